@@ -1,0 +1,15 @@
+// Writing text that came from a core, a binary or a log, so that it stays text.
+#ifndef SYMBOLIZE_BASE_TEXT_H
+#define SYMBOLIZE_BASE_TEXT_H
+
+#include <stdio.h>
+
+// For a terminal or a log: C0 and C1 controls, DEL, bidirectional overrides and bytes that are not
+// UTF-8 come out as \xNN.
+void text_write_escaped(FILE *out, const char *text);
+
+// A JSON string in valid UTF-8, or null for NULL. A byte that is not UTF-8 becomes the four
+// characters \xNN, and controls become \uNNNN.
+void text_write_json(FILE *out, const char *text);
+
+#endif

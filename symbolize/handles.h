@@ -1,0 +1,18 @@
+// A file's libelf and libdw handles, for the rest of symbolize/.
+#ifndef SYMBOLIZE_HANDLES_H
+#define SYMBOLIZE_HANDLES_H
+
+#include "symbolize/symbolize.h"
+
+#include <elfutils/libdw.h>
+
+// The unwind rules in .eh_frame, or NULL. Reads no debug information.
+Dwarf_CFI *sym_file_eh_frame(struct sym_file *file);
+
+// The unwind rules in .debug_frame, or NULL.
+Dwarf_CFI *sym_file_debug_frame(struct sym_file *file);
+
+// The DIE of the function, not inlined, that holds this address, with its location lists readable.
+bool sym_file_function_die(struct sym_file *file, uint64_t address, Dwarf_Die *function);
+
+#endif

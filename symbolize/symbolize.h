@@ -1,0 +1,72 @@
+// What ELF and DWARF files know. Every address here is as the ELF file numbers it, and every
+// string and file lives until its symbolizer is closed. Call from one thread at a time.
+#ifndef SYMBOLIZE_SYMBOLIZE_H
+#define SYMBOLIZE_SYMBOLIZE_H
+
+#include "symbolize/base/error.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct symbolizer;
+struct sym_file;
+
+struct sym_options {
+  const char *sysroot;           // or NULL; absolute symbolic links resolve inside it
+  const char *const *debug_dirs; // searched before /usr/lib/debug
+  size_t debug_dir_count;
+  struct warnings *warnings; // told of each file that is missing, unreadable or of another build
+};
+
+// The options are copied, but not the warnings, which must outlive the symbolizer.
+struct symbolizer *symbolizer_open(const struct sym_options *options, struct error *error);
+void symbolizer_close(struct symbolizer *symbolizer);
+
+struct build_id {
+  size_t size; // 0 where unknown
+  unsigned char bytes[64];
+};
+
+struct sym_request {
+  const char *path;       // as the process saw it; may end in " (deleted)"
+  const char *local_path; // or NULL: a file to try first, outside the sysroot
+  struct build_id build_id;
+  const void *image; // or NULL: the whole file, as for the vDSO; copied
+  size_t image_size;
+};
+
+// Finds a program or library, and leaves its debug information until that is needed. A file of
+// another build is never used. Where there is none, adds a warning and returns NULL.
+struct sym_file *sym_file_open(struct symbolizer *symbolizer, const struct sym_request *request);
+
+// The address of the byte at this offset in the file, by its loadable segments.
+bool sym_file_address(const struct sym_file *file, uint64_t file_offset, uint64_t *address);
+
+// Copies from a read-only loadable segment: code that a core leaves out. All or nothing.
+bool sym_file_read(const struct sym_file *file, uint64_t address, void *buffer, size_t size);
+
+// Finds a defined symbol of any type by its name.
+bool sym_file_find_symbol(struct sym_file *file, const char *name, uint64_t *address);
+
+struct sym_location {
+  const char *function; // demangled; or NULL
+  const char *file;     // or NULL
+  unsigned line;        // or 0
+};
+
+// The calls in progress at exactly this address: inlined ones, innermost first, then the function
+// that holds them. Returns how many, 0 if nothing is known. The array lasts until the next call.
+size_t sym_file_lookup(struct sym_file *file, uint64_t address,
+                       const struct sym_location **locations);
+
+struct sym_symbol {
+  const char *name; // as the symbol table has it
+  uint64_t address;
+  uint64_t size;
+};
+
+// The code symbol that covers this address. Never one that ends before it.
+bool sym_file_symbol_at(struct sym_file *file, uint64_t address, struct sym_symbol *symbol);
+
+#endif

@@ -1,0 +1,7 @@
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+os.environ["DEBUGINFOD_URLS"] = ""

@@ -1,0 +1,52 @@
+"""Where the built programs are, and how tests compile and run things."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("SHSTK_BUILD", ROOT / "build"))
+PROGRAMS = ROOT / "tests" / "programs"
+
+
+def missing(prerequisite):
+    """Skip for want of a named prerequisite. CI installs them all, so there it is a failure."""
+    if os.environ.get("CI"):
+        pytest.fail(f"needs {prerequisite}")
+    pytest.skip(f"needs {prerequisite}")
+
+
+def need(program):
+    """The path of a program that the test cannot do without."""
+    return shutil.which(program) or missing(program)
+
+
+def run(*command, status=0, **options):
+    """Run a command and capture its text. It must exit with `status`, unless that is None."""
+    options = {"capture_output": True, "text": True, "timeout": 120, **options}
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    result = subprocess.run(command, check=False, **options)
+    assert status in (None, result.returncode), (
+        f"{command} exited with {result.returncode}\n{result.stdout}\n{result.stderr}"
+    )
+    return result
+
+
+def compile_program(source, output, *flags, compiler=None):
+    """Build a source file, named relative to tests/programs, with debug information."""
+    source = PROGRAMS / source
+    compiler = compiler or ("g++" if source.suffix == ".cc" else "gcc")
+    common = ["-g", "-D_GNU_SOURCE", f"-I{ROOT / 'runtime'}", f"-I{PROGRAMS}"]
+    run(need(compiler), *common, source, *flags, "-o", output)
+    return Path(output)
+
+
+def line_of(source, marker):
+    """The number of the one line in a test program that ends in `// @marker`."""
+    lines = (PROGRAMS / source).read_text().splitlines()
+    (number,) = (n for n, text in enumerate(lines, 1) if text.endswith(f"// @{marker}"))
+    return number
