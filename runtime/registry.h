@@ -1,0 +1,129 @@
+/* The layout of the registry, which says where each thread's shadow stack is.
+ *
+ * This is a stored format: core files hold it. Within a version, fields keep their place and
+ * meaning, and new ones take reserved space, which is zero. docs/registry.md has the rules for
+ * reading it.
+ *
+ * Every address is 64 bits wide. It is a pointer here, so that debuggers print it well. A reader
+ * of another process defines SHSTK_REGISTRY_READER to get integers instead. */
+#ifndef SHSTK_REGISTRY_H
+#define SHSTK_REGISTRY_H
+
+#include <stdint.h>
+
+#ifdef SHSTK_REGISTRY_READER
+#define SHSTK_ADDRESS(type) uint64_t
+#else
+#define SHSTK_ADDRESS(type) type *
+#endif
+
+#define SHSTK_REGISTRY_VERSION 1
+#define SHSTK_REGISTRY_MAGIC "SHSTKREG"
+#define SHSTK_SOFT_STACK_MAGIC "SHSTKSFT"
+#define SHSTK_BLOCK_ALIGNMENT 4096
+#define SHSTK_THREADS_PER_BLOCK 31
+
+/* Opens each block of the registry and each software stack, at a page boundary. */
+struct shstk_header {
+  char magic[8];
+  uint32_t version;
+  uint32_t reserved;
+  SHSTK_ADDRESS(void) self; /* the block's own address; elsewhere, these bytes are a mere copy */
+  uint64_t size;            /* in bytes, this header included */
+};
+
+/* A software stack's free entries hold this address. Among the live ones it marks an entry that a
+ * hook was pushing or popping when it was interrupted: skip it. */
+#define SHSTK_SOFT_FREE UINT64_MAX
+/* Add this to a value in the second array to get the address of the return slot. */
+#define SHSTK_SOFT_SLOT_BIAS 8
+
+/* What the exit hook saw when it stopped the program. */
+struct shstk_mismatch {
+  SHSTK_ADDRESS(void) pc; /* just after the function's call of the hook; 0 if nothing was stopped */
+  SHSTK_ADDRESS(void) slot;
+  SHSTK_ADDRESS(void) expected;
+  SHSTK_ADDRESS(void) found;
+};
+
+/* A software shadow stack. Two arrays of 8-byte entries follow within header.size. Both grow down.
+ * The return addresses are [top, base), innermost first. The entry at E has its slot at
+ * E + slot_offset. */
+struct shstk_soft_stack {
+  struct shstk_header header;
+  SHSTK_ADDRESS(uint64_t) top;
+  SHSTK_ADDRESS(uint64_t) limit; /* for the hooks alone */
+  uint64_t slot_offset;
+  SHSTK_ADDRESS(uint64_t) base;
+  SHSTK_ADDRESS(uint64_t) floor; /* with top here the stack is full, and newer calls are missing */
+  struct shstk_mismatch mismatch;
+  uint64_t internal[6]; /* for the runtime alone */
+  uint64_t reserved[13];
+};
+
+enum shstk_kind {
+  SHSTK_KIND_NONE = 0,
+  SHSTK_KIND_HARDWARE = 1,
+  SHSTK_KIND_SOFTWARE = 2,
+};
+
+/* The crash report's reading of a SEGV_CPERR. */
+enum shstk_cause {
+  SHSTK_CAUSE_NONE = 0,
+  SHSTK_CAUSE_OVERWRITTEN = 1,
+  SHSTK_CAUSE_STACK_SWITCH = 2,
+};
+
+/* The fatal signal that the crash report caught, and where it struck. */
+struct shstk_crash {
+  int32_t signal; /* written last; 0 if there was none */
+  int32_t code;
+  uint32_t cause; /* enum shstk_cause */
+  uint32_t reserved;
+  SHSTK_ADDRESS(void) fault_address;
+  SHSTK_ADDRESS(void) pc;
+  SHSTK_ADDRESS(void) sp;
+  SHSTK_ADDRESS(void) pointer; /* the hardware shadow stack pointer at `pc`, or 0 */
+  SHSTK_ADDRESS(void) context; /* the handler's ucontext_t while it runs, then 0 */
+};
+
+struct shstk_thread {
+  int32_t tid;   /* as the process sees it; the record is in use only where this is above 0 */
+  uint32_t kind; /* enum shstk_kind, of the region; hardware where the thread has both */
+  SHSTK_ADDRESS(void) address; /* the lowest address of the region that the thread is on */
+  uint64_t size;
+  SHSTK_ADDRESS(struct shstk_soft_stack) software; /* the one that the thread is on, or 0 */
+  struct shstk_crash crash;
+  uint64_t internal[2]; /* for the runtime alone */
+  uint64_t reserved[3];
+};
+
+/* One block. The first is the symbol shstk_registry. Blocks are never freed. */
+struct shstk_registry {
+  struct shstk_header header;
+  SHSTK_ADDRESS(struct shstk_registry) next;
+  uint64_t reserved[11];
+  struct shstk_thread threads[SHSTK_THREADS_PER_BLOCK];
+};
+
+/* Allocated ELF notes, which outlive stripping. Each field of a descriptor is a distance from the
+ * descriptor's own address. */
+#define SHSTK_NOTE_OWNER "shstk"
+#define SHSTK_NOTE_REGISTRY 1
+#define SHSTK_NOTE_HOOKS 2
+
+/* In the module that holds the runtime. It leads to a header whose `self` is the first block: the
+ * two differ where the loader has copied the symbol into the executable. */
+struct shstk_registry_note {
+  int32_t registry;
+};
+
+/* In each module built for a software stack. Entry hooks fill [entry, exit), and exit hooks
+ * [exit, end). */
+struct shstk_hooks_note {
+  int32_t entry;
+  int32_t exit;
+  int32_t end;
+};
+
+#endif
