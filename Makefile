@@ -70,7 +70,7 @@ BRIDGE_SOURCES := $(call sources,gdb)
 ENGINE_SOURCES := $(filter-out $(BT_CLI_SOURCES),$(call sources,coredump))
 
 SYMBOLIZE_LIBS := -ldw -lelf -ldeflate -llzma -lz -pthread $(if $(filter 1,$(WITH_BFD)),-lbfd)
-ENGINE_LIBS := -lzstd -llz4 $(SYMBOLIZE_LIBS)
+ENGINE_LIBS := -lZydis -lzstd -llz4 $(SYMBOLIZE_LIBS)
 LINK_READER = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed $^ -o $@
 
 $(BUILD)/obj/tools/%.o: %
