@@ -28,17 +28,32 @@ struct build_id {
   unsigned char bytes[64];
 };
 
+bool build_id_equal(const struct build_id *a, const struct build_id *b);
+
+struct build_id_text {
+  char text[2 * 64 + 1]; // in hex
+};
+
+struct build_id_text build_id_format(const struct build_id *id);
+
 struct sym_request {
   const char *path;       // as the process saw it; may end in " (deleted)"
   const char *local_path; // or NULL: a file to try first, outside the sysroot
   struct build_id build_id;
   const void *image; // or NULL: the whole file, as for the vDSO; copied
   size_t image_size;
+  bool names_only; // its code will not be read, so its debug file alone does as well
 };
 
 // Finds a program or library, and leaves its debug information until that is needed. A file of
 // another build is never used. Where there is none, adds a warning and returns NULL.
+// Where there is only its debug file, adds a warning and returns a file that gives names and lines,
+// but for which sym_file_address and sym_file_read fail.
 struct sym_file *sym_file_open(struct symbolizer *symbolizer, const struct sym_request *request);
+
+// Opens the file that a user named: in the sysroot if it is there, or else on this machine.
+struct sym_file *sym_file_open_path(struct symbolizer *symbolizer, const char *path,
+                                    struct error *error);
 
 // The address of the byte at this offset in the file, by its loadable segments.
 bool sym_file_address(const struct sym_file *file, uint64_t file_offset, uint64_t *address);
@@ -63,7 +78,7 @@ size_t sym_file_lookup(struct sym_file *file, uint64_t address,
 struct sym_symbol {
   const char *name; // as the symbol table has it
   uint64_t address;
-  uint64_t size;
+  uint64_t size; // 0 if the table gives none; it then ends where the next function starts
 };
 
 // The code symbol that covers this address. Never one that ends before it.

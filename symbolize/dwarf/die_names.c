@@ -1,0 +1,175 @@
+#include "symbolize/dwarf/die_names.h"
+
+#include "symbolize/base/array.h"
+#include "symbolize/elf/symbol_names.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+enum {
+  MAX_REFERENCES = 16,
+  MAX_SCOPES = 64,
+};
+
+static const char *string_attribute(Dwarf_Die *die, unsigned name) {
+  Dwarf_Attribute attribute;
+  return dwarf_hasattr(die, name) ? dwarf_formstring(dwarf_attr(die, name, &attribute)) : NULL;
+}
+
+static bool follow(Dwarf_Die *die, unsigned name) {
+  Dwarf_Attribute attribute;
+  Dwarf_Die target;
+  if (!dwarf_hasattr(die, name) || !dwarf_formref_die(dwarf_attr(die, name, &attribute), &target))
+    return false;
+  *die = target;
+  return true;
+}
+
+// A unit that dwz made names no language, and counts as having scopes.
+static bool has_scopes(Dwarf_Die *die) {
+  enum {
+    LANGUAGE_C17 = 0x2c
+  };
+  Dwarf_Die unit;
+  int language = dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+  return language != DW_LANG_C89 && language != DW_LANG_C && language != DW_LANG_C99 &&
+         language != DW_LANG_C11 && language != LANGUAGE_C17 && language != DW_LANG_Mips_Assembler;
+}
+
+void declaration_read(struct declaration *declaration, Dwarf_Die *function) {
+  *declaration = (struct declaration){.die = *function};
+  Dwarf_Die *die = &declaration->die;
+  unsigned references = 0;
+  do {
+    if (!declaration->name)
+      declaration->name = string_attribute(die, DW_AT_name);
+    if (!declaration->linkage_name)
+      declaration->linkage_name = string_attribute(die, DW_AT_linkage_name)
+                                      ?: string_attribute(die, DW_AT_MIPS_linkage_name);
+  } while (references++ < MAX_REFERENCES &&
+           (follow(die, DW_AT_abstract_origin) || follow(die, DW_AT_specification)));
+  declaration->scoped = has_scopes(die);
+}
+
+// DIEs do not point to their parents. They lie in order, though, so a DIE is within the last child
+// that starts at or before it.
+struct children {
+  size_t count;
+  void *addresses[];
+};
+
+static const struct children *children_of(struct die_names *names, Dwarf_Die *parent) {
+  const struct children *known = cache_get(&names->children, parent->addr);
+  if (known)
+    return known;
+  AUTO_FREE void **addresses = NULL;
+  size_t count = 0;
+  Dwarf_Die die;
+  for (int end = dwarf_child(parent, &die); !end; end = dwarf_siblingof(&die, &die)) {
+    void **address = ARRAY_APPEND(addresses, count);
+    if (!address)
+      return NULL;
+    *address = die.addr;
+  }
+  size_t size = count * sizeof *addresses;
+  struct children *children = count ? pool_zeroed(&names->pool, 1, sizeof *children + size) : NULL;
+  if (children) {
+    children->count = count;
+    memcpy(children->addresses, addresses, size);
+    cache_put(&names->children, parent->addr, children);
+  }
+  return children;
+}
+
+static bool step_towards(struct die_names *names, Dwarf_Die *die, const Dwarf_Die *target) {
+  const struct children *children = children_of(names, die);
+  if (!children || children->addresses[0] > target->addr)
+    return false;
+  void *const *child = children->addresses;
+  for (size_t count = children->count; count > 1; count -= count / 2)
+    child += child[count / 2] <= target->addr ? count / 2 : 0;
+  return dwarf_die_addr_die(dwarf_cu_getdwarf(die->cu), *child, die) != NULL;
+}
+
+static bool is_scope(int tag) {
+  return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_class_type ||
+         tag == DW_TAG_structure_type || tag == DW_TAG_union_type || tag == DW_TAG_subprogram;
+}
+
+// The nearest namespace, class or function around a DIE.
+static bool find_scope(struct die_names *names, Dwarf_Die *inner, Dwarf_Die *scope) {
+  bool found = false;
+  Dwarf_Die die;
+  if (!dwarf_diecu(inner, &die, NULL, NULL))
+    return false;
+  while (step_towards(names, &die, inner) && die.addr != inner->addr) {
+    if (is_scope(dwarf_tag(&die))) {
+      *scope = die;
+      found = true;
+    }
+  }
+  return found;
+}
+
+static bool has_call_operator(Dwarf_Die *type) {
+  Dwarf_Die die;
+  for (int end = dwarf_child(type, &die); !end; end = dwarf_siblingof(&die, &die)) {
+    const char *name = string_attribute(&die, DW_AT_name);
+    if (name && strncmp(name, "operator()", strlen("operator()")) == 0)
+      return true;
+  }
+  return false;
+}
+
+// Spelled as the demangler spells them, short of what only a linkage name records.
+static const char *placeholder(Dwarf_Die *scope) {
+  if (dwarf_tag(scope) == DW_TAG_namespace)
+    return "(anonymous namespace)";
+  return has_call_operator(scope) ? "{lambda}" : "{unnamed type}";
+}
+
+static const char *full_name(struct die_names *names, struct declaration *declaration,
+                             unsigned depth);
+
+static const char *qualify(struct die_names *names, struct declaration *declaration,
+                           unsigned depth) {
+  const char *name = declaration->name;
+  Dwarf_Die scope;
+  if (!name && dwarf_tag(&declaration->die) != DW_TAG_subprogram && depth > 0)
+    name = placeholder(&declaration->die);
+  if (!name || depth > MAX_SCOPES || !find_scope(names, &declaration->die, &scope))
+    return name;
+  struct declaration outer;
+  follow(&scope, DW_AT_signature); // with type units, what stands here is only a stub
+  declaration_read(&outer, &scope);
+  const char *prefix = full_name(names, &outer, depth + 1);
+  return prefix ? pool_format(&names->pool, "%s::%s", prefix, name) : name;
+}
+
+static const char *full_name(struct die_names *names, struct declaration *declaration,
+                             unsigned depth) {
+  const char *linkage_name = declaration->linkage_name;
+  const void *key = linkage_name ? (const void *)linkage_name : declaration->die.addr;
+  const char *name = cache_get(&names->names, key);
+  if (name)
+    return name;
+  if (linkage_name)
+    name = symbol_name_demangled(&names->pool, linkage_name);
+  if (!name)
+    name = qualify(names, declaration, depth) ?: linkage_name;
+  cache_put(&names->names, key, name);
+  return name;
+}
+
+const char *die_names_get(struct die_names *names, struct declaration *declaration) {
+  // In C a linkage name is an assembler label, such as glibc's __GI_raise for raise.
+  if (!declaration->scoped)
+    return declaration->name ?: declaration->linkage_name;
+  return full_name(names, declaration, 0);
+}
+
+void die_names_free(struct die_names *names) {
+  pool_free(&names->pool);
+  cache_free(&names->names);
+  cache_free(&names->children);
+}

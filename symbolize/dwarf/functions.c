@@ -1,0 +1,105 @@
+#include "symbolize/dwarf/functions.h"
+
+#include "symbolize/base/array.h"
+
+#include <dwarf.h>
+#include <stdlib.h>
+
+bool range_map_add_die(struct range_map *map, Dwarf_Die *die, const struct binary *binary,
+                       size_t value) {
+  // These look only at the abbreviation, which is far quicker than asking for the ranges.
+  if (!dwarf_hasattr(die, DW_AT_low_pc) && !dwarf_hasattr(die, DW_AT_ranges))
+    return false;
+  size_t before = map->count;
+  Dwarf_Addr base, start, end;
+  for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
+    if (binary_is_code(binary, start))
+      range_map_add(map, start, end, value);
+  return map->count > before;
+}
+
+static void add_function(struct function_index *index, Dwarf_Die *die,
+                         const struct binary *binary) {
+  size_t before = index->ranges.count;
+  if (!range_map_add_die(&index->ranges, die, binary, index->count))
+    return;
+  struct function *function = ARRAY_APPEND(index->functions, index->count);
+  if (function)
+    function->die = *die;
+  else
+    index->ranges.count = before;
+}
+
+static void find_functions(struct function_index *index, Dwarf_Die *parent,
+                           const struct binary *binary, enum function_search search,
+                           unsigned depth) {
+  Dwarf_Die die;
+  if (depth > MAX_DIE_DEPTH || dwarf_child(parent, &die) != 0)
+    return;
+  do {
+    int tag = dwarf_tag(&die);
+    if (tag == DW_TAG_subprogram)
+      add_function(index, &die, binary);
+    if (search == SEARCH_EVERYWHERE || tag == DW_TAG_namespace || tag == DW_TAG_module)
+      find_functions(index, &die, binary, search, depth + 1);
+  } while (dwarf_siblingof(&die, &die) == 0);
+}
+
+void function_index_read(struct function_index *index, Dwarf_Die *unit, const struct binary *binary,
+                         enum function_search search) {
+  function_index_free(index);
+  find_functions(index, unit, binary, search, 0);
+  range_map_sort(&index->ranges);
+}
+
+void function_index_free(struct function_index *index) {
+  for (size_t i = 0; i < index->count; i++) {
+    free(index->functions[i].calls);
+    range_map_free(&index->functions[i].call_ranges);
+  }
+  free(index->functions);
+  range_map_free(&index->ranges);
+  *index = (struct function_index){0};
+}
+
+struct function *function_index_find(const struct function_index *index, uint64_t address) {
+  const struct range *range = range_map_find(&index->ranges, address);
+  return range ? &index->functions[range->value] : NULL;
+}
+
+static void find_calls(struct function *function, Dwarf_Die *parent, const struct binary *binary,
+                       size_t caller, unsigned depth) {
+  Dwarf_Die die;
+  if (depth > MAX_DIE_DEPTH || dwarf_child(parent, &die) != 0)
+    return;
+  do {
+    int tag = dwarf_tag(&die);
+    if (tag == DW_TAG_inlined_subroutine) {
+      struct inlined_call *call = ARRAY_APPEND(function->calls, function->call_count);
+      if (!call)
+        return;
+      *call = (struct inlined_call){.die = die, .caller = caller};
+      range_map_add_die(&function->call_ranges, &die, binary, function->call_count - 1);
+      find_calls(function, &die, binary, function->call_count, depth + 1);
+    } else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
+               tag == DW_TAG_catch_block) {
+      find_calls(function, &die, binary, caller, depth + 1);
+    }
+  } while (dwarf_siblingof(&die, &die) == 0);
+}
+
+struct inlined_call *function_find_call(struct function *function, const struct binary *binary,
+                                        uint64_t address) {
+  const struct range_map *ranges = &function->call_ranges;
+  if (!function->calls_read) {
+    function->calls_read = true;
+    find_calls(function, &function->die, binary, 0, 0);
+    range_map_sort(&function->call_ranges);
+  }
+  struct inlined_call *innermost = NULL;
+  for (const struct range *range = range_map_find(ranges, address); range;
+       range = range_map_next(ranges, address, range))
+    if (!innermost || &function->calls[range->value] > innermost)
+      innermost = &function->calls[range->value];
+  return innermost;
+}

@@ -1,0 +1,34 @@
+// From addresses to lines, within one unit.
+//
+// libdw's table merges all sequences by address, so the rows of a discarded function, which start
+// at 0, land among those of real code. Building it also takes longer than all the rest of a lookup.
+#ifndef SYMBOLIZE_DWARF_LINE_TABLE_H
+#define SYMBOLIZE_DWARF_LINE_TABLE_H
+
+#include "symbolize/dwarf/line_header.h"
+
+struct line_row {
+  uint64_t address;
+  uint32_t file;
+  uint32_t line;
+};
+
+// Starts out zeroed.
+struct line_table {
+  struct line_row *rows;
+  size_t row_count;
+  struct line_stretch *stretches;
+  size_t stretch_count;
+  struct range_map ranges; // of the stretches
+};
+
+// Keeps the sequences that lie in the binary's code. False if the program is corrupt; the sequences
+// before the fault are still there.
+bool line_table_read(struct line_table *table, const struct line_header *header,
+                     const struct binary *binary);
+void line_table_free(struct line_table *table);
+
+// The last row at or before the address in its sequence.
+bool line_table_find(const struct line_table *table, uint64_t address, struct line_row *row);
+
+#endif

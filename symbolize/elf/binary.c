@@ -1,0 +1,179 @@
+#include "symbolize/elf/binary.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool fail_with_errno(struct error *error) {
+  if (errno == ENOENT || errno == ENOTDIR)
+    return error_set(error, ERROR_ABSENT, "is missing");
+  return error_set(error, ERROR_SYSTEM, "cannot be read (%s)", strerror(errno));
+}
+
+static bool check_regular(const struct stat *status, struct error *error) {
+  if (S_ISDIR(status->st_mode))
+    return error_set(error, ERROR_UNSUPPORTED, "is a directory, not a regular file");
+  if (!S_ISREG(status->st_mode))
+    return error_set(error, ERROR_UNSUPPORTED, "is not a regular file");
+  return status->st_size > 0 || error_set(error, ERROR_TRUNCATED, "is empty");
+}
+
+static bool map_descriptor(int descriptor, struct span *contents, struct error *error) {
+  struct stat status;
+  if (fstat(descriptor, &status) != 0)
+    return fail_with_errno(error);
+  if (!check_regular(&status, error))
+    return false;
+  void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (bytes == MAP_FAILED)
+    return fail_with_errno(error);
+  *contents = (struct span){.bytes = bytes, .size = (size_t)status.st_size};
+  return true;
+}
+
+// Looks before it opens, because merely opening a device can have an effect.
+static bool map_path(const char *path, struct span *contents, struct error *error) {
+  struct stat status;
+  if (stat(path, &status) != 0)
+    return fail_with_errno(error);
+  if (!check_regular(&status, error))
+    return false;
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+  if (descriptor < 0)
+    return fail_with_errno(error);
+  bool mapped = map_descriptor(descriptor, contents, error);
+  close(descriptor);
+  return mapped;
+}
+
+static bool index_code(struct binary *binary) {
+  for (struct binary_section section = {0}; binary_next_section(binary, &section);) {
+    const GElf_Shdr *header = &section.header;
+    if ((header->sh_flags & SHF_EXECINSTR) &&
+        !range_map_add(&binary->code, header->sh_addr, header->sh_addr + header->sh_size, 0))
+      return false;
+  }
+  range_map_sort(&binary->code);
+  return true;
+}
+
+static void read_build_id(struct binary *binary) {
+  const void *bytes = NULL;
+  ssize_t size = dwelf_elf_gnu_build_id(binary->elf, &bytes);
+  if (size > 0 && (size_t)size <= sizeof binary->build_id.bytes) {
+    binary->build_id.size = (size_t)size;
+    memcpy(binary->build_id.bytes, bytes, (size_t)size);
+  }
+}
+
+static bool read_headers(struct binary *binary, struct error *error) {
+  struct span contents = binary->contents;
+  if (contents.size < SELFMAG || memcmp(contents.bytes, ELFMAG, SELFMAG) != 0)
+    return error_set(error, ERROR_UNSUPPORTED, "is not an ELF file");
+  elf_version(EV_CURRENT);
+  binary->elf = elf_memory((char *)contents.bytes, contents.size);
+  GElf_Ehdr *header = &binary->header;
+  if (!binary->elf || !gelf_getehdr(binary->elf, header))
+    return error_set(error, ERROR_CORRUPT, "has a corrupt or truncated ELF header");
+  if (header->e_ident[EI_DATA] != ELFDATA2LSB)
+    return error_set(error, ERROR_UNSUPPORTED, "is for a big-endian machine");
+  uint64_t table_size = (uint64_t)header->e_shnum * header->e_shentsize;
+  if (span_slice(contents, header->e_shoff, table_size).overrun)
+    return error_set(error, ERROR_TRUNCATED, "is truncated");
+  read_build_id(binary);
+  return index_code(binary) || error_set(error, ERROR_SYSTEM, "cannot be read (out of memory)");
+}
+
+static void release_contents(struct span contents, bool mapped) {
+  if (mapped)
+    munmap((void *)contents.bytes, contents.size);
+  else
+    free((void *)contents.bytes);
+}
+
+static struct binary *adopt(const char *path, struct span contents, bool mapped,
+                            struct error *error) {
+  struct binary *binary = malloc(sizeof *binary);
+  char *path_copy = strdup(path);
+  if (!binary || !path_copy) {
+    free(binary);
+    free(path_copy);
+    release_contents(contents, mapped);
+    error_record(error, ERROR_SYSTEM, "cannot be read (out of memory)");
+    return NULL;
+  }
+  *binary = (struct binary){.path = path_copy, .contents = contents, .mapped = mapped};
+  if (read_headers(binary, error))
+    return binary;
+  binary_close(binary);
+  return NULL;
+}
+
+struct binary *binary_open(const char *path, struct error *error) {
+  struct span contents;
+  return map_path(path, &contents, error) ? adopt(path, contents, true, error) : NULL;
+}
+
+struct binary *binary_open_image(const char *name, void *contents, size_t size,
+                                 struct error *error) {
+  return adopt(name, (struct span){.bytes = contents, .size = size}, false, error);
+}
+
+void binary_close(struct binary *binary) {
+  if (!binary)
+    return;
+  elf_end(binary->elf);
+  release_contents(binary->contents, binary->mapped);
+  range_map_free(&binary->code);
+  free(binary->path);
+  free(binary);
+}
+
+bool binary_next_section(const struct binary *binary, struct binary_section *section) {
+  size_t names = 0;
+  GElf_Shdr *header = &section->header;
+  section->handle = elf_nextscn(binary->elf, section->handle);
+  if (!section->handle || !gelf_getshdr(section->handle, header) ||
+      elf_getshdrstrndx(binary->elf, &names) != 0)
+    return false;
+  const char *name = elf_strptr(binary->elf, names, header->sh_name);
+  section->name = name ? name : "";
+  section->contents = header->sh_type == SHT_NOBITS
+                          ? (struct span){0}
+                          : span_slice(binary->contents, header->sh_offset, header->sh_size);
+  return true;
+}
+
+struct span binary_section(const struct binary *binary, const char *name) {
+  for (struct binary_section section = {0}; binary_next_section(binary, &section);)
+    if (strcmp(section.name, name) == 0)
+      return section.contents;
+  return (struct span){0};
+}
+
+bool binary_next_segment(const struct binary *binary, unsigned type, size_t *index,
+                         GElf_Phdr *segment) {
+  while (gelf_getphdr(binary->elf, (int)(*index)++, segment))
+    if (segment->p_type == type)
+      return true;
+  return false;
+}
+
+bool binary_has_dwarf(const struct binary *binary) {
+  return binary_section(binary, ".debug_info").size || binary_section(binary, ".zdebug_info").size;
+}
+
+bool binary_lacks_code(const struct binary *binary) {
+  for (struct binary_section section = {0}; binary_next_section(binary, &section);)
+    if ((section.header.sh_flags & SHF_EXECINSTR) && section.header.sh_type == SHT_NOBITS)
+      return true;
+  return false;
+}
+
+bool binary_is_code(const struct binary *binary, uint64_t address) {
+  return range_map_find(&binary->code, address) != NULL;
+}

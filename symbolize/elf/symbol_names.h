@@ -1,0 +1,14 @@
+// From a name in a symbol table to the name in the source.
+#ifndef SYMBOLIZE_ELF_SYMBOL_NAMES_H
+#define SYMBOLIZE_ELF_SYMBOL_NAMES_H
+
+#include "symbolize/store/pool.h"
+
+// The name without a version or a compiler's suffix such as .cold, demangled. NULL if it is not
+// mangled, or cannot be demangled.
+const char *symbol_name_demangled(struct pool *pool, const char *name);
+
+// The same, but one that cannot be demangled is still tidied and returned.
+const char *symbol_name_readable(struct pool *pool, const char *name);
+
+#endif

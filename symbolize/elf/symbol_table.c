@@ -1,0 +1,264 @@
+#include "symbolize/elf/symbol_table.h"
+
+#include "symbolize/base/array.h"
+#include "symbolize/elf/binutils.h"
+#include "symbolize/elf/symbol_names.h"
+
+#include <dwarf.h>
+#include <stdlib.h>
+
+enum {
+  VERSION_HIDDEN = 0x8000,
+  STUB_SIZE = 16,
+};
+
+// A walk over the defined, named symbols of one .symtab or .dynsym.
+struct symbol_walk {
+  Elf_Data *data;
+  struct span names;
+  int index;
+  GElf_Sym symbol;
+  const char *name;
+};
+
+static bool walk_start(struct symbol_walk *walk, const struct binary *binary,
+                       const struct binary_section *section) {
+  if (section->header.sh_type != SHT_SYMTAB && section->header.sh_type != SHT_DYNSYM)
+    return false;
+  GElf_Shdr names;
+  if (!gelf_getshdr(elf_getscn(binary->elf, section->header.sh_link), &names) ||
+      names.sh_type != SHT_STRTAB)
+    return false;
+  *walk = (struct symbol_walk){
+      .data = elf_getdata(section->handle, NULL),
+      .names = span_slice(binary->contents, names.sh_offset, names.sh_size),
+  };
+  while (walk->names.size && walk->names.bytes[walk->names.size - 1] != '\0')
+    walk->names.size--;
+  return walk->data != NULL;
+}
+
+static bool walk_next(struct symbol_walk *walk) {
+  while (gelf_getsym(walk->data, ++walk->index, &walk->symbol)) {
+    size_t name = walk->symbol.st_name;
+    if (walk->symbol.st_shndx != SHN_UNDEF && name && name < walk->names.size) {
+      walk->name = (const char *)walk->names.bytes + name;
+      return true;
+    }
+  }
+  return false;
+}
+
+bool binary_find_symbol(const struct binary *binary, const char *name, uint64_t *address) {
+  size_t length = strlen(name);
+  struct symbol_walk walk;
+  for (struct binary_section section = {0}; binary_next_section(binary, &section);) {
+    for (bool valid = walk_start(&walk, binary, &section); valid && walk_next(&walk);) {
+      if (strncmp(walk.name, name, length) == 0 &&
+          (walk.name[length] == '\0' || walk.name[length] == '@')) {
+        *address = walk.symbol.st_value;
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+static bool is_code_symbol(const struct binary *binary, const GElf_Sym *symbol) {
+  unsigned type = GELF_ST_TYPE(symbol->st_info);
+  return (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE) &&
+         symbol->st_shndx != SHN_ABS && binary_is_code(binary, symbol->st_value);
+}
+
+static void add_symbols(struct symbol_table *table, const struct binary *binary,
+                        struct symbol_walk *walk, struct span versions) {
+  bool seen_local = false; // locals come first
+  while (walk_next(walk)) {
+    if (!is_code_symbol(binary, &walk->symbol))
+      continue;
+    struct symbol *symbol = ARRAY_APPEND(table->symbols, table->count);
+    if (!symbol)
+      return;
+    struct span version = span_from(versions, 2 * (uint64_t)walk->index);
+    symbol->entry = (struct sym_symbol){walk->name, walk->symbol.st_value, walk->symbol.st_size};
+    symbol->binding = GELF_ST_BIND(walk->symbol.st_info);
+    symbol->is_function = GELF_ST_TYPE(walk->symbol.st_info) != STT_NOTYPE;
+    symbol->old_version = span_integer(&version, 2) & VERSION_HIDDEN;
+    seen_local |= symbol->binding == STB_LOCAL;
+    symbol->among_locals = seen_local;
+  }
+}
+
+void symbol_table_add(struct symbol_table *table, const struct binary *binary) {
+  struct symbol_walk walk;
+  for (struct binary_section section = {0}; binary_next_section(binary, &section);) {
+    bool dynamic = section.header.sh_type == SHT_DYNSYM;
+    if (walk_start(&walk, binary, &section))
+      add_symbols(table, binary, &walk,
+                  dynamic ? binary_section(binary, ".gnu.version") : (struct span){0});
+  }
+}
+
+// The sorted table in .eh_frame_hdr: pairs of 32-bit offsets from the section, to a function and to
+// its unwind rules. Empty unless it has the one encoding that linkers write.
+static struct span unwind_index(const struct binary *program, uint64_t *base) {
+  static const unsigned char usual[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+                                        DW_EH_PE_datarel | DW_EH_PE_sdata4};
+  size_t index = 0;
+  GElf_Phdr segment;
+  if (!binary_next_segment(program, PT_GNU_EH_FRAME, &index, &segment))
+    return (struct span){0};
+  struct span section = span_slice(program->contents, segment.p_offset, segment.p_filesz);
+  struct span header = span_take(&section, sizeof usual + 4);
+  if (!header.size || memcmp(header.bytes, usual, sizeof usual) != 0)
+    return (struct span){0};
+  *base = segment.p_vaddr;
+  uint64_t count = span_integer(&section, 4);
+  return span_take(&section, 8 * count);
+}
+
+// Where the next function with unwind rules starts, whether it has a symbol or not.
+static uint64_t next_unwound_function(const struct binary *program, uint64_t address) {
+  uint64_t base = 0, next = UINT64_MAX;
+  struct span index = unwind_index(program, &base);
+  for (size_t low = 0, high = index.size / 8; low < high;) {
+    size_t middle = low + (high - low) / 2;
+    struct span entry = span_from(index, 8 * middle);
+    uint64_t start = base + (uint64_t)(int32_t)span_integer(&entry, 4);
+    if (start > address) {
+      next = start;
+      high = middle;
+    } else {
+      low = middle + 1;
+    }
+  }
+  return next;
+}
+
+static uint64_t lower(uint64_t a, uint64_t b) {
+  return a < b ? a : b;
+}
+
+// A symbol without a size, as from assembly, runs up to the next sign of another function. But
+// where static functions were stripped one of them may follow unseen, so there it names one byte.
+static uint64_t infer_size(const struct symbol_table *table, const struct symbol *symbol) {
+  uint64_t address = symbol->entry.address;
+  const struct range *section = range_map_find(&table->program->code, address);
+  if (!section || !symbol->among_locals)
+    return 1;
+  const struct range *next = range_map_above(&table->ranges, address);
+  uint64_t end = lower(section->end, next_unwound_function(table->program, address));
+  return lower(end, next ? next->start : UINT64_MAX) - address;
+}
+
+static void index_symbols(struct symbol_table *table) {
+  table->ranges.count = 0;
+  for (size_t i = 0; i < table->count; i++) {
+    const struct sym_symbol *entry = &table->symbols[i].entry;
+    range_map_add(&table->ranges, entry->address, entry->address + (entry->size ?: 1), i);
+  }
+  range_map_sort(&table->ranges);
+}
+
+void symbol_table_finish(struct symbol_table *table, const struct binary *program) {
+  table->program = program;
+  index_symbols(table);
+}
+
+void symbol_table_free(struct symbol_table *table) {
+  free(table->symbols);
+  range_map_free(&table->ranges);
+  pool_free(&table->pool);
+}
+
+// Lower is better: `malloc` rather than `__libc_malloc`, `free` rather than `cfree`.
+static uint64_t alias_rank(const struct symbol *symbol) {
+  const char *name = symbol->entry.name;
+  size_t length = strcspn(name, "@");
+  bool old_version = symbol->old_version || (name[length] == '@' && name[length + 1] != '@');
+  uint64_t rank = !symbol->is_function;
+  rank = rank << 1 | (symbol->binding == STB_LOCAL);
+  rank = rank << 1 | old_version;
+  rank = rank << 8 | lower(strspn(name, "_"), UINT8_MAX);
+  rank = rank << 1 | (symbol->binding == STB_WEAK);
+  return rank << 32 | lower(length, UINT32_MAX);
+}
+
+static struct symbol *best_of(struct symbol *best, struct symbol *other) {
+  return !best || alias_rank(other) < alias_rank(best) ? other : best;
+}
+
+static struct symbol *find_sized(const struct symbol_table *table, uint64_t address) {
+  struct symbol *best = NULL;
+  for (const struct range *range = range_map_find(&table->ranges, address);
+       range && (!best || range->start == best->entry.address);
+       range = range_map_next(&table->ranges, address, range))
+    if (table->symbols[range->value].entry.size)
+      best = best_of(best, &table->symbols[range->value]);
+  return best;
+}
+
+// Looks at the nearest symbols below the address. If one of them has a size, it ended too soon.
+static struct symbol *find_sizeless(struct symbol_table *table, uint64_t address) {
+  const struct range *above = range_map_above(&table->ranges, address);
+  size_t end = above ? (size_t)(above - table->ranges.ranges) : table->ranges.count;
+  const struct range *ranges = table->ranges.ranges;
+  struct symbol *best = NULL;
+  for (size_t i = end; i-- > 0 && ranges[i].start == ranges[end - 1].start;) {
+    struct symbol *symbol = &table->symbols[ranges[i].value];
+    if (symbol->entry.size)
+      return NULL;
+    if (address - symbol->entry.address < infer_size(table, symbol))
+      best = best_of(best, symbol);
+  }
+  // A label within a function says nothing about what follows that function.
+  return best && !find_sized(table, best->entry.address) ? best : NULL;
+}
+
+// The size of each stub in the PLT section that holds the address; 0 outside them.
+static uint64_t stub_size(const struct binary *program, uint64_t address) {
+  for (struct binary_section section = {0}; binary_next_section(program, &section);) {
+    const GElf_Shdr *header = &section.header;
+    if (address - header->sh_addr < header->sh_size && strncmp(section.name, ".plt", 4) == 0)
+      return header->sh_entsize ?: STUB_SIZE;
+  }
+  return 0;
+}
+
+// libbfd calls the stub of a local IFUNC "*ABS*+0x1234@plt", after its resolver's address.
+static const char *stub_name(struct symbol_table *table, const char *name) {
+  static const char unnamed[] = "*ABS*+";
+  if (strncmp(name, unnamed, strlen(unnamed)) != 0)
+    return pool_string(&table->pool, name, strlen(name));
+  const struct symbol *resolver = find_sized(table, strtoull(name + strlen(unnamed), NULL, 16));
+  if (!resolver)
+    return NULL;
+  name = resolver->entry.name;
+  return pool_format(&table->pool, "%.*s@plt", (int)strcspn(name, "@"), name);
+}
+
+static void add_stub(void *context, const char *name, uint64_t address) {
+  struct symbol_table *table = context;
+  uint64_t size = stub_size(table->program, address);
+  name = size ? stub_name(table, name) : NULL;
+  struct symbol *symbol = name ? ARRAY_APPEND(table->symbols, table->count) : NULL;
+  if (symbol)
+    *symbol = (struct symbol){.entry = {name, address, size}, .is_function = true};
+}
+
+struct symbol *symbol_table_find(struct symbol_table *table, uint64_t address) {
+  struct symbol *symbol = find_sized(table, address);
+  if (!symbol && !table->has_stubs && stub_size(table->program, address)) {
+    table->has_stubs = true;
+    binutils_visit_stubs(table->program, add_stub, table);
+    index_symbols(table);
+    symbol = find_sized(table, address);
+  }
+  return symbol ? symbol : find_sizeless(table, address);
+}
+
+const char *symbol_table_name(struct symbol_table *table, struct symbol *symbol) {
+  if (!symbol->readable_name)
+    symbol->readable_name = symbol_name_readable(&table->pool, symbol->entry.name);
+  return symbol->readable_name;
+}

@@ -1,0 +1,41 @@
+// The code symbols of one program or library, gathered from each file that has some.
+#ifndef SYMBOLIZE_ELF_SYMBOL_TABLE_H
+#define SYMBOLIZE_ELF_SYMBOL_TABLE_H
+
+#include "symbolize/elf/binary.h"
+#include "symbolize/store/pool.h"
+
+struct symbol {
+  struct sym_symbol entry;
+  const char *readable_name; // made on first use
+  unsigned char binding;
+  bool is_function;
+  bool old_version;  // kept only for programs that were linked long ago
+  bool among_locals; // its table lists static functions too
+};
+
+// Starts out zeroed. Add each file, finish, then search.
+struct symbol_table {
+  struct symbol *symbols;
+  size_t count;
+  struct range_map ranges;
+  const struct binary *program;
+  bool has_stubs;
+  struct pool pool;
+};
+
+void symbol_table_add(struct symbol_table *table, const struct binary *binary);
+void symbol_table_finish(struct symbol_table *table, const struct binary *program);
+void symbol_table_free(struct symbol_table *table);
+
+// The symbol that covers the address, or NULL; of aliases, the one that a programmer would write.
+// It lasts until the next search.
+struct symbol *symbol_table_find(struct symbol_table *table, uint64_t address);
+
+// Demangled, and without a suffix such as .cold.
+const char *symbol_table_name(struct symbol_table *table, struct symbol *symbol);
+
+// Finds a defined symbol of any type by its name.
+bool binary_find_symbol(const struct binary *binary, const char *name, uint64_t *address);
+
+#endif

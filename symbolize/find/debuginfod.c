@@ -1,0 +1,58 @@
+#include "symbolize/find/debuginfod.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+// The client is loaded on demand, as libdw does it: it brings in libcurl and some thirty other
+// libraries, which take longer to load than a small core takes to read. It stays loaded.
+static void start(struct downloader *downloader, struct warnings *warnings) {
+  downloader->started = true;
+  const char *servers = getenv("DEBUGINFOD_URLS");
+  if (!servers || !servers[strspn(servers, " ")])
+    return;
+  void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY);
+  if (!library) {
+    warnings_add(warnings, "DEBUGINFOD_URLS is set, but libdebuginfod.so.1 cannot be loaded; "
+                           "install it (libdebuginfod1 on Debian)");
+    return;
+  }
+  struct debuginfod_client *(*begin)(void) = dlsym(library, "debuginfod_begin");
+  downloader->find[DOWNLOAD_EXECUTABLE] = dlsym(library, "debuginfod_find_executable");
+  downloader->find[DOWNLOAD_DEBUG_FILE] = dlsym(library, "debuginfod_find_debuginfo");
+  downloader->end = dlsym(library, "debuginfod_end");
+  if (begin && downloader->find[DOWNLOAD_EXECUTABLE] && downloader->find[DOWNLOAD_DEBUG_FILE] &&
+      downloader->end)
+    downloader->client = begin();
+}
+
+char *downloader_fetch(struct downloader *downloader, enum download_kind kind,
+                       const struct build_id *build_id, struct warnings *warnings) {
+  if (!build_id->size)
+    return NULL;
+  if (!downloader->started)
+    start(downloader, warnings);
+  if (!downloader->client)
+    return NULL;
+  char *path = NULL;
+  int result =
+      downloader->find[kind](downloader->client, build_id->bytes, (int)build_id->size, &path);
+  if (result >= 0) {
+    close(result);
+    return path;
+  }
+  if (result != -ENOENT)
+    warnings_add(warnings, "debuginfod failed (%s); check DEBUGINFOD_URLS, or empty it",
+                 strerror(-result));
+  if (result == -ETIME) // else every further file would wait as long again
+    downloader_close(downloader);
+  return NULL;
+}
+
+void downloader_close(struct downloader *downloader) {
+  if (downloader->client)
+    downloader->end(downloader->client);
+  downloader->client = NULL;
+}

@@ -1,0 +1,100 @@
+#include "symbolize/find/paths.h"
+
+#include "symbolize/base/array.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+  MAX_LINKS = 40 // as in the kernel
+};
+
+char *path_format(const char *format, ...) {
+  char *path = NULL;
+  va_list arguments;
+  va_start(arguments, format);
+  int length = vasprintf(&path, format, arguments);
+  va_end(arguments);
+  return length < 0 ? NULL : path;
+}
+
+char *path_directory(const char *path) {
+  const char *slash = strrchr(path, '/');
+  return slash ? strndup(path, (size_t)(slash - path)) : strdup(".");
+}
+
+// Written out because openat2's RESOLVE_IN_ROOT is missing from older kernels and barred in many
+// containers, and gives no path to look for neighbours of.
+struct resolution {
+  char done[PATH_MAX]; // the root, then the components that are known not to be links
+  size_t root_length;
+  size_t length;
+  char *pending; // from malloc
+  const char *next;
+  unsigned links;
+};
+
+static bool fail(int number) {
+  errno = number;
+  return false;
+}
+
+static void go_up(struct resolution *state) {
+  while (state->length > state->root_length && state->done[--state->length] != '/')
+    continue;
+}
+
+static bool go_down(struct resolution *state, const char *name, size_t length) {
+  size_t room = sizeof state->done - state->length;
+  if (length + 2 > room)
+    return fail(ENAMETOOLONG);
+  snprintf(state->done + state->length, room, "/%.*s", (int)length, name);
+  char target[PATH_MAX];
+  ssize_t size = readlink(state->done, target, sizeof target);
+  if (size <= 0) {
+    state->length += 1 + length;
+    return size < 0 && errno == EINVAL; // it exists, and is no link
+  }
+  if (++state->links > MAX_LINKS)
+    return fail(ELOOP);
+  if (target[0] == '/')
+    state->length = state->root_length;
+  char *pending = path_format("%.*s%s", (int)size, target, state->next);
+  free(state->pending);
+  state->next = state->pending = pending;
+  return pending != NULL;
+}
+
+static bool resolve_components(struct resolution *state) {
+  while (*(state->next += strspn(state->next, "/"))) {
+    const char *name = state->next;
+    size_t length = strcspn(name, "/");
+    state->next += length;
+    if (length == 2 && name[0] == '.' && name[1] == '.')
+      go_up(state);
+    else if ((length != 1 || name[0] != '.') && !go_down(state, name, length))
+      return false;
+  }
+  return true;
+}
+
+char *path_resolve(const char *root, const char *path) {
+  if (!root)
+    return realpath(path, NULL);
+  struct resolution state = {.root_length = strlen(root), .length = strlen(root), .next = path};
+  if (state.length >= sizeof state.done) {
+    errno = ENAMETOOLONG;
+    return NULL;
+  }
+  memcpy(state.done, root, state.length);
+  bool resolved = resolve_components(&state);
+  free(state.pending);
+  if (!resolved)
+    return NULL;
+  return strndup(state.done + state.root_length, state.length - state.root_length);
+}

@@ -1,0 +1,17 @@
+// Paths on this machine and inside a sysroot. Each result comes from malloc, or is NULL.
+#ifndef SYMBOLIZE_FIND_PATHS_H
+#define SYMBOLIZE_FIND_PATHS_H
+
+#include "symbolize/base/error.h"
+
+char *path_format(const char *format, ...) PRINTF_LIKE(1);
+
+// All before the last slash, which for a file in / is ""; "." if there is no slash.
+char *path_directory(const char *path);
+
+// The path without symbolic links, "." or "..", as a process confined to `root` would resolve it.
+// The root may be NULL, and is no part of the result. NULL, with errno set, if there is no such
+// file.
+char *path_resolve(const char *root, const char *path);
+
+#endif

@@ -1,0 +1,129 @@
+// From an address to the calls in progress there, by DWARF where it knows and by symbols elsewhere.
+#include "symbolize/base/array.h"
+#include "symbolize/elf/symbol_names.h"
+#include "symbolize/handles.h"
+#include "symbolize/sym_file.h"
+
+#include <dwarf.h>
+
+static struct symbol *find_symbol(struct sym_file *file, uint64_t address) {
+  return symbol_table_find(sym_file_symbols(file), address);
+}
+
+static struct unit *find_unit(struct sym_file *file, uint64_t address) {
+  struct debug_info *info = sym_file_debug_info(file);
+  return info ? debug_info_find_unit(info, address) : NULL;
+}
+
+// Whether the symbols show that the address lies in the few bytes that align the next function.
+static bool is_padding(struct sym_file *file, uint64_t address) {
+  const uint64_t alignment = 16;
+  const struct symbol *before = find_symbol(file, (address & -alignment));
+  return before && !find_symbol(file, address);
+}
+
+static struct function *find_function(struct sym_file *file, struct unit *unit, uint64_t address) {
+  struct function *function = unit_find_function(unit, address, SEARCH_NAMESPACES);
+  if (function || is_padding(file, address))
+    return function;
+  return unit_find_function(unit, address, SEARCH_EVERYWHERE);
+}
+
+// A symbol has the parameter types that a DIE without a linkage name lacks. But a linker that folds
+// identical functions leaves several symbols at one address, so it must agree with the DIE.
+static const char *name_from_symbol(struct sym_file *file, const char *name, uint64_t address) {
+  struct symbol *symbol = find_symbol(file, address);
+  const char *readable = symbol ? symbol_table_name(&file->symbols, symbol) : NULL;
+  if (!readable || strncmp(symbol->entry.name, "_Z", 2) != 0 || strncmp(readable, "_Z", 2) == 0)
+    return NULL;
+  return memmem(readable, strlen(readable), name, strcspn(name, "<")) ? readable : NULL;
+}
+
+static const char *function_name(struct sym_file *file, struct function *function,
+                                 uint64_t address) {
+  if (function->name)
+    return function->name;
+  struct declaration declaration;
+  declaration_read(&declaration, &function->die);
+  if (declaration.scoped && declaration.name && !declaration.linkage_name)
+    function->name = name_from_symbol(file, declaration.name, address);
+  if (!function->name)
+    function->name = die_names_get(&file->names, &declaration);
+  return function->name;
+}
+
+static uint32_t number_attribute(Dwarf_Die *die, unsigned name, uint32_t otherwise) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word value;
+  return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? (uint32_t)value
+                                                                         : otherwise;
+}
+
+static void describe_call(struct sym_file *file, struct inlined_call *call) {
+  struct declaration declaration;
+  declaration_read(&declaration, &call->die);
+  call->name = die_names_get(&file->names, &declaration);
+  call->call_file = number_attribute(&call->die, DW_AT_call_file, UINT32_MAX);
+  call->call_line = number_attribute(&call->die, DW_AT_call_line, 0);
+  call->described = true;
+}
+
+static void add_location(struct sym_file *file, struct sym_location location) {
+  struct sym_location *added = ARRAY_APPEND(file->locations, file->location_count);
+  if (added)
+    *added = location;
+}
+
+// Takes the place of the address itself, and returns the place in the function that holds it.
+static struct sym_location add_inlined_calls(struct sym_file *file, struct unit *unit,
+                                             struct function *function, uint64_t address,
+                                             struct sym_location place) {
+  struct inlined_call *call = function_find_call(function, file->program.binary, address);
+  for (; call; call = call->caller ? &function->calls[call->caller - 1] : NULL) {
+    if (!call->described)
+      describe_call(file, call);
+    place.function = call->name;
+    add_location(file, place);
+    place = (struct sym_location){NULL, unit_file_path(unit, call->call_file), call->call_line};
+  }
+  return place;
+}
+
+size_t sym_file_lookup(struct sym_file *file, uint64_t address,
+                       const struct sym_location **locations) {
+  file->location_count = 0;
+  struct sym_location place = {0};
+  struct line_row row = {0};
+  struct unit *unit = find_unit(file, address);
+  if (unit && unit_find_row(unit, address, &row))
+    place = (struct sym_location){NULL, unit_file_path(unit, row.file), row.line};
+
+  // The assembler writes a DIE for each alias, and the symbols tell better which to show.
+  bool use_dies = unit && !(unit_is_assembly(unit) && find_symbol(file, address));
+  struct function *function = use_dies ? find_function(file, unit, address) : NULL;
+  if (function) {
+    place = add_inlined_calls(file, unit, function, address, place);
+    place.function = function_name(file, function, address);
+  }
+  struct symbol *symbol = place.function ? NULL : find_symbol(file, address);
+  if (symbol) {
+    // A function without rows, as from a top-level asm, is not on the last line of the one before.
+    if (!function && row.address < symbol->entry.address)
+      place = (struct sym_location){0};
+    place.function = symbol_table_name(&file->symbols, symbol);
+  }
+  if (place.function || place.file || file->location_count)
+    add_location(file, place);
+  *locations = file->locations;
+  return file->location_count;
+}
+
+bool sym_file_function_die(struct sym_file *file, uint64_t address, Dwarf_Die *die) {
+  struct unit *unit = find_unit(file, address);
+  const struct function *function = unit ? find_function(file, unit, address) : NULL;
+  if (!function)
+    return false;
+  debug_info_load_locations(file->debug_info);
+  *die = function->die;
+  return true;
+}

@@ -1,0 +1,72 @@
+#include "symbolize/store/range_map.h"
+
+#include "symbolize/base/array.h"
+
+#include <stdlib.h>
+
+bool range_map_add(struct range_map *map, uint64_t start, uint64_t end, size_t value) {
+  if (start >= end)
+    return true;
+  struct range *range = ARRAY_APPEND(map->ranges, map->count);
+  if (range)
+    *range = (struct range){.start = start, .end = end, .value = value};
+  return range != NULL;
+}
+
+// Searches run backwards, so among equal starts the lowest value goes last.
+static int compare_ranges(const void *left, const void *right) {
+  const struct range *a = left, *b = right;
+  if (a->start != b->start)
+    return a->start < b->start ? -1 : 1;
+  return (a->value < b->value) - (a->value > b->value);
+}
+
+void range_map_sort(struct range_map *map) {
+  if (map->count > 1)
+    qsort(map->ranges, map->count, sizeof *map->ranges, compare_ranges);
+  uint64_t reach = 0;
+  for (size_t i = 0; i < map->count; i++) {
+    if (map->ranges[i].end > reach)
+      reach = map->ranges[i].end;
+    map->ranges[i].reach = reach;
+  }
+}
+
+void range_map_free(struct range_map *map) {
+  free(map->ranges);
+  *map = (struct range_map){0};
+}
+
+static size_t count_starting_by(const struct range_map *map, uint64_t address) {
+  size_t low = 0, high = map->count;
+  while (low < high) {
+    size_t middle = low + (high - low) / 2;
+    if (map->ranges[middle].start <= address)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+static const struct range *search_below(const struct range_map *map, uint64_t address,
+                                        size_t index) {
+  while (index-- > 0 && map->ranges[index].reach > address)
+    if (map->ranges[index].end > address)
+      return &map->ranges[index];
+  return NULL;
+}
+
+const struct range *range_map_find(const struct range_map *map, uint64_t address) {
+  return search_below(map, address, count_starting_by(map, address));
+}
+
+const struct range *range_map_next(const struct range_map *map, uint64_t address,
+                                   const struct range *found) {
+  return search_below(map, address, (size_t)(found - map->ranges));
+}
+
+const struct range *range_map_above(const struct range_map *map, uint64_t address) {
+  size_t index = count_starting_by(map, address);
+  return index < map->count ? &map->ranges[index] : NULL;
+}

@@ -1,0 +1,148 @@
+#include "symbolize/sym_file.h"
+
+#include "symbolize/handles.h"
+
+#include <stdlib.h>
+
+struct sym_file *sym_file_create(struct finder *finder, struct found_file program) {
+  struct sym_file *file = program.binary ? calloc(1, sizeof *file) : NULL;
+  if (!file) {
+    binary_close(program.binary);
+    return NULL;
+  }
+  file->finder = finder;
+  file->program = program;
+  file->lacks_code = binary_lacks_code(program.binary);
+  return file;
+}
+
+void sym_file_destroy(struct sym_file *file) {
+  if (!file)
+    return;
+  free(file->locations);
+  die_names_free(&file->names);
+  dwarf_view_close(&file->frame_view);
+  debug_sections_close(&file->frame_sections);
+  if (file->eh_frame)
+    dwarf_cfi_end(file->eh_frame);
+  symbol_table_free(&file->symbols);
+  debug_info_close(file->debug_info);
+  binary_close(file->mini_debug);
+  binary_close(file->debug_file.binary);
+  binary_close(file->program.binary);
+  free(file);
+}
+
+// The separate debug file if there is one, else the program.
+static struct found_file debug_file(struct sym_file *file) {
+  if (!file->debug_file_sought && !binary_has_dwarf(file->program.binary))
+    file->debug_file = finder_find_debug_file(file->finder, file->program);
+  file->debug_file_sought = true;
+  return file->debug_file.binary ? file->debug_file : file->program;
+}
+
+static const struct binary *mini_debug(struct sym_file *file) {
+  if (!file->mini_debug_sought) {
+    file->mini_debug_sought = true;
+    struct error error = {0};
+    file->mini_debug = binary_open_mini_debug(file->program.binary, &error);
+    if (!file->mini_debug && error.kind != ERROR_ABSENT)
+      warnings_add(file->finder->options.warnings,
+                   "names are missing: the MiniDebugInfo in %s %s; supply its debug file",
+                   file->program.binary->path, error.message);
+  }
+  return file->mini_debug;
+}
+
+// The file with the symbols that were stripped from the program, or NULL.
+static const struct binary *stripped_symbols(struct sym_file *file) {
+  const struct binary *binary = debug_file(file).binary;
+  return binary != file->program.binary ? binary : mini_debug(file);
+}
+
+struct debug_info *sym_file_debug_info(struct sym_file *file) {
+  if (!file->debug_info_read && binary_has_dwarf(debug_file(file).binary))
+    file->debug_info = debug_info_open(file->finder, file->program, debug_file(file));
+  file->debug_info_read = true;
+  return file->debug_info;
+}
+
+struct symbol_table *sym_file_symbols(struct sym_file *file) {
+  if (!file->symbols_read) {
+    file->symbols_read = true;
+    symbol_table_add(&file->symbols, file->program.binary);
+    const struct binary *more = stripped_symbols(file);
+    if (more)
+      symbol_table_add(&file->symbols, more);
+    symbol_table_finish(&file->symbols, file->program.binary);
+  }
+  return &file->symbols;
+}
+
+bool sym_file_find_symbol(struct sym_file *file, const char *name, uint64_t *address) {
+  if (binary_find_symbol(file->program.binary, name, address))
+    return true;
+  const struct binary *more = stripped_symbols(file);
+  return more && binary_find_symbol(more, name, address);
+}
+
+bool sym_file_symbol_at(struct sym_file *file, uint64_t address, struct sym_symbol *symbol) {
+  const struct symbol *found = symbol_table_find(sym_file_symbols(file), address);
+  if (found)
+    *symbol = found->entry;
+  return found != NULL;
+}
+
+// A debug file's segments keep their addresses, but not their offsets or contents.
+static bool next_load(const struct sym_file *file, size_t *index, GElf_Phdr *segment) {
+  return !file->lacks_code && binary_next_segment(file->program.binary, PT_LOAD, index, segment);
+}
+
+bool sym_file_address(const struct sym_file *file, uint64_t file_offset, uint64_t *address) {
+  GElf_Phdr segment;
+  for (size_t index = 0; next_load(file, &index, &segment);) {
+    if (file_offset - segment.p_offset < segment.p_filesz) {
+      *address = segment.p_vaddr + (file_offset - segment.p_offset);
+      return true;
+    }
+  }
+  return false;
+}
+
+bool sym_file_read(const struct sym_file *file, uint64_t address, void *buffer, size_t size) {
+  GElf_Phdr segment;
+  for (size_t index = 0; next_load(file, &index, &segment);) {
+    struct span contents =
+        span_slice(file->program.binary->contents, segment.p_offset, segment.p_filesz);
+    struct span wanted = span_slice(contents, address - segment.p_vaddr, size);
+    if (!(segment.p_flags & PF_W) && !wanted.overrun) {
+      memcpy(buffer, wanted.bytes, size);
+      return true;
+    }
+  }
+  return false;
+}
+
+Dwarf_CFI *sym_file_eh_frame(struct sym_file *file) {
+  if (!file->eh_frame_read && !file->lacks_code)
+    file->eh_frame = dwarf_getcfi_elf(file->program.binary->elf);
+  file->eh_frame_read = true;
+  return file->eh_frame;
+}
+
+// The rules get a view of their own, so that unwinding unpacks no other section.
+static bool open_debug_frame(struct sym_file *file, const struct binary *binary) {
+  debug_sections_close(&file->frame_sections);
+  debug_sections_open(&file->frame_sections, binary, false);
+  struct section_set set = {{[DEBUG_FRAME] = file->frame_sections.packed[DEBUG_FRAME].contents}};
+  return set.of[DEBUG_FRAME].size &&
+         debug_sections_unpack(&file->frame_sections, DEBUG_FRAME, DEBUG_FRAME) &&
+         dwarf_view_open(&file->frame_view, &set);
+}
+
+Dwarf_CFI *sym_file_debug_frame(struct sym_file *file) {
+  if (!file->debug_frame_read && !open_debug_frame(file, file->program.binary))
+    open_debug_frame(file, debug_file(file).binary);
+  file->debug_frame_read = true;
+  return file->frame_view.dwarf ? dwarf_getcfi(file->frame_view.dwarf) : NULL;
+}

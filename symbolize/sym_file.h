@@ -1,0 +1,39 @@
+// The inside of a sym_file: a program or library, and what has been read about it so far.
+#ifndef SYMBOLIZE_SYM_FILE_H
+#define SYMBOLIZE_SYM_FILE_H
+
+#include "symbolize/dwarf/debug_info.h"
+#include "symbolize/dwarf/die_names.h"
+#include "symbolize/elf/symbol_table.h"
+
+// Each part is read on first use, through the function below that returns it.
+struct sym_file {
+  struct finder *finder;
+  struct found_file program;
+  bool lacks_code; // only a debug file was found
+
+  bool debug_file_sought, mini_debug_sought, debug_info_read, symbols_read;
+  struct found_file debug_file;
+  struct binary *mini_debug;
+  struct debug_info *debug_info;
+  struct symbol_table symbols;
+
+  bool eh_frame_read, debug_frame_read;
+  Dwarf_CFI *eh_frame;
+  struct debug_sections frame_sections;
+  struct dwarf_view frame_view;
+
+  struct die_names names;
+  struct sym_location *locations; // the last lookup's result
+  size_t location_count;
+};
+
+// Takes over the program, even on failure.
+struct sym_file *sym_file_create(struct finder *finder, struct found_file program);
+void sym_file_destroy(struct sym_file *file);
+
+// NULL if there is none.
+struct debug_info *sym_file_debug_info(struct sym_file *file);
+struct symbol_table *sym_file_symbols(struct sym_file *file);
+
+#endif

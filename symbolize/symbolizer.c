@@ -1,0 +1,111 @@
+#include "symbolize/base/array.h"
+#include "symbolize/sym_file.h"
+
+#include <stdlib.h>
+
+// The answer to a request, kept so that asking again costs nothing.
+struct answer {
+  const char *path; // NULL for a file that was not opened by request
+  struct build_id build_id;
+  struct sym_file *file; // or NULL
+};
+
+struct symbolizer {
+  struct finder finder;
+  struct warnings unheard; // stands in if the caller wants none
+  struct answer *answers;
+  size_t answer_count;
+  struct pool pool;
+};
+
+bool build_id_equal(const struct build_id *a, const struct build_id *b) {
+  return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
+}
+
+struct build_id_text build_id_format(const struct build_id *id) {
+  static const char digits[] = "0123456789abcdef";
+  struct build_id_text result = {{0}};
+  for (size_t i = 0; i < id->size; i++) {
+    result.text[2 * i] = digits[id->bytes[i] >> 4];
+    result.text[2 * i + 1] = digits[id->bytes[i] & 0xf];
+  }
+  return result;
+}
+
+static bool copy_options(struct symbolizer *symbolizer, const struct sym_options *options) {
+  struct pool *pool = &symbolizer->pool;
+  const char **dirs = pool_zeroed(pool, options->debug_dir_count, sizeof *dirs);
+  for (size_t i = 0; dirs && i < options->debug_dir_count; i++)
+    if (!(dirs[i] = pool_format(pool, "%s", options->debug_dirs[i])))
+      return false;
+  size_t root_length = options->sysroot ? strlen(options->sysroot) : 0;
+  while (root_length && options->sysroot[root_length - 1] == '/')
+    root_length--;
+  symbolizer->finder.options = (struct sym_options){
+      .sysroot = root_length ? pool_string(pool, options->sysroot, root_length) : NULL,
+      .debug_dirs = dirs,
+      .debug_dir_count = options->debug_dir_count,
+      .warnings = options->warnings ?: &symbolizer->unheard,
+  };
+  return dirs && (!root_length || symbolizer->finder.options.sysroot);
+}
+
+struct symbolizer *symbolizer_open(const struct sym_options *options, struct error *error) {
+  struct symbolizer *symbolizer = calloc(1, sizeof *symbolizer);
+  if (symbolizer && copy_options(symbolizer, options))
+    return symbolizer;
+  symbolizer_close(symbolizer);
+  error_record(error, ERROR_SYSTEM, "out of memory");
+  return NULL;
+}
+
+void symbolizer_close(struct symbolizer *symbolizer) {
+  if (!symbolizer)
+    return;
+  for (size_t i = 0; i < symbolizer->answer_count; i++)
+    sym_file_destroy(symbolizer->answers[i].file);
+  free(symbolizer->answers);
+  downloader_close(&symbolizer->finder.downloader);
+  warnings_free(&symbolizer->unheard);
+  pool_free(&symbolizer->pool);
+  free(symbolizer);
+}
+
+static const struct answer *find_answer(const struct symbolizer *symbolizer,
+                                        const struct sym_request *request) {
+  for (size_t i = 0; i < symbolizer->answer_count; i++) {
+    const struct answer *answer = &symbolizer->answers[i];
+    if (answer->path && build_id_equal(&answer->build_id, &request->build_id) &&
+        strcmp(answer->path, request->path) == 0)
+      return answer;
+  }
+  return NULL;
+}
+
+struct sym_file *sym_file_open(struct symbolizer *symbolizer, const struct sym_request *request) {
+  bool by_path = !request->local_path && !request->image;
+  const struct answer *known = by_path ? find_answer(symbolizer, request) : NULL;
+  if (known)
+    return known->file;
+  struct answer *answer = ARRAY_APPEND(symbolizer->answers, symbolizer->answer_count);
+  if (!answer)
+    return NULL;
+  struct finder *finder = &symbolizer->finder;
+  answer->path = by_path ? pool_format(&symbolizer->pool, "%s", request->path) : NULL;
+  answer->build_id = request->build_id;
+  answer->file = sym_file_create(finder, finder_find_program(finder, request));
+  return answer->file;
+}
+
+struct sym_file *sym_file_open_path(struct symbolizer *symbolizer, const char *path,
+                                    struct error *error) {
+  struct answer *answer = ARRAY_APPEND(symbolizer->answers, symbolizer->answer_count);
+  struct found_file program = {0};
+  if (answer) {
+    program = finder_open_program(&symbolizer->finder, path, error);
+    answer->file = sym_file_create(&symbolizer->finder, program);
+  }
+  if (!answer || (program.binary && !answer->file))
+    error_record(error, ERROR_SYSTEM, "out of memory");
+  return answer ? answer->file : NULL;
+}
