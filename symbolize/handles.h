@@ -6,6 +6,9 @@
 
 #include <elfutils/libdw.h>
 
+// The program or library itself; its debug file if only that was found.
+Elf *sym_file_elf(struct sym_file *file);
+
 // The unwind rules in .eh_frame, or NULL. Reads no debug information.
 Dwarf_CFI *sym_file_eh_frame(struct sym_file *file);
 

@@ -123,6 +123,10 @@ bool sym_file_read(const struct sym_file *file, uint64_t address, void *buffer, 
   return false;
 }
 
+Elf *sym_file_elf(struct sym_file *file) {
+  return file->program.binary->elf;
+}
+
 Dwarf_CFI *sym_file_eh_frame(struct sym_file *file) {
   if (!file->eh_frame_read && !file->lacks_code)
     file->eh_frame = dwarf_getcfi_elf(file->program.binary->elf);
