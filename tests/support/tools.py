@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("SHSTK_BUILD", ROOT / "build"))
+from vm.project import BUILD, ROOT
+
+__all__ = ["BUILD", "PROGRAMS", "ROOT", "compile_program", "line_of", "missing", "need", "run"]
+
 PROGRAMS = ROOT / "tests" / "programs"
 
 

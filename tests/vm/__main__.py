@@ -1,0 +1,41 @@
+"""Run a shell script in a guest with a hardware shadow stack. See docs/testing.md."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from .bochs import GuestDied
+from .cache import Unavailable
+from .machine import TIMEOUT, Guest
+from .project import project_files
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="tests/vm/run", description=__doc__)
+    parser.add_argument("script", help="shell commands; - reads them from standard input")
+    parser.add_argument("-C", dest="cwd", type=Path, help="folder to copy in, run in and copy back")
+    parser.add_argument(
+        "-f", dest="files", type=Path, action="append", default=[], help="also copy this in"
+    )
+    parser.add_argument("--timeout", type=float, default=TIMEOUT, metavar="SECONDS")
+    options = parser.parse_args()
+    script = sys.stdin.read() if options.script == "-" else options.script
+    guest = Guest(project_files())
+    try:
+        with tempfile.TemporaryDirectory(prefix="shstk-") as empty:
+            files = [path.absolute() for path in options.files]
+            result = guest.run(script, options.cwd or empty, options.timeout, files)
+    except (GuestDied, Unavailable, subprocess.TimeoutExpired) as error:
+        cause = f"needs {error}" if isinstance(error, Unavailable) else error
+        print(f"{parser.prog}: {cause}", file=sys.stderr)
+        return 125
+    finally:
+        guest.close()
+    sys.stdout.write(result.stdout)
+    sys.stderr.write(result.stderr)
+    return result.returncode
+
+
+sys.exit(main())
