@@ -69,8 +69,8 @@ BT_CLI_SOURCES := $(wildcard coredump/*.c)
 BRIDGE_SOURCES := $(call sources,gdb)
 ENGINE_SOURCES := $(filter-out $(BT_CLI_SOURCES),$(call sources,coredump))
 
-SYMBOLIZE_LIBS := -ldw -lelf -ldeflate -llzma -lz -pthread $(if $(filter 1,$(WITH_BFD)),-lbfd)
-ENGINE_LIBS := -lZydis -lzstd -llz4 $(SYMBOLIZE_LIBS)
+SYMBOLIZE_LIBS := -ldw -lelf -ldeflate -llzma -lz -lzstd -ldl -pthread $(if $(filter 1,$(WITH_BFD)),-lbfd)
+ENGINE_LIBS := -lZydis -llz4 $(SYMBOLIZE_LIBS)
 LINK_READER = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed $^ -o $@
 
 $(BUILD)/obj/tools/%.o: %
