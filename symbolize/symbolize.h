@@ -23,6 +23,9 @@ struct sym_options {
 struct symbolizer *symbolizer_open(const struct sym_options *options, struct error *error);
 void symbolizer_close(struct symbolizer *symbolizer);
 
+// How many files it remembers, found or not. Its memory grows with these.
+size_t symbolizer_file_count(const struct symbolizer *symbolizer);
+
 struct build_id {
   size_t size; // 0 where unknown
   unsigned char bytes[64];

@@ -71,6 +71,10 @@ void symbolizer_close(struct symbolizer *symbolizer) {
   free(symbolizer);
 }
 
+size_t symbolizer_file_count(const struct symbolizer *symbolizer) {
+  return symbolizer->answer_count;
+}
+
 static const struct answer *find_answer(const struct symbolizer *symbolizer,
                                         const struct sym_request *request) {
   for (size_t i = 0; i < symbolizer->answer_count; i++) {

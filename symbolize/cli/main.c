@@ -1,0 +1,209 @@
+// shstk-symbolize: turns logged addresses into functions and lines.
+#include "symbolize/cli/log_filter.h"
+#include "symbolize/cli/options.h"
+#include "symbolize/cli/saved_maps.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum status {
+  STATUS_DONE = 0,
+  STATUS_BAD_ADDRESS = 1,
+  STATUS_FAILED = 2,
+  STATUS_USAGE = 64,
+};
+
+struct session {
+  struct options options;
+  struct warnings warnings;
+  struct sym_options sym_options;
+  struct printer printer;
+  struct line_reader input;
+};
+
+static enum status fail_to_read(struct session *session, const char *name, int number) {
+  print_diagnostic(&session->printer, "cannot read %s: %s", name, strerror(number));
+  return STATUS_FAILED;
+}
+
+// Addresses in one file.
+
+static bool answer(struct session *session, struct sym_file *file, struct text question) {
+  struct printer *printer = &session->printer;
+  uint64_t address;
+  if (!parse_address(question, &address))
+    return false;
+  struct place place = place_in_file(file, address);
+  print_new_warnings(printer);
+  if (session->options.json) {
+    print_json(printer, address, &place);
+  } else {
+    print_address(printer, address, 1);
+    print_place(printer, &place);
+    fputc_unlocked('\n', printer->out);
+  }
+  return true;
+}
+
+// A line that is no address gets an answer too, or the other end of a coprocess would wait forever.
+static void refuse(struct session *session, size_t number, struct text question) {
+  const size_t shown = 40;
+  print_diagnostic(&session->printer, "line %zu: '%.*s' is not a hexadecimal address", number,
+                   (int)(text_length(question) < shown ? text_length(question) : shown),
+                   question.start);
+  fputs(session->options.json ? "{\"address\": null, \"frames\": []}\n" : "??\n", stdout);
+}
+
+static enum status answer_lines(struct session *session, struct sym_file *file) {
+  enum status status = STATUS_DONE;
+  size_t number = 0;
+  for (struct line line; line_reader_next(&session->input, &line);) {
+    if (session->input.in_pieces)
+      continue;
+    number++;
+    bool blank = !text_length(text_trim(line.body));
+    if (line.is_piece || (!blank && !answer(session, file, line.body))) {
+      refuse(session, number, line.body);
+      status = STATUS_BAD_ADDRESS;
+    }
+  }
+  int error = session->input.error;
+  return error ? fail_to_read(session, "standard input", error) : status;
+}
+
+static enum status name_addresses(struct session *session) {
+  const struct options *options = &session->options;
+  struct error error;
+  struct symbolizer *symbolizer = symbolizer_open(&session->sym_options, &error);
+  struct sym_file *file =
+      symbolizer ? sym_file_open_path(symbolizer, options->executable, &error) : NULL;
+  enum status status = file ? STATUS_DONE : STATUS_FAILED;
+  if (!file)
+    print_diagnostic(&session->printer, "%s; -e takes a program, a library or its debug file",
+                     error.message);
+  else if (!options->operand_count)
+    status = answer_lines(session, file);
+  for (size_t i = 0; file && i < options->operand_count; i++)
+    answer(session, file, (struct text){options->operands[i], strchr(options->operands[i], '\0')});
+  symbolizer_close(symbolizer);
+  return status;
+}
+
+// A log.
+
+static enum status load_maps(struct session *session, struct address_space *space) {
+  const char *path = session->options.maps;
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0)
+    return fail_to_read(session, path, errno);
+  struct error error;
+  bool loaded = saved_maps_read(space, descriptor, !session->options.sysroot, &error);
+  close(descriptor);
+  if (!loaded)
+    print_diagnostic(&session->printer, "%s %s", path, error.message);
+  return loaded ? STATUS_DONE : STATUS_FAILED;
+}
+
+// Appending a log to itself would go on until the disk is full.
+static bool is_also_output(int descriptor) {
+  struct stat in, out;
+  return fstat(descriptor, &in) == 0 && fstat(STDOUT_FILENO, &out) == 0 && S_ISREG(in.st_mode) &&
+         in.st_dev == out.st_dev && in.st_ino == out.st_ino;
+}
+
+static enum status copy_log(struct session *session, struct log_filter *filter) {
+  const struct options *options = &session->options;
+  bool named = options->operand_count && strcmp(options->operands[0], "-") != 0;
+  const char *name = named ? options->operands[0] : "standard input";
+  if (named && (session->input.descriptor = open(name, O_RDONLY | O_CLOEXEC)) < 0)
+    return fail_to_read(session, name, errno);
+  if (is_also_output(session->input.descriptor)) {
+    print_diagnostic(&session->printer, "%s is also the output; write to another file", name);
+    return STATUS_FAILED;
+  }
+  log_filter_run(filter, &session->input);
+  return session->input.error ? fail_to_read(session, name, session->input.error) : STATUS_DONE;
+}
+
+static enum status filter_log(struct session *session) {
+  struct log_filter filter = {
+      .printer = &session->printer,
+      .resolver = {.options = session->sym_options},
+      .exact = session->options.exact,
+      .hide_modules = session->options.hide_modules,
+  };
+  enum status status = session->options.maps ? load_maps(session, &filter.saved_maps) : STATUS_DONE;
+  if (status == STATUS_DONE)
+    status = copy_log(session, &filter);
+  log_filter_close(&filter);
+  return status;
+}
+
+// The program.
+
+static bool is_directory(const char *path) {
+  struct stat status;
+  return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static enum status symbolize(struct session *session) {
+  const struct options *options = &session->options;
+  if (options->sysroot && !is_directory(options->sysroot)) {
+    print_diagnostic(&session->printer, "--sysroot %s is not a directory", options->sysroot);
+    return STATUS_FAILED;
+  }
+  for (size_t i = 0; i < options->debug_dir_count; i++)
+    if (!is_directory(options->debug_dirs[i]))
+      warnings_add(&session->warnings, "--debug-dir %s is not a directory; check the path",
+                   options->debug_dirs[i]);
+  print_new_warnings(&session->printer);
+  session->sym_options = (struct sym_options){
+      .sysroot = options->sysroot,
+      .debug_dirs = options->debug_dirs,
+      .debug_dir_count = options->debug_dir_count,
+      .warnings = &session->warnings,
+  };
+  session->printer.color = options->color;
+  return options->executable ? name_addresses(session) : filter_log(session);
+}
+
+static enum status run(struct session *session, int argc, char **argv) {
+  struct error error;
+  if (!options_parse(&session->options, argc, argv, &error)) {
+    print_diagnostic(&session->printer, "%s; see shstk-symbolize --help", error.message);
+    return STATUS_USAGE;
+  }
+  if (session->options.action == ACTION_RUN)
+    return symbolize(session);
+  fputs(session->options.action == ACTION_HELP ? options_help
+                                               : "shstk-symbolize " SHSTK_VERSION "\n",
+        stdout);
+  return STATUS_DONE;
+}
+
+int main(int argc, char **argv) {
+  static char output_buffer[64 * 1024];
+  static struct session session;
+  signal(SIGPIPE, SIG_IGN);
+  setvbuf(stdout, output_buffer, _IOFBF, sizeof output_buffer);
+  setvbuf(stderr, NULL, _IOLBF, 0);
+  session.printer =
+      (struct printer){.out = stdout, .diagnostics = stderr, .warnings = &session.warnings};
+  session.input.descriptor = STDIN_FILENO;
+  session.input.output = stdout;
+
+  enum status status = run(&session, argc, argv);
+  int error = fflush(stdout) != 0 ? errno : session.input.output_error;
+  if (ferror(stdout)) {
+    status = STATUS_FAILED;
+    if (error != EPIPE) // a reader such as head has what it wanted
+      print_diagnostic(&session.printer, "cannot write the output: %s", strerror(error ?: EIO));
+  }
+  options_free(&session.options);
+  warnings_free(&session.warnings);
+  return status;
+}

@@ -1,0 +1,37 @@
+// How places are written, as text and as JSON, and how diagnostics are.
+#ifndef SYMBOLIZE_CLI_PRINTER_H
+#define SYMBOLIZE_CLI_PRINTER_H
+
+#include "symbolize/cli/resolver.h"
+#include "symbolize/cli/scan.h"
+
+#include <stdio.h>
+
+struct printer {
+  FILE *out;
+  FILE *diagnostics;
+  bool color;
+  const struct warnings *warnings;
+  size_t warnings_printed;
+};
+
+void print_text(const struct printer *printer, struct text text);
+
+// In hexadecimal after 0x, with at least this many digits.
+void print_address(const struct printer *printer, uint64_t address, int digits);
+
+// " in FUNCTION at FILE:LINE" for one of a place's calls, then " [inlined]" if it was, or else the
+// module and offset if there is no line.
+void print_call(const struct printer *printer, const struct place *place, size_t index);
+
+// All of a place's calls, on one line.
+void print_place(const struct printer *printer, const struct place *place);
+
+// One line of JSON.
+void print_json(const struct printer *printer, uint64_t address, const struct place *place);
+
+// One line on the diagnostics stream, escaped, after all output so far.
+void print_diagnostic(const struct printer *printer, const char *format, ...) PRINTF_LIKE(2);
+void print_new_warnings(struct printer *printer);
+
+#endif

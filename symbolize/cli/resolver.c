@@ -1,0 +1,89 @@
+#include "symbolize/cli/resolver.h"
+
+#include <elf.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+enum {
+  MAX_OPEN_FILES = 512 // a log may span any number of builds, so past this we start afresh
+};
+
+static const struct sym_location unknown;
+
+void resolver_close(struct resolver *resolver) {
+  symbolizer_close(resolver->symbolizer);
+  resolver->symbolizer = NULL;
+}
+
+// The vDSO has no file, but under the same kernel ours is the same, as its build ID will show.
+static void offer_own_vdso(struct sym_request *request) {
+  const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR); // NOLINT(*-int-to-ptr)
+  if (header) {
+    request->image = header;
+    request->image_size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+  }
+}
+
+static struct sym_file *open_module(struct resolver *resolver, const struct module *module) {
+  struct sym_request request = {
+      .path = module->path, .build_id = module->build_id, .names_only = true};
+  bool is_vdso = !strcmp(module->path, "linux-vdso.so.1") || !strcmp(module->path, "[vdso]");
+  if (is_vdso && !module->build_id.size)
+    return NULL;
+  if (is_vdso)
+    offer_own_vdso(&request);
+  if (!module->unusable)
+    return sym_file_open(resolver->symbolizer, &request);
+  warnings_add(resolver->options.warnings,
+               "no names for %s: it has changed since the maps were saved; supply the old file "
+               "through --sysroot, or pass --sysroot=/ if this is the same build",
+               module->path);
+  return NULL;
+}
+
+static struct sym_file *module_file(struct resolver *resolver, struct module *module) {
+  if (resolver->symbolizer && module->generation == resolver->generation)
+    return module->file;
+  if (!resolver->symbolizer || symbolizer_file_count(resolver->symbolizer) >= MAX_OPEN_FILES) {
+    struct error error;
+    resolver_close(resolver);
+    resolver->symbolizer = symbolizer_open(&resolver->options, &error);
+    resolver->generation++;
+  }
+  module->file = resolver->symbolizer ? open_module(resolver, module) : NULL;
+  module->generation = resolver->generation;
+  return module->file;
+}
+
+struct place place_in_file(struct sym_file *file, uint64_t address) {
+  struct place place = {0};
+  place.count = file ? sym_file_lookup(file, address, &place.locations) : 0;
+  return place.count ? place : (struct place){.locations = &unknown, .count = 1};
+}
+
+// A signal handler returns to the first byte of a routine that never called it.
+static bool is_signal_return(const struct sym_file *file, uint64_t address) {
+  static const unsigned char restorer[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
+  unsigned char code[sizeof restorer];
+  return sym_file_read(file, address, code, sizeof code) && !memcmp(code, restorer, sizeof code);
+}
+
+struct place resolver_locate(struct resolver *resolver, const struct address_space *space,
+                             uint64_t address, bool exact) {
+  uint64_t back = exact ? 0 : 1; // from a return address into its call
+  const struct mapping *mapping = address_space_mapping(space, address - back);
+  struct module *module = mapping ? address_space_module(space, mapping->module_number) : NULL;
+  if (!module)
+    return place_in_file(NULL, 0);
+  struct sym_file *file = module_file(resolver, module);
+  uint64_t target = mapping->position + (address - back - mapping->start);
+  bool has_offset = !mapping->by_file_offset || (file && sym_file_address(file, target, &target));
+  uint64_t offset = target + back;
+  if (file && has_offset && is_signal_return(file, offset))
+    target = offset;
+  struct place place = place_in_file(has_offset ? file : NULL, target);
+  place.module = module->path;
+  place.has_offset = has_offset;
+  place.offset = offset;
+  return place;
+}
