@@ -93,14 +93,11 @@ bool sym_file_symbol_at(struct sym_file *file, uint64_t address, struct sym_symb
   return found != NULL;
 }
 
-// A debug file's segments keep their addresses, but not their offsets or contents.
-static bool next_load(const struct sym_file *file, size_t *index, GElf_Phdr *segment) {
-  return !file->lacks_code && binary_next_segment(file->program.binary, PT_LOAD, index, segment);
-}
-
 bool sym_file_address(const struct sym_file *file, uint64_t file_offset, uint64_t *address) {
+  if (file->lacks_code) // a debug file's segments keep their addresses, but not their offsets
+    return false;
   GElf_Phdr segment;
-  for (size_t index = 0; next_load(file, &index, &segment);) {
+  for (size_t index = 0; binary_next_segment(file->program.binary, PT_LOAD, &index, &segment);) {
     if (file_offset - segment.p_offset < segment.p_filesz) {
       *address = segment.p_vaddr + (file_offset - segment.p_offset);
       return true;
@@ -110,17 +107,11 @@ bool sym_file_address(const struct sym_file *file, uint64_t file_offset, uint64_
 }
 
 bool sym_file_read(const struct sym_file *file, uint64_t address, void *buffer, size_t size) {
-  GElf_Phdr segment;
-  for (size_t index = 0; next_load(file, &index, &segment);) {
-    struct span contents =
-        span_slice(file->program.binary->contents, segment.p_offset, segment.p_filesz);
-    struct span wanted = span_slice(contents, address - segment.p_vaddr, size);
-    if (!(segment.p_flags & PF_W) && !wanted.overrun) {
-      memcpy(buffer, wanted.bytes, size);
-      return true;
-    }
-  }
-  return false;
+  struct span contents = binary_constants_at(file->program.binary, address);
+  if (file->lacks_code || !contents.size || contents.size < size)
+    return false;
+  memcpy(buffer, contents.bytes, size);
+  return true;
 }
 
 Elf *sym_file_elf(struct sym_file *file) {

@@ -19,7 +19,12 @@ static const char *string_attribute(Dwarf_Die *die, unsigned name) {
 static bool follow(Dwarf_Die *die, unsigned name) {
   Dwarf_Attribute attribute;
   Dwarf_Die target;
-  if (!dwarf_hasattr(die, name) || !dwarf_formref_die(dwarf_attr(die, name, &attribute), &target))
+  if (!dwarf_hasattr(die, name) || !dwarf_attr(die, name, &attribute))
+    return false;
+  // libdw 0.188 follows DWARF 5's references to a supplement within the wrong file.
+  if (attribute.form == DW_FORM_ref_sup4 || attribute.form == DW_FORM_ref_sup8)
+    attribute.form = DW_FORM_GNU_ref_alt;
+  if (!dwarf_formref_die(&attribute, &target))
     return false;
   *die = target;
   return true;

@@ -61,18 +61,13 @@ bool debug_sections_unpack(struct debug_sections *sections, enum debug_section f
   return true;
 }
 
-// Before 0.189 libdw trusts that the last string in a section ends.
-static void drop_unfinished_string(struct span *strings) {
-  while (strings->size && strings->bytes[strings->size - 1] != '\0')
-    strings->size--;
-}
-
 struct section_set debug_sections_contents(const struct debug_sections *sections) {
   struct section_set set;
   for (enum debug_section i = 0; i < DEBUG_SECTION_COUNT; i++)
     set.of[i] = sections->packed[i].contents;
-  drop_unfinished_string(&set.of[DEBUG_STR]);
-  drop_unfinished_string(&set.of[DEBUG_LINE_STR]);
+  // libdw 0.188 trusts that the last string in a section ends.
+  set.of[DEBUG_STR] = span_whole_strings(set.of[DEBUG_STR]);
+  set.of[DEBUG_LINE_STR] = span_whole_strings(set.of[DEBUG_LINE_STR]);
   return set;
 }
 

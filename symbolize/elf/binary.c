@@ -57,6 +57,12 @@ static bool index_code(struct binary *binary) {
         !range_map_add(&binary->code, header->sh_addr, header->sh_addr + header->sh_size, 0))
       return false;
   }
+  GElf_Phdr segment;
+  for (size_t index = 0;
+       !binary_has_sections(binary) && binary_next_segment(binary, PT_LOAD, &index, &segment);)
+    if ((segment.p_flags & PF_X) &&
+        !range_map_add(&binary->code, segment.p_vaddr, segment.p_vaddr + segment.p_memsz, 0))
+      return false;
   range_map_sort(&binary->code);
   return true;
 }
@@ -161,6 +167,19 @@ bool binary_next_segment(const struct binary *binary, unsigned type, size_t *ind
     if (segment->p_type == type)
       return true;
   return false;
+}
+
+struct span binary_constants_at(const struct binary *binary, uint64_t address) {
+  GElf_Phdr segment;
+  for (size_t index = 0; binary_next_segment(binary, PT_LOAD, &index, &segment);)
+    if (!(segment.p_flags & PF_W) && address - segment.p_vaddr < segment.p_filesz)
+      return span_from(span_slice(binary->contents, segment.p_offset, segment.p_filesz),
+                       address - segment.p_vaddr);
+  return (struct span){0};
+}
+
+bool binary_has_sections(const struct binary *binary) {
+  return elf_nextscn(binary->elf, NULL) != NULL;
 }
 
 bool binary_has_dwarf(const struct binary *binary) {

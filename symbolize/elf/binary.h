@@ -15,7 +15,7 @@ struct binary {
   Elf *elf;
   GElf_Ehdr header;
   struct build_id build_id;
-  struct range_map code; // the executable sections
+  struct range_map code; // the executable sections; without sections, segments
 };
 
 // Neither opens nor blocks on anything but a regular file. An error's message is a predicate for
@@ -44,6 +44,10 @@ struct span binary_section(const struct binary *binary, const char *name);
 bool binary_next_segment(const struct binary *binary, unsigned type, size_t *index,
                          GElf_Phdr *segment);
 
+// The contents of a read-only loadable segment from this address on; empty if none holds it.
+struct span binary_constants_at(const struct binary *binary, uint64_t address);
+
+bool binary_has_sections(const struct binary *binary);
 bool binary_has_dwarf(const struct binary *binary);
 
 // Whether this is debug information that was split from its program: it has headers but no code.

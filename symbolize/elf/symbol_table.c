@@ -2,6 +2,7 @@
 
 #include "symbolize/base/array.h"
 #include "symbolize/elf/binutils.h"
+#include "symbolize/elf/dynamic.h"
 #include "symbolize/elf/symbol_names.h"
 
 #include <dwarf.h>
@@ -12,33 +13,49 @@ enum {
   STUB_SIZE = 16,
 };
 
-// A walk over the defined, named symbols of one .symtab or .dynsym.
+// A walk over the defined, named symbols of a file's tables. Set the binary, and zero the rest.
 struct symbol_walk {
+  const struct binary *binary;
+  struct binary_section section;
   Elf_Data *data;
   struct span names;
+  struct span versions;
   int index;
   GElf_Sym symbol;
   const char *name;
 };
 
-static bool walk_start(struct symbol_walk *walk, const struct binary *binary,
-                       const struct binary_section *section) {
-  if (section->header.sh_type != SHT_SYMTAB && section->header.sh_type != SHT_DYNSYM)
-    return false;
-  GElf_Shdr names;
-  if (!gelf_getshdr(elf_getscn(binary->elf, section->header.sh_link), &names) ||
-      names.sh_type != SHT_STRTAB)
-    return false;
-  *walk = (struct symbol_walk){
-      .data = elf_getdata(section->handle, NULL),
-      .names = span_slice(binary->contents, names.sh_offset, names.sh_size),
-  };
-  while (walk->names.size && walk->names.bytes[walk->names.size - 1] != '\0')
-    walk->names.size--;
-  return walk->data != NULL;
+static bool open_next_section(struct symbol_walk *walk) {
+  const struct binary *binary = walk->binary;
+  const GElf_Shdr *header = &walk->section.header;
+  while (binary_next_section(binary, &walk->section)) {
+    GElf_Shdr names;
+    if ((header->sh_type != SHT_SYMTAB && header->sh_type != SHT_DYNSYM) ||
+        !gelf_getshdr(elf_getscn(binary->elf, header->sh_link), &names) ||
+        names.sh_type != SHT_STRTAB)
+      continue;
+    walk->data = elf_getdata(walk->section.handle, NULL);
+    walk->names = span_slice(binary->contents, names.sh_offset, names.sh_size);
+    walk->versions =
+        header->sh_type == SHT_DYNSYM ? binary_section(binary, ".gnu.version") : (struct span){0};
+    return true;
+  }
+  return false;
 }
 
-static bool walk_next(struct symbol_walk *walk) {
+static bool walk_next_table(struct symbol_walk *walk) {
+  walk->index = 0;
+  if (binary_has_sections(walk->binary)) {
+    if (!open_next_section(walk))
+      return false;
+  } else if (walk->data || !(walk->data = binary_dynamic_symbols(walk->binary, &walk->names))) {
+    return false;
+  }
+  walk->names = span_whole_strings(walk->names);
+  return true;
+}
+
+static bool walk_next_symbol(struct symbol_walk *walk) {
   while (gelf_getsym(walk->data, ++walk->index, &walk->symbol)) {
     size_t name = walk->symbol.st_name;
     if (walk->symbol.st_shndx != SHN_UNDEF && name && name < walk->names.size) {
@@ -51,9 +68,8 @@ static bool walk_next(struct symbol_walk *walk) {
 
 bool binary_find_symbol(const struct binary *binary, const char *name, uint64_t *address) {
   size_t length = strlen(name);
-  struct symbol_walk walk;
-  for (struct binary_section section = {0}; binary_next_section(binary, &section);) {
-    for (bool valid = walk_start(&walk, binary, &section); valid && walk_next(&walk);) {
+  for (struct symbol_walk walk = {.binary = binary}; walk_next_table(&walk);) {
+    while (walk_next_symbol(&walk)) {
       if (strncmp(walk.name, name, length) == 0 &&
           (walk.name[length] == '\0' || walk.name[length] == '@')) {
         *address = walk.symbol.st_value;
@@ -70,16 +86,15 @@ static bool is_code_symbol(const struct binary *binary, const GElf_Sym *symbol) 
          symbol->st_shndx != SHN_ABS && binary_is_code(binary, symbol->st_value);
 }
 
-static void add_symbols(struct symbol_table *table, const struct binary *binary,
-                        struct symbol_walk *walk, struct span versions) {
+static void add_symbols(struct symbol_table *table, struct symbol_walk *walk) {
   bool seen_local = false; // locals come first
-  while (walk_next(walk)) {
-    if (!is_code_symbol(binary, &walk->symbol))
+  while (walk_next_symbol(walk)) {
+    if (!is_code_symbol(walk->binary, &walk->symbol))
       continue;
     struct symbol *symbol = ARRAY_APPEND(table->symbols, table->count);
     if (!symbol)
       return;
-    struct span version = span_from(versions, 2 * (uint64_t)walk->index);
+    struct span version = span_from(walk->versions, 2 * (uint64_t)walk->index);
     symbol->entry = (struct sym_symbol){walk->name, walk->symbol.st_value, walk->symbol.st_size};
     symbol->binding = GELF_ST_BIND(walk->symbol.st_info);
     symbol->is_function = GELF_ST_TYPE(walk->symbol.st_info) != STT_NOTYPE;
@@ -90,13 +105,8 @@ static void add_symbols(struct symbol_table *table, const struct binary *binary,
 }
 
 void symbol_table_add(struct symbol_table *table, const struct binary *binary) {
-  struct symbol_walk walk;
-  for (struct binary_section section = {0}; binary_next_section(binary, &section);) {
-    bool dynamic = section.header.sh_type == SHT_DYNSYM;
-    if (walk_start(&walk, binary, &section))
-      add_symbols(table, binary, &walk,
-                  dynamic ? binary_section(binary, ".gnu.version") : (struct span){0});
-  }
+  for (struct symbol_walk walk = {.binary = binary}; walk_next_table(&walk);)
+    add_symbols(table, &walk);
 }
 
 // The sorted table in .eh_frame_hdr: pairs of 32-bit offsets from the section, to a function and to

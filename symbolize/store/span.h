@@ -72,6 +72,13 @@ static inline const char *span_string(struct span *span) {
   return (const char *)span_take(span, length + 1).bytes;
 }
 
+// A table of strings without its last one, if that does not end.
+static inline struct span span_whole_strings(struct span span) {
+  while (span.size && span.bytes[span.size - 1] != '\0')
+    span.size--;
+  return span;
+}
+
 static inline const char *span_string_at(struct span span, uint64_t offset) {
   span_take(&span, offset);
   return span_string(&span);

@@ -1,0 +1,174 @@
+"""Functions, lines and inlined calls, whatever built the program."""
+
+import re
+
+import pytest
+
+from support.symbols import SOURCES, ask, build, chain, inlined_chain, run_probed, symbol_address
+from support.tools import line_of, need, run
+
+GC = "-ffunction-sections -Wl,--gc-sections"
+BUILDS = [
+    "gcc -O0",
+    "gcc -O3",
+    "gcc -gdwarf-2",
+    "gcc -gdwarf-4",
+    "gcc -gdwarf64",
+    "gcc -g1",
+    "gcc -flto",
+    "gcc -no-pie",
+    "gcc -static",
+    f"gcc {GC}",
+    f"gcc -gdwarf-4 {GC} -fuse-ld=gold",
+    "clang",
+    "clang -gdwarf-4",
+    "clang -gline-tables-only",
+    "clang -flto=thin -fuse-ld=lld",
+    f"clang {GC} -fuse-ld=lld",
+]
+
+
+@pytest.mark.parametrize("command", BUILDS)
+def test_c(command, tmp_path):
+    compiler, *flags = command.replace("-g1", "-g0 -g1").split()
+    program = build("calls.c", tmp_path / "calls", *flags, compiler=compiler)
+    assert chain(program.path, program.call("inlined")) == inlined_chain()
+    for label, function, marker in [
+        ("cold", "has_cold_part", "cold"),
+        ("clone", "specialized", "specialized"),
+        ("main", "main", "main"),
+    ]:
+        line = line_of(SOURCES / "calls.c", marker)
+        file = str(SOURCES / "calls.c")
+        frames = [{"function": function, "file": file, "line": line}]
+        assert ask(program.path, [program.call(label)]) == ([frames], "")
+
+
+def test_units_from_both_compilers_in_one_program(tmp_path):
+    run(need("clang"), "-g", "-O2", "-c", SOURCES / "calls.c", cwd=tmp_path)
+    run("gcc", "-g", "-D_GNU_SOURCE", SOURCES / "probe.c", "calls.o", cwd=tmp_path)
+    program = run_probed(tmp_path / "a.out")
+    assert chain(program.path, program.call("inlined")) == inlined_chain()
+    assert chain(program.path, symbol_address(program.path, "probe"))[0][1] is not None
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_discarded_function_names_nothing(compiler, tmp_path):
+    program = build("calls.c", tmp_path / "calls", *GC.split(), compiler=compiler)
+    assert "never_called" not in run("nm", program.path).stdout
+    answers, _ = ask(program.path, range(0x4000))
+    frames = [frame for answer in answers for frame in answer]
+    assert "never_called" not in {frame["function"] for frame in frames}
+    assert {frame["line"] for frame in frames if frame["function"] == "_start"} == {None}
+    assert {answer[0]["file"] for answer in answers[:0x1000]} == {None}
+
+
+CXX_CHAINS = {
+    "method": [(r"shop::Basket::weigh\(int\) const", "method"), (r"shop::Basket::pay\(long\)", "pay")],
+    "template": [(r"void shop::wrap<int>\(int\)", "template")],
+    "hidden": [
+        (r"shop::\(anonymous namespace\)::Till::ring(\(\))?", "ring"),
+        (r"shop::\(anonymous namespace\)::open_till\(int\)", "open_till"),
+    ],
+    "inlined lambda": [
+        (r"shop::visit\(int\)::[^:]+::operator\(\)(\(\) const)?", "inlined_lambda"),
+        (r"shop::visit\(int\)", "visit"),
+    ],
+    "lambda": [(r"shop::visit\(int\)::[^:]+::operator\(\)\(int\) const", "lambda")],
+    "local class": [(r"shop::visit\(int\)::Local::run\(int\)", "local")],
+}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "g++",
+        "g++ -O0",
+        "g++ -gdwarf-4 -fdebug-types-section",
+        "g++ -fdebug-types-section",
+        "g++ -flto",
+        "g++ -gsplit-dwarf",
+        "clang++",
+        "clang++ -gdwarf-4",
+    ],
+)
+def test_cxx(command, tmp_path):
+    compiler, *flags = command.split()
+    program = build("names.cc", tmp_path / "names", *flags, compiler=compiler)
+    for label, expected in CXX_CHAINS.items():
+        found = chain(program.path, program.call(label))
+        assert [line for _, line in found] == [
+            line_of(SOURCES / "names.cc", marker) for _, marker in expected
+        ]
+        for (name, _), (pattern, _) in zip(found, expected, strict=True):
+            assert re.fullmatch(pattern, name)
+
+
+def test_symbols_lose_the_compilers_suffixes(tmp_path):
+    program = build("calls.c", tmp_path / "calls", "-g0")
+    symbols = run("nm", program.path).stdout
+    assert "has_cold_part.cold" in symbols and "specialized.constprop" in symbols
+    assert chain(program.path, program.call("cold")) == [("has_cold_part", None)]
+    assert chain(program.path, program.call("clone")) == [("specialized", None)]
+
+
+def test_symbols_are_demangled(tmp_path):
+    program = build("names.cc", tmp_path / "names", "-g0")
+    assert chain(program.path, program.call("method")) == [("shop::Basket::pay(long)", None)]
+
+
+def test_long_mangled_name(tmp_path):
+    name = "f" * 3000
+    (tmp_path / "long.cc").write_text(f"void {name}(int) {{}}\n")
+    run(need("g++"), "-shared", "long.cc", cwd=tmp_path)
+    address = symbol_address(tmp_path / "a.out", f"_Z3000{name}i")
+    assert chain(tmp_path / "a.out", address) == [(f"{name}(int)", None)]
+
+
+@pytest.fixture
+def assembly(tmp_path):
+    return build("symbols.c", tmp_path / "symbols", "-O0", "-rdynamic")
+
+
+def test_assembly_does_not_borrow_a_line(assembly):
+    assert chain(assembly.path, assembly.call("sized")) == [("sized", None)]
+    assert chain(assembly.path, assembly.call("sizeless")) == [("sizeless", None)]
+
+
+def test_public_alias_is_preferred(assembly):
+    run("strip", "--strip-debug", assembly.path)
+    assert chain(assembly.path, assembly.call("alias")) == [("public_name", None)]
+
+
+@pytest.mark.parametrize(
+    "how", [["--strip-all"], ["--strip-debug", "--discard-all"], ["--strip-debug", "-Nunlisted"]]
+)
+def test_stripped_function_does_not_borrow_a_name(assembly, how):
+    run("strip", *how, assembly.path)
+    assert chain(assembly.path, assembly.call("unlisted")) == [(None, None)]
+    assert chain(assembly.path, assembly.call("before")) == [("before_assembly", None)]
+
+
+def test_program_without_section_headers(assembly):
+    contents = bytearray(assembly.path.read_bytes())
+    contents[0x28:0x30] = bytes(8)  # e_shoff
+    contents[0x3C:0x40] = bytes(4)  # e_shnum and e_shstrndx
+    assembly.path.write_bytes(contents)
+    assert chain(assembly.path, assembly.call("before")) == [("before_assembly", None)]
+
+
+@pytest.mark.parametrize(
+    "flags", ["", "-Wl,-z,now", "-fcf-protection -Wl,-z,ibtplt", "-no-pie", "-fuse-ld=lld"]
+)
+def test_plt_stubs(flags, tmp_path):
+    program = build("calls.c", tmp_path / "calls", *flags.split())
+    listing = run(need("objdump"), "-d", program.path).stdout
+    stubs = dict(re.findall(r"call +(\w+) <(\w+@plt)>", listing))
+    assert "printf@plt" in stubs.values()
+    for address, name in stubs.items():
+        assert chain(program.path, int(address, 16) + 5) == [(name, None)]
+
+
+@pytest.mark.parametrize("address", [0, 1 << 40, (1 << 64) - 1])
+def test_address_outside_the_code(assembly, address):
+    assert ask(assembly.path, [address]) == ([[{"function": None, "file": None, "line": None}]], "")
