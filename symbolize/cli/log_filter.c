@@ -81,8 +81,8 @@ static void update_table(struct log_filter *filter, const struct element *elemen
 
 static struct place locate(struct log_filter *filter, const struct element *element) {
   const struct address_space *space =
-      filter->table.mapping_count ? &filter->table : &filter->saved_maps;
-  if (!space->mapping_count)
+      filter->table.module_count ? &filter->table : &filter->saved_maps;
+  if (!space->module_count)
     warnings_add(filter->resolver.options.warnings,
                  "a trace has no module table before it; include the earlier part of the log, from "
                  "its {{{reset}}} line, or give --maps");

@@ -2,6 +2,7 @@
 
 import json
 import re
+import select
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,6 +53,12 @@ def chain(path, address, *options, warning=None, **run_options):
     (frames,), diagnostics = ask(path, [address], *options, **run_options)
     assert warning in diagnostics if warning else not diagnostics
     return [(frame["function"], frame["line"]) for frame in frames]
+
+
+def read_line(process):
+    """The next line from an unbuffered process that is still waiting for more input."""
+    assert select.select([process.stdout], [], [], 60)[0], "no answer"
+    return process.stdout.readline().decode().removesuffix("\n")
 
 
 def inlined_chain():

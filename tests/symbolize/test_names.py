@@ -64,7 +64,10 @@ def test_discarded_function_names_nothing(compiler, tmp_path):
 
 
 CXX_CHAINS = {
-    "method": [(r"shop::Basket::weigh\(int\) const", "method"), (r"shop::Basket::pay\(long\)", "pay")],
+    "method": [
+        (r"shop::Basket::weigh\(int\) const", "method"),
+        (r"shop::Basket::pay\(long\)", "pay"),
+    ],
     "template": [(r"void shop::wrap<int>\(int\)", "template")],
     "hidden": [
         (r"shop::\(anonymous namespace\)::Till::ring(\(\))?", "ring"),
