@@ -1,0 +1,36 @@
+/* What the loader would see in a file. shstk-run ships with the runtime, so it has no libelf. */
+#ifndef SHSTK_RUN_ELF_FILE_H
+#define SHSTK_RUN_ELF_FILE_H
+
+#include <elf.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+struct file {
+  const char *bytes;
+  size_t size;
+};
+
+/* Maps a regular file. Returns 0 or a negative errno. */
+int file_open(struct file *file, const char *path);
+void file_close(struct file *file);
+
+/* Each checks its bounds, and gives false or null outside them. */
+bool file_read(const struct file *file, uint64_t offset, void *to, size_t size);
+const char *file_string(const struct file *file, uint64_t offset);
+
+enum elf_kind {
+  ELF_NONE,    /* not an ELF file */
+  ELF_DAMAGED, /* or not a program or library */
+  ELF_32_BIT,
+  ELF_FOREIGN, /* for another kind of CPU */
+  ELF_NATIVE,
+};
+enum elf_kind elf_kind(const struct file *file);
+
+/* These take an ELF_NATIVE file, and give null for what it lacks. */
+const char *elf_interpreter(const struct file *file);
+const char *elf_dynamic_string(const struct file *file, int64_t tag, size_t occurrence);
+bool elf_has_shstk_mark(const struct file *file);
+
+#endif

@@ -1,0 +1,23 @@
+/* The lines of --check. */
+#ifndef SHSTK_RUN_FINDINGS_H
+#define SHSTK_RUN_FINDINGS_H
+
+#include "runtime/run/program.h"
+
+enum grade {
+  GRADE_OK,
+  GRADE_NOTE, /* worth knowing; nothing is lost */
+  GRADE_WARN, /* the program runs, but a crash leaves less than it could */
+  GRADE_FAIL, /* shstk-run would refuse */
+};
+
+/* `remedy` may be null. */
+void finding(enum grade grade, const char *topic, const char *text, const char *remedy);
+
+/* A failure for a problem, else `otherwise`. Returns whether there was no problem. */
+bool finding_unless(struct problem problem, const char *topic, const char *otherwise);
+
+/* A further line under the last finding. */
+void finding_detail(const char *text);
+
+#endif

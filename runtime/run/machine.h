@@ -1,0 +1,38 @@
+/* What this CPU and kernel can do, and what stands in the way. */
+#ifndef SHSTK_RUN_MACHINE_H
+#define SHSTK_RUN_MACHINE_H
+
+#include <stdbool.h>
+
+#include "runtime/run/program.h"
+
+#define SOFT_REMEDY "rebuild with pkg-config's shstk-soft for a software shadow stack"
+
+struct machine {
+  int probe;               /* machine_probe's result */
+  bool cpu_capable;        /* as CPUID tells it, which a hypervisor controls */
+  const char *hypervisor;  /* its name, or null */
+  const char *release;     /* the kernel's */
+  const char *boot_option; /* the one that turns shadow stacks off, or null */
+};
+
+/* Tries a shadow stack out. Returns 0, or the kernel's negative errno. */
+int machine_probe(void);
+
+struct machine machine_survey(void);
+
+/* The option on a kernel's command line that turns shadow stacks off, or null. */
+const char *machine_boot_option(const char *command_line);
+
+struct problem machine_cpu_problem(const struct machine *machine);
+struct problem machine_hypervisor_problem(const struct machine *machine);
+struct problem machine_kernel_problem(const struct machine *machine);
+struct problem machine_boot_problem(const struct machine *machine);
+
+/* The one to tell first. There always is one if the probe failed. */
+struct problem machine_problem(const struct machine *machine);
+
+/* The first line of a file in /proc, or "". */
+const char *read_setting(const char *path);
+
+#endif

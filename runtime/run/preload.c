@@ -1,0 +1,59 @@
+#include "runtime/run/preload.h"
+
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "runtime/run/output.h"
+
+#define LIBRARY_NAME "libshstk.so.0"
+
+#ifndef SHSTK_LIBDIR_FROM_BINDIR
+#define SHSTK_LIBDIR_FROM_BINDIR "../lib"
+#endif
+
+static const char *own_folder(void) {
+  /* This name serves without /proc too, and when the loader was run by hand. */
+  char *path = realpath((const char *)getauxval(AT_EXECFN), NULL);
+  path = path ?: realpath("/proc/self/exe", NULL);
+  return path ? dirname(path) : ".";
+}
+
+static const char *library_in(const char *folder) {
+  const char *real = realpath(folder, NULL);
+  const char *path = real ? formatted("%s/" LIBRARY_NAME, real) : NULL;
+  return path && access(path, R_OK) == 0 ? path : NULL;
+}
+
+struct problem preload_find(const char **library) {
+  const char *beside = own_folder();
+  const char *installed = formatted("%s/" SHSTK_LIBDIR_FROM_BINDIR, beside);
+  *library = library_in(beside) ?: library_in(installed);
+  if (!*library)
+    return (struct problem){formatted(LIBRARY_NAME " is in neither %s nor %s", beside, installed),
+                            "install it with shstk-run, by make install"};
+  if (strchr(*library, ':') || (strchr(*library, ' ') && strchr(*library, ';')))
+    return (struct problem){formatted("the loader would split the path %s", *library),
+                            "install under a prefix without : or ;"};
+  return (struct problem){0};
+}
+
+void set_variable(const char *name, const char *value) {
+  must_have(setenv(name, value, 1) == 0 ? environ : NULL);
+}
+
+static const char *joined(const char *first, const char *second) {
+  bool both = first && first[0] && second && second[0];
+  return formatted("%s%s%s", first ?: "", both ? ":" : "", second ?: "");
+}
+
+void preload_add(const char *library) {
+  if (strchr(library, ' ')) { /* LD_PRELOAD splits at spaces, and the search path does not. */
+    const char *folder = dirname(formatted("%s", library));
+    set_variable("LD_LIBRARY_PATH", joined(getenv("LD_LIBRARY_PATH"), folder));
+    library = LIBRARY_NAME;
+  }
+  set_variable("LD_PRELOAD", joined(library, getenv("LD_PRELOAD")));
+}
