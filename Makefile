@@ -9,6 +9,7 @@ INCLUDEDIR ?= $(PREFIX)/include
 DATADIR ?= $(PREFIX)/share
 CFLAGS ?= -O2 -g
 WITH_BFD ?= 1
+NM ?= nm
 PYTHON ?= /usr/bin/python3
 
 BASE_FLAGS = -std=gnu11 -Wall -Wextra -D_GNU_SOURCE -DSHSTK_VERSION='"$(VERSION)"' -I. \
@@ -34,19 +35,27 @@ clean: ## remove build/
 # static one is reached through the linker's --wrap.
 
 RUN_SOURCES := $(call sources,runtime/run)
-RUNTIME_SOURCES := $(filter-out $(RUN_SOURCES),$(call sources,runtime))
-RUNTIME_FLAGS := -fcf-protection=full -ftls-model=initial-exec
+RUNTIME_SOURCES := $(filter-out $(RUN_SOURCES) runtime/hooks/%,$(call sources,runtime))
+HOOK_LIBRARIES := $(BUILD)/libshstk-soft.a $(BUILD)/libshstk-soft-clang.a
+PACKAGES := shstk shstk-soft shstk-soft-clang
 
-$(BUILD)/obj/shared/%.o: %
+# These follow CFLAGS, for the runtime must not be instrumented, nor optimized across its wrappers.
+RUNTIME_FLAGS := -fcf-protection=full -ftls-model=initial-exec -fasynchronous-unwind-tables \
+  -fno-lto -fno-sanitize=all
+$(BUILD)/obj/%/runtime/soft/entries.c.o: RUNTIME_FLAGS += -mgeneral-regs-only -fno-builtin
+
+$(BUILD)/obj/shared/%.o: % Makefile
 	@mkdir -p $(@D)
 	$(COMPILE) $(RUNTIME_FLAGS) -DSHSTK_SHARED -c $< -o $@
 
-$(BUILD)/obj/static/%.o: %
+$(BUILD)/obj/static/%.o: % Makefile
 	@mkdir -p $(@D)
 	$(COMPILE) $(RUNTIME_FLAGS) -c $< -o $@
 
+# libgcc is linked in, for where libgcc_s lacks the SHSTK mark it would stop glibc from enabling.
 $(BUILD)/libshstk.so.$(ABI): $(call objects,shared,$(RUNTIME_SOURCES)) runtime/libshstk.map
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F),-z,now,-z,nodelete,-z,shstk,-z,defs \
+	$(CC) $(CFLAGS) $(LDFLAGS) $(RUNTIME_FLAGS) -shared -static-libgcc \
+	  -Wl,-soname,$(@F),-z,now,-z,nodelete,-z,shstk,-z,defs \
 	  -Wl,--version-script=runtime/libshstk.map $(filter %.o,$^) -o $@
 
 $(BUILD)/libshstk.so: $(BUILD)/libshstk.so.$(ABI)
@@ -55,8 +64,42 @@ $(BUILD)/libshstk.so: $(BUILD)/libshstk.so.$(ABI)
 $(BUILD)/libshstk.a: $(call objects,static,$(RUNTIME_SOURCES))
 	rm -f $@ && $(AR) rcs $@ $^
 
+$(BUILD)/libshstk-soft.a: $(call objects,static,runtime/hooks/gcc.S runtime/hooks/exception.c)
+$(BUILD)/libshstk-soft-clang.a: $(call objects,static,runtime/hooks/clang.S runtime/hooks/exception.c)
+$(HOOK_LIBRARIES):
+	rm -f $@ && $(AR) rcs $@ $^
+
 $(BUILD)/shstk.h: runtime/shstk.h
 	install -D -m 644 $< $@
+
+$(BUILD)/shstk/registry.h: runtime/registry.h
+	install -D -m 644 $< $@
+
+# $(call wrap_flags,FILES): a command that prints --wrap=NAME,... for the wrappers in object files.
+wrap_flags = $(NM) --defined-only $1 | sed -n 's/.* T __wrap_/--wrap=/p' | sort | paste -sd,
+FLOW_OBJECTS := $(call objects,static,$(wildcard runtime/flow/*_entry.S) runtime/hooks/exception.c)
+
+# $(call fill_in_package,PREFIX,LIBDIR,INCLUDEDIR): a filter that turns a template into a .pc file.
+# Programs get a run path, unless the loader searches LIBDIR anyway.
+fill_in_package = sed -e 's|@VERSION@|$(VERSION)|' \
+  -e 's|@FOLDERS@|prefix=$(call pc_path,$1)\nlibdir=$(call pc_path,$2)\nincludedir=$(call pc_path,$3)|' \
+  -e 's|@RPATH@|$(if $(filter $(SYSTEM_LIBDIRS),$2),,-Wl$(comma)-rpath$(comma)$${libdir})|' \
+  -e "s|@WRAP_ALL@|$$($(call wrap_flags,$(BUILD)/libshstk.a))|" \
+  -e "s|@WRAP_FLOW@|$$($(call wrap_flags,$(FLOW_OBJECTS)))|"
+SYSTEM_LIBDIRS := /usr/lib /usr/lib64 /usr/lib/x86_64-linux-gnu
+comma := ,
+space := $() $()
+pc_path = $(subst $(space),\\ ,$(subst &,\&,$1))
+
+# With PKG_CONFIG_PATH=build/pkgconfig, programs can be built against the checkout.
+$(BUILD)/pkgconfig/%.pc: runtime/pkgconfig/%.pc.in $(BUILD)/libshstk.a $(HOOK_LIBRARIES)
+	@mkdir -p $(@D)
+	@$(call fill_in_package,$(abspath $(BUILD)),$(abspath $(BUILD)),$(abspath $(BUILD))) $< >$@
+
+.PHONY: runtime
+runtime: ## build only the runtime, which needs no library but libc
+runtime: $(addprefix $(BUILD)/,libshstk.so libshstk.a shstk.h shstk/registry.h) $(HOOK_LIBRARIES)
+runtime: $(PACKAGES:%=$(BUILD)/pkgconfig/%.pc)
 
 $(BUILD)/shstk-run: $(call objects,tools,$(RUN_SOURCES))
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
@@ -73,7 +116,12 @@ SYMBOLIZE_LIBS := -ldw -lelf -ldeflate -llzma -lz -lzstd -ldl -pthread $(if $(fi
 ENGINE_LIBS := -lZydis -llz4 $(SYMBOLIZE_LIBS)
 LINK_READER = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed $^ -o $@
 
-$(BUILD)/obj/tools/%.o: %
+# The name of this file records WITH_BFD, so that a change to it rebuilds the readers.
+BFD_STAMP := $(BUILD)/obj/with-bfd-$(WITH_BFD)
+$(BFD_STAMP):
+	@mkdir -p $(@D) && rm -f $(BUILD)/obj/with-bfd-* && touch $@
+
+$(BUILD)/obj/tools/%.o: % $(BFD_STAMP)
 	@mkdir -p $(@D)
 	$(COMPILE) -DWITH_BFD=$(WITH_BFD) -c $< -o $@
 
@@ -89,9 +137,50 @@ $(BUILD)/shstk-bt: $(call objects,tools,$(BT_CLI_SOURCES)) $(BUILD)/obj/readers.
 $(BUILD)/libshstk-gdb.so: $(call objects,tools,$(BRIDGE_SOURCES)) $(BUILD)/obj/readers.a
 	$(LINK_READER) -shared $(ENGINE_LIBS)
 
-all: $(if $(RUNTIME_SOURCES),$(addprefix $(BUILD)/,libshstk.so libshstk.a shstk.h))
+all: runtime
 all: $(if $(RUN_SOURCES),$(BUILD)/shstk-run) $(if $(SYMBOLIZE_CLI_SOURCES),$(BUILD)/shstk-symbolize)
 all: $(if $(BT_CLI_SOURCES),$(BUILD)/shstk-bt) $(if $(BRIDGE_SOURCES),$(BUILD)/libshstk-gdb.so)
+
+# Installing. Each piece finds the others by their places relative to it.
+
+PROGRAMS := shstk-bt shstk-run shstk-symbolize
+
+# $(call manifest,ACTION) calls ACTION with a mode, a folder, and the files that go there.
+define manifest
+$(call $1,755,$(BINDIR),$(addprefix $(BUILD)/,$(PROGRAMS)))
+$(call $1,644,$(LIBDIR),$(BUILD)/libshstk.so.$(ABI) $(BUILD)/libshstk.a $(HOOK_LIBRARIES))
+$(call $1,644,$(INCLUDEDIR),runtime/shstk.h)
+$(call $1,644,$(INCLUDEDIR)/shstk,runtime/registry.h)
+$(call $1,644,$(PREFIX)/lib/shstk,$(BUILD)/libshstk-gdb.so)
+$(call $1,644,$(PREFIX)/share/shstk,gdb/shstk-gdb.py)
+$(call $1,644,$(PREFIX)/share/shstk/shstk,$(wildcard gdb/shstk/*.py))
+$(call $1,644,$(DATADIR)/man/man1,$(wildcard docs/man/*.1))
+$(call $1,644,$(DATADIR)/man/man3,$(wildcard docs/man/*.3))
+$(call $1,644,$(DATADIR)/man/man7,$(wildcard docs/man/*.7))
+endef
+install_files = $(if $3,install -D -m $1 -t '$(DESTDIR)$2' $3)
+remove_files = $(if $3,rm -f $(foreach name,$(notdir $3),'$(DESTDIR)$2/$(name)'))
+OWN_FOLDERS = '$(DESTDIR)$(INCLUDEDIR)/shstk' '$(DESTDIR)$(PREFIX)/lib/shstk' \
+  '$(DESTDIR)$(PREFIX)/share/shstk/shstk' '$(DESTDIR)$(PREFIX)/share/shstk'
+
+.PHONY: install uninstall
+install uninstall: override PREFIX := $(if $(filter /%,$(firstword $(PREFIX) /)),,$(CURDIR)/)$(PREFIX)
+
+install: all ## install under PREFIX (/usr/local), staged in DESTDIR if that is set
+	$(call manifest,install_files)
+	ln -sf libshstk.so.$(ABI) '$(DESTDIR)$(LIBDIR)/libshstk.so'
+	install -d '$(DESTDIR)$(LIBDIR)/pkgconfig'
+	@umask 022 && for name in $(PACKAGES); do \
+	  $(call fill_in_package,$(PREFIX),$(LIBDIR),$(INCLUDEDIR)) runtime/pkgconfig/$$name.pc.in \
+	    >'$(DESTDIR)$(LIBDIR)/pkgconfig/'$$name.pc || exit; done
+
+uninstall: ## remove what install put there
+	$(call manifest,remove_files)
+	$(call remove_files,,$(LIBDIR),libshstk.so)
+	$(call remove_files,,$(LIBDIR)/pkgconfig,$(PACKAGES:%=%.pc))
+	rm -rf '$(DESTDIR)$(PREFIX)/share/shstk/shstk/__pycache__'
+	for folder in $(OWN_FOLDERS); do \
+	  [ ! -d "$$folder" ] || rmdir --ignore-fail-on-non-empty "$$folder"; done
 
 # Tests.
 
@@ -105,7 +194,7 @@ $(BUILD)/unit/%: $(BUILD)/obj/tools/tests/unit/%.c.o $(BUILD)/obj/readers.a
 	@mkdir -p $(@D)
 	$(LINK_READER) -lcmocka $(ENGINE_LIBS)
 
-.SECONDARY:
+.PRECIOUS: $(BUILD)/obj/tools/%.o
 .PHONY: test units
 units: $(UNIT_TESTS)
 

@@ -94,8 +94,8 @@ struct shstk_thread {
   uint64_t size;
   SHSTK_ADDRESS(struct shstk_soft_stack) software; /* the one that the thread is on, or 0 */
   struct shstk_crash crash;
-  uint64_t internal[2]; /* for the runtime alone */
-  uint64_t reserved[3];
+  uint64_t internal[3]; /* for the runtime alone */
+  uint64_t reserved[2];
 };
 
 /* One block. The first is the symbol shstk_registry. Blocks are never freed. */

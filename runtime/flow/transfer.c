@@ -1,0 +1,52 @@
+/* What jumps and context switches have in common: leaving one place for another. */
+#include "runtime/flow/flow.h"
+#include "runtime/offsets.h"
+#include "runtime/shstk.h"
+#include "runtime/soft/soft.h"
+
+_Static_assert(offsetof(struct context, soft) == CONTEXT_SOFT, "offsets.h");
+
+/* A place saved before the shadow stack was on has no pointer. A place on a stack that the program
+ * switched by its own means has none that we can reach, and its next return will fault. */
+static uintptr_t pointer_in_this_context(const struct destination *to) {
+  if (to->ssp >= read_ssp() && region_holds(shstk_region_current(), to->ssp))
+    return to->ssp;
+  return shstk_hardware_pointer_for(to->sp);
+}
+
+/* Returns where the destination's shadow stack was left, or 0 if the thread goes on without. */
+static uintptr_t enter_other_context(struct context *from, struct destination *to) {
+  struct context *target = to->context;
+  uintptr_t parked = target->parked;
+  if (we_lead_hardware()) {
+    if (parked && region_holds(target->region, to->ssp)) {
+      from->region = shstk_region_current();
+      shstk_self.region = target->region;
+    } else {
+      /* It has run without a shadow stack, so its returns could only fault. */
+      shstk_disable();
+    }
+  }
+  target->parked = 0;
+  target->running = true;
+  from->running = false;
+  /* Until the landing, a handler may be on either ordinary stack: let it record nothing. */
+  shstk_soft_current = NULL;
+  signal_fence();
+  shstk_self.context = target;
+  shstk_thread_publish();
+  return we_lead_hardware() ? parked : 0;
+}
+
+void shstk_transfer(struct destination *to, void (*land)(void *), void *argument) {
+  struct context *from = current_context();
+  uintptr_t parked = 0;
+  if (to->context != from)
+    parked = enter_other_context(from, to);
+  else if (we_lead_hardware())
+    to->ssp = pointer_in_this_context(to);
+  if (!we_lead_hardware())
+    to->ssp = 0;
+  shstk_soft_jump(to->context->soft, to->sp);
+  shstk_switch_and_call(parked, &from->parked, land, argument);
+}

@@ -1,0 +1,15 @@
+#include "runtime/asm.inc"
+
+/* shstk_call_on_stack(argument, function, top): see report.h. */
+FUNCTION shstk_call_on_stack
+	STASH %rbp
+	.cfi_rel_offset %rbp, 0
+	mov %rsp, %rbp
+	.cfi_def_cfa_register %rbp
+	mov %rdx, %rsp
+	call *%rsi
+	leave
+	.cfi_def_cfa %rsp, 8
+	.cfi_restore %rbp
+	ret
+END shstk_call_on_stack

@@ -1,0 +1,156 @@
+#include "runtime/report/report.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "runtime/capture.h"
+#include "runtime/shstk.h"
+#include "runtime/signals/signals.h"
+
+#define MOST_FRAMES 256
+
+/* Absolute, so that the program may change its directory. Empty for standard error. */
+static char report_path[PATH_MAX];
+
+static int set_path(const char *path) {
+  char whole[PATH_MAX] = "";
+  if (path && *path) {
+    size_t length = *path != '/' && getcwd(whole, sizeof whole - 1) ? strlen(whole) : 0;
+    if (length)
+      whole[length++] = '/';
+    if (strlen(path) >= sizeof whole - length)
+      return -ENAMETOOLONG;
+    memcpy(whole + length, path, strlen(path) + 1);
+  }
+  memcpy(report_path, whole, sizeof whole);
+  return 0;
+}
+
+static int turn_on(const char *path) {
+  shstk_start();
+  shstk_signal_stack_install();
+  int error = shstk_self.signal_stack ? set_path(path) : -ENOMEM;
+  if (error)
+    return error;
+  shstk_symbolizer_locate();
+  shstk_process.reporting = true;
+  shstk_actions_take_over();
+  shstk_thread_register();
+  shstk_thread_watch_end();
+  return 0;
+}
+
+int shstk_report_crashes(const char *path) {
+  int saved_errno = errno;
+  int result = turn_on(path);
+  errno = saved_errno;
+  return result;
+}
+
+static int open_report(void) {
+  static char path[PATH_MAX];
+  struct message pid = {0};
+  shstk_message_add_decimal(&pid, (uint64_t)SYSCALL(SYS_getpid));
+  size_t length = 0;
+  for (const char *at = report_path; *at && length + pid.length < sizeof path; at++) {
+    if (at[0] == '%' && at[1] == 'p') {
+      memcpy(path + length, pid.text, pid.length);
+      length += pid.length;
+      at++;
+    } else {
+      path[length++] = *at;
+    }
+  }
+  path[length] = '\0';
+  if (!length)
+    return STDERR_FILENO;
+  /* A FIFO that nobody reads must not keep the process from dying. */
+  const int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+  long descriptor = SYSCALL(SYS_openat, AT_FDCWD, path, flags, 0600);
+  if (descriptor >= 0)
+    return (int)descriptor;
+  shstk_write_text(STDERR_FILENO, "shstk: cannot open the report's file, so the report follows; "
+                                  "check that its folder exists and is writable\n");
+  return STDERR_FILENO;
+}
+
+static void write_markup(int descriptor, const ucontext_t *context) {
+  (void)descriptor, (void)context;
+}
+
+static void add_names(int descriptor, const ucontext_t *context) {
+  long markup = shstk_symbolizer_found() ? SYSCALL(SYS_memfd_create, "shstk", MFD_CLOEXEC) : -1;
+  if (markup >= 0) {
+    write_markup((int)markup, context);
+    SYSCALL(SYS_lseek, markup, 0, SEEK_SET);
+    shstk_write_text(descriptor, "shstk: the same trace, with names\n");
+    bool named = shstk_symbolizer_run((int)markup, descriptor);
+    SYSCALL(SYS_close, markup);
+    if (named)
+      return;
+  }
+  shstk_write_text(descriptor, "shstk: for names, pass this report through shstk-symbolize\n");
+}
+
+/* One thread reports, and its signal then ends the rest. A vfork child shares this memory and ends
+ * only itself, so the turn is held in the name of a process. */
+static void wait_for_turn(void) {
+  static long reporter;
+  long pid = SYSCALL(SYS_getpid);
+  if (__atomic_exchange_n(&reporter, pid, __ATOMIC_ACQ_REL) != pid || pid == 1)
+    return;
+  for (;;)
+    SYSCALL(SYS_pause);
+}
+
+struct crash {
+  const siginfo_t *info;
+  const ucontext_t *context;
+};
+
+static void record_crash(const struct crash *crash, enum shstk_cause cause) {
+  const greg_t *registers = crash->context->uc_mcontext.gregs;
+  struct entries entries;
+  bool hardware = read_ssp() && shstk_entries_interrupted(crash->context, &entries);
+  shstk_self.record->crash = (struct shstk_crash){
+      .code = crash->info->si_code,
+      .cause = cause,
+      .fault_address = crash->info->si_addr,
+      .pc = (void *)registers[REG_RIP],
+      .sp = (void *)registers[REG_RSP],
+      .pointer = hardware ? (void *)entries.next : NULL,
+      .context = (void *)crash->context,
+  };
+  __atomic_store_n(&shstk_self.record->crash.signal, crash->info->si_signo, __ATOMIC_RELEASE);
+}
+
+static void report(void *argument) {
+  const struct crash *crash = argument;
+  enum shstk_cause cause = shstk_report_cause(crash->info, crash->context);
+  bool recorded = shstk_self.record && !shstk_self.in_vfork;
+  if (recorded)
+    record_crash(crash, cause);
+  wait_for_turn();
+  int descriptor = open_report();
+  shstk_report_describe(descriptor, crash->info, crash->context, cause);
+  write_markup(descriptor, crash->context);
+  add_names(descriptor, crash->context);
+  if (recorded)
+    shstk_self.record->crash.context = NULL;
+}
+
+void shstk_report_write(const siginfo_t *info, const ucontext_t *context) {
+  struct crash crash = {info, context};
+  if (!shstk_self.record || !shstk_self.signal_stack)
+    shstk_thread_register();
+  /* The program's own alternate stack may be too small. */
+  char *ours = shstk_self.signal_stack;
+  if (ours && (uintptr_t)&crash - (uintptr_t)ours >= SIGNAL_STACK_BYTES)
+    shstk_call_on_stack(&crash, report, ours + SIGNAL_STACK_BYTES);
+  else
+    report(&crash);
+}

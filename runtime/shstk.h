@@ -1,0 +1,96 @@
+/* Backtraces from the x86-64 shadow stack, which stay true when the ordinary stack is smashed.
+ *
+ * Build with `pkg-config --cflags --libs shstk`, or with shstk-soft for a software shadow stack on
+ * any x86-64 machine. A function that can fail returns a negative errno. None changes errno. */
+#ifndef SHSTK_H
+#define SHSTK_H
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+/* Turns the hardware shadow stack on, for this thread and the threads that it starts from now on.
+ * The calls under way are put on it, so this function and its callers return as usual. It may be
+ * called from a constructor. Returns 0, also if the shadow stack was on already. On failure
+ * nothing has changed:
+ *
+ *   -ENOSYS      the kernel lacks support
+ *   -EOPNOTSUPP  the CPU lacks it, or the kernel was told not to use it
+ *   -EPERM       it is locked off
+ *   -EDEADLK     a signal handler is running
+ *   -ENOEXEC     the calls under way cannot be traced back to the start of the thread
+ *   -ELIBBAD     the C library's jmp_buf has a layout that the runtime does not know
+ *   -ENOMEM      no memory */
+int shstk_enable(void);
+
+/* Turns the hardware shadow stack off for this thread. Returns 0, also if it was off already, or
+ * -EPERM where glibc has locked it on. */
+int shstk_disable(void);
+
+/* The cause and the remedy for a result of this library, as static text. Safe in a handler. */
+const char *shstk_strerror(int error);
+
+/* Stores up to `max` return addresses, innermost first, as backtrace(3) does, and returns their
+ * number: 0 if the thread has no shadow stack. frames[0] lies in the caller. The rest of the `max`
+ * elements may be overwritten.
+ *
+ * A signal shows as the address of its restorer; the interrupted function is not listed. A software
+ * stack lists the return addresses of instrumented functions only.
+ *
+ * Safe in a signal handler, on the first call too. Once the thread and its current shadow stack are
+ * known, it makes no system call. It never takes a lock or calls malloc. */
+size_t shstk_capture(void **frames, size_t max);
+
+/* Turns the crash report on. A fatal signal that the program does not handle then writes the trace
+ * and the module table, and the process dies as it would have. The report is appended to `path`,
+ * where %p stands for the process ID, or goes to standard error if `path` is null. Call it before
+ * starting threads, so that each gets a stack to write the report on. Returns 0, -ENAMETOOLONG or
+ * -ENOMEM. */
+int shstk_report_crashes(const char *path);
+
+/* Why a frame-pointer chain departs from the shadow stack. */
+enum shstk_chain_fault {
+  SHSTK_CHAIN_INTACT = 0,
+  SHSTK_CHAIN_UNREADABLE = 1, /* the frame pointer leads to no readable frame */
+  SHSTK_CHAIN_SKIPS = 2,      /* it leads to a caller's frame: the function keeps none of its own */
+  SHSTK_CHAIN_WRONG = 3       /* the return address beside it is not the true one */
+};
+
+struct shstk_chain {
+  size_t size;    /* set this to sizeof(struct shstk_chain) */
+  size_t depth;   /* how many frames agree, as shstk_capture counts them */
+  int fault;      /* enum shstk_chain_fault; what follows is null if there is none */
+  void *function; /* the last return address that agrees: it lies in the function at fault */
+  void *frame_pointer;
+  void *expected;
+  void *found;
+};
+
+/* Walks the calling thread's frame pointers beside its shadow stack, as far out as main or the
+ * thread's start routine. Returns 0 if they agree, 1 if they do not, -ENODATA if there is no shadow
+ * stack, or -EINVAL for a wrong chain->size. `chain` may be null. A broken chain never makes it
+ * fault. Safe in a signal handler. */
+int shstk_check_frame_pointers(struct shstk_chain *chain);
+
+/* Where each thread's shadow stack is. <shstk/registry.h> has the layout. */
+struct shstk_registry;
+extern struct shstk_registry shstk_registry;
+
+#pragma GCC visibility pop
+
+/* A tail call would take the caller off the stack before it is captured. These prevent one. */
+static __inline__ __attribute__((__always_inline__)) size_t shstk_keep_caller(size_t result) {
+  __asm__ __volatile__("");
+  return result;
+}
+#define shstk_capture(frames, max) shstk_keep_caller(shstk_capture(frames, max))
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,73 @@
+/* Signal masks. A fault whose signal is blocked kills the process, so while the process is
+ * `guarding`, SIGSEGV is blocked only in the thread's `segv_blocked`. */
+#include <errno.h>
+#include <string.h>
+
+#include "runtime/signals/signals.h"
+
+REAL(pthread_sigmask);
+REAL(sigprocmask);
+REAL(sigsuspend);
+
+/* Notes what a change means for SIGSEGV. Returns the set to give the kernel. */
+static uint64_t note_change(int how, uint64_t set) {
+  bool named = set & SIGNAL_BIT(SIGSEGV);
+  if (how == SIG_SETMASK || (named && (how == SIG_BLOCK || how == SIG_UNBLOCK)))
+    shstk_self.segv_blocked = named && how != SIG_UNBLOCK;
+  signal_fence();
+  return how == SIG_UNBLOCK ? set : set & ~SIGNAL_BIT(SIGSEGV);
+}
+
+int shstk_mask_change(int how, const sigset_t *set, sigset_t *old) {
+  if (!shstk_process.guarding)
+    return __real_pthread_sigmask(how, set, old);
+  bool was_blocked = shstk_self.segv_blocked;
+  sigset_t given = {0};
+  if (set)
+    given.__val[0] = note_change(how, set->__val[0]);
+  int error = __real_pthread_sigmask(how, set ? &given : NULL, old);
+  if (!error && old && was_blocked)
+    sigaddset(old, SIGSEGV);
+  return error;
+}
+
+uint64_t shstk_mask_exchange(const void *mask) {
+  uint64_t apparent = shstk_self.segv_blocked ? SIGNAL_BIT(SIGSEGV) : 0;
+  uint64_t set = 0, old = 0;
+  if (mask)
+    memcpy(&set, mask, sizeof set);
+  if (mask && shstk_process.guarding)
+    set = note_change(SIG_SETMASK, set);
+  SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, mask ? &set : NULL, &old, sizeof set);
+  return old | apparent;
+}
+
+void shstk_mask_adopt(void) {
+  if (!shstk_process.guarding)
+    return;
+  uint64_t mask = shstk_mask_exchange(NULL);
+  if (mask & SIGNAL_BIT(SIGSEGV))
+    shstk_mask_exchange(&mask);
+}
+
+WRAPPER(int, pthread_sigmask, (int how, const sigset_t *set, sigset_t *old)) {
+  return shstk_mask_change(how, set, old);
+}
+
+WRAPPER(int, sigprocmask, (int how, const sigset_t *set, sigset_t *old)) {
+  if (!shstk_process.guarding)
+    return __real_sigprocmask(how, set, old);
+  int error = shstk_mask_change(how, set, old);
+  if (error)
+    errno = error;
+  return error ? -1 : 0;
+}
+
+WRAPPER(int, sigsuspend, (const sigset_t *set)) {
+  bool was_blocked = shstk_self.segv_blocked;
+  if (was_blocked && !sigismember(set, SIGSEGV))
+    shstk_self.segv_blocked = false;
+  int result = __real_sigsuspend(set);
+  shstk_self.segv_blocked = was_blocked;
+  return result;
+}

@@ -1,0 +1,68 @@
+/* The software shadow stack. hooks/ has the fast paths; this is all that they leave over.
+ *
+ * A signal can come at any instruction, and its handler uses the same stack. So an entry is pushed
+ * by moving `top` first and writing its address last, and popped by freeing its address first.
+ * Every entry below `top` is free. Whatever a handler finds is then either whole or free. */
+#ifndef SHSTK_SOFT_H
+#define SHSTK_SOFT_H
+
+#include "runtime/thread.h"
+
+/* The stack's `internal` words. */
+enum soft_word {
+  SOFT_READY,   /* the lowest entry that has been marked free; pages below it are untouched */
+  SOFT_CROSSED, /* a handler on an alternate stack has pushed slots that lie above older ones */
+  SOFT_LOSSY,   /* a live function may lack its entry */
+};
+
+/* Opens a module's hooks. */
+struct hooks_block {
+  uint64_t mark;
+  uint64_t size;
+};
+
+/* Maps a stack for the calls that fit in `bytes` of ordinary stack. Returns null on failure. */
+struct shstk_soft_stack *shstk_soft_stack_open(size_t bytes);
+void shstk_soft_stack_close(struct shstk_soft_stack *stack);
+
+/* Gives the current context a stack, if it can have one. */
+void shstk_soft_attach(void);
+
+static inline uintptr_t soft_slot(const struct shstk_soft_stack *stack, const uint64_t *entry) {
+  return *(const uint64_t *)((const char *)entry + stack->slot_offset) + SHSTK_SOFT_SLOT_BIAS;
+}
+
+/* Whether it is plain that no entry from `top` on was abandoned, for code that runs at `sp`. */
+static inline bool soft_is_settled(const struct shstk_soft_stack *stack, const uint64_t *top,
+                                   uintptr_t sp) {
+  return soft_slot(stack, top) >= sp && *top != SHSTK_SOFT_FREE && !stack->internal[SOFT_CROSSED];
+}
+
+/* Passes over the entries that code running at `sp` has left behind. */
+const uint64_t *shstk_soft_first_live(const struct shstk_soft_stack *stack, uintptr_t sp);
+
+/* Drops the entries that a jump to `sp` abandons. `stack` may be null. */
+void shstk_soft_jump(struct shstk_soft_stack *stack, uintptr_t sp);
+
+/* The same for the current stack, for hooks/exception.c. */
+EXPORTED void shstk_soft_land(uintptr_t sp);
+
+/* Drops every entry. `stack` may be null. */
+void shstk_soft_clear(struct shstk_soft_stack *stack);
+
+/* The hooks' slow paths. `mark` is what the second array holds, and `pc` the hook's return address.
+ * They use no vector or x87 register. Exit returns true if the hook must raise SIGABRT. */
+void shstk_soft_enter(uintptr_t mark, const uint8_t *pc);
+bool shstk_soft_exit(uintptr_t mark, const uint8_t *pc);
+
+/* Calls a function with the vector and x87 state saved around it. */
+bool shstk_call_saving_vectors(bool (*function)(void *), void *argument);
+
+/* Decides whether a struct wrong_return stops the program, and if so prepares for that. */
+struct wrong_return {
+  struct shstk_mismatch mismatch;
+  bool misplaced; /* no entry has this slot; `expected` is the newest one's address */
+};
+bool shstk_soft_judge(void *wrong_return);
+
+#endif

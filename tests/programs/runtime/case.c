@@ -1,0 +1,163 @@
+/* cases [--enable] NAME. See case.h. */
+#include "case.h"
+
+#include <fcntl.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <unwind.h>
+
+#include "registry.h"
+
+#define MOST_FRAMES 1200
+
+static struct {
+  const char *name;
+  void (*function)(void);
+} cases[128];
+static int case_count;
+
+void case_add(const char *name, void (*function)(void)) {
+  cases[case_count].name = name;
+  cases[case_count++].function = function;
+}
+
+void fail(const char *file, int line, const char *what) {
+  dprintf(STDERR_FILENO, "%s:%d: failed: %s\n", file, line, what);
+  _exit(1);
+}
+
+bool hardware_is_on(void) {
+  uintptr_t ssp = 0;
+  __asm__ volatile("rdsspq %0" : "+r"(ssp));
+  return ssp != 0;
+}
+
+bool glibc_leads(void) {
+  return getenv("GLIBC_TUNABLES") != NULL;
+}
+
+extern const char __fentry__[] __attribute__((weak, visibility("hidden")));
+extern const char __cyg_profile_func_enter[] __attribute__((weak, visibility("hidden")));
+
+/* Whether the function's first call is to an entry hook. */
+static bool is_instrumented(const unsigned char *function) {
+  for (const unsigned char *at = function; at && at < function + 96; at++) {
+    /* Functions are aligned, and padded with no-ops after their last return. */
+    if (at[0] == 0xc3 && at[1] == 0x66)
+      break;
+    int32_t distance;
+    memcpy(&distance, at + 1, sizeof distance);
+    const char *target = (const char *)at + 5 + distance;
+    if (*at == 0xe8 &&
+        (target == __cyg_profile_func_enter || (target == __fentry__ && at < function + 8)))
+      return true;
+  }
+  return false;
+}
+
+struct truth {
+  void *frames[MOST_FRAMES];
+  size_t count;
+  int seen;
+  bool callee_is_recorded;
+};
+
+static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argument) {
+  struct truth *truth = argument;
+  int interrupted = 0;
+  void *pc = (void *)_Unwind_GetIPInfo(frame, &interrupted);
+  if (!pc || truth->count == MOST_FRAMES)
+    return _URC_NORMAL_STOP;
+  if (truth->seen++ > 0 && !interrupted && (hardware_is_on() || truth->callee_is_recorded))
+    truth->frames[truth->count++] = pc;
+  truth->callee_is_recorded = is_instrumented((void *)_Unwind_GetRegionStart(frame));
+  return _URC_NO_REASON;
+}
+
+FRAME void check_trace_at(const char *file, int line) {
+  struct truth truth = {0};
+  void *frames[MOST_FRAMES + 1];
+  size_t count = shstk_capture(frames, MOST_FRAMES + 1);
+  _Unwind_Backtrace(add_frame, &truth);
+  if (count == truth.count + 1 && memcmp(frames + 1, truth.frames, truth.count * 8) == 0)
+    return;
+  for (size_t i = 0; i + 1 < count || i < truth.count; i++)
+    dprintf(STDERR_FILENO, "captured %18p, true %18p\n", i + 1 < count ? frames[i + 1] : NULL,
+            i < truth.count ? truth.frames[i] : NULL);
+  fail(file, line, "the capture is the true chain");
+}
+
+FRAME void plain_call(void (*function)(void)) {
+  function();
+  NO_TAIL_CALL;
+}
+
+FRAME void plain_longjmp(void *buffer) {
+  longjmp(buffer, 1);
+}
+
+int status_of(void (*function)(void)) {
+  pid_t child = fork();
+  if (child == 0) {
+    function();
+    _exit(0);
+  }
+  int status;
+  CHECK(waitpid(child, &status, 0) == child);
+  return status;
+}
+
+int count_mappings(void) {
+  char buffer[4096];
+  int lines = 0, maps = open("/proc/self/maps", O_RDONLY);
+  for (ssize_t size; (size = read(maps, buffer, sizeof buffer)) > 0;)
+    while (size--)
+      lines += buffer[size] == '\n';
+  close(maps);
+  return lines;
+}
+
+int count_records(void) {
+  int count = 0;
+  for (struct shstk_registry *block = &shstk_registry; block; block = block->next)
+    for (int i = 0; i < SHSTK_THREADS_PER_BLOCK; i++)
+      count += block->threads[i].tid > 0;
+  return count;
+}
+
+struct shstk_thread *own_record(void) {
+  int tid = gettid();
+  for (struct shstk_registry *block = &shstk_registry; block; block = block->next)
+    for (int i = 0; i < SHSTK_THREADS_PER_BLOCK; i++)
+      if (block->threads[i].tid == tid)
+        return &block->threads[i];
+  return NULL;
+}
+
+void use_alternate_stack(void *memory, size_t size) {
+  stack_t stack = {.ss_sp = memory, .ss_size = size, .ss_flags = memory ? 0 : SS_DISABLE};
+  CHECK(sigaltstack(&stack, NULL) == 0);
+}
+
+void handle(int number, void (*handler)(int), int flags) {
+  struct sigaction action = {.sa_handler = handler, .sa_flags = flags};
+  CHECK(sigaction(number, &action, NULL) == 0);
+}
+
+int main(int argc, char **argv) {
+  if (argc == 3)
+    CHECK(strcmp(argv[1], "--enable") == 0 && shstk_enable() == 0);
+  for (int i = 0; i < case_count; i++) {
+    if (strcmp(argv[argc - 1], cases[i].name) == 0) {
+      cases[i].function();
+      printf("passed %s\n", hardware_is_on() ? "with hardware" : "without hardware");
+      return 0;
+    }
+  }
+  fail(__FILE__, __LINE__, "there is such a case");
+}

@@ -1,0 +1,43 @@
+"""The self-checking cases of tests/programs/runtime, which run on both kinds of shadow stack."""
+
+import re
+
+from support.runtime import pkg_config
+from support.tools import PROGRAMS, ROOT, need, run
+
+FOLDER = PROGRAMS / "runtime"
+C_SOURCES = ("jumps.c", "contexts.c", "spawning.c", "signals.c")
+SOURCES = (*C_SOURCES, "exceptions.cc")
+
+
+def names(sources=SOURCES):
+    texts = ((FOLDER / source).read_text() for source in sources)
+    return [name for text in texts for name in re.findall(r"^CASE\((\w+)\)", text, re.M)]
+
+
+def compile_cases(folder, *flags, sources=SOURCES, compiler="gcc"):
+    """Object files of the cases, built with `flags`, and of their uninstrumented driver."""
+    common = [need(compiler), "-c", "-g", "-D_GNU_SOURCE", f"-I{ROOT / 'runtime'}", f"-I{FOLDER}"]
+    common += ["-U_FORTIFY_SOURCE", "-fcf-protection=return"]
+    run(*common, "-O1", FOLDER / "case.c", cwd=folder)
+    run(*common, *flags, *(FOLDER / source for source in sources), cwd=folder)
+    return sorted(folder.glob("*.o"))
+
+
+def link_cases(objects, output, package, *flags, compiler="g++"):
+    static = ["--static"] if {"-static", "-static-pie"} & set(flags) else []
+    libraries = pkg_config("--libs", *static, package) if package else ()
+    run(need(compiler), *objects, *flags, *libraries, "-lm", "-o", output)
+    return output
+
+
+def run_each(machine, folder, command, cases):
+    """Run `command NAME` for each case in one job. Returns each one's status and output."""
+    script = f"""
+        ulimit -c 0
+        for name in {" ".join(cases)}; do
+          echo "@@ $name"; {command} $name 2>&1; echo "@@ $?"
+        done"""
+    output = machine.run(script, cwd=folder).stdout
+    found = re.findall(r"^@@ (\w+)\n(.*?)@@ (\d+)$", output, re.M | re.S)
+    return {name: (int(status), text) for name, text, status in found}

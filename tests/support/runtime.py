@@ -1,0 +1,33 @@
+"""Building test programs against the runtime in build/, with the flags that pkg-config gives."""
+
+import functools
+import os
+import shlex
+
+from support.tools import BUILD, compile_program, need, run
+
+
+@functools.cache
+def pkg_config(*arguments):
+    environment = {**os.environ, "PKG_CONFIG_PATH": str(BUILD / "pkgconfig")}
+    return tuple(shlex.split(run(need("pkg-config"), *arguments, env=environment).stdout))
+
+
+def soft_package(compiler):
+    return "shstk-soft-clang" if "clang" in (compiler or "") else "shstk-soft"
+
+
+def _compile_with(package, source, output, flags, compiler):
+    static = ["--static"] if {"-static", "-static-pie"} & set(flags) else []
+    from_package = pkg_config("--cflags", "--libs", *static, package)
+    return compile_program(source, output, *flags, *from_package, compiler=compiler)
+
+
+def compile_linked(source, output, *flags, compiler=None):
+    """As compile_program, linked with libshstk. `flags` may hold -static or -shared."""
+    return _compile_with("shstk", source, output, flags, compiler)
+
+
+def compile_soft(source, output, *flags, compiler=None):
+    """As compile_linked, with a software shadow stack."""
+    return _compile_with(soft_package(compiler), source, output, flags, compiler)
