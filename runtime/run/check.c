@@ -9,6 +9,10 @@
 
 #define SYSTEM_LOADER "/lib64/ld-linux-x86-64.so.2"
 
+/* To stay on one screen, a longer list has file names only, several to a line. */
+#define MAX_PATHS_LISTED 5
+#define LIST_WIDTH 76
+
 static void check_machine(const struct machine *machine) {
   finding_unless(machine_cpu_problem(machine), "CPU", "has a shadow stack");
   if (machine->hypervisor)
@@ -43,6 +47,25 @@ static void check_glibc(const char *loader) {
   file_close(&file);
 }
 
+static bool lacks_mark(const struct object *object) {
+  return object->path && !elf_has_shstk_mark(&object->file);
+}
+
+static void list_unmarked(const struct object *objects, bool briefly) {
+  const char *line = NULL;
+  for (const struct object *object = objects; object; object = object->next) {
+    if (!lacks_mark(object))
+      continue;
+    const char *name = briefly ? basename(object->path) : object->path;
+    bool fits = briefly && line && strlen(line) + strlen(name) < LIST_WIDTH;
+    if (line && !fits)
+      finding_detail(line);
+    line = fits ? formatted("%s %s", line, name) : name;
+  }
+  if (line)
+    finding_detail(line);
+}
+
 static void check_marks(const struct object *objects) {
   size_t count = 0, unmarked = 0;
   for (const struct object *object = objects; object; object = object->next) {
@@ -50,7 +73,7 @@ static void check_marks(const struct object *objects) {
       finding(GRADE_WARN, "libraries", formatted("%s was not found", object->name),
               "install it, or set LD_LIBRARY_PATH");
     count += object->path != NULL;
-    unmarked += object->path && !elf_has_shstk_mark(&object->file);
+    unmarked += lacks_mark(object);
   }
   if (!unmarked) {
     finding(GRADE_OK, "SHSTK mark", formatted("on all objects (%zu)", count), NULL);
@@ -60,9 +83,7 @@ static void check_marks(const struct object *objects) {
           formatted("missing from %zu of %zu objects; glibc's tunable needs it, shstk-run does not",
                     unmarked, count),
           NULL);
-  for (const struct object *object = objects; object; object = object->next)
-    if (object->path && !elf_has_shstk_mark(&object->file))
-      finding_detail(object->path);
+  list_unmarked(objects, unmarked > MAX_PATHS_LISTED);
   finding_detail("-> to mark one, build it with -fcf-protection -Wl,-z,shstk");
 }
 

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import tempfile
 
 from .cache import Unavailable, cached, call, tool
 
@@ -30,23 +29,29 @@ def bochs():
     )
 
 
-def kernel():
-    """A folder that holds vmlinuz and the compressed modules of DISK_MODULES."""
-    return cached("kernel", "Fetching Debian's Linux 6.12", _fetch_kernel)
+def boot_files():
+    """A folder with vmlinuz, the compressed DISK_MODULES, a static busybox and the boot loader."""
+    return cached("boot-files", "Fetching Linux 6.12 and a boot loader from Debian", _fetch_boot)
 
 
-def _fetch_kernel(folder):
+def _fetch_boot(folder):
     listing = call(tool("apt-cache", "a Debian system"), "pkgnames", KERNEL_PACKAGE)
     if KERNEL_PACKAGE not in listing.split():
         raise Unavailable(f"Debian 12's package {KERNEL_PACKAGE} (try apt-get update)")
-    package = re.search(r"linux-image-6\.12\.\S+", call("apt-cache", "depends", KERNEL_PACKAGE))[0]
-    folder.mkdir()
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        call("apt-get", "download", package, cwd=scratch)
-        call("dpkg-deb", "--extract", next(folder.glob("*/*.deb")), scratch)
-        shutil.move(next(folder.glob("*/boot/vmlinuz-*")), folder / "vmlinuz")
-        for module in DISK_MODULES:
-            shutil.move(next(folder.glob(f"*/**/kernel/drivers/**/{module}.ko.xz")), folder)
+    kernel = re.search(r"linux-image-6\.12\.\S+", call("apt-cache", "depends", KERNEL_PACKAGE))[0]
+    patterns = {name: name for name in ["isolinux.bin", "ldlinux.c32"]}
+    patterns |= {f"{name}.ko.xz": f"{name}.ko.xz" for name in DISK_MODULES}
+    patterns |= {"vmlinuz": "boot/vmlinuz-*", "busybox": "bin/busybox"}
+    scratch = folder / "scratch"
+    scratch.mkdir(parents=True)
+    call(
+        "apt-get", "download", kernel, "busybox-static", "isolinux", "syslinux-common", cwd=scratch
+    )
+    for package in sorted(scratch.glob("*.deb")):
+        call("dpkg-deb", "--extract", package, scratch)
+    for name, pattern in patterns.items():
+        shutil.copy(next(scratch.rglob(pattern)), folder / name)
+    shutil.rmtree(scratch)
 
 
 def _conda_environment(name, package):
@@ -66,3 +71,8 @@ def cet_glibc():
     """The sysroot of a glibc 2.39 that was built with CET. Its libraries are in lib64."""
     environment = _conda_environment("cet-glibc", "sysroot_linux-64=2.39")
     return environment / "x86_64-conda-linux-gnu" / "sysroot"
+
+
+def ruff():
+    """The path of the Python linter, which Debian 12 lacks."""
+    return _conda_environment("ruff", "ruff=0.16.9") / "bin" / "ruff"

@@ -108,13 +108,6 @@ def _fingerprint(*values):
     return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
 
 
-def _busybox():
-    path = tool("busybox", "Debian package busybox-static")
-    if shared_libraries([Path(path)]):
-        raise Unavailable("a static busybox (Debian package busybox-static)")
-    return path
-
-
 def root_disk():
     """An ext4 image, made again whenever one of the files in it has changed on this machine."""
     system, extras = _guest_files()
@@ -145,7 +138,7 @@ def _lay_out_root(root, files):
         copy = root / path.relative_to("/")
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(path, copy, follow_symlinks=False)
-    shutil.copy(_busybox(), root / "agent" / "bin" / "busybox")
+    shutil.copy(downloads.boot_files() / "busybox", root / "agent" / "bin")
     shutil.copy(HERE / "agent.sh", root / "agent" / "init")
     (root / "etc" / "passwd").write_text("root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:\n")
     (root / "etc" / "group").write_text("root:x:0:\nnogroup:x:65534:\n")
@@ -154,40 +147,38 @@ def _lay_out_root(root, files):
 def boot_cd():
     """An ISO image with the kernel, and an initial file system that mounts the root disk."""
     key = _fingerprint((HERE / "boot.sh").read_text(), Path(__file__).read_text())
-    kernel = downloads.kernel()
+    files = downloads.boot_files()
 
     def make(folder):
         tree = folder / "tree"
         (tree / "isolinux").mkdir(parents=True)
-        shutil.copy(kernel / "vmlinuz", tree)
-        _make_initrd(folder / "initrd", kernel, tree / "initrd")
-        _add_boot_loader(tree / "isolinux")
+        shutil.copy(files / "vmlinuz", tree)
+        _make_initrd(folder / "initrd", files, tree / "initrd")
+        _add_boot_loader(files, tree / "isolinux")
         xorriso = tool("xorriso", "Debian package xorriso")
         boot = ["-b", "isolinux/isolinux.bin", "-c", "isolinux/boot.cat", "-no-emul-boot"]
         boot += ["-boot-load-size", "4", "-boot-info-table"]
         call(xorriso, "-as", "mkisofs", *boot, "-o", folder / "boot.iso", tree)
         shutil.rmtree(tree)
 
-    folder = cached(f"boot-{key}", "Making the guest's boot CD", make)
-    prune("boot-*", keep=3)
+    folder = cached(f"cd-{key}", "Making the guest's boot CD", make)
+    prune("cd-*", keep=3)
     return folder / "boot.iso"
 
 
-def _make_initrd(root, kernel, output):
+def _make_initrd(root, files, output):
     (root / "modules").mkdir(parents=True)
-    shutil.copy(_busybox(), root / "busybox")
+    shutil.copy(files / "busybox", root)
     shutil.copy(HERE / "boot.sh", root / "init")
     for order, name in enumerate(downloads.DISK_MODULES):
-        module = lzma.decompress((kernel / f"{name}.ko.xz").read_bytes())
+        module = lzma.decompress((files / f"{name}.ko.xz").read_bytes())
         (root / "modules" / f"{order}-{name}.ko").write_bytes(module)
     call("sh", "-c", 'find . | ./busybox cpio -o -H newc >"$0"', output, cwd=root)
     shutil.rmtree(root)
 
 
-def _add_boot_loader(folder):
-    for path in ["/usr/lib/ISOLINUX/isolinux.bin", "/usr/lib/syslinux/modules/bios/ldlinux.c32"]:
-        if not os.path.exists(path):
-            raise Unavailable(f"{path} (Debian packages isolinux and syslinux-common)")
-        shutil.copy(path, folder)
+def _add_boot_loader(files, folder):
+    for name in ["isolinux.bin", "ldlinux.c32"]:
+        shutil.copy(files / name, folder)
     options = " ".join(KERNEL_OPTIONS)
     (folder / "isolinux.cfg").write_text(f"default /vmlinuz initrd=/initrd {options}\n")
