@@ -1,6 +1,5 @@
 // From an address to the calls in progress there, by DWARF where it knows and by symbols elsewhere.
 #include "symbolize/base/array.h"
-#include "symbolize/elf/symbol_names.h"
 #include "symbolize/handles.h"
 #include "symbolize/sym_file.h"
 
@@ -39,17 +38,17 @@ static const char *name_from_symbol(struct sym_file *file, const char *name, uin
   return memmem(readable, strlen(readable), name, strcspn(name, "<")) ? readable : NULL;
 }
 
-static const char *function_name(struct sym_file *file, struct function *function,
-                                 uint64_t address) {
-  if (function->name)
-    return function->name;
+const char *sym_file_function_name(struct sym_file *file, Dwarf_Die *function) {
+  if (dwarf_tag(function) == DW_TAG_inlined_subroutine)
+    return die_names_of_call(&file->names, function);
   struct declaration declaration;
-  declaration_read(&declaration, &function->die);
-  if (declaration.scoped && declaration.name && !declaration.linkage_name)
-    function->name = name_from_symbol(file, declaration.name, address);
-  if (!function->name)
-    function->name = die_names_get(&file->names, &declaration);
-  return function->name;
+  declaration_read(&declaration, function);
+  const char *name = NULL;
+  Dwarf_Addr base, start, end;
+  if (declaration.scoped && declaration.name && !declaration.linkage_name &&
+      dwarf_ranges(function, 0, &base, &start, &end) > 0)
+    name = name_from_symbol(file, declaration.name, start);
+  return name ?: die_names_get(&file->names, &declaration);
 }
 
 static uint32_t number_attribute(Dwarf_Die *die, unsigned name, uint32_t otherwise) {
@@ -60,9 +59,7 @@ static uint32_t number_attribute(Dwarf_Die *die, unsigned name, uint32_t otherwi
 }
 
 static void describe_call(struct sym_file *file, struct inlined_call *call) {
-  struct declaration declaration;
-  declaration_read(&declaration, &call->die);
-  call->name = die_names_get(&file->names, &declaration);
+  call->name = die_names_of_call(&file->names, &call->die);
   call->call_file = number_attribute(&call->die, DW_AT_call_file, UINT32_MAX);
   call->call_line = number_attribute(&call->die, DW_AT_call_line, 0);
   call->described = true;
@@ -103,7 +100,9 @@ size_t sym_file_lookup(struct sym_file *file, uint64_t address,
   struct function *function = use_dies ? find_function(file, unit, address) : NULL;
   if (function) {
     place = add_inlined_calls(file, unit, function, address, place);
-    place.function = function_name(file, function, address);
+    if (!function->name)
+      function->name = sym_file_function_name(file, &function->die);
+    place.function = function->name;
   }
   struct symbol *symbol = place.function ? NULL : find_symbol(file, address);
   if (symbol) {
@@ -126,4 +125,15 @@ bool sym_file_function_die(struct sym_file *file, uint64_t address, Dwarf_Die *d
   debug_info_load_locations(file->debug_info);
   *die = function->die;
   return true;
+}
+
+const char *sym_file_declaring_file(struct sym_file *file, Dwarf_Die *die) {
+  Dwarf_Die holder = *die;
+  Dwarf_Attribute attribute;
+  Dwarf_Word number;
+  if (!file->debug_info || !die_find_attribute(&holder, DW_AT_decl_file, &attribute) ||
+      dwarf_formudata(&attribute, &number) != 0)
+    return NULL;
+  struct unit *unit = debug_info_unit_of(file->debug_info, &holder);
+  return unit ? unit_file_path(unit, number) : NULL;
 }

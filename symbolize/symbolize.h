@@ -23,6 +23,10 @@ struct sym_options {
 struct symbolizer *symbolizer_open(const struct sym_options *options, struct error *error);
 void symbolizer_close(struct symbolizer *symbolizer);
 
+// Opens a source file in the sysroot, or else on this machine. Returns the descriptor of a regular
+// file, or -1; never blocks.
+int symbolizer_open_source(struct symbolizer *symbolizer, const char *path);
+
 // How many files it remembers, found or not. Its memory grows with these.
 size_t symbolizer_file_count(const struct symbolizer *symbolizer);
 

@@ -1,4 +1,5 @@
 #include "symbolize/base/array.h"
+#include "symbolize/find/paths.h"
 #include "symbolize/sym_file.h"
 
 #include <stdlib.h>
@@ -71,6 +72,13 @@ void symbolizer_close(struct symbolizer *symbolizer) {
   free(symbolizer);
 }
 
+int symbolizer_open_source(struct symbolizer *symbolizer, const char *path) {
+  const char *root = symbolizer->finder.options.sysroot;
+  AUTO_FREE char *in_root = root ? path_in_root(root, path) : NULL;
+  struct error error;
+  return path_open_regular(in_root ?: path, &error);
+}
+
 size_t symbolizer_file_count(const struct symbolizer *symbolizer) {
   return symbolizer->answer_count;
 }
@@ -87,7 +95,7 @@ static const struct answer *find_answer(const struct symbolizer *symbolizer,
 }
 
 struct sym_file *sym_file_open(struct symbolizer *symbolizer, const struct sym_request *request) {
-  bool by_path = !request->local_path && !request->image;
+  bool by_path = !request->local_path && (!request->image || request->build_id.size);
   const struct answer *known = by_path ? find_answer(symbolizer, request) : NULL;
   if (known)
     return known->file;

@@ -152,7 +152,7 @@ void debug_info_load_locations(struct debug_info *info) {
     warn_of_damage(info, info->binary);
 }
 
-static bool read_lines(struct unit *unit) {
+static bool read_lines(struct unit *unit, const struct section_set *sections) {
   struct debug_info *info = unit->info;
   Dwarf_Attribute attribute;
   Dwarf_Word offset;
@@ -160,7 +160,7 @@ static bool read_lines(struct unit *unit) {
   if (!dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute))
     return true;
   if (dwarf_formudata(&attribute, &offset) == 0 &&
-      line_header_read(&unit->line_header, &info->main.contents, offset, directory))
+      line_header_read(&unit->line_header, sections, offset, directory))
     return line_table_read(&unit->lines, &unit->line_header, info->binary);
   line_header_free(&unit->line_header);
   return false;
@@ -172,28 +172,35 @@ static bool is_skeleton(Dwarf_Die *die) {
 
 // Nothing here may ask libdw for an attribute that a skeleton inherits, such as its language: that
 // would set off libdw's own search for the split unit.
-static struct unit *read_unit(struct debug_info *info, Dwarf_Off offset) {
+static struct unit *read_unit(struct debug_info *info, const struct dwarf_file *file,
+                              Dwarf_Die die) {
   struct unit *unit = pool_zeroed(&info->pool, 1, sizeof *unit);
   if (!unit)
     return NULL;
-  unit->info = info;
-  unit->older = info->newest_unit;
+  *unit = (struct unit){.info = info, .older = info->newest_unit, .die = die};
   info->newest_unit = unit;
-  if (!dwarf_offdie(info->main.view.dwarf, offset, &unit->die)) {
+  cache_put(&info->units, die.addr, unit);
+  if (!read_lines(unit, &file->contents))
     warn_of_damage(info, info->binary);
-    unit->searched = SEARCH_EVERYWHERE;
-    return unit;
+  if (!is_skeleton(&die)) {
+    unit->is_assembly = dwarf_srclang(&die) == DW_LANG_Mips_Assembler;
+  } else if (split_files_join(&info->split_files, &unit->die, &die)) {
+    unit->die = die;
+    cache_put(&info->units, die.addr, unit);
   }
-  if (!read_lines(unit))
-    warn_of_damage(info, info->binary);
-  Dwarf_Die whole;
-  if (!is_skeleton(&unit->die))
-    unit->is_assembly = dwarf_srclang(&unit->die) == DW_LANG_Mips_Assembler;
-  else if (split_files_join(&info->split_files, &unit->die, &whole))
-    unit->die = whole;
-  else
-    unit->searched = SEARCH_EVERYWHERE;
   return unit;
+}
+
+static struct unit *unit_at_offset(struct debug_info *info, Dwarf_Off offset) {
+  const void *address = span_from(info->main.contents.of[DEBUG_INFO], offset).bytes;
+  struct unit *unit = (struct unit *)cache_get(&info->units, address);
+  Dwarf_Die die;
+  if (unit)
+    return unit;
+  if (dwarf_offdie(info->main.view.dwarf, offset, &die))
+    return read_unit(info, &info->main, die);
+  warn_of_damage(info, info->binary);
+  return NULL;
 }
 
 struct unit *debug_info_find_unit(struct debug_info *info, uint64_t address) {
@@ -202,15 +209,19 @@ struct unit *debug_info_find_unit(struct debug_info *info, uint64_t address) {
     read_unlisted_units(info);
   if (!range)
     range = range_map_find(&info->unlisted, address);
-  const void *key =
-      range ? span_from(info->main.contents.of[DEBUG_INFO], range->value).bytes : NULL;
-  if (!key)
+  return range ? unit_at_offset(info, range->value) : NULL;
+}
+
+struct unit *debug_info_unit_of(struct debug_info *info, Dwarf_Die *die) {
+  Dwarf_Die root;
+  if (!dwarf_diecu(die, &root, NULL, NULL))
     return NULL;
-  struct unit *unit = (struct unit *)cache_get(&info->units, key);
-  if (!unit) {
-    unit = read_unit(info, range->value);
-    cache_put(&info->units, key, unit);
-  }
+  struct unit *unit = (struct unit *)cache_get(&info->units, root.addr);
+  const Dwarf *dwarf = dwarf_cu_getdwarf(root.cu);
+  if (!unit && dwarf == info->main.view.dwarf)
+    return read_unit(info, &info->main, root);
+  if (!unit && dwarf == info->supplement.view.dwarf)
+    return read_unit(info, &info->supplement, root);
   return unit;
 }
 

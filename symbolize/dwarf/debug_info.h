@@ -21,6 +21,9 @@ void debug_info_load_locations(struct debug_info *info);
 // The unit whose code covers the address, or NULL.
 struct unit *debug_info_find_unit(struct debug_info *info, uint64_t address);
 
+// The unit that holds a DIE, or NULL.
+struct unit *debug_info_unit_of(struct debug_info *info, Dwarf_Die *die);
+
 bool unit_is_assembly(const struct unit *unit);
 
 // The function that covers the address, or NULL. It lasts until the next search.

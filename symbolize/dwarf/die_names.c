@@ -16,17 +16,27 @@ static const char *string_attribute(Dwarf_Die *die, unsigned name) {
   return dwarf_hasattr(die, name) ? dwarf_formstring(dwarf_attr(die, name, &attribute)) : NULL;
 }
 
-static bool follow(Dwarf_Die *die, unsigned name) {
-  Dwarf_Attribute attribute;
-  Dwarf_Die target;
-  if (!dwarf_hasattr(die, name) || !dwarf_attr(die, name, &attribute))
-    return false;
+static bool resolve_reference(Dwarf_Attribute reference, Dwarf_Die *die) {
   // libdw 0.188 follows DWARF 5's references to a supplement within the wrong file.
-  if (attribute.form == DW_FORM_ref_sup4 || attribute.form == DW_FORM_ref_sup8)
-    attribute.form = DW_FORM_GNU_ref_alt;
-  if (!dwarf_formref_die(&attribute, &target))
+  if (reference.form == DW_FORM_ref_sup4 || reference.form == DW_FORM_ref_sup8)
+    reference.form = DW_FORM_GNU_ref_alt;
+  Dwarf_Die target;
+  if (!reference.valp || !dwarf_formref_die(&reference, &target))
     return false;
   *die = target;
+  return true;
+}
+
+static bool follow(Dwarf_Die *die, unsigned name) {
+  Dwarf_Attribute reference;
+  return dwarf_attr(die, name, &reference) && resolve_reference(reference, die);
+}
+
+bool die_find_attribute(Dwarf_Die *die, unsigned name, Dwarf_Attribute *attribute) {
+  for (unsigned i = 0; !dwarf_attr(die, name, attribute); i++)
+    if (i == MAX_REFERENCES ||
+        !(follow(die, DW_AT_abstract_origin) || follow(die, DW_AT_specification)))
+      return false;
   return true;
 }
 
@@ -41,19 +51,36 @@ static bool has_scopes(Dwarf_Die *die) {
          language != DW_LANG_C11 && language != LANGUAGE_C17 && language != DW_LANG_Mips_Assembler;
 }
 
+struct declaration_reader {
+  struct declaration *declaration;
+  Dwarf_Attribute reference; // to the next DIE
+};
+
+static int note_attribute(Dwarf_Attribute *attribute, void *context) {
+  struct declaration_reader *reader = context;
+  struct declaration *declaration = reader->declaration;
+  unsigned code = attribute->code;
+  if (code == DW_AT_name && !declaration->name)
+    declaration->name = dwarf_formstring(attribute);
+  if ((code == DW_AT_linkage_name || code == DW_AT_MIPS_linkage_name) && !declaration->linkage_name)
+    declaration->linkage_name = dwarf_formstring(attribute);
+  if (code == DW_AT_abstract_origin || code == DW_AT_specification)
+    reader->reference = *attribute;
+  return DWARF_CB_OK;
+}
+
 void declaration_read(struct declaration *declaration, Dwarf_Die *function) {
   *declaration = (struct declaration){.die = *function};
   Dwarf_Die *die = &declaration->die;
-  unsigned references = 0;
-  do {
-    if (!declaration->name)
-      declaration->name = string_attribute(die, DW_AT_name);
-    if (!declaration->linkage_name)
-      declaration->linkage_name = string_attribute(die, DW_AT_linkage_name)
-                                      ?: string_attribute(die, DW_AT_MIPS_linkage_name);
-  } while (references++ < MAX_REFERENCES &&
-           (follow(die, DW_AT_abstract_origin) || follow(die, DW_AT_specification)));
+  for (unsigned i = 0; i < MAX_REFERENCES; i++) {
+    struct declaration_reader reader = {.declaration = declaration};
+    dwarf_getattrs(die, note_attribute, &reader, 0);
+    if (!resolve_reference(reader.reference, die))
+      break;
+  }
   declaration->scoped = has_scopes(die);
+  if (!declaration->linkage_name && declaration->name && strncmp(declaration->name, "_Z", 2) == 0)
+    declaration->linkage_name = declaration->name; // mangled by hand, or by the assembler
 }
 
 // DIEs do not point to their parents. They lie in order, though, so a DIE is within the last child
@@ -173,8 +200,23 @@ const char *die_names_get(struct die_names *names, struct declaration *declarati
   return full_name(names, declaration, 0);
 }
 
+// A few functions account for most inlined calls.
+const char *die_names_of_call(struct die_names *names, Dwarf_Die *call) {
+  Dwarf_Die origin = *call;
+  follow(&origin, DW_AT_abstract_origin);
+  const char *name = cache_get(&names->origins, origin.addr);
+  if (!name) {
+    struct declaration declaration;
+    declaration_read(&declaration, &origin);
+    name = die_names_get(names, &declaration);
+    cache_put(&names->origins, origin.addr, name);
+  }
+  return name;
+}
+
 void die_names_free(struct die_names *names) {
   pool_free(&names->pool);
   cache_free(&names->names);
+  cache_free(&names->origins);
   cache_free(&names->children);
 }

@@ -5,10 +5,21 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
-// The rows of one sequence.
-struct line_stretch {
-  size_t first_row;
-  size_t row_count;
+// Inlined, so that the state stays in registers.
+#define HOT_LOOP static inline __attribute__((always_inline))
+
+enum {
+  ROWS_BETWEEN_MARKS = 16
+};
+
+struct line_mark {
+  struct line_row row;
+  size_t next_opcode; // an offset in the program
+};
+
+struct line_sequence {
+  size_t first_mark;
+  size_t mark_count;
 };
 
 enum step {
@@ -17,7 +28,7 @@ enum step {
   STEP_END_OF_SEQUENCE,
 };
 
-static enum step run_extended(struct span *program, struct line_row *state) {
+HOT_LOOP enum step run_extended(struct span *program, struct line_row *state) {
   struct span operation = span_take(program, span_uleb128(program));
   uint8_t opcode = span_byte(&operation);
   if (opcode == DW_LNE_set_address)
@@ -29,8 +40,8 @@ static void advance(const struct line_header *header, struct line_row *state, ui
   state->address += count * header->instruction_size;
 }
 
-static enum step run_opcode(const struct line_header *header, struct span *program,
-                            struct line_row *state) {
+HOT_LOOP enum step run_opcode(const struct line_header *header, struct span *program,
+                              struct line_row *state) {
   uint8_t opcode = span_byte(program);
   if (opcode >= header->opcode_base) {
     uint8_t special = opcode - header->opcode_base;
@@ -52,6 +63,11 @@ static enum step run_opcode(const struct line_header *header, struct span *progr
   case DW_LNS_set_file:
     state->file = (uint32_t)span_uleb128(program);
     break;
+  case DW_LNS_set_column: // the default would do, but these two are very common
+    span_uleb128(program);
+    break;
+  case DW_LNS_negate_stmt:
+    break;
   case DW_LNS_const_add_pc:
     advance(header, state, (UINT8_MAX - header->opcode_base) / header->line_range);
     break;
@@ -65,52 +81,63 @@ static enum step run_opcode(const struct line_header *header, struct span *progr
   return STEP_NOTHING;
 }
 
-static bool add_sequence(struct line_table *table, size_t first_row, uint64_t end) {
-  struct line_stretch *stretch = ARRAY_APPEND(table->stretches, table->stretch_count);
-  if (!stretch)
-    return false;
-  *stretch = (struct line_stretch){first_row, table->row_count - first_row};
-  return range_map_add(&table->ranges, table->rows[first_row].address, end,
-                       table->stretch_count - 1);
+// Runs up to the next row. False at the end of the sequence, or of the program.
+HOT_LOOP bool run_to_row(const struct line_header *header, struct span *program,
+                         struct line_row *state) {
+  enum step step;
+  do
+    step = run_opcode(header, program, state);
+  while (step == STEP_NOTHING && !program->overrun);
+  return step == STEP_ROW;
 }
 
-static bool read_sequence(struct line_table *table, const struct line_header *header,
-                          struct span *program, const struct binary *binary) {
+static bool add_sequence(struct line_table *table, size_t first_mark, uint64_t end) {
+  struct line_sequence *sequence = ARRAY_APPEND(table->sequences, table->sequence_count);
+  if (!sequence)
+    return false;
+  *sequence = (struct line_sequence){first_mark, table->mark_count - first_mark};
+  return range_map_add(&table->ranges, table->marks[first_mark].row.address, end,
+                       table->sequence_count - 1);
+}
+
+static bool read_sequence(struct line_table *table, struct span *program,
+                          const struct binary *binary) {
+  const struct line_header *header = table->header;
   struct line_row state = {.file = 1, .line = 1};
-  size_t first = table->row_count;
+  size_t first = table->mark_count;
+  uint64_t previous = 0;
   bool ascending = true;
-  for (enum step step; (step = run_opcode(header, program, &state)) != STEP_END_OF_SEQUENCE;) {
-    if (program->overrun)
-      return false;
-    if (step != STEP_ROW)
+  for (size_t row = 0; run_to_row(header, program, &state); row++) {
+    ascending &= previous <= state.address;
+    previous = state.address;
+    if (row % ROWS_BETWEEN_MARKS)
       continue;
-    struct line_row *row = table->row_count > first ? &table->rows[table->row_count - 1] : NULL;
-    ascending &= !row || row->address <= state.address;
-    if (!row || row->address != state.address)
-      row = ARRAY_APPEND(table->rows, table->row_count);
-    if (!row)
+    struct line_mark *mark = ARRAY_APPEND(table->marks, table->mark_count);
+    if (!mark)
       return false;
-    *row = state;
+    *mark = (struct line_mark){state, header->program.size - program->size};
   }
-  if (table->row_count > first && ascending && binary_is_code(binary, table->rows[first].address))
+  if (!program->overrun && ascending && table->mark_count > first &&
+      binary_is_code(binary, table->marks[first].row.address))
     return add_sequence(table, first, state.address);
-  table->row_count = first;
-  return true;
+  table->mark_count = first;
+  return !program->overrun;
 }
 
 bool line_table_read(struct line_table *table, const struct line_header *header,
                      const struct binary *binary) {
+  table->header = header;
   struct span program = header->program;
   bool sound = true;
   while (sound && program.size)
-    sound = read_sequence(table, header, &program, binary);
+    sound = read_sequence(table, &program, binary);
   range_map_sort(&table->ranges);
   return sound;
 }
 
 void line_table_free(struct line_table *table) {
-  free(table->rows);
-  free(table->stretches);
+  free(table->marks);
+  free(table->sequences);
   range_map_free(&table->ranges);
 }
 
@@ -118,13 +145,14 @@ bool line_table_find(const struct line_table *table, uint64_t address, struct li
   const struct range *range = range_map_find(&table->ranges, address);
   if (!range)
     return false;
-  const struct line_stretch *stretch = &table->stretches[range->value];
-  const struct line_row *rows = table->rows + stretch->first_row;
-  for (size_t count = stretch->row_count; count > 1;) {
-    size_t half = count / 2;
-    rows += rows[half].address <= address ? half : 0;
-    count -= half;
-  }
-  *row = *rows;
+  const struct line_sequence *sequence = &table->sequences[range->value];
+  const struct line_mark *mark = table->marks + sequence->first_mark;
+  for (size_t count = sequence->mark_count; count > 1; count -= count / 2)
+    mark += mark[count / 2].row.address <= address ? count / 2 : 0;
+  struct span program = span_from(table->header->program, mark->next_opcode);
+  struct line_row state = mark->row;
+  do
+    *row = state;
+  while (run_to_row(table->header, &program, &state) && state.address <= address);
   return true;
 }

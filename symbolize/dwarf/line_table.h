@@ -13,17 +13,20 @@ struct line_row {
   uint32_t line;
 };
 
+// Rows are not stored. The table notes the program's state every so often, and a search runs the
+// program on from there: that is quicker than the cache misses of a search among all rows.
 // Starts out zeroed.
 struct line_table {
-  struct line_row *rows;
-  size_t row_count;
-  struct line_stretch *stretches;
-  size_t stretch_count;
-  struct range_map ranges; // of the stretches
+  const struct line_header *header;
+  struct line_mark *marks;
+  size_t mark_count;
+  struct line_sequence *sequences;
+  size_t sequence_count;
+  struct range_map ranges; // of the sequences
 };
 
 // Keeps the sequences that lie in the binary's code. False if the program is corrupt; the sequences
-// before the fault are still there.
+// before the fault are still there. The header must outlive the table.
 bool line_table_read(struct line_table *table, const struct line_header *header,
                      const struct binary *binary);
 void line_table_free(struct line_table *table);

@@ -1,50 +1,33 @@
 #include "symbolize/elf/binary.h"
 
+#include "symbolize/find/paths.h"
+
 #include <elfutils/libdwelf.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool fail_with_errno(struct error *error) {
-  if (errno == ENOENT || errno == ENOTDIR)
-    return error_set(error, ERROR_ABSENT, "is missing");
-  return error_set(error, ERROR_SYSTEM, "cannot be read (%s)", strerror(errno));
-}
-
-static bool check_regular(const struct stat *status, struct error *error) {
-  if (S_ISDIR(status->st_mode))
-    return error_set(error, ERROR_UNSUPPORTED, "is a directory, not a regular file");
-  if (!S_ISREG(status->st_mode))
-    return error_set(error, ERROR_UNSUPPORTED, "is not a regular file");
-  return status->st_size > 0 || error_set(error, ERROR_TRUNCATED, "is empty");
-}
-
 static bool map_descriptor(int descriptor, struct span *contents, struct error *error) {
   struct stat status;
-  if (fstat(descriptor, &status) != 0)
-    return fail_with_errno(error);
-  if (!check_regular(&status, error))
+  bool known = fstat(descriptor, &status) == 0;
+  if (known && status.st_size == 0)
+    return error_set(error, ERROR_TRUNCATED, "is empty");
+  void *bytes = MAP_FAILED;
+  if (known)
+    bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (bytes == MAP_FAILED) {
+    path_explain_errno(error);
     return false;
-  void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  if (bytes == MAP_FAILED)
-    return fail_with_errno(error);
+  }
   *contents = (struct span){.bytes = bytes, .size = (size_t)status.st_size};
   return true;
 }
 
-// Looks before it opens, because merely opening a device can have an effect.
 static bool map_path(const char *path, struct span *contents, struct error *error) {
-  struct stat status;
-  if (stat(path, &status) != 0)
-    return fail_with_errno(error);
-  if (!check_regular(&status, error))
-    return false;
-  int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+  int descriptor = path_open_regular(path, error);
   if (descriptor < 0)
-    return fail_with_errno(error);
+    return false;
   bool mapped = map_descriptor(descriptor, contents, error);
   close(descriptor);
   return mapped;

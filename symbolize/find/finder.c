@@ -4,7 +4,6 @@
 #include "symbolize/find/paths.h"
 
 #include <elfutils/libdwelf.h>
-#include <errno.h>
 #include <libdeflate.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -51,14 +50,10 @@ static void consider(struct search *search, struct found_file candidate, const c
 static struct binary *open_in_root(const char *root, const char *path, struct error *error) {
   if (!root)
     return binary_open(path, error);
-  AUTO_FREE char *resolved = path_resolve(root, path);
-  AUTO_FREE char *whole = resolved ? path_format("%s%s", root, resolved) : NULL;
-  if (whole)
-    return binary_open(whole, error);
-  if (errno == ENOENT || errno == ENOTDIR)
-    error_record(error, ERROR_ABSENT, "is missing");
-  else
-    error_record(error, ERROR_SYSTEM, "cannot be read (%s)", strerror(errno));
+  AUTO_FREE char *resolved = path_in_root(root, path);
+  if (resolved)
+    return binary_open(resolved, error);
+  path_explain_errno(error);
   return NULL;
 }
 

@@ -3,11 +3,13 @@
 #include "symbolize/base/array.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -97,4 +99,31 @@ char *path_resolve(const char *root, const char *path) {
   if (!resolved)
     return NULL;
   return strndup(state.done + state.root_length, state.length - state.root_length);
+}
+
+char *path_in_root(const char *root, const char *path) {
+  AUTO_FREE char *resolved = path_resolve(root, path);
+  return resolved ? path_format("%s%s", root, resolved) : NULL;
+}
+
+void path_explain_errno(struct error *error) {
+  if (errno == ENOENT || errno == ENOTDIR)
+    error_record(error, ERROR_ABSENT, "is missing");
+  else
+    error_record(error, ERROR_SYSTEM, "cannot be read (%s)", strerror(errno));
+}
+
+// Looks before it opens, because merely opening a device can have an effect.
+int path_open_regular(const char *path, struct error *error) {
+  struct stat status;
+  bool exists = stat(path, &status) == 0;
+  if (exists && !S_ISREG(status.st_mode)) {
+    error_record(error, ERROR_UNSUPPORTED, "is %snot a regular file",
+                 S_ISDIR(status.st_mode) ? "a directory, " : "");
+    return -1;
+  }
+  int descriptor = exists ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+  if (descriptor < 0)
+    path_explain_errno(error);
+  return descriptor;
 }

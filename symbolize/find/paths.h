@@ -1,4 +1,4 @@
-// Paths on this machine and inside a sysroot. Each result comes from malloc, or is NULL.
+// Paths on this machine and inside a sysroot. Each string comes from malloc, or is NULL.
 #ifndef SYMBOLIZE_FIND_PATHS_H
 #define SYMBOLIZE_FIND_PATHS_H
 
@@ -13,5 +13,15 @@ char *path_directory(const char *path);
 // The root may be NULL, and is no part of the result. NULL, with errno set, if there is no such
 // file.
 char *path_resolve(const char *root, const char *path);
+
+// The same with the root in front: a path that this process can open.
+char *path_in_root(const char *root, const char *path);
+
+// A descriptor for reading, or -1. Neither opens nor blocks on anything but a regular file. An
+// error's message is a predicate for the path, such as "is missing".
+int path_open_regular(const char *path, struct error *error);
+
+// Fills in such an error from errno.
+void path_explain_errno(struct error *error);
 
 #endif

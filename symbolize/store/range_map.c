@@ -4,6 +4,10 @@
 
 #include <stdlib.h>
 
+enum {
+  MOVES_PER_RANGE = 32
+};
+
 bool range_map_add(struct range_map *map, uint64_t start, uint64_t end, size_t value) {
   if (start >= end)
     return true;
@@ -21,8 +25,25 @@ static int compare_ranges(const void *left, const void *right) {
   return (a->value < b->value) - (a->value > b->value);
 }
 
+// Most maps are small or nearly in order, and then insertion beats qsort several times over. Gives
+// up once the moves show that this one is neither.
+static bool sort_by_insertion(struct range *ranges, size_t count) {
+  size_t moves = 0;
+  for (size_t i = 1; i < count; i++) {
+    struct range range = ranges[i];
+    size_t place = i;
+    for (; place > 0 && compare_ranges(&ranges[place - 1], &range) > 0; place--)
+      ranges[place] = ranges[place - 1];
+    ranges[place] = range;
+    moves += i - place;
+    if (moves > MOVES_PER_RANGE * i)
+      return false;
+  }
+  return true;
+}
+
 void range_map_sort(struct range_map *map) {
-  if (map->count > 1)
+  if (!sort_by_insertion(map->ranges, map->count))
     qsort(map->ranges, map->count, sizeof *map->ranges, compare_ranges);
   uint64_t reach = 0;
   for (size_t i = 0; i < map->count; i++) {

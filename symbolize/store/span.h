@@ -37,8 +37,12 @@ static inline struct span span_slice(struct span span, uint64_t offset, uint64_t
 }
 
 static inline uint8_t span_byte(struct span *span) {
-  struct span taken = span_take(span, 1);
-  return taken.size ? taken.bytes[0] : 0;
+  if (!span->size) {
+    span->overrun = true;
+    return 0;
+  }
+  span->size--;
+  return *span->bytes++;
 }
 
 // An unsigned integer of `size` bytes, of which the first eight count.

@@ -1,0 +1,93 @@
+// The parts of the symbolizer's interface that shstk-symbolize does not use, tried on this program.
+#include "symbolize/handles.h"
+
+#include <link.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+int main(void);
+
+static struct symbolizer *symbolizer;
+static struct sym_file *self;
+static int writable = 1;
+
+static uint64_t file_address(const void *address) {
+  return (uintptr_t)address - _r_debug.r_map->l_addr;
+}
+
+static int open_self(void **state) {
+  (void)state;
+  struct error error;
+  symbolizer = symbolizer_open(&(struct sym_options){0}, &error);
+  struct sym_request request = {.path = "/nowhere", .local_path = "/proc/self/exe"};
+  self = symbolizer ? sym_file_open(symbolizer, &request) : NULL;
+  return self ? 0 : -1;
+}
+
+static int close_self(void **state) {
+  (void)state;
+  symbolizer_close(symbolizer);
+  return 0;
+}
+
+static void symbols_by_name_and_by_address(void **state) {
+  (void)state;
+  uint64_t address = 0;
+  assert_true(sym_file_find_symbol(self, "writable", &address));
+  assert_int_equal(address, file_address(&writable));
+  assert_false(sym_file_find_symbol(self, "writabl", &address));
+
+  struct sym_symbol symbol;
+  assert_true(sym_file_symbol_at(self, file_address(main) + 1, &symbol));
+  assert_string_equal(symbol.name, "main");
+  assert_int_equal(symbol.address, file_address(main));
+  assert_false(sym_file_symbol_at(self, file_address(&writable), &symbol));
+}
+
+static void only_constant_memory_is_read(void **state) {
+  (void)state;
+  unsigned char code[16];
+  assert_true(sym_file_read(self, file_address(main), code, sizeof code));
+  assert_memory_equal(code, (const void *)main, sizeof code);
+  assert_false(sym_file_read(self, file_address(&writable), code, 1));
+  assert_false(sym_file_read(self, file_address(main), code, SIZE_MAX));
+
+  uint64_t header = 0;
+  assert_true(sym_file_address(self, 1, &header));
+  assert_true(sym_file_read(self, header, code, 3));
+  assert_memory_equal(code, "ELF", 3);
+  assert_false(sym_file_address(self, UINT64_MAX, &header));
+}
+
+static void rules_and_dies(void **state) {
+  (void)state;
+  assert_non_null(sym_file_eh_frame(self));
+  Dwarf_Die die;
+  if (!sym_file_function_die(self, file_address(main), &die))
+    skip(); // built without -g
+  assert_string_equal(sym_file_function_name(self, &die), "main");
+  assert_non_null(strstr(sym_file_declaring_file(self, &die), __FILE__));
+}
+
+static void sources_must_be_regular_files(void **state) {
+  (void)state;
+  int descriptor = symbolizer_open_source(symbolizer, "/proc/self/exe");
+  assert_true(descriptor >= 0);
+  close(descriptor);
+  assert_int_equal(symbolizer_open_source(symbolizer, "/dev/null"), -1);
+  assert_int_equal(symbolizer_open_source(symbolizer, "/"), -1);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(symbols_by_name_and_by_address),
+      cmocka_unit_test(only_constant_memory_is_read),
+      cmocka_unit_test(rules_and_dies),
+      cmocka_unit_test(sources_must_be_regular_files),
+  };
+  return cmocka_run_group_tests(tests, open_self, close_self);
+}
