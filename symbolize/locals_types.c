@@ -1,0 +1,87 @@
+#include "symbolize/locals_types.h"
+
+#include <dwarf.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+  MAX_TYPE_DEPTH = 8,
+  MAX_MEMBERS_VISITED = 4096,
+};
+
+bool type_of(Dwarf_Die *die, Dwarf_Die *type) {
+  Dwarf_Attribute attribute;
+  return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), type) != NULL;
+}
+
+static bool holds_array(Dwarf_Die *type, int depth, int *visits_left) {
+  Dwarf_Die plain, member, member_type;
+  if (depth == MAX_TYPE_DEPTH || dwarf_peel_type(type, &plain) != 0)
+    return false;
+  if (dwarf_tag(&plain) == DW_TAG_array_type)
+    return true;
+  for (int status = dwarf_child(&plain, &member); status == 0 && --*visits_left > 0;
+       status = dwarf_siblingof(&member, &member)) {
+    int tag = dwarf_tag(&member);
+    if ((tag == DW_TAG_member || tag == DW_TAG_inheritance) && type_of(&member, &member_type) &&
+        holds_array(&member_type, depth + 1, visits_left))
+      return true;
+  }
+  return false;
+}
+
+bool type_holds_array(Dwarf_Die *type) {
+  int visits_left = MAX_MEMBERS_VISITED;
+  return holds_array(type, 0, &visits_left);
+}
+
+static void write_bounds(FILE *out, Dwarf_Die *array) {
+  Dwarf_Die bound;
+  for (int status = dwarf_child(array, &bound); status == 0;
+       status = dwarf_siblingof(&bound, &bound)) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    if (dwarf_formudata(dwarf_attr(&bound, DW_AT_count, &attribute), &number) == 0)
+      fprintf(out, "[%" PRIu64 "]", number);
+    else if (dwarf_formudata(dwarf_attr(&bound, DW_AT_upper_bound, &attribute), &number) == 0)
+      fprintf(out, "[%" PRIu64 "]", number + 1);
+    else
+      fputs("[]", out);
+  }
+}
+
+static void write_type(FILE *out, Dwarf_Die *type, int depth) {
+  static const char *const prefixes[] = {
+      [DW_TAG_structure_type] = "struct ",  [DW_TAG_union_type] = "union ",
+      [DW_TAG_enumeration_type] = "enum ",  [DW_TAG_const_type] = "const ",
+      [DW_TAG_volatile_type] = "volatile ",
+  };
+  int tag = dwarf_tag(type);
+  if (tag > 0 && tag <= DW_TAG_volatile_type && prefixes[tag])
+    fputs(prefixes[tag], out);
+
+  Dwarf_Die inner;
+  const char *name = dwarf_diename(type);
+  if (name)
+    fputs(name, out);
+  else if (tag == DW_TAG_subroutine_type)
+    fputs("function", out);
+  else if (depth < MAX_TYPE_DEPTH && type_of(type, &inner))
+    write_type(out, &inner, depth + 1);
+  else
+    fputs(dwarf_haschildren(type) ? "{...}" : "void", out);
+
+  if (tag == DW_TAG_pointer_type && !name)
+    fputs(" *", out);
+  else if (tag == DW_TAG_array_type)
+    write_bounds(out, type);
+}
+
+void type_format(Dwarf_Die *type, char *text, size_t capacity) {
+  text[0] = text[capacity - 1] = '\0';
+  FILE *out = fmemopen(text, capacity - 1, "w");
+  if (!out)
+    return;
+  write_type(out, type, 0);
+  fclose(out);
+}

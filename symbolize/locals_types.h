@@ -1,0 +1,16 @@
+// The types of variables.
+#ifndef SYMBOLIZE_LOCALS_TYPES_H
+#define SYMBOLIZE_LOCALS_TYPES_H
+
+#include <elfutils/libdw.h>
+#include <stdbool.h>
+
+// The DIE's own type, or the one that it modifies. False for void.
+bool type_of(Dwarf_Die *die, Dwarf_Die *type);
+
+bool type_holds_array(Dwarf_Die *type);
+
+// Spells it much as C does, cutting what does not fit.
+void type_format(Dwarf_Die *type, char *text, size_t capacity);
+
+#endif
