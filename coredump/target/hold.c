@@ -1,0 +1,202 @@
+// No step here needs undoing. PTRACE_SEIZE and PTRACE_INTERRUPT send no signal, and waiting with
+// WNOWAIT leaves an arriving signal with the kernel. So if this process is killed, the kernel
+// detaches, delivers that signal, and puts a stopped process back to sleep.
+#include "coredump/target/hold.h"
+
+#include "coredump/target/proc.h"
+#include "coredump/target/x86.h"
+#include "symbolize/base/array.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+  PATIENCE_SECONDS = 2, // for a thread in uninterruptible sleep
+  MAX_ROUNDS = 1000,
+};
+
+enum tracee_state {
+  TRACEE_RUNNING,
+  TRACEE_STOPPED,
+  TRACEE_GONE,
+};
+
+struct tracee {
+  pid_t tid; // first, for compare_tids
+  struct proc_status status;
+  enum tracee_state state;
+  int signal; // that it was about to take when it stopped
+};
+
+struct hold {
+  pid_t pid;
+  struct tracee *tracees;
+  size_t count;
+  struct target *target;
+  bool (*work)(void *context, struct error *);
+  void *context;
+  struct error *error;
+  bool succeeded;
+};
+
+static int compare_tids(const void *left, const void *right) {
+  return *(const pid_t *)left - *(const pid_t *)right;
+}
+
+static bool has_ended(pid_t tid, struct proc_status *status) {
+  return !proc_read_status(tid, status) || status->state == 'Z' || status->state == 'X';
+}
+
+static bool seize(struct hold *hold, pid_t tid) {
+  struct tracee *tracee = ARRAY_APPEND(hold->tracees, hold->count);
+  if (!tracee)
+    return error_no_memory(hold->error);
+  *tracee = (struct tracee){.tid = tid, .state = TRACEE_GONE};
+  if (has_ended(tid, &tracee->status))
+    return true;
+  if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0) {
+    tracee->state = TRACEE_RUNNING;
+    return true;
+  }
+  int refusal = errno;
+  return refusal == ESRCH || has_ended(tid, &tracee->status) ||
+         proc_explain_refusal(tid, refusal, hold->error);
+}
+
+static bool seize_new_threads(struct hold *hold) {
+  AUTO_FREE pid_t *tids = NULL;
+  size_t count, known = hold->count;
+  if (!proc_list_threads(hold->pid, &tids, &count, hold->error))
+    return false;
+  if (known)
+    qsort(hold->tracees, known, sizeof *hold->tracees, compare_tids);
+  for (size_t i = 0; i < count; i++) {
+    bool is_new =
+        !known || !bsearch(&tids[i], hold->tracees, known, sizeof *hold->tracees, compare_tids);
+    if (is_new && !seize(hold, tids[i]))
+      return false;
+  }
+  return true;
+}
+
+static void poll_tracee(struct tracee *tracee, bool slow) {
+  siginfo_t info = {0};
+  struct proc_status status;
+  int options = WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL;
+  if (waitid(P_PID, (id_t)tracee->tid, &info, options) != 0) {
+    tracee->state = TRACEE_GONE;
+  } else if (info.si_pid) {
+    tracee->state = info.si_code == CLD_TRAPPED ? TRACEE_STOPPED : TRACEE_GONE;
+    bool is_ptrace_event = info.si_status >> 8;
+    tracee->signal = is_ptrace_event ? 0 : info.si_status;
+  } else if (slow && has_ended(tracee->tid, &status)) {
+    tracee->state = TRACEE_GONE; // the first thread's end is not reported before the others'
+  }
+}
+
+// Polls, because a thread in uninterruptible sleep may never stop.
+static void stop_tracees(struct tracee *tracees, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    if (tracees[i].state == TRACEE_RUNNING)
+      ptrace(PTRACE_INTERRUPT, tracees[i].tid, NULL, NULL);
+  useconds_t waited = 0;
+  for (size_t i = 0; i < count; i++) {
+    for (useconds_t pause = 1; tracees[i].state == TRACEE_RUNNING; pause += pause / 2 + 1) {
+      poll_tracee(&tracees[i], pause > 1000);
+      if (tracees[i].state != TRACEE_RUNNING || waited > PATIENCE_SECONDS * 1000000)
+        break;
+      usleep(pause);
+      waited += pause;
+    }
+  }
+}
+
+// A thread can start another until it stops, so list them until there is none new.
+static bool stop_all(struct hold *hold) {
+  for (int round = 0; round < MAX_ROUNDS; round++) {
+    size_t known = hold->count;
+    if (!seize_new_threads(hold))
+      return false;
+    if (hold->count == known)
+      return true;
+    stop_tracees(hold->tracees + known, hold->count - known);
+  }
+  return error_set(hold->error, ERROR_SYSTEM,
+                   "it starts threads faster than they can be stopped; send it SIGSTOP first");
+}
+
+static bool read_register_set(pid_t tid, uintptr_t type, void *buffer, size_t size) {
+  struct iovec vector = {buffer, size};
+  return ptrace(PTRACE_GETREGSET, tid, type, &vector) == 0 && vector.iov_len == size;
+}
+
+// Asking a thread that has none makes some kernels log a warning, hence the look at its status.
+static void read_shadow_pointer(struct thread *thread, const struct proc_status *status) {
+  thread->pointer_state = status->shadow_stack ? POINTER_UNKNOWN : POINTER_OFF;
+  if (status->shadow_stack &&
+      read_register_set(thread->tid, NOTE_SHADOW_POINTER, &thread->shadow_pointer, WORD_BYTES))
+    thread->pointer_state = POINTER_KNOWN;
+  thread->own_tid = status->own_tid;
+}
+
+void hold_read_shadow_pointer(struct thread *thread) {
+  struct proc_status status;
+  if (proc_read_status(thread->tid, &status))
+    read_shadow_pointer(thread, &status);
+}
+
+static bool add_thread(struct hold *hold, const struct tracee *tracee) {
+  struct user_regs_struct registers;
+  bool stopped = tracee->state == TRACEE_STOPPED;
+  errno = 0;
+  if (stopped && !read_register_set(tracee->tid, NT_PRSTATUS, &registers, sizeof registers))
+    return errno == ESRCH || error_set(hold->error, ERROR_UNSUPPORTED,
+                                       "it is a 32-bit process, and only x86-64 is supported");
+  struct thread *thread = target_add_thread(hold->target, tracee->tid, hold->error);
+  if (thread && stopped) {
+    x86_set_registers(thread, &registers);
+    read_shadow_pointer(thread, &tracee->status);
+  }
+  return thread != NULL;
+}
+
+static bool add_threads(struct hold *hold) {
+  for (int first = 1; first >= 0; first--)
+    for (const struct tracee *tracee = hold->tracees; tracee < hold->tracees + hold->count;
+         tracee++)
+      if ((tracee->tid == hold->pid) == first && tracee->state != TRACEE_GONE &&
+          !add_thread(hold, tracee))
+        return false;
+  return hold->target->thread_count || proc_explain_refusal(hold->pid, ESRCH, hold->error);
+}
+
+static void *run_tracer(void *argument) {
+  struct hold *hold = argument;
+  hold->succeeded = stop_all(hold) && add_threads(hold) && hold->work(hold->context, hold->error);
+  for (size_t i = 0; i < hold->count; i++)
+    if (hold->tracees[i].state == TRACEE_STOPPED)
+      ptrace(PTRACE_DETACH, hold->tracees[i].tid, NULL, (uintptr_t)hold->tracees[i].signal);
+  return NULL;
+}
+
+// The tracer is a thread of its own because its end is the only way to let go of a tracee that has
+// not stopped.
+bool hold_process(pid_t pid, struct target *target, bool (*work)(void *context, struct error *),
+                  void *context, struct error *error) {
+  struct hold hold = {
+      .pid = pid, .target = target, .work = work, .context = context, .error = error};
+  pthread_t tracer;
+  int failure = pthread_create(&tracer, NULL, run_tracer, &hold);
+  if (failure)
+    return error_set(error, ERROR_SYSTEM, "cannot start a thread: %s", strerror(failure));
+  pthread_join(tracer, NULL);
+  free(hold.tracees);
+  return hold.succeeded;
+}

@@ -1,0 +1,17 @@
+// Holding a live process still with ptrace, and leaving it as it was found.
+#ifndef COREDUMP_TARGET_HOLD_H
+#define COREDUMP_TARGET_HOLD_H
+
+#include "coredump/target/target.h"
+
+#include <sys/types.h>
+
+// Stops the process, adds its threads to the target, calls `work` on another thread, and lets the
+// process go on. Returns what `work` did, unless the process could not be stopped.
+bool hold_process(pid_t pid, struct target *target, bool (*work)(void *context, struct error *),
+                  void *context, struct error *error);
+
+// Fills in the shadow stack pointer of a stopped thread whose tracer is the calling thread.
+void hold_read_shadow_pointer(struct thread *thread);
+
+#endif

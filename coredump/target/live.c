@@ -1,0 +1,162 @@
+#include "coredump/target/live.h"
+
+#include "coredump/target/extents.h"
+#include "coredump/target/hold.h"
+#include "coredump/target/proc.h"
+#include "coredump/target/x86.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+  HOME_STACK_WINDOW = 256 << 20,
+  OTHER_STACK_WINDOW = 1 << 20, // such a stack may lie anywhere in a large heap
+  TAIL_STEP = 64 << 10,
+  MAX_STACKS_PER_THREAD = 4,
+};
+
+struct live {
+  struct target *target;
+  int memory_fd;
+  bool held;
+  struct extents snapshot;
+  bool (*collect)(void *context, struct error *);
+  void *context;
+};
+
+static size_t read_now(const struct live *live, uint64_t address, void *buffer, size_t size) {
+  ssize_t count = address <= INT64_MAX ? pread(live->memory_fd, buffer, size, (off_t)address) : 0;
+  return count > 0 ? (size_t)count : 0;
+}
+
+// Adds to the snapshot as much of the range as can be read, and returns that copy.
+static struct extent copy_range(struct live *live, struct range range) {
+  uint8_t *bytes = malloc(range_size(range));
+  if (!bytes)
+    return (struct extent){0};
+  range.end = range.start + read_now(live, range.start, bytes, range_size(range));
+  return extents_add(&live->snapshot, range, bytes) ? (struct extent){range, bytes}
+                                                    : (struct extent){0};
+}
+
+static size_t live_read(void *context, uint64_t address, void *buffer, size_t size) {
+  struct live *live = context;
+  const struct region *region = target_region(live->target, address);
+  if (!region)
+    return 0;
+  if (live->held) {
+    struct extent copy = copy_range(live, (struct range){address, address + size});
+    if (copy.bytes)
+      memcpy(buffer, copy.bytes, range_size(copy.range));
+    return range_size(copy.range);
+  }
+  size_t count = extents_read(&live->snapshot, address, buffer, size);
+  bool cannot_have_changed = !region->writable || region->executable;
+  return count || !cannot_have_changed ? count : read_now(live, address, buffer, size);
+}
+
+static void live_close(void *context) {
+  struct live *live = context;
+  if (live->memory_fd >= 0)
+    close(live->memory_fd);
+  extents_free(&live->snapshot);
+  free(live);
+}
+
+// The stack pointer that a signal frame in this copy saved, if it leads to another stack; else 0.
+static uint64_t find_interrupted_stack(struct extent copy) {
+  struct signal_context context;
+  for (uint64_t at = copy.range.start; at + SIGNAL_CONTEXT_BYTES <= copy.range.end; at += 16)
+    if (x86_parse_context(copy.bytes + (at - copy.range.start), at, &context) &&
+        !range_holds(copy.range, context.registers.value[DWARF_RSP]))
+      return context.registers.value[DWARF_RSP];
+  return 0;
+}
+
+// For a stack whose pointer is unknown: back from its end, to where it was never used.
+static void copy_tail(struct live *live, struct range stack) {
+  for (uint64_t end = stack.end; end > stack.start && stack.end - end < HOME_STACK_WINDOW;) {
+    uint64_t start = end - stack.start > TAIL_STEP ? end - TAIL_STEP : stack.start;
+    struct extent copy = copy_range(live, (struct range){start, end});
+    if (bytes_are_zero(copy.bytes, range_size(copy.range)))
+      return;
+    end = start;
+  }
+}
+
+static void copy_stacks(struct live *live, const struct thread *thread) {
+  const struct region *home = target_home_stack(live->target, thread);
+  uint64_t pointer = thread->registers.value[DWARF_RSP];
+  bool home_copied = false;
+  for (int stacks = 0; stacks < MAX_STACKS_PER_THREAD; stacks++) {
+    const struct region *region = target_region(live->target, pointer);
+    if (!region)
+      break;
+    uint64_t start = pointer - region->range.start > RED_ZONE_BYTES
+                         ? page_start(pointer - RED_ZONE_BYTES)
+                         : region->range.start;
+    uint64_t window = region == home ? HOME_STACK_WINDOW : OTHER_STACK_WINDOW;
+    home_copied |= region == home;
+    pointer =
+        find_interrupted_stack(copy_range(live, range_up_to(start, window, region->range.end)));
+  }
+  if (home && !home_copied)
+    copy_tail(live, home->range);
+}
+
+// A file that was deleted, as by an upgrade, can still be opened through the process.
+static bool find_deleted_files(struct target *target, struct error *error) {
+  pid_t tid = target->threads[0].tid;
+  const struct mapping *program = target_mapping(target, target->landmarks.entry);
+  for (size_t i = 0; i < target->mapping_count; i++) {
+    struct mapping *mapping = &target->mappings[i];
+    char path[96];
+    if (!strstr(mapping->path, " (deleted)"))
+      continue;
+    if (program && strcmp(mapping->path, program->path) == 0)
+      snprintf(path, sizeof path, "/proc/%d/exe", tid); // which, unlike the other, needs no root
+    else
+      snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid,
+               mapping->range.start, mapping->range.end);
+    if (!mapping_set_local_path(mapping, path, error))
+      return false;
+  }
+  return true;
+}
+
+static bool take_snapshot(void *context, struct error *error) {
+  struct live *live = context;
+  struct target *target = live->target;
+  pid_t tid = target->threads[0].tid; // the process's own ID shows nothing once its thread ends
+  char path[32];
+  snprintf(path, sizeof path, "/proc/%d/mem", tid);
+  live->memory_fd = open(path, O_RDONLY | O_CLOEXEC);
+  if (live->memory_fd < 0)
+    return proc_explain_refusal(tid, errno, error);
+  if (!proc_read_maps(tid, target, error))
+    return false;
+  proc_read_identity(tid, target);
+  for (size_t i = 0; i < target->thread_count; i++)
+    if (target->threads[i].registers.known)
+      copy_stacks(live, &target->threads[i]);
+  return find_deleted_files(target, error) && live->collect(live->context, error);
+}
+
+bool live_open(struct target *target, pid_t pid, bool (*collect)(void *context, struct error *),
+               void *context, struct error *error) {
+  struct live *live = malloc(sizeof *live);
+  if (!live)
+    return error_no_memory(error);
+  *live = (struct live){
+      .target = target, .memory_fd = -1, .held = true, .collect = collect, .context = context};
+  target->memory = (struct target_memory){live_read, live_close, live};
+  bool succeeded = hold_process(pid, target, take_snapshot, live, error);
+  live->held = false;
+  extents_sort(&live->snapshot);
+  return succeeded;
+}

@@ -1,0 +1,175 @@
+#include "coredump/target/target.h"
+
+#include "symbolize/base/array.h"
+
+#include <elf.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+  CACHED_PAGES = 64
+};
+
+// The walks read one word at a time, and each miss is a system call or a call into GDB.
+struct page_cache {
+  bool filled[CACHED_PAGES];
+  uint64_t addresses[CACHED_PAGES];
+  uint8_t pages[CACHED_PAGES][PAGE_BYTES];
+};
+
+struct target *target_open(struct warnings *warnings, struct error *error) {
+  struct target *target = calloc(1, sizeof *target + sizeof *target->cache);
+  if (!target) {
+    (void)error_no_memory(error);
+    return NULL;
+  }
+  target->warnings = warnings;
+  target->cache = (struct page_cache *)(target + 1);
+  return target;
+}
+
+void target_close(struct target *target) {
+  if (!target)
+    return;
+  if (target->memory.close)
+    target->memory.close(target->memory.context);
+  target_forget_mappings(target);
+  free(target->mappings);
+  free(target->regions);
+  free(target->threads);
+  free(target);
+}
+
+struct thread *target_add_thread(struct target *target, int32_t tid, struct error *error) {
+  if (target->thread_count == MAX_THREADS) {
+    error_record(error, ERROR_UNSUPPORTED, "it has more threads than the limit of %d", MAX_THREADS);
+    return NULL;
+  }
+  struct thread *thread = ARRAY_APPEND(target->threads, target->thread_count);
+  if (thread)
+    thread->tid = thread->own_tid = tid;
+  else
+    (void)error_no_memory(error);
+  return thread;
+}
+
+bool target_add_region(struct target *target, struct region region, struct error *error) {
+  struct region *added = ARRAY_APPEND(target->regions, target->region_count);
+  if (!added)
+    return error_no_memory(error);
+  *added = region;
+  return true;
+}
+
+bool target_add_mapping(struct target *target, struct range range, uint64_t file_offset,
+                        const char *path, struct error *error) {
+  struct mapping *added = ARRAY_APPEND(target->mappings, target->mapping_count);
+  if (!added)
+    return error_no_memory(error);
+  *added = (struct mapping){range, file_offset, strdup(path), NULL};
+  if (added->path)
+    return true;
+  target->mapping_count--;
+  return error_no_memory(error);
+}
+
+bool mapping_set_local_path(struct mapping *mapping, const char *path, struct error *error) {
+  free(mapping->local_path);
+  mapping->local_path = strdup(path);
+  return mapping->local_path || error_no_memory(error);
+}
+
+void target_forget_mappings(struct target *target) {
+  for (size_t i = 0; i < target->mapping_count; i++) {
+    free(target->mappings[i].path);
+    free(target->mappings[i].local_path);
+  }
+  target->mapping_count = 0;
+}
+
+void target_set_landmarks(struct target *target, const void *auxiliary_vector, size_t size) {
+  struct landmarks *landmarks = &target->landmarks;
+  Elf64_auxv_t item;
+  for (size_t at = 0; size - at >= sizeof item; at += sizeof item) {
+    memcpy(&item, (const char *)auxiliary_vector + at, sizeof item);
+    if (item.a_type == AT_ENTRY)
+      landmarks->entry = item.a_un.a_val;
+    else if (item.a_type == AT_PHDR)
+      landmarks->program_headers = item.a_un.a_val;
+    else if (item.a_type == AT_EXECFN)
+      landmarks->program_name = item.a_un.a_val;
+    else if (item.a_type == AT_SYSINFO_EHDR)
+      landmarks->vdso = item.a_un.a_val;
+    else if (item.a_type == AT_RANDOM)
+      landmarks->main_stack = item.a_un.a_val;
+  }
+}
+
+void target_sort(struct target *target) {
+  RANGES_SORT(target->regions, target->region_count);
+  RANGES_SORT(target->mappings, target->mapping_count);
+}
+
+const struct region *target_region(const struct target *target, uint64_t address) {
+  return RANGES_FIND(target->regions, target->region_count, address);
+}
+
+struct mapping *target_mapping(const struct target *target, uint64_t address) {
+  return RANGES_FIND(target->mappings, target->mapping_count, address);
+}
+
+const struct region *target_home_stack(const struct target *target, const struct thread *thread) {
+  // glibc puts a new thread's control block at the top of its stack, and a guard page below that.
+  const struct region *own = target_region(target, thread->thread_pointer);
+  const struct region *below = own ? target_region(target, own->range.start - 1) : NULL;
+  if (below && !below->writable && !target_mapping(target, below->range.start) &&
+      own->range.end - thread->thread_pointer <= 2 * (uint64_t)PAGE_BYTES)
+    return own;
+  return target_region(target, target->landmarks.main_stack);
+}
+
+static const uint8_t *cached_page(struct target *target, uint64_t address) {
+  struct page_cache *cache = target->cache;
+  size_t slot = address / PAGE_BYTES % CACHED_PAGES;
+  if (!cache->filled[slot] || cache->addresses[slot] != address) {
+    cache->addresses[slot] = address;
+    cache->filled[slot] = target->memory.read(target->memory.context, address, cache->pages[slot],
+                                              PAGE_BYTES) == PAGE_BYTES;
+  }
+  return cache->filled[slot] ? cache->pages[slot] : NULL;
+}
+
+bool target_read(struct target *target, uint64_t address, void *buffer, size_t size) {
+  if (address + size < address)
+    return false;
+  for (uint8_t *out = buffer; size;) {
+    size_t offset = address % PAGE_BYTES, count = MIN(size, PAGE_BYTES - offset);
+    const uint8_t *page = cached_page(target, address - offset);
+    if (page)
+      memcpy(out, page + offset, count);
+    else if (target->memory.read(target->memory.context, address, out, count) != count)
+      return false;
+    address += count;
+    out += count;
+    size -= count;
+  }
+  return true;
+}
+
+bool target_read_word(struct target *target, uint64_t address, uint64_t *word) {
+  return target_read(target, address, word, sizeof *word);
+}
+
+static bool read_word(void *target, uint64_t address, uint64_t *word) {
+  return target_read_word(target, address, word);
+}
+
+struct word_reader target_word_reader(struct target *target) {
+  return (struct word_reader){read_word, target};
+}
+
+bool bytes_are_zero(const void *bytes, size_t size) {
+  const uint8_t *first = bytes;
+  return !size || (*first == 0 && memcmp(first, first + 1, size - 1) == 0);
+}

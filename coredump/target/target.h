@@ -1,0 +1,114 @@
+// A stopped program: its threads, memory and mappings. A core, a live process and GDB's inferior
+// each fill one in, and nothing after that asks which it was.
+#ifndef COREDUMP_TARGET_TARGET_H
+#define COREDUMP_TARGET_TARGET_H
+
+#include "symbolize/base/error.h"
+#include "symbolize/base/range.h"
+#include "symbolize/rules.h"
+
+enum {
+  PAGE_BYTES = 4096,
+  WORD_BYTES = 8,
+  RED_ZONE_BYTES = 128, // below the stack pointer, and still the function's own
+  MAX_THREADS = 1 << 18,
+};
+
+enum pointer_state {
+  POINTER_UNKNOWN, // whatever wrote the core may have left it out
+  POINTER_OFF,     // the thread has no hardware shadow stack
+  POINTER_KNOWN,
+};
+
+struct thread {
+  int32_t tid;
+  int32_t own_tid;            // as the process sees it, which differs in another PID namespace
+  struct registers registers; // none is known for a thread that would not stop
+  uint64_t thread_pointer;    // the base of FS
+  enum pointer_state pointer_state;
+  uint64_t shadow_pointer;
+};
+
+// One mapping of any kind. gcore leaves out those that it does not dump.
+struct region {
+  struct range range;
+  bool writable, executable;
+};
+
+// One mapping of a file.
+struct mapping {
+  struct range range;
+  uint64_t file_offset;
+  char *path;
+  char *local_path; // or NULL: where the same file is known to be on this machine
+};
+
+// What stopped the first thread.
+struct crash_signal {
+  int number; // 0 if nothing crashed
+  bool has_code;
+  int code;
+  uint64_t address;
+};
+
+// From the auxiliary vector; 0 where unknown.
+struct landmarks {
+  uint64_t entry, program_headers, program_name, vdso, main_stack;
+};
+
+struct target_memory {
+  // Returns how many bytes from the start are known. What is not known is never made up as zeros.
+  size_t (*read)(void *context, uint64_t address, void *buffer, size_t size);
+  void (*close)(void *context); // or NULL
+  void *context;
+};
+
+struct target {
+  struct thread *threads; // the one that crashed comes first
+  size_t thread_count;
+  struct region *regions;
+  size_t region_count;
+  struct mapping *mappings;
+  size_t mapping_count;
+  struct crash_signal signal;
+  struct landmarks landmarks;
+  char command[81];       // the start of the command line
+  const char *executable; // or NULL: a file that the user gave for the program
+  bool truncated;
+  bool repaired;     // it is a copy that --repair wrote
+  const char *doubt; // or NULL: why no trace of this target can be called complete
+  struct warnings *warnings;
+  struct target_memory memory;
+  struct page_cache *cache;
+};
+
+struct target *target_open(struct warnings *warnings, struct error *error);
+void target_close(struct target *target);
+
+struct thread *target_add_thread(struct target *target, int32_t tid, struct error *error);
+bool target_add_region(struct target *target, struct region region, struct error *error);
+bool target_add_mapping(struct target *target, struct range range, uint64_t file_offset,
+                        const char *path, struct error *error);
+bool mapping_set_local_path(struct mapping *mapping, const char *path, struct error *error);
+void target_forget_mappings(struct target *target);
+void target_set_landmarks(struct target *target, const void *auxiliary_vector, size_t size);
+// Call after adding regions or mappings, before looking any up.
+void target_sort(struct target *target);
+
+const struct region *target_region(const struct target *target, uint64_t address);
+struct mapping *target_mapping(const struct target *target, uint64_t address);
+// The stack that the thread started on, or NULL.
+const struct region *target_home_stack(const struct target *target, const struct thread *thread);
+
+// All or nothing.
+bool target_read(struct target *target, uint64_t address, void *buffer, size_t size);
+bool target_read_word(struct target *target, uint64_t address, uint64_t *word);
+struct word_reader target_word_reader(struct target *target);
+
+static inline uint64_t page_start(uint64_t address) {
+  return address & -(uint64_t)PAGE_BYTES;
+}
+
+bool bytes_are_zero(const void *bytes, size_t size);
+
+#endif
