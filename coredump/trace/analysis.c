@@ -1,0 +1,188 @@
+#include "coredump/trace/analysis.h"
+
+#include "coredump/target/x86.h"
+#include "coredump/trace/check.h"
+#include "coredump/trace/compare.h"
+#include "coredump/trace/hardware.h"
+#include "coredump/trace/infer.h"
+#include "coredump/trace/registry.h"
+#include "coredump/trace/software.h"
+#include "coredump/trace/suspect.h"
+#include "coredump/trace/unwind.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+enum {
+  EFFORT_AT_START = 1 << 24,
+  EFFORT_PER_THREAD = 1 << 10,
+  EFFORT_PER_ENTRY = 8,
+};
+
+struct analysis *analysis_open(struct analysis_options options, struct symbolizer *symbolizer,
+                               struct warnings *warnings, struct error *error) {
+  struct analysis *analysis = calloc(1, sizeof *analysis);
+  if (!analysis) {
+    (void)error_no_memory(error);
+    return NULL;
+  }
+  analysis->options = options;
+  analysis->symbolizer = symbolizer;
+  analysis->engine.effort_left = EFFORT_AT_START;
+  sites_open(&analysis->engine.sites, &analysis->engine.modules);
+  analysis->engine.target = target_open(warnings, error);
+  if (analysis->engine.target)
+    return analysis;
+  free(analysis);
+  return NULL;
+}
+
+void analysis_close(struct analysis *analysis) {
+  if (!analysis)
+    return;
+  for (size_t i = 0; i < analysis->count; i++)
+    trace_free(&analysis->traces[i]);
+  free(analysis->traces);
+  sites_close(&analysis->engine.sites);
+  modules_close(&analysis->engine.modules);
+  target_close(analysis->engine.target);
+  free(analysis);
+}
+
+static void collect_thread(struct engine *engine, struct trace *trace,
+                           const struct shstk_thread *record) {
+  const struct thread *thread = trace->thread;
+  bool is_hardware = record && record->kind == SHSTK_KIND_HARDWARE;
+  bool crash_is_current = is_hardware && record->crash.signal && record->crash.pointer &&
+                          record->crash.pc == thread->registers.value[DWARF_RIP] &&
+                          record->crash.sp == thread->registers.value[DWARF_RSP];
+  if (thread->pointer_state == POINTER_KNOWN)
+    hardware_read(engine, trace, thread->shadow_pointer);
+  else if (crash_is_current)
+    hardware_read(engine, trace, record->crash.pointer);
+  else if (is_hardware && record->address + record->size > record->address)
+    trace->shadow.region = (struct range){record->address, record->address + record->size};
+  else if (record && record->software)
+    registry_read_software(engine, trace, record->software);
+}
+
+bool analysis_collect(struct analysis *analysis, struct error *error) {
+  struct engine *engine = &analysis->engine;
+  struct target *target = engine->target;
+  int32_t wanted = analysis->options.thread;
+  analysis->traces = calloc(target->thread_count + 1, sizeof *analysis->traces);
+  if (!analysis->traces)
+    return error_no_memory(error);
+  if (!modules_open(&engine->modules, target, analysis->symbolizer, error))
+    return false;
+
+  struct registry registry;
+  registry_read(&registry, engine);
+  for (size_t i = 0; i < target->thread_count; i++) {
+    const struct thread *thread = &target->threads[i];
+    if (wanted && thread->tid != wanted)
+      continue;
+    struct trace *trace = &analysis->traces[analysis->count++];
+    trace->thread = thread;
+    trace->crashed = i == 0 && target->signal.number;
+    if (thread->registers.known)
+      collect_thread(engine, trace, registry_find(&registry, thread));
+  }
+  registry_free(&registry);
+  if (!analysis->count)
+    return error_set(error, ERROR_ABSENT, "it has no thread %d; leave -t out to see them all",
+                     wanted);
+  engine->effort_left +=
+      EFFORT_PER_THREAD * analysis->count + EFFORT_PER_ENTRY * engine->entry_count;
+  return true;
+}
+
+static void unwind_instead(struct engine *engine, struct trace *trace) {
+  const char *ending = unwind_describe(unwind_all(engine, trace));
+  const char *cause = "the thread has no shadow stack";
+  if (range_size(trace->shadow.region))
+    cause = "the thread's shadow stack is not in the core";
+  else if (engine->target->truncated && trace->thread->pointer_state == POINTER_UNKNOWN)
+    cause = "no shadow stack is found in this truncated core";
+  trace_set_incomplete(trace, "%s, so these frames come from ordinary unwinding%s%s", cause,
+                       *ending ? "; " : "", ending);
+}
+
+static void make_frames(struct engine *engine, struct trace *trace) {
+  const struct registers *registers = &trace->thread->registers;
+  if (!registers->known) {
+    trace_set_incomplete(trace, "the thread could not be stopped: it is running, or in "
+                                "uninterruptible sleep; try again");
+    return;
+  }
+  struct site *site = sites_get(&engine->sites, registers->value[DWARF_RIP], true);
+  struct frame *top = trace_add_frame(engine, trace, site, SOURCE_REGISTERS);
+  if (!top)
+    return;
+  top->registers = *registers;
+  if (trace->shadow.kind == SHADOW_HARDWARE)
+    hardware_add_frames(engine, trace);
+  else if (trace->shadow.kind == SHADOW_SOFTWARE)
+    software_add_frames(engine, trace);
+  else
+    unwind_instead(engine, trace);
+}
+
+// The cause is a first reading, which the cross-check may correct.
+static void find_refused_return(struct engine *engine, struct trace *trace) {
+  const struct crash_signal *signal = &engine->target->signal;
+  const struct frames *frames = &trace->frames;
+  uint64_t slot = trace->shadow.refused_slot, found;
+  if (trace->crashed && signal->number == SIGSEGV && signal->code == CODE_CONTROL_PROTECTION &&
+      code_is_return(&engine->modules, frames->items[0].site->pc) != ANSWER_NO)
+    slot = frames->items[0].registers.value[DWARF_RSP];
+  if (!slot)
+    return;
+  struct refused_return refused = {.cause = CAUSE_OVERWRITTEN};
+  if (frames->count > 1 && frames->items[1].source == SOURCE_SHADOW && !frames->items[1].gap_before)
+    refused.expected = frames->items[1].site;
+  if (target_read_word(engine->target, slot, &found))
+    refused.found = sites_get(&engine->sites, found, !sites_could_return_to(&engine->sites, found));
+  if (!refused.expected || !refused.found || refused.found->pc != refused.expected->pc)
+    trace->refused = refused;
+}
+
+static void number_frames(struct frames *frames) {
+  size_t number = 0;
+  for (size_t i = 0; i < frames->count; i++) {
+    frames->items[i].number = number;
+    number = frame_own_number(&frames->items[i]) + 1;
+  }
+}
+
+static void judge(struct analysis *analysis, struct trace *trace) {
+  struct engine *engine = &analysis->engine;
+  if (engine->target->doubt)
+    trace_set_incomplete(trace, "%s", engine->target->doubt);
+  if (trace->frames.count)
+    find_refused_return(engine, trace);
+
+  bool has_truth = trace->shadow.kind && (trace->shadow.has_pointer || !trace->candidates.count);
+  if (has_truth && trace->frames.count)
+    check_trace(engine, trace);
+  else
+    trace_set_unknown(trace, trace->shadow.kind
+                                 ? "the live entries of the shadow stack are not known"
+                                 : "there is no shadow stack to check it against");
+  if (trace->verdict == VERDICT_DAMAGED)
+    suspect_find(engine, trace);
+  if (has_truth && trace->frames.count && analysis->options.compare)
+    compare_rivals(engine, trace);
+  number_frames(&trace->frames);
+  number_frames(&trace->candidates);
+}
+
+bool analysis_finish(struct analysis *analysis, struct error *error) {
+  struct engine *engine = &analysis->engine;
+  for (size_t i = 0; i < analysis->count; i++)
+    make_frames(engine, &analysis->traces[i]);
+  infer_depths(engine, analysis->traces, analysis->count);
+  for (size_t i = 0; i < analysis->count; i++)
+    judge(analysis, &analysis->traces[i]);
+  return !(engine->out_of_memory || engine->sites.out_of_memory) || error_no_memory(error);
+}

@@ -1,0 +1,313 @@
+#include "coredump/trace/check.h"
+
+#include "coredump/target/x86.h"
+#include "coredump/trace/place.h"
+
+#include <string.h>
+
+#define NO_FRAME SIZE_MAX
+
+struct check {
+  struct placer placer;
+  struct engine *engine;
+  struct trace *trace;
+  struct frame *frames;
+  size_t rbp_saver; // the frame from whose slot the current RBP came; NO_FRAME if from a register
+  size_t rbp_since; // the first frame that has had this RBP
+};
+
+// Whether some function that RBP passed through changed it without its rules saying so.
+static bool find_rbp_meddler(struct check *check, size_t index) {
+  for (size_t i = check->rbp_since; i <= index; i++) {
+    struct frame *frame = &check->frames[i];
+    const struct code_facts *facts = site_facts(frame->site);
+    if (i < index && !modules_hold_code(&check->engine->modules, frame->site->pc))
+      continue;
+    if (facts->uses_rbp || (i < index && facts->keeps_frame_pointer))
+      frame->wrong_rules = true;
+    if (frame->wrong_rules || !facts->known)
+      return true;
+  }
+  return false;
+}
+
+// Where a wrong RBP was last stored: in the frame that saved it or, if that has returned, just
+// below the stack pointer.
+static struct slot *find_rbp_slot(struct check *check, uint64_t wrong) {
+  if (check->rbp_saver != NO_FRAME)
+    return &check->frames[check->rbp_saver].slots[SLOT_FRAME_POINTER];
+  struct frame *frame = &check->frames[check->rbp_since];
+  struct slot *slot = &frame->slots[SLOT_FRAME_POINTER];
+  uint64_t address = frame->registers.value[DWARF_RSP] - 2 * (uint64_t)WORD_BYTES, word;
+  if (!target_read_word(check->engine->target, address, &word) || word != wrong)
+    return NULL;
+  *slot = (struct slot){.address = address, .found = word};
+  return slot;
+}
+
+// A frame that counts from RBP has been placed, so its RBP is known, and can be compared with what
+// the frames inside it handed on.
+static void check_frame_pointer(struct check *check, size_t index) {
+  struct frame *frame = &check->frames[index];
+  if (!frame->site || !site_is_based_on(frame->site, DWARF_RBP))
+    return;
+  uint64_t right = frame->cfa - (uint64_t)frame->site->rules.cfa_offset;
+  uint64_t held = frame->registers.value[DWARF_RBP];
+  bool known = register_known(&frame->registers, DWARF_RBP);
+  if (known && held != right && find_rbp_meddler(check, index)) {
+    register_set(&frame->registers, DWARF_RBP, right);
+    return;
+  }
+  struct slot *slot = NULL;
+  if (known && (held != right || check->rbp_saver != NO_FRAME))
+    slot = find_rbp_slot(check, held);
+  if (slot) {
+    slot->expected = right;
+    slot->state = slot->found != held ? SLOT_SPENT : held == right ? SLOT_INTACT : SLOT_DAMAGED;
+  }
+  if (known && held != right && (!slot || slot->state == SLOT_SPENT))
+    trace_set_unknown(check->trace, "RBP is wrong in %s, but the slot that it came from is gone",
+                      site_function(frame->site) ?: "a function");
+  for (size_t i = check->rbp_since; i <= index; i++)
+    register_set(&check->frames[i].registers, DWARF_RBP, right);
+  struct frame *saver = check->rbp_saver == NO_FRAME ? NULL : &check->frames[check->rbp_saver];
+  bool popped = saver && slot && slot->address < saver->registers.value[DWARF_RSP];
+  if (popped)
+    register_set(&saver->registers, DWARF_RBP, right);
+}
+
+static void hand_on(struct check *check, size_t index, const struct step *step, size_t next) {
+  struct frame *frame = &check->frames[index], *caller = &check->frames[next];
+  struct slot *slot = &frame->slots[SLOT_FRAME_POINTER];
+  caller->registers = step->caller;
+  register_set(&caller->registers, DWARF_RIP, caller->site->pc);
+
+  bool saved = step->rbp_slot && slot->state == SLOT_UNCHECKED &&
+               target_read_word(check->engine->target, step->rbp_slot, &slot->found);
+  if (saved)
+    slot->address = step->rbp_slot;
+  if (step->rbp_slot || next != index + 1 || !register_known(&step->caller, DWARF_RBP)) {
+    check->rbp_saver = saved ? index : NO_FRAME;
+    check->rbp_since = next;
+  }
+}
+
+static void lose_track(struct check *check, size_t next) {
+  struct frame *caller = &check->frames[next];
+  check->rbp_saver = NO_FRAME;
+  check->rbp_since = next;
+  if (caller->site)
+    register_set(&caller->registers, DWARF_RIP, caller->site->pc);
+}
+
+static void explain_lost(struct check *check, const struct frame *frame) {
+  uint64_t word;
+  const char *name = frame->site ? site_function(frame->site) : NULL;
+  if (!frame->site)
+    return; // the signal frame has given its reason
+  if (!target_region(check->engine->target, check->placer.floor))
+    trace_set_unknown(check->trace, "the stack pointer points at no memory");
+  else if (!target_read_word(check->engine->target, check->placer.floor, &word))
+    trace_set_unknown(check->trace, "the ordinary stack cannot be read, or is not in the core");
+  else if (frame->site->has_rules)
+    trace_set_unknown(check->trace, "the frame of %s cannot be found on the ordinary stack",
+                      name ?: "a function");
+  else
+    trace_set_unknown(check->trace, "%s has no unwind rules, so its frame cannot be found",
+                      name ?: "some code");
+}
+
+static void accept(struct check *check, size_t index, const struct step *step, size_t next) {
+  struct frame *frame = &check->frames[index];
+  struct slot *slot = &frame->slots[SLOT_RETURN_ADDRESS];
+  frame->cfa = step->cfa;
+  frame->placement = step->placement;
+  *slot = (struct slot){step->slot, check->frames[next].site->pc, step->found, SLOT_UNCHECKED};
+  if (check->frames[next].source == SOURCE_SHADOW)
+    slot->state = slot->found == slot->expected ? SLOT_INTACT : SLOT_DAMAGED;
+  check->placer.after_damage = slot->state == SLOT_DAMAGED;
+  check_frame_pointer(check, index);
+  hand_on(check, index, step, next);
+}
+
+// The return took its address from the wrong place. That word is the damage, and the true stack
+// pointer is the repair.
+static void note_displaced_return(struct check *check, const struct step *step) {
+  struct frame *frame = &check->frames[0];
+  struct slot *slot = &frame->slots[SLOT_RETURN_ADDRESS];
+  slot->address = frame->registers.value[DWARF_RSP];
+  if (target_read_word(check->engine->target, slot->address, &slot->found))
+    slot->state = SLOT_DAMAGED;
+  register_set(&frame->registers, DWARF_RSP, step->slot);
+  check->trace->refused.cause = CAUSE_STACK_POINTER;
+}
+
+static bool rules_misplace(const struct frame *frame) {
+  return frame->site && site_is_based_on(frame->site, DWARF_RSP) &&
+         register_known(&frame->registers, DWARF_RSP) &&
+         frame->registers.value[DWARF_RSP] + (uint64_t)frame->site->rules.cfa_offset != frame->cfa;
+}
+
+// Returns the index of the next frame to check.
+static size_t check_call(struct check *check, size_t index) {
+  struct trace *trace = check->trace;
+  struct frame *frame = &check->frames[index];
+  struct placing placing = place_frame(&check->placer, index);
+  bool refused_here = index == 0 && check->placer.stopped_in_return;
+  switch (placing.finding) {
+  case FOUND_SLOT:
+  case FOUND_DISPLACED:
+    accept(check, index, &placing.step, index + 1);
+    if (refused_here && placing.step.slot != frame->registers.value[DWARF_RSP])
+      note_displaced_return(check, &placing.step);
+    frame->wrong_rules |= rules_misplace(frame);
+    return index + 1;
+  case FOUND_AFTER_JUMP:
+    for (size_t dead = index + 1; dead < placing.resume; dead++)
+      check->frames[dead].abandoned = true;
+    accept(check, index, &placing.step, placing.resume);
+    trace_set_unknown(trace, "a jump such as longjmp or pthread_exit left dead entries on the "
+                             "shadow stack; the other frames are in place");
+    if (refused_here)
+      trace->refused.cause = CAUSE_JUMP;
+    return placing.resume;
+  case FOUND_OTHER_STACK:
+    trace_set_unknown(trace, "the thread is switching or has switched stacks, and the shadow stack "
+                             "describes the one that it left");
+    if (refused_here)
+      trace->refused.cause = CAUSE_STACK_SWITCH;
+    return trace->frames.count;
+  case FOUND_NOTHING:
+    break;
+  }
+  if (frame[1].source == SOURCE_SHADOW) {
+    frame->slots[SLOT_RETURN_ADDRESS] = (struct slot){0, frame[1].site->pc, 0, SLOT_LOST};
+    explain_lost(check, frame);
+  }
+  lose_track(check, index + 1);
+  return index + 1;
+}
+
+// The context lies on the stack that may be smashed, so it must look as the kernel wrote it, and
+// the call that the next entry returns from must be able to lead to its program counter.
+static void check_signal(struct check *check, size_t index) {
+  struct frame *restorer = &check->frames[index], *interrupted = restorer + 1;
+  struct registers registers;
+  lose_track(check, index + 1);
+  if (interrupted->site)
+    return; // reading a software stack has been through it already
+  bool trusted = step_over_signal(check->engine, &restorer->registers, &registers);
+  if (trusted) {
+    struct site *site = sites_get(&check->engine->sites, registers.value[DWARF_RIP], true);
+    struct site *caller = index + 2 < check->trace->frames.count ? restorer[2].site : NULL;
+    trusted = !caller || caller->exact || site_calls(caller, site) != ANSWER_NO;
+    interrupted->site = trusted ? site : NULL;
+  }
+  if (!trusted) {
+    trace_set_unknown(check->trace, "a signal's context is missing or overwritten");
+    return;
+  }
+  interrupted->registers = registers;
+  restorer->placement = PLACED_BY_RULES;
+  check->placer.after_damage = false;
+}
+
+// The last frame has no entry to compare its slot with, but its RBP can still be checked.
+static void check_last(struct check *check, size_t index) {
+  struct engine *engine = check->engine;
+  struct frame *frame = &check->frames[index];
+  struct step ruled, sized, *step = NULL;
+  bool by_rules = step_by_rules(engine, frame->site, &frame->registers, &ruled);
+  if (by_rules && sites_could_return_to(&engine->sites, ruled.found))
+    step = &ruled;
+  else if (step_by_size(engine, frame->site, &frame->registers, &sized) &&
+           (check->placer.after_damage || sites_could_return_to(&engine->sites, sized.found)))
+    step = &sized;
+  if (!step)
+    return;
+  frame->cfa = step->cfa;
+  frame->placement = step->placement;
+  check_frame_pointer(check, index);
+}
+
+// A frame that called __stack_chk_fail has said itself that its canary is wrong.
+static void check_canary(struct check *check, size_t index) {
+  struct target *target = check->engine->target;
+  struct frame *frame = &check->frames[index];
+  if (!frame->cfa || !frame->site || !frame[-1].site || frame_is_damaged(frame) ||
+      target->repaired || !strstr(site_symbol(frame[-1].site), "__stack_chk_fail"))
+    return;
+  int64_t offset = site_facts(frame->site)->canary;
+  struct slot slot = {.address = frame->cfa + (uint64_t)offset, .state = SLOT_DAMAGED};
+  if (offset && target_read_word(target, slot.address, &slot.found) &&
+      target_read_word(target, check->trace->thread->thread_pointer + CANARY_OFFSET,
+                       &slot.expected) &&
+      slot.found != slot.expected)
+    frame->slots[SLOT_CANARY] = slot;
+  else
+    trace_set_unknown(check->trace, "the stack protector failed, but its canary cannot be found");
+}
+
+static void turn_lost_contexts_into_gaps(struct engine *engine, struct trace *trace) {
+  struct frame *frames = trace->frames.items;
+  size_t kept = 0;
+  bool gap = false;
+  for (size_t i = 0; i < trace->frames.count; i++) {
+    if (frames[i].site) {
+      frames[kept] = frames[i];
+      frames[kept++].gap_before |= gap;
+    } else if (engine->target->truncated) {
+      trace_set_incomplete(trace, "a signal's context is missing because the core is truncated");
+    }
+    gap = !frames[i].site;
+  }
+  trace_drop_frames(engine, trace, kept);
+}
+
+static void give_verdict(struct trace *trace) {
+  if (trace->incomplete_reason[0] && trace->shadow.has_pointer)
+    trace_set_unknown(trace, "the trace is incomplete");
+  for (size_t i = 0; i < trace->frames.count; i++) {
+    if (trace->frames.items[i].gap_before)
+      trace_set_unknown(trace, "the frames in a gap could not be checked");
+    if (frame_is_damaged(&trace->frames.items[i])) {
+      trace->verdict = VERDICT_DAMAGED;
+      trace->verdict_reason[0] = '\0';
+      return;
+    }
+  }
+  if (trace->refused.cause)
+    trace_set_unknown(trace, "a return was refused, but no slot is found to be wrong");
+  trace->verdict = trace->verdict_reason[0] ? VERDICT_UNKNOWN : VERDICT_INTACT;
+}
+
+void check_trace(struct engine *engine, struct trace *trace) {
+  enum {
+    FAILURE_DEPTH = 16
+  }; // from abort's system call up to __stack_chk_fail
+  struct check check = {
+      .placer = {.engine = engine, .trace = trace},
+      .engine = engine,
+      .trace = trace,
+      .frames = trace->frames.items,
+      .rbp_saver = NO_FRAME,
+  };
+  check.placer.stopped_in_return = trace->refused.cause && trace->shadow.kind == SHADOW_HARDWARE;
+  for (size_t index = 0; index < trace->frames.count;) {
+    const struct registers *registers = &check.frames[index].registers;
+    if (register_known(registers, DWARF_RSP))
+      check.placer.floor = registers->value[DWARF_RSP];
+    if (index + 1 == trace->frames.count)
+      check_last(&check, index++);
+    else if (check.frames[index + 1].gap_before)
+      lose_track(&check, ++index);
+    else if (check.frames[index].is_restorer)
+      check_signal(&check, index++);
+    else
+      index = check_call(&check, index);
+  }
+  for (size_t index = 1; index < trace->frames.count && index < FAILURE_DEPTH; index++)
+    check_canary(&check, index);
+  turn_lost_contexts_into_gaps(engine, trace);
+  give_verdict(trace);
+}

@@ -1,0 +1,12 @@
+// The cross-check: walk the ordinary stack, but take each return address from the trace. The walk
+// then goes on past damage, and compares every slot on the way.
+#ifndef COREDUMP_TRACE_CHECK_H
+#define COREDUMP_TRACE_CHECK_H
+
+#include "coredump/trace/trace.h"
+
+// Places the frames, fills in their registers and slots, and gives the verdict. The function that a
+// signal interrupted gets its site here or, where its context cannot be trusted, becomes a gap.
+void check_trace(struct engine *engine, struct trace *trace);
+
+#endif

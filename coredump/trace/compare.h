@@ -1,0 +1,10 @@
+// What the two ordinary unwinders would show, where each first departs from the trace, and why.
+#ifndef COREDUMP_TRACE_COMPARE_H
+#define COREDUMP_TRACE_COMPARE_H
+
+#include "coredump/trace/trace.h"
+
+// For a trace that has been cross-checked. Compares up to its first gap or dead entry.
+void compare_rivals(struct engine *engine, struct trace *trace);
+
+#endif

@@ -1,0 +1,31 @@
+// Telling whether bytes look like one run of writes: text, a repeated fill, or a counter.
+#ifndef COREDUMP_TRACE_PATTERN_H
+#define COREDUMP_TRACE_PATTERN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct sample {
+  const uint8_t *bytes;
+  const bool *ignored; // or NULL: bytes that may have been written again since
+  size_t size;
+};
+
+enum pattern {
+  PATTERN_NONE,
+  PATTERN_ZEROS,
+  PATTERN_FILL,
+  PATTERN_COUNTER,
+  PATTERN_TEXT,
+};
+
+struct run {
+  enum pattern pattern;
+  size_t length;
+};
+
+// The longest run from the start of the sample. A text's terminator belongs to it.
+struct run pattern_find_run(struct sample sample);
+
+#endif

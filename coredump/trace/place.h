@@ -1,0 +1,35 @@
+// Finding one frame's return slot on the ordinary stack and, where it does not hold the shadow
+// entry, deciding whether that is damage or has an innocent cause.
+#ifndef COREDUMP_TRACE_PLACE_H
+#define COREDUMP_TRACE_PLACE_H
+
+#include "coredump/trace/step.h"
+
+// What one frame's placing hands on to the next.
+struct placer {
+  struct engine *engine;
+  struct trace *trace;
+  uint64_t floor;         // no slot still to be found lies below this
+  size_t confirmed_until; // the frames before this one are known to lie where their rules say
+  bool after_damage;
+  bool stopped_in_return; // frame 0 is at a return that was refused
+};
+
+enum finding {
+  FOUND_NOTHING,
+  FOUND_SLOT,        // intact or damaged, as `step.found` shows
+  FOUND_DISPLACED,   // intact, but not where the rules and the stack pointer say
+  FOUND_AFTER_JUMP,  // it holds the entry of frame `resume`; those between are dead
+  FOUND_OTHER_STACK, // the stack pointer is on a stack that the shadow stack does not describe
+};
+
+struct placing {
+  enum finding finding;
+  struct step step;
+  size_t resume;
+};
+
+// The frame must have a caller with a site, and its own registers set.
+struct placing place_frame(struct placer *placer, size_t index);
+
+#endif

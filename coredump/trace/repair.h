@@ -1,0 +1,19 @@
+// What to write back into a core, so that tools which believe the stack see the true chain.
+#ifndef COREDUMP_TRACE_REPAIR_H
+#define COREDUMP_TRACE_REPAIR_H
+
+#include "coredump/target/core_copy.h"
+#include "coredump/trace/analysis.h"
+
+struct repair {
+  struct core_patch *patches;
+  size_t count;
+  char *description; // a line for each
+  size_t description_size;
+};
+
+bool repair_plan(struct repair *repair, const struct analysis *analysis, const struct core *core,
+                 struct error *error);
+void repair_free(struct repair *repair);
+
+#endif
