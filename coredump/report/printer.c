@@ -1,0 +1,82 @@
+#include "coredump/report/printer.h"
+
+#include "coredump/report/words.h"
+#include "symbolize/base/text.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <string.h>
+
+void print_text(const struct printer *printer, enum style style, const char *text) {
+  const char *escape = printer->options->styles[style];
+  if (escape)
+    fputs(escape, printer->out);
+  text_write_escaped(printer->out, text);
+  if (escape)
+    fputs("\033[m", printer->out);
+}
+
+void print_format(const struct printer *printer, enum style style, const char *format, ...) {
+  char text[512];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(text, sizeof text, format, arguments);
+  va_end(arguments);
+  print_text(printer, style, text);
+}
+
+void print_cell(const struct printer *printer, enum style style, const char *text, int width) {
+  int length = (int)strnlen(text, (size_t)width + 1);
+  if (length > width)
+    print_format(printer, style, "%.*s...", width - 3, text);
+  else
+    print_text(printer, style, text);
+  fprintf(printer->out, "%*s", length < width ? width - length : 0, "");
+}
+
+void print_address(const struct printer *printer, uint64_t address) {
+  print_format(printer, STYLE_ADDRESS, "0x%016" PRIx64, address);
+}
+
+void print_word(const struct printer *printer, uint64_t word) {
+  struct short_text bytes = words_as_text(word);
+  print_format(printer, STYLE_ALERT, "0x%016" PRIx64, word);
+  if (bytes.text[0])
+    print_format(printer, STYLE_PLAIN, " \"%s\"", bytes.text);
+}
+
+void print_line_reference(const struct printer *printer, const char *file, unsigned line) {
+  print_text(printer, STYLE_FILE, file);
+  if (line)
+    fprintf(printer->out, ":%u", line);
+}
+
+void print_location(const struct printer *printer, const struct site *site,
+                    const struct sym_location *location) {
+  print_text(printer, STYLE_FUNCTION, location->function ?: "??");
+  if (location->file) {
+    fputs(" at ", printer->out);
+    print_line_reference(printer, location->file, location->line);
+  } else if (site->module) {
+    fputs(" from ", printer->out);
+    print_text(printer, STYLE_FILE, site->module->path);
+    if (site->has_offset)
+      fprintf(printer->out, "+0x%" PRIx64, site->offset);
+  } else {
+    bool is_code = modules_hold_code(site->owner->modules, site->pc - !site->exact);
+    print_text(printer, STYLE_ASIDE, is_code ? " (generated code)" : " (no code here)");
+  }
+}
+
+struct label site_label(struct site *site) {
+  struct label label;
+  const char *function = site_function(site);
+  if (function)
+    snprintf(label.text, sizeof label.text, "%s", function);
+  else if (site->has_offset)
+    snprintf(label.text, sizeof label.text, "%s+0x%" PRIx64, basename(site->module->path),
+             site->offset);
+  else
+    snprintf(label.text, sizeof label.text, "0x%" PRIx64, site->pc);
+  return label;
+}

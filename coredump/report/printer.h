@@ -1,0 +1,37 @@
+// The small pieces of a text report. All text from the target goes through these, and is escaped.
+#ifndef COREDUMP_REPORT_PRINTER_H
+#define COREDUMP_REPORT_PRINTER_H
+
+#include "coredump/report/report.h"
+
+struct printer {
+  FILE *out;
+  const struct report_options *options;
+  struct symbolizer *symbolizer;
+};
+
+void print_text(const struct printer *printer, enum style style, const char *text);
+void print_format(const struct printer *printer, enum style style, const char *format, ...)
+    PRINTF_LIKE(3);
+
+// Fills a column of a table, cutting a text that is too long for it.
+void print_cell(const struct printer *printer, enum style style, const char *text, int width);
+
+// In 18 columns.
+void print_address(const struct printer *printer, uint64_t address);
+// A word that may be rubbish, followed by its bytes where those are text.
+void print_word(const struct printer *printer, uint64_t word);
+
+// "file:line"
+void print_line_reference(const struct printer *printer, const char *file, unsigned line);
+// "function at file:line", or as much as is known.
+void print_location(const struct printer *printer, const struct site *site,
+                    const struct sym_location *location);
+
+// The name of the function that owns the frame, or else its module and offset, or its address.
+struct label {
+  char text[256];
+};
+struct label site_label(struct site *site);
+
+#endif

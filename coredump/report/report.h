@@ -1,0 +1,35 @@
+// The two forms of a finished analysis. Write errors are left in the stream, for the caller to
+// find.
+#ifndef COREDUMP_REPORT_REPORT_H
+#define COREDUMP_REPORT_REPORT_H
+
+#include "coredump/trace/analysis.h"
+
+#include <stdio.h>
+
+enum style {
+  STYLE_PLAIN,
+  STYLE_ADDRESS,
+  STYLE_FUNCTION,
+  STYLE_FILE,
+  STYLE_VARIABLE,
+  STYLE_ALERT,
+  STYLE_ASIDE,
+  STYLE_COUNT,
+};
+
+struct report_options {
+  size_t limit; // of frames for each thread, or 0
+  bool check;   // add the table of slots
+  bool source;
+  unsigned source_context;         // lines on each side
+  const char *styles[STYLE_COUNT]; // escape sequences; NULL for none
+};
+
+void report_text(FILE *out, struct analysis *analysis, const struct report_options *options);
+void report_json(FILE *out, struct analysis *analysis, const struct report_options *options);
+
+// One line on the first return that was refused, with no newline. False if there was none.
+bool report_refusal(FILE *out, struct analysis *analysis);
+
+#endif

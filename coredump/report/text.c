@@ -1,0 +1,115 @@
+#include "coredump/report/text_parts.h"
+#include "coredump/report/words.h"
+
+#include <inttypes.h>
+
+static void print_heading(const struct printer *printer, const struct trace *trace,
+                          const struct crash_signal *signal) {
+  fprintf(printer->out, "Thread %d", trace->thread->tid);
+  if (trace->crashed) {
+    fputs(" crashed with ", printer->out);
+    print_text(printer, STYLE_ALERT, words_signal(signal->number).text);
+    if (signal->has_code)
+      fprintf(printer->out, " (%s)", words_signal_code(signal).text);
+    if (signal_has_address(signal))
+      fprintf(printer->out, " at address 0x%" PRIx64, signal->address);
+  }
+  fprintf(printer->out, ", %s shadow stack:\n",
+          trace->shadow.kind ? words_shadow_kinds[trace->shadow.kind] : "no");
+}
+
+static void print_destination(const struct printer *printer, const char *lead, struct site *site) {
+  if (!site)
+    return;
+  fputs(lead, printer->out);
+  if (site->module && modules_hold_code(site->owner->modules, site->pc - !site->exact)) {
+    const struct sym_location *locations;
+    site_locations(site, &locations);
+    print_address(printer, site->pc);
+    fputs(" in ", printer->out);
+    print_location(printer, site, locations);
+  } else {
+    print_word(printer, site->pc);
+  }
+  fputc('\n', printer->out);
+}
+
+static void print_refused_return(const struct printer *printer, const struct trace *trace) {
+  static const char *const causes[] = {
+      [CAUSE_OVERWRITTEN] = "Its return address was overwritten.",
+      [CAUSE_STACK_POINTER] =
+          "Its stack pointer is wrong, as after an overflow into a saved frame pointer.",
+      [CAUSE_JUMP] = "This is no overflow: a jump such as longjmp left the shadow stack behind. "
+                     "Run the program under shstk-run, which follows such jumps.",
+      [CAUSE_STACK_SWITCH] = "This is no overflow: the program switched stacks by its own means, "
+                             "and left the shadow stack behind.",
+  };
+  const struct refused_return *refused = &trace->refused;
+  fprintf(printer->out, "The %s stopped ",
+          trace->shadow.kind == SHADOW_SOFTWARE ? "exit hook" : "processor");
+  print_text(printer, STYLE_FUNCTION, site_label(trace->frames.items[0].site).text);
+  fprintf(printer->out, " as it was returning. %s\n", causes[refused->cause]);
+  print_destination(printer, "  It should have gone to ", refused->expected);
+  print_destination(printer, "  It tried to go to      ", refused->found);
+}
+
+static void print_thread(const struct printer *printer, const struct analysis *analysis,
+                         const struct trace *trace) {
+  print_heading(printer, trace, &analysis->engine.target->signal);
+  if (trace->refused.cause)
+    print_refused_return(printer, trace);
+  print_frames(printer, trace);
+  if (trace->incomplete_reason[0]) {
+    print_text(printer, STYLE_ALERT, trace->shadow.kind ? "Partial trace:" : "Unverified trace:");
+    print_format(printer, STYLE_PLAIN, " %s.", trace->incomplete_reason);
+    fputc('\n', printer->out);
+  }
+  if (printer->options->check && trace->shadow.kind)
+    print_slot_table(printer, trace);
+  if (printer->options->check || trace->shadow.kind)
+    print_verdict(printer, trace);
+  if (analysis->options.compare)
+    print_comparison(printer, trace);
+}
+
+void report_text(FILE *out, struct analysis *analysis, const struct report_options *options) {
+  const struct target *target = analysis->engine.target;
+  struct printer printer = {out, options, analysis->symbolizer};
+  if (target->command[0]) {
+    fputs("Program: ", out);
+    print_text(&printer, STYLE_FILE, target->command);
+    fputs("\n\n", out);
+  }
+  bool lacks_shadow_stack = false;
+  for (size_t i = 0; i < analysis->count; i++) {
+    const struct trace *trace = &analysis->traces[i];
+    fputs(i ? "\n" : "", out);
+    print_thread(&printer, analysis, trace);
+    lacks_shadow_stack |= !trace->shadow.kind && trace->frames.count;
+  }
+  if (lacks_shadow_stack && !target->truncated)
+    fputs(
+        "\nTo get a shadow stack next time, run the program under shstk-run; \"shstk-run --check\" "
+        "says\nwhether this machine can. On any machine, you can build it with the flags of "
+        "\"pkg-config shstk-soft\".\n",
+        out);
+}
+
+bool report_refusal(FILE *out, struct analysis *analysis) {
+  static const char *const outcomes[] = {
+      [CAUSE_OVERWRITTEN] = "its return address was overwritten",
+      [CAUSE_STACK_POINTER] = "its stack pointer is wrong",
+      [CAUSE_JUMP] = "a jump left the shadow stack behind",
+      [CAUSE_STACK_SWITCH] = "the program switched stacks by its own means",
+  };
+  struct printer printer = {out, &(struct report_options){0}, analysis->symbolizer};
+  for (const struct trace *trace = analysis->traces; trace < analysis->traces + analysis->count;
+       trace++) {
+    if (!trace->refused.cause)
+      continue;
+    print_format(&printer, STYLE_PLAIN, "%s was stopped as it returned: %s",
+                 site_label(trace->frames.items[0].site).text, outcomes[trace->refused.cause]);
+    return true;
+  }
+  return false;
+}

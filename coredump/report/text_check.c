@@ -1,0 +1,138 @@
+#include "coredump/report/fold.h"
+#include "coredump/report/text_parts.h"
+#include "coredump/report/words.h"
+
+#include <inttypes.h>
+
+struct tally {
+  size_t intact, damaged;
+  const struct frame *first, *last; // of the damaged
+  enum slot_kind first_kind;
+};
+
+static struct tally count_slots(const struct trace *trace) {
+  struct tally tally = {0};
+  for (size_t i = 0; i < trace->frames.count; i++) {
+    const struct frame *frame = &trace->frames.items[i];
+    tally.intact += frame->slots[SLOT_RETURN_ADDRESS].state == SLOT_INTACT;
+    for (enum slot_kind kind = 0; kind < SLOT_KINDS; kind++) {
+      if (frame->slots[kind].state != SLOT_DAMAGED)
+        continue;
+      if (!tally.damaged++) {
+        tally.first = frame;
+        tally.first_kind = kind;
+      }
+      tally.last = frame;
+    }
+  }
+  return tally;
+}
+
+static void print_damage(const struct printer *printer, struct tally tally) {
+  print_text(printer, STYLE_ALERT, "Stack damaged:");
+  fprintf(printer->out, " the %s of #%zu is ", words_slot_kinds[tally.first_kind].phrase,
+          frame_own_number(tally.first));
+  print_word(printer, tally.first->slots[tally.first_kind].found);
+  if (tally.damaged > 1)
+    fprintf(printer->out, "; %zu slots are wrong", tally.damaged);
+  if (tally.last != tally.first)
+    fprintf(printer->out, ", up to #%zu", frame_own_number(tally.last));
+  fputs(".\n", printer->out);
+}
+
+static void print_suspect(const struct printer *printer, const struct suspect *suspect) {
+  const struct sym_local *local = &suspect->local;
+  fputs("Suspect: ", printer->out);
+  print_text(printer, STYLE_VARIABLE, local->name);
+  print_format(printer, STYLE_PLAIN, " (%s, %" PRIu64 " bytes) in ", local->type,
+               range_size(local->range));
+  print_text(printer, STYLE_FUNCTION, local->function ?: "??");
+  if (local->file) {
+    fputs(", declared at ", printer->out);
+    print_line_reference(printer, local->file, local->line);
+  }
+  fprintf(printer->out, "; overrun by at least %" PRIu64 " byte%s.\n", suspect->overrun,
+          suspect->overrun == 1 ? "" : "s");
+}
+
+void print_verdict(const struct printer *printer, const struct trace *trace) {
+  struct tally tally = count_slots(trace);
+  if (tally.first) {
+    print_damage(printer, tally);
+  } else if (trace->verdict == VERDICT_INTACT) {
+    fprintf(printer->out, "Stack intact: %zu of %zu return addresses match.\n", tally.intact,
+            tally.intact);
+  } else {
+    fputs("Stack damage unknown: ", printer->out);
+    print_text(printer, STYLE_PLAIN, trace->verdict_reason);
+    fputs(".\n", printer->out);
+  }
+  if (trace->suspect.found)
+    print_suspect(printer, &trace->suspect);
+}
+
+static void print_outcome(const struct printer *printer, const struct frame *frame,
+                          const struct slot *slot) {
+  static const char *const routes[] = {
+      [PLACED_BY_SIZE] = " (placed by its machine code)",
+      [PLACED_BY_SEARCH] = " (placed by search)",
+      [PLACED_BY_HOOK] = NULL,
+  };
+  if (slot->state == SLOT_DAMAGED)
+    print_word(printer, slot->found);
+  else
+    fputs(slot->state == SLOT_INTACT ? "intact" : "not found", printer->out);
+  if (slot == &frame->slots[SLOT_RETURN_ADDRESS] && routes[frame->placement])
+    print_text(printer, STYLE_ASIDE, routes[frame->placement]);
+}
+
+static bool is_listed(const struct slot *slot) {
+  return slot->state != SLOT_UNCHECKED && slot->state != SLOT_SPENT;
+}
+
+static void print_slots(const struct printer *printer, const struct listing *listing,
+                        size_t index) {
+  const struct frame *frame = &listing->frames->items[index];
+  size_t rows = 0;
+  fprintf(printer->out, "#%-5zu ", frame_own_number(frame));
+  print_cell(printer, STYLE_FUNCTION, site_label(frame->site).text, listing->name_width);
+  for (int kind = SLOT_KINDS - 1; kind >= 0; kind--) {
+    const struct slot *slot = &frame->slots[kind];
+    if (!is_listed(slot))
+      continue;
+    fprintf(printer->out, "%*s  %-14s  ", rows++ ? listing->name_width + 7 : 0, "",
+            words_slot_kinds[kind].phrase);
+    if (slot->state == SLOT_LOST)
+      fprintf(printer->out, "%-18s", "?");
+    else
+      print_address(printer, slot->address);
+    fputs("  ", printer->out);
+    print_address(printer, slot->expected);
+    fputs("  ", printer->out);
+    print_outcome(printer, frame, slot);
+    fputc('\n', printer->out);
+  }
+  if (!rows) {
+    print_text(printer, STYLE_ASIDE, frame->is_restorer ? "  signal frame" : "  not checked");
+    fputc('\n', printer->out);
+  }
+}
+
+// A damaged slot always gets its own row.
+static bool slots_alike(const struct listing *listing, size_t a, size_t b) {
+  const struct frame *left = &listing->frames->items[a], *right = &listing->frames->items[b];
+  for (size_t kind = 0; kind < SLOT_KINDS; kind++)
+    if (left->slots[kind].state != right->slots[kind].state)
+      return false;
+  return !frame_is_damaged(left);
+}
+
+void print_slot_table(const struct printer *printer, const struct trace *trace) {
+  struct listing listing = {&trace->frames,      trace,
+                            print_slots,         slots_alike,
+                            trace->frames.count, listing_name_width(&trace->frames)};
+  fprintf(printer->out, "\n%-6s %-*s  %-14s  %-18s  %-18s  %s\n", "Frame", listing.name_width,
+          "Function", "Slot", "At", "Expected", "Found");
+  print_folded(printer, &listing);
+  fputc('\n', printer->out);
+}

@@ -1,0 +1,134 @@
+#include "coredump/report/words.h"
+
+#include "coredump/target/x86.h"
+#include "symbolize/base/array.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+const char *const words_shadow_kinds[] = {
+    [SHADOW_HARDWARE] = "hardware",
+    [SHADOW_SOFTWARE] = "software",
+};
+
+const char *const words_sources[] = {
+    [SOURCE_REGISTERS] = "registers",
+    [SOURCE_SHADOW] = "shadow",
+    [SOURCE_SIGNAL_CONTEXT] = "signal-context",
+    [SOURCE_UNWIND] = "unwind",
+};
+
+const char *const words_verdicts[] = {
+    [VERDICT_UNKNOWN] = "unknown",
+    [VERDICT_INTACT] = "intact",
+    [VERDICT_DAMAGED] = "damaged",
+};
+
+const char *const words_causes[] = {
+    [CAUSE_OVERWRITTEN] = "overwritten",
+    [CAUSE_STACK_POINTER] = "stack-pointer",
+    [CAUSE_JUMP] = "jump",
+    [CAUSE_STACK_SWITCH] = "stack-switch",
+};
+
+const struct wording words_slot_kinds[] = {
+    [SLOT_RETURN_ADDRESS] = {"return-address", "return address"},
+    [SLOT_FRAME_POINTER] = {"frame-pointer", "saved RBP"},
+    [SLOT_CANARY] = {"canary", "canary"},
+};
+
+const struct wording words_rivals[] = {
+    [RIVAL_FRAME_POINTERS] = {"frame_pointers", "frame-pointer walk"},
+    [RIVAL_UNWIND_RULES] = {"unwind_rules", "unwind-rule walk"},
+};
+
+const struct wording words_departures[] = {
+    [DEPARTS_NO_FRAME_POINTER] = {"no-frame-pointer", "keeps no frame pointer"},
+    [DEPARTS_RBP_AS_REGISTER] = {"rbp-as-register", "uses RBP as a register"},
+    [DEPARTS_LEAF] = {"leaf", "is a leaf, and sets up no frame"},
+    [DEPARTS_PROLOGUE] = {"prologue", "is in its prologue or epilogue, with no frame set up"},
+    [DEPARTS_SIGNAL] = {"signal", "is a signal frame, which hides the interrupted function"},
+    [DEPARTS_NO_RULES] = {"no-unwind-rules", "has no unwind rules"},
+    [DEPARTS_WRONG_RULES] = {"wrong-unwind-rules", "has wrong unwind rules"},
+    [DEPARTS_OVERWRITTEN] = {"overwritten", "had its slot overwritten"},
+    [DEPARTS_UNREADABLE] = {"unreadable", "has a frame that cannot be found or read"},
+};
+
+struct short_text words_signal(int number) {
+  struct short_text name;
+  const char *abbreviation = sigabbrev_np(number);
+  if (abbreviation)
+    snprintf(name.text, sizeof name.text, "SIG%s", abbreviation);
+  else
+    snprintf(name.text, sizeof name.text, "SIG%d", number);
+  return name;
+}
+
+#define CODE(signal, code)                                                                         \
+  { signal, code, #code }
+
+static const struct {
+  int signal; // 0 for any
+  int code;
+  const char *name;
+} codes[] = {
+    CODE(0, SI_USER),
+    CODE(0, SI_KERNEL),
+    CODE(0, SI_QUEUE),
+    CODE(0, SI_TIMER),
+    CODE(0, SI_TKILL),
+    CODE(SIGSEGV, SEGV_MAPERR),
+    CODE(SIGSEGV, SEGV_ACCERR),
+    CODE(SIGSEGV, SEGV_BNDERR),
+    CODE(SIGSEGV, SEGV_PKUERR),
+    {SIGSEGV, CODE_CONTROL_PROTECTION, "SEGV_CPERR"},
+    CODE(SIGBUS, BUS_ADRALN),
+    CODE(SIGBUS, BUS_ADRERR),
+    CODE(SIGBUS, BUS_OBJERR),
+    CODE(SIGBUS, BUS_MCEERR_AR),
+    CODE(SIGBUS, BUS_MCEERR_AO),
+    CODE(SIGILL, ILL_ILLOPC),
+    CODE(SIGILL, ILL_ILLOPN),
+    CODE(SIGILL, ILL_PRVOPC),
+    CODE(SIGFPE, FPE_INTDIV),
+    CODE(SIGFPE, FPE_INTOVF),
+    CODE(SIGFPE, FPE_FLTDIV),
+    CODE(SIGFPE, FPE_FLTOVF),
+    CODE(SIGFPE, FPE_FLTUND),
+    CODE(SIGFPE, FPE_FLTRES),
+    CODE(SIGFPE, FPE_FLTINV),
+    CODE(SIGTRAP, TRAP_BRKPT),
+    CODE(SIGTRAP, TRAP_TRACE),
+};
+
+struct short_text words_signal_code(const struct crash_signal *signal) {
+  struct short_text name;
+  snprintf(name.text, sizeof name.text, "%d", signal->code);
+  for (size_t i = 0; i < ARRAY_LENGTH(codes); i++)
+    if (codes[i].code == signal->code && (!codes[i].signal || codes[i].signal == signal->number))
+      snprintf(name.text, sizeof name.text, "%s", codes[i].name);
+  return name;
+}
+
+bool signal_has_address(const struct crash_signal *signal) {
+  bool is_fault = signal->has_code && signal->code > 0 && signal->code != SI_KERNEL;
+  return is_fault && (signal->number == SIGBUS ||
+                      (signal->number == SIGSEGV && signal->code != CODE_CONTROL_PROTECTION));
+}
+
+struct short_text words_as_text(uint64_t word) {
+  enum {
+    LEAST_LENGTH = 4
+  };
+  struct short_text bytes = {""};
+  memcpy(bytes.text, &word, sizeof word);
+  size_t length = 0;
+  while (bytes.text[length] >= ' ' && bytes.text[length] <= '~')
+    length++;
+  // An address has six bytes and two zeros, and quite often all six are printable.
+  bool could_be_address = length == 6 && (bytes.text[5] == 'U' || bytes.text[5] == 'V');
+  if (bytes.text[length] || length < LEAST_LENGTH || could_be_address)
+    return (struct short_text){""};
+  return bytes;
+}
