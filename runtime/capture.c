@@ -1,18 +1,12 @@
 #include "runtime/capture.h"
 
+#include "runtime/copy/copy.h"
 #include "runtime/offsets.h"
 #include "runtime/shstk.h"
 #include "runtime/soft/soft.h"
 #include "runtime/thread.h"
 
 #define INLINE static inline __attribute__((always_inline))
-
-static size_t shstk_copy(void **to, const uint64_t *from, size_t count) {
-  size_t i = 0;
-  for (; i < count && !(from[i] & TOKEN_BIT); i++)
-    to[i] = (void *)from[i];
-  return i;
-}
 
 /* A signal token holds the pointer from before the signal. A free software entry leads nowhere. */
 static const uint64_t *past_token(const uint64_t *token, const uint64_t *end) {

@@ -45,6 +45,42 @@ const char *shstk_strerror(int error);
  * known, it makes no system call. It never takes a lock or calls malloc. */
 size_t shstk_capture(void **frames, size_t max);
 
+/* How to write a trace. Zero is each member's default, and a null pointer stands for all of them.
+ */
+struct shstk_log_options {
+  size_t size;         /* set this to sizeof(struct shstk_log_options) */
+  unsigned flags;      /* SHSTK_LOG_* */
+  unsigned max_frames; /* 64 by default, at most 1024; a last line says when there were more */
+  size_t skip;         /* innermost frames to leave out, such as the logger's own */
+  const char *prefix;  /* starts each line */
+  const char *heading; /* a line before the frames, without its newline */
+  const void *context; /* a running handler's ucontext_t: start at the interrupted function */
+  void *const *frames; /* what shstk_capture stored earlier, in place of the calls under way */
+  size_t frame_count;
+};
+
+#define SHSTK_LOG_BARE 1u     /* leave the modules out: the log has shstk_log_modules' table */
+#define SHSTK_LOG_FIRST_PC 2u /* frames[0] is a program counter, not a return address */
+
+/* Writes the caller's trace as symbolizer markup, which shstk-symbolize turns into names, in one
+ * write(2). The modules that it passes through are listed with it, so it stays readable whatever
+ * else is loaded, unloaded or logged. Returns 0, -EINVAL for wrong options, -E2BIG for more than
+ * 128 KiB of text, or the error of the write.
+ *
+ * This and the next three allocate nothing, take no lock, and are safe in a signal handler. */
+int shstk_log_trace(int descriptor, const struct shstk_log_options *options);
+
+/* The same into a buffer. Returns the length of the whole text, as snprintf does, or -EINVAL. A
+ * buffer that is too small gets whole lines only, and a last one that says so. */
+int shstk_format_trace(char *buffer, size_t size, const struct shstk_log_options *options);
+
+/* Writes the table of all modules: paths, addresses and build IDs. SHSTK_LOG_BARE traces need it
+ * first, and again after dlopen or dlclose. Returns 0, or the error of the write or of /proc. */
+int shstk_log_modules(int descriptor);
+
+/* The same into a buffer. Returns as shstk_format_trace does, or the error of /proc. */
+int shstk_format_modules(char *buffer, size_t size);
+
 /* Turns the crash report on. A fatal signal that the program does not handle then writes the trace
  * and the module table, and the process dies as it would have. The report is appended to `path`,
  * where %p stands for the process ID, or goes to standard error if `path` is null. Call it before
@@ -87,7 +123,9 @@ static __inline__ __attribute__((__always_inline__)) size_t shstk_keep_caller(si
   __asm__ __volatile__("");
   return result;
 }
-#define shstk_capture(frames, max) shstk_keep_caller(shstk_capture(frames, max))
+#define shstk_capture(...) shstk_keep_caller(shstk_capture(__VA_ARGS__))
+#define shstk_log_trace(...) ((int)shstk_keep_caller((size_t)shstk_log_trace(__VA_ARGS__)))
+#define shstk_format_trace(...) ((int)shstk_keep_caller((size_t)shstk_format_trace(__VA_ARGS__)))
 
 #ifdef __cplusplus
 }

@@ -170,7 +170,7 @@ int main(int count, char **arguments) {
   int error = name ? program_find(name, &program) : 0;
   if (error)
     cannot_run(name, &program, -error);
-  if (!options.check)
+  if (name && !options.check)
     run(&options, &program);
   struct machine machine = machine_survey();
   finish(check(&machine, name ? &program : NULL) ? EXIT_SUCCESS : EXIT_CHECK_FAILED);

@@ -1,0 +1,13 @@
+/* Module tables: the markup that says what the addresses in a trace mean. */
+#ifndef SHSTK_LOG_TABLE_H
+#define SHSTK_LOG_TABLE_H
+
+#include <stdbool.h>
+
+#include "runtime/log/text.h"
+
+/* Adds a table of just the modules that hold these addresses. `live` says that they are calls under
+ * way in a healthy process: their modules stay loaded, and the loader's records can be trusted. */
+void shstk_table_add(struct text *text, void *const *addresses, size_t count, bool live);
+
+#endif

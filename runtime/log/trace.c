@@ -1,0 +1,151 @@
+/* A trace as symbolizer markup. docs/logging.md describes the format, which logs store. */
+#include <errno.h>
+
+#include "runtime/capture.h"
+#include "runtime/log/module.h"
+#include "runtime/log/table.h"
+#include "runtime/shstk.h"
+#include "runtime/system.h"
+
+#define DEFAULT_FRAMES 64
+#define MAX_FRAMES 1024
+#define MAX_TEXT_BYTES ((size_t)128 << 10)
+#define KNOWN_FLAGS (SHSTK_LOG_BARE | SHSTK_LOG_FIRST_PC)
+
+struct trace {
+  struct shstk_log_options options;
+  void *const *frames;
+  size_t count;
+  bool first_is_pc;
+  bool live; /* as for shstk_table_add */
+  bool cut;
+  bool no_stack;
+};
+
+/* A caller built against a later header may pass more members, as long as it uses none of them. */
+static bool take_options(const struct shstk_log_options *given, struct shstk_log_options *options) {
+  *options = (struct shstk_log_options){0};
+  if (given) {
+    if (given->size < sizeof *given)
+      return false;
+    for (size_t i = sizeof *given; i < given->size; i++)
+      if (((const char *)given)[i])
+        return false;
+    *options = *given;
+  }
+  if (!options->max_frames)
+    options->max_frames = DEFAULT_FRAMES;
+  return !(options->flags & ~KNOWN_FLAGS) && options->max_frames <= MAX_FRAMES &&
+         options->skip <= MAX_FRAMES && !(options->context && options->frames);
+}
+
+/* One more than is shown, to tell whether there are more. */
+static size_t frames_to_capture(const struct shstk_log_options *options) {
+  return options->frames ? 1 : options->skip + options->max_frames + 1;
+}
+
+static void gather(struct trace *trace, const void *return_slot, void **room) {
+  const struct shstk_log_options *options = &trace->options;
+  size_t count;
+  if (options->frames) {
+    count = options->frame_count;
+    trace->first_is_pc = options->flags & SHSTK_LOG_FIRST_PC;
+  } else if (options->context) {
+    count = shstk_capture_interrupted(options->context, room, frames_to_capture(options));
+    trace->first_is_pc = true;
+    trace->no_stack = !shstk_entries_interrupted(options->context, &(struct entries){0});
+  } else {
+    count = shstk_capture_from(return_slot, room, frames_to_capture(options));
+    trace->live = true;
+    trace->no_stack = count == 0;
+    if (trace->no_stack)
+      room[count++] = *(void *const *)return_slot;
+  }
+  size_t skip = options->skip < count ? options->skip : count;
+  trace->first_is_pc &= skip == 0;
+  trace->frames = (options->frames ? options->frames : room) + skip;
+  trace->cut = count - skip > options->max_frames;
+  trace->count = trace->cut ? options->max_frames : count - skip;
+}
+
+/* Whether a handler returns here, to the C library's aligned `mov $SYS_rt_sigreturn, %rax`. */
+static bool is_restorer(const void *address, bool live) {
+  static const unsigned char code[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
+  unsigned char copy[sizeof code];
+  if ((uintptr_t)address % 16 != 0)
+    return false;
+  if (live && (uintptr_t)address % PAGE_BYTES != 0) /* The call is in the same page. */
+    return memcmp(address, code, sizeof code) == 0;
+  return shstk_peek(copy, (uintptr_t)address, sizeof copy) && memcmp(copy, code, sizeof code) == 0;
+}
+
+static void add_frame(struct text *text, const struct trace *trace, size_t index) {
+  bool is_pc = index == 0 && trace->first_is_pc;
+  bool signal = !is_pc && is_restorer(trace->frames[index], trace->live);
+  text_start(text, "{{{bt:");
+  shstk_text_add_decimal(text, index);
+  text_add(text, ":");
+  shstk_text_add_hex(text, (uintptr_t)trace->frames[index]);
+  text_add_bytes(text, is_pc || signal ? ":pc}}}\n" : ":ra}}}\n", strlen(":ra}}}\n"));
+  if (signal)
+    text_start(text, "... signal: the function that it interrupted is not listed\n");
+}
+
+static void add_trace(struct text *text, const struct trace *trace) {
+  const struct shstk_log_options *options = &trace->options;
+  text->prefix = options->prefix;
+  text->prefix_length = options->prefix ? strlen(options->prefix) : 0;
+  if (!(options->flags & SHSTK_LOG_BARE))
+    shstk_table_add(text, trace->frames, trace->count, trace->live);
+  if (options->heading) {
+    text_start(text, options->heading);
+    text_add(text, "\n");
+  }
+  for (size_t i = 0; i < trace->count; i++)
+    add_frame(text, trace, i);
+  if (trace->no_stack)
+    text_start(text, "... callers unknown: this thread has no shadow stack\n");
+  if (trace->cut) {
+    text_start(text, "... cut: more than ");
+    shstk_text_add_decimal(text, trace->count);
+    text_add(text, " frames\n");
+  }
+}
+
+/* The text is built on the stack, so that a short trace needs little of a handler's. */
+static int write_trace(int descriptor, const struct trace *trace) {
+  const size_t frame_bytes = sizeof "{{{bt:99:0x7fffffffffff:ra}}}\n", other_bytes = 1024;
+  size_t prefix_bytes = trace->options.prefix ? strlen(trace->options.prefix) : 0;
+  size_t size = trace->count * (prefix_bytes + frame_bytes) + other_bytes;
+  while (size <= MAX_TEXT_BYTES) {
+    char buffer[size];
+    struct text text = {.buffer = buffer, .size = size};
+    add_trace(&text, trace);
+    if (text.length <= size)
+      return shstk_text_write(&text, descriptor);
+    size = text.length;
+  }
+  return -E2BIG;
+}
+
+__attribute__((noinline)) int(shstk_log_trace)(int descriptor,
+                                               const struct shstk_log_options *options) {
+  struct trace trace = {0};
+  if (!take_options(options, &trace.options))
+    return -EINVAL;
+  void *room[frames_to_capture(&trace.options)];
+  gather(&trace, SHSTK_RETURN_SLOT(), room);
+  return write_trace(descriptor, &trace);
+}
+
+__attribute__((noinline)) int(shstk_format_trace)(char *buffer, size_t size,
+                                                  const struct shstk_log_options *options) {
+  struct trace trace = {0};
+  if (!take_options(options, &trace.options))
+    return -EINVAL;
+  void *room[frames_to_capture(&trace.options)];
+  gather(&trace, SHSTK_RETURN_SLOT(), room);
+  struct text text = {.buffer = buffer, .size = size};
+  add_trace(&text, &trace);
+  return shstk_text_finish(&text);
+}
