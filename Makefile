@@ -44,11 +44,11 @@ RUNTIME_FLAGS := -fcf-protection=full -ftls-model=initial-exec -fasynchronous-un
   -fno-lto -fno-sanitize=all
 $(BUILD)/obj/%/runtime/soft/entries.c.o: RUNTIME_FLAGS += -mgeneral-regs-only -fno-builtin
 
-$(BUILD)/obj/shared/%.o: % Makefile
+$(BUILD)/obj/shared/%.o: %
 	@mkdir -p $(@D)
 	$(COMPILE) $(RUNTIME_FLAGS) -DSHSTK_SHARED -c $< -o $@
 
-$(BUILD)/obj/static/%.o: % Makefile
+$(BUILD)/obj/static/%.o: %
 	@mkdir -p $(@D)
 	$(COMPILE) $(RUNTIME_FLAGS) -c $< -o $@
 
@@ -116,14 +116,17 @@ SYMBOLIZE_LIBS := -ldw -lelf -ldeflate -llzma -lz -lzstd -ldl -pthread $(if $(fi
 ENGINE_LIBS := -lZydis -llz4 $(SYMBOLIZE_LIBS)
 LINK_READER = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed $^ -o $@
 
-# The name of this file records WITH_BFD, so that a change to it rebuilds the readers.
-BFD_STAMP := $(BUILD)/obj/with-bfd-$(WITH_BFD)
-$(BFD_STAMP):
-	@mkdir -p $(@D) && rm -f $(BUILD)/obj/with-bfd-* && touch $@
+LIBDIR_FROM_BINDIR := $(shell realpath -ms --relative-to='$(BINDIR)' '$(LIBDIR)')
+TOOL_SETTINGS := -DWITH_BFD=$(WITH_BFD) -DSHSTK_LIBDIR_FROM_BINDIR='"$(LIBDIR_FROM_BINDIR)"'
 
-$(BUILD)/obj/tools/%.o: % $(BFD_STAMP)
+# The name of this file records the settings, so that a change to them rebuilds the tools.
+SETTINGS_STAMP := $(BUILD)/obj/settings-$(WITH_BFD)-$(subst /,_,$(subst $(space),_,$(LIBDIR_FROM_BINDIR)))
+$(SETTINGS_STAMP):
+	@mkdir -p $(@D) && rm -f $(BUILD)/obj/settings-* && touch $@
+
+$(BUILD)/obj/tools/%.o: % $(SETTINGS_STAMP)
 	@mkdir -p $(@D)
-	$(COMPILE) -DWITH_BFD=$(WITH_BFD) -c $< -o $@
+	$(COMPILE) $(TOOL_SETTINGS) -c $< -o $@
 
 $(BUILD)/obj/readers.a: $(call objects,tools,$(SYMBOLIZE_SOURCES) $(ENGINE_SOURCES))
 	rm -f $@ && $(AR) rcs $@ $^
@@ -157,6 +160,7 @@ $(call $1,644,$(PREFIX)/share/shstk/shstk,$(wildcard gdb/shstk/*.py))
 $(call $1,644,$(DATADIR)/man/man1,$(wildcard docs/man/*.1))
 $(call $1,644,$(DATADIR)/man/man3,$(wildcard docs/man/*.3))
 $(call $1,644,$(DATADIR)/man/man7,$(wildcard docs/man/*.7))
+$(call $1,644,$(DATADIR)/bash-completion/completions,$(wildcard docs/completion/*))
 endef
 install_files = $(if $3,install -D -m $1 -t '$(DESTDIR)$2' $3)
 remove_files = $(if $3,rm -f $(foreach name,$(notdir $3),'$(DESTDIR)$2/$(name)'))

@@ -96,10 +96,10 @@ WRAPPER(pid_t, _Fork, (void)) {
 #define WAS_SEGV_BLOCKED 1
 #define WAS_IN_VFORK 2
 
-/* Returns the state to restore, or -1 if there is nothing for us to do. */
+/* Returns the state to restore, or -1 if there is nothing for us to do. Even where glibc leads, its
+ * vfork would leave a dead entry in the child's traces. */
 int shstk_vfork_begin(void) {
-  if (!we_lead_hardware() && !shstk_soft_current && !shstk_process.guarding &&
-      !shstk_process.reporting)
+  if (!read_ssp() && !shstk_soft_current && !shstk_process.guarding && !shstk_process.reporting)
     return -1;
   int state =
       (shstk_self.segv_blocked ? WAS_SEGV_BLOCKED : 0) | (shstk_self.in_vfork ? WAS_IN_VFORK : 0);

@@ -32,7 +32,7 @@ def objects(tmp_path_factory):
 
 
 def cet_loader(sysroot):
-    return f"{sysroot}/lib64/ld-linux-x86-64.so.2 --library-path {sysroot}/lib64:/usr/lib/x86_64-linux-gnu"
+    return f"{sysroot}/lib64/ld-linux-x86-64.so.2 --library-path {sysroot}/lib64"
 
 
 @pytest.fixture(scope="module", params=["linked", "constructor", "static", "cet-glibc"])

@@ -37,10 +37,6 @@ bool hardware_is_on(void) {
   return ssp != 0;
 }
 
-bool glibc_leads(void) {
-  return getenv("GLIBC_TUNABLES") != NULL;
-}
-
 extern const char __fentry__[] __attribute__((weak, visibility("hidden")));
 extern const char __cyg_profile_func_enter[] __attribute__((weak, visibility("hidden")));
 
@@ -64,6 +60,7 @@ struct truth {
   void *frames[MOST_FRAMES];
   size_t count;
   int seen;
+  bool ended; /* at a frame that says it is the outermost */
   bool callee_is_recorded;
 };
 
@@ -71,6 +68,7 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argume
   struct truth *truth = argument;
   int interrupted = 0;
   void *pc = (void *)_Unwind_GetIPInfo(frame, &interrupted);
+  truth->ended = !pc;
   if (!pc || truth->count == MOST_FRAMES)
     return _URC_NORMAL_STOP;
   if (truth->seen++ > 0 && !interrupted && (hardware_is_on() || truth->callee_is_recorded))
@@ -84,6 +82,9 @@ FRAME void check_trace_at(const char *file, int line) {
   void *frames[MOST_FRAMES + 1];
   size_t count = shstk_capture(frames, MOST_FRAMES + 1);
   _Unwind_Backtrace(add_frame, &truth);
+  /* The unwinder invents a caller for the start of one of glibc's own contexts. */
+  if (getenv("GLIBC_TUNABLES") && count == truth.count && !truth.ended)
+    truth.count--;
   if (count == truth.count + 1 && memcmp(frames + 1, truth.frames, truth.count * 8) == 0)
     return;
   for (size_t i = 0; i + 1 < count || i < truth.count; i++)

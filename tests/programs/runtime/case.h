@@ -48,7 +48,6 @@ void plain_call(void (*function)(void));
 __attribute__((noreturn)) void plain_longjmp(void *buffer);
 
 bool hardware_is_on(void);
-bool glibc_leads(void);
 
 /* Runs a function in a child, and returns its wait status. */
 int status_of(void (*function)(void));
