@@ -199,10 +199,55 @@ $(BUILD)/unit/%: $(BUILD)/obj/tools/tests/unit/%.c.o $(BUILD)/obj/readers.a
 	$(LINK_READER) -lcmocka $(ENGINE_LIBS)
 
 .PRECIOUS: $(BUILD)/obj/tools/%.o
-.PHONY: test units
+.PHONY: units test test-install demo demo-vm bench lint dist deb
 units: $(UNIT_TESTS)
 
-test: all units ## run the tests; TESTS=... passes arguments to pytest
-	SHSTK_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(TESTS)
+JOBS ?= $(shell nproc)
+IN_PARALLEL = -s --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+RUN_PYTHON = SHSTK_BUILD='$(abspath $(BUILD))' PYTHONPATH=tests $(PYTHON)
+PYTEST = $(RUN_PYTHON) -m pytest --numprocesses=$(JOBS) --maxprocesses=4 --dist=loadfile
+
+# $(call prepare,JOB,TARGETS) installs the packages that JOB lacks, and only then builds.
+define prepare
+@tests/setup $1
+@echo 'Building in $(BUILD)/'
++@$(MAKE) $(IN_PARALLEL) $2
+endef
+
+test: ## run the tests; TESTS=... passes arguments to pytest
+	$(call prepare,test,all units)
+	$(PYTEST) $(TESTS)
+
+test-install: ## run the slow tests: packages, and the README, in bare Debian roots
+	$(call prepare,test deb,all)
+	$(PYTEST) -m slow tests/install $(TESTS)
+
+demo: ## smash a stack, and show GDB's backtrace and ours
+	$(call prepare,demo,all)
+	@$(RUN_PYTHON) -m demo
+
+demo-vm: ## the same with a hardware shadow stack, on an emulated CPU
+	$(call prepare,vm,all)
+	@$(RUN_PYTHON) -m demo --vm
+
+bench: ## run the benchmarks; BENCH='capture ...' picks some
+	$(call prepare,bench,all)
+	@$(RUN_PYTHON) tests/bench/run_all.py $(BENCH)
+
+lint: ## check formatting, and run the linters
+	@tests/setup lint
+	PYTHON=$(PYTHON) .ci/lint
+
+# Releases.
+
+DIST := shstk-$(VERSION)
+
+dist: ## make a source tarball of the last commit, in build/
+	@mkdir -p $(BUILD)
+	git archive --prefix=$(DIST)/ -o $(BUILD)/$(DIST).tar.gz HEAD
+
+deb: ## make Debian packages in build/deb/, and run lintian on them
+	@tests/setup deb
+	debian/build-packages '$(BUILD)/deb' $(DIST)
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

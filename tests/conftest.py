@@ -28,6 +28,16 @@ def pytest_collection_modifyitems(items):
             item.add_marker("hardware")
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    """In CI a test of the hardware path may not be skipped, for whatever reason."""
+    report = (yield).get_result()
+    skipped = report.skipped and not hasattr(report, "wasxfail")
+    if skipped and os.environ.get("CI") and item.get_closest_marker("hardware"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped in CI: {report.longrepr}"
+
+
 @contextlib.contextmanager
 def setting_up(request):
     """Let progress reach the terminal, and skip for want of a prerequisite."""

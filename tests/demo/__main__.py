@@ -1,0 +1,126 @@
+"""Smash a stack, and show GDB's backtrace and then ours."""
+
+import argparse
+import os
+import resource
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from vm.bochs import GuestDied
+from vm.cache import Unavailable
+from vm.machine import Guest, Native, has_shadow_stack
+from vm.project import BUILD, ROOT, project_files
+
+GDB = ["gdb", "-q", "-nx", "-batch", "-iex", "set debuginfod enabled off"]
+GDB += ["-iex", "set print thread-events off", "-iex", "set print address on"]
+ENOUGH_FOR_A_CORE = 1 << 30
+
+
+def heading(text):
+    bold = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    print(f"\n\033[1m== {text}\033[m" if bold else f"\n== {text}", flush=True)
+
+
+def show(shown, command, folder):
+    """Run a command, under the shorter form that a user would type."""
+    print(f"$ {shown}", flush=True)
+    subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, check=True)
+
+
+def build(folder, software):
+    shutil.copy(Path(__file__).with_name("overflow.c"), folder)
+    command = "gcc -g -fno-stack-protector overflow.c -o overflow"
+    if software:
+        command += " $(pkg-config --cflags --libs shstk-soft)"
+    show(command, ["sh", "-c", f'eval "{command}"'], folder)
+
+
+def cores_land_in_working_folder():
+    pattern = Path("/proc/sys/kernel/core_pattern").read_text().strip()
+    ceiling = resource.getrlimit(resource.RLIMIT_CORE)[1]
+    allowed = ceiling == resource.RLIM_INFINITY or ceiling >= ENOUGH_FOR_A_CORE
+    return allowed and pattern and pattern[0] not in "|@" and "/" not in pattern
+
+
+def crash(machine, command, folder):
+    """Whether the crash left a core, which is then named "core"."""
+    before = set(folder.iterdir())
+    print(f"$ {' '.join([Path(command[0]).name, *command[1:]] if command[1:] else command)}")
+    result = machine.run(shlex.join(command), cwd=folder)
+    print(result.stderr, end="")
+    return any(path.rename(folder / "core") for path in set(folder.iterdir()) - before)
+
+
+def read_core(folder):
+    heading("Before: GDB follows the smashed stack")
+    quiet_load = ["-ex", "python gdb.execute('core-file core', to_string=True)"]
+    show("gdb -batch -ex bt overflow core", [*GDB, *quiet_load, "-ex", "bt", "overflow"], folder)
+    heading("After: shstk-bt reads the shadow stack")
+    show("shstk-bt core", [BUILD / "shstk-bt", "core"], folder)
+    print(f"\nThe program and its core are in {os.path.relpath(folder)}.")
+
+
+def debug_live(command, folder):
+    print("This machine keeps no core in the working folder, so the program runs under GDB.")
+    start = [*GDB, "-ex", f"set exec-wrapper {shlex.join(command[:-1])}"] if command[1:] else GDB
+    heading("Before: GDB follows the smashed stack")
+    show(
+        "gdb -batch -ex run -ex bt overflow",
+        [*start, "-ex", "run", "-ex", "bt", "overflow"],
+        folder,
+    )
+    heading("After: info shstk-bt reads the shadow stack")
+    steps = ["-x", ROOT / "gdb" / "shstk-gdb.py", "-ex", "run", "-ex", "info shstk-bt", "overflow"]
+    show(
+        "gdb -batch -x shstk-gdb.py -ex run -ex 'info shstk-bt' overflow", [*start, *steps], folder
+    )
+
+
+def demonstrate(folder, emulated):
+    software = not emulated and not has_shadow_stack()
+    if software:
+        heading("This machine has no hardware shadow stack: using the software one")
+        print("(make demo-vm shows the hardware one, on an emulated CPU.)")
+    else:
+        heading(f"Using the hardware shadow stack of {'an emulated' if emulated else 'this'} CPU")
+    build(folder, software)
+    command = (
+        ["./overflow"] if software else [str(BUILD / "shstk-run"), "--no-report", "./overflow"]
+    )
+    machine = Guest(project_files()) if emulated else Native()
+    try:
+        if emulated:
+            machine.boot()
+        has_core = (emulated or cores_land_in_working_folder()) and crash(machine, command, folder)
+    finally:
+        if emulated:
+            machine.close()
+    if has_core:
+        read_core(folder)
+    elif emulated:
+        sys.exit("demo: the program left no core in the guest")
+    else:
+        debug_live(command, folder)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="demo", description=__doc__)
+    parser.add_argument("--vm", action="store_true", help="crash on an emulated CPU")
+    parser.add_argument("--folder", type=Path, default=BUILD / "demo", help="where to work")
+    options = parser.parse_args()
+    folder = options.folder.resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "core").unlink(missing_ok=True)
+    os.environ |= {"PKG_CONFIG_PATH": str(BUILD / "pkgconfig"), "DEBUGINFOD_URLS": ""}
+    try:
+        demonstrate(folder, options.vm)
+    except Unavailable as prerequisite:
+        sys.exit(f"demo: needs {prerequisite}")
+    except (GuestDied, subprocess.SubprocessError) as error:
+        sys.exit(f"demo: {error}")
+
+
+main()
