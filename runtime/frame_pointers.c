@@ -70,7 +70,7 @@ static struct shstk_chain compare(const struct frame *frame, struct entries entr
   return chain;
 }
 
-__attribute__((noinline)) int shstk_check_frame_pointers(struct shstk_chain *chain) {
+__attribute__((noinline)) int(shstk_check_frame_pointers)(struct shstk_chain *chain) {
   if (chain && chain->size < sizeof *chain)
     return -EINVAL;
   struct entries entries;

@@ -123,9 +123,15 @@ static __inline__ __attribute__((__always_inline__)) size_t shstk_keep_caller(si
   __asm__ __volatile__("");
   return result;
 }
+static __inline__ __attribute__((__always_inline__)) int shstk_keep_caller_int(int result) {
+  __asm__ __volatile__("");
+  return result;
+}
 #define shstk_capture(...) shstk_keep_caller(shstk_capture(__VA_ARGS__))
-#define shstk_log_trace(...) ((int)shstk_keep_caller((size_t)shstk_log_trace(__VA_ARGS__)))
-#define shstk_format_trace(...) ((int)shstk_keep_caller((size_t)shstk_format_trace(__VA_ARGS__)))
+#define shstk_log_trace(...) shstk_keep_caller_int(shstk_log_trace(__VA_ARGS__))
+#define shstk_format_trace(...) shstk_keep_caller_int(shstk_format_trace(__VA_ARGS__))
+#define shstk_check_frame_pointers(...)                                                            \
+  shstk_keep_caller_int(shstk_check_frame_pointers(__VA_ARGS__))
 
 #ifdef __cplusplus
 }

@@ -79,7 +79,13 @@ static int open_report(void) {
 }
 
 static void write_markup(int descriptor, const ucontext_t *context) {
-  (void)descriptor, (void)context;
+  /* If the module table cannot be had, the trace brings the modules that it needs. */
+  bool has_table = shstk_log_modules(descriptor) == 0;
+  struct shstk_log_options options = {.size = sizeof options,
+                                      .flags = has_table ? SHSTK_LOG_BARE : 0,
+                                      .context = context,
+                                      .max_frames = MOST_FRAMES};
+  shstk_log_trace(descriptor, &options);
 }
 
 static void add_names(int descriptor, const ucontext_t *context) {
