@@ -83,13 +83,19 @@ size_t symbolizer_file_count(const struct symbolizer *symbolizer) {
   return symbolizer->answer_count;
 }
 
+static bool is_stale(const struct sym_file *file) {
+  return file &&
+         (binary_is_stale(file->program.binary) || binary_is_stale(file->debug_file.binary));
+}
+
+// The latest answer to this request, unless its files have changed under a long-running caller.
 static const struct answer *find_answer(const struct symbolizer *symbolizer,
                                         const struct sym_request *request) {
-  for (size_t i = 0; i < symbolizer->answer_count; i++) {
+  for (size_t i = symbolizer->answer_count; i-- > 0;) {
     const struct answer *answer = &symbolizer->answers[i];
     if (answer->path && build_id_equal(&answer->build_id, &request->build_id) &&
         strcmp(answer->path, request->path) == 0)
-      return answer;
+      return is_stale(answer->file) ? NULL : answer;
   }
   return NULL;
 }

@@ -23,7 +23,7 @@ const char options_help[] =
     "      --hide-modules     leave the log's module tables out of the copy\n"
     "      --sysroot DIR      find programs and libraries under DIR\n"
     "      --debug-dir DIR    look for debug files in DIR first; may be repeated\n"
-    "      --color WHEN       auto, always or never; auto honors NO_COLOR\n"
+    "      --color WHEN       auto, always or never; auto honours NO_COLOR\n"
     "  -h, --help             show this help\n"
     "  -V, --version          show the version\n"
     "\n"

@@ -4,7 +4,7 @@
 
 #include <stdarg.h>
 
-// The same colors as GDB's.
+// The same colours as GDB's.
 #define COLOR_ADDRESS "\033[34m"
 #define COLOR_FUNCTION "\033[33m"
 #define COLOR_FILE "\033[32m"

@@ -17,7 +17,7 @@ void resolver_close(struct resolver *resolver) {
 
 // The vDSO has no file, but under the same kernel ours is the same, as its build ID will show.
 static void offer_own_vdso(struct sym_request *request) {
-  const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR); // NOLINT(*-int-to-ptr)
+  const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
   if (header) {
     request->image = header;
     request->image_size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
@@ -28,7 +28,7 @@ static struct sym_file *open_module(struct resolver *resolver, const struct modu
   struct sym_request request = {
       .path = module->path, .build_id = module->build_id, .names_only = true};
   bool is_vdso = !strcmp(module->path, "linux-vdso.so.1") || !strcmp(module->path, "[vdso]");
-  if (is_vdso && !module->build_id.size)
+  if ((is_vdso || module->path[0] == '[') && !module->build_id.size) // no file ever had this name
     return NULL;
   if (is_vdso)
     offer_own_vdso(&request);

@@ -204,7 +204,7 @@ static struct unit *unit_at_offset(struct debug_info *info, Dwarf_Off offset) {
 }
 
 struct unit *debug_info_find_unit(struct debug_info *info, uint64_t address) {
-  const struct range *range = range_map_find(&info->listed, address);
+  const struct range_entry *range = range_map_find(&info->listed, address);
   if (!range && !info->unlisted_read && binary_is_code(info->binary, address))
     read_unlisted_units(info);
   if (!range)

@@ -63,7 +63,7 @@ void function_index_free(struct function_index *index) {
 }
 
 struct function *function_index_find(const struct function_index *index, uint64_t address) {
-  const struct range *range = range_map_find(&index->ranges, address);
+  const struct range_entry *range = range_map_find(&index->ranges, address);
   return range ? &index->functions[range->value] : NULL;
 }
 
@@ -97,7 +97,7 @@ struct inlined_call *function_find_call(struct function *function, const struct 
     range_map_sort(&function->call_ranges);
   }
   struct inlined_call *innermost = NULL;
-  for (const struct range *range = range_map_find(ranges, address); range;
+  for (const struct range_entry *range = range_map_find(ranges, address); range;
        range = range_map_next(ranges, address, range))
     if (!innermost || &function->calls[range->value] > innermost)
       innermost = &function->calls[range->value];

@@ -142,7 +142,7 @@ void line_table_free(struct line_table *table) {
 }
 
 bool line_table_find(const struct line_table *table, uint64_t address, struct line_row *row) {
-  const struct range *range = range_map_find(&table->ranges, address);
+  const struct range_entry *range = range_map_find(&table->ranges, address);
   if (!range)
     return false;
   const struct line_sequence *sequence = &table->sequences[range->value];

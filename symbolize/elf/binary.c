@@ -5,30 +5,28 @@
 #include <elfutils/libdwelf.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-static bool map_descriptor(int descriptor, struct span *contents, struct error *error) {
-  struct stat status;
-  bool known = fstat(descriptor, &status) == 0;
-  if (known && status.st_size == 0)
+static bool map_descriptor(struct binary *binary, int descriptor, struct error *error) {
+  bool known = fstat(descriptor, &binary->status) == 0;
+  size_t size = (size_t)binary->status.st_size;
+  if (known && size == 0)
     return error_set(error, ERROR_TRUNCATED, "is empty");
-  void *bytes = MAP_FAILED;
-  if (known)
-    bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  void *bytes = known ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : MAP_FAILED;
   if (bytes == MAP_FAILED) {
     path_explain_errno(error);
     return false;
   }
-  *contents = (struct span){.bytes = bytes, .size = (size_t)status.st_size};
+  binary->contents = (struct span){.bytes = bytes, .size = size};
+  binary->mapped = true;
   return true;
 }
 
-static bool map_path(const char *path, struct span *contents, struct error *error) {
-  int descriptor = path_open_regular(path, error);
+static bool map_file(struct binary *binary, struct error *error) {
+  int descriptor = path_open_regular(binary->path, error);
   if (descriptor < 0)
     return false;
-  bool mapped = map_descriptor(descriptor, contents, error);
+  bool mapped = map_descriptor(binary, descriptor, error);
   close(descriptor);
   return mapped;
 }
@@ -77,49 +75,59 @@ static bool read_headers(struct binary *binary, struct error *error) {
   return index_code(binary) || error_set(error, ERROR_SYSTEM, "cannot be read (out of memory)");
 }
 
-static void release_contents(struct span contents, bool mapped) {
-  if (mapped)
-    munmap((void *)contents.bytes, contents.size);
-  else
-    free((void *)contents.bytes);
+static struct binary *create(const char *path, struct error *error) {
+  struct binary *binary = calloc(1, sizeof *binary);
+  if (binary && (binary->path = strdup(path)))
+    return binary;
+  free(binary);
+  error_record(error, ERROR_SYSTEM, "cannot be read (out of memory)");
+  return NULL;
 }
 
-static struct binary *adopt(const char *path, struct span contents, bool mapped,
-                            struct error *error) {
-  struct binary *binary = malloc(sizeof *binary);
-  char *path_copy = strdup(path);
-  if (!binary || !path_copy) {
-    free(binary);
-    free(path_copy);
-    release_contents(contents, mapped);
-    error_record(error, ERROR_SYSTEM, "cannot be read (out of memory)");
+struct binary *binary_open(const char *path, struct error *error) {
+  struct binary *binary = create(path, error);
+  if (binary && map_file(binary, error) && read_headers(binary, error))
+    return binary;
+  binary_close(binary);
+  return NULL;
+}
+
+struct binary *binary_open_image(const char *name, void *contents, size_t size,
+                                 struct error *error) {
+  struct binary *binary = create(name, error);
+  if (!binary) {
+    free(contents);
     return NULL;
   }
-  *binary = (struct binary){.path = path_copy, .contents = contents, .mapped = mapped};
+  binary->contents = (struct span){.bytes = contents, .size = size};
   if (read_headers(binary, error))
     return binary;
   binary_close(binary);
   return NULL;
 }
 
-struct binary *binary_open(const char *path, struct error *error) {
-  struct span contents;
-  return map_path(path, &contents, error) ? adopt(path, contents, true, error) : NULL;
-}
-
-struct binary *binary_open_image(const char *name, void *contents, size_t size,
-                                 struct error *error) {
-  return adopt(name, (struct span){.bytes = contents, .size = size}, false, error);
-}
-
 void binary_close(struct binary *binary) {
   if (!binary)
     return;
   elf_end(binary->elf);
-  release_contents(binary->contents, binary->mapped);
+  if (binary->mapped)
+    munmap((void *)binary->contents.bytes, binary->contents.size);
+  else
+    free((void *)binary->contents.bytes);
   range_map_free(&binary->code);
   free(binary->path);
   free(binary);
+}
+
+bool binary_is_stale(const struct binary *binary) {
+  struct stat now;
+  if (!binary || !binary->mapped || stat(binary->path, &now) != 0)
+    return false;
+  const struct stat *then = &binary->status;
+  if (now.st_dev != then->st_dev || now.st_ino != then->st_ino)
+    return !binary->build_id.size;
+  return now.st_size != then->st_size || now.st_ctim.tv_sec != then->st_ctim.tv_sec ||
+         now.st_ctim.tv_nsec != then->st_ctim.tv_nsec;
 }
 
 bool binary_next_section(const struct binary *binary, struct binary_section *section) {

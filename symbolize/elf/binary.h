@@ -7,11 +7,13 @@
 #include "symbolize/symbolize.h"
 
 #include <gelf.h>
+#include <sys/stat.h>
 
 struct binary {
   char *path; // on this machine; for an image, just a name
   struct span contents;
-  bool mapped; // else the contents came from malloc
+  bool mapped;        // else the contents came from malloc
+  struct stat status; // when it was mapped
   Elf *elf;
   GElf_Ehdr header;
   struct build_id build_id;
@@ -26,6 +28,10 @@ struct binary *binary_open(const char *path, struct error *error);
 struct binary *binary_open_image(const char *name, void *contents, size_t size,
                                  struct error *error);
 void binary_close(struct binary *binary);
+
+// Whether its file has been written to since, as by cp, which changes what is mapped. Without a
+// build ID to tell them apart, a new file at its path counts too. False for NULL.
+bool binary_is_stale(const struct binary *binary);
 
 struct binary_section {
   Elf_Scn *handle; // NULL before the first section

@@ -42,8 +42,9 @@ static size_t tidy_length(const char *name) {
 const char *symbol_name_demangled(struct pool *pool, const char *name) {
   if (name[0] != '_')
     return NULL;
-  AUTO_FREE char *tidy = strndup(name, tidy_length(name));
+  char *tidy = strndup(name, tidy_length(name));
   AUTO_FREE char *demangled = tidy ? binutils_demangle(tidy) : NULL;
+  free(tidy);
   return demangled ? pool_string(pool, demangled, strlen(demangled)) : NULL;
 }
 

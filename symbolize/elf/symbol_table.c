@@ -153,10 +153,10 @@ static uint64_t lower(uint64_t a, uint64_t b) {
 // where static functions were stripped one of them may follow unseen, so there it names one byte.
 static uint64_t infer_size(const struct symbol_table *table, const struct symbol *symbol) {
   uint64_t address = symbol->entry.address;
-  const struct range *section = range_map_find(&table->program->code, address);
+  const struct range_entry *section = range_map_find(&table->program->code, address);
   if (!section || !symbol->among_locals)
     return 1;
-  const struct range *next = range_map_above(&table->ranges, address);
+  const struct range_entry *next = range_map_above(&table->ranges, address);
   uint64_t end = lower(section->end, next_unwound_function(table->program, address));
   return lower(end, next ? next->start : UINT64_MAX) - address;
 }
@@ -200,7 +200,7 @@ static struct symbol *best_of(struct symbol *best, struct symbol *other) {
 
 static struct symbol *find_sized(const struct symbol_table *table, uint64_t address) {
   struct symbol *best = NULL;
-  for (const struct range *range = range_map_find(&table->ranges, address);
+  for (const struct range_entry *range = range_map_find(&table->ranges, address);
        range && (!best || range->start == best->entry.address);
        range = range_map_next(&table->ranges, address, range))
     if (table->symbols[range->value].entry.size)
@@ -210,9 +210,9 @@ static struct symbol *find_sized(const struct symbol_table *table, uint64_t addr
 
 // Looks at the nearest symbols below the address. If one of them has a size, it ended too soon.
 static struct symbol *find_sizeless(struct symbol_table *table, uint64_t address) {
-  const struct range *above = range_map_above(&table->ranges, address);
+  const struct range_entry *above = range_map_above(&table->ranges, address);
   size_t end = above ? (size_t)(above - table->ranges.ranges) : table->ranges.count;
-  const struct range *ranges = table->ranges.ranges;
+  const struct range_entry *ranges = table->ranges.ranges;
   struct symbol *best = NULL;
   for (size_t i = end; i-- > 0 && ranges[i].start == ranges[end - 1].start;) {
     struct symbol *symbol = &table->symbols[ranges[i].value];

@@ -9,7 +9,6 @@
 #include <stdlib.h>
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
-#define DELETED " (deleted)"
 
 // One search. Once a file is found, each further try does nothing, so a search reads as the list of
 // its places.
@@ -131,14 +130,9 @@ static bool accept_program(const struct search *search, const struct binary *bin
   return check_build_id(&search->build_id, binary, error);
 }
 
-static size_t length_without_deleted(const char *path) {
-  size_t length = strlen(path), mark = strlen(DELETED);
-  return length > mark && strcmp(path + length - mark, DELETED) == 0 ? length - mark : length;
-}
-
 // Places where only a build ID can tell that a file is the right one.
 static void try_program_elsewhere(struct search *search, const struct sym_request *request) {
-  AUTO_FREE char *path = strndup(request->path, length_without_deleted(request->path));
+  AUTO_FREE char *path = path_without_deleted(request->path);
   if (!path)
     return;
   if (strcmp(path, request->path) != 0)
@@ -328,9 +322,7 @@ struct found_file finder_find_split_unit(struct finder *finder,
                                          const struct split_request *request) {
   struct search search = {.finder = finder, .accept = accept_split, .split = request};
   const char *name = request->name;
-  AUTO_FREE char *built = name[0] == '/' || !request->directory
-                              ? strdup(name)
-                              : path_format("%s/%s", request->directory, name);
+  AUTO_FREE char *built = path_join(request->directory, name);
   if (!built)
     return search.found;
   if (finder->options.sysroot)

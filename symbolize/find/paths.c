@@ -25,6 +25,16 @@ char *path_format(const char *format, ...) {
   return length < 0 ? NULL : path;
 }
 
+char *path_join(const char *directory, const char *name) {
+  return name[0] == '/' || !directory ? strdup(name) : path_format("%s/%s", directory, name);
+}
+
+char *path_without_deleted(const char *path) {
+  static const char mark[] = " (deleted)";
+  size_t length = strlen(path), rest = length - strlen(mark);
+  return strndup(path, length > strlen(mark) && strcmp(path + rest, mark) == 0 ? rest : length);
+}
+
 char *path_directory(const char *path) {
   const char *slash = strrchr(path, '/');
   return slash ? strndup(path, (size_t)(slash - path)) : strdup(".");

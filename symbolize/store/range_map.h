@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct range {
+struct range_entry {
   uint64_t start;
   uint64_t end;   // exclusive
   uint64_t reach; // the highest end of this range and all before it
@@ -15,7 +15,7 @@ struct range {
 
 // Starts out zeroed. Add ranges, sort, then search; more may be added before sorting again.
 struct range_map {
-  struct range *ranges;
+  struct range_entry *ranges;
   size_t count;
 };
 
@@ -26,13 +26,13 @@ void range_map_free(struct range_map *map);
 
 // Of the ranges that cover the address, the one that starts last; of several such, the one with the
 // lowest value. NULL if there is none.
-const struct range *range_map_find(const struct range_map *map, uint64_t address);
+const struct range_entry *range_map_find(const struct range_map *map, uint64_t address);
 
 // The next range in that order after `found`, or NULL.
-const struct range *range_map_next(const struct range_map *map, uint64_t address,
-                                   const struct range *found);
+const struct range_entry *range_map_next(const struct range_map *map, uint64_t address,
+                                         const struct range_entry *found);
 
 // The first range that starts above the address, or NULL.
-const struct range *range_map_above(const struct range_map *map, uint64_t address);
+const struct range_entry *range_map_above(const struct range_map *map, uint64_t address);
 
 #endif

@@ -19,9 +19,8 @@ UNQUALIFIED = "LLVM leaves out the namespace and class of a function without a l
 ALIAS = "no DIE has the name, and we choose another of the symbols there"
 DEBUG_SYMBOL = "LLVM has no name, as it reads no symbols from a separate debug file"
 FILE_SYMBOL = "there is no line, and LLVM takes a file name from the symbol table"
-OVERRUN = "LLVM runs a symbol or a line on past the end of its function"
 UNEXPLAINED = "unexplained"
-KINDS = [SAME, SUFFIX, LABEL, UNQUALIFIED, ALIAS, DEBUG_SYMBOL, FILE_SYMBOL, OVERRUN, UNEXPLAINED]
+KINDS = [SAME, SUFFIX, LABEL, UNQUALIFIED, ALIAS, DEBUG_SYMBOL, FILE_SYMBOL, UNEXPLAINED]
 
 Frame = namedtuple("Frame", "function file line")
 
@@ -104,7 +103,7 @@ def explain_name(ours, llvm, source, symbols):
     if ours == without_suffix(llvm):
         return SUFFIX
     if not ours:
-        return OVERRUN if not source and not symbols else UNEXPLAINED
+        return UNEXPLAINED
     if ours == source:
         return LABEL
     if source and re.search(rf"::{re.escape(source)}(?!\w)", ours):

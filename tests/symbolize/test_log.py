@@ -172,6 +172,17 @@ def test_each_line_comes_out_as_it_arrives(program, table, frame):
         assert [read_line(process) for _ in range(3)] == frame_lines(program)
 
 
+def test_program_that_is_overwritten_meanwhile(tmp_path):
+    old, new = build("calls.c", tmp_path / "old"), build("calls.c", tmp_path / "new", "-O0")
+    old_log, new_log = trace_log(old), trace_log(new, old.path)
+    with start_filter() as process:
+        process.stdin.write(old_log.encode())
+        assert " in innermost " in read_line(process)
+        old.path.write_bytes(new.path.read_bytes())
+        rest, _ = process.communicate((old_log + new_log).encode())
+    assert logged_chain(rest.decode()) == [*inlined_chain()[1:], (None, None), *inlined_chain()]
+
+
 def test_memory_does_not_grow_with_the_log(program):
     def peak_after(runs):
         for number in runs:

@@ -19,8 +19,8 @@ static void check_address(const struct range_map *map, uint64_t address) {
   size_t covering = 0;
   for (size_t i = 0; i < map->count; i++)
     covering += map->ranges[i].start <= address && address < map->ranges[i].end;
-  const struct range *previous = NULL;
-  for (const struct range *range = range_map_find(map, address); range;
+  const struct range_entry *previous = NULL;
+  for (const struct range_entry *range = range_map_find(map, address); range;
        range = range_map_next(map, address, range)) {
     assert_in_range(address, range->start, range->end - 1);
     assert_true(!previous || range->start < previous->start ||

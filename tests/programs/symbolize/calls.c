@@ -4,7 +4,7 @@
 #define TEN(code) code code code code code code code code code code
 
 // With --gc-sections its debug information is left at address 0, and stretches over the rest.
-void never_called(void) {
+void never_called(void) { // NOLINT(readability-function-size)
   TEN(TEN(TEN(sink = 1; sink = 2; sink = 3;)))
 }
 

@@ -22,7 +22,7 @@ static FRAME void unlisted(void) {
   PROBE("unlisted");
 }
 
-FRAME void __internal_name(void) { // NOLINT(bugprone-reserved-identifier,cert-dcl*)
+FRAME void __internal_name(void) {
   PROBE("alias");
 }
 
