@@ -29,6 +29,8 @@ struct Square : Shape, Named {
   std::string name() const override {
     return "square " + std::to_string(side);
   }
+
+private:
   double side;
 };
 
