@@ -29,7 +29,8 @@ struct report_options {
 void report_text(FILE *out, struct analysis *analysis, const struct report_options *options);
 void report_json(FILE *out, struct analysis *analysis, const struct report_options *options);
 
-// One line on the first return that was refused, with no newline. False if there was none.
-bool report_refusal(FILE *out, struct analysis *analysis);
+// Each of these is a clause about the first thread, or nothing where it does not apply.
+void report_refusal(FILE *out, struct analysis *analysis);
+void report_overwritten_frames(FILE *out, struct analysis *analysis);
 
 #endif

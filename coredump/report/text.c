@@ -94,22 +94,3 @@ void report_text(FILE *out, struct analysis *analysis, const struct report_optio
         "\"pkg-config shstk-soft\".\n",
         out);
 }
-
-bool report_refusal(FILE *out, struct analysis *analysis) {
-  static const char *const outcomes[] = {
-      [CAUSE_OVERWRITTEN] = "its return address was overwritten",
-      [CAUSE_STACK_POINTER] = "its stack pointer is wrong",
-      [CAUSE_JUMP] = "a jump left the shadow stack behind",
-      [CAUSE_STACK_SWITCH] = "the program switched stacks by its own means",
-  };
-  struct printer printer = {out, &(struct report_options){0}, analysis->symbolizer};
-  for (const struct trace *trace = analysis->traces; trace < analysis->traces + analysis->count;
-       trace++) {
-    if (!trace->refused.cause)
-      continue;
-    print_format(&printer, STYLE_PLAIN, "%s was stopped as it returned: %s",
-                 site_label(trace->frames.items[0].site).text, outcomes[trace->refused.cause]);
-    return true;
-  }
-  return false;
-}

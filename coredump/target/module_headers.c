@@ -2,6 +2,7 @@
 
 #include "coredump/target/elf_notes.h"
 #include "coredump/target/registry_layout.h"
+#include "symbolize/base/array.h"
 
 #include <stdlib.h>
 
@@ -31,10 +32,13 @@ static void read_note(struct module *module, const struct note *note, uint64_t a
              note->size >= sizeof registry) {
     memcpy(&registry, note->data, sizeof registry);
     module->registry = address + registry.registry;
-  } else if (note_is(note, SHSTK_NOTE_OWNER, SHSTK_NOTE_HOOKS) && note->size >= sizeof hooks) {
+  } else if (note_is(note, SHSTK_NOTE_OWNER, SHSTK_NOTE_HOOKS) && note->size >= sizeof hooks &&
+             module->hook_count < ARRAY_LENGTH(module->hooks)) {
     memcpy(&hooks, note->data, sizeof hooks);
-    module->entry_hooks = (struct range){address + hooks.entry, address + hooks.exit};
-    module->exit_hooks = (struct range){address + hooks.exit, address + hooks.end};
+    module->hooks[module->hook_count].entry =
+        (struct range){address + hooks.entry, address + hooks.exit};
+    module->hooks[module->hook_count++].exit =
+        (struct range){address + hooks.exit, address + hooks.end};
   }
 }
 

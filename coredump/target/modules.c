@@ -188,6 +188,16 @@ bool module_file_address(const struct modules *modules, const struct module *mod
                           file_address);
 }
 
+enum hook module_hook_at(const struct module *module, uint64_t address) {
+  for (size_t i = 0; module && i < module->hook_count; i++) {
+    if (range_holds(module->hooks[i].entry, address))
+      return HOOK_ENTRY;
+    if (range_holds(module->hooks[i].exit, address))
+      return HOOK_EXIT;
+  }
+  return HOOK_NONE;
+}
+
 bool modules_hold_code(const struct modules *modules, uint64_t address) {
   const struct region *region = target_region(modules->target, address);
   if (region)

@@ -19,7 +19,10 @@ struct module {
   uint64_t bias; // an address in memory, minus the file's number for it
   struct build_id build_id;
   uint64_t registry; // what the runtime's note points to, or 0
-  struct range entry_hooks, exit_hooks;
+  struct {
+    struct range entry, exit;
+  } hooks[2]; // of the software shadow stack: GCC's and Clang's
+  size_t hook_count;
 
   bool file_sought;
   struct sym_file *file;
@@ -46,6 +49,15 @@ struct sym_file *module_file(struct modules *modules, struct module *module);
 // The address as the module's ELF file numbers it.
 bool module_file_address(const struct modules *modules, const struct module *module,
                          uint64_t address, uint64_t *file_address);
+
+enum hook {
+  HOOK_NONE,
+  HOOK_ENTRY,
+  HOOK_EXIT,
+};
+
+// The module may be NULL.
+enum hook module_hook_at(const struct module *module, uint64_t address);
 
 bool modules_hold_code(const struct modules *modules, uint64_t address);
 

@@ -110,10 +110,10 @@ static bool add_maps_line(char *line, struct target *target, struct error *error
 
 bool proc_read_maps(pid_t tid, struct target *target, struct error *error) {
   FILE *file = fopen(proc_path(tid, "maps").text, "re");
-  if (!file)
-    return proc_explain_refusal(tid, errno, error);
-  target->region_count = 0;
-  target_forget_mappings(target);
+  return file ? proc_parse_maps(file, target, error) : proc_explain_refusal(tid, errno, error);
+}
+
+bool proc_parse_maps(FILE *file, struct target *target, struct error *error) {
   AUTO_FREE char *line = NULL;
   bool fine = true;
   for (size_t capacity = 0; fine && getline(&line, &capacity, file) > 0;)

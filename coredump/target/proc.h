@@ -4,6 +4,7 @@
 
 #include "coredump/target/target.h"
 
+#include <stdio.h>
 #include <sys/types.h>
 
 struct proc_status {
@@ -19,8 +20,10 @@ bool proc_read_status(pid_t tid, struct proc_status *status);
 // The process's threads, in a new array.
 bool proc_list_threads(pid_t pid, pid_t **tids, size_t *count, struct error *error);
 
-// Replaces the target's regions and mappings.
+// Adds the target's regions and mappings.
 bool proc_read_maps(pid_t tid, struct target *target, struct error *error);
+// The same from a stream in that format, which it closes.
+bool proc_parse_maps(FILE *file, struct target *target, struct error *error);
 
 // Fills in the target's landmarks and command, where they can be read.
 void proc_read_identity(pid_t tid, struct target *target);

@@ -76,12 +76,15 @@ bool analysis_collect(struct analysis *analysis, struct error *error) {
   if (!modules_open(&engine->modules, target, analysis->symbolizer, error))
     return false;
 
+  bool found = false;
   struct registry registry;
   registry_read(&registry, engine);
   for (size_t i = 0; i < target->thread_count; i++) {
     const struct thread *thread = &target->threads[i];
-    if (wanted && thread->tid != wanted)
+    // Without pointers, the other threads help to tell whose shadow stack is whose.
+    if (wanted && thread->tid != wanted && thread->pointer_state != POINTER_UNKNOWN)
       continue;
+    found |= !wanted || thread->tid == wanted;
     struct trace *trace = &analysis->traces[analysis->count++];
     trace->thread = thread;
     trace->crashed = i == 0 && target->signal.number;
@@ -89,7 +92,7 @@ bool analysis_collect(struct analysis *analysis, struct error *error) {
       collect_thread(engine, trace, registry_find(&registry, thread));
   }
   registry_free(&registry);
-  if (!analysis->count)
+  if (!found)
     return error_set(error, ERROR_ABSENT, "it has no thread %d; leave -t out to see them all",
                      wanted);
   engine->effort_left +=
@@ -128,12 +131,21 @@ static void make_frames(struct engine *engine, struct trace *trace) {
     unwind_instead(engine, trace);
 }
 
+static bool is_control_protection_fault(const struct engine *engine, const struct trace *trace) {
+  const struct crash_signal *signal = &engine->target->signal;
+  return trace->crashed && signal->number == SIGSEGV && signal->code == CODE_CONTROL_PROTECTION;
+}
+
+bool analysis_may_have_refusal(const struct analysis *analysis) {
+  const struct trace *first = &analysis->traces[0];
+  return first->shadow.refused_slot || is_control_protection_fault(&analysis->engine, first);
+}
+
 // The cause is a first reading, which the cross-check may correct.
 static void find_refused_return(struct engine *engine, struct trace *trace) {
-  const struct crash_signal *signal = &engine->target->signal;
   const struct frames *frames = &trace->frames;
   uint64_t slot = trace->shadow.refused_slot, found;
-  if (trace->crashed && signal->number == SIGSEGV && signal->code == CODE_CONTROL_PROTECTION &&
+  if (is_control_protection_fault(engine, trace) &&
       code_is_return(&engine->modules, frames->items[0].site->pc) != ANSWER_NO)
     slot = frames->items[0].registers.value[DWARF_RSP];
   if (!slot)
@@ -177,11 +189,23 @@ static void judge(struct analysis *analysis, struct trace *trace) {
   number_frames(&trace->candidates);
 }
 
+static void drop_unwanted(struct analysis *analysis) {
+  size_t kept = 0;
+  for (size_t i = 0; i < analysis->count; i++) {
+    if (!analysis->options.thread || analysis->traces[i].thread->tid == analysis->options.thread)
+      analysis->traces[kept++] = analysis->traces[i];
+    else
+      trace_free(&analysis->traces[i]);
+  }
+  analysis->count = kept;
+}
+
 bool analysis_finish(struct analysis *analysis, struct error *error) {
   struct engine *engine = &analysis->engine;
   for (size_t i = 0; i < analysis->count; i++)
     make_frames(engine, &analysis->traces[i]);
   infer_depths(engine, analysis->traces, analysis->count);
+  drop_unwanted(analysis);
   for (size_t i = 0; i < analysis->count; i++)
     judge(analysis, &analysis->traces[i]);
   return !(engine->out_of_memory || engine->sites.out_of_memory) || error_no_memory(error);

@@ -148,6 +148,29 @@ static bool rules_misplace(const struct frame *frame) {
          frame->registers.value[DWARF_RSP] + (uint64_t)frame->site->rules.cfa_offset != frame->cfa;
 }
 
+static bool has_strayed(const struct check *check, const struct frame *frame) {
+  const struct target *target = check->engine->target;
+  return frame->placement == PLACED_BY_SEARCH && register_known(&frame->registers, DWARF_RSP) &&
+         target_region(target, frame->registers.value[DWARF_RSP]) !=
+             target_region(target, frame->cfa - WORD_BYTES);
+}
+
+static bool insert_caller(struct check *check, size_t index, struct site *site) {
+  struct frames *frames = &check->trace->frames;
+  size_t moved = frames->count - index - 1;
+  for (size_t i = 0; i <= moved; i++)
+    if (!engine_spend(check->engine))
+      return false;
+  if (!trace_add_frame(check->engine, check->trace, site, SOURCE_UNWIND))
+    return false;
+  check->frames = frames->items;
+  struct frame caller = frames->items[frames->count - 1];
+  memmove(&frames->items[index + 2], &frames->items[index + 1], moved * sizeof caller);
+  frames->items[index + 1] = caller;
+  check->placer.confirmed_until += check->placer.confirmed_until > index;
+  return true;
+}
+
 // Returns the index of the next frame to check.
 static size_t check_call(struct check *check, size_t index) {
   struct trace *trace = check->trace;
@@ -161,6 +184,9 @@ static size_t check_call(struct check *check, size_t index) {
     if (refused_here && placing.step.slot != frame->registers.value[DWARF_RSP])
       note_displaced_return(check, &placing.step);
     frame->wrong_rules |= rules_misplace(frame);
+    if (has_strayed(check, frame))
+      trace_set_unknown(trace, "the stack pointer in %s is not on the stack that holds its frame",
+                        site_function(frame->site) ?: "a function");
     return index + 1;
   case FOUND_AFTER_JUMP:
     for (size_t dead = index + 1; dead < placing.resume; dead++)
@@ -171,6 +197,11 @@ static size_t check_call(struct check *check, size_t index) {
     if (refused_here)
       trace->refused.cause = CAUSE_JUMP;
     return placing.resume;
+  case FOUND_HIDDEN_CALL:
+    if (!insert_caller(check, index, placing.hidden))
+      break;
+    accept(check, index, &placing.step, index + 1);
+    return index + 1;
   case FOUND_OTHER_STACK:
     trace_set_unknown(trace, "the thread is switching or has switched stacks, and the shadow stack "
                              "describes the one that it left");

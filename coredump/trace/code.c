@@ -24,7 +24,7 @@ struct instruction {
 // One pass in address order. Forward jumps carry the frame's size to their targets.
 struct scan {
   struct code_facts *facts;
-  struct range hooks;
+  const struct module *module;
   int64_t *sizes; // at each byte where an instruction starts; 0 until known
   int64_t size;
   int64_t size_at_rbp;  // when the frame pointer was set
@@ -133,7 +133,8 @@ static void follow_canary(struct scan *scan, const struct instruction *instructi
 }
 
 static void follow_call(struct scan *scan, uint64_t target) {
-  scan->facts->instrumented |= range_holds(scan->hooks, target);
+  scan->facts->instrumented |= module_hook_at(scan->module, target) == HOOK_ENTRY;
+  scan->facts->jumps_out |= target == scan->facts->range.end; // see code_follows_empty_call
   if (scan->size == WORD_BYTES)
     return; // only hooks are called with no frame
   scan->facts->makes_calls = true;
@@ -201,7 +202,7 @@ void code_scan(struct modules *modules, struct range range, uint64_t entry_size,
   if (!bytes || !sizes || !module || !modules_read_code(modules, range.start, bytes, length))
     return;
 
-  struct scan scan = {.facts = facts, .hooks = module->entry_hooks, .sizes = sizes};
+  struct scan scan = {.facts = facts, .module = module, .sizes = sizes};
   scan.resume_size = (int64_t)entry_size;
   scan.variable = !entry_size;
   int64_t size_at_address = 0;
@@ -233,11 +234,20 @@ enum answer code_is_return(struct modules *modules, uint64_t address) {
   return byte == 0xc3 ? ANSWER_YES : ANSWER_NO;
 }
 
+static bool code_matches(struct modules *modules, uint64_t address, const uint8_t *wanted,
+                         size_t size) {
+  uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
+  return modules_read_code(modules, address, bytes, size) && memcmp(bytes, wanted, size) == 0;
+}
+
 bool code_is_restorer(struct modules *modules, uint64_t address) {
   static const uint8_t sigreturn[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
-  uint8_t bytes[sizeof sigreturn];
-  return modules_read_code(modules, address, bytes, sizeof bytes) &&
-         memcmp(bytes, sigreturn, sizeof bytes) == 0;
+  return code_matches(modules, address, sigreturn, sizeof sigreturn);
+}
+
+bool code_follows_empty_call(struct modules *modules, uint64_t address) {
+  static const uint8_t call[DIRECT_CALL] = {0xe8};
+  return code_matches(modules, address - sizeof call, call, sizeof call);
 }
 
 enum answer code_follows_call(struct modules *modules, uint64_t address, uint64_t *callee) {

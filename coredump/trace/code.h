@@ -35,6 +35,11 @@ enum answer code_is_return(struct modules *modules, uint64_t address);
 // Whether this is the C library's signal restorer, to which handlers return.
 bool code_is_restorer(struct modules *modules, uint64_t address);
 
+// Whether a call of the very next instruction ends just before the address. The processor keeps
+// such a call off the shadow stack, taking it for the old way to read the program counter. Yet
+// compilers emit one where a function ends by calling the next, as glibc's __stack_chk_fail does.
+bool code_follows_empty_call(struct modules *modules, uint64_t address);
+
 // Whether a call ends just before the address. `callee` is 0 unless it looks like a direct one.
 enum answer code_follows_call(struct modules *modules, uint64_t address, uint64_t *callee);
 

@@ -133,5 +133,8 @@ struct placing place_frame(struct placer *placer, size_t index) {
           : step_expecting(engine, frame->site, registers, expected, placer->after_damage, &step);
   if (!placed)
     return search(placer, index);
+  struct site *hidden = step_hidden_caller(engine, frame->site, &step, frame[1].site);
+  if (hidden)
+    return (struct placing){FOUND_HIDDEN_CALL, step, .hidden = hidden};
   return step.found == expected ? found(FOUND_SLOT, &step) : judge_mismatch(placer, index, &step);
 }

@@ -20,6 +20,7 @@ enum finding {
   FOUND_SLOT,        // intact or damaged, as `step.found` shows
   FOUND_DISPLACED,   // intact, but not where the rules and the stack pointer say
   FOUND_AFTER_JUMP,  // it holds the entry of frame `resume`; those between are dead
+  FOUND_HIDDEN_CALL, // it returns to `hidden`, a frame that the shadow stack has no entry for
   FOUND_OTHER_STACK, // the stack pointer is on a stack that the shadow stack does not describe
 };
 
@@ -27,6 +28,7 @@ struct placing {
   enum finding finding;
   struct step step;
   size_t resume;
+  struct site *hidden;
 };
 
 // The frame must have a caller with a site, and its own registers set.

@@ -49,7 +49,13 @@ struct probe probe_from(struct engine *engine, const struct trace *trace, size_t
     struct step step;
     uint64_t expected = frame[1].site->pc;
     bool rbp_in_doubt = probe.mismatches && !probe.ends_well;
-    if (!step_expecting(engine, site, &registers, expected, rbp_in_doubt, &step))
+    bool placed = step_expecting(engine, site, &registers, expected, rbp_in_doubt, &step);
+    while (placed && (site = step_hidden_caller(engine, site, &step, frame[1].site))) {
+      registers = step.caller;
+      placed = engine_spend(engine) &&
+               step_expecting(engine, site, &registers, expected, rbp_in_doubt, &step);
+    }
+    if (!placed)
       break;
     record(&probe, index, step.found == expected, step.found);
     if (impatient && !probe.starts_well)

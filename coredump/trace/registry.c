@@ -128,7 +128,9 @@ void registry_read_software(struct engine *engine, struct trace *trace, uint64_t
     return;
   }
   trace->shadow = (struct shadow){SHADOW_SOFTWARE, .has_pointer = true, .pointer = stack.top};
-  trace->shadow.refused_slot = stack.mismatch.pc ? stack.mismatch.slot : 0;
+  uint64_t pc = trace->thread->registers.value[DWARF_RIP];
+  if (stack.mismatch.pc && module_hook_at(modules_find(&engine->modules, pc), pc) == HOOK_EXIT)
+    trace->shadow.refused_slot = stack.mismatch.slot;
   if (stack.top <= stack.floor)
     trace_set_incomplete(trace, "the software shadow stack is full, so the newest calls are not "
                                 "on it");

@@ -23,9 +23,7 @@ static struct frame *last_frame(const struct merge *merge) {
 }
 
 static bool is_hook(const struct site *site) {
-  uint64_t address = site->pc - !site->exact;
-  return site->module && (range_holds(site->module->entry_hooks, address) ||
-                          range_holds(site->module->exit_hooks, address));
+  return module_hook_at(site->module, site->pc - !site->exact) != HOOK_NONE;
 }
 
 static void leave_hooks(struct engine *engine, struct frame *frame) {

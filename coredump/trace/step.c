@@ -114,6 +114,17 @@ bool step_expecting(struct engine *engine, struct site *site, const struct regis
   return ruled || has_size;
 }
 
+struct site *step_hidden_caller(struct engine *engine, struct site *site, const struct step *step,
+                                struct site *next) {
+  if (step->found == next->pc)
+    return NULL;
+  uint64_t start = site_facts(site)->range.start;
+  if (!start || !code_follows_empty_call(&engine->modules, start))
+    return NULL;
+  struct site *hidden = sites_get(&engine->sites, start, false);
+  return step->found == start || site_calls(next, hidden) == ANSWER_YES ? hidden : NULL;
+}
+
 bool step_over_signal(struct engine *engine, const struct registers *registers,
                       struct registers *interrupted) {
   uint8_t bytes[SIGNAL_CONTEXT_BYTES];

@@ -31,6 +31,11 @@ bool step_at(struct engine *engine, struct site *site, const struct registers *r
 bool step_expecting(struct engine *engine, struct site *site, const struct registers *registers,
                     uint64_t expected, bool rbp_in_doubt, struct step *step);
 
+// Where the step's frame was entered by a call that a hardware shadow stack leaves out, the site
+// that it returns to; else NULL. `next` is the site of the next entry.
+struct site *step_hidden_caller(struct engine *engine, struct site *site, const struct step *step,
+                                struct site *next);
+
 // From a signal restorer, whose stack pointer is at the ucontext, to the interrupted function.
 // False where the context is missing or spoiled.
 bool step_over_signal(struct engine *engine, const struct registers *registers,

@@ -1,0 +1,37 @@
+// What GDB says unasked.
+#include "coredump/report/printer.h"
+
+static const struct report_options plain;
+
+void report_refusal(FILE *out, struct analysis *analysis) {
+  static const char *const outcomes[] = {
+      [CAUSE_OVERWRITTEN] = "its return address was overwritten",
+      [CAUSE_STACK_POINTER] = "its stack pointer is wrong",
+      [CAUSE_JUMP] = "a jump left the shadow stack behind",
+      [CAUSE_STACK_SWITCH] = "the program switched stacks by its own means",
+  };
+  const struct trace *trace = &analysis->traces[0];
+  if (trace->refused.cause)
+    print_format(&(struct printer){.out = out, .options = &plain}, STYLE_PLAIN,
+                 "%s was stopped as it returned: %s", site_label(trace->frames.items[0].site).text,
+                 outcomes[trace->refused.cause]);
+}
+
+void report_overwritten_frames(FILE *out, struct analysis *analysis) {
+  const struct frames *frames = &analysis->traces[0].frames;
+  const struct frame *first = NULL, *last = NULL;
+  for (size_t i = 0; i < frames->count; i++) {
+    if (frames->items[i].overwritten) {
+      last = &frames->items[i];
+      first = first ?: last;
+    }
+  }
+  if (!first)
+    return;
+  struct printer printer = {.out = out, .options = &plain};
+  print_format(&printer, STYLE_PLAIN, "frame%s #%zu (%s)", first == last ? "" : "s",
+               frame_own_number(first), site_label(first->site).text);
+  if (first != last)
+    print_format(&printer, STYLE_PLAIN, " to #%zu (%s)", frame_own_number(last),
+                 site_label(last->site).text);
+}
