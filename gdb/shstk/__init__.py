@@ -1,0 +1,13 @@
+"""shstk's GDB extension. It presents GDB's inferior to the trace engine that shstk-bt uses."""
+
+from . import command, inferior, loader_faults, notices, stepping, unwinder
+
+
+def install() -> None:
+    """Register the commands, the unwinder and the event handlers."""
+    inferior.install()
+    command.ShadowBacktrace()
+    unwinder.install()
+    notices.install()
+    stepping.install()
+    loader_faults.install()

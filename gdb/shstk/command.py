@@ -1,0 +1,70 @@
+"""`info shstk-bt`."""
+
+import gdb
+
+from . import inferior, output, styles
+from .engine import ReportOptions, Text
+
+FLAGS = ("-all", "-check", "-compare", "-json", "-source")
+USAGE = "Usage: info shstk-bt [-all] [-check] [-compare] [-json] [-source] [COUNT]"
+MAX_COUNT = 2**31 - 1
+SOURCE_CONTEXT = 2
+
+
+def parse(argument: str) -> tuple[set[str], int]:
+    """The flags, which may be cut short as GDB's own may, and the count or 0."""
+    flags, count = set(), 0
+    for word in argument.split():
+        matches = [flag for flag in FLAGS if flag.startswith(word)]
+        if len(matches) == 1:
+            flags.add(matches[0])
+        elif word.isascii() and word.isdigit() and not count and 0 < int(word) <= MAX_COUNT:
+            count = int(word)
+        else:
+            raise gdb.GdbError(f"Cannot make sense of {word!r}.\n{USAGE}")
+    return flags, count
+
+
+class ShadowBacktrace(gdb.Command):  # type: ignore[misc]
+    """Print the true backtrace, from the shadow stack.
+Usage: info shstk-bt [-all] [-check] [-compare] [-json] [-source] [COUNT]
+
+The shadow stack keeps a second copy of each return address, so this works
+where an overflow has left "backtrace" showing rubbish.  It only reads.
+
+  -all      Every thread, the crashing one first, not just the selected one.
+  -check    Compare each slot of the ordinary stack with the shadow stack.
+  -compare  Set the frame-pointer and unwind-rule walks beside the trace.
+  -json     Print JSON, as "shstk-bt --json" does.
+  -source   Show the source lines around each frame.
+  COUNT     Print only the innermost COUNT frames.
+
+To make "backtrace", "up" and "info locals" see these frames too, use
+"set shstk-unwind on"."""  # fmt: skip
+
+    def __init__(self) -> None:
+        super().__init__("info shstk-bt", gdb.COMMAND_STACK)
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        flags, count = parse(argument)
+        thread = gdb.selected_thread()
+        if thread is None:
+            raise gdb.GdbError("No stack. Run the program, attach to it, or open a core file.")
+        tid = 0 if "-all" in flags else inferior.thread_id(thread)
+        options = ReportOptions(
+            count, "-check" in flags, "-source" in flags, SOURCE_CONTEXT, styles.escapes(from_tty)
+        )
+        with inferior.collected(tid, compare="-compare" in flags) as session:
+            session.finish()
+            if "-json" in flags:
+                output.write_json(session.text(Text.JSON, options))
+                return
+            output.write(session.text(Text.REPORT, options))
+            for warning in session.text(Text.WARNINGS).splitlines():
+                output.write(f"warning: {warning}\n", gdb.STDERR)
+
+    def complete(self, text: str, word: str | None) -> list[str]:
+        # GDB breaks words at a hyphen, so what it completes is only the end of the flag.
+        typed = text.rpartition(" ")[2]
+        kept = len(typed) - len(word or "")
+        return [flag[kept:] for flag in FLAGS if flag.startswith(typed)]

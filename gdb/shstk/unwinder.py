@@ -1,0 +1,118 @@
+"""`set shstk-unwind`: gives GDB the callers of the frames that it would unwind wrongly."""
+
+from dataclasses import dataclass
+
+import gdb
+import gdb.unwinder
+
+from . import inferior, output
+from .engine import Frame, Text
+
+
+@dataclass
+class FrameId:
+    sp: gdb.Value
+    pc: gdb.Value
+
+
+class ShadowUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
+    """Claims only those frames, and leaves the rest to GDB, which knows more registers."""
+
+    def __init__(self) -> None:
+        super().__init__("shstk")
+        self.enabled = False
+        self._frames: dict[tuple[int, int], dict[tuple[int, int], Frame]] = {}
+
+    def forget(self, _event: object = None) -> None:
+        self._frames.clear()
+        if self.enabled:
+            gdb.invalidate_cached_frames()
+
+    def _claimed_frames(
+        self, thread: gdb.InferiorThread, pending: gdb.PendingFrame
+    ) -> dict[tuple[int, int], Frame]:
+        # GDB's frames are dropped along with these, so the first that it asks about is the newest.
+        key = (thread.inferior.num, thread.num)
+        if key not in self._frames:
+            self._frames[key] = {}
+            registers = inferior.read_registers(pending)
+            with inferior.collected(inferior.thread_id(thread), registers=registers) as session:
+                session.finish()
+                claimed = (frame for frame in session.frames() if frame.needs_help)
+                self._frames[key] = {(frame.pc, frame.stack_pointer): frame for frame in claimed}
+        return self._frames[key]
+
+    def __call__(self, pending: gdb.PendingFrame) -> "gdb.UnwindInfo | None":
+        thread = gdb.selected_thread()
+        if thread is None or thread.is_running():
+            return None  # GDB is stepping, and has not shown a stop
+        try:
+            frames = self._claimed_frames(thread, pending)
+            place = int(pending.read_register("rip")), int(pending.read_register("rsp"))
+        except (gdb.error, gdb.GdbError, ValueError):
+            return None  # "info shstk-bt" says why
+        frame = frames.get((place[0] & inferior.WORD_MASK, place[1] & inferior.WORD_MASK))
+        if frame is None:
+            return None
+
+        word_type = pending.read_register("rsp").type
+
+        def word(number: int) -> gdb.Value:
+            return gdb.Value(number.to_bytes(8, "little"), word_type)
+
+        info = pending.create_unwind_info(FrameId(word(frame.cfa), word(frame.function)))
+        for name, number in frame.caller.by_name().items():
+            info.add_saved_register(name, word(number))
+        return info
+
+
+UNWINDER = ShadowUnwinder()
+
+
+def warn_of_overwritten_frames(description: str) -> None:
+    if description:
+        output.notice(f"the overwritten range covers {description}, so locals there are suspect.")
+
+
+class UnwindSetting(gdb.Parameter):  # type: ignore[misc]
+    """When on, "backtrace", "up", "frame" and "info locals" follow the shadow stack
+through an overwritten stack.  Nothing is written to the inferior.  A register
+that was lost in the damage shows as <not saved>."""  # fmt: skip
+
+    set_doc = "Set whether GDB unwinds through stack damage by the shadow stack."
+    show_doc = "Show whether GDB unwinds through stack damage by the shadow stack."
+
+    def __init__(self) -> None:
+        super().__init__("shstk-unwind", gdb.COMMAND_STACK, gdb.PARAM_BOOLEAN)
+        self.value = False
+
+    def get_set_string(self) -> str:
+        UNWINDER.enabled = bool(self.value)
+        UNWINDER.forget()
+        gdb.invalidate_cached_frames()
+        thread = gdb.selected_thread()
+        if self.value and thread is not None and thread.is_stopped():
+            with inferior.collected(inferior.thread_id(thread)) as session:
+                session.finish()
+                warn_of_overwritten_frames(session.text(Text.OVERWRITTEN))
+        return ""
+
+    def get_show_string(self, value: str) -> str:
+        return f"Unwinding by the shadow stack is {value}."
+
+
+def install() -> None:
+    gdb.unwinder.register_unwinder(None, UNWINDER, replace=True)
+    UnwindSetting()
+    events = gdb.events
+    for event in (
+        events.stop,
+        events.exited,
+        events.inferior_call,
+        events.memory_changed,
+        events.register_changed,
+        events.new_objfile,
+        events.clear_objfiles,
+        events.new_thread,
+    ):
+        event.connect(UNWINDER.forget)
