@@ -54,8 +54,11 @@ void function_index_read(struct function_index *index, Dwarf_Die *unit, const st
 
 void function_index_free(struct function_index *index) {
   for (size_t i = 0; i < index->count; i++) {
-    free(index->functions[i].calls);
-    range_map_free(&index->functions[i].call_ranges);
+    struct function *function = &index->functions[i];
+    for (size_t call = 0; call < function->call_count; call++)
+      range_map_free(&function->calls[call].callees.ranges);
+    range_map_free(&function->callees.ranges);
+    free(function->calls);
   }
   free(index->functions);
   range_map_free(&index->ranges);
@@ -67,8 +70,9 @@ struct function *function_index_find(const struct function_index *index, uint64_
   return range ? &index->functions[range->value] : NULL;
 }
 
+// Adds the calls that were inlined directly into a function or a call, looking through its blocks.
 static void find_calls(struct function *function, Dwarf_Die *parent, const struct binary *binary,
-                       size_t caller, unsigned depth) {
+                       size_t caller, struct range_map *ranges, unsigned depth) {
   Dwarf_Die die;
   if (depth > MAX_DIE_DEPTH || dwarf_child(parent, &die) != 0)
     return;
@@ -79,27 +83,45 @@ static void find_calls(struct function *function, Dwarf_Die *parent, const struc
       if (!call)
         return;
       *call = (struct inlined_call){.die = die, .caller = caller};
-      range_map_add_die(&function->call_ranges, &die, binary, function->call_count - 1);
-      find_calls(function, &die, binary, function->call_count, depth + 1);
+      if (!range_map_add_die(ranges, &die, binary, function->call_count - 1)) {
+        call->callees.read = true;
+        find_calls(function, &die, binary, function->call_count, ranges, depth + 1);
+      }
     } else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
                tag == DW_TAG_catch_block) {
-      find_calls(function, &die, binary, caller, depth + 1);
+      find_calls(function, &die, binary, caller, ranges, depth + 1);
     }
   } while (dwarf_siblingof(&die, &die) == 0);
 }
 
-struct inlined_call *function_find_call(struct function *function, const struct binary *binary,
-                                        uint64_t address) {
-  const struct range_map *ranges = &function->call_ranges;
-  if (!function->calls_read) {
-    function->calls_read = true;
-    find_calls(function, &function->die, binary, 0, 0);
-    range_map_sort(&function->call_ranges);
+static struct callees *callees_of(struct function *function, size_t caller) {
+  return caller ? &function->calls[caller - 1].callees : &function->callees;
+}
+
+// Both the argument and the result number a call as `caller` does.
+static size_t find_callee(struct function *function, const struct binary *binary, size_t caller,
+                          uint64_t address) {
+  if (!callees_of(function, caller)->read) {
+    struct callees callees = {.read = true}; // apart, because the calls move as they grow
+    Dwarf_Die die = caller ? function->calls[caller - 1].die : function->die;
+    find_calls(function, &die, binary, caller, &callees.ranges, 0);
+    range_map_sort(&callees.ranges);
+    *callees_of(function, caller) = callees;
   }
-  struct inlined_call *innermost = NULL;
+  const struct range_map *ranges = &callees_of(function, caller)->ranges;
+  size_t last = 0;
   for (const struct range_entry *range = range_map_find(ranges, address); range;
        range = range_map_next(ranges, address, range))
-    if (!innermost || &function->calls[range->value] > innermost)
-      innermost = &function->calls[range->value];
-  return innermost;
+    last = range->value + 1 > last ? range->value + 1 : last;
+  return last;
+}
+
+struct inlined_call *function_find_call(struct function *function, const struct binary *binary,
+                                        uint64_t address) {
+  size_t innermost = 0, callee;
+  for (unsigned depth = 0;
+       depth < MAX_DIE_DEPTH && (callee = find_callee(function, binary, innermost, address));
+       depth++)
+    innermost = callee;
+  return innermost ? &function->calls[innermost - 1] : NULL;
 }

@@ -10,9 +10,17 @@ enum {
   MAX_DIE_DEPTH = 512 // deeper DIEs are not read
 };
 
+// The calls that were inlined directly into a function or a call. They are read when an address
+// first falls in it.
+struct callees {
+  bool read;
+  struct range_map ranges; // to indexes in the function's calls
+};
+
 struct inlined_call {
   Dwarf_Die die;
   size_t caller; // 1 + the index of the call that holds this one; 0 for the function itself
+  struct callees callees;
   bool described;
   const char *name;
   uint32_t call_file;
@@ -22,10 +30,9 @@ struct inlined_call {
 struct function {
   Dwarf_Die die;
   const char *name; // set by whoever first needs it
-  bool calls_read;
-  struct inlined_call *calls; // each after the one that holds it
+  struct callees callees;
+  struct inlined_call *calls; // those read so far, at any depth
   size_t call_count;
-  struct range_map call_ranges;
 };
 
 // Starts out zeroed.
