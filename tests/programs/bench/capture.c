@@ -1,0 +1,181 @@
+// Measures ways to capture a stack of FRAMES frames, all from one call site.
+//
+//   capture hot|cold|steps software|hardware FRAMES
+//
+// Each line of output is a method, its cost in nanoseconds or instructions, and the addresses that
+// it gave. The cost of calling a function that does nothing is subtracted only where it is cold,
+// and so mostly the clock's own, and from the instructions.
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <x86intrin.h>
+
+#include "shstk.h"
+
+#define PLAIN __attribute__((noinline, no_instrument_function))
+
+enum {
+  MAX_FRAMES = 512,
+  ROUNDS = 101,
+  ROUND_NS = 500000,
+  EVICTION_BYTES = 128 << 20,
+  LINE_BYTES = 64,
+  TRAP_FLAG = 0x100,
+};
+
+typedef size_t capture_function(void **frames, size_t max);
+
+static struct method {
+  const char *name;
+  capture_function *capture;
+  double samples[ROUNDS];
+  long calls; // in a sample
+  void *frames[MAX_FRAMES];
+  size_t count;
+} methods[8];
+static size_t method_count, wanted;
+static void *frames[MAX_FRAMES], *copied[MAX_FRAMES];
+static enum {
+  HOT,
+  COLD,
+  STEPS
+} mode;
+static volatile long steps;
+
+PLAIN static size_t nothing(void **to, size_t max) {
+  __asm__ volatile("" : : "r"(to), "r"(max));
+  return 0;
+}
+
+PLAIN static size_t walk_frame_pointers(void **to, size_t max) {
+  size_t count = 0;
+  for (void **frame = __builtin_frame_address(0); count < max; frame = frame[0]) {
+    to[count++] = frame[1];
+    if ((void **)frame[0] <= frame)
+      break;
+  }
+  return count;
+}
+
+PLAIN static size_t copy_plainly(void **to, size_t max) {
+  return (size_t)memcpy(to, copied, max * sizeof *to); // A tail call, so that memcpy is bare.
+}
+
+PLAIN static double now(void) {
+  struct timespec time;
+  _mm_lfence();
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  _mm_lfence();
+  return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
+}
+
+PLAIN static void evict_caches(void) {
+  static volatile char junk[EVICTION_BYTES];
+  for (size_t i = 0; i < sizeof junk; i += LINE_BYTES)
+    junk[i]++;
+  now();
+}
+
+PLAIN static void count_step(int signal) {
+  (void)signal;
+  steps++;
+}
+
+// Returns the cost of one call. As the innermost frame, it is not inlined.
+__attribute__((noinline)) static double sample(struct method *method) {
+  capture_function *capture = method->capture;
+  size_t count = 0, max = wanted;
+  unsigned long long flags = __readeflags();
+  if (mode == COLD)
+    evict_caches();
+  steps = 0;
+  double start = now();
+  __writeeflags(mode == STEPS ? flags | TRAP_FLAG : flags);
+  for (long left = method->calls; left > 0; left--)
+    count = capture(frames, max);
+  __writeeflags(flags);
+  double cost = mode == STEPS ? (double)steps : now() - start;
+  method->count = capture == copy_plainly ? 0 : (unsigned)count;
+  memcpy(method->frames, frames, sizeof frames);
+  return cost / (double)method->calls;
+}
+
+// The methods take turns, so that a busy moment hurts them alike. The first round warms them up.
+__attribute__((noinline)) static void measure(void) {
+  int rounds = mode == STEPS ? 1 : ROUNDS;
+  for (int round = -2; round < rounds; round++) {
+    for (struct method *method = methods; method < methods + method_count; method++) {
+      double cost = sample(method);
+      if (round >= 0)
+        method->samples[round] = cost;
+      else if (mode == HOT)
+        method->calls = 1 + (long)(ROUND_NS / cost);
+    }
+  }
+}
+
+// Four functions, so that the unwinders meet more than one rule.
+#define LEVEL(name, next)                                                                          \
+  static void next(size_t depth);                                                                  \
+  __attribute__((noinline)) static void name(size_t depth) {                                       \
+    volatile char locals[40];                                                                      \
+    locals[0] = 0;                                                                                 \
+    depth ? next(depth - 1) : measure();                                                           \
+    locals[1] = locals[0];                                                                         \
+  }
+LEVEL(first, second)
+LEVEL(second, third)
+LEVEL(third, fourth)
+LEVEL(fourth, first)
+
+static void add(const char *name, void *capture) {
+  if (capture)
+    methods[method_count++] = (struct method){.name = name, .capture = capture, .calls = 1};
+}
+
+// libunwind defines backtrace too, so it stays out of the global scope. Both take an int, which
+// the calling convention passes as it does a size_t.
+static void *from_library(const char *library, const char *name) {
+  void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
+  return handle ? dlsym(handle, name) : NULL;
+}
+
+static int ascending(const void *left, const void *right) {
+  double a = *(const double *)left, b = *(const double *)right;
+  return (a > b) - (a < b);
+}
+
+static double median(struct method *method) {
+  size_t count = mode == STEPS ? 1 : ROUNDS;
+  qsort(method->samples, count, sizeof *method->samples, ascending);
+  return method->samples[count / 2];
+}
+
+int main(int count, char **arguments) {
+  if (count != 4 || (wanted = strtoul(arguments[3], NULL, 10)) > MAX_FRAMES)
+    return 2;
+  mode = arguments[1][0] == 'h' ? HOT : arguments[1][0] == 'c' ? COLD : STEPS;
+  add("nothing", nothing);
+  add("shstk_capture", (shstk_capture));
+  add("memcpy", copy_plainly);
+  add("frame pointers", walk_frame_pointers);
+  if (mode != STEPS) {
+    add("unw_backtrace", from_library("libunwind.so.8", "unw_backtrace"));
+    add("backtrace", from_library("libc.so.6", "backtrace"));
+  }
+  if (arguments[2][0] == 'h' && shstk_enable() != 0)
+    return 1;
+  signal(SIGTRAP, count_step);
+  first(wanted);
+  for (struct method *method = methods + 1; method < methods + method_count; method++) {
+    printf("%s\t%.2f", method->name, median(method) - (mode == HOT ? 0 : median(methods)));
+    for (size_t i = 0; i < method->count; i++)
+      printf("\t%p", method->frames[i]);
+    putchar('\n');
+  }
+  return 0;
+}
