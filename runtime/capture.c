@@ -2,7 +2,6 @@
 
 #include "runtime/copy/copy.h"
 #include "runtime/offsets.h"
-#include "runtime/shstk.h"
 #include "runtime/soft/soft.h"
 #include "runtime/thread.h"
 
@@ -84,20 +83,13 @@ INLINE size_t copy_entries(struct entries entries, void **frames, size_t max) {
   }
 }
 
-INLINE size_t capture_from(const void *return_slot, void **frames, size_t max) {
+/* copy/paths.c has shstk_capture itself, which comes here for all but the usual case. */
+size_t shstk_capture_from(const void *return_slot, void **frames, size_t max) {
   struct entries entries;
   if (max == 0 || !entries_above(return_slot, &entries))
     return 0;
   frames[0] = *(void *const *)return_slot;
   return 1 + copy_entries(entries, frames + 1, max - 1);
-}
-
-size_t shstk_capture_from(const void *return_slot, void **frames, size_t max) {
-  return capture_from(return_slot, frames, max);
-}
-
-__attribute__((noinline)) size_t(shstk_capture)(void **frames, size_t max) {
-  return capture_from(SHSTK_RETURN_SLOT(), frames, max);
 }
 
 static bool in_hook(uintptr_t pc) {

@@ -1,72 +1,72 @@
-/* Tokens are rare. So each path copies everything while it ORs the entries together, tests the sign
- * bits once, and only then looks for the token. The last vector overlaps the one before it. */
-#include <immintrin.h>
-
+/* The paths of shstk_copy, and the usual case of shstk_capture built on each. */
+#include "runtime/capture.h"
 #include "runtime/copy/copy.h"
+#include "runtime/copy/vectors.h"
+#include "runtime/shstk.h"
+#include "runtime/soft/soft.h"
 
-#define AVX2 __attribute__((target("avx2")))
-#define AVX512 __attribute__((target("avx512f,avx512dq")))
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-__attribute__((noinline)) static size_t copy_singly(void **to, const uint64_t *from, size_t count) {
+typedef bool copy_all_function(void **to, const uint64_t *from, size_t count);
+
+/* Once everything is copied, only the first token remains to be found. */
+static size_t count_before_token(const uint64_t *from, size_t count) {
   size_t i = 0;
-  for (; i < count && (int64_t)from[i] >= 0; i++)
-    to[i] = (void *)from[i];
+  while (i < count && !(from[i] & TOKEN_BIT))
+    i++;
   return i;
 }
 
-static inline __m128i move_2(void **to, const uint64_t *from, size_t at) {
-  __m128i entries = _mm_loadu_si128((const void *)(from + at));
-  _mm_storeu_si128((void *)(to + at), entries);
-  return entries;
+static inline size_t smaller(size_t a, size_t b) {
+  return a < b ? a : b;
 }
 
-AVX2 static inline __m256i move_4(void **to, const uint64_t *from, size_t at) {
-  __m256i entries = _mm256_loadu_si256((const void *)(from + at));
-  _mm256_storeu_si256((void *)(to + at), entries);
-  return entries;
+/* Handles a known stack that has no token and no abandoned entry, and hands all else on by a tail
+ * call. With no other call in it, it needs no frame and saves no register. */
+ALWAYS size_t capture(void **frames, size_t max, const void *return_slot,
+                      copy_all_function *copy_all) {
+  const uint64_t *from = (const uint64_t *)read_ssp();
+  uint64_t return_address = *(const uint64_t *)return_slot;
+  void **to = frames;
+  size_t count;
+  if (from) {
+    region_t region = shstk_self.region;
+    if (UNLIKELY(!region_holds(region, (uintptr_t)from) || *from != return_address))
+      return shstk_capture_from(return_slot, frames, max);
+    count = smaller(max, (size_t)((const uint64_t *)region_end(region) - from));
+  } else {
+    const struct shstk_soft_stack *stack = shstk_soft_current;
+    if (UNLIKELY(!stack || max == 0 ||
+                 !soft_is_settled(stack, from = stack->top, (uintptr_t)return_slot + sizeof *from)))
+      return shstk_capture_from(return_slot, frames, max);
+    count = smaller(max - 1, (size_t)(stack->base - from));
+    *to++ = (void *)return_address;
+  }
+  if (UNLIKELY(!copy_all(to, from, count)))
+    return shstk_capture_from(return_slot, frames, max);
+  return (size_t)(to - frames) + count;
 }
 
-AVX512 static inline __m512i move_8(void **to, const uint64_t *from, size_t at) {
-  __m512i entries = _mm512_loadu_si512(from + at);
-  _mm512_storeu_si512(to + at, entries);
-  return entries;
-}
+#define DEFINE_PATH(name, TARGET)                                                                  \
+  TARGET size_t shstk_copy_##name(void **to, const uint64_t *from, size_t count) {                 \
+    return copy_all_##name(to, from, count) ? count : count_before_token(from, count);             \
+  }                                                                                                \
+  TARGET __attribute__((noinline, aligned(64))) static size_t capture_##name(                      \
+      void **frames, size_t max, const void *return_slot) {                                        \
+    return capture(frames, max, return_slot, copy_all_##name);                                     \
+  }
 
-size_t shstk_copy_sse2(void **to, const uint64_t *from, size_t count) {
-  if (count < 2)
-    return copy_singly(to, from, count);
-  __m128i seen = move_2(to, from, count - 2);
-  size_t i = 0;
-  for (; i + 8 <= count; i += 8)
-    seen |= move_2(to, from, i) | move_2(to, from, i + 2) | move_2(to, from, i + 4) |
-            move_2(to, from, i + 6);
-  for (; i + 2 < count; i += 2)
-    seen |= move_2(to, from, i);
-  return _mm_movemask_pd(_mm_castsi128_pd(seen)) ? copy_singly(to, from, count) : count;
-}
+DEFINE_PATH(sse2, SSE2)
+DEFINE_PATH(avx2, AVX2)
+DEFINE_PATH(avx512, AVX512)
 
-AVX2 size_t shstk_copy_avx2(void **to, const uint64_t *from, size_t count) {
-  if (count < 4)
-    return copy_singly(to, from, count);
-  __m256i seen = move_4(to, from, count - 4);
-  size_t i = 0;
-  for (; i + 16 <= count; i += 16)
-    seen |= move_4(to, from, i) | move_4(to, from, i + 4) | move_4(to, from, i + 8) |
-            move_4(to, from, i + 12);
-  for (; i + 4 < count; i += 4)
-    seen |= move_4(to, from, i);
-  return _mm256_movemask_pd(_mm256_castsi256_pd(seen)) ? copy_singly(to, from, count) : count;
-}
-
-AVX512 size_t shstk_copy_avx512(void **to, const uint64_t *from, size_t count) {
-  if (count < 8)
-    return shstk_copy_avx2(to, from, count);
-  __m512i seen = move_8(to, from, count - 8);
-  size_t i = 0;
-  for (; i + 32 <= count; i += 32)
-    seen |= move_8(to, from, i) | move_8(to, from, i + 8) | move_8(to, from, i + 16) |
-            move_8(to, from, i + 24);
-  for (; i + 8 < count; i += 8)
-    seen |= move_8(to, from, i);
-  return _mm512_movepi64_mask(seen) ? copy_singly(to, from, count) : count;
+__attribute__((noinline)) size_t(shstk_capture)(void **frames, size_t max) {
+  unsigned char path = __atomic_load_n(&shstk_copy_path, __ATOMIC_RELAXED);
+  if (path == COPY_AVX512)
+    return capture_avx512(frames, max, SHSTK_RETURN_SLOT());
+  if (path == COPY_AVX2)
+    return capture_avx2(frames, max, SHSTK_RETURN_SLOT());
+  if (path == COPY_SSE2)
+    return capture_sse2(frames, max, SHSTK_RETURN_SLOT());
+  return shstk_capture_from(SHSTK_RETURN_SLOT(), frames, max);
 }

@@ -11,7 +11,7 @@
 #include "runtime/system.h"
 
 enum {
-  LONGEST = 104, // three turns of the widest loop, and its tail
+  LONGEST = 144, // three turns of the widest loop, and its ends
   ALIGNMENTS = 8,
   PAGE_ENTRIES = 512,
 };

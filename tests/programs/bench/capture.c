@@ -38,7 +38,8 @@ static struct method {
   size_t count;
 } methods[8];
 static size_t method_count, wanted;
-static void *frames[MAX_FRAMES], *copied[MAX_FRAMES];
+static void *frames[MAX_FRAMES];
+static void *copied[MAX_FRAMES * 3 / 2]; // Not a whole page from `frames`: that slows a copy down.
 static enum {
   HOT,
   COLD,

@@ -1,0 +1,50 @@
+// Forces each vector path on shstk_capture, and compares it at each depth with the known chain.
+// It is linked statically, which gives it the runtime's hidden symbols.
+#include <assert.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "copy/copy.h"
+#include "shstk.h"
+
+enum {
+  DEEPEST = 140,
+  ROOM = DEEPEST + 16,
+};
+
+static void *chain[DEEPEST]; // outermost first
+static size_t outer_frames;  // above chain[0]
+
+static void check(size_t depth, size_t max) {
+  void *frames[ROOM + 1];
+  frames[max] = frames;
+  size_t count = shstk_capture(frames, max), all = 2 + depth + outer_frames;
+  assert(count == (max < all ? max : all) && frames[max] == frames);
+  assert(count < 2 || frames[1] == __builtin_return_address(0));
+  for (size_t i = 2; i < count && i < 2 + depth; i++)
+    assert(frames[i] == chain[depth + 1 - i]);
+}
+
+static void descend(size_t depth) {
+  chain[depth++] = __builtin_return_address(0);
+  check(depth, ROOM);
+  for (size_t max = 0; depth == DEEPEST && max < ROOM; max++)
+    check(depth, max);
+  if (depth < DEEPEST && depth % 3)
+    descend(depth);
+  else if (depth < DEEPEST) // NOLINT(bugprone-branch-clone): another return address
+    descend(depth);
+}
+
+int main(int count, char **arguments) {
+  (void)arguments;
+  assert(count == 1 || shstk_enable() == 0);
+  void *frames[ROOM];
+  outer_frames = shstk_capture(frames, ROOM) - 1;
+  for (unsigned path = COPY_UNCHOSEN; path <= shstk_copy_widest(); path++) {
+    shstk_copy_path = (unsigned char)path;
+    descend(0);
+    printf("%u", path);
+  }
+  return 0;
+}
