@@ -56,6 +56,7 @@ struct sym_request {
 // another build is never used. Where there is none, adds a warning and returns NULL.
 // Where there is only its debug file, adds a warning and returns a file that gives names and lines,
 // but for which sym_file_address and sym_file_read fail.
+// The same request gets the same answer, with no second warning, until the file is overwritten.
 struct sym_file *sym_file_open(struct symbolizer *symbolizer, const struct sym_request *request);
 
 // Opens the file that a user named: in the sysroot if it is there, or else on this machine.

@@ -6,7 +6,8 @@
 
 // The answer to a request, kept so that asking again costs nothing.
 struct answer {
-  const char *path; // NULL for a file that was not opened by request
+  const char *path;       // NULL if the answer is not to be given again
+  const char *local_path; // "" if there was none
   struct build_id build_id;
   struct sym_file *file; // or NULL
 };
@@ -94,24 +95,27 @@ static const struct answer *find_answer(const struct symbolizer *symbolizer,
   for (size_t i = symbolizer->answer_count; i-- > 0;) {
     const struct answer *answer = &symbolizer->answers[i];
     if (answer->path && build_id_equal(&answer->build_id, &request->build_id) &&
-        strcmp(answer->path, request->path) == 0)
+        strcmp(answer->path, request->path) == 0 &&
+        strcmp(answer->local_path, request->local_path ?: "") == 0)
       return is_stale(answer->file) ? NULL : answer;
   }
   return NULL;
 }
 
 struct sym_file *sym_file_open(struct symbolizer *symbolizer, const struct sym_request *request) {
-  bool by_path = !request->local_path && (!request->image || request->build_id.size);
-  const struct answer *known = by_path ? find_answer(symbolizer, request) : NULL;
+  bool identified = !request->image || request->build_id.size;
+  const struct answer *known = identified ? find_answer(symbolizer, request) : NULL;
   if (known)
     return known->file;
   struct answer *answer = ARRAY_APPEND(symbolizer->answers, symbolizer->answer_count);
   if (!answer)
     return NULL;
   struct finder *finder = &symbolizer->finder;
-  answer->path = by_path ? pool_format(&symbolizer->pool, "%s", request->path) : NULL;
-  answer->build_id = request->build_id;
   answer->file = sym_file_create(finder, finder_find_program(finder, request));
+  answer->build_id = request->build_id;
+  answer->local_path = pool_format(&symbolizer->pool, "%s", request->local_path ?: "");
+  if (identified && answer->local_path)
+    answer->path = pool_format(&symbolizer->pool, "%s", request->path);
   return answer->file;
 }
 

@@ -15,6 +15,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from support.stopwatch import Contender, race
+from support.symbols import dump_core
 from support.tools import BUILD, compile_program, need, run
 
 PARTIAL = 1  # shstk-bt's status for ordinary unwinding
@@ -33,9 +34,8 @@ def check_agreement(core, contenders):
 
 def measure(directory):
     program = compile_program("symbolize/aborts.c", directory / "aborts", "-O2")
-    core = directory / "core"
+    core = dump_core(program, directory / "core")
     gdb = [need("gdb"), "-nx", "-batch"]
-    run(*gdb, "-ex", "run", "-ex", f"gcore {core}", program)
     ours = Contender("shstk-bt", [BUILD / "shstk-bt", core], (PARTIAL,))
     contenders = [
         ours,

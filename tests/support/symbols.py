@@ -124,3 +124,23 @@ def logged_chain(output):
     """Functions and lines in a filtered log."""
     found = re.findall(r"#\d+ +0x\w+ in (\S+)(?: at .*?:(\d+))?", output)
     return [(name if name != "??" else None, int(line) if line else None) for name, line in found]
+
+
+def filter_chain(log, *options, **run_options):
+    """Functions and lines that the filter gives for a log, and its diagnostics."""
+    result = run(SYMBOLIZE, *options, input=log, errors="surrogateescape", **run_options)
+    return logged_chain(result.stdout), result.stderr
+
+
+def dump_core(program, core, *commands):
+    """Have GDB run a program until it stops, and write its core."""
+    steps = [word for step in (*commands, "run", f"gcore {core}") for word in ("-ex", step)]
+    run(need("gdb"), "-nx", "-batch", *steps, program)
+    return core
+
+
+def core_functions(core, *options, **run_options):
+    """The functions in a core that has no shadow stack, and the warnings."""
+    result = run(BUILD / "shstk-bt", "--json", *options, core, status=1, **run_options)
+    report = json.loads(result.stdout)
+    return [frame["function"] for frame in report["threads"][0]["frames"]], report["warnings"]

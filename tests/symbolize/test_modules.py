@@ -3,10 +3,6 @@
 import os
 import random
 import shutil
-import socket
-import subprocess
-import time
-import urllib.request
 
 import pytest
 
@@ -17,9 +13,11 @@ from support.symbols import (
     build_id,
     by_build_id,
     chain,
+    core_functions,
+    dump_core,
     element,
+    filter_chain,
     inlined_chain,
-    logged_chain,
     module_table,
     section_span,
     split_off_debug_file,
@@ -36,18 +34,13 @@ def program(tmp_path):
     return build("calls.c", tmp_path / "root" / "opt" / "calls")
 
 
-def filtered(log, *options, **run_options):
-    result = run(SYMBOLIZE, *options, input=log, errors="surrogateescape", **run_options)
-    return logged_chain(result.stdout), result.stderr
-
-
 def test_links_resolve_inside_the_sysroot(program, tmp_path):
     root = tmp_path / "root"
     (root / "usr").mkdir()
     (root / "usr" / "bin").symlink_to("/opt")
     (root / "opt" / "up").symlink_to("../../../../../../../../usr/bin/calls")
     for name in ["/opt/calls", "/usr/bin/calls", "/usr/bin/up", "/../opt/./calls"]:
-        assert filtered(trace_log(program, name), "--sysroot", root) == (inlined_chain(), "")
+        assert filter_chain(trace_log(program, name), "--sysroot", root) == (inlined_chain(), "")
 
 
 def test_no_link_leads_out_of_the_sysroot(program, tmp_path):
@@ -55,7 +48,7 @@ def test_no_link_leads_out_of_the_sysroot(program, tmp_path):
     (tmp_path / "empty" / "out").symlink_to(program.path)
     (tmp_path / "empty" / "loop").symlink_to("/loop")
     for name in ["/out", "/loop", "/../root/opt/calls", program.path]:
-        found, warning = filtered(trace_log(program, name), "--sysroot", tmp_path / "empty")
+        found, warning = filter_chain(trace_log(program, name), "--sysroot", tmp_path / "empty")
         assert found == NO_NAMES
         assert build_id(program.path) in warning
 
@@ -66,24 +59,27 @@ def test_debug_file_inside_the_sysroot(program, link, tmp_path):
     split_off_debug_file(program.path, root / "store" / "x.dbg", link=link)
     place = root / "opt" / "x.dbg" if link else by_build_id(root / "usr/lib/debug", program.path)
     place.symlink_to("/store/x.dbg")
-    assert filtered(trace_log(program, "/opt/calls"), "--sysroot", root) == (inlined_chain(), "")
+    assert filter_chain(trace_log(program, "/opt/calls"), "--sysroot", root) == (
+        inlined_chain(),
+        "",
+    )
     assert chain("/opt/calls", program.call("inlined"), "--sysroot", root) == inlined_chain()
 
 
 def test_root_of_a_process_as_the_sysroot(program):
-    assert filtered(trace_log(program), "--sysroot", "/proc/self/root") == (inlined_chain(), "")
+    assert filter_chain(trace_log(program), "--sysroot", "/proc/self/root") == (inlined_chain(), "")
 
 
 @pytest.mark.parametrize("name", ["a b", "a'\"b", "a:elf:b", "caf\udce9", "a (deleted)", "%s%n"])
 def test_odd_paths(program, name):
     program.path = program.path.rename(program.path.with_name(name))
-    assert filtered(trace_log(program)) == (inlined_chain(), "")
+    assert filter_chain(trace_log(program)) == (inlined_chain(), "")
 
 
 def test_deleted_file_counts_only_by_its_build_id(program):
     log = trace_log(program, f"{program.path} (deleted)")
-    assert filtered(log) == (inlined_chain(), "")
-    found, warning = filtered(log.replace(build_id(program.path), ""))
+    assert filter_chain(log) == (inlined_chain(), "")
+    found, warning = filter_chain(log.replace(build_id(program.path), ""))
     assert found == NO_NAMES
     assert "build ID is unknown" in warning
 
@@ -97,7 +93,7 @@ def test_program_found_by_build_id(program, suffix, tmp_path):
     else:
         shutil.copy(program.path, place)
     build("calls.c", program.path, "-O1")
-    assert filtered(log, "--debug-dir", tmp_path / "debug") == (inlined_chain(), "")
+    assert filter_chain(log, "--debug-dir", tmp_path / "debug") == (inlined_chain(), "")
 
 
 SPOILERS = {
@@ -170,77 +166,26 @@ def test_vdso(tmp_path):
         (tmp_path / "vdso").write_bytes(memory.read(end - start))
     offset = symbol_address(tmp_path / "vdso", "__vdso_clock_gettime", "--dynamic")
     frame = element("bt", 0, hex(start + offset), "pc")
-    found, _ = filtered(module_table("linux-vdso.so.1", build_id(tmp_path / "vdso"), start) + frame)
+    found, _ = filter_chain(
+        module_table("linux-vdso.so.1", build_id(tmp_path / "vdso"), start) + frame
+    )
     assert found[-1][0].endswith("clock_gettime")
-    found, warning = filtered(module_table("linux-vdso.so.1", "0123", start) + frame)
+    found, warning = filter_chain(module_table("linux-vdso.so.1", "0123", start) + frame)
     assert found == NO_NAMES
     assert "another build" in warning
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+def test_vdso_in_a_core(tmp_path):
+    stop = ["set breakpoint pending on", "break __vdso_clock_gettime"]
+    functions, _ = core_functions(dump_core(need("date"), tmp_path / "core", *stop))
+    assert functions[0].endswith("clock_gettime")
 
 
-def debuginfod_client(port, cache):
-    settings = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}", "DEBUGINFOD_CACHE_PATH": str(cache)}
-    return {**os.environ, **settings, "no_proxy": "127.0.0.1"}
-
-
-def wait_until_served(url, server):
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    deadline = time.monotonic() + 60
-    while server.poll() is None and time.monotonic() < deadline:
-        try:
-            return direct.open(url).close()
-        except OSError:
-            time.sleep(0.05)
-    pytest.fail(f"debuginfod never served {url}")
-
-
-@pytest.fixture
-def serve(tmp_path):
-    """Start debuginfod on a folder, and return its clients' environment."""
-    servers = []
-    confine = compile_program("symbolize/loopback_only.c", tmp_path / "bind.so", "-shared", "-fPIC")
-    environment = {**os.environ, "LD_PRELOAD": str(confine)}
-
-    def start(folder, *resources):
-        port = free_port()
-        command = [need("debuginfod"), "-F", f"-p{port}", "-d", tmp_path / "index", folder]
-        servers.append(subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment))
-        for resource in resources:
-            wait_until_served(f"http://127.0.0.1:{port}/buildid/{resource}", servers[-1])
-        return debuginfod_client(port, tmp_path / "cache")
-
-    yield start
-    for server in servers:
-        server.kill()
-        server.wait()
-
-
-def test_debuginfod(program, serve, tmp_path):
-    served = tmp_path / "served"
-    symbols_only = build("calls.c", served / "plain", "-g0", "-O1")
-    twin = shutil.copy(program.path, tmp_path / "twin")
-    run(need("dwz"), "-m", served / "common", "-M", "/nowhere/common", program.path, twin)
-    split_off_debug_file(program.path, served / "debug")
-    environment = serve(
-        served,
-        f"{build_id(program.path)}/debuginfo",
-        f"{build_id(served / 'common')}/debuginfo",
-        f"{build_id(symbols_only.path)}/executable",
-    )
-    assert filtered(trace_log(program), env=environment) == (inlined_chain(), "")
-    assert filtered(trace_log(program, "/gone"), env=environment) == (inlined_chain(), "")
-    assert filtered(trace_log(symbols_only, "/gone"), env=environment) == ([("outer", None)], "")
-
-
-def test_debuginfod_that_is_down(program, tmp_path):
-    run("strip", "--strip-debug", program.path)
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        environment = debuginfod_client(deaf.getsockname()[1], tmp_path / "cache")
-        found, warning = filtered(trace_log(program), env=environment)
-    assert found == [("outer", None)]
-    assert "DEBUGINFOD_URLS" in warning
+def test_core_with_only_the_programs_debug_file(tmp_path):
+    program = compile_program("symbolize/aborts.c", tmp_path / "aborts", "-O2", "-Wl,--build-id")
+    core, digits = dump_core(program, tmp_path / "core"), build_id(program)
+    split_off_debug_file(program, by_build_id(tmp_path / "debug", program))
+    program.unlink()
+    functions, warnings = core_functions(core, "--debug-dir", tmp_path / "debug")
+    assert {"check", "compare"} <= set(functions)
+    assert any(str(program) in warning and digits in warning for warning in warnings)

@@ -73,6 +73,14 @@ static void rules_and_dies(void **state) {
   assert_non_null(strstr(sym_file_declaring_file(self, &die), __FILE__));
 }
 
+static void answers_are_remembered(void **state) {
+  (void)state;
+  struct sym_request request = {.path = "/nowhere", .local_path = "/proc/self/exe"};
+  assert_ptr_equal(sym_file_open(symbolizer, &request), self);
+  request.local_path = NULL;
+  assert_null(sym_file_open(symbolizer, &request));
+}
+
 static void sources_must_be_regular_files(void **state) {
   (void)state;
   int descriptor = symbolizer_open_source(symbolizer, "/proc/self/exe");
@@ -87,6 +95,7 @@ int main(void) {
       cmocka_unit_test(symbols_by_name_and_by_address),
       cmocka_unit_test(only_constant_memory_is_read),
       cmocka_unit_test(rules_and_dies),
+      cmocka_unit_test(answers_are_remembered),
       cmocka_unit_test(sources_must_be_regular_files),
   };
   return cmocka_run_group_tests(tests, open_self, close_self);
