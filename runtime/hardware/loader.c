@@ -19,7 +19,7 @@ static struct code libc_code, loader_code;
 /* Null, unless the program is static. */
 extern const char _dl_catch_exception[] __attribute__((weak, visibility("hidden")));
 
-void shstk_hardware_pop_and_return(void);
+EXPORTED void _shstk_debug_recovered(void);
 
 static int note_module(struct dl_phdr_info *module, size_t size, void *libc_data) {
   (void)size;
@@ -71,7 +71,7 @@ bool shstk_loader_recover(const siginfo_t *info, ucontext_t *context) {
   for (const uint64_t *entry; (entry = shstk_entries_take(&entries)); newer = entry) {
     if (*entry == target && *newer - (pc - CATCHER_BYTES) < 2 * (uintptr_t)CATCHER_BYTES) {
       registers[REG_R11] = (greg_t)entry;
-      registers[REG_RIP] = (greg_t)shstk_hardware_pop_and_return;
+      registers[REG_RIP] = (greg_t)_shstk_debug_recovered;
       return true;
     }
   }

@@ -50,8 +50,9 @@ FUNCTION shstk_hardware_turn_on
 	ret
 END shstk_hardware_turn_on
 
-/* Takes the place of a RET that faulted: pops the shadow stack to %r11, and returns. */
-FUNCTION shstk_hardware_pop_and_return
+/* Takes the place of a RET that faulted: pops the shadow stack to %r11, and returns. Debuggers
+ * break here to learn that the fault was put right. */
+EXPORTED _shstk_debug_recovered
 	POP_SHADOW_TO %r11, %r10
 	ret
-END shstk_hardware_pop_and_return
+END _shstk_debug_recovered

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "runtime/capture.h"
@@ -12,6 +13,7 @@
 #include "runtime/signals/signals.h"
 
 #define MOST_FRAMES 256
+#define SPARE_DESCRIPTORS 8
 
 /* Absolute, so that the program may change its directory. Empty for standard error. */
 static char report_path[PATH_MAX];
@@ -49,6 +51,16 @@ int shstk_report_crashes(const char *path) {
   int result = turn_on(path);
   errno = saved_errno;
   return result;
+}
+
+/* Running out of descriptors is a common way to a crash. The report needs a few, so this thread
+ * takes a table of its own and closes the last ones in it. */
+static void free_descriptors(void) {
+  struct rlimit limit = {0};
+  SYSCALL(SYS_getrlimit, RLIMIT_NOFILE, &limit);
+  long last = (long)limit.rlim_cur - 1, first = last - SPARE_DESCRIPTORS + 1;
+  if (first > STDERR_FILENO && SYSCALL(SYS_fcntl, first, F_GETFD) >= 0)
+    SYSCALL(SYS_close_range, first, last, CLOSE_RANGE_UNSHARE);
 }
 
 static int open_report(void) {
@@ -136,6 +148,7 @@ static void record_crash(const struct crash *crash, enum shstk_cause cause) {
 
 static void report(void *argument) {
   const struct crash *crash = argument;
+  free_descriptors();
   enum shstk_cause cause = shstk_report_cause(crash->info, crash->context);
   bool recorded = shstk_self.record && !shstk_self.in_vfork;
   if (recorded)

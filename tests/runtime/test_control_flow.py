@@ -3,6 +3,7 @@
 import pytest
 
 from support import cases
+from support.cases import cet_loader, check_passed
 from support.tools import BUILD
 
 # glibc enables only if every object is marked, and Debian 12's C++ library is not.
@@ -31,10 +32,6 @@ def objects(tmp_path_factory):
     return cases.compile_cases(tmp_path_factory.mktemp("objects"), "-O2")
 
 
-def cet_loader(sysroot):
-    return f"{sysroot}/lib64/ld-linux-x86-64.so.2 --library-path {sysroot}/lib64"
-
-
 @pytest.fixture(scope="module", params=["linked", "constructor", "static", "cet-glibc"])
 def results(request, objects, machine, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cases")
@@ -48,11 +45,6 @@ def results(request, objects, machine, tmp_path_factory):
     elif request.param == "cet-glibc":
         command = f"{cet_loader(request.getfixturevalue('cet_glibc'))} {command}"
     return cases.run_each(machine, folder, command, cases.names())
-
-
-def check_passed(result):
-    status, output = result
-    assert status == 0 and output.endswith("passed with hardware\n"), output
 
 
 @pytest.mark.parametrize("name", cases.names())

@@ -12,6 +12,7 @@ BUILDS = {
     "O3-no-pie-lld": ("gcc", ["-O3", "-fno-pie"], ["-no-pie", "-fuse-ld=lld", "-Wl,--gc-sections"]),
     "lto": ("gcc", ["-O2", "-flto"], ["-O2", "-flto", "-fno-reorder-blocks-and-partition"]),
     "static": ("gcc", ["-Os"], ["-static"]),
+    "static-pie": ("gcc", ["-O1"], ["-static-pie"]),
     "clang": ("clang", ["-O2", "-fomit-frame-pointer"], []),
 }
 

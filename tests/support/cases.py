@@ -2,7 +2,7 @@
 
 import re
 
-from support.runtime import pkg_config
+from support.runtime import pkg_config, static_options
 from support.tools import PROGRAMS, ROOT, need, run
 
 FOLDER = PROGRAMS / "runtime"
@@ -19,16 +19,25 @@ def compile_cases(folder, *flags, sources=SOURCES, compiler="gcc"):
     """Object files of the cases, built with `flags`, and of their uninstrumented driver."""
     common = [need(compiler), "-c", "-g", "-D_GNU_SOURCE", f"-I{ROOT / 'runtime'}", f"-I{FOLDER}"]
     common += ["-U_FORTIFY_SOURCE", "-fcf-protection=return"]
-    run(*common, "-O1", FOLDER / "case.c", cwd=folder)
-    run(*common, *flags, *(FOLDER / source for source in sources), cwd=folder)
+    run(*common, "-O1", "-fno-omit-frame-pointer", FOLDER / "case.c", cwd=folder)
+    run(*common, *flags, *(FOLDER / source for source in {"descend.c", *sources}), cwd=folder)
     return sorted(folder.glob("*.o"))
 
 
 def link_cases(objects, output, package, *flags, compiler="g++"):
-    static = ["--static"] if {"-static", "-static-pie"} & set(flags) else []
-    libraries = pkg_config("--libs", *static, package) if package else ()
+    libraries = pkg_config("--libs", *static_options(flags), package) if package else ()
     run(need(compiler), *objects, *flags, *libraries, "-lm", "-o", output)
     return output
+
+
+def cet_loader(sysroot):
+    """A command that runs a program on the glibc that was built with CET."""
+    return f"{sysroot}/lib64/ld-linux-x86-64.so.2 --library-path {sysroot}/lib64"
+
+
+def check_passed(result):
+    status, output = result
+    assert status == 0 and output.endswith("passed with hardware\n"), output
 
 
 def run_each(machine, folder, command, cases):

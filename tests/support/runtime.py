@@ -17,9 +17,15 @@ def soft_package(compiler):
     return "shstk-soft-clang" if "clang" in (compiler or "") else "shstk-soft"
 
 
+def static_options(flags):
+    """What pkg-config must be told for a link with these flags."""
+    if "-static-pie" in flags:
+        return ["--static", "--define-variable=rpath="]
+    return ["--static"] if "-static" in flags else []
+
+
 def _compile_with(package, source, output, flags, compiler):
-    static = ["--static"] if {"-static", "-static-pie"} & set(flags) else []
-    from_package = pkg_config("--cflags", "--libs", *static, package)
+    from_package = pkg_config("--cflags", "--libs", *static_options(flags), package)
     return compile_program(source, output, *flags, *from_package, compiler=compiler)
 
 

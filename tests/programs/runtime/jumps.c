@@ -9,14 +9,6 @@
 
 __attribute__((noreturn)) void __longjmp_chk(sigjmp_buf, int);
 
-FRAME void descend(int depth, void (*bottom)(void)) {
-  if (depth > 0)
-    descend(depth - 1, bottom);
-  else
-    bottom();
-  NO_TAIL_CALL;
-}
-
 static sigjmp_buf target;
 static void (*jump)(sigjmp_buf, int);
 

@@ -1,0 +1,214 @@
+/* crashes HOW [REPORT]: dies in one of many ways, from `inner`. With REPORT, turns the crash report
+ * on by a call; "-" is standard error. */
+#include <dlfcn.h>
+#include <pthread.h>
+#include <shstk.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define FRAME __attribute__((noipa))
+#define NO_TAIL_CALL __asm__ volatile("" ::: "memory")
+
+static void *outer_return;
+
+static void **return_slot(void *frame) {
+  return (void **)frame + 1;
+}
+
+FRAME static void smash(void) {
+  char name[16];
+  char *volatile target = name;
+  memset(target, 'A', 200);
+  NO_TAIL_CALL;
+}
+
+FRAME static void skip_callers(void) {
+  *(void *volatile *)return_slot(__builtin_frame_address(0)) = outer_return;
+}
+
+/* libc's own RET goes to a live entry further up: all that the loader's fault has in common. */
+FRAME static int redirect_libc(const void *left, const void *right) {
+  void *frames[16];
+  size_t count = shstk_capture(frames, 16);
+  Dl_info here, libc;
+  dladdr((void *)qsort, &libc);
+  size_t i = 1;
+  while (i < count && dladdr(frames[i], &here) && here.dli_fbase == libc.dli_fbase)
+    i++;
+  void *volatile *slot = __builtin_frame_address(0);
+  while (*slot != frames[i])
+    slot++;
+  *slot = outer_return;
+  return left != right;
+}
+
+FRAME static void smash_libc(void) {
+  qsort((int[]){2, 1}, 2, sizeof(int), redirect_libc);
+  NO_TAIL_CALL;
+}
+
+FRAME static void null(void) {
+  *(volatile int *)16 = 0; // @null
+}
+
+FRAME static void recurse(void) {
+  volatile char pad[64];
+  pad[0] = 0;
+  if (!pad[0])
+    recurse();
+  NO_TAIL_CALL;
+}
+
+FRAME static void wild_stack(void) {
+  __asm__ volatile("mov $0x1000, %rsp; push %rax");
+}
+
+FRAME static void wreck_heap(void) {
+  char *volatile block = malloc(32);
+  memset(block - 600, 0x41, 4096);
+  null();
+  NO_TAIL_CALL;
+}
+
+FRAME static void divide(void) {
+  volatile int one = 7, zero = 0;
+  one = one / zero;
+}
+
+FRAME static void give_up(void) {
+  abort();
+}
+
+static void *in_thread(void *function) {
+  ((void (*)(void))function)();
+  NO_TAIL_CALL;
+  return NULL;
+}
+
+FRAME static void run_threads(void (*function)(void), int count) {
+  pthread_t thread;
+  pthread_attr_t small;
+  pthread_attr_init(&small);
+  pthread_attr_setstacksize(&small, 1 << 18);
+  while (count--)
+    pthread_create(&thread, &small, in_thread, (void *)function);
+  pthread_join(thread, NULL);
+}
+
+FRAME static void recurse_in_thread(void) {
+  run_threads(recurse, 1);
+}
+
+FRAME static void many_threads(void) {
+  run_threads(null, 4);
+}
+
+static void leave(int number) {
+  _exit(number);
+}
+
+FRAME static void own_handler(void) {
+  signal(SIGSEGV, leave);
+  null();
+}
+
+static void pass_on(int number) {
+  signal(number, SIG_DFL);
+}
+
+FRAME static void handler_passes_on(void) {
+  signal(SIGSEGV, pass_on);
+  null();
+  NO_TAIL_CALL;
+}
+
+FRAME static void small_alternate_stack(void) {
+  static char stack[1 << 16];
+  size_t size = (size_t)sysconf(_SC_MINSIGSTKSZ) + 2048;
+  sigaltstack(&(stack_t){.ss_sp = stack + sizeof stack - size, .ss_size = size}, NULL);
+  null();
+  NO_TAIL_CALL;
+}
+
+FRAME static void blocked_smash(void) {
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, NULL);
+  smash();
+  NO_TAIL_CALL;
+}
+
+FRAME static void no_descriptors(void) {
+  setrlimit(RLIMIT_NOFILE, &(struct rlimit){20, 20});
+  while (dup(STDERR_FILENO) >= 0)
+    ;
+  null();
+  NO_TAIL_CALL;
+}
+
+/* Starts a coroutine as many libraries do: by returning on a new stack. */
+FRAME static void switch_stack(void) {
+  static void *stack[1024];
+  stack[1000] = (void *)abort;
+  __asm__ volatile("mov %0, %%rsp; ret" : : "r"(&stack[1000]) : "memory");
+}
+
+static void *own_buffer[5];
+
+FRAME static void jump_by_hand(void) {
+  __builtin_longjmp(own_buffer, 1);
+}
+
+FRAME static void own_jump(void) {
+  if (!__builtin_setjmp(own_buffer))
+    jump_by_hand();
+  NO_TAIL_CALL;
+}
+
+#define WAY(name)                                                                                  \
+  { #name, name }
+static const struct {
+  const char *name;
+  void (*function)(void);
+} ways[] = {WAY(smash),
+            WAY(skip_callers),
+            WAY(smash_libc),
+            WAY(null),
+            WAY(recurse),
+            WAY(wild_stack),
+            WAY(wreck_heap),
+            WAY(divide),
+            WAY(give_up),
+            WAY(recurse_in_thread),
+            WAY(many_threads),
+            WAY(own_handler),
+            WAY(handler_passes_on),
+            WAY(small_alternate_stack),
+            WAY(blocked_smash),
+            WAY(no_descriptors),
+            WAY(switch_stack),
+            WAY(own_jump)};
+
+FRAME static void inner(const char *how) {
+  for (size_t i = 0; i < sizeof ways / sizeof *ways; i++)
+    if (strcmp(how, ways[i].name) == 0)
+      ways[i].function(); // @inner
+  NO_TAIL_CALL;
+}
+
+FRAME static void outer(const char *how) {
+  outer_return = __builtin_return_address(0);
+  inner(how);
+  NO_TAIL_CALL;
+}
+
+int main(int argc, char **argv) {
+  if (argc > 2 && shstk_report_crashes(strcmp(argv[2], "-") ? argv[2] : NULL) != 0)
+    return 1;
+  if (chdir(getenv("CRASH_IN") ? getenv("CRASH_IN") : ".") == 0)
+    outer(argv[1]);
+  return 0;
+}

@@ -1,0 +1,213 @@
+/* Turning the hardware shadow stack on and off, and capturing. These start with it off. */
+#include <errno.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "case.h"
+#include "registry.h"
+
+#define SHADOW_STACK_LOCK 0x5003
+#define SHADOW_STACK_STATUS 0x5005
+
+static int result;
+
+FRAME static void try_to_enable(void) {
+  errno = EDOM;
+  result = shstk_enable();
+  CHECK(errno == EDOM && hardware_is_on() == (result == 0));
+}
+
+FRAME static void enable(void) {
+  try_to_enable();
+  CHECK(result == 0);
+  CHECK_TRACE();
+}
+
+static void check_refused(int error) {
+  CHECK(result == error && !hardware_is_on() && count_records() == 0);
+  enable();
+}
+
+CASE(enable_deep_down_and_return) {
+  void *frame;
+  CHECK(shstk_capture(&frame, 1) == 0);
+  descend(1000, enable);
+  CHECK_TRACE();
+  enable();
+  uint64_t features;
+  CHECK(syscall(SYS_arch_prctl, SHADOW_STACK_STATUS, &features) == 0 && features == 1);
+}
+
+CASE(disable_and_enable_again) {
+  for (int depth = 0; depth < 3; depth++) {
+    descend(depth, enable);
+    CHECK(count_records() == 1 && shstk_disable() == 0);
+    void *frame;
+    CHECK(!hardware_is_on() && count_records() == 0 && shstk_capture(&frame, 1) == 0);
+    CHECK(shstk_disable() == 0);
+  }
+  enable();
+}
+
+static void *enable_in(void *unused) {
+  descend(3, enable);
+  return unused;
+}
+
+CASE(enable_in_one_thread) {
+  pthread_t thread;
+  CHECK(pthread_create(&thread, NULL, enable_in, NULL) == 0 && pthread_join(thread, NULL) == 0);
+  CHECK(!hardware_is_on() && count_records() == 0);
+  enable();
+}
+
+static void enable_in_handler(int number) {
+  (void)number;
+  try_to_enable();
+}
+
+CASE(refused_in_a_handler) {
+  handle(SIGUSR1, enable_in_handler, 0);
+  raise(SIGUSR1);
+  check_refused(-EDEADLK);
+}
+
+void call_without_rules(void (*function)(void));
+__asm__(".text\ncall_without_rules: push %rax; call *%rdi; pop %rax; ret");
+
+CASE(refused_without_unwind_rules) {
+  call_without_rules(try_to_enable);
+  check_refused(-ENOEXEC);
+}
+
+/* As a coroutine library would, with a frame that claims to be the outermost. */
+void call_on_stack(void (*function)(void), char *top);
+__asm__(".text\ncall_on_stack: .cfi_startproc; .cfi_undefined %rip\n"
+        "push %rbp; mov %rsp, %rbp; mov %rsi, %rsp; call *%rdi; leave; ret; .cfi_endproc");
+
+static _Alignas(16) char stack[1 << 16];
+static ucontext_t home, away;
+
+static void start_context(void (*function)(void)) {
+  getcontext(&away);
+  away.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+  away.uc_link = &home;
+  makecontext(&away, function, 0);
+  CHECK(swapcontext(&home, &away) == 0);
+}
+
+CASE(refused_in_a_coroutine) {
+  call_on_stack(try_to_enable, stack + sizeof stack);
+  CHECK(result == -ENOEXEC);
+  start_context(try_to_enable);
+  check_refused(-ENOEXEC);
+}
+
+static void lock_then_enable(void) {
+  CHECK(syscall(SYS_arch_prctl, SHADOW_STACK_LOCK, result) == 0);
+  try_to_enable();
+  CHECK(result == -EPERM && count_records() == 0);
+}
+
+CASE(refused_when_locked) {
+  for (result = 1; result <= 2; result++)
+    CHECK(status_of(lock_then_enable) == 0);
+  enable();
+  CHECK(syscall(SYS_arch_prctl, SHADOW_STACK_LOCK, 3) == 0);
+  CHECK(shstk_enable() == 0 && shstk_disable() == -EPERM && count_records() == 1);
+}
+
+static jmp_buf earlier;
+
+FRAME static void enable_and_jump(void) {
+  enable();
+  longjmp(earlier, 1);
+}
+
+CASE(jump_to_before_enabling) {
+  if (!setjmp(earlier))
+    descend(4, enable_and_jump);
+  CHECK_TRACE();
+}
+
+FRAME static void pause_once(void) {
+  swapcontext(&away, &home);
+}
+
+CASE(context_from_before_enabling) {
+  start_context(pause_once);
+  enable();
+  CHECK(swapcontext(&home, &away) == 0 && !hardware_is_on());
+  enable();
+}
+
+CASE(record_matches_the_kernel) {
+  enable();
+  struct rlimit limit;
+  getrlimit(RLIMIT_STACK, &limit);
+  const struct shstk_thread *record = own_record();
+  CHECK(record->size == limit.rlim_cur);
+  void *frames[16];
+  size_t count = shstk_capture(frames, 16);
+  CHECK(((void **)((char *)record->address + record->size))[-1] == frames[count - 1]);
+}
+
+CASE(enable_without_descriptors) {
+  struct rlimit limit;
+  getrlimit(RLIMIT_STACK, &limit);
+  CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0}) == 0);
+  descend(600, enable);
+  CHECK(own_record()->size == limit.rlim_cur);
+}
+
+CASE(capture_respects_its_limit) {
+  enable();
+  void *all[16], *some[17];
+  size_t count = shstk_capture(all, 16);
+  CHECK(count > 3 && count < 16 && shstk_capture(NULL, 0) == 0);
+  for (size_t max = 1; max <= 16; max++) {
+    memset(some, 0, sizeof some);
+    size_t taken = shstk_capture(some, max);
+    CHECK(taken == (max < count ? max : count) && !some[max]);
+    CHECK(memcmp(some + 1, all + 1, (taken - 1) * sizeof *all) == 0);
+  }
+}
+
+/* Calls a function on another shadow stack, as a fiber library that knows of them would. */
+void call_on_shadow_stack(void (*function)(void), char *end);
+__asm__(".text\ncall_on_shadow_stack: push %rbx; rdsspq %rbx; rstorssp -8(%rsi); saveprevssp\n"
+        "call *%rdi; rstorssp -8(%rbx); saveprevssp; pop %rbx; ret");
+
+FRAME static void capture_two(void) {
+  void *frames[8];
+  CHECK(shstk_capture(frames, 8) == 2 && frames[1] == __builtin_return_address(0));
+}
+
+static void capture_in_strict_mode(void) {
+  char *ends[3];
+  for (int i = 0; i < 3; i++) {
+    size_t size = 4096 + (size_t)i * 1000;
+    ends[i] = (char *)syscall(453, 0, size, 1) + size;
+    call_on_shadow_stack(capture_two, ends[i]);
+  }
+  CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0);
+  for (int i = 0; i < 6; i++) {
+    void *frames[16];
+    call_on_shadow_stack(capture_two, ends[i % 3]);
+    CHECK(shstk_capture(frames, 16) > 3);
+  }
+  syscall(SYS_exit, 0);
+}
+
+CASE(capture_remembers_stacks_and_makes_no_system_call) {
+  enable();
+  CHECK(status_of(capture_in_strict_mode) == 0);
+}

@@ -1,0 +1,37 @@
+/* An instrumented library, for host.c. */
+#include <setjmp.h>
+#include <shstk.h>
+#include <ucontext.h>
+
+static jmp_buf target;
+static ucontext_t home, away;
+
+__attribute__((noipa)) static int depth(void) {
+  void *frames[32];
+  return (int)shstk_capture(frames, 32);
+}
+
+__attribute__((noipa)) static void jump(void) {
+  longjmp(target, 1);
+}
+
+static void visit(void) {
+  swapcontext(&away, &home);
+  __asm__ volatile("");
+}
+
+/* Returns the depth of a trace, the same after a jump and after a context, or else -1. */
+int plugin_depth(void) {
+  static char stack[1 << 16];
+  int before = depth();
+  if (!setjmp(target))
+    jump();
+  getcontext(&away);
+  away.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+  away.uc_link = &home;
+  makecontext(&away, visit, 0);
+  swapcontext(&home, &away);
+  int between = depth();
+  swapcontext(&home, &away);
+  return before == between && before == depth() ? before : -1;
+}

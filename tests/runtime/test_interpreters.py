@@ -1,0 +1,33 @@
+"""Unmodified interpreters behave under shstk-run as they do without it."""
+
+import shutil
+
+import pytest
+
+from support.tools import BUILD, PROGRAMS
+
+
+@pytest.mark.parametrize(
+    ("interpreter", "script"),
+    [
+        ("bash", "errors.sh"),
+        ("dash", "errors.sh"),
+        ("perl", "errors.pl"),
+        ("lua5.4", "errors.lua"),
+        ("python3", "errors.py"),
+    ],
+)
+def test_same_output_and_status(machine, tmp_path, interpreter, script):
+    shutil.copy(PROGRAMS / "runtime" / "scripts" / script, tmp_path)
+    command = f"{interpreter} {script}"
+    plain = machine.run(f"{command} 3>plain", cwd=tmp_path)
+    shadowed = machine.run(f"{BUILD}/shstk-run {command} 3>shadowed", cwd=tmp_path)
+
+    assert plain.returncode == 4, plain.stderr
+    assert interpreter == "dash" or "load failed" in plain.stdout
+    assert (shadowed.stdout, shadowed.stderr) == (plain.stdout, plain.stderr)
+    assert shadowed.returncode == plain.returncode
+    # Each script writes the kernel's account of its threads to descriptor 3.
+    assert "shstk" not in (tmp_path / "plain").read_text()
+    features = (tmp_path / "shadowed").read_text().splitlines()
+    assert features and all("shstk" in line for line in features)

@@ -1,0 +1,105 @@
+"""The hooks: what they keep, what they stop, and where they can be used."""
+
+import os
+import re
+import resource
+import signal
+
+import pytest
+
+from support import cases, lua
+from support.runtime import compile_soft, pkg_config
+from support.tools import compile_program, need, run
+
+SOURCES = ("../soft/hooks.c", "../soft/stepping.c")
+
+
+def without_cores():
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+def crash(*command, dies_by, **settings):
+    environment = {**os.environ, **settings}
+    return run(*command, status=-dies_by, env=environment, preexec_fn=without_cores)
+
+
+@pytest.fixture(scope="module", params=["-O0", "-O2"])
+def program(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hooks")
+    flags = [request.param, "-fno-reorder-blocks-and-partition", "-mno-red-zone"]
+    flags += [f"-I{cases.FOLDER.parent}", *pkg_config("--cflags", "shstk-soft")]
+    objects = cases.compile_cases(folder, *flags, sources=(*SOURCES, "../soft/registers.S"))
+    return cases.link_cases(objects, folder / "cases", "shstk-soft", compiler="gcc")
+
+
+@pytest.mark.parametrize("name", cases.names(SOURCES))
+def test_case(program, name):
+    assert run(program, name, preexec_fn=without_cores).stdout == "passed without hardware\n"
+
+
+@pytest.mark.parametrize(
+    ("compiler", "level"), [("g++", "-O0"), ("g++", "-O2"), ("clang++", "-O2")]
+)
+def test_random_sequences(tmp_path, compiler, level):
+    program = compile_soft("soft/random.cc", tmp_path / "random", level, compiler=compiler)
+    for seed in range(1, 9):
+        counts = re.findall(r"\d+", run(program, str(seed), "100000").stdout)
+        assert len(counts) == 5 and all(int(count) > 500 for count in counts), (seed, counts)
+
+
+@pytest.mark.parametrize(("instrumented_host", "depth"), [(True, 4), (False, 3)])
+def test_library_loaded_and_unloaded(tmp_path, instrumented_host, depth):
+    plugin = compile_soft("soft/plugin.c", tmp_path / "plugin.so", "-O2", "-shared", "-fPIC")
+    build = compile_soft if instrumented_host else compile_program
+    assert run(build("soft/host.c", tmp_path / "host"), plugin).stdout == f"{depth} " * 3
+
+
+@pytest.fixture(scope="module")
+def stops(tmp_path_factory):
+    return compile_soft("soft/stops.c", tmp_path_factory.mktemp("stops") / "stops", "-O1")
+
+
+@pytest.mark.parametrize("how", ["plain", "blocked"])
+def test_wrong_return_is_stopped(stops, how):
+    message = crash(stops, how, dies_by=signal.SIGABRT).stderr
+    assert message.count("its return address was overwritten with 0x") == 1
+
+
+def test_handler_runs_once_and_cannot_resume(stops):
+    assert crash(stops, "handler", dies_by=signal.SIGABRT).stdout == "handled 6\n"
+
+
+def test_wrong_stack_pointer_is_stopped(stops):
+    message = crash(stops, "pivot", dies_by=signal.SIGABRT).stderr
+    assert "its stack pointer is wrong, and it would go to 0x4242424242424242" in message
+
+
+def test_setting_lets_the_return_go_ahead(stops):
+    assert run(stops, status=42, env={"SHSTK_SOFT_CHECK": "0"}).stderr == ""
+
+
+def test_crash_in_libc_after_a_jump_has_no_stale_frame(stops):
+    report = crash(stops, "jump", dies_by=signal.SIGSEGV, SHSTK_REPORT="1").stderr
+    # The program counter, and the return addresses of crash_after_jump and main.
+    assert report.count("{{{bt:") == 3
+
+
+def test_one_command_writes_no_profile(stops, tmp_path):
+    run(stops, status=42, env={"SHSTK_SOFT_CHECK": "0"}, cwd=tmp_path)
+    assert list(tmp_path.iterdir()) == []
+    assert "__monstartup" not in run(need("nm"), stops).stdout
+
+
+def test_flags_may_come_before_the_source(tmp_path):
+    flags = pkg_config("--cflags", "--libs", "shstk-soft")
+    source = cases.FOLDER.parent / "soft" / "stops.c"
+    run(need("gcc"), "-Wl,--as-needed", *flags, source, "-o", tmp_path / "stops")
+    assert "stack smashed" in crash(tmp_path / "stops", dies_by=signal.SIGABRT).stderr
+
+
+def test_lua_gives_the_same_results(tmp_path):
+    program = lua.build(tmp_path / "lua", *pkg_config("--cflags", "--libs", "shstk-soft"))
+    assert run(need("objdump"), "-d", program).stdout.count("<__return__>") > 500
+    result = run(program, lua.WORKLOAD, "3")
+    assert result.stdout == run(need("lua5.4"), lua.WORKLOAD, "3").stdout
+    assert result.stdout.count("\n") == 8 and result.stderr == ""

@@ -1,0 +1,66 @@
+"""Other projects' source code, fetched from Debian into the cache."""
+
+import shutil
+
+from vm.cache import cached, call, tool
+
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+
+
+def _apt(folder, suite):
+    """An apt-get command with lists of its own, from the mirror that this system uses."""
+    apt_get = tool("apt-get", "a Debian system")
+    mirrors = call(apt_get, "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
+    state = folder / "apt"
+    (state / "lists" / "partial").mkdir(parents=True, exist_ok=True)
+    source = f"[signed-by={KEYRING}] {mirrors[0]} {suite} main"
+    (state / "sources.list").write_text(f"deb {source}\ndeb-src {source}\n")
+    settings = [
+        f"Dir::Etc::SourceList={state}/sources.list",
+        "Dir::Etc::SourceParts=-",
+        f"Dir::State::Lists={state}/lists",
+        f"Dir::Cache={state}",
+        "Acquire::Languages=none",
+    ]
+    command = [apt_get, "-qq", *(f"-o{setting}" for setting in settings)]
+    call(*command, "update")
+    return command
+
+
+def _source_archive(folder, suite, package):
+    call(*_apt(folder, suite), "source", "--download-only", package, cwd=folder)
+    (archive,) = folder.glob(f"{package}_*.orig.tar.*z")
+    return archive
+
+
+def _tidy(folder):
+    shutil.rmtree(folder / "apt")
+    for download in folder.glob("*_*"):
+        download.unlink()
+
+
+def lua():
+    """The src folder of Lua 5.4, as Debian 12 has it."""
+
+    def fetch(folder):
+        archive = _source_archive(folder, "bookworm", "lua5.4")
+        call("tar", "-xf", archive, "--strip-components=1", cwd=folder)
+        _tidy(folder)
+
+    return cached("lua-source", "Fetching Lua's source from Debian", fetch) / "src"
+
+
+def boost_context():
+    """Boost 1.88 from Debian 13: its headers in usr/include, and Boost.Context's source in src."""
+
+    def fetch(folder):
+        call(*_apt(folder, "trixie"), "download", "libboost1.88-dev", cwd=folder)
+        call("dpkg-deb", "--extract", *folder.glob("*.deb"), folder)
+        archive = _source_archive(folder, "trixie", "boost1.88")
+        (folder / "src").mkdir()
+        names = ["asm/*x86_64_sysv_elf_gas.S", "fcontext.cpp", "fiber.cpp", "posix/stack_traits.cpp"]
+        wanted = ["--wildcards", "--transform=s|.*/||", *(f"*/context/src/{n}" for n in names)]
+        call("tar", "-xf", archive, "-C", folder / "src", *wanted)
+        _tidy(folder)
+
+    return cached("boost-context", "Fetching Boost.Context from Debian 13", fetch)
