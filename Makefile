@@ -238,6 +238,26 @@ lint: ## check formatting, and run the linters
 	@tests/setup lint
 	PYTHON=$(PYTHON) .ci/lint
 
+# After a system-wide install GDB loads the extension as it starts, from its folder of start-up
+# scripts. Otherwise, or with GDBINITDIR empty, the user is told which line does the same.
+
+gdb_folder = $(shell gdb --configuration 2>/dev/null | sed -n 's/.*-gdbinit-dir=\([^ ]*\).*/\1/p')
+GDBINITDIR ?= $(if $(filter /usr /usr/local,$(PREFIX:/=)),$(or $(gdb_folder),/etc/gdb/gdbinit.d))
+GDB_SCRIPT = $(PREFIX)/share/shstk/shstk-gdb.py
+GDB_LINK = $(DESTDIR)$(GDBINITDIR)/shstk.py
+
+.PHONY: link-into-gdb unlink-from-gdb
+install: link-into-gdb
+uninstall: unlink-from-gdb
+
+link-into-gdb: all
+	@[ -n '$(GDBINITDIR)' ] && install -d '$(DESTDIR)$(GDBINITDIR)' && \
+	  ln -sfv '$(GDB_SCRIPT)' '$(GDB_LINK)' || \
+	  echo 'For info shstk-bt, add this line to ~/.gdbinit: source $(GDB_SCRIPT)'
+
+unlink-from-gdb:
+	[ "$$(readlink '$(GDB_LINK)')" != '$(GDB_SCRIPT)' ] || rm '$(GDB_LINK)'
+
 # Releases.
 
 DIST := shstk-$(VERSION)

@@ -1,0 +1,102 @@
+// The public layouts and constants as released. Lines are added here, and none is changed, except
+// that a struct which starts with its own size may grow.
+#include "registry.h"
+#include "shstk.h"
+
+#define SIZE(type, size) _Static_assert(sizeof(struct type) == (size), #type)
+#define FIELD(type, name, offset, size)                                                            \
+  _Static_assert(offsetof(struct type, name) == (offset) &&                                        \
+                     sizeof(__typeof__(((struct type *)0)->name)) == (size),                       \
+                 #type "." #name)
+#define VALUE(name, value) _Static_assert((name) == (value), #name)
+
+SIZE(shstk_log_options, 64);
+FIELD(shstk_log_options, size, 0, 8);
+FIELD(shstk_log_options, flags, 8, 4);
+FIELD(shstk_log_options, max_frames, 12, 4);
+FIELD(shstk_log_options, skip, 16, 8);
+FIELD(shstk_log_options, prefix, 24, 8);
+FIELD(shstk_log_options, heading, 32, 8);
+FIELD(shstk_log_options, context, 40, 8);
+FIELD(shstk_log_options, frames, 48, 8);
+FIELD(shstk_log_options, frame_count, 56, 8);
+
+SIZE(shstk_chain, 56);
+FIELD(shstk_chain, size, 0, 8);
+FIELD(shstk_chain, depth, 8, 8);
+FIELD(shstk_chain, fault, 16, 4);
+FIELD(shstk_chain, function, 24, 8);
+FIELD(shstk_chain, frame_pointer, 32, 8);
+FIELD(shstk_chain, expected, 40, 8);
+FIELD(shstk_chain, found, 48, 8);
+
+SIZE(shstk_header, 32);
+FIELD(shstk_header, magic, 0, 8);
+FIELD(shstk_header, version, 8, 4);
+FIELD(shstk_header, self, 16, 8);
+FIELD(shstk_header, size, 24, 8);
+
+SIZE(shstk_mismatch, 32);
+FIELD(shstk_mismatch, pc, 0, 8);
+FIELD(shstk_mismatch, slot, 8, 8);
+FIELD(shstk_mismatch, expected, 16, 8);
+FIELD(shstk_mismatch, found, 24, 8);
+
+SIZE(shstk_soft_stack, 256);
+FIELD(shstk_soft_stack, header, 0, 32);
+FIELD(shstk_soft_stack, top, 32, 8);
+FIELD(shstk_soft_stack, limit, 40, 8);
+FIELD(shstk_soft_stack, slot_offset, 48, 8);
+FIELD(shstk_soft_stack, base, 56, 8);
+FIELD(shstk_soft_stack, floor, 64, 8);
+FIELD(shstk_soft_stack, mismatch, 72, 32);
+
+SIZE(shstk_crash, 56);
+FIELD(shstk_crash, signal, 0, 4);
+FIELD(shstk_crash, code, 4, 4);
+FIELD(shstk_crash, cause, 8, 4);
+FIELD(shstk_crash, fault_address, 16, 8);
+FIELD(shstk_crash, pc, 24, 8);
+FIELD(shstk_crash, sp, 32, 8);
+FIELD(shstk_crash, pointer, 40, 8);
+FIELD(shstk_crash, context, 48, 8);
+
+SIZE(shstk_thread, 128);
+FIELD(shstk_thread, tid, 0, 4);
+FIELD(shstk_thread, kind, 4, 4);
+FIELD(shstk_thread, address, 8, 8);
+FIELD(shstk_thread, size, 16, 8);
+FIELD(shstk_thread, software, 24, 8);
+FIELD(shstk_thread, crash, 32, 56);
+
+SIZE(shstk_registry, 4096);
+FIELD(shstk_registry, header, 0, 32);
+FIELD(shstk_registry, next, 32, 8);
+FIELD(shstk_registry, threads, 128, 3968);
+
+SIZE(shstk_registry_note, 4);
+FIELD(shstk_registry_note, registry, 0, 4);
+
+SIZE(shstk_hooks_note, 12);
+FIELD(shstk_hooks_note, entry, 0, 4);
+FIELD(shstk_hooks_note, exit, 4, 4);
+FIELD(shstk_hooks_note, end, 8, 4);
+
+VALUE(SHSTK_CHAIN_INTACT, 0);
+VALUE(SHSTK_CHAIN_UNREADABLE, 1);
+VALUE(SHSTK_CHAIN_SKIPS, 2);
+VALUE(SHSTK_CHAIN_WRONG, 3);
+VALUE(SHSTK_KIND_NONE, 0);
+VALUE(SHSTK_KIND_HARDWARE, 1);
+VALUE(SHSTK_KIND_SOFTWARE, 2);
+VALUE(SHSTK_CAUSE_NONE, 0);
+VALUE(SHSTK_CAUSE_OVERWRITTEN, 1);
+VALUE(SHSTK_CAUSE_STACK_SWITCH, 2);
+VALUE(SHSTK_LOG_BARE, 1);
+VALUE(SHSTK_LOG_FIRST_PC, 2);
+VALUE(SHSTK_REGISTRY_VERSION, 1);
+VALUE(SHSTK_BLOCK_ALIGNMENT, 4096);
+VALUE(SHSTK_THREADS_PER_BLOCK, 31);
+VALUE(SHSTK_SOFT_SLOT_BIAS, 8);
+VALUE(SHSTK_NOTE_REGISTRY, 1);
+VALUE(SHSTK_NOTE_HOOKS, 2);
