@@ -75,6 +75,15 @@ def test_a_capable_machine_passes(machine, tmp_path):
     assert {grade for grade, _ in findings(result.stdout).values()} <= {"ok", "note"}
 
 
+def test_the_manuals_transcript_is_true(guest, tmp_path):
+    def essence(text):
+        return re.sub(r"Linux \S+|\S+/libshstk", "", text)
+
+    manual = (ROOT / "docs" / "shstk-run.md").read_text()
+    command, shown = re.search(r"\$ shstk-run (--check .*?)\n(.*?)```", manual, re.DOTALL).groups()
+    assert essence(guest.run(f"ulimit -Sc 0; {RUN} {command}", tmp_path).stdout) == essence(shown)
+
+
 def test_core_settings(guest, tmp_path):
     def pattern(text):
         return f"echo '{text}' >/proc/sys/kernel/core_pattern"

@@ -4,7 +4,7 @@ import shutil
 
 from support.tools import ROOT, need, run
 
-TOP_LEVEL = ["Makefile", "README.md", "pyproject.toml", ".gitignore"]
+TOP_LEVEL = ["Makefile", "pyproject.toml", ".gitignore"]
 FOLDERS = ["coredump", "debian", "docs", "gdb", "runtime", "symbolize", "tests"]
 MAIN_JOB = [ROOT / "tests" / "install" / "main_job.sh", ROOT / "tests" / "demo" / "overflow.c"]
 
@@ -17,7 +17,7 @@ def clone(folder):
     origin = folder / "origin"
     for name in FOLDERS:
         shutil.copytree(ROOT / name, origin / name, symlinks=True)
-    for name in TOP_LEVEL:
+    for name in [*TOP_LEVEL, *ROOT.glob("*.md")]:
         shutil.copy(ROOT / name, origin)
     git = [need("git"), "-c", "user.name=test", "-c", "user.email=test@localhost"]
     for command in [["init"], ["add", "."], ["commit", "-m", "All of it"]]:
