@@ -235,7 +235,7 @@ struct function *unit_find_function(struct unit *unit, uint64_t address,
     unit->searched = search;
     function_index_read(&unit->functions, &unit->die, unit->info->binary, search);
   }
-  return function_index_find(&unit->functions, address);
+  return function_index_find(&unit->functions, &unit->lines, address);
 }
 
 bool unit_find_row(struct unit *unit, uint64_t address, struct line_row *row) {

@@ -65,9 +65,28 @@ void function_index_free(struct function_index *index) {
   *index = (struct function_index){0};
 }
 
-struct function *function_index_find(const struct function_index *index, uint64_t address) {
+static int64_t distance_from_line(struct function *function, uint32_t line) {
+  int declared = 0;
+  dwarf_decl_line(&function->die, &declared);
+  return llabs((int64_t)line - declared);
+}
+
+// gold keeps the DIEs of all the functions that it folds into one. The name must go with the lines.
+struct function *function_index_find(const struct function_index *index,
+                                     const struct line_table *lines, uint64_t address) {
   const struct range_entry *range = range_map_find(&index->ranges, address);
-  return range ? &index->functions[range->value] : NULL;
+  if (!range)
+    return NULL;
+  struct function *best = &index->functions[range->value];
+  uint64_t start = range->start;
+  struct line_row row;
+  while ((range = range_map_next(&index->ranges, address, range)) && range->start == start &&
+         line_table_find(lines, start, &row)) {
+    struct function *other = &index->functions[range->value];
+    if (distance_from_line(other, row.line) < distance_from_line(best, row.line))
+      best = other;
+  }
+  return best;
 }
 
 // Adds the calls that were inlined directly into a function or a call, looking through its blocks.

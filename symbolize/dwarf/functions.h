@@ -2,7 +2,7 @@
 #ifndef SYMBOLIZE_DWARF_FUNCTIONS_H
 #define SYMBOLIZE_DWARF_FUNCTIONS_H
 
-#include "symbolize/elf/binary.h"
+#include "symbolize/dwarf/line_table.h"
 
 #include <elfutils/libdw.h>
 
@@ -55,7 +55,8 @@ void function_index_read(struct function_index *index, Dwarf_Die *unit, const st
                          enum function_search search);
 void function_index_free(struct function_index *index);
 
-struct function *function_index_find(const struct function_index *index, uint64_t address);
+struct function *function_index_find(const struct function_index *index,
+                                     const struct line_table *lines, uint64_t address);
 
 // The innermost call that is inlined at this address, or NULL.
 struct inlined_call *function_find_call(struct function *function, const struct binary *binary,

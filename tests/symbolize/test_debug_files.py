@@ -167,8 +167,9 @@ def test_split_dwarf_package(command, tmp_path):
     assert inlined(program) == inlined_chain()
 
 
-def test_split_unit_that_is_wrong(tmp_path):
-    program = build_split("gcc", tmp_path / "objects")
+@pytest.mark.parametrize("command", SPLIT_BUILDS)
+def test_split_unit_that_is_wrong(command, tmp_path):
+    program = build_split(command, tmp_path / "objects")
     unit = tmp_path / "objects" / "calls.dwo"
     shutil.copy(tmp_path / "objects" / "probe.dwo", unit)
     assert [name for name, _ in inlined(program, warning="of another build")] == ["outer"]

@@ -63,6 +63,17 @@ def test_discarded_function_names_nothing(compiler, tmp_path):
     assert {answer[0]["file"] for answer in answers[:0x1000]} == {None}
 
 
+@pytest.mark.parametrize("linker", ["gold", "lld"])
+@pytest.mark.parametrize("command", ["gcc -fno-ipa-icf", "clang"])
+def test_folded_functions_give_a_name_and_its_own_line(command, linker, tmp_path):
+    compiler, *flags = command.split()
+    flags += ["-ffunction-sections", f"-fuse-ld={linker}", "-Wl,--icf=all"]
+    program = build("folded.c", tmp_path / "folded", *flags, compiler=compiler)
+    assert program.call("first") == program.call("second")
+    ((name, line),) = chain(program.path, program.call("first"))
+    assert line == line_of(SOURCES / "folded.c", name)
+
+
 CXX_CHAINS = {
     "method": [
         (r"shop::Basket::weigh\(int\) const", "method"),
