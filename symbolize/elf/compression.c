@@ -82,7 +82,7 @@ static void unpack(struct packed_section *packed) {
   if (!stream.size)
     return;
   packed->stream = (struct span){0};
-  madvise(out, size, MADV_HUGEPAGE); // else page faults take a third of the time
+  madvise(out, size, MADV_HUGEPAGE); // spares thousands of page faults
   packed->corrupt = packed->codec == CODEC_ZLIB
                         ? !unpack_zlib(stream, out, size)
                         : ZSTD_decompress(out, size, stream.bytes, stream.size) != size;

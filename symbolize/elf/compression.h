@@ -1,5 +1,5 @@
 // The compressed parts of ELF files. libelf can inflate sections too, but only with zlib, which
-// takes three times as long as libdeflate, and before elfutils 0.189 it does not know zstd.
+// is much slower than libdeflate, and before elfutils 0.189 it does not know zstd.
 #ifndef SYMBOLIZE_ELF_COMPRESSION_H
 #define SYMBOLIZE_ELF_COMPRESSION_H
 

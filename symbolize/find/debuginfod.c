@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-// The client is loaded on demand, as libdw does it: it brings in libcurl and some thirty other
-// libraries, which take longer to load than a small core takes to read. It stays loaded.
+// The client is loaded on demand, as libdw does it: it brings in libcurl and many other
+// libraries, which would slow every start. It stays loaded.
 static void start(struct downloader *downloader, struct warnings *warnings) {
   downloader->started = true;
   const char *servers = getenv("DEBUGINFOD_URLS");

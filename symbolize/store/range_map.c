@@ -25,7 +25,7 @@ static int compare_ranges(const void *left, const void *right) {
   return (a->value < b->value) - (a->value > b->value);
 }
 
-// Most maps are small or nearly in order, and then insertion beats qsort several times over. Gives
+// Most maps are small or nearly in order, and then insertion is quicker than qsort. Gives
 // up once the moves show that this one is neither.
 static bool sort_by_insertion(struct range_entry *ranges, size_t count) {
   size_t moves = 0;
