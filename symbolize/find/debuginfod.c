@@ -6,26 +6,28 @@
 #include <string.h>
 #include <unistd.h>
 
-// The client is loaded on demand, as libdw does it: it brings in libcurl and many other
-// libraries, which would slow every start. It stays loaded.
-static void start(struct downloader *downloader, struct warnings *warnings) {
-  downloader->started = true;
-  const char *servers = getenv("DEBUGINFOD_URLS");
-  if (!servers || !servers[strspn(servers, " ")])
-    return;
+// The client is loaded on demand, as libdw does it: it brings in libcurl and many other libraries,
+// which would slow every start. It stays loaded.
+static bool load_client(struct downloader *downloader) {
   void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY);
-  if (!library) {
-    warnings_add(warnings, "DEBUGINFOD_URLS is set, but libdebuginfod.so.1 cannot be loaded; "
-                           "install it (libdebuginfod1 on Debian)");
-    return;
-  }
+  if (!library)
+    return false;
   struct debuginfod_client *(*begin)(void) = dlsym(library, "debuginfod_begin");
   downloader->find[DOWNLOAD_EXECUTABLE] = dlsym(library, "debuginfod_find_executable");
   downloader->find[DOWNLOAD_DEBUG_FILE] = dlsym(library, "debuginfod_find_debuginfo");
   downloader->end = dlsym(library, "debuginfod_end");
   if (begin && downloader->find[DOWNLOAD_EXECUTABLE] && downloader->find[DOWNLOAD_DEBUG_FILE] &&
       downloader->end)
-    downloader->client = begin();
+    downloader->client = begin(); // NULL from the stub that some builds of elfutils ship
+  return downloader->client != NULL;
+}
+
+static void start(struct downloader *downloader, struct warnings *warnings) {
+  downloader->started = true;
+  const char *servers = getenv("DEBUGINFOD_URLS");
+  if (servers && servers[strspn(servers, " ")] && !load_client(downloader))
+    warnings_add(warnings, "DEBUGINFOD_URLS is set, but libdebuginfod.so.1 is missing or only a "
+                           "stub; install it (libdebuginfod1 on Debian)");
 }
 
 char *downloader_fetch(struct downloader *downloader, enum download_kind kind,
