@@ -73,8 +73,8 @@ def test_packages_from_the_tarball(tmp_path, job):
 def test_a_system_wide_install_on_debian_13(job):
     clone(job)
     script = """
-        make -C checkout -j4 CC=clang BUILD=build-clang CFLAGS='-O2 -Werror'
-        make -C checkout -j4 CFLAGS='-O2 -g -Werror' install
+        make -C checkout -skj4 CC=clang BUILD=build-clang CFLAGS='-O2 -Werror'
+        make -C checkout -skj4 CFLAGS='-O2 -g -Werror' install
         rm -r checkout
         ./main_job.sh
     """
