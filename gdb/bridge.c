@@ -221,7 +221,7 @@ EXPORTED bool bridge_frame(struct session *session, size_t index, struct exporte
   if (index + 1 >= trace->frames.count)
     return false;
   const struct frame *frame = &trace->frames.items[index];
-  bool is_as_stopped = index == 0 && frame->site->exact;
+  bool is_as_stopped = index == 0 && !frame->in_hook;
   *out = (struct exported_frame){
       .pc = frame->site->pc,
       .stack_pointer =

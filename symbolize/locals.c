@@ -1,6 +1,7 @@
 #include "symbolize/locals.h"
 
 #include "symbolize/base/array.h"
+#include "symbolize/dwarf/die_names.h"
 #include "symbolize/handles.h"
 #include "symbolize/locals_types.h"
 #include "symbolize/rules_expression.h"
@@ -79,8 +80,12 @@ static bool find_home(Dwarf_Die *variable, const struct collector *collector, ui
 static void add_variable(struct collector *collector, Dwarf_Die *variable, struct scope scope) {
   Dwarf_Die type;
   Dwarf_Word size;
-  uint64_t address;
-  const char *name = dwarf_diename(variable);
+  Dwarf_Attribute attribute;
+  uint64_t address = 0;
+  Dwarf_Die declaration = *variable;
+  const char *name = die_find_attribute(&declaration, DW_AT_name, &attribute)
+                         ? dwarf_formstring(&attribute)
+                         : NULL;
   if (!name || !find_home(variable, collector, &address) || !type_of(variable, &type) ||
       dwarf_aggregate_size(&type, &size) != 0 || address + size <= address)
     return;

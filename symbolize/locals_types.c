@@ -1,5 +1,7 @@
 #include "symbolize/locals_types.h"
 
+#include "symbolize/dwarf/die_names.h"
+
 #include <dwarf.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -11,7 +13,10 @@ enum {
 
 bool type_of(Dwarf_Die *die, Dwarf_Die *type) {
   Dwarf_Attribute attribute;
-  return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), type) != NULL;
+  Dwarf_Die declaration = *die;
+  // libdw would follow a reference to a DWARF 5 supplementary file into the wrong file.
+  return die_find_attribute(&declaration, DW_AT_type, &attribute) &&
+         dwarf_whatform(&attribute) != DW_FORM_ref_sup4 && dwarf_formref_die(&attribute, type);
 }
 
 static bool holds_array(Dwarf_Die *type, int depth, int *visits_left) {

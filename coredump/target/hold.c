@@ -90,13 +90,12 @@ static void poll_tracee(struct tracee *tracee, bool slow) {
   siginfo_t info = {0};
   struct proc_status status;
   int options = WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL;
-  if (waitid(P_PID, (id_t)tracee->tid, &info, options) != 0) {
-    tracee->state = TRACEE_GONE;
-  } else if (info.si_pid) {
+  bool failed = waitid(P_PID, (id_t)tracee->tid, &info, options) != 0;
+  if (info.si_pid) {
     tracee->state = info.si_code == CLD_TRAPPED ? TRACEE_STOPPED : TRACEE_GONE;
     bool is_ptrace_event = info.si_status >> 8;
     tracee->signal = is_ptrace_event ? 0 : info.si_status;
-  } else if (slow && has_ended(tracee->tid, &status)) {
+  } else if (failed || (slow && has_ended(tracee->tid, &status))) {
     tracee->state = TRACEE_GONE; // the first thread's end is not reported before the others'
   }
 }

@@ -150,7 +150,7 @@ static void find_refused_return(struct engine *engine, struct trace *trace) {
     slot = frames->items[0].registers.value[DWARF_RSP];
   if (!slot)
     return;
-  struct refused_return refused = {.cause = CAUSE_OVERWRITTEN};
+  struct refused_return refused = {.cause = CAUSE_OVERWRITTEN, .slot = slot};
   if (frames->count > 1 && frames->items[1].source == SOURCE_SHADOW && !frames->items[1].gap_before)
     refused.expected = frames->items[1].site;
   if (target_read_word(engine->target, slot, &found))

@@ -135,10 +135,11 @@ static void accept(struct check *check, size_t index, const struct step *step, s
 static void note_displaced_return(struct check *check, const struct step *step) {
   struct frame *frame = &check->frames[0];
   struct slot *slot = &frame->slots[SLOT_RETURN_ADDRESS];
-  slot->address = frame->registers.value[DWARF_RSP];
+  slot->address = check->trace->refused.slot;
   if (target_read_word(check->engine->target, slot->address, &slot->found))
     slot->state = SLOT_DAMAGED;
-  register_set(&frame->registers, DWARF_RSP, step->slot);
+  if (frame->registers.value[DWARF_RSP] == slot->address)
+    register_set(&frame->registers, DWARF_RSP, step->slot);
   check->trace->refused.cause = CAUSE_STACK_POINTER;
 }
 
@@ -176,12 +177,12 @@ static size_t check_call(struct check *check, size_t index) {
   struct trace *trace = check->trace;
   struct frame *frame = &check->frames[index];
   struct placing placing = place_frame(&check->placer, index);
-  bool refused_here = index == 0 && check->placer.stopped_in_return;
+  bool refused_here = index == 0 && trace->refused.cause;
   switch (placing.finding) {
   case FOUND_SLOT:
   case FOUND_DISPLACED:
     accept(check, index, &placing.step, index + 1);
-    if (refused_here && placing.step.slot != frame->registers.value[DWARF_RSP])
+    if (refused_here && placing.step.slot != trace->refused.slot)
       note_displaced_return(check, &placing.step);
     frame->wrong_rules |= rules_misplace(frame);
     if (has_strayed(check, frame))
@@ -323,7 +324,6 @@ void check_trace(struct engine *engine, struct trace *trace) {
       .frames = trace->frames.items,
       .rbp_saver = NO_FRAME,
   };
-  check.placer.stopped_in_return = trace->refused.cause && trace->shadow.kind == SHADOW_HARDWARE;
   for (size_t index = 0; index < trace->frames.count;) {
     const struct registers *registers = &check.frames[index].registers;
     if (register_known(registers, DWARF_RSP))

@@ -15,8 +15,7 @@ static bool add_site(struct engine *engine, struct rival *rival, struct site *si
 // The registers of frame 0 as an unwinder finds them, before the cross-check put RBP right.
 static struct registers raw_registers(const struct trace *trace) {
   const struct frame *top = &trace->frames.items[0];
-  bool in_hook = top->site->pc != trace->thread->registers.value[DWARF_RIP];
-  return in_hook ? top->registers : trace->thread->registers;
+  return top->in_hook ? top->registers : trace->thread->registers;
 }
 
 // Returns the first frame whose place in the chain was taken by an outer one. In a recursion that

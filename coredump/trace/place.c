@@ -31,7 +31,7 @@ static enum answer witnesses_agree(const struct frame *frame, const struct step 
 }
 
 static bool is_stopped_return(const struct placer *placer, size_t index) {
-  return index == 0 && placer->stopped_in_return;
+  return index == 0 && placer->trace->refused.cause;
 }
 
 // The slot holds an older entry, and every frame from that one on is in its place.
@@ -71,7 +71,7 @@ static struct placing search(struct placer *placer, size_t index) {
   if (probe_search(placer->engine, placer->trace, index, placer->floor, &step) ||
       probe_count_back(placer->engine, placer->trace, index, placer->floor, &step))
     return found(FOUND_SLOT, &step);
-  return (struct placing){FOUND_NOTHING};
+  return (struct placing){.finding = FOUND_NOTHING};
 }
 
 // The frame seems to be here, but its slot holds something else. Try each innocent explanation that
@@ -124,11 +124,11 @@ struct placing place_frame(struct placer *placer, size_t index) {
   if (frame->placement == PLACED_BY_HOOK)
     return step_at(engine, frame->site, registers, frame->cfa, PLACED_BY_HOOK, &step)
                ? found(FOUND_SLOT, &step)
-               : (struct placing){FOUND_NOTHING};
+               : (struct placing){.finding = FOUND_NOTHING};
 
   bool placed =
       is_stopped_return(placer, index)
-          ? step_at(engine, frame->site, registers, registers->value[DWARF_RSP] + WORD_BYTES,
+          ? step_at(engine, frame->site, registers, placer->trace->refused.slot + WORD_BYTES,
                     frame->site->has_rules ? PLACED_BY_RULES : PLACED_BY_SIZE, &step)
           : step_expecting(engine, frame->site, registers, expected, placer->after_damage, &step);
   if (!placed)

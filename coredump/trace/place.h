@@ -12,7 +12,6 @@ struct placer {
   uint64_t floor;         // no slot still to be found lies below this
   size_t confirmed_until; // the frames before this one are known to lie where their rules say
   bool after_damage;
-  bool stopped_in_return; // frame 0 is at a return that was refused
 };
 
 enum finding {

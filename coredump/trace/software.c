@@ -38,6 +38,7 @@ static void leave_hooks(struct engine *engine, struct frame *frame) {
     site = sites_get(&engine->sites, step.found, false);
     if (leaving && !is_hook(site)) {
       frame->site = site;
+      frame->in_hook = true;
       frame->registers = step.caller;
       return;
     }
@@ -61,6 +62,8 @@ static const struct shadow_entry *find_entry(struct merge *merge, uint64_t slot)
 static const struct shadow_entry *find_own_entry(struct merge *merge, const struct frame *frame) {
   const struct shadow_entry *entry = &merge->trace->shadow.entries[merge->next];
   struct step step;
+  if (frame->source == SOURCE_REGISTERS && merge->trace->shadow.refused_slot)
+    return entry; // the exit hook has said so, and the stack pointer may be wrong
   if (step_expecting(merge->engine, frame->site, &frame->registers, entry->return_address,
                      merge->after_damage, &step)) {
     const struct shadow_entry *owned = find_entry(merge, step.slot);

@@ -11,6 +11,7 @@
 
 enum {
   MAX_SAMPLE_BYTES = 1 << 20,
+  HOOK_SCRATCH_BYTES = 32,
   TAIL_BYTES = 32, // of a buffer, to learn the pattern from
 };
 
@@ -57,18 +58,28 @@ static struct damage measure_damage(const struct frames *frames, size_t first) {
   return damage;
 }
 
-// The run that starts at an address. Scalars are left out of it: a loop's index, say, is written
-// again after the overflow has passed over it.
+static void ignore(bool *ignored, struct range sample, struct range range) {
+  for (uint64_t at = MAX(range.start, sample.start); at < MIN(range.end, sample.end); at++)
+    ignored[at - sample.start] = true;
+}
+
+// The run that starts at an address, leaving out what was written again after the overflow had
+// passed over it: scalars, such as a loop's index, and the words that an exit hook uses.
 static struct run run_from(const struct scene *scene, uint64_t start, uint64_t end) {
-  size_t size = MIN(end - start, MAX_SAMPLE_BYTES);
+  struct range sample = range_up_to(start, MAX_SAMPLE_BYTES, end);
+  size_t size = range_size(sample);
   AUTO_FREE uint8_t *bytes = malloc(size);
   AUTO_FREE bool *ignored = calloc(size, sizeof *ignored);
   if (!bytes || !ignored || !target_read(scene->engine->target, start, bytes, size))
     return (struct run){PATTERN_NONE, 0};
-  for (size_t i = 0; i < scene->local_count; i++) {
-    struct range range = scene->locals[i].range;
-    if (!scene->locals[i].is_buffer && range.start > start && range.end <= start + size)
-      memset(ignored + (range.start - start), true, range_size(range));
+  for (size_t i = 0; i < scene->local_count; i++)
+    if (!scene->locals[i].is_buffer && scene->locals[i].range.start > start)
+      ignore(ignored, sample, scene->locals[i].range);
+  uint64_t top = scene->frame->registers.value[DWARF_RSP];
+  if (scene->frame->in_hook) {
+    uint64_t scratch = top - WORD_BYTES - RED_ZONE_BYTES;
+    ignore(ignored, sample, (struct range){top - WORD_BYTES, top});
+    ignore(ignored, sample, (struct range){scratch, scratch + HOOK_SCRATCH_BYTES});
   }
   return pattern_find_run((struct sample){bytes, ignored, size});
 }
@@ -80,7 +91,8 @@ static enum pattern run_reaches_slot(const struct scene *scene, uint64_t start,
   const struct slot *slot = scene->damage.lowest;
   struct run run = run_from(scene, start, slot->address + WORD_BYTES);
   uint64_t end = start + run.length;
-  bool filler = end >= slot->address && slot->address > buffer.end && run.pattern != PATTERN_ZEROS;
+  uint64_t seen_up_to = slot->address - (scene->frame->in_hook ? WORD_BYTES : 0);
+  bool filler = end >= slot->address && seen_up_to > buffer.end && run.pattern != PATTERN_ZEROS;
   return end >= changed_end(slot) || filler ? run.pattern : PATTERN_NONE;
 }
 

@@ -75,6 +75,7 @@ struct frame {
   enum placement placement;
   bool is_restorer; // the next frame was interrupted by a signal
   bool gap_before;
+  bool in_hook;     // it had called a software stack's hook, whose frames are left out
   bool abandoned;   // by a jump that left the shadow stack as it was
   bool wrong_rules; // its unwind rules misplace its return address or RBP
   bool overwritten; // its locals may lie in the damage
@@ -106,6 +107,7 @@ enum fault_cause {
 // A return that the processor or the exit hook refused.
 struct refused_return {
   enum fault_cause cause;
+  uint64_t slot;                 // that it would have taken its address from
   struct site *expected, *found; // each NULL where unknown
 };
 
