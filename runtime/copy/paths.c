@@ -47,6 +47,7 @@ ALWAYS size_t capture(void **frames, size_t max, const void *return_slot,
   return (size_t)(to - frames) + count;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): TARGET is an attribute. */
 #define DEFINE_PATH(name, TARGET)                                                                  \
   TARGET size_t shstk_copy_##name(void **to, const uint64_t *from, size_t count) {                 \
     return copy_all_##name(to, from, count) ? count : count_before_token(from, count);             \
@@ -55,6 +56,7 @@ ALWAYS size_t capture(void **frames, size_t max, const void *return_slot,
       void **frames, size_t max, const void *return_slot) {                                        \
     return capture(frames, max, return_slot, copy_all_##name);                                     \
   }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 DEFINE_PATH(sse2, SSE2)
 DEFINE_PATH(avx2, AVX2)

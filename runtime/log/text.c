@@ -1,32 +1,35 @@
 #include "runtime/log/text.h"
 
+#include <emmintrin.h>
 #include <errno.h>
 #include <limits.h>
 
 #include "runtime/system.h"
 
-static const char digits[] = "0123456789abcdef";
-
-static inline void add_number(struct text *text, uint64_t number, unsigned base) {
-  char room[sizeof "18446744073709551615"];
-  char *first = room + sizeof room;
-  do {
-    *--first = digits[number % base];
-    number /= base;
-  } while (number);
-  text_add_bytes(text, first, (size_t)(room + sizeof room - first));
+void shstk_text_add_decimal(struct text *text, size_t number) {
+  if (number >= 10)
+    shstk_text_add_decimal(text, number / 10);
+  text_add_bytes(text, &(char){(char)('0' + number % 10)}, 1);
 }
 
-void shstk_text_add_decimal(struct text *text, size_t number) {
-  add_number(text, number, 10);
+/* Most of a trace is addresses, so all 16 digits are made at once. */
+static __m128i hex_digits(uint64_t number) {
+  __m128i bytes = _mm_cvtsi64_si128((long long)__builtin_bswap64(number));
+  __m128i values = _mm_unpacklo_epi8(_mm_srli_epi64(bytes, 4), bytes) & _mm_set1_epi8(15);
+  __m128i letters = _mm_cmpgt_epi8(values, _mm_set1_epi8(9)) & _mm_set1_epi8('a' - '0' - 10);
+  return _mm_add_epi8(_mm_add_epi8(values, letters), _mm_set1_epi8('0'));
 }
 
 void shstk_text_add_hex(struct text *text, uint64_t number) {
+  unsigned zeros = (unsigned)__builtin_clzll(number | 1) / 4;
+  __m128i digits = hex_digits(number << 4 * zeros);
   text_add(text, "0x");
-  add_number(text, number, 16);
+  text_add_bytes(text, (const char *)&digits, sizeof digits);
+  text->length -= zeros;
 }
 
 void shstk_text_add_byte(struct text *text, unsigned char byte) {
+  static const char digits[] = "0123456789abcdef";
   text_add_bytes(text, (char[]){digits[byte / 16], digits[byte % 16]}, 2);
 }
 

@@ -22,7 +22,7 @@ OURS = "shstk_capture"
 def costs(output, depth):
     """Each method's cost, once their answers are seen to agree."""
     rows = [line.split("\t") for line in output.splitlines()]
-    answers = {tuple(row[2:]) for row in rows if row[0] != "memcpy"}
+    answers = {tuple(row[2:]) for row in rows if not row[0].startswith(("memcpy", "format"))}
     assert [len(answer) for answer in answers] == [depth], f"the methods disagree:\n{output}"
     return {row[0]: float(row[1]) for row in rows}
 

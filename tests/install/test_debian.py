@@ -16,13 +16,18 @@ def packages_for(job):
 
 def in_bare_root(suite, packages, folder, script):
     """Run a script as root, in a new Debian system that has a copy of `folder` as /job."""
-    hooks = ['mkdir "$1/job"', f"sync-in {shlex.quote(str(folder))} /job"]
-    hooks.append(
-        f'chroot "$1" env -i PATH=/usr/local/bin:{CLEAN["PATH"]} sh -exc {shlex.quote("cd /job;" + script)}'
-    )
-    options = [f"--customize-hook={hook}" for hook in hooks] + [
-        f"--include={name}" for name in packages
+    shell = [
+        "env",
+        "-i",
+        f"PATH=/usr/local/bin:{CLEAN['PATH']}",
+        "sh",
+        "-exc",
+        f"cd /job\n{script}",
     ]
+    hooks = ['mkdir "$1/job"', f"sync-in {shlex.quote(str(folder))} /job"]
+    hooks += [f'chroot "$1" {shlex.join(shell)}']
+    options = [f"--customize-hook={hook}" for hook in hooks]
+    options += [f"--include={name}" for name in packages]
     command = [need("mmdebstrap"), "--variant=apt", *options, suite, "/dev/null"]
     result = run(*command, timeout=3600, errors="replace")
     return result.stdout + result.stderr

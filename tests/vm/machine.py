@@ -120,18 +120,19 @@ class Guest:
     def run(self, script, cwd, timeout=TIMEOUT, files=()):
         """Run a script with /bin/sh in `cwd`, and return a CompletedProcess with text.
 
-        `cwd` is copied in at its own path and copied back. `files` are further files and folders
+        `cwd` is copied in at its own path, and its changes back. `files` are further files and folders
         to copy in, with their shared libraries. Death by a signal gives 128 plus its number.
         Processes that the script leaves behind are killed. After `timeout` seconds of this
         machine's clock so is the script, and TimeoutExpired is raised.
         """
         cwd = Path(cwd).resolve()
         self.boot()
+        posted = list(images.files_under(cwd))
         with tempfile.TemporaryDirectory(prefix="shstk-job-") as scratch:
             with self._working():
                 self._post(Path(scratch), script, cwd, [*self._files, *files])
                 status = self._execute(timeout)
-            self._collect(Path(scratch), cwd)
+            self._collect(Path(scratch), cwd, posted)
             return _result(script, status, Path(scratch), timeout)
 
     @contextlib.contextmanager
@@ -181,11 +182,11 @@ class Guest:
             raise self._bochs.failure(f"the guest did not finish the job (answer: {answer})")
         return int(answer.split()[1]) if in_time else None
 
-    def _collect(self, scratch, cwd):
-        extract = ["tar", "-x", "--no-same-owner", "-b", "128", "-f", self._bochs.mailbox]
-        call(*extract, "--anchored", "-C", scratch, "stdout", "stderr")
-        listing = call(*extract, "-vp", "--quoting-style=literal", "-C", cwd, ".", errors="replace")
-        kept = {cwd / name for name in listing.splitlines()}
-        for path in list(images.files_under(cwd)):
-            if path not in kept and str(path).isprintable():
-                path.unlink()
+    def _collect(self, scratch, cwd, posted):
+        """Repeat the job's changes here. What it did not touch may have been edited meanwhile."""
+        extract = ["tar", "-xp", "--no-same-owner", "-b", "128", "-f", self._bochs.mailbox]
+        call(*extract, "-C", scratch, "stdout", "stderr", "names")
+        kept = {cwd / name for name in os.fsdecode((scratch / "names").read_bytes()).split("\0")}
+        for path in set(posted) - kept:
+            path.unlink(missing_ok=True)
+        call(*extract, "-C", cwd, ".")

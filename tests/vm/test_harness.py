@@ -35,6 +35,18 @@ def test_the_folder_is_mirrored(either, tmp_path):
     assert (sparse.st_size, sparse.st_blocks) == (8 << 30, 0)
 
 
+def test_only_changes_come_back(either, tmp_path):
+    (tmp_path / "folder").mkdir()
+    for name in ["untouched", "edited", "folder/moved"]:
+        (tmp_path / name).write_text("old")
+    with open(tmp_path / "untouched", "a") as still_open:
+        either.run("printf new >edited; mv folder renamed", cwd=tmp_path)
+        still_open.write("er")
+    found = {path.name: path.read_text() for path in tmp_path.rglob("*") if path.is_file()}
+    assert found == {"untouched": "older", "edited": "new", "moved": "old"}
+    assert (tmp_path / "renamed" / "moved").exists()
+
+
 def test_further_files_are_kept_current(either, tmp_path):
     (tmp_path / "job").mkdir()
     for text in ["first", "second"]:

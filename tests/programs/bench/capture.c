@@ -66,6 +66,24 @@ PLAIN static size_t copy_plainly(void **to, size_t max) {
   return (size_t)memcpy(to, copied, max * sizeof *to); // A tail call, so that memcpy is bare.
 }
 
+PLAIN static size_t format(unsigned flags, size_t max) {
+  static char text[MAX_FRAMES * 64];
+  struct shstk_log_options options = {.size = sizeof options, .flags = flags, .max_frames = max};
+  if (shstk_format_trace(text, sizeof text, &options) < (int)(max * strlen("{{{bt:0:0x0:ra}}}")))
+    abort();
+  return 0;
+}
+
+PLAIN static size_t format_bare(void **to, size_t max) {
+  (void)to;
+  return format(SHSTK_LOG_BARE, max);
+}
+
+PLAIN static size_t format_whole(void **to, size_t max) {
+  (void)to;
+  return format(0, max);
+}
+
 PLAIN static double now(void) {
   struct timespec time;
   _mm_lfence();
@@ -167,6 +185,8 @@ int main(int count, char **arguments) {
   if (mode != STEPS) {
     add("unw_backtrace", from_library("libunwind.so.8", "unw_backtrace"));
     add("backtrace", from_library("libc.so.6", "backtrace"));
+    add("format, bare", format_bare);
+    add("format, with modules", format_whole);
   }
   if (arguments[2][0] == 'h' && shstk_enable() != 0)
     return 1;
