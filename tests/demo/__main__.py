@@ -1,6 +1,7 @@
 """Smash a stack, and show GDB's backtrace and then ours."""
 
 import argparse
+import contextlib
 import os
 import resource
 import shlex
@@ -15,7 +16,8 @@ from vm.machine import Guest, Native, has_shadow_stack
 from vm.project import BUILD, ROOT, project_files
 
 GDB = ["gdb", "-q", "-nx", "-batch", "-iex", "set debuginfod enabled off"]
-GDB += ["-iex", "set print thread-events off", "-iex", "set print address on"]
+GDB += ["-iex", "set print thread-events off"]
+LAUNCHER = [str(BUILD / "shstk-run"), "--no-report"]
 ENOUGH_FOR_A_CORE = 1 << 30
 
 
@@ -45,12 +47,12 @@ def cores_land_in_working_folder():
     return allowed and pattern and pattern[0] not in "|@" and "/" not in pattern
 
 
-def crash(machine, command, folder):
+def crash(machine, wrapper, folder):
     """Whether the crash left a core, which is then named "core"."""
     before = set(folder.iterdir())
-    print(f"$ {' '.join([Path(command[0]).name, *command[1:]] if command[1:] else command)}")
-    result = machine.run(shlex.join(command), cwd=folder)
-    print(result.stderr, end="")
+    command = shlex.join([*wrapper, "./overflow"])
+    print(f"$ {command.replace(f'{BUILD}/', '')}")
+    print(machine.run(command, cwd=folder).stderr, end="")
     return any(path.rename(folder / "core") for path in set(folder.iterdir()) - before)
 
 
@@ -63,47 +65,41 @@ def read_core(folder):
     print(f"\nThe program and its core are in {os.path.relpath(folder)}.")
 
 
-def debug_live(command, folder):
+def debug_live(wrapper, folder):
     print("This machine keeps no core in the working folder, so the program runs under GDB.")
-    start = [*GDB, "-ex", f"set exec-wrapper {shlex.join(command[:-1])}"] if command[1:] else GDB
+    gdb = [*GDB, "-ex", f"set exec-wrapper {shlex.join(wrapper)}"] if wrapper else GDB
     heading("Before: GDB follows the smashed stack")
-    show(
-        "gdb -batch -ex run -ex bt overflow",
-        [*start, "-ex", "run", "-ex", "bt", "overflow"],
-        folder,
-    )
+    steps = ["-ex", "run", "-ex", "bt", "overflow"]
+    show(f"gdb -batch {shlex.join(steps)}", [*gdb, *steps], folder)
     heading("After: info shstk-bt reads the shadow stack")
-    steps = ["-x", ROOT / "gdb" / "shstk-gdb.py", "-ex", "run", "-ex", "info shstk-bt", "overflow"]
-    show(
-        "gdb -batch -x shstk-gdb.py -ex run -ex 'info shstk-bt' overflow", [*start, *steps], folder
-    )
+    extension = ["-x", ROOT / "gdb" / "shstk-gdb.py"]
+    steps = ["-ex", "run", "-ex", "info shstk-bt", "overflow"]
+    show(f"gdb -batch -x shstk-gdb.py {shlex.join(steps)}", [*gdb, *extension, *steps], folder)
 
 
-def demonstrate(folder, emulated):
-    software = not emulated and not has_shadow_stack()
-    if software:
+def on_this_machine(folder):
+    hardware = has_shadow_stack()
+    if hardware:
+        heading("Using this CPU's hardware shadow stack")
+    else:
         heading("This machine has no hardware shadow stack: using the software one")
         print("(make demo-vm shows the hardware one, on an emulated CPU.)")
-    else:
-        heading(f"Using the hardware shadow stack of {'an emulated' if emulated else 'this'} CPU")
-    build(folder, software)
-    command = (
-        ["./overflow"] if software else [str(BUILD / "shstk-run"), "--no-report", "./overflow"]
-    )
-    machine = Guest(project_files()) if emulated else Native()
-    try:
-        if emulated:
-            machine.boot()
-        has_core = (emulated or cores_land_in_working_folder()) and crash(machine, command, folder)
-    finally:
-        if emulated:
-            machine.close()
-    if has_core:
+    build(folder, software=not hardware)
+    wrapper = LAUNCHER if hardware else []
+    if cores_land_in_working_folder() and crash(Native(), wrapper, folder):
         read_core(folder)
-    elif emulated:
-        sys.exit("demo: the program left no core in the guest")
     else:
-        debug_live(command, folder)
+        debug_live(wrapper, folder)
+
+
+def in_the_guest(folder):
+    heading("Using the hardware shadow stack of an emulated CPU")
+    build(folder, software=False)
+    with contextlib.closing(Guest(project_files())) as guest:
+        guest.boot()
+        if not crash(guest, LAUNCHER, folder):
+            sys.exit("demo: the program left no core in the guest")
+    read_core(folder)
 
 
 def main():
@@ -116,7 +112,7 @@ def main():
     (folder / "core").unlink(missing_ok=True)
     os.environ |= {"PKG_CONFIG_PATH": str(BUILD / "pkgconfig"), "DEBUGINFOD_URLS": ""}
     try:
-        demonstrate(folder, options.vm)
+        (in_the_guest if options.vm else on_this_machine)(folder)
     except Unavailable as prerequisite:
         sys.exit(f"demo: needs {prerequisite}")
     except (GuestDied, subprocess.SubprocessError) as error:
