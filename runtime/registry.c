@@ -65,15 +65,17 @@ void shstk_records_release_others(const struct shstk_thread *kept) {
   }
 }
 
-/* A thread can end without running our destructor, as by a bare exit system call. */
+/* A thread can end without running our destructor, as by a bare exit system call. After a bare
+ * clone, a live thread's record can name another process; it is left alone. */
 static bool reap_dead_threads(void) {
   long pid = SYSCALL(SYS_getpid);
   bool any = false;
   for (struct shstk_registry *block = &shstk_registry; block; block = next_block(block)) {
     for (int i = 0; i < SHSTK_THREADS_PER_BLOCK; i++) {
       struct shstk_thread *record = &block->threads[i];
-      int32_t tid = __atomic_load_n(&record->tid, __ATOMIC_RELAXED);
-      if (tid > 0 && SYSCALL(SYS_tgkill, pid, tid, 0) == -ESRCH && take_over(record, tid)) {
+      int32_t tid = __atomic_load_n(&record->tid, __ATOMIC_ACQUIRE);
+      if (tid > 0 && record->internal[RECORD_PROCESS] == (uint64_t)pid &&
+          SYSCALL(SYS_tgkill, pid, tid, 0) == -ESRCH && take_over(record, tid)) {
         release_with_stacks(record);
         any = true;
       }
@@ -104,9 +106,8 @@ struct shstk_thread *shstk_record_claim(void) {
           return &block->threads[i];
       last = block;
     }
-    /* Reaping only as the size doubles keeps its cost for each thread constant. To a vfork child,
-     * all the threads would look dead. */
-    bool reap = (blocks & (blocks - 1)) == 0 && !shstk_self.in_vfork;
+    /* Reaping only as the size doubles keeps its cost for each thread constant. */
+    bool reap = (blocks & (blocks - 1)) == 0;
     if (!(reap && reap_dead_threads()) && !append_block(last))
       return NULL;
   }

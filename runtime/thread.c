@@ -18,6 +18,8 @@ static pthread_key_t end_key;
 static bool have_end_key;
 
 static void thread_end(void *value) {
+  /* No call is under way now, but pthread_exit and cancellation leave entries behind. */
+  shstk_soft_clear(shstk_self.own.soft);
   /* Other destructors may be instrumented, or capture, so wait for the last round. */
   if (++shstk_self.destructor_rounds < PTHREAD_DESTRUCTOR_ITERATIONS) {
     pthread_setspecific(end_key, value);
@@ -59,13 +61,21 @@ void shstk_thread_publish(void) {
   }
 }
 
+void shstk_thread_identify(void) {
+  struct shstk_thread *record = shstk_self.record;
+  if (!record)
+    return;
+  record->internal[RECORD_PROCESS] = (uint64_t)SYSCALL(SYS_getpid);
+  __atomic_store_n(&record->tid, (int32_t)SYSCALL(SYS_gettid), __ATOMIC_RELEASE);
+}
+
 static void complete_record(struct shstk_thread *record) {
   record->internal[RECORD_SOFT_STACK] = (uintptr_t)shstk_self.own.soft;
   record->internal[RECORD_SIGNAL_STACK] = (uintptr_t)shstk_self.signal_stack;
   shstk_thread_publish();
   if (record->tid != RECORD_CLAIMED)
     return;
-  __atomic_store_n(&record->tid, (int32_t)SYSCALL(SYS_gettid), __ATOMIC_RELEASE);
+  shstk_thread_identify();
   /* Otherwise the record is left to be reaped. */
   if (end_key < KEYS_WITHOUT_MALLOC)
     shstk_thread_watch_end();
@@ -98,8 +108,7 @@ void shstk_thread_unregister(void) {
 
 void shstk_thread_forked(void) {
   shstk_records_release_others(shstk_self.record);
-  if (shstk_self.record)
-    shstk_self.record->tid = (int32_t)SYSCALL(SYS_gettid);
+  shstk_thread_identify();
   shstk_actions_forked();
   shstk_contexts_forked();
 }

@@ -69,6 +69,9 @@ void shstk_thread_watch_end(void);
 /* Copies the thread's current shadow stacks to its record, if it has one. */
 void shstk_thread_publish(void);
 
+/* Puts the thread's ID in its record again, if it has one. */
+void shstk_thread_identify(void);
+
 /* Gives the thread's record up. */
 void shstk_thread_unregister(void);
 
@@ -85,6 +88,7 @@ void shstk_record_release(struct shstk_thread *record);
 enum record_resource {
   RECORD_SOFT_STACK,
   RECORD_SIGNAL_STACK,
+  RECORD_PROCESS,
 };
 
 /* Releases every record but `kept`, with the stacks that we mapped for their threads. */

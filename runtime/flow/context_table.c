@@ -94,6 +94,7 @@ struct context *shstk_context_open(uintptr_t low, uintptr_t high) {
   struct context *context = find_or_insert(low, high);
   if (context) {
     context->generation++;
+    context->soft_refused = false;
     shstk_soft_clear(context->soft);
   }
   shstk_unlock(&lock);

@@ -105,10 +105,9 @@ static void jump_through_landing(void *argument) {
   const struct jump *jump = argument;
   struct buffer *buffer = jump->buffer;
   /* The landing reads the program's buffer: by then, this frame is below the stack pointer. */
-  uint32_t segv_blocked = buffer->tag & 1;
   buffer->context = context_word(jump->to.context);
   buffer->ssp = jump->to.ssp;
-  buffer->tag = tag_for(buffer, jump->to.sp) | segv_blocked;
+  buffer->tag = tag_for(buffer, jump->to.sp) | shstk_self.segv_blocked;
 
   jmp_buf whole = {0};
   struct buffer *detour = memcpy(whole, buffer, sizeof *buffer);

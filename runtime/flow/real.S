@@ -6,7 +6,7 @@
 #define ORIGINALS \
 	setjmp, _setjmp, __sigsetjmp, longjmp, _longjmp, siglongjmp, __longjmp_chk, \
 	getcontext, setcontext, swapcontext, makecontext, \
-	vfork, _Fork, pthread_create, thrd_create, \
+	_Fork, pthread_create, thrd_create, \
 	sigaction, signal, sysv_signal, sigaltstack, pthread_sigmask, sigprocmask, sigsuspend, \
 	execve, execv, execvp, execvpe, execveat, fexecve, posix_spawn, posix_spawnp, system, popen
 

@@ -96,11 +96,8 @@ WRAPPER(pid_t, _Fork, (void)) {
 #define WAS_SEGV_BLOCKED 1
 #define WAS_IN_VFORK 2
 
-/* Returns the state to restore, or -1 if there is nothing for us to do. Even where glibc leads, its
- * vfork would leave a dead entry in the child's traces. */
+/* Returns the state to restore. */
 int shstk_vfork_begin(void) {
-  if (!read_ssp() && !shstk_soft_current && !shstk_process.guarding && !shstk_process.reporting)
-    return -1;
   int state =
       (shstk_self.segv_blocked ? WAS_SEGV_BLOCKED : 0) | (shstk_self.in_vfork ? WAS_IN_VFORK : 0);
   shstk_self.in_vfork = true;
@@ -112,8 +109,9 @@ pid_t shstk_vfork_end(int result, int state, uintptr_t sp) {
   shstk_self.segv_blocked = state & WAS_SEGV_BLOCKED;
   shstk_self.in_vfork = state & WAS_IN_VFORK;
   shstk_soft_jump(shstk_soft_current, sp);
-  if (shstk_self.record && !shstk_self.in_vfork)
-    shstk_self.record->tid = (int32_t)SYSCALL(SYS_gettid);
+  /* The child may have been the first to register. */
+  if (!shstk_self.in_vfork)
+    shstk_thread_identify();
   if (result >= 0)
     return result;
   errno = -result;

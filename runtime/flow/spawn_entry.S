@@ -4,14 +4,13 @@
 #include "runtime/asm.inc"
 
 /* The child runs on the parent's stacks, and overwrites whatever lies beyond the caller's frame. So
- * the return address leaves both stacks first, and waits in a register. */
+ * the return address leaves both stacks first, and waits in a register. This serves even where
+ * glibc leads, for its vfork leaves a dead entry in the child's traces. */
 WRAPPER vfork
 	STASH %rax
 	call shstk_vfork_begin
 	UNSTASH %rsi
 	mov %eax, %esi
-	test %eax, %eax
-	js __real_vfork
 	UNSTASH %rdx
 	.cfi_register %rip, %rdx
 	READ_CALLER_SSP %rcx

@@ -45,7 +45,6 @@
 	.p2align 6
 \name:
 	.cfi_startproc
-	_CET_ENDBR
 .endm
 
 .macro HOOKS enter, exit, mark
@@ -54,6 +53,7 @@
 	.quad HOOKS_MARK, .Lend - .Lblock
 
 HOOK \enter
+	_CET_ENDBR	/* GCC calls it through the GOT, unless the linker makes that direct */
 	SAVE_SCRATCH
 	cmp 8(\mark), %r10	/* a nested function has pushed its static chain */
 	je 1f

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -13,6 +14,7 @@
 #include "runtime/signals/signals.h"
 
 #define MOST_FRAMES 256
+#define PATIENCE_MILLISECONDS 2000
 #define SPARE_DESCRIPTORS 8
 
 /* Absolute, so that the program may change its directory. Empty for standard error. */
@@ -90,6 +92,12 @@ static int open_report(void) {
   return STDERR_FILENO;
 }
 
+/* A pipe that nobody reads must not keep the process from dying. */
+static bool takes_more(int descriptor) {
+  struct pollfd wait = {.fd = descriptor, .events = POLLOUT};
+  return SYSCALL(SYS_poll, &wait, 1, PATIENCE_MILLISECONDS) != 0;
+}
+
 static void write_markup(int descriptor, const ucontext_t *context) {
   /* If the module table cannot be had, the trace brings the modules that it needs. */
   bool has_table = shstk_log_modules(descriptor) == 0;
@@ -111,7 +119,8 @@ static void add_names(int descriptor, const ucontext_t *context) {
     if (named)
       return;
   }
-  shstk_write_text(descriptor, "shstk: for names, pass this report through shstk-symbolize\n");
+  if (takes_more(descriptor))
+    shstk_write_text(descriptor, "shstk: for names, pass this report through shstk-symbolize\n");
 }
 
 /* One thread reports, and its signal then ends the rest. A vfork child shares this memory and ends
@@ -155,9 +164,11 @@ static void report(void *argument) {
     record_crash(crash, cause);
   wait_for_turn();
   int descriptor = open_report();
-  shstk_report_describe(descriptor, crash->info, crash->context, cause);
-  write_markup(descriptor, crash->context);
-  add_names(descriptor, crash->context);
+  if (takes_more(descriptor)) {
+    shstk_report_describe(descriptor, crash->info, crash->context, cause);
+    write_markup(descriptor, crash->context);
+    add_names(descriptor, crash->context);
+  }
   if (recorded)
     shstk_self.record->crash.context = NULL;
 }

@@ -53,7 +53,7 @@ static struct sigaction stand_in(int number, const struct sigaction *action) {
   if (is_function(action)) {
     ours.sa_mask = action->sa_mask;
     sigdelset(&ours.sa_mask, SIGSEGV);
-    ours.sa_flags = (action->sa_flags & ~SA_RESETHAND) | (number == SIGSEGV ? SA_NODEFER : 0);
+    ours.sa_flags = (action->sa_flags & (int)~SA_RESETHAND) | (number == SIGSEGV ? SA_NODEFER : 0);
   } else {
     sigfillset(&ours.sa_mask);
     ours.sa_flags = SA_ONSTACK | SA_RESTART;

@@ -21,12 +21,11 @@ struct hooks_block {
   uint64_t size;
 };
 
-/* Maps a stack for the calls that fit in `bytes` of ordinary stack. Returns null on failure. */
-struct shstk_soft_stack *shstk_soft_stack_open(size_t bytes);
-void shstk_soft_stack_close(struct shstk_soft_stack *stack);
-
 /* Gives the current context a stack, if it can have one. */
 void shstk_soft_attach(void);
+
+/* Unmaps a stack, which may be null. */
+void shstk_soft_stack_close(struct shstk_soft_stack *stack);
 
 static inline uintptr_t soft_slot(const struct shstk_soft_stack *stack, const uint64_t *entry) {
   return *(const uint64_t *)((const char *)entry + stack->slot_offset) + SHSTK_SOFT_SLOT_BIAS;

@@ -21,12 +21,18 @@ _Static_assert(offsetof(struct shstk_soft_stack, top) == SOFT_TOP &&
  * of addresses would take a load from one to depend on a store to the other. */
 #define ARRAY_SKEW_BYTES 2048
 
-struct shstk_soft_stack *shstk_soft_stack_open(size_t bytes) {
+/* Each stack takes two of the process's mappings, of which there are 65,530 by default. Contexts
+ * beyond this many go without, so that the program does not run short. */
+#define MOST_STACKS 16384
+static size_t open_stacks;
+
+static struct shstk_soft_stack *stack_open(size_t bytes) {
   size_t array_size = page_up(bytes / SMALLEST_FRAME_BYTES * sizeof(uint64_t));
   size_t size = 2 * array_size + PAGE_BYTES;
   struct shstk_soft_stack *stack = shstk_map_guarded(size);
   if (!stack)
     return NULL;
+  __atomic_fetch_add(&open_stacks, 1, __ATOMIC_RELAXED);
   stack->floor = (uint64_t *)(stack + 1);
   stack->slot_offset = array_size + ARRAY_SKEW_BYTES;
   stack->top = stack->limit = stack->base = stack->floor + array_size / sizeof(uint64_t);
@@ -39,8 +45,10 @@ struct shstk_soft_stack *shstk_soft_stack_open(size_t bytes) {
 }
 
 void shstk_soft_stack_close(struct shstk_soft_stack *stack) {
-  if (stack)
-    shstk_unmap_guarded(stack, stack->header.size);
+  if (!stack)
+    return;
+  shstk_unmap_guarded(stack, stack->header.size);
+  __atomic_fetch_sub(&open_stacks, 1, __ATOMIC_RELAXED);
 }
 
 static size_t thread_stack_size(void) {
@@ -56,11 +64,13 @@ static size_t thread_stack_size(void) {
 }
 
 static struct shstk_soft_stack *open_for(const struct context *context) {
+  if (context->high && __atomic_load_n(&open_stacks, __ATOMIC_RELAXED) >= MOST_STACKS)
+    return NULL;
   size_t bytes = context->high ? context->high - context->low : thread_stack_size();
   if (bytes > LARGEST_STACK_BYTES)
     bytes = LARGEST_STACK_BYTES;
   for (;; bytes /= 8) {
-    struct shstk_soft_stack *stack = shstk_soft_stack_open(bytes + HANDLER_STACK_BYTES);
+    struct shstk_soft_stack *stack = stack_open(bytes + HANDLER_STACK_BYTES);
     if (stack || bytes < HANDLER_STACK_BYTES)
       return stack;
   }

@@ -1,6 +1,8 @@
 """The crash report, and the core that follows it."""
 
+import fcntl
 import json
+import os
 import re
 import signal
 
@@ -173,3 +175,12 @@ def test_report_from_a_software_stack(soft, how, number, start):
 def test_report_without_a_shadow_stack(built):
     report = run_here(built, "null").stderr
     assert "has no shadow stack" in report and functions(report) == ["null"]
+
+
+def test_a_full_pipe_does_not_keep_the_process_alive(built):
+    reader, writer = os.pipe()
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+    command = [need("prlimit"), "--core=0", built, "null", "-"]
+    run(*command, status=-signal.SIGSEGV, capture_output=False, stderr=writer)
+    os.close(reader)
+    os.close(writer)

@@ -97,6 +97,20 @@ def test_flags_may_come_before_the_source(tmp_path):
     assert "stack smashed" in crash(tmp_path / "stops", dies_by=signal.SIGABRT).stderr
 
 
+def test_clang_is_told_which_package_to_use():
+    flags = pkg_config("--cflags", "shstk-soft")
+    message = run(need("clang"), *flags, "-xc", "-fsyntax-only", "-", status=1).stderr
+    assert "for-clang-use-the-package-shstk-soft-clang" in message
+
+
+@pytest.mark.parametrize(
+    "flags", ["", "-flto -fno-plt", "-fuse-ld=gold", "-Wl,--no-relax -fPIC", "-static"]
+)
+def test_code_that_runs_before_main_or_inside_libc(tmp_path, flags):
+    program = compile_soft("soft/early.c", tmp_path / "early", "-O2", *flags.split())
+    assert run(program).stdout == "resolved 3, constructed 2, in a thread 2\n"
+
+
 def test_lua_gives_the_same_results(tmp_path):
     program = lua.build(tmp_path / "lua", *pkg_config("--cflags", "--libs", "shstk-soft"))
     assert run(need("objdump"), "-d", program).stdout.count("<__return__>") > 500

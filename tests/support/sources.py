@@ -51,7 +51,7 @@ def lua():
 
 
 def boost_context():
-    """Boost 1.88 from Debian 13: its headers in usr/include, and Boost.Context's source in src."""
+    """Debian 13's Boost 1.88: its headers in usr/include, and Boost.Context's source in src."""
 
     def fetch(folder):
         call(*_apt(folder, "trixie"), "download", "libboost1.88-dev", cwd=folder)

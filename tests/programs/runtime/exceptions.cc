@@ -34,7 +34,6 @@ FRAME void rethrow() {
 
 struct Left {
   virtual ~Left() = default;
-  long padding = 0;
 };
 
 struct Right {

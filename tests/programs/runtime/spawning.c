@@ -55,7 +55,8 @@ CASE(process_spawn_system_and_popen) {
   CHECK(posix_spawn(&child, "/no/such/program", NULL, NULL, arguments, environ) != 0);
   CHECK(WEXITSTATUS(system("exit 7")) == 7);
   FILE *pipe = popen("echo x", "r");
-  CHECK(fgetc(pipe) == 'x' && fgetc(pipe) == '\n' && pclose(pipe) == 0);
+  char line[8];
+  CHECK(fgets(line, sizeof line, pipe) && strcmp(line, "x\n") == 0 && pclose(pipe) == 0);
   CHECK_TRACE();
 }
 
@@ -183,6 +184,9 @@ FRAME static void destroy(void *value) {
 
 FRAME static void *set_key(void *value) {
   pthread_setspecific(key, value);
+  /* A hardware stack keeps the entries that this abandons. */
+  if (!hardware_is_on())
+    descend(3, exit_thread);
   return NULL;
 }
 

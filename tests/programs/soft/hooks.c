@@ -213,6 +213,26 @@ CASE(full_stack_recovers) {
   CHECK(swapcontext(&home, &away) == 0);
 }
 
+FRAME static void pause_for_good(void) {
+  swapcontext(&away, &home);
+}
+
+CASE(many_contexts_leave_mappings_for_the_program) {
+  enum {
+    COUNT = 34000,
+    SIZE = 8192
+  };
+  char *stacks = malloc((size_t)COUNT * SIZE);
+  for (size_t i = 0; i < COUNT; i++) {
+    getcontext(&away);
+    away.uc_stack = (stack_t){.ss_sp = stacks + i * SIZE, .ss_size = SIZE};
+    makecontext(&away, pause_for_good, 0);
+    CHECK(swapcontext(&home, &away) == 0);
+  }
+  CHECK(count_mappings() > 30000 && count_mappings() < 34000);
+  free(stacks);
+}
+
 static ucontext_t tenants[2];
 
 FRAME static void first_tenant(void) {

@@ -1,0 +1,61 @@
+/* Instrumented code in awkward places: ifunc resolvers, the first constructors, and malloc. */
+#include <pthread.h>
+#include <shstk.h>
+#include <stdio.h>
+#include <string.h>
+
+static int one(void) {
+  return 1;
+}
+
+static int (*resolve(void))(void) {
+  return one;
+}
+
+int chosen(void) __attribute__((ifunc("resolve")));
+
+__attribute__((target_clones("default", "avx2"))) int cloned(void) {
+  return 2;
+}
+
+static _Alignas(16) char heap[1 << 20];
+static size_t used;
+
+void *malloc(size_t size) {
+  return heap + __atomic_fetch_add(&used, (size + 15) & ~(size_t)15, __ATOMIC_RELAXED);
+}
+
+void *calloc(size_t count, size_t size) {
+  void *(*volatile allocate)(size_t) = malloc;
+  return allocate(count * size);
+}
+
+void *realloc(void *old, size_t size) {
+  return old ? memmove(malloc(size), old, size) : malloc(size);
+}
+
+void free(void *block) {
+  (void)block;
+}
+
+static size_t constructed, in_thread;
+
+__attribute__((constructor(101))) static void construct(void) {
+  void *frames[8];
+  constructed = shstk_capture(frames, 8);
+}
+
+static void *capture(void *unused) {
+  void *frames[8];
+  in_thread = shstk_capture(frames, 8);
+  return unused;
+}
+
+int main(void) {
+  pthread_t thread;
+  if (pthread_create(&thread, NULL, capture, NULL) || pthread_join(thread, NULL))
+    return 1;
+  printf("resolved %d, constructed %zu, in a thread %zu\n", chosen() + cloned(), constructed,
+         in_thread);
+  return 0;
+}

@@ -1,0 +1,45 @@
+"""Finding and printing the registry, as docs/registry.md says that a reader can."""
+
+import re
+
+import pytest
+
+from support.runtime import compile_soft
+from support.tools import need, run
+
+SOURCE = "soft/stops.c"
+
+
+def in_gdb(program, *commands):
+    """Run the program until its exit hook stops it, and then the commands."""
+    options = [word for command in ["run", *commands] for word in ["-ex", command]]
+    return run(need("gdb"), "-batch", "-nx", *options, program).stdout
+
+
+def test_gdb_prints_it(tmp_path):
+    program = compile_soft(SOURCE, tmp_path / "stops")
+    output = in_gdb(program, "info proc", "p shstk_registry", "p *shstk_registry.threads.software")
+    pid = re.search(r"^process (\d+)", output, re.M)[1]
+    assert 'header = {magic = "SHSTKREG", version = 1,' in output
+    assert re.search(rf"\{{tid = {pid}, kind = 2, address = 0x\w+, size = \d{{7}}", output)
+    top, base = re.search(r'"SHSTKSFT".* top = (\w+),.* base = (\w+),', output).groups()
+    assert (int(base, 0) - int(top, 0)) // 8 == len(["redirect", "main"])
+
+
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+def test_notes_outlive_stripping(tmp_path, linker):
+    flags = ["-static", "-Wl,--gc-sections", f"-fuse-ld={linker}"]
+    program = compile_soft(SOURCE, tmp_path / "stops", *flags)
+    lines = run(need("nm"), program).stdout.splitlines()
+    symbols = {words[2]: int(words[0], 16) for line in lines if len(words := line.split()) == 3}
+    run(need("strip"), program)
+
+    headers = run(need("readelf"), "-lW", program).stdout
+    targets = {}
+    for fields in re.findall(r"^ *NOTE +(\w+) (\w+) \w+ (\w+)", headers, re.M):
+        offset, address, size = (int(field, 16) for field in fields)
+        notes = program.read_bytes()[offset : offset + size]
+        for note in re.finditer(rb"(.)\0\0\0shstk\0\0\0(?=(....))", notes, re.S):
+            distance = int.from_bytes(note[2], "little", signed=True)
+            targets[note[1][0]] = address + note.end() + distance
+    assert targets == {1: symbols["shstk_registry"], 2: symbols["__fentry__"]}
