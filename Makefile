@@ -64,7 +64,7 @@ $(BUILD)/libshstk.so: $(BUILD)/libshstk.so.$(ABI)
 $(BUILD)/libshstk.a: $(call objects,static,$(RUNTIME_SOURCES))
 	rm -f $@ && $(AR) rcs $@ $^
 
-$(BUILD)/libshstk-soft.a: $(call objects,static,runtime/hooks/gcc.S runtime/hooks/exception.c)
+$(BUILD)/libshstk-soft.a: $(call objects,static,$(addprefix runtime/hooks/,gcc.S gcc_static.S exception.c))
 $(BUILD)/libshstk-soft-clang.a: $(call objects,static,runtime/hooks/clang.S runtime/hooks/exception.c)
 $(HOOK_LIBRARIES):
 	rm -f $@ && $(AR) rcs $@ $^

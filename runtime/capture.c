@@ -105,7 +105,7 @@ size_t shstk_capture_interrupted(const ucontext_t *context, void **frames, size_
     return 0;
   uintptr_t pc = (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
   uintptr_t sp = (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
-  /* A hook never moves the stack pointer, so its caller's address is on top. */
+  /* A hook keeps its return address on top of the stack. */
   bool hooked = shstk_soft_current && in_hook(pc) && shstk_readable(sp);
   frames[0] = hooked ? *(void **)sp : (void *)pc;
   struct entries entries;

@@ -100,8 +100,7 @@ static void enable_as_asked(void) {
   }
 }
 
-/* In a static program, the priority puts this before the program's own constructors. */
-__attribute__((constructor(101))) static void construct(void) {
+static void construct(void) {
   int saved_errno = errno;
   shstk_start();
   enable_as_asked();
@@ -111,3 +110,6 @@ __attribute__((constructor(101))) static void construct(void) {
     hide_from_children();
   errno = saved_errno;
 }
+
+/* In a static program this precedes the program's own, whose priorities start at 101. */
+__attribute__((used, section(".init_array.00100"))) static void (*constructor)(void) = construct;

@@ -6,6 +6,9 @@
 /* The child runs on the parent's stacks, and overwrites whatever lies beyond the caller's frame. So
  * the return address leaves both stacks first, and waits in a register. This serves even where
  * glibc leads, for its vfork leaves a dead entry in the child's traces. */
+#ifndef SHSTK_SHARED
+	.globl __real_vfork	/* GNU ld 2.40 crashes on a wrapper whose original it has never heard of */
+#endif
 WRAPPER vfork
 	STASH %rax
 	call shstk_vfork_begin

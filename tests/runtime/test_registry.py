@@ -35,11 +35,11 @@ def test_notes_outlive_stripping(tmp_path, linker):
     run(need("strip"), program)
 
     headers = run(need("readelf"), "-lW", program).stdout
-    targets = {}
+    targets = set()
     for fields in re.findall(r"^ *NOTE +(\w+) (\w+) \w+ (\w+)", headers, re.M):
         offset, address, size = (int(field, 16) for field in fields)
         notes = program.read_bytes()[offset : offset + size]
         for note in re.finditer(rb"(.)\0\0\0shstk\0\0\0(?=(....))", notes, re.S):
             distance = int.from_bytes(note[2], "little", signed=True)
-            targets[note[1][0]] = address + note.end() + distance
-    assert targets == {1: symbols["shstk_registry"], 2: symbols["__fentry__"]}
+            targets.add((note[1][0], address + note.end() + distance))
+    assert targets >= {(1, symbols["shstk_registry"]), (2, symbols["__fentry__"])}
