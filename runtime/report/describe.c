@@ -81,7 +81,8 @@ static const char *kind_of_stack(void) {
   if (read_ssp())
     return "shstk: trace from the hardware shadow stack\n";
   if (shstk_soft_current)
-    return "shstk: trace from the software shadow stack; uninstrumented code leaves holes in it\n";
+    return "shstk: trace from the software shadow stack; where uninstrumented code cannot be "
+           "unwound, frames are missing\n";
   return "shstk: this thread has no shadow stack, so only frame 0 is known; see shstk-run "
          "--check\n";
 }

@@ -98,20 +98,28 @@ static bool takes_more(int descriptor) {
   return SYSCALL(SYS_poll, &wait, 1, PATIENCE_MILLISECONDS) != 0;
 }
 
-static void write_markup(int descriptor, const ucontext_t *context) {
+/* One frame more than is written, to show that there were more. */
+struct trace {
+  size_t count;
+  void *frames[MOST_FRAMES + 1];
+};
+
+static void write_markup(int descriptor, const struct trace *trace) {
   /* If the module table cannot be had, the trace brings the modules that it needs. */
   bool has_table = shstk_log_modules(descriptor) == 0;
   struct shstk_log_options options = {.size = sizeof options,
-                                      .flags = has_table ? SHSTK_LOG_BARE : 0,
-                                      .context = context,
+                                      .flags =
+                                          SHSTK_LOG_FIRST_PC | (has_table ? SHSTK_LOG_BARE : 0),
+                                      .frames = trace->frames,
+                                      .frame_count = trace->count,
                                       .max_frames = MOST_FRAMES};
   shstk_log_trace(descriptor, &options);
 }
 
-static void add_names(int descriptor, const ucontext_t *context) {
+static void add_names(int descriptor, const struct trace *trace) {
   long markup = shstk_symbolizer_found() ? SYSCALL(SYS_memfd_create, "shstk", MFD_CLOEXEC) : -1;
   if (markup >= 0) {
-    write_markup((int)markup, context);
+    write_markup((int)markup, trace);
     SYSCALL(SYS_lseek, markup, 0, SEEK_SET);
     shstk_write_text(descriptor, "shstk: the same trace, with names\n");
     bool named = shstk_symbolizer_run((int)markup, descriptor);
@@ -166,8 +174,10 @@ static void report(void *argument) {
   int descriptor = open_report();
   if (takes_more(descriptor)) {
     shstk_report_describe(descriptor, crash->info, crash->context, cause);
-    write_markup(descriptor, crash->context);
-    add_names(descriptor, crash->context);
+    struct trace trace;
+    trace.count = shstk_report_frames(crash->context, trace.frames, MOST_FRAMES + 1);
+    write_markup(descriptor, &trace);
+    add_names(descriptor, &trace);
   }
   if (recorded)
     shstk_self.record->crash.context = NULL;

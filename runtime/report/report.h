@@ -14,6 +14,9 @@ void shstk_report_describe(int descriptor, const siginfo_t *info, const ucontext
 /* Tells an overwritten return address from a switch of stacks, for a SEGV_CPERR. */
 enum shstk_cause shstk_report_cause(const siginfo_t *info, const ucontext_t *context);
 
+/* As shstk_capture_interrupted, with the holes of a software stack filled where that is sure. */
+size_t shstk_report_frames(const ucontext_t *context, void **frames, size_t max);
+
 /* Finds shstk-symbolize, ahead of need. */
 void shstk_symbolizer_locate(void);
 bool shstk_symbolizer_found(void);

@@ -172,6 +172,15 @@ def test_report_from_a_software_stack(soft, how, number, start):
     assert functions(result.stderr)[: len(start)] == start
 
 
+@pytest.mark.parametrize("flags", [[], ["-static"]])
+def test_report_fills_the_holes_of_a_software_stack(tmp_path, flags):
+    program = compile_soft(SOURCE, tmp_path / "soft", "-O1", *flags)
+    names = named(run_here(program, "crash_in_callback").stderr.split("with names")[0])
+    assert names[names.index("abort_comparing") - 1].endswith("abort")
+    assert names[-5:-1] == ["crash_in_callback", *CALLERS]
+    assert any("qsort" in name for name in names)
+
+
 def test_report_without_a_shadow_stack(built):
     report = run_here(built, "null").stderr
     assert "has no shadow stack" in report and functions(report) == ["null"]

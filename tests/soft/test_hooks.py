@@ -47,11 +47,12 @@ def test_random_sequences(tmp_path, compiler, level):
         assert len(counts) == 5 and all(int(count) > 500 for count in counts), (seed, counts)
 
 
-@pytest.mark.parametrize(("instrumented_host", "depth"), [(True, 4), (False, 3)])
-def test_library_loaded_and_unloaded(tmp_path, instrumented_host, depth):
+@pytest.mark.parametrize(("host_compiler", "depth"), [("gcc", 4), ("clang", 4), (None, 3)])
+def test_library_loaded_and_unloaded(tmp_path, host_compiler, depth):
     plugin = compile_soft("soft/plugin.c", tmp_path / "plugin.so", "-O2", "-shared", "-fPIC")
-    build = compile_soft if instrumented_host else compile_program
-    assert run(build("soft/host.c", tmp_path / "host"), plugin).stdout == f"{depth} " * 3
+    build = compile_soft if host_compiler else compile_program
+    host = build("soft/host.c", tmp_path / "host", compiler=host_compiler)
+    assert run(host, plugin).stdout == f"{depth} " * 3
 
 
 @pytest.fixture(scope="module")
@@ -80,8 +81,7 @@ def test_setting_lets_the_return_go_ahead(stops):
 
 def test_crash_in_libc_after_a_jump_has_no_stale_frame(stops):
     report = crash(stops, "jump", dies_by=signal.SIGSEGV, SHSTK_REPORT="1").stderr
-    # The program counter, and the return addresses of crash_after_jump and main.
-    assert report.count("{{{bt:") == 3
+    assert re.findall(r" in (\w+) at \S*stops.c", report) == ["crash_after_jump", "main"]
 
 
 def test_one_command_writes_no_profile(stops, tmp_path):

@@ -58,7 +58,12 @@ def boost_context():
         call("dpkg-deb", "--extract", *folder.glob("*.deb"), folder)
         archive = _source_archive(folder, "trixie", "boost1.88")
         (folder / "src").mkdir()
-        names = ["asm/*x86_64_sysv_elf_gas.S", "fcontext.cpp", "fiber.cpp", "posix/stack_traits.cpp"]
+        names = [
+            "asm/*x86_64_sysv_elf_gas.S",
+            "fcontext.cpp",
+            "fiber.cpp",
+            "posix/stack_traits.cpp",
+        ]
         wanted = ["--wildcards", "--transform=s|.*/||", *(f"*/context/src/{n}" for n in names)]
         call("tar", "-xf", archive, "-C", folder / "src", *wanted)
         _tidy(folder)

@@ -60,7 +60,6 @@ struct truth {
   void *frames[MOST_FRAMES];
   size_t count;
   int seen;
-  bool ended; /* at a frame that says it is the outermost */
   bool callee_is_recorded;
 };
 
@@ -68,13 +67,14 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argume
   struct truth *truth = argument;
   int interrupted = 0;
   void *pc = (void *)_Unwind_GetIPInfo(frame, &interrupted);
-  truth->ended = !pc;
   if (!pc || truth->count == MOST_FRAMES)
     return _URC_NORMAL_STOP;
   if (truth->seen++ > 0 && !interrupted && (hardware_is_on() || truth->callee_is_recorded))
     truth->frames[truth->count++] = pc;
   truth->callee_is_recorded = is_instrumented((void *)_Unwind_GetRegionStart(frame));
-  return _URC_NO_REASON;
+  /* One of glibc's own contexts starts with a call over two bytes, and has wrong rules there. */
+  bool outermost = !interrupted && memcmp((char *)pc - 5, "\xe8\2\0\0\0\xeb", 6) == 0;
+  return outermost ? _URC_NORMAL_STOP : _URC_NO_REASON;
 }
 
 FRAME void check_trace_at(const char *file, int line) {
@@ -82,9 +82,6 @@ FRAME void check_trace_at(const char *file, int line) {
   void *frames[MOST_FRAMES + 1];
   size_t count = shstk_capture(frames, MOST_FRAMES + 1);
   _Unwind_Backtrace(add_frame, &truth);
-  /* The unwinder invents a caller for the start of one of glibc's own contexts. */
-  if (getenv("GLIBC_TUNABLES") && count == truth.count && !truth.ended)
-    truth.count--;
   if (count == truth.count + 1 && memcmp(frames + 1, truth.frames, truth.count * 8) == 0)
     return;
   for (size_t i = 0; i + 1 < count || i < truth.count; i++)

@@ -34,7 +34,7 @@ FRAME static void yield(void) {
 
 FRAME static void yield_thrice(void) {
   for (int depth = 0; depth < 3; depth++)
-    descend(depth * 200, yield);
+    descend(depth * 100, yield);
 }
 
 FRAME static void resume(void) {

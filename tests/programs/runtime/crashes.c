@@ -82,6 +82,17 @@ FRAME static void give_up(void) {
   abort();
 }
 
+FRAME static int abort_comparing(const void *left, const void *right) {
+  if (left != right)
+    abort();
+  return 0;
+}
+
+FRAME static void crash_in_callback(void) {
+  qsort((int[]){2, 1}, 2, sizeof(int), abort_comparing);
+  NO_TAIL_CALL;
+}
+
 static void *in_thread(void *function) {
   ((void (*)(void))function)();
   NO_TAIL_CALL;
@@ -190,7 +201,8 @@ static const struct {
             WAY(blocked_smash),
             WAY(no_descriptors),
             WAY(switch_stack),
-            WAY(own_jump)};
+            WAY(own_jump),
+            WAY(crash_in_callback)};
 
 FRAME static void inner(const char *how) {
   for (size_t i = 0; i < sizeof ways / sizeof *ways; i++)

@@ -149,6 +149,18 @@ CASE(context_from_before_enabling) {
   enable();
 }
 
+CASE(context_whose_stack_was_copied_away) {
+  static char copy[sizeof stack];
+  enable();
+  start_context(pause_once);
+  ucontext_t first = away;
+  memcpy(copy, stack, sizeof stack);
+  start_context(pause_once);
+  memcpy(stack, copy, sizeof stack);
+  CHECK(swapcontext(&home, &first) == 0 && !hardware_is_on());
+  enable();
+}
+
 CASE(record_matches_the_kernel) {
   enable();
   struct rlimit limit;
