@@ -140,13 +140,10 @@ $(BUILD)/shstk-bt: $(call objects,tools,$(BT_CLI_SOURCES)) $(BUILD)/obj/readers.
 $(BUILD)/libshstk-gdb.so: $(call objects,tools,$(BRIDGE_SOURCES)) $(BUILD)/obj/readers.a
 	$(LINK_READER) -shared $(ENGINE_LIBS)
 
-all: runtime
-all: $(if $(RUN_SOURCES),$(BUILD)/shstk-run) $(if $(SYMBOLIZE_CLI_SOURCES),$(BUILD)/shstk-symbolize)
-all: $(if $(BT_CLI_SOURCES),$(BUILD)/shstk-bt) $(if $(BRIDGE_SOURCES),$(BUILD)/libshstk-gdb.so)
+PROGRAMS := shstk-bt shstk-run shstk-symbolize
+all: runtime $(addprefix $(BUILD)/,$(PROGRAMS) libshstk-gdb.so)
 
 # Installing. Each piece finds the others by their places relative to it.
-
-PROGRAMS := shstk-bt shstk-run shstk-symbolize
 
 # $(call manifest,ACTION) calls ACTION with a mode, a folder, and the files that go there.
 define manifest
@@ -159,7 +156,6 @@ $(call $1,644,$(PREFIX)/share/shstk,gdb/shstk-gdb.py)
 $(call $1,644,$(PREFIX)/share/shstk/shstk,$(wildcard gdb/shstk/*.py))
 $(call $1,644,$(DATADIR)/man/man1,$(wildcard docs/man/*.1))
 $(call $1,644,$(DATADIR)/man/man3,$(wildcard docs/man/*.3))
-$(call $1,644,$(DATADIR)/man/man7,$(wildcard docs/man/*.7))
 $(call $1,644,$(DATADIR)/bash-completion/completions,$(wildcard docs/completion/*))
 endef
 install_files = $(if $3,install -D -m $1 -t '$(DESTDIR)$2' $3)
@@ -168,6 +164,7 @@ OWN_FOLDERS = '$(DESTDIR)$(INCLUDEDIR)/shstk' '$(DESTDIR)$(PREFIX)/lib/shstk' \
   '$(DESTDIR)$(PREFIX)/share/shstk/shstk' '$(DESTDIR)$(PREFIX)/share/shstk'
 
 .PHONY: install uninstall
+# A relative PREFIX would be of no use in a .pc file.
 install uninstall: override PREFIX := $(if $(filter /%,$(firstword $(PREFIX) /)),,$(CURDIR)/)$(PREFIX)
 
 install: all ## install under PREFIX (/usr/local), staged in DESTDIR if that is set
