@@ -10,7 +10,7 @@ def _load_shstk() -> None:
     if "shstk" in sys.modules:
         return
     # When one script sources another, GDB leaves __file__ naming the outer one.
-    folder = os.path.dirname(os.path.realpath(_load_shstk.__code__.co_filename))
+    folder = os.path.dirname(os.path.realpath(sys._getframe().f_code.co_filename))
     spec = importlib.util.spec_from_file_location("shstk", f"{folder}/shstk/__init__.py")
     assert spec and spec.loader
     sys.modules["shstk"] = package = importlib.util.module_from_spec(spec)

@@ -2,6 +2,7 @@
 #include "coredump/report/json_writer.h"
 #include "coredump/report/report.h"
 #include "coredump/report/words.h"
+#include "symbolize/base/array.h"
 
 enum {
   SCHEMA_VERSION = 1
@@ -45,7 +46,7 @@ static size_t write_frames(struct json *json, const char *key, const struct fram
                            size_t limit) {
   size_t number = 0;
   json_open(json, key, '[');
-  for (const struct frame *frame = frames->items; frame != frames->items + frames->count; frame++) {
+  ARRAY_FOR_EACH (frame, frames->items, frames->count) {
     const struct sym_location *locations;
     size_t count = site_locations(frame->site, &locations);
     for (size_t i = 0; i < count; i++) {

@@ -119,7 +119,7 @@ bool core_write_copy(const struct core *core, const struct core_patch *patches, 
   if (!write_headers(&core->headers, note_text, fd, &shift, error) ||
       !copy_data(core, fd, shift, error))
     return false;
-  for (const struct core_patch *patch = patches; patch < patches + patch_count; patch++)
+  ARRAY_FOR_EACH (patch, patches, patch_count)
     if (!write_at(fd, &patch->word, sizeof patch->word, patch->file_offset + shift, error))
       return false;
   return true;

@@ -168,8 +168,7 @@ static bool add_thread(struct hold *hold, const struct tracee *tracee) {
 
 static bool add_threads(struct hold *hold) {
   for (int first = 1; first >= 0; first--)
-    for (const struct tracee *tracee = hold->tracees; tracee < hold->tracees + hold->count;
-         tracee++)
+    ARRAY_FOR_EACH (tracee, hold->tracees, hold->count)
       if ((tracee->tid == hold->pid) == first && tracee->state != TRACEE_GONE &&
           !add_thread(hold, tracee))
         return false;

@@ -92,7 +92,7 @@ static bool map_executable(struct target *target, struct error *error) {
   if (path[0])
     module_read_headers(&found, target);
   AUTO_FREE Elf64_Phdr *segments = found.segments;
-  for (const Elf64_Phdr *segment = segments; segment < segments + found.segment_count; segment++) {
+  ARRAY_FOR_EACH (segment, segments, found.segment_count) {
     uint64_t start = found.bias + segment->p_vaddr;
     struct range range = {page_start(start), start + segment->p_filesz};
     if (segment->p_type == PT_LOAD && range.start < range.end &&
@@ -113,7 +113,7 @@ static bool has_executable_region(const struct target *target, const struct modu
 
 // The runtime's notes must be known before any frame is, so read the headers that memory lacks.
 static void complete_from_files(struct modules *modules) {
-  for (struct module *module = modules->items; module < modules->items + modules->count; module++) {
+  ARRAY_FOR_EACH (module, modules->items, modules->count) {
     uint8_t first_byte;
     bool undumped = !target_read(modules->target, module->range.start, &first_byte, 1);
     if (undumped &&

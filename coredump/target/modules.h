@@ -21,7 +21,7 @@ struct module {
   uint64_t registry; // what the runtime's note points to, or 0
   struct {
     struct range entry, exit;
-  } hooks[2]; // of the software shadow stack: GCC's and Clang's
+  } hooks[4]; // of the software shadow stack: GCC's, Clang's, and a static runtime's own
   size_t hook_count;
 
   bool file_sought;

@@ -7,25 +7,13 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum {
-  CACHED_PAGES = 64
-};
-
-// The walks read one word at a time, and each miss is a system call or a call into GDB.
-struct page_cache {
-  bool filled[CACHED_PAGES];
-  uint64_t addresses[CACHED_PAGES];
-  uint8_t pages[CACHED_PAGES][PAGE_BYTES];
-};
-
 struct target *target_open(struct warnings *warnings, struct error *error) {
-  struct target *target = calloc(1, sizeof *target + sizeof *target->cache);
+  struct target *target = calloc(1, sizeof *target);
   if (!target) {
     (void)error_no_memory(error);
     return NULL;
   }
   target->warnings = warnings;
-  target->cache = (struct page_cache *)(target + 1);
   return target;
 }
 
@@ -130,7 +118,7 @@ const struct region *target_home_stack(const struct target *target, const struct
 }
 
 static const uint8_t *cached_page(struct target *target, uint64_t address) {
-  struct page_cache *cache = target->cache;
+  struct page_cache *cache = &target->cache;
   size_t slot = address / PAGE_BYTES % CACHED_PAGES;
   if (!cache->filled[slot] || cache->addresses[slot] != address) {
     cache->addresses[slot] = address;

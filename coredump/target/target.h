@@ -11,6 +11,7 @@ enum {
   PAGE_BYTES = 4096,
   WORD_BYTES = 8,
   RED_ZONE_BYTES = 128, // below the stack pointer, and still the function's own
+  CACHED_PAGES = 64,
   MAX_THREADS = 1 << 18,
 };
 
@@ -63,6 +64,13 @@ struct target_memory {
   void *context;
 };
 
+// The walks read one word at a time, and each miss is a system call or a call into GDB.
+struct page_cache {
+  bool filled[CACHED_PAGES];
+  uint64_t addresses[CACHED_PAGES];
+  uint8_t pages[CACHED_PAGES][PAGE_BYTES];
+};
+
 struct target {
   struct thread *threads; // the one that crashed comes first
   size_t thread_count;
@@ -79,7 +87,7 @@ struct target {
   const char *doubt; // or NULL: why no trace of this target can be called complete
   struct warnings *warnings;
   struct target_memory memory;
-  struct page_cache *cache;
+  struct page_cache cache;
 };
 
 struct target *target_open(struct warnings *warnings, struct error *error);

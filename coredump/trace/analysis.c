@@ -73,7 +73,8 @@ bool analysis_collect(struct analysis *analysis, struct error *error) {
   analysis->traces = calloc(target->thread_count + 1, sizeof *analysis->traces);
   if (!analysis->traces)
     return error_no_memory(error);
-  if (!modules_open(&engine->modules, target, analysis->symbolizer, error))
+  if (!engine->modules.target &&
+      !modules_open(&engine->modules, target, analysis->symbolizer, error))
     return false;
 
   bool found = false;

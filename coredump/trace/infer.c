@@ -33,8 +33,7 @@ static bool needs_depth(const struct trace *trace) {
 static void find_stacks(struct inference *inference) {
   struct engine *engine = inference->engine;
   const struct target *target = engine->target;
-  for (const struct region *region = target->regions;
-       region < target->regions + target->region_count; region++) {
+  ARRAY_FOR_EACH (region, target->regions, target->region_count) {
     struct range used;
     uint64_t last;
     if (region->executable || target_mapping(target, region->range.start) ||
@@ -249,7 +248,7 @@ void infer_depths(struct engine *engine, struct trace *traces, size_t count) {
   struct inference inference = {.engine = engine};
   bool searched = false;
   for (enum pass pass = 0; pass < PASS_COUNT; pass++) {
-    for (struct trace *trace = traces; trace < traces + count; trace++) {
+    ARRAY_FOR_EACH (trace, traces, count) {
       if (!needs_depth(trace))
         continue;
       if (!searched)

@@ -45,7 +45,7 @@ static void leave_hooks(struct engine *engine, struct frame *frame) {
   }
 }
 
-// The entry that has this slot. Those passed over on the way to it belong to no live frame.
+// The entry that has this slot. Only the newest can be stale, so only they may be passed over.
 static const struct shadow_entry *find_entry(struct merge *merge, uint64_t slot) {
   const struct shadow *shadow = &merge->trace->shadow;
   size_t above = 0;
@@ -53,7 +53,7 @@ static const struct shadow_entry *find_entry(struct merge *merge, uint64_t slot)
     if (shadow->entries[i].slot == slot)
       return &shadow->entries[i];
     above += shadow->entries[i].slot > slot;
-    if (above > (merge->past_newest ? 0 : MAX_STALE_ABOVE))
+    if (merge->past_newest || above > MAX_STALE_ABOVE)
       break;
   }
   return NULL;
@@ -66,17 +66,21 @@ static const struct shadow_entry *find_own_entry(struct merge *merge, const stru
     return entry; // the exit hook has said so, and the stack pointer may be wrong
   if (step_expecting(merge->engine, frame->site, &frame->registers, entry->return_address,
                      merge->after_damage, &step)) {
+    // After a jump, an uninstrumented function can have the slot of an abandoned entry.
     const struct shadow_entry *owned = find_entry(merge, step.slot);
     if (owned && owned->return_address == step.found)
       return owned;
-    // After a jump, an uninstrumented function can have the slot of an abandoned entry.
-    if (sites_could_return_to(&merge->engine->sites, step.found))
-      return site_facts(frame->site)->instrumented ? owned : NULL;
-    if (owned)
+    bool plausible = sites_could_return_to(&merge->engine->sites, step.found);
+    if (owned && (!plausible || site_facts(frame->site)->instrumented))
       return owned;
+    if (site_is_based_on(frame->site, DWARF_RSP) || (plausible && step.slot <= entry->slot))
+      return NULL;
   }
-  // Its place is lost with its frame pointer, but in the middle of a call it must have an entry.
-  bool has_entry = !frame->site->exact && site_facts(frame->site)->instrumented;
+  // Its frame pointer is wrong or lost. In the middle of a call it must have an entry all the same,
+  // unless the stack was full.
+  bool has_entry = !frame->site->exact && !frame->in_hook &&
+                   site_facts(frame->site)->instrumented &&
+                   (merge->past_newest || !merge->trace->incomplete_reason[0]);
   return has_entry && entry->slot >= frame->registers.value[DWARF_RSP] ? entry : NULL;
 }
 

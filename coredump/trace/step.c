@@ -2,18 +2,31 @@
 
 #include "coredump/target/x86.h"
 
+enum {
+  MAX_SAVE_DISTANCE = 2 * PAGE_BYTES // of a saved register from the CFA, realignment included
+};
+
+static bool is_in_frame(uint64_t slot, uint64_t cfa) {
+  return slot < cfa && cfa - slot <= MAX_SAVE_DISTANCE;
+}
+
 // Compilers leave a register's rule in force after the epilogue has popped it. Its slot is then
-// below the stack pointer, where a hook's call may have reused it, so the register knows better.
+// below the stack pointer, where a hook's call may have reused it. In a realigned frame, RBP's rule
+// counts from RBP itself, and so now points outside the frame. The register knows better.
+static bool was_popped(const struct registers *registers, uint64_t cfa, unsigned number,
+                       uint64_t slot) {
+  uint64_t stack_pointer = registers->value[DWARF_RSP];
+  if (number == DWARF_RBP && slot == registers->value[DWARF_RBP])
+    return !is_in_frame(slot, cfa);
+  return slot < stack_pointer && cfa - stack_pointer <= RED_ZONE_BYTES;
+}
+
 static void keep_popped_registers(const struct registers *registers, uint64_t cfa,
                                   struct sym_caller *caller) {
-  uint64_t stack_pointer = registers->value[DWARF_RSP];
-  if (!register_known(registers, DWARF_RSP) || cfa - stack_pointer > RED_ZONE_BYTES)
-    return;
   for (unsigned number = 0; number < REGISTER_COUNT; number++) {
     uint64_t slot = caller->saved_at[number];
-    bool at_return = cfa - stack_pointer == WORD_BYTES;
-    bool popped = slot && (slot < stack_pointer || (at_return && slot >= cfa));
-    if (!popped || !(CALLEE_SAVED_REGISTERS >> number & 1))
+    if (!slot || !(CALLEE_SAVED_REGISTERS >> number & 1) ||
+        !was_popped(registers, cfa, number, slot))
       continue;
     if (register_known(registers, number))
       register_set(&caller->registers, number, registers->value[number]);
@@ -26,11 +39,13 @@ static bool apply_rules(struct engine *engine, const struct site *site,
                         const struct registers *registers, struct step *step) {
   struct sym_caller caller;
   sym_rules_caller(&site->rules, registers, target_word_reader(engine->target), step->cfa, &caller);
-  keep_popped_registers(registers, step->cfa, &caller);
+  if (!site->rules.signal_frame)
+    keep_popped_registers(registers, step->cfa, &caller);
   step->caller = caller.registers;
   step->slot = caller.saved_at[DWARF_RIP];
   step->found = caller.registers.value[DWARF_RIP];
-  step->rbp_slot = caller.saved_at[DWARF_RBP] < step->cfa ? caller.saved_at[DWARF_RBP] : 0;
+  step->rbp_slot =
+      is_in_frame(caller.saved_at[DWARF_RBP], step->cfa) ? caller.saved_at[DWARF_RBP] : 0;
   return register_known(&caller.registers, DWARF_RIP);
 }
 

@@ -135,8 +135,7 @@ static const struct sym_local *choose(const struct scene *scene) {
   const struct sym_local *best = NULL;
   enum evidence best_evidence = EVIDENCE_NONE;
   bool tied = false;
-  for (const struct sym_local *local = scene->locals; local < scene->locals + scene->local_count;
-       local++) {
+  ARRAY_FOR_EACH (local, scene->locals, scene->local_count) {
     enum evidence evidence = weigh(scene, local);
     if (!evidence || evidence < best_evidence)
       continue;

@@ -29,8 +29,9 @@ class Tripwire(gdb.Breakpoint):  # type: ignore[misc]
 
 
 def _is_defined(symbol: str) -> bool:
+    # Not by a command: one that fails inside an event handler ends GDB's wait for the program.
     with contextlib.suppress(gdb.error):
-        return bool(inferior.output_of(f"info address {symbol}"))
+        return gdb.parse_and_eval(symbol) is not None
     return False
 
 

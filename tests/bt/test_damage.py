@@ -1,0 +1,165 @@
+"""Overwritten stacks: the true chain, each wrong slot, and the suspect."""
+
+import pytest
+
+from support.cores import Core
+from support.crashes import HARDWARE, SOFTWARE, WITH_FRAME_POINTERS, marked_lines
+from support.traces import assert_chain, functions, text, trace
+
+EVERY = HARDWARE + SOFTWARE
+LINE = "crash_here overflow_outwards"
+
+# The chain below main, the functions whose return addresses are lost, and the suspect.
+SCENARIOS = {
+    "text_overflow": ("read_name? text_overflow", "read_name", "name"),
+    "zero_overflow": (
+        "clear_table? reset_tables zero_overflow",
+        "clear_table reset_tables zero_overflow",
+        "table",
+    ),
+    "counter_overflow": ("crash_here number_rows counter_overflow", "number_rows", "rows"),
+    "binary_overflow": (
+        "crash_here read_packet binary_overflow",
+        "read_packet binary_overflow",
+        "packet",
+    ),
+    "lower_overflow": ("crash_here two_buffers lower_overflow", "two_buffers", "as printed"),
+    "upper_overflow": ("crash_here two_buffers upper_overflow", "two_buffers", "as printed"),
+    "inlined_overflow": (
+        "crash_here inlined_owner holds_inlined inlined_overflow",
+        "holds_inlined inlined_overflow",
+        "scratch",
+    ),
+    "exploit": ("take_exploit? exploit", "take_exploit", "field"),
+    "overflow_through_alloca": (
+        f"{LINE} variable_frame overflow_through_alloca",
+        "overflow_outwards variable_frame",
+        "line",
+    ),
+    "overflow_in_recursion": (
+        f"{LINE} descend@descend_last {'descend ' * 9} overflow_in_recursion",
+        f"overflow_outwards {'descend ' * 4}",
+        "line",
+    ),
+    "handler_after_overflow": (
+        "crash_here last_words read_name? handler_after_overflow",
+        "read_name",
+        "name",
+    ),
+    "one_byte": ("flip_bit? one_byte", "flip_bit", None),
+    "valid_address": ("crash_here swap_caller valid_address", "swap_caller", None),
+    "own_chain": ("return_to_grandparent? parent own_chain", "return_to_grandparent", None),
+}
+
+
+def checked(crash, thread=0):
+    """A damaged thread, each of whose listed slots holds what the report says."""
+    found = trace("--check", crash.core, status=3)["threads"][thread]
+    assert found["check"]["verdict"] == "damaged"
+    core = Core.read(crash.core)
+    for slot in found["check"]["damage"]:
+        assert (
+            core.word(int(slot["slot"], 16)) == int(slot["found"], 16) != int(slot["expected"], 16)
+        )
+    return found
+
+
+def damaged_functions(thread, kind):
+    slots = [slot for slot in thread["check"]["damage"] if slot["kind"] == kind]
+    return functions(thread["frames"][slot["frame"]] for slot in slots)
+
+
+def suspect(thread):
+    return (thread["check"]["suspect"] or {}).get("variable")
+
+
+@pytest.mark.parametrize("build", EVERY)
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_chain_slots_and_suspect(crashes, scenario, build):
+    chain, lost, variable = SCENARIOS[scenario]
+    crash = crashes(scenario, build)
+    thread = checked(crash)
+    assert thread["complete"]
+    assert thread["shadow_stack"]["kind"] == ("software" if build in SOFTWARE else "hardware")
+    assert_chain(thread["frames"], f"{chain} main")
+    assert damaged_functions(thread, "return-address") == lost.split()
+    assert suspect(thread) == (crash.output if variable == "as printed" else variable)
+
+
+@pytest.mark.parametrize("build", EVERY)
+def test_damage_in_a_thread_that_did_not_crash(crashes, build):
+    crash = crashes("other_thread", build)
+    first = trace(crash.core)["threads"][0]
+    assert first["crashed"]
+    assert first["check"]["verdict"] == "intact"
+    second = checked(crash, 1)
+    assert not second["crashed"]
+    assert_chain(second["frames"], "await_message receiver")
+    assert suspect(second) == "message"
+
+
+@pytest.mark.parametrize("build", EVERY)
+def test_an_overwritten_signal_context_is_a_gap(crashes, build):
+    thread = checked(crashes("overflow_in_handler", build))
+    assert_chain(thread["frames"], "crash_here smashing_handler overflow_in_handler main")
+    assert functions(f for f in thread["frames"] if f["gap_before"]) == ["overflow_in_handler"]
+    assert suspect(thread) == "note"
+
+
+@pytest.mark.parametrize("build", WITH_FRAME_POINTERS)
+def test_only_a_saved_frame_pointer(crashes, build):
+    thread = checked(crashes("saved_rbp", build))
+    assert_chain(thread["frames"], "crash_here spoil_saved_rbp saved_rbp main")
+    assert damaged_functions(thread, "frame-pointer") == ["spoil_saved_rbp"]
+    assert damaged_functions(thread, "return-address") == []
+    assert suspect(thread) == "key"
+
+
+@pytest.mark.parametrize("build", [b for b in WITH_FRAME_POINTERS if b in HARDWARE])
+def test_a_frame_pointer_that_was_popped_already(crashes, build):
+    thread = checked(crashes("popped_rbp", build))
+    assert [slot["text"] for slot in thread["check"]["damage"]] == ["KKKKKKKK"]
+
+
+@pytest.mark.parametrize("build", WITH_FRAME_POINTERS)
+def test_a_return_from_the_wrong_place(crashes, build):
+    thread = checked(crashes("wrong_stack_pointer", build))
+    assert_chain(thread["frames"], "leave_by_wrong_rbp? wrong_stack_pointer main")
+    assert thread["refused_return"]["cause"] == "stack-pointer"
+    assert len(thread["check"]["damage"]) == 1
+
+
+def test_only_the_canary(crashes):
+    thread = checked(crashes("canary_only", "gcc-hardened"))
+    assert_chain(thread["frames"], "spoil_canary? canary_only main")
+    assert damaged_functions(thread, "canary") == ["spoil_canary"]
+    assert thread["check"]["suspect"]["variable"] == "digits"
+    assert thread["check"]["suspect"]["overrun"] == 4
+
+
+def test_the_suspect_is_described(crashes):
+    check = checked(crashes("text_overflow"))["check"]
+    found = check["suspect"]
+    assert (found["function"], found["type"], found["size"]) == ("read_name", "char[24]", 24)
+    assert found["line"] == marked_lines()["name"][1]
+    past_end = int(check["damage"][-1]["slot"], 16) + 8 - int(found["address"], 16) - 24
+    assert past_end - 2 <= found["overrun"] <= past_end  # the terminator changed no byte
+
+
+def test_no_suspect_without_debug_information(crashes, tmp_path):
+    crash = crashes("text_overflow")
+    stripped = crash.stripped(tmp_path)
+    check = trace("-e", stripped, crash.core)["threads"][0]["check"]
+    assert (check["verdict"], check["suspect"]) == ("damaged", None)
+
+
+@pytest.mark.parametrize("build", ["gcc-O2", "soft-O2"])
+def test_a_refused_return_is_explained(crashes, build):
+    crash = crashes("exploit", build)
+    refused = trace(crash.core)["threads"][0]["refused_return"]
+    assert refused["cause"] == "overwritten"
+    assert functions([refused["expected"], refused["found"]]) == ["exploit", "crash_here"]
+    lines = text(crash.core).splitlines()
+    assert any("stopped take_exploit as it was returning" in line for line in lines)
+    assert any("should have gone to" in line and "in exploit at" in line for line in lines)
+    assert any("tried to go to" in line and "in crash_here at" in line for line in lines)

@@ -1,0 +1,86 @@
+"""With no shadow stack, and with one whose pointer was not saved."""
+
+import pytest
+
+from support.cores import NT_X86_SHSTK, Core
+from support.crashes import HARDWARE
+from support.traces import all_frames, assert_chain, functions, own_frames, text, trace
+
+
+def test_ordinary_unwinding(crashes):
+    core = crashes("nested_signals", "plain").core
+    (thread,) = trace("--check", core, status=1)["threads"]
+    chain = "on_divide divide_by_zero on_fault crash_here callback nested_signals main"
+    assert_chain(thread["frames"], chain)
+    assert thread["shadow_stack"] is None
+    assert "shadow" not in [frame["source"] for frame in thread["frames"]]
+    assert thread["check"]["verdict"] == "unknown"
+    shown = text(core, status=1)
+    assert all(words in shown for words in ("ordinary unwinding", "shstk-run", "shstk-soft"))
+
+
+@pytest.mark.parametrize(
+    ("scenario", "chain", "ending"),
+    [
+        ("counter_overflow", "crash_here number_rows", "no return address"),
+        ("generated_code", "crash_here callback", "no unwind rules"),
+        ("overflow_in_handler", "crash_here smashing_handler", "no return address"),
+    ],
+)
+def test_ordinary_unwinding_stops_rather_than_guesses(crashes, scenario, chain, ending):
+    (thread,) = trace(crashes(scenario, "plain").core, status=1)["threads"]
+    assert_chain(thread["frames"], chain)
+    assert len(thread["frames"]) == len(chain.split())
+    assert ending in thread["incomplete_reason"]
+
+
+@pytest.mark.parametrize(
+    ("scenario", "verdicts"),
+    [
+        ("mutual_recursion", ["intact"]),
+        ("nested_signals", ["intact"]),
+        ("other_thread", ["intact", "damaged"]),
+    ],
+)
+def test_a_gcore_whose_ordinary_stack_proves_the_depth(crashes, scenario, verdicts):
+    saved = trace(crashes(scenario, suffix=".gcore").core, status=1)["threads"]
+    dumped = trace(crashes(scenario).core)["threads"]
+    assert [thread["check"]["verdict"] for thread in saved] == verdicts
+    for ours, truth in zip(saved, dumped, strict=True):
+        assert ours["shadow_stack"] == {"kind": "hardware", "pointer": None}
+        assert ours["candidates"] == []
+        # GDB stops at the first signal, and the kernel dumps at the last.
+        chain = functions(own_frames(ours["frames"]))
+        assert len(chain) > 1
+        assert chain == functions(own_frames(truth["frames"]))[-len(chain) :]
+
+
+def without_pointers(path, folder):
+    core = Core.read(path)
+    core.notes = [note for note in core.notes if note.type != NT_X86_SHSTK]
+    return core.write(folder / "core")
+
+
+def test_candidates_where_nothing_proves_it(crashes, tmp_path):
+    core = without_pointers(crashes("zero_overflow").core, tmp_path)
+    (thread,) = trace(core, status=1)["threads"]
+    assert functions(thread["frames"]) == ["clear_table"]
+    assert functions(thread["candidates"])[-3:] == ["reset_tables", "zero_overflow", "main"]
+    assert thread["check"]["verdict"] == "unknown"
+    assert "Candidates" in text(core, status=1)
+
+
+@pytest.mark.parametrize("build", HARDWARE[:3] + HARDWARE[-1:])
+def test_no_scenario_gives_a_wrong_frame(crashes, build, tmp_path):
+    """The kernel's core, with its pointers, is the truth."""
+    proved = 0
+    for path in sorted(crashes("decoys", build).core.parent.glob("*.core")):
+        truth, guess = trace(path), trace(without_pointers(path, tmp_path), status=1)
+        for true, thread in zip(all_frames(truth), guess["threads"], strict=True):
+            if "shadow" in [frame["source"] for frame in thread["frames"]]:
+                live = [frame["pc"] for frame in true if not frame.get("abandoned")]
+                assert [frame["pc"] for frame in thread["frames"]] == live, path
+                proved += 1
+            elif thread["candidates"]:
+                assert {frame["source"] for frame in thread["frames"]} == {"registers"}
+    assert proved >= 20

@@ -1,0 +1,41 @@
+// The input is an ordinary stack and a shadow stack of either kind, over a real program's code.
+#include "coredump/target/x86.h"
+#include "tests/fuzz/fake_process.h"
+
+#include <signal.h>
+#include <ucontext.h>
+
+// The fuzzer would take long to hit on a context that passes for the kernel's.
+static void add_signal_context(struct fake_process *process, struct fuzz_input *input) {
+  size_t index = AREA_WORDS - SIGNAL_CONTEXT_BYTES / WORD_BYTES - take_byte(input);
+  ucontext_t context = {0};
+  context.uc_mcontext.gregs[REG_CSGSFS] = 0x33;
+  context.uc_mcontext.gregs[REG_RIP] = (greg_t)take_word(input);
+  context.uc_mcontext.gregs[REG_RSP] = (greg_t)take_word(input);
+  context.uc_mcontext.gregs[REG_RBP] = (greg_t)take_word(input);
+  context.uc_mcontext.fpregs = (void *)((area_address(AREA_STACK, index) + 512) & -(uint64_t)64);
+  memcpy(&process->memory[AREA_STACK][index], &context, SIGNAL_CONTEXT_BYTES);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+  struct fuzz_input input = {bytes, size};
+  struct fake_process *process = fake_process_reset();
+  struct thread *thread = &process->thread;
+  uint8_t choice = take_byte(&input);
+  thread->registers.value[DWARF_RIP] = take_word(&input);
+  thread->registers.value[DWARF_RBP] = take_word(&input);
+  if (choice % 4 == 0) {
+    fake_process_add_software(process, &input);
+  } else {
+    thread->pointer_state = choice % 4 == 1 ? POINTER_UNKNOWN : POINTER_KNOWN;
+    thread->shadow_pointer = take_words(&input, process, AREA_SHADOW);
+  }
+  thread->registers.value[DWARF_RSP] =
+      take_words(&input, process, AREA_STACK) + (uint64_t)take_byte(&input) % 16 * WORD_BYTES;
+  if (choice & 4)
+    add_signal_context(process, &input);
+  if (choice & 8)
+    process->signal = (struct crash_signal){SIGSEGV, true, CODE_CONTROL_PROTECTION, 0};
+  fake_process_analyse(process);
+  return 0;
+}

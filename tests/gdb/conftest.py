@@ -1,0 +1,10 @@
+import pytest
+
+from support.crash_fixture import crashes  # noqa: F401
+from support.tools import need
+
+
+@pytest.fixture(scope="session", params=["system", "18"])
+def gdb(request):
+    """The system's GDB, which on Debian 12 is 13, and GDB 18."""
+    return need("gdb") if request.param == "system" else request.getfixturevalue("gdb18")

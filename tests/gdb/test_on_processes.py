@@ -1,0 +1,95 @@
+"""The extension on live inferiors. Each test makes one run of GDB, since the emulator is slow."""
+
+import re
+
+from support.crashes import compile_scenarios
+from support.debugger import debug, debug_on
+from support.runtime import compile_linked
+from support.tools import BUILD, compile_program, need
+from support.traces import assert_chain, functions, parse_report
+
+
+def assert_smash_is_understood(shown, kind):
+    _, stop, report, _, variables, before, _, after = shown
+    (line,) = (line for line in stop.splitlines() if "info shstk-bt" in line)
+    assert "read_name" in line
+    (thread,) = parse_report(report)["threads"]
+    assert_chain(thread["frames"], "read_name? text_overflow main")
+    assert (thread["shadow_stack"]["kind"], thread["complete"], thread["crashed"]) == (
+        kind,
+        True,
+        True,
+    )
+    assert thread["check"]["suspect"]["variable"] == "name"
+    assert variables.endswith("order_number = 4711\n")
+    assert before == after
+
+
+SMASH = [
+    "run text_overflow",
+    "info shstk-bt -json",
+    "set shstk-unwind on",
+    "frame apply 3 -q -s info locals -q order_number",
+    "x/8gx $sp",
+    "set shstk-unwind off",
+    "x/8gx $sp",
+]
+
+
+def test_a_smash_with_a_hardware_shadow_stack(gdb, machine, tmp_path):
+    compile_scenarios("gcc-O0", tmp_path / "crash")
+    commands = [*SMASH, "set confirm off", "run other_thread", "info shstk-bt -all -json"]
+    shown = debug_on(machine, tmp_path, gdb, commands, "crash")
+    assert_smash_is_understood(shown[:-3], "hardware")
+    first, second = parse_report(shown[-1])["threads"]
+    assert_chain(first["frames"], "crash_here other_thread main")
+    assert_chain(second["frames"], "await_message receiver")
+
+
+def test_a_smash_with_a_software_shadow_stack(gdb, tmp_path):
+    shown = debug(gdb, SMASH, compile_scenarios("soft-O0", tmp_path / "crash"))
+    assert_smash_is_understood(shown, "software")
+
+
+def test_stepping_with_the_unwinder_on(gdb, tmp_path):
+    program = compile_scenarios("soft-O0", tmp_path / "crash")
+    commands = ["break number_rows", "run counter_overflow", "next", "bt", "next", "bt"]
+    shown = debug(gdb, commands, program, before=["set shstk-unwind on"])
+    assert "covers" not in shown[2]
+    assert "covers frame #0 (number_rows)" in shown[3]
+    assert re.findall(r"(\w+) \(", shown[4]) == ["number_rows", "counter_overflow", "main"]
+    assert re.findall(r"(\w+) \(", shown[6])[1:] == ["number_rows", "counter_overflow", "main"]
+
+
+def test_over_gdbserver(machine, tmp_path):
+    compile_scenarios("gcc-O2", tmp_path / "crash")
+    server = f"target remote | {need('gdbserver')} --no-startup-with-shell - ./crash decoys"
+    commands = [server, "continue", "info shstk-bt -json"]
+    shown = debug_on(machine, tmp_path, "gdb", commands, "crash", before=["set sysroot /"])
+    (thread,) = parse_report(shown[-1])["threads"]
+    assert_chain(thread["frames"], "crash_here callback decoys main")
+    assert thread["shadow_stack"]["kind"] == "hardware"
+    assert thread["complete"] == (thread["shadow_stack"]["pointer"] is not None)
+
+
+def test_continuing_from_a_breakpoint_on_a_call(gdb, machine, tmp_path):
+    compile_linked("bt/breakpoint_on_call.c", tmp_path / "program", "-O2")
+    commands = ["python print(gdb.VERSION)", "break *the_call", "ignore 1 1", "run", "continue"]
+    shown = debug_on(machine, tmp_path, gdb, commands, "program")
+    assert "exited normally" in shown[-1]
+    is_old = int(shown[1].partition(".")[0]) < 17
+    assert "".join(shown).count("displaced stepping is now off") == is_old
+
+
+def test_the_loaders_fault_passes_quietly_and_a_real_one_does_not(gdb, machine, tmp_path):
+    compile_program("bt/failing_dlopen.c", tmp_path / "program", "-O2")
+    commands = ["run", "info shstk-bt -json", "info signals SIGSEGV"]
+    _, ran, report, handling = debug_on(
+        machine, tmp_path, gdb, commands, "--args", BUILD / "shstk-run", "./program"
+    )
+    assert ran.count("received signal SIGSEGV") == 1
+    assert "info shstk-bt" not in ran
+    (thread,) = parse_report(report)["threads"]
+    assert thread["shadow_stack"]["kind"] == "hardware"
+    assert functions(thread["frames"])[0] == "main"
+    assert handling.split()[-5:-2] == ["Yes"] * 3

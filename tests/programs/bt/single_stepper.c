@@ -1,0 +1,112 @@
+// single_stepper PROGRAM [ARG...]: from the program's first SIGTRAP on, runs the trace engine
+// at every instruction. Prints each trace that is wrong, and then the counts.
+#include "coredump/report/report.h"
+#include "coredump/target/hold.h"
+#include "coredump/target/proc.h"
+#include "coredump/target/x86.h"
+
+#include <err.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct counts {
+  long verdicts[3], incomplete, gaps, without_main;
+};
+
+static int memory_fd;
+
+static size_t read_memory(void *context, uint64_t address, void *buffer, size_t size) {
+  (void)context;
+  ssize_t count = pread(memory_fd, buffer, size, (off_t)address);
+  return count > 0 ? (size_t)count : 0;
+}
+
+static struct analysis *open_analysis(pid_t pid) {
+  static struct warnings warnings;
+  struct error error;
+  char path[32];
+  snprintf(path, sizeof path, "/proc/%d/mem", pid);
+  memory_fd = open(path, O_RDONLY);
+  struct symbolizer *symbolizer =
+      symbolizer_open(&(struct sym_options){.warnings = &warnings}, &error);
+  struct analysis *analysis =
+      analysis_open((struct analysis_options){0}, symbolizer, &warnings, &error);
+  struct target *target = analysis->engine.target;
+  if (!target_add_thread(target, pid, &error) || !proc_read_maps(pid, target, &error))
+    errx(1, "%s", error.message);
+  proc_read_identity(pid, target);
+  hold_read_shadow_pointer(target->threads);
+  target->memory.read = read_memory;
+  return analysis;
+}
+
+// What is known of the code carries over from step to step, or the emulator would take too long.
+static void analyse_again(pid_t pid, struct analysis *analysis) {
+  struct error error;
+  struct target *target = analysis->engine.target;
+  struct thread *thread = target->threads;
+  struct user_regs_struct registers;
+  ptrace(PTRACE_GETREGS, pid, NULL, &registers);
+  x86_set_registers(thread, &registers);
+  if (thread->pointer_state == POINTER_KNOWN)
+    ptrace(PTRACE_GETREGSET, pid, NOTE_SHADOW_POINTER,
+           &(struct iovec){&thread->shadow_pointer, WORD_BYTES});
+  memset(target->cache.filled, false, sizeof target->cache.filled);
+  if (analysis->count)
+    trace_free(analysis->traces);
+  free(analysis->traces);
+  analysis->count = 0;
+  if (!analysis_collect(analysis, &error) || !analysis_finish(analysis, &error))
+    errx(1, "%s", error.message);
+}
+
+static void count(struct analysis *analysis, struct counts *counts) {
+  const struct trace *trace = analysis->traces;
+  bool has_main = false, has_gap = false;
+  for (size_t i = 0; i < trace->frames.count; i++) {
+    has_main |= strcmp(site_function(trace->frames.items[i].site) ?: "", "main") == 0;
+    has_gap |= trace->frames.items[i].gap_before;
+  }
+  counts->verdicts[trace->verdict]++;
+  counts->incomplete += trace->incomplete_reason[0] != '\0';
+  counts->gaps += has_gap;
+  counts->without_main += !has_main && !has_gap;
+  if (trace->verdict == VERDICT_DAMAGED || trace->incomplete_reason[0] || !(has_main || has_gap))
+    report_text(stderr, analysis, &(struct report_options){.check = true});
+}
+
+int main(int argc, char **argv) {
+  if (argc < 2)
+    errx(2, "usage: single_stepper PROGRAM [ARG...]");
+  pid_t pid = fork();
+  if (!pid) {
+    ptrace(PTRACE_TRACEME, 0, NULL, NULL);
+    execv(argv[1], argv + 1);
+    err(1, "%s", argv[1]);
+  }
+  int status;
+  waitpid(pid, &status, 0);
+  ptrace(PTRACE_CONT, pid, NULL, NULL);
+  struct analysis *analysis = NULL;
+  struct counts counts = {0};
+  long steps = 0;
+  for (; waitpid(pid, &status, 0) == pid && WIFSTOPPED(status); steps++) {
+    analysis = analysis ?: open_analysis(pid);
+    analyse_again(pid, analysis);
+    count(analysis, &counts);
+    long signal = WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
+    ptrace(PTRACE_SINGLESTEP, pid, NULL, signal);
+  }
+  printf("{\"steps\": %ld, \"finished\": %d, \"intact\": %ld, \"unknown\": %ld, \"damaged\": %ld, "
+         "\"incomplete\": %ld, \"gaps\": %ld, \"without_main\": %ld}\n",
+         steps, status == 0, counts.verdicts[VERDICT_INTACT], counts.verdicts[VERDICT_UNKNOWN],
+         counts.verdicts[VERDICT_DAMAGED], counts.incomplete, counts.gaps, counts.without_main);
+  fflush(stdout);
+  _exit(0);
+}

@@ -1,0 +1,117 @@
+// Every kind of frame that compilers make, for stepping through. With an argument, jumps too.
+#include <alloca.h>
+#include <csetjmp>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <ctime>
+#include <shstk.h>
+#include <unistd.h>
+
+#define REAL __attribute__((noinline))
+#define ESCAPE(object) __asm__ volatile("" : : "r"(object) : "memory")
+
+static volatile int sink;
+
+extern "C" void without_rules(void (*)()), with_wrong_rules(void (*)()), borrowing_rbp(void (*)());
+
+REAL int leaf(int n) {
+  return n * sink + 1;
+}
+
+REAL int tail_call(int n) {
+  return leaf(n + 1);
+}
+
+REAL int recurse(int n) {
+  return n ? recurse(n - 1) * tail_call(n) + recurse(n / 4) : 1;
+}
+
+REAL int many(int a, int b, int c, int d, int e, int f, int g, int h) {
+  return leaf(a + b + c + d) + e + f + g + h;
+}
+
+REAL void realigned(size_t size) {
+  alignas(64) char block[64];
+  void *area = alloca(size);
+  ESCAPE(block);
+  ESCAPE(area);
+  sink = many(sink, sink, sink, sink, sink, sink, sink, sink);
+}
+
+REAL void variable(size_t size) {
+  void *area = alloca(size);
+  ESCAPE(area);
+  realigned(size + 8);
+  ESCAPE(area);
+}
+
+REAL void large() {
+  char pages[5 * 4096];
+  ESCAPE(pages);
+  sink = leaf(1);
+}
+
+REAL void callback() {
+  variable(24);
+}
+
+REAL int order(const void *left, const void *right) {
+  return leaf(*(const int *)left) - leaf(*(const int *)right);
+}
+
+REAL void on_signal(int) {
+  variable(40);
+}
+
+static jmp_buf landing;
+
+REAL void leave_by(bool exception) {
+  if (exception)
+    throw 1;
+  longjmp(landing, 1);
+}
+
+REAL void jumps() {
+  if (!setjmp(landing))
+    leave_by(false);
+  try {
+    leave_by(true);
+  } catch (int) {
+    callback();
+  }
+}
+
+int main(int argc, char **) {
+#ifdef HARDWARE
+  if (shstk_enable())
+    return 77;
+#endif
+  static char alternate[64 << 10];
+  stack_t stack = {alternate, 0, sizeof alternate};
+  struct sigaction action = {};
+  action.sa_handler = on_signal;
+  sigaction(SIGUSR1, &action, nullptr);
+  action.sa_flags = SA_ONSTACK;
+  sigaction(SIGUSR2, &action, nullptr);
+  sigaltstack(&stack, nullptr);
+  if (argc > 1)
+    jumps(); // once unwatched, to get the unwinder's start-up out of the way
+  raise(SIGTRAP);
+
+  sink = recurse(5);
+  large();
+  without_rules(callback);
+  with_wrong_rules(callback);
+  borrowing_rbp(callback);
+  raise(SIGUSR1);
+  raise(SIGUSR2);
+  int numbers[] = {4, 2, 3, 1};
+  qsort(numbers, 4, sizeof *numbers, order); // through the lazy binder
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  if (argc > 1)
+    jumps();
+  _exit(0);
+}

@@ -1,0 +1,137 @@
+"""Real cores of the scenarios in tests/programs/bt, for each way of building them.
+
+They are recorded where there is a shadow stack, and cached until a source or the runtime changes.
+"""
+
+import functools
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.runtime import compile_soft
+from support.tools import BUILD, PROGRAMS, compile_program, need, run
+from vm.cache import cached, prune
+
+FOLDER = PROGRAMS / "bt"
+SOURCES = [
+    FOLDER / name
+    for name in ("scenario.c", "overflows.c", "stray_writes.c", "innocent.c", "odd_frames.S")
+]
+STACK_KIB = 256
+
+BUILDS = {
+    "gcc-O0": "gcc -O0",
+    "gcc-O2": "gcc -O2",
+    "gcc-frames": "gcc -O2 -fno-omit-frame-pointer -fno-pie -no-pie",
+    "gcc-hardened": "gcc -O2 -fstack-protector-strong -fstack-clash-protection -fcf-protection",
+    "gcc-static": "gcc -Os -static",
+    "clang-O0": "clang -O0",
+    "clang-lld": "clang -O2 -fuse-ld=lld",
+    "soft-O0": "gcc -O0",
+    "soft-O2": "gcc -O2",
+    "soft-clang": "clang -O2",
+    "plain": "gcc -O2",
+}
+SOFTWARE = [name for name in BUILDS if name.startswith("soft")]
+HARDWARE = [name for name in BUILDS if name not in (*SOFTWARE, "plain")]
+WITH_FRAME_POINTERS = ["gcc-O0", "gcc-frames", "clang-O0", "soft-O0"]
+
+# GDB 13 saves these with gcore, which leaves the shadow stack pointer out.
+GCORE_SCENARIOS = (
+    "mutual_recursion",
+    "text_overflow",
+    "nested_signals",
+    "other_thread",
+    "one_byte",
+)
+
+
+@dataclass(frozen=True)
+class Crash:
+    program: Path
+    core: Path
+
+    @property
+    def output(self):
+        return self.core.with_suffix(".out").read_text()
+
+    def stripped(self, folder):
+        """A copy of the program with no symbols."""
+        run(need("strip"), self.program, "-o", folder / "stripped")
+        return folder / "stripped"
+
+
+def scenario_names():
+    text = "".join(source.read_text() for source in SOURCES)
+    return re.findall(r"^SCENARIO\((\w+)\)", text, re.M)
+
+
+@functools.cache
+def marked_lines():
+    """The file and line of each `// @marker`."""
+    return {
+        match[1]: (source.name, number)
+        for source in SOURCES
+        for number, text in enumerate(source.read_text().splitlines(), 1)
+        if (match := re.search(r"// @(\w+)$", text))
+    }
+
+
+def compile_scenarios(build, output):
+    compiler, *flags = BUILDS[build].split()
+    flags = ["-fno-stack-protector", "-U_FORTIFY_SOURCE", "-pthread", *flags]
+    flags += ["-DHARDWARE"] * (build in HARDWARE)
+    compile_one = compile_soft if build in SOFTWARE else compile_program
+    return compile_one(SOURCES[0], output, *SOURCES[1:], *flags, compiler=compiler)
+
+
+def _script(build):
+    script = f"""
+        ulimit -s {STACK_KIB}
+        for name in {" ".join(scenario_names())}; do
+          ./crash $name >$name.out
+          [ ! -e core ] || mv core $name.core
+        done 2>/dev/null"""
+    if build == "gcc-O2":
+        steps = "".join(
+            f" -ex 'run {name}' -ex 'gcore {name}.gcore' -ex kill" for name in GCORE_SCENARIOS
+        )
+        script += f"""
+        ulimit -s 1024
+        gdb -nx -batch -iex 'set debug-file-directory' -ex 'set startup-with-shell off' \\
+          {steps} crash"""
+    return script
+
+
+def _record(build, machine, folder):
+    folder.mkdir()
+    compile_scenarios(build, folder / "crash")
+    result = machine.run(_script(build), cwd=folder)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+class Crashes:
+    def __init__(self, get_machine):
+        self._get_machine = get_machine
+        self._folders = {}
+
+    def _folder(self, build):
+        inputs = [*SOURCES, FOLDER / "scenario.h", Path("/lib64/ld-linux-x86-64.so.2")]
+        if build in SOFTWARE:
+            inputs += [BUILD / "libshstk.so", *sorted(BUILD.glob("libshstk-soft*.a"))]
+        digest = hashlib.sha256(b"".join(bytes(path) + path.read_bytes() for path in inputs))
+        digest.update(f"{BUILDS[build]} {_script(build)}".encode())
+        folder = cached(
+            f"crashes-{build}-{digest.hexdigest()[:16]}",
+            f"Recording the crashes of {build}",
+            lambda folder: _record(build, self._get_machine(), folder),
+        )
+        prune(f"crashes-{build}-*", keep=6)
+        return folder
+
+    def __call__(self, scenario, build="gcc-O2", suffix=".core"):
+        if build not in self._folders:
+            self._folders[build] = self._folder(build)
+        folder = self._folders[build]
+        return Crash(folder / "crash", folder / f"{scenario}{suffix}")
