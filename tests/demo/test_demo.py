@@ -16,7 +16,7 @@ def demo(folder, *arguments, before=":"):
     output = run(*command, "--folder", folder, cwd=ROOT / "tests", timeout=900).stdout
     introduction, plain, ours = re.split(r"== (?:Before|After):", output)
     assert "0x4141414141414141 in ?? ()" in plain
-    assert "load_config" not in plain
+    assert "overflow.c:13" not in plain
     assert re.findall(r"^#\d.* (\w+)(?: \(\))? at \S*overflow\.c:(\d+)", ours, re.M) == CHAIN
     return introduction, ours
 
