@@ -30,7 +30,9 @@ def test_the_static_library_keeps_to_its_own_names():
     listing = run("nm", "--defined-only", "--extern-only", BUILD / "libshstk.a").stdout
     names = re.findall(r"^\w+ [A-Z] (\S+)", listing, re.MULTILINE)
     assert "shstk_capture" in names
-    assert [name for name in names if not re.match(r"_?shstk_|__wrap_|__real_|DW\.ref\.", name)] == []
+    assert [
+        name for name in names if not re.match(r"_?shstk_|__wrap_|__real_|DW\.ref\.", name)
+    ] == []
 
 
 @pytest.mark.parametrize("name", ["libshstk.so", "shstk-run"])

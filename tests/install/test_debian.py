@@ -16,14 +16,8 @@ def packages_for(job):
 
 def in_bare_root(suite, packages, folder, script):
     """Run a script as root, in a new Debian system that has a copy of `folder` as /job."""
-    shell = [
-        "env",
-        "-i",
-        f"PATH=/usr/local/bin:{CLEAN['PATH']}",
-        "sh",
-        "-exc",
-        f"cd /job\n{script}",
-    ]
+    environment = ["env", "-i", "HOME=/root", f"PATH=/usr/local/bin:{CLEAN['PATH']}"]
+    shell = [*environment, "sh", "-exc", f"cd /job\n{script}"]
     hooks = ['mkdir "$1/job"', f"sync-in {shlex.quote(str(folder))} /job"]
     hooks += [f'chroot "$1" {shlex.join(shell)}']
     options = [f"--customize-hook={hook}" for hook in hooks]
