@@ -11,12 +11,14 @@
 
 static const char help[] =
     "Usage: shstk-bt [OPTION...] CORE\n"
+    "   or: shstk-bt [OPTION...] [PROGRAM] -c CORE\n"
     "   or: shstk-bt [OPTION...] -p PID\n"
     "Print each thread's true backtrace, from its shadow stack.\n"
     "\n"
     "CORE is a core file, plain or compressed, or an apport report; - is standard input.\n"
     "\n"
     "What to read:\n"
+    "  -c, --core CORE        the core, named as for GDB; coredumpctl --debugger does so\n"
     "  -p, --pid PID          a running process, which goes on afterwards\n"
     "  -t, --thread TID       only this thread\n"
     "  -e, --executable FILE  the program, where it is not at the path that it ran from\n"
@@ -60,6 +62,7 @@ enum {
 };
 
 static const struct option long_options[] = {
+    {"core", required_argument, NULL, 'c'},
     {"pid", required_argument, NULL, 'p'},
     {"thread", required_argument, NULL, 't'},
     {"executable", required_argument, NULL, 'e'},
@@ -128,6 +131,9 @@ static void take_option(struct options *options, int option, const char *word) {
     options->report.source = true;
     options->report.source_context = optarg ? (unsigned)parse_number("--source", optarg, 0) : 2;
     break;
+  case 'c':
+    options->core = optarg;
+    break;
   case 'e':
     options->executable = optarg;
     break;
@@ -174,17 +180,17 @@ static void take_option(struct options *options, int option, const char *word) {
 void options_parse(struct options *options, int argc, char **argv) {
   *options = (struct options){0};
   for (int option;
-       (option = getopt_long(argc, argv, ":p:t:e:n:s::o:hV", long_options, NULL)) != -1;)
+       (option = getopt_long(argc, argv, ":c:p:t:e:n:s::o:hV", long_options, NULL)) != -1;)
     take_option(options, option, argv[optind - 1]);
 
-  int operands = argc - optind;
-  if (options->pid && operands)
-    FAIL_USAGE("give either a core or -p PID, not both");
-  if (!options->pid && !operands)
-    FAIL_USAGE("give a core file, or a process with -p PID");
-  if (operands > 1)
+  if (argc - optind > 1)
     FAIL_USAGE("give one core file; the program is found by itself, or named with -e");
+  if (optind < argc)
+    *(options->core ? &options->executable : &options->core) = argv[optind];
+  if (options->pid && options->core)
+    FAIL_USAGE("give either a core or -p PID, not both");
+  if (!options->pid && !options->core)
+    FAIL_USAGE("give a core file, or a process with -p PID");
   if (options->pid && options->repair)
     FAIL_USAGE("--repair needs a core, since a live process is never written to");
-  options->core = operands ? argv[optind] : NULL;
 }

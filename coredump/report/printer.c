@@ -46,7 +46,9 @@ void print_word(const struct printer *printer, uint64_t word) {
 }
 
 void print_line_reference(const struct printer *printer, const char *file, unsigned line) {
-  print_text(printer, STYLE_FILE, file);
+  size_t length = strlen(printer->folder);
+  bool is_below = length && strncmp(file, printer->folder, length) == 0 && file[length] == '/';
+  print_text(printer, STYLE_FILE, is_below ? file + length + 1 : file);
   if (line)
     fprintf(printer->out, ":%u", line);
 }

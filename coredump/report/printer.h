@@ -4,10 +4,13 @@
 
 #include "coredump/report/report.h"
 
+#include <limits.h>
+
 struct printer {
   FILE *out;
   const struct report_options *options;
   struct symbolizer *symbolizer;
+  char folder[PATH_MAX]; // source files below it are named from there
 };
 
 void print_text(const struct printer *printer, enum style style, const char *text);

@@ -2,6 +2,7 @@
 #include "coredump/report/words.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 static void print_heading(const struct printer *printer, const struct trace *trace,
                           const struct crash_signal *signal) {
@@ -74,7 +75,9 @@ static void print_thread(const struct printer *printer, const struct analysis *a
 
 void report_text(FILE *out, struct analysis *analysis, const struct report_options *options) {
   const struct target *target = analysis->engine.target;
-  struct printer printer = {out, options, analysis->symbolizer};
+  struct printer printer = {out, options, analysis->symbolizer, ""};
+  if (!getcwd(printer.folder, sizeof printer.folder))
+    printer.folder[0] = '\0';
   if (target->command[0]) {
     fputs("Program: ", out);
     print_text(&printer, STYLE_FILE, target->command);

@@ -93,7 +93,10 @@ static enum pattern run_reaches_slot(const struct scene *scene, uint64_t start,
   uint64_t end = start + run.length;
   uint64_t seen_up_to = slot->address - (scene->frame->in_hook ? WORD_BYTES : 0);
   bool filler = end >= slot->address && seen_up_to > buffer.end && run.pattern != PATTERN_ZEROS;
-  return end >= changed_end(slot) || filler ? run.pattern : PATTERN_NONE;
+  // One changed byte passes for text by chance, unless it is the terminator.
+  bool by_chance =
+      run.pattern == PATTERN_TEXT && changed_end(slot) == slot->address + 1 && (slot->found & 0xff);
+  return (end >= changed_end(slot) && !by_chance) || filler ? run.pattern : PATTERN_NONE;
 }
 
 // Data with no pattern still leaves a trail: a spoiled canary, or several wrong slots in a row.

@@ -83,6 +83,5 @@ class Watch:
 def install() -> None:
     watch = Watch()
     gdb.events.new_objfile.connect(watch.on_new_objfile)
-    gdb.events.new_thread.connect(watch.on_new_objfile)
     gdb.events.exited.connect(watch.on_exit)
     watch.on_new_objfile()

@@ -53,5 +53,8 @@ def install() -> None:
     major = re.match(r"\d+", gdb.VERSION)
     if major is None or int(major[0]) < FIXED_IN:
         guard = Guard()
-        gdb.events.new_thread.connect(guard)
+        # Not at new_thread: that comes before the exec, and a command then would have GDB cache the
+        # wrong auxiliary vector. Every program brings a new objfile, if only the vDSO.
+        gdb.events.new_objfile.connect(guard)
+        gdb.events.stop.connect(guard)
         guard()

@@ -15,7 +15,11 @@ from support.tools import compile_program, missing, need, run
 from support.traces import SHSTK_BT, functions, parse_report, refusal, trace
 
 IN_GUEST = """
-    start() { rm -f in out; mkfifo in out; "$@" <in >out & pid=$!; exec 3>in 4<out; read -r line <&4; }
+    start() {
+      rm -f in out; mkfifo in out
+      "$@" <in >out &
+      pid=$!; exec 3>in 4<out; read -r line <&4
+    }
     finish() { exec 3>&-; wait $pid; echo "ended $?"; exec 4<&-; }
 """
 

@@ -79,7 +79,8 @@ def test_it_follows_the_sysroot_and_takes_odd_paths_as_text(gdb, crashes, tmp_pa
     (tmp_path / "moved").mkdir()
     shutil.copy(libc, tmp_path / "moved")
     commands = ["info shstk-bt -json", f"set sysroot {tmp_path}", "info shstk-bt -json"]
-    *_, before, _, after = debug(gdb, commands, crash.program, path)
+    elsewhere = [f"set sysroot {tmp_path / 'moved'}"]
+    *_, before, _, after = debug(gdb, commands, crash.program, path, before=elsewhere)
     assert "/moved/libc.so.6" in parse_report(before)["warnings"][0]
     assert parse_report(after)["warnings"] == []
     assert any("qsort_r" in name for name in functions(all_frames(parse_report(after))[0]))

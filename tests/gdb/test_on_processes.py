@@ -2,7 +2,7 @@
 
 import re
 
-from support.crashes import compile_scenarios
+from support.crashes import compile_scenarios, marked_lines
 from support.debugger import debug, debug_on
 from support.runtime import compile_linked
 from support.tools import BUILD, compile_program, need
@@ -53,7 +53,14 @@ def test_a_smash_with_a_software_shadow_stack(gdb, tmp_path):
 
 def test_stepping_with_the_unwinder_on(gdb, tmp_path):
     program = compile_scenarios("soft-O0", tmp_path / "crash")
-    commands = ["break number_rows", "run counter_overflow", "next", "bt", "next", "bt"]
+    commands = [
+        f"break overflows.c:{marked_lines()['number_rows'][1] - 1}",
+        "run counter_overflow",
+        "next",
+        "bt",
+        "next",
+        "bt",
+    ]
     shown = debug(gdb, commands, program, before=["set shstk-unwind on"])
     assert "covers" not in shown[2]
     assert "covers frame #0 (number_rows)" in shown[3]

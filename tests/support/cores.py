@@ -172,7 +172,7 @@ def thread_notes(tid, pc, stack_pointer, shadow_pointer):
 
 
 def apport_report(core):
-    """As apport writes it: gzip's header on a line, then lines that are each base64 by themselves."""
+    """As apport writes it: gzip's header on a line, and each line base64 by itself."""
     packed = gzip.compress(core)
     pieces = [packed[:10], *(packed[at : at + 1000] for at in range(10, len(packed), 1000))]
     lines = b"".join(b" " + base64.b64encode(piece) + b"\n" for piece in pieces)

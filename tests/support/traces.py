@@ -40,7 +40,7 @@ def _abridged(thread):
 
 
 def trace(*arguments, status=None, **options):
-    """The JSON report. Its exit status must be the one given, and the one that its content implies."""
+    """The JSON report. The exit status must be the one given, and the one that it implies."""
     result = run(SHSTK_BT, "--json", *arguments, status=status, **options)
     assert result.stdout, result.stderr
     report = parse_report(result.stdout)

@@ -1,0 +1,39 @@
+"""A core that a release wrote opens, whole, in every later one. samples/record adds a version."""
+
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from support.cores import NT_X86_SHSTK, Core
+from support.traces import functions, trace
+
+SAMPLES = sorted(Path(__file__).with_name("samples").glob("registry-*.tar.xz"))
+
+
+def own(thread):
+    return functions(frame for frame in thread["frames"] if frame["module"] == "/opt/sample")
+
+
+def test_both_kinds_of_the_first_version_are_kept():
+    assert {"registry-1-hardware.tar.xz", "registry-1-software.tar.xz"} <= {p.name for p in SAMPLES}
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
+def test_a_stored_core(sample, tmp_path):
+    with tarfile.open(sample) as archive:
+        archive.extractall(tmp_path)
+    report = trace("--check", "--sysroot", tmp_path, tmp_path / "core", status=3)
+    first, *workers = report["threads"]
+    assert own(first)[:2] == ["overflow", "main"]
+    assert len(workers) == 33
+    for thread in report["threads"]:
+        assert thread["complete"]
+        assert thread["shadow_stack"]["kind"] in sample.name
+    assert all(own(thread)[-1] == "worker" for thread in workers)
+    assert not any("shstk registry" in warning for warning in report["warnings"])
+
+    # With the kernel's notes gone, the registry alone has to give the crashing thread's pointer.
+    core = Core.read(tmp_path / "core")
+    core.notes = [note for note in core.notes if note.type != NT_X86_SHSTK]
+    assert trace("--sysroot", tmp_path, core.write(tmp_path / "bare"))["threads"][0] == first
