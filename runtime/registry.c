@@ -1,5 +1,6 @@
 /* The registry's records. Nothing here takes a lock, for a handler may claim one. */
 #include <errno.h>
+#include <string.h>
 
 #include "runtime/offsets.h"
 #include "runtime/shstk.h"
@@ -43,7 +44,8 @@ static bool take_over(struct shstk_thread *record, int32_t tid) {
 void shstk_record_release(struct shstk_thread *record) {
   __atomic_store_n(&record->tid, RECORD_CLAIMED, __ATOMIC_RELAXED);
   signal_fence();
-  *record = (struct shstk_thread){.tid = RECORD_CLAIMED};
+  /* A tid of 0, even for a moment, would let another thread claim it. */
+  memset((char *)record + sizeof record->tid, 0, sizeof *record - sizeof record->tid);
   __atomic_store_n(&record->tid, 0, __ATOMIC_RELEASE);
 }
 

@@ -45,7 +45,7 @@ extern struct process shstk_process;
 extern __thread struct thread shstk_self;
 #pragma GCC visibility pop
 
-/* The software stack that the hooks use: the current context's, or null in mid-switch. */
+/* The software stack that the hooks use: the current context's, or shstk_soft_idle. */
 EXPORTED extern __thread struct shstk_soft_stack *shstk_soft_current;
 
 static inline struct context *current_context(void) {

@@ -125,7 +125,9 @@ void shstk_jump_prepare(struct buffer *buffer, int value, jump_function *real, u
   /* A jump into a frame that has returned is for __longjmp_chk to catch, from where it was made. */
   bool has_returned =
       jump.to.ssp < ssp && jump.to.ssp && region_holds(shstk_self.region, jump.to.ssp);
-  if (jump.to.context != current_context() || (we_lead_hardware() && !has_returned))
+  bool in_mid_switch = shstk_soft_current == &shstk_soft_idle;
+  if (jump.to.context != current_context() || in_mid_switch ||
+      (we_lead_hardware() && !has_returned))
     shstk_transfer(&jump.to, jump_through_landing, &jump);
   shstk_soft_jump(jump.to.context->soft, jump.to.sp);
 }

@@ -30,9 +30,6 @@ static uintptr_t enter_other_context(struct context *from, struct destination *t
   target->parked = 0;
   target->running = true;
   from->running = false;
-  /* Until the landing, a handler may be on either ordinary stack: let it record nothing. */
-  shstk_soft_current = NULL;
-  signal_fence();
   shstk_self.context = target;
   shstk_thread_publish();
   return we_lead_hardware() ? parked : 0;
@@ -41,6 +38,9 @@ static uintptr_t enter_other_context(struct context *from, struct destination *t
 void shstk_transfer(struct destination *to, void (*land)(void *), void *argument) {
   struct context *from = current_context();
   uintptr_t parked = 0;
+  if (to->context != from || !from->soft)
+    shstk_soft_current = &shstk_soft_idle;
+  signal_fence();
   if (to->context != from)
     parked = enter_other_context(from, to);
   else if (we_lead_hardware())

@@ -1,5 +1,7 @@
 /* Each thread's signal stack, on which a crash can be handled when the ordinary stack is exhausted
  * or its pointer is wild. It is the alternate stack whenever the program has none. */
+#include <sys/mman.h>
+
 #include "runtime/signals/signals.h"
 
 REAL(sigaltstack);
@@ -25,17 +27,27 @@ static void use_ours(void) {
     note_bounds(&ours);
 }
 
+/* With a guard below only, for each mapping lowers the number of threads that a process can have.
+ */
+static char *map_stack(void) {
+  char *guard = shstk_map(PAGE_BYTES + SIGNAL_STACK_BYTES);
+  if (!guard)
+    return NULL;
+  SYSCALL(SYS_mprotect, guard, PAGE_BYTES, PROT_NONE);
+  return guard + PAGE_BYTES;
+}
+
 void shstk_signal_stack_install(void) {
   if (shstk_self.signal_stack || shstk_self.in_vfork)
     return;
-  shstk_self.signal_stack = shstk_map_guarded(SIGNAL_STACK_BYTES);
+  shstk_self.signal_stack = map_stack();
   if (kernel_stack().ss_flags & SS_DISABLE)
     use_ours();
 }
 
 void shstk_signal_stack_unmap(char *stack) {
   if (stack)
-    shstk_unmap_guarded(stack, SIGNAL_STACK_BYTES);
+    shstk_unmap(stack - PAGE_BYTES, PAGE_BYTES + SIGNAL_STACK_BYTES);
 }
 
 void shstk_signal_stack_remove(void) {

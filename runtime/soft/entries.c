@@ -120,10 +120,10 @@ static bool attach(void *unused) {
 
 static struct shstk_soft_stack *stack_for_entry(void) {
   const struct context *context = current_context();
-  if (!shstk_soft_current && !context->soft && !context->soft_refused && shstk_process.started &&
-      !shstk_self.busy && !shstk_self.ended)
+  if (!shstk_soft_current && !context->soft_refused && shstk_process.started && !shstk_self.busy &&
+      !shstk_self.ended)
     shstk_call_saving_vectors(attach, NULL);
-  return shstk_soft_current;
+  return shstk_soft_current == &shstk_soft_idle ? NULL : shstk_soft_current;
 }
 
 /* A nested function calls the entry hook between `push %r10` and `pop %r10`. */

@@ -21,6 +21,10 @@ struct hooks_block {
   uint64_t size;
 };
 
+/* Stands in during a switch, and records nothing. A handler could then be on either ordinary stack,
+ * and a stack that it mapped would be lost to the landing. */
+extern struct shstk_soft_stack shstk_soft_idle __attribute__((visibility("hidden")));
+
 /* Gives the current context a stack, if it can have one. */
 void shstk_soft_attach(void);
 

@@ -21,6 +21,9 @@ _Static_assert(offsetof(struct shstk_soft_stack, top) == SOFT_TOP &&
  * of addresses would take a load from one to depend on a store to the other. */
 #define ARRAY_SKEW_BYTES 2048
 
+static uint64_t no_entry;
+struct shstk_soft_stack shstk_soft_idle = {.top = &no_entry, .limit = &no_entry, .base = &no_entry};
+
 /* Each stack takes two of the process's mappings, of which there are 65,530 by default. Contexts
  * beyond this many go without, so that the program does not run short. */
 #define MOST_STACKS 16384

@@ -11,7 +11,7 @@ from support import cases, lua
 from support.runtime import compile_soft, pkg_config
 from support.tools import compile_program, need, run
 
-SOURCES = ("../soft/hooks.c", "../soft/stepping.c")
+SOURCES = ("../soft/hooks.c", "../soft/stepping.c", "../soft/racing.c")
 
 
 def without_cores():

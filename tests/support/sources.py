@@ -19,6 +19,7 @@ def _apt(folder, suite):
         f"Dir::Etc::SourceList={state}/sources.list",
         "Dir::Etc::SourceParts=-",
         f"Dir::State::Lists={state}/lists",
+        "Dir::State::status=/dev/null",
         f"Dir::Cache={state}",
         "Acquire::Languages=none",
     ]

@@ -43,15 +43,12 @@ extern const char __cyg_profile_func_enter[] __attribute__((weak, visibility("hi
 /* Whether the function's first call is to an entry hook. */
 static bool is_instrumented(const unsigned char *function) {
   for (const unsigned char *at = function; at && at < function + 96; at++) {
-    /* Functions are aligned, and padded with no-ops after their last return. */
-    if (at[0] == 0xc3 && at[1] == 0x66)
-      break;
     int32_t distance;
     memcpy(&distance, at + 1, sizeof distance);
     const char *target = (const char *)at + 5 + distance;
     if (*at == 0xe8 &&
         (target == __cyg_profile_func_enter || (target == __fentry__ && at < function + 8)))
-      return true;
+      return _Unwind_FindEnclosingFunction((void *)(at + 1)) == function;
   }
   return false;
 }
