@@ -4,6 +4,7 @@
 #include <nss.h>
 #include <pwd.h>
 #include <shstk.h>
+#include <stdbool.h>
 #include <stdio.h>
 
 int main(int argc, char **argv) {
@@ -13,6 +14,6 @@ int main(int argc, char **argv) {
     printf("%s ", dlopen(argv[i], RTLD_NOW) ? "loaded" : "failed");
   __nss_configure_lookup("passwd", "nosuchservice files");
   getpwnam("no such user");
-  iconv_open("NO-SUCH-CHARSET", "UTF-8");
-  return before == 0 || shstk_capture(frames, 16) != before;
+  bool converts = iconv_open("NO-SUCH-CHARSET", "UTF-8") != (iconv_t)-1;
+  return converts || before == 0 || shstk_capture(frames, 16) != before;
 }
