@@ -14,7 +14,6 @@ static bool alike(const struct listing *listing, size_t a, size_t b) {
   const struct frame *left = &listing->frames->items[a], *right = &listing->frames->items[b];
   return left->site == right->site && left->source == right->source &&
          left->gap_before == right->gap_before && left->abandoned == right->abandoned &&
-         left->overwritten == right->overwritten &&
          (!listing->rows_alike || listing->rows_alike(listing, a, b));
 }
 

@@ -9,8 +9,6 @@ static void print_gap(const struct printer *printer) {
 static const char *remark(const struct frame *frame, const struct trace *trace) {
   if (frame->abandoned)
     return " (abandoned by a jump)";
-  if (frame->overwritten)
-    return " (overwritten)";
   if (frame->source == SOURCE_SIGNAL_CONTEXT)
     return " (interrupted)";
   return frame->source == SOURCE_UNWIND && trace->shadow.kind ? " (unwound)" : NULL;

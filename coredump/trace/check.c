@@ -2,100 +2,28 @@
 
 #include "coredump/target/x86.h"
 #include "coredump/trace/place.h"
+#include "coredump/trace/rbp.h"
 
 #include <string.h>
 
-#define NO_FRAME SIZE_MAX
+enum {
+  FAILURE_DEPTH = 16 // frames, from abort's system call up to __stack_chk_fail
+};
 
 struct check {
   struct placer placer;
   struct engine *engine;
   struct trace *trace;
-  struct frame *frames;
-  size_t rbp_saver; // the frame from whose slot the current RBP came; NO_FRAME if from a register
-  size_t rbp_since; // the first frame that has had this RBP
+  struct rbp_history rbp;
 };
 
-// Whether some function that RBP passed through changed it without its rules saying so.
-static bool find_rbp_meddler(struct check *check, size_t index) {
-  for (size_t i = check->rbp_since; i <= index; i++) {
-    struct frame *frame = &check->frames[i];
-    const struct code_facts *facts = site_facts(frame->site);
-    if (i < index && !modules_hold_code(&check->engine->modules, frame->site->pc))
-      continue;
-    if (facts->uses_rbp || (i < index && facts->keeps_frame_pointer))
-      frame->wrong_rules = true;
-    if (frame->wrong_rules || !facts->known)
-      return true;
-  }
-  return false;
-}
-
-// Where a wrong RBP was last stored: in the frame that saved it or, if that has returned, just
-// below the stack pointer.
-static struct slot *find_rbp_slot(struct check *check, uint64_t wrong) {
-  if (check->rbp_saver != NO_FRAME)
-    return &check->frames[check->rbp_saver].slots[SLOT_FRAME_POINTER];
-  struct frame *frame = &check->frames[check->rbp_since];
-  struct slot *slot = &frame->slots[SLOT_FRAME_POINTER];
-  uint64_t address = frame->registers.value[DWARF_RSP] - 2 * (uint64_t)WORD_BYTES, word;
-  if (!target_read_word(check->engine->target, address, &word) || word != wrong)
-    return NULL;
-  *slot = (struct slot){.address = address, .found = word};
-  return slot;
-}
-
-// A frame that counts from RBP has been placed, so its RBP is known, and can be compared with what
-// the frames inside it handed on.
-static void check_frame_pointer(struct check *check, size_t index) {
-  struct frame *frame = &check->frames[index];
-  if (!frame->site || !site_is_based_on(frame->site, DWARF_RBP))
-    return;
-  uint64_t right = frame->cfa - (uint64_t)frame->site->rules.cfa_offset;
-  uint64_t held = frame->registers.value[DWARF_RBP];
-  bool known = register_known(&frame->registers, DWARF_RBP);
-  if (known && held != right && find_rbp_meddler(check, index)) {
-    register_set(&frame->registers, DWARF_RBP, right);
-    return;
-  }
-  struct slot *slot = NULL;
-  if (known && (held != right || check->rbp_saver != NO_FRAME))
-    slot = find_rbp_slot(check, held);
-  if (slot) {
-    slot->expected = right;
-    slot->state = slot->found != held ? SLOT_SPENT : held == right ? SLOT_INTACT : SLOT_DAMAGED;
-  }
-  if (known && held != right && (!slot || slot->state == SLOT_SPENT))
-    trace_set_unknown(check->trace, "RBP is wrong in %s, but the slot that it came from is gone",
-                      site_function(frame->site) ?: "a function");
-  for (size_t i = check->rbp_since; i <= index; i++)
-    register_set(&check->frames[i].registers, DWARF_RBP, right);
-  struct frame *saver = check->rbp_saver == NO_FRAME ? NULL : &check->frames[check->rbp_saver];
-  bool popped = saver && slot && slot->address < saver->registers.value[DWARF_RSP];
-  if (popped)
-    register_set(&saver->registers, DWARF_RBP, right);
-}
-
-static void hand_on(struct check *check, size_t index, const struct step *step, size_t next) {
-  struct frame *frame = &check->frames[index], *caller = &check->frames[next];
-  struct slot *slot = &frame->slots[SLOT_FRAME_POINTER];
-  caller->registers = step->caller;
-  register_set(&caller->registers, DWARF_RIP, caller->site->pc);
-
-  bool saved = step->rbp_slot && slot->state == SLOT_UNCHECKED &&
-               target_read_word(check->engine->target, step->rbp_slot, &slot->found);
-  if (saved)
-    slot->address = step->rbp_slot;
-  if (step->rbp_slot || next != index + 1 || !register_known(&step->caller, DWARF_RBP)) {
-    check->rbp_saver = saved ? index : NO_FRAME;
-    check->rbp_since = next;
-  }
+static struct frame *frame_at(const struct check *check, size_t index) {
+  return &check->trace->frames.items[index];
 }
 
 static void lose_track(struct check *check, size_t next) {
-  struct frame *caller = &check->frames[next];
-  check->rbp_saver = NO_FRAME;
-  check->rbp_since = next;
+  struct frame *caller = frame_at(check, next);
+  rbp_restart(&check->rbp, next);
   if (caller->site)
     register_set(&caller->registers, DWARF_RIP, caller->site->pc);
 }
@@ -118,22 +46,24 @@ static void explain_lost(struct check *check, const struct frame *frame) {
 }
 
 static void accept(struct check *check, size_t index, const struct step *step, size_t next) {
-  struct frame *frame = &check->frames[index];
+  struct frame *frame = frame_at(check, index);
   struct slot *slot = &frame->slots[SLOT_RETURN_ADDRESS];
   frame->cfa = step->cfa;
   frame->placement = step->placement;
-  *slot = (struct slot){step->slot, check->frames[next].site->pc, step->found, SLOT_UNCHECKED};
-  if (check->frames[next].source == SOURCE_SHADOW)
+  *slot = (struct slot){step->slot, frame_at(check, next)->site->pc, step->found, SLOT_UNCHECKED};
+  if (frame_at(check, next)->source == SOURCE_SHADOW)
     slot->state = slot->found == slot->expected ? SLOT_INTACT : SLOT_DAMAGED;
   check->placer.after_damage = slot->state == SLOT_DAMAGED;
-  check_frame_pointer(check, index);
-  hand_on(check, index, step, next);
+  frame_at(check, next)->registers = step->caller;
+  register_set(&frame_at(check, next)->registers, DWARF_RIP, slot->expected);
+  rbp_check(&check->rbp, index);
+  rbp_follow(&check->rbp, index, step, next);
 }
 
 // The return took its address from the wrong place. That word is the damage, and the true stack
 // pointer is the repair.
 static void note_displaced_return(struct check *check, const struct step *step) {
-  struct frame *frame = &check->frames[0];
+  struct frame *frame = frame_at(check, 0);
   struct slot *slot = &frame->slots[SLOT_RETURN_ADDRESS];
   slot->address = check->trace->refused.slot;
   if (target_read_word(check->engine->target, slot->address, &slot->found))
@@ -164,7 +94,6 @@ static bool insert_caller(struct check *check, size_t index, struct site *site) 
       return false;
   if (!trace_add_frame(check->engine, check->trace, site, SOURCE_UNWIND))
     return false;
-  check->frames = frames->items;
   struct frame caller = frames->items[frames->count - 1];
   memmove(&frames->items[index + 2], &frames->items[index + 1], moved * sizeof caller);
   frames->items[index + 1] = caller;
@@ -175,7 +104,7 @@ static bool insert_caller(struct check *check, size_t index, struct site *site) 
 // Returns the index of the next frame to check.
 static size_t check_call(struct check *check, size_t index) {
   struct trace *trace = check->trace;
-  struct frame *frame = &check->frames[index];
+  struct frame *frame = frame_at(check, index);
   struct placing placing = place_frame(&check->placer, index);
   bool refused_here = index == 0 && trace->refused.cause;
   switch (placing.finding) {
@@ -191,7 +120,7 @@ static size_t check_call(struct check *check, size_t index) {
     return index + 1;
   case FOUND_AFTER_JUMP:
     for (size_t dead = index + 1; dead < placing.resume; dead++)
-      check->frames[dead].abandoned = true;
+      frame_at(check, dead)->abandoned = true;
     accept(check, index, &placing.step, placing.resume);
     trace_set_unknown(trace, "a jump such as longjmp or pthread_exit left dead entries on the "
                              "shadow stack; the other frames are in place");
@@ -223,7 +152,7 @@ static size_t check_call(struct check *check, size_t index) {
 // The context lies on the stack that may be smashed, so it must look as the kernel wrote it, and
 // the call that the next entry returns from must be able to lead to its program counter.
 static void check_signal(struct check *check, size_t index) {
-  struct frame *restorer = &check->frames[index], *interrupted = restorer + 1;
+  struct frame *restorer = frame_at(check, index), *interrupted = restorer + 1;
   struct registers registers;
   lose_track(check, index + 1);
   if (interrupted->site)
@@ -247,7 +176,7 @@ static void check_signal(struct check *check, size_t index) {
 // The last frame has no entry to compare its slot with, but its RBP can still be checked.
 static void check_last(struct check *check, size_t index) {
   struct engine *engine = check->engine;
-  struct frame *frame = &check->frames[index];
+  struct frame *frame = frame_at(check, index);
   struct step ruled, sized, *step = NULL;
   bool by_rules = step_by_rules(engine, frame->site, &frame->registers, &ruled);
   if (by_rules && sites_could_return_to(&engine->sites, ruled.found))
@@ -259,13 +188,13 @@ static void check_last(struct check *check, size_t index) {
     return;
   frame->cfa = step->cfa;
   frame->placement = step->placement;
-  check_frame_pointer(check, index);
+  rbp_check(&check->rbp, index);
 }
 
 // A frame that called __stack_chk_fail has said itself that its canary is wrong.
 static void check_canary(struct check *check, size_t index) {
   struct target *target = check->engine->target;
-  struct frame *frame = &check->frames[index];
+  struct frame *frame = frame_at(check, index);
   if (!frame->cfa || !frame->site || !frame[-1].site || frame_is_damaged(frame) ||
       target->repaired || !strstr(site_symbol(frame[-1].site), "__stack_chk_fail"))
     return;
@@ -314,25 +243,22 @@ static void give_verdict(struct trace *trace) {
 }
 
 void check_trace(struct engine *engine, struct trace *trace) {
-  enum {
-    FAILURE_DEPTH = 16
-  }; // from abort's system call up to __stack_chk_fail
   struct check check = {
       .placer = {.engine = engine, .trace = trace},
       .engine = engine,
       .trace = trace,
-      .frames = trace->frames.items,
-      .rbp_saver = NO_FRAME,
+      .rbp = {.engine = engine, .trace = trace},
   };
   for (size_t index = 0; index < trace->frames.count;) {
-    const struct registers *registers = &check.frames[index].registers;
+    const struct registers *registers = &trace->frames.items[index].registers;
     if (register_known(registers, DWARF_RSP))
       check.placer.floor = registers->value[DWARF_RSP];
     if (index + 1 == trace->frames.count)
       check_last(&check, index++);
-    else if (check.frames[index + 1].gap_before)
+    else if (trace->frames.items[index + 1].gap_before &&
+             frame_at(&check, index)->placement != PLACED_BY_HOOK)
       lose_track(&check, ++index);
-    else if (check.frames[index].is_restorer)
+    else if (trace->frames.items[index].is_restorer)
       check_signal(&check, index++);
     else
       index = check_call(&check, index);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 enum {
-  LONGEST_PERIOD = 16,
+  LONGEST_PERIOD = 64,
   LEAST_TEXT = 4,
 };
 
@@ -71,13 +71,21 @@ static size_t text_length(struct sample sample, size_t width) {
   return length + (length < sample.size && !sample.bytes[length]);
 }
 
+static bool is_noise(struct sample sample) {
+  for (size_t i = 0; i + 1 < sample.size; i++)
+    if (!sample.bytes[i] && !sample.bytes[i + 1] && !is_ignored(sample, i) &&
+        !is_ignored(sample, i + 1))
+      return false;
+  return true;
+}
+
 static void prefer_longer(struct run *best, enum pattern pattern, size_t length) {
   if (length > best->length)
-    *best = (struct run){pattern, length};
+    *best = (struct run){pattern, length, best->is_noise};
 }
 
 struct run pattern_find_run(struct sample sample) {
-  struct run best = {PATTERN_NONE, 0};
+  struct run best = {.is_noise = is_noise(sample)};
   prefer_longer(&best, PATTERN_ZEROS, zeros_length(sample));
   for (size_t period = 1; period <= LONGEST_PERIOD; period++)
     prefer_longer(&best, PATTERN_FILL, fill_length(sample, period));

@@ -23,6 +23,9 @@ enum pattern {
 struct run {
   enum pattern pattern;
   size_t length;
+  // The whole sample has no pair of zero bytes. Every address and small number has one, so saved
+  // registers seldom pass for noise, while compressed or encrypted data nearly always does.
+  bool is_noise;
 };
 
 // The longest run from the start of the sample. A text's terminator belongs to it.

@@ -157,11 +157,27 @@ static bool bridge_gap(struct merge *merge, bool reached_end) {
   return use_entry(merge, entry, !owns_it) != NULL;
 }
 
+// With the exit hook's check off, a wrong return goes ahead and its entry stays. The function that
+// made it has left no trace, so it is a gap.
+static bool has_just_returned_wrongly(const struct merge *merge, const struct frame *frame) {
+  const struct shadow_entry *entry = &merge->trace->shadow.entries[merge->next];
+  uint64_t found;
+  return frame->site->exact && entry->slot + WORD_BYTES == frame->registers.value[DWARF_RSP] &&
+         target_read_word(merge->engine->target, entry->slot, &found) && found == frame->site->pc &&
+         !sites_could_return_to(&merge->engine->sites, found);
+}
+
 static bool add_caller(struct merge *merge) {
   struct frame *frame = last_frame(merge);
   if (frame->source == SOURCE_REGISTERS || frame->source == SOURCE_SIGNAL_CONTEXT)
     leave_hooks(merge->engine, frame);
   bool can_own = merge->next < merge->trace->shadow.count && !frame->is_restorer;
+  if (can_own && has_just_returned_wrongly(merge, frame)) {
+    frame = use_entry(merge, &merge->trace->shadow.entries[merge->next], false);
+    if (frame)
+      frame->gap_before = true;
+    return frame != NULL;
+  }
   const struct shadow_entry *entry = can_own ? find_own_entry(merge, frame) : NULL;
   if (entry)
     return use_entry(merge, entry, false) != NULL;

@@ -71,7 +71,7 @@ static struct run run_from(const struct scene *scene, uint64_t start, uint64_t e
   AUTO_FREE uint8_t *bytes = malloc(size);
   AUTO_FREE bool *ignored = calloc(size, sizeof *ignored);
   if (!bytes || !ignored || !target_read(scene->engine->target, start, bytes, size))
-    return (struct run){PATTERN_NONE, 0};
+    return (struct run){.pattern = PATTERN_NONE};
   for (size_t i = 0; i < scene->local_count; i++)
     if (!scene->locals[i].is_buffer && scene->locals[i].range.start > start)
       ignore(ignored, sample, scene->locals[i].range);
@@ -110,9 +110,32 @@ static enum answer trail_leads_to_slot(const struct scene *scene) {
   return scene->damage.slot_count > 1 ? ANSWER_YES : ANSWER_UNKNOWN;
 }
 
+// The pattern that fills all from an address up to the lowest wrong slot, if one does.
+static enum pattern pattern_up_to_slot(const struct scene *scene, uint64_t start) {
+  uint64_t end = scene->damage.lowest->address;
+  struct run run = run_from(scene, start, end);
+  return start + run.length == end ? run.pattern : PATTERN_NONE;
+}
+
+// A fill that starts just where the buffer ends is likelier its neighbour's, though the two
+// together may read as one text.
+static bool has_seam(const struct scene *scene, struct range buffer) {
+  return scene->damage.lowest->address - buffer.end >= WORD_BYTES &&
+         pattern_up_to_slot(scene, buffer.end) == PATTERN_FILL &&
+         pattern_up_to_slot(scene, buffer.end - 1) != PATTERN_FILL;
+}
+
+static bool noise_covers_slot(const struct scene *scene, struct range buffer) {
+  uint64_t slot = scene->damage.lowest->address;
+  return slot - buffer.end >= WORD_BYTES + (scene->frame->in_hook ? WORD_BYTES : 0) &&
+         run_from(scene, buffer.start, slot + WORD_BYTES).is_noise;
+}
+
+// From the weakest to the strongest.
 enum evidence {
   EVIDENCE_NONE,
   EVIDENCE_TRAIL,
+  EVIDENCE_NOISE,
   EVIDENCE_RUN_FROM_TAIL,
   EVIDENCE_ZEROS_FROM_START,
   EVIDENCE_RUN_FROM_START,
@@ -124,16 +147,20 @@ static enum evidence weigh(const struct scene *scene, const struct sym_local *lo
   if (!local->is_buffer || buffer.end > scene->damage.lowest->address || trail == ANSWER_NO)
     return EVIDENCE_NONE;
   enum pattern whole = run_reaches_slot(scene, buffer.start, buffer);
+  if (whole && has_seam(scene, buffer))
+    return EVIDENCE_RUN_FROM_TAIL;
   if (whole)
     return whole == PATTERN_ZEROS ? EVIDENCE_ZEROS_FROM_START : EVIDENCE_RUN_FROM_START;
   for (uint64_t tail = TAIL_BYTES; tail >= WORD_BYTES / 2; tail /= 2)
     if (tail < range_size(buffer) && run_reaches_slot(scene, buffer.end - tail, buffer))
       return EVIDENCE_RUN_FROM_TAIL;
+  if (noise_covers_slot(scene, buffer))
+    return EVIDENCE_NOISE;
   return trail == ANSWER_YES ? EVIDENCE_TRAIL : EVIDENCE_NONE;
 }
 
 // A run passes through every buffer above the one that it started in, so the lowest is the suspect.
-// Zeros and patternless data do not show where they started, so they accuse only a lone buffer.
+// Zeros and a mere trail do not show where they started, so they accuse only a lone buffer.
 static const struct sym_local *choose(const struct scene *scene) {
   const struct sym_local *best = NULL;
   enum evidence best_evidence = EVIDENCE_NONE;
@@ -145,7 +172,8 @@ static const struct sym_local *choose(const struct scene *scene) {
     int preference = 1;
     if (evidence == best_evidence && range_overlaps(local->range, best->range))
       preference = local->in_scope - best->in_scope;
-    else if (evidence == best_evidence && evidence == EVIDENCE_RUN_FROM_START)
+    else if (evidence == best_evidence &&
+             (evidence == EVIDENCE_RUN_FROM_START || evidence == EVIDENCE_NOISE))
       preference = local->range.start < best->range.start ? 1 : -1;
     else if (evidence == best_evidence)
       preference = 0;

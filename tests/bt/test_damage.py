@@ -1,9 +1,11 @@
 """Overwritten stacks: the true chain, each wrong slot, and the suspect."""
 
+import shutil
+
 import pytest
 
 from support.cores import Core
-from support.crashes import HARDWARE, SOFTWARE, WITH_FRAME_POINTERS, marked_lines
+from support.crashes import HARDWARE, SOFTWARE, WITH_FRAME_POINTERS, Crash, marked_lines
 from support.traces import assert_chain, functions, text, trace
 
 EVERY = HARDWARE + SOFTWARE
@@ -25,6 +27,12 @@ SCENARIOS = {
     ),
     "lower_overflow": ("crash_here two_buffers lower_overflow", "two_buffers", "as printed"),
     "upper_overflow": ("crash_here two_buffers upper_overflow", "two_buffers", "as printed"),
+    "beside_a_full_buffer": (
+        "crash_here two_buffers beside_a_full_buffer",
+        "two_buffers",
+        "as printed",
+    ),
+    "noise_overflow": ("crash_here read_cipher noise_overflow", "read_cipher", "block"),
     "inlined_overflow": (
         "crash_here inlined_owner holds_inlined inlined_overflow",
         "holds_inlined inlined_overflow",
@@ -163,3 +171,12 @@ def test_a_refused_return_is_explained(crashes, build):
     assert any("stopped take_exploit as it was returning" in line for line in lines)
     assert any("should have gone to" in line and "in exploit at" in line for line in lines)
     assert any("tried to go to" in line and "in crash_here at" in line for line in lines)
+
+
+def test_a_wrong_return_that_the_exit_hook_let_through(crashes, machine, tmp_path):
+    shutil.copy(crashes("zero_overflow", "soft-O2").program, tmp_path)
+    machine.run("ulimit -s 256; SHSTK_SOFT_CHECK=0 ./crash zero_overflow", cwd=tmp_path)
+    thread = checked(Crash(tmp_path / "crash", tmp_path / "core"))
+    assert thread["frames"][0]["pc"] == "0x0"
+    assert thread["frames"][1]["gap_before"]
+    assert_chain(thread["frames"], "reset_tables zero_overflow main")

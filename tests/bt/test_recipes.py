@@ -71,7 +71,8 @@ def test_a_core_pattern_pipe(guest, tmp_path):
         handler '--user nobody' dropped; /tmp/private/crash text_overflow
         echo 0 >/proc/sys/kernel/core_pipe_limit
         mv /tmp/reports/* .; rm -r /tmp/reports /tmp/private /tmp/public"""
-    guest.run(script, cwd=tmp_path)
+    result = guest.run(script, cwd=tmp_path)
+    assert result.stderr.count("core dumped") == 3, result.stderr
     own, root, dropped = (
         parse_report((tmp_path / name).read_text()) for name in ("own", "root", "dropped")
     )

@@ -77,10 +77,10 @@ SCENARIO(binary_overflow) {
 }
 
 // Overflows the lower or the upper of two buffers, and says which that is.
-REAL void two_buffers(int lower) {
+REAL void two_buffers(int lower, int background) {
   char first[32], second[32];
-  fill(first, 0, sizeof first);
-  fill(second, 0, sizeof second);
+  fill(first, background, sizeof first);
+  fill(second, background, sizeof second);
   static int chose_first;
   chose_first = ((uintptr_t)first < (uintptr_t)second) == lower;
   char *chosen = chose_first ? first : second;
@@ -91,12 +91,32 @@ REAL void two_buffers(int lower) {
 }
 
 SCENARIO(lower_overflow) {
-  two_buffers(1); // @lower_overflow
+  two_buffers(1, 0); // @lower_overflow
   NO_TAIL_CALL();
 }
 
 SCENARIO(upper_overflow) {
-  two_buffers(0); // @upper_overflow
+  two_buffers(0, 0); // @upper_overflow
+  NO_TAIL_CALL();
+}
+
+SCENARIO(beside_a_full_buffer) {
+  two_buffers(0, 'b'); // @beside_a_full_buffer
+  NO_TAIL_CALL();
+}
+
+REAL void read_cipher(void) {
+  static unsigned char wire[128];
+  unsigned char block[24];
+  for (size_t i = 0; i < sizeof wire; i++)
+    wire[i] = (unsigned char)(rand() >> 8 | 1);
+  copy(block, wire, through(block, OWN_SLOT(block)));
+  crash_here(); // @read_cipher
+  ESCAPE(block);
+}
+
+SCENARIO(noise_overflow) {
+  read_cipher(); // @noise_overflow
   NO_TAIL_CALL();
 }
 
