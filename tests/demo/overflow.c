@@ -4,7 +4,7 @@
 
 static void parse_name(const char *text) {
   char name[16];
-  strcpy(name, text); // NOLINT(clang-analyzer-security.insecureAPI.strcpy): this is the bug
+  strcpy(name, text);
   printf("name: %.8s...\n", name);
 }
 
