@@ -120,7 +120,7 @@ class Guest:
     def run(self, script, cwd, timeout=TIMEOUT, files=()):
         """Run a script with /bin/sh in `cwd`, and return a CompletedProcess with text.
 
-        `cwd` is copied in at its own path, and its changes back. `files` are further files and folders
+        `cwd` is copied in at its own path, and its changes back. `files` are further paths
         to copy in, with their shared libraries. Death by a signal gives 128 plus its number.
         Processes that the script leaves behind are killed. After `timeout` seconds of this
         machine's clock so is the script, and TimeoutExpired is raised.

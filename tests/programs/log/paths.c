@@ -31,9 +31,9 @@ static void descend(size_t depth) {
   for (size_t max = 0; depth == DEEPEST && max < ROOM; max++)
     check(depth, max);
   if (depth < DEEPEST && depth % 3)
-    descend(depth);
-  else if (depth < DEEPEST) // NOLINT(bugprone-branch-clone): another return address
-    descend(depth);
+    descend(depth); // NOLINT(bugprone-branch-clone): two return addresses
+  else if (depth < DEEPEST)
+    descend(depth); // NOLINT(bugprone-branch-clone): two return addresses
 }
 
 int main(int count, char **arguments) {
