@@ -91,8 +91,8 @@ def test_the_readmes_command_as_a_new_user(job, target, success):
         useradd --create-home newcomer
         echo 'newcomer ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/newcomer
         chown -R newcomer /job
-        # On the devpts that mmdebstrap mounts, a user does not own the terminals that they open.
-        unshare --mount sh -ec 'mount -t devpts -o gid=5,mode=620 devpts /dev/pts; exec "$@"' sh \\
-            su - newcomer -c {shlex.quote(f"cd /job/checkout && {command}")}
+        # The root has a devpts of its own, which mmdebstrap makes give every terminal to user 5.
+        mount -o "remount,uid=$(id -u newcomer)" /dev/pts
+        su - newcomer -c {shlex.quote(f"cd /job/checkout && {command}")}
     """
     assert success in in_bare_root("bookworm", ["sudo"], job, script)
