@@ -95,4 +95,4 @@ def test_the_readmes_command_as_a_new_user(job, target, success):
         mount -o "remount,uid=$(id -u newcomer)" /dev/pts
         su - newcomer -c {shlex.quote(f"cd /job/checkout && {command}")}
     """
-    assert success in in_bare_root("bookworm", ["sudo"], job, script)
+    assert success in in_bare_root("bookworm", ["mount", "sudo"], job, script)
