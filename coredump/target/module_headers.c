@@ -8,6 +8,7 @@
 
 enum {
   MAX_SEGMENTS = 256,
+  MAX_NOTE_SEGMENTS = 8,
   MAX_NOTE_BYTES = 4096,
 };
 
@@ -88,7 +89,7 @@ void module_read_headers(struct module *module, struct target *target) {
     if (segment->p_type == PT_LOAD) // the first one counts
       module->bias = module->range.start - (segment->p_vaddr - segment->p_offset);
   }
-  for (size_t i = 0; i < module->segment_count; i++)
-    if (module->segments[i].p_type == PT_NOTE)
+  for (size_t i = 0, notes = 0; i < module->segment_count; i++)
+    if (module->segments[i].p_type == PT_NOTE && notes++ < MAX_NOTE_SEGMENTS)
       read_notes(image, &module->segments[i]);
 }

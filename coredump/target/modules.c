@@ -8,7 +8,8 @@
 #include <string.h>
 
 enum {
-  MAX_VDSO_BYTES = 1 << 20
+  MAX_VDSO_BYTES = 1 << 20,
+  MAX_ELF_MODULES = 1 << 14, // whose headers are read before a frame needs them
 };
 
 static const Elf64_Phdr *segment_at(const struct module *module, uint64_t address) {
@@ -52,16 +53,20 @@ static struct module *add_module(struct modules *modules, struct range range, co
 static bool add_mapped_files(struct modules *modules) {
   struct target *target = modules->target;
   struct module *module = NULL;
+  size_t with_headers = 0;
   for (size_t i = 0; i < target->mapping_count; i++) {
     const struct mapping *mapping = &target->mappings[i];
+    if (module && mapping->range.start < module->range.end)
+      continue; // only in a corrupt list
     if (module && continues(module, mapping)) {
       module->range.end = mapping->range.end;
     } else {
       module = add_module(modules, mapping->range, mapping->path);
       if (!module)
         return false;
-      if (!mapping->file_offset)
+      if (!mapping->file_offset && with_headers < MAX_ELF_MODULES)
         module_read_headers(module, target);
+      with_headers += module->segment_count != 0;
     }
     module->local_path = module->local_path ?: mapping->local_path;
   }
@@ -113,11 +118,13 @@ static bool has_executable_region(const struct target *target, const struct modu
 
 // The runtime's notes must be known before any frame is, so read the headers that memory lacks.
 static void complete_from_files(struct modules *modules) {
+  size_t opened = 0;
   ARRAY_FOR_EACH (module, modules->items, modules->count) {
     uint8_t first_byte;
     bool undumped = !target_read(modules->target, module->range.start, &first_byte, 1);
     if (undumped &&
-        (module == modules_executable(modules) || has_executable_region(modules->target, module)))
+        (module == modules_executable(modules) || has_executable_region(modules->target, module)) &&
+        opened++ < MAX_ELF_MODULES)
       module_file(modules, module);
   }
 }

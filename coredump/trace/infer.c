@@ -58,6 +58,7 @@ static struct trace draft_trace(struct engine *engine, const struct trace *trace
     top->registers = trace->thread->registers;
     hardware_read_used(engine, &draft, used);
     hardware_add_frames(engine, &draft);
+    engine->effort_left -= MIN(engine->effort_left, draft.frames.count);
   }
   return draft;
 }
@@ -234,7 +235,7 @@ static void attempt(struct inference *inference, struct trace *trace, enum pass 
     if (chosen)
       list_candidates(engine, trace, chosen->used);
   } else {
-    for (size_t i = 0; i < count && !chosen; i++)
+    for (size_t i = 0; i < count && !chosen && engine->effort_left; i++)
       if (prove(engine, trace, stacks[i]->used, pass == PASS_INTACT))
         chosen = stacks[i];
   }

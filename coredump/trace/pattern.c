@@ -21,6 +21,9 @@ static size_t zeros_length(struct sample sample) {
 
 static size_t fill_length(struct sample sample, size_t period) {
   size_t length = 0;
+  for (; length < period; length++)
+    if (length == sample.size || is_ignored(sample, length))
+      return 0; // the first round is what the others are held to
   while (length < sample.size &&
          (is_ignored(sample, length) || sample.bytes[length] == sample.bytes[length % period]))
     length++;

@@ -6,6 +6,7 @@
 
 #define PACKAGE "shstk" // bfd.h insists
 #include <bfd.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -49,6 +50,20 @@ static void ignore_error(const char *format, va_list arguments) {
   (void)arguments;
 }
 
+// In binutils 2.40 this check prints its warnings whatever the error handler, with the file's own
+// bytes in them. glibc lets stderr be assigned. The sink stays open, for another thread may hold it.
+static bool check_format_quietly(bfd *file) {
+  static FILE *sink;
+  sink = sink ?: fopen("/dev/null", "we");
+  if (!sink)
+    return false;
+  FILE *real = stderr;
+  stderr = sink;
+  bool is_object = bfd_check_format(file, bfd_object);
+  stderr = real;
+  return is_object;
+}
+
 static void visit_synthetic_symbols(bfd *file, stub_visitor *visit, void *context) {
   long size = bfd_get_dynamic_symtab_upper_bound(file);
   AUTO_FREE asymbol **dynamic = size > 0 ? malloc((size_t)size) : NULL;
@@ -70,7 +85,7 @@ void binutils_visit_stubs(const struct binary *binary, stub_visitor *visit, void
   struct span contents = binary->contents;
   bfd *file = bfd_openr_iovec(binary->path, NULL, open_contents, &contents, read_contents, NULL,
                               stat_contents);
-  if (file && bfd_check_format(file, bfd_object))
+  if (file && check_format_quietly(file))
     visit_synthetic_symbols(file, visit, context);
   if (file)
     bfd_close(file);

@@ -62,7 +62,7 @@ def test_a_core_pattern_pipe(guest, tmp_path):
     script = f"""
         ulimit -s 256
         ln -sf {SHSTK_BT} /tmp/bt; mkdir -m 700 /tmp/reports /tmp/private
-        install crash /tmp/public; install crash /tmp/private/crash
+        cp crash /tmp/public; cp crash /tmp/private/crash
         echo 1 >/proc/sys/kernel/core_pipe_limit  # The kernel then waits for the handler.
         handler() {{ echo "|/tmp/bt $1 --json -o /tmp/reports/$2 -" >/proc/sys/kernel/core_pattern; }}
         handler '--user %u:%g' own
