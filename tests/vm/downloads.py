@@ -3,7 +3,7 @@
 import re
 import shutil
 
-from .cache import Unavailable, cached, call, tool
+from .cache import CACHE, Unavailable, cached, call, tool
 
 KERNEL_PACKAGE = "linux-image-6.12-cloud-amd64"
 DISK_MODULES = ["scsi_common", "scsi_mod", "libata", "ata_piix", "sd_mod"]
@@ -55,9 +55,11 @@ def _fetch_boot(folder):
 
 
 def _conda_environment(name, package):
+    if not (CACHE / f"{name}.done").exists():
+        tool("micromamba", f"it fetches {package} from conda-forge")
+
     def create(folder):
-        micromamba = tool("micromamba", f"it fetches {package} from conda-forge")
-        call(micromamba, "create", "-q", "-y", "-p", folder, "-c", "conda-forge", package)
+        call("micromamba", "create", "-q", "-y", "-p", folder, "-c", "conda-forge", package)
 
     return cached(name, f"Fetching {package} from conda-forge", create)
 

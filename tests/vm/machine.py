@@ -3,7 +3,6 @@
 import contextlib
 import os
 import resource
-import shlex
 import signal
 import subprocess
 import tempfile
@@ -160,13 +159,14 @@ class Guest:
         libraries = images.shared_libraries([*shared, *images.files_under(cwd)])
         libraries = [path for path in images.closure(libraries) if not path.is_relative_to(cwd)]
         needed = [*images.closure(shared), *self._unsent(libraries), cwd]
-        (scratch / "job").mkdir()
-        (scratch / "job" / "script").write_text(script, errors="surrogateescape")
-        (scratch / "job" / "cwd").write_text(f"{cwd}\n", errors="surrogateescape")
+        job = scratch / "agent" / "job"
+        job.mkdir(parents=True)
+        (job / "script").write_text(script, errors="surrogateescape")
+        (job / "cwd").write_text(f"{cwd}\n", errors="surrogateescape")
         (scratch / "list").write_bytes(b"\0".join(map(os.fsencode, dict.fromkeys(needed))))
         # Written through a descriptor, the archive leaves the mailbox its size.
-        archive = f"tar -cPS -b 128 job --null -T list 1<>{shlex.quote(str(self._bochs.mailbox))}"
-        call("sh", "-c", archive, cwd=scratch)
+        archive = 'tar -cPS -b 128 agent/job --null -T list 1<>"$0"'
+        call("sh", "-c", archive, self._bochs.mailbox, cwd=scratch)
 
     def _execute(self, timeout):
         """The script's status, or None if it had to be stopped."""
