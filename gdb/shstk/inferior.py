@@ -84,7 +84,7 @@ def _read_all_threads() -> list[ThreadState]:
     frame = None if selected.is_running() else gdb.selected_frame()
     states = []
     try:
-        for thread in sorted(gdb.selected_inferior().threads(), key=lambda thread: thread.num):
+        for thread in sorted(gdb.selected_inferior().threads(), key=lambda each: int(each.num)):
             thread.switch()
             states.append(_read_selected_thread())
     finally:

@@ -16,7 +16,7 @@ void *array_append(void *items_address, size_t *count, size_t item_size);
 
 // A loop in which `item` points to each element. `items` may be NULL where there are none.
 #define ARRAY_FOR_EACH(item, items, count)                                                         \
-  for (__typeof__(*(items)) *item = (items); (count) && (item) < (items) + (count); (item)++)
+  for (__typeof__(*(items)) *(item) = (items); (count) && (item) < (items) + (count); (item)++)
 
 // For a local pointer that owns what it points to.
 #define AUTO_FREE __attribute__((cleanup(free_indirect)))

@@ -51,7 +51,7 @@ static void ignore_error(const char *format, va_list arguments) {
 }
 
 // In binutils 2.40 this check prints its warnings whatever the error handler, with the file's own
-// bytes in them. glibc lets stderr be assigned. The sink stays open, for another thread may hold it.
+// bytes in them. glibc lets stderr be assigned. The sink stays open: another thread may hold it.
 static bool check_format_quietly(bfd *file) {
   static FILE *sink;
   sink = sink ?: fopen("/dev/null", "we");
