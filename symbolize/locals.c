@@ -46,7 +46,7 @@ static bool find_frame_base(Dwarf_Die *function, const struct collector *collect
     return false;
   if (ops->atom == DW_OP_call_frame_cfa) {
     *base = cfa;
-    return true;
+    return cfa != 0;
   }
   uint64_t number = (uint64_t)(ops->atom - DW_OP_reg0);
   int64_t offset = 0;

@@ -209,6 +209,28 @@ static void check_canary(struct check *check, size_t index) {
     trace_set_unknown(check->trace, "the stack protector failed, but its canary cannot be found");
 }
 
+// Where GCC realigns a frame, it keeps the CFA in the frame, and a copy of the return address
+// beside the saved RBP. An overflow reaches those first, and hides the true slot by spoiling the
+// one.
+static void check_copy(struct check *check, size_t index) {
+  struct target *target = check->engine->target;
+  struct frame *frame = frame_at(check, index);
+  const struct site *site = frame->site;
+  if (!site || !site->has_rules || site->rules.cfa_register >= 0 || frame->is_restorer ||
+      frame[1].source != SOURCE_SHADOW || frame[1].gap_before || frame[1].abandoned ||
+      frame_is_damaged(frame) || !site_facts(frame->site)->copies_return_address)
+    return;
+  const struct registers *registers = &frame->registers;
+  struct slot slot = {registers->value[DWARF_RBP] + WORD_BYTES, frame[1].site->pc, 0, SLOT_DAMAGED};
+  uint64_t stack_pointer = registers->value[DWARF_RSP];
+  if (frame->placement != PLACED_BY_RULES && register_known(registers, DWARF_RBP) &&
+      slot.address > stack_pointer &&
+      target_region(target, slot.address) == target_region(target, stack_pointer) &&
+      target_read_word(target, slot.address, &slot.found) && slot.found != slot.expected &&
+      !sites_could_return_to(&check->engine->sites, slot.found))
+    frame->slots[SLOT_RETURN_ADDRESS] = slot;
+}
+
 static void turn_lost_contexts_into_gaps(struct engine *engine, struct trace *trace) {
   struct frame *frames = trace->frames.items;
   size_t kept = 0;
@@ -265,6 +287,8 @@ void check_trace(struct engine *engine, struct trace *trace) {
   }
   for (size_t index = 1; index < trace->frames.count && index < FAILURE_DEPTH; index++)
     check_canary(&check, index);
+  for (size_t index = 0; index + 1 < trace->frames.count; index++)
+    check_copy(&check, index);
   turn_lost_contexts_into_gaps(engine, trace);
   give_verdict(trace);
 }

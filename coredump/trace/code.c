@@ -82,6 +82,9 @@ static void follow_rsp(struct scan *scan, const struct instruction *instruction)
 
   if (mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_PUSHFQ) {
     scan->size += WORD_BYTES;
+    scan->facts->copies_return_address |= scan->variable && !framed &&
+                                          first->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+                                          first->mem.disp.value == -WORD_BYTES;
   } else if (mnemonic == ZYDIS_MNEMONIC_POPFQ ||
              (mnemonic == ZYDIS_MNEMONIC_POP && !is_register(first, ZYDIS_REGISTER_RSP))) {
     scan->size -= WORD_BYTES;

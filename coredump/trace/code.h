@@ -13,8 +13,9 @@ struct code_facts {
   uint64_t body_size;  // between prologue and epilogue; likewise
   int64_t canary;      // where the stack protector's value is kept, from the CFA; or 0
   bool keeps_frame_pointer;
-  bool uses_rbp;       // as an ordinary register
-  bool switches_stack; // loads the stack pointer, with no frame pointer to come back by
+  bool uses_rbp;              // as an ordinary register
+  bool switches_stack;        // loads the stack pointer, with no frame pointer to come back by
+  bool copies_return_address; // to just above its saved RBP, having realigned the stack
   bool makes_calls;
   bool jumps_out;    // so another function may return in its place
   bool instrumented; // calls an entry hook of the software shadow stack

@@ -16,12 +16,16 @@ static void record(struct probe *probe, size_t index, bool matches, uint64_t fou
   }
 }
 
+static bool rbp_in_doubt(const struct probe *probe) {
+  return probe->mismatches && !probe->ends_well;
+}
+
 // A shadow stack that was turned on in main has no entry for main's own slot. All that can be asked
 // of that slot is that it holds some return address.
 static void glance_beyond(struct engine *engine, struct probe *probe, struct site *site,
                           const struct registers *registers) {
   struct step step;
-  if (step_expecting(engine, site, registers, 0, !probe->ends_well, &step) &&
+  if (step_expecting(engine, site, registers, 0, rbp_in_doubt(probe), &step) &&
       sites_could_return_to(&engine->sites, step.found)) {
     probe->starts_well |= !probe->mismatches;
     probe->ends_well = true;
@@ -48,12 +52,11 @@ struct probe probe_from(struct engine *engine, const struct trace *trace, size_t
     }
     struct step step;
     uint64_t expected = frame[1].site->pc;
-    bool rbp_in_doubt = probe.mismatches && !probe.ends_well;
-    bool placed = step_expecting(engine, site, &registers, expected, rbp_in_doubt, &step);
+    bool placed = step_expecting(engine, site, &registers, expected, rbp_in_doubt(&probe), &step);
     while (placed && (site = step_hidden_caller(engine, site, &step, frame[1].site))) {
       registers = step.caller;
       placed = engine_spend(engine) &&
-               step_expecting(engine, site, &registers, expected, rbp_in_doubt, &step);
+               step_expecting(engine, site, &registers, expected, rbp_in_doubt(&probe), &step);
     }
     if (!placed)
       break;
@@ -99,7 +102,12 @@ static uint64_t constant_size(struct site *site) {
 bool probe_search(struct engine *engine, const struct trace *trace, size_t index, uint64_t floor,
                   struct step *step) {
   const struct frame *caller = &trace->frames.items[index + 1];
-  if (!caller->site || !(caller->is_restorer || constant_size(caller->site)))
+  struct site *site = trace->frames.items[index].site;
+  if (!caller->site)
+    return false;
+  bool linked_by_rbp =
+      site && site_is_based_on(site, DWARF_RBP) && site_is_based_on(caller->site, DWARF_RBP);
+  if (!caller->is_restorer && !linked_by_rbp && !constant_size(caller->site))
     return false; // nothing could confirm a find
 
   const struct region *stack = target_region(engine->target, floor);

@@ -202,7 +202,7 @@ static struct registers body_registers(const struct frame *frame) {
 
 static void name_suspect(struct scene *scene, struct trace *trace) {
   const struct frame *frame = scene->frame;
-  if (!frame->site->file || !frame->cfa)
+  if (!frame->site->file)
     return;
   struct registers registers = body_registers(frame);
   scene->local_count = sym_file_locals(frame->site->file, site_file_address(frame->site),

@@ -32,6 +32,11 @@ SCENARIOS = {
         "two_buffers",
         "as printed",
     ),
+    "realigned_overflow": (
+        "crash_here realigned_owner realigned_overflow",
+        "realigned_owner",
+        "vector",
+    ),
     "noise_overflow": ("crash_here read_cipher noise_overflow", "read_cipher", "block"),
     "inlined_overflow": (
         "crash_here inlined_owner holds_inlined inlined_overflow",

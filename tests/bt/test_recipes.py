@@ -64,7 +64,9 @@ def test_a_core_pattern_pipe(guest, tmp_path):
         ln -sf {SHSTK_BT} /tmp/bt; mkdir -m 700 /tmp/reports /tmp/private
         cp crash /tmp/public; cp crash /tmp/private/crash
         echo 1 >/proc/sys/kernel/core_pipe_limit  # The kernel then waits for the handler.
-        handler() {{ echo "|/tmp/bt $1 --json -o /tmp/reports/$2 -" >/proc/sys/kernel/core_pattern; }}
+        handler() {{
+          echo "|/tmp/bt $1 --json -o /tmp/reports/$2 -" >/proc/sys/kernel/core_pattern
+        }}
         handler '--user %u:%g' own
         setpriv --reuid=nobody --regid=65534 --clear-groups /tmp/public text_overflow
         handler '--user %u:%g' root; /tmp/private/crash text_overflow

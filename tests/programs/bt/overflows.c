@@ -174,6 +174,20 @@ SCENARIO(overflow_through_alloca) {
   NO_TAIL_CALL();
 }
 
+REAL void realigned_owner(size_t size) {
+  _Alignas(64) char vector[64];
+  char *area = alloca(size);
+  fill(vector, 'V', through(vector, OWN_SLOT(vector)));
+  crash_here(); // @realigned_owner
+  ESCAPE(area);
+}
+
+SCENARIO(realigned_overflow) {
+  static volatile size_t size = 100;
+  realigned_owner(size); // @realigned_overflow
+  NO_TAIL_CALL();
+}
+
 REAL void descend(int depth) {
   long marker = depth;
   if (depth == 3)
