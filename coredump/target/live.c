@@ -107,6 +107,10 @@ static void copy_stacks(struct live *live, const struct thread *thread) {
   }
   if (home && !home_copied)
     copy_tail(live, home->range);
+  // The stack protector's value. Only the first thread's is not at the top of its stack.
+  uint64_t canary = thread->thread_pointer + CANARY_OFFSET;
+  if (target_region(live->target, canary) != home)
+    copy_range(live, (struct range){canary, canary + WORD_BYTES});
 }
 
 // A file that was deleted, as by an upgrade, can still be opened through the process.

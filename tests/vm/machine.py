@@ -70,7 +70,8 @@ class Native:
             outputs = Path(scratch)
             with open(outputs / "stdout", "wb") as stdout, open(outputs / "stderr", "wb") as stderr:
                 shell = subprocess.Popen(
-                    ["/bin/sh", "-c", script],
+                    # Tests that were started in the background have SIGINT and SIGQUIT ignored.
+                    ["env", "--default-signal", "/bin/sh", "-c", script],
                     cwd=cwd,
                     env={"PATH": "/usr/bin:/bin", "HOME": scratch, "LANG": "C.UTF-8"},
                     stdin=subprocess.DEVNULL,
