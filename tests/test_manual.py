@@ -1,4 +1,4 @@
-"""The README's and the walk-through's transcripts are what the tools print, and no link is dead.
+"""The manual's transcripts are what the tools print, and no link is dead.
 
 In a transcript, a line of `...` stands for any lines. Addresses, thread IDs and spacing may differ.
 """
@@ -11,14 +11,14 @@ import shutil
 import pytest
 
 from support.debugger import MARK, gdb_arguments
-from support.tools import BUILD, ROOT, need, run
+from support.tools import BUILD, ROOT, compile_program, need, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def steps(page):
+def steps(text):
     """Each shell command with its output, and the GDB commands that follow it with theirs."""
-    blocks = "".join(re.findall(r"^```console\n(.*?)^```", page.read_text(), re.M | re.S))
+    blocks = "".join(re.findall(r"^```console\n(.*?)^```", text, re.M | re.S))
     for step in re.split(r"^\$ ", blocks, flags=re.M)[1:]:
         yield [part.split("\n", 1) for part in re.split(r"^\(gdb\) ", step, flags=re.M)]
 
@@ -49,12 +49,35 @@ def perform(commands, machine, folder):
 def test_transcripts(machine, tmp_path):
     shutil.copy(ROOT / "tests" / "demo" / "overflow.c", tmp_path)
     for page in ROOT / "docs" / "overflow.md", ROOT / "README.md":
-        parts = list(steps(page))
+        parts = list(steps(page.read_text()))
         assert parts
         for step in parts:
             outputs = perform([command for command, _ in step], machine, tmp_path)
             for (_, expected), shown in zip(step, outputs, strict=True):
                 assert_matches(expected, shown)
+
+
+def test_the_symbolizers_transcripts(tmp_path):
+    """The page's addresses and path are replaced by those of a real build."""
+    server = compile_program(
+        "symbolize/server.c", tmp_path / "server", "-Wl,--build-id=0x5e1f0123456789ab"
+    )
+    code = run(need("objdump"), "-d", server).stdout
+    page = (ROOT / "docs" / "shstk-symbolize.md").read_text().replace("/opt/server", str(server))
+    for shown, callee in (0x11F4, "abort@plt"), (0x1089, "parse"):
+        real = int(re.search(rf"(\w+):.*call.*<{callee}>", code)[1], 16) + 5
+        page = page.replace(f"{shown:x}", f"{real:x}").replace(f"{shown - 1:x}", f"{real - 1:x}")
+    maps = f"55d0c0de1000-55d0c0de2000 r-xp 00001000 00:00 0 {server}\n"
+    (tmp_path / "maps.txt").write_text(maps)
+
+    checked = 0
+    for ((command, expected),) in steps(page):
+        if command == "cat server.log":
+            (tmp_path / "server.log").write_text(expected)
+        elif not command.startswith("cp /proc/"):
+            assert perform([command], None, tmp_path) == [expected]
+            checked += 1
+    assert checked == 4
 
 
 def anchors(page):

@@ -6,6 +6,7 @@
 #include <lz4frame.h>
 #include <lzma.h>
 #include <string.h>
+#include <sys/param.h>
 #include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
@@ -194,8 +195,9 @@ struct stream *codec_open(struct stream *below) {
   skip_skippable_frames(below);
   for (const struct codec *codec = codecs; codec < codecs + ARRAY_LENGTH(codecs); codec++) {
     const uint8_t *bytes;
-    size_t length = strlen(codec->magic);
-    if (stream_peek(below, length, &bytes) < length || memcmp(bytes, codec->magic, length) != 0)
+    // Input that ends inside the magic is taken too, so that it is called truncated.
+    size_t length = strlen(codec->magic), available = stream_peek(below, length, &bytes);
+    if (!available || memcmp(bytes, codec->magic, MIN(length, available)) != 0)
       continue;
     struct stream *stream = stream_open(below, sizeof(struct decoder), below->failure);
     if (!stream)

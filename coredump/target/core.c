@@ -76,6 +76,9 @@ static bool is_usable(const Elf64_Phdr *header) {
 }
 
 static bool index_segments(struct core *core, struct target *target, struct error *error) {
+  const Elf64_Ehdr *file = &core->headers.file;
+  if (file->e_shnum && file->e_shoff < INT64_MAX / 2) // gcore ends with a table of sections
+    core->input->expected_size = file->e_shoff + file->e_shnum * sizeof(Elf64_Shdr);
   uint64_t note_bytes = 0;
   for (size_t i = 0; i < core->headers.count; i++) {
     const Elf64_Phdr *header = &core->headers.segments[i];

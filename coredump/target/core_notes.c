@@ -44,7 +44,7 @@ static void read_shadow_pointer(const struct core_notes *notes, struct target *t
   }
   struct thread *thread = &target->threads[target->thread_count - 1];
   memcpy(&thread->shadow_pointer, note->data, WORD_BYTES);
-  // GDB 17 and later write a zero for a thread that has none.
+  // No shadow stack ends at address zero, so that says that the thread has none.
   thread->pointer_state = thread->shadow_pointer ? POINTER_KNOWN : POINTER_OFF;
 }
 

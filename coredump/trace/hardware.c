@@ -106,8 +106,8 @@ bool hardware_used_part(struct engine *engine, struct range region, struct range
     uint64_t address = used->start - WORD_BYTES;
     if (!target_read_word(engine->target, address, &word) || !word)
       break;
-    strangers += !token_is_sound(address, word ^ TOKEN_BIT, used->end) &&
-                 !modules_hold_code(&engine->modules, word - 1);
+    strangers += word & TOKEN_BIT ? !token_is_sound(address, word, used->end)
+                                  : !modules_hold_code(&engine->modules, word - 1);
     if (strangers * 2 * WORD_BYTES > range_size(*used) || !engine_spend(engine))
       return false;
   }

@@ -57,7 +57,7 @@ def test_cut_short_anywhere(crashes, scenario, build, wrap, tmp_path):
     data, whole = wrap(core.read_bytes()), addresses(trace(core))
     ends = {int(1.9**n) for n in range(30)} | {len(data) * n // 14 for n in range(1, 14)}
     statuses = set()
-    for end in sorted(end for end in {*ends, len(data) - 1} if 1 < end < len(data)):
+    for end in sorted(end for end in {*ends, len(data) - 1} if end < len(data)):
         path.write_bytes(data[:end])
         result = run(SHSTK_BT, "--json", path, status=None)
         statuses.add(result.returncode)
@@ -68,6 +68,14 @@ def test_cut_short_anywhere(crashes, scenario, build, wrap, tmp_path):
             assert all(map(is_subsequence, addresses(report), whole)), end
             assert result.returncode == 1 or addresses(report) == whole, end
     assert statuses == {0, 1, 2}
+
+
+def test_a_gcore_that_lacks_only_its_last_byte(crashes, tmp_path):
+    core = crashes("nested_signals", suffix=".gcore").core
+    (tmp_path / "core").write_bytes(core.read_bytes()[:-1])
+    report = trace(tmp_path / "core")
+    assert addresses(report) == addresses(trace(core))
+    assert "truncated" in report["warnings"][0]
 
 
 def test_corrupt_compressed_data(crashes, tmp_path):

@@ -6,7 +6,7 @@ from support.crashes import compile_scenarios, marked_lines
 from support.debugger import debug, debug_on
 from support.runtime import compile_linked
 from support.tools import BUILD, compile_program, need
-from support.traces import assert_chain, functions, parse_report
+from support.traces import assert_chain, functions, parse_report, trace
 
 
 def assert_smash_is_understood(shown, kind):
@@ -77,6 +77,13 @@ def test_over_gdbserver(machine, tmp_path):
     assert_chain(thread["frames"], "crash_here callback decoys main")
     assert thread["shadow_stack"]["kind"] == "hardware"
     assert thread["complete"] == (thread["shadow_stack"]["pointer"] is not None)
+
+
+def test_a_newer_gcore_saves_the_pointer(gdb18, machine, tmp_path):
+    compile_scenarios("gcc-O2", tmp_path / "crash")
+    debug_on(machine, tmp_path, gdb18, ["run zero_overflow", "gcore saved"], "crash")
+    (thread,) = trace(tmp_path / "saved", status=0)["threads"]
+    assert_chain(thread["frames"], "clear_table? reset_tables zero_overflow main")
 
 
 def test_continuing_from_a_breakpoint_on_a_call(gdb, machine, tmp_path):
