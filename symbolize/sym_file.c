@@ -79,13 +79,6 @@ struct symbol_table *sym_file_symbols(struct sym_file *file) {
   return &file->symbols;
 }
 
-bool sym_file_find_symbol(struct sym_file *file, const char *name, uint64_t *address) {
-  if (binary_find_symbol(file->program.binary, name, address))
-    return true;
-  const struct binary *more = stripped_symbols(file);
-  return more && binary_find_symbol(more, name, address);
-}
-
 bool sym_file_symbol_at(struct sym_file *file, uint64_t address, struct sym_symbol *symbol) {
   const struct symbol *found = symbol_table_find(sym_file_symbols(file), address);
   if (found)

@@ -69,9 +69,6 @@ bool sym_file_address(const struct sym_file *file, uint64_t file_offset, uint64_
 // Copies from a read-only loadable segment: code that a core leaves out. All or nothing.
 bool sym_file_read(const struct sym_file *file, uint64_t address, void *buffer, size_t size);
 
-// Finds a defined symbol of any type by its name.
-bool sym_file_find_symbol(struct sym_file *file, const char *name, uint64_t *address);
-
 struct sym_location {
   const char *function; // demangled; or NULL
   const char *file;     // or NULL

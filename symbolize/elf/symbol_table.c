@@ -66,20 +66,6 @@ static bool walk_next_symbol(struct symbol_walk *walk) {
   return false;
 }
 
-bool binary_find_symbol(const struct binary *binary, const char *name, uint64_t *address) {
-  size_t length = strlen(name);
-  for (struct symbol_walk walk = {.binary = binary}; walk_next_table(&walk);) {
-    while (walk_next_symbol(&walk)) {
-      if (strncmp(walk.name, name, length) == 0 &&
-          (walk.name[length] == '\0' || walk.name[length] == '@')) {
-        *address = walk.symbol.st_value;
-        return true;
-      }
-    }
-  }
-  return false;
-}
-
 static bool is_code_symbol(const struct binary *binary, const GElf_Sym *symbol) {
   unsigned type = GELF_ST_TYPE(symbol->st_info);
   return (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE) &&

@@ -35,7 +35,4 @@ struct symbol *symbol_table_find(struct symbol_table *table, uint64_t address);
 // Demangled, and without a suffix such as .cold.
 const char *symbol_table_name(struct symbol_table *table, struct symbol *symbol);
 
-// Finds a defined symbol of any type by its name.
-bool binary_find_symbol(const struct binary *binary, const char *name, uint64_t *address);
-
 #endif

@@ -34,13 +34,8 @@ static int close_self(void **state) {
   return 0;
 }
 
-static void symbols_by_name_and_by_address(void **state) {
+static void symbols_by_address(void **state) {
   (void)state;
-  uint64_t address = 0;
-  assert_true(sym_file_find_symbol(self, "writable", &address));
-  assert_int_equal(address, file_address(&writable));
-  assert_false(sym_file_find_symbol(self, "writabl", &address));
-
   struct sym_symbol symbol;
   assert_true(sym_file_symbol_at(self, file_address(main) + 1, &symbol));
   assert_string_equal(symbol.name, "main");
@@ -92,7 +87,7 @@ static void sources_must_be_regular_files(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(symbols_by_name_and_by_address),
+      cmocka_unit_test(symbols_by_address),
       cmocka_unit_test(only_constant_memory_is_read),
       cmocka_unit_test(rules_and_dies),
       cmocka_unit_test(answers_are_remembered),
