@@ -141,10 +141,10 @@ enum evidence {
   EVIDENCE_RUN_FROM_START,
 };
 
-static enum evidence weigh(const struct scene *scene, const struct sym_local *local) {
+static enum evidence weigh(const struct scene *scene, const struct sym_local *local,
+                           enum answer trail) {
   struct range buffer = local->range;
-  enum answer trail = trail_leads_to_slot(scene);
-  if (!local->is_buffer || buffer.end > scene->damage.lowest->address || trail == ANSWER_NO)
+  if (!local->is_buffer || buffer.end > scene->damage.lowest->address)
     return EVIDENCE_NONE;
   enum pattern whole = run_reaches_slot(scene, buffer.start, buffer);
   if (whole && has_seam(scene, buffer))
@@ -162,11 +162,14 @@ static enum evidence weigh(const struct scene *scene, const struct sym_local *lo
 // A run passes through every buffer above the one that it started in, so the lowest is the suspect.
 // Zeros and a mere trail do not show where they started, so they accuse only a lone buffer.
 static const struct sym_local *choose(const struct scene *scene) {
+  enum answer trail = trail_leads_to_slot(scene);
+  if (trail == ANSWER_NO)
+    return NULL;
   const struct sym_local *best = NULL;
   enum evidence best_evidence = EVIDENCE_NONE;
   bool tied = false;
   ARRAY_FOR_EACH (local, scene->locals, scene->local_count) {
-    enum evidence evidence = weigh(scene, local);
+    enum evidence evidence = weigh(scene, local, trail);
     if (!evidence || evidence < best_evidence)
       continue;
     int preference = 1;
