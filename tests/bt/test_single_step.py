@@ -5,9 +5,8 @@ import json
 import pytest
 
 from support.runtime import compile_linked, compile_soft
-from support.tools import BUILD, PROGRAMS, ROOT, compile_program, run
+from support.tools import BUILD, PROGRAMS, READER_LIBRARIES, ROOT, compile_program, run
 
-LIBRARIES = ["-lZydis", "-llz4", "-ldw", "-lelf", "-ldeflate", "-llzma", "-lz", "-lzstd", "-lbfd"]
 ASSEMBLY = PROGRAMS / "bt" / "odd_frames.S"
 
 
@@ -15,7 +14,9 @@ def build_stepper(folder):
     readers = BUILD / "obj" / "readers.a"
     sanitized = "__asan_init" in run("nm", readers).stdout
     flags = ["-O2", f"-I{ROOT}", *["-fsanitize=address,undefined"] * sanitized]
-    return compile_program("bt/single_stepper.c", folder / "stepper", *flags, readers, *LIBRARIES)
+    return compile_program(
+        "bt/single_stepper.c", folder / "stepper", *flags, readers, *READER_LIBRARIES, "-lbfd"
+    )
 
 
 def assert_sound(result, least_steps):

@@ -15,11 +15,10 @@ import pytest
 
 from support.cores import NT_FILE, Core, Note, Segment, apport_report, thread_notes
 from support.crashes import compile_scenarios
-from support.tools import BUILD, ROOT, need, run
+from support.tools import BUILD, READER_LIBRARIES, ROOT, need, run
 
 FOLDER = ROOT / "tests" / "fuzz"
 FLAGS = ["-O1", "-g", "-fno-sanitize-recover=all"]
-LIBRARIES = ["-lZydis", "-llz4", "-ldw", "-lelf", "-ldeflate", "-llzma", "-lz", "-lzstd"]
 SHORT_RUN = 3000
 
 
@@ -74,7 +73,7 @@ def test_fuzzer(target, readers, program, tmp_path):
     fuzzer = tmp_path / "fuzzer"
     run(
         *("clang", *FLAGS, "-fsanitize=fuzzer,address,undefined", "-D_GNU_SOURCE", f"-I{ROOT}"),
-        *('-DSHSTK_VERSION=""', FOLDER / f"fuzz_{target}.c", *others, readers, *LIBRARIES),
+        *('-DSHSTK_VERSION=""', FOLDER / f"fuzz_{target}.c", *others, readers, *READER_LIBRARIES),
         *("-o", fuzzer),
     )
     corpus = tmp_path / "corpus"

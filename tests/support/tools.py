@@ -12,6 +12,8 @@ from vm.project import BUILD, ROOT
 __all__ = ["BUILD", "PROGRAMS", "ROOT", "compile_program", "line_of", "missing", "need", "run"]
 
 PROGRAMS = ROOT / "tests" / "programs"
+# What a test program needs in order to link the readers, libbfd aside.
+READER_LIBRARIES = ["-lZydis", "-llz4", "-ldw", "-lelf", "-ldeflate", "-llzma", "-lz", "-lzstd"]
 
 
 def missing(prerequisite):
