@@ -87,6 +87,20 @@ struct shstk_crash {
   SHSTK_ADDRESS(void) context; /* the handler's ucontext_t while it runs, then 0 */
 };
 
+/* Why the runtime switched a hardware shadow stack off, so that the program could go on. */
+enum shstk_off_reason {
+  SHSTK_OFF_NEVER = 0,
+  SHSTK_OFF_STACK_SWITCH = 1, /* a return led to a stack, or a place, that it cannot follow */
+  SHSTK_OFF_FILLED = 2,       /* jumps were filling it with the entries of calls that had ended */
+  SHSTK_OFF_CONTEXT = 3,      /* the thread resumed a context that had run without one */
+};
+
+struct shstk_switched_off {
+  uint32_t reason;        /* enum shstk_off_reason */
+  uint32_t inherited;     /* 1 if that befell a thread that this one descends from */
+  SHSTK_ADDRESS(void) pc; /* where that thread was */
+};
+
 struct shstk_thread {
   int32_t tid;   /* as the process sees it; the record is in use only where this is above 0 */
   uint32_t kind; /* enum shstk_kind, of the region; hardware where the thread has both */
@@ -95,7 +109,7 @@ struct shstk_thread {
   SHSTK_ADDRESS(struct shstk_soft_stack) software; /* the one that the thread is on, or 0 */
   struct shstk_crash crash;
   uint64_t internal[3]; /* for the runtime alone */
-  uint64_t reserved[2];
+  struct shstk_switched_off switched_off;
 };
 
 /* One block. The first is the symbol shstk_registry. Blocks are never freed. */
