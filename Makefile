@@ -40,9 +40,10 @@ HOOK_LIBRARIES := $(BUILD)/libshstk-soft.a $(BUILD)/libshstk-soft-clang.a
 PACKAGES := shstk shstk-soft shstk-soft-clang
 
 # These follow CFLAGS, for the runtime must not be instrumented, nor optimized across its wrappers.
-RUNTIME_FLAGS := -fcf-protection=full -ftls-model=initial-exec -fasynchronous-unwind-tables \
-  -fno-lto -fno-sanitize=all
-$(BUILD)/obj/%/runtime/soft/entries.c.o: RUNTIME_FLAGS += -mgeneral-regs-only -fno-builtin
+RUNTIME_FLAGS = -fcf-protection=full -ftls-model=initial-exec -fasynchronous-unwind-tables \
+  -fno-lto -fno-sanitize=all $(if $(filter $(CALLED_BY_HOOKS),$<),-mgeneral-regs-only -fno-builtin)
+# These run with the program's vector registers live.
+CALLED_BY_HOOKS := $(addprefix runtime/,soft/%.c system.c thread.c unwind/calls.c)
 
 $(BUILD)/obj/shared/%.o: %
 	@mkdir -p $(@D)
@@ -75,9 +76,14 @@ $(BUILD)/shstk.h: runtime/shstk.h
 $(BUILD)/shstk/registry.h: runtime/registry.h
 	install -D -m 644 $< $@
 
+FLAG_FILES := $(addprefix runtime/pkgconfig/,gcc.flags gcc.specs clang.flags)
+$(FLAG_FILES:runtime/pkgconfig/%=$(BUILD)/shstk/%): $(BUILD)/shstk/%: runtime/pkgconfig/%
+	install -D -m 644 $< $@
+
 # $(call wrap_flags,FILES): a command that prints --wrap=NAME,... for the wrappers in object files.
 wrap_flags = $(NM) --defined-only $1 | sed -n 's/.* T __wrap_/--wrap=/p' | sort | paste -sd,
-FLOW_OBJECTS := $(call objects,static,$(wildcard runtime/flow/*_entry.S) runtime/hooks/exception.c)
+FLOW_OBJECTS := $(call objects,static,$(wildcard runtime/flow/*_entry.S) runtime/flow/clone.c)
+WRAP_EXCEPTIONS := --wrap=__gxx_personality_v0,-u,__wrap___gxx_personality_v0,-u,__cxa_call_unexpected
 
 # $(call fill_in_package,PREFIX,LIBDIR,INCLUDEDIR): a filter that turns a template into a .pc file.
 # Programs get a run path, unless the loader searches LIBDIR anyway.
@@ -85,7 +91,7 @@ fill_in_package = sed -e 's|@VERSION@|$(VERSION)|' \
   -e 's|@FOLDERS@|prefix=$(call pc_path,$1)\nlibdir=$(call pc_path,$2)\nincludedir=$(call pc_path,$3)|' \
   -e 's|@RPATH@|$(if $(filter $(SYSTEM_LIBDIRS),$2),,-Wl$(comma)-rpath$(comma)$${libdir})|' \
   -e "s|@WRAP_ALL@|$$($(call wrap_flags,$(BUILD)/libshstk.a))|" \
-  -e "s|@WRAP_FLOW@|$$($(call wrap_flags,$(FLOW_OBJECTS)))|"
+  -e "s|@WRAP_FLOW@|$$($(call wrap_flags,$(FLOW_OBJECTS))),$(WRAP_EXCEPTIONS)|"
 SYSTEM_LIBDIRS := /usr/lib /usr/lib64 /usr/lib/x86_64-linux-gnu
 comma := ,
 space := $() $()
@@ -99,7 +105,7 @@ $(BUILD)/pkgconfig/%.pc: runtime/pkgconfig/%.pc.in $(BUILD)/libshstk.a $(HOOK_LI
 .PHONY: runtime
 runtime: ## build only the runtime, which needs no library but libc
 runtime: $(addprefix $(BUILD)/,libshstk.so libshstk.a shstk.h shstk/registry.h) $(HOOK_LIBRARIES)
-runtime: $(PACKAGES:%=$(BUILD)/pkgconfig/%.pc)
+runtime: $(PACKAGES:%=$(BUILD)/pkgconfig/%.pc) $(FLAG_FILES:runtime/pkgconfig/%=$(BUILD)/shstk/%)
 
 $(BUILD)/shstk-run: $(call objects,tools,$(RUN_SOURCES))
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
@@ -149,6 +155,7 @@ all: runtime $(addprefix $(BUILD)/,$(PROGRAMS) libshstk-gdb.so)
 define manifest
 $(call $1,755,$(BINDIR),$(addprefix $(BUILD)/,$(PROGRAMS)))
 $(call $1,644,$(LIBDIR),$(BUILD)/libshstk.so.$(ABI) $(BUILD)/libshstk.a $(HOOK_LIBRARIES))
+$(call $1,644,$(LIBDIR)/shstk,$(FLAG_FILES))
 $(call $1,644,$(INCLUDEDIR),runtime/shstk.h)
 $(call $1,644,$(INCLUDEDIR)/shstk,runtime/registry.h)
 $(call $1,644,$(PREFIX)/lib/shstk,$(BUILD)/libshstk-gdb.so)
@@ -160,7 +167,7 @@ $(call $1,644,$(DATADIR)/bash-completion/completions,$(wildcard docs/completion/
 endef
 install_files = $(if $3,install -D -m $1 -t '$(DESTDIR)$2' $3)
 remove_files = $(if $3,rm -f $(foreach name,$(notdir $3),'$(DESTDIR)$2/$(name)'))
-OWN_FOLDERS = '$(DESTDIR)$(INCLUDEDIR)/shstk' '$(DESTDIR)$(PREFIX)/lib/shstk' \
+OWN_FOLDERS = '$(DESTDIR)$(INCLUDEDIR)/shstk' '$(DESTDIR)$(LIBDIR)/shstk' '$(DESTDIR)$(PREFIX)/lib/shstk' \
   '$(DESTDIR)$(PREFIX)/share/shstk/shstk' '$(DESTDIR)$(PREFIX)/share/shstk'
 
 .PHONY: install uninstall

@@ -1,7 +1,6 @@
 #include "runtime/capture.h"
 
 #include "runtime/copy/copy.h"
-#include "runtime/offsets.h"
 #include "runtime/soft/soft.h"
 #include "runtime/thread.h"
 
@@ -89,29 +88,5 @@ size_t shstk_capture_from(const void *return_slot, void **frames, size_t max) {
   if (max == 0 || !entries_above(return_slot, &entries))
     return 0;
   frames[0] = *(void *const *)return_slot;
-  return 1 + copy_entries(entries, frames + 1, max - 1);
-}
-
-static bool in_hook(uintptr_t pc) {
-  uintptr_t block = pc & ~(uintptr_t)(HOOKS_ALIGNMENT - 1);
-  if (!shstk_readable(block))
-    return false;
-  const struct hooks_block *hooks = (const struct hooks_block *)block;
-  return hooks->mark == HOOKS_MARK && pc - block < hooks->size;
-}
-
-size_t shstk_capture_interrupted(const ucontext_t *context, void **frames, size_t max) {
-  if (max == 0)
-    return 0;
-  uintptr_t pc = (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
-  uintptr_t sp = (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
-  /* A hook keeps its return address on top of the stack. */
-  bool hooked = shstk_soft_current && in_hook(pc) && shstk_readable(sp);
-  frames[0] = hooked ? *(void **)sp : (void *)pc;
-  struct entries entries;
-  if (!shstk_entries_interrupted(context, &entries))
-    return 1;
-  if (hooked && !entries.slot_offset)
-    shstk_entries_take(&entries);
   return 1 + copy_entries(entries, frames + 1, max - 1);
 }

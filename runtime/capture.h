@@ -29,8 +29,4 @@ const uint64_t *shstk_entries_take(struct entries *entries);
 /* As shstk_capture, starting with the return address in `return_slot`. */
 size_t shstk_capture_from(const void *return_slot, void **frames, size_t max);
 
-/* The interrupted program counter, then the return addresses. Without a shadow stack, the program
- * counter alone. */
-size_t shstk_capture_interrupted(const ucontext_t *context, void **frames, size_t max);
-
 #endif

@@ -12,7 +12,12 @@
 
 /* A module's hooks lie in one aligned block that opens with "SHSTKHKS". */
 #define HOOKS_ALIGNMENT 512
+#define HOOKS_ENTRY 64 /* where in it the entry hook is */
 #define HOOKS_MARK 0x534b484b54534853
+
+/* How much of a smashed frame the exit hook spares. It is less than a page, so no guard page is
+ * passed. */
+#define EVIDENCE_BYTES 3584
 
 /* struct process */
 #define PROCESS_GLIBC_LEADS 1
@@ -27,7 +32,7 @@
 #define JUMP_CONTEXT 80
 #define JUMP_SSP 96
 #define JUMP_ROTATION 17
-#define JUMP_CONTEXT_BITS 48
+#define JUMP_ADDRESS_BITS 48
 
 /* ucontext_t */
 #define UC_R8 40
@@ -47,6 +52,14 @@
 #define UC_FPREGS 224
 #define UC_FPREGS_MEM 424
 #define UC_MXCSR 448
+
+/* struct walk */
+#define WALK_PC 0
+#define WALK_SP 8
+#define WALK_RBX 16
+#define WALK_RBP 24
+#define WALK_EXACT 32
+#define WALK_READABLE_PAGE 40
 
 /* arch_prctl */
 #define SHADOW_STACK_ENABLE 0x5001

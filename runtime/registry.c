@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "runtime/free_list.h"
 #include "runtime/offsets.h"
 #include "runtime/shstk.h"
 #include "runtime/signals/signals.h"
@@ -31,6 +32,12 @@ __asm__(".pushsection .note.shstk, \"a\", @note\n"
         ".long shstk_registry_here - .\n"
         ".popsection");
 
+/* The records that have been released. Those of the newest block are given out in turn. */
+#define LINK offsetof(struct shstk_thread, internal)
+static struct free_list released;
+static struct shstk_registry *newest = &shstk_registry;
+static size_t block_count = 1;
+
 static struct shstk_registry *next_block(struct shstk_registry *block) {
   return __atomic_load_n(&block->next, __ATOMIC_ACQUIRE);
 }
@@ -42,11 +49,10 @@ static bool take_over(struct shstk_thread *record, int32_t tid) {
 }
 
 void shstk_record_release(struct shstk_thread *record) {
-  __atomic_store_n(&record->tid, RECORD_CLAIMED, __ATOMIC_RELAXED);
+  __atomic_store_n(&record->tid, RECORD_RELEASED, __ATOMIC_RELAXED);
   signal_fence();
-  /* A tid of 0, even for a moment, would let another thread claim it. */
   memset((char *)record + sizeof record->tid, 0, sizeof *record - sizeof record->tid);
-  __atomic_store_n(&record->tid, 0, __ATOMIC_RELEASE);
+  free_list_give(&released, record, LINK);
 }
 
 static void release_with_stacks(struct shstk_thread *record) {
@@ -86,29 +92,38 @@ static bool reap_dead_threads(void) {
   return any;
 }
 
+/* Another thread may be doing the same. Either way, `newest` has moved on if this returns true. */
 static bool append_block(struct shstk_registry *last) {
-  struct shstk_registry *block = shstk_map(sizeof *block);
-  if (!block)
-    return false;
-  block->header = (struct shstk_header)BLOCK_HEADER(block);
-  struct shstk_registry *none = NULL;
-  if (!__atomic_compare_exchange_n(&last->next, &none, block, false, __ATOMIC_RELEASE,
-                                   __ATOMIC_RELAXED))
-    shstk_unmap(block, sizeof *block);
+  if (!next_block(last)) {
+    struct shstk_registry *block = shstk_map(sizeof *block), *none = NULL;
+    if (!block)
+      return false;
+    block->header = (struct shstk_header)BLOCK_HEADER(block);
+    if (__atomic_compare_exchange_n(&last->next, &none, block, false, __ATOMIC_RELEASE,
+                                    __ATOMIC_RELAXED))
+      __atomic_fetch_add(&block_count, 1, __ATOMIC_RELAXED);
+    else
+      shstk_unmap(block, sizeof *block);
+  }
+  __atomic_compare_exchange_n(&newest, &last, next_block(last), false, __ATOMIC_RELEASE,
+                              __ATOMIC_RELAXED);
   return true;
 }
 
 struct shstk_thread *shstk_record_claim(void) {
   for (;;) {
-    struct shstk_registry *last = &shstk_registry;
-    size_t blocks = 0;
-    for (struct shstk_registry *block = last; block; block = next_block(block), blocks++) {
-      for (int i = 0; i < SHSTK_THREADS_PER_BLOCK; i++)
-        if (take_over(&block->threads[i], 0))
-          return &block->threads[i];
-      last = block;
+    struct shstk_thread *record = free_list_take(&released, LINK);
+    if (record) {
+      record->internal[0] = 0;
+      __atomic_store_n(&record->tid, RECORD_CLAIMED, __ATOMIC_RELAXED);
+      return record;
     }
+    struct shstk_registry *last = __atomic_load_n(&newest, __ATOMIC_ACQUIRE);
+    for (int i = 0; i < SHSTK_THREADS_PER_BLOCK; i++)
+      if (take_over(&last->threads[i], 0))
+        return &last->threads[i];
     /* Reaping only as the size doubles keeps its cost for each thread constant. */
+    size_t blocks = __atomic_load_n(&block_count, __ATOMIC_RELAXED);
     bool reap = (blocks & (blocks - 1)) == 0;
     if (!(reap && reap_dead_threads()) && !append_block(last))
       return NULL;

@@ -23,6 +23,18 @@
  * that was installed with the runtime. */
 #define SHSTK_ENV_SYMBOLIZER "SHSTK_SYMBOLIZER"
 
+/* "1": every wrong return is fatal, even where the program has jumped or switched stacks by its own
+ * means. */
+#define SHSTK_ENV_STRICT "SHSTK_STRICT"
+
+/* "1": say nothing when a thread's shadow stack is switched off. */
+#define SHSTK_ENV_QUIET "SHSTK_QUIET"
+
+/* AddressSanitizer refuses to start behind a preloaded library, lest that hide its wrappers. Ours
+ * call its own, so shstk-run puts this at the head of its options. */
+#define ASAN_OPTIONS_VARIABLE "ASAN_OPTIONS"
+#define ASAN_ANY_ORDER "verify_asan_link_order=0"
+
 /* "0": the software stack's exit hook lets a function return to a wrong address. */
 #define SHSTK_ENV_SOFT_CHECK "SHSTK_SOFT_CHECK"
 

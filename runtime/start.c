@@ -22,6 +22,9 @@ static bool setting_is(const char *name, const char *value) {
 static void start_once(void) {
   shstk_process.glibc_leads = read_ssp() != 0;
   shstk_process.unchecked = setting_is(SHSTK_ENV_SOFT_CHECK, "0");
+  shstk_process.strict = setting_is(SHSTK_ENV_STRICT, "1");
+  shstk_process.quiet = setting_is(SHSTK_ENV_QUIET, "1");
+  shstk_process.signal_frame_bytes = (size_t)sysconf(_SC_MINSIGSTKSZ);
   shstk_real_resolve();
   shstk_jumps_start();
   shstk_threads_start();
@@ -72,12 +75,32 @@ static void leave_preload_list(void) {
     remove_variable("LD_PRELOAD");
 }
 
+static void leave_sanitizer_options(void) {
+  char **variable = find_variable(ASAN_OPTIONS_VARIABLE);
+  char *options = variable ? strchr(*variable, '=') + 1 : "";
+  if (strncmp(options, ASAN_ANY_ORDER, strlen(ASAN_ANY_ORDER)) != 0)
+    return;
+  const char *rest = options + strlen(ASAN_ANY_ORDER);
+  if (*rest)
+    memmove(options, rest + 1, strlen(rest));
+  else
+    remove_variable(ASAN_OPTIONS_VARIABLE);
+}
+
+#ifdef SHSTK_SHARED
+/* For a child that is given other options. A program's own function of this name comes first. */
+EXPORTED const char *__asan_default_options(void) {
+  return ASAN_ANY_ORDER;
+}
+#endif
+
 static void hide_from_children(void) {
   static const char *const names[] = {SHSTK_ENV_ENABLE, SHSTK_ENV_INHERIT, SHSTK_ENV_REPORT,
-                                      SHSTK_ENV_REPORT_FILE, SHSTK_ENV_SYMBOLIZER};
+                                      SHSTK_ENV_REPORT_FILE, SHSTK_ENV_SYMBOLIZER, SHSTK_ENV_STRICT, SHSTK_ENV_QUIET};
   for (size_t i = 0; i < sizeof names / sizeof *names; i++)
     remove_variable(names[i]);
   leave_preload_list();
+  leave_sanitizer_options();
 }
 
 static void require(int result, const char *what) {

@@ -1,6 +1,7 @@
 #include "runtime/system.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <sys/mman.h>
 
 static void *map_with(size_t size, int protection) {
@@ -36,18 +37,28 @@ void shstk_unmap_guarded(void *memory, size_t size) {
 }
 
 bool shstk_readable(uintptr_t address) {
-  /* The kernel reads the set before it rejects the operation, and no sandbox forbids this call. */
-  const int no_such_operation = -1;
-  return address >= PAGE_BYTES &&
-         SYSCALL(SYS_rt_sigprocmask, no_such_operation, address, 0, sizeof(uint64_t)) == -EINVAL;
+  if (address < PAGE_BYTES)
+    return false;
+  /* The kernel compares the word, and then wakes and moves no waiter. No sandbox forbids futexes,
+   * and Valgrind has nothing to say of this use. */
+  uintptr_t word = address & ~(uintptr_t)(sizeof(uint32_t) - 1);
+  long result = SYSCALL(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, word, 0);
+  return result == 0 || result == -EAGAIN;
+}
+
+static uint64_t block_all_but(uint64_t spared) {
+  uint64_t set = ~spared, before = 0;
+  SYSCALL(SYS_rt_sigprocmask, SIG_BLOCK, &set, &before, sizeof set);
+  return before;
 }
 
 uint64_t shstk_signals_block(void) {
   /* A fault or trap whose signal is blocked kills the process. */
-  uint64_t all = ~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGTRAP));
-  uint64_t before = 0;
-  SYSCALL(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before, sizeof all);
-  return before;
+  return block_all_but(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGTRAP));
+}
+
+uint64_t shstk_signals_block_all(void) {
+  return block_all_but(SIGNAL_BIT(SIGTRAP));
 }
 
 void shstk_signals_restore(uint64_t mask) {

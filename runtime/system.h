@@ -12,6 +12,9 @@
 #define PAGE_BYTES ((uintptr_t)4096)
 #define EXPORTED __attribute__((visibility("default")))
 
+/* A product with this has all of the other factor's bits mixed into its top ones. */
+#define ODD_MIXER UINT64_C(0x9e3779b97f4a7c15)
+
 /* The kernel's form of a signal set, which is the first word of a sigset_t. */
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
@@ -48,11 +51,13 @@ void shstk_unmap(void *memory, size_t size);
 void *shstk_map_guarded(size_t size);
 void shstk_unmap_guarded(void *memory, size_t size);
 
-/* Whether the 8 bytes at `address` can be read. */
+/* Whether the page that holds `address` can be read. */
 bool shstk_readable(uintptr_t address);
 
 /* Holds back asynchronous signals. Returns the mask to restore. */
 uint64_t shstk_signals_block(void);
+/* The same for all but SIGTRAP, which debuggers use. A fault is then fatal at once. */
+uint64_t shstk_signals_block_all(void);
 void shstk_signals_restore(uint64_t mask);
 
 /* A lock for short work. It holds back signals, so that a handler may take it too. */
@@ -74,10 +79,15 @@ int shstk_mapping_find(uintptr_t address, struct mapping *mapping);
 /* Writes all of `text`, or as much as the descriptor takes. */
 void shstk_write_text(int descriptor, const char *text);
 
+/* Follows word of an overwritten return address, where what it now holds is code. */
+#define TRACER_HINT                                                                                \
+  "shstk: that is an address of code; tracers that catch returns, such as uretprobes and "         \
+  "uftrace, write one there too\n"
+
 /* A message, built without stdio. What does not fit is cut off. Start with {0}. */
 struct message {
   size_t length;
-  char text[504];
+  char text[632];
 };
 void shstk_message_add(struct message *message, const char *text);
 void shstk_message_add_decimal(struct message *message, uint64_t number);

@@ -29,6 +29,7 @@ static void thread_end(void *value) {
   shstk_self.ended = true;
   signal_fence();
   shstk_soft_current = shstk_self.own.soft = NULL;
+  shstk_overflow_watch_stop();
   shstk_thread_unregister();
   shstk_soft_stack_close(soft);
   shstk_signal_stack_remove();
@@ -50,6 +51,10 @@ void shstk_thread_publish(void) {
     return;
   struct shstk_soft_stack *soft = current_context()->soft;
   record->software = soft;
+  record->internal[RECORD_SOFT_STACK] = (uintptr_t)shstk_self.own.soft;
+  record->switched_off.reason = shstk_self.switched_off.reason;
+  record->switched_off.inherited = shstk_self.switched_off.inherited;
+  record->switched_off.pc = shstk_self.switched_off.pc;
   if (shstk_self.region) {
     record->kind = SHSTK_KIND_HARDWARE;
     record->address = (void *)region_start(shstk_self.region);
@@ -70,7 +75,6 @@ void shstk_thread_identify(void) {
 }
 
 static void complete_record(struct shstk_thread *record) {
-  record->internal[RECORD_SOFT_STACK] = (uintptr_t)shstk_self.own.soft;
   record->internal[RECORD_SIGNAL_STACK] = (uintptr_t)shstk_self.signal_stack;
   shstk_thread_publish();
   if (record->tid != RECORD_CLAIMED)
@@ -111,4 +115,6 @@ void shstk_thread_forked(void) {
   shstk_thread_identify();
   shstk_actions_forked();
   shstk_contexts_forked();
+  shstk_self.watch_timer = 0; /* A child has no timers. */
+  shstk_overflow_watch_start();
 }

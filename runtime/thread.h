@@ -8,10 +8,14 @@
 
 struct process {
   bool started;
-  bool glibc_leads; /* glibc turned the shadow stack on, and keeps it right across jumps */
-  bool guarding;    /* we did, so SIGSEGV must always reach us: see hardware/loader.c */
-  bool reporting;   /* the crash report is on */
-  bool unchecked;   /* the exit hook lets a wrong return address pass */
+  bool glibc_leads;  /* glibc turned the shadow stack on, and keeps it right across jumps */
+  bool guarding;     /* we did, so SIGSEGV must always reach us: see hardware/refusal.c */
+  bool reporting;    /* the crash report is on */
+  bool unchecked;    /* the exit hook lets a wrong return address pass */
+  bool strict;       /* a wrong return is fatal, whatever its cause */
+  bool quiet;        /* nothing is said when a shadow stack is switched off */
+  bool jumps_unseen; /* the program leaves calls by means that we cannot wrap */
+  size_t signal_frame_bytes;
 };
 
 /* An ordinary stack, with the shadow stacks that go with it: a thread's own, or a makecontext's. */
@@ -23,7 +27,7 @@ struct context {
   uint16_t generation; /* changes when the ordinary stack gets a new tenant */
   bool running;
   bool soft_refused; /* there was no memory for `soft` */
-  struct context *next_free;
+  struct context *children[2]; /* in flow/context_table.c */
 };
 
 struct thread {
@@ -31,9 +35,18 @@ struct thread {
   struct shstk_thread *record;
   struct context *context; /* null until it first leaves `own` */
   struct context own;
-  uintptr_t alternate_low, alternate_size; /* the alternate signal stack, as last seen */
+  uintptr_t stack_top; /* of its own ordinary stack, where we saw its hardware one start */
+  struct shstk_switched_off switched_off;
+  uintptr_t refused_at; /* the stack pointer of a return that the program's handler has been told of */
+  int watch_timer;      /* one more than the ID of hardware/overflow_watch.c's timer, or 0 */
+
+  uintptr_t alternate_low, alternate_size; /* the program's alternate signal stack, as last seen */
+  stack_t displaced;                       /* the same, while ours stands in for it */
   char *signal_stack;                      /* the one that we mapped */
+
   bool segv_blocked; /* as the program sees it, while the process is `guarding` */
+  bool bus_blocked;  /* as the wrappers last saw it */
+  bool reshuffled;   /* live frames may have lost their hardware entries, by a switch of stacks */
   bool in_vfork;     /* this is a child that borrows the thread's memory */
   bool busy;         /* in set-up, which a hook or a handler must not enter again */
   bool ended;
@@ -52,6 +65,13 @@ static inline struct context *current_context(void) {
   return shstk_self.context ? shstk_self.context : &shstk_self.own;
 }
 
+#define SIGNAL_STACK_BYTES ((size_t)256 << 10)
+
+static inline bool on_signal_stack(uintptr_t address) {
+  return shstk_self.signal_stack &&
+         address - (uintptr_t)shstk_self.signal_stack - 1 < SIGNAL_STACK_BYTES;
+}
+
 /* Starts the runtime, once. Our constructor calls it, but another's may need it first. */
 void shstk_start(void);
 
@@ -66,7 +86,7 @@ void shstk_thread_register(void);
  */
 void shstk_thread_watch_end(void);
 
-/* Copies the thread's current shadow stacks to its record, if it has one. */
+/* Copies the thread's current shadow stacks to its record, if it has one. It calls no library. */
 void shstk_thread_publish(void);
 
 /* Puts the thread's ID in its record again, if it has one. */
@@ -81,6 +101,7 @@ void shstk_thread_forked(void);
 /* The records of the registry. A claimed one has the tid RECORD_CLAIMED, until its thread sets it.
  * Claiming returns null if there is no memory. */
 #define RECORD_CLAIMED (-1)
+#define RECORD_RELEASED (-2)
 struct shstk_thread *shstk_record_claim(void);
 void shstk_record_release(struct shstk_thread *record);
 

@@ -86,7 +86,8 @@ static bool provide_shadow_stack(struct context *context) {
 /* Returns false if there is no memory. */
 static bool find_destination(const ucontext_t *registers, struct destination *to) {
   const struct saved *saved = (const struct saved *)registers->uc_mcontext.__reserved1;
-  *to = (struct destination){current_context(), registers->uc_mcontext.gregs[REG_RSP], 0};
+  const greg_t *gregs = registers->uc_mcontext.gregs;
+  *to = (struct destination){current_context(), gregs[REG_RSP], gregs[REG_RIP], 0};
   if (saved->tag != tag_for(registers))
     return true;
   if (saved->context && saved->context->generation == saved->generation) {
@@ -122,10 +123,14 @@ static void arrive(void *argument) {
 
 static int resume(const ucontext_t *registers, struct context *finished) {
   struct arrival arrival = {.registers = registers, .finished = finished};
-  if (find_destination(registers, &arrival.to))
-    shstk_transfer(&arrival.to, arrive, &arrival);
-  errno = ENOMEM;
-  return -1;
+  if (!find_destination(registers, &arrival.to)) {
+    errno = ENOMEM;
+    return -1;
+  }
+  if (arrival.to.context == current_context())
+    shstk_context_reshuffled();
+  shstk_signal_stack_take_back(NULL);
+  shstk_transfer(&arrival.to, arrive, &arrival);
 }
 
 /* Completes `from`, whose registers are saved, and resumes `to`. Either may be null. */

@@ -1,62 +1,93 @@
 /* The contexts that have started and not finished, by their ordinary stacks.
  *
  * A program can abandon a context without a word. Its shadow stacks are recovered when the memory
- * of its ordinary stack is given to makecontext again. */
-#include <string.h>
-
+ * of its ordinary stack is given to makecontext again.
+ *
+ * The table is a treap, linked through the contexts: in order of their stacks, and balanced by a
+ * hash of their own addresses. Nothing here recurses, for it may run on a tiny stack. */
 #include "runtime/flow/flow.h"
 #include "runtime/soft/soft.h"
 
+#define BATCH_BYTES (4 * PAGE_BYTES)
+
 static struct lock lock;
-static struct context **table; /* in order of `low` */
-static size_t count, capacity;
+static struct context *root;
 
 /* Contexts are never unmapped, for old jmp_bufs and ucontexts point to them. */
 static struct context *spare;
 
-static size_t first_at_or_above(uintptr_t low) {
-  size_t begin = 0;
-  for (size_t end = count; begin < end;) {
-    size_t middle = begin + (end - begin) / 2;
-    if (table[middle]->low < low)
-      begin = middle + 1;
-    else
-      end = middle;
-  }
-  return begin;
+static uint64_t priority(const struct context *context) {
+  uint64_t mixed = (uintptr_t)context * ODD_MIXER;
+  return (mixed ^ mixed >> 32) * ODD_MIXER;
 }
 
-static void remove_at(size_t index) {
-  struct context *context = table[index];
-  memmove(&table[index], &table[index + 1], (--count - index) * sizeof(void *));
+static bool comes_before(const struct context *context, uintptr_t low, uintptr_t high) {
+  return context->low < low || (context->low == low && context->high < high);
+}
+
+/* The last context before the stack [low, high), or with `after` the first that is not. */
+static struct context *neighbour(uintptr_t low, uintptr_t high, bool after) {
+  struct context *best = NULL;
+  for (struct context *at = root; at;) {
+    bool before = comes_before(at, low, high);
+    if (before != after)
+      best = at;
+    at = at->children[before];
+  }
+  return best;
+}
+
+static void insert(struct context *context) {
+  struct context **link = &root;
+  while (*link && priority(*link) > priority(context))
+    link = &(*link)->children[comes_before(*link, context->low, context->high)];
+  /* It takes this place, and what was there is split between its two sides. */
+  struct context *rest = *link, **ends[] = {&context->children[0], &context->children[1]};
+  *link = context;
+  while (rest) {
+    bool before = comes_before(rest, context->low, context->high);
+    *ends[!before] = rest;
+    ends[!before] = &rest->children[before];
+    rest = rest->children[before];
+  }
+  *ends[0] = *ends[1] = NULL;
+}
+
+/* Returns false if it is not in the table. */
+static bool unlink_context(const struct context *context) {
+  struct context **link = &root;
+  while (*link && *link != context)
+    link = &(*link)->children[comes_before(*link, context->low, context->high)];
+  if (!*link)
+    return false;
+  struct context *sides[] = {context->children[0], context->children[1]};
+  while (sides[0] && sides[1]) {
+    bool right = priority(sides[1]) > priority(sides[0]);
+    *link = sides[right];
+    link = &sides[right]->children[!right];
+    sides[right] = *link;
+  }
+  *link = sides[0] ?: sides[1];
+  return true;
+}
+
+static void discard(struct context *context) {
+  if (!unlink_context(context))
+    return;
   shstk_soft_stack_close(context->soft);
   shstk_region_unmap(context->region);
-  *context = (struct context){.generation = context->generation + 1, .next_free = spare};
+  *context = (struct context){.generation = context->generation + 1, .children = {spare}};
   spare = context;
 }
 
-static bool make_room(void) {
-  if (!spare) {
-    struct context *page = shstk_map(PAGE_BYTES);
-    if (!page)
-      return false;
-    for (size_t i = 1; i < PAGE_BYTES / sizeof *page; i++)
-      page[i - 1].next_free = &page[i];
-    spare = page;
-  }
-  if (count < capacity)
-    return true;
-  size_t size = capacity ? 2 * capacity * sizeof(void *) : PAGE_BYTES;
-  struct context **larger = shstk_map(size);
-  if (!larger)
-    return false;
-  if (table) {
-    memcpy(larger, table, count * sizeof(void *));
-    shstk_unmap(table, capacity * sizeof(void *));
-  }
-  table = larger;
-  capacity = size / sizeof(void *);
-  return true;
+static struct context *take_spare(void) {
+  if (!spare && (spare = shstk_map(BATCH_BYTES)))
+    for (size_t i = 1; i < BATCH_BYTES / sizeof *spare; i++)
+      spare[i - 1].children[0] = &spare[i];
+  struct context *context = spare;
+  if (context)
+    spare = context->children[0];
+  return context;
 }
 
 /* A stack that lies wholly inside another may be a local array of a live context. */
@@ -66,26 +97,23 @@ static bool is_overwritten(const struct context *old, uintptr_t low, uintptr_t h
 }
 
 static struct context *find_or_insert(uintptr_t low, uintptr_t high) {
-  size_t index = first_at_or_above(low);
-  for (size_t i = index; i < count && table[i]->low == low; i++)
-    if (table[i]->high == high)
-      return table[i];
-  if (index > 0 && is_overwritten(table[index - 1], low, high))
-    remove_at(--index);
-  for (size_t i = index; i < count && table[i]->low < high;) {
-    if (is_overwritten(table[i], low, high))
-      remove_at(i);
-    else
-      i++;
+  struct context *context = neighbour(low, high, true);
+  if (context && context->low == low && context->high == high)
+    return context;
+  context = neighbour(low, 0, false);
+  if (context && is_overwritten(context, low, high))
+    discard(context);
+  for (struct context *next = neighbour(low, 0, true); (context = next) && context->low < high;) {
+    next = neighbour(context->low, context->high + 1, true);
+    if (is_overwritten(context, low, high))
+      discard(context);
   }
-  if (!make_room())
-    return NULL;
-  struct context *context = spare;
-  spare = context->next_free;
-  context->low = low;
-  context->high = high;
-  memmove(&table[index + 1], &table[index], (count++ - index) * sizeof(void *));
-  table[index] = context;
+  context = take_spare();
+  if (context) {
+    context->low = low;
+    context->high = high;
+    insert(context);
+  }
   return context;
 }
 
@@ -103,21 +131,14 @@ struct context *shstk_context_open(uintptr_t low, uintptr_t high) {
 
 void shstk_context_close(struct context *context) {
   shstk_lock(&lock);
-  for (size_t i = first_at_or_above(context->low); i < count; i++) {
-    if (table[i] == context) {
-      remove_at(i);
-      break;
-    }
-  }
+  discard(context);
   shstk_unlock(&lock);
 }
 
 void shstk_contexts_forked(void) {
   /* Another thread was changing the table. Its contexts still work, but will not be freed. */
   if (lock.held) {
-    table = NULL;
-    spare = NULL;
-    count = capacity = 0;
+    root = spare = NULL;
     lock.held = false;
   }
 }

@@ -33,9 +33,13 @@ bool shstk_jumps_understood(void);
 /* Where a jump or a switch leads. */
 struct destination {
   struct context *context;
-  uintptr_t sp;
+  uintptr_t sp, pc;
   uintptr_t ssp; /* 0 if it is not known */
 };
+
+/* Notes that the program may have put back frames whose entries are gone, as a coroutine library
+ * does that copies stacks. A return to another caller is then no proof of an overwrite. */
+void shstk_context_reshuffled(void);
 
 /* Makes the thread's state that of the destination, and drops abandoned software entries. Then
  * calls `land`, on the present ordinary stack but the destination's shadow stack, with `to->ssp`
@@ -46,6 +50,12 @@ _Noreturn void shstk_transfer(struct destination *to, void (*land)(void *), void
  * of the old one in `*left`. Then calls `land`. */
 _Noreturn void shstk_switch_and_call(uintptr_t parked, uintptr_t *left, void (*land)(void *),
                                      void *argument);
+
+/* These enclose the life of a child that borrows the thread's memory. The first returns the state
+ * for the second, which runs in the parent, whose caller is at `sp`, and turns the system call's
+ * result into libc's. */
+int shstk_vfork_begin(void);
+pid_t shstk_vfork_end(int result, int state, uintptr_t sp);
 
 /* The context of the ordinary stack [low, high), emptied for a new tenant. It is the old one, if
  * this stack had one. Returns null if there is no memory. */

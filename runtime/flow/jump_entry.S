@@ -34,14 +34,18 @@ WRAPPER \name
 END __wrap_\name
 .endr
 
+.macro LOAD_ADDRESS word, to
+	mov \word, \to
+	shl $64 - JUMP_ADDRESS_BITS, \to
+	shr $64 - JUMP_ADDRESS_BITS, \to
+.endm
+
 /* glibc's longjmp arrives here with every register restored but %rbx, which points to the jmp_buf. */
 FUNCTION shstk_jump_landing
 	.cfi_undefined %rip
-	mov JUMP_SSP(%rbx), %rcx
+	LOAD_ADDRESS JUMP_SSP(%rbx), %rcx
 	POP_SHADOW_TO %rcx, %rdx
-	mov JUMP_CONTEXT(%rbx), %rcx
-	shl $64 - JUMP_CONTEXT_BITS, %rcx
-	shr $64 - JUMP_CONTEXT_BITS, %rcx
+	LOAD_ADDRESS JUMP_CONTEXT(%rbx), %rcx
 	mov CONTEXT_SOFT(%rcx), %rcx
 	mov shstk_soft_current@gottpoff(%rip), %rdx
 	mov %rcx, %fs:(%rdx)

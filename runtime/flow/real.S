@@ -6,9 +6,12 @@
 #define ORIGINALS \
 	setjmp, _setjmp, __sigsetjmp, longjmp, _longjmp, siglongjmp, __longjmp_chk, \
 	getcontext, setcontext, swapcontext, makecontext, \
-	_Fork, pthread_create, thrd_create, \
+	_Fork, clone, pthread_create, thrd_create, \
 	sigaction, signal, sysv_signal, sigaltstack, pthread_sigmask, sigprocmask, sigsuspend, \
 	execve, execv, execvp, execvpe, execveat, fexecve, posix_spawn, posix_spawnp, system, popen
+
+/* Only the wrappers of a glibc that has these are reached. */
+#define LATER_ORIGINALS pidfd_spawn, pidfd_spawnp
 
 #ifdef SHSTK_SHARED
 
@@ -18,7 +21,7 @@
 	.globl shstk_originals
 	.hidden shstk_originals
 shstk_originals:
-.irp name, ORIGINALS
+.irp name, ORIGINALS, LATER_ORIGINALS
 	.section .rodata.str1.1, "aMS", @progbits, 1
 .Lname_\name:
 	.asciz "\name"
@@ -30,7 +33,7 @@ shstk_originals:
 	.quad 0, 0
 
 	.text
-.irp name, ORIGINALS
+.irp name, ORIGINALS, LATER_ORIGINALS
 FUNCTION __real_\name
 	lea .Laddress_\name(%rip), %r11
 	jmp *(%r11)

@@ -35,6 +35,8 @@ static struct shstk_thread *pack(uintptr_t routine, void *argument, bool segv_bl
     record->internal[PARCEL_ROUTINE] = routine;
     record->internal[PARCEL_ARGUMENT] = (uintptr_t)argument;
     record->internal[PARCEL_SEGV_BLOCKED] = segv_blocked;
+    record->switched_off = shstk_self.switched_off;
+    record->switched_off.inherited = record->switched_off.reason != SHSTK_OFF_NEVER;
   }
   return record;
 }
@@ -42,6 +44,8 @@ static struct shstk_thread *pack(uintptr_t routine, void *argument, bool segv_bl
 struct start shstk_thread_begin(struct shstk_thread *record, uintptr_t ssp) {
   struct start start = {record->internal[PARCEL_ROUTINE], record->internal[PARCEL_ARGUMENT]};
   shstk_self.segv_blocked = record->internal[PARCEL_SEGV_BLOCKED];
+  shstk_self.switched_off = record->switched_off;
+  shstk_self.stack_top = (uintptr_t)pthread_self(); /* glibc keeps that above the stack */
   shstk_mask_adopt();
   uint64_t mask = shstk_signals_block();
   /* A handler may have run, and captured, already. */
@@ -55,6 +59,7 @@ struct start shstk_thread_begin(struct shstk_thread *record, uintptr_t ssp) {
     shstk_thread_register();
   shstk_signals_restore(mask);
   shstk_thread_watch_end();
+  shstk_overflow_watch_start();
   return start;
 }
 
@@ -96,7 +101,6 @@ WRAPPER(pid_t, _Fork, (void)) {
 #define WAS_SEGV_BLOCKED 1
 #define WAS_IN_VFORK 2
 
-/* Returns the state to restore. */
 int shstk_vfork_begin(void) {
   int state =
       (shstk_self.segv_blocked ? WAS_SEGV_BLOCKED : 0) | (shstk_self.in_vfork ? WAS_IN_VFORK : 0);
@@ -104,7 +108,6 @@ int shstk_vfork_begin(void) {
   return state;
 }
 
-/* Runs in the parent, whose caller is at `sp`, with the system call's result. */
 pid_t shstk_vfork_end(int result, int state, uintptr_t sp) {
   shstk_self.segv_blocked = state & WAS_SEGV_BLOCKED;
   shstk_self.in_vfork = state & WAS_IN_VFORK;

@@ -1,7 +1,8 @@
 /* What jumps and context switches have in common: leaving one place for another. */
 #include "runtime/flow/flow.h"
+#include "runtime/hardware/match.h"
+#include "runtime/hardware/refusal.h"
 #include "runtime/offsets.h"
-#include "runtime/shstk.h"
 #include "runtime/soft/soft.h"
 
 _Static_assert(offsetof(struct context, soft) == CONTEXT_SOFT, "offsets.h");
@@ -24,7 +25,7 @@ static uintptr_t enter_other_context(struct context *from, struct destination *t
       shstk_self.region = target->region;
     } else {
       /* It has run without a shadow stack, so its returns could only fault. */
-      shstk_disable();
+      shstk_hardware_give_up(SHSTK_OFF_CONTEXT, to->pc);
     }
   }
   target->parked = 0;
@@ -33,6 +34,12 @@ static uintptr_t enter_other_context(struct context *from, struct destination *t
   shstk_self.context = target;
   shstk_thread_publish();
   return we_lead_hardware() ? parked : 0;
+}
+
+void shstk_context_reshuffled(void) {
+  shstk_self.reshuffled = true;
+  if (current_context()->soft)
+    current_context()->soft->internal[SOFT_LOSSY] = true;
 }
 
 void shstk_transfer(struct destination *to, void (*land)(void *), void *argument) {

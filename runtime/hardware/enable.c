@@ -5,7 +5,6 @@
 #include <sys/auxv.h>
 #include <unwind.h>
 
-#include "runtime/capture.h"
 #include "runtime/flow/flow.h"
 #include "runtime/offsets.h"
 #include "runtime/shstk.h"
@@ -92,8 +91,11 @@ static __attribute__((noinline)) int turn_on(void) {
   if (!error) {
     uint64_t mask = shstk_signals_block();
     error = shstk_hardware_turn_on(callers.addresses, callers.capacity);
-    if (!error)
+    if (!error) {
+      shstk_self.stack_top = callers.last_sp;
+      shstk_self.switched_off = (struct shstk_switched_off){SHSTK_OFF_NEVER};
       shstk_region_adopt(read_ssp() + size);
+    }
     shstk_signals_restore(mask);
   }
   shstk_unmap(callers.addresses, size);
@@ -134,45 +136,12 @@ int shstk_disable(void) {
   if (!error) {
     shstk_self.region = shstk_self.own.region = 0;
     shstk_self.own.parked = 0;
-    if (shstk_self.own.soft || current_context()->soft)
+    shstk_overflow_watch_stop();
+    if (shstk_self.own.soft || current_context()->soft || shstk_self.switched_off.reason)
       shstk_thread_publish();
     else
       shstk_thread_unregister();
   }
   shstk_signals_restore(mask);
   return error;
-}
-
-/* A walk of the ordinary stack, in step with the shadow stack. */
-struct search {
-  uintptr_t target_sp, previous_sp;
-  struct entries entries;
-  const uint64_t *found;
-};
-
-static _Unwind_Reason_Code match_frame(struct _Unwind_Context *frame, void *argument) {
-  struct search *search = argument;
-  int interrupted = 0;
-  uintptr_t pc = _Unwind_GetIPInfo(frame, &interrupted);
-  uintptr_t sp = _Unwind_GetCFA(frame);
-  if (!interrupted && search->previous_sp) {
-    const uint64_t *entry;
-    do
-      entry = shstk_entries_take(&search->entries);
-    while (entry && *entry != pc);
-    if (!entry || (search->previous_sp <= search->target_sp && search->target_sp < sp)) {
-      search->found = entry;
-      return _URC_NORMAL_STOP;
-    }
-  }
-  search->previous_sp = sp;
-  return _URC_NO_REASON;
-}
-
-__attribute__((noinline)) uintptr_t shstk_hardware_pointer_for(uintptr_t sp) {
-  struct search search = {.target_sp = sp};
-  search.entries.next = (const uint64_t *)read_ssp();
-  search.entries.end = (const uint64_t *)region_end(shstk_region_current());
-  _Unwind_Backtrace(match_frame, &search);
-  return (uintptr_t)search.found;
 }

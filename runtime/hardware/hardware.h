@@ -64,16 +64,12 @@ void shstk_region_unmap(region_t region);
  * the caller's own. Returns 0, or the kernel's negative errno with the shadow stack off. */
 int shstk_hardware_turn_on(const uintptr_t *addresses, size_t count);
 
-/* The pointer at which the frame that holds the stack address `sp` is the innermost, found by
- * unwinding. Returns 0 if it is not among the callers. */
-uintptr_t shstk_hardware_pointer_for(uintptr_t sp);
+/* Starts this thread's timer against an overflow of dead entries, if the process has need of one. */
+void shstk_overflow_watch_start(void);
+void shstk_overflow_watch_stop(void);
 
-/* Notes where libc and the loader are. */
-void shstk_loader_locate(void);
-
-/* If a SIGSEGV comes from the jump that reports a failure inside the loader, changes `context` to
- * resume, and returns true. */
-bool shstk_loader_recover(const siginfo_t *info, ucontext_t *context);
+/* If the signal is that timer's, deals with it and returns true. */
+bool shstk_overflow_watch_tick(const siginfo_t *info, const ucontext_t *context);
 
 #ifndef SEGV_CPERR
 #define SEGV_CPERR 10

@@ -1,11 +1,11 @@
 /* When dlopen or dlsym fails, the loader reports it by a longjmp that cannot be interposed. The
  * jump lands in _dl_catch_exception, whose RET then meets the abandoned entries, and faults. That
- * fault, and no other, is put right here. */
+ * fault is known by its shape, so that even a strict program survives it. */
 #include <gnu/libc-version.h>
 #include <link.h>
+#include <string.h>
 
-#include "runtime/capture.h"
-#include "runtime/thread.h"
+#include "runtime/hardware/refusal.h"
 
 /* The function that catches is shorter than this. */
 #define CATCHER_BYTES 1024
@@ -18,8 +18,6 @@ static struct code libc_code, loader_code;
 
 /* Null, unless the program is static. */
 extern const char _dl_catch_exception[] __attribute__((weak, visibility("hidden")));
-
-EXPORTED void _shstk_debug_recovered(void);
 
 static int note_module(struct dl_phdr_info *module, size_t size, void *libc_data) {
   (void)size;
@@ -38,6 +36,8 @@ static int note_module(struct dl_phdr_info *module, size_t size, void *libc_data
     libc_code = code;
   else if (module->dlpi_addr && module->dlpi_addr == _r_debug.r_ldbase)
     loader_code = code;
+  /* LLVM's unwinder lands by a jump, so a loop that catches exceptions may never fault. */
+  shstk_process.jumps_unseen |= strcmp(basename(module->dlpi_name), "libunwind.so.1") == 0;
   return 0;
 }
 
@@ -55,25 +55,14 @@ static bool may_be_catcher(uintptr_t pc) {
   return catcher ? pc - catcher < CATCHER_BYTES : in_glibc(pc);
 }
 
-bool shstk_loader_recover(const siginfo_t *info, ucontext_t *context) {
-  greg_t *registers = context->uc_mcontext.gregs;
-  uintptr_t pc = (uintptr_t)registers[REG_RIP];
-  struct entries entries;
-  if (info->si_code != SEGV_CPERR || !may_be_catcher(pc) ||
-      !shstk_entries_interrupted(context, &entries))
-    return false;
+const uint64_t *shstk_loader_jump(uintptr_t pc, uintptr_t found, struct entries entries) {
   /* The newest abandoned entry is glibc's call of its longjmp, and the oldest is the catcher's call
    * of the work that failed. Next comes the address that it is returning to. */
   const uint64_t *newer = shstk_entries_take(&entries);
-  if (!newer || !in_glibc(*newer))
-    return false;
-  uint64_t target = *(const uint64_t *)registers[REG_RSP];
-  for (const uint64_t *entry; (entry = shstk_entries_take(&entries)); newer = entry) {
-    if (*entry == target && *newer - (pc - CATCHER_BYTES) < 2 * (uintptr_t)CATCHER_BYTES) {
-      registers[REG_R11] = (greg_t)entry;
-      registers[REG_RIP] = (greg_t)_shstk_debug_recovered;
-      return true;
-    }
-  }
-  return false;
+  if (!may_be_catcher(pc) || !newer || !in_glibc(*newer))
+    return NULL;
+  for (const uint64_t *entry; (entry = shstk_entries_take(&entries)); newer = entry)
+    if (*entry == found && *newer - (pc - CATCHER_BYTES) < 2 * (uintptr_t)CATCHER_BYTES)
+      return entry;
+  return NULL;
 }

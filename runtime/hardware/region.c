@@ -7,6 +7,7 @@
 #define SYS_map_shadow_stack 453
 #endif
 #define MAP_WITH_TOKEN 1
+#define HUGE_PAGE_BYTES ((uintptr_t)2 << 20)
 
 /* Regions that others have switched threads to, such as a fiber library's. The oldest gives way. */
 #define REMEMBERED 1024
@@ -53,7 +54,7 @@ static region_t look_up(uintptr_t address) {
   return region;
 }
 
-/* Without /proc: the kernel keeps the page below a shadow stack free, so seek the first hole. */
+/* A new thread must open no file. The kernel keeps the page below a shadow stack free, so seek the first hole. */
 static region_t probe_below(uintptr_t end) {
   uintptr_t size = PAGE_BYTES;
   for (uintptr_t step = REGION_MAX_BYTES / 2; step >= PAGE_BYTES; step /= 2)
@@ -62,9 +63,21 @@ static region_t probe_below(uintptr_t end) {
   return region_make(end - size, end);
 }
 
+/* Some kernels have by now backed the top with a huge page, of which a few bytes will be used. To
+ * call a part of it cold splits it, and the pages that hold only zeros are then freed. */
+static void give_back_huge_page(region_t region) {
+  uintptr_t size = region_mapped_size(region), start = region_start(region);
+  if (size < HUGE_PAGE_BYTES || (start + size) % HUGE_PAGE_BYTES != 0)
+    return;
+  SYSCALL(SYS_madvise, start, size, MADV_NOHUGEPAGE);
+  SYSCALL(SYS_madvise, start + size - HUGE_PAGE_BYTES, PAGE_BYTES, MADV_COLD);
+}
+
 void shstk_region_adopt(uintptr_t end) {
-  region_t region = look_up(end - 8);
-  shstk_self.region = shstk_self.own.region = region ? region : probe_below(end);
+  region_t region = probe_below(end);
+  forget_overlapping(region);
+  give_back_huge_page(region);
+  shstk_self.region = shstk_self.own.region = region;
   shstk_thread_register();
 }
 
@@ -99,7 +112,11 @@ region_t shstk_region_current(void) {
 region_t shstk_region_map(size_t size) {
   size = size < REGION_MAX_BYTES ? page_up(size) : REGION_MAX_BYTES;
   long start = SYSCALL(SYS_map_shadow_stack, 0, size, MAP_WITH_TOKEN);
-  return start < 0 ? 0 : region_make((uintptr_t)start, (uintptr_t)start + size);
+  if (start < 0)
+    return 0;
+  region_t region = region_make((uintptr_t)start, (uintptr_t)start + size);
+  give_back_huge_page(region);
+  return region;
 }
 
 void shstk_region_unmap(region_t region) {

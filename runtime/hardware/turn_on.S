@@ -49,10 +49,3 @@ FUNCTION shstk_hardware_turn_on
 	mov %r8d, %eax
 	ret
 END shstk_hardware_turn_on
-
-/* Takes the place of a RET that faulted: pops the shadow stack to %r11, and returns. Debuggers
- * break here to learn that the fault was put right. */
-EXPORTED _shstk_debug_recovered
-	POP_SHADOW_TO %r11, %r10
-	ret
-END _shstk_debug_recovered

@@ -1,7 +1,7 @@
 /* The fast paths of the software shadow stack. soft/soft.h gives the order of their writes.
  *
  * Hooks are linked into each module, hidden: through a lazily bound PLT entry they would lose r10.
- * They change nothing but the flags, and keep their return address on top of the stack. What they
+ * They change nothing but the flags. What they
  * must save goes in the red zone, which signals leave alone: at its far end, for a function that
  * has just run its epilogue has left its locals there, and they are evidence of an overflow.
  *
@@ -11,9 +11,7 @@
 #include "runtime/asm.inc"
 
 #define SIGNAL_ABORT 6
-
-/* How much of a smashed frame is spared. It is less than a page, so no guard page is passed. */
-#define EVIDENCE_BYTES 3584
+#define POP_R10 0x5a41
 
 .macro SAVE_SCRATCH
 	mov %r11, -128(%rsp)
@@ -37,9 +35,31 @@
 	mov SOFT_SLOT_OFFSET(%r11), %r9
 .endm
 
-.macro CALL_SLOW_PATH path, mark
-	mov \mark, -16(%rsp)
-	call *\path@GOTPCREL(%rip)
+.macro CALL_SLOW_PATH hook, mark, far
+.ifc \mark, %rsp
+	call *shstk_soft_\hook\()_by_\far\()sp@GOTPCREL(%rip)
+.else
+	call *shstk_soft_\hook\()_by_fp@GOTPCREL(%rip)
+.endif
+.endm
+
+/* Raises SIGABRT from here, so that the core shows no frame of ours but the hook's. The unwind rules
+ * lead to the function's own values of the registers that this takes. */
+.macro ABORT
+.irp name, rax, rcx, rdx, rsi, rdi, r11
+	STASH %\name
+	.cfi_rel_offset %\name, 0
+.endr
+	mov $SYS_gettid, %eax
+	syscall
+	mov %eax, %edi
+	mov $SIGNAL_ABORT, %esi
+	mov $SYS_tkill, %eax
+	syscall
+.irp name, r11, rdi, rsi, rdx, rcx, rax
+	UNSTASH %\name
+	.cfi_restore %\name
+.endr
 .endm
 
 .macro RETURN_IF_TOO_EARLY
@@ -74,8 +94,18 @@ HOOK \enter
 	_CET_ENDBR	/* GCC calls it through the GOT, unless the linker makes that direct */
 	RETURN_IF_TOO_EARLY
 	SAVE_SCRATCH
-	cmp 8(\mark), %r10	/* a nested function has pushed its static chain */
+.ifc \mark, %rsp
+	mov (%rsp), %r11
+	cmpw $POP_R10, (%r11)	/* a nested function has pushed its static chain */
 	je 1f
+.else
+	/* Clang calls this from a naked function too, which has no frame and no exit hook. In any other,
+	 * the frame pointer is not far above, at a multiple of 16 bytes from where the call was made. */
+	lea -8(%rbp), %r11
+	sub %rsp, %r11
+	test $~0x7ffffff0, %r11
+	jnz 2f
+.endif
 	LOAD_STACK 1f
 	cmp SOFT_LIMIT(%r11), %r10
 	jbe 1f
@@ -86,10 +116,10 @@ HOOK \enter
 	mov \mark, (%r10, %r9)
 	mov 8(\mark), %r9
 	mov %r9, (%r10)
-	RESTORE_SCRATCH
+2:	RESTORE_SCRATCH
 	ret
 1:	RESTORE_SCRATCH
-	CALL_SLOW_PATH shstk_soft_enter_slow, \mark
+	CALL_SLOW_PATH enter, \mark
 	ret
 END \enter
 
@@ -109,31 +139,24 @@ HOOK \exit
 1:	RESTORE_SCRATCH
 	ret
 2:	RESTORE_SCRATCH
-3:	CALL_SLOW_PATH shstk_soft_exit_slow, \mark
-6:	jnz 4f
-	ret
-	/* Stop here, so that the core shows no frame of ours but this one. */
-4:	mov $SYS_gettid, %eax
-	syscall
-	mov %eax, %edi
-	mov $SIGNAL_ABORT, %esi
-	mov $SYS_tkill, %eax
-	syscall
+3:	CALL_SLOW_PATH exit, \mark
+	jz 4f
+	ABORT
 	jmp 3b
+4:	ret
 	/* The return address is wrong. Step past the function's frame before calling anything. */
 5:	RESTORE_SCRATCH
 	sub $EVIDENCE_BYTES - 8, %rsp
 	.cfi_adjust_cfa_offset EVIDENCE_BYTES - 8
 	pushq EVIDENCE_BYTES - 8(%rsp)
 	.cfi_adjust_cfa_offset 8
-	mov \mark, -16(%rsp)
-.ifc \mark, %rsp
-	addq $EVIDENCE_BYTES, -16(%rsp)
-.endif
-	call *shstk_soft_exit_slow@GOTPCREL(%rip)
-	lea EVIDENCE_BYTES(%rsp), %rsp
-	.cfi_adjust_cfa_offset -EVIDENCE_BYTES
+6:	CALL_SLOW_PATH exit, \mark, far_
+	jz 7f
+	ABORT
 	jmp 6b
+7:	add $EVIDENCE_BYTES, %rsp
+	.cfi_adjust_cfa_offset -EVIDENCE_BYTES
+	ret
 END \exit
 .Lend:
 

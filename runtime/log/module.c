@@ -108,12 +108,17 @@ static void add_escaped(struct text *text, const char *name, const char *end) {
   }
 }
 
+#define DELETED_MARK " (deleted)"
+
+bool shstk_module_is_deleted(const struct module *module) {
+  size_t length = strlen(module->path), mark = strlen(DELETED_MARK);
+  return length > mark && strcmp(module->path + length - mark, DELETED_MARK) == 0;
+}
+
 /* With no build ID, the kernel's mark is all that keeps a reader from the file's successor. */
-static const char *end_of_path(const char *path, bool has_build_id) {
-  static const char deleted[] = " (deleted)";
-  size_t length = strlen(path), mark = sizeof deleted - 1;
-  bool drop = has_build_id && length > mark && strcmp(path + length - mark, deleted) == 0;
-  return path + length - (drop ? mark : 0);
+static const char *end_of_path(const struct module *module, bool has_build_id) {
+  bool drop = has_build_id && shstk_module_is_deleted(module);
+  return module->path + strlen(module->path) - (drop ? strlen(DELETED_MARK) : 0);
 }
 
 static void describe_code(const struct module *module, size_t number, const Elf64_Phdr *code,
@@ -135,7 +140,7 @@ void shstk_module_describe(const struct module *module, size_t number, struct te
   text_start(text, "{{{module:");
   shstk_text_add_decimal(text, number);
   text_add(text, ":");
-  add_escaped(text, module->path, end_of_path(module->path, id_size > 0));
+  add_escaped(text, module->path, end_of_path(module, id_size > 0));
   text_add(text, ":elf:");
   for (size_t i = 0; i < id_size; i++)
     shstk_text_add_byte(text, id[i]);

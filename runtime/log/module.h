@@ -31,6 +31,9 @@ bool shstk_module_next_header(const struct module *module, unsigned *index, uint
 /* Whether one of the addresses lies in the module's code. */
 bool shstk_module_holds_any(const struct module *module, void *const *addresses, size_t count);
 
+/* Whether the kernel says that its file is gone. */
+bool shstk_module_is_deleted(const struct module *module);
+
 /* Adds the module's line of markup, and one for each segment of code. */
 void shstk_module_describe(const struct module *module, size_t number, struct text *text);
 

@@ -20,6 +20,7 @@ struct scan {
   uintptr_t file_start; /* the latest mapping of a file's first page */
   uint64_t inode;       /* of that file */
   uintptr_t last_bias;  /* of the module visited last, whose code may be in several mappings */
+  char path[MODULE_PATH_BYTES];
 };
 
 static uint64_t take_number(char **cursor, unsigned base) {
@@ -69,20 +70,29 @@ static bool find_bias(struct module *module, const struct line *line) {
   return false;
 }
 
+/* Helpers for huge pages move code to anonymous memory, and leave it at its address. */
+static bool find_bias_of_moved(struct module *module, const struct scan *scan, uintptr_t address) {
+  Elf64_Phdr first;
+  if (!shstk_module_next_header(module, &(unsigned){0}, PT_LOAD, 0, &first))
+    return false;
+  module->bias = scan->file_start - (first.p_vaddr - first.p_offset);
+  return shstk_module_holds_any(module, (void *[]){(void *)address, (char *)address + PAGE_BYTES - 1}, 2);
+}
+
 static int take_line(struct scan *scan, char *text) {
   struct line line = parse(text);
-  bool vdso = strcmp(line.path, "[vdso]") == 0;
-  if (!line.inode && !vdso)
-    return 0;
-  if (line.inode != scan->inode)
-    scan->last_bias = UINTPTR_MAX;
-  if (line.offset == 0) {
+  bool vdso = strcmp(line.path, "[vdso]") == 0, anonymous = !line.inode && !vdso;
+  if (!anonymous && line.offset == 0) {
+    if (line.inode != scan->inode)
+      scan->last_bias = UINTPTR_MAX;
     scan->file_start = line.start;
     scan->inode = line.inode;
+    *stpncpy(scan->path, vdso ? "linux-vdso.so.1" : line.path, sizeof scan->path - 1) = '\0';
   }
-  struct module module = {.path = vdso ? "linux-vdso.so.1" : line.path};
-  if (!line.executable || line.inode != scan->inode ||
-      !shstk_module_open(&module, scan->file_start) || !find_bias(&module, &line) ||
+  struct module module = {.path = scan->path};
+  if (!line.executable || (!anonymous && line.inode != scan->inode) ||
+      !shstk_module_open(&module, scan->file_start) ||
+      !(anonymous ? find_bias_of_moved(&module, scan, line.start) : find_bias(&module, &line)) ||
       module.bias == scan->last_bias)
     return 0;
   scan->last_bias = module.bias;

@@ -1,6 +1,7 @@
 #include "runtime/log/table.h"
 
 #include <limits.h>
+#include <sys/auxv.h>
 
 #include "runtime/log/module.h"
 #include "runtime/shstk.h"
@@ -17,6 +18,7 @@ struct table {
   void *const *addresses; /* null for all modules */
   size_t address_count;
   int descriptor;
+  bool for_now;
 };
 
 static int add_if_wanted(const struct module *module, void *argument) {
@@ -80,8 +82,7 @@ int shstk_format_modules(char *buffer, size_t size) {
 }
 
 /* Each write holds whole modules, and is small enough for a pipe to take at once. */
-static int add_and_flush(const struct module *module, void *argument) {
-  struct table *table = argument;
+static int add_and_flush(struct table *table, const struct module *module) {
   struct text *text = table->text;
   size_t before = text->length;
   shstk_module_describe(module, table->module_count++, text);
@@ -102,13 +103,31 @@ static int add_and_flush(const struct module *module, void *argument) {
   return error;
 }
 
-int shstk_log_modules(int descriptor) {
+/* The kernel's link to the program opens it even after it has been deleted or replaced. */
+static int write_module(const struct module *module, void *argument) {
+  struct table *table = argument;
+  if (!table->for_now || module->headers != getauxval(AT_PHDR) || !shstk_module_is_deleted(module))
+    return add_and_flush(table, module);
+  struct message link = {0};
+  shstk_message_add(&link, "/proc/");
+  shstk_message_add_decimal(&link, (uint64_t)SYSCALL(SYS_gettid));
+  shstk_message_add(&link, "/exe");
+  struct module program = *module;
+  program.path = link.text;
+  return add_and_flush(table, &program);
+}
+
+int shstk_table_write(int descriptor, bool for_now) {
   char buffer[PIPE_BUF];
   struct text text = {.buffer = buffer, .size = sizeof buffer};
   text_start(&text, RESET);
-  int error =
-      shstk_modules_scan(add_and_flush, &(struct table){.text = &text, .descriptor = descriptor});
+  struct table table = {.text = &text, .descriptor = descriptor, .for_now = for_now};
+  int error = shstk_modules_scan(write_module, &table);
   /* Even without /proc the reset goes out, so that no trace is read by an older table. */
   int write_error = shstk_text_write(&text, descriptor);
   return error ? error : write_error;
+}
+
+int shstk_log_modules(int descriptor) {
+  return shstk_table_write(descriptor, false);
 }

@@ -1,11 +1,11 @@
 /* A trace as symbolizer markup. docs/logging.md describes the format, which logs store. */
 #include <errno.h>
 
-#include "runtime/capture.h"
 #include "runtime/log/module.h"
 #include "runtime/log/table.h"
 #include "runtime/shstk.h"
 #include "runtime/system.h"
+#include "runtime/trace.h"
 
 #define DEFAULT_FRAMES 64
 #define MAX_FRAMES 1024
@@ -51,11 +51,11 @@ static void gather(struct trace *trace, const void *return_slot, void **room) {
     count = options->frame_count;
     trace->first_is_pc = options->flags & SHSTK_LOG_FIRST_PC;
   } else if (options->context) {
-    count = shstk_capture_interrupted(options->context, room, frames_to_capture(options));
+    count = shstk_trace_interrupted(options->context, false, room, frames_to_capture(options));
     trace->first_is_pc = true;
     trace->no_stack = !shstk_entries_interrupted(options->context, &(struct entries){0});
   } else {
-    count = shstk_capture_from(return_slot, room, frames_to_capture(options));
+    count = shstk_trace_from(return_slot, room, frames_to_capture(options));
     trace->live = true;
     trace->no_stack = count == 0;
     if (trace->no_stack)

@@ -1,7 +1,6 @@
 /* The words at the head of the crash report. */
 #include <string.h>
 
-#include "runtime/capture.h"
 #include "runtime/report/report.h"
 
 #define CODE(signal, code)                                                                         \
@@ -57,23 +56,12 @@ static void write_signal(int descriptor, const siginfo_t *info) {
   shstk_write_text(descriptor, message.text);
 }
 
-static void write_cause(int descriptor, const ucontext_t *context, enum shstk_cause cause) {
-  struct entries entries;
-  if (cause == SHSTK_CAUSE_NONE || !shstk_entries_interrupted(context, &entries))
-    return;
+static void write_switched_off(int descriptor) {
   struct message message = {0};
-  shstk_message_add(&message, "shstk: the function in frame 0 should return to ");
-  shstk_message_add_address(&message, *shstk_entries_take(&entries));
-  shstk_message_add(&message, cause == SHSTK_CAUSE_OVERWRITTEN
-                                  ? ", but its return address was overwritten with "
-                                  : ", but tried to return to ");
-  shstk_message_add_address(&message, *(const uint64_t *)context->uc_mcontext.gregs[REG_RSP]);
+  shstk_message_add(&message, "shstk: the hardware shadow stack was switched off earlier: ");
+  shstk_message_add(&message, shstk_self.switched_off.inherited ? "an older thread " : "this thread ");
+  shstk_message_add_switched_off(&message);
   shstk_message_add(&message, "\n");
-  if (cause == SHSTK_CAUSE_STACK_SWITCH)
-    shstk_message_add(&message,
-                      "shstk: the program seems to switch stacks or jump by its own means, as some "
-                      "JITs and coroutine libraries do; a hardware shadow stack cannot follow "
-                      "that, so run it without one\n");
   shstk_write_text(descriptor, message.text);
 }
 
@@ -83,13 +71,17 @@ static const char *kind_of_stack(void) {
   if (shstk_soft_current)
     return "shstk: trace from the software shadow stack; where uninstrumented code cannot be "
            "unwound, frames are missing\n";
+  if (shstk_self.switched_off.reason)
+    return "shstk: so only frame 0 is known; shstk-bt unwinds the core the ordinary way\n";
   return "shstk: this thread has no shadow stack, so only frame 0 is known; see shstk-run "
          "--check\n";
 }
 
-void shstk_report_describe(int descriptor, const siginfo_t *info, const ucontext_t *context,
-                           enum shstk_cause cause) {
+void shstk_report_describe(int descriptor, const siginfo_t *info, const struct refusal *refusal) {
   write_signal(descriptor, info);
-  write_cause(descriptor, context, cause);
+  if (refusal->cause)
+    shstk_report_explain(descriptor, refusal, true);
+  if (shstk_self.switched_off.reason)
+    write_switched_off(descriptor);
   shstk_write_text(descriptor, kind_of_stack());
 }

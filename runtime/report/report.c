@@ -9,9 +9,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "runtime/capture.h"
+#include "runtime/hardware/match.h"
+#include "runtime/log/table.h"
 #include "runtime/shstk.h"
 #include "runtime/signals/signals.h"
+#include "runtime/trace.h"
 
 #define MOST_FRAMES 256
 #define PATIENCE_MILLISECONDS 2000
@@ -66,7 +68,7 @@ static void free_descriptors(void) {
 }
 
 static int open_report(void) {
-  static char path[PATH_MAX];
+  char path[PATH_MAX];
   struct message pid = {0};
   shstk_message_add_decimal(&pid, (uint64_t)SYSCALL(SYS_getpid));
   size_t length = 0;
@@ -104,9 +106,9 @@ struct trace {
   void *frames[MOST_FRAMES + 1];
 };
 
-static void write_markup(int descriptor, const struct trace *trace) {
+static void write_markup(int descriptor, const struct trace *trace, bool for_now) {
   /* If the module table cannot be had, the trace brings the modules that it needs. */
-  bool has_table = shstk_log_modules(descriptor) == 0;
+  bool has_table = shstk_table_write(descriptor, for_now) == 0;
   struct shstk_log_options options = {.size = sizeof options,
                                       .flags =
                                           SHSTK_LOG_FIRST_PC | (has_table ? SHSTK_LOG_BARE : 0),
@@ -119,7 +121,7 @@ static void write_markup(int descriptor, const struct trace *trace) {
 static void add_names(int descriptor, const struct trace *trace) {
   long markup = shstk_symbolizer_found() ? SYSCALL(SYS_memfd_create, "shstk", MFD_CLOEXEC) : -1;
   if (markup >= 0) {
-    write_markup((int)markup, trace);
+    write_markup((int)markup, trace, true);
     SYSCALL(SYS_lseek, markup, 0, SEEK_SET);
     shstk_write_text(descriptor, "shstk: the same trace, with names\n");
     bool named = shstk_symbolizer_run((int)markup, descriptor);
@@ -163,20 +165,35 @@ static void record_crash(const struct crash *crash, enum shstk_cause cause) {
   __atomic_store_n(&shstk_self.record->crash.signal, crash->info->si_signo, __ATOMIC_RELEASE);
 }
 
+/* A refused return has taken its address off the ordinary stack in all but name. */
+static void gather(const struct crash *crash, const struct refusal *refusal, struct trace *trace) {
+  if (!refusal->cause || !refusal->expected) {
+    trace->count = shstk_trace_interrupted(crash->context, true, trace->frames, MOST_FRAMES + 1);
+    return;
+  }
+  struct walk walk = shstk_walk_from_context(crash->context);
+  walk = (struct walk){refusal->expected, refusal->sp_after, walk.rbx, .rbp = walk.rbp};
+  trace->frames[0] = (void *)refusal->pc;
+  trace->frames[1] = (void *)refusal->expected;
+  trace->count =
+      2 + shstk_hardware_live_entries(walk, refusal->callers, trace->frames + 2, MOST_FRAMES - 1);
+}
+
 static void report(void *argument) {
   const struct crash *crash = argument;
   free_descriptors();
-  enum shstk_cause cause = shstk_report_cause(crash->info, crash->context);
+  struct refusal refusal;
+  shstk_refusal_judge(crash->info, crash->context, &refusal);
   bool recorded = shstk_self.record && !shstk_self.in_vfork;
   if (recorded)
-    record_crash(crash, cause);
+    record_crash(crash, refusal.cause);
   wait_for_turn();
   int descriptor = open_report();
   if (takes_more(descriptor)) {
-    shstk_report_describe(descriptor, crash->info, crash->context, cause);
+    shstk_report_describe(descriptor, crash->info, &refusal);
     struct trace trace;
-    trace.count = shstk_report_frames(crash->context, trace.frames, MOST_FRAMES + 1);
-    write_markup(descriptor, &trace);
+    gather(crash, &refusal, &trace);
+    write_markup(descriptor, &trace, false);
     add_names(descriptor, &trace);
   }
   if (recorded)
@@ -184,13 +201,18 @@ static void report(void *argument) {
 }
 
 void shstk_report_write(const siginfo_t *info, const ucontext_t *context) {
-  struct crash crash = {info, context};
   if (!shstk_self.record || !shstk_self.signal_stack)
     shstk_thread_register();
   /* The program's own alternate stack may be too small. */
-  char *ours = shstk_self.signal_stack;
-  if (ours && (uintptr_t)&crash - (uintptr_t)ours >= SIGNAL_STACK_BYTES)
-    shstk_call_on_stack(&crash, report, ours + SIGNAL_STACK_BYTES);
-  else
-    report(&crash);
+  shstk_signal_stack_call(report, &(struct crash){info, context});
+}
+
+void shstk_report_refusal(const struct refusal *refusal) {
+  int descriptor = open_report();
+  if (takes_more(descriptor)) {
+    shstk_report_explain(descriptor, refusal, false);
+    shstk_write_text(descriptor, "shstk: the program's own handler for SIGSEGV runs next\n");
+  }
+  if (descriptor != STDERR_FILENO)
+    SYSCALL(SYS_close, descriptor);
 }

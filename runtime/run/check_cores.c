@@ -38,7 +38,10 @@ static void check_pipe(const char *command) {
   if (strstr(handler, "systemd-coredump"))
     finding(GRADE_OK, topic, "cores go to systemd: coredumpctl dump | shstk-bt -", NULL);
   else if (strstr(handler, "apport"))
-    finding(GRADE_OK, topic, "cores go to apport: shstk-bt /var/crash/NAME.crash", NULL);
+    finding(GRADE_OK, topic,
+            "cores go to apport: /var/crash/NAME.crash, or /var/lib/apport/coredump/ for a program "
+            "of no package",
+            NULL);
   else if (strcmp(basename(formatted("%s", handler)), "false") == 0)
     finding(GRADE_WARN, topic, formatted("cores are thrown away by %s", handler), PATTERN_REMEDY);
   else

@@ -28,6 +28,9 @@ static const char help[] =
     "      --no-report         write no crash report\n"
     "      --no-symbolize      do not run shstk-symbolize to add names to the report\n"
     "      --no-inherit        leave the programs that PROGRAM starts alone\n"
+    "      --strict            stop at every wrong return, even where PROGRAM has jumped\n"
+    "                          or switched stacks by its own means\n"
+    "  -q, --quiet             say nothing when PROGRAM runs on without a shadow stack\n"
     "      --try               run PROGRAM even if it cannot have a shadow stack\n"
     "      --check             say what this machine and PROGRAM can do; run nothing\n"
     "  -h, --help              show this help\n"
@@ -43,7 +46,7 @@ static const char help[] =
 
 struct options {
   const char *report_file;
-  int no_report, no_symbolize, no_inherit, run_anyway, check;
+  int no_report, no_symbolize, no_inherit, strict, quiet, run_anyway, check;
   char **command;
 };
 
@@ -65,13 +68,15 @@ static void parse_options(int count, char **arguments, struct options *options) 
       {"no-report", no_argument, &options->no_report, 1},
       {"no-symbolize", no_argument, &options->no_symbolize, 1},
       {"no-inherit", no_argument, &options->no_inherit, 1},
+      {"strict", no_argument, &options->strict, 1},
+      {"quiet", no_argument, NULL, 'q'},
       {"try", no_argument, &options->run_anyway, 1},
       {"check", no_argument, &options->check, 1},
       {"help", no_argument, NULL, 'h'},
       {"version", no_argument, NULL, 'V'},
       {0},
   };
-  for (int key, at = optind; (key = getopt_long(count, arguments, "+:o:hV", names, NULL)) != -1;
+  for (int key, at = optind; (key = getopt_long(count, arguments, "+:o:qhV", names, NULL)) != -1;
        at = optind) {
     if (key == 'h' || key == 'V') {
       fputs(key == 'h' ? help : "shstk-run " SHSTK_VERSION "\n", stdout);
@@ -81,6 +86,7 @@ static void parse_options(int count, char **arguments, struct options *options) 
       misuse(formatted(key == ':' ? "%s needs a value" : "unknown option %s", arguments[at]));
     if (key == 'o')
       options->report_file = optarg;
+    options->quiet |= key == 'q';
   }
   options->command = arguments + optind;
   if (!options->check && optind >= count)
@@ -129,6 +135,10 @@ static void pass_settings(const struct options *options) {
     set_variable(SHSTK_ENV_SYMBOLIZER, "");
   if (options->no_inherit)
     set_variable(SHSTK_ENV_INHERIT, "0");
+  if (options->strict)
+    set_variable(SHSTK_ENV_STRICT, "1");
+  if (options->quiet)
+    set_variable(SHSTK_ENV_QUIET, "1");
 }
 
 static struct problem first_problem(const struct program *program, struct problem runtime) {
@@ -156,7 +166,7 @@ static _Noreturn void run(const struct options *options, const struct program *p
     complain("--check tells more, and --try runs the program anyway");
     exit(SHSTK_EXIT_FAILURE);
   }
-  if (problem.cause)
+  if (problem.cause && !options->quiet)
     complain("running without a hardware shadow stack: %s", problem.cause);
   execvp(program->path, options->command);
   cannot_run(options->command[0], program, errno);

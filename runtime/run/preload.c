@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "runtime/run/output.h"
+#include "runtime/settings.h"
 
 #define LIBRARY_NAME "libshstk.so.0"
 
@@ -56,4 +57,5 @@ void preload_add(const char *library) {
     library = LIBRARY_NAME;
   }
   set_variable("LD_PRELOAD", joined(library, getenv("LD_PRELOAD")));
+  set_variable(ASAN_OPTIONS_VARIABLE, joined(ASAN_ANY_ORDER, getenv(ASAN_OPTIONS_VARIABLE)));
 }

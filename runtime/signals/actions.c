@@ -1,6 +1,7 @@
 /* Signal actions: what the program asked for, and what the kernel is given in its place. */
 #include <errno.h>
 
+#include "runtime/hardware/refusal.h"
 #include "runtime/signals/signals.h"
 
 #define FATAL_SIGNALS                                                                              \
@@ -41,9 +42,12 @@ static bool is_function(const struct sigaction *action) {
 }
 
 static bool must_reach_us(int number, const struct sigaction *action) {
+  bool handled = is_function(action);
   if (shstk_process.guarding &&
-      (number == SIGSEGV || (is_function(action) && sigismember(&action->sa_mask, SIGSEGV))))
+      (number == SIGSEGV || (handled && sigismember(&action->sa_mask, SIGSEGV))))
     return true;
+  if (handled)
+    return action->sa_flags & SA_ONSTACK || (number == SIGSEGV && shstk_process.glibc_leads);
   return shstk_process.reporting && action->sa_handler == SIG_DFL &&
          SIGNAL_BIT(number) & FATAL_SIGNALS;
 }
@@ -52,8 +56,11 @@ static struct sigaction stand_in(int number, const struct sigaction *action) {
   struct sigaction ours = {.sa_sigaction = shstk_dispatch};
   if (is_function(action)) {
     ours.sa_mask = action->sa_mask;
-    sigdelset(&ours.sa_mask, SIGSEGV);
-    ours.sa_flags = (action->sa_flags & (int)~SA_RESETHAND) | (number == SIGSEGV ? SA_NODEFER : 0);
+    ours.sa_flags = action->sa_flags & (int)~SA_RESETHAND;
+    if (shstk_process.guarding) {
+      sigdelset(&ours.sa_mask, SIGSEGV);
+      ours.sa_flags |= number == SIGSEGV ? SA_NODEFER : 0;
+    }
   } else {
     sigfillset(&ours.sa_mask);
     ours.sa_flags = SA_ONSTACK | SA_RESTART;
@@ -126,8 +133,7 @@ void shstk_actions_take_over(void) {
   shstk_lock(&lock);
   for (int number = 1; number < NSIG; number++) {
     struct sigaction now;
-    if (__real_sigaction(number, NULL, &now) == 0 && now.sa_sigaction != shstk_dispatch &&
-        must_reach_us(number, &now))
+    if (exchange(number, NULL, &now) == 0 && must_reach_us(number, &now))
       install_stand_in(number, &now);
   }
   shstk_unlock(&lock);
@@ -141,6 +147,7 @@ void shstk_signals_guard(void) {
     shstk_actions_take_over();
   }
   shstk_mask_adopt();
+  shstk_overflow_watch_start();
 }
 
 void shstk_actions_forked(void) {

@@ -1,8 +1,25 @@
 /* The handler that stands in for the program's actions. */
+#include "runtime/hardware/refusal.h"
 #include "runtime/report/report.h"
 #include "runtime/signals/signals.h"
 
 REAL(sigaction);
+
+typedef void handler_t(int, siginfo_t *, void *);
+
+/* The program's handler, where that is to run. */
+struct choice {
+  handler_t *handler;
+  bool concerns_segv; /* `segv_blocked` must be put back afterwards */
+};
+
+struct delivery {
+  int number;
+  siginfo_t *info;
+  ucontext_t *context;
+  bool cramped; /* it came on an alternate stack of the program's that has little room left */
+  struct choice choice;
+};
 
 /* The kernel raised it for an instruction. It then heeds neither SIG_IGN nor the mask. */
 static bool is_fault(const siginfo_t *info) {
@@ -43,37 +60,83 @@ static void keep_pending(siginfo_t *info, ucontext_t *context) {
     SYSCALL(SYS_kill, pid, SIGSEGV);
 }
 
-/* Does for `segv_blocked` what the kernel does for the mask on entry to a handler, and on exit. */
-static void run_handler(int number, struct sigaction *action, siginfo_t *info,
-                        ucontext_t *context) {
-  void (*handler)(int, siginfo_t *, void *) = action->sa_sigaction;
-  sigset_t *interrupted_mask = &context->uc_sigmask;
-  bool in_earnest = sigismember(interrupted_mask, SIGSEGV);
+/* Does for `segv_blocked` what the kernel does for the mask on entry to a handler. */
+static struct choice enter_handler(const struct delivery *delivery, struct sigaction *action) {
+  struct choice choice = {action->sa_sigaction, shstk_self.segv_blocked};
   if (shstk_self.segv_blocked)
-    sigaddset(interrupted_mask, SIGSEGV);
-  if (sigismember(&action->sa_mask, SIGSEGV) ||
-      (number == SIGSEGV && !(action->sa_flags & SA_NODEFER)))
-    shstk_self.segv_blocked = true;
+    sigaddset(&delivery->context->uc_sigmask, SIGSEGV);
+  if (shstk_process.guarding && (sigismember(&action->sa_mask, SIGSEGV) ||
+                                 (delivery->number == SIGSEGV && !(action->sa_flags & SA_NODEFER))))
+    shstk_self.segv_blocked = choice.concerns_segv = true;
   if (action->sa_flags & SA_RESETHAND) {
     action->sa_handler = SIG_DFL;
-    shstk_action_exchange(number, action, NULL);
+    shstk_action_exchange(delivery->number, action, NULL);
   }
-  handler(number, info, context);
-  shstk_self.segv_blocked = sigismember(interrupted_mask, SIGSEGV);
-  if (!in_earnest)
-    sigdelset(interrupted_mask, SIGSEGV);
+  if (delivery->cramped)
+    shstk_signal_stack_lend();
+  return choice;
 }
 
-void shstk_dispatch(int number, siginfo_t *info, void *context) {
-  if (number == SIGSEGV && shstk_process.guarding && shstk_loader_recover(info, context))
+/* The program's handler would take the blame for itself. It is given one turn: if it returns, the
+ * same return is refused again, and that is the end. */
+static bool may_handle_refusal(const struct refusal *refusal) {
+  if (shstk_self.refused_at == refusal->sp_after)
+    return false;
+  shstk_self.refused_at = refusal->sp_after;
+  shstk_report_refusal(refusal);
+  return true;
+}
+
+static void decide(void *argument) {
+  struct delivery *delivery = argument;
+  int number = delivery->number;
+  siginfo_t *info = delivery->info;
+  struct refusal refusal = {SHSTK_CAUSE_NONE};
+  if (shstk_overflow_watch_tick(info, delivery->context))
     return;
+  if (may_be_refusal(info) && !shstk_process.guarding)
+    shstk_refusal_judge(info, delivery->context, &refusal);
+  else if (may_be_refusal(info) && shstk_refusal_recover(info, delivery->context, &refusal))
+    return;
+  shstk_mask_reconcile(&delivery->context->uc_sigmask);
+  shstk_signal_stack_take_back(delivery->context);
+
   struct sigaction action = shstk_action_wanted(number);
   bool blocked = number == SIGSEGV && shstk_self.segv_blocked;
   bool ignored = action.sa_handler == SIG_IGN;
   if (blocked && !is_fault(info))
-    keep_pending(info, context);
-  else if (blocked || action.sa_handler == SIG_DFL || (ignored && is_fault(info)))
-    die(number, info, context);
+    keep_pending(info, delivery->context);
+  else if (blocked || action.sa_handler == SIG_DFL || (ignored && is_fault(info)) ||
+           (refusal.cause && !may_handle_refusal(&refusal)))
+    die(number, info, delivery->context);
   else if (!ignored)
-    run_handler(number, &action, info, context);
+    delivery->choice = enter_handler(delivery, &action);
+}
+
+/* The stack that the kernel chose may have room for little but the program's handler. */
+static __attribute__((noinline)) struct choice choose(int number, siginfo_t *info, void *context) {
+  struct delivery delivery = {number, info, context, shstk_signal_stack_is_cramped(context), {0}};
+  if (!delivery.cramped && !may_be_refusal(info)) {
+    decide(&delivery);
+    return delivery.choice;
+  }
+  uint64_t mask = shstk_signals_block_all();
+  shstk_signal_stack_call(decide, &delivery);
+  /* Otherwise the mask holds until the return from this handler. */
+  if (delivery.choice.handler)
+    shstk_signals_restore(mask);
+  return delivery.choice;
+}
+
+void shstk_dispatch(int number, siginfo_t *info, void *context) {
+  uint64_t *interrupted_mask = ((ucontext_t *)context)->uc_sigmask.__val;
+  uint64_t in_earnest = *interrupted_mask & SIGNAL_BIT(SIGSEGV);
+  struct choice choice = choose(number, info, context);
+  if (!choice.handler)
+    return;
+  if (!choice.concerns_segv)
+    return choice.handler(number, info, context); /* as a tail call, which leaves no frame */
+  choice.handler(number, info, context);
+  shstk_self.segv_blocked = *interrupted_mask & SIGNAL_BIT(SIGSEGV);
+  *interrupted_mask &= ~SIGNAL_BIT(SIGSEGV) | in_earnest;
 }

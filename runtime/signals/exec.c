@@ -10,13 +10,13 @@
 
 REAL(sigaction);
 
-struct unveiled {
+struct exposure {
   bool blocked, ignored;
   struct sigaction ours;
 };
 
-static struct unveiled unveil(void) {
-  struct unveiled state = {.blocked = shstk_self.segv_blocked};
+static struct exposure expose(void) {
+  struct exposure state = {.blocked = shstk_self.segv_blocked};
   if (!shstk_process.guarding)
     return state;
   uint64_t segv = SIGNAL_BIT(SIGSEGV);
@@ -29,41 +29,57 @@ static struct unveiled unveil(void) {
   return state;
 }
 
-static void veil(const struct unveiled *state) {
+static void conceal(const struct exposure *state) {
   if (state->ignored)
     __real_sigaction(SIGSEGV, &state->ours, NULL);
   if (state->blocked)
     shstk_mask_adopt();
 }
 
-#define UNVEILING_WRAPPER(type, name, parameters, arguments)                                       \
-  REAL(name);                                                                                      \
-  WRAPPER(type, name, parameters) {                                                                \
-    struct unveiled state = unveil();                                                              \
-    type result = __real_##name arguments;                                                         \
-    veil(&state);                                                                                  \
-    return result;                                                                                 \
+#define EXPOSING_BODY(type, name, arguments) \
+  { \
+    struct exposure state = expose(); \
+    type result = __real_##name arguments; \
+    conceal(&state); \
+    return result; \
   }
+
+#define EXPOSING_WRAPPER(type, name, parameters, arguments) \
+  REAL(name); \
+  WRAPPER(type, name, parameters) EXPOSING_BODY(type, name, arguments)
 
 typedef char *const strings[];
 
-UNVEILING_WRAPPER(int, execv, (const char *path, strings argv), (path, argv))
-UNVEILING_WRAPPER(int, execvp, (const char *file, strings argv), (file, argv))
-UNVEILING_WRAPPER(int, execve, (const char *path, strings argv, strings envp), (path, argv, envp))
-UNVEILING_WRAPPER(int, execvpe, (const char *file, strings argv, strings envp), (file, argv, envp))
-UNVEILING_WRAPPER(int, fexecve, (int file, strings argv, strings envp), (file, argv, envp))
-UNVEILING_WRAPPER(int, execveat, (int at, const char *path, strings argv, strings envp, int flags),
+#define SPAWN_PARAMETERS \
+  (int *child, const char *path, const posix_spawn_file_actions_t *actions, const posix_spawnattr_t *attributes, strings argv, strings envp)
+#define SPAWN_ARGUMENTS (child, path, actions, attributes, argv, envp)
+
+EXPOSING_WRAPPER(int, execv, (const char *path, strings argv), (path, argv))
+EXPOSING_WRAPPER(int, execvp, (const char *file, strings argv), (file, argv))
+EXPOSING_WRAPPER(int, execve, (const char *path, strings argv, strings envp), (path, argv, envp))
+EXPOSING_WRAPPER(int, execvpe, (const char *file, strings argv, strings envp), (file, argv, envp))
+EXPOSING_WRAPPER(int, fexecve, (int file, strings argv, strings envp), (file, argv, envp))
+EXPOSING_WRAPPER(int, execveat, (int at, const char *path, strings argv, strings envp, int flags),
                   (at, path, argv, envp, flags))
-UNVEILING_WRAPPER(int, posix_spawn,
-                  (pid_t * pid, const char *path, const posix_spawn_file_actions_t *actions,
-                   const posix_spawnattr_t *attributes, strings argv, strings envp),
-                  (pid, path, actions, attributes, argv, envp))
-UNVEILING_WRAPPER(int, posix_spawnp,
-                  (pid_t * pid, const char *file, const posix_spawn_file_actions_t *actions,
-                   const posix_spawnattr_t *attributes, strings argv, strings envp),
-                  (pid, file, actions, attributes, argv, envp))
-UNVEILING_WRAPPER(int, system, (const char *command), (command))
-UNVEILING_WRAPPER(FILE *, popen, (const char *command, const char *mode), (command, mode))
+EXPOSING_WRAPPER(int, posix_spawn, SPAWN_PARAMETERS, SPAWN_ARGUMENTS)
+EXPOSING_WRAPPER(int, posix_spawnp, SPAWN_PARAMETERS, SPAWN_ARGUMENTS)
+EXPOSING_WRAPPER(int, system, (const char *command), (command))
+EXPOSING_WRAPPER(FILE *, popen, (const char *command, const char *mode), (command, mode))
+
+/* These came with glibc 2.39. The shared library gives them that version alone, and not as the
+ * default, so that a program that looks for them on an older glibc does not find ours. */
+#define LATER_WRAPPER(name) \
+  int __real_##name SPAWN_PARAMETERS; \
+  EXPORTED int __wrap_##name SPAWN_PARAMETERS EXPOSING_BODY(int, name, SPAWN_ARGUMENTS)
+
+#if defined SHSTK_SHARED || __GLIBC_PREREQ(2, 39)
+LATER_WRAPPER(pidfd_spawn)
+LATER_WRAPPER(pidfd_spawnp)
+#endif
+#ifdef SHSTK_SHARED
+__asm__(".symver __wrap_pidfd_spawn, pidfd_spawn@GLIBC_2.39, remove\n"
+        ".symver __wrap_pidfd_spawnp, pidfd_spawnp@GLIBC_2.39, remove");
+#endif
 
 /* Gathers a list of arguments. With `environment_follows`, takes that from after their end. */
 static int exec_list(int (*exec)(const char *, strings, strings), bool environment_follows,

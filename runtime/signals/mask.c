@@ -9,11 +9,16 @@ REAL(pthread_sigmask);
 REAL(sigprocmask);
 REAL(sigsuspend);
 
+static void note_one(int how, uint64_t set, int number, bool *blocked) {
+  bool named = set & SIGNAL_BIT(number);
+  if (how == SIG_SETMASK || (named && (how == SIG_BLOCK || how == SIG_UNBLOCK)))
+    *blocked = named && how != SIG_UNBLOCK;
+}
+
 /* Notes what a change means for SIGSEGV. Returns the set to give the kernel. */
 static uint64_t note_change(int how, uint64_t set) {
-  bool named = set & SIGNAL_BIT(SIGSEGV);
-  if (how == SIG_SETMASK || (named && (how == SIG_BLOCK || how == SIG_UNBLOCK)))
-    shstk_self.segv_blocked = named && how != SIG_UNBLOCK;
+  note_one(how, set, SIGSEGV, &shstk_self.segv_blocked);
+  note_one(how, set, SIGBUS, &shstk_self.bus_blocked);
   signal_fence();
   return how == SIG_UNBLOCK ? set : set & ~SIGNAL_BIT(SIGSEGV);
 }
@@ -48,6 +53,12 @@ void shstk_mask_adopt(void) {
   uint64_t mask = shstk_mask_exchange(NULL);
   if (mask & SIGNAL_BIT(SIGSEGV))
     shstk_mask_exchange(&mask);
+}
+
+/* Go starts a thread with every signal blocked, through libc, and then unblocks them by itself. */
+void shstk_mask_reconcile(const sigset_t *interrupted) {
+  if (shstk_self.bus_blocked && !sigismember(interrupted, SIGBUS))
+    shstk_self.segv_blocked = shstk_self.bus_blocked = false;
 }
 
 WRAPPER(int, pthread_sigmask, (int how, const sigset_t *set, sigset_t *old)) {

@@ -1,8 +1,9 @@
 /* The runtime's use of signals, and keeping it out of the program's sight.
  *
  * While the process is `guarding`, SIGSEGV is always ours and never really blocked. While it is
- * `reporting`, each fatal signal that the program leaves at its default is ours. The wrappers show
- * the program what it set. */
+ * `reporting`, each fatal signal that the program leaves at its default is ours. In either case, we
+ * come before a handler that runs on an alternate stack. The wrappers show the program what it set.
+ */
 #ifndef SHSTK_SIGNALS_H
 #define SHSTK_SIGNALS_H
 
@@ -37,11 +38,26 @@ uint64_t shstk_mask_exchange(const void *mask);
 /* If the kernel has SIGSEGV blocked in this thread, leaves it blocked only in appearance. */
 void shstk_mask_adopt(void);
 
+/* Forgets that SIGSEGV is blocked, if a handler's `interrupted` mask shows that the program has
+ * since replaced its mask by a bare system call. */
+void shstk_mask_reconcile(const sigset_t *interrupted);
+
 /* Maps the thread's signal stack if it has none, and makes it the alternate stack unless the
  * program has set one. */
-#define SIGNAL_STACK_BYTES ((size_t)256 << 10)
 void shstk_signal_stack_install(void);
 void shstk_signal_stack_remove(void);
 void shstk_signal_stack_unmap(char *stack);
+
+/* Calls a function on the signal stack, if there is one. All signals must be blocked. */
+void shstk_signal_stack_call(void (*function)(void *), void *argument);
+
+/* Whether a signal came on an alternate stack of the program's that may have no room for another. */
+bool shstk_signal_stack_is_cramped(const ucontext_t *context);
+
+/* Makes ours the alternate stack until the running handler returns. Call it on that stack. */
+void shstk_signal_stack_lend(void);
+
+/* Ends the loan, for a handler that is left by a jump: now, or with a `context` when that resumes. */
+void shstk_signal_stack_take_back(ucontext_t *context);
 
 #endif

@@ -1,28 +1,38 @@
 /* Pushing and dropping entries, where the hooks' fast paths cannot.
  *
  * This runs with the program's vector and x87 registers live. The Makefile compiles it for general
- * registers only, and it calls out only through shstk_call_saving_vectors. */
+ * registers only, and this calls libc only through shstk_call_saving_vectors. So it must not copy or
+ * clear a whole struct either. */
 #include "runtime/soft/soft.h"
+#include "runtime/unwind/calls.h"
 
 #define EVERY_CALL_IS_SLOW ((uint64_t *)UINTPTR_MAX)
 
+/* Handlers nest in this order: the ordinary stack, the program's alternate one, and ours. */
+static int stack_level(uintptr_t address) {
+  return on_signal_stack(address) ? 2
+                                  : address - shstk_self.alternate_low - 1 < shstk_self.alternate_size;
+}
+
 static bool on_alternate_stack(uintptr_t address) {
-  return address - shstk_self.alternate_low - 1 < shstk_self.alternate_size;
+  return stack_level(address) > 0;
 }
 
 /* Our sigaltstack keeps the bounds current, but the program may not be calling ours. A stack with
  * SS_AUTODISARM reads as disabled while it is in use, so old bounds are kept. */
 static void refresh_alternate_stack(void) {
-  stack_t now = {.ss_flags = SS_DISABLE};
-  if (SYSCALL(SYS_sigaltstack, 0, &now) == 0 && !(now.ss_flags & SS_DISABLE)) {
+  stack_t now;
+  now.ss_flags = SS_DISABLE;
+  if (SYSCALL(SYS_sigaltstack, 0, &now) == 0 && !(now.ss_flags & SS_DISABLE) &&
+      now.ss_sp != shstk_self.signal_stack) {
     shstk_self.alternate_low = (uintptr_t)now.ss_sp;
     shstk_self.alternate_size = now.ss_size;
   }
 }
 
-static bool is_abandoned(uintptr_t slot, uintptr_t sp) {
-  bool alternate = on_alternate_stack(slot);
-  return alternate == on_alternate_stack(sp) ? slot < sp : alternate;
+bool shstk_soft_is_abandoned(uintptr_t slot, uintptr_t sp) {
+  int level = stack_level(slot), present = stack_level(sp);
+  return level == present ? slot < sp : level > present;
 }
 
 /* One past the oldest abandoned entry. Free entries older than that stay: an interrupted hook may
@@ -32,7 +42,7 @@ static uint64_t *past_abandoned(const struct shstk_soft_stack *stack, uintptr_t 
   for (uint64_t *entry = past; entry < stack->base; entry++) {
     if (*entry == SHSTK_SOFT_FREE)
       continue;
-    if (!is_abandoned(soft_slot(stack, entry), sp))
+    if (!shstk_soft_is_abandoned(soft_slot(stack, entry), sp))
       break;
     past = entry + 1;
   }
@@ -84,24 +94,31 @@ void shstk_soft_clear(struct shstk_soft_stack *stack) {
     drop_to(stack, stack->base);
 }
 
-/* Marks the entries of one more page free. Returns false if the stack is full. */
-static bool extend(struct shstk_soft_stack *stack) {
+/* Marks the entries of one more page free, as far down as `end`. */
+static void extend(struct shstk_soft_stack *stack, uint64_t *end) {
   uint64_t *ready = (uint64_t *)stack->internal[SOFT_READY];
-  if (ready == stack->floor)
-    return false;
   uint64_t *lowest = (uint64_t *)((uintptr_t)(ready - 1) & ~(PAGE_BYTES - 1));
-  if (lowest < stack->floor)
-    lowest = stack->floor;
+  if (lowest < end)
+    lowest = end;
   for (volatile uint64_t *entry = lowest; entry < ready; entry++)
     *entry = SHSTK_SOFT_FREE;
   signal_fence();
   stack->internal[SOFT_READY] = (uintptr_t)lowest;
-  return true;
+}
+
+/* Returns the stack to push on, which may be a new one. Readers take a stack that is at its floor to
+ * lack newer calls, so the last entry is used only when there is no memory to grow. */
+static struct shstk_soft_stack *make_room(struct shstk_soft_stack *stack) {
+  if (stack->top == stack->floor + 1)
+    stack = shstk_soft_grow(stack);
+  if ((uintptr_t)stack->top <= stack->internal[SOFT_READY] && stack->top > stack->floor)
+    extend(stack, stack->floor + (stack->top > stack->floor + 1));
+  return stack;
 }
 
 static void push(struct shstk_soft_stack *stack, uintptr_t slot) {
   uint64_t *top = stack->top;
-  if ((uintptr_t)top <= stack->internal[SOFT_READY] && !extend(stack)) {
+  if (top == stack->floor) {
     stack->internal[SOFT_LOSSY] = true;
     return;
   }
@@ -112,17 +129,11 @@ static void push(struct shstk_soft_stack *stack, uintptr_t slot) {
   *top = *(const uint64_t *)slot;
 }
 
-static bool attach(void *unused) {
-  (void)unused;
-  shstk_soft_attach();
-  return true;
-}
-
 static struct shstk_soft_stack *stack_for_entry(void) {
   const struct context *context = current_context();
   if (!shstk_soft_current && !context->soft_refused && shstk_process.started && !shstk_self.busy &&
       !shstk_self.ended)
-    shstk_call_saving_vectors(attach, NULL);
+    shstk_soft_attach();
   return shstk_soft_current == &shstk_soft_idle ? NULL : shstk_soft_current;
 }
 
@@ -145,6 +156,7 @@ void shstk_soft_enter(uintptr_t mark, const uint8_t *pc) {
   bool crossed = on_alternate_stack(slot) && (stack->internal[SOFT_CROSSED] ||
                                               soft_slot(stack, past_free(stack, live)) <= slot);
   stack->internal[SOFT_CROSSED] = crossed;
+  stack = make_room(stack);
   push(stack, slot);
   stack->limit = crossed ? EVERY_CALL_IS_SLOW : (uint64_t *)stack->internal[SOFT_READY];
 }
@@ -161,10 +173,24 @@ static uint64_t *find_entry(const struct shstk_soft_stack *stack, uintptr_t slot
   return NULL;
 }
 
-static bool judge(const uint8_t *pc, uintptr_t slot, uint64_t expected, bool misplaced) {
-  struct wrong_return wrong = {{(void *)pc, (void *)slot, (void *)expected, *(void **)slot},
-                               misplaced};
-  return shstk_call_saving_vectors(shstk_soft_judge, &wrong);
+/* Returns whether to stop. Where nothing was overwritten, `entry` is dropped if it is not null. */
+static bool judge(struct shstk_soft_stack *stack, const uint8_t *pc, uintptr_t slot,
+                  uint64_t *entry, uint64_t expected) {
+  struct wrong_return wrong;
+  wrong.mismatch.pc = (void *)pc;
+  wrong.mismatch.slot = (void *)slot;
+  wrong.mismatch.expected = (void *)expected;
+  wrong.mismatch.found = *(void **)slot;
+  wrong.misplaced = !entry;
+  /* Some sound code has an exit hook and no entry hook. This much takes little of its stack. */
+  wrong.innocent = !entry && shstk_is_return_address((uintptr_t)wrong.mismatch.found);
+  if (!wrong.innocent && shstk_soft_judge(&wrong))
+    return true;
+  /* A program that goes on to a wrong address keeps the entry, as evidence. */
+  if (wrong.innocent && entry)
+    drop_to(stack, entry + 1);
+  stack->internal[SOFT_LOSSY] |= wrong.innocent;
+  return false;
 }
 
 bool shstk_soft_exit(uintptr_t mark, const uint8_t *pc) {
@@ -175,13 +201,13 @@ bool shstk_soft_exit(uintptr_t mark, const uint8_t *pc) {
   uint64_t *entry = find_entry(stack, slot);
   uint64_t *newest = past_free(stack, stack->top);
   if (!entry)
-    return !stack->internal[SOFT_LOSSY] && newest < stack->base && judge(pc, slot, *newest, true);
+    return !stack->internal[SOFT_LOSSY] && newest < stack->base &&
+           judge(stack, pc, slot, NULL, *newest);
   if (entry != newest)
     stack->internal[SOFT_LOSSY] = true;
   drop_to(stack, entry);
-  /* A program that goes on to a wrong address keeps the entry, as evidence. */
   if (*entry != *(const uint64_t *)slot)
-    return judge(pc, slot, *entry, false);
+    return judge(stack, pc, slot, entry, *entry);
   drop_to(stack, entry + 1);
   return false;
 }

@@ -13,13 +13,16 @@ enum soft_word {
   SOFT_READY,   /* the lowest entry that has been marked free; pages below it are untouched */
   SOFT_CROSSED, /* a handler on an alternate stack has pushed slots that lie above older ones */
   SOFT_LOSSY,   /* a live function may lack its entry */
+  SOFT_OLDER,   /* the smaller stack that this one has replaced */
 };
 
-/* Opens a module's hooks. */
-struct hooks_block {
-  uint64_t mark;
-  uint64_t size;
-};
+/* A stack starts as one page, and moves to one this many times as large when it is full. */
+#define SOFT_SMALLEST_BYTES PAGE_BYTES
+#define SOFT_GROWTH 4
+
+/* Memory of one of those sizes, or null. It is not zeroed. Both are safe in a handler. */
+void *shstk_soft_pool_take(size_t size);
+void shstk_soft_pool_give(void *memory, size_t size);
 
 /* Stands in during a switch, and records nothing. A handler could then be on either ordinary stack,
  * and a stack that it mapped would be lost to the landing. */
@@ -28,7 +31,10 @@ extern struct shstk_soft_stack shstk_soft_idle __attribute__((visibility("hidden
 /* Gives the current context a stack, if it can have one. */
 void shstk_soft_attach(void);
 
-/* Unmaps a stack, which may be null. */
+/* Moves the current stack to a larger one, if there is memory. Returns the current stack. */
+struct shstk_soft_stack *shstk_soft_grow(struct shstk_soft_stack *old);
+
+/* Frees a stack, which may be null. */
 void shstk_soft_stack_close(struct shstk_soft_stack *stack);
 
 static inline uintptr_t soft_slot(const struct shstk_soft_stack *stack, const uint64_t *entry) {
@@ -40,6 +46,9 @@ static inline bool soft_is_settled(const struct shstk_soft_stack *stack, const u
                                    uintptr_t sp) {
   return soft_slot(stack, top) >= sp && *top != SHSTK_SOFT_FREE && !stack->internal[SOFT_CROSSED];
 }
+
+/* Whether code that runs at `sp` has left the call that has this slot behind. */
+bool shstk_soft_is_abandoned(uintptr_t slot, uintptr_t sp);
 
 /* Passes over the entries that code running at `sp` has left behind. */
 const uint64_t *shstk_soft_first_live(const struct shstk_soft_stack *stack, uintptr_t sp);
@@ -58,14 +67,21 @@ void shstk_soft_clear(struct shstk_soft_stack *stack);
 void shstk_soft_enter(uintptr_t mark, const uint8_t *pc);
 bool shstk_soft_exit(uintptr_t mark, const uint8_t *pc);
 
-/* Calls a function with the vector and x87 state saved around it. */
-bool shstk_call_saving_vectors(bool (*function)(void *), void *argument);
+/* Room for x87, SSE, AVX and the three parts of AVX-512, as XSAVE writes them. */
+struct vector_state {
+  _Alignas(64) char bytes[2688];
+};
 
-/* Decides whether a struct wrong_return stops the program, and if so prepares for that. */
+/* Calls a function with the vector and x87 state saved around it. */
+bool shstk_call_saving_vectors(bool (*function)(void *), void *argument, struct vector_state *room);
+
 struct wrong_return {
   struct shstk_mismatch mismatch;
   bool misplaced; /* no entry has this slot; `expected` is the newest one's address */
+  bool innocent;  /* the verdict: nothing was overwritten */
 };
-bool shstk_soft_judge(void *wrong_return);
+
+/* Decides whether a wrong return stops the program, and if so prepares for that. */
+bool shstk_soft_judge(struct wrong_return *wrong);
 
 #endif

@@ -1,7 +1,7 @@
-/* Mapping and sizing software stacks. */
-#include <pthread.h>
-#include <sys/resource.h>
-
+/* Making software stacks, and moving them as they fill.
+ *
+ * This runs in a hook, maybe on a coroutine's tiny stack, so it keeps to small frames. As
+ * entries.c does, it calls libc only through shstk_call_saving_vectors. */
 #include "runtime/offsets.h"
 #include "runtime/soft/soft.h"
 
@@ -9,89 +9,113 @@ _Static_assert(offsetof(struct shstk_soft_stack, top) == SOFT_TOP &&
                    offsetof(struct shstk_soft_stack, limit) == SOFT_LIMIT &&
                    offsetof(struct shstk_soft_stack, slot_offset) == SOFT_SLOT_OFFSET,
                "offsets.h");
+_Static_assert(sizeof(struct vector_state) <= SOFT_SMALLEST_BYTES, "a new stack lends its room");
 
-#define SMALLEST_FRAME_BYTES 16
-#define USUAL_STACK_BYTES ((size_t)8 << 20)
-#define LARGEST_STACK_BYTES ((size_t)512 << 20)
+/* Enough for 1 GiB of the smallest frames. */
+#define LARGEST_BYTES ((size_t)1 << 30)
 
-/* Extra room, for handlers on an alternate stack. */
-#define HANDLER_STACK_BYTES ((size_t)16 << 10)
-
-/* The arrays are not a whole number of pages apart, for a processor that compares only the low bits
- * of addresses would take a load from one to depend on a store to the other. */
-#define ARRAY_SKEW_BYTES 2048
+/* The first eight bytes of a string, as one word. */
+#define WORD_OF(text) (*(const uint64_t __attribute__((may_alias, aligned(1))) *)(text))
 
 static uint64_t no_entry;
 struct shstk_soft_stack shstk_soft_idle = {.top = &no_entry, .limit = &no_entry, .base = &no_entry};
 
-/* Each stack takes two of the process's mappings, of which there are 65,530 by default. Contexts
- * beyond this many go without, so that the program does not run short. */
-#define MOST_STACKS 16384
-static size_t open_stacks;
+static volatile uint64_t *words_of(struct shstk_soft_stack *stack) {
+  return (volatile uint64_t *)stack;
+}
 
-static struct shstk_soft_stack *stack_open(size_t bytes) {
-  size_t array_size = page_up(bytes / SMALLEST_FRAME_BYTES * sizeof(uint64_t));
-  size_t size = 2 * array_size + PAGE_BYTES;
-  struct shstk_soft_stack *stack = shstk_map_guarded(size);
-  if (!stack)
-    return NULL;
-  __atomic_fetch_add(&open_stacks, 1, __ATOMIC_RELAXED);
+/* The arrays are not a whole number of pages apart, for a processor that compares only the low bits
+ * of addresses would take a load from one to depend on a store to the other. */
+static struct shstk_soft_stack *lay_out(struct shstk_soft_stack *stack, size_t size) {
+  for (size_t i = 0; i < sizeof *stack / sizeof(uint64_t); i++)
+    words_of(stack)[i] = 0;
+  stack->slot_offset = (size - sizeof *stack) / 2;
   stack->floor = (uint64_t *)(stack + 1);
-  stack->slot_offset = array_size + ARRAY_SKEW_BYTES;
-  stack->top = stack->limit = stack->base = stack->floor + array_size / sizeof(uint64_t);
+  stack->top = stack->limit = stack->base = stack->floor + stack->slot_offset / sizeof(uint64_t) - 1;
   stack->internal[SOFT_READY] = (uintptr_t)stack->base;
   /* Beyond the oldest entry lies one whose slot is above any other. */
+  stack->base[0] = 0;
   stack->base[stack->slot_offset / sizeof(uint64_t)] = UINT64_MAX - SHSTK_SOFT_SLOT_BIAS;
-  stack->header = (struct shstk_header){SHSTK_SOFT_STACK_MAGIC, SHSTK_REGISTRY_VERSION,
-                                        .self = stack, .size = size};
+  stack->header.version = SHSTK_REGISTRY_VERSION;
+  stack->header.self = stack;
+  stack->header.size = size;
+  words_of(stack)[0] = WORD_OF(SHSTK_SOFT_STACK_MAGIC);
   return stack;
 }
 
 void shstk_soft_stack_close(struct shstk_soft_stack *stack) {
-  if (!stack)
-    return;
-  shstk_unmap_guarded(stack, stack->header.size);
-  __atomic_fetch_sub(&open_stacks, 1, __ATOMIC_RELAXED);
+  while (stack) {
+    struct shstk_soft_stack *older = (struct shstk_soft_stack *)stack->internal[SOFT_OLDER];
+    words_of(stack)[0] = 0;
+    shstk_soft_pool_give(stack, stack->header.size);
+    stack = older;
+  }
 }
 
-static size_t thread_stack_size(void) {
-  if (SYSCALL(SYS_gettid) == SYSCALL(SYS_getpid)) {
-    struct rlimit limit = {0};
-    SYSCALL(SYS_getrlimit, RLIMIT_STACK, &limit);
-    return limit.rlim_cur > USUAL_STACK_BYTES ? limit.rlim_cur : USUAL_STACK_BYTES;
-  }
-  /* glibc keeps a thread's descriptor above its stack, in one mapping. */
-  uintptr_t descriptor = (uintptr_t)pthread_self();
-  struct mapping stack;
-  return shstk_mapping_find(descriptor, &stack) == 0 ? descriptor - stack.start : USUAL_STACK_BYTES;
+static void make_current(struct shstk_soft_stack *stack) {
+  shstk_soft_current = current_context()->soft = stack;
+  shstk_thread_publish();
 }
 
-static struct shstk_soft_stack *open_for(const struct context *context) {
-  if (context->high && __atomic_load_n(&open_stacks, __ATOMIC_RELAXED) >= MOST_STACKS)
-    return NULL;
-  size_t bytes = context->high ? context->high - context->low : thread_stack_size();
-  if (bytes > LARGEST_STACK_BYTES)
-    bytes = LARGEST_STACK_BYTES;
-  for (;; bytes /= 8) {
-    struct shstk_soft_stack *stack = stack_open(bytes + HANDLER_STACK_BYTES);
-    if (stack || bytes < HANDLER_STACK_BYTES)
-      return stack;
-  }
+static void set_busy(bool busy) {
+  signal_fence();
+  shstk_self.busy = busy;
+  signal_fence();
+}
+
+static bool register_thread(void *unused) {
+  (void)unused;
+  if (read_ssp())
+    shstk_region_current();
+  shstk_thread_register();
+  return true;
 }
 
 void shstk_soft_attach(void) {
   uint64_t mask = shstk_signals_block();
   struct context *context = current_context();
   if (!context->soft) {
-    shstk_self.busy = true;
+    /* Until the end, a handler's hooks record nothing. */
+    shstk_soft_current = &shstk_soft_idle;
     signal_fence();
-    shstk_soft_current = context->soft = open_for(context);
-    context->soft_refused = !context->soft;
-    signal_fence();
-    shstk_self.busy = false;
-    if (read_ssp())
-      shstk_region_current();
-    shstk_thread_register();
+    void *memory = shstk_soft_pool_take(SOFT_SMALLEST_BYTES);
+    if (memory && !shstk_self.record)
+      shstk_call_saving_vectors(register_thread, NULL, memory);
+    context->soft_refused = !memory;
+    make_current(memory ? lay_out(memory, SOFT_SMALLEST_BYTES) : NULL);
   }
   shstk_signals_restore(mask);
+}
+
+static void copy_entries(const struct shstk_soft_stack *from, struct shstk_soft_stack *to) {
+  to->top -= from->base - from->top;
+  for (ptrdiff_t i = 0; i < to->base - to->top; i++) {
+    ((volatile uint64_t *)to->top)[i] = from->top[i];
+    to->top[i + (ptrdiff_t)(to->slot_offset / sizeof(uint64_t))] =
+        soft_slot(from, &from->top[i]) - SHSTK_SOFT_SLOT_BIAS;
+  }
+  to->limit = to->top;
+  to->internal[SOFT_READY] = (uintptr_t)to->top;
+  to->internal[SOFT_CROSSED] = from->internal[SOFT_CROSSED];
+  to->internal[SOFT_LOSSY] = from->internal[SOFT_LOSSY];
+}
+
+/* If this is a handler, the hook that it interrupted will finish on the old stack. So that stack is
+ * kept, and the worst is one entry too few or too many, as after a jump. */
+struct shstk_soft_stack *shstk_soft_grow(struct shstk_soft_stack *old) {
+  if (old->header.size >= LARGEST_BYTES || shstk_self.busy)
+    return old;
+  uint64_t mask = shstk_signals_block();
+  set_busy(true);
+  size_t size = old->header.size * SOFT_GROWTH;
+  struct shstk_soft_stack *larger = old == shstk_soft_current ? shstk_soft_pool_take(size) : NULL;
+  if (larger) {
+    copy_entries(old, lay_out(larger, size));
+    larger->internal[SOFT_OLDER] = (uintptr_t)old;
+    make_current(larger);
+    words_of(old)[0] = 0;
+  }
+  set_busy(false);
+  shstk_signals_restore(mask);
+  return shstk_soft_current;
 }

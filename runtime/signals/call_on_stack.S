@@ -1,6 +1,6 @@
 #include "runtime/asm.inc"
 
-/* shstk_call_on_stack(argument, function, top): see report.h. */
+/* shstk_call_on_stack(argument, function, top): calls it on the stack that ends at `top`. */
 FUNCTION shstk_call_on_stack
 	STASH %rbp
 	.cfi_rel_offset %rbp, 0

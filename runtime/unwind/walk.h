@@ -1,0 +1,49 @@
+/* A walk up this process's ordinary stack. It never faults, whatever the stack holds. */
+#ifndef SHSTK_UNWIND_WALK_H
+#define SHSTK_UNWIND_WALK_H
+
+#include <ucontext.h>
+
+#include "runtime/unwind/rules.h"
+
+struct walk {
+  uintptr_t pc, sp;
+  uintptr_t rbx, rbp; /* 0 where unknown */
+  bool exact;         /* `pc` is a program counter, and not a return address */
+  uintptr_t readable_page;
+};
+
+enum step {
+  STEP_RETURN,    /* to a return address, which lay just below the new `sp` */
+  STEP_SIGNAL,    /* from a signal trampoline to the code that the signal interrupted */
+  STEP_OUTERMOST, /* there is no caller */
+  STEP_NO_RULES,
+  STEP_BROKEN, /* the rules lead off the stack, or down it */
+};
+
+/* Starts at the code that a signal interrupted. */
+struct walk shstk_walk_from_context(const ucontext_t *context);
+
+/* Starts at the caller's own call of this function. */
+void shstk_walk_from_here(struct walk *walk);
+
+/* Moves to the caller, or leaves the walk where it is. */
+enum step shstk_walk_step(struct walk *walk);
+
+/* Reads a word of the stack, if it is there. */
+bool shstk_walk_read(struct walk *walk, uintptr_t address, uintptr_t *word);
+
+static inline bool step_moved(enum step step) {
+  return step == STEP_RETURN || step == STEP_SIGNAL;
+}
+
+static inline uintptr_t walk_slot(const struct walk *walk) {
+  return walk->sp - sizeof(void *);
+}
+
+/* An address within the instruction that the frame is executing. */
+static inline uintptr_t walk_instruction(const struct walk *walk) {
+  return walk->pc - !walk->exact;
+}
+
+#endif
