@@ -27,15 +27,17 @@ struct match shstk_hardware_match(struct walk walk, struct entries entries, size
     if (step == STEP_NO_RULES)
       return match;
     const uint64_t *entry = NULL;
+    uintptr_t dead = 0;
     while (step == STEP_RETURN && (entry = shstk_entries_take(&entries)) && *entry != walk.pc)
-      match.skipped = true;
+      dead = *entry;
+    match.skipped |= dead != 0;
     if (!entry) {
       match.outcome = MATCH_FAILED;
       return match;
     }
     if (!match.first) {
       match.first = entry;
-      match.skipped_first = match.skipped;
+      match.oldest_dead = dead;
     }
   }
   match.outcome = MATCH_WHOLE;

@@ -17,8 +17,8 @@ struct match {
   } outcome;
   size_t frames;         /* how many return addresses were found among the entries */
   const uint64_t *first; /* the entry of the first of them */
-  bool skipped_first;    /* entries were passed over to reach that one */
-  bool skipped;          /* or any */
+  uintptr_t oldest_dead; /* the last entry that was passed over to reach that one, or 0 */
+  bool skipped;          /* any entry was passed over */
 };
 
 struct match shstk_hardware_match(struct walk walk, struct entries entries, size_t most_frames);

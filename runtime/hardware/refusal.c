@@ -16,7 +16,7 @@
 /* How many of the newest entries may be dead, above the one that an overwritten slot held. */
 #define MOST_DEAD_ENTRIES 4096
 
-#define LONGEST_STUB_BYTES 1024
+#define LONGEST_STUB_BYTES 256
 
 struct evidence {
   struct refusal *refusal;
@@ -28,7 +28,7 @@ static struct match match_from(const struct evidence *evidence, uintptr_t pc,
                                struct entries callers, size_t most_frames) {
   struct walk walk = evidence->at_return;
   walk.pc = pc;
-  walk.exact = pc == evidence->refusal->found && !shstk_is_return_address(pc);
+  walk.exact = pc == evidence->refusal->found;
   return shstk_hardware_match(walk, callers, most_frames);
 }
 
@@ -54,7 +54,7 @@ static struct match find_expected(const struct evidence *evidence) {
     if (newer && (*entry == refusal->found || !shstk_same_function(refusal->pc + 1, *newer)))
       continue;
     struct match match = match_from(evidence, *entry, rest, CONFIRMING_FRAMES);
-    bool next_in_place = match.frames > 0 && !match.skipped_first;
+    bool next_in_place = match.frames > 0 && !match.oldest_dead;
     if ((newer || !next_in_place) && !shstk_may_return_to(refusal->pc, *entry))
       continue;
     if (!chosen || next_in_place) {
@@ -105,14 +105,17 @@ static const uint64_t *resume_after_jump(const struct evidence *evidence) {
   live.next = last_entries(live, match.frames);
   bool at_end = match.outcome == MATCH_WHOLE && match.skipped &&
                 match_from(evidence, found, live, SIZE_MAX).outcome == MATCH_WHOLE;
-  return at_end ? live.next : match.skipped_first ? match.first : NULL;
+  return at_end ? live.next : match.oldest_dead ? match.first : NULL;
 }
 
 /* libc's vfork and setcontext write their own slots. They come here where they are not wrapped. */
 static bool is_system_call_stub(uintptr_t pc) {
-  struct rules rules;
-  return shstk_rules_find(pc, &rules) && rules.end - rules.start <= LONGEST_STUB_BYTES &&
-         shstk_function_contains(pc, "\x0f\x05", "\xff\xff", 2);
+  const uint8_t *code = (const uint8_t *)pc - LONGEST_STUB_BYTES;
+  if (!shstk_readable((uintptr_t)code))
+    code = (const uint8_t *)page_up((uintptr_t)code);
+  while ((uintptr_t)code + 2 <= pc && !(code[0] == 0x0f && code[1] == 0x05))
+    code++;
+  return (uintptr_t)code + 2 <= pc;
 }
 
 /* Coroutines that take turns on one stack can differ in a single return address. */
@@ -177,6 +180,34 @@ static bool nothing_is_lost(const struct evidence *evidence, struct stack home) 
   return entry == newest || at >= evidence->refusal->sp_after;
 }
 
+static bool is_based_on_sp(uintptr_t pc, struct rules *rules) {
+  return shstk_rules_find(pc, rules) && rules->row.cfa_register == DWARF_RSP;
+}
+
+/* Whether the return takes its address from the slot that held the expected one. A walk that follows
+ * frame pointers would fit wherever the stack pointer was. */
+static bool uses_own_slot(const struct evidence *evidence, bool at_home, struct stack home) {
+  const struct refusal *refusal = evidence->refusal;
+  struct rules rules;
+  if (is_based_on_sp(refusal->expected - 1, &rules))
+    return true;
+  bool ends_epilogue =
+      is_based_on_sp(refusal->pc, &rules) && rules.row.cfa_offset == sizeof(void *);
+  return at_home && (ends_epilogue || !nothing_is_lost(evidence, home));
+}
+
+/* The return goes to an older entry. Either the function was jumped to, or its slot was overwritten
+ * with the address of a caller. */
+static const uint64_t *resume_if_jumped_to(const struct evidence *evidence, struct entries beyond) {
+  const struct refusal *refusal = evidence->refusal;
+  struct match newest = match_from(evidence, refusal->expected, refusal->callers, SIZE_MAX);
+  if (newest.outcome == MATCH_WHOLE && !newest.skipped && !may_have_been_rebuilt(refusal))
+    return NULL;
+  if (bears_out(newest) && !bears_out(match_from(evidence, refusal->found, beyond, 1)))
+    return NULL;
+  return resume_after_return(evidence, beyond);
+}
+
 static bool was_overwritten(struct evidence *evidence) {
   struct refusal *refusal = evidence->refusal;
   if (shstk_is_retpoline_trap(refusal->expected))
@@ -185,22 +216,14 @@ static bool was_overwritten(struct evidence *evidence) {
   bool at_home = find_home(refusal->sp_after, &home);
   struct entries beyond = refusal->callers;
   bool goes_to_a_caller = take_through(&beyond, refusal->found);
-
-  /* The usual jump comes first, for a program may make many. */
-  if (goes_to_a_caller && at_home) {
-    struct match newest = match_from(evidence, refusal->expected, refusal->callers, SIZE_MAX);
-    bool all_in_place = newest.outcome == MATCH_WHOLE && !newest.skipped;
-    if (all_in_place && !may_have_been_rebuilt(refusal))
-      return true;
-    bool unconfirmed = !bears_out(match_from(evidence, refusal->found, beyond, 1));
-    if (!(unconfirmed && bears_out(newest)) &&
-        (refusal->resume = resume_after_return(evidence, beyond)))
-      return false;
-  }
+  if (at_home && goes_to_a_caller && (refusal->resume = resume_if_jumped_to(evidence, beyond)))
+    return false;
 
   struct match expected = find_expected(evidence);
-  bool fits = bears_out(expected) && !may_have_been_rebuilt(refusal);
-  if (fits && (!expected.skipped_first || shstk_same_function(refusal->found, refusal->expected)))
+  bool fits = bears_out(expected) && !may_have_been_rebuilt(refusal) &&
+              uses_own_slot(evidence, at_home, home);
+  /* Dead entries beyond the expected one are in order if its function is the one jumped to. */
+  if (fits && (!expected.oldest_dead || shstk_same_function(refusal->expected, expected.oldest_dead)))
     return true;
   if (!at_home || (!goes_to_a_caller && (refusal->resume = resume_after_jump(evidence))))
     return false;

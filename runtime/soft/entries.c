@@ -94,12 +94,12 @@ void shstk_soft_clear(struct shstk_soft_stack *stack) {
     drop_to(stack, stack->base);
 }
 
-/* Marks the entries of one more page free, as far down as `end`. */
-static void extend(struct shstk_soft_stack *stack, uint64_t *end) {
+/* Marks the entries of one more page free. */
+static void extend(struct shstk_soft_stack *stack) {
   uint64_t *ready = (uint64_t *)stack->internal[SOFT_READY];
   uint64_t *lowest = (uint64_t *)((uintptr_t)(ready - 1) & ~(PAGE_BYTES - 1));
-  if (lowest < end)
-    lowest = end;
+  if (lowest < stack->floor)
+    lowest = stack->floor;
   for (volatile uint64_t *entry = lowest; entry < ready; entry++)
     *entry = SHSTK_SOFT_FREE;
   signal_fence();
@@ -109,11 +109,18 @@ static void extend(struct shstk_soft_stack *stack, uint64_t *end) {
 /* Returns the stack to push on, which may be a new one. Readers take a stack that is at its floor to
  * lack newer calls, so the last entry is used only when there is no memory to grow. */
 static struct shstk_soft_stack *make_room(struct shstk_soft_stack *stack) {
-  if (stack->top == stack->floor + 1)
-    stack = shstk_soft_grow(stack);
+  ptrdiff_t left = stack->top - stack->floor;
+  if (left > 0 && left <= SOFT_HEADROOM)
+    stack = shstk_soft_grow(stack, left > 1);
   if ((uintptr_t)stack->top <= stack->internal[SOFT_READY] && stack->top > stack->floor)
-    extend(stack, stack->floor + (stack->top > stack->floor + 1));
+    extend(stack);
   return stack;
+}
+
+/* The fast path pushes only above this. */
+static uint64_t *fast_limit(const struct shstk_soft_stack *stack) {
+  uint64_t *ready = (uint64_t *)stack->internal[SOFT_READY], *low = stack->floor + SOFT_HEADROOM;
+  return stack->internal[SOFT_CROSSED] ? EVERY_CALL_IS_SLOW : ready > low ? ready : low;
 }
 
 static void push(struct shstk_soft_stack *stack, uintptr_t slot) {
@@ -153,12 +160,12 @@ void shstk_soft_enter(uintptr_t mark, const uint8_t *pc) {
     drop_to(stack, live);
   }
   /* While slots are out of order, the fast path could not tell that a jump has left the handler. */
-  bool crossed = on_alternate_stack(slot) && (stack->internal[SOFT_CROSSED] ||
-                                              soft_slot(stack, past_free(stack, live)) <= slot);
-  stack->internal[SOFT_CROSSED] = crossed;
+  stack->internal[SOFT_CROSSED] =
+      on_alternate_stack(slot) &&
+      (stack->internal[SOFT_CROSSED] || soft_slot(stack, past_free(stack, live)) <= slot);
   stack = make_room(stack);
   push(stack, slot);
-  stack->limit = crossed ? EVERY_CALL_IS_SLOW : (uint64_t *)stack->internal[SOFT_READY];
+  stack->limit = fast_limit(stack);
 }
 
 static uint64_t *find_entry(const struct shstk_soft_stack *stack, uintptr_t slot) {

@@ -16,9 +16,11 @@ enum soft_word {
   SOFT_OLDER,   /* the smaller stack that this one has replaced */
 };
 
-/* A stack starts as one page, and moves to one this many times as large when it is full. */
+/* A stack starts as one page, and moves to one this many times as large when it has only
+ * SOFT_HEADROOM entries left. */
 #define SOFT_SMALLEST_BYTES PAGE_BYTES
 #define SOFT_GROWTH 4
+#define SOFT_HEADROOM 48
 
 /* Memory of one of those sizes, or null. It is not zeroed. Both are safe in a handler. */
 void *shstk_soft_pool_take(size_t size);
@@ -32,7 +34,7 @@ extern struct shstk_soft_stack shstk_soft_idle __attribute__((visibility("hidden
 void shstk_soft_attach(void);
 
 /* Moves the current stack to a larger one, if there is memory. Returns the current stack. */
-struct shstk_soft_stack *shstk_soft_grow(struct shstk_soft_stack *old);
+struct shstk_soft_stack *shstk_soft_grow(struct shstk_soft_stack *old, bool can_wait);
 
 /* Frees a stack, which may be null. */
 void shstk_soft_stack_close(struct shstk_soft_stack *stack);

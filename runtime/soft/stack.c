@@ -4,6 +4,7 @@
  * entries.c does, it calls libc only through shstk_call_saving_vectors. */
 #include "runtime/offsets.h"
 #include "runtime/soft/soft.h"
+#include "runtime/soft/trace.h"
 
 _Static_assert(offsetof(struct shstk_soft_stack, top) == SOFT_TOP &&
                    offsetof(struct shstk_soft_stack, limit) == SOFT_LIMIT &&
@@ -100,15 +101,39 @@ static void copy_entries(const struct shstk_soft_stack *from, struct shstk_soft_
   to->internal[SOFT_LOSSY] = from->internal[SOFT_LOSSY];
 }
 
-/* If this is a handler, the hook that it interrupted will finish on the old stack. So that stack is
- * kept, and the worst is one entry too few or too many, as after a jump. */
-struct shstk_soft_stack *shstk_soft_grow(struct shstk_soft_stack *old) {
+/* Whether this is a handler whose signal struck in a hook, or in what a hook had called. */
+static bool a_hook_is_interrupted(void *unused) {
+  (void)unused;
+  struct walk walk;
+  shstk_walk_from_here(&walk);
+  bool past_signal = false;
+  for (int i = 0; i < 2 * SOFT_HEADROOM; i++) {
+    enum step step = shstk_walk_step(&walk);
+    past_signal |= step == STEP_SIGNAL;
+    if (!step_moved(step) || (past_signal && shstk_soft_in_hook(walk.pc)))
+      return step_moved(step);
+  }
+  return false;
+}
+
+static bool can_move(void) {
+  void *room = shstk_soft_pool_take(SOFT_SMALLEST_BYTES);
+  bool interrupted = room && shstk_call_saving_vectors(a_hook_is_interrupted, NULL, room);
+  if (room)
+    shstk_soft_pool_give(room, SOFT_SMALLEST_BYTES);
+  return !interrupted;
+}
+
+/* An interrupted hook will finish on the old stack, so the move waits while it can. Where it cannot,
+ * the old stack is still there, and the worst is one entry too few or too many, as after a jump. */
+struct shstk_soft_stack *shstk_soft_grow(struct shstk_soft_stack *old, bool can_wait) {
   if (old->header.size >= LARGEST_BYTES || shstk_self.busy)
     return old;
   uint64_t mask = shstk_signals_block();
   set_busy(true);
   size_t size = old->header.size * SOFT_GROWTH;
-  struct shstk_soft_stack *larger = old == shstk_soft_current ? shstk_soft_pool_take(size) : NULL;
+  bool now = old == shstk_soft_current && (!can_wait || can_move());
+  struct shstk_soft_stack *larger = now ? shstk_soft_pool_take(size) : NULL;
   if (larger) {
     copy_entries(old, lay_out(larger, size));
     larger->internal[SOFT_OLDER] = (uintptr_t)old;

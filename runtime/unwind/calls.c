@@ -31,14 +31,17 @@ static uintptr_t past_displacement(const uint8_t *field) {
   return (uintptr_t)field + sizeof(int32_t) + (uintptr_t) * (const displacement_t *)field;
 }
 
+static uintptr_t got_entry(const uint8_t *field) {
+  uintptr_t entry = past_displacement(field);
+  return entry % sizeof entry == 0 && shstk_readable(entry) ? *(const uintptr_t *)entry : 0;
+}
+
 uintptr_t shstk_call_target(uintptr_t address, size_t room) {
   const uint8_t *code = (const uint8_t *)address;
   if (room >= DIRECT_CALL_BYTES && code[0] == DIRECT_CALL)
     return past_displacement(code + 1);
-  if (room <= DIRECT_CALL_BYTES || code[0] != INDIRECT || code[1] != THROUGH_GOT)
-    return 0;
-  uintptr_t entry = past_displacement(code + 2);
-  return entry % sizeof entry == 0 && shstk_readable(entry) ? *(const uintptr_t *)entry : 0;
+  bool through_got = room > DIRECT_CALL_BYTES && code[0] == INDIRECT && code[1] == THROUGH_GOT;
+  return through_got ? got_entry(code + 2) : 0;
 }
 
 bool shstk_function_contains(uintptr_t pc, const char *bytes, const char *mask, size_t size) {
@@ -102,13 +105,17 @@ static uintptr_t jump_target(const uint8_t *code, size_t room) {
   return code[0] == 0x0f && (code[1] & 0xf0) == 0x80 && room >= 6 ? past_displacement(code + 2) : 0;
 }
 
-/* PLT stubs share one set of rules, so they are known by their jump through the GOT. */
+/* Where the PLT stub at `address` leads. 0 if that is no stub. */
+static uintptr_t stub_target(uintptr_t address) {
+  address += CODE_IS(address, "\xf3\x0f\x1e\xfa") ? 4 : 0; /* endbr64 */
+  address += CODE_IS(address, "\xf2");                       /* bnd */
+  return CODE_IS(address, "\xff\x25") ? got_entry((const uint8_t *)address + 2) : 0;
+}
+
 static bool is_tail_call_target(uintptr_t target, const struct rules *wanted) {
   struct rules rules;
-  if (!shstk_rules_find(target, &rules))
-    return false;
-  return rules.start == target || rules.start == wanted->start || CODE_IS(target, "\xff\x25") ||
-         CODE_IS(target, "\xf3\x0f\x1e\xfa");
+  return shstk_rules_find(target, &rules) &&
+         (rules.start == target || rules.start == wanted->start || stub_target(target));
 }
 
 static bool may_jump_out(const struct rules *from, const struct rules *wanted) {
@@ -123,17 +130,21 @@ static bool may_jump_out(const struct rules *from, const struct rules *wanted) {
 }
 
 bool shstk_may_return_to(uintptr_t pc, uintptr_t word) {
-  if (!shstk_is_return_address(word))
+  struct rules caller, called, running;
+  if (is_signal_trampoline(word))
+    return true;
+  /* A function may start just after another's last call, which does not return. */
+  if (!shstk_is_return_address(word) || (shstk_rules_find(word, &caller) && caller.start == word))
     return false;
-  if (is_signal_trampoline(word) || follows_indirect_call((const uint8_t *)word))
+  if (follows_indirect_call((const uint8_t *)word))
     return true;
   uintptr_t callee = shstk_call_target(word - DIRECT_CALL_BYTES, DIRECT_CALL_BYTES);
-  struct rules called, running;
-  if (!shstk_rules_find(callee, &called) || !shstk_rules_find(pc, &running))
-    return shstk_readable(callee);
-  return called.start == running.start || called.start != callee ||
-         shstk_is_retpoline_trap(callee + DIRECT_CALL_BYTES) || !shstk_readable(callee) ||
-         may_jump_out(&called, &running);
+  callee = stub_target(callee) ?: callee;
+  if (!shstk_readable(callee))
+    return false;
+  return !shstk_rules_find(callee, &called) || !shstk_rules_find(pc, &running) ||
+         called.start == running.start || called.start != callee ||
+         shstk_is_retpoline_trap(callee + DIRECT_CALL_BYTES) || may_jump_out(&called, &running);
 }
 
 bool shstk_may_be_code(uintptr_t address) {

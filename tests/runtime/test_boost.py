@@ -38,9 +38,11 @@ def test_on_ucontext(machine, tmp_path):
     assert run(compile_soft(SOURCE, tmp_path / "soft", *flags)).stdout == ALL_STEADY
 
 
-def test_as_debian_builds_it_the_report_names_the_cause(machine, tmp_path):
+def test_as_debian_builds_it_the_program_runs_on_without(machine, tmp_path):
     compile_linked(SOURCE, tmp_path / "fibers", *FLAGS, "-lboost_context")
     result = machine.run(COMMAND, cwd=tmp_path)
+    assert result.returncode == 0 and "its shadow stack is switched off" in result.stderr
+    result = machine.run(f"export SHSTK_STRICT=1; {COMMAND}", cwd=tmp_path)
     assert result.returncode == 128 + signal.SIGSEGV
     assert "by its own means" in result.stderr and "overwritten" not in result.stderr
 

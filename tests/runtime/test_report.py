@@ -95,7 +95,7 @@ def test_a_smash_dies_without_the_report_too(crash, tmp_path):
 
 @pytest.mark.parametrize("how", ["switch_stack", "own_jump"])
 def test_a_switch_of_stacks_is_not_called_an_overflow(crash, how):
-    report = crash(how).stderr
+    report = crash(how, settings=f"{RAW} SHSTK_STRICT=1").stderr
     assert "by its own means" in report and "overwritten" not in report
 
 

@@ -84,6 +84,12 @@ def test_crash_in_libc_after_a_jump_has_no_stale_frame(stops):
     assert re.findall(r" in (\w+) at \S*stops.c", report) == ["crash_after_jump", "main"]
 
 
+def test_a_jump_through_an_overwritten_buffer_stops_with_the_chain_whole(stops):
+    report = crash(stops, "jmp_buf", dies_by=signal.SIGABRT, SHSTK_REPORT="1").stderr
+    assert report.startswith("shstk: longjmp would go nowhere: the jmp_buf at 0x")
+    assert re.findall(r" in (\w+) at \S*stops.c", report) == ["parse", "protect", "main"]
+
+
 def test_one_command_writes_no_profile(stops, tmp_path):
     run(stops, status=42, env={"SHSTK_SOFT_CHECK": "0"}, cwd=tmp_path)
     assert list(tmp_path.iterdir()) == []

@@ -113,6 +113,10 @@ FRAME static void recurse_in_thread(void) {
   run_threads(recurse, 1);
 }
 
+FRAME static void null_in_thread(void) {
+  run_threads(null, 1);
+}
+
 FRAME static void many_threads(void) {
   run_threads(null, 4);
 }
@@ -167,6 +171,24 @@ FRAME static void switch_stack(void) {
   __asm__ volatile("mov %0, %%rsp; ret" : : "r"(&stack[1000]) : "memory");
 }
 
+void return_on_stack(void **top);
+__asm__(".text\n.type return_on_stack, @function\nreturn_on_stack: mov %rdi, %rsp; ret\n"
+        ".size return_on_stack, . - return_on_stack");
+
+static void start_on_new_stack(void (*function)(void)) {
+  static _Alignas(16) void *stack[4096];
+  stack[4000] = (void *)function;
+  return_on_stack(&stack[4000]);
+}
+
+FRAME static void crash_after_switch(void) {
+  start_on_new_stack(null);
+}
+
+FRAME static void crash_in_heir(void) {
+  start_on_new_stack(null_in_thread);
+}
+
 static void *own_buffer[5];
 
 FRAME static void jump_by_hand(void) {
@@ -201,6 +223,8 @@ static const struct {
             WAY(blocked_smash),
             WAY(no_descriptors),
             WAY(switch_stack),
+            WAY(crash_after_switch),
+            WAY(crash_in_heir),
             WAY(own_jump),
             WAY(crash_in_callback)};
 

@@ -1,10 +1,17 @@
 /* Cases for the software shadow stack alone. See runtime/case.h. */
 #include <complex.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -49,6 +56,16 @@ __attribute__((no_instrument_function)) static void *check_registers(void *unuse
     }
   }
   return unused;
+}
+
+__attribute__((no_instrument_function)) static void check_registers_here(void) {
+  check_registers(NULL);
+}
+
+/* The hook that finds the stack full moves it. */
+CASE(growing_keeps_every_register) {
+  for (int depth = 170; depth < 200; depth++)
+    descend(depth, check_registers_here);
 }
 
 /* In a new thread, the first round sets the stack up, and the second takes the fast paths. */
@@ -198,39 +215,148 @@ FRAME static void check_full(void) {
   CHECK(stack->top == stack->floor);
 }
 
-/* The context runs far past the size that it declared. */
-FRAME static void overfill(void) {
-  descend(2000, check_full);
+CASE(full_stack_recovers) {
+  struct rlimit before;
+  descend(1, note_depth);
+  CHECK(getrlimit(RLIMIT_AS, &before) == 0);
+  CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){0, before.rlim_max}) == 0);
+  descend(400, check_full);
+  CHECK(setrlimit(RLIMIT_AS, &before) == 0);
   CHECK_TRACE();
 }
 
-CASE(full_stack_recovers) {
-  getcontext(&away);
-  static char room[1 << 18];
-  away.uc_stack = (stack_t){.ss_sp = room + sizeof room - 64, .ss_size = 64};
-  away.uc_link = &home;
-  makecontext(&away, overfill, 0);
-  CHECK(swapcontext(&home, &away) == 0);
+FRAME static void check_not_full(void) {
+  const struct shstk_soft_stack *stack = own_record()->software;
+  CHECK(stack->top > stack->floor);
+  CHECK_TRACE();
+}
+
+CASE(a_stack_grows_before_it_is_full) {
+  for (int depth = 150; depth < 1100; depth++)
+    descend(depth, check_not_full);
 }
 
 FRAME static void pause_for_good(void) {
   swapcontext(&away, &home);
 }
 
-CASE(many_contexts_leave_mappings_for_the_program) {
-  enum {
-    COUNT = 34000,
-    SIZE = 8192
-  };
-  char *stacks = malloc((size_t)COUNT * SIZE);
-  for (size_t i = 0; i < COUNT; i++) {
-    getcontext(&away);
-    away.uc_stack = (stack_t){.ss_sp = stacks + i * SIZE, .ss_size = SIZE};
-    makecontext(&away, pause_for_good, 0);
-    CHECK(swapcontext(&home, &away) == 0);
-  }
-  CHECK(count_mappings() > 30000 && count_mappings() < 34000);
+static void start_context(char *stack, size_t size, void (*function)(void)) {
+  getcontext(&away);
+  away.uc_stack = (stack_t){.ss_sp = stack, .ss_size = size};
+  away.uc_link = &home;
+  makecontext(&away, function, 0);
+  CHECK(swapcontext(&home, &away) == 0);
+}
+
+FRAME static void check_and_pause(void) {
+  void *frames[4];
+  CHECK(shstk_capture(frames, 4) == 2);
+  pause_for_good();
+}
+
+CASE(many_contexts_have_traces_and_take_few_mappings) {
+  const size_t count = 100000, size = 4096;
+  char *stacks = malloc(count * size);
+  for (size_t i = 0; i < count; i++)
+    start_context(stacks + i * 7919 % count * size, size, check_and_pause);
+  CHECK(count_mappings() < 500);
   free(stacks);
+}
+
+CASE(a_tiny_stack_is_not_overrun) {
+  static struct {
+    char neighbour[8192], stack[1024];
+  } memory;
+  start_context(shared_stack, sizeof shared_stack, pause_for_good); /* The loader binds the calls. */
+  memset(memory.neighbour, 'x', sizeof memory.neighbour);
+  start_context(memory.stack, sizeof memory.stack, pause_for_good);
+  CHECK(swapcontext(&home, &away) == 0);
+  CHECK(!memcmp(memory.neighbour, memory.neighbour + 1, sizeof memory.neighbour - 1));
+}
+
+FRAME static void *check_in_thread(void *unused) {
+  descend(3000, note_depth);
+  return unused;
+}
+
+CASE(a_thread_opens_no_file) {
+  struct sock_filter filter[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  };
+  CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+  CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, filter}) == 0);
+  pthread_t thread;
+  CHECK(pthread_create(&thread, NULL, check_in_thread, NULL) == 0);
+  CHECK(pthread_join(thread, NULL) == 0 && depth_at_bottom > 3000);
+}
+
+FRAME static void *stay(void *arrived) {
+  sem_post(arrived);
+  for (;;)
+    pause();
+}
+
+static long mapped_pages(void) {
+  char text[64] = "";
+  int file = open("/proc/self/statm", O_RDONLY);
+  CHECK(read(file, text, sizeof text - 1) > 0 && close(file) == 0);
+  return strtol(text, NULL, 10);
+}
+
+CASE(threads_take_little_room_and_few_mappings) {
+  const int count = 2000, stack_pages = 16;
+  sem_t arrived;
+  sem_init(&arrived, 0, 0);
+  pthread_attr_t small;
+  pthread_attr_init(&small);
+  pthread_attr_setstacksize(&small, stack_pages * 4096);
+  long pages = mapped_pages();
+  for (int i = 0; i < count; i++) {
+    pthread_t thread;
+    CHECK(pthread_create(&thread, &small, stay, &arrived) == 0 && sem_wait(&arrived) == 0);
+  }
+  CHECK(count_records() == count + 1 && count_mappings() < 2 * count + 300);
+  CHECK(mapped_pages() - pages < count * stack_pages * 5 / 4);
+}
+
+FRAME static void do_nothing(void) {
+  NO_TAIL_CALL;
+}
+
+FRAME static int call_often(void *times) {
+  for (long i = 0; i < (long)times; i++)
+    descend((int)(i % 7), do_nothing);
+  return 3;
+}
+
+FRAME static int check_child(void *unused) {
+  (void)unused;
+  void *frames[8];
+  _exit(shstk_capture(frames, 8) == 2 ? 3 : 1);
+}
+
+static void wait_for_clone(pid_t child) {
+  int status;
+  CHECK(waitpid(child, &status, 0) == child && WIFEXITED(status) && WEXITSTATUS(status) == 3);
+}
+
+/* The child shares the thread's storage, and has a stack above or below its parent's. */
+CASE(clone_that_shares_memory) {
+  _Alignas(16) char higher[sizeof shared_stack];
+  for (int i = 0; i < 2; i++) {
+    char *top = (i ? higher : shared_stack) + sizeof shared_stack;
+    wait_for_clone(clone(check_child, top, CLONE_VM | CLONE_VFORK | SIGCHLD, NULL));
+    CHECK_TRACE();
+  }
+  for (int i = 0; i < 2; i++) {
+    char *top = (i ? higher : shared_stack) + sizeof shared_stack;
+    pid_t child = clone(call_often, top, CLONE_VM | SIGCHLD, (void *)100000);
+    call_often((void *)100000);
+    wait_for_clone(child);
+  }
 }
 
 static ucontext_t tenants[2];

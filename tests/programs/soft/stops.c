@@ -47,6 +47,22 @@ FRAME static void crash_after_jump(const char *bad) {
   __asm__ volatile("");
 }
 
+static jmp_buf *innermost;
+
+FRAME static void parse(void) {
+  char field[32], *volatile cursor = field;
+  memset(cursor, 'J', (size_t)((char *)(innermost + 1) - field));
+  __asm__ volatile("" ::: "memory");
+  longjmp(*innermost, 1);
+}
+
+FRAME static void protect(void) {
+  jmp_buf handler;
+  innermost = &handler;
+  if (!setjmp(handler))
+    parse();
+}
+
 int main(int argc, char **argv) {
   const char *how = argc > 1 ? argv[1] : "";
   if (strcmp(how, "handler") == 0) {
@@ -60,6 +76,8 @@ int main(int argc, char **argv) {
     pivot(1 << 16);
   } else if (strcmp(how, "jump") == 0) {
     crash_after_jump((char *)8);
+  } else if (strcmp(how, "jmp_buf") == 0) {
+    protect();
   }
   redirect();
   return 0;

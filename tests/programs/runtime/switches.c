@@ -1,0 +1,252 @@
+/* Correct programs that no shadow stack can follow. Each must run to its end, on either kind. Built
+ * without -fcf-protection. */
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "case.h"
+
+#define STACK_BYTES ((size_t)1 << 15)
+#define SAVED_WORDS 6
+
+/* Saves the registers on this stack and its pointer in `*from`. Goes on from `to`, by a return. */
+void switch_stacks(void **from, void *to);
+__asm__(".text\n.type switch_stacks, @function\nswitch_stacks:\n"
+        ".irp r, rbx, rbp, r12, r13, r14, r15; push %\\r; .endr\n"
+        "mov %rsp, (%rdi); mov %rsi, %rsp\n"
+        ".irp r, r15, r14, r13, r12, rbp, rbx; pop %\\r; .endr\n"
+        "ret\n.size switch_stacks, . - switch_stacks");
+
+static void *main_sp, *fiber_sp;
+static int steps;
+
+static void *prepare(char *stack, void (*function)(void)) {
+  void **top = (void **)(stack + STACK_BYTES) - 2;
+  *top = (void *)function;
+  return top - SAVED_WORDS;
+}
+
+FRAME static void yield(void) {
+  steps++;
+  switch_stacks(&fiber_sp, main_sp);
+  NO_TAIL_CALL;
+}
+
+FRAME static void fiber(void) {
+  for (int depth = 0;; depth++)
+    descend(depth, yield);
+}
+
+FRAME static void resume(void) {
+  switch_stacks(&main_sp, fiber_sp);
+  NO_TAIL_CALL;
+}
+
+FRAME static void run_fiber_on(char *stack) {
+  fiber_sp = prepare(stack, fiber);
+  for (int depth = 0; depth < 5; depth++)
+    descend(depth, resume);
+  CHECK(steps == 5);
+}
+
+static void blame_oneself(int number) {
+  _exit(number);
+}
+
+CASE(fiber_on_the_heap) {
+  handle(SIGSEGV, blame_oneself, 0);
+  run_fiber_on(aligned_alloc(16, STACK_BYTES));
+}
+
+CASE(fiber_in_a_local_array) {
+  _Alignas(16) char stack[STACK_BYTES];
+  run_fiber_on(stack);
+}
+
+static void *run_fiber_in_thread(void *stack) {
+  steps = 0;
+  run_fiber_on(stack);
+  return NULL;
+}
+
+/* A new mapping lies next to the threads' own stacks. */
+CASE(fibers_in_two_threads) {
+  for (int i = 0; i < 2; i++) {
+    pthread_t thread;
+    void *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(pthread_create(&thread, NULL, run_fiber_in_thread, stack) == 0);
+    CHECK(pthread_join(thread, NULL) == 0);
+  }
+  run_fiber_in_thread(aligned_alloc(16, STACK_BYTES));
+}
+
+/* Continuations: the stack is copied out, and later put back under a longjmp. */
+static struct continuation {
+  jmp_buf registers;
+  char *low, bytes[STACK_BYTES];
+} continuations[2];
+static char *stack_base;
+
+FRAME static bool call_with_continuation(struct continuation *saved) {
+  saved->low = (char *)__builtin_frame_address(0) - 256;
+  if (_setjmp(saved->registers))
+    return true;
+  memcpy(saved->bytes, saved->low, (size_t)(stack_base - saved->low));
+  return false;
+}
+
+/* It runs well below the part of the stack that it puts back. */
+FRAME static void reinstate(struct continuation *saved) {
+  memcpy(saved->low, saved->bytes, (size_t)(stack_base - saved->low));
+  _longjmp(saved->registers, 1);
+}
+
+FRAME static void step_aside_and_reinstate(struct continuation *saved) {
+  char room[4096];
+  __asm__ volatile("" : : "r"(room) : "memory");
+  reinstate(saved);
+  __asm__ volatile("" : : "r"(room) : "memory");
+}
+
+FRAME static void visit(int which, bool saving) {
+  if (saving && call_with_continuation(&continuations[which]))
+    steps += which + 1;
+  if (!saving)
+    step_aside_and_reinstate(&continuations[which]);
+  NO_TAIL_CALL;
+}
+
+/* The three calls have one slot, and each its own return address. */
+FRAME static void visit_again(void) {
+  static int rounds;
+  visit(0, true);
+  visit(1, true);
+  if (rounds < 2)
+    visit(rounds++, false);
+  NO_TAIL_CALL;
+}
+
+CASE(continuations_by_copying) {
+  stack_base = __builtin_frame_address(0);
+  visit_again();
+  CHECK(steps == 3);
+}
+
+/* Coroutines that take turns on one stack. They differ only in where `take_turn` was called. */
+static _Alignas(16) char shared[STACK_BYTES];
+
+FRAME static void take_turn(void) {
+  switch_stacks(&fiber_sp, main_sp);
+  NO_TAIL_CALL;
+}
+
+FRAME static void tenant(void) {
+  for (;;) {
+    take_turn();
+    steps += 1;
+    take_turn();
+    steps += 10;
+  }
+}
+
+CASE(coroutines_that_share_a_stack) {
+  static struct {
+    void *sp;
+    char bytes[STACK_BYTES];
+  } tenants[2];
+  for (int turn = 0; turn < 7; turn++) {
+    __typeof__(&tenants[0]) next = &tenants[turn < 2 ? 0 : turn % 2];
+    memcpy(shared, next->bytes, STACK_BYTES);
+    fiber_sp = next->sp ?: prepare(shared, tenant);
+    switch_stacks(&main_sp, fiber_sp);
+    next->sp = fiber_sp;
+    memcpy(next->bytes, shared, STACK_BYTES);
+  }
+  CHECK(steps == 22 + 1);
+}
+
+FRAME static void count(void) {
+  steps++;
+}
+
+void call_by_retpoline(void (*function)(void));
+void call_by_push_and_return(void (*function)(void));
+__asm__(".text\ncall_by_retpoline: .cfi_startproc; call 2f\n"
+        "1: pause; lfence; jmp 1b\n"
+        "2: .cfi_adjust_cfa_offset 8; mov %rdi, (%rsp); ret; .cfi_endproc\n"
+        "call_by_push_and_return: push %rdi; ret");
+
+CASE(retpoline) {
+  call_by_retpoline(count);
+  CHECK(steps == 1);
+}
+
+CASE(return_as_a_jump) {
+  call_by_push_and_return(count);
+  CHECK(steps == 1);
+}
+
+FRAME static void deoptimize(void) {
+  ((char *volatile *)__builtin_frame_address(0))[1] += 7;
+}
+
+/* Generated code calls a helper, and is to go on somewhere else. */
+CASE(jit_rewrites_a_return_address) {
+  static const char code[] = "\x50\xff\xd7"              /* push %rax; call *%rdi */
+                             "\xb8\1\0\0\0\x59\xc3"      /* mov $1, %eax; pop %rcx; ret */
+                             "\xb8\2\0\0\0\x59\xc3";     /* the same with 2 */
+  char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  memcpy(page, code, sizeof code);
+  if (hardware_is_on()) /* To a software stack, an instrumented helper's slot is not the JIT's. */
+    CHECK(((int (*)(void (*)(void)))page)(deoptimize) == 2);
+}
+
+static void *target[5];
+
+FRAME static void leap(void) {
+  __builtin_longjmp(target, 1);
+}
+
+FRAME static void catch_many(int count) {
+  for (volatile int i = 0; i < count; i++)
+    if (!__builtin_setjmp(target))
+      descend(20, leap);
+}
+
+/* The loop leaves three times as many dead entries as the shadow stack holds. */
+CASE(loop_that_never_returns_past_its_jumps) {
+  catch_many(1);
+  catch_many(150000);
+}
+
+static char *volatile page;
+
+static void open_page(int number) {
+  CHECK(mprotect(page, 4096, PROT_READ | PROT_WRITE) == 0);
+  steps = number;
+}
+
+static void *unblock_and_fault(void *unused) {
+  uint64_t none = 0;
+  CHECK(syscall(SYS_rt_sigprocmask, SIG_SETMASK, &none, NULL, sizeof none) == 0);
+  *(volatile char *)page = 1;
+  return unused;
+}
+
+/* As Go does: a thread starts with every signal blocked, and unblocks them behind libc's back. */
+CASE(thread_that_unblocks_by_a_system_call) {
+  run_fiber_on(aligned_alloc(16, STACK_BYTES));
+  page = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  handle(SIGSEGV, open_page, 0);
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, NULL);
+  pthread_t thread;
+  CHECK(pthread_create(&thread, NULL, unblock_and_fault, NULL) == 0);
+  CHECK(pthread_join(thread, NULL) == 0 && steps == SIGSEGV);
+}

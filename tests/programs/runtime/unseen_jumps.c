@@ -1,0 +1,199 @@
+/* Jumps up a thread's own chain that the runtime cannot wrap. Built without -fcf-protection, so that
+ * __builtin_longjmp leaves the shadow stack behind. */
+#include <dlfcn.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "case.h"
+
+static __thread void *target[5];
+
+FRAME static void leap(void) {
+  __builtin_longjmp(target, 1);
+}
+
+FRAME static void catch_from(int depth) {
+  if (!__builtin_setjmp(target))
+    descend(depth, leap);
+  NO_TAIL_CALL;
+}
+
+FRAME static void catch_and_check(void) {
+  for (int depth = 0; depth < 700; depth += 230) {
+    catch_from(depth);
+    CHECK_TRACE();
+  }
+}
+
+CASE(builtin_longjmp) {
+  descend(3, catch_and_check);
+}
+
+static void *catch_in_thread(void *unused) {
+  catch_and_check();
+  NO_TAIL_CALL;
+  return unused;
+}
+
+CASE(in_a_thread_and_a_child) {
+  catch_and_check();
+  pthread_t thread;
+  CHECK(pthread_create(&thread, NULL, catch_in_thread, NULL) == 0);
+  CHECK(pthread_join(thread, NULL) == 0 && status_of(catch_and_check) == 0);
+}
+
+/* The dead entries are the same as the live ones. */
+FRAME static void recurse(int depth, int catcher) {
+  if (depth == 0)
+    leap();
+  if (depth != catcher || !__builtin_setjmp(target))
+    recurse(depth - 1, catcher);
+  if (depth > catcher)
+    CHECK_TRACE();
+  NO_TAIL_CALL;
+}
+
+CASE(out_of_a_recursion) {
+  for (int catcher = 1; catcher < 20; catcher += 3)
+    recurse(20, catcher);
+}
+
+/* The kernel's form of an action, so that a counter can go in front of the runtime's handler. */
+static struct {
+  void (*handler)(int, siginfo_t *, void *);
+  unsigned long rest[3];
+} runtimes;
+static int faults;
+
+static void count_fault(int number, siginfo_t *info, void *context) {
+  faults += info->si_code != SI_TIMER;
+  runtimes.handler(number, info, context);
+}
+
+CASE(one_signal_a_jump) {
+  CHECK(syscall(SYS_rt_sigaction, SIGSEGV, NULL, &runtimes, 8) == 0);
+  __typeof__(runtimes) counting = runtimes;
+  counting.handler = count_fault;
+  CHECK(syscall(SYS_rt_sigaction, SIGSEGV, &counting, NULL, 8) == 0);
+  for (int i = 0; i < 50; i++) {
+    catch_from(300);
+    recurse(40, 25);
+  }
+  CHECK(faults == 100);
+}
+
+static void blame_oneself(int number) {
+  _exit(number);
+}
+
+FRAME static void leap_from_handler(int number) {
+  (void)number;
+  descend(2, leap);
+}
+
+FRAME static void catch_from_handler(void) {
+  if (!__builtin_setjmp(target))
+    raise(SIGUSR1);
+  NO_TAIL_CALL;
+}
+
+CASE(with_handlers) {
+  static char stack[1 << 16];
+  use_alternate_stack(stack, sizeof stack);
+  handle(SIGSEGV, blame_oneself, SA_ONSTACK);
+  handle(SIGUSR1, leap_from_handler, SA_ONSTACK | SA_NODEFER);
+  catch_and_check();
+  catch_from_handler();
+  CHECK_TRACE();
+}
+
+/* Returns past a call that ended in a jump, with the flags and the scratch registers set. Then gives
+ * their sum, with the carry. */
+long sum_after_return(void);
+__asm__(".text\n"
+        "1: pop %rax; jmp *%rax\n"
+        "2: .cfi_startproc; call 1b\n"
+        "mov $1, %r10; mov $20, %r11; mov $300, %rcx; mov $4000, %rax; stc; ret $8; .cfi_endproc\n"
+        "sum_after_return: .cfi_startproc; push %rax; .cfi_adjust_cfa_offset 8; call 2b\n"
+        ".cfi_adjust_cfa_offset -8; adc %r10, %rax; add %r11, %rax; add %rcx, %rax; ret\n"
+        ".cfi_endproc");
+
+CASE(registers_are_kept) {
+  CHECK(sum_after_return() == 4322);
+  CHECK_TRACE();
+}
+
+/* libc's own function, as a library with RTLD_DEEPBIND or in another namespace gets it. */
+static void *unwrapped(const char *name) {
+  return dlsym(dlopen("libc.so.6", RTLD_NOW | RTLD_NOLOAD), name);
+}
+
+static ucontext_t earlier;
+
+FRAME static void go_back(void) {
+  ((int (*)(const ucontext_t *))unwrapped("setcontext"))(&earlier);
+  NO_TAIL_CALL;
+}
+
+CASE(unwrapped_setcontext) {
+  static volatile int rounds;
+  int (*get)(ucontext_t *) = unwrapped("getcontext");
+  int (*set)(const ucontext_t *) = unwrapped("setcontext");
+  get(&earlier);
+  CHECK_TRACE();
+  if (++rounds == 1)
+    set(&earlier);
+  if (rounds == 2)
+    descend(5, go_back);
+  CHECK(rounds == 3);
+}
+
+CASE(unwrapped_vfork) {
+  pid_t child = ((pid_t(*)(void))unwrapped("vfork"))();
+  if (child == 0)
+    _exit(5);
+  int status;
+  CHECK(waitpid(child, &status, 0) == child && WEXITSTATUS(status) == 5);
+  CHECK_TRACE();
+}
+
+static void call_library(void *library) {
+  CHECK(library);
+  for (int i = 0; i < 3; i++) {
+    CHECK(((int (*)(int))dlsym(library, "recover"))(i * 5) == 42);
+    CHECK_TRACE();
+  }
+}
+
+CASE(library_with_deepbind) {
+  call_library(dlopen("./jumper.so", RTLD_NOW | RTLD_DEEPBIND));
+}
+
+CASE(library_in_another_namespace) {
+  call_library(dlmopen(LM_ID_NEWLM, "./jumper.so", RTLD_NOW));
+}
+
+FRAME static int logged_frames(void) {
+  static char text[1 << 14];
+  int count = 0;
+  CHECK(shstk_format_trace(text, sizeof text, NULL) > 0);
+  for (const char *at = text; (at = strstr(at + 1, "{{{bt:"));)
+    count++;
+  return count;
+}
+
+CASE(a_log_leaves_dead_entries_out) {
+  catch_from(1);
+  int before = logged_frames();
+  if (!__builtin_setjmp(target))
+    descend(5, leap);
+  CHECK(logged_frames() == before);
+}

@@ -1,0 +1,19 @@
+/* Clang gives a naked function an entry hook, though it has no frame. */
+#include <shstk.h>
+#include <stdio.h>
+
+__attribute__((naked, noinline)) static long add(long a, long b) {
+  __asm__("lea (%rdi, %rsi), %rax; ret");
+}
+
+/* As a coroutine starts: with no frame pointer, and the stack aligned the other way. */
+__attribute__((naked, noinline)) static long add_from_assembly(long (*function)(long, long)) {
+  __asm__("push %rbp; push %rbp; xor %ebp, %ebp; mov %rdi, %rax; mov $20, %edi; mov $30, %esi\n"
+          "call *%rax; pop %rbp; pop %rbp; ret");
+}
+
+int main(void) {
+  void *frames[8];
+  printf("%ld %ld ", add(2, 3), add_from_assembly(add));
+  printf("%zu frames\n", shstk_capture(frames, 8));
+}

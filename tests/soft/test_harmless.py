@@ -1,0 +1,95 @@
+"""A correct program runs the same with a software stack."""
+
+import re
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from support import cases
+from support.runtime import compile_linked, compile_soft, pkg_config, soft_package
+from support.tools import BUILD, PROGRAMS, compile_program, missing, need, run
+
+SWITCHES = ("switches.c",)
+
+
+@pytest.fixture(scope="module", params=["gcc -O0", "gcc -O2", "clang -O2"])
+def switches(request, tmp_path_factory):
+    compiler, level = request.param.split()
+    folder = tmp_path_factory.mktemp("switches")
+    package = soft_package(compiler)
+    flags = [level, *pkg_config("--cflags", package)]
+    objects = cases.compile_cases(folder, *flags, sources=SWITCHES, compiler=compiler)
+    return cases.link_cases(objects, folder / "cases", package, compiler=compiler)
+
+
+@pytest.mark.parametrize("name", cases.names(SWITCHES))
+def test_switches_of_stacks_raise_no_alarm(switches, name):
+    result = run(switches, name)
+    assert (result.stdout, result.stderr) == ("passed without hardware\n", "")
+
+
+@pytest.mark.parametrize("name", ["coroutines_that_share_a_stack", "continuations_by_copying"])
+def test_strict_stops_them(switches, name):
+    command = [need("prlimit"), "--core=0", switches, name]
+    assert "stack smashed" in run(*command, env={"SHSTK_STRICT": "1"}, status=-signal.SIGABRT).stderr
+
+
+def test_greenlets_own_tests(tmp_path):
+    """Debian's package of it holds its source and its tests."""
+    installed = Path("/usr/lib/python3/dist-packages/greenlet")
+    package = shutil.copytree(installed, tmp_path / "greenlet") if installed.exists() else missing(installed)
+    (module,) = package.glob("_greenlet*.so")
+    flags = ["-O2", "-shared", "-fPIC", *pkg_config("--cflags", "python3")]
+    compile_soft(package / "greenlet.cpp", module, *flags, compiler="g++")
+    # The test of its version runs setup.py, which is not in the package.
+    (package / "tests" / "test_version.py").unlink()
+    suite = ["/usr/bin/python3", "-m", "unittest", "discover", "-t.", "-sgreenlet/tests"]
+    summary = run(*suite, cwd=tmp_path, timeout=600).stderr
+    assert int(re.search(r"^Ran (\d+) tests", summary, re.M)[1]) > 100
+
+
+def build_thunks(folder, level):
+    catcher = compile_program("soft/thunks.cc", folder / "catcher.o", level, "-c", "-DCATCHER")
+    return compile_soft("soft/thunks.cc", folder / "thunks", level, catcher)
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_thunk_after_an_exception_that_was_caught_unseen(tmp_path, level):
+    assert run(build_thunks(tmp_path, level)).stdout == "thunk 7\n"
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_naked_function_keeps_its_arguments(tmp_path, level):
+    program = compile_soft("soft/naked.c", tmp_path / "naked", level, compiler="clang")
+    assert run(program).stdout == "5 50 2 frames\n"
+
+
+def test_memcheck_is_silent(tmp_path):
+    memcheck = [need("valgrind"), "-q", "--error-exitcode=9"]
+    assert "==" not in run(*memcheck, build_thunks(tmp_path, "-O2")).stderr
+    for compiler in "g++", "clang++":
+        flags = ["-O2", "-gdwarf-4"]
+        program = compile_soft("soft/everyday.cc", tmp_path / "everyday", *flags, compiler=compiler)
+        assert run(*memcheck, program).stderr == ""
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_calls_that_ended_unseen_are_not_listed(tmp_path, compiler):
+    library = tmp_path / "library.so"
+    compile_soft("soft/escape.cc", library, "-O2", "-shared", "-fPIC", compiler=compiler)
+    host = compile_program("soft/escape.cc", tmp_path / "host", "-O2", "-DHOST", library)
+    for how in "throw clear", "throw keep", "jump clear", "jump keep":
+        for where in "log", "crash":
+            command = [need("prlimit"), "--core=0", host, *how.split(), where]
+            text = run(*command, env={"SHSTK_REPORT": "1", "SHSTK_SYMBOLIZER": ""}, status=None)
+            named = run(BUILD / "shstk-symbolize", input=text.stderr).stdout
+            assert re.findall(r"^#\d+ +\w+ in (\w+)", named, re.M) == ["note", "tick", "serve"]
+
+
+def test_the_hooks_of_the_first_release_still_work(tmp_path):
+    flags = ["-O2", "-fprofile", "-mfentry", "-minstrument-return=call"]
+    hooks = PROGRAMS / "soft" / "first_hooks.S"
+    program = compile_linked("soft/early.c", tmp_path / "early", *flags, hooks)
+    assert run(program).stdout == "resolved 3, constructed 2, in a thread 2\n"
