@@ -17,6 +17,12 @@
 #define SHSTK_ADDRESS(type) type *
 #endif
 
+#if defined __GNUC__ && __GNUC__ >= 8 || defined __clang__ && __clang_major__ >= 21
+#define SHSTK_NONSTRING __attribute__((__nonstring__))
+#else
+#define SHSTK_NONSTRING
+#endif
+
 #define SHSTK_REGISTRY_VERSION 1
 #define SHSTK_REGISTRY_MAGIC "SHSTKREG"
 #define SHSTK_SOFT_STACK_MAGIC "SHSTKSFT"
@@ -25,7 +31,7 @@
 
 /* Opens each block of the registry and each software stack, at a page boundary. */
 struct shstk_header {
-  char magic[8];
+  SHSTK_NONSTRING char magic[8];
   uint32_t version;
   uint32_t reserved;
   SHSTK_ADDRESS(void) self; /* the block's own address; elsewhere, these bytes are a mere copy */
@@ -37,6 +43,11 @@ struct shstk_header {
 #define SHSTK_SOFT_FREE UINT64_MAX
 /* Add this to a value in the second array to get the address of the return slot. */
 #define SHSTK_SOFT_SLOT_BIAS 8
+
+/* The one of a software stack's `internal` words that readers may use. It is not 0 once entries have
+ * been dropped with no jump seen, as when coroutines take turns on one stack. A slot may then
+ * rightly hold another return address than its entry: any that its function could be given. */
+#define SHSTK_SOFT_RESHUFFLED 2
 
 /* What the exit hook saw when it stopped the program. */
 struct shstk_mismatch {
@@ -57,7 +68,7 @@ struct shstk_soft_stack {
   SHSTK_ADDRESS(uint64_t) base;
   SHSTK_ADDRESS(uint64_t) floor; /* with top here the stack is full, and newer calls are missing */
   struct shstk_mismatch mismatch;
-  uint64_t internal[6]; /* for the runtime alone */
+  uint64_t internal[6]; /* for the runtime alone, but see SHSTK_SOFT_RESHUFFLED */
   uint64_t reserved[13];
 };
 

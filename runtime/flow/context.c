@@ -8,6 +8,7 @@
 #include "runtime/flow/flow.h"
 #include "runtime/offsets.h"
 #include "runtime/signals/signals.h"
+#include "runtime/soft/soft.h"
 
 #define REGISTER_AT(name) offsetof(ucontext_t, uc_mcontext.gregs[REG_##name]) == UC_##name
 _Static_assert(REGISTER_AT(R8) && REGISTER_AT(R9) && REGISTER_AT(R12) && REGISTER_AT(R13) &&
@@ -100,6 +101,8 @@ static bool find_destination(const ucontext_t *registers, struct destination *to
   to->context = shstk_context_open(saved->low, saved->high);
   if (!to->context)
     return false;
+  if (saved->context && to->context->soft)
+    soft_note_reshuffle(to->context->soft);
   if (saved->context || !we_lead_hardware())
     return true;
   if (!provide_shadow_stack(to->context))

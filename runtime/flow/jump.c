@@ -117,8 +117,9 @@ static bool leads_nowhere(const struct buffer *buffer, const struct destination 
   return !shstk_readable(to->pc) || !(shstk_readable(to->sp) || shstk_readable(to->sp - 1));
 }
 
-/* The jump could only crash, and would take the stack pointer with it. */
-static _Noreturn __attribute__((noinline)) void refuse_jump(const struct buffer *buffer) {
+/* The jump could only crash, and would take the stack pointer with it. Readers know this stop by
+ * the function's name, which is exported so that it outlives stripping. */
+EXPORTED _Noreturn __attribute__((noinline)) void _shstk_debug_refuse_jump(const struct buffer *buffer) {
   struct message message = {0};
   shstk_message_add(&message, "shstk: longjmp would go nowhere: the jmp_buf at ");
   shstk_message_add_address(&message, (uintptr_t)buffer);
@@ -169,7 +170,7 @@ void shstk_jump_prepare(struct buffer *buffer, int value, jump_function *real, u
   if ((ssp || shstk_soft_current) && leads_nowhere(buffer, &jump.to)) {
     if (shstk_process.unchecked)
       return;
-    refuse_jump(buffer);
+    _shstk_debug_refuse_jump(buffer);
   }
   shstk_self.refused_at = 0;
   shstk_signal_stack_take_back(NULL);

@@ -39,7 +39,7 @@ static uintptr_t enter_other_context(struct context *from, struct destination *t
 void shstk_context_reshuffled(void) {
   shstk_self.reshuffled = true;
   if (current_context()->soft)
-    current_context()->soft->internal[SOFT_LOSSY] = true;
+    soft_note_reshuffle(current_context()->soft);
 }
 
 void shstk_transfer(struct destination *to, void (*land)(void *), void *argument) {

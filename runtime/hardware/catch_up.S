@@ -2,8 +2,8 @@
 
 /* Takes the place of a RET that faulted. The stack holds a shadow stack pointer, and above it an
  * address. Pops the shadow stack to the one and jumps to the other. Every register is kept, and the
- * flags, for a caller may know that its callee spares them. Debuggers break here to learn that the
- * fault was put right. */
+ * flags, for a caller may know that its callee spares them. The GDB extension knows the runtime by
+ * this name. */
 EXPORTED _shstk_debug_recovered
 	.cfi_adjust_cfa_offset 8
 	pushfq

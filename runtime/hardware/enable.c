@@ -93,7 +93,7 @@ static __attribute__((noinline)) int turn_on(void) {
     error = shstk_hardware_turn_on(callers.addresses, callers.capacity);
     if (!error) {
       shstk_self.stack_top = callers.last_sp;
-      shstk_self.switched_off = (struct shstk_switched_off){SHSTK_OFF_NEVER};
+      shstk_self.switched_off = (struct shstk_switched_off){.reason = SHSTK_OFF_NEVER};
       shstk_region_adopt(read_ssp() + size);
     }
     shstk_signals_restore(mask);

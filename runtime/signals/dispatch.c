@@ -91,7 +91,7 @@ static void decide(void *argument) {
   struct delivery *delivery = argument;
   int number = delivery->number;
   siginfo_t *info = delivery->info;
-  struct refusal refusal = {SHSTK_CAUSE_NONE};
+  struct refusal refusal = {.cause = SHSTK_CAUSE_NONE};
   if (shstk_overflow_watch_tick(info, delivery->context))
     return;
   if (may_be_refusal(info) && !shstk_process.guarding)

@@ -156,7 +156,7 @@ void shstk_soft_enter(uintptr_t mark, const uint8_t *pc) {
   uintptr_t slot = mark + SHSTK_SOFT_SLOT_BIAS + (is_pop_r10(pc) ? sizeof(void *) : 0);
   uint64_t *live = past_abandoned_unseen(stack, slot + sizeof(void *));
   if (live > stack->top) {
-    stack->internal[SOFT_LOSSY] = true; /* it may have been a switch of stacks, not a jump */
+    soft_note_reshuffle(stack); /* it may have been a switch of stacks, not a jump */
     drop_to(stack, live);
   }
   /* While slots are out of order, the fast path could not tell that a jump has left the handler. */
@@ -211,7 +211,7 @@ bool shstk_soft_exit(uintptr_t mark, const uint8_t *pc) {
     return !stack->internal[SOFT_LOSSY] && newest < stack->base &&
            judge(stack, pc, slot, NULL, *newest);
   if (entry != newest)
-    stack->internal[SOFT_LOSSY] = true;
+    soft_note_reshuffle(stack);
   drop_to(stack, entry);
   if (*entry != *(const uint64_t *)slot)
     return judge(stack, pc, slot, entry, *entry);

@@ -21,7 +21,7 @@ static bool is_innocent(const struct shstk_soft_stack *stack, const struct wrong
   uintptr_t pc = (uintptr_t)wrong->mismatch.pc, found = (uintptr_t)wrong->mismatch.found;
   if (wrong->misplaced)
     return shstk_may_be_code(found);
-  bool may_be_anothers = (stack->internal[SOFT_LOSSY] && !shstk_process.strict) || is_thunk(pc);
+  bool may_be_anothers = (stack->internal[SOFT_RESHUFFLED] && !shstk_process.strict) || is_thunk(pc);
   return may_be_anothers && shstk_may_return_to(pc, found);
 }
 

@@ -12,7 +12,8 @@
 enum soft_word {
   SOFT_READY,   /* the lowest entry that has been marked free; pages below it are untouched */
   SOFT_CROSSED, /* a handler on an alternate stack has pushed slots that lie above older ones */
-  SOFT_LOSSY,   /* a live function may lack its entry */
+  SOFT_RESHUFFLED = SHSTK_SOFT_RESHUFFLED,
+  SOFT_LOSSY,   /* a live function may lack its entry, for that reason or another */
   SOFT_OLDER,   /* the smaller stack that this one has replaced */
 };
 
@@ -41,6 +42,10 @@ void shstk_soft_stack_close(struct shstk_soft_stack *stack);
 
 static inline uintptr_t soft_slot(const struct shstk_soft_stack *stack, const uint64_t *entry) {
   return *(const uint64_t *)((const char *)entry + stack->slot_offset) + SHSTK_SOFT_SLOT_BIAS;
+}
+
+static inline void soft_note_reshuffle(struct shstk_soft_stack *stack) {
+  stack->internal[SOFT_RESHUFFLED] = stack->internal[SOFT_LOSSY] = true;
 }
 
 /* Whether it is plain that no entry from `top` on was abandoned, for code that runs at `sp`. */

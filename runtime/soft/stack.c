@@ -15,8 +15,7 @@ _Static_assert(sizeof(struct vector_state) <= SOFT_SMALLEST_BYTES, "a new stack 
 /* Enough for 1 GiB of the smallest frames. */
 #define LARGEST_BYTES ((size_t)1 << 30)
 
-/* The first eight bytes of a string, as one word. */
-#define WORD_OF(text) (*(const uint64_t __attribute__((may_alias, aligned(1))) *)(text))
+typedef uint64_t __attribute__((may_alias, aligned(1))) eight_bytes_t;
 
 static uint64_t no_entry;
 struct shstk_soft_stack shstk_soft_idle = {.top = &no_entry, .limit = &no_entry, .base = &no_entry};
@@ -40,7 +39,7 @@ static struct shstk_soft_stack *lay_out(struct shstk_soft_stack *stack, size_t s
   stack->header.version = SHSTK_REGISTRY_VERSION;
   stack->header.self = stack;
   stack->header.size = size;
-  words_of(stack)[0] = WORD_OF(SHSTK_SOFT_STACK_MAGIC);
+  words_of(stack)[0] = *(const eight_bytes_t *)SHSTK_SOFT_STACK_MAGIC;
   return stack;
 }
 
@@ -98,6 +97,7 @@ static void copy_entries(const struct shstk_soft_stack *from, struct shstk_soft_
   to->limit = to->top;
   to->internal[SOFT_READY] = (uintptr_t)to->top;
   to->internal[SOFT_CROSSED] = from->internal[SOFT_CROSSED];
+  to->internal[SOFT_RESHUFFLED] = from->internal[SOFT_RESHUFFLED];
   to->internal[SOFT_LOSSY] = from->internal[SOFT_LOSSY];
 }
 

@@ -13,11 +13,14 @@ SOURCES = ("enabling.c",)
 FIRST_FRAME = "runtime/first_frame.c"
 
 
-@pytest.fixture(scope="module", params=["dynamic", "static"])
+@pytest.fixture(scope="module", params=["dynamic", "static", "static-cet"])
 def results(request, machine, tmp_path_factory):
     folder = tmp_path_factory.mktemp("enabling")
     objects = cases.compile_cases(folder, "-O2", sources=SOURCES)
-    flags = ["-static"] if request.param == "static" else []
+    flags = ["-static"] if request.param != "dynamic" else []
+    if request.param == "static-cet":
+        libraries = request.getfixturevalue("cet_glibc") / "usr" / "lib64"
+        flags += [f"-B{libraries}", f"-L{libraries}"]
     cases.link_cases(objects, folder / "cases", "shstk", *flags, compiler="gcc")
     return cases.run_each(machine, folder, "./cases", cases.names(SOURCES))
 

@@ -56,10 +56,10 @@ def java(source):
     [
         (ruby, "errors.rb", True),
         (ruby, "fibers.rb", False),
-        (php, "image.php", True),
-        (php, "fiber.php", False),
         (python, "greenlets.py", False),
         (go, "workers.go", False),
+        pytest.param(php, "image.php", True, marks=pytest.mark.slow),
+        pytest.param(php, "fiber.php", False, marks=pytest.mark.slow),
         pytest.param(node, "hot.js", False, marks=pytest.mark.slow),
         pytest.param(java, "Work.java", False, marks=pytest.mark.slow),
     ],

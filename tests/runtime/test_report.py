@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import re
+import shutil
 import signal
 
 import pytest
@@ -179,6 +180,18 @@ def test_report_fills_the_holes_of_a_software_stack(tmp_path, flags):
     assert names[names.index("abort_comparing") - 1].endswith("abort")
     assert names[-5:-1] == ["crash_in_callback", *CALLERS]
     assert any("qsort" in name for name in names)
+
+
+@pytest.mark.parametrize("how", ["delete_program", "move_code"])
+def test_the_program_keeps_its_names(soft, tmp_path, how):
+    report = run_here(shutil.copy(soft, tmp_path), how).stderr
+    assert functions(report)[:5] == ["null", how, *CALLERS]
+
+
+def test_report_has_the_function_whose_canary_failed(tmp_path):
+    program = compile_soft(SOURCE, tmp_path / "soft", "-O2", "-fstack-protector-all")
+    names = functions(run_here(program, "smash").stderr)
+    assert names[names.index("smash") - 1 :][:5] == ["__stack_chk_fail", "smash", *CALLERS]
 
 
 def test_report_without_a_shadow_stack(built):

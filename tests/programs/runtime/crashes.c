@@ -6,6 +6,8 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -148,6 +150,24 @@ FRAME static void small_alternate_stack(void) {
   NO_TAIL_CALL;
 }
 
+FRAME static void delete_program(void) {
+  unlink((const char *)getauxval(AT_EXECFN));
+  null();
+  NO_TAIL_CALL;
+}
+
+/* As helpers for huge pages do. */
+FRAME static void move_code(void) {
+  extern char _init[], etext[];
+  char *start = _init - (uintptr_t)_init % 4096;
+  size_t size = (size_t)(etext - start + 4095) / 4096 * 4096;
+  char *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  mprotect(memcpy(copy, start, size), size, PROT_READ | PROT_EXEC);
+  if (mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) == start)
+    null();
+  NO_TAIL_CALL;
+}
+
 FRAME static void blocked_smash(void) {
   sigset_t all;
   sigfillset(&all);
@@ -225,6 +245,8 @@ static const struct {
             WAY(switch_stack),
             WAY(crash_after_switch),
             WAY(crash_in_heir),
+            WAY(delete_program),
+            WAY(move_code),
             WAY(own_jump),
             WAY(crash_in_callback)};
 

@@ -2,8 +2,10 @@
 #include <errno.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -136,6 +138,44 @@ CASE(jump_to_before_enabling) {
   if (!setjmp(earlier))
     descend(4, enable_and_jump);
   CHECK_TRACE();
+}
+
+FRAME static void disable_and_jump(void) {
+  CHECK(shstk_disable() == 0);
+  longjmp(earlier, 1);
+}
+
+CASE(jump_after_disabling) {
+  enable();
+  if (!setjmp(earlier))
+    descend(4, disable_and_jump);
+  enable();
+}
+
+FRAME static void *stay(void *arrived) {
+  sem_post(arrived);
+  for (;;)
+    pause();
+}
+
+static long resident_pages(void) {
+  long mapped = 0, resident = 0;
+  FILE *file = fopen("/proc/self/statm", "r");
+  CHECK(fscanf(file, "%ld %ld", &mapped, &resident) == 2 && fclose(file) == 0);
+  return resident;
+}
+
+/* Linux 6.12 would give each shadow stack a huge page, which is 512 of these. */
+CASE(idle_threads_take_little_memory) {
+  sem_t arrived;
+  sem_init(&arrived, 0, 0);
+  enable();
+  long before = resident_pages();
+  for (int i = 0; i < 50; i++) {
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, stay, &arrived) == 0 && sem_wait(&arrived) == 0);
+  }
+  CHECK(resident_pages() - before < 50 * 20);
 }
 
 FRAME static void pause_once(void) {

@@ -1,4 +1,6 @@
 /* Threads and processes, and the registry's account of them. */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -6,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <threads.h>
@@ -120,6 +123,25 @@ CASE(process_fork) {
   }
   CHECK(exit_status(child) == 0 && count_records() == 4);
   dismiss(threads, 3);
+}
+
+FRAME static void *check_deep_down(void *unused) {
+  descend(600, check_record);
+  return unused;
+}
+
+CASE(thread_opens_no_file) {
+  struct sock_filter filter[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  };
+  CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+  CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, filter}) == 0);
+  pthread_t thread;
+  CHECK(pthread_create(&thread, NULL, check_deep_down, NULL) == 0);
+  CHECK(pthread_join(thread, NULL) == 0);
 }
 
 FRAME static int c11_thread(void *unused) {

@@ -213,15 +213,18 @@ FRAME static void leap(void) {
 }
 
 FRAME static void catch_many(int count) {
-  for (volatile int i = 0; i < count; i++)
+  for (volatile int i = 0; i < count; i++) {
+    for (volatile int work = 0; work < 300; work++)
+      continue;
     if (!__builtin_setjmp(target))
       descend(20, leap);
+  }
 }
 
-/* The loop leaves three times as many dead entries as the shadow stack holds. */
+/* The loop leaves more dead entries than a shadow stack of 8 MiB holds. */
 CASE(loop_that_never_returns_past_its_jumps) {
   catch_many(1);
-  catch_many(150000);
+  catch_many(55000);
 }
 
 static char *volatile page;

@@ -78,16 +78,44 @@ static void count_fault(int number, siginfo_t *info, void *context) {
   runtimes.handler(number, info, context);
 }
 
-CASE(one_signal_a_jump) {
+static void go_in_front(void (*handler)(int, siginfo_t *, void *)) {
   CHECK(syscall(SYS_rt_sigaction, SIGSEGV, NULL, &runtimes, 8) == 0);
-  __typeof__(runtimes) counting = runtimes;
-  counting.handler = count_fault;
-  CHECK(syscall(SYS_rt_sigaction, SIGSEGV, &counting, NULL, 8) == 0);
+  __typeof__(runtimes) ours = runtimes;
+  ours.handler = handler;
+  CHECK(syscall(SYS_rt_sigaction, SIGSEGV, &ours, NULL, 8) == 0);
+}
+
+CASE(one_signal_a_jump) {
+  go_in_front(count_fault);
   for (int i = 0; i < 50; i++) {
     catch_from(300);
     recurse(40, 25);
   }
   CHECK(faults == 100);
+}
+
+/* As a real processor may report a return to an address that is not canonical. */
+static void call_it_general_protection(int number, siginfo_t *info, void *context) {
+  info->si_code = SI_KERNEL;
+  runtimes.handler(number, info, context);
+}
+
+FRAME static void smash(void) {
+  ((volatile uint64_t *)__builtin_frame_address(0))[1] = 0x4141414141414141;
+}
+
+static void report_a_smash(void) {
+  CHECK(shstk_report_crashes("report") == 0);
+  go_in_front(call_it_general_protection);
+  smash();
+  NO_TAIL_CALL;
+}
+
+CASE(general_protection_at_a_return) {
+  char text[512] = "";
+  CHECK(setenv("SHSTK_SYMBOLIZER", "", 1) == 0 && WTERMSIG(status_of(report_a_smash)) == SIGSEGV);
+  CHECK(fread(text, 1, sizeof text - 1, fopen("report", "r")) > 0);
+  CHECK(strstr(text, "(SI_KERNEL)") && strstr(text, "overwritten with 0x4141414141414141"));
 }
 
 static void blame_oneself(int number) {

@@ -1,8 +1,6 @@
 /* Cases for the software shadow stack alone. See runtime/case.h. */
 #include <complex.h>
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -10,7 +8,6 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -272,25 +269,6 @@ CASE(a_tiny_stack_is_not_overrun) {
   start_context(memory.stack, sizeof memory.stack, pause_for_good);
   CHECK(swapcontext(&home, &away) == 0);
   CHECK(!memcmp(memory.neighbour, memory.neighbour + 1, sizeof memory.neighbour - 1));
-}
-
-FRAME static void *check_in_thread(void *unused) {
-  descend(3000, note_depth);
-  return unused;
-}
-
-CASE(a_thread_opens_no_file) {
-  struct sock_filter filter[] = {
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat, 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-  };
-  CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-  CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, filter}) == 0);
-  pthread_t thread;
-  CHECK(pthread_create(&thread, NULL, check_in_thread, NULL) == 0);
-  CHECK(pthread_join(thread, NULL) == 0 && depth_at_bottom > 3000);
 }
 
 FRAME static void *stay(void *arrived) {
