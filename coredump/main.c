@@ -53,7 +53,7 @@ static bool prepare(const struct options *options) {
 static bool open_analysis(struct run *run, struct error *error) {
   const struct options *options = &run->options;
   struct sym_options lookup = {options->sysroot, options->debug_dirs, options->debug_dir_count,
-                               &run->warnings};
+                               &run->warnings, &command_line_remedies};
   struct proc_path root;
   if (options->pid && !lookup.sysroot && proc_find_root(options->pid, &root))
     lookup.sysroot = root.text;

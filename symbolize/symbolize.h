@@ -4,6 +4,7 @@
 #define SYMBOLIZE_SYMBOLIZE_H
 
 #include "symbolize/base/error.h"
+#include "symbolize/base/remedies.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -17,11 +18,15 @@ struct sym_options {
   const char *const *debug_dirs; // searched before /usr/lib/debug
   size_t debug_dir_count;
   struct warnings *warnings; // told of each file that is missing, unreadable or of another build
+  const struct remedies *remedies; // or NULL for those of a command line
 };
 
 // The options are copied, but not the warnings, which must outlive the symbolizer.
 struct symbolizer *symbolizer_open(const struct sym_options *options, struct error *error);
 void symbolizer_close(struct symbolizer *symbolizer);
+
+// For the messages of all who use this symbolizer.
+const struct remedies *symbolizer_remedies(const struct symbolizer *symbolizer);
 
 // Opens a source file in the sysroot, or else on this machine. Returns the descriptor of a regular
 // file, or -1; never blocks.

@@ -48,6 +48,7 @@ static bool copy_options(struct symbolizer *symbolizer, const struct sym_options
       .debug_dirs = dirs,
       .debug_dir_count = options->debug_dir_count,
       .warnings = options->warnings ?: &symbolizer->unheard,
+      .remedies = options->remedies ?: &command_line_remedies,
   };
   return dirs && (!root_length || symbolizer->finder.options.sysroot);
 }
@@ -71,6 +72,10 @@ void symbolizer_close(struct symbolizer *symbolizer) {
   warnings_free(&symbolizer->unheard);
   pool_free(&symbolizer->pool);
   free(symbolizer);
+}
+
+const struct remedies *symbolizer_remedies(const struct symbolizer *symbolizer) {
+  return symbolizer->finder.options.remedies;
 }
 
 int symbolizer_open_source(struct symbolizer *symbolizer, const char *path) {

@@ -156,14 +156,15 @@ static void warn_of_program(const struct search *search, const struct sym_reques
                  options->sysroot ?: "");
   const char *loss = search->found.binary ? "only debug information" : "no names";
   if (request->build_id.size)
-    warnings_add(options->warnings,
-                 "%s for %s: %s; supply the file with build ID %s through --sysroot, --debug-dir "
-                 "or DEBUGINFOD_URLS",
-                 loss, request->path, cause.message, build_id_format(&request->build_id).text);
+    warnings_add(
+        options->warnings,
+        "%s for %s: %s; supply the file with build ID %s through %s, %s or DEBUGINFOD_URLS", loss,
+        request->path, cause.message, build_id_format(&request->build_id).text,
+        options->remedies->sysroot, options->remedies->debug_dir);
   else
     warnings_add(options->warnings,
-                 "%s for %s: %s, and its build ID is unknown; supply the file through --sysroot",
-                 loss, request->path, cause.message);
+                 "%s for %s: %s, and its build ID is unknown; supply the file through %s", loss,
+                 request->path, cause.message, options->remedies->sysroot);
 }
 
 struct found_file finder_find_program(struct finder *finder, const struct sym_request *request) {
@@ -242,10 +243,10 @@ struct found_file finder_find_debug_file(struct finder *finder, struct found_fil
   try_download(&search, DOWNLOAD_DEBUG_FILE);
   if (!search.found.binary && search.refusal.kind != ERROR_NONE)
     warnings_add(finder->options.warnings,
-                 "no debug information for %s: %s; supply the debug file%s%s through --debug-dir",
+                 "no debug information for %s: %s; supply the debug file%s%s through %s",
                  binary->path, search.refusal.message,
                  binary->build_id.size ? " with build ID " : "",
-                 build_id_format(&binary->build_id).text);
+                 build_id_format(&binary->build_id).text, finder->options.remedies->debug_dir);
   return search.found;
 }
 
@@ -303,10 +304,10 @@ struct found_file finder_find_supplement(struct finder *finder, struct found_fil
   if (!search.found.binary)
     warnings_add(finder->options.warnings,
                  "some names are missing from %s, which shares them through dwz with %s: %s; "
-                 "supply the file with build ID %s through --debug-dir",
+                 "supply the file with build ID %s through %s",
                  debug_file.binary->path, name,
                  search.refusal.kind != ERROR_NONE ? search.refusal.message : "that is missing",
-                 build_id_format(&search.build_id).text);
+                 build_id_format(&search.build_id).text, finder->options.remedies->debug_dir);
   return search.found;
 }
 
@@ -336,10 +337,11 @@ struct found_file finder_find_split_unit(struct finder *finder,
   if (!search.found.binary)
     warnings_add(finder->options.warnings,
                  "no inlined calls for part of %s: %s%s; put that file, or a .dwp file, beside the "
-                 "program or in a --debug-dir",
+                 "program, or supply it through %s",
                  request->program.binary->path,
                  search.refusal.kind != ERROR_NONE ? search.refusal.message : built,
-                 search.refusal.kind != ERROR_NONE ? "" : " is missing");
+                 search.refusal.kind != ERROR_NONE ? "" : " is missing",
+                 finder->options.remedies->debug_dir);
   return search.found;
 }
 

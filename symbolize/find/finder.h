@@ -7,7 +7,7 @@
 #include "symbolize/find/debuginfod.h"
 
 struct finder {
-  struct sym_options options; // its warnings are never NULL
+  struct sym_options options; // its warnings and remedies are never NULL
   struct downloader downloader;
 };
 
