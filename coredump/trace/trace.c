@@ -66,6 +66,7 @@ void trace_free(struct trace *trace) {
   free(trace->shadow.entries);
   free(trace->frames.items);
   free(trace->candidates.items);
+  free(trace->other_suspects);
   for (size_t kind = 0; kind < RIVAL_KINDS; kind++)
     free(trace->rivals[kind].sites);
 }

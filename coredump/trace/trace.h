@@ -28,6 +28,7 @@ struct shadow {
   uint64_t pointer;
   struct range region;   // where there is no pointer, and the registry says
   uint64_t refused_slot; // where the exit hook found a wrong return address; or 0
+  bool switched_off;     // the runtime did that to the thread's hardware shadow stack
   struct shadow_entry *entries;
   size_t count;
 };
@@ -118,6 +119,12 @@ struct suspect {
   uint64_t overrun; // at least this many bytes past its end
 };
 
+// How much of the stack the verdict rests on.
+struct coverage {
+  size_t checked; // return addresses that were compared with a shadow entry
+  size_t total;   // return addresses of the live frames
+};
+
 enum departure {
   DEPARTS_NOWHERE,
   DEPARTS_NO_FRAME_POINTER,
@@ -158,7 +165,10 @@ struct trace {
   char verdict_reason[200]; // where unknown
   struct refused_return refused;
   struct range overwritten;
-  struct suspect suspect;
+  struct coverage coverage;
+  struct suspect suspect;         // the likeliest
+  struct suspect *other_suspects; // further buffers that the evidence fits
+  size_t other_suspect_count;
 
   size_t compared; // how many frames; 0 if no comparison was made
   struct rival rivals[RIVAL_KINDS];
