@@ -64,6 +64,7 @@ static void read_command(struct target *target, const struct note *note) {
   if (note->size < sizeof info)
     return;
   memcpy(&info, note->data, sizeof info);
+  target->process_id = info.pr_pid;
   size_t length = strnlen(info.pr_psargs, sizeof info.pr_psargs);
   while (length && info.pr_psargs[length - 1] == ' ')
     length--;

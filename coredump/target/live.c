@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum {
@@ -90,33 +91,35 @@ static void copy_tail(struct live *live, struct range stack) {
 }
 
 static void copy_stacks(struct live *live, const struct thread *thread) {
-  const struct region *home = target_home_stack(live->target, thread);
+  struct range home = target_stack_range(live->target, thread);
   uint64_t pointer = thread->registers.value[DWARF_RSP];
   bool home_copied = false;
   for (int stacks = 0; stacks < MAX_STACKS_PER_THREAD; stacks++) {
     const struct region *region = target_region(live->target, pointer);
     if (!region)
       break;
-    uint64_t start = pointer - region->range.start > RED_ZONE_BYTES
-                         ? page_start(pointer - RED_ZONE_BYTES)
-                         : region->range.start;
-    uint64_t window = region == home ? HOME_STACK_WINDOW : OTHER_STACK_WINDOW;
-    home_copied |= region == home;
-    pointer =
-        find_interrupted_stack(copy_range(live, range_up_to(start, window, region->range.end)));
+    bool at_home = range_holds(home, pointer);
+    struct range stack = at_home ? home : region->range;
+    // A read stops at a guard, and one may lie just below, inside the mapping.
+    uint64_t start =
+        MAX(page_start(pointer - MIN(pointer, RED_ZONE_BYTES)), page_start(stack.start));
+    uint64_t window = at_home ? HOME_STACK_WINDOW : OTHER_STACK_WINDOW;
+    home_copied |= at_home;
+    pointer = find_interrupted_stack(copy_range(live, range_up_to(start, window, stack.end)));
   }
-  if (home && !home_copied)
-    copy_tail(live, home->range);
+  if (!home_copied)
+    copy_tail(live, home);
   // The stack protector's value. Only the first thread's is not at the top of its stack.
   uint64_t canary = thread->thread_pointer + CANARY_OFFSET;
-  if (target_region(live->target, canary) != home)
+  if (!range_holds(home, canary))
     copy_range(live, (struct range){canary, canary + WORD_BYTES});
 }
 
 // A file that was deleted, as by an upgrade, can still be opened through the process.
 static bool find_deleted_files(struct target *target, struct error *error) {
   pid_t tid = target->threads[0].tid;
-  const struct mapping *program = target_mapping(target, target->landmarks.entry);
+  const struct mapping *program = target_mapping(target, target->landmarks.entry)
+                                      ?: target_mapping(target, target->landmarks.program_headers);
   for (size_t i = 0; i < target->mapping_count; i++) {
     struct mapping *mapping = &target->mappings[i];
     char path[96];

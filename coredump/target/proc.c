@@ -127,6 +127,9 @@ void proc_read_identity(pid_t tid, struct target *target) {
   char vector[1024];
   target_set_landmarks(target, vector,
                        read_start(proc_path(tid, "auxv").text, vector, sizeof vector));
+  struct proc_status status;
+  if (proc_read_status(tid, &status))
+    target->process_id = status.process;
   char *command = target->command;
   size_t size = read_start(proc_path(tid, "cmdline").text, command, sizeof target->command);
   while (size && !command[size - 1])

@@ -107,16 +107,6 @@ struct mapping *target_mapping(const struct target *target, uint64_t address) {
   return RANGES_FIND(target->mappings, target->mapping_count, address);
 }
 
-const struct region *target_home_stack(const struct target *target, const struct thread *thread) {
-  // glibc puts a new thread's control block at the top of its stack, and a guard page below that.
-  const struct region *own = target_region(target, thread->thread_pointer);
-  const struct region *below = own ? target_region(target, own->range.start - 1) : NULL;
-  if (below && !below->writable && !target_mapping(target, below->range.start) &&
-      own->range.end - thread->thread_pointer <= 2 * (uint64_t)PAGE_BYTES)
-    return own;
-  return target_region(target, target->landmarks.main_stack);
-}
-
 static const uint8_t *cached_page(struct target *target, uint64_t address) {
   struct page_cache *cache = &target->cache;
   size_t slot = address / PAGE_BYTES % CACHED_PAGES;

@@ -80,6 +80,7 @@ struct target {
   size_t mapping_count;
   struct crash_signal signal;
   struct landmarks landmarks;
+  int32_t process_id;     // or 0 where unknown
   char command[81];       // the start of the command line
   const char *executable; // or NULL: a file that the user gave for the program
   bool truncated;
@@ -105,8 +106,10 @@ void target_sort(struct target *target);
 
 const struct region *target_region(const struct target *target, uint64_t address);
 struct mapping *target_mapping(const struct target *target, uint64_t address);
-// The stack that the thread started on, or NULL.
-const struct region *target_home_stack(const struct target *target, const struct thread *thread);
+// The stack that the thread started on, without its guard; empty where unknown.
+struct range target_stack_range(struct target *target, const struct thread *thread);
+// The region that holds it, or NULL. From glibc 2.42, neighbouring threads' stacks share one.
+const struct region *target_home_stack(struct target *target, const struct thread *thread);
 
 // All or nothing.
 bool target_read(struct target *target, uint64_t address, void *buffer, size_t size);
