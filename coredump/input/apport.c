@@ -87,7 +87,8 @@ struct stream *apport_open(struct stream *below) {
       stream->ended =
           !stream_fail(stream, ERROR_ABSENT,
                        "it is an apport report with no CoreDump field: it is truncated, "
-                       "or apport left the core out or has removed it");
+                       "or apport left the core out or has removed it; the cores of programs that "
+                       "belong to no package are in /var/lib/apport/coredump");
   }
   return stream;
 }

@@ -85,22 +85,19 @@ static void write_damage(struct json *json, const struct frame *frame) {
   }
 }
 
-static void write_suspect(struct json *json, const struct trace *trace) {
-  const struct sym_local *local = &trace->suspect.local;
-  if (!trace->suspect.found) {
-    json_null(json, "suspect");
-    return;
-  }
-  json_open_line(json, "suspect");
+static void write_suspect(struct json *json, const char *key, const struct trace *trace,
+                          const struct suspect *suspect) {
+  const struct sym_local *local = &suspect->local;
+  json_open_line(json, key);
   json_string(json, "variable", local->name);
   json_string(json, "function", local->function);
-  json_number(json, "frame", (int64_t)frame_own_number(&trace->frames.items[trace->suspect.frame]));
+  json_number(json, "frame", (int64_t)frame_own_number(&trace->frames.items[suspect->frame]));
   json_string(json, "type", local->type);
   json_address(json, "address", local->range.start);
   json_number(json, "size", (int64_t)range_size(local->range));
   json_string(json, "file", local->file);
   write_line_number(json, local->line);
-  json_number(json, "overrun", (int64_t)trace->suspect.overrun);
+  json_number(json, "overrun", (int64_t)suspect->overrun);
   json_close(json, '}');
 }
 
@@ -108,11 +105,20 @@ static void write_check(struct json *json, const struct trace *trace) {
   json_open(json, "check", '{');
   json_string(json, "verdict", words_verdicts[trace->verdict]);
   json_string(json, "reason", trace->verdict_reason);
+  json_number(json, "checked", (int64_t)trace->coverage.checked);
+  json_number(json, "total", (int64_t)trace->coverage.total);
   json_open(json, "damage", '[');
   for (size_t i = 0; i < trace->frames.count; i++)
     write_damage(json, &trace->frames.items[i]);
   json_close(json, ']');
-  write_suspect(json, trace);
+  if (trace->suspect.found)
+    write_suspect(json, "suspect", trace, &trace->suspect);
+  else
+    json_null(json, "suspect");
+  json_open(json, "other_suspects", '[');
+  for (size_t i = 0; i < trace->other_suspect_count; i++)
+    write_suspect(json, NULL, trace, &trace->other_suspects[i]);
+  json_close(json, ']');
   json_close(json, '}');
 }
 
