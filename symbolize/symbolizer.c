@@ -69,6 +69,7 @@ void symbolizer_close(struct symbolizer *symbolizer) {
     sym_file_destroy(symbolizer->answers[i].file);
   free(symbolizer->answers);
   downloader_close(&symbolizer->finder.downloader);
+  build_id_index_free(&symbolizer->finder.index);
   warnings_free(&symbolizer->unheard);
   pool_free(&symbolizer->pool);
   free(symbolizer);

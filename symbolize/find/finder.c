@@ -93,6 +93,20 @@ static void try_build_id(struct search *search, const char *suffix) {
     try_debug_dirs(search, path_format(".build-id/%.2s/%s%s", id.text, id.text + 2, suffix));
 }
 
+static void try_any_name(struct search *search, bool needs_code) {
+  struct finder *finder = search->finder;
+  if (search->found.binary || !search->build_id.size)
+    return;
+  // GDB passes the system's directory along with the user's.
+  for (size_t i = 0; !finder->indexed && i < finder->options.debug_dir_count; i++)
+    if (strcmp(finder->options.debug_dirs[i], SYSTEM_DEBUG_DIR) != 0)
+      build_id_index_add(&finder->index, finder->options.debug_dirs[i], finder->options.warnings);
+  finder->indexed = true;
+  ARRAY_FOR_EACH (file, finder->index.files, finder->index.count)
+    if (build_id_equal(&file->build_id, &search->build_id) && !(needs_code && file->lacks_code))
+      try_path(search, NULL, strdup(file->path));
+}
+
 static void try_download(struct search *search, enum download_kind kind) {
   struct finder *finder = search->finder;
   if (!search->found.binary)
@@ -139,10 +153,12 @@ static void try_program_elsewhere(struct search *search, const struct sym_reques
     try_path(search, search->finder->options.sysroot, strdup(path));
   try_build_id(search, "");
   try_debug_dirs(search, strdup(basename(path)));
+  try_any_name(search, true);
   if (!request->names_only)
     try_download(search, DOWNLOAD_EXECUTABLE);
   try_build_id(search, ".debug");
   try_debug_dirs(search, path_format("%s.debug", basename(path)));
+  try_any_name(search, false);
   try_download(search, DOWNLOAD_DEBUG_FILE);
   if (request->names_only)
     try_download(search, DOWNLOAD_EXECUTABLE);
@@ -240,6 +256,7 @@ struct found_file finder_find_debug_file(struct finder *finder, struct found_fil
     try_debug_dirs(&search, path_format("%s.debug", basename(binary->path)));
     try_debug_dirs(&search, strdup(basename(binary->path)));
   }
+  try_any_name(&search, false);
   try_download(&search, DOWNLOAD_DEBUG_FILE);
   if (!search.found.binary && search.refusal.kind != ERROR_NONE)
     warnings_add(finder->options.warnings,
@@ -300,6 +317,7 @@ struct found_file finder_find_supplement(struct finder *finder, struct found_fil
     try_debug_dirs(&search, strdup(below_debug_dir));
   try_beside(&search, debug_file, "", basename(name));
   try_debug_dirs(&search, strdup(basename(name)));
+  try_any_name(&search, false);
   try_download(&search, DOWNLOAD_DEBUG_FILE);
   if (!search.found.binary)
     warnings_add(finder->options.warnings,

@@ -4,11 +4,14 @@
 #define SYMBOLIZE_FIND_FINDER_H
 
 #include "symbolize/elf/binary.h"
+#include "symbolize/find/build_id_index.h"
 #include "symbolize/find/debuginfod.h"
 
 struct finder {
   struct sym_options options; // its warnings and remedies are never NULL
   struct downloader downloader;
+  bool indexed; // the debug directories are read when a search by name first fails
+  struct build_id_index index;
 };
 
 // A file, and where to look for its neighbours.
