@@ -1,7 +1,9 @@
 #include "coredump/report/printer.h"
 
 #include "coredump/report/words.h"
+#include "symbolize/base/array.h"
 #include "symbolize/base/text.h"
+#include "symbolize/find/paths.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -46,6 +48,8 @@ void print_word(const struct printer *printer, uint64_t word) {
 }
 
 void print_line_reference(const struct printer *printer, const char *file, unsigned line) {
+  AUTO_FREE char *shortened = path_shorten(file);
+  file = shortened ?: file;
   size_t length = strlen(printer->folder);
   bool is_below = length && strncmp(file, printer->folder, length) == 0 && file[length] == '/';
   print_text(printer, STYLE_FILE, is_below ? file + length + 1 : file);

@@ -25,31 +25,50 @@ static struct text next_word(struct text text) {
   return word;
 }
 
+// Only here can the log's quotes open or close a string: a path in markup may hold a bare one.
+static void copy_text(struct log_filter *filter, struct text text) {
+  quoting_advance(&filter->printer->quoting, text);
+  print_text(filter->printer, text);
+}
+
+static void warn_of_broken_markup(struct log_filter *filter, struct text text) {
+  if (filter->warned_of_markup || !markup_is_started(text))
+    return;
+  filter->warned_of_markup = true;
+  warnings_add(filter->resolver.options.warnings,
+               "line %zu has markup that is malformed or cut short, so frames may get no names; "
+               "see whether the logger wraps, truncates or re-encodes its lines",
+               filter->line_number);
+}
+
 // Copies text that holds no markup, which is part of the line.
 static void copy_plain(struct log_filter *filter, struct text text, const struct line *line) {
   struct text word = {text.start, text.start};
   size_t filled = text_length(text_trim(line->body));
+  warn_of_broken_markup(filter, text);
   while (filter->saved_maps.mapping_count && word.end < text.end) {
     word = next_word((struct text){word.end, text.end});
+    if (word.start > text.start && word.start[-1] == '\\')
+      word.start += quoting_escape_length(word);
     uint64_t address;
     if (!parse_bare_address(word, text_length(word) == filled, &address))
       continue;
     struct place place =
         resolver_locate(&filter->resolver, &filter->saved_maps, address, filter->exact);
     if (place.module) {
-      print_text(filter->printer, (struct text){text.start, word.end});
+      copy_text(filter, (struct text){text.start, word.end});
       print_place(filter->printer, &place);
       text.start = word.end;
     }
   }
-  print_text(filter->printer, text);
+  copy_text(filter, text);
 }
 
 // The module table.
 
-static bool add_module(struct address_space *table, const struct element *element) {
+static bool add_module(struct address_space *table, const struct element *element, unsigned depth) {
   struct module *module =
-      address_space_add_module(table, element->number, markup_decode_name(element->name));
+      address_space_add_module(table, element->number, markup_decode_name(element->name, depth));
   if (module)
     module->build_id = element->build_id;
   return module != NULL;
@@ -70,7 +89,9 @@ static void update_table(struct log_filter *filter, const struct element *elemen
   struct address_space *table = &filter->table;
   if (element->kind == ELEMENT_RESET)
     address_space_clear(table);
-  else if (!(element->kind == ELEMENT_MODULE ? add_module : add_mapping)(table, element))
+  else if (element->kind == ELEMENT_MODULE
+               ? !add_module(table, element, filter->printer->quoting.depth)
+               : !add_mapping(table, element))
     warnings_add(filter->resolver.options.warnings,
                  "some frames get no names: a module table has more than %d entries; split the log "
                  "where a new process starts",
@@ -86,7 +107,16 @@ static struct place locate(struct log_filter *filter, const struct element *elem
     warnings_add(filter->resolver.options.warnings,
                  "a trace has no module table before it; include the earlier part of the log, from "
                  "its {{{reset}}} line, or give --maps");
-  return resolver_locate(&filter->resolver, space, element->address, element->exact);
+  struct place place = resolver_locate(&filter->resolver, space, element->address, element->exact);
+  if (space->module_count && !place.module && !filter->warned_of_address) {
+    filter->warned_of_address = true;
+    warnings_add(
+        filter->resolver.options.warnings,
+        "line %zu has an address in no known module; unless that is generated code or a wild "
+        "jump, lines of the module table were lost, or are another process's",
+        filter->line_number);
+  }
+  return place;
 }
 
 static void print_heading(const struct printer *printer, const struct element *element) {
@@ -129,11 +159,15 @@ static void filter_line(struct log_filter *filter, const struct line *line) {
     bool has_line = !line->is_piece && rest.start == line->body.start &&
                     !text_length(text_trim((struct text){element.source.end, rest.end}));
     bool is_code = element.kind == ELEMENT_FRAME || element.kind == ELEMENT_PC;
+    struct text before = {rest.start, element.source.start};
+    if (!is_code && has_line && filter->hide_modules) {
+      warn_of_broken_markup(filter, before);
+      update_table(filter, &element);
+      return;
+    }
+    copy_plain(filter, before, line);
     if (!is_code)
       update_table(filter, &element);
-    if (!is_code && has_line && filter->hide_modules)
-      return;
-    copy_plain(filter, (struct text){rest.start, element.source.start}, line);
     if (is_code)
       print_code_element(filter, &element, line, has_line);
     else if (!filter->hide_modules)
@@ -159,11 +193,16 @@ static void warn_if_not_text(struct log_filter *filter, struct text start) {
 
 void log_filter_run(struct log_filter *filter, struct line_reader *reader) {
   bool first = true;
+  filter->line_number = 1;
   for (struct line line; line_reader_next(reader, &line); first = false) {
     if (first)
       warn_if_not_text(filter, line.body);
     filter_line(filter, &line);
     print_new_warnings(filter->printer);
+    if (text_length(line.ending)) {
+      filter->printer->quoting = (struct quoting){0};
+      filter->line_number++;
+    }
   }
 }
 

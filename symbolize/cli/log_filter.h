@@ -12,6 +12,8 @@ struct log_filter {
   bool exact;                      // bare addresses are not return addresses
   bool hide_modules;               // drop the lines of module tables
   struct address_space table;      // the log's latest
+  size_t line_number;
+  bool warned_of_markup, warned_of_address;
 };
 
 // Runs to the end of the input, or until writing fails.

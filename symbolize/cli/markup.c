@@ -1,6 +1,9 @@
 #include "symbolize/cli/markup.h"
 
-#include <stdlib.h>
+#include "symbolize/base/array.h"
+#include "symbolize/cli/quoting.h"
+
+#include <string.h>
 
 static bool scan_field(struct text *fields, uint64_t *number) {
   return scan_literal(fields, ":") && scan_number(fields, number);
@@ -92,10 +95,22 @@ bool markup_find(struct text text, struct element *element) {
   return false;
 }
 
-char *markup_decode_name(struct text name) {
-  char *decoded = malloc(text_length(name) + 1);
+bool markup_is_started(struct text text) {
+  static const char *const tags[] = {"bt:", "pc:", "mmap:", "module:"};
+  while ((text.start = text_find(text, "{{{"))) {
+    struct text rest = {text.start++ + strlen("{{{"), text.end};
+    for (size_t i = 0; i < ARRAY_LENGTH(tags); i++)
+      if (scan_literal(&rest, tags[i]))
+        return true;
+  }
+  return false;
+}
+
+char *markup_decode_name(struct text quoted, unsigned depth) {
+  char *decoded = quoting_decode(quoted, depth);
   if (!decoded)
     return NULL;
+  struct text name = {decoded, decoded + strlen(decoded)};
   unsigned char *out = (unsigned char *)decoded;
   for (; text_length(name); out++) {
     struct text escape = name;

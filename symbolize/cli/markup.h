@@ -29,7 +29,11 @@ struct element {
 // Finds the first element in the text, passing over any that is malformed or of another kind.
 bool markup_find(struct text text, struct element *element);
 
-// A module's name with its \xNN escapes undone, from malloc; or NULL.
-char *markup_decode_name(struct text name);
+// Whether an element of a kind that we know starts in the text, well formed or not.
+bool markup_is_started(struct text text);
+
+// A module's name with its \xNN escapes undone, and first those of the strings that it lies in.
+// From malloc; or NULL.
+char *markup_decode_name(struct text quoted, unsigned depth);
 
 #endif

@@ -1,6 +1,8 @@
 #include "symbolize/cli/printer.h"
 
+#include "symbolize/base/array.h"
 #include "symbolize/base/text.h"
+#include "symbolize/find/paths.h"
 
 #include <stdarg.h>
 
@@ -15,13 +17,27 @@ static void put(const struct printer *printer, const char *text) {
 }
 
 static void set_color(const struct printer *printer, const char *color) {
-  if (printer->color)
+  if (printer->color && !printer->quoting.depth)
     put(printer, color);
+}
+
+static void put_name(const struct printer *printer, const char *name) {
+  if (!printer->quoting.depth) {
+    text_write_escaped(printer->out, name);
+    return;
+  }
+  AUTO_FREE char *escaped = NULL;
+  size_t size;
+  FILE *memory = open_memstream(&escaped, &size);
+  if (memory)
+    text_write_escaped(memory, name);
+  quoting_write(printer->out, memory && fclose(memory) == 0 ? escaped : "??",
+                printer->quoting.depth);
 }
 
 static void put_colored(const struct printer *printer, const char *color, const char *text) {
   set_color(printer, color);
-  text_write_escaped(printer->out, text);
+  put_name(printer, text);
   set_color(printer, COLOR_NONE);
 }
 
@@ -41,7 +57,8 @@ static void put_location(const struct printer *printer, const struct sym_locatio
   if (!location->file)
     return;
   put(printer, " at ");
-  put_colored(printer, COLOR_FILE, location->file);
+  AUTO_FREE char *file = path_shorten(location->file);
+  put_colored(printer, COLOR_FILE, file ?: location->file);
   if (location->line)
     fprintf(printer->out, ":%u", location->line);
 }
@@ -51,7 +68,7 @@ static void put_module(const struct printer *printer, const struct place *place)
   if (!place->module || (outermost->file && outermost->line))
     return;
   put(printer, " (");
-  text_write_escaped(printer->out, place->module);
+  put_name(printer, place->module);
   if (place->has_offset)
     fprintf(printer->out, "+0x%lx", place->offset);
   put(printer, ")");

@@ -2,6 +2,7 @@
 #ifndef SYMBOLIZE_CLI_PRINTER_H
 #define SYMBOLIZE_CLI_PRINTER_H
 
+#include "symbolize/cli/quoting.h"
 #include "symbolize/cli/resolver.h"
 #include "symbolize/cli/scan.h"
 
@@ -11,6 +12,7 @@ struct printer {
   FILE *out;
   FILE *diagnostics;
   bool color;
+  struct quoting quoting; // where the output is, in a line of a structured log
   const struct warnings *warnings;
   size_t warnings_printed;
 };

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,6 +39,32 @@ char *path_without_deleted(const char *path) {
 char *path_directory(const char *path) {
   const char *slash = strrchr(path, '/');
   return slash ? strndup(path, (size_t)(slash - path)) : strdup(".");
+}
+
+// The length of a path without its last directory, or SIZE_MAX if ".." cannot undo that.
+static size_t parent_length(const char *path, size_t length) {
+  size_t start = length ? length - 1 : 0;
+  while (start && path[start - 1] != '/')
+    start--;
+  bool only_dots =
+      strspn(path + start, ".") + 1 >= length - start && length - start <= strlen("../");
+  return only_dots ? SIZE_MAX : start;
+}
+
+char *path_shorten(const char *path) {
+  char *result = calloc(strlen(path) + 1, 1);
+  size_t length = 0;
+  for (const char *next; result && *path; path = next) {
+    next = path + strcspn(path, "/");
+    next += *next == '/';
+    size_t size = (size_t)(next - path);
+    if (strncmp(path, "../", strlen("../")) == 0 && parent_length(result, length) != SIZE_MAX)
+      length = parent_length(result, length);
+    else if (!length || (strncmp(path, "./", strlen("./")) != 0 && *path != '/'))
+      length = (size_t)((char *)mempcpy(result + length, path, size) - result);
+    result[length] = '\0';
+  }
+  return result;
 }
 
 // Written out because openat2's RESOLVE_IN_ROOT is missing from older kernels and barred in many

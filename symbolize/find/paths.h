@@ -15,6 +15,10 @@ char *path_without_deleted(const char *path);
 // All before the last slash, which for a file in / is ""; "." if there is no slash.
 char *path_directory(const char *path);
 
+// For display: without each "DIRECTORY/..", nor "." but at the start. It asks the file system
+// nothing, so past a symbolic link the result may name another file.
+char *path_shorten(const char *path);
+
 // The path without symbolic links, "." or "..", as a process confined to `root` would resolve it.
 // The root may be NULL, and is no part of the result. NULL, with errno set, if there is no such
 // file.
