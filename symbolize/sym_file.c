@@ -107,6 +107,18 @@ bool sym_file_read(const struct sym_file *file, uint64_t address, void *buffer, 
   return true;
 }
 
+bool sym_file_read_at_offset(const struct sym_file *file, uint64_t file_offset, void *buffer,
+                             size_t size) {
+  struct span contents = span_slice(file->program.binary->contents, file_offset, size);
+  if (!contents.overrun && size)
+    memcpy(buffer, contents.bytes, size);
+  return !contents.overrun;
+}
+
+const struct build_id *sym_file_build_id(const struct sym_file *file) {
+  return &file->program.binary->build_id;
+}
+
 Elf *sym_file_elf(struct sym_file *file) {
   return file->program.binary->elf;
 }

@@ -74,6 +74,12 @@ bool sym_file_address(const struct sym_file *file, uint64_t file_offset, uint64_
 // Copies from a read-only loadable segment: code that a core leaves out. All or nothing.
 bool sym_file_read(const struct sym_file *file, uint64_t address, void *buffer, size_t size);
 
+// Copies from anywhere in the file, even if that is only a debug file. All or nothing.
+bool sym_file_read_at_offset(const struct sym_file *file, uint64_t file_offset, void *buffer,
+                             size_t size);
+
+const struct build_id *sym_file_build_id(const struct sym_file *file);
+
 struct sym_location {
   const char *function; // demangled; or NULL
   const char *file;     // or NULL

@@ -1,95 +1,148 @@
 #include "coredump/target/module_headers.h"
 
-#include "coredump/target/elf_notes.h"
-#include "coredump/target/registry_layout.h"
+#include "coredump/target/runtime_notes.h"
 #include "symbolize/base/array.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
 
 enum {
   MAX_SEGMENTS = 256,
-  MAX_NOTE_SEGMENTS = 8,
+  MAX_NOTE_SEGMENTS = 16,
   MAX_NOTE_BYTES = 4096,
 };
 
-struct image {
-  struct module *module;
-  struct target *target;
-};
-
-static bool image_read(struct image image, uint64_t address, void *buffer, size_t size) {
-  if (image.module->file)
-    return sym_file_read(image.module->file, address - image.module->bias, buffer, size);
-  return target_read(image.target, address, buffer, size);
+// From the module's file if that is open, else from memory.
+static bool image_read(const struct module *module, struct target *target, uint64_t file_offset,
+                       uint64_t address, void *buffer, size_t size) {
+  return module->file ? sym_file_read_at_offset(module->file, file_offset, buffer, size)
+                      : target_read(target, address, buffer, size);
 }
 
-static void read_note(struct module *module, const struct note *note, uint64_t address) {
-  struct shstk_registry_note registry;
-  struct shstk_hooks_note hooks;
-  if (note_is(note, ELF_NOTE_GNU, NT_GNU_BUILD_ID) && note->size <= sizeof module->build_id.bytes) {
-    module->build_id.size = note->size;
-    memcpy(module->build_id.bytes, note->data, note->size);
-  } else if (note_is(note, SHSTK_NOTE_OWNER, SHSTK_NOTE_REGISTRY) &&
-             note->size >= sizeof registry) {
-    memcpy(&registry, note->data, sizeof registry);
-    module->registry = address + registry.registry;
-  } else if (note_is(note, SHSTK_NOTE_OWNER, SHSTK_NOTE_HOOKS) && note->size >= sizeof hooks &&
-             module->hook_count < ARRAY_LENGTH(module->hooks)) {
-    memcpy(&hooks, note->data, sizeof hooks);
-    module->hooks[module->hook_count].entry =
-        (struct range){address + hooks.entry, address + hooks.exit};
-    module->hooks[module->hook_count++].exit =
-        (struct range){address + hooks.exit, address + hooks.end};
-  }
-}
-
-static void read_notes(struct image image, const Elf64_Phdr *segment) {
+static void read_notes(struct module *module, struct target *target, const Elf64_Phdr *segment) {
   uint8_t bytes[MAX_NOTE_BYTES];
-  uint64_t address = image.module->bias + segment->p_vaddr;
-  size_t size = segment->p_filesz < sizeof bytes ? segment->p_filesz : sizeof bytes;
+  uint64_t address = module->bias + segment->p_vaddr;
+  size_t size = MIN(segment->p_filesz, sizeof bytes);
   struct note_reader reader;
-  if (!size || !image_read(image, address, bytes, size) ||
-      !notes_open(&reader, bytes, size, segment->p_align))
+  if (!image_read(module, target, segment->p_offset, address, bytes, size)) {
+    module->notes_need_file = true;
     return;
-  for (struct note note; notes_next(&reader, &note);)
-    read_note(image.module, &note, address + note.offset);
+  }
+  if (!size || !notes_open(&reader, bytes, size, segment->p_align))
+    return;
+  for (struct note note; notes_next(&reader, &note);) {
+    if (note_is(&note, ELF_NOTE_GNU, NT_GNU_BUILD_ID) &&
+        note.size <= sizeof module->build_id.bytes) {
+      module->build_id.size = note.size;
+      memcpy(module->build_id.bytes, note.data, note.size);
+    }
+    const Elf64_Phdr *holder = module_segment_at(module, address);
+    runtime_note_read(module, &note, address + note.offset, holder && (holder->p_flags & PF_W));
+  }
   notes_close(&reader);
 }
 
-static bool read_segments(struct image image) {
-  struct module *module = image.module;
-  Elf64_Ehdr header;
-  if (!image_read(image, module->range.start, &header, sizeof header) ||
-      memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
-      header.e_phentsize != sizeof(Elf64_Phdr) || !header.e_phnum || header.e_phnum > MAX_SEGMENTS)
+static void read_all_notes(struct module *module, struct target *target) {
+  for (size_t i = 0, notes = 0; i < module->segment_count; i++)
+    if (module->segments[i].p_type == PT_NOTE && notes++ < MAX_NOTE_SEGMENTS)
+      read_notes(module, target, &module->segments[i]);
+}
+
+static bool read_segments(struct module *module, struct target *target, Elf64_Ehdr *header) {
+  uint64_t start = module->range.start;
+  if (!image_read(module, target, 0, start, header, sizeof *header) ||
+      memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_ident[EI_CLASS] != ELFCLASS64 ||
+      header->e_phentsize != sizeof(Elf64_Phdr) || !header->e_phnum ||
+      header->e_phnum > MAX_SEGMENTS)
     return false;
-  size_t size = header.e_phnum * sizeof(Elf64_Phdr);
+  size_t size = header->e_phnum * sizeof(Elf64_Phdr);
   Elf64_Phdr *segments = malloc(size);
-  if (!segments || !image_read(image, module->range.start + header.e_phoff, segments, size)) {
+  if (!segments ||
+      !image_read(module, target, header->e_phoff, start + header->e_phoff, segments, size)) {
     free(segments);
     return false;
   }
   module->segments = segments;
-  module->segment_count = header.e_phnum;
+  module->segment_count = header->e_phnum;
   return true;
 }
 
+static const Elf64_Phdr *first_load(const struct module *module, uint32_t flags) {
+  ARRAY_FOR_EACH (segment, module->segments, module->segment_count)
+    if (segment->p_type == PT_LOAD && (segment->p_flags & flags) == flags)
+      return segment;
+  return NULL;
+}
+
 void module_read_headers(struct module *module, struct target *target) {
-  struct image image = {module, target};
+  Elf64_Ehdr header;
   uint64_t first_address;
-  if (module->file) {
-    if (!sym_file_address(module->file, 0, &first_address))
-      return;
-    module->bias = module->range.start - first_address;
-  }
-  if (!read_segments(image))
+  if ((module->file && !sym_file_address(module->file, 0, &first_address)) ||
+      !read_segments(module, target, &header))
     return;
-  for (size_t i = module->segment_count; i-- > 0;) {
-    const Elf64_Phdr *segment = &module->segments[i];
-    if (segment->p_type == PT_LOAD) // the first one counts
-      module->bias = module->range.start - (segment->p_vaddr - segment->p_offset);
-  }
-  for (size_t i = 0, notes = 0; i < module->segment_count; i++)
-    if (module->segments[i].p_type == PT_NOTE && notes++ < MAX_NOTE_SEGMENTS)
-      read_notes(image, &module->segments[i]);
+  const Elf64_Phdr *first = first_load(module, 0);
+  if (first)
+    module->bias = module->range.start - (first->p_vaddr - first->p_offset);
+  read_all_notes(module, target);
+}
+
+// By the file's own headers, since the same build may have been patched on one side alone.
+void module_read_file_notes(struct module *module, struct target *target) {
+  Elf64_Ehdr header;
+  struct module image = {.range = module->range, .bias = module->bias, .file = module->file};
+  if (!read_segments(&image, target, &header))
+    return;
+  read_all_notes(&image, target);
+  free(image.segments);
+  memcpy(module->hooks, image.hooks, sizeof module->hooks);
+  module->hook_count = image.hook_count;
+}
+
+const Elf64_Phdr *module_segment_at(const struct module *module, uint64_t address) {
+  ARRAY_FOR_EACH (segment, module->segments, module->segment_count)
+    if (segment->p_type == PT_LOAD && address - module->bias - segment->p_vaddr < segment->p_memsz)
+      return segment;
+  return NULL;
+}
+
+bool module_agrees_with(const struct module *module, const struct mapping *mapping) {
+  ARRAY_FOR_EACH (segment, module->segments, module->segment_count)
+    if (segment->p_type == PT_LOAD && module->bias + segment->p_vaddr - segment->p_offset ==
+                                          mapping->range.start - mapping->file_offset)
+      return true;
+  return false;
+}
+
+static bool same_bytes(const struct module *module, struct target *target, size_t size) {
+  uint8_t mapped[PAGE_BYTES], stored[PAGE_BYTES];
+  size = MIN(size, sizeof mapped);
+  return !target_read(target, module->range.start, mapped, size) ||
+         (sym_file_read_at_offset(module->file, 0, stored, size) &&
+          memcmp(mapped, stored, size) == 0);
+}
+
+// Stripping a file changes its headers, but not where its code lies.
+static bool same_code_layout(const struct module *module, struct target *target) {
+  Elf64_Ehdr mapped, stored;
+  struct module image = {.file = module->file};
+  if (!target_read(target, module->range.start, &mapped, sizeof mapped) ||
+      !read_segments(&image, target, &stored))
+    return true;
+  const Elf64_Phdr *ours = first_load(module, PF_X), *theirs = first_load(&image, PF_X);
+  bool same =
+      mapped.e_entry == stored.e_entry &&
+      (!ours || !theirs || ours->p_vaddr + ours->p_memsz == theirs->p_vaddr + theirs->p_memsz);
+  free(image.segments);
+  return same;
+}
+
+bool module_matches_file(const struct module *module, struct target *target) {
+  const Elf64_Phdr *first = first_load(module, 0);
+  if (!module->notes_need_file || !first)
+    return same_code_layout(module, target);
+  // Its build ID may be among the missing notes, so the file has to be the very one. Code can have
+  // breakpoints in it, and data is relocated.
+  size_t headers = sizeof(Elf64_Ehdr) + module->segment_count * sizeof(Elf64_Phdr);
+  return same_bytes(module, target, first->p_flags & (PF_W | PF_X) ? headers : first->p_filesz);
 }

@@ -1,112 +1,18 @@
 #include "coredump/target/modules.h"
 
 #include "coredump/target/module_headers.h"
+#include "coredump/target/module_list.h"
+#include "coredump/target/runtime_notes.h"
 #include "symbolize/base/array.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
-  MAX_VDSO_BYTES = 1 << 20,
-  MAX_ELF_MODULES = 1 << 14, // whose headers are read before a frame needs them
+  COMPARED_BYTES = 128,
+  MAX_PATCHED_BYTES = 8, // among those: breakpoints and probes
 };
-
-static const Elf64_Phdr *segment_at(const struct module *module, uint64_t address) {
-  for (size_t i = 0; i < module->segment_count; i++) {
-    const Elf64_Phdr *segment = &module->segments[i];
-    if (segment->p_type == PT_LOAD && address - module->bias - segment->p_vaddr < segment->p_memsz)
-      return segment;
-  }
-  return NULL;
-}
-
-static bool agrees_with_headers(const struct module *module, const struct mapping *mapping) {
-  for (size_t i = 0; i < module->segment_count; i++) {
-    const Elf64_Phdr *segment = &module->segments[i];
-    if (segment->p_type == PT_LOAD && module->bias + segment->p_vaddr - segment->p_offset ==
-                                          mapping->range.start - mapping->file_offset)
-      return true;
-  }
-  return false;
-}
-
-// A mapping of a file's start opens a new module, unless it is a later segment that shares the
-// first page of the file, as lld's do. Another copy of the file may follow directly, too.
-static bool continues(const struct module *module, const struct mapping *mapping) {
-  if (strcmp(module->path, mapping->path) != 0)
-    return false;
-  if (mapping->file_offset)
-    return true;
-  if (module->segment_count)
-    return agrees_with_headers(module, mapping);
-  return module->range.end == mapping->range.start;
-}
-
-static struct module *add_module(struct modules *modules, struct range range, const char *path) {
-  struct module *module = ARRAY_APPEND(modules->items, modules->count);
-  if (module)
-    *module = (struct module){.range = range, .path = path};
-  return module;
-}
-
-static bool add_mapped_files(struct modules *modules) {
-  struct target *target = modules->target;
-  struct module *module = NULL;
-  size_t with_headers = 0;
-  for (size_t i = 0; i < target->mapping_count; i++) {
-    const struct mapping *mapping = &target->mappings[i];
-    if (module && mapping->range.start < module->range.end)
-      continue; // only in a corrupt list
-    if (module && continues(module, mapping)) {
-      module->range.end = mapping->range.end;
-    } else {
-      module = add_module(modules, mapping->range, mapping->path);
-      if (!module)
-        return false;
-      if (!mapping->file_offset && with_headers < MAX_ELF_MODULES)
-        module_read_headers(module, target);
-      with_headers += module->segment_count != 0;
-    }
-    module->local_path = module->local_path ?: mapping->local_path;
-  }
-  return true;
-}
-
-static bool add_vdso(struct modules *modules) {
-  uint64_t address = modules->target->landmarks.vdso;
-  const struct region *region = target_region(modules->target, address);
-  if (!address || !region || target_mapping(modules->target, address))
-    return true;
-  struct module *module =
-      add_module(modules, range_up_to(address, MAX_VDSO_BYTES, region->range.end), "[vdso]");
-  if (!module)
-    return false;
-  module->is_vdso = true;
-  module_read_headers(module, modules->target);
-  return true;
-}
-
-// Without a list of files, the auxiliary vector still leads to the executable's headers and name.
-static bool map_executable(struct target *target, struct error *error) {
-  char path[PATH_MAX] = "";
-  for (size_t i = 0; i < sizeof path - 1; i++)
-    if (!target_read(target, target->landmarks.program_name + i, &path[i], 1) || !path[i])
-      break;
-  struct module found = {.range.start = page_start(target->landmarks.program_headers)};
-  if (path[0])
-    module_read_headers(&found, target);
-  AUTO_FREE Elf64_Phdr *segments = found.segments;
-  ARRAY_FOR_EACH (segment, segments, found.segment_count) {
-    uint64_t start = found.bias + segment->p_vaddr;
-    struct range range = {page_start(start), start + segment->p_filesz};
-    if (segment->p_type == PT_LOAD && range.start < range.end &&
-        !target_add_mapping(target, range, page_start(segment->p_offset), path, error))
-      return false;
-  }
-  target_sort(target);
-  return true;
-}
 
 static bool has_executable_region(const struct target *target, const struct module *module) {
   const struct region *region = target_region(target, module->range.start);
@@ -127,20 +33,24 @@ static void complete_from_files(struct modules *modules) {
         opened++ < MAX_ELF_MODULES)
       module_file(modules, module);
   }
+  // A thread may have been stopped in a hook. Other modules' notes can wait for their frames.
+  ARRAY_FOR_EACH (thread, modules->target->threads, modules->target->thread_count) {
+    struct module *module = modules_find(modules, thread->registers.value[DWARF_RIP]);
+    if (module && (module->notes_need_file || module->notes_moved))
+      module_file(modules, module);
+  }
 }
 
 bool modules_open(struct modules *modules, struct target *target, struct symbolizer *symbolizer,
                   struct error *error) {
   *modules = (struct modules){.target = target, .symbolizer = symbolizer};
-  if (!target->mapping_count && !map_executable(target, error))
+  if (!modules_list(modules, error))
     return false;
-  if (!add_mapped_files(modules) || !add_vdso(modules))
-    return error_no_memory(error);
-  RANGES_SORT(modules->items, modules->count);
   struct module *executable = modules_executable(modules);
   if (executable && target->executable)
     executable->local_path = target->executable;
   complete_from_files(modules);
+  runtime_find_registries(modules);
   return true;
 }
 
@@ -152,11 +62,49 @@ void modules_close(struct modules *modules) {
 
 struct module *modules_find(const struct modules *modules, uint64_t address) {
   struct module *module = RANGES_FIND(modules->items, modules->count, address);
-  return module && (module->is_vdso || target_mapping(modules->target, address)) ? module : NULL;
+  if (!module || module->is_vdso || target_mapping(modules->target, address))
+    return module;
+  // Helpers for huge pages put anonymous memory in the place of code.
+  const Elf64_Phdr *segment = module_segment_at(module, address);
+  return segment && (segment->p_flags & PF_X) && target_region(modules->target, address) ? module
+                                                                                         : NULL;
 }
 
 struct module *modules_executable(const struct modules *modules) {
   return modules_find(modules, modules->target->landmarks.entry);
+}
+
+bool modules_have_runtime(const struct modules *modules) {
+  ARRAY_FOR_EACH (module, modules->items, modules->count)
+    if (module->registry)
+      return true;
+  return false;
+}
+
+static void read_headers_from_file(struct modules *modules, struct module *module) {
+  warnings_add(modules->target->warnings,
+               "the core lacks the ELF headers of some files, so their builds cannot be checked "
+               "and their names may be wrong; keep bit 4 of /proc/PID/coredump_filter set");
+  const struct mapping *first = target_mapping(modules->target, module->range.start);
+  if (first && !first->file_offset)
+    module_read_headers(module, modules->target);
+}
+
+static void check_without_build_id(struct modules *modules, struct module *module) {
+  struct warnings *warnings = modules->target->warnings;
+  if (!module_matches_file(module, modules->target)) {
+    module->file = NULL;
+    warnings_add(warnings,
+                 "no names for %s: the file is of another build (its ELF headers differ from those "
+                 "in memory); supply the file that ran through %s",
+                 module->path, symbolizer_remedies(modules->symbolizer)->sysroot);
+  } else if (module->notes_need_file && sym_file_build_id(module->file)->size) {
+    warnings_add(warnings,
+                 "the core lacks the build ID of %s, as after patchelf, so only its ELF headers "
+                 "were compared, and a slightly changed build would pass; set bit 2 of "
+                 "/proc/PID/coredump_filter to have the ID dumped",
+                 module->path);
+  }
 }
 
 struct sym_file *module_file(struct modules *modules, struct module *module) {
@@ -174,23 +122,45 @@ struct sym_file *module_file(struct modules *modules, struct module *module) {
   }
   module->file = sym_file_open(modules->symbolizer, &request);
   if (module->file && !module->segment_count) {
-    warnings_add(modules->target->warnings,
-                 "the core lacks the ELF headers of some files, so their builds cannot be checked "
-                 "and their names may be wrong; keep bit 4 of /proc/PID/coredump_filter set");
-    const struct mapping *first = target_mapping(modules->target, module->range.start);
-    if (first && !first->file_offset)
-      module_read_headers(module, modules->target);
+    read_headers_from_file(modules, module);
+    return module->file;
   }
+  if (module->file && !module->build_id.size)
+    check_without_build_id(modules, module);
+  if (module->file && (module->notes_need_file || module->notes_moved))
+    module_read_file_notes(module, modules->target);
   return module->file;
+}
+
+// Whether memory that has taken the place of the module's code holds something else.
+static bool was_rewritten(struct target *target, const struct module *module, uint64_t address) {
+  const Elf64_Phdr *segment = module_segment_at(module, address);
+  if (!segment)
+    return true;
+  uint8_t mapped[COMPARED_BYTES], stored[COMPARED_BYTES];
+  uint64_t start = module->bias + segment->p_vaddr;
+  struct range around = range_up_to(address - MIN(address - start, COMPARED_BYTES / 2),
+                                    COMPARED_BYTES, start + segment->p_memsz);
+  size_t size = range_size(around), differing = 0;
+  if (!module->file || !sym_file_read(module->file, around.start - module->bias, stored, size) ||
+      !target_read(target, around.start, mapped, size))
+    return false;
+  for (size_t i = 0; i < size; i++)
+    differing += mapped[i] != stored[i];
+  return differing > MAX_PATCHED_BYTES;
 }
 
 bool module_file_address(const struct modules *modules, const struct module *module,
                          uint64_t address, uint64_t *file_address) {
   const struct mapping *mapping = target_mapping(modules->target, address);
   *file_address = address - module->bias;
-  if (module->segment_count && (!mapping || agrees_with_headers(module, mapping)))
+  if (module->is_vdso)
+    return module->segment_count != 0;
+  if (!mapping || strcmp(mapping->path, module->path) != 0)
+    return !was_rewritten(modules->target, module, address);
+  if (module_agrees_with(module, mapping))
     return true;
-  return mapping && module->file &&
+  return module->file &&
          sym_file_address(module->file, address - mapping->range.start + mapping->file_offset,
                           file_address);
 }
@@ -212,7 +182,7 @@ bool modules_hold_code(const struct modules *modules, uint64_t address) {
   const struct module *module = modules_find(modules, address);
   if (!module || !module->segment_count)
     return module != NULL;
-  const Elf64_Phdr *segment = segment_at(module, address);
+  const Elf64_Phdr *segment = module_segment_at(module, address);
   return segment && (segment->p_flags & PF_X);
 }
 

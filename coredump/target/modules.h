@@ -23,6 +23,8 @@ struct module {
     struct range entry, exit;
   } hooks[4]; // of the software shadow stack: GCC's, Clang's, and a static runtime's own
   size_t hook_count;
+  bool notes_need_file; // memory lacks some: a core has only the first page of a file
+  bool notes_moved;     // by patchelf, so that the runtime's no longer lead straight to their goals
 
   bool file_sought;
   struct sym_file *file;
@@ -35,13 +37,17 @@ struct modules {
   size_t count;
 };
 
-// Opens no file, unless the target's memory lacks that module's headers.
+// Opens no file, unless the target's memory lacks that module's headers, or notes that are needed
+// at once.
 bool modules_open(struct modules *modules, struct target *target, struct symbolizer *symbolizer,
                   struct error *error);
 void modules_close(struct modules *modules);
 
 struct module *modules_find(const struct modules *modules, uint64_t address);
 struct module *modules_executable(const struct modules *modules);
+
+// Whether the program had shstk's runtime in it, preloaded or linked.
+bool modules_have_runtime(const struct modules *modules);
 
 // Opens the file on first use. NULL where there is none of the right build.
 struct sym_file *module_file(struct modules *modules, struct module *module);
