@@ -1,6 +1,5 @@
 // docs/shstk-bt.schema.json describes this. Fields are added, and never renamed or removed.
-#include "coredump/report/json_writer.h"
-#include "coredump/report/report.h"
+#include "coredump/report/json_parts.h"
 #include "coredump/report/words.h"
 #include "symbolize/base/array.h"
 
@@ -15,8 +14,8 @@ static void write_line_number(struct json *json, unsigned line) {
     json_null(json, "line");
 }
 
-static void write_location(struct json *json, const struct site *site,
-                           const struct sym_location *location) {
+void json_location(struct json *json, const struct site *site,
+                   const struct sym_location *location) {
   json_string(json, "module", site->module ? site->module->path : NULL);
   if (site->has_offset)
     json_address(json, "offset", site->offset);
@@ -27,8 +26,7 @@ static void write_location(struct json *json, const struct site *site,
   write_line_number(json, location->line);
 }
 
-// An address, with the function that owns the frame there.
-static void write_site(struct json *json, const char *key, struct site *site) {
+void json_site(struct json *json, const char *key, struct site *site) {
   if (!site) {
     json_null(json, key);
     return;
@@ -37,7 +35,7 @@ static void write_site(struct json *json, const char *key, struct site *site) {
   size_t count = site_locations(site, &locations);
   json_open_line(json, key);
   json_address(json, "pc", site->pc);
-  write_location(json, site, &locations[count - 1]);
+  json_location(json, site, &locations[count - 1]);
   json_close(json, '}');
 }
 
@@ -55,7 +53,7 @@ static size_t write_frames(struct json *json, const char *key, const struct fram
       json_open_line(json, NULL);
       json_address(json, "pc", frame->site->pc);
       json_string(json, "source", words_sources[frame->source]);
-      write_location(json, frame->site, &locations[i]);
+      json_location(json, frame->site, &locations[i]);
       json_bool(json, "inlined", i + 1 < count);
       json_bool(json, "gap_before", frame->gap_before && i == 0);
       if (frame->abandoned)
@@ -127,7 +125,7 @@ static void write_rival(struct json *json, const struct trace *trace, enum rival
   json_open(json, words_rivals[kind].key, '{');
   json_open(json, "frames", '[');
   for (size_t i = 0; i < rival->count; i++)
-    write_site(json, NULL, rival->sites[i]);
+    json_site(json, NULL, rival->sites[i]);
   json_close(json, ']');
   if (rival->departure) {
     const struct frame *culprit = &trace->frames.items[rival->culprit];
@@ -177,8 +175,8 @@ static void write_refused_return(struct json *json, const struct refused_return 
   }
   json_open(json, "refused_return", '{');
   json_string(json, "cause", words_causes[refused->cause]);
-  write_site(json, "expected", refused->expected);
-  write_site(json, "found", refused->found);
+  json_site(json, "expected", refused->expected);
+  json_site(json, "found", refused->found);
   json_close(json, '}');
 }
 
@@ -222,6 +220,7 @@ void report_json(FILE *out, struct analysis *analysis, const struct report_optio
     json_address(&json, "fault_address", target->signal.address);
   else
     json_null(&json, "fault_address");
+  json_cause(&json, analysis);
   json_open(&json, "threads", '[');
   for (size_t i = 0; i < analysis->count; i++)
     write_thread(&json, &analysis->traces[i], options->limit);

@@ -40,8 +40,7 @@ static void print_refused_return(const struct printer *printer, const struct tra
       [CAUSE_OVERWRITTEN] = "Its return address was overwritten.",
       [CAUSE_STACK_POINTER] =
           "Its stack pointer is wrong, as after an overflow into a saved frame pointer.",
-      [CAUSE_JUMP] = "This is no overflow: a jump such as longjmp left the shadow stack behind. "
-                     "Run the program under shstk-run, which follows such jumps.",
+      [CAUSE_JUMP] = "This is no overflow: a jump such as longjmp left the shadow stack behind.",
       [CAUSE_STACK_SWITCH] = "This is no overflow: the program switched stacks by its own means, "
                              "and left the shadow stack behind.",
   };
@@ -49,7 +48,11 @@ static void print_refused_return(const struct printer *printer, const struct tra
   fprintf(printer->out, "The %s stopped ",
           trace->shadow.kind == SHADOW_SOFTWARE ? "exit hook" : "processor");
   print_text(printer, STYLE_FUNCTION, site_label(trace->frames.items[0].site).text);
-  fprintf(printer->out, " as it was returning. %s\n", causes[refused->cause]);
+  fprintf(printer->out, " as it was returning. %s", causes[refused->cause]);
+  if (refused->cause == CAUSE_JUMP &&
+      !modules_have_runtime(trace->frames.items[0].site->owner->modules))
+    fputs(" Run the program under shstk-run, which follows such jumps.", printer->out);
+  fputc('\n', printer->out);
   print_destination(printer, "  It should have gone to ", refused->expected);
   print_destination(printer, "  It tried to go to      ", refused->found);
 }
@@ -73,6 +76,34 @@ static void print_thread(const struct printer *printer, const struct analysis *a
     print_comparison(printer, trace);
 }
 
+static bool lacks_shadow_stack(const struct analysis *analysis) {
+  bool lacks = false;
+  for (size_t i = 0; i < analysis->count; i++) {
+    const struct trace *trace = &analysis->traces[i];
+    if (trace->shadow.kind || trace->shadow.switched_off)
+      return false; // the program is built and run as it should be
+    lacks |= trace->frames.count != 0;
+  }
+  return lacks && !analysis->engine.target->truncated;
+}
+
+static void print_advice(FILE *out, const struct modules *modules) {
+  for (size_t i = 0; i < modules->count; i++)
+    if (modules->items[i].hook_count)
+      return;
+  if (modules_have_runtime(modules))
+    fputs("\nThe program had shstk's runtime, but no shadow stack is found; \"shstk-run --check\" "
+          "says\n"
+          "whether its machine has one.",
+          out);
+  else
+    fputs(
+        "\nTo get a shadow stack next time, run the program under shstk-run; \"shstk-run --check\" "
+        "says\nwhether this machine can.",
+        out);
+  fputs(" On any machine, you can build it with the flags of \"pkg-config shstk-soft\".\n", out);
+}
+
 void report_text(FILE *out, struct analysis *analysis, const struct report_options *options) {
   const struct target *target = analysis->engine.target;
   struct printer printer = {out, options, analysis->symbolizer, ""};
@@ -83,17 +114,17 @@ void report_text(FILE *out, struct analysis *analysis, const struct report_optio
     print_text(&printer, STYLE_FILE, target->command);
     fputs("\n\n", out);
   }
-  bool lacks_shadow_stack = false;
+  struct crash_cause cause;
+  cause_find(&analysis->engine, &analysis->traces[0], &cause);
+  if (cause.kind && cause.kind != CRASH_REFUSED_RETURN) { // which opens its thread's part
+    print_cause(&printer, &analysis->traces[0], &cause);
+    fputc('\n', out);
+  }
   for (size_t i = 0; i < analysis->count; i++) {
     const struct trace *trace = &analysis->traces[i];
     fputs(i ? "\n" : "", out);
     print_thread(&printer, analysis, trace);
-    lacks_shadow_stack |= !trace->shadow.kind && trace->frames.count;
   }
-  if (lacks_shadow_stack && !target->truncated)
-    fputs(
-        "\nTo get a shadow stack next time, run the program under shstk-run; \"shstk-run --check\" "
-        "says\nwhether this machine can. On any machine, you can build it with the flags of "
-        "\"pkg-config shstk-soft\".\n",
-        out);
+  if (lacks_shadow_stack(analysis))
+    print_advice(out, &analysis->engine.modules);
 }

@@ -3,6 +3,13 @@
 #define COREDUMP_REPORT_TEXT_PARTS_H
 
 #include "coredump/report/printer.h"
+#include "coredump/trace/cause.h"
+
+// For a cause that was found: a paragraph, and its first sentence.
+void print_cause(const struct printer *printer, const struct trace *trace,
+                 const struct crash_cause *cause);
+void print_cause_summary(const struct printer *printer, const struct trace *trace,
+                         const struct crash_cause *cause);
 
 void print_frames(const struct printer *printer, const struct trace *trace);
 void print_source(const struct printer *printer, const struct sym_location *location);

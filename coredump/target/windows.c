@@ -13,6 +13,8 @@ enum {
   NEEDED_BUDGET_PAGES = (1 << 30) / PAGE_BYTES, // needed pages may go past the first budget
   STACK_WINDOW = 16 << 20,
   SHADOW_WINDOW = 64 << 20,
+  DATA_WINDOW = 64 << 10,
+  MAX_ABORT_MESSAGE = 1 << 20,
   RANK_NEEDED = 0, // the higher a page's rank, the sooner it is dropped
   RANK_READ_ONLY_PENALTY = 4,
   RANK_COUNT = 72,
@@ -99,6 +101,15 @@ static void merge_needed(struct windows *windows) {
   windows->needed_count = count;
 }
 
+// A call through a bad pointer took it from one of these places.
+static bool need_operands(struct windows *windows, const struct target *target,
+                          const struct thread *thread) {
+  for (size_t number = 0; number < REGISTER_COUNT; number++)
+    if (!need(windows, target, thread->registers.value[number], 2 * (uint64_t)PAGE_BYTES))
+      return false;
+  return true;
+}
+
 static bool consider_threads(struct windows *windows, const struct target *target) {
   if (windows->threads_considered == target->thread_count)
     return true;
@@ -108,7 +119,8 @@ static bool consider_threads(struct windows *windows, const struct target *targe
     if (!need(windows, target, thread->shadow_pointer, SHADOW_WINDOW) ||
         !need(windows, target, stack_pointer, STACK_WINDOW) ||
         !need(windows, target, stack_pointer - RED_ZONE_BYTES, PAGE_BYTES) ||
-        !need(windows, target, thread->thread_pointer, PAGE_BYTES))
+        !need(windows, target, thread->thread_pointer, PAGE_BYTES) ||
+        (thread == target->threads && !need_operands(windows, target, thread)))
       return false;
   }
   merge_needed(windows);
@@ -126,13 +138,32 @@ static void note_header(struct windows *windows, const struct page *page, uint64
     windows->announced = (struct range){page->range.start, MAX(segment_end, page->range.end)};
 }
 
+// glibc's last words: the size of their mapping, then text.
+static bool could_be_abort_message(const struct page *page) {
+  uint32_t size;
+  memcpy(&size, page->bytes, sizeof size);
+  if (!size || size % PAGE_BYTES || size > MAX_ABORT_MESSAGE)
+    return false;
+  const char *text = (const char *)page->bytes + sizeof size;
+  size_t room = PAGE_BYTES - sizeof size, length = strnlen(text, room);
+  return length && bytes_are_zero(text + length, room - length);
+}
+
+// The start of a module's data or of its .bss, where glibc has the pointer to those words.
+static bool is_module_data(const struct target *target, struct core_segment segment,
+                           uint64_t address) {
+  return segment.writable && address - segment.range.start < DATA_WINDOW &&
+         target_mapping(target, segment.range.start - 1);
+}
+
 // Stacks of both kinds fill from their ends, so a page matters less the further it is from one.
 static size_t rank_page(const struct windows *windows, const struct target *target,
                         const struct page *page, struct core_segment segment) {
   uint64_t address = page->range.start;
   bool elf_header = address == segment.range.start && memcmp(page->bytes, ELFMAG, SELFMAG) == 0;
   if (elf_header || range_holds(windows->announced, address) ||
-      segment.range.start == target->landmarks.vdso ||
+      segment.range.start == target->landmarks.vdso || could_be_abort_message(page) ||
+      is_module_data(target, segment, address) ||
       RANGES_FIND(windows->needed, windows->needed_count, address))
     return RANK_NEEDED;
   uint64_t pages_to_end = (segment.range.end - address) / PAGE_BYTES;

@@ -20,7 +20,6 @@ static const struct {
 enum {
   USER_CODE_SEGMENT = 0x33,
   CONTEXT_FLAGS = 0x7, // UC_FP_XSTATE, UC_SIGCONTEXT_SS and UC_STRICT_RESTORE_SS
-  TRAP_PAGE_FAULT = 14,
 };
 
 size_t x86_register_offset(enum dwarf_register number) {
@@ -63,6 +62,8 @@ bool x86_parse_context(const void *bytes, uint64_t address, struct signal_contex
   for (size_t number = 0; number < REGISTER_COUNT; number++)
     context->registers.value[number] = saved.general[places[number].context_index];
   context->registers.known = ALL_REGISTERS;
+  context->trap = (uint8_t)saved.general[REG_TRAPNO];
+  context->fault_address = saved.general[REG_CR2];
   context->fetch_faulted = saved.general[REG_TRAPNO] == TRAP_PAGE_FAULT &&
                            saved.general[REG_CR2] == saved.general[REG_RIP];
   return true;

@@ -23,9 +23,22 @@ size_t x86_context_offset(enum dwarf_register number);
 
 const char *x86_register_name(enum dwarf_register number);
 
+// The processor's exceptions, by their vectors.
+enum trap {
+  TRAP_DIVIDE = 0,
+  TRAP_OPCODE = 6,
+  TRAP_STACK_SEGMENT = 12,
+  TRAP_PROTECTION = 13,
+  TRAP_PAGE_FAULT = 14,
+  TRAP_FLOATING_POINT = 19,
+};
+
 struct signal_context {
   struct registers registers;
   bool fetch_faulted; // the signal came because RIP points at no code
+  // Of the thread's last exception, which need not be what sent this signal.
+  enum trap trap;
+  uint64_t fault_address;
 };
 
 // Reads the ucontext that lies at `address`. False unless it looks as the kernel wrote it.

@@ -1,0 +1,122 @@
+#include "coredump/report/text_parts.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+  NULL_REACH = 64 << 10 // vm.mmap_min_addr keeps this much unmapped
+};
+
+static void print_call_name(const struct printer *printer, struct call call) {
+  print_text(printer, STYLE_FUNCTION, call.location->function ?: site_label(call.site).text);
+}
+
+static struct call innermost_call(struct site *site) {
+  struct call call = {.site = site};
+  site_locations(site, &call.location);
+  return call;
+}
+
+// Its lines are indented, so that none can pass for a part of the report.
+static void print_message(const struct printer *printer, const struct crash_cause *cause) {
+  char copy[sizeof cause->message];
+  memcpy(copy, cause->message, sizeof copy);
+  fputs("glibc aborted the program: ", printer->out);
+  for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+    print_text(printer, STYLE_ALERT, line);
+    fputs(rest ? "\n  | " : "", printer->out);
+  }
+}
+
+static void print_exhaustion(const struct printer *printer, const struct exhaustion *exhaustion) {
+  print_text(printer, STYLE_ALERT, "stack overflow");
+  fputs(": the stack is exhausted", printer->out);
+  if (exhaustion->large_frame) {
+    fputs(", and the frame of ", printer->out);
+    print_text(printer, STYLE_FUNCTION, site_label(exhaustion->large_frame).text);
+    fprintf(printer->out, " alone takes %" PRIu64 " bytes", exhaustion->large_frame_size);
+  }
+  if (exhaustion->recursion_count)
+    fprintf(printer->out, ", %zu calls deep in a recursion of ", exhaustion->depth);
+  for (size_t i = 0; i < exhaustion->recursion_count; i++) {
+    fputs(!i ? "" : i + 1 < exhaustion->recursion_count ? ", " : " and ", printer->out);
+    print_call_name(printer, exhaustion->recursion[i]);
+  }
+}
+
+static void print_pointer(const struct printer *printer, const char *action, uint64_t address) {
+  fprintf(printer->out, " %s ", action);
+  print_text(printer, STYLE_ALERT, address ? "a wild pointer" : "a null pointer");
+  if (address) {
+    fputs(", to ", printer->out);
+    print_word(printer, address);
+  }
+}
+
+static void print_access(const struct printer *printer, const struct crash_cause *cause) {
+  fputs(" tried to ", printer->out);
+  print_text(printer, STYLE_ALERT, cause->writes ? "write" : "read");
+  fputs(cause->writes ? " to " : " from ", printer->out);
+  if (cause->address >= NULL_REACH)
+    print_word(printer, cause->address);
+  else
+    fprintf(printer->out, "0x%" PRIx64 ", as through a null pointer", cause->address);
+  if (cause->kind == CRASH_MISALIGNED_ACCESS)
+    fputs(", which is misaligned for this instruction", printer->out);
+}
+
+static void print_deed(const struct printer *printer, const struct crash_cause *cause) {
+  print_call_name(printer, innermost_call(cause->site));
+  if (cause->kind == CRASH_BAD_CALL) {
+    print_pointer(printer, "made a call through", cause->address);
+  } else if (cause->kind == CRASH_BAD_JUMP) {
+    print_pointer(printer, "made a tail call or jump through", cause->address);
+  } else if (cause->kind == CRASH_BAD_RETURN) {
+    fputs(" tried to return to ", printer->out);
+    print_word(printer, cause->address);
+  } else if (cause->kind == CRASH_DIVISION_BY_ZERO) {
+    fputs(" divided by zero", printer->out);
+  } else if (cause->kind == CRASH_INSTRUCTION) {
+    fputs(" ran an instruction that faulted", printer->out);
+  } else {
+    print_access(printer, cause);
+  }
+}
+
+void print_cause_summary(const struct printer *printer, const struct trace *trace,
+                         const struct crash_cause *cause) {
+  if (cause->kind == CRASH_ABORT_MESSAGE) {
+    print_message(printer, cause);
+    return;
+  }
+  if (cause->kind == CRASH_REFUSED_RETURN) {
+    print_text(printer, STYLE_FUNCTION, site_label(trace->frames.items[0].site).text);
+    fputs(" was stopped as it was returning", printer->out);
+  } else if (cause->kind == CRASH_STACK_EXHAUSTED) {
+    print_exhaustion(printer, &cause->exhaustion);
+  } else if (cause->site) {
+    print_deed(printer, cause);
+  } else {
+    fputs("a call, jump or return", printer->out);
+    print_pointer(printer, "went through", cause->address);
+  }
+  fputc('.', printer->out);
+}
+
+void print_cause(const struct printer *printer, const struct trace *trace,
+                 const struct crash_cause *cause) {
+  fputs("Cause: ", printer->out);
+  print_cause_summary(printer, trace, cause);
+  fputc('\n', printer->out);
+  if (cause->site) {
+    fputs("  ", printer->out);
+    print_text(printer, STYLE_PLAIN, cause->instruction.text);
+    fputs("  at ", printer->out);
+    print_address(printer, cause->site->pc);
+    fputs(" in ", printer->out);
+    print_location(printer, cause->site, innermost_call(cause->site).location);
+    fputc('\n', printer->out);
+  }
+  if (cause->in_handler)
+    fputs("  A signal handler caught that, and the program ended inside it.\n", printer->out);
+}
