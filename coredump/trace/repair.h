@@ -10,6 +10,7 @@ struct repair {
   size_t count;
   char *description; // a line for each
   size_t description_size;
+  bool is_partial; // unwinding the copy gives only a part of some chain; a warning says which
 };
 
 bool repair_plan(struct repair *repair, const struct analysis *analysis, const struct core *core,

@@ -38,6 +38,7 @@ enum frame_source {
   SOURCE_SHADOW,
   SOURCE_SIGNAL_CONTEXT,
   SOURCE_UNWIND,
+  SOURCE_SCAN, // a return address that survives in a gap, and unwinds to the frames beyond it
 };
 
 enum slot_kind {
