@@ -124,8 +124,10 @@ static void report(struct run *run) {
 }
 
 static enum exit_status judge(const struct run *run) {
+  if (run->options.repair)
+    return run->repair.is_partial ? EXIT_PARTIAL : EXIT_COMPLETE;
   enum exit_status status = EXIT_COMPLETE;
-  for (size_t i = 0; i < run->analysis->count && !run->options.repair; i++) {
+  for (size_t i = 0; i < run->analysis->count; i++) {
     const struct trace *trace = &run->analysis->traces[i];
     if (run->options.report.check && trace->verdict == VERDICT_DAMAGED)
       return EXIT_DAMAGED;

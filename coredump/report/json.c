@@ -91,8 +91,13 @@ static void write_suspect(struct json *json, const char *key, const struct trace
   json_string(json, "function", local->function);
   json_number(json, "frame", (int64_t)frame_own_number(&trace->frames.items[suspect->frame]));
   json_string(json, "type", local->type);
-  json_address(json, "address", local->range.start);
-  json_number(json, "size", (int64_t)range_size(local->range));
+  if (range_size(local->range)) {
+    json_address(json, "address", local->range.start);
+    json_number(json, "size", (int64_t)range_size(local->range));
+  } else {
+    json_null(json, "address");
+    json_null(json, "size");
+  }
   json_string(json, "file", local->file);
   write_line_number(json, local->line);
   json_number(json, "overrun", (int64_t)suspect->overrun);

@@ -108,7 +108,8 @@ void print_cause(const struct printer *printer, const struct trace *trace,
   fputs("Cause: ", printer->out);
   print_cause_summary(printer, trace, cause);
   fputc('\n', printer->out);
-  if (cause->site) {
+  // Which instruction met the end of the stack is a matter of chance.
+  if (cause->site && cause->kind != CRASH_STACK_EXHAUSTED) {
     fputs("  ", printer->out);
     print_text(printer, STYLE_PLAIN, cause->instruction.text);
     fputs("  at ", printer->out);

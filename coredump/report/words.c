@@ -17,6 +17,7 @@ const char *const words_sources[] = {
     [SOURCE_SHADOW] = "shadow",
     [SOURCE_SIGNAL_CONTEXT] = "signal-context",
     [SOURCE_UNWIND] = "unwind",
+    [SOURCE_SCAN] = "scan",
 };
 
 const char *const words_verdicts[] = {

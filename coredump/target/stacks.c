@@ -41,14 +41,15 @@ struct range target_stack_range(struct target *target, const struct thread *thre
   const struct region *own = target_region(target, control_block);
   if (main_stack && own != main_stack && range_holds(main_stack->range, pointer))
     return main_stack->range;
+  bool is_first = thread->tid == target->process_id;
   if (own) {
     struct range recorded = recorded_stack(target, control_block, own->range);
     if (range_size(recorded))
       return recorded;
-    if (tops_guarded_mapping(target, control_block, own->range))
+    if (!is_first && tops_guarded_mapping(target, control_block, own->range))
       return own->range;
   }
-  if (!target->process_id || thread->tid == target->process_id)
+  if (!target->process_id || is_first)
     return main_stack ? main_stack->range : (struct range){0};
   // The control block was overwritten, or lost with the rest of the core.
   if (own && range_holds((struct range){own->range.start, control_block}, pointer))

@@ -35,20 +35,33 @@ static bool read_message(struct target *target, uint64_t variable, char message[
   return length != 0;
 }
 
-static bool stores_message(struct engine *engine, const struct site *site,
+// A static program that was stripped has no list of its functions. But the unwind rules show where
+// one is over: there are none, or they are back at their first state just after a branch.
+static bool is_past_function(const struct site *start, uint64_t address, bool after_branch) {
+  struct sym_rules rules;
+  if (!sym_rules_open(start->file, start->offset + (address - start->pc), &rules))
+    return true;
+  bool as_on_entry = rules.cfa_register == DWARF_RSP && rules.cfa_offset == WORD_BYTES;
+  sym_rules_close(&rules);
+  return after_branch && as_on_entry;
+}
+
+static bool stores_message(struct engine *engine, const struct site *start,
                            char message[PAGE_BYTES]) {
-  struct range function;
-  struct instruction_facts instruction;
-  if (!cause_function_range(site, MAX_WRITER_BYTES, &function))
-    return false;
-  for (uint64_t at = function.start;
-       at < function.end &&
-       instruction_examine(&engine->modules, at, &(struct registers){0}, 0, &instruction);
-       at = instruction.range.end)
+  struct instruction_facts instruction = {0};
+  for (uint64_t at = start->pc; start->file && at - start->pc < MAX_WRITER_BYTES;
+       at = instruction.range.end) {
+    bool after_branch =
+        instruction.kind == INSTRUCTION_CALL || instruction.kind == INSTRUCTION_JUMP ||
+        instruction.kind == INSTRUCTION_RETURN || instruction.kind == INSTRUCTION_TRAP;
+    if (is_past_function(start, at, after_branch) ||
+        !instruction_examine(&engine->modules, at, &(struct registers){0}, 0, &instruction))
+      return false;
     if (instruction.kind == INSTRUCTION_EXCHANGE && instruction.accesses[0].known &&
         range_size(instruction.accesses[0].range) == WORD_BYTES &&
         read_message(engine->target, instruction.accesses[0].range.start, message))
       return true;
+  }
   return false;
 }
 

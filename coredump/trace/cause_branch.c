@@ -7,18 +7,35 @@ enum {
   LONGEST_CALL = 9,
 };
 
-bool cause_function_range(const struct site *site, uint64_t limit, struct range *range) {
+static bool function_range(const struct site *site, struct range *range) {
   if (!site->file || !sym_code_range(site->file, site_file_address(site), range))
     return false;
   uint64_t bias = site->pc - site->offset;
   *range = (struct range){range->start + bias, range->end + bias};
-  return range_size(*range) <= limit;
+  return range_size(*range) <= MAX_FUNCTION_BYTES;
+}
+
+// The kernel leaves out of a core a .bss that was never written, and so is all zeros.
+static bool reads_untouched_global(struct engine *engine, uint64_t address) {
+  struct instruction_facts instruction;
+  if (!instruction_examine(&engine->modules, address, &(struct registers){0}, 0, &instruction) ||
+      !instruction.accesses[0].known)
+    return false;
+  uint64_t variable = instruction.accesses[0].range.start;
+  return !engine->target->truncated && target_region(engine->target, variable) &&
+         !target_mapping(engine->target, variable);
 }
 
 static bool examine(struct engine *engine, const struct fault *fault, uint64_t address,
                     struct instruction_facts *instruction) {
-  return instruction_examine(&engine->modules, address, &fault->registers, fault->thread_pointer,
-                             instruction);
+  if (!instruction_examine(&engine->modules, address, &fault->registers, fault->thread_pointer,
+                           instruction))
+    return false;
+  if (instruction->indirect && !instruction->has_value && reads_untouched_global(engine, address)) {
+    instruction->has_value = true;
+    instruction->value = 0;
+  }
+  return true;
 }
 
 static bool leads_to_fault(const struct instruction_facts *instruction, const struct fault *fault) {
@@ -29,8 +46,7 @@ static bool leads_to_fault(const struct instruction_facts *instruction, const st
 static bool find_call(struct engine *engine, const struct fault *before, uint64_t return_address,
                       struct instruction_facts *call) {
   struct range function;
-  if (cause_function_range(sites_get(&engine->sites, return_address, false), MAX_FUNCTION_BYTES,
-                           &function)) {
+  if (function_range(sites_get(&engine->sites, return_address, false), &function)) {
     for (uint64_t at = function.start; at < return_address && examine(engine, before, at, call);
          at = call->range.end)
       if (call->range.end == return_address)
@@ -53,7 +69,7 @@ static bool find_call(struct engine *engine, const struct fault *before, uint64_
 // The address of the function's one indirect jump that fits, or 0.
 static uint64_t find_tail_call(struct engine *engine, const struct fault *fault, uint64_t callee) {
   struct range function;
-  if (!cause_function_range(sites_get(&engine->sites, callee, true), MAX_FUNCTION_BYTES, &function))
+  if (!function_range(sites_get(&engine->sites, callee, true), &function))
     return 0;
   uint64_t found = 0;
   struct instruction_facts instruction;

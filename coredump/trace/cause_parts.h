@@ -24,7 +24,4 @@ bool cause_is_stack_exhaustion(struct engine *engine, const struct trace *trace,
 // For a fault on fetching an instruction: finds the branch that led there, where it can.
 void cause_find_branch(struct engine *engine, const struct fault *fault, struct crash_cause *cause);
 
-// The extent in memory of the function at the site, unless that is longer than the limit.
-bool cause_function_range(const struct site *site, uint64_t limit, struct range *range);
-
 #endif

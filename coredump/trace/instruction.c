@@ -3,6 +3,7 @@
 #include "symbolize/base/array.h"
 
 #include <Zydis/Zydis.h>
+#include <string.h>
 #include <sys/param.h>
 
 struct decoded {
@@ -136,6 +137,12 @@ static enum instruction_kind classify(const ZydisDecodedInstruction *info) {
   }
 }
 
+static bool is_indirect_branch(const struct decoded *decoded) {
+  enum instruction_kind kind = classify(&decoded->info);
+  return (kind == INSTRUCTION_CALL || kind == INSTRUCTION_JUMP) &&
+         decoded->operands[0].type != ZYDIS_OPERAND_TYPE_IMMEDIATE;
+}
+
 bool instruction_examine(struct modules *modules, uint64_t address,
                          const struct registers *registers, uint64_t thread_pointer,
                          struct instruction_facts *facts) {
@@ -153,7 +160,7 @@ bool instruction_examine(struct modules *modules, uint64_t address,
       facts->accesses[facts->access_count++] = describe_access(&decoded, operand);
   }
   bool branches = facts->kind == INSTRUCTION_CALL || facts->kind == INSTRUCTION_JUMP;
-  facts->indirect = branches && decoded.operands[0].type != ZYDIS_OPERAND_TYPE_IMMEDIATE;
+  facts->indirect = is_indirect_branch(&decoded);
   if (branches || facts->kind == INSTRUCTION_DIVIDE)
     facts->has_value =
         operand_value(modules->target, &decoded, &decoded.operands[0], &facts->value);
@@ -185,6 +192,14 @@ struct instruction_text instruction_format(struct modules *modules, uint64_t add
       !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded.info, decoded.operands,
                                                     decoded.info.operand_count_visible, result.text,
                                                     sizeof result.text, address, NULL)))
-    result.text[0] = '\0';
+    return (struct instruction_text){""};
+  // Zydis 4.0 leaves out the star of an indirect branch.
+  const char *mnemonic = strstr(result.text, ZydisMnemonicGetString(decoded.info.mnemonic));
+  char *operand = mnemonic ? strchr(mnemonic, ' ') : NULL;
+  if (is_indirect_branch(&decoded) && operand && !strchr(result.text, '*') &&
+      strlen(result.text) + 1 < sizeof result.text) {
+    memmove(operand + 2, operand + 1, strlen(operand));
+    operand[1] = '*';
+  }
   return result;
 }

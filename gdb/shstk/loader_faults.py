@@ -1,30 +1,39 @@
-"""Lets the runtime's recovery from a failed dlopen or dlsym pass without a stop.
+"""Spares the user a stop at each failed dlopen or dlsym.
 
 The loader reports such a failure by a longjmp that leaves the shadow stack behind. The next return
-faults, and the runtime's handler puts it right. GDB cannot ignore a signal on a condition, so this
-ignores SIGSEGV from the jump until the recovery, a few hundred instructions later.
+faults, and the runtime's handler puts it right. GDB cannot ignore a signal on a condition, and to
+ignore SIGSEGV even for a moment could hide another thread's crash. So this drops the abandoned
+entries itself, just before that return, and no signal is raised.
 """
 
 import contextlib
+import ctypes
+import re
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import gdb
 
 from . import inferior, stepping
 
 JUMPS = ("_dl_signal_exception", "_dl_signal_error")
-RECOVERY = "_shstk_debug_recovered"
+CATCHER = "_dl_catch_exception"
+RUNTIME = "_shstk_debug_recovered"
+MAX_DEPTH = 256  # of the calls between the catcher and the jump
+WORD = 8
+PTRACE_GETREGSET, PTRACE_SETREGSET, NT_X86_SHSTK = 0x4204, 0x4205, 0x204
 
 
 class Tripwire(gdb.Breakpoint):  # type: ignore[misc]
-    """A hidden breakpoint that acts and goes on."""
+    """A hidden breakpoint that acts and goes on. If the action fails, the fault stops GDB."""
 
-    def __init__(self, function: str, action: Callable[[], None]) -> None:
-        super().__init__(function=function, internal=True)
+    def __init__(self, action: Callable[[], None], location: str) -> None:
+        super().__init__(location, internal=True)
         self._action = action
 
     def stop(self) -> bool:
-        self._action()
+        with contextlib.suppress(gdb.error, OSError):
+            self._action()
         return False
 
 
@@ -35,53 +44,97 @@ def _is_defined(symbol: str) -> bool:
     return False
 
 
+def _transfer_pointer(request: int, tid: int, value: int = 0) -> int:
+    """Read or write a shadow stack pointer. GDB is the tracer, so the kernel lets us."""
+    pointer = ctypes.c_uint64(value)
+    vector = (ctypes.c_size_t * 2)(ctypes.addressof(pointer), WORD)
+    if ctypes.CDLL(None, use_errno=True).ptrace(request, tid, ctypes.c_long(NT_X86_SHSTK), vector):
+        raise OSError(ctypes.get_errno(), "no access to the shadow stack pointer")
+    return pointer.value
+
+
+def _word_at(address: int) -> int:
+    return int.from_bytes(gdb.selected_inferior().read_memory(address, WORD), "little")
+
+
+def _has_shadow_stack(tid: int) -> bool:
+    return "shstk" in inferior.thread_features(tid)
+
+
+def _find_catcher() -> "gdb.Frame | None":
+    frame = gdb.newest_frame()
+    for _ in range(MAX_DEPTH):
+        if frame is None or (frame.name() or "").endswith(CATCHER):
+            return frame
+        frame = frame.older()
+    return None
+
+
+def _returns_of(address: int) -> list[int]:
+    """The addresses of the RET instructions in the function that holds this one."""
+    listing = inferior.output_of(f"disassemble {address:#x}")
+    return [int(at, 16) for at in re.findall(r"(0x[0-9a-f]+) <.*>:\s+(?:\w+ )?ret\b", listing)]
+
+
+@dataclass
+class Jump:
+    """The catcher's return, once the loader has jumped back into it."""
+
+    slot: int
+    target: int
+
+
 class Watch:
     def __init__(self) -> None:
-        self._tripwires: dict[str, Tripwire] = {}
-        self._jumping: set[int] = set()
-        self._user_setting = ""
+        self._at_jumps: dict[str, Tripwire] = {}
+        self._at_returns: dict[int, Tripwire] = {}
+        self._jumps: dict[int, Jump] = {}
 
     def on_new_objfile(self, _event: object = None) -> None:
-        if len(self._tripwires) > len(JUMPS) or inferior.connection_type() != "native":
+        if len(self._at_jumps) == len(JUMPS) or inferior.connection_type() != "native":
             return
-        if stepping.machine_has_shadow_stack() and _is_defined(RECOVERY):
-            actions = {RECOVERY: self._on_recovery, **dict.fromkeys(JUMPS, self._on_jump)}
-            for name, action in actions.items():
-                if name not in self._tripwires and _is_defined(name):
-                    self._tripwires[name] = Tripwire(name, action)
+        if stepping.machine_has_shadow_stack() and _is_defined(RUNTIME):
+            for name in JUMPS:
+                if name not in self._at_jumps and _is_defined(name):
+                    self._at_jumps[name] = Tripwire(self._on_jump, f"-function {name}")
 
     def _on_jump(self) -> None:
         tid = inferior.thread_id(gdb.selected_thread())
-        # A glibc that turned the shadow stack on has locked it, and keeps it right by itself.
-        will_fault = "shstk" in inferior.thread_features(tid) and "shstk" not in (
-            inferior.thread_features(tid, "x86_Thread_features_locked")
-        )
-        if not will_fault or not _is_defined(RECOVERY):
+        # Without the runtime the program would die of this, and GDB should show that.
+        catcher = _find_catcher() if _has_shadow_stack(tid) and _is_defined(RUNTIME) else None
+        caller = catcher.older() if catcher else None
+        if catcher is None or caller is None:
             return
-        if not self._jumping:
-            row = inferior.output_of("info signals SIGSEGV").splitlines()[-1].split()
-            words = zip(("stop", "print", "pass"), row[1:4], strict=True)
-            self._user_setting = " ".join(w if value == "Yes" else f"no{w}" for w, value in words)
-            inferior.output_of("handle SIGSEGV nostop noprint pass")
-        self._jumping.add(tid)
+        self._jumps[tid] = Jump(int(caller.read_register("rsp")) - WORD, caller.pc())
+        for address in _returns_of(catcher.pc()):
+            if address not in self._at_returns:
+                self._at_returns[address] = Tripwire(self._on_return, f"*{address:#x}")
 
-    def _on_recovery(self) -> None:
-        self._jumping.discard(inferior.thread_id(gdb.selected_thread()))
-        if not self._jumping:
-            self._restore()
+    def _on_return(self) -> None:
+        tid = inferior.thread_id(gdb.selected_thread())
+        jump = self._jumps.get(tid)
+        if jump is None or int(gdb.newest_frame().read_register("rsp")) != jump.slot:
+            return
+        del self._jumps[tid]
+        if not _has_shadow_stack(tid) or _word_at(jump.slot) != jump.target:
+            return
+        # A glibc that was built with CET has popped them already, and the first entry matches.
+        pointer = _transfer_pointer(PTRACE_GETREGSET, tid)
+        for entry in range(pointer, pointer + MAX_DEPTH * WORD, WORD):
+            if _word_at(entry) == jump.target:
+                _transfer_pointer(PTRACE_SETREGSET, tid, entry)
+                return
 
-    def _restore(self) -> None:
-        if self._user_setting:
-            inferior.output_of(f"handle SIGSEGV {self._user_setting}")
-        self._user_setting = ""
-
-    def on_exit(self, _event: object) -> None:
-        self._jumping.clear()
-        self._restore()
+    def forget_addresses(self, _event: object) -> None:
+        self._jumps.clear()
+        while self._at_returns:
+            if (tripwire := self._at_returns.popitem()[1]).is_valid():
+                tripwire.delete()
 
 
 def install() -> None:
     watch = Watch()
     gdb.events.new_objfile.connect(watch.on_new_objfile)
-    gdb.events.exited.connect(watch.on_exit)
+    gdb.events.exited.connect(watch.forget_addresses)
+    gdb.events.clear_objfiles.connect(watch.forget_addresses)
     watch.on_new_objfile()

@@ -58,6 +58,15 @@ def named(thread, *names):
     return [name for name in functions(thread["frames"]) if name in names]
 
 
+def test_deep_stacks_that_share_a_mapping(tmp_path):
+    program = compile_program("causes/shared_stacks.c", tmp_path / "program", "-O2")
+    with running(program) as child:
+        _, *threads = trace("-p", str(child.pid))["threads"]
+    assert [named(thread, "descend", "start") for thread in threads] == [
+        ["descend"] * 80 + ["start"]
+    ] * 3
+
+
 def test_every_thread_with_a_hardware_shadow_stack(machine, tmp_path):
     compile_linked("bt/living.c", tmp_path / "living", "-O2", "-DHARDWARE")
     script = IN_GUEST + "".join(

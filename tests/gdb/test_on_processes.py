@@ -107,3 +107,32 @@ def test_the_loaders_fault_passes_quietly_and_a_real_one_does_not(gdb, machine, 
     assert thread["shadow_stack"]["kind"] == "hardware"
     assert functions(thread["frames"])[0] == "main"
     assert handling.split()[-5:-2] == ["Yes"] * 3
+
+
+def assert_stopped_at_the_crash(ran, report):
+    assert ran.count("received signal SIGSEGV") == 1
+    assert parse_report(report)["cause"]["instruction"]["function"] == "main"
+
+
+def test_a_crash_stops_gdb_while_another_thread_fails_to_load(gdb, machine, tmp_path):
+    compile_linked("causes/loader_failures.c", tmp_path / "program", "-O2", "-Wl,--no-as-needed")
+    commands = ["run thread", "info shstk-bt -json", "run exec", "info shstk-bt -json"]
+    before = ["set environment SHSTK_ENABLE 1", "set confirm off", "set disable-randomization off"]
+    shown = debug_on(machine, tmp_path, gdb, commands, "program", before=before)
+    assert_stopped_at_the_crash(*shown[1:3])
+    assert_stopped_at_the_crash(*shown[3:5])
+    assert parse_report(shown[4])["threads"][0]["shadow_stack"]["kind"] == "hardware"
+
+
+def test_a_crash_stops_gdb_on_a_glibc_whose_loader_raises_no_fault(machine, cet_glibc, tmp_path):
+    libraries = cet_glibc / "lib64"
+    flags = [
+        f"-Wl,--no-as-needed,-rpath,{libraries},--disable-new-dtags,-I,{libraries}/ld-linux-x86-64.so.2"
+    ]
+    compile_linked("causes/loader_failures.c", tmp_path / "program", "-O2", *flags)
+    commands, before = ["run", "info shstk-bt -json"], ["set environment SHSTK_ENABLE 1"]
+    _, ran, report = debug_on(machine, tmp_path, "gdb", commands, "program", before=before)
+    assert_stopped_at_the_crash(ran, report)
+    (thread,) = parse_report(report)["threads"]
+    assert thread["shadow_stack"]["kind"] == "hardware"
+    assert thread["frames"][1]["module"].startswith(str(cet_glibc))

@@ -41,10 +41,10 @@ def frame(program):
     return element("bt", 7, hex(BASE + program.offsets["inlined"]), "ra")
 
 
-def filtered(log, *options):
+def filtered(log, *options, warning=None):
     """The output for a log, with no translation of its bytes on the way."""
     result = run(SYMBOLIZE, *options, input=log.encode("latin-1"), text=False)
-    assert not result.stderr
+    assert warning.encode() in result.stderr if warning else not result.stderr
     return result.stdout.decode("latin-1")
 
 
@@ -107,7 +107,7 @@ def test_every_other_byte_is_copied(table, frame):
         frame[:-1],
     ]
     log = table + noise + "\n".join(almost) + "\n" + "x" * 300_000 + frame[:-5]
-    assert filtered(log) == log
+    assert filtered(log, warning="malformed or cut short") == log
 
 
 def test_last_line_without_an_ending(program, table, frame):
@@ -126,13 +126,16 @@ def test_several_runs(program, tmp_path):
     first, second = trace_log(program), trace_log(other, base=0x7F0000000000)
     killed = first[:-12]
     stale = first.splitlines()[-1]
-    output = filtered(first + killed + second + stale)
+    output = filtered(first + killed + second + stale, warning="cut short")
     assert logged_chain(output) == inlined_chain() * 2 + [(None, None)]
 
 
 def test_later_mapping_replaces_an_earlier(program, table, frame):
     data = element("mmap", hex(BASE), "0x100000", "load", 0, "rw", "0x0")
-    assert logged_chain(filtered(table + data + "\n" + frame)) == [(None, None)]
+    output = filtered(
+        table + data + "\n" + frame, warning="line 5 has an address in no known module"
+    )
+    assert logged_chain(output) == [(None, None)]
     again = element("module", 0, program.path, "elf", "abcd")
     assert logged_chain(run(SYMBOLIZE, input=table + again + frame).stdout) == [(None, None)]
 
