@@ -18,12 +18,11 @@ static struct range recorded_stack(struct target *target, uint64_t control_block
     return (struct range){0};
   for (size_t i = 0; i + 2 < count; i++) {
     uint64_t start = words[i], size = words[i + 1], guard = words[i + 2], end = start + size;
-    if (!start || start >= control_block || size < SMALLEST_STACK || end <= control_block ||
-        end - control_block > MAX_ABOVE_BLOCK)
-      continue;
-    if (guard % PAGE_BYTES == 0 && guard < control_block - start)
-      start += guard;
-    return (struct range){MAX(start, mapping.start), MIN(end, mapping.end)};
+    bool holds_block =
+        start < control_block && end > control_block && end - control_block <= MAX_ABOVE_BLOCK;
+    if (holds_block && size >= SMALLEST_STACK && guard % PAGE_BYTES == 0 &&
+        guard < control_block - start && target_region(target, start + guard))
+      return (struct range){MAX(start + guard, mapping.start), MIN(end, mapping.end)};
   }
   return (struct range){0};
 }

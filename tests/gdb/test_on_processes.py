@@ -114,11 +114,11 @@ def assert_stopped_at_the_crash(ran, report):
     assert parse_report(report)["cause"]["instruction"]["function"] == "main"
 
 
-def test_a_crash_stops_gdb_while_another_thread_fails_to_load(gdb, machine, tmp_path):
+def test_a_crash_stops_gdb_while_another_thread_fails_to_load(machine, tmp_path):
     compile_linked("causes/loader_failures.c", tmp_path / "program", "-O2", "-Wl,--no-as-needed")
     commands = ["run thread", "info shstk-bt -json", "run exec", "info shstk-bt -json"]
     before = ["set environment SHSTK_ENABLE 1", "set confirm off", "set disable-randomization off"]
-    shown = debug_on(machine, tmp_path, gdb, commands, "program", before=before)
+    shown = debug_on(machine, tmp_path, "gdb", commands, "program", before=before)
     assert_stopped_at_the_crash(*shown[1:3])
     assert_stopped_at_the_crash(*shown[3:5])
     assert parse_report(shown[4])["threads"][0]["shadow_stack"]["kind"] == "hardware"
