@@ -68,7 +68,8 @@ EXPORTED struct files *bridge_open_files(const char *sysroot, const char *const 
   if (!sysroot && native_pid && proc_find_root(native_pid, &root))
     sysroot = root.text;
   files->symbolizer = symbolizer_open(
-      &(struct sym_options){sysroot, debug_dirs, debug_dir_count, &files->warnings}, &last_error);
+      &(struct sym_options){sysroot, debug_dirs, debug_dir_count, &files->warnings, &gdb_remedies},
+      &last_error);
   if (files->symbolizer)
     return files;
   free(files);

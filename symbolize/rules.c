@@ -70,6 +70,14 @@ bool sym_rules_cfa(const struct sym_rules *rules, const struct registers *regist
   return expression_evaluate(rules->set->cfa_ops, rules->set->cfa_count, &inputs, cfa);
 }
 
+bool sym_rules_cfa_slot(const struct sym_rules *rules, const struct registers *registers,
+                        struct word_reader memory, uint64_t *slot) {
+  const struct sym_rule_set *set = rules->set;
+  struct expression_inputs inputs = {.registers = registers, .memory = memory};
+  return set->cfa_ops[set->cfa_count - 1].atom == DW_OP_deref &&
+         expression_evaluate(set->cfa_ops, set->cfa_count - 1, &inputs, slot);
+}
+
 static bool apply_rule(const struct rule *rule, const struct expression_inputs *inputs,
                        uint64_t *value, uint64_t *saved_at) {
   const Dwarf_Op *last = &rule->ops[rule->count - 1];

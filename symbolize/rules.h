@@ -73,6 +73,10 @@ void sym_rules_close(struct sym_rules *rules);
 bool sym_rules_cfa(const struct sym_rules *rules, const struct registers *registers,
                    struct word_reader memory, uint64_t *cfa);
 
+// Where the rules load the CFA from memory, as for a realigned frame: the address of that word.
+bool sym_rules_cfa_slot(const struct sym_rules *rules, const struct registers *registers,
+                        struct word_reader memory, uint64_t *slot);
+
 struct sym_caller {
   struct registers registers;        // RIP is the return address
   uint64_t saved_at[REGISTER_COUNT]; // where each was in memory; 0 if it was not

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 struct tally {
-  size_t intact, damaged;
+  size_t damaged;
   const struct frame *first, *last; // of the damaged
   enum slot_kind first_kind;
 };
@@ -14,7 +14,6 @@ static struct tally count_slots(const struct trace *trace) {
   struct tally tally = {0};
   for (size_t i = 0; i < trace->frames.count; i++) {
     const struct frame *frame = &trace->frames.items[i];
-    tally.intact += frame->slots[SLOT_RETURN_ADDRESS].state == SLOT_INTACT;
     for (enum slot_kind kind = 0; kind < SLOT_KINDS; kind++) {
       if (frame->slots[kind].state != SLOT_DAMAGED)
         continue;
@@ -40,12 +39,16 @@ static void print_damage(const struct printer *printer, struct tally tally) {
   fputs(".\n", printer->out);
 }
 
-static void print_suspect(const struct printer *printer, const struct suspect *suspect) {
+static void print_suspect(const struct printer *printer, const char *lead,
+                          const struct suspect *suspect) {
   const struct sym_local *local = &suspect->local;
-  fputs("Suspect: ", printer->out);
+  fputs(lead, printer->out);
   print_text(printer, STYLE_VARIABLE, local->name);
-  print_format(printer, STYLE_PLAIN, " (%s, %" PRIu64 " bytes) in ", local->type,
-               range_size(local->range));
+  if (range_size(local->range))
+    print_format(printer, STYLE_PLAIN, " (%s, %" PRIu64 " bytes) in ", local->type,
+                 range_size(local->range));
+  else
+    print_format(printer, STYLE_PLAIN, " (%s, of variable length) in ", local->type);
   print_text(printer, STYLE_FUNCTION, local->function ?: "??");
   if (local->file) {
     fputs(", declared at ", printer->out);
@@ -60,15 +63,21 @@ void print_verdict(const struct printer *printer, const struct trace *trace) {
   if (tally.first) {
     print_damage(printer, tally);
   } else if (trace->verdict == VERDICT_INTACT) {
-    fprintf(printer->out, "Stack intact: %zu of %zu return addresses match.\n", tally.intact,
-            tally.intact);
+    struct coverage coverage = trace->coverage;
+    fprintf(printer->out, "Stack intact: %zu of %zu return addresses match%s.\n", coverage.checked,
+            coverage.total,
+            coverage.checked < coverage.total ? "; the rest have no shadow entry" : "");
   } else {
     fputs("Stack damage unknown: ", printer->out);
     print_text(printer, STYLE_PLAIN, trace->verdict_reason);
     fputs(".\n", printer->out);
   }
+  if (trace->other_suspect_count)
+    fprintf(printer->out, "The evidence fits %zu variables.\n", trace->other_suspect_count + 1);
   if (trace->suspect.found)
-    print_suspect(printer, &trace->suspect);
+    print_suspect(printer, "Suspect: ", &trace->suspect);
+  for (size_t i = 0; i < trace->other_suspect_count; i++)
+    print_suspect(printer, "Or else: ", &trace->other_suspects[i]);
 }
 
 static void print_outcome(const struct printer *printer, const struct frame *frame,

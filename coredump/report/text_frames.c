@@ -11,6 +11,8 @@ static const char *remark(const struct frame *frame, const struct trace *trace) 
     return " (abandoned by a jump)";
   if (frame->source == SOURCE_SIGNAL_CONTEXT)
     return " (interrupted)";
+  if (frame->source == SOURCE_SCAN)
+    return " (found by scanning)";
   return frame->source == SOURCE_UNWIND && trace->shadow.kind ? " (unwound)" : NULL;
 }
 
@@ -54,7 +56,9 @@ void print_frames(const struct printer *printer, const struct trace *trace) {
   if (trace->outer_frames_lost)
     print_gap(printer);
   if (trace->candidates.count) {
-    fputs("Candidates, innermost first. The first of them may be calls that have returned:\n",
+    fputs(trace->candidates.items->abandoned
+              ? "Ended calls that a jump left on the shadow stack:\n"
+              : "Candidates, innermost first. The first of them may be calls that have returned:\n",
           printer->out);
     print_list(printer, trace, &trace->candidates);
   }

@@ -1,22 +1,22 @@
 #include "coredump/trace/analysis.h"
 
-#include "coredump/target/x86.h"
 #include "coredump/trace/check.h"
 #include "coredump/trace/compare.h"
 #include "coredump/trace/hardware.h"
 #include "coredump/trace/infer.h"
+#include "coredump/trace/refusal.h"
 #include "coredump/trace/registry.h"
 #include "coredump/trace/software.h"
 #include "coredump/trace/suspect.h"
 #include "coredump/trace/unwind.h"
 
-#include <signal.h>
 #include <stdlib.h>
 
 enum {
-  EFFORT_AT_START = 1 << 24,
+  COMMON_EFFORT = 1 << 24,
   EFFORT_PER_THREAD = 1 << 10,
   EFFORT_PER_ENTRY = 8,
+  FRAMES_TO_GRANT = MAX_FRAMES / 2, // among the threads' budgets
 };
 
 struct analysis *analysis_open(struct analysis_options options, struct symbolizer *symbolizer,
@@ -28,7 +28,7 @@ struct analysis *analysis_open(struct analysis_options options, struct symbolize
   }
   analysis->options = options;
   analysis->symbolizer = symbolizer;
-  analysis->engine.effort_left = EFFORT_AT_START;
+  analysis->engine.effort_left = COMMON_EFFORT;
   sites_open(&analysis->engine.sites, &analysis->engine.modules);
   analysis->engine.target = target_open(warnings, error);
   if (analysis->engine.target)
@@ -64,6 +64,15 @@ static void collect_thread(struct engine *engine, struct trace *trace,
     trace->shadow.region = (struct range){record->address, record->address + record->size};
   else if (record && record->software)
     registry_read_software(engine, trace, record->software);
+  if (record && !is_hardware && !trace->shadow.kind)
+    registry_read_switch_off(&trace->shadow, record);
+}
+
+// An even share, or for the one thread that was asked for, as much as if it were alone.
+static struct budget grant_budget(const struct engine *engine, bool is_alone) {
+  size_t sharers = is_alone ? 1 : engine->target->thread_count;
+  return (struct budget){.effort = EFFORT_PER_THREAD + engine->effort_left / sharers,
+                         .frames = is_alone ? MAX_FRAMES : FRAMES_TO_GRANT / sharers};
 }
 
 bool analysis_collect(struct analysis *analysis, struct error *error) {
@@ -89,22 +98,26 @@ bool analysis_collect(struct analysis *analysis, struct error *error) {
     struct trace *trace = &analysis->traces[analysis->count++];
     trace->thread = thread;
     trace->crashed = i == 0 && target->signal.number;
+    trace->budget = grant_budget(engine, wanted && thread->tid == wanted);
+    engine_use_budget(engine, &trace->budget);
     if (thread->registers.known)
       collect_thread(engine, trace, registry_find(&registry, thread));
+    trace->budget.effort += EFFORT_PER_ENTRY * trace->shadow.count;
   }
   registry_free(&registry);
   if (!found)
-    return error_set(error, ERROR_ABSENT, "it has no thread %d; leave -t out to see them all",
-                     wanted);
-  engine->effort_left +=
-      EFFORT_PER_THREAD * analysis->count + EFFORT_PER_ENTRY * engine->entry_count;
+    return error_set(error, ERROR_ABSENT, "it has no thread %d; %s", wanted,
+                     symbolizer_remedies(analysis->symbolizer)->all_threads);
   return true;
 }
 
 static void unwind_instead(struct engine *engine, struct trace *trace) {
   const char *ending = unwind_describe(unwind_all(engine, trace));
   const char *cause = "the thread has no shadow stack";
-  if (range_size(trace->shadow.region))
+  char switch_off[256];
+  if (trace->shadow.switched_off)
+    cause = registry_describe_switch_off(engine, &trace->shadow, switch_off, sizeof switch_off);
+  else if (range_size(trace->shadow.region))
     cause = "the thread's shadow stack is not in the core";
   else if (engine->target->truncated && trace->thread->pointer_state == POINTER_UNKNOWN)
     cause = "no shadow stack is found in this truncated core";
@@ -114,6 +127,7 @@ static void unwind_instead(struct engine *engine, struct trace *trace) {
 
 static void make_frames(struct engine *engine, struct trace *trace) {
   const struct registers *registers = &trace->thread->registers;
+  engine_use_budget(engine, &trace->budget);
   if (!registers->known) {
     trace_set_incomplete(trace, "the thread could not be stopped: it is running, or in "
                                 "uninterruptible sleep; try again");
@@ -132,32 +146,8 @@ static void make_frames(struct engine *engine, struct trace *trace) {
     unwind_instead(engine, trace);
 }
 
-static bool is_control_protection_fault(const struct engine *engine, const struct trace *trace) {
-  const struct crash_signal *signal = &engine->target->signal;
-  return trace->crashed && signal->number == SIGSEGV && signal->code == CODE_CONTROL_PROTECTION;
-}
-
 bool analysis_may_have_refusal(const struct analysis *analysis) {
-  const struct trace *first = &analysis->traces[0];
-  return first->shadow.refused_slot || is_control_protection_fault(&analysis->engine, first);
-}
-
-// The cause is a first reading, which the cross-check may correct.
-static void find_refused_return(struct engine *engine, struct trace *trace) {
-  const struct frames *frames = &trace->frames;
-  uint64_t slot = trace->shadow.refused_slot, found;
-  if (is_control_protection_fault(engine, trace) &&
-      code_is_return(&engine->modules, frames->items[0].site->pc) != ANSWER_NO)
-    slot = frames->items[0].registers.value[DWARF_RSP];
-  if (!slot)
-    return;
-  struct refused_return refused = {.cause = CAUSE_OVERWRITTEN, .slot = slot};
-  if (frames->count > 1 && frames->items[1].source == SOURCE_SHADOW && !frames->items[1].gap_before)
-    refused.expected = frames->items[1].site;
-  if (target_read_word(engine->target, slot, &found))
-    refused.found = sites_get(&engine->sites, found, !sites_could_return_to(&engine->sites, found));
-  if (!refused.expected || !refused.found || refused.found->pc != refused.expected->pc)
-    trace->refused = refused;
+  return refusal_is_possible(&analysis->engine, &analysis->traces[0]);
 }
 
 static void number_frames(struct frames *frames) {
@@ -168,12 +158,25 @@ static void number_frames(struct frames *frames) {
   }
 }
 
+static void warn_of_exhaustion(struct analysis *analysis, const struct trace *trace) {
+  const struct target *target = analysis->engine.target;
+  bool had_all = analysis->options.thread || target->thread_count == 1;
+  warnings_add(target->warnings,
+               "the searches of thread %d reached their limit on effort, so some of its frames may "
+               "be unchecked or missing; %s",
+               trace->thread->tid,
+               had_all ? "its stack is unusually deep or badly damaged, so rely on the innermost "
+                         "frames"
+                       : symbolizer_remedies(analysis->symbolizer)->one_thread);
+}
+
 static void judge(struct analysis *analysis, struct trace *trace) {
   struct engine *engine = &analysis->engine;
+  engine_use_budget(engine, &trace->budget);
   if (engine->target->doubt)
     trace_set_incomplete(trace, "%s", engine->target->doubt);
   if (trace->frames.count)
-    find_refused_return(engine, trace);
+    refusal_find(engine, trace);
 
   bool has_truth = trace->shadow.kind && (trace->shadow.has_pointer || !trace->candidates.count);
   if (has_truth && trace->frames.count)
@@ -182,10 +185,13 @@ static void judge(struct analysis *analysis, struct trace *trace) {
     trace_set_unknown(trace, trace->shadow.kind
                                  ? "the live entries of the shadow stack are not known"
                                  : "there is no shadow stack to check it against");
+  refusal_name_returning_functions(engine, trace);
   if (trace->verdict == VERDICT_DAMAGED)
     suspect_find(engine, trace);
   if (has_truth && trace->frames.count && analysis->options.compare)
     compare_rivals(engine, trace);
+  if (trace->budget.exhausted)
+    warn_of_exhaustion(analysis, trace);
   number_frames(&trace->frames);
   number_frames(&trace->candidates);
 }

@@ -3,12 +3,10 @@
 #include "coredump/target/x86.h"
 #include "coredump/trace/place.h"
 #include "coredump/trace/rbp.h"
+#include "coredump/trace/realigned.h"
+#include "coredump/trace/verdict.h"
 
 #include <string.h>
-
-enum {
-  FAILURE_DEPTH = 16 // frames, from abort's system call up to __stack_chk_fail
-};
 
 struct check {
   struct placer placer;
@@ -33,7 +31,9 @@ static void explain_lost(struct check *check, const struct frame *frame) {
   const char *name = frame->site ? site_function(frame->site) : NULL;
   if (!frame->site)
     return; // the signal frame has given its reason
-  if (!target_region(check->engine->target, check->placer.floor))
+  if (check->engine->budget->exhausted)
+    trace_set_unknown(check->trace, "the search for its frames reached the limit on effort");
+  else if (!target_region(check->engine->target, check->placer.floor))
     trace_set_unknown(check->trace, "the stack pointer points at no memory");
   else if (!target_read_word(check->engine->target, check->placer.floor, &word))
     trace_set_unknown(check->trace, "the ordinary stack cannot be read, or is not in the core");
@@ -98,7 +98,29 @@ static bool insert_caller(struct check *check, size_t index, struct site *site) 
   memmove(&frames->items[index + 2], &frames->items[index + 1], moved * sizeof caller);
   frames->items[index + 1] = caller;
   check->placer.confirmed_until += check->placer.confirmed_until > index;
+  check->placer.assumed_until += check->placer.assumed_until > index;
   return true;
+}
+
+static void accept_jump(struct check *check, size_t index, const struct placing *placing) {
+  struct trace *trace = check->trace;
+  struct frame *frame = frame_at(check, index);
+  for (size_t dead = index + 1; dead < placing->resume; dead++)
+    frame_at(check, dead)->abandoned = true;
+  bool has_caller = placing->resume < trace->frames.count;
+  frame->cfa = placing->step.cfa;
+  frame->placement = placing->step.placement;
+  if (has_caller)
+    accept(check, index, &placing->step, placing->resume);
+  trace_set_unknown(trace, "a jump such as longjmp or pthread_exit left dead entries on the "
+                           "shadow stack; the other frames are in place");
+  if (index != 0 || !trace->refused.cause)
+    return;
+  if (frame_is_damaged(frame))
+    trace->refused.expected = frame_at(check, placing->resume)->site;
+  else
+    trace->refused =
+        (struct refused_return){CAUSE_JUMP, trace->refused.slot, NULL, trace->refused.found};
 }
 
 // Returns the index of the next frame to check.
@@ -119,13 +141,7 @@ static size_t check_call(struct check *check, size_t index) {
                         site_function(frame->site) ?: "a function");
     return index + 1;
   case FOUND_AFTER_JUMP:
-    for (size_t dead = index + 1; dead < placing.resume; dead++)
-      frame_at(check, dead)->abandoned = true;
-    accept(check, index, &placing.step, placing.resume);
-    trace_set_unknown(trace, "a jump such as longjmp or pthread_exit left dead entries on the "
-                             "shadow stack; the other frames are in place");
-    if (refused_here)
-      trace->refused.cause = CAUSE_JUMP;
+    accept_jump(check, index, &placing);
     return placing.resume;
   case FOUND_HIDDEN_CALL:
     if (!insert_caller(check, index, placing.hidden))
@@ -196,7 +212,7 @@ static void check_canary(struct check *check, size_t index) {
   struct target *target = check->engine->target;
   struct frame *frame = frame_at(check, index);
   if (!frame->cfa || !frame->site || !frame[-1].site || frame_is_damaged(frame) ||
-      target->repaired || !strstr(site_symbol(frame[-1].site), "__stack_chk_fail"))
+      target->repaired || !site_is_protector_failure(frame[-1].site))
     return;
   int64_t offset = site_facts(frame->site)->canary;
   struct slot slot = {.address = frame->cfa + (uint64_t)offset, .state = SLOT_DAMAGED};
@@ -209,26 +225,17 @@ static void check_canary(struct check *check, size_t index) {
     trace_set_unknown(check->trace, "the stack protector failed, but its canary cannot be found");
 }
 
-// Where GCC realigns a frame, it keeps the CFA in the frame, and a copy of the return address
-// beside the saved RBP. An overflow reaches those first, and hides the true slot by spoiling the
-// one.
-static void check_copy(struct check *check, size_t index) {
-  struct target *target = check->engine->target;
-  struct frame *frame = frame_at(check, index);
-  const struct site *site = frame->site;
-  if (!site || !site->has_rules || site->rules.cfa_register >= 0 || frame->is_restorer ||
-      frame[1].source != SOURCE_SHADOW || frame[1].gap_before || frame[1].abandoned ||
-      frame_is_damaged(frame) || !site_facts(frame->site)->copies_return_address)
-    return;
-  const struct registers *registers = &frame->registers;
-  struct slot slot = {registers->value[DWARF_RBP] + WORD_BYTES, frame[1].site->pc, 0, SLOT_DAMAGED};
-  uint64_t stack_pointer = registers->value[DWARF_RSP];
-  if (frame->placement != PLACED_BY_RULES && register_known(registers, DWARF_RBP) &&
-      slot.address > stack_pointer &&
-      target_region(target, slot.address) == target_region(target, stack_pointer) &&
-      target_read_word(target, slot.address, &slot.found) && slot.found != slot.expected &&
-      !sites_could_return_to(&check->engine->sites, slot.found))
-    frame->slots[SLOT_RETURN_ADDRESS] = slot;
+static void set_ended_calls_aside(struct engine *engine, struct trace *trace) {
+  struct frame *frames = trace->frames.items;
+  size_t kept = 0;
+  for (size_t i = 0; i < trace->frames.count; i++) {
+    if (!frames[i].abandoned)
+      frames[kept++] = frames[i];
+    else if (frames[i].site)
+      trace_add_candidate(engine, trace, frames[i]);
+  }
+  trace_drop_frames(engine, trace, kept);
+  engine->frame_count += trace->candidates.count;
 }
 
 static void turn_lost_contexts_into_gaps(struct engine *engine, struct trace *trace) {
@@ -245,23 +252,6 @@ static void turn_lost_contexts_into_gaps(struct engine *engine, struct trace *tr
     gap = !frames[i].site;
   }
   trace_drop_frames(engine, trace, kept);
-}
-
-static void give_verdict(struct trace *trace) {
-  if (trace->incomplete_reason[0] && trace->shadow.has_pointer)
-    trace_set_unknown(trace, "the trace is incomplete");
-  for (size_t i = 0; i < trace->frames.count; i++) {
-    if (trace->frames.items[i].gap_before)
-      trace_set_unknown(trace, "the frames in a gap could not be checked");
-    if (frame_is_damaged(&trace->frames.items[i])) {
-      trace->verdict = VERDICT_DAMAGED;
-      trace->verdict_reason[0] = '\0';
-      return;
-    }
-  }
-  if (trace->refused.cause)
-    trace_set_unknown(trace, "a return was refused, but no slot is found to be wrong");
-  trace->verdict = trace->verdict_reason[0] ? VERDICT_UNKNOWN : VERDICT_INTACT;
 }
 
 void check_trace(struct engine *engine, struct trace *trace) {
@@ -285,10 +275,11 @@ void check_trace(struct engine *engine, struct trace *trace) {
     else
       index = check_call(&check, index);
   }
-  for (size_t index = 1; index < trace->frames.count && index < FAILURE_DEPTH; index++)
+  set_ended_calls_aside(engine, trace);
+  for (size_t index = 1; index < trace->frames.count && index < PROTECTOR_DEPTH; index++)
     check_canary(&check, index);
   for (size_t index = 0; index + 1 < trace->frames.count; index++)
-    check_copy(&check, index);
+    realigned_check(engine, trace, index);
   turn_lost_contexts_into_gaps(engine, trace);
-  give_verdict(trace);
+  verdict_give(trace);
 }

@@ -7,6 +7,7 @@
 
 // Places the frames, fills in their registers and slots, and gives the verdict. The function that a
 // signal interrupted gets its site here or, where its context cannot be trusted, becomes a gap.
+// Calls that a jump has ended move from the frames to the candidates.
 void check_trace(struct engine *engine, struct trace *trace);
 
 #endif

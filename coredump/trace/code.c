@@ -10,6 +10,7 @@
 
 enum {
   MAX_FUNCTION_BYTES = 1 << 20,
+  STUB_BYTES = 11, // endbr64, then a jump with a prefix
   SHORTEST_CALL = 2,
   DIRECT_CALL = 5,
   LONGEST_CALL = 7, // not counting prefixes
@@ -34,6 +35,7 @@ struct scan {
   bool falls_through, after_call;
   bool variable; // the size is no constant, or two paths disagree
   bool loads_rsp;
+  bool past_prologue;
   ZydisRegister canary_register;
 };
 
@@ -100,6 +102,13 @@ static void follow_rsp(struct scan *scan, const struct instruction *instruction)
              is_offset_from(second, ZYDIS_REGISTER_RBP)) {
     scan->size = scan->size_at_rbp - second->mem.disp.value;
   } else {
+    bool realigns = mnemonic == ZYDIS_MNEMONIC_AND && second->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+    if (realigns && !framed && !scan->variable) {
+      scan->facts->realigns.alignment = -second->imm.value.u;
+      scan->facts->realigns.size = (uint64_t)scan->size;
+    }
+    scan->facts->allocates |= framed && !realigns;
+    scan->past_prologue |= framed && !realigns;
     scan->variable = true;
     scan->loads_rsp |= mnemonic != ZYDIS_MNEMONIC_LEAVE;
   }
@@ -135,8 +144,12 @@ static void follow_canary(struct scan *scan, const struct instruction *instructi
   }
 }
 
-static void follow_call(struct scan *scan, uint64_t target) {
-  scan->facts->instrumented |= module_hook_at(scan->module, target) == HOOK_ENTRY;
+static void follow_call(struct scan *scan, const struct instruction *instruction) {
+  uint64_t target = branch_target(instruction);
+  if (!scan->facts->instrumented && module_hook_at(scan->module, target) == HOOK_ENTRY) {
+    scan->facts->instrumented = true;
+    scan->facts->entry_hook_return = instruction->address + instruction->info.length;
+  }
   scan->facts->jumps_out |= target == scan->facts->range.end; // see code_follows_empty_call
   if (scan->size == WORD_BYTES)
     return; // only hooks are called with no frame
@@ -177,7 +190,7 @@ static void execute(struct scan *scan, const struct instruction *instruction) {
   scan->falls_through = category != ZYDIS_CATEGORY_RET && category != ZYDIS_CATEGORY_UNCOND_BR &&
                         instruction->info.mnemonic != ZYDIS_MNEMONIC_UD2;
   if (category == ZYDIS_CATEGORY_CALL) {
-    follow_call(scan, branch_target(instruction));
+    follow_call(scan, instruction);
   } else if (category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_UNCOND_BR) {
     follow_jump(scan, branch_target(instruction));
   } else if (category != ZYDIS_CATEGORY_RET) {
@@ -186,6 +199,11 @@ static void execute(struct scan *scan, const struct instruction *instruction) {
       follow_rbp(scan, instruction);
     if (writes(instruction, ZYDIS_REGISTER_RSP))
       follow_rsp(scan, instruction);
+  }
+  if (scan->facts->keeps_frame_pointer && !scan->past_prologue) {
+    scan->facts->fixed_size = (uint64_t)MAX(scan->size - scan->size_at_rbp, 0);
+    scan->past_prologue =
+        !scan->falls_through || scan->after_call || category == ZYDIS_CATEGORY_COND_BR;
   }
 }
 
@@ -237,6 +255,22 @@ enum answer code_is_return(struct modules *modules, uint64_t address) {
   return byte == 0xc3 ? ANSWER_YES : ANSWER_NO;
 }
 
+uint64_t code_stub_target(struct modules *modules, uint64_t address) {
+  uint8_t bytes[STUB_BYTES];
+  struct instruction jump;
+  if (!modules_read_code(modules, address, bytes, sizeof bytes) ||
+      !decode(bytes, sizeof bytes, address, &jump))
+    return 0;
+  size_t at = jump.info.mnemonic == ZYDIS_MNEMONIC_ENDBR64 ? jump.info.length : 0;
+  uint64_t target;
+  if (!decode(bytes + at, sizeof bytes - at, address + at, &jump) ||
+      jump.info.mnemonic != ZYDIS_MNEMONIC_JMP ||
+      !is_offset_from(jump.operands, ZYDIS_REGISTER_RIP))
+    return 0;
+  uint64_t slot = jump.address + jump.info.length + (uint64_t)jump.operands->mem.disp.value;
+  return target_read_word(modules->target, slot, &target) ? target : 0;
+}
+
 static bool code_matches(struct modules *modules, uint64_t address, const uint8_t *wanted,
                          size_t size) {
   uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
@@ -251,6 +285,11 @@ bool code_is_restorer(struct modules *modules, uint64_t address) {
 bool code_follows_empty_call(struct modules *modules, uint64_t address) {
   static const uint8_t call[DIRECT_CALL] = {0xe8};
   return code_matches(modules, address - sizeof call, call, sizeof call);
+}
+
+bool code_follows_system_call(struct modules *modules, uint64_t address) {
+  static const uint8_t system_call[] = {0x0f, 0x05};
+  return code_matches(modules, address - sizeof system_call, system_call, sizeof system_call);
 }
 
 enum answer code_follows_call(struct modules *modules, uint64_t address, uint64_t *callee) {

@@ -115,7 +115,7 @@ static bool find_departure(const struct trace *trace, size_t limit, struct rival
 void compare_rivals(struct engine *engine, struct trace *trace) {
   const struct frame *frames = trace->frames.items;
   size_t limit = 1;
-  while (limit < trace->frames.count && !frames[limit].gap_before && !frames[limit].abandoned)
+  while (limit < trace->frames.count && !frames[limit].gap_before)
     limit++;
   struct rival *pointers = &trace->rivals[RIVAL_FRAME_POINTERS];
   struct rival *rules = &trace->rivals[RIVAL_UNWIND_RULES];

@@ -4,7 +4,7 @@
 
 #include "coredump/trace/trace.h"
 
-// For a trace that has been cross-checked. Compares up to its first gap or dead entry.
+// For a trace that has been cross-checked. Compares up to its first gap.
 void compare_rivals(struct engine *engine, struct trace *trace);
 
 #endif

@@ -11,6 +11,7 @@
 
 enum {
   NEAREST_TRIED = 16,
+  EFFORT_PER_REGION = 1 << 10,
   MAX_STACK_SCANNED = 1 << 20,
 };
 
@@ -27,15 +28,18 @@ struct inference {
 
 static bool needs_depth(const struct trace *trace) {
   return trace->thread->pointer_state == POINTER_UNKNOWN && !trace->shadow.kind &&
-         trace->frames.count;
+         !trace->shadow.switched_off && trace->frames.count;
 }
 
 static void find_stacks(struct inference *inference) {
   struct engine *engine = inference->engine;
   const struct target *target = engine->target;
+  struct budget budget;
   ARRAY_FOR_EACH (region, target->regions, target->region_count) {
     struct range used;
     uint64_t last;
+    budget = (struct budget){.effort = EFFORT_PER_REGION};
+    engine_use_budget(engine, &budget);
     if (region->executable || target_mapping(target, region->range.start) ||
         !target_read_word(engine->target, region->range.end - WORD_BYTES, &last) || !last ||
         !hardware_used_part(engine, region->range, &used))
@@ -46,6 +50,7 @@ static void find_stacks(struct inference *inference) {
     else
       engine->out_of_memory = true;
   }
+  engine->budget = NULL;
 }
 
 // A trace of frame 0 and then every entry, live or stale.
@@ -58,7 +63,8 @@ static struct trace draft_trace(struct engine *engine, const struct trace *trace
     top->registers = trace->thread->registers;
     hardware_read_used(engine, &draft, used);
     hardware_add_frames(engine, &draft);
-    engine->effort_left -= MIN(engine->effort_left, draft.frames.count);
+    for (size_t i = 0; i < draft.frames.count && engine_spend(engine); i++)
+      continue;
   }
   return draft;
 }
@@ -113,7 +119,7 @@ static size_t depth_if_damaged(struct engine *engine, struct trace *draft) {
       return 0;
     depth = caller;
   }
-  return engine->effort_left ? depth : 0;
+  return engine->budget->exhausted ? 0 : depth;
 }
 
 static void adopt(struct engine *engine, struct trace *trace, struct trace *draft, size_t caller) {
@@ -124,6 +130,7 @@ static void adopt(struct engine *engine, struct trace *trace, struct trace *draf
   trace_set_incomplete(draft, "the shadow stack pointer was not saved, so the depth is inferred "
                               "from the ordinary stack; the kernel's cores and GDB 17 save it");
   draft->crashed = trace->crashed;
+  draft->budget = trace->budget;
   discard(engine, trace);
   *trace = *draft;
 }
@@ -146,17 +153,14 @@ static void list_candidates(struct engine *engine, struct trace *trace, struct r
   trace_drop_frames(engine, trace, 1);
   trace->shadow.kind = SHADOW_HARDWARE;
   trace->incomplete_reason[0] = '\0';
+  if (draft.incomplete_reason[0])
+    trace_set_incomplete(trace, "the shadow stack pointer was not saved, and %s",
+                         draft.incomplete_reason);
   trace_set_incomplete(trace, "the shadow stack pointer was not saved, and the ordinary stack does "
                               "not prove the depth; the kernel's cores and GDB 17 save it");
-  for (size_t i = 1; i < draft.frames.count; i++) {
-    if (!draft.frames.items[i].site)
-      continue;
-    struct frame *candidate = ARRAY_APPEND(trace->candidates.items, trace->candidates.count);
-    if (candidate)
-      *candidate = draft.frames.items[i];
-    else
-      engine->out_of_memory = true;
-  }
+  for (size_t i = 1; i < draft.frames.count; i++)
+    if (draft.frames.items[i].site)
+      trace_add_candidate(engine, trace, draft.frames.items[i]);
   size_t listed = trace->candidates.count;
   discard(engine, &draft);
   engine->frame_count += listed;
@@ -164,15 +168,15 @@ static void list_candidates(struct engine *engine, struct trace *trace, struct r
 
 // How many of the entries, from the outermost on, lie in that order on the thread's stack.
 static size_t affinity(struct engine *engine, const struct thread *thread, struct range used) {
-  const struct region *home = target_home_stack(engine->target, thread);
-  if (!home)
+  struct range home = target_stack_range(engine->target, thread);
+  if (!range_size(home))
     return 0;
-  uint64_t floor = range_holds(home->range, thread->registers.value[DWARF_RSP])
+  uint64_t floor = range_holds(home, thread->registers.value[DWARF_RSP])
                        ? thread->registers.value[DWARF_RSP]
-                       : home->range.start;
+                       : home.start;
   uint64_t entry = used.end - WORD_BYTES, wanted, word;
-  for (uint64_t slot = home->range.end - WORD_BYTES;
-       slot >= floor && home->range.end - slot < MAX_STACK_SCANNED && entry >= used.start;
+  for (uint64_t slot = home.end - WORD_BYTES;
+       slot >= floor && home.end - slot < MAX_STACK_SCANNED && entry >= used.start;
        slot -= WORD_BYTES) {
     if (!engine_spend(engine) || !target_read_word(engine->target, entry, &wanted) ||
         !target_read_word(engine->target, slot, &word))
@@ -186,9 +190,9 @@ static size_t affinity(struct engine *engine, const struct thread *thread, struc
 // it. Lists the unclaimed ones from there downwards, and then round from the top.
 static size_t nearest_stacks(const struct inference *inference, const struct trace *trace,
                              struct found_stack **nearest) {
-  const struct region *home = target_home_stack(inference->engine->target, trace->thread);
+  struct range home = target_stack_range(inference->engine->target, trace->thread);
   size_t below = inference->count, count = 0;
-  while (home && below && inference->stacks[below - 1].used.start > home->range.start)
+  while (range_size(home) && below && inference->stacks[below - 1].used.start > home.start)
     below--;
   for (size_t i = 1; i <= inference->count && count < NEAREST_TRIED; i++) {
     struct found_stack *stack =
@@ -235,7 +239,7 @@ static void attempt(struct inference *inference, struct trace *trace, enum pass 
     if (chosen)
       list_candidates(engine, trace, chosen->used);
   } else {
-    for (size_t i = 0; i < count && !chosen && engine->effort_left; i++)
+    for (size_t i = 0; i < count && !chosen && !trace->budget.exhausted; i++)
       if (prove(engine, trace, stacks[i]->used, pass == PASS_INTACT))
         chosen = stacks[i];
   }
@@ -255,6 +259,7 @@ void infer_depths(struct engine *engine, struct trace *traces, size_t count) {
       if (!searched)
         find_stacks(&inference);
       searched = true;
+      engine_use_budget(engine, &trace->budget);
       attempt(&inference, trace, pass);
     }
   }

@@ -1,9 +1,13 @@
 #include "coredump/trace/place.h"
 
-#include "coredump/trace/probe.h"
+#include "coredump/trace/jump.h"
 #include "symbolize/base/array.h"
 
 #include <string.h>
+
+enum {
+  MAX_JUMPS_SOUGHT = 32 // in frames that are all overwritten, where each search is a long one
+};
 
 static struct placing found(enum finding finding, const struct step *step) {
   return (struct placing){.finding = finding, .step = *step};
@@ -34,20 +38,6 @@ static bool is_stopped_return(const struct placer *placer, size_t index) {
   return index == 0 && placer->trace->refused.cause;
 }
 
-// The slot holds an older entry, and every frame from that one on is in its place.
-static bool find_jump(struct placer *placer, size_t index, const struct step *step,
-                      size_t *resume) {
-  const struct frames *frames = &placer->trace->frames;
-  for (*resume = index + 2; *resume < frames->count && engine_spend(placer->engine); ++*resume) {
-    struct site *site = frames->items[*resume].site;
-    if (site && site->pc == step->found &&
-        (site_is_outermost(site) ||
-         probe_is_clean(probe_from(placer->engine, placer->trace, *resume, step->caller, true))))
-      return true;
-  }
-  return false;
-}
-
 // The slot starts a sound chain of its own. An overflow of return addresses seldom has them at the
 // right distances, and gadgets do not follow calls.
 static bool starts_own_chain(struct engine *engine, const struct step *from) {
@@ -74,6 +64,26 @@ static struct placing search(struct placer *placer, size_t index) {
   return (struct placing){.finding = FOUND_NOTHING};
 }
 
+// The index of the frame's true caller if a jump has landed in it, or else 0. `beyond` is what
+// follows if none has.
+static size_t find_jump(struct placer *placer, size_t index, const struct step *step,
+                        struct probe beyond) {
+  struct engine *engine = placer->engine;
+  const struct trace *trace = placer->trace;
+  if (probe_is_clean(beyond) && beyond.matches)
+    return 0;
+  if (sites_could_return_to(&engine->sites, step->found)) {
+    size_t resume = jump_find_by_slot(engine, trace, index, step, true);
+    if (!resume && !beyond.starts_well)
+      resume = jump_find_by_slot(engine, trace, index, step, false);
+    if (!resume && !beyond.matches && jump_may_reach_bottom(trace, index) &&
+        starts_own_chain(engine, step))
+      resume = trace->frames.count;
+    return resume;
+  }
+  return beyond.matches ? 0 : jump_find_by_frames_beyond(engine, trace, index, step);
+}
+
 // The frame seems to be here, but its slot holds something else. Try each innocent explanation that
 // the frames beyond do not rule out.
 static struct placing judge_mismatch(struct placer *placer, size_t index, const struct step *step) {
@@ -88,12 +98,21 @@ static struct placing judge_mismatch(struct placer *placer, size_t index, const 
   if (index < placer->confirmed_until)
     return found(FOUND_SLOT, step);
 
-  struct probe beyond = probe_from(engine, placer->trace, index + 1, step->caller, false);
+  bool is_assumed = index < placer->assumed_until;
   bool returns_somewhere = sites_could_return_to(&engine->sites, step->found);
+  struct probe beyond = {0};
+  if (!is_assumed)
+    beyond = probe_from(engine, placer->trace, index + 1, step->caller, false);
   struct placing jump = found(FOUND_AFTER_JUMP, step);
-  if (returns_somewhere && !(probe_is_clean(beyond) && beyond.matches) &&
-      find_jump(placer, index, step, &jump.resume))
+  bool is_in_doubt = returns_somewhere || site_calls(frame[1].site, frame->site) != ANSWER_YES;
+  if (is_in_doubt && (!is_assumed || placer->jumps_sought++ < MAX_JUMPS_SOUGHT))
+    jump.resume = find_jump(placer, index, step, beyond);
+  if (jump.resume) {
+    placer->assumed_until = 0;
     return jump;
+  }
+  if (is_assumed)
+    return found(FOUND_SLOT, step);
 
   enum answer agree = witnesses_agree(frame, step);
   if (beyond.ends_well && (beyond.matches || (agree == ANSWER_YES && !beyond.mismatches))) {
@@ -107,10 +126,11 @@ static struct placing judge_mismatch(struct placer *placer, size_t index, const 
     return found(FOUND_OTHER_STACK, step);
 
   // Nothing beyond confirms the place, so it has to stand on its own.
-  if (!is_stopped_return(placer, index) && (!frame->site->has_rules || agree == ANSWER_NO))
+  if (!is_stopped_return(placer, index) &&
+      (!frame->site->has_rules || agree == ANSWER_NO || engine->budget->exhausted))
     return search(placer, index);
   if (!beyond.matches)
-    placer->confirmed_until = index + 1 + beyond.mismatches;
+    placer->assumed_until = index + 1 + beyond.mismatches;
   return found(FOUND_SLOT, step);
 }
 

@@ -11,6 +11,8 @@ struct placer {
   struct trace *trace;
   uint64_t floor;         // no slot still to be found lies below this
   size_t confirmed_until; // the frames before this one are known to lie where their rules say
+  size_t assumed_until;   // or are taken to, for no slot beyond them is intact
+  size_t jumps_sought;    // among those
   bool after_damage;
 };
 
@@ -18,7 +20,7 @@ enum finding {
   FOUND_NOTHING,
   FOUND_SLOT,        // intact or damaged, as `step.found` shows
   FOUND_DISPLACED,   // intact, but not where the rules and the stack pointer say
-  FOUND_AFTER_JUMP,  // it holds the entry of frame `resume`; those between are dead
+  FOUND_AFTER_JUMP,  // its caller is frame `resume`, if any; those between are dead
   FOUND_HIDDEN_CALL, // it returns to `hidden`, a frame that the shadow stack has no entry for
   FOUND_OTHER_STACK, // the stack pointer is on a stack that the shadow stack does not describe
 };

@@ -112,14 +112,15 @@ bool probe_search(struct engine *engine, const struct trace *trace, size_t index
 
   const struct region *stack = target_region(engine->target, floor);
   floor &= -(uint64_t)WORD_BYTES;
+  struct range tail = target_stack_range(engine->target, trace->thread);
+  bool is_home = range_holds(tail, floor);
   if (stack &&
-      search_range(engine, trace, index, range_up_to(floor, SEARCH_BYTES, stack->range.end), step))
+      search_range(engine, trace, index,
+                   range_up_to(floor, SEARCH_BYTES, is_home ? tail.end : stack->range.end), step))
     return true;
 
-  const struct region *home = target_home_stack(engine->target, trace->thread);
-  if (!home || home == stack)
+  if (is_home || !range_size(tail))
     return false;
-  struct range tail = home->range;
   if (range_size(tail) > SEARCH_BYTES)
     tail.start = tail.end - SEARCH_BYTES;
   uint64_t word;

@@ -1,7 +1,7 @@
 #include "coredump/trace/rbp.h"
 
 // Whether some function that RBP passed through may have changed it without its rules saying so.
-static bool find_meddler(const struct rbp_history *history, size_t index) {
+static bool find_undeclared_write(const struct rbp_history *history, size_t index) {
   for (size_t i = history->since; i <= index; i++) {
     struct frame *frame = &history->trace->frames.items[i];
     const struct code_facts *facts = site_facts(frame->site);
@@ -45,13 +45,20 @@ static void judge_slot(const struct rbp_history *history, const struct frame *fr
                       site_function(frame->site) ?: "a function");
 }
 
+// What RBP must hold in a frame that counts from it; else 0.
+static uint64_t required_value(const struct frame *frame) {
+  if (site_is_based_on(frame->site, DWARF_RBP))
+    return frame->cfa - (uint64_t)frame->site->rules.cfa_offset;
+  return site_loads_cfa(frame->site) ? site_realigned_frame_pointer(frame->site, frame->cfa) : 0;
+}
+
 void rbp_check(struct rbp_history *history, size_t index) {
   struct frame *frames = history->trace->frames.items, *frame = &frames[index];
-  if (!frame->site || !site_is_based_on(frame->site, DWARF_RBP))
+  uint64_t right = frame->site ? required_value(frame) : 0;
+  if (!right)
     return;
-  uint64_t right = frame->cfa - (uint64_t)frame->site->rules.cfa_offset;
   if (register_known(&frame->registers, DWARF_RBP)) {
-    if (frame->registers.value[DWARF_RBP] != right && find_meddler(history, index)) {
+    if (frame->registers.value[DWARF_RBP] != right && find_undeclared_write(history, index)) {
       register_set(&frame->registers, DWARF_RBP, right);
       return;
     }

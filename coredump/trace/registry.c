@@ -3,7 +3,9 @@
 #include "symbolize/base/array.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
   MAX_BLOCKS = MAX_THREADS / SHSTK_THREADS_PER_BLOCK + 1
@@ -135,4 +137,32 @@ void registry_read_software(struct engine *engine, struct trace *trace, uint64_t
     trace_set_incomplete(trace, "the software shadow stack is full, so the newest calls are not "
                                 "on it");
   read_software_entries(engine, trace, &stack);
+}
+
+void registry_read_switch_off(struct shadow *shadow, const struct shstk_thread *record) {
+  shadow->switched_off = record->switched_off.reason;
+  shadow->inherited_off = record->switched_off.inherited;
+  shadow->switched_off_pc = record->switched_off.pc;
+}
+
+const char *registry_describe_switch_off(struct engine *engine, const struct shadow *shadow,
+                                         char *text, size_t capacity) {
+  static const char *const reasons[] = {
+      [SHSTK_OFF_STACK_SWITCH] = "the program changed stacks by its own means",
+      [SHSTK_OFF_FILLED] = "jumps were filling it with calls that had ended",
+      [SHSTK_OFF_CONTEXT] = "it resumed a context that had run without one",
+  };
+  bool is_known = shadow->switched_off < ARRAY_LENGTH(reasons);
+  struct site *site = sites_get(&engine->sites, shadow->switched_off_pc, true);
+  char place[100] = "";
+  if (site_function(site))
+    snprintf(place, sizeof place, " in %s", site_function(site));
+  else if (site->has_offset)
+    snprintf(place, sizeof place, " at %s+%#" PRIx64, basename(site->module->path), site->offset);
+  else if (site->pc)
+    snprintf(place, sizeof place, " at %#" PRIx64, site->pc);
+  snprintf(text, capacity, "the shadow stack%s was switched off%s, because %s",
+           shadow->inherited_off ? " of a thread that this one descends from" : "", place,
+           is_known ? reasons[shadow->switched_off] : "of something that a newer shstk-bt knows");
+  return text;
 }

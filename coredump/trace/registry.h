@@ -20,4 +20,10 @@ const struct shstk_thread *registry_find(const struct registry *registry,
 // Copies the entries of the software stack at this address.
 void registry_read_software(struct engine *engine, struct trace *trace, uint64_t address);
 
+void registry_read_switch_off(struct shadow *shadow, const struct shstk_thread *record);
+
+// Says that the shadow stack was switched off, where and why. Returns `text`.
+const char *registry_describe_switch_off(struct engine *engine, const struct shadow *shadow,
+                                         char *text, size_t capacity);
+
 #endif

@@ -6,7 +6,9 @@
 
 static int compare_sites(const void *left, const void *right) {
   const struct site *a = left, *b = right;
-  return a->pc == b->pc ? a->exact - b->exact : a->pc < b->pc ? -1 : 1;
+  if (a->pc != b->pc)
+    return a->pc < b->pc ? -1 : 1;
+  return a->exact != b->exact ? a->exact - b->exact : a->in_epilogue - b->in_epilogue;
 }
 
 static void free_site(void *item) {
@@ -43,8 +45,8 @@ static void locate(struct site *site, struct modules *modules) {
   site->has_rules = site->file && sym_rules_open(file, site_file_address(site), &site->rules);
 }
 
-struct site *sites_get(struct sites *sites, uint64_t pc, bool exact) {
-  struct site key = {.pc = pc, .exact = exact, .owner = sites};
+static struct site *intern(struct site key) {
+  struct sites *sites = key.owner;
   struct site **found = tfind(&key, &sites->tree, compare_sites);
   if (found)
     return *found;
@@ -60,11 +62,26 @@ struct site *sites_get(struct sites *sites, uint64_t pc, bool exact) {
   return site;
 }
 
+struct site *sites_get(struct sites *sites, uint64_t pc, bool exact) {
+  return intern((struct site){.pc = pc, .exact = exact, .owner = sites});
+}
+
+struct site *site_in_epilogue(struct site *site) {
+  return intern((struct site){
+      .pc = site->pc, .exact = site->exact, .in_epilogue = true, .owner = site->owner});
+}
+
 size_t site_locations(struct site *site, const struct sym_location **locations) {
   static const struct sym_location blank;
   if (!site->location_count) {
     const struct sym_location *found;
     size_t count = site->file ? sym_file_lookup(site->file, site_file_address(site), &found) : 0;
+    struct sym_location own;
+    if (site->in_epilogue && count > 1) {
+      own = (struct sym_location){found[count - 1].function, found[count - 1].file, 0};
+      found = &own;
+      count = 1;
+    }
     site->locations = count ? calloc(count, sizeof *found) : NULL;
     if (site->locations)
       memcpy(site->locations, found, count * sizeof *found);
@@ -84,6 +101,10 @@ const char *site_symbol(struct site *site) {
   struct sym_symbol symbol;
   bool found = site->file && sym_file_symbol_at(site->file, site_file_address(site), &symbol);
   return found ? symbol.name : "";
+}
+
+bool site_is_protector_failure(struct site *site) {
+  return strstr(site_symbol(site), "__stack_chk_fail") != NULL;
 }
 
 // The cold part of a function starts with the frame already built.
@@ -107,6 +128,10 @@ const struct code_facts *site_facts(struct site *site) {
   return &site->facts;
 }
 
+bool sites_share_function(struct site *a, struct site *b) {
+  return a->module == b->module && range_holds(site_facts(a)->range, site_address(b));
+}
+
 static enum answer follows_call(struct site *site) {
   if (!site->call_sought)
     site->follows_call = code_follows_call(site->owner->modules, site->pc, &site->callee);
@@ -124,6 +149,9 @@ enum answer site_calls(struct site *caller, struct site *site) {
   if (follows_call(caller) != ANSWER_YES ||
       !modules_hold_code(caller->owner->modules, caller->callee))
     return ANSWER_UNKNOWN;
+  uint64_t linked = code_stub_target(caller->owner->modules, caller->callee);
+  if (linked && linked == site_facts(site)->range.start)
+    return ANSWER_YES;
   const struct code_facts *callee = site_facts(sites_get(caller->owner, caller->callee, true));
   if (!callee->known || callee->range.start != caller->callee)
     return ANSWER_UNKNOWN;

@@ -6,7 +6,8 @@
 
 struct site {
   uint64_t pc;
-  bool exact; // a program counter. Otherwise a return address, for which pc - 1 is looked up
+  bool exact;       // a program counter. Otherwise a return address, for which pc - 1 is looked up
+  bool in_epilogue; // so no inlined call is in progress, whatever the debug information says
   struct module *module; // or NULL
   struct sym_file *file; // NULL unless there is one and the offset is known
   bool has_offset;
@@ -37,6 +38,9 @@ void sites_close(struct sites *sites);
 
 struct site *sites_get(struct sites *sites, uint64_t pc, bool exact);
 
+// The same address, for a function that is known to be returning.
+struct site *site_in_epilogue(struct site *site);
+
 // The address to look up in the site's file.
 uint64_t site_file_address(const struct site *site);
 
@@ -49,12 +53,18 @@ const char *site_function(struct site *site);
 // Its name in the symbol table, or "". This needs no debug information.
 const char *site_symbol(struct site *site);
 
+bool site_is_protector_failure(struct site *site);
+
 const struct code_facts *site_facts(struct site *site);
+
+// False where that is not known.
+bool sites_share_function(struct site *a, struct site *b);
 
 // Whether a call or a signal could have left this word on a stack.
 bool sites_could_return_to(struct sites *sites, uint64_t word);
 
-// Whether the call before `caller` can have led to `site`. YES only if it goes straight there.
+// Whether the call before `caller` can have led to `site`. YES only if it goes straight there,
+// or through a PLT stub.
 enum answer site_calls(struct site *caller, struct site *site);
 
 #endif

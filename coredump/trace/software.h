@@ -1,6 +1,6 @@
 // Frames from a software shadow stack. It has an entry for each instrumented function, with the
 // address of its slot. An ordinary walk runs beside it: that fills in the uninstrumented frames,
-// and shows which of the newest entries a jump has abandoned.
+// and shows which entries a jump has abandoned.
 #ifndef COREDUMP_TRACE_SOFTWARE_H
 #define COREDUMP_TRACE_SOFTWARE_H
 

@@ -71,11 +71,23 @@ static bool rules_fit(struct engine *engine, const struct site *site,
          own_cfa == cfa;
 }
 
+uint64_t site_realigned_frame_pointer(struct site *site, uint64_t cfa) {
+  const struct code_facts *facts = site_facts(site);
+  if (!facts->copies_return_address || !facts->realigns.alignment)
+    return 0;
+  return ((cfa - facts->realigns.size) & -facts->realigns.alignment) - 2 * (uint64_t)WORD_BYTES;
+}
+
 bool step_at(struct engine *engine, struct site *site, const struct registers *registers,
              uint64_t cfa, enum placement placement, struct step *step) {
   *step = (struct step){.placement = placement, .cfa = cfa};
   if (rules_fit(engine, site, registers, cfa))
     return apply_rules(engine, site, registers, step);
+  if (site && site_loads_cfa(site) && site_realigned_frame_pointer(site, cfa)) {
+    struct registers derived = *registers;
+    register_set(&derived, DWARF_RBP, site_realigned_frame_pointer(site, cfa));
+    return apply_rules(engine, site, &derived, step);
+  }
 
   step->slot = cfa - WORD_BYTES;
   bool nothing_saved = register_known(registers, DWARF_RSP) && site && site->exact &&

@@ -41,6 +41,14 @@ struct site *step_hidden_caller(struct engine *engine, struct site *site, const 
 bool step_over_signal(struct engine *engine, const struct registers *registers,
                       struct registers *interrupted);
 
+// What RBP holds in the body of a function that realigns its stack, given its CFA. 0 for any other.
+uint64_t site_realigned_frame_pointer(struct site *site, uint64_t cfa);
+
+// GCC keeps the CFA of a realigned frame in the frame itself, and finds it there from RBP.
+static inline bool site_loads_cfa(const struct site *site) {
+  return site->has_rules && site->rules.cfa_register < 0 && !site->rules.signal_frame;
+}
+
 static inline bool site_is_based_on(const struct site *site, enum dwarf_register number) {
   return site->has_rules && site->rules.cfa_register == (int)number;
 }

@@ -22,15 +22,19 @@ void trace_set_unknown(struct trace *trace, const char *format, ...) {
   va_end(arguments);
 }
 
-static bool below_limit(struct trace *trace, size_t count) {
-  if (count >= MAX_FRAMES)
-    trace_set_incomplete(
-        trace, "there are more frames than the limit of %d; choose one thread with -t", MAX_FRAMES);
-  return count < MAX_FRAMES;
+static bool below_limit(struct engine *engine, struct trace *trace, size_t own, size_t total) {
+  if (total < MAX_FRAMES || own < engine->budget->frames)
+    return true;
+  if (own >= MAX_FRAMES)
+    trace_set_incomplete(trace, "there are more frames than the limit of %d", MAX_FRAMES);
+  else
+    trace_set_incomplete(trace, "all threads together have more frames than the limit of %d; %s",
+                         MAX_FRAMES, symbolizer_remedies(engine->modules.symbolizer)->one_thread);
+  return false;
 }
 
 bool trace_add_entry(struct engine *engine, struct trace *trace, struct shadow_entry entry) {
-  if (!below_limit(trace, engine->entry_count))
+  if (!below_limit(engine, trace, trace->shadow.count, engine->entry_count))
     return false;
   struct shadow_entry *added = ARRAY_APPEND(trace->shadow.entries, trace->shadow.count);
   if (!added) {
@@ -44,7 +48,8 @@ bool trace_add_entry(struct engine *engine, struct trace *trace, struct shadow_e
 
 struct frame *trace_add_frame(struct engine *engine, struct trace *trace, struct site *site,
                               enum frame_source source) {
-  if (source != SOURCE_REGISTERS && !below_limit(trace, engine->frame_count))
+  if (source != SOURCE_REGISTERS &&
+      !below_limit(engine, trace, trace->frames.count, engine->frame_count))
     return NULL;
   struct frame *frame = ARRAY_APPEND(trace->frames.items, trace->frames.count);
   if (!frame) {
@@ -55,6 +60,14 @@ struct frame *trace_add_frame(struct engine *engine, struct trace *trace, struct
   frame->source = source;
   engine->frame_count++;
   return frame;
+}
+
+void trace_add_candidate(struct engine *engine, struct trace *trace, struct frame candidate) {
+  struct frame *added = ARRAY_APPEND(trace->candidates.items, trace->candidates.count);
+  if (added)
+    *added = candidate;
+  else
+    engine->out_of_memory = true;
 }
 
 void trace_drop_frames(struct engine *engine, struct trace *trace, size_t count_to_keep) {

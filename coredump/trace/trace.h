@@ -7,7 +7,8 @@
 #include "symbolize/locals.h"
 
 enum {
-  MAX_FRAMES = 1 << 22 // over all threads
+  PROTECTOR_DEPTH = 16, // frames, from abort's system call up to __stack_chk_fail
+  MAX_FRAMES = 1 << 22, // over all threads, except for what each one's budget grants
 };
 
 enum shadow_kind {
@@ -28,7 +29,9 @@ struct shadow {
   uint64_t pointer;
   struct range region;   // where there is no pointer, and the registry says
   uint64_t refused_slot; // where the exit hook found a wrong return address; or 0
-  bool switched_off;     // the runtime did that to the thread's hardware shadow stack
+  uint32_t switched_off; // why the runtime did that to a hardware stack: an shstk_off_reason
+  bool inherited_off;    // it did so in a thread that this one descends from
+  uint64_t switched_off_pc;
   struct shadow_entry *entries;
   size_t count;
 };
@@ -78,7 +81,7 @@ struct frame {
   bool is_restorer; // the next frame was interrupted by a signal
   bool gap_before;
   bool in_hook;     // it had called a software stack's hook, whose frames are left out
-  bool abandoned;   // by a jump that left the shadow stack as it was
+  bool abandoned;   // by a jump that left the shadow stack as it was; ends among the candidates
   bool wrong_rules; // its unwind rules misplace its return address or RBP
   bool overwritten; // its locals may lie in the damage
   uint64_t cfa;
@@ -154,12 +157,20 @@ enum rival_kind {
   RIVAL_KINDS,
 };
 
+// What one thread may use, whatever the others have. Beyond that it draws on the engine's.
+struct budget {
+  uint64_t effort;
+  size_t frames;
+  bool exhausted; // it was refused more effort
+};
+
 struct trace {
   const struct thread *thread;
+  struct budget budget;
   bool crashed;
   struct shadow shadow;
   struct frames frames, candidates;
-  char incomplete_reason[320]; // "" where complete
+  char incomplete_reason[400]; // "" where complete
   bool outer_frames_lost;      // uninstrumented callers beyond a software stack's oldest entry
 
   enum verdict verdict;
@@ -182,12 +193,25 @@ struct engine {
   struct sites sites;
   size_t entry_count, frame_count; // over all threads, against MAX_FRAMES
   uint64_t effort_left;            // bounds the searches, which a core could make endless
+  uint64_t effort_reserved;        // the part of that which is kept for the threads to come
+  struct budget *budget;           // of the thread that is being worked on
   bool out_of_memory;
 };
 
+static inline void engine_use_budget(struct engine *engine, struct budget *budget) {
+  engine->budget = budget;
+  engine->effort_reserved = budget->exhausted ? engine->effort_left : engine->effort_left / 2;
+}
+
 // Takes one unit of effort, if any is left.
 static inline bool engine_spend(struct engine *engine) {
-  return engine->effort_left && engine->effort_left--;
+  if (engine->budget->effort)
+    engine->budget->effort--;
+  else if (engine->effort_left > engine->effort_reserved)
+    engine->effort_left--;
+  else
+    engine->budget->exhausted = true;
+  return !engine->budget->exhausted;
 }
 
 // Each keeps the first reason that it is given.
@@ -198,6 +222,8 @@ void trace_set_unknown(struct trace *trace, const char *format, ...) PRINTF_LIKE
 bool trace_add_entry(struct engine *engine, struct trace *trace, struct shadow_entry entry);
 struct frame *trace_add_frame(struct engine *engine, struct trace *trace, struct site *site,
                               enum frame_source source);
+
+void trace_add_candidate(struct engine *engine, struct trace *trace, struct frame candidate);
 
 void trace_drop_frames(struct engine *engine, struct trace *trace, size_t count_to_keep);
 void trace_free(struct trace *trace);

@@ -57,6 +57,25 @@ static enum unwind_result unwind_signal(struct unwinder *unwinder, struct engine
   return UNWOUND;
 }
 
+// Rules that count from RBP are only as good as the value that some callee saved, which an overflow
+// reaches first. Where the machine code gives the frame's size, that needs no such value.
+static bool take_step(struct engine *engine, struct site *site, const struct registers *registers,
+                      struct step *step) {
+  if (!site->has_rules)
+    return step_by_size(engine, site, registers, step);
+  bool ruled = step_by_rules(engine, site, registers, step);
+  struct step sized;
+  if (!site_is_based_on(site, DWARF_RBP) || !step_by_size(engine, site, registers, &sized) ||
+      (ruled && sized.cfa == step->cfa) || !sites_could_return_to(&engine->sites, sized.found))
+    return ruled;
+  struct site *caller = sites_get(&engine->sites, sized.found, false);
+  if (ruled && sites_could_return_to(&engine->sites, step->found) &&
+      site_calls(caller, site) != ANSWER_YES)
+    return true;
+  *step = sized;
+  return true;
+}
+
 enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
                                struct trace *trace) {
   struct frame *frame = last_frame(trace);
@@ -68,8 +87,7 @@ enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
     return UNWIND_OUTERMOST;
 
   struct step step;
-  if (site->has_rules ? !step_by_rules(engine, site, &frame->registers, &step)
-                      : !step_by_size(engine, site, &frame->registers, &step))
+  if (!take_step(engine, site, &frame->registers, &step))
     return site->has_rules ? UNWIND_UNREADABLE : UNWIND_NO_RULES;
   if (!modules_find(&engine->modules, step.found - 1))
     return modules_hold_code(&engine->modules, step.found) ? UNWIND_NO_RULES : UNWIND_BAD_ADDRESS;

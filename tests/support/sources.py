@@ -70,3 +70,14 @@ def boost_context():
         _tidy(folder)
 
     return cached("boost-context", "Fetching Boost.Context from Debian 13", fetch)
+
+
+def bzip2():
+    """The source of bzip2, as Debian 12 has it."""
+
+    def fetch(folder):
+        archive = _source_archive(folder, "bookworm", "bzip2")
+        call("tar", "-xf", archive, "--strip-components=1", cwd=folder)
+        _tidy(folder)
+
+    return cached("bzip2-source", "Fetching bzip2's source from Debian", fetch)

@@ -1,0 +1,33 @@
+#include "coredump/trace/verdict.h"
+
+static struct coverage measure_coverage(const struct frames *frames) {
+  struct coverage coverage = {0};
+  for (size_t i = 0; i + 1 < frames->count; i++) {
+    enum slot_state state = frames->items[i].slots[SLOT_RETURN_ADDRESS].state;
+    coverage.checked += state == SLOT_INTACT || state == SLOT_DAMAGED;
+    coverage.total += !frames->items[i].is_restorer;
+  }
+  return coverage;
+}
+
+void verdict_give(struct trace *trace) {
+  trace->coverage = measure_coverage(&trace->frames);
+  if (trace->incomplete_reason[0] && trace->shadow.has_pointer)
+    trace_set_unknown(trace, "the trace is incomplete");
+  for (size_t i = 0; i < trace->frames.count; i++) {
+    if (trace->frames.items[i].gap_before)
+      trace_set_unknown(trace, "the frames in a gap could not be checked");
+    if (frame_is_damaged(&trace->frames.items[i])) {
+      trace->verdict = VERDICT_DAMAGED;
+      trace->verdict_reason[0] = '\0';
+      return;
+    }
+  }
+  if (trace->refused.cause)
+    trace_set_unknown(trace, "a return was refused, but no slot is found to be wrong");
+  if (trace->budget.exhausted)
+    trace_set_unknown(trace, "the search for its frames reached the limit on effort");
+  if (!trace->coverage.checked)
+    trace_set_unknown(trace, "no live frame has a shadow entry, so nothing could be checked");
+  trace->verdict = trace->verdict_reason[0] ? VERDICT_UNKNOWN : VERDICT_INTACT;
+}

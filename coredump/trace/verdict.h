@@ -1,0 +1,10 @@
+// What the slots of a cross-checked trace add up to.
+#ifndef COREDUMP_TRACE_VERDICT_H
+#define COREDUMP_TRACE_VERDICT_H
+
+#include "coredump/trace/trace.h"
+
+// Sets the verdict and the coverage. A reason for "unknown" that was given before is kept.
+void verdict_give(struct trace *trace);
+
+#endif
