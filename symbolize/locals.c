@@ -79,15 +79,20 @@ static bool find_home(Dwarf_Die *variable, const struct collector *collector, ui
 
 static void add_variable(struct collector *collector, Dwarf_Die *variable, struct scope scope) {
   Dwarf_Die type;
-  Dwarf_Word size;
+  Dwarf_Word size = 0;
   Dwarf_Attribute attribute;
   uint64_t address = 0;
   Dwarf_Die declaration = *variable;
   const char *name = die_find_attribute(&declaration, DW_AT_name, &attribute)
                          ? dwarf_formstring(&attribute)
                          : NULL;
-  if (!name || !find_home(variable, collector, &address) || !type_of(variable, &type) ||
-      dwarf_aggregate_size(&type, &size) != 0 || address + size <= address)
+  if (!name || dwarf_hasattr(variable, DW_AT_declaration) || !type_of(variable, &type))
+    return;
+  // The address and the bounds of such an array are kept in the frame or in registers, where its
+  // own overflow destroys them.
+  if (!type_has_variable_length(&type) &&
+      (!find_home(variable, collector, &address) || dwarf_aggregate_size(&type, &size) != 0 ||
+       address + size <= address))
     return;
   struct sym_local *local = ARRAY_APPEND(collector->locals, collector->count);
   if (!local)
@@ -96,6 +101,7 @@ static void add_variable(struct collector *collector, Dwarf_Die *variable, struc
       .range = {address, address + size},
       .name = name,
       .function = scope.function,
+      .element_size = type_element_size(&type),
       .is_buffer = type_holds_array(&type),
       .in_scope = scope.active,
   };

@@ -5,14 +5,15 @@
 #include "symbolize/rules.h"
 
 struct sym_local {
-  struct range range; // in memory
+  struct range range; // in memory; empty for a variable-length array, whose place is not known
   const char *name;
   const char *function; // that declares it, which may have been inlined; or NULL
   char type[128];       // as in "char[16]"
   const char *file;     // of its declaration; or NULL
   unsigned line;
-  bool is_buffer; // an array, or something that holds one
-  bool in_scope;  // locals that are not may share their place with others
+  uint64_t element_size; // of an array, or of the last one in a structure; or 0
+  bool is_buffer;        // an array, or something that holds one
+  bool in_scope;         // locals that are not may share their place with others
 };
 
 // Those of the function at `address` and of the calls inlined in it, in a new array. The registers

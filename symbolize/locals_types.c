@@ -19,37 +19,69 @@ bool type_of(Dwarf_Die *die, Dwarf_Die *type) {
          dwarf_whatform(&attribute) != DW_FORM_ref_sup4 && dwarf_formref_die(&attribute, type);
 }
 
-static bool holds_array(Dwarf_Die *type, int depth, int *visits_left) {
+// Finds the array that the type is, or the last one that it holds.
+static bool find_array(Dwarf_Die *type, int depth, int *visits_left, Dwarf_Die *array) {
   Dwarf_Die plain, member, member_type;
   if (depth == MAX_TYPE_DEPTH || dwarf_peel_type(type, &plain) != 0)
     return false;
-  if (dwarf_tag(&plain) == DW_TAG_array_type)
+  if (dwarf_tag(&plain) == DW_TAG_array_type) {
+    *array = plain;
     return true;
+  }
+  bool found = false;
   for (int status = dwarf_child(&plain, &member); status == 0 && --*visits_left > 0;
        status = dwarf_siblingof(&member, &member)) {
     int tag = dwarf_tag(&member);
-    if ((tag == DW_TAG_member || tag == DW_TAG_inheritance) && type_of(&member, &member_type) &&
-        holds_array(&member_type, depth + 1, visits_left))
-      return true;
+    if ((tag == DW_TAG_member || tag == DW_TAG_inheritance) && type_of(&member, &member_type))
+      found |= find_array(&member_type, depth + 1, visits_left, array);
   }
-  return false;
+  return found;
 }
 
 bool type_holds_array(Dwarf_Die *type) {
   int visits_left = MAX_MEMBERS_VISITED;
-  return holds_array(type, 0, &visits_left);
+  Dwarf_Die array;
+  return find_array(type, 0, &visits_left, &array);
+}
+
+uint64_t type_element_size(Dwarf_Die *type) {
+  int visits_left = MAX_MEMBERS_VISITED;
+  Dwarf_Die array, element;
+  Dwarf_Word size;
+  bool is_known = find_array(type, 0, &visits_left, &array) && type_of(&array, &element) &&
+                  dwarf_aggregate_size(&element, &size) == 0;
+  return is_known ? size : 0;
+}
+
+static bool find_length(Dwarf_Die *bound, Dwarf_Word *length) {
+  Dwarf_Attribute attribute;
+  if (dwarf_formudata(dwarf_attr(bound, DW_AT_count, &attribute), length) == 0)
+    return true;
+  if (dwarf_formudata(dwarf_attr(bound, DW_AT_upper_bound, &attribute), length) != 0)
+    return false;
+  ++*length;
+  return true;
+}
+
+bool type_has_variable_length(Dwarf_Die *type) {
+  Dwarf_Die array, bound;
+  Dwarf_Word length;
+  if (dwarf_peel_type(type, &array) != 0 || dwarf_tag(&array) != DW_TAG_array_type)
+    return false;
+  for (int status = dwarf_child(&array, &bound); status == 0;
+       status = dwarf_siblingof(&bound, &bound))
+    if (!find_length(&bound, &length))
+      return true;
+  return false;
 }
 
 static void write_bounds(FILE *out, Dwarf_Die *array) {
   Dwarf_Die bound;
   for (int status = dwarf_child(array, &bound); status == 0;
        status = dwarf_siblingof(&bound, &bound)) {
-    Dwarf_Attribute attribute;
-    Dwarf_Word number;
-    if (dwarf_formudata(dwarf_attr(&bound, DW_AT_count, &attribute), &number) == 0)
-      fprintf(out, "[%" PRIu64 "]", number);
-    else if (dwarf_formudata(dwarf_attr(&bound, DW_AT_upper_bound, &attribute), &number) == 0)
-      fprintf(out, "[%" PRIu64 "]", number + 1);
+    Dwarf_Word length;
+    if (find_length(&bound, &length))
+      fprintf(out, "[%" PRIu64 "]", length);
     else
       fputs("[]", out);
   }

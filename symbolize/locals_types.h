@@ -9,6 +9,10 @@
 bool type_of(Dwarf_Die *die, Dwarf_Die *type);
 
 bool type_holds_array(Dwarf_Die *type);
+bool type_has_variable_length(Dwarf_Die *type);
+
+// Of an array, or of the last array in a structure. 0 where there is none.
+uint64_t type_element_size(Dwarf_Die *type);
 
 // Spells it much as C does, cutting what does not fit.
 void type_format(Dwarf_Die *type, char *text, size_t capacity);

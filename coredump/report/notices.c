@@ -17,6 +17,7 @@ void report_refusal(FILE *out, struct analysis *analysis) {
                  outcomes[trace->refused.cause]);
 }
 
+// With no numbers, for GDB counts frames in its own way.
 void report_overwritten_frames(FILE *out, struct analysis *analysis) {
   const struct frames *frames = &analysis->traces[0].frames;
   const struct frame *first = NULL, *last = NULL;
@@ -29,9 +30,8 @@ void report_overwritten_frames(FILE *out, struct analysis *analysis) {
   if (!first)
     return;
   struct printer printer = {.out = out, .options = &plain};
-  print_format(&printer, STYLE_PLAIN, "frame%s #%zu (%s)", first == last ? "" : "s",
-               frame_own_number(first), site_label(first->site).text);
+  print_format(&printer, STYLE_PLAIN, "the frame%s %s", first == last ? " of" : "s from",
+               site_label(first->site).text);
   if (first != last)
-    print_format(&printer, STYLE_PLAIN, " to #%zu (%s)", frame_own_number(last),
-                 site_label(last->site).text);
+    print_format(&printer, STYLE_PLAIN, " to %s", site_label(last->site).text);
 }

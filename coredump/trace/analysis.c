@@ -2,12 +2,12 @@
 
 #include "coredump/trace/check.h"
 #include "coredump/trace/compare.h"
+#include "coredump/trace/damage.h"
 #include "coredump/trace/hardware.h"
 #include "coredump/trace/infer.h"
 #include "coredump/trace/refusal.h"
 #include "coredump/trace/registry.h"
 #include "coredump/trace/software.h"
-#include "coredump/trace/suspect.h"
 #include "coredump/trace/unwind.h"
 
 #include <stdlib.h>
@@ -187,7 +187,7 @@ static void judge(struct analysis *analysis, struct trace *trace) {
                                  : "there is no shadow stack to check it against");
   refusal_name_returning_functions(engine, trace);
   if (trace->verdict == VERDICT_DAMAGED)
-    suspect_find(engine, trace);
+    damage_assess(engine, trace);
   if (has_truth && trace->frames.count && analysis->options.compare)
     compare_rivals(engine, trace);
   if (trace->budget.exhausted)

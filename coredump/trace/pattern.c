@@ -1,11 +1,17 @@
 #include "coredump/trace/pattern.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
   LONGEST_PERIOD = 64,
   LEAST_TEXT = 4,
+  // In percent.
+  LEAST_SHARED_COLUMNS = 30,
+  LEAST_AGREEMENT = 80,
+  MOST_ZEROS_APART = 35,
+  MOST_BINARY_IN_TEXT = 20,
 };
 
 static bool is_ignored(struct sample sample, size_t index) {
@@ -97,4 +103,58 @@ struct run pattern_find_run(struct sample sample) {
   prefer_longer(&best, PATTERN_TEXT, text_length(sample, 1));
   prefer_longer(&best, PATTERN_TEXT, text_length(sample, sizeof(wchar_t)));
   return best;
+}
+
+static bool column_is_constant(struct sample sample, size_t inside, size_t column, size_t stride) {
+  for (size_t at = column + stride; at < inside; at += stride)
+    if (sample.bytes[at] != sample.bytes[column])
+      return false;
+  return true;
+}
+
+bool pattern_records_go_on(struct sample sample, size_t inside, size_t element_size) {
+  if (element_size < 2 || inside < 2 * element_size)
+    return false;
+  size_t shared = 0, compared = 0, agreed = 0;
+  for (size_t column = 0; column < element_size; column++) {
+    if (!column_is_constant(sample, inside, column, element_size))
+      continue;
+    shared++;
+    for (size_t at = column; at < sample.size; at += element_size) {
+      bool counts = at >= inside && !is_ignored(sample, at);
+      compared += counts;
+      agreed += counts && sample.bytes[at] == sample.bytes[column];
+    }
+  }
+  // An array that was only cleared has no shape to go by.
+  return zeros_length(sample) < inside && shared * 100 >= element_size * LEAST_SHARED_COLUMNS &&
+         compared >= sizeof(uint64_t) && agreed * 100 >= compared * LEAST_AGREEMENT;
+}
+
+// In percent of the bytes that count.
+struct texture {
+  int zeros, binary;
+};
+
+static bool measure_texture(struct sample sample, struct texture *texture) {
+  size_t total = 0, zeros = 0, binary = 0;
+  for (size_t i = 0; i < sample.size; i++) {
+    if (is_ignored(sample, i))
+      continue;
+    total++;
+    zeros += !sample.bytes[i];
+    binary += sample.bytes[i] && !character_length(&sample.bytes[i], 1, 1);
+  }
+  if (total)
+    *texture = (struct texture){(int)(zeros * 100 / total), (int)(binary * 100 / total)};
+  return total != 0;
+}
+
+bool pattern_are_alike(struct sample a, struct sample b) {
+  struct texture left, right;
+  if (!measure_texture(a, &left) || !measure_texture(b, &right))
+    return true;
+  bool only_one_is_text = (!left.binary && right.binary > MOST_BINARY_IN_TEXT) ||
+                          (!right.binary && left.binary > MOST_BINARY_IN_TEXT);
+  return !only_one_is_text && abs(left.zeros - right.zeros) <= MOST_ZEROS_APART;
 }

@@ -1,4 +1,5 @@
-// Telling whether bytes look like one run of writes: text, a repeated fill, or a counter.
+// Telling whether bytes look like one run of writes: text, a repeated fill, a counter, or
+// records of one shape.
 #ifndef COREDUMP_TRACE_PATTERN_H
 #define COREDUMP_TRACE_PATTERN_H
 
@@ -30,5 +31,13 @@ struct run {
 
 // The longest run from the start of the sample. A text's terminator belongs to it.
 struct run pattern_find_run(struct sample sample);
+
+// The sample starts with `inside` bytes of an array whose elements have this size. Whether the rest
+// reads as more of them: the bytes that all its elements have in common keep their values.
+bool pattern_records_go_on(struct sample sample, size_t inside, size_t element_size);
+
+// Whether two stretches of bytes could be parts of the same data, by their share of zeros and of
+// text.
+bool pattern_are_alike(struct sample a, struct sample b);
 
 #endif

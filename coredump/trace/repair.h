@@ -13,6 +13,7 @@ struct repair {
   bool is_partial; // unwinding the copy gives only a part of some chain; a warning says which
 };
 
+// Checks the plan too. It fails where a chain is broken and no change would mend any of it.
 bool repair_plan(struct repair *repair, const struct analysis *analysis, const struct core *core,
                  struct error *error);
 void repair_free(struct repair *repair);

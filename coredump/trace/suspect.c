@@ -1,7 +1,5 @@
 #include "coredump/trace/suspect.h"
 
-#include "coredump/target/x86.h"
-#include "coredump/trace/pattern.h"
 #include "coredump/trace/step.h"
 #include "symbolize/base/array.h"
 
@@ -10,185 +8,24 @@
 #include <sys/param.h>
 
 enum {
-  MAX_SAMPLE_BYTES = 1 << 20,
-  HOOK_SCRATCH_BYTES = 32,
-  TAIL_BYTES = 32, // of a buffer, to learn the pattern from
+  ALLOCATED_TAIL_BYTES = 16, // that memory from alloca is taken to have at least, with its padding
+  ALLOCATED_TAIL_ELEMENTS = 3,
+  UNNAMED_BYTES = 32, // more than a compiler spills in a row
 };
 
-// The damage that starts at the lowest wrong slot and runs on through the frames above it.
-struct damage {
-  size_t frame;
-  const struct slot *lowest, *highest;
-  size_t slot_count;
-  uint64_t next_intact; // the first return slot above it that is right; 0 if none is
+struct candidate {
+  struct sym_local local; // for a variable-length array, with the range of its last few bytes
+  bool has_variable_length;
+  enum evidence evidence;
 };
 
-struct scene {
-  struct engine *engine;
-  uint64_t thread_pointer;
-  const struct frame *frame;
-  struct damage damage;
-  struct sym_local *locals;
-  size_t local_count;
+struct lineup {
+  const struct scene *scene;
+  enum answer trail;
+  uint64_t allocated_end; // where the frame's fixed part begins, if it has another; or 0
+  struct candidate *candidates;
+  size_t count;
 };
-
-static uint64_t changed_end(const struct slot *slot) {
-  uint64_t difference = slot->found ^ slot->expected;
-  return slot->address + WORD_BYTES - (difference ? (uint64_t)__builtin_clzll(difference) / 8 : 0);
-}
-
-static struct damage measure_damage(const struct frames *frames, size_t first) {
-  struct damage damage = {.frame = first};
-  for (size_t i = first; i < frames->count && !frames->items[i].is_restorer; i++) {
-    const struct slot *slots = frames->items[i].slots;
-    for (int kind = SLOT_KINDS - 1; kind >= 0; kind--) { // in order of address
-      if (slots[kind].state != SLOT_DAMAGED)
-        continue;
-      if (damage.highest && slots[kind].address - damage.highest->address > MAX_SAMPLE_BYTES)
-        return damage;
-      damage.lowest = damage.lowest ?: &slots[kind];
-      damage.highest = &slots[kind];
-      damage.slot_count++;
-    }
-    if (slots[SLOT_RETURN_ADDRESS].state == SLOT_INTACT)
-      damage.next_intact = slots[SLOT_RETURN_ADDRESS].address;
-    if (slots[SLOT_RETURN_ADDRESS].state != SLOT_DAMAGED)
-      break;
-  }
-  return damage;
-}
-
-static void ignore(bool *ignored, struct range sample, struct range range) {
-  for (uint64_t at = MAX(range.start, sample.start); at < MIN(range.end, sample.end); at++)
-    ignored[at - sample.start] = true;
-}
-
-// The run that starts at an address, leaving out what was written again after the overflow had
-// passed over it: scalars, such as a loop's index, and the words that an exit hook uses.
-static struct run run_from(const struct scene *scene, uint64_t start, uint64_t end) {
-  struct range sample = range_up_to(start, MAX_SAMPLE_BYTES, end);
-  size_t size = range_size(sample);
-  AUTO_FREE uint8_t *bytes = malloc(size);
-  AUTO_FREE bool *ignored = calloc(size, sizeof *ignored);
-  if (!bytes || !ignored || !target_read(scene->engine->target, start, bytes, size))
-    return (struct run){.pattern = PATTERN_NONE};
-  for (size_t i = 0; i < scene->local_count; i++)
-    if (!scene->locals[i].is_buffer && scene->locals[i].range.start > start)
-      ignore(ignored, sample, scene->locals[i].range);
-  uint64_t top = scene->frame->registers.value[DWARF_RSP];
-  if (scene->frame->in_hook) {
-    uint64_t scratch = top - WORD_BYTES - RED_ZONE_BYTES;
-    ignore(ignored, sample, (struct range){top - WORD_BYTES, top});
-    ignore(ignored, sample, (struct range){scratch, scratch + HOOK_SCRATCH_BYTES});
-  }
-  return pattern_find_run((struct sample){bytes, ignored, size});
-}
-
-// Whether one run leads from `start`, inside a buffer, out of it and on to the lowest wrong slot.
-// An exploit's filler stops right at the slot, so that counts if there was any of it outside.
-static enum pattern run_reaches_slot(const struct scene *scene, uint64_t start,
-                                     struct range buffer) {
-  const struct slot *slot = scene->damage.lowest;
-  struct run run = run_from(scene, start, slot->address + WORD_BYTES);
-  uint64_t end = start + run.length;
-  uint64_t seen_up_to = slot->address - (scene->frame->in_hook ? WORD_BYTES : 0);
-  bool filler = end >= slot->address && seen_up_to > buffer.end && run.pattern != PATTERN_ZEROS;
-  // One changed byte passes for text by chance, unless it is the terminator.
-  bool by_chance =
-      run.pattern == PATTERN_TEXT && changed_end(slot) == slot->address + 1 && (slot->found & 0xff);
-  return (end >= changed_end(slot) && !by_chance) || filler ? run.pattern : PATTERN_NONE;
-}
-
-// Data with no pattern still leaves a trail: a spoiled canary, or several wrong slots in a row.
-static enum answer trail_leads_to_slot(const struct scene *scene) {
-  struct target *target = scene->engine->target;
-  int64_t offset = site_facts(scene->frame->site)->canary;
-  uint64_t canary, found;
-  if (offset && target_read_word(target, scene->frame->cfa + (uint64_t)offset, &found) &&
-      target_read_word(target, scene->thread_pointer + CANARY_OFFSET, &canary))
-    return found == canary ? ANSWER_NO : ANSWER_YES;
-  return scene->damage.slot_count > 1 ? ANSWER_YES : ANSWER_UNKNOWN;
-}
-
-// The pattern that fills all from an address up to the lowest wrong slot, if one does.
-static enum pattern pattern_up_to_slot(const struct scene *scene, uint64_t start) {
-  uint64_t end = scene->damage.lowest->address;
-  struct run run = run_from(scene, start, end);
-  return start + run.length == end ? run.pattern : PATTERN_NONE;
-}
-
-// A fill that starts just where the buffer ends is likelier its neighbour's, though the two
-// together may read as one text.
-static bool has_seam(const struct scene *scene, struct range buffer) {
-  return scene->damage.lowest->address - buffer.end >= WORD_BYTES &&
-         pattern_up_to_slot(scene, buffer.end) == PATTERN_FILL &&
-         pattern_up_to_slot(scene, buffer.end - 1) != PATTERN_FILL;
-}
-
-static bool noise_covers_slot(const struct scene *scene, struct range buffer) {
-  uint64_t slot = scene->damage.lowest->address;
-  return slot - buffer.end >= WORD_BYTES + (scene->frame->in_hook ? WORD_BYTES : 0) &&
-         run_from(scene, buffer.start, slot + WORD_BYTES).is_noise;
-}
-
-// From the weakest to the strongest.
-enum evidence {
-  EVIDENCE_NONE,
-  EVIDENCE_TRAIL,
-  EVIDENCE_NOISE,
-  EVIDENCE_RUN_FROM_TAIL,
-  EVIDENCE_ZEROS_FROM_START,
-  EVIDENCE_RUN_FROM_START,
-};
-
-static enum evidence weigh(const struct scene *scene, const struct sym_local *local,
-                           enum answer trail) {
-  struct range buffer = local->range;
-  if (!local->is_buffer || buffer.end > scene->damage.lowest->address)
-    return EVIDENCE_NONE;
-  enum pattern whole = run_reaches_slot(scene, buffer.start, buffer);
-  if (whole && has_seam(scene, buffer))
-    return EVIDENCE_RUN_FROM_TAIL;
-  if (whole)
-    return whole == PATTERN_ZEROS ? EVIDENCE_ZEROS_FROM_START : EVIDENCE_RUN_FROM_START;
-  for (uint64_t tail = TAIL_BYTES; tail >= WORD_BYTES / 2; tail /= 2)
-    if (tail < range_size(buffer) && run_reaches_slot(scene, buffer.end - tail, buffer))
-      return EVIDENCE_RUN_FROM_TAIL;
-  if (noise_covers_slot(scene, buffer))
-    return EVIDENCE_NOISE;
-  return trail == ANSWER_YES ? EVIDENCE_TRAIL : EVIDENCE_NONE;
-}
-
-// A run passes through every buffer above the one that it started in, so the lowest is the suspect.
-// Zeros and a mere trail do not show where they started, so they accuse only a lone buffer.
-static const struct sym_local *choose(const struct scene *scene) {
-  enum answer trail = trail_leads_to_slot(scene);
-  if (trail == ANSWER_NO)
-    return NULL;
-  const struct sym_local *best = NULL;
-  enum evidence best_evidence = EVIDENCE_NONE;
-  bool tied = false;
-  ARRAY_FOR_EACH (local, scene->locals, scene->local_count) {
-    enum evidence evidence = weigh(scene, local, trail);
-    if (!evidence || evidence < best_evidence)
-      continue;
-    int preference = 1;
-    if (evidence == best_evidence && range_overlaps(local->range, best->range))
-      preference = local->in_scope - best->in_scope;
-    else if (evidence == best_evidence &&
-             (evidence == EVIDENCE_RUN_FROM_START || evidence == EVIDENCE_NOISE))
-      preference = local->range.start < best->range.start ? 1 : -1;
-    else if (evidence == best_evidence)
-      preference = 0;
-    if (preference > 0) {
-      best = local;
-      best_evidence = evidence;
-      tied = false;
-    }
-    tied |= preference == 0 && (local->name != best->name || local->line != best->line);
-  }
-  return tied ? NULL : best;
-}
 
 // Locals are placed by the registers of the function's body, which an epilogue has undone.
 static struct registers body_registers(const struct frame *frame) {
@@ -198,91 +35,169 @@ static struct registers body_registers(const struct frame *frame) {
     register_set(&registers, DWARF_RSP, frame->cfa - facts->body_size);
   else if (site_is_based_on(frame->site, DWARF_RSP) && facts->keeps_frame_pointer)
     register_forget(&registers, DWARF_RSP);
-  if (facts->keeps_frame_pointer && site_is_based_on(frame->site, DWARF_RSP))
+  uint64_t realigned = frame->cfa ? site_realigned_frame_pointer(frame->site, frame->cfa) : 0;
+  if (realigned)
+    register_set(&registers, DWARF_RBP, realigned);
+  else if (facts->keeps_frame_pointer && site_is_based_on(frame->site, DWARF_RSP))
     register_set(&registers, DWARF_RBP, frame->cfa - 2 * (uint64_t)WORD_BYTES);
   return registers;
 }
 
-static void name_suspect(struct scene *scene, struct trace *trace) {
+static bool lies_beneath_damage(const struct scene *scene, struct range range) {
+  const struct target *target = scene->engine->target;
+  uint64_t slot = scene->damage.lowest->address;
+  return range.start < range.end && range.end <= slot &&
+         target_region(target, range.start) == target_region(target, slot);
+}
+
+static struct range allocated_tail(const struct lineup *lineup, uint64_t element_size) {
+  uint64_t size = MAX(ALLOCATED_TAIL_BYTES, ALLOCATED_TAIL_ELEMENTS * element_size);
+  return (struct range){lineup->allocated_end - size, lineup->allocated_end};
+}
+
+static void gather(struct lineup *lineup) {
+  const struct scene *scene = lineup->scene;
+  ARRAY_FOR_EACH (local, scene->locals, scene->local_count) {
+    struct candidate candidate = {*local, !range_size(local->range), EVIDENCE_NONE};
+    if (candidate.has_variable_length)
+      candidate.local.range = allocated_tail(lineup, local->element_size);
+    if (!lies_beneath_damage(scene, candidate.local.range))
+      continue;
+    candidate.evidence = evidence_weigh(scene, &candidate.local, lineup->trail);
+    struct candidate *added = ARRAY_APPEND(lineup->candidates, lineup->count);
+    if (added)
+      *added = candidate;
+    else
+      scene->engine->out_of_memory = true;
+  }
+}
+
+// A run passes through every buffer above the one that it started in, so the lowest is likeliest.
+// Zeros and a mere trail do not show where they started, and the least overrun is then likeliest.
+static bool is_likelier(const struct scene *scene, const struct candidate *a,
+                        const struct candidate *b) {
+  if (a->evidence != b->evidence)
+    return a->evidence > b->evidence;
+  bool share_place = range_overlaps(a->local.range, b->local.range);
+  if (share_place && a->local.in_scope != b->local.in_scope && !scene->frame->site->in_epilogue)
+    return a->local.in_scope;
+  if (a->evidence == EVIDENCE_TRAIL || a->evidence == EVIDENCE_ZEROS_FROM_START)
+    return a->local.range.end > b->local.range.end;
+  return a->local.range.start < b->local.range.start;
+}
+
+// Whatever lies beneath a buffer that overflowed may merely be full, so no run clears a buffer that
+// it passes through. One further down is cleared if it ends in other bytes than those that
+// overflowed.
+static bool also_fits(const struct scene *scene, const struct candidate *other,
+                      const struct candidate *best) {
+  bool is_beneath = other->local.range.end <= best->local.range.start;
+  if (!other->local.is_buffer)
+    return other->evidence && (is_beneath || !best->local.is_buffer);
+  return !is_beneath || other->evidence > EVIDENCE_TRAIL ||
+         best->evidence <= EVIDENCE_RUN_FROM_SCALAR ||
+         evidence_of_likeness(scene, other->local.range);
+}
+
+static bool has_name(const struct scene *scene, struct range range) {
+  ARRAY_FOR_EACH (local, scene->locals, scene->local_count)
+    if (range_overlaps(local->range, range))
+      return true;
+  return false;
+}
+
+static bool starts_run(const struct lineup *lineup, struct range range) {
+  struct sym_local unnamed = {.range = range, .is_buffer = true};
+  if (!lies_beneath_damage(lineup->scene, range))
+    return false;
+  enum evidence evidence = evidence_weigh(lineup->scene, &unnamed, lineup->trail);
+  return evidence == EVIDENCE_RUN_FROM_START || evidence == EVIDENCE_NOISE;
+}
+
+// Whether the overflow may as well have begun in memory that has no name: from alloca, or a
+// temporary, or a local that the debug information leaves out.
+static bool may_start_unnamed(const struct lineup *lineup, const struct candidate *best) {
+  const struct frame *frame = lineup->scene->frame;
+  if (lineup->allocated_end) {
+    ARRAY_FOR_EACH (candidate, lineup->candidates, lineup->count)
+      if (candidate->has_variable_length)
+        return false;
+    return best->evidence == EVIDENCE_TRAIL || starts_run(lineup, allocated_tail(lineup, 0));
+  }
+  struct range beneath = {best->local.range.start - UNNAMED_BYTES, best->local.range.start};
+  uint64_t size = site_facts(frame->site)->body_size;
+  return size && beneath.start >= frame->cfa - size && !has_name(lineup->scene, beneath) &&
+         starts_run(lineup, beneath);
+}
+
+// The slot of the call that the frame is making was not checked, and is wrong as well.
+static bool starts_in_callee(const struct scene *scene) {
+  const struct frame *frame = scene->frame;
+  uint64_t found;
+  if (!scene->damage.frame || frame->site->exact || frame->in_hook ||
+      frame[-1].slots[SLOT_RETURN_ADDRESS].state == SLOT_INTACT)
+    return false;
+  return !register_known(&frame->registers, DWARF_RSP) ||
+         !target_read_word(scene->engine->target, frame->registers.value[DWARF_RSP] - WORD_BYTES,
+                           &found) ||
+         found != frame->site->pc;
+}
+
+static struct suspect accuse(const struct scene *scene, const struct candidate *candidate) {
+  struct suspect suspect = {true, scene->damage.frame, candidate->local,
+                            slot_changed_end(scene->damage.highest) - candidate->local.range.end};
+  if (candidate->has_variable_length)
+    suspect.local.range.start = suspect.local.range.end;
+  return suspect;
+}
+
+// A function that is inlined twice brings its locals twice.
+static bool is_same_declaration(const struct sym_local *a, const struct sym_local *b) {
+  return a->line == b->line && strcmp(a->name, b->name) == 0;
+}
+
+static void add_other_suspect(const struct scene *scene, struct trace *trace,
+                              const struct candidate *candidate) {
+  if (is_same_declaration(&candidate->local, &trace->suspect.local))
+    return;
+  ARRAY_FOR_EACH (other, trace->other_suspects, trace->other_suspect_count)
+    if (is_same_declaration(&candidate->local, &other->local))
+      return;
+  struct suspect *added = ARRAY_APPEND(trace->other_suspects, trace->other_suspect_count);
+  if (added)
+    *added = accuse(scene, candidate);
+  else
+    scene->engine->out_of_memory = true;
+}
+
+static void choose(const struct lineup *lineup, struct trace *trace) {
+  const struct scene *scene = lineup->scene;
+  const struct candidate *best = NULL;
+  ARRAY_FOR_EACH (candidate, lineup->candidates, lineup->count)
+    if (candidate->evidence && (!best || is_likelier(scene, candidate, best)))
+      best = candidate;
+  if (!best || may_start_unnamed(lineup, best))
+    return;
+  trace->suspect = accuse(scene, best);
+  ARRAY_FOR_EACH (candidate, lineup->candidates, lineup->count)
+    if (also_fits(scene, candidate, best))
+      add_other_suspect(scene, trace, candidate);
+}
+
+void suspect_find(struct scene *scene, struct trace *trace) {
   const struct frame *frame = scene->frame;
   if (!frame->site->file)
     return;
   struct registers registers = body_registers(frame);
   scene->local_count = sym_file_locals(frame->site->file, site_file_address(frame->site),
                                        &registers, frame->cfa, &scene->locals);
-  const struct sym_local *local = choose(scene);
-  if (local)
-    trace->suspect = (struct suspect){true, scene->damage.frame, *local,
-                                      changed_end(scene->damage.highest) - local->range.end};
-}
-
-// Past the highest wrong slot, the writes went on for as long as their pattern does. With no
-// pattern, they may have gone as far as the next slot that is right.
-static uint64_t find_end(const struct scene *scene, const struct trace *trace) {
-  const struct slot *highest = scene->damage.highest;
-  const struct region *stack = target_region(scene->engine->target, highest->address);
-  uint64_t slot_end = highest->address + WORD_BYTES;
-  uint64_t limit = scene->damage.next_intact ?: stack ? stack->range.end : slot_end;
-  if (limit <= slot_end)
-    return slot_end;
-  struct run run = run_from(scene, highest->address, limit);
-  if (run.length >= WORD_BYTES)
-    return highest->address + run.length;
-  bool lone_write = !trace->suspect.found && scene->damage.slot_count == 1;
-  return lone_write || changed_end(highest) < slot_end ? slot_end : limit;
-}
-
-// Registers that were saved in the overwritten range are lost, and stay so in the frames above
-// until one of them has its own copy. RBP is spared where the cross-check derived it.
-static void forget_lost_registers(struct engine *engine, struct trace *trace, size_t first) {
-  uint32_t lost = 0;
-  for (size_t i = first; i < trace->frames.count; i++) {
-    struct frame *frame = &trace->frames.items[i];
-    if (frame->source == SOURCE_SIGNAL_CONTEXT)
-      lost = 0;
-    if (site_is_based_on(frame->site, DWARF_RBP) && frame->cfa)
-      lost &= ~(1U << DWARF_RBP);
-    struct sym_caller caller = {0};
-    if (frame->site->has_rules && frame->cfa)
-      sym_rules_caller(&frame->site->rules, &frame->registers, target_word_reader(engine->target),
-                       frame->cfa, &caller);
-    frame->registers.known &= ~lost;
-    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
-      uint64_t slot = caller.saved_at[number];
-      if (!slot || !(CALLEE_SAVED_REGISTERS >> number & 1))
-        continue;
-      lost &= ~(1U << number);
-      if (range_overlaps(trace->overwritten, (struct range){slot, slot + WORD_BYTES}) ||
-          frame->slots[SLOT_RETURN_ADDRESS].state == SLOT_DAMAGED)
-        lost |= 1U << number;
-    }
-  }
-}
-
-void suspect_find(struct engine *engine, struct trace *trace) {
-  struct frame *frames = trace->frames.items;
-  size_t first = 0;
-  while (!frame_is_damaged(&frames[first]))
-    first++;
-  struct scene scene = {
-      .engine = engine,
-      .thread_pointer = trace->thread->thread_pointer,
-      .frame = &frames[first],
-      .damage = measure_damage(&trace->frames, first),
-  };
-  if (!scene.damage.lowest || trace->refused.cause == CAUSE_STACK_POINTER)
+  struct lineup lineup = {.scene = scene, .trail = evidence_of_trail(scene)};
+  if (lineup.trail == ANSWER_NO || starts_in_callee(scene))
     return;
-  name_suspect(&scene, trace);
-  uint64_t start =
-      trace->suspect.found ? trace->suspect.local.range.end : scene.damage.lowest->address;
-  trace->overwritten = (struct range){start, find_end(&scene, trace)};
-  free(scene.locals);
-
-  for (size_t i = first; i < trace->frames.count; i++) {
-    uint64_t bottom = frames[i].registers.value[DWARF_RSP];
-    struct range extent = {bottom, MAX(frames[i].cfa, bottom + 1)};
-    frames[i].overwritten =
-        frame_is_damaged(&frames[i]) || range_overlaps(extent, trace->overwritten);
-  }
-  forget_lost_registers(engine, trace, first);
+  const struct code_facts *facts = site_facts(frame->site);
+  if (facts->allocates && register_known(&registers, DWARF_RBP))
+    lineup.allocated_end = registers.value[DWARF_RBP] - facts->fixed_size;
+  gather(&lineup);
+  choose(&lineup, trace);
+  free(lineup.candidates);
 }

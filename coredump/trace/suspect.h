@@ -1,11 +1,10 @@
-// Which local overflowed, and how far the damage reaches.
+// Which local overflowed. One is named alone only if the evidence fits no other.
 #ifndef COREDUMP_TRACE_SUSPECT_H
 #define COREDUMP_TRACE_SUSPECT_H
 
-#include "coredump/trace/trace.h"
+#include "coredump/trace/evidence.h"
 
-// For a damaged trace: names the suspect if the evidence is there, marks the frames that lie in the
-// overwritten range, and forgets the registers that were saved in it.
-void suspect_find(struct engine *engine, struct trace *trace);
+// Reads the frame's locals into the scene, whose owner frees them, and sets the trace's suspects.
+void suspect_find(struct scene *scene, struct trace *trace);
 
 #endif

@@ -50,7 +50,7 @@ class Frame(ctypes.Structure):
     _fields_ = (
         *((name, c_uint64) for name in ("pc", "stack_pointer", "cfa", "function")),
         ("caller", Registers),
-        ("needs_help", c_bool),
+        *((name, c_bool) for name in ("needs_help", "ends_backtrace", "overwritten")),
     )
 
 
@@ -85,6 +85,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "finish": (c_bool, c_void_p),
     "text": (c_char_p, c_void_p, c_int, POINTER(ReportOptions)),
     "frame": (c_bool, c_void_p, c_size_t, POINTER(Frame)),
+    "hook_frame": (c_bool, c_void_p, c_size_t, POINTER(Frame)),
 }
 
 
@@ -209,5 +210,7 @@ class Session:
     def frames(self) -> Iterator[Frame]:
         index = 0
         while self._call("frame", index, frame := Frame()):
+            if self._call("hook_frame", index, hook := Frame()):
+                yield hook
             yield frame
             index += 1

@@ -8,16 +8,21 @@ from . import inferior, output, unwinder
 from .engine import Text
 
 
-def _explain(tid: int) -> None:
+def _explain(tid: int, *, has_frames: bool = True) -> None:
     # Nobody asked, so a failure is not worth a message. "info shstk-bt" would give it.
-    with contextlib.suppress(gdb.error, gdb.GdbError), inferior.collected(tid) as session:
-        if not (session.may_have_refusal() or unwinder.UNWINDER.enabled):
-            return
-        session.finish()
-        if refusal := session.text(Text.REFUSAL):
+    with contextlib.suppress(gdb.error, gdb.GdbError):
+        with inferior.collected(tid) as session:
+            if not (session.may_have_refusal() or unwinder.UNWINDER.enabled):
+                return
+            session.finish()
+            refusal, overwritten = session.text(Text.REFUSAL), session.text(Text.OVERWRITTEN)
+            frames = list(session.frames()) if unwinder.UNWINDER.enabled else []
+        if refusal:
             output.notice(f'{refusal}. Type "info shstk-bt" for the true backtrace.')
-        if unwinder.UNWINDER.enabled:
-            unwinder.warn_of_overwritten_frames(session.text(Text.OVERWRITTEN))
+        if has_frames:
+            unwinder.warn_of_damage(frames)
+        elif frames and overwritten:
+            unwinder.warn_of_overwritten(overwritten)
 
 
 def _on_stop(event: gdb.StopEvent) -> None:
@@ -28,9 +33,12 @@ def _on_stop(event: gdb.StopEvent) -> None:
 
 
 def _on_new_thread(event: gdb.NewThreadEvent) -> None:
-    """GDB has no event for opening a core, but then it adds the crashing thread first."""
+    """GDB has no event for opening a core, but then it adds the crashing thread first.
+
+    It has not read the libraries by then, so it cannot number the frames yet.
+    """
     if inferior.connection_type() == "core" and len(gdb.selected_inferior().threads()) == 1:
-        _explain(inferior.thread_id(event.inferior_thread))
+        _explain(inferior.thread_id(event.inferior_thread), has_frames=False)
 
 
 def install() -> None:

@@ -1,12 +1,14 @@
 """`set shstk-unwind`: gives GDB the callers of the frames that it would unwind wrongly."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import gdb
 import gdb.unwinder
 
 from . import inferior, output
-from .engine import Frame, Text
+from .engine import Frame
 
 
 @dataclass
@@ -38,7 +40,7 @@ class ShadowUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
             registers = inferior.read_registers(pending)
             with inferior.collected(inferior.thread_id(thread), registers=registers) as session:
                 session.finish()
-                claimed = (frame for frame in session.frames() if frame.needs_help)
+                claimed = (f for f in session.frames() if f.needs_help or f.ends_backtrace)
                 self._frames[key] = {(frame.pc, frame.stack_pointer): frame for frame in claimed}
         return self._frames[key]
 
@@ -60,6 +62,7 @@ class ShadowUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
         def word(number: int) -> gdb.Value:
             return gdb.Value(number.to_bytes(8, "little"), word_type)
 
+        # A frame that ends the backtrace gives no registers, and GDB stops for want of a PC.
         info = pending.create_unwind_info(FrameId(word(frame.cfa), word(frame.function)))
         for name, number in frame.caller.by_name().items():
             info.add_saved_register(name, word(number))
@@ -69,9 +72,40 @@ class ShadowUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
 UNWINDER = ShadowUnwinder()
 
 
-def warn_of_overwritten_frames(description: str) -> None:
-    if description:
-        output.notice(f"the overwritten range covers {description}, so locals there are suspect.")
+def _frames_in_gdb() -> Iterator[gdb.Frame]:
+    with contextlib.suppress(gdb.error):
+        frame = gdb.newest_frame()
+        while frame is not None:
+            if frame.type() not in (gdb.INLINE_FRAME, gdb.TAILCALL_FRAME):
+                yield frame
+            frame = frame.older()
+
+
+def _labels(frames: list[Frame]) -> list[str]:
+    """Those that GDB shows, by its numbers: it also counts hooks and the tail calls it infers."""
+    wanted = {(frame.pc, frame.stack_pointer) for frame in frames}
+    labels: list[str] = []
+    for shown in _frames_in_gdb() if wanted else ():
+        with contextlib.suppress(gdb.error):
+            if (shown.pc(), int(shown.read_register("rsp")) & inferior.WORD_MASK) in wanted:
+                labels.append(f"#{shown.level()} ({shown.name() or '??'})")
+        if len(labels) == len(wanted):
+            break
+    return labels
+
+
+def warn_of_overwritten(which: str) -> None:
+    output.notice(f"the overwritten range covers {which}, so locals there are suspect.")
+
+
+def warn_of_damage(frames: list[Frame]) -> None:
+    end = next((index for index, frame in enumerate(frames) if frame.ends_backtrace), len(frames))
+    if labels := _labels([frame for frame in frames[: end + 1] if frame.overwritten]):
+        which = f"frames {labels[0]} to {labels[-1]}" if labels[1:] else f"frame {labels[0]}"
+        warn_of_overwritten(which)
+    if labels := _labels(frames[end : end + 1]):
+        rest = ' Type "info shstk-bt" for the frames beyond.' if frames[end + 1 :] else ""
+        output.notice(f"the backtrace ends at frame {labels[0]}, whose caller is lost.{rest}")
 
 
 class UnwindSetting(gdb.Parameter):  # type: ignore[misc]
@@ -94,7 +128,8 @@ that was lost in the damage shows as <not saved>."""  # fmt: skip
         if self.value and thread is not None and thread.is_stopped():
             with inferior.collected(inferior.thread_id(thread)) as session:
                 session.finish()
-                warn_of_overwritten_frames(session.text(Text.OVERWRITTEN))
+                frames = list(session.frames())
+            warn_of_damage(frames)
         return ""
 
     def get_show_string(self, value: str) -> str:

@@ -16,7 +16,10 @@ from vm.cache import cached, prune
 FOLDER = PROGRAMS / "bt"
 SOURCES = [
     FOLDER / name
-    for name in ("scenario.c", "overflows.c", "stray_writes.c", "innocent.c", "odd_frames.S")
+    for name in (
+        *("scenario.c", "overflows.c", "neighbours.c", "stray_writes.c"),
+        *("innocent.c", "hidden_jumps.c", "odd_frames.S"),
+    )
 ]
 STACK_KIB = 256
 

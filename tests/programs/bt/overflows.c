@@ -261,3 +261,50 @@ SCENARIO(handler_after_overflow) {
   read_name(); // @handler_after_overflow
   NO_TAIL_CALL();
 }
+
+REAL void realigned_returner(size_t size) {
+  _Alignas(64) char lanes[64];
+  char *area = alloca(size);
+  ESCAPE(area);
+  fill(lanes, 'V', through(lanes, OWN_SLOT(lanes)));
+  ESCAPE(lanes);
+}
+
+SCENARIO(realigned_return) {
+  static volatile size_t size = 100;
+  realigned_returner(size); // @realigned_return
+  NO_TAIL_CALL();
+}
+
+REAL void realigned_bystander(size_t size) {
+  _Alignas(64) char lanes[64];
+  char *area = alloca(size);
+  ESCAPE(area);
+  overflow_outwards(); // @realigned_bystander
+  ESCAPE(lanes);
+}
+
+SCENARIO(overflow_through_realigned) {
+  static volatile size_t size = 100;
+  long marker = 1;
+  outer_slot = OWN_SLOT(marker);
+  realigned_bystander(size); // @overflow_through_realigned
+  NO_TAIL_CALL();
+}
+
+// Its code ends with the return that it is inlined into, so that return seems to be its own.
+static inline __attribute__((always_inline)) void never_called(void) {
+  __asm__ volatile("nop");
+}
+
+REAL void share_epilogue(int rarely) {
+  char word[16];
+  fill(word, 'W', through(word, OWN_SLOT(word)));
+  if (rarely)
+    never_called();
+}
+
+SCENARIO(shared_epilogue) {
+  share_epilogue(0); // @shared_epilogue
+  NO_TAIL_CALL();
+}
