@@ -46,7 +46,8 @@ static bool collect(struct engine *engine, struct range range, struct survivors 
     struct survivor survivor = {address, sites_get(&engine->sites, word, false), 0};
     struct registers registers = registers_of(engine, &survivor);
     struct step step;
-    if (!survivor.site->has_rules ||
+    // The entry hook's return address often stays on in the frame's padding.
+    if (!survivor.site->has_rules || module_hook_at(survivor.site->module, survivor.site->callee) ||
         !step_expecting(engine, survivor.site, &registers, 0, false, &step) || step.slot <= address)
       continue;
     survivor.next_slot = step.slot;
