@@ -84,18 +84,49 @@ static bool add_entry(struct address_space *space, struct maps_entry *entry,
   return address_space_map(space, entry->mapping);
 }
 
+// Anonymous code between two mappings of one file, all three in step, is that file's: a helper for
+// huge pages has moved it.
+struct neighbours {
+  struct maps_entry before; // the last entry with a file, without its path
+  struct mapping moved;     // empty unless anonymous code came next
+};
+
+static bool is_moved_code(const struct neighbours *seen, const struct maps_entry *next) {
+  const struct mapping *before = &seen->before.mapping;
+  return seen->moved.end && seen->moved.start == before->end &&
+         seen->moved.end == next->mapping.start && next->inode &&
+         next->inode == seen->before.inode &&
+         next->mapping.start - next->mapping.position == before->start - before->position;
+}
+
+static bool follow_entry(struct address_space *space, struct neighbours *seen,
+                         struct maps_entry *entry, const struct stat *maps) {
+  if (!text_length(entry->path)) {
+    seen->moved = entry->executable ? entry->mapping : (struct mapping){0};
+    return true;
+  }
+  struct maps_entry moved = *entry;
+  moved.mapping = seen->moved;
+  moved.mapping.position = entry->mapping.position - (seen->moved.end - seen->moved.start);
+  bool fits = (!is_moved_code(seen, entry) || add_entry(space, &moved, maps)) &&
+              (!entry->executable || add_entry(space, entry, maps));
+  *seen = (struct neighbours){.before = {.mapping = entry->mapping, .inode = entry->inode}};
+  return fits;
+}
+
 static bool read_entries(struct address_space *space, struct line_reader *reader,
                          const struct stat *maps, struct error *error) {
+  struct neighbours seen = {0};
   for (struct line line; line_reader_next(reader, &line);) {
     struct maps_entry entry = {0};
-    if (line.is_piece || !parse_entry(line.body, &entry) || !entry.executable ||
-        !text_length(entry.path))
+    if (line.is_piece || !parse_entry(line.body, &entry))
       continue;
-    if (address_space_mapping(space, entry.mapping.start))
+    if (entry.executable && text_length(entry.path) &&
+        address_space_mapping(space, entry.mapping.start))
       return error_set(error, ERROR_UNSUPPORTED,
                        "maps %#lx twice; keep the maps of one process at one time",
                        entry.mapping.start);
-    if (!add_entry(space, &entry, maps))
+    if (!follow_entry(space, &seen, &entry, maps))
       return error_set(error, ERROR_UNSUPPORTED, "has more than %d mappings of code", MAX_MODULES);
   }
   if (reader->error)

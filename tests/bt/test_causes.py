@@ -6,10 +6,11 @@ import subprocess
 import pytest
 
 from support.debugger import debug
-from support.native_cores import dump  # noqa: F401
 from support.runtime import compile_soft
 from support.tools import BUILD, compile_program, line_of, need, run
 from support.traces import SHSTK_BT, parse_report, text, trace
+
+pytest_plugins = ["support.native_cores"]
 
 SOURCE = "causes/deaths.c"
 ASSERTION = "assertion: Assertion `zero == 1' failed."

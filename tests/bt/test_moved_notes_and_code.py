@@ -1,6 +1,7 @@
 """Programs whose notes lie past the first page, which is all that a core has of a file; and
 programs that move their code."""
 
+import contextlib
 import gzip
 import re
 import shutil
@@ -9,10 +10,12 @@ import subprocess
 import pytest
 
 from support.debugger import debug
-from support.native_cores import dump  # noqa: F401
 from support.runtime import compile_soft
+from support.symbols import SYMBOLIZE, symbol_address
 from support.tools import BUILD, compile_program, need, run
 from support.traces import functions, parse_report, trace
+
+pytest_plugins = ["support.native_cores"]
 
 SOURCE = "causes/moved_code.c"
 CHAIN = ["inner", "outer", "main"]
@@ -45,13 +48,19 @@ def late_notes(folder):
     return f"-Wl,-T,{folder / 'notes.ld'}"
 
 
-def trace_waiting(*command):
+@contextlib.contextmanager
+def waiting(*command):
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
         try:
             assert child.stdout.readline() == b"ready\n"
-            return trace("-p", str(child.pid))
+            yield child
         finally:
             child.kill()
+
+
+def trace_waiting(*command):
+    with waiting(*command) as child:
+        return trace("-p", str(child.pid))
 
 
 def test_a_patched_program_that_was_rebuilt(dump, tmp_path):
@@ -118,6 +127,17 @@ def test_moved_code_keeps_its_names(dump, tmp_path, place, layout):
     program = compile_soft(SOURCE, tmp_path / "program", "-O2", f"-Wl,-z,{layout}")
     assert_whole(trace(dump(program, place)))
     assert_whole(trace_waiting(program, place))
+
+
+def test_moved_code_in_saved_maps(tmp_path):
+    program = compile_program(SOURCE, tmp_path / "program", "-O2", "-no-pie")
+    with waiting(program, "anonymous") as child:
+        shutil.copy(f"/proc/{child.pid}/maps", tmp_path)
+    address = hex(symbol_address(program, "outer"))
+    assert (
+        " in outer at "
+        in run(SYMBOLIZE, "--exact", "--maps", tmp_path / "maps", input=address).stdout
+    )
 
 
 def test_other_code_in_its_place_gets_none(dump, tmp_path):

@@ -17,6 +17,16 @@ static void add_signal_context(struct fake_process *process, struct fuzz_input *
   memcpy(&process->memory[AREA_STACK][index], &context, SIGNAL_CONTEXT_BYTES);
 }
 
+static void add_fault(struct fake_process *process, struct fuzz_input *input) {
+  static const int signals[] = {SIGSEGV, SIGABRT, SIGFPE, SIGILL};
+  static const int codes[] = {SEGV_MAPERR, SI_KERNEL, SI_TKILL};
+  uint8_t choice = take_byte(input);
+  const uint64_t *registers = process->thread.registers.value;
+  uint64_t address = choice & 128 ? registers[DWARF_RIP] : registers[DWARF_RSP] - WORD_BYTES;
+  process->signal =
+      (struct crash_signal){signals[choice % 4], true, codes[choice / 4 % 3], address};
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   struct fuzz_input input = {bytes, size};
   struct fake_process *process = fake_process_reset();
@@ -36,6 +46,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     add_signal_context(process, &input);
   if (choice & 8)
     process->signal = (struct crash_signal){SIGSEGV, true, CODE_CONTROL_PROTECTION, 0};
+  else if (choice & 16)
+    add_fault(process, &input);
   fake_process_analyse(process);
   return 0;
 }
