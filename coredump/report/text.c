@@ -41,8 +41,8 @@ static void print_refused_return(const struct printer *printer, const struct tra
       [CAUSE_STACK_POINTER] =
           "Its stack pointer is wrong, as after an overflow into a saved frame pointer.",
       [CAUSE_JUMP] = "This is no overflow: a jump such as longjmp left the shadow stack behind.",
-      [CAUSE_STACK_SWITCH] = "This is no overflow: the program switched stacks by its own means, "
-                             "and left the shadow stack behind.",
+      [CAUSE_STACK_SWITCH] = ("This is no overflow: the program switched stacks by its own means, "
+                              "and left the shadow stack behind."),
   };
   const struct refused_return *refused = &trace->refused;
   fprintf(printer->out, "The %s stopped ",

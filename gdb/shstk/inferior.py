@@ -94,6 +94,14 @@ def _read_all_threads() -> list[ThreadState]:
     return sorted(states, key=lambda state: state.crash is None)
 
 
+def _read_selected_thread_and_rivals() -> list[ThreadState]:
+    """glibc's abort message may be another thread's, which only their stacks can rule out."""
+    selected = _read_selected_thread()
+    if selected.crash is None or selected.crash[0] != signal.SIGABRT:
+        return [selected]
+    return [selected, *(state for state in _read_all_threads() if state.tid != selected.tid)]
+
+
 def _read_memory(address: int, size: int) -> bytes:
     try:
         return bytes(gdb.selected_inferior().read_memory(address, size))
@@ -186,7 +194,9 @@ def collected(
         elif registers:
             _describe_process(session, [ThreadState(tid, registers)])
         else:
-            _describe_process(session, [_read_selected_thread()] if tid else _read_all_threads())
+            _describe_process(
+                session, _read_selected_thread_and_rivals() if tid else _read_all_threads()
+            )
         session.collect(_library_at)
         yield session
 

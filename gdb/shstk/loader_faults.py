@@ -109,6 +109,7 @@ class Watch:
         for address in _returns_of(catcher.pc()):
             if address not in self._at_returns:
                 self._at_returns[address] = Tripwire(self._on_return, f"*{address:#x}")
+            self._at_returns[address].enabled = True
 
     def _on_return(self) -> None:
         tid = inferior.thread_id(gdb.selected_thread())
@@ -116,6 +117,8 @@ class Watch:
         if jump is None or int(gdb.newest_frame().read_register("rsp")) != jump.slot:
             return
         del self._jumps[tid]
+        for tripwire in self._at_returns.values():
+            tripwire.enabled = bool(self._jumps)  # every successful dlsym passes here too
         if not _has_shadow_stack(tid) or _word_at(jump.slot) != jump.target:
             return
         # A glibc that was built with CET has popped them already, and the first entry matches.

@@ -43,7 +43,8 @@ static bool scan_unit(struct text *text, uint64_t *unit) {
 // After the backslash.
 static bool scan_escape(struct text *text, uint64_t *code) {
   static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
-  const char *letter = text_length(*text) ? memchr(letters, *text->start, strlen(letters)) : NULL;
+  const char *letter =
+      text_length(*text) ? memchr(letters, *text->start, sizeof letters - 1) : NULL;
   if (letter) {
     *code = (unsigned char)meanings[letter - letters];
     text->start++;

@@ -152,6 +152,13 @@ def test_in_gdb_on_a_process(soft):
     assert parse_report(shown[4])["cause"]["instruction"]["function"] == "null_call"
 
 
+def test_in_gdb_another_threads_message_is_not_shown(soft):
+    commands = ["handle SIGABRT nostop", "break take_turns", "run two_messages", "continue"]
+    commands += ["handle SIGABRT stop", "delete", "continue", "info shstk-bt -json"]
+    report = parse_report(debug(need("gdb"), commands, soft)[-1])
+    assert (report["signal"]["name"], report["cause"]) == ("SIGABRT", None)
+
+
 def test_with_a_hardware_shadow_stack(machine, plain, tmp_path):
     shutil.copy(plain, tmp_path)
     kinds = {
@@ -160,7 +167,9 @@ def test_with_a_hardware_shadow_stack(machine, plain, tmp_path):
         "ping": "stack-exhausted",
         "caught_write": "bad-access",
     }
-    script = f"ulimit -s 128; for name in {' '.join(kinds)}; do {BUILD}/shstk-run ./deaths $name; mv core $name.core; done"
+    script = "ulimit -s 128\n" + "".join(
+        f"{BUILD}/shstk-run ./deaths {name}; mv core {name}.core\n" for name in kinds
+    )
     machine.run(script, cwd=tmp_path)
     for name, kind in kinds.items():
         report = trace(tmp_path / f"{name}.core", status=0)

@@ -22,7 +22,9 @@ CHAIN = ["inner", "outer", "main"]
 # As ld --rosegment does.
 NOTES_AFTER_CODE = "SECTIONS { .note.shstk : { *(.note.shstk) } } INSERT AFTER .eh_frame;"
 SMASH = """
-    __attribute__((noinline)) void smash(void) { ((void *volatile *)__builtin_dwarf_cfa())[-1] = 0; }
+    __attribute__((noinline)) void smash(void) {
+      ((void *volatile *)__builtin_dwarf_cfa())[-1] = 0;
+    }
     int main(void) { smash(); return 1; }"""
 
 
