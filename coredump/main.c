@@ -53,7 +53,7 @@ static bool prepare(const struct options *options) {
 static bool open_analysis(struct run *run, struct error *error) {
   const struct options *options = &run->options;
   struct sym_options lookup = {options->sysroot, options->debug_dirs, options->debug_dir_count,
-                               &run->warnings};
+                               &run->warnings, &command_line_remedies};
   struct proc_path root;
   if (options->pid && !lookup.sysroot && proc_find_root(options->pid, &root))
     lookup.sysroot = root.text;
@@ -124,8 +124,10 @@ static void report(struct run *run) {
 }
 
 static enum exit_status judge(const struct run *run) {
+  if (run->options.repair)
+    return run->repair.is_partial ? EXIT_PARTIAL : EXIT_COMPLETE;
   enum exit_status status = EXIT_COMPLETE;
-  for (size_t i = 0; i < run->analysis->count && !run->options.repair; i++) {
+  for (size_t i = 0; i < run->analysis->count; i++) {
     const struct trace *trace = &run->analysis->traces[i];
     if (run->options.report.check && trace->verdict == VERDICT_DAMAGED)
       return EXIT_DAMAGED;

@@ -4,6 +4,7 @@
 #define SYMBOLIZE_SYMBOLIZE_H
 
 #include "symbolize/base/error.h"
+#include "symbolize/base/remedies.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -17,11 +18,15 @@ struct sym_options {
   const char *const *debug_dirs; // searched before /usr/lib/debug
   size_t debug_dir_count;
   struct warnings *warnings; // told of each file that is missing, unreadable or of another build
+  const struct remedies *remedies; // or NULL for those of a command line
 };
 
 // The options are copied, but not the warnings, which must outlive the symbolizer.
 struct symbolizer *symbolizer_open(const struct sym_options *options, struct error *error);
 void symbolizer_close(struct symbolizer *symbolizer);
+
+// For the messages of all who use this symbolizer.
+const struct remedies *symbolizer_remedies(const struct symbolizer *symbolizer);
 
 // Opens a source file in the sysroot, or else on this machine. Returns the descriptor of a regular
 // file, or -1; never blocks.
@@ -68,6 +73,12 @@ bool sym_file_address(const struct sym_file *file, uint64_t file_offset, uint64_
 
 // Copies from a read-only loadable segment: code that a core leaves out. All or nothing.
 bool sym_file_read(const struct sym_file *file, uint64_t address, void *buffer, size_t size);
+
+// Copies from anywhere in the file, even if that is only a debug file. All or nothing.
+bool sym_file_read_at_offset(const struct sym_file *file, uint64_t file_offset, void *buffer,
+                             size_t size);
+
+const struct build_id *sym_file_build_id(const struct sym_file *file);
 
 struct sym_location {
   const char *function; // demangled; or NULL

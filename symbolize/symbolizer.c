@@ -48,6 +48,7 @@ static bool copy_options(struct symbolizer *symbolizer, const struct sym_options
       .debug_dirs = dirs,
       .debug_dir_count = options->debug_dir_count,
       .warnings = options->warnings ?: &symbolizer->unheard,
+      .remedies = options->remedies ?: &command_line_remedies,
   };
   return dirs && (!root_length || symbolizer->finder.options.sysroot);
 }
@@ -68,9 +69,14 @@ void symbolizer_close(struct symbolizer *symbolizer) {
     sym_file_destroy(symbolizer->answers[i].file);
   free(symbolizer->answers);
   downloader_close(&symbolizer->finder.downloader);
+  build_id_index_free(&symbolizer->finder.index);
   warnings_free(&symbolizer->unheard);
   pool_free(&symbolizer->pool);
   free(symbolizer);
+}
+
+const struct remedies *symbolizer_remedies(const struct symbolizer *symbolizer) {
+  return symbolizer->finder.options.remedies;
 }
 
 int symbolizer_open_source(struct symbolizer *symbolizer, const char *path) {

@@ -1,6 +1,5 @@
 // docs/shstk-bt.schema.json describes this. Fields are added, and never renamed or removed.
-#include "coredump/report/json_writer.h"
-#include "coredump/report/report.h"
+#include "coredump/report/json_parts.h"
 #include "coredump/report/words.h"
 #include "symbolize/base/array.h"
 
@@ -15,8 +14,8 @@ static void write_line_number(struct json *json, unsigned line) {
     json_null(json, "line");
 }
 
-static void write_location(struct json *json, const struct site *site,
-                           const struct sym_location *location) {
+void json_location(struct json *json, const struct site *site,
+                   const struct sym_location *location) {
   json_string(json, "module", site->module ? site->module->path : NULL);
   if (site->has_offset)
     json_address(json, "offset", site->offset);
@@ -27,8 +26,7 @@ static void write_location(struct json *json, const struct site *site,
   write_line_number(json, location->line);
 }
 
-// An address, with the function that owns the frame there.
-static void write_site(struct json *json, const char *key, struct site *site) {
+void json_site(struct json *json, const char *key, struct site *site) {
   if (!site) {
     json_null(json, key);
     return;
@@ -37,7 +35,7 @@ static void write_site(struct json *json, const char *key, struct site *site) {
   size_t count = site_locations(site, &locations);
   json_open_line(json, key);
   json_address(json, "pc", site->pc);
-  write_location(json, site, &locations[count - 1]);
+  json_location(json, site, &locations[count - 1]);
   json_close(json, '}');
 }
 
@@ -55,7 +53,7 @@ static size_t write_frames(struct json *json, const char *key, const struct fram
       json_open_line(json, NULL);
       json_address(json, "pc", frame->site->pc);
       json_string(json, "source", words_sources[frame->source]);
-      write_location(json, frame->site, &locations[i]);
+      json_location(json, frame->site, &locations[i]);
       json_bool(json, "inlined", i + 1 < count);
       json_bool(json, "gap_before", frame->gap_before && i == 0);
       if (frame->abandoned)
@@ -85,22 +83,24 @@ static void write_damage(struct json *json, const struct frame *frame) {
   }
 }
 
-static void write_suspect(struct json *json, const struct trace *trace) {
-  const struct sym_local *local = &trace->suspect.local;
-  if (!trace->suspect.found) {
-    json_null(json, "suspect");
-    return;
-  }
-  json_open_line(json, "suspect");
+static void write_suspect(struct json *json, const char *key, const struct trace *trace,
+                          const struct suspect *suspect) {
+  const struct sym_local *local = &suspect->local;
+  json_open_line(json, key);
   json_string(json, "variable", local->name);
   json_string(json, "function", local->function);
-  json_number(json, "frame", (int64_t)frame_own_number(&trace->frames.items[trace->suspect.frame]));
+  json_number(json, "frame", (int64_t)frame_own_number(&trace->frames.items[suspect->frame]));
   json_string(json, "type", local->type);
-  json_address(json, "address", local->range.start);
-  json_number(json, "size", (int64_t)range_size(local->range));
+  if (range_size(local->range)) {
+    json_address(json, "address", local->range.start);
+    json_number(json, "size", (int64_t)range_size(local->range));
+  } else {
+    json_null(json, "address");
+    json_null(json, "size");
+  }
   json_string(json, "file", local->file);
   write_line_number(json, local->line);
-  json_number(json, "overrun", (int64_t)trace->suspect.overrun);
+  json_number(json, "overrun", (int64_t)suspect->overrun);
   json_close(json, '}');
 }
 
@@ -108,11 +108,20 @@ static void write_check(struct json *json, const struct trace *trace) {
   json_open(json, "check", '{');
   json_string(json, "verdict", words_verdicts[trace->verdict]);
   json_string(json, "reason", trace->verdict_reason);
+  json_number(json, "checked", (int64_t)trace->coverage.checked);
+  json_number(json, "total", (int64_t)trace->coverage.total);
   json_open(json, "damage", '[');
   for (size_t i = 0; i < trace->frames.count; i++)
     write_damage(json, &trace->frames.items[i]);
   json_close(json, ']');
-  write_suspect(json, trace);
+  if (trace->suspect.found)
+    write_suspect(json, "suspect", trace, &trace->suspect);
+  else
+    json_null(json, "suspect");
+  json_open(json, "other_suspects", '[');
+  for (size_t i = 0; i < trace->other_suspect_count; i++)
+    write_suspect(json, NULL, trace, &trace->other_suspects[i]);
+  json_close(json, ']');
   json_close(json, '}');
 }
 
@@ -121,7 +130,7 @@ static void write_rival(struct json *json, const struct trace *trace, enum rival
   json_open(json, words_rivals[kind].key, '{');
   json_open(json, "frames", '[');
   for (size_t i = 0; i < rival->count; i++)
-    write_site(json, NULL, rival->sites[i]);
+    json_site(json, NULL, rival->sites[i]);
   json_close(json, ']');
   if (rival->departure) {
     const struct frame *culprit = &trace->frames.items[rival->culprit];
@@ -171,8 +180,8 @@ static void write_refused_return(struct json *json, const struct refused_return 
   }
   json_open(json, "refused_return", '{');
   json_string(json, "cause", words_causes[refused->cause]);
-  write_site(json, "expected", refused->expected);
-  write_site(json, "found", refused->found);
+  json_site(json, "expected", refused->expected);
+  json_site(json, "found", refused->found);
   json_close(json, '}');
 }
 
@@ -216,6 +225,7 @@ void report_json(FILE *out, struct analysis *analysis, const struct report_optio
     json_address(&json, "fault_address", target->signal.address);
   else
     json_null(&json, "fault_address");
+  json_cause(&json, analysis);
   json_open(&json, "threads", '[');
   for (size_t i = 0; i < analysis->count; i++)
     write_thread(&json, &analysis->traces[i], options->limit);

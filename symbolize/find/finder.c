@@ -93,6 +93,20 @@ static void try_build_id(struct search *search, const char *suffix) {
     try_debug_dirs(search, path_format(".build-id/%.2s/%s%s", id.text, id.text + 2, suffix));
 }
 
+static void try_any_name(struct search *search, bool needs_code) {
+  struct finder *finder = search->finder;
+  if (search->found.binary || !search->build_id.size)
+    return;
+  // GDB passes the system's directory along with the user's.
+  for (size_t i = 0; !finder->indexed && i < finder->options.debug_dir_count; i++)
+    if (strcmp(finder->options.debug_dirs[i], SYSTEM_DEBUG_DIR) != 0)
+      build_id_index_add(&finder->index, finder->options.debug_dirs[i], finder->options.warnings);
+  finder->indexed = true;
+  ARRAY_FOR_EACH (file, finder->index.files, finder->index.count)
+    if (build_id_equal(&file->build_id, &search->build_id) && !(needs_code && file->lacks_code))
+      try_path(search, NULL, strdup(file->path));
+}
+
 static void try_download(struct search *search, enum download_kind kind) {
   struct finder *finder = search->finder;
   if (!search->found.binary)
@@ -139,10 +153,12 @@ static void try_program_elsewhere(struct search *search, const struct sym_reques
     try_path(search, search->finder->options.sysroot, strdup(path));
   try_build_id(search, "");
   try_debug_dirs(search, strdup(basename(path)));
+  try_any_name(search, true);
   if (!request->names_only)
     try_download(search, DOWNLOAD_EXECUTABLE);
   try_build_id(search, ".debug");
   try_debug_dirs(search, path_format("%s.debug", basename(path)));
+  try_any_name(search, false);
   try_download(search, DOWNLOAD_DEBUG_FILE);
   if (request->names_only)
     try_download(search, DOWNLOAD_EXECUTABLE);
@@ -156,14 +172,15 @@ static void warn_of_program(const struct search *search, const struct sym_reques
                  options->sysroot ?: "");
   const char *loss = search->found.binary ? "only debug information" : "no names";
   if (request->build_id.size)
-    warnings_add(options->warnings,
-                 "%s for %s: %s; supply the file with build ID %s through --sysroot, --debug-dir "
-                 "or DEBUGINFOD_URLS",
-                 loss, request->path, cause.message, build_id_format(&request->build_id).text);
+    warnings_add(
+        options->warnings,
+        "%s for %s: %s; supply the file with build ID %s through %s, %s or DEBUGINFOD_URLS", loss,
+        request->path, cause.message, build_id_format(&request->build_id).text,
+        options->remedies->sysroot, options->remedies->debug_dir);
   else
     warnings_add(options->warnings,
-                 "%s for %s: %s, and its build ID is unknown; supply the file through --sysroot",
-                 loss, request->path, cause.message);
+                 "%s for %s: %s, and its build ID is unknown; supply the file through %s", loss,
+                 request->path, cause.message, options->remedies->sysroot);
 }
 
 struct found_file finder_find_program(struct finder *finder, const struct sym_request *request) {
@@ -239,13 +256,14 @@ struct found_file finder_find_debug_file(struct finder *finder, struct found_fil
     try_debug_dirs(&search, path_format("%s.debug", basename(binary->path)));
     try_debug_dirs(&search, strdup(basename(binary->path)));
   }
+  try_any_name(&search, false);
   try_download(&search, DOWNLOAD_DEBUG_FILE);
   if (!search.found.binary && search.refusal.kind != ERROR_NONE)
     warnings_add(finder->options.warnings,
-                 "no debug information for %s: %s; supply the debug file%s%s through --debug-dir",
+                 "no debug information for %s: %s; supply the debug file%s%s through %s",
                  binary->path, search.refusal.message,
                  binary->build_id.size ? " with build ID " : "",
-                 build_id_format(&binary->build_id).text);
+                 build_id_format(&binary->build_id).text, finder->options.remedies->debug_dir);
   return search.found;
 }
 
@@ -299,14 +317,15 @@ struct found_file finder_find_supplement(struct finder *finder, struct found_fil
     try_debug_dirs(&search, strdup(below_debug_dir));
   try_beside(&search, debug_file, "", basename(name));
   try_debug_dirs(&search, strdup(basename(name)));
+  try_any_name(&search, false);
   try_download(&search, DOWNLOAD_DEBUG_FILE);
   if (!search.found.binary)
     warnings_add(finder->options.warnings,
                  "some names are missing from %s, which shares them through dwz with %s: %s; "
-                 "supply the file with build ID %s through --debug-dir",
+                 "supply the file with build ID %s through %s",
                  debug_file.binary->path, name,
                  search.refusal.kind != ERROR_NONE ? search.refusal.message : "that is missing",
-                 build_id_format(&search.build_id).text);
+                 build_id_format(&search.build_id).text, finder->options.remedies->debug_dir);
   return search.found;
 }
 
@@ -336,10 +355,11 @@ struct found_file finder_find_split_unit(struct finder *finder,
   if (!search.found.binary)
     warnings_add(finder->options.warnings,
                  "no inlined calls for part of %s: %s%s; put that file, or a .dwp file, beside the "
-                 "program or in a --debug-dir",
+                 "program, or supply it through %s",
                  request->program.binary->path,
                  search.refusal.kind != ERROR_NONE ? search.refusal.message : built,
-                 search.refusal.kind != ERROR_NONE ? "" : " is missing");
+                 search.refusal.kind != ERROR_NONE ? "" : " is missing",
+                 finder->options.remedies->debug_dir);
   return search.found;
 }
 
