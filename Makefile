@@ -1,4 +1,4 @@
-VERSION := 0.1.0
+VERSION := 0.2.0
 ABI := 0
 
 BUILD ?= build
@@ -43,7 +43,7 @@ PACKAGES := shstk shstk-soft shstk-soft-clang
 RUNTIME_FLAGS = -fcf-protection=full -ftls-model=initial-exec -fasynchronous-unwind-tables \
   -fno-lto -fno-sanitize=all $(if $(filter $(CALLED_BY_HOOKS),$<),-mgeneral-regs-only -fno-builtin)
 # These run with the program's vector registers live.
-CALLED_BY_HOOKS := $(addprefix runtime/,soft/%.c system.c thread.c unwind/calls.c)
+CALLED_BY_HOOKS := $(addprefix runtime/,soft/%.c pool.c system.c thread.c unwind/calls.c)
 
 $(BUILD)/obj/shared/%.o: %
 	@mkdir -p $(@D)
@@ -203,7 +203,7 @@ $(BUILD)/unit/%: $(BUILD)/obj/tools/tests/unit/%.c.o $(BUILD)/obj/readers.a
 	$(LINK_READER) -lcmocka $(ENGINE_LIBS)
 
 .PRECIOUS: $(BUILD)/obj/tools/%.o
-.PHONY: units test test-install demo demo-vm bench lint dist deb
+.PHONY: units test test-install test-slow demo demo-vm bench lint dist deb
 units: $(UNIT_TESTS)
 
 JOBS ?= $(shell nproc)
@@ -225,6 +225,10 @@ test: ## run the tests; TESTS=... passes arguments to pytest
 test-install: ## run the slow tests: packages, and the README, in bare Debian roots
 	$(call prepare,test deb,all)
 	$(PYTEST) -m slow tests/install $(TESTS)
+
+test-slow: ## run the slow tests of the runtime: Debian testing, glibc 2.34, Java, Node and PHP
+	$(call prepare,test slow,all)
+	$(PYTEST) -m slow tests/runtime $(TESTS)
 
 demo: ## smash a stack, and show GDB's backtrace and ours
 	$(call prepare,demo,all)

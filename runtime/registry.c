@@ -4,6 +4,7 @@
 
 #include "runtime/free_list.h"
 #include "runtime/offsets.h"
+#include "runtime/pool.h"
 #include "runtime/shstk.h"
 #include "runtime/signals/signals.h"
 #include "runtime/soft/soft.h"
@@ -95,15 +96,16 @@ static bool reap_dead_threads(void) {
 /* Another thread may be doing the same. Either way, `newest` has moved on if this returns true. */
 static bool append_block(struct shstk_registry *last) {
   if (!next_block(last)) {
-    struct shstk_registry *block = shstk_map(sizeof *block), *none = NULL;
+    struct shstk_registry *block = shstk_pool_take(sizeof *block), *none = NULL;
     if (!block)
       return false;
+    memset(block, 0, sizeof *block);
     block->header = (struct shstk_header)BLOCK_HEADER(block);
     if (__atomic_compare_exchange_n(&last->next, &none, block, false, __ATOMIC_RELEASE,
                                     __ATOMIC_RELAXED))
       __atomic_fetch_add(&block_count, 1, __ATOMIC_RELAXED);
     else
-      shstk_unmap(block, sizeof *block);
+      shstk_pool_give(block, sizeof *block);
   }
   __atomic_compare_exchange_n(&newest, &last, next_block(last), false, __ATOMIC_RELEASE,
                               __ATOMIC_RELAXED);

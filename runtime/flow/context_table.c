@@ -6,9 +6,8 @@
  * The table is a treap, linked through the contexts: in order of their stacks, and balanced by a
  * hash of their own addresses. Nothing here recurses, for it may run on a tiny stack. */
 #include "runtime/flow/flow.h"
+#include "runtime/pool.h"
 #include "runtime/soft/soft.h"
-
-#define BATCH_BYTES (4 * PAGE_BYTES)
 
 static struct lock lock;
 static struct context *root;
@@ -81,9 +80,11 @@ static void discard(struct context *context) {
 }
 
 static struct context *take_spare(void) {
-  if (!spare && (spare = shstk_map(BATCH_BYTES)))
-    for (size_t i = 1; i < BATCH_BYTES / sizeof *spare; i++)
-      spare[i - 1].children[0] = &spare[i];
+  struct context *page = spare ? NULL : shstk_pool_take(PAGE_BYTES);
+  for (size_t i = 0; page && i < PAGE_BYTES / sizeof *page; i++) {
+    page[i] = (struct context){.children = {spare}};
+    spare = &page[i];
+  }
   struct context *context = spare;
   if (context)
     spare = context->children[0];

@@ -17,15 +17,8 @@ enum soft_word {
   SOFT_OLDER,   /* the smaller stack that this one has replaced */
 };
 
-/* A stack starts as one page, and moves to one this many times as large when it has only
- * SOFT_HEADROOM entries left. */
-#define SOFT_SMALLEST_BYTES PAGE_BYTES
-#define SOFT_GROWTH 4
+/* A stack starts as one page, and moves to a larger one when it has only this many entries left. */
 #define SOFT_HEADROOM 48
-
-/* Memory of one of those sizes, or null. It is not zeroed. Both are safe in a handler. */
-void *shstk_soft_pool_take(size_t size);
-void shstk_soft_pool_give(void *memory, size_t size);
 
 /* Stands in during a switch, and records nothing. A handler could then be on either ordinary stack,
  * and a stack that it mapped would be lost to the landing. */

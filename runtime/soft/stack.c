@@ -3,6 +3,7 @@
  * This runs in a hook, maybe on a coroutine's tiny stack, so it keeps to small frames. As
  * entries.c does, it calls libc only through shstk_call_saving_vectors. */
 #include "runtime/offsets.h"
+#include "runtime/pool.h"
 #include "runtime/soft/soft.h"
 #include "runtime/soft/trace.h"
 
@@ -10,7 +11,7 @@ _Static_assert(offsetof(struct shstk_soft_stack, top) == SOFT_TOP &&
                    offsetof(struct shstk_soft_stack, limit) == SOFT_LIMIT &&
                    offsetof(struct shstk_soft_stack, slot_offset) == SOFT_SLOT_OFFSET,
                "offsets.h");
-_Static_assert(sizeof(struct vector_state) <= SOFT_SMALLEST_BYTES, "a new stack lends its room");
+_Static_assert(sizeof(struct vector_state) <= PAGE_BYTES, "a new stack lends its room");
 
 /* Enough for 1 GiB of the smallest frames. */
 #define LARGEST_BYTES ((size_t)1 << 30)
@@ -46,14 +47,16 @@ static struct shstk_soft_stack *lay_out(struct shstk_soft_stack *stack, size_t s
 void shstk_soft_stack_close(struct shstk_soft_stack *stack) {
   while (stack) {
     struct shstk_soft_stack *older = (struct shstk_soft_stack *)stack->internal[SOFT_OLDER];
-    words_of(stack)[0] = 0;
-    shstk_soft_pool_give(stack, stack->header.size);
+    shstk_pool_give(stack, stack->header.size);
     stack = older;
   }
 }
 
 static void make_current(struct shstk_soft_stack *stack) {
-  shstk_soft_current = current_context()->soft = stack;
+  signal_fence();
+  current_context()->soft = stack;
+  signal_fence();
+  shstk_soft_current = stack;
   shstk_thread_publish();
 }
 
@@ -72,19 +75,17 @@ static bool register_thread(void *unused) {
 }
 
 void shstk_soft_attach(void) {
-  uint64_t mask = shstk_signals_block();
+  /* From here to the end, a handler's hooks record nothing. One may have come just before. */
+  shstk_soft_current = &shstk_soft_idle;
+  signal_fence();
   struct context *context = current_context();
-  if (!context->soft) {
-    /* Until the end, a handler's hooks record nothing. */
-    shstk_soft_current = &shstk_soft_idle;
-    signal_fence();
-    void *memory = shstk_soft_pool_take(SOFT_SMALLEST_BYTES);
-    if (memory && !shstk_self.record)
-      shstk_call_saving_vectors(register_thread, NULL, memory);
-    context->soft_refused = !memory;
-    make_current(memory ? lay_out(memory, SOFT_SMALLEST_BYTES) : NULL);
-  }
-  shstk_signals_restore(mask);
+  if (context->soft)
+    return make_current(context->soft);
+  void *memory = shstk_pool_take(PAGE_BYTES);
+  if (memory && !shstk_self.record)
+    shstk_call_saving_vectors(register_thread, NULL, memory);
+  context->soft_refused = !memory;
+  make_current(memory ? lay_out(memory, PAGE_BYTES) : NULL);
 }
 
 static void copy_entries(const struct shstk_soft_stack *from, struct shstk_soft_stack *to) {
@@ -117,10 +118,10 @@ static bool a_hook_is_interrupted(void *unused) {
 }
 
 static bool can_move(void) {
-  void *room = shstk_soft_pool_take(SOFT_SMALLEST_BYTES);
+  void *room = shstk_pool_take(PAGE_BYTES);
   bool interrupted = room && shstk_call_saving_vectors(a_hook_is_interrupted, NULL, room);
   if (room)
-    shstk_soft_pool_give(room, SOFT_SMALLEST_BYTES);
+    shstk_pool_give(room, PAGE_BYTES);
   return !interrupted;
 }
 
@@ -131,9 +132,9 @@ struct shstk_soft_stack *shstk_soft_grow(struct shstk_soft_stack *old, bool can_
     return old;
   uint64_t mask = shstk_signals_block();
   set_busy(true);
-  size_t size = old->header.size * SOFT_GROWTH;
+  size_t size = old->header.size * POOL_SIZE_STEP;
   bool now = old == shstk_soft_current && (!can_wait || can_move());
-  struct shstk_soft_stack *larger = now ? shstk_soft_pool_take(size) : NULL;
+  struct shstk_soft_stack *larger = now ? shstk_pool_take(size) : NULL;
   if (larger) {
     copy_entries(old, lay_out(larger, size));
     larger->internal[SOFT_OLDER] = (uintptr_t)old;

@@ -19,8 +19,8 @@ def results(request, machine, tmp_path_factory):
     objects = cases.compile_cases(folder, "-O2", sources=SOURCES)
     flags = ["-static"] if request.param != "dynamic" else []
     if request.param == "static-cet":
-        libraries = request.getfixturevalue("cet_glibc") / "usr" / "lib64"
-        flags += [f"-B{libraries}", f"-L{libraries}"]
+        sysroot = request.getfixturevalue("cet_glibc")
+        flags += [f"--sysroot={sysroot}", f"-B{sysroot}/usr/lib64"]
     cases.link_cases(objects, folder / "cases", "shstk", *flags, compiler="gcc")
     return cases.run_each(machine, folder, "./cases", cases.names(SOURCES))
 

@@ -42,8 +42,8 @@ class GuestDied(Exception):
 
 
 class Bochs:
-    def __init__(self):
-        links = {"bochs": downloads.bochs(), "boot.iso": images.boot_cd()}
+    def __init__(self, boot_files):
+        links = {"bochs": downloads.bochs(), "boot.iso": images.boot_cd(boot_files)}
         links["root"] = images.root_disk()
         self._scratch = tempfile.TemporaryDirectory(prefix="shstk-vm-")
         self._folder = Path(self._scratch.name)

@@ -6,7 +6,51 @@ import shutil
 from .cache import CACHE, Unavailable, cached, call, tool
 
 KERNEL_PACKAGE = "linux-image-6.12-cloud-amd64"
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 DISK_MODULES = ["scsi_common", "scsi_mod", "libata", "ata_piix", "sd_mod"]
+
+
+def apt_for(folder, suite):
+    """An apt-get command with lists of its own, from the mirror that this system uses."""
+    apt_get = tool("apt-get", "a Debian system")
+    mirrors = call(apt_get, "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
+    state = folder / "apt"
+    (state / "lists" / "partial").mkdir(parents=True, exist_ok=True)
+    source = f"[signed-by={KEYRING}] {mirrors[0]} {suite} main"
+    (state / "sources.list").write_text(f"deb {source}\ndeb-src {source}\n")
+    settings = [
+        f"Dir::Etc::SourceList={state}/sources.list",
+        "Dir::Etc::SourceParts=-",
+        f"Dir::State::Lists={state}/lists",
+        "Dir::State::status=/dev/null",
+        f"Dir::Cache={state}",
+        "Acquire::Languages=none",
+    ]
+    command = [apt_get, "-qq", *(f"-o{setting}" for setting in settings)]
+    call(*command, "update")
+    return command
+
+
+def _unpack_testing(folder, packages, wanted="*.deb"):
+    """Unpack packages of Debian testing, and those of their dependencies that match `wanted`."""
+    install = ["install", "--download-only", "--no-install-recommends", "-y"]
+    (folder / "apt" / "archives" / "partial").mkdir(parents=True)
+    call(*apt_for(folder, "testing"), *install, *packages)
+    for package in sorted((folder / "apt" / "archives").glob(wanted)):
+        call("dpkg-deb", "--extract", package, folder)
+    shutil.rmtree(folder / "apt")
+
+
+def testing_root():
+    """A root folder with Debian testing's glibc and compiler."""
+
+    def fetch(folder):
+        tools = ["coreutils", "dash", "findutils", "gcc", "libc6-dev", "make", "pkgconf", "sed"]
+        _unpack_testing(folder, tools)
+        for name in ["bin", "lib", "lib64"]:
+            (folder / name).symlink_to(f"usr/{name}")
+
+    return cached("testing-root", "Fetching glibc and GCC from Debian testing", fetch)
 
 
 def unpack_debian_13(folder, *packages):
@@ -34,13 +78,31 @@ def boot_files():
     return cached("boot-files", "Fetching Linux 6.12 and a boot loader from Debian", _fetch_boot)
 
 
+def testing_boot_files():
+    """The same with the kernel of Debian testing."""
+
+    def fetch(folder):
+        shutil.copytree(boot_files(), folder)
+        _unpack_testing(folder / "scratch", ["linux-image-cloud-amd64"], "linux-*.deb")
+        _take_files(folder, {"vmlinuz": "vmlinuz*"})
+
+    return cached("testing-boot-files", "Fetching Linux from Debian testing", fetch)
+
+
+def _take_files(folder, patterns):
+    """Keep these files of what is in folder/scratch, and the disk's modules."""
+    scratch = folder / "scratch"
+    for name, pattern in (patterns | {f"{m}.ko.xz": f"{m}.ko.xz" for m in DISK_MODULES}).items():
+        shutil.copy(next(scratch.rglob(pattern)), folder / name)
+    shutil.rmtree(scratch)
+
+
 def _fetch_boot(folder):
     listing = call(tool("apt-cache", "a Debian system"), "pkgnames", KERNEL_PACKAGE)
     if KERNEL_PACKAGE not in listing.split():
         raise Unavailable(f"Debian 12's package {KERNEL_PACKAGE} (try apt-get update)")
     kernel = re.search(r"linux-image-6\.12\.\S+", call("apt-cache", "depends", KERNEL_PACKAGE))[0]
     patterns = {name: name for name in ["isolinux.bin", "ldlinux.c32"]}
-    patterns |= {f"{name}.ko.xz": f"{name}.ko.xz" for name in DISK_MODULES}
     patterns |= {"vmlinuz": "boot/vmlinuz-*", "busybox": "bin/busybox"}
     scratch = folder / "scratch"
     scratch.mkdir(parents=True)
@@ -49,9 +111,7 @@ def _fetch_boot(folder):
     )
     for package in sorted(scratch.glob("*.deb")):
         call("dpkg-deb", "--extract", package, scratch)
-    for name, pattern in patterns.items():
-        shutil.copy(next(scratch.rglob(pattern)), folder / name)
-    shutil.rmtree(scratch)
+    _take_files(folder, patterns)
 
 
 def _conda_environment(name, package):
@@ -72,6 +132,12 @@ def gdb18():
 def cet_glibc():
     """The sysroot of a glibc 2.39 that was built with CET. Its libraries are in lib64."""
     environment = _conda_environment("cet-glibc", "sysroot_linux-64=2.39")
+    return environment / "x86_64-conda-linux-gnu" / "sysroot"
+
+
+def oldest_glibc():
+    """The sysroot of glibc 2.34, the oldest that the runtime supports."""
+    environment = _conda_environment("glibc-2.34", "sysroot_linux-64=2.34")
     return environment / "x86_64-conda-linux-gnu" / "sysroot"
 
 

@@ -144,10 +144,10 @@ def _lay_out_root(root, files):
     (root / "etc" / "group").write_text("root:x:0:\nnogroup:x:65534:\n")
 
 
-def boot_cd():
-    """An ISO image with the kernel, and an initial file system that mounts the root disk."""
-    key = _fingerprint((HERE / "boot.sh").read_text(), Path(__file__).read_text())
-    files = downloads.boot_files()
+def boot_cd(files):
+    """An ISO image with the kernel in `files`, and an initial file system that mounts the disk."""
+    version = (files / "vmlinuz").stat().st_mtime
+    key = _fingerprint((HERE / "boot.sh").read_text(), Path(__file__).read_text(), version)
 
     def make(folder):
         tree = folder / "tree"

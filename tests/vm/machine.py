@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from . import images
+from . import downloads, images
 from .bochs import Bochs
 from .cache import call, progress
 
@@ -97,8 +97,9 @@ class Guest:
 
     emulated = True
 
-    def __init__(self, files=()):
-        """`files` are as for run(), and are there for every job."""
+    def __init__(self, files=(), boot_files=downloads.boot_files):
+        """`files` are as for run(), and are there for every job. `boot_files` fetches the kernel."""
+        self._boot_files = boot_files
         self._files = list(files)
         self._bochs = None
         self._sent = {}
@@ -106,7 +107,7 @@ class Guest:
     def boot(self):
         if self._bochs:
             return
-        self._bochs = Bochs()
+        self._bochs = Bochs(self._boot_files())
         self._sent = {}
         with self._working(), progress("Booting Linux on an emulated CPU with a shadow stack"):
             if self._bochs.receive(BOOT_TIMEOUT) != "ready":

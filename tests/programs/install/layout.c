@@ -61,6 +61,11 @@ FIELD(shstk_crash, sp, 32, 8);
 FIELD(shstk_crash, pointer, 40, 8);
 FIELD(shstk_crash, context, 48, 8);
 
+SIZE(shstk_switched_off, 16);
+FIELD(shstk_switched_off, reason, 0, 4);
+FIELD(shstk_switched_off, inherited, 4, 4);
+FIELD(shstk_switched_off, pc, 8, 8);
+
 SIZE(shstk_thread, 128);
 FIELD(shstk_thread, tid, 0, 4);
 FIELD(shstk_thread, kind, 4, 4);
@@ -68,6 +73,7 @@ FIELD(shstk_thread, address, 8, 8);
 FIELD(shstk_thread, size, 16, 8);
 FIELD(shstk_thread, software, 24, 8);
 FIELD(shstk_thread, crash, 32, 56);
+FIELD(shstk_thread, switched_off, 112, 16);
 
 SIZE(shstk_registry, 4096);
 FIELD(shstk_registry, header, 0, 32);
@@ -92,6 +98,11 @@ VALUE(SHSTK_KIND_SOFTWARE, 2);
 VALUE(SHSTK_CAUSE_NONE, 0);
 VALUE(SHSTK_CAUSE_OVERWRITTEN, 1);
 VALUE(SHSTK_CAUSE_STACK_SWITCH, 2);
+VALUE(SHSTK_OFF_NEVER, 0);
+VALUE(SHSTK_OFF_STACK_SWITCH, 1);
+VALUE(SHSTK_OFF_FILLED, 2);
+VALUE(SHSTK_OFF_CONTEXT, 3);
+VALUE(offsetof(struct shstk_soft_stack, internal[SHSTK_SOFT_RESHUFFLED]), 120);
 VALUE(SHSTK_LOG_BARE, 1);
 VALUE(SHSTK_LOG_FIRST_PC, 2);
 VALUE(SHSTK_REGISTRY_VERSION, 1);

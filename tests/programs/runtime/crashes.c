@@ -123,6 +123,32 @@ FRAME static void many_threads(void) {
   run_threads(null, 4);
 }
 
+/* With addresses of code, the verdict takes a search of the stack. */
+FRAME static void spray(void) {
+  void *volatile *slot = return_slot(__builtin_frame_address(0));
+  for (int i = 0; i < 4; i++)
+    slot[i] = (void *)null;
+}
+
+static void stay(void) {
+  pause();
+}
+
+FRAME static void run_among_others(void (*function)(void)) {
+  pthread_t thread;
+  for (int i = 0; i < 4; i++)
+    pthread_create(&thread, NULL, in_thread, (void *)(i == 2 ? function : stay));
+  pause();
+}
+
+FRAME static void smash_in_thread(void) {
+  run_among_others(smash);
+}
+
+FRAME static void spray_in_thread(void) {
+  run_among_others(spray);
+}
+
 static void leave(int number) {
   _exit(number);
 }
@@ -247,6 +273,8 @@ static const struct {
             WAY(crash_in_heir),
             WAY(delete_program),
             WAY(move_code),
+            WAY(smash_in_thread),
+            WAY(spray_in_thread),
             WAY(own_jump),
             WAY(crash_in_callback)};
 

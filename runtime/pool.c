@@ -1,17 +1,21 @@
-/* Memory for software stacks. A process may have only 65,530 mappings by default, so small stacks
- * lie side by side, with guard pages around each batch. */
+#include "runtime/pool.h"
+
 #include <sys/mman.h>
 
 #include "runtime/free_list.h"
-#include "runtime/soft/soft.h"
 
-/* Larger stacks are rare, and have mappings of their own. */
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
+/* Larger pieces are rare, and have mappings of their own. */
 #define POOLED_SIZES 4
 
 /* Each batch adds this fraction to the pool. So mappings are few, and little memory lies idle. */
 #define BATCH_DIVISOR 8
 
-#define LINK offsetof(struct shstk_soft_stack, internal[SOFT_OLDER])
+/* The link takes the place of any magic number, so that no reader takes a free piece for live. */
+#define LINK 0
 
 static struct pool {
   struct free_list free;
@@ -19,8 +23,8 @@ static struct pool {
 } pools[POOLED_SIZES];
 
 static struct pool *pool_for(size_t size) {
-  size_t pooled = SOFT_SMALLEST_BYTES;
-  for (int i = 0; i < POOLED_SIZES; i++, pooled *= SOFT_GROWTH)
+  size_t pooled = PAGE_BYTES;
+  for (int i = 0; i < POOLED_SIZES; i++, pooled *= POOL_SIZE_STEP)
     if (size == pooled)
       return &pools[i];
   return NULL;
@@ -32,19 +36,21 @@ static void *add_batch(struct pool *pool, size_t size) {
   if (!batch)
     return NULL;
   __atomic_fetch_add(&pool->total, count, __ATOMIC_RELAXED);
+  if (size == PAGE_BYTES) /* This is quicker than a fault for each. */
+    SYSCALL(SYS_madvise, batch, count * size, MADV_POPULATE_WRITE);
   while (--count > 0)
     free_list_give(&pool->free, batch + count * size, LINK);
   return batch;
 }
 
-void *shstk_soft_pool_take(size_t size) {
+void *shstk_pool_take(size_t size) {
   struct pool *pool = pool_for(size);
   if (!pool)
     return shstk_map_guarded(size);
   return free_list_take(&pool->free, LINK) ?: add_batch(pool, size);
 }
 
-void shstk_soft_pool_give(void *memory, size_t size) {
+void shstk_pool_give(void *memory, size_t size) {
   struct pool *pool = pool_for(size);
   if (!pool)
     return shstk_unmap_guarded(memory, size);
