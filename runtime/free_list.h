@@ -36,8 +36,9 @@ static inline void free_list_give(struct free_list *list, void *block, size_t li
 static inline void *free_list_take(struct free_list *list, size_t link) {
   uint64_t head = __atomic_load_n(&list->head, __ATOMIC_ACQUIRE);
   char *block;
-  while ((block = free_list_first(head)) &&
-         !free_list_replace(list, &head, __atomic_load_n((char **)(block + link), __ATOMIC_RELAXED)))
+  while (
+      (block = free_list_first(head)) &&
+      !free_list_replace(list, &head, __atomic_load_n((char **)(block + link), __ATOMIC_RELAXED)))
     continue;
   return block;
 }

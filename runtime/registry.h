@@ -44,8 +44,8 @@ struct shstk_header {
 /* Add this to a value in the second array to get the address of the return slot. */
 #define SHSTK_SOFT_SLOT_BIAS 8
 
-/* The one of a software stack's `internal` words that readers may use. It is not 0 once entries have
- * been dropped with no jump seen, as when coroutines take turns on one stack. A slot may then
+/* The one of a software stack's `internal` words that readers may use. It is not 0 once entries
+ * have been dropped with no jump seen, as when coroutines take turns on one stack. A slot may then
  * rightly hold another return address than its entry: any that its function could be given. */
 #define SHSTK_SOFT_RESHUFFLED 2
 

@@ -95,8 +95,9 @@ EXPORTED const char *__asan_default_options(void) {
 #endif
 
 static void hide_from_children(void) {
-  static const char *const names[] = {SHSTK_ENV_ENABLE, SHSTK_ENV_INHERIT, SHSTK_ENV_REPORT,
-                                      SHSTK_ENV_REPORT_FILE, SHSTK_ENV_SYMBOLIZER, SHSTK_ENV_STRICT, SHSTK_ENV_QUIET};
+  static const char *const names[] = {SHSTK_ENV_ENABLE,      SHSTK_ENV_INHERIT,    SHSTK_ENV_REPORT,
+                                      SHSTK_ENV_REPORT_FILE, SHSTK_ENV_SYMBOLIZER, SHSTK_ENV_STRICT,
+                                      SHSTK_ENV_QUIET};
   for (size_t i = 0; i < sizeof names / sizeof *names; i++)
     remove_variable(names[i]);
   leave_preload_list();

@@ -26,7 +26,7 @@ struct context {
   uintptr_t parked;    /* the shadow stack pointer while nothing runs here, or 0 */
   uint16_t generation; /* changes when the ordinary stack gets a new tenant */
   bool running;
-  bool soft_refused; /* there was no memory for `soft` */
+  bool soft_refused;           /* there was no memory for `soft` */
   struct context *children[2]; /* in flow/context_table.c */
 };
 
@@ -37,8 +37,9 @@ struct thread {
   struct context own;
   uintptr_t stack_top; /* of its own ordinary stack, where we saw its hardware one start */
   struct shstk_switched_off switched_off;
-  uintptr_t refused_at; /* the stack pointer of a return that the program's handler has been told of */
-  int watch_timer;      /* one more than the ID of hardware/overflow_watch.c's timer, or 0 */
+  uintptr_t
+      refused_at;  /* the stack pointer of a return that the program's handler has been told of */
+  int watch_timer; /* one more than the ID of hardware/overflow_watch.c's timer, or 0 */
 
   uintptr_t alternate_low, alternate_size; /* the program's alternate signal stack, as last seen */
   stack_t displaced;                       /* the same, while ours stands in for it */

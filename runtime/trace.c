@@ -20,7 +20,8 @@ static bool walk_to(struct walk *walk, const void *return_slot) {
 
 size_t shstk_trace_from(const void *return_slot, void **frames, size_t max) {
   size_t count = shstk_capture_from(return_slot, frames, max);
-  if (count < 2 || (read_ssp() ? !shstk_process.jumps_unseen : !shstk_soft_has_holes(frames, count)))
+  if (count < 2 ||
+      (read_ssp() ? !shstk_process.jumps_unseen : !shstk_soft_has_holes(frames, count)))
     return count;
   struct walk walk;
   shstk_walk_from_here(&walk);

@@ -1,5 +1,5 @@
-/* Traces for logs and the crash report. They cost more than shstk_capture, and leave out the entries
- * of calls that a jump has ended unseen. All of it is safe in a handler. */
+/* Traces for logs and the crash report. They cost more than shstk_capture, and leave out the
+ * entries of calls that a jump has ended unseen. All of it is safe in a handler. */
 #ifndef SHSTK_TRACE_H
 #define SHSTK_TRACE_H
 

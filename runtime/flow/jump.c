@@ -74,7 +74,8 @@ static uint64_t context_word(const struct context *context) {
   return (uintptr_t)context | (uint64_t)context->generation << JUMP_ADDRESS_BITS;
 }
 
-/* It is the same after a jump as at the setjmp, unless the caller of that has returned meanwhile. */
+/* It is the same after a jump as at the setjmp, unless the caller of that has returned meanwhile.
+ */
 static uint64_t hash_of_newest_call(const struct shstk_soft_stack *soft, uintptr_t ssp) {
   uint64_t call = 0;
   if (ssp % PAGE_BYTES != 0)
@@ -119,7 +120,8 @@ static bool leads_nowhere(const struct buffer *buffer, const struct destination 
 
 /* The jump could only crash, and would take the stack pointer with it. Readers know this stop by
  * the function's name, which is exported so that it outlives stripping. */
-EXPORTED _Noreturn __attribute__((noinline)) void _shstk_debug_refuse_jump(const struct buffer *buffer) {
+EXPORTED _Noreturn __attribute__((noinline)) void
+_shstk_debug_refuse_jump(const struct buffer *buffer) {
   struct message message = {0};
   shstk_message_add(&message, "shstk: longjmp would go nowhere: the jmp_buf at ");
   shstk_message_add_address(&message, (uintptr_t)buffer);
@@ -130,9 +132,17 @@ EXPORTED _Noreturn __attribute__((noinline)) void _shstk_debug_refuse_jump(const
 }
 
 /* A program that jumps to a call that has returned has put that call's frame back itself. */
-static void check_lineage(const struct buffer *buffer, const struct destination *to) {
-  if ((buffer->ssp & ~ADDRESS_MASK) != hash_of_newest_call(to->context->soft, to->ssp))
+static void check_lineage(const struct buffer *buffer, const struct context *context,
+                          uintptr_t ssp) {
+  if ((buffer->ssp & ~ADDRESS_MASK) != hash_of_newest_call(context->soft, ssp))
     shstk_context_reshuffled();
+}
+
+/* A static glibc built with CET pops to the pointer that it saved, whoever enabled. It faults if
+ * the shadow stack has been turned on or off since. */
+static void keep_glibc_from_popping(struct buffer *buffer, uintptr_t ssp) {
+  if (!shstk_process.glibc_leads)
+    buffer->glibc_ssp = ssp;
 }
 
 struct jump {
@@ -145,7 +155,7 @@ struct jump {
 static void jump_through_landing(void *argument) {
   const struct jump *jump = argument;
   struct buffer *buffer = jump->buffer;
-  check_lineage(buffer, &jump->to);
+  check_lineage(buffer, jump->to.context, jump->to.ssp);
   /* The landing reads the program's buffer: by then, this frame is below the stack pointer. */
   buffer->context = context_word(jump->to.context);
   buffer->ssp = jump->to.ssp | (buffer->ssp & ~ADDRESS_MASK);
@@ -154,9 +164,7 @@ static void jump_through_landing(void *argument) {
   jmp_buf whole = {0};
   struct buffer *detour = memcpy(whole, buffer, sizeof *buffer);
   detour->rbx = (uintptr_t)buffer;
-  /* A static glibc built with CET pops to this, whoever enabled, and faults if it cannot. */
-  if (!shstk_process.glibc_leads)
-    detour->glibc_ssp = read_ssp();
+  keep_glibc_from_popping(detour, read_ssp());
   detour->scrambled_rip = scramble((uintptr_t)shstk_jump_landing);
   jump->real(whole, jump->value);
 }
@@ -178,13 +186,13 @@ void shstk_jump_prepare(struct buffer *buffer, int value, jump_function *real, u
   bool has_returned =
       jump.to.ssp < ssp && jump.to.ssp && region_holds(shstk_self.region, jump.to.ssp);
   bool in_mid_switch = shstk_soft_current == &shstk_soft_idle;
-  bool now_off = jump.to.ssp && !ssp;
-  if (jump.to.context != current_context() || in_mid_switch || now_off ||
+  if (jump.to.context != current_context() || in_mid_switch ||
       (we_lead_hardware() && !has_returned))
     shstk_transfer(&jump.to, jump_through_landing, &jump);
   shstk_soft_jump(jump.to.context->soft, jump.to.sp);
+  keep_glibc_from_popping(buffer, ssp);
   if (has_returned)
     shstk_context_reshuffled();
   else if (!ssp)
-    check_lineage(buffer, &jump.to);
+    check_lineage(buffer, jump.to.context, 0);
 }

@@ -64,7 +64,8 @@ void shstk_region_unmap(region_t region);
  * the caller's own. Returns 0, or the kernel's negative errno with the shadow stack off. */
 int shstk_hardware_turn_on(const uintptr_t *addresses, size_t count);
 
-/* Starts this thread's timer against an overflow of dead entries, if the process has need of one. */
+/* Starts this thread's timer against an overflow of dead entries, if the process has need of one.
+ */
 void shstk_overflow_watch_start(void);
 void shstk_overflow_watch_stop(void);
 

@@ -30,8 +30,8 @@ bool shstk_same_function(uintptr_t one, uintptr_t other);
 size_t shstk_hardware_live_entries(struct walk walk, struct entries entries, void **frames,
                                    size_t max);
 
-/* The pointer at which the frame that holds the stack address `sp` is the innermost. Returns 0 if it
- * is not among the callers. */
+/* The pointer at which the frame that holds the stack address `sp` is the innermost. Returns 0 if
+ * it is not among the callers. */
 uintptr_t shstk_hardware_pointer_for(uintptr_t sp);
 
 #endif

@@ -1,6 +1,7 @@
 /* The processor refuses a return whose slot differs from the newest shadow entry. Either the slot
  * was overwritten, or the program has left calls by its own means, as interpreters, unwinders, JITs
- * and coroutine libraries do. Only the first is a reason to stop it, so that verdict needs evidence.
+ * and coroutine libraries do. Only the first is a reason to stop it, so that verdict needs
+ * evidence.
  *
  * The evidence comes from two walks of the ordinary stack. One starts where the return should have
  * gone, and the other where it was going. Whichever meets the older entries tells the truth. */
@@ -50,7 +51,8 @@ static struct match find_expected(const struct evidence *evidence) {
   struct entries rest = evidence->entries;
   const uint64_t *newer = NULL, *entry;
   bool chosen = false;
-  for (int i = 0; i < MOST_DEAD_ENTRIES && (entry = shstk_entries_take(&rest)); i++, newer = entry) {
+  for (int i = 0; i < MOST_DEAD_ENTRIES && (entry = shstk_entries_take(&rest));
+       i++, newer = entry) {
     if (newer && (*entry == refusal->found || !shstk_same_function(refusal->pc + 1, *newer)))
       continue;
     struct match match = match_from(evidence, *entry, rest, CONFIRMING_FRAMES);
@@ -68,7 +70,8 @@ static struct match find_expected(const struct evidence *evidence) {
   return match_from(evidence, refusal->expected, refusal->callers, SIZE_MAX);
 }
 
-/* In a recursion, the dead entries repeat the live ones. The live ones are then those at the end. */
+/* In a recursion, the dead entries repeat the live ones. The live ones are then those at the end.
+ */
 static const uint64_t *last_entries(struct entries entries, size_t count) {
   struct entries lead = entries;
   while (count--)
@@ -79,11 +82,13 @@ static const uint64_t *last_entries(struct entries entries, size_t count) {
 }
 
 /* The function that is returning was jumped to, and its own entry lies below the dead ones. */
-static const uint64_t *resume_after_return(const struct evidence *evidence, struct entries callers) {
+static const uint64_t *resume_after_return(const struct evidence *evidence,
+                                           struct entries callers) {
   uintptr_t found = evidence->refusal->found;
   struct entries rest = callers;
   bool repeated = take_through(&rest, found);
-  struct match match = match_from(evidence, found, callers, repeated ? SIZE_MAX : CONFIRMING_FRAMES);
+  struct match match =
+      match_from(evidence, found, callers, repeated ? SIZE_MAX : CONFIRMING_FRAMES);
   if (match.outcome == MATCH_FAILED)
     return NULL;
   if (repeated && match.skipped && match.outcome == MATCH_WHOLE) {
@@ -184,8 +189,8 @@ static bool is_based_on_sp(uintptr_t pc, struct rules *rules) {
   return shstk_rules_find(pc, rules) && rules->row.cfa_register == DWARF_RSP;
 }
 
-/* Whether the return takes its address from the slot that held the expected one. A walk that follows
- * frame pointers would fit wherever the stack pointer was. */
+/* Whether the return takes its address from the slot that held the expected one. A walk that
+ * follows frame pointers would fit wherever the stack pointer was. */
 static bool uses_own_slot(const struct evidence *evidence, bool at_home, struct stack home) {
   const struct refusal *refusal = evidence->refusal;
   struct rules rules;
@@ -223,7 +228,8 @@ static bool was_overwritten(struct evidence *evidence) {
   bool fits = bears_out(expected) && !may_have_been_rebuilt(refusal) &&
               uses_own_slot(evidence, at_home, home);
   /* Dead entries beyond the expected one are in order if its function is the one jumped to. */
-  if (fits && (!expected.oldest_dead || shstk_same_function(refusal->expected, expected.oldest_dead)))
+  if (fits &&
+      (!expected.oldest_dead || shstk_same_function(refusal->expected, expected.oldest_dead)))
     return true;
   if (!at_home || (!goes_to_a_caller && (refusal->resume = resume_after_jump(evidence))))
     return false;

@@ -19,8 +19,8 @@ struct refusal {
 /* Whether a signal is of the kind that a refused return raises. A real processor may find fault
  * with a non-canonical address before it compares it. */
 static inline bool may_be_refusal(const siginfo_t *info) {
-  return info->si_signo == SIGSEGV &&
-         (info->si_code == SEGV_CPERR || info->si_code == SI_KERNEL) && read_ssp();
+  return info->si_signo == SIGSEGV && (info->si_code == SEGV_CPERR || info->si_code == SI_KERNEL) &&
+         read_ssp();
 }
 
 /* Weighs the evidence, and changes nothing. */
@@ -40,8 +40,8 @@ void shstk_message_add_switched_off(struct message *message);
 /* Notes where libc and the loader are. */
 void shstk_loader_locate(void);
 
-/* If the return at `pc` follows the jump that reports a failure inside the loader: the entry that it
- * goes to. Otherwise null. */
+/* If the return at `pc` follows the jump that reports a failure inside the loader: the entry that
+ * it goes to. Otherwise null. */
 const uint64_t *shstk_loader_jump(uintptr_t pc, uintptr_t found, struct entries entries);
 
 #endif

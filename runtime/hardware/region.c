@@ -54,7 +54,8 @@ static region_t look_up(uintptr_t address) {
   return region;
 }
 
-/* A new thread must open no file. The kernel keeps the page below a shadow stack free, so seek the first hole. */
+/* A new thread must open no file. The kernel keeps the page below a shadow stack free, so seek the
+ * first hole. */
 static region_t probe_below(uintptr_t end) {
   uintptr_t size = PAGE_BYTES;
   for (uintptr_t step = REGION_MAX_BYTES / 2; step >= PAGE_BYTES; step /= 2)

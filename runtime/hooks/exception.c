@@ -25,10 +25,10 @@ static void *find(void **found, void *linked, const char *name) {
     __atomic_store_n(found, function = dlsym(RTLD_DEFAULT, name), __ATOMIC_RELAXED);
   return function;
 }
-#define FIND(linked, name) \
-  ({ \
-    static void *found; \
-    find(&found, (void *)(linked), name); \
+#define FIND(linked, name)                                                                         \
+  ({                                                                                               \
+    static void *found;                                                                            \
+    find(&found, (void *)(linked), name);                                                          \
   })
 
 _Unwind_Reason_Code __wrap___gxx_personality_v0(int version, _Unwind_Action actions,

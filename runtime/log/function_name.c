@@ -50,7 +50,7 @@ static bool find_name(long file, uintptr_t address, char name[NAME_BYTES]) {
 
 static void add_printable(struct message *message, const char *text) {
   for (size_t i = 0; text[i] && i < NAME_BYTES; i++)
-    shstk_message_add(message, (char[]){text[i] >= ' ' && text[i] <= '~' ? text[i] : '?', '\0'});
+    shstk_message_add(message, text[i] >= ' ' && text[i] <= '~' ? (char[]){text[i], '\0'} : "?");
 }
 
 static int add_if_inside(const struct module *module, void *argument) {

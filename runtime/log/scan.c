@@ -76,7 +76,8 @@ static bool find_bias_of_moved(struct module *module, const struct scan *scan, u
   if (!shstk_module_next_header(module, &(unsigned){0}, PT_LOAD, 0, &first))
     return false;
   module->bias = scan->file_start - (first.p_vaddr - first.p_offset);
-  return shstk_module_holds_any(module, (void *[]){(void *)address, (char *)address + PAGE_BYTES - 1}, 2);
+  return shstk_module_holds_any(module,
+                                (void *[]){(void *)address, (char *)address + PAGE_BYTES - 1}, 2);
 }
 
 static int take_line(struct scan *scan, char *text) {

@@ -59,7 +59,8 @@ static void write_signal(int descriptor, const siginfo_t *info) {
 static void write_switched_off(int descriptor) {
   struct message message = {0};
   shstk_message_add(&message, "shstk: the hardware shadow stack was switched off earlier: ");
-  shstk_message_add(&message, shstk_self.switched_off.inherited ? "an older thread " : "this thread ");
+  shstk_message_add(&message,
+                    shstk_self.switched_off.inherited ? "an older thread " : "this thread ");
   shstk_message_add_switched_off(&message);
   shstk_message_add(&message, "\n");
   shstk_write_text(descriptor, message.text);

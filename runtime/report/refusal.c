@@ -20,8 +20,9 @@ void shstk_report_explain(int descriptor, const struct refusal *refusal, bool be
   if (overwritten && refusal->found_is_code)
     shstk_message_add(&message, TRACER_HINT);
   if (!overwritten) {
-    shstk_message_add(&message, "shstk: the program seems to switch stacks or jump by its own means, "
-                                "as some JITs and coroutine libraries do; ");
+    shstk_message_add(&message,
+                      "shstk: the program seems to switch stacks or jump by its own means, "
+                      "as some JITs and coroutine libraries do; ");
     shstk_message_add(&message, shstk_process.strict && !shstk_process.glibc_leads
                                     ? "without --strict or " SHSTK_ENV_STRICT " it would go on\n"
                                     : "its shadow stack is locked on, so run it without one\n");

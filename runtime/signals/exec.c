@@ -36,22 +36,23 @@ static void conceal(const struct exposure *state) {
     shstk_mask_adopt();
 }
 
-#define EXPOSING_BODY(type, name, arguments) \
-  { \
-    struct exposure state = expose(); \
-    type result = __real_##name arguments; \
-    conceal(&state); \
-    return result; \
+#define EXPOSING_BODY(type, name, arguments)                                                       \
+  {                                                                                                \
+    struct exposure state = expose();                                                              \
+    type result = __real_##name arguments;                                                         \
+    conceal(&state);                                                                               \
+    return result;                                                                                 \
   }
 
-#define EXPOSING_WRAPPER(type, name, parameters, arguments) \
-  REAL(name); \
+#define EXPOSING_WRAPPER(type, name, parameters, arguments)                                        \
+  REAL(name);                                                                                      \
   WRAPPER(type, name, parameters) EXPOSING_BODY(type, name, arguments)
 
 typedef char *const strings[];
 
-#define SPAWN_PARAMETERS \
-  (int *child, const char *path, const posix_spawn_file_actions_t *actions, const posix_spawnattr_t *attributes, strings argv, strings envp)
+#define SPAWN_PARAMETERS                                                                           \
+  (int *child, const char *path, const posix_spawn_file_actions_t *actions,                        \
+   const posix_spawnattr_t *attributes, strings argv, strings envp)
 #define SPAWN_ARGUMENTS (child, path, actions, attributes, argv, envp)
 
 EXPOSING_WRAPPER(int, execv, (const char *path, strings argv), (path, argv))
@@ -60,7 +61,7 @@ EXPOSING_WRAPPER(int, execve, (const char *path, strings argv, strings envp), (p
 EXPOSING_WRAPPER(int, execvpe, (const char *file, strings argv, strings envp), (file, argv, envp))
 EXPOSING_WRAPPER(int, fexecve, (int file, strings argv, strings envp), (file, argv, envp))
 EXPOSING_WRAPPER(int, execveat, (int at, const char *path, strings argv, strings envp, int flags),
-                  (at, path, argv, envp, flags))
+                 (at, path, argv, envp, flags))
 EXPOSING_WRAPPER(int, posix_spawn, SPAWN_PARAMETERS, SPAWN_ARGUMENTS)
 EXPOSING_WRAPPER(int, posix_spawnp, SPAWN_PARAMETERS, SPAWN_ARGUMENTS)
 EXPOSING_WRAPPER(int, system, (const char *command), (command))
@@ -68,8 +69,8 @@ EXPOSING_WRAPPER(FILE *, popen, (const char *command, const char *mode), (comman
 
 /* These came with glibc 2.39. The shared library gives them that version alone, and not as the
  * default, so that a program that looks for them on an older glibc does not find ours. */
-#define LATER_WRAPPER(name) \
-  int __real_##name SPAWN_PARAMETERS; \
+#define LATER_WRAPPER(name)                                                                        \
+  int __real_##name SPAWN_PARAMETERS;                                                              \
   EXPORTED int __wrap_##name SPAWN_PARAMETERS EXPOSING_BODY(int, name, SPAWN_ARGUMENTS)
 
 #if defined SHSTK_SHARED || __GLIBC_PREREQ(2, 39)

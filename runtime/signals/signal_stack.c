@@ -96,7 +96,7 @@ bool shstk_signal_stack_is_cramped(const ucontext_t *context) {
 
 /* The return from the handler puts the program's stack back, for the signal's frame names it. */
 void shstk_signal_stack_lend(void) {
-  stack_t old;
+  stack_t old = {0};
   if (!shstk_self.in_vfork && use_ours(&old) && !is_ours(&old) && !(old.ss_flags & SS_DISABLE)) {
     note_bounds(&old);
     shstk_self.displaced = old;

@@ -51,13 +51,15 @@ void shstk_signal_stack_unmap(char *stack);
 /* Calls a function on the signal stack, if there is one. All signals must be blocked. */
 void shstk_signal_stack_call(void (*function)(void *), void *argument);
 
-/* Whether a signal came on an alternate stack of the program's that may have no room for another. */
+/* Whether a signal came on an alternate stack of the program's that may have no room for another.
+ */
 bool shstk_signal_stack_is_cramped(const ucontext_t *context);
 
 /* Makes ours the alternate stack until the running handler returns. Call it on that stack. */
 void shstk_signal_stack_lend(void);
 
-/* Ends the loan, for a handler that is left by a jump: now, or with a `context` when that resumes. */
+/* Ends the loan, for a handler that is left by a jump: now, or with a `context` when that resumes.
+ */
 void shstk_signal_stack_take_back(ucontext_t *context);
 
 #endif

@@ -1,8 +1,8 @@
 /* Pushing and dropping entries, where the hooks' fast paths cannot.
  *
  * This runs with the program's vector and x87 registers live. The Makefile compiles it for general
- * registers only, and this calls libc only through shstk_call_saving_vectors. So it must not copy or
- * clear a whole struct either. */
+ * registers only, and this calls libc only through shstk_call_saving_vectors. So it must not copy
+ * or clear a whole struct either. */
 #include "runtime/soft/soft.h"
 #include "runtime/unwind/calls.h"
 
@@ -10,8 +10,9 @@
 
 /* Handlers nest in this order: the ordinary stack, the program's alternate one, and ours. */
 static int stack_level(uintptr_t address) {
-  return on_signal_stack(address) ? 2
-                                  : address - shstk_self.alternate_low - 1 < shstk_self.alternate_size;
+  return on_signal_stack(address)
+             ? 2
+             : address - shstk_self.alternate_low - 1 < shstk_self.alternate_size;
 }
 
 static bool on_alternate_stack(uintptr_t address) {
@@ -106,8 +107,8 @@ static void extend(struct shstk_soft_stack *stack) {
   stack->internal[SOFT_READY] = (uintptr_t)lowest;
 }
 
-/* Returns the stack to push on, which may be a new one. Readers take a stack that is at its floor to
- * lack newer calls, so the last entry is used only when there is no memory to grow. */
+/* Returns the stack to push on, which may be a new one. Readers take a stack that is at its floor
+ * to lack newer calls, so the last entry is used only when there is no memory to grow. */
 static struct shstk_soft_stack *make_room(struct shstk_soft_stack *stack) {
   ptrdiff_t left = stack->top - stack->floor;
   if (left > 0 && left <= SOFT_HEADROOM)

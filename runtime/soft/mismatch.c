@@ -1,5 +1,5 @@
-/* What happens when a function is about to return to the wrong place. The program is stopped only on
- * evidence of an overwrite. */
+/* What happens when a function is about to return to the wrong place. The program is stopped only
+ * on evidence of an overwrite. */
 #include <unistd.h>
 
 #include "runtime/settings.h"
@@ -15,13 +15,15 @@ static bool is_thunk(uintptr_t pc) {
          !shstk_soft_has_entry_hook(pc);
 }
 
-/* Once calls have lost their entries, as when coroutines take turns on one stack, the entry at a slot
- * may be another call's. The address in the slot is then one that this function could be given. */
+/* Once calls have lost their entries, as when coroutines take turns on one stack, the entry at a
+ * slot may be another call's. The address in the slot is then one that this function could be
+ * given. */
 static bool is_innocent(const struct shstk_soft_stack *stack, const struct wrong_return *wrong) {
   uintptr_t pc = (uintptr_t)wrong->mismatch.pc, found = (uintptr_t)wrong->mismatch.found;
   if (wrong->misplaced)
     return shstk_may_be_code(found);
-  bool may_be_anothers = (stack->internal[SOFT_RESHUFFLED] && !shstk_process.strict) || is_thunk(pc);
+  bool may_be_anothers =
+      (stack->internal[SOFT_RESHUFFLED] && !shstk_process.strict) || is_thunk(pc);
   return may_be_anothers && shstk_may_return_to(pc, found);
 }
 

@@ -13,8 +13,8 @@ enum soft_word {
   SOFT_READY,   /* the lowest entry that has been marked free; pages below it are untouched */
   SOFT_CROSSED, /* a handler on an alternate stack has pushed slots that lie above older ones */
   SOFT_RESHUFFLED = SHSTK_SOFT_RESHUFFLED,
-  SOFT_LOSSY,   /* a live function may lack its entry, for that reason or another */
-  SOFT_OLDER,   /* the smaller stack that this one has replaced */
+  SOFT_LOSSY, /* a live function may lack its entry, for that reason or another */
+  SOFT_OLDER, /* the smaller stack that this one has replaced */
 };
 
 /* A stack starts as one page, and moves to a larger one when it has only this many entries left. */

@@ -32,7 +32,8 @@ static struct shstk_soft_stack *lay_out(struct shstk_soft_stack *stack, size_t s
     words_of(stack)[i] = 0;
   stack->slot_offset = (size - sizeof *stack) / 2;
   stack->floor = (uint64_t *)(stack + 1);
-  stack->top = stack->limit = stack->base = stack->floor + stack->slot_offset / sizeof(uint64_t) - 1;
+  stack->top = stack->limit = stack->base =
+      stack->floor + stack->slot_offset / sizeof(uint64_t) - 1;
   stack->internal[SOFT_READY] = (uintptr_t)stack->base;
   /* Beyond the oldest entry lies one whose slot is above any other. */
   stack->base[0] = 0;
@@ -125,8 +126,9 @@ static bool can_move(void) {
   return !interrupted;
 }
 
-/* An interrupted hook will finish on the old stack, so the move waits while it can. Where it cannot,
- * the old stack is still there, and the worst is one entry too few or too many, as after a jump. */
+/* An interrupted hook will finish on the old stack, so the move waits while it can. Where it
+ * cannot, the old stack is still there, and the worst is one entry too few or too many, as after a
+ * jump. */
 struct shstk_soft_stack *shstk_soft_grow(struct shstk_soft_stack *old, bool can_wait) {
   if (old->header.size >= LARGEST_BYTES || shstk_self.busy)
     return old;

@@ -1,8 +1,9 @@
 /* A software stack's entries, checked against a walk of the ordinary stack.
  *
  * Uninstrumented code leaves holes between the entries. It can also catch an exception, or be the
- * target of a jump, unseen, and then the entries of the calls that ended lie in such a hole. The walk
- * is believed only as far as it goes on to reach the very slot of an entry, or the outermost frame.
+ * target of a jump, unseen, and then the entries of the calls that ended lie in such a hole. The
+ * walk is believed only as far as it goes on to reach the very slot of an entry, or the outermost
+ * frame.
  */
 #include "runtime/soft/trace.h"
 
@@ -80,8 +81,8 @@ static void add_frame(struct tracer *tracer, uintptr_t return_address) {
     tracer->frames[tracer->count++] = (void *)return_address;
 }
 
-/* The walk has just returned through a slot. Drops the entries that it has passed, and takes the one
- * that owns the slot, if any does. Returns false if it is at odds with them. */
+/* The walk has just returned through a slot. Drops the entries that it has passed, and takes the
+ * one that owns the slot, if any does. Returns false if it is at odds with them. */
 static bool take_owner(struct tracer *tracer, const struct walk *callee, const uint64_t **owner) {
   uintptr_t slot = walk_slot(&tracer->walk), found = tracer->walk.pc;
   bool must_own = !callee->exact && is_instrumented(callee->pc);

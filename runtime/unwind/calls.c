@@ -16,7 +16,8 @@ typedef int32_t __attribute__((may_alias, aligned(1))) displacement_t;
 
 static bool range_is_readable(uintptr_t start, size_t size) {
   uintptr_t last = start + size - 1;
-  return shstk_readable(start) && (last / PAGE_BYTES == start / PAGE_BYTES || shstk_readable(last));
+  return start >= PAGE_BYTES && shstk_readable(start) &&
+         (last / PAGE_BYTES == start / PAGE_BYTES || shstk_readable(last));
 }
 
 bool shstk_code_is(uintptr_t address, const char *bytes, size_t size) {
@@ -108,7 +109,7 @@ static uintptr_t jump_target(const uint8_t *code, size_t room) {
 /* Where the PLT stub at `address` leads. 0 if that is no stub. */
 static uintptr_t stub_target(uintptr_t address) {
   address += CODE_IS(address, "\xf3\x0f\x1e\xfa") ? 4 : 0; /* endbr64 */
-  address += CODE_IS(address, "\xf2");                       /* bnd */
+  address += CODE_IS(address, "\xf2");                     /* bnd */
   return CODE_IS(address, "\xff\x25") ? got_entry((const uint8_t *)address + 2) : 0;
 }
 
@@ -152,5 +153,6 @@ bool shstk_may_be_code(uintptr_t address) {
   if (shstk_rules_find(address, &rules))
     return true;
   struct mapping mapping;
-  return shstk_readable(address) && (shstk_mapping_find(address, &mapping) < 0 || mapping.executable);
+  return shstk_readable(address) &&
+         (shstk_mapping_find(address, &mapping) < 0 || mapping.executable);
 }

@@ -20,8 +20,8 @@ bool shstk_is_retpoline_trap(uintptr_t word);
 /* Whether a jump to this address could run. */
 bool shstk_may_be_code(uintptr_t address);
 
-/* Where the call at `address` leads, if it is one with a fixed target. Otherwise 0. The `room` bytes
- * there must be readable. */
+/* Where the call at `address` leads, if it is one with a fixed target. Otherwise 0. The `room`
+ * bytes there must be readable. */
 uintptr_t shstk_call_target(uintptr_t address, size_t room);
 
 /* Whether the function that holds `pc` has these bytes in it, as far as `mask` picks them. */

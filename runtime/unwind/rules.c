@@ -143,9 +143,7 @@ static const uint8_t *find_fde(uintptr_t pc) {
   struct cursor header = {index + 4, index + 4 + 2 * sizeof(uint64_t)};
   take_pointer(&header, index[1]);
   size_t low = 0, high = take_pointer(&header, index[2]);
-  const struct {
-    int32_t start, fde;
-  } *table = (const void *)header.at;
+  const struct { int32_t start, fde; } *table = (const void *)header.at;
   while (low < high) {
     size_t middle = low + (high - low) / 2;
     if ((uintptr_t)index + (uintptr_t)table[middle].start <= pc)

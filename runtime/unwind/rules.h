@@ -1,7 +1,7 @@
 /* The unwind rules (CFI) of this process's own code, from .eh_frame.
  *
- * libgcc has these too, but its unwinder trusts the stack, faults on a smashed one, and cannot start
- * from a return address that is only supposed. */
+ * libgcc has these too, but its unwinder trusts the stack, faults on a smashed one, and cannot
+ * start from a return address that is only supposed. */
 #ifndef SHSTK_UNWIND_RULES_H
 #define SHSTK_UNWIND_RULES_H
 

@@ -16,14 +16,19 @@ SIZES = [("threads", 1_000), ("threads", 10_000), ("contexts", 10_000), ("contex
 def best(programs, kind, count):
     """For each program: time, address space and mappings. They take turns, so noise is shared."""
     samples = [
-        [[float(word) for word in run(program, kind, str(count)).stdout.split()] for program in programs]
+        [
+            [float(word) for word in run(program, kind, str(count)).stdout.split()]
+            for program in programs
+        ]
         for _ in range(ROUNDS)
     ]
     return [min(rows) for rows in zip(*samples, strict=True)]
 
 
 def main():
-    print(f"Each has 64 KiB of stack. Processor time to start one more, the best of {ROUNDS} runs.\n")
+    print(
+        f"Each has 64 KiB of stack. Processor time to start one more, the best of {ROUNDS} runs.\n"
+    )
     print("| Live | Plain | shstk-soft | Times plain | Address space | Mappings |")
     print("|---|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
@@ -34,8 +39,8 @@ def main():
         for kind, count in SIZES:
             plain, soft = best(programs, kind, count)
             print(
-                f"| {count:,} {kind} | {plain[0]:.1f} µs | {soft[0]:.1f} µs | {soft[0] / plain[0]:.2f} "
-                f"| {soft[1] / plain[1] - 1:+.0%} | {soft[2] - plain[2]:+.0f} |"
+                f"| {count:,} {kind} | {plain[0]:.1f} µs | {soft[0]:.1f} µs "
+                f"| {soft[0] / plain[0]:.2f} | {soft[1] / plain[1] - 1:+.0%} | {soft[2] - plain[2]:+.0f} |"
             )
 
 

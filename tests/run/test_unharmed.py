@@ -17,7 +17,9 @@ def small_stack(tmp_path):
 
 
 def statuses(launcher, how, sizes=SIZES):
-    loop = f"for size in {' '.join(map(str, sizes))}; do {launcher} ./small $size {how}; echo $?; done"
+    loop = (
+        f"for size in {' '.join(map(str, sizes))}; do {launcher} ./small $size {how}; echo $?; done"
+    )
     return f"ulimit -c 0; {loop}"
 
 
@@ -49,7 +51,12 @@ OWN_OPTIONS = 'const char *__asan_default_options(void) { return "exitcode=7"; }
 
 @pytest.mark.parametrize(
     ("launcher", "extra"),
-    [("", ""), ("", OWN_OPTIONS), ("--no-inherit", OWN_OPTIONS), ("env ASAN_OPTIONS=exitcode=7", "")],
+    [
+        ("", ""),
+        ("", OWN_OPTIONS),
+        ("--no-inherit", OWN_OPTIONS),
+        ("env ASAN_OPTIONS=exitcode=7", ""),
+    ],
     ids=["plain", "own options", "not inherited", "options replaced"],
 )
 def test_address_sanitizer_starts_and_works(tmp_path, launcher, extra):
@@ -57,7 +64,9 @@ def test_address_sanitizer_starts_and_works(tmp_path, launcher, extra):
     run(need("gcc"), "-fsanitize=address", "-xc", "-", input=source, cwd=tmp_path)
     command = [RUN, "--try", *launcher.split(), tmp_path / "a.out"]
     run(*command)
-    assert "stack-buffer-overflow" in run(*command, "x", status=7 if launcher or extra else 1).stderr
+    assert (
+        "stack-buffer-overflow" in run(*command, "x", status=7 if launcher or extra else 1).stderr
+    )
 
 
 def test_address_sanitizer_has_a_shadow_stack(machine, tmp_path):

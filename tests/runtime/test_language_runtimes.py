@@ -20,7 +20,10 @@ def found(folder, pattern):
 
 
 def ruby(source):
-    encodings = [*found(LIBRARIES, "ruby/*/enc/encdb.so"), *found(LIBRARIES, "ruby/*/*/*/transdb.so")]
+    encodings = [
+        *found(LIBRARIES, "ruby/*/enc/encdb.so"),
+        *found(LIBRARIES, "ruby/*/*/*/transdb.so"),
+    ]
     return f"ruby --disable-gems {source.name}", [need("ruby"), *encodings]
 
 

@@ -62,7 +62,9 @@ def test_it_has_guard_pages_inside_a_threads_mapping(testing):
     """That takes Linux 6.13 and glibc 2.42, and is what the other tests are here for."""
     guest, folder, loader = testing
     shown = guest.run(f"uname -r; {loader} --version", cwd=folder).stdout
-    kernel, glibc = ([int(n) for n in pair] for pair in re.findall(r"(?:^|version )(\d+)\.(\d+)", shown))
+    kernel, glibc = (
+        [int(n) for n in pair] for pair in re.findall(r"(?:^|version )(\d+)\.(\d+)", shown)
+    )
     assert kernel >= [6, 13] and glibc >= [2, 42]
 
 
@@ -76,7 +78,10 @@ def test_the_hardware_stack(testing):
 
 def test_the_software_stack(testing):
     guest, folder, loader = testing
-    names = [*cases.names([*cases.C_SOURCES, "switches.c"]), "threads_take_little_room_and_few_mappings"]
+    names = [
+        *cases.names([*cases.C_SOURCES, "switches.c"]),
+        "threads_take_little_room_and_few_mappings",
+    ]
     assert failures(cases.run_each(guest, folder, f"{loader} ./software", names), names) == {}
 
 

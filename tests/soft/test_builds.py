@@ -31,7 +31,15 @@ def flags(option, compiler):
 @pytest.mark.parametrize("compiler", COMPILERS)
 @pytest.mark.parametrize(
     "link",
-    ["", "-static", "-static-libstdc++", "-no-pie", "-fuse-ld=gold", "-fuse-ld=lld", "-fuse-ld=mold"],
+    [
+        "",
+        "-static",
+        "-static-libstdc++",
+        "-no-pie",
+        "-fuse-ld=gold",
+        "-fuse-ld=lld",
+        "-fuse-ld=mold",
+    ],
 )
 def test_flags_before_the_objects(project, compiler, link):
     ours = pkg_config("--cflags", "--libs", *static_options([link]), soft_package(compiler))
@@ -50,6 +58,18 @@ def test_a_link_that_has_only_the_compilers_flags(project, compiler):
     assert "libstdc++" not in run(need("readelf"), "-d", project / "a.out").stdout
 
 
+def test_split_stacks_are_refused():
+    command = [
+        need("gcc"),
+        *pkg_config("--cflags", "shstk-soft"),
+        "-fsplit-stack",
+        "-xc",
+        "-S",
+        "-",
+    ]
+    assert "cannot be used with -fsplit-stack" in run(*command, "-o-", status=1).stderr
+
+
 def test_a_module_that_needs_the_cxx_library_only_for_its_clean_ups(project):
     guard = "struct G { int &n; ~G() { n++; } }; void call(int &n, void (*f)()) { G g{n}; f(); }"
     ours = pkg_config("--cflags", "--libs", "shstk-soft")
@@ -66,10 +86,17 @@ def test_a_module_that_needs_the_cxx_library_only_for_its_clean_ups(project):
 @pytest.mark.parametrize("compiler", COMPILERS)
 @pytest.mark.parametrize("way", ["variables", "imported"])
 def test_cmake(project, compiler, way):
-    lines = ["cmake_minimum_required(VERSION 3.13)", "project(p CXX)", "add_executable(p main.cc depth.cc)"]
+    lines = [
+        "cmake_minimum_required(VERSION 3.13)",
+        "project(p CXX)",
+        "add_executable(p main.cc depth.cc)",
+    ]
     environment = {**os.environ, "CXX": compiler, "PKG_CONFIG_PATH": str(BUILD / "pkgconfig")}
     if way == "variables":
-        environment |= {"CXXFLAGS": flags("--cflags", compiler), "LDFLAGS": flags("--libs", compiler)}
+        environment |= {
+            "CXXFLAGS": flags("--cflags", compiler),
+            "LDFLAGS": flags("--libs", compiler),
+        }
     else:
         lines += [
             "find_package(PkgConfig)",
@@ -86,7 +113,8 @@ def test_cmake(project, compiler, way):
 def test_meson(project, compiler):
     (project / "meson.build").write_text(
         "project('p', 'cpp')\n"
-        f"executable('p', 'main.cc', 'depth.cc', dependencies: dependency('{soft_package(compiler)}'))"
+        f"ours = dependency('{soft_package(compiler)}')\n"
+        "executable('p', 'main.cc', 'depth.cc', dependencies: ours)"
     )
     environment = {**os.environ, "CXX": compiler, "PKG_CONFIG_PATH": str(BUILD / "pkgconfig")}
     run(need("meson"), "setup", "build", cwd=project, env=environment)

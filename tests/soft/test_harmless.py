@@ -33,13 +33,19 @@ def test_switches_of_stacks_raise_no_alarm(switches, name):
 @pytest.mark.parametrize("name", ["coroutines_that_share_a_stack", "continuations_by_copying"])
 def test_strict_stops_them(switches, name):
     command = [need("prlimit"), "--core=0", switches, name]
-    assert "stack smashed" in run(*command, env={"SHSTK_STRICT": "1"}, status=-signal.SIGABRT).stderr
+    assert (
+        "stack smashed" in run(*command, env={"SHSTK_STRICT": "1"}, status=-signal.SIGABRT).stderr
+    )
 
 
 def test_greenlets_own_tests(tmp_path):
     """Debian's package of it holds its source and its tests."""
     installed = Path("/usr/lib/python3/dist-packages/greenlet")
-    package = shutil.copytree(installed, tmp_path / "greenlet") if installed.exists() else missing(installed)
+    package = (
+        shutil.copytree(installed, tmp_path / "greenlet")
+        if installed.exists()
+        else missing(installed)
+    )
     (module,) = package.glob("_greenlet*.so")
     flags = ["-O2", "-shared", "-fPIC", *pkg_config("--cflags", "python3")]
     compile_soft(package / "greenlet.cpp", module, *flags, compiler="g++")
@@ -64,6 +70,17 @@ def test_a_thunk_after_an_exception_that_was_caught_unseen(tmp_path, level):
 def test_a_naked_function_keeps_its_arguments(tmp_path, level):
     program = compile_soft("soft/naked.c", tmp_path / "naked", level, compiler="clang")
     assert run(program).stdout == "5 50 2 frames\n"
+
+
+@pytest.mark.parametrize("flags", ["-fPIE", "-fno-pie -no-pie"])
+def test_a_nested_function_in_the_large_code_model(tmp_path, flags):
+    (tmp_path / "nested.c").write_text(
+        "int main(void) { volatile int step = 5;\n"
+        "__attribute__((noipa)) int sum(int n) { return n ? sum(n - 1) + step : 0; }\n"
+        "return sum(3); }"
+    )
+    flags = ["-O1", "-mcmodel=large", *flags.split()]
+    run(compile_soft(tmp_path / "nested.c", tmp_path / "nested", *flags), status=15)
 
 
 def test_memcheck_is_silent(tmp_path):

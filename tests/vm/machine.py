@@ -98,7 +98,7 @@ class Guest:
     emulated = True
 
     def __init__(self, files=(), boot_files=downloads.boot_files):
-        """`files` are as for run(), and are there for every job. `boot_files` fetches the kernel."""
+        """`files` are as for run(), and are there for every job. `boot_files` gives the kernel."""
         self._boot_files = boot_files
         self._files = list(files)
         self._bochs = None

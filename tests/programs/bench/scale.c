@@ -1,6 +1,6 @@
 /* scale contexts|threads COUNT: makes that many, each with 64 KiB of stack, and keeps them all.
- * Prints the microseconds of processor time for one more, the KiB of address space for each, and the
- * number of mappings. */
+ * Prints the microseconds of processor time for one more, the KiB of address space for each, and
+ * the number of mappings. */
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>

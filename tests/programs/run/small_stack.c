@@ -49,7 +49,9 @@ int main(int argc, char **argv) {
   own.ss_sp = page + GUARD_BYTES;
   sigaltstack(&own, NULL);
   char how = argv[argc - 1][0];
-  struct sigaction action = {.sa_handler = how == 'a' ? give_up : how == 'r' ? repair : escape,
+  struct sigaction action = {.sa_handler = how == 'a'   ? give_up
+                                           : how == 'r' ? repair
+                                                        : escape,
                              .sa_flags = SA_ONSTACK};
   sigaction(SIGSEGV, &action, NULL);
   for (volatile int round = 0; round < 3; round++) {

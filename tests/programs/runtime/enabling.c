@@ -147,7 +147,9 @@ FRAME static void disable_and_jump(void) {
 
 CASE(jump_after_disabling) {
   enable();
-  if (!setjmp(earlier))
+  static int landings;
+  setjmp(earlier);
+  if (landings++ < 2)
     descend(4, disable_and_jump);
   enable();
 }

@@ -78,7 +78,8 @@ static void *run_fiber_in_thread(void *stack) {
 CASE(fibers_in_two_threads) {
   for (int i = 0; i < 2; i++) {
     pthread_t thread;
-    void *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *stack =
+        mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(pthread_create(&thread, NULL, run_fiber_in_thread, stack) == 0);
     CHECK(pthread_join(thread, NULL) == 0);
   }
@@ -197,10 +198,11 @@ FRAME static void deoptimize(void) {
 
 /* Generated code calls a helper, and is to go on somewhere else. */
 CASE(jit_rewrites_a_return_address) {
-  static const char code[] = "\x50\xff\xd7"              /* push %rax; call *%rdi */
-                             "\xb8\1\0\0\0\x59\xc3"      /* mov $1, %eax; pop %rcx; ret */
-                             "\xb8\2\0\0\0\x59\xc3";     /* the same with 2 */
-  char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  static const char code[] = "\x50\xff\xd7"          /* push %rax; call *%rdi */
+                             "\xb8\1\0\0\0\x59\xc3"  /* mov $1, %eax; pop %rcx; ret */
+                             "\xb8\2\0\0\0\x59\xc3"; /* the same with 2 */
+  char *page =
+      mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   memcpy(page, code, sizeof code);
   if (hardware_is_on()) /* To a software stack, an instrumented helper's slot is not the JIT's. */
     CHECK(((int (*)(void (*)(void)))page)(deoptimize) == 2);

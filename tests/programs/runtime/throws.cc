@@ -6,7 +6,9 @@
 static int destroyed;
 
 struct Guard {
-  ~Guard() { destroyed++; }
+  ~Guard() {
+    destroyed++;
+  }
 };
 
 __attribute__((noinline)) static void fail(int depth) {
@@ -32,5 +34,8 @@ int main(int argc, char **argv) {
   for (int depth = 0; depth < 4; depth++)
     attempt(depth, argc > 1 ? static_cast<int>(std::strtol(argv[1], nullptr, 10)) : 2);
   size_t after = shstk_capture(frames, 64);
-  std::printf("%d destroyed, %s\n", destroyed, after == 0 ? "off" : after == before ? "true" : "false");
+  std::printf("%d destroyed, %s\n", destroyed,
+              after == 0        ? "off"
+              : after == before ? "true"
+                                : "false");
 }

@@ -1,4 +1,5 @@
-/* Jumps up a thread's own chain that the runtime cannot wrap. Built without -fcf-protection, so that
+/* Jumps up a thread's own chain that the runtime cannot wrap. Built without -fcf-protection, so
+ * that
  * __builtin_longjmp leaves the shadow stack behind. */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -143,8 +144,8 @@ CASE(with_handlers) {
   CHECK_TRACE();
 }
 
-/* Returns past a call that ended in a jump, with the flags and the scratch registers set. Then gives
- * their sum, with the carry. */
+/* Returns past a call that ended in a jump, with the flags and the scratch registers set. Then
+ * gives their sum, with the carry. */
 long sum_after_return(void);
 __asm__(".text\n"
         "1: pop %rax; jmp *%rax\n"

@@ -261,10 +261,9 @@ CASE(many_contexts_have_traces_and_take_few_mappings) {
 }
 
 CASE(a_tiny_stack_is_not_overrun) {
-  static struct {
-    char neighbour[8192], stack[1024];
-  } memory;
-  start_context(shared_stack, sizeof shared_stack, pause_for_good); /* The loader binds the calls. */
+  static struct { char neighbour[8192], stack[1024]; } memory;
+  start_context(shared_stack, sizeof shared_stack,
+                pause_for_good); /* The loader binds the calls. */
   memset(memory.neighbour, 'x', sizeof memory.neighbour);
   start_context(memory.stack, sizeof memory.stack, pause_for_good);
   CHECK(swapcontext(&home, &away) == 0);

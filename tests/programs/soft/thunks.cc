@@ -22,7 +22,9 @@ int catch_and_call(void (*fail)(), Second *object) {
 #include <shstk.h>
 
 struct Both : First, Second {
-  __attribute__((noinline)) int value() override { return std::printf("thunk "); }
+  __attribute__((noinline)) int value() override {
+    return std::printf("thunk ");
+  }
 };
 
 static void fail() {
