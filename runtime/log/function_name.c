@@ -21,17 +21,31 @@ static bool read_section(long file, const Elf64_Ehdr *elf, unsigned index, Elf64
          read_at(file, section, sizeof *section, elf->e_shoff + index * sizeof *section);
 }
 
-/* Returns the offset of the name in the table's strings, or 0. */
+static bool may_name_code(const Elf64_Sym *symbol) {
+  unsigned type = ELF64_ST_TYPE(symbol->st_info);
+  return (type == STT_FUNC || type == STT_NOTYPE) && symbol->st_shndx != SHN_UNDEF &&
+         symbol->st_shndx != SHN_ABS;
+}
+
+/* Returns the offset of the name in the table's strings, or 0. A label in assembly has no size, and
+ * reaches to the next symbol, if the table is the full one. */
 static uint32_t find_symbol(long file, const Elf64_Shdr *table, uintptr_t address) {
-  Elf64_Sym symbols[64];
-  for (uint64_t at = 0;
-       at < table->sh_size && read_at(file, symbols, sizeof symbols, table->sh_offset + at);)
-    for (size_t i = 0; i < sizeof symbols / sizeof *symbols && at < table->sh_size;
-         i++, at += sizeof *symbols)
-      if (ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC && symbols[i].st_shndx != SHN_UNDEF &&
-          address - symbols[i].st_value < symbols[i].st_size)
-        return symbols[i].st_name;
-  return 0;
+  Elf64_Sym symbols[64], nearest = {0};
+  const size_t count = table->sh_size / sizeof nearest, room = sizeof symbols / sizeof nearest;
+  for (size_t i = 0; i < count; i++) {
+    const Elf64_Sym *symbol = &symbols[i % room];
+    if (symbol == symbols &&
+        !read_at(file, symbols, sizeof symbols, table->sh_offset + i * sizeof nearest))
+      return 0;
+    if (!may_name_code(symbol) || symbol->st_value > address)
+      continue;
+    if (address - symbol->st_value < symbol->st_size)
+      return symbol->st_name;
+    if (symbol->st_value > nearest.st_value ||
+        (symbol->st_value == nearest.st_value && symbol->st_size))
+      nearest = *symbol;
+  }
+  return table->sh_type == SHT_SYMTAB && !nearest.st_size ? nearest.st_name : 0;
 }
 
 static bool find_name(long file, uintptr_t address, char name[NAME_BYTES]) {

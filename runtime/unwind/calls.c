@@ -120,7 +120,7 @@ static bool is_tail_call_target(uintptr_t target, const struct rules *wanted) {
 }
 
 static bool may_jump_out(const struct rules *from, const struct rules *wanted) {
-  for (uintptr_t at = from->start; at + 1 < from->end; at++) {
+  for (uintptr_t at = from->start; at && at + 1 < from->end; at++) {
     const uint8_t *code = (const uint8_t *)at;
     uintptr_t target = jump_target(code, from->end - at);
     bool leaves = target && (target < from->start || target >= from->end);

@@ -38,10 +38,9 @@ def main():
         ]
         for kind, count in SIZES:
             plain, soft = best(programs, kind, count)
-            print(
-                f"| {count:,} {kind} | {plain[0]:.1f} µs | {soft[0]:.1f} µs "
-                f"| {soft[0] / plain[0]:.2f} | {soft[1] / plain[1] - 1:+.0%} | {soft[2] - plain[2]:+.0f} |"
-            )
+            times = f"{plain[0]:.1f} µs | {soft[0]:.1f} µs | {soft[0] / plain[0]:.2f}"
+            room = f"{soft[1] / plain[1] - 1:+.0%} | {soft[2] - plain[2]:+.0f}"
+            print(f"| {count:,} {kind} | {times} | {room} |")
 
 
 if __name__ == "__main__":

@@ -218,8 +218,7 @@ FRAME static void switch_stack(void) {
 }
 
 void return_on_stack(void **top);
-__asm__(".text\n.type return_on_stack, @function\nreturn_on_stack: mov %rdi, %rsp; ret\n"
-        ".size return_on_stack, . - return_on_stack");
+__asm__(".text\nreturn_on_stack: mov %rdi, %rsp; ret");
 
 static void start_on_new_stack(void (*function)(void)) {
   static _Alignas(16) void *stack[4096];
