@@ -71,5 +71,5 @@ def test_cases_fail_without_the_wrappers(objects, machine, tmp_path):
     cases.link_cases(objects, tmp_path / "cases", None, BUILD / "libshstk.a")
     needy = [name for name in cases.names() if not name.startswith(NEED_NO_WRAPPER)]
     needy += ["loader_failure_with_own_handler", "loader_failure_while_blocked"]
-    results = cases.run_each(machine, tmp_path, "./cases --enable", needy)
+    results = cases.run_each(machine, tmp_path, "SHSTK_STRICT=1 ./cases --enable", needy)
     assert [name for name in needy if results[name][0] == 0] == []
