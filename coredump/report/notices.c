@@ -11,10 +11,15 @@ void report_refusal(FILE *out, struct analysis *analysis) {
       [CAUSE_STACK_SWITCH] = "the program switched stacks by its own means",
   };
   const struct trace *trace = &analysis->traces[0];
-  if (trace->refused.cause)
-    print_format(&(struct printer){.out = out, .options = &plain}, STYLE_PLAIN,
-                 "%s was stopped as it returned: %s", site_label(trace->frames.items[0].site).text,
-                 outcomes[trace->refused.cause]);
+  enum fault_cause cause = trace->refused.cause;
+  if (!cause)
+    return;
+  print_format(&(struct printer){.out = out, .options = &plain}, STYLE_PLAIN,
+               "%s was stopped as it returned: %s", site_label(trace->frames.items[0].site).text,
+               outcomes[cause]);
+  if ((cause == CAUSE_JUMP || cause == CAUSE_STACK_SWITCH) &&
+      modules_have_runtime(&analysis->engine.modules))
+    fputs("; in a running program, \"continue\" lets the runtime recover", out);
 }
 
 // With no numbers, for GDB counts frames in its own way.

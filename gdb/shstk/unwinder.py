@@ -8,13 +8,24 @@ import gdb
 import gdb.unwinder
 
 from . import inferior, output
-from .engine import Frame
+from .engine import Frame, Registers
 
 
 @dataclass
 class FrameId:
     sp: gdb.Value
     pc: gdb.Value
+
+
+def _claims(frames: Iterator[Frame]) -> Iterator[tuple[tuple[int, int], Frame]]:
+    """The frames to unwind for GDB, each by its program counter and stack pointer."""
+    for frame in frames:
+        if frame.ends_backtrace:
+            # An unwinder cannot call a frame the last, but GDB stops before one that repeats an ID.
+            frame.caller = Registers.from_names({"rip": 0, "rsp": frame.cfa})
+            yield (0, frame.cfa), frame
+        if frame.needs_help or frame.ends_backtrace:
+            yield (frame.pc, frame.stack_pointer), frame
 
 
 class ShadowUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
@@ -40,8 +51,7 @@ class ShadowUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
             registers = inferior.read_registers(pending)
             with inferior.collected(inferior.thread_id(thread), registers=registers) as session:
                 session.finish()
-                claimed = (f for f in session.frames() if f.needs_help or f.ends_backtrace)
-                self._frames[key] = {(frame.pc, frame.stack_pointer): frame for frame in claimed}
+                self._frames[key] = dict(_claims(session.frames()))
         return self._frames[key]
 
     def __call__(self, pending: gdb.PendingFrame) -> "gdb.UnwindInfo | None":
@@ -62,7 +72,6 @@ class ShadowUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
         def word(number: int) -> gdb.Value:
             return gdb.Value(number.to_bytes(8, "little"), word_type)
 
-        # A frame that ends the backtrace gives no registers, and GDB stops for want of a PC.
         info = pending.create_unwind_info(FrameId(word(frame.cfa), word(frame.function)))
         for name, number in frame.caller.by_name().items():
             info.add_saved_register(name, word(number))
