@@ -36,6 +36,7 @@ struct scan {
   bool variable; // the size is no constant, or two paths disagree
   bool loads_rsp;
   bool past_prologue;
+  bool just_loaded_rsp; // with no other use of the stack since, and no branch
   ZydisRegister canary_register;
 };
 
@@ -82,6 +83,7 @@ static void follow_rsp(struct scan *scan, const struct instruction *instruction)
   bool framed = scan->facts->keeps_frame_pointer;
   bool arithmetic = mnemonic == ZYDIS_MNEMONIC_SUB || mnemonic == ZYDIS_MNEMONIC_ADD;
 
+  scan->just_loaded_rsp = mnemonic == ZYDIS_MNEMONIC_MOV;
   if (mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_PUSHFQ) {
     scan->size += WORD_BYTES;
     scan->facts->copies_return_address |= scan->variable && !framed &&
@@ -103,7 +105,7 @@ static void follow_rsp(struct scan *scan, const struct instruction *instruction)
     scan->size = scan->size_at_rbp - second->mem.disp.value;
   } else {
     bool realigns = mnemonic == ZYDIS_MNEMONIC_AND && second->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
-    if (realigns && !framed && !scan->variable) {
+    if (realigns && !scan->variable) {
       scan->facts->realigns.alignment = -second->imm.value.u;
       scan->facts->realigns.size = (uint64_t)scan->size;
     }
@@ -192,6 +194,7 @@ static void execute(struct scan *scan, const struct instruction *instruction) {
   if (category == ZYDIS_CATEGORY_CALL) {
     follow_call(scan, instruction);
   } else if (category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_UNCOND_BR) {
+    scan->facts->jumps_up |= scan->just_loaded_rsp && !branch_target(instruction);
     follow_jump(scan, branch_target(instruction));
   } else if (category != ZYDIS_CATEGORY_RET) {
     follow_canary(scan, instruction);
@@ -200,10 +203,11 @@ static void execute(struct scan *scan, const struct instruction *instruction) {
     if (writes(instruction, ZYDIS_REGISTER_RSP))
       follow_rsp(scan, instruction);
   }
+  bool branches = !scan->falls_through || scan->after_call || category == ZYDIS_CATEGORY_COND_BR;
+  scan->just_loaded_rsp &= !branches;
   if (scan->facts->keeps_frame_pointer && !scan->past_prologue) {
     scan->facts->fixed_size = (uint64_t)MAX(scan->size - scan->size_at_rbp, 0);
-    scan->past_prologue =
-        !scan->falls_through || scan->after_call || category == ZYDIS_CATEGORY_COND_BR;
+    scan->past_prologue = branches;
   }
 }
 

@@ -15,7 +15,7 @@ struct code_facts {
   uint64_t entry_hook_return; // just after its call of a software stack's entry hook; or 0
   uint64_t fixed_size;        // with a frame pointer: how much the prologue reserves below that
   struct {
-    uint64_t alignment; // 0 unless the function realigns its stack before it saves RBP
+    uint64_t alignment; // 0 unless the function realigns its stack
     uint64_t size;      // of the frame until then
   } realigns;
   bool keeps_frame_pointer;
@@ -23,6 +23,7 @@ struct code_facts {
   bool uses_rbp;              // as an ordinary register
   bool switches_stack;        // loads the stack pointer, with no frame pointer to come back by
   bool copies_return_address; // to just above its saved RBP, having realigned the stack
+  bool jumps_up; // loads the stack pointer and jumps through a register, as longjmp does
   bool makes_calls;
   bool jumps_out;    // so another function may return in its place
   bool instrumented; // calls an entry hook of the software shadow stack

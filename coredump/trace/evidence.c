@@ -10,6 +10,7 @@ enum {
   HOOK_SCRATCH_BYTES = 32,
   TAIL_BYTES = 32,   // of a buffer, to learn the pattern from
   TAIL_ELEMENTS = 8, // likewise
+  NOISE_BYTES = 128, // much more of it would have a pair of zeros by chance
 };
 
 // What the program is taken to have written again since the overflow.
@@ -82,6 +83,16 @@ uint64_t slot_changed_end(const struct slot *slot) {
   return slot->address + WORD_BYTES - (difference ? (uint64_t)__builtin_clzll(difference) / 8 : 0);
 }
 
+static bool has_untouched_byte(const struct scene *scene, uint64_t start, uint64_t end,
+                               enum rewritten rewritten) {
+  // From the byte before, so that a local which starts just here counts as another.
+  AUTO_EXCERPT struct excerpt excerpt = read_excerpt(scene, start - 1, end, rewritten);
+  for (size_t i = 1; i < excerpt.sample.size; i++)
+    if (!excerpt.ignored[i])
+      return true;
+  return false;
+}
+
 // Whether one run leads from `start`, inside a buffer, out of it and on to the lowest wrong slot.
 // An exploit's filler stops right at the slot, so that counts if there was any of it outside.
 static enum pattern run_reaches_slot(const struct scene *scene, uint64_t start, struct range buffer,
@@ -89,8 +100,8 @@ static enum pattern run_reaches_slot(const struct scene *scene, uint64_t start, 
   const struct slot *slot = scene->damage.lowest;
   struct run run = find_run(scene, start, slot->address + WORD_BYTES, rewritten);
   uint64_t end = start + run.length;
-  uint64_t seen_up_to = slot->address - (scene->frame->in_hook ? WORD_BYTES : 0);
-  bool filler = end >= slot->address && seen_up_to > buffer.end && run.pattern != PATTERN_ZEROS;
+  bool filler = end >= slot->address && run.pattern != PATTERN_ZEROS &&
+                has_untouched_byte(scene, buffer.end, slot->address, rewritten);
   // One changed byte passes for text by chance, unless it is the terminator.
   bool by_chance = run.pattern == PATTERN_TEXT && slot_changed_end(slot) == slot->address + 1 &&
                    (slot->found & 0xff);
@@ -124,8 +135,9 @@ static bool has_seam(const struct scene *scene, struct range buffer) {
 
 static bool noise_covers_slot(const struct scene *scene, struct range buffer) {
   uint64_t slot = scene->damage.lowest->address;
+  uint64_t start = buffer.end - MIN(range_size(buffer), NOISE_BYTES);
   return slot - buffer.end >= WORD_BYTES + (scene->frame->in_hook ? WORD_BYTES : 0) &&
-         evidence_find_run(scene, buffer.start, slot + WORD_BYTES).is_noise;
+         evidence_find_run(scene, start, slot + WORD_BYTES).is_noise;
 }
 
 static bool records_reach_slot(const struct scene *scene, const struct sym_local *local) {

@@ -61,6 +61,8 @@ size_t jump_find_by_frames_beyond(struct engine *engine, const struct trace *tra
   enum answer is_caller = site_calls(frames[index + 1].site, frames[index].site);
   if (is_caller == ANSWER_YES)
     return 0;
+  if (site_calls_jump(frames[index + 1].site))
+    is_caller = ANSWER_NO;
   size_t tried = 0, first = 0;
   for (size_t last = index + 1;
        last + 1 < trace->frames.count && tried < MAX_LANDINGS_TRIED && engine_spend(engine);

@@ -39,8 +39,9 @@ static size_t fill_length(struct sample sample, size_t period) {
 // Integers of this width, each a constant step from the one before.
 static size_t counter_length(struct sample sample, size_t width) {
   uint64_t first = 0, second = 0;
-  if (sample.size < 3 * width)
-    return 0;
+  for (size_t i = 0; i < 2 * width; i++)
+    if (sample.size < 3 * width || is_ignored(sample, i))
+      return 0; // the first two give the step
   memcpy(&first, sample.bytes, width);
   memcpy(&second, sample.bytes + width, width);
   size_t length = 0;

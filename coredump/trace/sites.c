@@ -145,6 +145,19 @@ bool sites_could_return_to(struct sites *sites, uint64_t word) {
           code_is_restorer(sites->modules, word));
 }
 
+struct site *site_callee(struct site *caller) {
+  struct modules *modules = caller->owner->modules;
+  if (follows_call(caller) != ANSWER_YES || !modules_hold_code(modules, caller->callee))
+    return NULL;
+  return sites_get(caller->owner, code_stub_target(modules, caller->callee) ?: caller->callee,
+                   true);
+}
+
+bool site_calls_jump(struct site *caller) {
+  struct site *callee = site_callee(caller);
+  return callee && site_facts(callee)->jumps_up;
+}
+
 enum answer site_calls(struct site *caller, struct site *site) {
   if (follows_call(caller) != ANSWER_YES ||
       !modules_hold_code(caller->owner->modules, caller->callee))

@@ -63,6 +63,12 @@ bool sites_share_function(struct site *a, struct site *b);
 // Whether a call or a signal could have left this word on a stack.
 bool sites_could_return_to(struct sites *sites, uint64_t word);
 
+// Where the call before this return address goes, if it is a direct one; else NULL.
+struct site *site_callee(struct site *caller);
+
+// Whether the call before this return address is of a function that leaves as longjmp does.
+bool site_calls_jump(struct site *caller);
+
 // Whether the call before `caller` can have led to `site`. YES only if it goes straight there,
 // or through a PLT stub.
 enum answer site_calls(struct site *caller, struct site *site);

@@ -42,12 +42,27 @@ static const struct shadow_entry *find_entry(struct merge *merge, uint64_t slot)
 // The frame has an entry's slot, which holds something else. That is damage, unless the entry was
 // left by an earlier call at the same depth.
 static bool owns_wrong_slot(struct merge *merge, const struct frame *frame,
-                            const struct shadow_entry *entry, bool plausible) {
-  if (site_facts(frame->site)->instrumented)
-    return !plausible || !hooks_await_entry(frame);
-  struct site *caller = sites_get(&merge->engine->sites, entry->return_address, false);
-  bool has_no_hooks = frame->site->module && !frame->site->module->hook_count;
-  return !plausible && !has_no_hooks && site_calls(caller, frame->site) != ANSWER_NO;
+                            const struct shadow_entry *entry, uint64_t found) {
+  struct sites *sites = &merge->engine->sites;
+  bool plausible = sites_could_return_to(sites, found);
+  if (!site_facts(frame->site)->instrumented) {
+    // It may be the cold part of an instrumented function.
+    bool has_no_hooks = frame->site->module && !frame->site->module->hook_count;
+    return !plausible && !has_no_hooks &&
+           site_calls(sites_get(sites, entry->return_address, false), frame->site) != ANSWER_NO;
+  }
+  if (!plausible)
+    return true;
+  if (hooks_await_entry(frame))
+    return false;
+  if (!merge->trace->shadow.is_lossy ||
+      site_calls(sites_get(sites, found, false), frame->site) == ANSWER_NO)
+    return true;
+  trace_set_unknown(merge->trace,
+                    "the program has switched stacks or jumped by its own means, and the entry for "
+                    "%s may be that of another call",
+                    site_function(frame->site) ?: "a function");
+  return false;
 }
 
 static enum passing find_passing(struct merge *merge, const struct shadow_entry *entry) {
@@ -65,9 +80,11 @@ static const struct shadow_entry *find_own_entry(struct merge *merge, const stru
     const struct shadow_entry *owned = find_entry(merge, step.slot);
     if (owned && owned->return_address == step.found)
       return owned;
-    bool plausible = sites_could_return_to(&merge->engine->sites, step.found);
-    if (owned && owns_wrong_slot(merge, frame, owned, plausible))
+    if (owned && owns_wrong_slot(merge, frame, owned, step.found))
       return owned;
+    bool plausible = sites_could_return_to(&merge->engine->sites, step.found);
+    if (owned && plausible)
+      return NULL;
     if (site_is_based_on(frame->site, DWARF_RSP) || (plausible && step.slot <= entry->slot))
       return NULL;
   }

@@ -16,6 +16,7 @@ enum {
 struct candidate {
   struct sym_local local; // for a variable-length array, with the range of its last few bytes
   bool has_variable_length;
+  bool has_left; // its function made a tail call, so another frame has been built over it
   enum evidence evidence;
 };
 
@@ -26,6 +27,15 @@ struct lineup {
   struct candidate *candidates;
   size_t count;
 };
+
+// The stack pointer at the end of the prologue, in a function that keeps a frame pointer.
+static uint64_t fixed_bottom(const struct code_facts *facts, uint64_t frame_pointer) {
+  uint64_t bottom = frame_pointer - facts->fixed_size;
+  if (!facts->realigns.alignment || facts->copies_return_address)
+    return bottom;
+  uint64_t before = frame_pointer + 2 * (uint64_t)WORD_BYTES - facts->realigns.size;
+  return bottom - before % facts->realigns.alignment;
+}
 
 // Locals are placed by the registers of the function's body, which an epilogue has undone.
 static struct registers body_registers(const struct frame *frame) {
@@ -40,6 +50,11 @@ static struct registers body_registers(const struct frame *frame) {
     register_set(&registers, DWARF_RBP, realigned);
   else if (facts->keeps_frame_pointer && site_is_based_on(frame->site, DWARF_RSP))
     register_set(&registers, DWARF_RBP, frame->cfa - 2 * (uint64_t)WORD_BYTES);
+  // Having realigned beneath its frame pointer, a function counts from RSP or, if that moves, RBX.
+  if (facts->realigns.alignment && !facts->copies_return_address &&
+      register_known(&registers, DWARF_RBP))
+    register_set(&registers, facts->allocates ? DWARF_RBX : DWARF_RSP,
+                 fixed_bottom(facts, registers.value[DWARF_RBP]));
   return registers;
 }
 
@@ -55,13 +70,22 @@ static struct range allocated_tail(const struct lineup *lineup, uint64_t element
   return (struct range){lineup->allocated_end - size, lineup->allocated_end};
 }
 
-static void gather(struct lineup *lineup) {
+static size_t read_locals(const struct frame *frame, struct sym_local **locals) {
+  struct registers registers = body_registers(frame);
+  struct site *site = frame->site;
+  return site->file
+             ? sym_file_locals(site->file, site_file_address(site), &registers, frame->cfa, locals)
+             : 0;
+}
+
+static void gather(struct lineup *lineup, const struct sym_local *locals, size_t count,
+                   bool has_left) {
   const struct scene *scene = lineup->scene;
-  ARRAY_FOR_EACH (local, scene->locals, scene->local_count) {
-    struct candidate candidate = {*local, !range_size(local->range), EVIDENCE_NONE};
+  ARRAY_FOR_EACH (local, locals, count) {
+    struct candidate candidate = {*local, !range_size(local->range), has_left, EVIDENCE_NONE};
     if (candidate.has_variable_length)
       candidate.local.range = allocated_tail(lineup, local->element_size);
-    if (!lies_beneath_damage(scene, candidate.local.range))
+    if (!lies_beneath_damage(scene, candidate.local.range) || (has_left && !local->is_buffer))
       continue;
     candidate.evidence = evidence_weigh(scene, &candidate.local, lineup->trail);
     struct candidate *added = ARRAY_APPEND(lineup->candidates, lineup->count);
@@ -70,6 +94,20 @@ static void gather(struct lineup *lineup) {
     else
       scene->engine->out_of_memory = true;
   }
+}
+
+// A function can overwrite its return address and then leave it to another by a tail call. A
+// software stack's exit hook would have stopped it first.
+static void gather_from_tail_caller(struct lineup *lineup, const struct trace *trace) {
+  const struct frame *frame = lineup->scene->frame;
+  if (frame->placement == PLACED_BY_HOOK || lineup->scene->damage.frame + 1 == trace->frames.count)
+    return;
+  struct frame first = {.site = site_callee(frame[1].site), .cfa = frame->cfa};
+  if (!first.site || sites_share_function(first.site, frame->site))
+    return;
+  AUTO_FREE struct sym_local *locals = NULL;
+  size_t count = read_locals(&first, &locals);
+  gather(lineup, locals, count, true);
 }
 
 // A run passes through every buffer above the one that it started in, so the lowest is likeliest.
@@ -89,14 +127,25 @@ static bool is_likelier(const struct scene *scene, const struct candidate *a,
 // Whatever lies beneath a buffer that overflowed may merely be full, so no run clears a buffer that
 // it passes through. One further down is cleared if it ends in other bytes than those that
 // overflowed.
-static bool also_fits(const struct scene *scene, const struct candidate *other,
-                      const struct candidate *best) {
-  bool is_beneath = other->local.range.end <= best->local.range.start;
-  if (!other->local.is_buffer)
-    return other->evidence && (is_beneath || !best->local.is_buffer);
-  return !is_beneath || other->evidence > EVIDENCE_TRAIL ||
-         best->evidence <= EVIDENCE_RUN_FROM_SCALAR ||
+static bool buffer_fits(const struct scene *scene, const struct candidate *other,
+                        const struct candidate *best) {
+  return other->has_left || other->local.range.end > best->local.range.start ||
+         other->evidence > EVIDENCE_TRAIL || best->evidence <= EVIDENCE_RUN_FROM_SCALAR ||
          evidence_of_likeness(scene, other->local.range);
+}
+
+// A variable with no array in it counts only where no buffer beneath it accounts for its bytes.
+static bool also_fits(const struct lineup *lineup, const struct candidate *other,
+                      const struct candidate *best) {
+  if (other->local.is_buffer)
+    return buffer_fits(lineup->scene, other, best);
+  if (!other->evidence)
+    return false;
+  ARRAY_FOR_EACH (buffer, lineup->candidates, lineup->count)
+    if (buffer->local.is_buffer && buffer->evidence > EVIDENCE_RUN_FROM_SCALAR &&
+        buffer->local.range.start < other->local.range.end)
+      return false;
+  return true;
 }
 
 static bool has_name(const struct scene *scene, struct range range) {
@@ -180,24 +229,22 @@ static void choose(const struct lineup *lineup, struct trace *trace) {
     return;
   trace->suspect = accuse(scene, best);
   ARRAY_FOR_EACH (candidate, lineup->candidates, lineup->count)
-    if (also_fits(scene, candidate, best))
+    if (also_fits(lineup, candidate, best))
       add_other_suspect(scene, trace, candidate);
 }
 
 void suspect_find(struct scene *scene, struct trace *trace) {
   const struct frame *frame = scene->frame;
-  if (!frame->site->file)
-    return;
   struct registers registers = body_registers(frame);
-  scene->local_count = sym_file_locals(frame->site->file, site_file_address(frame->site),
-                                       &registers, frame->cfa, &scene->locals);
+  scene->local_count = read_locals(frame, &scene->locals);
   struct lineup lineup = {.scene = scene, .trail = evidence_of_trail(scene)};
   if (lineup.trail == ANSWER_NO || starts_in_callee(scene))
     return;
   const struct code_facts *facts = site_facts(frame->site);
   if (facts->allocates && register_known(&registers, DWARF_RBP))
-    lineup.allocated_end = registers.value[DWARF_RBP] - facts->fixed_size;
-  gather(&lineup);
+    lineup.allocated_end = fixed_bottom(facts, registers.value[DWARF_RBP]);
+  gather(&lineup, scene->locals, scene->local_count, false);
+  gather_from_tail_caller(&lineup, trace);
   choose(&lineup, trace);
   free(lineup.candidates);
 }

@@ -1,5 +1,7 @@
 #include "coredump/trace/verdict.h"
 
+#include <string.h>
+
 static struct coverage measure_coverage(const struct frames *frames) {
   struct coverage coverage = {0};
   for (size_t i = 0; i + 1 < frames->count; i++) {
@@ -8,6 +10,15 @@ static struct coverage measure_coverage(const struct frames *frames) {
     coverage.total += !frames->items[i].is_restorer;
   }
   return coverage;
+}
+
+// The runtime aborts in a function of this name where a longjmp would go nowhere.
+static bool has_refused_jump(const struct frames *frames) {
+  for (size_t i = 0; i < frames->count && i < PROTECTOR_DEPTH; i++)
+    if (frames->items[i].site->module && frames->items[i].site->module->registry &&
+        strstr(site_symbol(frames->items[i].site), "refuse_jump"))
+      return true;
+  return false;
 }
 
 void verdict_give(struct trace *trace) {
@@ -25,6 +36,9 @@ void verdict_give(struct trace *trace) {
   }
   if (trace->refused.cause)
     trace_set_unknown(trace, "a return was refused, but no slot is found to be wrong");
+  if (has_refused_jump(&trace->frames))
+    trace_set_unknown(trace, "no slot is found to be wrong, but longjmp was given a jmp_buf that "
+                             "was overwritten or never set");
   if (trace->budget.exhausted)
     trace_set_unknown(trace, "the search for its frames reached the limit on effort");
   if (!trace->coverage.checked)

@@ -29,6 +29,14 @@ static bool arrives_at(const struct frame *frame, struct registers *registers,
   return registers->value[DWARF_RIP] == frame->site->pc;
 }
 
+// A stack pointer that has left the frame's stack is no fault of the rules.
+static bool lacks_sound_rules(const struct frame *frame) {
+  const struct target *target = frame->site->owner->modules->target;
+  return !frame->site->has_rules || (frame->wrong_rules && !frame_is_damaged(frame) &&
+                                     target_region(target, frame->registers.value[DWARF_RSP]) ==
+                                         target_region(target, frame->cfa - WORD_BYTES));
+}
+
 // All that can be asked of a frame that rules do not describe is that its slot is right.
 static bool pass_over(const struct frame *frame, struct registers *registers,
                       struct word_reader memory) {
@@ -50,9 +58,8 @@ size_t verify_unwinding(const struct trace *trace, struct registers registers,
       return i;
     if (i + 1 == frames->count)
       break;
-    bool rules_fail = !frame->site->has_rules || (frame->wrong_rules && !frame_is_damaged(frame));
-    if (rules_fail ? !pass_over(frame, &registers, memory)
-                   : !unwind(frame->site, &registers, memory))
+    if (lacks_sound_rules(frame) ? !pass_over(frame, &registers, memory)
+                                 : !unwind(frame->site, &registers, memory))
       return i + 1;
   }
   return frames->count;
