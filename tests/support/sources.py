@@ -77,7 +77,8 @@ def bzip2():
 
     def fetch(folder):
         archive = _source_archive(folder, "bookworm", "bzip2")
-        call("tar", "-xf", archive, "--strip-components=1", cwd=folder)
+        (folder / "src").mkdir()
+        call("tar", "-xf", archive, "--strip-components=1", cwd=folder / "src")
         _tidy(folder)
 
-    return cached("bzip2-source", "Fetching bzip2's source from Debian", fetch)
+    return cached("bzip2-source", "Fetching bzip2's source from Debian", fetch) / "src"
