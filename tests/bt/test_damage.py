@@ -1,10 +1,11 @@
 """Overwritten stacks: the true chain, each wrong slot, and the suspect."""
 
+import re
 import shutil
 
 import pytest
 
-from support.cores import Core
+from support.cores import SI_KERNEL, Core
 from support.crashes import HARDWARE, SOFTWARE, WITH_FRAME_POINTERS, Crash, marked_lines
 from support.traces import assert_chain, functions, text, trace
 
@@ -59,6 +60,25 @@ SCENARIOS = {
         "read_name",
         "name",
     ),
+    "overflow_through_realigned": (
+        f"{LINE} realigned_bystander above_realigned overflow_through_realigned",
+        "overflow_outwards realigned_bystander above_realigned",
+        "line",
+    ),
+    "realigned_return": ("realigned_returner? realigned_return", "realigned_returner", "lanes"),
+    "structure_overflow": ("crash_here tokenize structure_overflow", "tokenize", "tokens"),
+    "variable_array_overflow": (
+        "crash_here fill_variable_array variable_array_overflow",
+        "fill_variable_array",
+        "sized",
+    ),
+    "alloca_overflow": ("crash_here fill_allocated alloca_overflow", "fill_allocated", None),
+    "overflow_after_jump": ("land_and_overflow? overflow_after_jump", "land_and_overflow", "reply"),
+    "overflow_over_jump": (
+        "crash_here overflow_to_landing go_deeper land_and_call overflow_over_jump",
+        "overflow_to_landing go_deeper land_and_call overflow_over_jump",
+        "query",
+    ),
     "one_byte": ("flip_bit? one_byte", "flip_bit", None),
     "valid_address": ("crash_here swap_caller valid_address", "swap_caller", None),
     "own_chain": ("return_to_grandparent? parent own_chain", "return_to_grandparent", None),
@@ -97,6 +117,79 @@ def test_chain_slots_and_suspect(crashes, scenario, build):
     assert_chain(thread["frames"], f"{chain} main")
     assert damaged_functions(thread, "return-address") == lost.split()
     assert suspect(thread) == (crash.output if variable == "as printed" else variable)
+
+
+def suspects(thread):
+    check = thread["check"]
+    return [each["variable"] for each in [check["suspect"], *check["other_suspects"]] if each]
+
+
+@pytest.mark.parametrize("build", EVERY)
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        *("full_neighbour", "reused_neighbour", "split_text"),
+        *("plain_structure_overflow", "overflow_before_tail_call"),
+    ],
+)
+def test_the_guilty_variable_is_among_the_suspects(crashes, scenario, build):
+    crash = crashes(scenario, build)
+    found = suspects(checked(crash))
+    assert crash.output in found or (scenario, found) == ("split_text", [])
+
+
+@pytest.mark.parametrize("build", EVERY)
+@pytest.mark.parametrize("scenario", ["short_neighbour", "upper_overflow", "structure_overflow"])
+def test_a_buffer_is_named_alone_where_nothing_else_fits(crashes, scenario, build):
+    crash = crashes(scenario, build)
+    assert suspects(checked(crash)) == [crash.output]
+
+
+def test_the_text_lists_every_suspect(crashes):
+    shown = text(crashes("full_neighbour").core)
+    assert "The evidence fits 2 variables." in shown
+    assert sorted(re.findall(r"^(?:Suspect|Or else): (\w+) ", shown, re.M)) == ["from", "to"]
+
+
+def test_a_variable_length_array_has_no_size(crashes):
+    crash = crashes("variable_array_overflow")
+    found = checked(crash)["check"]["suspect"]
+    assert (found["type"], found["address"], found["size"]) == ("char[]", None, None)
+    assert "sized (char[], of variable length)" in text(crash.core)
+
+
+@pytest.mark.parametrize("build", EVERY)
+def test_ended_calls_are_known_with_no_slot_intact(crashes, build):
+    frames = checked(crashes("nothing_left_after_jump", build))["frames"]
+    chain = "crash_here overflow_to_the_top go_deeper land_and_call nothing_left_after_jump main"
+    assert_chain(frames, chain)
+
+
+@pytest.mark.parametrize("build", [build for build in EVERY if build != "gcc-hardened"])
+def test_ended_calls_are_not_where_a_return_should_have_gone(crashes, build):
+    refused = checked(crashes("overflow_after_jump", build))["refused_return"]
+    assert refused["cause"] == "overwritten"
+    assert refused["expected"]["function"] == "overflow_after_jump"
+
+
+def test_a_general_protection_fault_at_a_return(crashes, tmp_path):
+    """A real processor may raise this for a target that is not canonical. The emulator does not."""
+    crash = crashes("overflow_after_jump")
+    core = Core.read(crash.core)
+    core.signal_code = SI_KERNEL
+    report = trace(core.write(tmp_path / "refused"))
+    assert report["signal"]["code"] == "SI_KERNEL"
+    assert report["threads"] == trace(crash.core)["threads"]
+
+    core = Core.read(crashes("text_overflow").core)
+    core.signal_code = SI_KERNEL
+    core.set_word(core.register("rsp"), core.word(core.shadow_pointer))
+    assert trace(core.write(tmp_path / "sound"))["threads"][0]["refused_return"] is None
+
+    core = Core.read(crashes("counter_overflow").core)
+    core.signal_code = SI_KERNEL
+    core.set_word(core.register("rsp"), 1 << 62)
+    assert trace(core.write(tmp_path / "elsewhere"))["threads"][0]["refused_return"] is None
 
 
 @pytest.mark.parametrize("build", EVERY)

@@ -109,11 +109,20 @@ def test_a_fault_after_a_jump_is_not_called_an_overflow(crashes, scenario, cause
 @pytest.mark.parametrize("build", EVERY)
 @pytest.mark.parametrize(
     ("scenario", "chain"),
-    [("libc_after_jump", "libc_after_jump main"), ("after_pthread_exit", "crash_here destructor")],
+    [
+        ("libc_after_jump", "libc_after_jump main"),
+        ("after_pthread_exit", "crash_here destructor"),
+        ("call_after_jump", "crash_here go_deeper land_and_call call_after_jump main"),
+        ("two_jumps", "crash_here go_deeper land_and_call land_again two_jumps main"),
+    ],
 )
-def test_abandoned_entries_are_marked_or_dropped(crashes, scenario, chain, build):
-    frames = first_thread(crashes(scenario, build))["frames"]
-    assert_chain([frame for frame in frames if not frame.get("abandoned")], chain)
+def test_ended_calls_are_not_frames(crashes, scenario, chain, build):
+    thread = first_thread(crashes(scenario, build))
+    assert_chain(thread["frames"], chain)
+    assert thread["complete"]
+    # With -fcf-protection, GCC's own jump pops the shadow stack.
+    assert bool(thread["candidates"]) == (build in HARDWARE) or build == "gcc-hardened"
+    assert all(candidate["abandoned"] for candidate in thread["candidates"])
 
 
 @pytest.mark.parametrize("build", SOFTWARE)

@@ -9,8 +9,9 @@ import subprocess
 import pytest
 
 from support.cores import PAGE, Core, Segment
+from support.crashes import HARDWARE, SOFTWARE, scenario_names
 from support.tools import need, run
-from support.traces import all_frames, functions, own_frames, refusal, trace
+from support.traces import SHSTK_BT, all_frames, functions, own_frames, refusal, trace
 
 REPAIR_NOTE = 0x52504152
 
@@ -69,6 +70,42 @@ def test_each_tool_sees_what_it_could_not(crashes, scenario, build, tool, tmp_pa
     crash = crashes(scenario, build)
     chain = assert_repairs(crash, tool, tmp_path)
     assert [name for name in tool(crash.program, crash.core) if name in chain] != chain
+
+
+def gdb_chains(program, copies):
+    """As gdb_chain for each, from the first thread, in one run of GDB."""
+    command = [need("gdb"), "-nx", "-batch", "-iex", "set debug-file-directory", program]
+    for copy in copies:
+        command += ["-ex", f"core-file {copy}", "-ex", "echo @@", "-ex", "bt", "-ex", "echo @@"]
+    parts = run(*command).stdout.split("@@")[1::2]
+    return [re.findall(r"^#\d+ +(?:0x\w+ in )?(\w+|\?\?) \(", part, re.M) for part in parts]
+
+
+@pytest.mark.parametrize("build", HARDWARE + SOFTWARE)
+def test_every_copy_that_is_called_repaired_is(crashes, build, tmp_path):
+    program, chains, partial = crashes("decoys", build).program, {}, set()
+    for name in scenario_names():
+        core = crashes(name, build).core
+        thread = trace(core)["threads"][0] if core.exists() else None
+        if not thread or thread["check"]["verdict"] != "damaged":
+            continue
+        if run(SHSTK_BT, "--repair", tmp_path / name, core, status=None).returncode:
+            partial.add(name)
+        else:
+            chains[name] = functions(own_frames(thread["frames"]))
+    # Nothing brings back a signal's context.
+    assert partial - {"realigned_return"} == {"overflow_in_handler"}
+    assert len(chains) >= 25
+    shown = gdb_chains(program, [tmp_path / name for name in chains])
+    for (name, chain), in_gdb in zip(chains.items(), shown, strict=True):
+        assert [function for function in in_gdb if function in chain] == chain, name
+        assert "??" not in in_gdb[in_gdb.index(chain[0]) :], name
+
+
+def test_a_copy_that_would_mend_nothing_is_not_written(crashes, tmp_path):
+    core = crashes("wild_stack_pointer").core
+    assert "no copy was written" in refusal("--repair", tmp_path / "copy", core)
+    assert os.listdir(tmp_path) == []
 
 
 def test_the_note_lists_exactly_what_changed(crashes, tmp_path):

@@ -78,7 +78,7 @@ def test_no_scenario_gives_a_wrong_frame(crashes, build, tmp_path):
         truth, guess = trace(path), trace(without_pointers(path, tmp_path), status=1)
         for true, thread in zip(all_frames(truth), guess["threads"], strict=True):
             if "shadow" in [frame["source"] for frame in thread["frames"]]:
-                live = [frame["pc"] for frame in true if not frame.get("abandoned")]
+                live = [frame["pc"] for frame in true]
                 assert [frame["pc"] for frame in thread["frames"]] == live, path
                 proved += 1
             elif thread["candidates"]:

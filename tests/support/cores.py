@@ -8,11 +8,12 @@ from pathlib import Path
 
 PT_LOAD, PT_NOTE, PN_XNUM = 1, 4, 0xFFFF
 NT_PRSTATUS, NT_FILE, NT_X86_SHSTK = 1, 0x46494C45, 0x204
+NT_SIGINFO, SI_KERNEL = 0x53494749, 0x80
 PAGE = 4096
 READ_WRITE = 6
 FILE_HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
 SEGMENT_HEADER = struct.Struct("<IIQQQQQQ")
-REGISTER_OFFSETS = {"rbp": 144, "rip": 240, "rsp": 264}  # in NT_PRSTATUS
+REGISTER_OFFSETS = {"rbp": 144, "rdi": 224, "rip": 240, "rsp": 264}  # in NT_PRSTATUS
 
 
 def padded(data, unit=4):
@@ -122,6 +123,14 @@ class Core:
     @shadow_pointer.setter
     def shadow_pointer(self, value):
         self.note(NT_X86_SHSTK).data[:] = value.to_bytes(8, "little")
+
+    @property
+    def signal_code(self):
+        return struct.unpack_from("<8xi", self.note(NT_SIGINFO).data)[0]
+
+    @signal_code.setter
+    def signal_code(self, code):
+        struct.pack_into("<i", self.note(NT_SIGINFO).data, 8, code)
 
     def find(self, needle):
         """The addresses of the pages that start with these bytes."""

@@ -65,6 +65,15 @@ class Crash:
         return folder / "stripped"
 
 
+def dump_here(program, core, *arguments):
+    """Runs a program to its first signal under GDB, whose gcore needs no core_pattern."""
+    if not core.exists():
+        command = [need("gdb"), "-nx", "-batch", "--readnever", "-ex", "run"]
+        command += ["-ex", f"gcore {core}", "--args", program, *arguments]
+        run("sh", "-c", f'ulimit -s {STACK_KIB}; exec "$@"', "sh", *command)
+    return Crash(program, core)
+
+
 def scenario_names():
     text = "".join(source.read_text() for source in SOURCES)
     return re.findall(r"^SCENARIO\((\w+)\)", text, re.M)

@@ -47,7 +47,9 @@ def trace(*arguments, status=None, **options):
     threads = report["threads"]
     damaged = "--check" in arguments and any(t["check"]["verdict"] == "damaged" for t in threads)
     implied = 3 if damaged else 0 if all(thread["complete"] for thread in threads) else 1
-    assert result.returncode == (0 if "--repair" in arguments else implied), result.stderr
+    if "--repair" in arguments:
+        implied = any("cannot be repaired" in warning for warning in report["warnings"])
+    assert result.returncode == implied, result.stderr
     return report
 
 

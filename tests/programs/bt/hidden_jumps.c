@@ -71,3 +71,15 @@ SCENARIO(overflow_over_jump) {
   land_and_call(overflow_to_landing); // @overflow_over_jump
   NO_TAIL_CALL();
 }
+
+REAL void overflow_to_the_top(void) {
+  char query[32];
+  fill(query, 'Q', 2048);
+  crash_here(); // @overflow_to_the_top
+  ESCAPE(query);
+}
+
+SCENARIO(nothing_left_after_jump) {
+  land_and_call(overflow_to_the_top); // @nothing_left_after_jump
+  NO_TAIL_CALL();
+}

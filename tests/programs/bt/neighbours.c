@@ -140,3 +140,24 @@ SCENARIO(plain_structure_overflow) {
   read_header(); // @plain_structure_overflow
   NO_TAIL_CALL();
 }
+
+// Its buffer is never written, so it holds what the overflow left there.
+REAL void acknowledge(void) {
+  char reply[48];
+  ESCAPE(reply);
+}
+
+// With optimization, the function that returns by the overwritten slot is not the guilty one.
+REAL void receive_and_leave(void) {
+  {
+    char request[96];
+    blame("request");
+    copy(request, sentence(), through(request, OWN_SLOT(request)));
+  }
+  acknowledge();
+}
+
+SCENARIO(overflow_before_tail_call) {
+  receive_and_leave();
+  NO_TAIL_CALL();
+}

@@ -284,27 +284,15 @@ REAL void realigned_bystander(size_t size) {
   ESCAPE(lanes);
 }
 
-SCENARIO(overflow_through_realigned) {
+REAL void above_realigned(void) {
   static volatile size_t size = 100;
   long marker = 1;
   outer_slot = OWN_SLOT(marker);
-  realigned_bystander(size); // @overflow_through_realigned
+  realigned_bystander(size); // @above_realigned
   NO_TAIL_CALL();
 }
 
-// Its code ends with the return that it is inlined into, so that return seems to be its own.
-static inline __attribute__((always_inline)) void never_called(void) {
-  __asm__ volatile("nop");
-}
-
-REAL void share_epilogue(int rarely) {
-  char word[16];
-  fill(word, 'W', through(word, OWN_SLOT(word)));
-  if (rarely)
-    never_called();
-}
-
-SCENARIO(shared_epilogue) {
-  share_epilogue(0); // @shared_epilogue
+SCENARIO(overflow_through_realigned) {
+  above_realigned(); // @overflow_through_realigned
   NO_TAIL_CALL();
 }
