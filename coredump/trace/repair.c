@@ -52,15 +52,21 @@ static uint64_t register_offset(const struct planner *planner, unsigned number) 
 // instrumented function, because the hook's return address sits where GDB looks for its RBP.
 static void set_registers(struct planner *planner) {
   const struct thread *thread = planner->trace->thread;
-  const struct registers *right = &planner->trace->frames.items[0].registers;
+  const struct frames *frames = &planner->trace->frames;
+  struct registers right = frames->items[0].registers;
+  // At a return, GDB may go by the register and not by the rules, so it must be the caller's.
+  struct site *site = frames->items[0].site;
+  if (frames->count > 1 && register_known(&frames->items[1].registers, DWARF_RBP) &&
+      !frames->items[1].gap_before && code_is_return(site->owner->modules, site->pc) == ANSWER_YES)
+    register_set(&right, DWARF_RBP, frames->items[1].registers.value[DWARF_RBP]);
   for (unsigned number = 0; number < REGISTER_COUNT; number++) {
     uint64_t old = thread->registers.value[number];
-    if (!register_known(right, number) || right->value[number] == old)
+    if (!register_known(&right, number) || right.value[number] == old)
       continue;
     fprintf(planner->description, "thread %d: register %s", thread->tid, x86_register_name(number));
-    add_patch(planner, register_offset(planner, number), old, right->value[number]);
+    add_patch(planner, register_offset(planner, number), old, right.value[number]);
   }
-  note_lost_registers(planner, planner->trace->frames.items);
+  note_lost_registers(planner, frames->items);
 }
 
 // A realigned frame keeps its CFA, and a copy of its return address, beside the saved RBP.

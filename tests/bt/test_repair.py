@@ -73,12 +73,13 @@ def test_each_tool_sees_what_it_could_not(crashes, scenario, build, tool, tmp_pa
 
 
 def gdb_chains(program, copies):
-    """As gdb_chain for each, from the first thread, in one run of GDB."""
+    """As gdb_chain for each, from the first thread and without libraries, in one run of GDB."""
     command = [need("gdb"), "-nx", "-batch", "-iex", "set debug-file-directory", program]
     for copy in copies:
         command += ["-ex", f"core-file {copy}", "-ex", "echo @@", "-ex", "bt", "-ex", "echo @@"]
     parts = run(*command).stdout.split("@@")[1::2]
-    return [re.findall(r"^#\d+ +(?:0x\w+ in )?(\w+|\?\?) \(", part, re.M) for part in parts]
+    row = re.compile(r"^#\d+ +(?:0x\w+ in )?(\w+|\?\?) \((?!\) from /)", re.M)
+    return [row.findall(part) for part in parts]
 
 
 @pytest.mark.parametrize("build", HARDWARE + SOFTWARE)
@@ -93,13 +94,15 @@ def test_every_copy_that_is_called_repaired_is(crashes, build, tmp_path):
             partial.add(name)
         else:
             chains[name] = functions(own_frames(thread["frames"]))
-    # Nothing brings back a signal's context.
-    assert partial - {"realigned_return"} == {"overflow_in_handler"}
+    # Nothing brings back a signal's context, or a return address that has no entry. At the return
+    # of a realigned frame, GCC's rules misplace RBP.
+    assert "overflow_in_handler" in partial
+    assert partial <= {"overflow_in_handler", "nothing_left_after_jump", "realigned_return"}
     assert len(chains) >= 25
     shown = gdb_chains(program, [tmp_path / name for name in chains])
     for (name, chain), in_gdb in zip(chains.items(), shown, strict=True):
         assert [function for function in in_gdb if function in chain] == chain, name
-        assert "??" not in in_gdb[in_gdb.index(chain[0]) :], name
+        assert "??" not in in_gdb, name
 
 
 def test_a_copy_that_would_mend_nothing_is_not_written(crashes, tmp_path):

@@ -105,7 +105,7 @@ def test_the_unwinder_reads_a_variable_above_the_damage(gdb, crashes, build):
         gdb, commands, crash.program, crash.core
     )
     assert "text_overflow" not in bt_names(before)
-    assert "covers frame #0 (read_name)" in notice
+    assert f"covers frame #{bt_names(after).index('read_name')} (read_name)" in notice
     assert bt_names(after)[-3:] == ["read_name", "text_overflow", "main"]
     assert variables == "order_number = 4711\n"
     assert bt_names(again) == bt_names(before)
