@@ -2,7 +2,8 @@
 
 import pytest
 
-from support.crashes import HARDWARE, SOFTWARE
+from support.crashes import HARDWARE, SOFTWARE, Crash
+from support.tools import compile_program
 from support.traces import assert_chain, functions, own_frames, text, trace
 
 EVERY = HARDWARE + SOFTWARE
@@ -123,6 +124,14 @@ def test_ended_calls_are_not_frames(crashes, scenario, chain, build):
     # With -fcf-protection, GCC's own jump pops the shadow stack.
     assert bool(thread["candidates"]) == (build in HARDWARE) or build == "gcc-hardened"
     assert all(candidate["abandoned"] for candidate in thread["candidates"])
+
+
+def test_a_jump_to_the_function_that_enabled(machine, tmp_path):
+    compile_program("bt/lands_in_main.c", tmp_path / "lands", "-O2", "-U_FORTIFY_SOURCE")
+    machine.run("ulimit -s 256; ./lands", cwd=tmp_path)
+    thread = first_thread(Crash(tmp_path / "lands", tmp_path / "core"))
+    assert functions(thread["frames"]) == ["crash_here", "main"]
+    assert functions(thread["candidates"])[-2:] == ["ended", "main"]
 
 
 @pytest.mark.parametrize("build", SOFTWARE)
