@@ -55,6 +55,12 @@ static void print_refused_return(const struct printer *printer, const struct tra
   fputc('\n', printer->out);
   print_destination(printer, "  It should have gone to ", refused->expected);
   print_destination(printer, "  It tried to go to      ", refused->found);
+  if (refused->cause == CAUSE_OVERWRITTEN && refused->found &&
+      modules_hold_code(refused->found->owner->modules, refused->found->pc))
+    fputs(
+        "  That is code. Tracers that catch returns, such as uretprobes and uftrace, write such an "
+        "address too.\n",
+        printer->out);
 }
 
 static void print_thread(const struct printer *printer, const struct analysis *analysis,

@@ -9,7 +9,6 @@
 
 enum {
   MAX_BLOCKS = MAX_THREADS / SHSTK_THREADS_PER_BLOCK + 1,
-  LOSSY_WORD = 2, // among a software stack's `internal` words
 };
 
 // NULL if the header is sound, else what is wrong with it.
@@ -131,7 +130,7 @@ void registry_read_software(struct engine *engine, struct trace *trace, uint64_t
     return;
   }
   trace->shadow = (struct shadow){SHADOW_SOFTWARE, .has_pointer = true, .pointer = stack.top};
-  trace->shadow.is_lossy = stack.internal[LOSSY_WORD] != 0;
+  trace->shadow.is_reshuffled = stack.internal[SHSTK_SOFT_RESHUFFLED] != 0;
   uint64_t pc = trace->thread->registers.value[DWARF_RIP];
   if (stack.mismatch.pc && module_hook_at(modules_find(&engine->modules, pc), pc) == HOOK_EXIT)
     trace->shadow.refused_slot = stack.mismatch.slot;

@@ -55,7 +55,7 @@ static bool owns_wrong_slot(struct merge *merge, const struct frame *frame,
     return true;
   if (hooks_await_entry(frame))
     return false;
-  if (!merge->trace->shadow.is_lossy ||
+  if (!merge->trace->shadow.is_reshuffled ||
       site_calls(sites_get(sites, found, false), frame->site) == ANSWER_NO)
     return true;
   trace_set_unknown(merge->trace,

@@ -29,7 +29,7 @@ struct shadow {
   uint64_t pointer;
   struct range region;   // where there is no pointer, and the registry says
   uint64_t refused_slot; // where the exit hook found a wrong return address; or 0
-  bool is_lossy;         // the runtime has lost track of calls, so an entry may be another call's
+  bool is_reshuffled;    // the runtime has lost track of calls, so an entry may be another call's
   uint32_t switched_off; // why the runtime did that to a hardware stack: an shstk_off_reason
   bool inherited_off;    // it did so in a thread that this one descends from
   uint64_t switched_off_pc;

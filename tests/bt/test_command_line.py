@@ -60,6 +60,11 @@ def test_the_signal(crashes):
     assert "SIGSEGV (SEGV_MAPERR) at address 0x0" in text(crashes("decoys").core)
 
 
+def test_tracers_are_mentioned_where_the_slot_holds_code(crashes):
+    assert "uretprobes" in text(crashes("exploit").core)
+    assert "uretprobes" not in text(crashes("text_overflow").core)
+
+
 def test_mutual_recursion_is_folded(crashes):
     shown = text(crashes("mutual_recursion").core)
     assert re.findall(r"^(#\d+) +\w+ in (\w+)", shown, re.M) == [

@@ -2,34 +2,12 @@
 
 import shutil
 
-from vm.cache import cached, call, tool
-
-KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
-
-
-def _apt(folder, suite):
-    """An apt-get command with lists of its own, from the mirror that this system uses."""
-    apt_get = tool("apt-get", "a Debian system")
-    mirrors = call(apt_get, "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
-    state = folder / "apt"
-    (state / "lists" / "partial").mkdir(parents=True, exist_ok=True)
-    source = f"[signed-by={KEYRING}] {mirrors[0]} {suite} main"
-    (state / "sources.list").write_text(f"deb {source}\ndeb-src {source}\n")
-    settings = [
-        f"Dir::Etc::SourceList={state}/sources.list",
-        "Dir::Etc::SourceParts=-",
-        f"Dir::State::Lists={state}/lists",
-        "Dir::State::status=/dev/null",
-        f"Dir::Cache={state}",
-        "Acquire::Languages=none",
-    ]
-    command = [apt_get, "-qq", *(f"-o{setting}" for setting in settings)]
-    call(*command, "update")
-    return command
+from vm.cache import cached, call
+from vm.downloads import apt_for
 
 
 def _source_archive(folder, suite, package):
-    call(*_apt(folder, suite), "source", "--download-only", package, cwd=folder)
+    call(*apt_for(folder, suite), "source", "--download-only", package, cwd=folder)
     (archive,) = folder.glob(f"{package}_*.orig.tar.*z")
     return archive
 
@@ -55,7 +33,7 @@ def boost_context():
     """Debian 13's Boost 1.88: its headers in usr/include, and Boost.Context's source in src."""
 
     def fetch(folder):
-        call(*_apt(folder, "trixie"), "download", "libboost1.88-dev", cwd=folder)
+        call(*apt_for(folder, "trixie"), "download", "libboost1.88-dev", cwd=folder)
         call("dpkg-deb", "--extract", *folder.glob("*.deb"), folder)
         archive = _source_archive(folder, "trixie", "boost1.88")
         (folder / "src").mkdir()
