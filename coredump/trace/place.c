@@ -38,9 +38,21 @@ static bool is_stopped_return(const struct placer *placer, size_t index) {
   return index == 0 && placer->trace->refused.cause;
 }
 
+// With frame pointers, any address of code leads on to the true callers, whatever the slot held.
+static bool rejoins_by_rbp(const struct placer *placer, size_t index, const struct step *from) {
+  struct site *site = sites_get(&placer->engine->sites, from->found, false);
+  struct step step;
+  return site_is_based_on(site, DWARF_RBP) &&
+         step_by_rules(placer->engine, site, &from->caller, &step) &&
+         jump_find_by_slot(placer->engine, placer->trace, index, &step, true);
+}
+
 // The slot starts a sound chain of its own. An overflow of return addresses seldom has them at the
 // right distances, and gadgets do not follow calls.
-static bool starts_own_chain(struct engine *engine, const struct step *from) {
+static bool starts_own_chain(const struct placer *placer, size_t index, const struct step *from) {
+  if (rejoins_by_rbp(placer, index, from))
+    return false;
+  struct engine *engine = placer->engine;
   struct step step = *from;
   for (int depth = 0; depth < 2; depth++) {
     struct site *site = sites_get(&engine->sites, step.found, false);
@@ -76,10 +88,10 @@ static size_t find_jump(struct placer *placer, size_t index, const struct step *
     size_t resume = jump_find_by_slot(engine, trace, index, step, true);
     if (!resume && !beyond.starts_well)
       resume = jump_find_by_slot(engine, trace, index, step, false);
-    if (!resume && !beyond.matches && jump_may_reach_bottom(trace, index) &&
-        starts_own_chain(engine, step))
-      resume = trace->frames.count;
-    return resume;
+    if (resume)
+      return resume;
+    if (starts_own_chain(placer, index, step))
+      return !beyond.matches && jump_may_reach_bottom(trace, index) ? trace->frames.count : 0;
   }
   return beyond.matches ? 0 : jump_find_by_frames_beyond(engine, trace, index, step);
 }
@@ -122,7 +134,7 @@ static struct placing judge_mismatch(struct placer *placer, size_t index, const 
   if (!placer->after_damage &&
       probe_search(engine, placer->trace, index, placer->floor, &elsewhere))
     return found(FOUND_DISPLACED, &elsewhere);
-  if (returns_somewhere && !beyond.matches && starts_own_chain(engine, step))
+  if (returns_somewhere && !beyond.matches && starts_own_chain(placer, index, step))
     return found(FOUND_OTHER_STACK, step);
 
   // Nothing beyond confirms the place, so it has to stand on its own.

@@ -110,10 +110,11 @@ def overwritten(request, machine, tmp_path_factory):
     flags = [*FRAMES[request.param], "-fcf-protection=none"]
     compile_program("runtime/overwrites.c", folder / "overwrites", *flags)
     script = "\n".join(
-        f"{LAUNCH} -o {index} ./overwrites {arguments}; echo $?"
+        f"{BUILD}/shstk-run --no-symbolize -o {index} ./overwrites {arguments}; echo $?; "
+        f"mv core {index}.core"
         for index, arguments in enumerate(OVERWRITES)
     )
-    statuses = machine.run(script, cwd=folder).stdout.split()
+    statuses = machine.run(f"ulimit -s 64\n{script}", cwd=folder).stdout.split()
     return {
         arguments: (int(statuses[index]), folder / str(index))
         for index, arguments in enumerate(OVERWRITES)
@@ -131,6 +132,15 @@ def test_an_overwrite_with_code_is_fatal_and_has_a_true_trace(overwritten, argum
         # The evidence that some entries are dead has been overwritten too.
         names = list(dict.fromkeys(name for name in names if name != "leap"))
     assert names == ["victim", "inner", "outer", "main"]
+
+
+@pytest.mark.parametrize("arguments", OVERWRITES)
+def test_and_a_true_core(overwritten, arguments):
+    core = overwritten[arguments][1].with_suffix(".core")
+    (thread,) = json.loads(run(BUILD / "shstk-bt", "--json", core).stdout)["threads"]
+    names = [frame["function"] for frame in thread["frames"]]
+    assert names[:4] == ["victim", "inner", "outer", "main"]
+    assert thread["check"]["verdict"] == "damaged"
 
 
 @pytest.mark.parametrize(("handler", "status"), [("handler", 11), ("idle_handler", KILLED)])
