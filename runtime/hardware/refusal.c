@@ -37,6 +37,10 @@ static bool bears_out(struct match match) {
   return match.outcome != MATCH_FAILED && match.frames > 0;
 }
 
+static bool is_exact(struct match match) {
+  return match.outcome == MATCH_WHOLE && !match.skipped;
+}
+
 /* Takes entries up to and including the next that equals `address`. */
 static bool take_through(struct entries *entries, uintptr_t address) {
   for (const uint64_t *entry; (entry = shstk_entries_take(entries));)
@@ -99,8 +103,7 @@ static const uint64_t *resume_after_return(const struct evidence *evidence,
   return callers.next;
 }
 
-/* The return itself is the jump, as at the end of setcontext. One that leaves no call is left to
- * cost the thread its shadow stack, and not a signal each time. */
+/* The return itself is the jump, as at the end of setcontext. Null unless it ends some call. */
 static const uint64_t *resume_after_jump(const struct evidence *evidence) {
   uintptr_t found = evidence->refusal->found;
   struct match match = match_from(evidence, found, evidence->entries, SIZE_MAX);
@@ -206,9 +209,11 @@ static bool uses_own_slot(const struct evidence *evidence, bool at_home, struct 
 static const uint64_t *resume_if_jumped_to(const struct evidence *evidence, struct entries beyond) {
   const struct refusal *refusal = evidence->refusal;
   struct match newest = match_from(evidence, refusal->expected, refusal->callers, SIZE_MAX);
-  if (newest.outcome == MATCH_WHOLE && !newest.skipped && !may_have_been_rebuilt(refusal))
+  if (is_exact(newest) && !may_have_been_rebuilt(refusal))
     return NULL;
-  if (bears_out(newest) && !bears_out(match_from(evidence, refusal->found, beyond, 1)))
+  /* Where the caller has no unwind rules, its call must speak for it. */
+  if (!bears_out(match_from(evidence, refusal->found, beyond, 1)) &&
+      !shstk_may_return_to(refusal->pc, refusal->found))
     return NULL;
   return resume_after_return(evidence, beyond);
 }
@@ -223,6 +228,10 @@ static bool was_overwritten(struct evidence *evidence) {
   bool goes_to_a_caller = take_through(&beyond, refusal->found);
   if (at_home && goes_to_a_caller && (refusal->resume = resume_if_jumped_to(evidence, beyond)))
     return false;
+  /* A call that had no entry, as when a signal handler has made one up, leaves them all in place.
+   */
+  if (is_exact(match_from(evidence, refusal->found, evidence->entries, SIZE_MAX)))
+    return false;
 
   struct match expected = find_expected(evidence);
   bool fits = bears_out(expected) && !may_have_been_rebuilt(refusal) &&
@@ -233,8 +242,8 @@ static bool was_overwritten(struct evidence *evidence) {
     return true;
   if (!at_home || (!goes_to_a_caller && (refusal->resume = resume_after_jump(evidence))))
     return false;
-  return fits || !(is_work_of_a_jit(refusal) || shstk_may_return_to(refusal->pc, refusal->found) ||
-                   nothing_is_lost(evidence, home));
+  return !shstk_may_return_to(refusal->pc, refusal->found) &&
+         (fits || !(is_work_of_a_jit(refusal) || nothing_is_lost(evidence, home)));
 }
 
 /* How many bytes the RET at `pc` pops. 0 if it is some other instruction. */

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "case.h"
@@ -190,6 +191,29 @@ CASE(retpoline) {
 CASE(return_as_a_jump) {
   call_by_push_and_return(count);
   CHECK(steps == 1);
+}
+
+void trap_in_leaf(void);
+void preempted(void);
+__asm__(".text\ntrap_in_leaf: .cfi_startproc; push %rax; .cfi_adjust_cfa_offset 8; int3\n"
+        "pop %rax; .cfi_adjust_cfa_offset -8; ret; .cfi_endproc\n"
+        "preempted: .cfi_startproc; ret; .cfi_endproc");
+
+/* As Go's preemption does: the interrupted code seems to have made a call. */
+static void make_up_a_call(int number, siginfo_t *info, void *context) {
+  (void)info;
+  greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+  registers[REG_RSP] -= sizeof(greg_t);
+  *(greg_t *)registers[REG_RSP] = registers[REG_RIP];
+  registers[REG_RIP] = (greg_t)preempted;
+  steps = number;
+}
+
+CASE(call_made_up_by_a_handler) {
+  sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = make_up_a_call, .sa_flags = SA_SIGINFO},
+            NULL);
+  trap_in_leaf();
+  CHECK(steps == SIGTRAP);
 }
 
 FRAME static void deoptimize(void) {

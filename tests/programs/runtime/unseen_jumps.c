@@ -38,6 +38,15 @@ CASE(builtin_longjmp) {
   descend(3, catch_and_check);
 }
 
+/* As generated code would: with a frame pointer, and no unwind rules. */
+void call_without_rules(int argument, void (*function)(int));
+__asm__(".text\ncall_without_rules: push %rbp; mov %rsp, %rbp; call *%rsi; pop %rbp; ret");
+
+CASE(under_code_without_unwind_rules) {
+  call_without_rules(3, catch_from);
+  CHECK_TRACE();
+}
+
 static void *catch_in_thread(void *unused) {
   catch_and_check();
   NO_TAIL_CALL;
