@@ -226,9 +226,9 @@ test-install: ## run the slow tests: packages, and the README, in bare Debian ro
 	$(call prepare,test deb,all)
 	$(PYTEST) -m slow tests/install $(TESTS)
 
-test-slow: ## run the slow tests of the runtime: Debian testing, glibc 2.34, Java, Node and PHP
+test-slow: ## run the slow tests in the guest: Debian testing, Java, Node, PHP and more
 	$(call prepare,test slow,all)
-	$(PYTEST) -m slow tests/runtime $(TESTS)
+	$(PYTEST) -m slow tests/demo tests/runtime tests/vm $(TESTS)
 
 demo: ## smash a stack, and show GDB's backtrace and ours
 	$(call prepare,demo,all)

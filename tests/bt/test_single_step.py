@@ -5,13 +5,13 @@ import json
 import pytest
 
 from support.runtime import compile_linked, compile_soft
-from support.tools import BUILD, PROGRAMS, READER_LIBRARIES, ROOT, compile_program, run
+from support.tools import PROGRAMS, READER_LIBRARIES, READERS, ROOT, compile_program, run
 
 ASSEMBLY = PROGRAMS / "bt" / "odd_frames.S"
 
 
 def build_stepper(folder):
-    readers = BUILD / "obj" / "readers.a"
+    readers = READERS / "obj" / "readers.a"
     sanitized = "__asan_init" in run("nm", readers).stdout
     flags = ["-O2", f"-I{ROOT}", *["-fsanitize=address,undefined"] * sanitized]
     return compile_program(

@@ -33,6 +33,7 @@ def test_it_works_where_cores_are_off(tmp_path):
 
 
 @pytest.mark.hardware
+@pytest.mark.slow
 def test_on_the_emulated_cpu(tmp_path):
     introduction, ours = demo(tmp_path, "--vm")
     assert "emulated" in introduction

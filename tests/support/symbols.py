@@ -6,9 +6,9 @@ import select
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.tools import BUILD, PROGRAMS, compile_program, line_of, need, run
+from support.tools import PROGRAMS, READERS, compile_program, line_of, need, run
 
-SYMBOLIZE = BUILD / "shstk-symbolize"
+SYMBOLIZE = READERS / "shstk-symbolize"
 SOURCES = PROGRAMS / "symbolize"
 
 
@@ -141,6 +141,6 @@ def dump_core(program, core, *commands):
 
 def core_functions(core, *options, **run_options):
     """The functions in a core that has no shadow stack, and the warnings."""
-    result = run(BUILD / "shstk-bt", "--json", *options, core, status=1, **run_options)
+    result = run(READERS / "shstk-bt", "--json", *options, core, status=1, **run_options)
     report = json.loads(result.stdout)
     return [frame["function"] for frame in report["threads"][0]["frames"]], report["warnings"]

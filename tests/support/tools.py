@@ -9,8 +9,20 @@ import pytest
 
 from vm.project import BUILD, ROOT
 
-__all__ = ["BUILD", "PROGRAMS", "ROOT", "compile_program", "line_of", "missing", "need", "run"]
+__all__ = [
+    "BUILD",
+    "PROGRAMS",
+    "READERS",
+    "ROOT",
+    "compile_program",
+    "line_of",
+    "missing",
+    "need",
+    "run",
+]
 
+# Another build of the readers and unit tests may be tried on the same programs and cores.
+READERS = Path(os.environ.get("SHSTK_READERS", BUILD))
 PROGRAMS = ROOT / "tests" / "programs"
 # What a test program needs in order to link the readers, libbfd aside.
 READER_LIBRARIES = ["-lZydis", "-llz4", "-ldw", "-lelf", "-ldeflate", "-llzma", "-lz", "-lzstd"]

@@ -7,9 +7,9 @@ from pathlib import Path
 import jsonschema
 
 from support.crashes import SOURCES, marked_lines
-from support.tools import BUILD, ROOT, run
+from support.tools import READERS, ROOT, run
 
-SHSTK_BT = BUILD / "shstk-bt"
+SHSTK_BT = READERS / "shstk-bt"
 SCHEMA = ROOT / "docs" / "shstk-bt.schema.json"
 
 

@@ -84,6 +84,7 @@ def test_settings_do_not_outlive_a_job(guest, tmp_path):
     assert result.stdout == "core\n"
 
 
+@pytest.mark.slow
 def test_a_dead_guest_fails_alone(guest, tmp_path):
     with pytest.raises(GuestDied):
         guest.run("poweroff -f", cwd=tmp_path)
