@@ -96,7 +96,9 @@ HOOK \enter
 	SAVE_SCRATCH
 .ifc \mark, %rsp
 	mov (%rsp), %r11
-	cmpw $POP_R10, (%r11)	/* a nested function has pushed its static chain */
+	movzwl (%r11), %r11d
+	.p2align 5, , 8	/* some processors are slow at a branch that crosses such a boundary */
+	cmp $POP_R10, %r11d	/* a nested function has pushed its static chain */
 	je 1f
 .else
 	/* Clang calls this from a naked function too, which has no frame and no exit hook. In any other,

@@ -44,28 +44,60 @@ bool shstk_soft_has_entry_hook(uintptr_t pc) {
   return false;
 }
 
-/* A log's traces pass through the same few places, so the answers are kept: each beside its return
- * address, in the lowest bit. */
-static bool is_instrumented(uintptr_t return_address) {
-  static uint64_t remembered[REMEMBERED];
-  uint64_t *place = &remembered[(return_address ^ return_address >> 10) % REMEMBERED];
-  uint64_t answer = __atomic_load_n(place, __ATOMIC_RELAXED);
-  if (answer >> 1 != return_address) {
-    answer = return_address << 1 | shstk_soft_has_entry_hook(return_address - 1);
-    __atomic_store_n(place, answer, __ATOMIC_RELAXED);
-  }
-  return answer & 1;
+/* A log's traces pass through the same few places, so what has been found out is kept. A fact is
+ * any number but 0. Each has a choice of two places, and pushes an older one out. */
+static uint64_t facts[REMEMBERED][2];
+
+static uint64_t *places_for(uint64_t fact) {
+  return facts[(fact * ODD_MIXER >> 32) % REMEMBERED];
 }
 
-bool shstk_soft_has_holes(void *const *frames, size_t count) {
-  for (size_t i = 0; i + 1 < count; i++)
-    if (!is_instrumented((uintptr_t)frames[i]))
-      return true;
-  return false;
+static bool is_known(uint64_t fact) {
+  const uint64_t *places = places_for(fact);
+  return __atomic_load_n(&places[0], __ATOMIC_RELAXED) == fact ||
+         __atomic_load_n(&places[1], __ATOMIC_RELAXED) == fact;
+}
+
+static void remember(uint64_t fact) {
+  uint64_t *places = places_for(fact);
+  if (!is_known(fact))
+    __atomic_store_n(&places[1], __atomic_exchange_n(&places[0], fact, __ATOMIC_RELAXED),
+                     __ATOMIC_RELAXED);
+}
+
+/* The fact is the address, or its complement if the answer is no. */
+static bool is_instrumented(uintptr_t return_address) {
+  if (is_known(return_address))
+    return true;
+  if (is_known(~return_address))
+    return false;
+  bool answer = shstk_soft_has_entry_hook(return_address - 1);
+  remember(answer ? return_address : ~return_address);
+  return answer;
 }
 
 static uintptr_t slot_of(const struct entries *entries, const uint64_t *entry) {
   return entry[entries->slot_offset / sizeof *entry] + SHSTK_SOFT_SLOT_BIAS;
+}
+
+/* A hole is known by the addresses on either side of it, and its size. */
+bool shstk_soft_holes_are_known(const void *return_slot, struct entries entries, size_t max,
+                                bool learn) {
+  uintptr_t pc = *(const uintptr_t *)return_slot, slot = (uintptr_t)return_slot;
+  for (const uint64_t *entry = entries.next; entry < entries.end && --max > 0; entry++) {
+    if (*entry == SHSTK_SOFT_FREE)
+      continue;
+    if (!is_instrumented(pc)) {
+      uint64_t hole = ((pc * ODD_MIXER ^ *entry) + slot_of(&entries, entry) - slot) * ODD_MIXER;
+      if (learn)
+        remember(hole);
+      else if (!is_known(hole))
+        return false;
+    }
+    pc = *entry;
+    slot = slot_of(&entries, entry);
+  }
+  return true;
 }
 
 struct tracer {

@@ -11,8 +11,10 @@ bool shstk_soft_in_hook(uintptr_t pc);
  * that is not known, as in a cold part. */
 bool shstk_soft_has_entry_hook(uintptr_t pc);
 
-/* Whether uninstrumented code lies between any two of these return addresses. */
-bool shstk_soft_has_holes(void *const *frames, size_t count);
+/* Whether each stretch of uninstrumented code, among the first `max` frames from `return_slot` out,
+ * has been seen before with a live entry beyond it. With `learn`, notes that they all have. */
+bool shstk_soft_holes_are_known(const void *return_slot, struct entries entries, size_t max,
+                                bool learn);
 
 /* Copies the entries of the walk's frame and its callers, less those that it proves dead. With
  * `fills`, adds the return addresses of the uninstrumented functions between them, where they are
