@@ -1,10 +1,10 @@
 // The trace engine, as functions that ctypes can call. shstk/engine.py is the only caller, and is
 // installed with this library, so this is no public interface.
 #include "coredump/report/report.h"
+#include "coredump/source/hooks.h"
 #include "coredump/target/core.h"
 #include "coredump/target/hold.h"
 #include "coredump/target/proc.h"
-#include "coredump/trace/hooks.h"
 #include "symbolize/base/text.h"
 
 #include <errno.h>

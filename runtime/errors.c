@@ -1,6 +1,6 @@
 #include <errno.h>
 
-#include "runtime/shstk.h"
+#include "runtime/abi/shstk.h"
 
 const char *shstk_strerror(int error) {
   switch (error > 0 ? -error : error) {

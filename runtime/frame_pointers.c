@@ -1,8 +1,8 @@
 /* The calling thread's frame-pointer chain, checked against its shadow stack. */
 #include <errno.h>
 
+#include "runtime/abi/shstk.h"
 #include "runtime/capture.h"
-#include "runtime/shstk.h"
 #include "runtime/thread.h"
 
 /* What a frame pointer points to. */

@@ -2,10 +2,10 @@
 #include <errno.h>
 #include <string.h>
 
+#include "runtime/abi/shstk.h"
 #include "runtime/free_list.h"
 #include "runtime/offsets.h"
 #include "runtime/pool.h"
-#include "runtime/shstk.h"
 #include "runtime/signals/signals.h"
 #include "runtime/soft/soft.h"
 #include "runtime/thread.h"

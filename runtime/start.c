@@ -7,9 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/abi/shstk.h"
 #include "runtime/flow/flow.h"
 #include "runtime/settings.h"
-#include "runtime/shstk.h"
 #include "runtime/thread.h"
 
 struct process shstk_process;

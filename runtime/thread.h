@@ -2,8 +2,8 @@
 #ifndef SHSTK_THREAD_H
 #define SHSTK_THREAD_H
 
+#include "runtime/abi/registry.h"
 #include "runtime/hardware/hardware.h"
-#include "runtime/registry.h"
 #include "runtime/system.h"
 
 struct process {

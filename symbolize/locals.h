@@ -2,7 +2,7 @@
 #ifndef SYMBOLIZE_LOCALS_H
 #define SYMBOLIZE_LOCALS_H
 
-#include "symbolize/rules.h"
+#include "symbolize/cfi/rules.h"
 
 struct sym_local {
   struct range range; // in memory; empty for a variable-length array, whose place is not known

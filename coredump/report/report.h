@@ -3,7 +3,7 @@
 #ifndef COREDUMP_REPORT_REPORT_H
 #define COREDUMP_REPORT_REPORT_H
 
-#include "coredump/trace/analysis.h"
+#include "coredump/check/analysis.h"
 
 #include <stdio.h>
 

@@ -2,8 +2,8 @@
 #ifndef COREDUMP_REPORT_TEXT_PARTS_H
 #define COREDUMP_REPORT_TEXT_PARTS_H
 
+#include "coredump/check/cause.h"
 #include "coredump/report/printer.h"
-#include "coredump/trace/cause.h"
 
 // For a cause that was found: a paragraph, and its first sentence.
 void print_cause(const struct printer *printer, const struct trace *trace,

@@ -3,7 +3,7 @@
 #define COREDUMP_TARGET_REGISTRY_LAYOUT_H
 
 #define SHSTK_REGISTRY_READER
-#include "runtime/registry.h"
+#include "runtime/abi/registry.h"
 
 #include <stdbool.h>
 #include <string.h>

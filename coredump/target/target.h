@@ -5,7 +5,7 @@
 
 #include "symbolize/base/error.h"
 #include "symbolize/base/range.h"
-#include "symbolize/rules.h"
+#include "symbolize/cfi/rules.h"
 
 enum {
   PAGE_BYTES = 4096,

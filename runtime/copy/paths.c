@@ -1,8 +1,8 @@
 /* The paths of shstk_copy, and the usual case of shstk_capture built on each. */
+#include "runtime/abi/shstk.h"
 #include "runtime/capture.h"
 #include "runtime/copy/copy.h"
 #include "runtime/copy/vectors.h"
-#include "runtime/shstk.h"
 #include "runtime/soft/soft.h"
 
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)

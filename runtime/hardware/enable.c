@@ -5,9 +5,9 @@
 #include <sys/auxv.h>
 #include <unwind.h>
 
+#include "runtime/abi/shstk.h"
 #include "runtime/flow/flow.h"
 #include "runtime/offsets.h"
-#include "runtime/shstk.h"
 #include "runtime/signals/signals.h"
 #include "runtime/thread.h"
 

@@ -3,10 +3,10 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "runtime/abi/shstk.h"
 #include "runtime/hardware/refusal.h"
 #include "runtime/log/function_name.h"
 #include "runtime/settings.h"
-#include "runtime/shstk.h"
 #include "runtime/signals/signals.h"
 
 /* In catch_up.S. */

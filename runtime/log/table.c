@@ -3,8 +3,8 @@
 #include <limits.h>
 #include <sys/auxv.h>
 
+#include "runtime/abi/shstk.h"
 #include "runtime/log/module.h"
-#include "runtime/shstk.h"
 #include "runtime/system.h"
 
 #define RESET "{{{reset}}}\n"

@@ -1,9 +1,9 @@
 /* A trace as symbolizer markup. docs/logging.md describes the format, which logs store. */
 #include <errno.h>
 
+#include "runtime/abi/shstk.h"
 #include "runtime/log/module.h"
 #include "runtime/log/table.h"
-#include "runtime/shstk.h"
 #include "runtime/system.h"
 #include "runtime/trace.h"
 

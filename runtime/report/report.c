@@ -9,9 +9,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "runtime/abi/shstk.h"
 #include "runtime/hardware/match.h"
 #include "runtime/log/table.h"
-#include "runtime/shstk.h"
 #include "runtime/signals/signals.h"
 #include "runtime/trace.h"
 

@@ -2,8 +2,8 @@
 #ifndef TESTS_FUZZ_FAKE_PROCESS_H
 #define TESTS_FUZZ_FAKE_PROCESS_H
 
+#include "coredump/check/analysis.h"
 #include "coredump/target/registry_layout.h"
-#include "coredump/trace/analysis.h"
 
 enum area {
   AREA_HEADERS, // of a module with nothing but the runtime's notes

@@ -43,11 +43,13 @@ def test_the_runtime_needs_only_libc_and_libgcc(name):
 
 
 def test_layouts_and_constants_are_as_released():
-    run("gcc", "-fsyntax-only", f"-I{ROOT / 'runtime'}", LAYOUT)
+    run("gcc", "-fsyntax-only", f"-I{ROOT / 'runtime/abi'}", LAYOUT)
 
 
 def test_every_public_struct_is_held_to_its_layout():
-    headers = "".join((ROOT / "runtime" / name).read_text() for name in ["shstk.h", "registry.h"])
+    headers = "".join(
+        (ROOT / "runtime/abi" / name).read_text() for name in ["shstk.h", "registry.h"]
+    )
     held = re.findall(r"^SIZE\((\w+)", LAYOUT.read_text(), re.MULTILINE)
     assert set(re.findall(r"^struct (\w+) \{", headers, re.MULTILINE)) == set(held)
 
@@ -59,7 +61,7 @@ def test_every_public_struct_is_held_to_its_layout():
 def test_the_headers_compile_and_link(compiler, language, standard, tmp_path):
     strict = [f"-std={standard}", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Werror"]
     source = ["-x", language, PROGRAMS / "install" / "every_call.c", "-x", "none"]
-    source.append(f"-I{ROOT / 'runtime'}")
+    source.append(f"-I{ROOT / 'runtime/abi'}")
     output = tmp_path / "every-call"
     run(need(compiler), *strict, *source, *pkg_config("--cflags", "--libs", "shstk"), "-o", output)
     assert "{{{bt:0:" in run(output).stdout

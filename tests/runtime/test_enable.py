@@ -74,7 +74,7 @@ def test_headers_are_standard(compiler, language):
     source = '#include "shstk.h"\n#include "registry.h"\n'
     source += "int main(void) { void *frame; shstk_log_trace(2, 0); shstk_capture(&frame, 1); }\n"
     flags = [*language.split(), "-Wall", "-Wextra", "-pedantic", "-Werror", "-fsyntax-only"]
-    run(need(compiler), *flags, f"-I{ROOT / 'runtime'}", "-", input=source)
+    run(need(compiler), *flags, f"-I{ROOT / 'runtime/abi'}", "-", input=source)
 
 
 def test_library_needs_only_libc():

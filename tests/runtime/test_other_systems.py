@@ -24,7 +24,7 @@ BUILD_IN_ROOT = """
     make -sj2 CC=gcc CFLAGS='-O2 -g -Werror' runtime build/shstk-run
     export PKG_CONFIG_PATH=/job/build/pkgconfig
     mkdir out && cp build/libshstk.so.0 out && cd tests/programs/runtime
-    cc="gcc -g -O2 -D_GNU_SOURCE -I/job/runtime -I.."
+    cc="gcc -g -O2 -D_GNU_SOURCE -I/job/runtime/abi -I.."
     $cc -c case.c -fno-omit-frame-pointer
     $cc case.o descend.c {sources} $(pkgconf --libs shstk) -lm -o /job/out/hardware
     $cc -fno-reorder-blocks-and-partition case.o descend.c {sources} ../soft/hooks.c \\

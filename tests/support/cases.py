@@ -17,7 +17,14 @@ def names(sources=SOURCES):
 
 def compile_cases(folder, *flags, sources=SOURCES, compiler="gcc"):
     """Object files of the cases, built with `flags`, and of their uninstrumented driver."""
-    common = [need(compiler), "-c", "-g", "-D_GNU_SOURCE", f"-I{ROOT / 'runtime'}", f"-I{FOLDER}"]
+    common = [
+        need(compiler),
+        "-c",
+        "-g",
+        "-D_GNU_SOURCE",
+        f"-I{ROOT / 'runtime/abi'}",
+        f"-I{FOLDER}",
+    ]
     common += ["-U_FORTIFY_SOURCE", "-fcf-protection=return"]
     run(*common, "-O1", "-fno-omit-frame-pointer", FOLDER / "case.c", cwd=folder)
     run(*common, *flags, *(FOLDER / source for source in {"descend.c", *sources}), cwd=folder)

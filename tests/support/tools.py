@@ -56,7 +56,7 @@ def compile_program(source, output, *flags, compiler=None):
     """Build a source file, named relative to tests/programs, with debug information."""
     source = PROGRAMS / source
     compiler = compiler or ("g++" if source.suffix == ".cc" else "gcc")
-    common = ["-g", "-D_GNU_SOURCE", f"-I{ROOT / 'runtime'}", f"-I{PROGRAMS}"]
+    common = ["-g", "-D_GNU_SOURCE", f"-I{ROOT / 'runtime/abi'}", f"-I{PROGRAMS}"]
     run(need(compiler), *common, source, *flags, "-o", output)
     return Path(output)
 

@@ -1,5 +1,5 @@
 // The limit on frames, which a core would need gigabytes to reach.
-#include "coredump/trace/trace.h"
+#include "coredump/source/trace.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
 // The reader's small pure parts: patterns, extents and escaping.
+#include "coredump/check/pattern.h"
 #include "coredump/report/words.h"
 #include "coredump/target/extents.h"
-#include "coredump/trace/pattern.h"
 #include "symbolize/base/text.h"
 
 #include <setjmp.h>

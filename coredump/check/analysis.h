@@ -1,0 +1,35 @@
+// The trace engine's front door. shstk-bt and GDB each fill in the target, then call the two
+// stages.
+#ifndef COREDUMP_CHECK_ANALYSIS_H
+#define COREDUMP_CHECK_ANALYSIS_H
+
+#include "coredump/source/trace.h"
+
+struct analysis_options {
+  int32_t thread; // or 0 for all
+  bool compare;
+};
+
+struct analysis {
+  struct analysis_options options;
+  struct symbolizer *symbolizer;
+  struct engine engine;
+  struct trace *traces; // the crashing thread's first
+  size_t count;
+};
+
+// With an empty target. The symbolizer and the warnings must outlive it.
+struct analysis *analysis_open(struct analysis_options options, struct symbolizer *symbolizer,
+                               struct warnings *warnings, struct error *error);
+void analysis_close(struct analysis *analysis);
+
+// Copies the shadow stacks. It looks nothing up, so a live process can be held meanwhile.
+bool analysis_collect(struct analysis *analysis, struct error *error);
+
+// Between the stages: whether the first thread may have been stopped in a return.
+bool analysis_may_have_refusal(const struct analysis *analysis);
+
+// Makes the frames and checks them.
+bool analysis_finish(struct analysis *analysis, struct error *error);
+
+#endif

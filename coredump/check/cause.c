@@ -1,0 +1,169 @@
+#include "coredump/check/cause_parts.h"
+
+#include <signal.h>
+#include <sys/param.h>
+
+enum {
+  MAX_HANDLER_DEPTH = 64,
+  ADDRESS_BITS = 48, // with five-level paging there are more, but only for those who ask
+};
+
+static bool is_canonical(uint64_t address) {
+  return (address + (UINT64_C(1) << (ADDRESS_BITS - 1))) >> ADDRESS_BITS == 0;
+}
+
+static void set_address(struct crash_cause *cause, enum crash_kind kind, uint64_t address) {
+  cause->kind = kind;
+  cause->has_address = true;
+  cause->address = address;
+}
+
+// The one access that can have touched the address.
+static const struct memory_access *find_access(const struct instruction_facts *instruction,
+                                               uint64_t address, bool must_match) {
+  const struct memory_access *found = NULL;
+  for (size_t i = 0; i < instruction->access_count; i++) {
+    const struct memory_access *access = &instruction->accesses[i];
+    if (access->known ? address - access->range.start >= range_size(access->range) : must_match)
+      continue;
+    if (found && found->writes != access->writes)
+      return NULL;
+    found = access;
+  }
+  return found;
+}
+
+static void explain_page_fault(struct engine *engine, const struct trace *trace,
+                               const struct fault *fault,
+                               const struct instruction_facts *instruction,
+                               struct crash_cause *cause) {
+  const struct memory_access *access = find_access(instruction, fault->address, cause->in_handler);
+  if (!access)
+    return;
+  cause->writes = access->writes;
+  bool exhausted = cause_is_stack_exhaustion(engine, trace, fault, access, cause);
+  set_address(cause, exhausted ? CRASH_STACK_EXHAUSTED : CRASH_BAD_ACCESS, fault->address);
+}
+
+// The kernel gives no address for these, and uses the same code where it cannot write a signal
+// frame. So the instruction must be seen to be at fault.
+static void explain_protection_fault(const struct instruction_facts *instruction,
+                                     struct crash_cause *cause) {
+  static const enum crash_kind branches[] = {[INSTRUCTION_CALL] = CRASH_BAD_CALL,
+                                             [INSTRUCTION_JUMP] = CRASH_BAD_JUMP,
+                                             [INSTRUCTION_RETURN] = CRASH_BAD_RETURN,
+                                             [INSTRUCTION_X87] = CRASH_UNEXPLAINED};
+  for (size_t i = 0; i < instruction->access_count; i++) {
+    const struct memory_access *access = &instruction->accesses[i];
+    bool wild = access->known && !is_canonical(access->range.start);
+    if (wild || access->misaligned) {
+      set_address(cause, wild ? CRASH_BAD_ACCESS : CRASH_MISALIGNED_ACCESS, access->range.start);
+      cause->writes = access->writes;
+      return;
+    }
+  }
+  if (branches[instruction->kind] && instruction->has_value && !is_canonical(instruction->value))
+    set_address(cause, branches[instruction->kind], instruction->value);
+  else if (instruction->kind == INSTRUCTION_TRAP)
+    cause->kind = CRASH_INSTRUCTION;
+}
+
+static void explain_instruction(struct engine *engine, const struct trace *trace,
+                                const struct fault *fault,
+                                const struct instruction_facts *instruction,
+                                struct crash_cause *cause) {
+  // A signal context keeps the number of the last trap, whichever signal it is for.
+  bool trap_is_certain = !cause->in_handler;
+  if (fault->trap == TRAP_PAGE_FAULT)
+    explain_page_fault(engine, trace, fault, instruction, cause);
+  else if (fault->trap == TRAP_PROTECTION || fault->trap == TRAP_STACK_SEGMENT)
+    explain_protection_fault(instruction, cause);
+  else if (fault->trap == TRAP_DIVIDE && instruction->kind == INSTRUCTION_DIVIDE &&
+           instruction->has_value && !instruction->value)
+    cause->kind = CRASH_DIVISION_BY_ZERO;
+  else if (trap_is_certain ? fault->trap == TRAP_OPCODE || instruction->kind != INSTRUCTION_X87
+                           : fault->trap == TRAP_OPCODE && instruction->kind == INSTRUCTION_TRAP)
+    cause->kind = CRASH_INSTRUCTION;
+}
+
+static void explain(struct engine *engine, const struct trace *trace, const struct fault *fault,
+                    struct crash_cause *cause) {
+  struct modules *modules = &engine->modules;
+  uint64_t pc = fault->registers.value[DWARF_RIP];
+  struct instruction_facts instruction;
+  if (!modules_hold_code(modules, pc)) {
+    if (fault->trap == TRAP_PAGE_FAULT ? fault->address == pc
+                                       : fault->trap == TRAP_PROTECTION && !is_canonical(pc)) {
+      set_address(cause, CRASH_BAD_JUMP, pc);
+      cause_find_branch(engine, fault, cause);
+    }
+  } else if (instruction_examine(modules, pc, &fault->registers, fault->thread_pointer,
+                                 &instruction)) {
+    explain_instruction(engine, trace, fault, &instruction, cause);
+    cause->site = cause->kind ? sites_get(&engine->sites, pc, true) : NULL;
+  }
+  if (cause->site)
+    cause->instruction = instruction_format(modules, cause->site->pc);
+}
+
+static bool fault_from_signal(const struct crash_signal *signal, struct fault *fault) {
+  bool is_memory = signal->number == SIGSEGV || signal->number == SIGBUS;
+  fault->address = signal->address;
+  if (is_memory && signal->code == SI_KERNEL)
+    fault->trap = TRAP_PROTECTION;
+  else if (is_memory)
+    fault->trap = TRAP_PAGE_FAULT;
+  else if (signal->number == SIGFPE)
+    fault->trap = signal->code == FPE_INTDIV ? TRAP_DIVIDE : TRAP_FLOATING_POINT;
+  else if (signal->number == SIGILL)
+    fault->trap = TRAP_OPCODE;
+  else
+    return false;
+  if (signal->number == SIGSEGV && signal->code == CODE_CONTROL_PROTECTION)
+    return false;
+  if (signal->number == SIGBUS && signal->code == BUS_MCEERR_AO)
+    return false; // the memory was found bad in the background
+  return is_memory || signal->address == fault->registers.value[DWARF_RIP];
+}
+
+// Many programs catch a fault, write a report of their own, and then raise a signal.
+static bool fault_from_context(struct engine *engine, const struct trace *trace,
+                               struct fault *fault) {
+  for (size_t i = 0; i + 1 < MIN(trace->frames.count, MAX_HANDLER_DEPTH); i++) {
+    const struct frame *frame = &trace->frames.items[i];
+    if (!frame->is_restorer)
+      continue;
+    uint8_t bytes[SIGNAL_CONTEXT_BYTES];
+    uint64_t address = frame->registers.value[DWARF_RSP];
+    struct signal_context context;
+    if (frame->abandoned || !register_known(&frame->registers, DWARF_RSP) ||
+        !target_read(engine->target, address, bytes, sizeof bytes) ||
+        !x86_parse_context(bytes, address, &context))
+      return false;
+    fault->trap = context.trap;
+    fault->registers = context.registers;
+    fault->address = context.fault_address;
+    return true;
+  }
+  return false;
+}
+
+void cause_find(struct engine *engine, const struct trace *trace, struct crash_cause *cause) {
+  const struct crash_signal *signal = &engine->target->signal;
+  *cause = (struct crash_cause){0};
+  if (!trace->crashed || !trace->frames.count)
+    return;
+  if (trace->refused.cause) {
+    cause->kind = CRASH_REFUSED_RETURN;
+    return;
+  }
+  if (!signal->has_code || (signal->number == SIGABRT && signal->code == SI_TKILL &&
+                            cause_is_abort_message(engine, trace, cause)))
+    return;
+  struct fault fault = {.registers = trace->thread->registers,
+                        .thread_pointer = trace->thread->thread_pointer};
+  cause->in_handler = signal->code == SI_TKILL || signal->code == SI_USER;
+  if (cause->in_handler ? fault_from_context(engine, trace, &fault)
+                        : signal->code > 0 && fault_from_signal(signal, &fault))
+    explain(engine, trace, &fault, cause);
+}

@@ -1,0 +1,52 @@
+// Why the program died, as far as its last state proves it.
+#ifndef COREDUMP_CHECK_CAUSE_H
+#define COREDUMP_CHECK_CAUSE_H
+
+#include "coredump/source/instruction.h"
+#include "coredump/source/trace.h"
+
+enum crash_kind {
+  CRASH_UNEXPLAINED,
+  CRASH_REFUSED_RETURN, // the trace has the details
+  CRASH_ABORT_MESSAGE,
+  CRASH_STACK_EXHAUSTED,
+  CRASH_BAD_CALL,
+  CRASH_BAD_JUMP, // with no instruction, it may have been a call or a return too
+  CRASH_BAD_RETURN,
+  CRASH_BAD_ACCESS,
+  CRASH_MISALIGNED_ACCESS,
+  CRASH_DIVISION_BY_ZERO,
+  CRASH_INSTRUCTION,
+};
+
+// One of the calls at a site, inlined or not.
+struct call {
+  struct site *site;
+  const struct sym_location *location;
+};
+
+struct exhaustion {
+  uint64_t stack_size;      // or 0 where unknown
+  struct site *large_frame; // or NULL: one frame that takes most of the stack by itself
+  uint64_t large_frame_size;
+  struct call recursion[16]; // one for each function that recurs, innermost first
+  size_t recursion_count;
+  size_t depth; // of the trace, counting inlined calls
+};
+
+struct crash_cause {
+  enum crash_kind kind;
+  bool in_handler;   // the fault was caught, and the program ended inside the handler
+  struct site *site; // of the instruction; or NULL
+  struct instruction_text instruction;
+  bool has_address;
+  uint64_t address; // that was accessed, or branched to
+  bool writes;      // of an access
+  struct exhaustion exhaustion;
+  char message[PAGE_BYTES]; // not yet escaped
+};
+
+// For a finished trace. Unexplained unless its thread crashed.
+void cause_find(struct engine *engine, const struct trace *trace, struct crash_cause *cause);
+
+#endif

@@ -1,0 +1,285 @@
+#include "coredump/check/check.h"
+
+#include "coredump/check/place.h"
+#include "coredump/check/rbp.h"
+#include "coredump/check/realigned.h"
+#include "coredump/check/verdict.h"
+#include "coredump/target/x86.h"
+
+#include <string.h>
+
+struct check {
+  struct placer placer;
+  struct engine *engine;
+  struct trace *trace;
+  struct rbp_history rbp;
+};
+
+static struct frame *frame_at(const struct check *check, size_t index) {
+  return &check->trace->frames.items[index];
+}
+
+static void lose_track(struct check *check, size_t next) {
+  struct frame *caller = frame_at(check, next);
+  rbp_restart(&check->rbp, next);
+  if (caller->site)
+    register_set(&caller->registers, DWARF_RIP, caller->site->pc);
+}
+
+static void explain_lost(struct check *check, const struct frame *frame) {
+  uint64_t word;
+  const char *name = frame->site ? site_function(frame->site) : NULL;
+  if (!frame->site)
+    return; // the signal frame has given its reason
+  if (check->engine->budget->exhausted)
+    trace_set_unknown(check->trace, "the search for its frames reached the limit on effort");
+  else if (!target_region(check->engine->target, check->placer.floor))
+    trace_set_unknown(check->trace, "the stack pointer points at no memory");
+  else if (!target_read_word(check->engine->target, check->placer.floor, &word))
+    trace_set_unknown(check->trace, "the ordinary stack cannot be read, or is not in the core");
+  else if (frame->site->has_rules)
+    trace_set_unknown(check->trace, "the frame of %s cannot be found on the ordinary stack",
+                      name ?: "a function");
+  else
+    trace_set_unknown(check->trace, "%s has no unwind rules, so its frame cannot be found",
+                      name ?: "some code");
+}
+
+static void accept(struct check *check, size_t index, const struct step *step, size_t next) {
+  struct frame *frame = frame_at(check, index);
+  struct slot *slot = &frame->slots[SLOT_RETURN_ADDRESS];
+  frame->cfa = step->cfa;
+  frame->placement = step->placement;
+  *slot = (struct slot){step->slot, frame_at(check, next)->site->pc, step->found, SLOT_UNCHECKED};
+  if (frame_at(check, next)->source == SOURCE_SHADOW)
+    slot->state = slot->found == slot->expected ? SLOT_INTACT : SLOT_DAMAGED;
+  check->placer.after_damage = slot->state == SLOT_DAMAGED;
+  frame_at(check, next)->registers = step->caller;
+  register_set(&frame_at(check, next)->registers, DWARF_RIP, slot->expected);
+  rbp_check(&check->rbp, index);
+  rbp_follow(&check->rbp, index, step, next);
+}
+
+// The return took its address from the wrong place. That word is the damage, and the true stack
+// pointer is the repair.
+static void note_displaced_return(struct check *check, const struct step *step) {
+  struct frame *frame = frame_at(check, 0);
+  struct slot *slot = &frame->slots[SLOT_RETURN_ADDRESS];
+  slot->address = check->trace->refused.slot;
+  if (target_read_word(check->engine->target, slot->address, &slot->found))
+    slot->state = SLOT_DAMAGED;
+  if (frame->registers.value[DWARF_RSP] == slot->address)
+    register_set(&frame->registers, DWARF_RSP, step->slot);
+  check->trace->refused.cause = CAUSE_STACK_POINTER;
+}
+
+static bool rules_misplace(const struct frame *frame) {
+  return frame->site && site_is_based_on(frame->site, DWARF_RSP) &&
+         register_known(&frame->registers, DWARF_RSP) &&
+         frame->registers.value[DWARF_RSP] + (uint64_t)frame->site->rules.cfa_offset != frame->cfa;
+}
+
+static bool has_strayed(const struct check *check, const struct frame *frame) {
+  const struct target *target = check->engine->target;
+  return frame->placement == PLACED_BY_SEARCH && register_known(&frame->registers, DWARF_RSP) &&
+         target_region(target, frame->registers.value[DWARF_RSP]) !=
+             target_region(target, frame->cfa - WORD_BYTES);
+}
+
+static bool insert_caller(struct check *check, size_t index, struct site *site) {
+  struct frames *frames = &check->trace->frames;
+  size_t moved = frames->count - index - 1;
+  for (size_t i = 0; i <= moved; i++)
+    if (!engine_spend(check->engine))
+      return false;
+  if (!trace_add_frame(check->engine, check->trace, site, SOURCE_UNWIND))
+    return false;
+  struct frame caller = frames->items[frames->count - 1];
+  memmove(&frames->items[index + 2], &frames->items[index + 1], moved * sizeof caller);
+  frames->items[index + 1] = caller;
+  check->placer.confirmed_until += check->placer.confirmed_until > index;
+  check->placer.assumed_until += check->placer.assumed_until > index;
+  return true;
+}
+
+static void accept_jump(struct check *check, size_t index, const struct placing *placing) {
+  struct trace *trace = check->trace;
+  struct frame *frame = frame_at(check, index);
+  for (size_t dead = index + 1; dead < placing->resume; dead++)
+    frame_at(check, dead)->abandoned = true;
+  bool has_caller = placing->resume < trace->frames.count;
+  frame->cfa = placing->step.cfa;
+  frame->placement = placing->step.placement;
+  if (has_caller)
+    accept(check, index, &placing->step, placing->resume);
+  trace_set_unknown(trace, "a jump such as longjmp or pthread_exit left dead entries on the "
+                           "shadow stack; the other frames are in place");
+  if (index != 0 || !trace->refused.cause)
+    return;
+  if (frame_is_damaged(frame))
+    trace->refused.expected = frame_at(check, placing->resume)->site;
+  else
+    trace->refused =
+        (struct refused_return){CAUSE_JUMP, trace->refused.slot, NULL, trace->refused.found};
+}
+
+// Returns the index of the next frame to check.
+static size_t check_call(struct check *check, size_t index) {
+  struct trace *trace = check->trace;
+  struct frame *frame = frame_at(check, index);
+  struct placing placing = place_frame(&check->placer, index);
+  bool refused_here = index == 0 && trace->refused.cause;
+  switch (placing.finding) {
+  case FOUND_SLOT:
+  case FOUND_DISPLACED:
+    accept(check, index, &placing.step, index + 1);
+    if (refused_here && placing.step.slot != trace->refused.slot)
+      note_displaced_return(check, &placing.step);
+    frame->wrong_rules |= rules_misplace(frame);
+    if (has_strayed(check, frame))
+      trace_set_unknown(trace, "the stack pointer in %s is not on the stack that holds its frame",
+                        site_function(frame->site) ?: "a function");
+    return index + 1;
+  case FOUND_AFTER_JUMP:
+    accept_jump(check, index, &placing);
+    return placing.resume;
+  case FOUND_HIDDEN_CALL:
+    if (!insert_caller(check, index, placing.hidden))
+      break;
+    accept(check, index, &placing.step, index + 1);
+    return index + 1;
+  case FOUND_OTHER_STACK:
+    trace_set_unknown(trace, "the thread is switching or has switched stacks, and the shadow stack "
+                             "describes the one that it left");
+    if (refused_here)
+      trace->refused.cause = CAUSE_STACK_SWITCH;
+    return trace->frames.count;
+  case FOUND_NOTHING:
+    break;
+  }
+  if (frame[1].source == SOURCE_SHADOW) {
+    frame->slots[SLOT_RETURN_ADDRESS] = (struct slot){0, frame[1].site->pc, 0, SLOT_LOST};
+    explain_lost(check, frame);
+  }
+  lose_track(check, index + 1);
+  return index + 1;
+}
+
+// The context lies on the stack that may be smashed, so it must look as the kernel wrote it, and
+// the call that the next entry returns from must be able to lead to its program counter.
+static void check_signal(struct check *check, size_t index) {
+  struct frame *restorer = frame_at(check, index), *interrupted = restorer + 1;
+  struct registers registers;
+  lose_track(check, index + 1);
+  if (interrupted->site)
+    return; // reading a software stack has been through it already
+  bool trusted = step_over_signal(check->engine, &restorer->registers, &registers);
+  if (trusted) {
+    struct site *site = sites_get(&check->engine->sites, registers.value[DWARF_RIP], true);
+    struct site *caller = index + 2 < check->trace->frames.count ? restorer[2].site : NULL;
+    trusted = !caller || caller->exact || site_calls(caller, site) != ANSWER_NO;
+    interrupted->site = trusted ? site : NULL;
+  }
+  if (!trusted) {
+    trace_set_unknown(check->trace, "a signal's context is missing or overwritten");
+    return;
+  }
+  interrupted->registers = registers;
+  restorer->placement = PLACED_BY_RULES;
+  check->placer.after_damage = false;
+}
+
+// The last frame has no entry to compare its slot with, but its RBP can still be checked.
+static void check_last(struct check *check, size_t index) {
+  struct engine *engine = check->engine;
+  struct frame *frame = frame_at(check, index);
+  struct step ruled, sized, *step = NULL;
+  bool by_rules = step_by_rules(engine, frame->site, &frame->registers, &ruled);
+  if (by_rules && sites_could_return_to(&engine->sites, ruled.found))
+    step = &ruled;
+  else if (step_by_size(engine, frame->site, &frame->registers, &sized) &&
+           (check->placer.after_damage || sites_could_return_to(&engine->sites, sized.found)))
+    step = &sized;
+  if (!step)
+    return;
+  frame->cfa = step->cfa;
+  frame->placement = step->placement;
+  rbp_check(&check->rbp, index);
+}
+
+// A frame that called __stack_chk_fail has said itself that its canary is wrong.
+static void check_canary(struct check *check, size_t index) {
+  struct target *target = check->engine->target;
+  struct frame *frame = frame_at(check, index);
+  if (!frame->cfa || !frame->site || !frame[-1].site || frame_is_damaged(frame) ||
+      target->repaired || !site_is_protector_failure(frame[-1].site))
+    return;
+  int64_t offset = site_facts(frame->site)->canary;
+  struct slot slot = {.address = frame->cfa + (uint64_t)offset, .state = SLOT_DAMAGED};
+  if (offset && target_read_word(target, slot.address, &slot.found) &&
+      target_read_word(target, check->trace->thread->thread_pointer + CANARY_OFFSET,
+                       &slot.expected) &&
+      slot.found != slot.expected)
+    frame->slots[SLOT_CANARY] = slot;
+  else
+    trace_set_unknown(check->trace, "the stack protector failed, but its canary cannot be found");
+}
+
+static void set_ended_calls_aside(struct engine *engine, struct trace *trace) {
+  struct frame *frames = trace->frames.items;
+  size_t kept = 0;
+  for (size_t i = 0; i < trace->frames.count; i++) {
+    if (!frames[i].abandoned)
+      frames[kept++] = frames[i];
+    else if (frames[i].site)
+      trace_add_candidate(engine, trace, frames[i]);
+  }
+  trace_drop_frames(engine, trace, kept);
+  engine->frame_count += trace->candidates.count;
+}
+
+static void turn_lost_contexts_into_gaps(struct engine *engine, struct trace *trace) {
+  struct frame *frames = trace->frames.items;
+  size_t kept = 0;
+  bool gap = false;
+  for (size_t i = 0; i < trace->frames.count; i++) {
+    if (frames[i].site) {
+      frames[kept] = frames[i];
+      frames[kept++].gap_before |= gap;
+    } else if (engine->target->truncated) {
+      trace_set_incomplete(trace, "a signal's context is missing because the core is truncated");
+    }
+    gap = !frames[i].site;
+  }
+  trace_drop_frames(engine, trace, kept);
+}
+
+void check_trace(struct engine *engine, struct trace *trace) {
+  struct check check = {
+      .placer = {.engine = engine, .trace = trace},
+      .engine = engine,
+      .trace = trace,
+      .rbp = {.engine = engine, .trace = trace},
+  };
+  for (size_t index = 0; index < trace->frames.count;) {
+    const struct registers *registers = &trace->frames.items[index].registers;
+    if (register_known(registers, DWARF_RSP))
+      check.placer.floor = registers->value[DWARF_RSP];
+    if (index + 1 == trace->frames.count)
+      check_last(&check, index++);
+    else if (trace->frames.items[index + 1].gap_before &&
+             frame_at(&check, index)->placement != PLACED_BY_HOOK)
+      lose_track(&check, ++index);
+    else if (trace->frames.items[index].is_restorer)
+      check_signal(&check, index++);
+    else
+      index = check_call(&check, index);
+  }
+  set_ended_calls_aside(engine, trace);
+  for (size_t index = 1; index < trace->frames.count && index < PROTECTOR_DEPTH; index++)
+    check_canary(&check, index);
+  for (size_t index = 0; index + 1 < trace->frames.count; index++)
+    realigned_check(engine, trace, index);
+  turn_lost_contexts_into_gaps(engine, trace);
+  verdict_give(trace);
+}

@@ -1,0 +1,135 @@
+#include "coredump/check/compare.h"
+
+#include "coredump/source/unwind.h"
+#include "symbolize/base/array.h"
+
+static bool add_site(struct engine *engine, struct rival *rival, struct site *site) {
+  struct site **added = ARRAY_APPEND(rival->sites, rival->count);
+  if (added)
+    *added = site;
+  else
+    engine->out_of_memory = true;
+  return added != NULL;
+}
+
+// The registers of frame 0 as an unwinder finds them, before the cross-check put RBP right.
+static struct registers raw_registers(const struct trace *trace) {
+  const struct frame *top = &trace->frames.items[0];
+  return top->in_hook ? top->registers : trace->thread->registers;
+}
+
+// Returns the first frame whose place in the chain was taken by an outer one. In a recursion that
+// can be long before the addresses differ.
+static size_t walk_frame_pointers(struct engine *engine, const struct trace *trace, size_t limit,
+                                  struct rival *rival) {
+  size_t first_skipped = SIZE_MAX;
+  struct {
+    uint64_t next, return_address;
+  } link = {.next = raw_registers(trace).value[DWARF_RBP]};
+  while (rival->count < limit) {
+    const struct frame *frame = &trace->frames.items[rival->count - 1];
+    if (first_skipped == SIZE_MAX && frame->cfa && link.next >= frame->cfa)
+      first_skipped = rival->count - 1;
+    if (!target_read(engine->target, link.next, &link, sizeof link) || !link.return_address ||
+        !add_site(engine, rival, unwind_return_site(engine, link.return_address)))
+      break;
+  }
+  return first_skipped;
+}
+
+static void walk_rules(struct engine *engine, const struct trace *trace, size_t limit,
+                       struct rival *rival) {
+  struct registers registers = raw_registers(trace);
+  for (struct site *site = rival->sites[0]; rival->count < limit;) {
+    struct step step;
+    if (!step_by_rules(engine, site, &registers, &step) || !step.found)
+      break;
+    site = site->rules.signal_frame ? sites_get(&engine->sites, step.found, true)
+                                    : unwind_return_site(engine, step.found);
+    registers = step.caller;
+    if (!add_site(engine, rival, site))
+      break;
+  }
+}
+
+// A wrong saved RBP shows only when the walk comes to the frame that counts from it.
+static bool blame_damage(const struct trace *trace, struct rival *rival) {
+  const struct frame *frames = trace->frames.items;
+  if (frames[rival->culprit].slots[SLOT_RETURN_ADDRESS].state == SLOT_DAMAGED)
+    return true;
+  for (size_t i = 0; i <= rival->culprit; i++) {
+    const struct slot *slot = &frames[i].slots[SLOT_FRAME_POINTER];
+    if (slot->state == SLOT_DAMAGED &&
+        slot->expected == frames[rival->culprit].registers.value[DWARF_RBP]) {
+      rival->culprit = i;
+      return true;
+    }
+  }
+  return false;
+}
+
+static enum departure blame_frame_pointers(const struct trace *trace, struct rival *rival) {
+  const struct frame *frame = &trace->frames.items[rival->culprit];
+  const struct code_facts *facts = site_facts(frame->site);
+  bool in_chain = site_is_based_on(frame->site, DWARF_RBP) ||
+                  (facts->keeps_frame_pointer && !site_is_based_on(frame->site, DWARF_RSP));
+  if (frame->is_restorer)
+    return DEPARTS_SIGNAL;
+  if ((in_chain || facts->keeps_frame_pointer) && blame_damage(trace, rival))
+    return DEPARTS_OVERWRITTEN;
+  if (facts->uses_rbp)
+    return DEPARTS_RBP_AS_REGISTER;
+  if (in_chain)
+    return DEPARTS_UNREADABLE;
+  if (facts->keeps_frame_pointer)
+    return DEPARTS_PROLOGUE;
+  if (facts->known && !facts->makes_calls && frame->site->exact)
+    return DEPARTS_LEAF;
+  return DEPARTS_NO_FRAME_POINTER;
+}
+
+static enum departure blame_rules(const struct trace *trace, struct rival *rival) {
+  const struct frame *frames = trace->frames.items;
+  if (!frames[rival->culprit].site->has_rules)
+    return DEPARTS_NO_RULES;
+  if (blame_damage(trace, rival))
+    return DEPARTS_OVERWRITTEN;
+  for (size_t i = 0; i <= rival->culprit; i++) {
+    if (frames[i].wrong_rules) {
+      rival->culprit = i;
+      return DEPARTS_WRONG_RULES;
+    }
+  }
+  return frames[rival->culprit].placement ? DEPARTS_WRONG_RULES : DEPARTS_UNREADABLE;
+}
+
+static bool find_departure(const struct trace *trace, size_t limit, struct rival *rival) {
+  size_t index = 1;
+  while (index < rival->count && rival->sites[index]->pc == trace->frames.items[index].site->pc)
+    index++;
+  rival->first_wrong = index;
+  rival->culprit = index - 1;
+  return index < limit;
+}
+
+void compare_rivals(struct engine *engine, struct trace *trace) {
+  const struct frame *frames = trace->frames.items;
+  size_t limit = 1;
+  while (limit < trace->frames.count && !frames[limit].gap_before)
+    limit++;
+  struct rival *pointers = &trace->rivals[RIVAL_FRAME_POINTERS];
+  struct rival *rules = &trace->rivals[RIVAL_UNWIND_RULES];
+  if (!add_site(engine, pointers, frames[0].site) || !add_site(engine, rules, frames[0].site))
+    return;
+  trace->compared = limit;
+
+  size_t first_skipped = walk_frame_pointers(engine, trace, limit, pointers);
+  if (find_departure(trace, limit, pointers)) {
+    if (first_skipped < pointers->culprit)
+      pointers->culprit = first_skipped;
+    pointers->departure = blame_frame_pointers(trace, pointers);
+  }
+  walk_rules(engine, trace, limit, rules);
+  if (find_departure(trace, limit, rules))
+    rules->departure = blame_rules(trace, rules);
+}

@@ -1,0 +1,99 @@
+#include "coredump/check/damage.h"
+
+#include "coredump/check/suspect.h"
+#include "coredump/source/step.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+static struct damage measure_damage(const struct frames *frames, size_t first) {
+  struct damage damage = {.frame = first};
+  for (size_t i = first; i < frames->count && !frames->items[i].is_restorer; i++) {
+    const struct slot *slots = frames->items[i].slots;
+    for (int kind = SLOT_KINDS - 1; kind >= 0; kind--) { // in order of address
+      if (slots[kind].state != SLOT_DAMAGED)
+        continue;
+      if (damage.highest && slots[kind].address - damage.highest->address > MAX_SAMPLE_BYTES)
+        return damage;
+      damage.lowest = damage.lowest ?: &slots[kind];
+      damage.highest = &slots[kind];
+      damage.slot_count++;
+    }
+    if (slots[SLOT_RETURN_ADDRESS].state == SLOT_INTACT)
+      damage.next_intact = slots[SLOT_RETURN_ADDRESS].address;
+    if (slots[SLOT_RETURN_ADDRESS].state != SLOT_DAMAGED)
+      break;
+  }
+  return damage;
+}
+
+// Past the highest wrong slot, the writes went on for as long as their pattern does. With no
+// pattern, they may have gone as far as the next slot that is right.
+static uint64_t find_end(const struct scene *scene, const struct trace *trace) {
+  const struct slot *highest = scene->damage.highest;
+  const struct region *stack = target_region(scene->engine->target, highest->address);
+  uint64_t slot_end = highest->address + WORD_BYTES;
+  uint64_t limit = scene->damage.next_intact ?: stack ? stack->range.end : slot_end;
+  if (limit <= slot_end)
+    return slot_end;
+  struct run run = evidence_find_run(scene, highest->address, limit);
+  if (run.length >= WORD_BYTES)
+    return highest->address + run.length;
+  bool lone_write = !trace->suspect.found && scene->damage.slot_count == 1;
+  return lone_write || slot_changed_end(highest) < slot_end ? slot_end : limit;
+}
+
+// Registers that were saved in the overwritten range are lost, and stay so in the frames above
+// until one of them has its own copy. RBP is spared where the cross-check derived it.
+static void forget_lost_registers(struct engine *engine, struct trace *trace, size_t first) {
+  uint32_t lost = 0;
+  for (size_t i = first; i < trace->frames.count; i++) {
+    struct frame *frame = &trace->frames.items[i];
+    if (frame->source == SOURCE_SIGNAL_CONTEXT)
+      lost = 0;
+    if ((site_is_based_on(frame->site, DWARF_RBP) || site_loads_cfa(frame->site)) && frame->cfa)
+      lost &= ~(1U << DWARF_RBP);
+    struct sym_caller caller = {0};
+    if (frame->site->has_rules && frame->cfa)
+      sym_rules_caller(&frame->site->rules, &frame->registers, target_word_reader(engine->target),
+                       frame->cfa, &caller);
+    frame->registers.known &= ~lost;
+    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+      uint64_t slot = caller.saved_at[number];
+      if (!slot || !(CALLEE_SAVED_REGISTERS >> number & 1))
+        continue;
+      lost &= ~(1U << number);
+      if (range_overlaps(trace->overwritten, (struct range){slot, slot + WORD_BYTES}) ||
+          frame->slots[SLOT_RETURN_ADDRESS].state == SLOT_DAMAGED)
+        lost |= 1U << number;
+    }
+  }
+}
+
+void damage_assess(struct engine *engine, struct trace *trace) {
+  struct frame *frames = trace->frames.items;
+  size_t first = 0;
+  while (!frame_is_damaged(&frames[first]))
+    first++;
+  struct scene scene = {
+      .engine = engine,
+      .thread_pointer = trace->thread->thread_pointer,
+      .frame = &frames[first],
+      .damage = measure_damage(&trace->frames, first),
+  };
+  if (!scene.damage.lowest || trace->refused.cause == CAUSE_STACK_POINTER)
+    return;
+  suspect_find(&scene, trace);
+  uint64_t start =
+      trace->suspect.found ? trace->suspect.local.range.end : scene.damage.lowest->address;
+  trace->overwritten = (struct range){start, find_end(&scene, trace)};
+  free(scene.locals);
+
+  for (size_t i = first; i < trace->frames.count; i++) {
+    uint64_t bottom = frames[i].registers.value[DWARF_RSP];
+    struct range extent = {bottom, MAX(frames[i].cfa, bottom + 1)};
+    frames[i].overwritten =
+        frame_is_damaged(&frames[i]) || range_overlaps(extent, trace->overwritten);
+  }
+  forget_lost_registers(engine, trace, first);
+}

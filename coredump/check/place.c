@@ -1,0 +1,172 @@
+#include "coredump/check/place.h"
+
+#include "coredump/check/jump.h"
+#include "symbolize/base/array.h"
+
+#include <string.h>
+
+enum {
+  MAX_JUMPS_SOUGHT = 32 // in frames that are all overwritten, where each search is a long one
+};
+
+static struct placing found(enum finding finding, const struct step *step) {
+  return (struct placing){.finding = finding, .step = *step};
+}
+
+// These load another frame's registers, or rewrite their own slots, faster than their rules say.
+static bool is_changing_frames(struct site *site) {
+  static const char *const names[] = {
+      "longjmp",        "setcontext",     "swapcontext",   "_Unwind_RaiseException",
+      "_Unwind_Resume", "_Unwind_Forced", "jump_fcontext", "ontop_fcontext",
+  };
+  const char *symbol = site_symbol(site);
+  for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
+    if (strstr(symbol, names[i]))
+      return true;
+  return site_is_based_on(site, DWARF_RSP) && site_facts(site)->switches_stack;
+}
+
+// Whether the rules and the machine code, which are independent witnesses, tell the same story.
+static enum answer witnesses_agree(const struct frame *frame, const struct step *step) {
+  uint64_t size = site_facts(frame->site)->frame_size;
+  if (!size || !frame->site->has_rules || !register_known(&frame->registers, DWARF_RSP))
+    return ANSWER_UNKNOWN;
+  return frame->registers.value[DWARF_RSP] + size == step->cfa ? ANSWER_YES : ANSWER_NO;
+}
+
+static bool is_stopped_return(const struct placer *placer, size_t index) {
+  return index == 0 && placer->trace->refused.cause;
+}
+
+// With frame pointers, any address of code leads on to the true callers, whatever the slot held.
+static bool rejoins_by_rbp(const struct placer *placer, size_t index, const struct step *from) {
+  struct site *site = sites_get(&placer->engine->sites, from->found, false);
+  struct step step;
+  return site_is_based_on(site, DWARF_RBP) &&
+         step_by_rules(placer->engine, site, &from->caller, &step) &&
+         jump_find_by_slot(placer->engine, placer->trace, index, &step, true);
+}
+
+// The slot starts a sound chain of its own. An overflow of return addresses seldom has them at the
+// right distances, and gadgets do not follow calls.
+static bool starts_own_chain(const struct placer *placer, size_t index, const struct step *from) {
+  if (rejoins_by_rbp(placer, index, from))
+    return false;
+  struct engine *engine = placer->engine;
+  struct step step = *from;
+  for (int depth = 0; depth < 2; depth++) {
+    struct site *site = sites_get(&engine->sites, step.found, false);
+    struct registers registers = step.caller;
+    if (site_is_outermost(site))
+      return depth > 0;
+    if (!step_by_rules(engine, site, &registers, &step) ||
+        !modules_hold_code(&engine->modules, step.found))
+      return false;
+    if (!sites_could_return_to(&engine->sites, step.found))
+      return strstr(site_symbol(sites_get(&engine->sites, step.found, true)), "start_context");
+  }
+  return true;
+}
+
+static struct placing search(struct placer *placer, size_t index) {
+  struct step step;
+  if (probe_search(placer->engine, placer->trace, index, placer->floor, &step) ||
+      probe_count_back(placer->engine, placer->trace, index, placer->floor, &step))
+    return found(FOUND_SLOT, &step);
+  return (struct placing){.finding = FOUND_NOTHING};
+}
+
+// The index of the frame's true caller if a jump has landed in it, or else 0. `beyond` is what
+// follows if none has.
+static size_t find_jump(struct placer *placer, size_t index, const struct step *step,
+                        struct probe beyond) {
+  struct engine *engine = placer->engine;
+  const struct trace *trace = placer->trace;
+  if (probe_is_clean(beyond) && beyond.matches)
+    return 0;
+  if (sites_could_return_to(&engine->sites, step->found)) {
+    size_t resume = jump_find_by_slot(engine, trace, index, step, true);
+    if (!resume && !beyond.starts_well)
+      resume = jump_find_by_slot(engine, trace, index, step, false);
+    if (resume)
+      return resume;
+    if (starts_own_chain(placer, index, step))
+      return !beyond.matches && jump_may_reach_bottom(trace, index) ? trace->frames.count : 0;
+  }
+  return beyond.matches ? 0 : jump_find_by_frames_beyond(engine, trace, index, step);
+}
+
+// The frame seems to be here, but its slot holds something else. Try each innocent explanation that
+// the frames beyond do not rule out.
+static struct placing judge_mismatch(struct placer *placer, size_t index, const struct step *step) {
+  struct engine *engine = placer->engine;
+  struct frame *frame = &placer->trace->frames.items[index];
+  struct step elsewhere;
+  if (!step->slot || is_changing_frames(frame->site)) {
+    bool intact = probe_search(engine, placer->trace, index, placer->floor, &elsewhere);
+    return intact && !is_stopped_return(placer, index) ? found(FOUND_DISPLACED, &elsewhere)
+                                                       : found(FOUND_OTHER_STACK, step);
+  }
+  if (index < placer->confirmed_until)
+    return found(FOUND_SLOT, step);
+
+  bool is_assumed = index < placer->assumed_until;
+  bool returns_somewhere = sites_could_return_to(&engine->sites, step->found);
+  struct probe beyond = {0};
+  if (!is_assumed)
+    beyond = probe_from(engine, placer->trace, index + 1, step->caller, false);
+  struct placing jump = found(FOUND_AFTER_JUMP, step);
+  bool is_in_doubt = returns_somewhere || site_calls(frame[1].site, frame->site) != ANSWER_YES;
+  if (is_in_doubt && (!is_assumed || placer->jumps_sought++ < MAX_JUMPS_SOUGHT))
+    jump.resume = find_jump(placer, index, step, beyond);
+  if (jump.resume) {
+    placer->assumed_until = 0;
+    return jump;
+  }
+  if (is_assumed)
+    return found(FOUND_SLOT, step);
+
+  enum answer agree = witnesses_agree(frame, step);
+  if (beyond.ends_well && (beyond.matches || (agree == ANSWER_YES && !beyond.mismatches))) {
+    placer->confirmed_until = beyond.last_match;
+    return found(FOUND_SLOT, step);
+  }
+  if (!placer->after_damage &&
+      probe_search(engine, placer->trace, index, placer->floor, &elsewhere))
+    return found(FOUND_DISPLACED, &elsewhere);
+  if (returns_somewhere && !beyond.matches && starts_own_chain(placer, index, step))
+    return found(FOUND_OTHER_STACK, step);
+
+  // Nothing beyond confirms the place, so it has to stand on its own.
+  if (!is_stopped_return(placer, index) &&
+      (!frame->site->has_rules || agree == ANSWER_NO || engine->budget->exhausted))
+    return search(placer, index);
+  if (!beyond.matches)
+    placer->assumed_until = index + 1 + beyond.mismatches;
+  return found(FOUND_SLOT, step);
+}
+
+struct placing place_frame(struct placer *placer, size_t index) {
+  struct engine *engine = placer->engine;
+  struct frame *frame = &placer->trace->frames.items[index];
+  const struct registers *registers = &frame->registers;
+  uint64_t expected = frame[1].site->pc;
+  struct step step;
+
+  if (frame->placement == PLACED_BY_HOOK)
+    return step_at(engine, frame->site, registers, frame->cfa, PLACED_BY_HOOK, &step)
+               ? found(FOUND_SLOT, &step)
+               : (struct placing){.finding = FOUND_NOTHING};
+
+  bool placed =
+      is_stopped_return(placer, index)
+          ? step_at(engine, frame->site, registers, placer->trace->refused.slot + WORD_BYTES,
+                    frame->site->has_rules ? PLACED_BY_RULES : PLACED_BY_SIZE, &step)
+          : step_expecting(engine, frame->site, registers, expected, placer->after_damage, &step);
+  if (!placed)
+    return search(placer, index);
+  struct site *hidden = step_hidden_caller(engine, frame->site, &step, frame[1].site);
+  if (hidden)
+    return (struct placing){FOUND_HIDDEN_CALL, step, .hidden = hidden};
+  return step.found == expected ? found(FOUND_SLOT, &step) : judge_mismatch(placer, index, &step);
+}

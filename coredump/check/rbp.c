@@ -1,0 +1,92 @@
+#include "coredump/check/rbp.h"
+
+// Whether some function that RBP passed through may have changed it without its rules saying so.
+static bool find_undeclared_write(const struct rbp_history *history, size_t index) {
+  for (size_t i = history->since; i <= index; i++) {
+    struct frame *frame = &history->trace->frames.items[i];
+    const struct code_facts *facts = site_facts(frame->site);
+    if (!modules_hold_code(&history->engine->modules, frame->site->pc))
+      continue;
+    frame->wrong_rules |= facts->uses_rbp || (i < index && facts->keeps_frame_pointer);
+    if (!facts->known)
+      trace_set_unknown(history->trace,
+                        "RBP is wrong, but code that cannot be read may have set it");
+    if (frame->wrong_rules || !facts->known)
+      return true;
+  }
+  return false;
+}
+
+// Where the value was last stored: in the frame that saved it or, if that has returned, just below
+// the stack pointer.
+static struct slot *find_slot(const struct rbp_history *history, uint64_t value) {
+  struct frame *frames = history->trace->frames.items;
+  if (history->from_slot)
+    return &frames[history->saver].slots[SLOT_FRAME_POINTER];
+  struct frame *frame = &frames[history->since];
+  struct slot *slot = &frame->slots[SLOT_FRAME_POINTER];
+  uint64_t address = frame->registers.value[DWARF_RSP] - 2 * (uint64_t)WORD_BYTES, word;
+  if (!target_read_word(history->engine->target, address, &word) || word != value)
+    return NULL;
+  *slot = (struct slot){.address = address, .found = word};
+  return slot;
+}
+
+static void judge_slot(const struct rbp_history *history, const struct frame *frame,
+                       uint64_t right) {
+  uint64_t held = frame->registers.value[DWARF_RBP];
+  struct slot *slot = held != right || history->from_slot ? find_slot(history, held) : NULL;
+  if (slot) {
+    slot->expected = right;
+    slot->state = slot->found != held ? SLOT_SPENT : held == right ? SLOT_INTACT : SLOT_DAMAGED;
+  }
+  if (held != right && (!slot || slot->state == SLOT_SPENT))
+    trace_set_unknown(history->trace, "RBP is wrong in %s, but the slot that it came from is gone",
+                      site_function(frame->site) ?: "a function");
+}
+
+// What RBP must hold in a frame that counts from it; else 0.
+static uint64_t required_value(const struct frame *frame) {
+  if (site_is_based_on(frame->site, DWARF_RBP))
+    return frame->cfa - (uint64_t)frame->site->rules.cfa_offset;
+  return site_loads_cfa(frame->site) ? site_realigned_frame_pointer(frame->site, frame->cfa) : 0;
+}
+
+void rbp_check(struct rbp_history *history, size_t index) {
+  struct frame *frames = history->trace->frames.items, *frame = &frames[index];
+  uint64_t right = frame->site ? required_value(frame) : 0;
+  if (!right)
+    return;
+  if (register_known(&frame->registers, DWARF_RBP)) {
+    if (frame->registers.value[DWARF_RBP] != right && find_undeclared_write(history, index)) {
+      register_set(&frame->registers, DWARF_RBP, right);
+      return;
+    }
+    judge_slot(history, frame, right);
+  }
+  for (size_t i = history->since; i <= index; i++)
+    register_set(&frames[i].registers, DWARF_RBP, right);
+
+  struct frame *saver = &frames[history->saver];
+  bool popped = history->from_slot &&
+                saver->slots[SLOT_FRAME_POINTER].address < saver->registers.value[DWARF_RSP];
+  if (popped)
+    register_set(&saver->registers, DWARF_RBP, right);
+}
+
+void rbp_follow(struct rbp_history *history, size_t index, const struct step *step, size_t next) {
+  if (step->rbp_slot || next != index + 1 || !register_known(&step->caller, DWARF_RBP))
+    rbp_restart(history, next);
+  struct slot *slot = &history->trace->frames.items[index].slots[SLOT_FRAME_POINTER];
+  if (step->rbp_slot && slot->state == SLOT_UNCHECKED &&
+      target_read_word(history->engine->target, step->rbp_slot, &slot->found)) {
+    slot->address = step->rbp_slot;
+    history->from_slot = true;
+    history->saver = index;
+  }
+}
+
+void rbp_restart(struct rbp_history *history, size_t index) {
+  history->since = index;
+  history->from_slot = false;
+}

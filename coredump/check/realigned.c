@@ -1,0 +1,45 @@
+#include "coredump/check/realigned.h"
+
+static bool is_on_stack(struct target *target, const struct frame *frame, uint64_t address) {
+  uint64_t stack_pointer = frame->registers.value[DWARF_RSP];
+  return address > stack_pointer &&
+         target_region(target, address) == target_region(target, stack_pointer);
+}
+
+static uint64_t find_frame_pointer(struct target *target, const struct frame *frame) {
+  if (frame->cfa)
+    return site_realigned_frame_pointer(frame->site, frame->cfa);
+  uint64_t held = frame->registers.value[DWARF_RBP];
+  bool is_sound = site_facts(frame->site)->copies_return_address &&
+                  register_known(&frame->registers, DWARF_RBP) && is_on_stack(target, frame, held);
+  return is_sound ? held : 0;
+}
+
+static bool holds_its_cfa(struct engine *engine, const struct frame *frame) {
+  struct step step;
+  return step_by_rules(engine, frame->site, &frame->registers, &step) && step.cfa == frame->cfa;
+}
+
+void realigned_check(struct engine *engine, struct trace *trace, size_t index) {
+  struct frame *frame = &trace->frames.items[index];
+  if (!frame->site || frame[1].source != SOURCE_SHADOW || frame[1].gap_before)
+    return;
+  // The epilogue loads the stack pointer from the saved CFA.
+  bool has_loaded = frame->wrong_rules && site_is_based_on(frame->site, DWARF_RSP);
+  if (!has_loaded && (!site_loads_cfa(frame->site) || holds_its_cfa(engine, frame)))
+    return;
+  uint64_t frame_pointer = find_frame_pointer(engine->target, frame);
+  if (!frame_pointer)
+    return;
+
+  if (has_loaded)
+    register_set(&frame->registers, DWARF_RSP,
+                 frame->cfa - (uint64_t)frame->site->rules.cfa_offset);
+  struct slot copy = {frame_pointer + WORD_BYTES, frame[1].site->pc, 0, SLOT_DAMAGED};
+  struct slot *slot = &frame->slots[SLOT_RETURN_ADDRESS];
+  if (slot->state != SLOT_DAMAGED && target_read_word(engine->target, copy.address, &copy.found) &&
+      copy.found != copy.expected && !sites_could_return_to(&engine->sites, copy.found))
+    *slot = copy;
+  trace_set_unknown(trace, "the stack pointer that %s saved in its realigned frame is wrong",
+                    site_function(frame->site) ?: "a function");
+}

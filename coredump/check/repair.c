@@ -1,0 +1,206 @@
+#include "coredump/check/repair.h"
+
+#include "coredump/check/verify.h"
+#include "coredump/source/step.h"
+#include "coredump/target/x86.h"
+#include "symbolize/base/array.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct planner {
+  struct repair *repair;
+  const struct core *core;
+  struct target *target;
+  const struct trace *trace;
+  FILE *description;
+  bool failed;
+};
+
+static void add_patch(struct planner *planner, uint64_t offset, uint64_t old, uint64_t right) {
+  struct core_patch *patch = ARRAY_APPEND(planner->repair->patches, planner->repair->count);
+  if (patch)
+    *patch = (struct core_patch){offset, right};
+  planner->failed |= !patch;
+  fprintf(planner->description, ": 0x%" PRIx64 " -> 0x%" PRIx64 "\n", old, right);
+}
+
+static void set_word(struct planner *planner, const char *what, uint64_t address, uint64_t right) {
+  uint64_t old, offset;
+  if (!target_read_word(planner->target, address, &old) || old == right ||
+      !core_file_offset(planner->core, address, WORD_BYTES, &offset))
+    return;
+  fprintf(planner->description, "thread %d: %s at 0x%" PRIx64, planner->trace->thread->tid, what,
+          address);
+  add_patch(planner, offset, old, right);
+}
+
+static void note_lost_registers(struct planner *planner, const struct frame *frame) {
+  for (unsigned number = 0; frame->in_hook && number < REGISTER_COUNT; number++)
+    if (!register_known(&frame->registers, number) && !(CALLEE_SAVED_REGISTERS >> number & 1))
+      fprintf(planner->description, "thread %d: register %s was lost in the hook, so ignore it\n",
+              planner->trace->thread->tid, x86_register_name(number));
+}
+
+static uint64_t register_offset(const struct planner *planner, unsigned number) {
+  size_t index = (size_t)(planner->trace->thread - planner->target->threads);
+  return planner->core->notes.register_offsets[index] + x86_register_offset(number);
+}
+
+// RBP may have been popped already, and RSP loaded from it. A thread in a hook is moved back to the
+// instrumented function, because the hook's return address sits where GDB looks for its RBP.
+static void set_registers(struct planner *planner) {
+  const struct thread *thread = planner->trace->thread;
+  const struct frames *frames = &planner->trace->frames;
+  struct registers right = frames->items[0].registers;
+  // At a return, GDB may go by the register and not by the rules, so it must be the caller's.
+  struct site *site = frames->items[0].site;
+  if (frames->count > 1 && register_known(&frames->items[1].registers, DWARF_RBP) &&
+      !frames->items[1].gap_before && code_is_return(site->owner->modules, site->pc) == ANSWER_YES)
+    register_set(&right, DWARF_RBP, frames->items[1].registers.value[DWARF_RBP]);
+  for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+    uint64_t old = thread->registers.value[number];
+    if (!register_known(&right, number) || right.value[number] == old)
+      continue;
+    fprintf(planner->description, "thread %d: register %s", thread->tid, x86_register_name(number));
+    add_patch(planner, register_offset(planner, number), old, right.value[number]);
+  }
+  note_lost_registers(planner, frames->items);
+}
+
+// A realigned frame keeps its CFA, and a copy of its return address, beside the saved RBP.
+static void plan_realigned_frame(struct planner *planner, const struct frame *frame) {
+  uint64_t slot;
+  if (!frame->cfa || !site_loads_cfa(frame->site) ||
+      !site_realigned_frame_pointer(frame->site, frame->cfa) ||
+      !sym_rules_cfa_slot(&frame->site->rules, &frame->registers,
+                          target_word_reader(planner->target), &slot))
+    return;
+  set_word(planner, "saved stack pointer", slot, frame->cfa);
+  const struct slot *address = &frame->slots[SLOT_RETURN_ADDRESS];
+  if (address->state == SLOT_DAMAGED)
+    set_word(planner, "copy of the return address", frame->registers.value[DWARF_RBP] + WORD_BYTES,
+             address->expected);
+}
+
+static void plan_frame(struct planner *planner, const struct frame *frame) {
+  const struct slot *address = &frame->slots[SLOT_RETURN_ADDRESS];
+  const struct slot *pointer = &frame->slots[SLOT_FRAME_POINTER];
+  if (address->state == SLOT_DAMAGED)
+    set_word(planner, "return address", frame->cfa - WORD_BYTES, address->expected);
+  if (pointer->state == SLOT_DAMAGED || pointer->state == SLOT_SPENT)
+    set_word(planner, "saved frame pointer", pointer->address, pointer->expected);
+  if (frame->source != SOURCE_SIGNAL_CONTEXT)
+    return;
+  uint64_t context = frame[-1].registers.value[DWARF_RSP];
+  for (unsigned number = 0; number < REGISTER_COUNT; number++)
+    if (register_known(&frame->registers, number))
+      set_word(planner, "interrupted register", context + x86_context_offset(number),
+               frame->registers.value[number]);
+}
+
+static void plan_thread(struct planner *planner) {
+  const struct trace *trace = planner->trace;
+  if (trace->verdict == VERDICT_DAMAGED)
+    set_registers(planner);
+  ARRAY_FOR_EACH (frame, trace->frames.items, trace->frames.count) {
+    plan_realigned_frame(planner, frame);
+    if (trace->verdict == VERDICT_DAMAGED)
+      plan_frame(planner, frame);
+  }
+}
+
+static int compare_patches(const void *left, const void *right) {
+  const struct core_patch *a = left, *b = right;
+  return (a->file_offset > b->file_offset) - (a->file_offset < b->file_offset);
+}
+
+static void apply_patch(const struct repair *repair, uint64_t offset, uint64_t *word) {
+  struct core_patch key = {offset, 0};
+  const struct core_patch *patch =
+      repair->count ? bsearch(&key, repair->patches, repair->count, sizeof key, compare_patches)
+                    : NULL;
+  if (patch)
+    *word = patch->word;
+}
+
+static bool read_patched_word(void *context, uint64_t address, uint64_t *word) {
+  const struct planner *planner = context;
+  uint64_t offset;
+  if (!target_read_word(planner->target, address, word))
+    return false;
+  if (core_file_offset(planner->core, address, WORD_BYTES, &offset))
+    apply_patch(planner->repair, offset, word);
+  return true;
+}
+
+// Warns unless unwinding the copy gives the thread's whole chain.
+static bool verify_thread(struct planner *planner) {
+  const struct trace *trace = planner->trace;
+  struct registers registers = trace->thread->registers;
+  for (unsigned number = 0; number < REGISTER_COUNT; number++)
+    apply_patch(planner->repair, register_offset(planner, number), &registers.value[number]);
+  size_t found =
+      verify_unwinding(trace, registers, (struct word_reader){read_patched_word, planner});
+  if (found == trace->frames.count &&
+      !(trace->outer_frames_lost && trace->verdict == VERDICT_DAMAGED))
+    return true;
+  const struct frame *last = &trace->frames.items[found ? found - 1 : 0];
+  warnings_add(
+      planner->target->warnings,
+      "thread %d cannot be repaired beyond frame #%zu (%s), so other tools will stop or go "
+      "wrong there; take the rest of its chain from shstk-bt",
+      trace->thread->tid, frame_own_number(last), site_function(last->site) ?: "??");
+  return false;
+}
+
+static bool has_known_depth(const struct trace *trace) {
+  const struct frames *candidates = &trace->candidates;
+  return trace->shadow.kind && trace->frames.count &&
+         (!candidates->count || candidates->items->abandoned || trace->verdict == VERDICT_DAMAGED);
+}
+
+bool repair_plan(struct repair *repair, const struct analysis *analysis, const struct core *core,
+                 struct error *error) {
+  *repair = (struct repair){0};
+  struct planner planner = {
+      .repair = repair,
+      .core = core,
+      .target = analysis->engine.target,
+      .description = open_memstream(&repair->description, &repair->description_size),
+  };
+  if (!planner.description)
+    return error_no_memory(error);
+  bool has_shadow_stack = false;
+  ARRAY_FOR_EACH (trace, analysis->traces, analysis->count) {
+    planner.trace = trace;
+    has_shadow_stack |= has_known_depth(trace);
+    if (has_known_depth(trace))
+      plan_thread(&planner);
+  }
+  if (fclose(planner.description) != 0 || planner.failed)
+    return error_no_memory(error);
+  if (!has_shadow_stack)
+    return error_set(error, ERROR_ABSENT,
+                     "it has no shadow stack of known depth, so there is nothing to repair it "
+                     "from; run shstk-bt on it without --repair to see why");
+
+  if (repair->count)
+    qsort(repair->patches, repair->count, sizeof *repair->patches, compare_patches);
+  ARRAY_FOR_EACH (trace, analysis->traces, analysis->count) {
+    planner.trace = trace;
+    if (has_known_depth(trace) && trace->verdict != VERDICT_INTACT)
+      repair->is_partial |= !verify_thread(&planner);
+  }
+  if (repair->is_partial && !repair->count)
+    return error_set(error, ERROR_ABSENT,
+                     "no word is known that would mend its chain, so no copy was written; run "
+                     "shstk-bt on it without --repair for the frames that are known");
+  return true;
+}
+
+void repair_free(struct repair *repair) {
+  free(repair->patches);
+  free(repair->description);
+}

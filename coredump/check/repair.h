@@ -1,0 +1,21 @@
+// What to write back into a core, so that tools which believe the stack see the true chain.
+#ifndef COREDUMP_CHECK_REPAIR_H
+#define COREDUMP_CHECK_REPAIR_H
+
+#include "coredump/check/analysis.h"
+#include "coredump/target/core_copy.h"
+
+struct repair {
+  struct core_patch *patches;
+  size_t count;
+  char *description; // a line for each
+  size_t description_size;
+  bool is_partial; // unwinding the copy gives only a part of some chain; a warning says which
+};
+
+// Checks the plan too. It fails where a chain is broken and no change would mend any of it.
+bool repair_plan(struct repair *repair, const struct analysis *analysis, const struct core *core,
+                 struct error *error);
+void repair_free(struct repair *repair);
+
+#endif

@@ -1,0 +1,66 @@
+#include "coredump/check/verify.h"
+
+#include "coredump/source/step.h"
+
+enum {
+  MAX_HOOK_FRAMES = 24
+};
+
+static bool unwind(const struct site *site, struct registers *registers,
+                   struct word_reader memory) {
+  uint64_t cfa;
+  struct sym_caller caller;
+  if (!site->has_rules || !sym_rules_cfa(&site->rules, registers, memory, &cfa))
+    return false;
+  sym_rules_caller(&site->rules, registers, memory, cfa, &caller);
+  *registers = caller.registers;
+  return register_known(registers, DWARF_RIP);
+}
+
+// A debugger shows the frames of a hook, which the trace leaves out.
+static bool arrives_at(const struct frame *frame, struct registers *registers,
+                       struct word_reader memory) {
+  for (int depth = 0;
+       frame->in_hook && depth < MAX_HOOK_FRAMES && registers->value[DWARF_RIP] != frame->site->pc;
+       depth++)
+    if (!unwind(sites_get(frame->site->owner, registers->value[DWARF_RIP], depth == 0), registers,
+                memory))
+      return false;
+  return registers->value[DWARF_RIP] == frame->site->pc;
+}
+
+// A stack pointer that has left the frame's stack is no fault of the rules.
+static bool lacks_sound_rules(const struct frame *frame) {
+  const struct target *target = frame->site->owner->modules->target;
+  return !frame->site->has_rules || (frame->wrong_rules && !frame_is_damaged(frame) &&
+                                     target_region(target, frame->registers.value[DWARF_RSP]) ==
+                                         target_region(target, frame->cfa - WORD_BYTES));
+}
+
+// All that can be asked of a frame that rules do not describe is that its slot is right.
+static bool pass_over(const struct frame *frame, struct registers *registers,
+                      struct word_reader memory) {
+  uint64_t found;
+  *registers = frame[1].registers;
+  register_set(registers, DWARF_RIP, frame[1].site->pc);
+  if (frame->is_restorer)
+    return true;
+  return frame->cfa && memory.read(memory.context, frame->cfa - WORD_BYTES, &found) &&
+         found == frame[1].site->pc;
+}
+
+size_t verify_unwinding(const struct trace *trace, struct registers registers,
+                        struct word_reader memory) {
+  const struct frames *frames = &trace->frames;
+  for (size_t i = 0; i < frames->count; i++) {
+    const struct frame *frame = &frames->items[i];
+    if (frame->gap_before || !arrives_at(frame, &registers, memory))
+      return i;
+    if (i + 1 == frames->count)
+      break;
+    if (lacks_sound_rules(frame) ? !pass_over(frame, &registers, memory)
+                                 : !unwind(frame->site, &registers, memory))
+      return i + 1;
+  }
+  return frames->count;
+}

@@ -1,0 +1,13 @@
+// Checking a repair: unwind the patched core as a debugger would, by the unwind rules and nothing
+// else, and compare that with the trace.
+#ifndef COREDUMP_CHECK_VERIFY_H
+#define COREDUMP_CHECK_VERIFY_H
+
+#include "coredump/source/trace.h"
+
+// From these registers, in this memory. Returns how many of the trace's frames it finds before it
+// goes wrong. Code whose rules are missing or wrong is passed over, for no repair can help there.
+size_t verify_unwinding(const struct trace *trace, struct registers registers,
+                        struct word_reader memory);
+
+#endif

@@ -1,0 +1,196 @@
+#include "coredump/cli/options.h"
+
+#include "coredump/cli/terminal.h"
+#include "symbolize/base/array.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char help[] =
+    "Usage: shstk-bt [OPTION...] CORE\n"
+    "   or: shstk-bt [OPTION...] [PROGRAM] -c CORE\n"
+    "   or: shstk-bt [OPTION...] -p PID\n"
+    "Print each thread's true backtrace, from its shadow stack.\n"
+    "\n"
+    "CORE is a core file, plain or compressed, or an apport report; - is standard input.\n"
+    "\n"
+    "What to read:\n"
+    "  -c, --core CORE        the core, named as for GDB; coredumpctl --debugger does so\n"
+    "  -p, --pid PID          a running process, which goes on afterwards\n"
+    "  -t, --thread TID       only this thread\n"
+    "  -e, --executable FILE  the program, where it is not at the path that it ran from\n"
+    "      --sysroot DIR      find the program and its libraries under DIR\n"
+    "      --debug-dir DIR    look for debug files in DIR too; may be repeated\n"
+    "\n"
+    "What to show:\n"
+    "  -n, --limit N          at most N frames of each thread\n"
+    "      --check            compare each slot of the ordinary stack with the shadow stack\n"
+    "      --compare          set the frame-pointer and unwind-rule walks beside the trace\n"
+    "  -s, --source[=N]       each frame's source line, and N on each side (default 2)\n"
+    "      --json             JSON instead of text\n"
+    "      --color WHEN       auto, always or never; auto honours NO_COLOR\n"
+    "      --repair OUT       write a copy of CORE in which any debugger sees the true chain\n"
+    "\n"
+    "As a core_pattern handler:\n"
+    "  -o, --output FILE      write the report to this new file\n"
+    "      --user USER[:GROUP]  become this user before reading anything\n"
+    "\n"
+    "  -h, --help             show this and exit\n"
+    "  -V, --version          show the version and exit\n"
+    "\n"
+    "Exit status: 0 every trace is complete; 1 one is partial or came from ordinary unwinding;\n"
+    "2 no trace could be made; 3 with --check, a stack is damaged; 64 wrong usage.\n"
+    "\n"
+    "Examples:\n"
+    "  shstk-bt core                        the call chain, and what was overwritten\n"
+    "  coredumpctl dump | shstk-bt -        the same for the latest crash\n"
+    "  shstk-bt --compare -p 4711           where frame pointers mislead in a process\n"
+    "  shstk-bt --repair fixed core         then: gdb PROGRAM fixed\n";
+
+enum {
+  OPTION_SYSROOT = UCHAR_MAX + 1,
+  OPTION_DEBUG_DIR,
+  OPTION_CHECK,
+  OPTION_COMPARE,
+  OPTION_JSON,
+  OPTION_COLOR,
+  OPTION_REPAIR,
+  OPTION_USER,
+};
+
+static const struct option long_options[] = {
+    {"core", required_argument, NULL, 'c'},
+    {"pid", required_argument, NULL, 'p'},
+    {"thread", required_argument, NULL, 't'},
+    {"executable", required_argument, NULL, 'e'},
+    {"sysroot", required_argument, NULL, OPTION_SYSROOT},
+    {"debug-dir", required_argument, NULL, OPTION_DEBUG_DIR},
+    {"limit", required_argument, NULL, 'n'},
+    {"check", no_argument, NULL, OPTION_CHECK},
+    {"compare", no_argument, NULL, OPTION_COMPARE},
+    {"source", optional_argument, NULL, 's'},
+    {"json", no_argument, NULL, OPTION_JSON},
+    {"color", required_argument, NULL, OPTION_COLOR},
+    {"repair", required_argument, NULL, OPTION_REPAIR},
+    {"output", required_argument, NULL, 'o'},
+    {"user", required_argument, NULL, OPTION_USER},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'V'},
+    {0},
+};
+
+#define FAIL_USAGE(format, ...)                                                                    \
+  (complain(format "; see shstk-bt --help", ##__VA_ARGS__), exit(EXIT_USAGE))
+
+static int parse_number(const char *option, const char *text, int least) {
+  char *end;
+  errno = 0;
+  long number = strtol(text, &end, 10);
+  if (errno || end == text || *end || number < least || number > INT_MAX)
+    FAIL_USAGE("%s takes a whole number from %d up, not \"%s\"", option, least, text);
+  return (int)number;
+}
+
+static void parse_color(struct options *options, const char *text) {
+  static const char *const choices[] = {
+      [COLOR_AUTO] = "auto", [COLOR_ALWAYS] = "always", [COLOR_NEVER] = "never"};
+  for (options->color = 0; strcmp(text, choices[options->color]) != 0; options->color++)
+    if (options->color == COLOR_NEVER)
+      FAIL_USAGE("--color takes auto, always or never, not \"%s\"", text);
+}
+
+static void add_debug_dir(struct options *options, const char *path) {
+  const char **added = ARRAY_APPEND(options->debug_dirs, options->debug_dir_count);
+  if (!added) {
+    complain("out of memory");
+    exit(EXIT_NO_TRACE);
+  }
+  *added = path;
+}
+
+static _Noreturn void print_and_exit(const char *text) {
+  fputs(text, stdout);
+  exit(finish_output() ? EXIT_SUCCESS : EXIT_NO_TRACE);
+}
+
+static void take_option(struct options *options, int option, const char *word) {
+  switch (option) {
+  case 'p':
+    options->pid = parse_number("-p", optarg, 1);
+    break;
+  case 't':
+    options->analysis.thread = parse_number("-t", optarg, 1);
+    break;
+  case 'n':
+    options->report.limit = (size_t)parse_number("-n", optarg, 1);
+    break;
+  case 's':
+    options->report.source = true;
+    options->report.source_context = optarg ? (unsigned)parse_number("--source", optarg, 0) : 2;
+    break;
+  case 'c':
+    options->core = optarg;
+    break;
+  case 'e':
+    options->executable = optarg;
+    break;
+  case 'o':
+    options->output = optarg;
+    break;
+  case OPTION_SYSROOT:
+    options->sysroot = optarg;
+    break;
+  case OPTION_DEBUG_DIR:
+    add_debug_dir(options, optarg);
+    break;
+  case OPTION_CHECK:
+    options->report.check = true;
+    break;
+  case OPTION_COMPARE:
+    options->analysis.compare = true;
+    break;
+  case OPTION_JSON:
+    options->json = true;
+    break;
+  case OPTION_COLOR:
+    parse_color(options, optarg);
+    break;
+  case OPTION_REPAIR:
+    options->repair = optarg;
+    break;
+  case OPTION_USER:
+    options->user = optarg;
+    break;
+  case 'h':
+    print_and_exit(help);
+  case 'V':
+    print_and_exit("shstk-bt " SHSTK_VERSION "\n");
+  case ':':
+    FAIL_USAGE("%s needs a value", word);
+  default:
+    if (optopt && optopt <= UCHAR_MAX && strncmp(word, "--", 2) != 0)
+      FAIL_USAGE("there is no option -%c", optopt);
+    FAIL_USAGE("there is no option %s", word);
+  }
+}
+
+void options_parse(struct options *options, int argc, char **argv) {
+  *options = (struct options){0};
+  for (int option;
+       (option = getopt_long(argc, argv, ":c:p:t:e:n:s::o:hV", long_options, NULL)) != -1;)
+    take_option(options, option, argv[optind - 1]);
+
+  if (argc - optind > 1)
+    FAIL_USAGE("give one core file; the program is found by itself, or named with -e");
+  if (optind < argc)
+    *(options->core ? &options->executable : &options->core) = argv[optind];
+  if (options->pid && options->core)
+    FAIL_USAGE("give either a core or -p PID, not both");
+  if (!options->pid && !options->core)
+    FAIL_USAGE("give a core file, or a process with -p PID");
+  if (options->pid && options->repair)
+    FAIL_USAGE("--repair needs a core, since a live process is never written to");
+}

@@ -1,0 +1,116 @@
+#include "coredump/cli/terminal.h"
+
+#include "symbolize/base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+  PROGRESS_DELAY_MS = 1000,
+  PROGRESS_INTERVAL_MS = 100,
+  BAR_WIDTH = 30,
+};
+
+static bool stderr_was_closed;
+static int64_t next_progress_ms;
+static bool progress_is_drawn;
+
+static int64_t now_ms(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+void terminal_start(void) {
+  // Read-only, so that writing to a stream that was closed still fails.
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+    if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) == STDERR_FILENO)
+      stderr_was_closed = true;
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGXFSZ, SIG_IGN);
+  setvbuf(stderr, NULL, _IOLBF, 0);
+  next_progress_ms = now_ms() + PROGRESS_DELAY_MS;
+}
+
+bool redirect_output(const char *path) {
+  int fd = open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+  if (fd < 0) {
+    complain("%s: cannot create it: %s; -o needs a new file in a writable directory", path,
+             strerror(errno));
+    return false;
+  }
+  dup2(fd, STDOUT_FILENO);
+  if (stderr_was_closed)
+    dup2(fd, STDERR_FILENO);
+  close(fd);
+  return true;
+}
+
+bool diagnostics_join_output(void) {
+  return stderr_was_closed;
+}
+
+void complain(const char *format, ...) {
+  char message[8192];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(message, sizeof message, format, arguments);
+  va_end(arguments);
+  progress_clear();
+  fputs("shstk-bt: ", stderr);
+  text_write_escaped(stderr, message);
+  fputc('\n', stderr);
+}
+
+void progress_show(uint64_t done, uint64_t total) {
+  if (now_ms() < next_progress_ms || !total)
+    return;
+  next_progress_ms = now_ms() + PROGRESS_INTERVAL_MS;
+  if (!isatty(STDERR_FILENO))
+    return;
+  double share = done < total ? (double)done / (double)total : 1;
+  char bar[BAR_WIDTH + 1] = "";
+  memset(bar, '#', (size_t)(share * BAR_WIDTH));
+  fprintf(stderr, "\rReading the core [%-*s] %3.0f%% of %" PRIu64 " MiB", BAR_WIDTH, bar,
+          share * 100, total >> 20);
+  fflush(stderr);
+  progress_is_drawn = true;
+}
+
+void progress_clear(void) {
+  if (progress_is_drawn) {
+    fputs("\r\033[K", stderr);
+    fflush(stderr);
+  }
+  progress_is_drawn = false;
+}
+
+bool terminal_wants_color(void) {
+  const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
+  return isatty(STDOUT_FILENO) && !(refusal && *refusal) &&
+         !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+// GDB's default colours.
+void terminal_set_styles(struct report_options *options) {
+  options->styles[STYLE_ADDRESS] = "\033[34m";
+  options->styles[STYLE_FUNCTION] = "\033[33m";
+  options->styles[STYLE_FILE] = "\033[32m";
+  options->styles[STYLE_VARIABLE] = "\033[36m";
+  options->styles[STYLE_ALERT] = "\033[31m";
+  options->styles[STYLE_ASIDE] = "\033[2m";
+}
+
+bool finish_output(void) {
+  if (fflush(stdout) == 0 && !ferror(stdout))
+    return true;
+  complain("cannot write the output: %s; what was written is incomplete", strerror(errno));
+  return false;
+}

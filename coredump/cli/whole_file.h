@@ -1,0 +1,20 @@
+// A file that appears under its name whole, or not at all.
+#ifndef COREDUMP_CLI_WHOLE_FILE_H
+#define COREDUMP_CLI_WHOLE_FILE_H
+
+#include "symbolize/base/error.h"
+
+struct whole_file {
+  int fd;
+  const char *path;
+  char *temporary_path;
+  bool has_name; // the file system could not make it without one
+};
+
+// Refuses a path that leads to the file `keep_fd`, or to anything but a regular file.
+bool whole_file_open(struct whole_file *file, const char *path, int keep_fd, struct error *error);
+bool whole_file_publish(struct whole_file *file, struct error *error);
+// Leaves nothing behind, unless the file was published.
+void whole_file_close(struct whole_file *file);
+
+#endif

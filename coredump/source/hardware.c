@@ -1,0 +1,131 @@
+#include "coredump/source/hardware.h"
+
+#include <inttypes.h>
+
+#define TOKEN_BIT (UINT64_C(1) << 63)
+#define USER_ADDRESS_LIMIT (UINT64_C(1) << 56)
+
+enum {
+  MAX_SIGNAL_RECORD = 256 // today it is the token alone, but the kernel may add to it
+};
+
+// A stack from map_shadow_stack can end inside its last page, with its unused restore token on top.
+static bool is_unused_top(struct target *target, uint64_t address, uint64_t end) {
+  uint64_t word;
+  if (target_read_word(target, address, &word) && word == ((address + WORD_BYTES) | 1))
+    address += WORD_BYTES;
+  uint8_t rest[PAGE_BYTES];
+  return end - address < sizeof rest && target_read(target, address, rest, end - address) &&
+         bytes_are_zero(rest, end - address);
+}
+
+static void fail_unreadable(struct engine *engine, struct trace *trace, uint64_t address) {
+  trace_set_incomplete(trace, "the shadow stack at %#" PRIx64 " %s", address,
+                       engine->target->truncated
+                           ? "is missing because the core is truncated"
+                           : "was not dumped or cannot be read; a core needs bit 0 of "
+                             "/proc/PID/coredump_filter set");
+}
+
+// A signal's token is the pointer as it was before the signal, with the top bit set.
+static bool token_is_sound(uint64_t address, uint64_t token, uint64_t end) {
+  uint64_t resume = token & ~TOKEN_BIT;
+  return resume % WORD_BYTES == 0 && resume > address && resume <= end &&
+         resume - address <= MAX_SIGNAL_RECORD;
+}
+
+void hardware_read_used(struct engine *engine, struct trace *trace, struct range used) {
+  for (uint64_t address = used.start, word; address < used.end;) {
+    if (!target_read_word(engine->target, address, &word)) {
+      fail_unreadable(engine, trace, address);
+      return;
+    }
+    bool is_token = word & TOKEN_BIT;
+    if (is_token && !token_is_sound(address, word, used.end)) {
+      trace_set_incomplete(trace,
+                           "the signal token at %#" PRIx64 " is corrupt: %#" PRIx64
+                           " does not lead further up this shadow stack",
+                           address, word);
+      return;
+    }
+    if (!is_token && (word < PAGE_BYTES || word >= USER_ADDRESS_LIMIT || range_holds(used, word) ||
+                      word == (used.end | 1))) {
+      if (address == used.start || !is_unused_top(engine->target, address, used.end))
+        trace_set_incomplete(trace,
+                             "the shadow stack or its pointer is corrupt: %#" PRIx64
+                             " holds 0x%" PRIx64 ", which is no return address",
+                             address, word);
+      return;
+    }
+    if (!trace_add_entry(engine, trace, (struct shadow_entry){is_token ? 0 : word, 0}))
+      return;
+    address = is_token ? word & ~TOKEN_BIT : address + WORD_BYTES;
+  }
+}
+
+static bool could_be_shadow_stack(const struct engine *engine, const struct thread *thread,
+                                  const struct region *region) {
+  return region && !region->executable && !target_mapping(engine->target, region->range.start) &&
+         region != target_home_stack(engine->target, thread);
+}
+
+void hardware_read(struct engine *engine, struct trace *trace, uint64_t pointer) {
+  trace->shadow = (struct shadow){SHADOW_HARDWARE, .has_pointer = true, .pointer = pointer};
+  // An empty stack's pointer is one past its region. A full one has a guard page below.
+  const struct region *region = target_region(engine->target, pointer - 1);
+  if (!could_be_shadow_stack(engine, trace->thread, region) ||
+      (region->range.end == pointer && !region->writable))
+    region = target_region(engine->target, pointer);
+
+  const char *problem = NULL;
+  if (pointer % WORD_BYTES)
+    problem = "is misaligned";
+  else if (!region)
+    problem = "is unmapped: it lies in no memory that the core lists";
+  else if (!could_be_shadow_stack(engine, trace->thread, region))
+    problem = "lies in memory that is no shadow stack";
+  if (problem)
+    trace_set_incomplete(trace, "the shadow stack pointer, %#" PRIx64 ", %s", pointer, problem);
+  else
+    hardware_read_used(engine, trace, (struct range){pointer, region->range.end});
+}
+
+bool hardware_used_part(struct engine *engine, struct range region, struct range *used) {
+  uint64_t word = 0;
+  *used = (struct range){region.end, region.end};
+  while (!word && region.end - used->end < PAGE_BYTES && used->end > region.start) {
+    if (!target_read_word(engine->target, used->end - WORD_BYTES, &word))
+      return false;
+    used->end -= word ? 0 : WORD_BYTES;
+  }
+  if (!sites_could_return_to(&engine->sites, word))
+    return false;
+
+  size_t strangers = 0; // stale entries can point into code that has been unloaded
+  for (used->start = used->end; used->start > region.start; used->start -= WORD_BYTES) {
+    uint64_t address = used->start - WORD_BYTES;
+    if (!target_read_word(engine->target, address, &word) || !word)
+      break;
+    strangers += word & TOKEN_BIT ? !token_is_sound(address, word, used->end)
+                                  : !modules_hold_code(&engine->modules, word - 1);
+    if (strangers * 2 * WORD_BYTES > range_size(*used) || !engine_spend(engine))
+      return false;
+  }
+  uint8_t unused[PAGE_BYTES];
+  size_t size = range_size(range_up_to(region.start, sizeof unused, used->start));
+  return !target_read(engine->target, used->start - size, unused, size) ||
+         bytes_are_zero(unused, size);
+}
+
+void hardware_add_frames(struct engine *engine, struct trace *trace) {
+  const struct shadow *shadow = &trace->shadow;
+  for (size_t i = 0; i < shadow->count; i++) {
+    uint64_t pc = shadow->entries[i].return_address;
+    bool before_token = i + 1 < shadow->count && !shadow->entries[i + 1].return_address;
+    struct site *site = pc ? sites_get(&engine->sites, pc, before_token) : NULL;
+    if (!pc)
+      trace->frames.items[trace->frames.count - 1].is_restorer = true;
+    if (!trace_add_frame(engine, trace, site, pc ? SOURCE_SHADOW : SOURCE_SIGNAL_CONTEXT))
+      return;
+  }
+}

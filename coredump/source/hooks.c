@@ -1,0 +1,59 @@
+#include "coredump/source/hooks.h"
+
+enum {
+  MAX_HOOK_DEPTH = 24, // of the calls that a hook's slow path makes
+  // The exit hook's system calls change these. That of version 0.1 does not save them first.
+  ABORT_REGISTERS =
+      1 << DWARF_RAX | 1 << DWARF_RCX | 1 << DWARF_RSI | 1 << DWARF_RDI | 1 << DWARF_R11,
+};
+
+static enum hook hook_at(const struct site *site) {
+  return module_hook_at(site->module, site->pc - !site->exact);
+}
+
+bool hooks_are_aborting(struct engine *engine, const struct site *site) {
+  return site->exact && hook_at(site) == HOOK_EXIT &&
+         code_follows_system_call(&engine->modules, site->pc);
+}
+
+// A hook does not follow the ABI: it keeps every register, and has a rule for each that it changes.
+static void keep_untouched(const struct registers *stopped, struct registers *caller) {
+  for (unsigned number = 0; number < REGISTER_COUNT; number++)
+    if (register_known(stopped, number) && !register_known(caller, number) &&
+        !((ABORT_REGISTERS | CALLEE_SAVED_REGISTERS) >> number & 1))
+      register_set(caller, number, stopped->value[number]);
+}
+
+void hooks_leave(struct engine *engine, struct frame *frame) {
+  struct site *site = frame->site;
+  struct step step = {.caller = frame->registers};
+  for (int depth = 0; depth < MAX_HOOK_DEPTH; depth++) {
+    struct registers registers = step.caller;
+    if (!step_by_rules(engine, site, &registers, &step) || site->rules.signal_frame ||
+        !modules_hold_code(&engine->modules, step.found))
+      return;
+    if (hooks_are_aborting(engine, site))
+      keep_untouched(&registers, &step.caller);
+    bool leaving = hook_at(site) != HOOK_NONE;
+    site = sites_get(&engine->sites, step.found, false);
+    if (leaving && hook_at(site) == HOOK_NONE) {
+      frame->site = site;
+      frame->in_hook = true;
+      frame->registers = step.caller;
+      return;
+    }
+  }
+}
+
+bool hooks_stopped_registers(struct engine *engine, const struct trace *trace, size_t index,
+                             struct registers *registers) {
+  *registers = trace->thread->registers;
+  return index == 0 ||
+         step_over_signal(engine, &trace->frames.items[index - 1].registers, registers);
+}
+
+bool hooks_await_entry(const struct frame *frame) {
+  uint64_t pushed = site_facts(frame->site)->entry_hook_return;
+  return frame->in_hook ? frame->site->pc == pushed
+                        : frame->site->exact && frame->site->pc < pushed;
+}

@@ -1,0 +1,61 @@
+#include "coredump/source/refusal.h"
+
+#include "coredump/target/x86.h"
+
+#include <signal.h>
+
+static bool faulted_with(const struct engine *engine, const struct trace *trace, int code) {
+  const struct crash_signal *signal = &engine->target->signal;
+  return trace->crashed && signal->number == SIGSEGV && signal->has_code && signal->code == code;
+}
+
+// A processor may find that a return's target is not canonical before it compares it with the
+// shadow stack. That is a general-protection fault, which Linux reports as SI_KERNEL.
+static bool is_protection_fault(const struct engine *engine, const struct trace *trace) {
+  return trace->shadow.kind == SHADOW_HARDWARE && faulted_with(engine, trace, SI_KERNEL);
+}
+
+bool refusal_is_possible(const struct engine *engine, const struct trace *trace) {
+  return trace->shadow.refused_slot || faulted_with(engine, trace, CODE_CONTROL_PROTECTION) ||
+         is_protection_fault(engine, trace);
+}
+
+void refusal_find(struct engine *engine, struct trace *trace) {
+  const struct frame *top = trace->frames.items;
+  if (!refusal_is_possible(engine, trace))
+    return;
+  struct refused_return refused = {CAUSE_OVERWRITTEN, .slot = trace->shadow.refused_slot};
+  if (!refused.slot)
+    refused.slot = top->registers.value[DWARF_RSP];
+  if (trace->frames.count > 1 && top[1].source == SOURCE_SHADOW && !top[1].gap_before)
+    refused.expected = top[1].site;
+  uint64_t found;
+  if (target_read_word(engine->target, refused.slot, &found))
+    refused.found = sites_get(&engine->sites, found, !sites_could_return_to(&engine->sites, found));
+
+  enum answer is_return =
+      trace->shadow.refused_slot ? ANSWER_YES : code_is_return(&engine->modules, top->site->pc);
+  bool has_both = refused.expected && refused.found;
+  if (is_return == ANSWER_NO || (has_both && refused.found->pc == refused.expected->pc))
+    return;
+  if (!is_protection_fault(engine, trace) || (is_return == ANSWER_YES && has_both))
+    trace->refused = refused;
+}
+
+static bool is_returning(struct engine *engine, const struct trace *trace, size_t index) {
+  const struct frame *frame = &trace->frames.items[index];
+  if (index == 0 && trace->refused.cause)
+    return true;
+  if (index > 0 && index < PROTECTOR_DEPTH && site_is_protector_failure(frame[-1].site))
+    return !frame->gap_before;
+  // A handler may have been running on top of the refused return.
+  return frame_is_damaged(frame) &&
+         (frame->in_hook ||
+          (frame->site->exact && code_is_return(&engine->modules, frame->site->pc) == ANSWER_YES));
+}
+
+void refusal_name_returning_functions(struct engine *engine, struct trace *trace) {
+  for (size_t i = 0; i < trace->frames.count; i++)
+    if (is_returning(engine, trace, i))
+      trace->frames.items[i].site = site_in_epilogue(trace->frames.items[i].site);
+}

@@ -1,0 +1,174 @@
+#include "coredump/source/sites.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int compare_sites(const void *left, const void *right) {
+  const struct site *a = left, *b = right;
+  if (a->pc != b->pc)
+    return a->pc < b->pc ? -1 : 1;
+  return a->exact != b->exact ? a->exact - b->exact : a->in_epilogue - b->in_epilogue;
+}
+
+static void free_site(void *item) {
+  struct site *site = item;
+  sym_rules_close(&site->rules);
+  free(site->locations);
+  free(site);
+}
+
+void sites_open(struct sites *sites, struct modules *modules) {
+  *sites = (struct sites){.modules = modules, .nowhere = {.owner = sites}};
+}
+
+void sites_close(struct sites *sites) {
+  tdestroy(sites->tree, free_site);
+}
+
+static uint64_t site_address(const struct site *site) {
+  return site->pc - !site->exact;
+}
+
+uint64_t site_file_address(const struct site *site) {
+  return site->offset - !site->exact;
+}
+
+static void locate(struct site *site, struct modules *modules) {
+  site->module = modules_find(modules, site_address(site));
+  if (!site->module)
+    return;
+  struct sym_file *file = module_file(modules, site->module);
+  site->has_offset = module_file_address(modules, site->module, site_address(site), &site->offset);
+  site->offset += !site->exact;
+  site->file = site->has_offset ? file : NULL;
+  site->has_rules = site->file && sym_rules_open(file, site_file_address(site), &site->rules);
+}
+
+static struct site *intern(struct site key) {
+  struct sites *sites = key.owner;
+  struct site **found = tfind(&key, &sites->tree, compare_sites);
+  if (found)
+    return *found;
+  struct site *site = malloc(sizeof *site);
+  if (site)
+    *site = key;
+  if (!site || !tsearch(site, &sites->tree, compare_sites)) {
+    free(site);
+    sites->out_of_memory = true;
+    return &sites->nowhere;
+  }
+  locate(site, sites->modules);
+  return site;
+}
+
+struct site *sites_get(struct sites *sites, uint64_t pc, bool exact) {
+  return intern((struct site){.pc = pc, .exact = exact, .owner = sites});
+}
+
+struct site *site_in_epilogue(struct site *site) {
+  return intern((struct site){
+      .pc = site->pc, .exact = site->exact, .in_epilogue = true, .owner = site->owner});
+}
+
+size_t site_locations(struct site *site, const struct sym_location **locations) {
+  static const struct sym_location blank;
+  if (!site->location_count) {
+    const struct sym_location *found;
+    size_t count = site->file ? sym_file_lookup(site->file, site_file_address(site), &found) : 0;
+    struct sym_location own;
+    if (site->in_epilogue && count > 1) {
+      own = (struct sym_location){found[count - 1].function, found[count - 1].file, 0};
+      found = &own;
+      count = 1;
+    }
+    site->locations = count ? calloc(count, sizeof *found) : NULL;
+    if (site->locations)
+      memcpy(site->locations, found, count * sizeof *found);
+    site->location_count = site->locations ? count : 1;
+  }
+  *locations = site->locations ? site->locations : &blank;
+  return site->location_count;
+}
+
+const char *site_function(struct site *site) {
+  const struct sym_location *locations;
+  size_t count = site_locations(site, &locations);
+  return locations[count - 1].function;
+}
+
+const char *site_symbol(struct site *site) {
+  struct sym_symbol symbol;
+  bool found = site->file && sym_file_symbol_at(site->file, site_file_address(site), &symbol);
+  return found ? symbol.name : "";
+}
+
+bool site_is_protector_failure(struct site *site) {
+  return strstr(site_symbol(site), "__stack_chk_fail") != NULL;
+}
+
+// The cold part of a function starts with the frame already built.
+static uint64_t size_on_entry(struct sym_file *file, uint64_t start) {
+  struct sym_rules rules;
+  if (!sym_rules_open(file, start, &rules))
+    return WORD_BYTES;
+  uint64_t size = rules.cfa_register == DWARF_RSP ? (uint32_t)rules.cfa_offset : 0;
+  sym_rules_close(&rules);
+  return size;
+}
+
+const struct code_facts *site_facts(struct site *site) {
+  struct range range;
+  if (!site->scanned && site->file && sym_code_range(site->file, site_file_address(site), &range)) {
+    uint64_t bias = site->pc - site->offset;
+    code_scan(site->owner->modules, (struct range){range.start + bias, range.end + bias},
+              size_on_entry(site->file, range.start), site_address(site), &site->facts);
+  }
+  site->scanned = true;
+  return &site->facts;
+}
+
+bool sites_share_function(struct site *a, struct site *b) {
+  return a->module == b->module && range_holds(site_facts(a)->range, site_address(b));
+}
+
+static enum answer follows_call(struct site *site) {
+  if (!site->call_sought)
+    site->follows_call = code_follows_call(site->owner->modules, site->pc, &site->callee);
+  site->call_sought = true;
+  return site->follows_call;
+}
+
+bool sites_could_return_to(struct sites *sites, uint64_t word) {
+  return modules_hold_code(sites->modules, word - 1) &&
+         (follows_call(sites_get(sites, word, false)) != ANSWER_NO ||
+          code_is_restorer(sites->modules, word));
+}
+
+struct site *site_callee(struct site *caller) {
+  struct modules *modules = caller->owner->modules;
+  if (follows_call(caller) != ANSWER_YES || !modules_hold_code(modules, caller->callee))
+    return NULL;
+  return sites_get(caller->owner, code_stub_target(modules, caller->callee) ?: caller->callee,
+                   true);
+}
+
+bool site_calls_jump(struct site *caller) {
+  struct site *callee = site_callee(caller);
+  return callee && site_facts(callee)->jumps_up;
+}
+
+enum answer site_calls(struct site *caller, struct site *site) {
+  if (follows_call(caller) != ANSWER_YES ||
+      !modules_hold_code(caller->owner->modules, caller->callee))
+    return ANSWER_UNKNOWN;
+  uint64_t linked = code_stub_target(caller->owner->modules, caller->callee);
+  if (linked && linked == site_facts(site)->range.start)
+    return ANSWER_YES;
+  const struct code_facts *callee = site_facts(sites_get(caller->owner, caller->callee, true));
+  if (!callee->known || callee->range.start != caller->callee)
+    return ANSWER_UNKNOWN;
+  if (range_holds(callee->range, site_address(site)))
+    return ANSWER_YES;
+  return callee->jumps_out || !site->has_rules ? ANSWER_UNKNOWN : ANSWER_NO;
+}

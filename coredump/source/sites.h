@@ -1,0 +1,76 @@
+// What is known about a code address. Frames share these, so a recursion is looked up once.
+#ifndef COREDUMP_SOURCE_SITES_H
+#define COREDUMP_SOURCE_SITES_H
+
+#include "coredump/source/code.h"
+
+struct site {
+  uint64_t pc;
+  bool exact;       // a program counter. Otherwise a return address, for which pc - 1 is looked up
+  bool in_epilogue; // so no inlined call is in progress, whatever the debug information says
+  struct module *module; // or NULL
+  struct sym_file *file; // NULL unless there is one and the offset is known
+  bool has_offset;
+  uint64_t offset; // of pc, as the module's ELF file numbers it
+  bool has_rules;
+  struct sym_rules rules;
+
+  // Filled in on demand, by the functions below.
+  struct sites *owner;
+  struct sym_location *locations;
+  size_t location_count;
+  bool scanned;
+  struct code_facts facts;
+  bool call_sought;
+  enum answer follows_call;
+  uint64_t callee;
+};
+
+struct sites {
+  struct modules *modules;
+  void *tree;
+  bool out_of_memory;
+  struct site nowhere; // stands in for a site that there was no memory for
+};
+
+void sites_open(struct sites *sites, struct modules *modules);
+void sites_close(struct sites *sites);
+
+struct site *sites_get(struct sites *sites, uint64_t pc, bool exact);
+
+// The same address, for a function that is known to be returning.
+struct site *site_in_epilogue(struct site *site);
+
+// The address to look up in the site's file.
+uint64_t site_file_address(const struct site *site);
+
+// The calls in progress there, the innermost inlined one first. At least one, which may be blank.
+size_t site_locations(struct site *site, const struct sym_location **locations);
+
+// The function that owns the frame, or NULL.
+const char *site_function(struct site *site);
+
+// Its name in the symbol table, or "". This needs no debug information.
+const char *site_symbol(struct site *site);
+
+bool site_is_protector_failure(struct site *site);
+
+const struct code_facts *site_facts(struct site *site);
+
+// False where that is not known.
+bool sites_share_function(struct site *a, struct site *b);
+
+// Whether a call or a signal could have left this word on a stack.
+bool sites_could_return_to(struct sites *sites, uint64_t word);
+
+// Where the call before this return address goes, if it is a direct one; else NULL.
+struct site *site_callee(struct site *caller);
+
+// Whether the call before this return address is of a function that leaves as longjmp does.
+bool site_calls_jump(struct site *caller);
+
+// Whether the call before `caller` can have led to `site`. YES only if it goes straight there,
+// or through a PLT stub.
+enum answer site_calls(struct site *caller, struct site *site);
+
+#endif

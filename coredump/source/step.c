@@ -1,0 +1,167 @@
+#include "coredump/source/step.h"
+
+#include "coredump/target/x86.h"
+
+enum {
+  MAX_SAVE_DISTANCE = 2 * PAGE_BYTES // of a saved register from the CFA, realignment included
+};
+
+static bool is_in_frame(uint64_t slot, uint64_t cfa) {
+  return slot < cfa && cfa - slot <= MAX_SAVE_DISTANCE;
+}
+
+// Compilers leave a register's rule in force after the epilogue has popped it. Its slot is then
+// below the stack pointer, where a hook's call may have reused it. In a realigned frame, RBP's rule
+// counts from RBP itself, and so now points outside the frame. The register knows better.
+static bool was_popped(const struct registers *registers, uint64_t cfa, unsigned number,
+                       uint64_t slot) {
+  uint64_t stack_pointer = registers->value[DWARF_RSP];
+  if (number == DWARF_RBP && slot == registers->value[DWARF_RBP])
+    return !is_in_frame(slot, cfa);
+  return slot < stack_pointer && cfa - stack_pointer <= RED_ZONE_BYTES;
+}
+
+static void keep_popped_registers(const struct registers *registers, uint64_t cfa,
+                                  struct sym_caller *caller) {
+  for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+    uint64_t slot = caller->saved_at[number];
+    if (!slot || !(CALLEE_SAVED_REGISTERS >> number & 1) ||
+        !was_popped(registers, cfa, number, slot))
+      continue;
+    if (register_known(registers, number))
+      register_set(&caller->registers, number, registers->value[number]);
+    else
+      register_forget(&caller->registers, number);
+  }
+}
+
+static bool apply_rules(struct engine *engine, const struct site *site,
+                        const struct registers *registers, struct step *step) {
+  struct sym_caller caller;
+  sym_rules_caller(&site->rules, registers, target_word_reader(engine->target), step->cfa, &caller);
+  if (!site->rules.signal_frame)
+    keep_popped_registers(registers, step->cfa, &caller);
+  step->caller = caller.registers;
+  step->slot = caller.saved_at[DWARF_RIP];
+  step->found = caller.registers.value[DWARF_RIP];
+  step->rbp_slot =
+      is_in_frame(caller.saved_at[DWARF_RBP], step->cfa) ? caller.saved_at[DWARF_RBP] : 0;
+  return register_known(&caller.registers, DWARF_RIP);
+}
+
+bool step_by_rules(struct engine *engine, struct site *site, const struct registers *registers,
+                   struct step *step) {
+  *step = (struct step){.placement = PLACED_BY_RULES};
+  return site && site->has_rules &&
+         sym_rules_cfa(&site->rules, registers, target_word_reader(engine->target), &step->cfa) &&
+         apply_rules(engine, site, registers, step);
+}
+
+// Rules that count from RBP, or from an RSP that is unknown, still say where the frame saved what.
+// Rules that put the CFA elsewhere are wrong, and say nothing.
+static bool rules_fit(struct engine *engine, const struct site *site,
+                      const struct registers *registers, uint64_t cfa) {
+  uint64_t own_cfa;
+  if (!site || !site->has_rules || site->rules.outermost)
+    return false;
+  if (site_is_based_on(site, DWARF_RBP) ||
+      (site_is_based_on(site, DWARF_RSP) && !register_known(registers, DWARF_RSP)))
+    return true;
+  return sym_rules_cfa(&site->rules, registers, target_word_reader(engine->target), &own_cfa) &&
+         own_cfa == cfa;
+}
+
+uint64_t site_realigned_frame_pointer(struct site *site, uint64_t cfa) {
+  const struct code_facts *facts = site_facts(site);
+  if (!facts->copies_return_address || !facts->realigns.alignment)
+    return 0;
+  return ((cfa - facts->realigns.size) & -facts->realigns.alignment) - 2 * (uint64_t)WORD_BYTES;
+}
+
+bool step_at(struct engine *engine, struct site *site, const struct registers *registers,
+             uint64_t cfa, enum placement placement, struct step *step) {
+  *step = (struct step){.placement = placement, .cfa = cfa};
+  if (rules_fit(engine, site, registers, cfa))
+    return apply_rules(engine, site, registers, step);
+  if (site && site_loads_cfa(site) && site_realigned_frame_pointer(site, cfa)) {
+    struct registers derived = *registers;
+    register_set(&derived, DWARF_RBP, site_realigned_frame_pointer(site, cfa));
+    return apply_rules(engine, site, &derived, step);
+  }
+
+  step->slot = cfa - WORD_BYTES;
+  bool nothing_saved = register_known(registers, DWARF_RSP) && site && site->exact &&
+                       registers->value[DWARF_RSP] == step->slot;
+  if (nothing_saved) {
+    step->caller = *registers;
+    step->caller.known &= CALLEE_SAVED_REGISTERS;
+  }
+  if (!target_read_word(engine->target, step->slot, &step->found))
+    return false;
+  register_set(&step->caller, DWARF_RSP, cfa);
+  register_set(&step->caller, DWARF_RIP, step->found);
+  return true;
+}
+
+static uint64_t frame_size(struct engine *engine, struct site *site) {
+  // Where there is no code, nothing has run since the call that led there.
+  if (site->exact && (!modules_hold_code(&engine->modules, site->pc) ||
+                      code_is_return(&engine->modules, site->pc) == ANSWER_YES))
+    return WORD_BYTES;
+  return site_facts(site)->frame_size;
+}
+
+bool step_by_size(struct engine *engine, struct site *site, const struct registers *registers,
+                  struct step *step) {
+  if (!site || site_is_outermost(site) || !register_known(registers, DWARF_RSP))
+    return false;
+  uint64_t size = frame_size(engine, site);
+  return size &&
+         step_at(engine, site, registers, registers->value[DWARF_RSP] + size, PLACED_BY_SIZE, step);
+}
+
+bool step_expecting(struct engine *engine, struct site *site, const struct registers *registers,
+                    uint64_t expected, bool rbp_in_doubt, struct step *step) {
+  bool ruled = step_by_rules(engine, site, registers, step);
+  if (ruled && step->found == expected)
+    return true;
+
+  struct step sized;
+  bool has_size = step_by_size(engine, site, registers, &sized);
+  if (ruled && has_size && sized.cfa == step->cfa)
+    return true;
+  if (ruled && !site_is_based_on(site, DWARF_RSP)) {
+    // Such rules are only as good as the register that they start from.
+    const struct region *stack = target_region(engine->target, registers->value[DWARF_RSP]);
+    ruled = !rbp_in_doubt && stack && range_holds(stack->range, step->slot) &&
+            step->slot >= registers->value[DWARF_RSP];
+  }
+  if (has_size && (!ruled || sized.found == expected))
+    *step = sized;
+  return ruled || has_size;
+}
+
+struct site *step_hidden_caller(struct engine *engine, struct site *site, const struct step *step,
+                                struct site *next) {
+  if (step->found == next->pc)
+    return NULL;
+  uint64_t start = site_facts(site)->range.start;
+  if (!start || !code_follows_empty_call(&engine->modules, start))
+    return NULL;
+  struct site *hidden = sites_get(&engine->sites, start, false);
+  return step->found == start || site_calls(next, hidden) == ANSWER_YES ? hidden : NULL;
+}
+
+bool step_over_signal(struct engine *engine, const struct registers *registers,
+                      struct registers *interrupted) {
+  uint8_t bytes[SIGNAL_CONTEXT_BYTES];
+  struct signal_context context;
+  uint64_t address = registers->value[DWARF_RSP];
+  if (!register_known(registers, DWARF_RSP) ||
+      !target_read(engine->target, address, bytes, sizeof bytes) ||
+      !x86_parse_context(bytes, address, &context))
+    return false;
+  *interrupted = context.registers;
+  return context.fetch_faulted ||
+         modules_hold_code(&engine->modules, context.registers.value[DWARF_RIP]);
+}

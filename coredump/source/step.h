@@ -1,0 +1,60 @@
+// One step up the ordinary stack: from a frame's registers to its return slot and its caller's.
+#ifndef COREDUMP_SOURCE_STEP_H
+#define COREDUMP_SOURCE_STEP_H
+
+#include "coredump/source/trace.h"
+
+struct step {
+  enum placement placement;
+  uint64_t cfa;
+  uint64_t slot;     // of the return address; 0 where a register holds it
+  uint64_t found;    // what is there
+  uint64_t rbp_slot; // where the rules say that the caller's RBP was saved; or 0
+  struct registers caller;
+};
+
+// Each is false unless it finds a return address, right or wrong.
+
+bool step_by_rules(struct engine *engine, struct site *site, const struct registers *registers,
+                   struct step *step);
+
+// By the stack pointer and the machine code alone.
+bool step_by_size(struct engine *engine, struct site *site, const struct registers *registers,
+                  struct step *step);
+
+// For a frame whose CFA is known by other means.
+bool step_at(struct engine *engine, struct site *site, const struct registers *registers,
+             uint64_t cfa, enum placement placement, struct step *step);
+
+// Whichever of the first two finds the expected address, else the likelier one. `rbp_in_doubt` says
+// that RBP was saved next to damage.
+bool step_expecting(struct engine *engine, struct site *site, const struct registers *registers,
+                    uint64_t expected, bool rbp_in_doubt, struct step *step);
+
+// Where the step's frame was entered by a call that a hardware shadow stack leaves out, the site
+// that it returns to; else NULL. `next` is the site of the next entry.
+struct site *step_hidden_caller(struct engine *engine, struct site *site, const struct step *step,
+                                struct site *next);
+
+// From a signal restorer, whose stack pointer is at the ucontext, to the interrupted function.
+// False where the context is missing or spoiled.
+bool step_over_signal(struct engine *engine, const struct registers *registers,
+                      struct registers *interrupted);
+
+// What RBP holds in the body of a function that realigns its stack, given its CFA. 0 for any other.
+uint64_t site_realigned_frame_pointer(struct site *site, uint64_t cfa);
+
+// GCC keeps the CFA of a realigned frame in the frame itself, and finds it there from RBP.
+static inline bool site_loads_cfa(const struct site *site) {
+  return site->has_rules && site->rules.cfa_register < 0 && !site->rules.signal_frame;
+}
+
+static inline bool site_is_based_on(const struct site *site, enum dwarf_register number) {
+  return site->has_rules && site->rules.cfa_register == (int)number;
+}
+
+static inline bool site_is_outermost(const struct site *site) {
+  return site->has_rules && site->rules.outermost;
+}
+
+#endif

@@ -1,0 +1,237 @@
+// One thread's trace, and what the cross-check found in it. The stages fill it in, in order, and
+// the reports read it.
+#ifndef COREDUMP_SOURCE_TRACE_H
+#define COREDUMP_SOURCE_TRACE_H
+
+#include "coredump/source/sites.h"
+#include "symbolize/locals.h"
+
+enum {
+  PROTECTOR_DEPTH = 16, // frames, from abort's system call up to __stack_chk_fail
+  MAX_FRAMES = 1 << 22, // over all threads, except for what each one's budget grants
+};
+
+enum shadow_kind {
+  SHADOW_NONE,
+  SHADOW_HARDWARE,
+  SHADOW_SOFTWARE,
+};
+
+struct shadow_entry {
+  uint64_t return_address; // 0 stands for a hardware stack's signal token
+  uint64_t slot;           // on a software stack, where the ordinary one held it
+};
+
+// A copy of a shadow stack, innermost entry first.
+struct shadow {
+  enum shadow_kind kind;
+  bool has_pointer;
+  uint64_t pointer;
+  struct range region;   // where there is no pointer, and the registry says
+  uint64_t refused_slot; // where the exit hook found a wrong return address; or 0
+  bool is_reshuffled;    // the runtime has lost track of calls, so an entry may be another call's
+  uint32_t switched_off; // why the runtime did that to a hardware stack: an shstk_off_reason
+  bool inherited_off;    // it did so in a thread that this one descends from
+  uint64_t switched_off_pc;
+  struct shadow_entry *entries;
+  size_t count;
+};
+
+enum frame_source {
+  SOURCE_REGISTERS,
+  SOURCE_SHADOW,
+  SOURCE_SIGNAL_CONTEXT,
+  SOURCE_UNWIND,
+  SOURCE_SCAN, // a return address that survives in a gap, and unwinds to the frames beyond it
+};
+
+enum slot_kind {
+  SLOT_RETURN_ADDRESS,
+  SLOT_FRAME_POINTER, // the caller's, as this frame saved it
+  SLOT_CANARY,
+  SLOT_KINDS,
+};
+
+enum slot_state {
+  SLOT_UNCHECKED, // there is nothing to compare it with, or no such slot
+  SLOT_LOST,      // it could not be found or read
+  SLOT_INTACT,
+  SLOT_DAMAGED,
+  SLOT_SPENT, // popped and since reused, though the unwind rules still point to it
+};
+
+struct slot {
+  uint64_t address, expected, found;
+  enum slot_state state;
+};
+
+// How the cross-check found a frame on the ordinary stack.
+enum placement {
+  PLACED_NOWHERE,
+  PLACED_BY_RULES,
+  PLACED_BY_SIZE,   // from its machine code
+  PLACED_BY_SEARCH, // from a slot that is intact
+  PLACED_BY_HOOK,   // a software stack recorded it
+};
+
+// A physical frame. Its site says which calls are inlined in it.
+struct frame {
+  struct site *site; // NULL, until the cross-check is done, for a function that a signal stopped
+  enum frame_source source;
+  enum placement placement;
+  bool is_restorer; // the next frame was interrupted by a signal
+  bool gap_before;
+  bool in_hook;     // it had called a software stack's hook, whose frames are left out
+  bool abandoned;   // by a jump that left the shadow stack as it was; ends among the candidates
+  bool wrong_rules; // its unwind rules misplace its return address or RBP
+  bool overwritten; // its locals may lie in the damage
+  uint64_t cfa;
+  struct registers registers; // those known to be right
+  struct slot slots[SLOT_KINDS];
+  size_t number; // of its innermost inlined call, in a report
+};
+
+struct frames {
+  struct frame *items;
+  size_t count;
+};
+
+enum verdict {
+  VERDICT_UNKNOWN,
+  VERDICT_INTACT,
+  VERDICT_DAMAGED,
+};
+
+enum fault_cause {
+  CAUSE_NONE, // the thread was not stopped in a return
+  CAUSE_OVERWRITTEN,
+  CAUSE_STACK_POINTER, // the slot is intact, but RSP points elsewhere
+  CAUSE_JUMP,          // a longjmp or the like left entries behind
+  CAUSE_STACK_SWITCH,
+};
+
+// A return that the processor or the exit hook refused.
+struct refused_return {
+  enum fault_cause cause;
+  uint64_t slot;                 // that it would have taken its address from
+  struct site *expected, *found; // each NULL where unknown
+};
+
+struct suspect {
+  bool found;
+  size_t frame;
+  struct sym_local local;
+  uint64_t overrun; // at least this many bytes past its end
+};
+
+// How much of the stack the verdict rests on.
+struct coverage {
+  size_t checked; // return addresses that were compared with a shadow entry
+  size_t total;   // return addresses of the live frames
+};
+
+enum departure {
+  DEPARTS_NOWHERE,
+  DEPARTS_NO_FRAME_POINTER,
+  DEPARTS_RBP_AS_REGISTER,
+  DEPARTS_LEAF,
+  DEPARTS_PROLOGUE,
+  DEPARTS_SIGNAL,
+  DEPARTS_NO_RULES,
+  DEPARTS_WRONG_RULES,
+  DEPARTS_OVERWRITTEN,
+  DEPARTS_UNREADABLE,
+};
+
+// What an ordinary unwinder would show, for as many frames as the trace has.
+struct rival {
+  struct site **sites;
+  size_t count;
+  enum departure departure;
+  size_t first_wrong; // indexes of frames, where it departs
+  size_t culprit;
+};
+
+enum rival_kind {
+  RIVAL_FRAME_POINTERS,
+  RIVAL_UNWIND_RULES,
+  RIVAL_KINDS,
+};
+
+// What one thread may use, whatever the others have. Beyond that it draws on the engine's.
+struct budget {
+  uint64_t effort;
+  size_t frames;
+  bool exhausted; // it was refused more effort
+};
+
+struct trace {
+  const struct thread *thread;
+  struct budget budget;
+  bool crashed;
+  struct shadow shadow;
+  struct frames frames, candidates;
+  char incomplete_reason[400]; // "" where complete
+  bool outer_frames_lost;      // uninstrumented callers beyond a software stack's oldest entry
+
+  enum verdict verdict;
+  char verdict_reason[200]; // where unknown
+  struct refused_return refused;
+  struct range overwritten;
+  struct coverage coverage;
+  struct suspect suspect;         // the likeliest
+  struct suspect *other_suspects; // further buffers that the evidence fits
+  size_t other_suspect_count;
+
+  size_t compared; // how many frames; 0 if no comparison was made
+  struct rival rivals[RIVAL_KINDS];
+};
+
+// What the stages share.
+struct engine {
+  struct target *target;
+  struct modules modules;
+  struct sites sites;
+  size_t entry_count, frame_count; // over all threads, against MAX_FRAMES
+  uint64_t effort_left;            // bounds the searches, which a core could make endless
+  uint64_t effort_reserved;        // the part of that which is kept for the threads to come
+  struct budget *budget;           // of the thread that is being worked on
+  bool out_of_memory;
+};
+
+static inline void engine_use_budget(struct engine *engine, struct budget *budget) {
+  engine->budget = budget;
+  engine->effort_reserved = budget->exhausted ? engine->effort_left : engine->effort_left / 2;
+}
+
+// Takes one unit of effort, if any is left.
+static inline bool engine_spend(struct engine *engine) {
+  if (engine->budget->effort)
+    engine->budget->effort--;
+  else if (engine->effort_left > engine->effort_reserved)
+    engine->effort_left--;
+  else
+    engine->budget->exhausted = true;
+  return !engine->budget->exhausted;
+}
+
+// Each keeps the first reason that it is given.
+void trace_set_incomplete(struct trace *trace, const char *format, ...) PRINTF_LIKE(2);
+void trace_set_unknown(struct trace *trace, const char *format, ...) PRINTF_LIKE(2);
+
+// Each fails at the limit, and marks the trace incomplete.
+bool trace_add_entry(struct engine *engine, struct trace *trace, struct shadow_entry entry);
+struct frame *trace_add_frame(struct engine *engine, struct trace *trace, struct site *site,
+                              enum frame_source source);
+
+void trace_add_candidate(struct engine *engine, struct trace *trace, struct frame candidate);
+
+void trace_drop_frames(struct engine *engine, struct trace *trace, size_t count_to_keep);
+void trace_free(struct trace *trace);
+
+bool frame_is_damaged(const struct frame *frame);
+
+// The number, in a report, of the function that owns the frame.
+size_t frame_own_number(const struct frame *frame);
+
+#endif

@@ -1,0 +1,124 @@
+#include "coredump/source/unwind.h"
+
+#include "symbolize/base/array.h"
+
+static struct frame *last_frame(struct trace *trace) {
+  return &trace->frames.items[trace->frames.count - 1];
+}
+
+struct site *unwind_return_site(struct engine *engine, uint64_t pc) {
+  struct site *site = sites_get(&engine->sites, pc, false);
+  // The restorer's rules start one byte early, for the sake of unwinders that subtract one.
+  bool restorer =
+      site->has_rules ? site->rules.signal_frame : code_is_restorer(&engine->modules, pc);
+  return restorer ? sites_get(&engine->sites, pc, true) : site;
+}
+
+struct frame *unwind_add_caller(struct engine *engine, struct trace *trace, const struct step *step,
+                                uint64_t pc, enum frame_source source) {
+  struct frame *frame = trace_add_frame(engine, trace, unwind_return_site(engine, pc), source);
+  if (frame) {
+    frame->is_restorer = frame->site->exact;
+    frame->registers = step->caller;
+    register_set(&frame->registers, DWARF_RIP, pc);
+  }
+  return frame;
+}
+
+static bool cover(struct unwinder *unwinder, uint64_t from, uint64_t to) {
+  if (!unwinder->count)
+    unwinder->covered[unwinder->count++] = (struct range){from, from};
+  for (size_t i = 0; i < unwinder->count; i++)
+    if (range_holds(unwinder->covered[i], to))
+      return false;
+  struct range *current = &unwinder->covered[unwinder->count - 1];
+  if (to >= from) {
+    current->end = to + 1;
+    return true;
+  }
+  if (unwinder->count == ARRAY_LENGTH(unwinder->covered))
+    return false;
+  unwinder->covered[unwinder->count++] = (struct range){to, to + 1};
+  return true;
+}
+
+static enum unwind_result unwind_signal(struct unwinder *unwinder, struct engine *engine,
+                                        struct trace *trace) {
+  struct registers interrupted, *registers = &last_frame(trace)->registers;
+  if (!step_over_signal(engine, registers, &interrupted))
+    return UNWIND_BAD_CONTEXT;
+  if (!cover(unwinder, registers->value[DWARF_RSP], interrupted.value[DWARF_RSP]))
+    return UNWIND_LOOP;
+  struct site *site = sites_get(&engine->sites, interrupted.value[DWARF_RIP], true);
+  struct frame *frame = trace_add_frame(engine, trace, site, SOURCE_SIGNAL_CONTEXT);
+  if (!frame)
+    return UNWIND_LIMIT;
+  frame->registers = interrupted;
+  return UNWOUND;
+}
+
+// Rules that count from RBP are only as good as the value that some callee saved, which an overflow
+// reaches first. Where the machine code gives the frame's size, that needs no such value.
+static bool take_step(struct engine *engine, struct site *site, const struct registers *registers,
+                      struct step *step) {
+  if (!site->has_rules)
+    return step_by_size(engine, site, registers, step);
+  bool ruled = step_by_rules(engine, site, registers, step);
+  struct step sized;
+  if (!site_is_based_on(site, DWARF_RBP) || !step_by_size(engine, site, registers, &sized) ||
+      (ruled && sized.cfa == step->cfa) || !sites_could_return_to(&engine->sites, sized.found))
+    return ruled;
+  struct site *caller = sites_get(&engine->sites, sized.found, false);
+  if (ruled && sites_could_return_to(&engine->sites, step->found) &&
+      site_calls(caller, site) != ANSWER_YES)
+    return true;
+  *step = sized;
+  return true;
+}
+
+enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
+                               struct trace *trace) {
+  struct frame *frame = last_frame(trace);
+  struct site *site = frame->site;
+  frame->is_restorer |= site->has_rules && site->rules.signal_frame;
+  if (frame->is_restorer)
+    return unwind_signal(unwinder, engine, trace);
+  if (site_is_outermost(site))
+    return UNWIND_OUTERMOST;
+
+  struct step step;
+  if (!take_step(engine, site, &frame->registers, &step))
+    return site->has_rules ? UNWIND_UNREADABLE : UNWIND_NO_RULES;
+  if (!modules_find(&engine->modules, step.found - 1))
+    return modules_hold_code(&engine->modules, step.found) ? UNWIND_NO_RULES : UNWIND_BAD_ADDRESS;
+  if (!sites_could_return_to(&engine->sites, step.found))
+    return UNWIND_BAD_ADDRESS;
+  if (!cover(unwinder, frame->registers.value[DWARF_RSP], step.caller.value[DWARF_RSP]))
+    return UNWIND_LOOP;
+  frame->cfa = step.cfa;
+  frame->placement = step.placement;
+  return unwind_add_caller(engine, trace, &step, step.found, SOURCE_UNWIND) ? UNWOUND
+                                                                            : UNWIND_LIMIT;
+}
+
+enum unwind_result unwind_all(struct engine *engine, struct trace *trace) {
+  struct unwinder unwinder = {0};
+  enum unwind_result result;
+  while ((result = unwind_once(&unwinder, engine, trace)) == UNWOUND)
+    continue;
+  return result;
+}
+
+const char *unwind_describe(enum unwind_result result) {
+  static const char *const descriptions[] = {
+      [UNWOUND] = "",
+      [UNWIND_OUTERMOST] = "",
+      [UNWIND_NO_RULES] = "it stopped at code with no unwind rules",
+      [UNWIND_UNREADABLE] = "it stopped at a frame whose memory cannot be read",
+      [UNWIND_BAD_ADDRESS] = "it stopped at a word that is no return address, as after an overflow",
+      [UNWIND_BAD_CONTEXT] = "it stopped at a signal frame that is missing or overwritten",
+      [UNWIND_LOOP] = "it stopped at a frame that leads back to an earlier one",
+      [UNWIND_LIMIT] = "it stopped at the limit on frames",
+  };
+  return descriptions[result];
+}

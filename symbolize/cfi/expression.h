@@ -1,0 +1,23 @@
+// The DWARF expressions that unwind rules use. libdw parses them, but evaluates them only inside
+// its own unwinder, which cannot be given a return address from elsewhere.
+#ifndef SYMBOLIZE_CFI_EXPRESSION_H
+#define SYMBOLIZE_CFI_EXPRESSION_H
+
+#include "symbolize/cfi/rules.h"
+
+#include <elfutils/libdw.h>
+
+struct expression_inputs {
+  const struct registers *registers;
+  struct word_reader memory;
+  const uint64_t *cfa; // NULL while that is what is being computed
+};
+
+// Whether the operation is "register plus offset", and if so which.
+bool expression_register_offset(const Dwarf_Op *op, uint64_t *number, int64_t *offset);
+
+// False for an unknown register, unreadable memory, or an operation that unwind rules do not use.
+bool expression_evaluate(const Dwarf_Op *ops, size_t count, const struct expression_inputs *inputs,
+                         uint64_t *result);
+
+#endif
