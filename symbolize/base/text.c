@@ -1,11 +1,9 @@
 #include "symbolize/base/text.h"
 
 #include <stdbool.h>
-#include <stdint.h>
 
-// The length of the UTF-8 sequence at `bytes`, or 0 if none starts there. Decoded here because
-// mbrtowc depends on the locale, which belongs to GDB when we run inside it.
-static size_t utf8_decode(const unsigned char *bytes, uint32_t *code) {
+// By hand, because mbrtowc depends on the locale, which belongs to the program that links us.
+size_t utf8_decode(const uint8_t *bytes, size_t size, uint32_t *code) {
   static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
   if (bytes[0] < 0x80) {
     *code = bytes[0];
@@ -16,7 +14,7 @@ static size_t utf8_decode(const unsigned char *bytes, uint32_t *code) {
   size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
   *code = bytes[0] & (0x7f >> length);
   for (size_t i = 1; i < length; i++) {
-    if ((bytes[i] & 0xc0) != 0x80)
+    if (i == size || (bytes[i] & 0xc0) != 0x80)
       return 0;
     *code = *code << 6 | (bytes[i] & 0x3f);
   }
@@ -48,7 +46,7 @@ static void write_text(FILE *out, const char *text, bool json) {
       continue;
     }
     uint32_t code = 0;
-    length = utf8_decode(bytes, &code);
+    length = utf8_decode(bytes, SIZE_MAX, &code); // the final NUL ends any sequence
     if (!length || (is_control(code) && !json)) {
       fprintf(out, json ? "\\\\x%02x" : "\\x%02x", *bytes++);
       continue;

@@ -2,7 +2,12 @@
 #ifndef SYMBOLIZE_BASE_TEXT_H
 #define SYMBOLIZE_BASE_TEXT_H
 
+#include <stdint.h>
 #include <stdio.h>
+
+// The length of the well-formed UTF-8 sequence that starts `size` bytes, or 0 if there is none.
+// `size` is at least 1.
+size_t utf8_decode(const uint8_t *bytes, size_t size, uint32_t *code);
 
 // For a terminal or a log: C0 and C1 controls, DEL, bidirectional overrides and bytes that are not
 // UTF-8 come out as \xNN.

@@ -1,4 +1,5 @@
 // shstk-symbolize: turns logged addresses into functions and lines.
+#include "symbolize/base/complain.h"
 #include "symbolize/cli/log_filter.h"
 #include "symbolize/cli/options.h"
 #include "symbolize/cli/saved_maps.h"
@@ -25,8 +26,8 @@ struct session {
   struct line_reader input;
 };
 
-static enum status fail_to_read(struct session *session, const char *name, int number) {
-  print_diagnostic(&session->printer, "cannot read %s: %s", name, strerror(number));
+static enum status fail_to_read(const char *name, int number) {
+  complain("cannot read %s: %s", name, strerror(number));
   return STATUS_FAILED;
 }
 
@@ -52,9 +53,8 @@ static bool answer(struct session *session, struct sym_file *file, struct text q
 // A line that is no address gets an answer too, or the other end of a coprocess would wait forever.
 static void refuse(struct session *session, size_t number, struct text question) {
   const size_t shown = 40;
-  print_diagnostic(&session->printer, "line %zu: '%.*s' is not a hexadecimal address", number,
-                   (int)(text_length(question) < shown ? text_length(question) : shown),
-                   question.start);
+  complain("line %zu: '%.*s' is not a hexadecimal address", number,
+           (int)(text_length(question) < shown ? text_length(question) : shown), question.start);
   fputs(session->options.json ? "{\"address\": null, \"frames\": []}\n" : "??\n", stdout);
 }
 
@@ -72,7 +72,7 @@ static enum status answer_lines(struct session *session, struct sym_file *file) 
     }
   }
   int error = session->input.error;
-  return error ? fail_to_read(session, "standard input", error) : status;
+  return error ? fail_to_read("standard input", error) : status;
 }
 
 static enum status name_addresses(struct session *session) {
@@ -83,8 +83,7 @@ static enum status name_addresses(struct session *session) {
       symbolizer ? sym_file_open_path(symbolizer, options->executable, &error) : NULL;
   enum status status = file ? STATUS_DONE : STATUS_FAILED;
   if (!file)
-    print_diagnostic(&session->printer, "%s; -e takes a program, a library or its debug file",
-                     error.message);
+    complain("%s; -e takes a program, a library or its debug file", error.message);
   else if (!options->operand_count)
     status = answer_lines(session, file);
   for (size_t i = 0; file && i < options->operand_count; i++)
@@ -99,12 +98,12 @@ static enum status load_maps(struct session *session, struct address_space *spac
   const char *path = session->options.maps;
   int descriptor = open(path, O_RDONLY | O_CLOEXEC);
   if (descriptor < 0)
-    return fail_to_read(session, path, errno);
+    return fail_to_read(path, errno);
   struct error error;
   bool loaded = saved_maps_read(space, descriptor, !session->options.sysroot, &error);
   close(descriptor);
   if (!loaded)
-    print_diagnostic(&session->printer, "%s %s", path, error.message);
+    complain("%s %s", path, error.message);
   return loaded ? STATUS_DONE : STATUS_FAILED;
 }
 
@@ -120,13 +119,13 @@ static enum status copy_log(struct session *session, struct log_filter *filter) 
   bool named = options->operand_count && strcmp(options->operands[0], "-") != 0;
   const char *name = named ? options->operands[0] : "standard input";
   if (named && (session->input.descriptor = open(name, O_RDONLY | O_CLOEXEC)) < 0)
-    return fail_to_read(session, name, errno);
+    return fail_to_read(name, errno);
   if (is_also_output(session->input.descriptor)) {
-    print_diagnostic(&session->printer, "%s is also the output; write to another file", name);
+    complain("%s is also the output; write to another file", name);
     return STATUS_FAILED;
   }
   log_filter_run(filter, &session->input);
-  return session->input.error ? fail_to_read(session, name, session->input.error) : STATUS_DONE;
+  return session->input.error ? fail_to_read(name, session->input.error) : STATUS_DONE;
 }
 
 static enum status filter_log(struct session *session) {
@@ -153,7 +152,7 @@ static bool is_directory(const char *path) {
 static enum status symbolize(struct session *session) {
   const struct options *options = &session->options;
   if (options->sysroot && !is_directory(options->sysroot)) {
-    print_diagnostic(&session->printer, "--sysroot %s is not a directory", options->sysroot);
+    complain("--sysroot %s is not a directory", options->sysroot);
     return STATUS_FAILED;
   }
   for (size_t i = 0; i < options->debug_dir_count; i++)
@@ -174,7 +173,7 @@ static enum status symbolize(struct session *session) {
 static enum status run(struct session *session, int argc, char **argv) {
   struct error error;
   if (!options_parse(&session->options, argc, argv, &error)) {
-    print_diagnostic(&session->printer, "%s; see shstk-symbolize --help", error.message);
+    complain("%s; see shstk-symbolize --help", error.message);
     return STATUS_USAGE;
   }
   if (session->options.action == ACTION_RUN)
@@ -185,14 +184,22 @@ static enum status run(struct session *session, int argc, char **argv) {
   return STATUS_DONE;
 }
 
+static void flush_output(void) {
+  fflush(stdout);
+}
+
+static void warn(const char *message) {
+  complain("warning: %s", message);
+}
+
 int main(int argc, char **argv) {
   static char output_buffer[64 * 1024];
   static struct session session;
+  complain_as("shstk-symbolize", flush_output);
   signal(SIGPIPE, SIG_IGN);
   setvbuf(stdout, output_buffer, _IOFBF, sizeof output_buffer);
   setvbuf(stderr, NULL, _IOLBF, 0);
-  session.printer =
-      (struct printer){.out = stdout, .diagnostics = stderr, .warnings = &session.warnings};
+  session.printer = (struct printer){.out = stdout, .warnings = &session.warnings, .warn = warn};
   session.input.descriptor = STDIN_FILENO;
   session.input.output = stdout;
 
@@ -201,7 +208,7 @@ int main(int argc, char **argv) {
   if (ferror(stdout)) {
     status = STATUS_FAILED;
     if (error != EPIPE) // a reader such as head has what it wanted
-      print_diagnostic(&session.printer, "cannot write the output: %s", strerror(error ?: EIO));
+      complain("cannot write the output: %s", strerror(error ?: EIO));
   }
   options_free(&session.options);
   warnings_free(&session.warnings);

@@ -1,6 +1,7 @@
 #include "symbolize/cli/options.h"
 
 #include "symbolize/base/array.h"
+#include "symbolize/base/style.h"
 
 #include <getopt.h>
 #include <stdlib.h>
@@ -69,19 +70,6 @@ bool parse_address(struct text text, uint64_t *address) {
   return scan_hex(&text, address) && !text_length(text);
 }
 
-static bool terminal_wants_color(void) {
-  const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
-  return isatty(STDOUT_FILENO) && !(refusal && refusal[0]) &&
-         !(terminal && strcmp(terminal, "dumb") == 0);
-}
-
-static bool set_color(struct options *options, const char *when, struct error *error) {
-  bool automatic = strcmp(when, "auto") == 0;
-  options->color = automatic ? terminal_wants_color() : strcmp(when, "always") == 0;
-  return automatic || options->color || strcmp(when, "never") == 0 ||
-         usage_error(error, "--color takes auto, always or never, not '%s'", when);
-}
-
 static bool add_debug_dir(struct options *options, const char *path, struct error *error) {
   const char **added = ARRAY_APPEND(options->debug_dirs, options->debug_dir_count);
   if (added)
@@ -114,7 +102,8 @@ static bool apply_option(struct options *options, int option, const char *word,
   case OPTION_DEBUG_DIR:
     return add_debug_dir(options, optarg, error);
   case OPTION_COLOR:
-    return set_color(options, optarg, error);
+    return color_parse_option(optarg, &options->color) ||
+           usage_error(error, "--color takes auto, always or never, not '%s'", optarg);
   case 'h':
   case 'V':
     options->action = option == 'h' ? ACTION_HELP : ACTION_VERSION;
@@ -152,7 +141,7 @@ static bool check_for_addresses(const struct options *options, struct error *err
 }
 
 bool options_parse(struct options *options, int argc, char **argv, struct error *error) {
-  *options = (struct options){.color = terminal_wants_color()};
+  *options = (struct options){.color = color_suits(STDOUT_FILENO)};
   for (int option; (option = getopt_long(argc, argv, ":e:hV", long_options, NULL)) != -1;) {
     if (!apply_option(options, option, argv[optind - 1], error))
       return false;

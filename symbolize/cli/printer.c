@@ -1,16 +1,9 @@
 #include "symbolize/cli/printer.h"
 
 #include "symbolize/base/array.h"
+#include "symbolize/base/style.h"
 #include "symbolize/base/text.h"
 #include "symbolize/find/paths.h"
-
-#include <stdarg.h>
-
-// The same colours as GDB's.
-#define COLOR_ADDRESS "\033[34m"
-#define COLOR_FUNCTION "\033[33m"
-#define COLOR_FILE "\033[32m"
-#define COLOR_NONE "\033[m"
 
 static void put(const struct printer *printer, const char *text) {
   fputs_unlocked(text, printer->out);
@@ -77,7 +70,7 @@ static void put_module(const struct printer *printer, const struct place *place)
 void print_call(const struct printer *printer, const struct place *place, size_t index) {
   put_location(printer, &place->locations[index]);
   if (index + 1 < place->count)
-    put(printer, " [inlined]");
+    put(printer, " " INLINED_MARK);
   else
     put_module(printer, place);
 }
@@ -107,20 +100,7 @@ void print_json(const struct printer *printer, uint64_t address, const struct pl
   put(printer, "]}\n");
 }
 
-void print_diagnostic(const struct printer *printer, const char *format, ...) {
-  char message[8192];
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(message, sizeof message, format, arguments);
-  va_end(arguments);
-  fflush(printer->out);
-  fputs("shstk-symbolize: ", printer->diagnostics);
-  text_write_escaped(printer->diagnostics, message);
-  fputc('\n', printer->diagnostics);
-}
-
 void print_new_warnings(struct printer *printer) {
   while (printer->warnings_printed < printer->warnings->count)
-    print_diagnostic(printer, "warning: %s",
-                     printer->warnings->messages[printer->warnings_printed++]);
+    printer->warn(printer->warnings->messages[printer->warnings_printed++]);
 }

@@ -1,4 +1,4 @@
-// How places are written, as text and as JSON, and how diagnostics are.
+// How places are written, as text and as JSON.
 #ifndef SYMBOLIZE_CLI_PRINTER_H
 #define SYMBOLIZE_CLI_PRINTER_H
 
@@ -10,11 +10,11 @@
 
 struct printer {
   FILE *out;
-  FILE *diagnostics;
   bool color;
   struct quoting quoting; // where the output is, in a line of a structured log
   const struct warnings *warnings;
   size_t warnings_printed;
+  void (*warn)(const char *message);
 };
 
 void print_text(const struct printer *printer, struct text text);
@@ -32,8 +32,6 @@ void print_place(const struct printer *printer, const struct place *place);
 // One line of JSON.
 void print_json(const struct printer *printer, uint64_t address, const struct place *place);
 
-// One line on the diagnostics stream, escaped, after all output so far.
-void print_diagnostic(const struct printer *printer, const char *format, ...) PRINTF_LIKE(2);
 void print_new_warnings(struct printer *printer);
 
 #endif

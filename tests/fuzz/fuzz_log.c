@@ -1,5 +1,6 @@
 // Reads the input as saved maps, then filters it as a log. The sysroot is no directory, so that no
 // path in the input leads to a file.
+#include "symbolize/base/text.h"
 #include "symbolize/cli/log_filter.h"
 #include "symbolize/cli/saved_maps.h"
 
@@ -13,6 +14,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static void require(bool condition) {
   if (!condition)
     abort();
+}
+
+static void check_warning(const char *message) {
+  char *escaped = NULL;
+  size_t size;
+  FILE *out = open_memstream(&escaped, &size);
+  text_write_escaped(out, message);
+  fclose(out);
+  require(!strchr(escaped, '\033'));
+  free(escaped);
 }
 
 // Returns whether the maps or the markup gave any cause to change the log.
@@ -40,24 +51,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   unsetenv("DEBUGINFOD_URLS");
   int descriptor = memfd_create("log", 0);
   require(descriptor >= 0 && write(descriptor, data, size) == (ssize_t)size);
-  char *output = NULL, *diagnostics = NULL;
-  size_t output_size = 0, diagnostics_size = 0;
+  char *output = NULL;
+  size_t output_size = 0;
   struct warnings warnings = {0};
   struct printer printer = {
       .out = open_memstream(&output, &output_size),
-      .diagnostics = open_memstream(&diagnostics, &diagnostics_size),
+      .warn = check_warning,
       .warnings = &warnings,
   };
   struct text log = {(const char *)data, (const char *)data + size};
   bool may_change = filter_file(descriptor, log, &printer, &warnings);
   fclose(printer.out);
-  fclose(printer.diagnostics);
 
   require(may_change || (output_size == size && memcmp(output, data, size) == 0));
-  require(!strchr(diagnostics, '\033'));
   require(memchr(data, '\033', size) || !memchr(output, '\033', output_size));
   free(output);
-  free(diagnostics);
   warnings_free(&warnings);
   close(descriptor);
   return 0;
