@@ -68,14 +68,6 @@ struct lock {
 void shstk_lock(struct lock *lock);
 void shstk_unlock(struct lock *lock);
 
-struct mapping {
-  uintptr_t start, end;
-  bool executable;
-};
-/* Finds the mapping that holds `address`. Returns 0, -EFAULT if there is none, or another negative
- * errno if /proc cannot be read. */
-int shstk_mapping_find(uintptr_t address, struct mapping *mapping);
-
 /* Writes all of `text`, or as much as the descriptor takes. */
 void shstk_write_text(int descriptor, const char *text);
 

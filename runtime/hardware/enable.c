@@ -9,6 +9,7 @@
 #include "runtime/flow/flow.h"
 #include "runtime/offsets.h"
 #include "runtime/signals/signals.h"
+#include "runtime/sys/own_maps.h"
 #include "runtime/thread.h"
 
 /* The entry code of the loader, or of a program, is no longer than this. */

@@ -9,6 +9,7 @@
 
 #include "runtime/hardware/match.h"
 #include "runtime/signals/signals.h"
+#include "runtime/sys/own_maps.h"
 #include "runtime/unwind/calls.h"
 
 /* This many frames confirm a jump to an address that is on the shadow stack only once. */

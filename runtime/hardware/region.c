@@ -1,6 +1,7 @@
 /* The bounds of hardware shadow stacks, which no system call reports. */
 #include <sys/mman.h>
 
+#include "runtime/sys/own_maps.h"
 #include "runtime/thread.h"
 
 #ifndef SYS_map_shadow_stack

@@ -1,5 +1,6 @@
 #include "runtime/unwind/calls.h"
 
+#include "runtime/sys/own_maps.h"
 #include "runtime/unwind/rules.h"
 
 #define DIRECT_CALL 0xe8
