@@ -1,7 +1,7 @@
 // The trace engine, as functions that ctypes can call. shstk/engine.py is the only caller, and is
 // installed with this library, so this is no public interface.
+#include "coredump/check/hints.h"
 #include "coredump/report/report.h"
-#include "coredump/source/hooks.h"
 #include "coredump/target/core.h"
 #include "coredump/target/hold.h"
 #include "coredump/target/proc.h"
@@ -27,15 +27,6 @@ struct session {
   struct warnings warnings;
   char *executable;
   char *text;
-};
-
-// A frame for GDB's unwinder.
-struct exported_frame {
-  uint64_t pc, stack_pointer, cfa, function;
-  struct registers caller;
-  bool needs_help;     // GDB would get its caller wrong
-  bool ends_backtrace; // its caller is not known
-  bool overwritten;
 };
 
 enum text_kind {
@@ -210,69 +201,13 @@ EXPORTED const char *bridge_text(struct session *session, enum text_kind kind,
   return fclose(out) == 0 || error_no_memory(&last_error) ? session->text : NULL;
 }
 
-static bool needs_help(const struct frame *frame) {
-  bool off_its_rules = frame->placement == PLACED_BY_SIZE || frame->placement == PLACED_BY_SEARCH;
-  bool caller_is_derived =
-      frame[1].placement == PLACED_BY_SIZE || frame[1].placement == PLACED_BY_SEARCH;
-  bool hides_cfa = site_loads_cfa(frame->site) && frame->placement != PLACED_BY_RULES;
-  return frame->cfa && !frame->is_restorer &&
-         (frame_is_damaged(frame) || frame->overwritten || off_its_rules || caller_is_derived ||
-          hides_cfa || frame->slots[SLOT_FRAME_POINTER].state == SLOT_SPENT);
-}
-
-// Whether GDB would go on from this frame by a word that cannot be trusted. On a stack with no
-// damage, code without rules is left to GDB, which may have another unwinder for it.
-static bool ends_backtrace(const struct trace *trace, size_t index) {
-  const struct frame *frame = &trace->frames.items[index];
-  bool is_last = index + 1 == trace->frames.count;
-  if (is_last ? trace->outer_frames_lost : frame[1].gap_before)
-    return trace->verdict == VERDICT_DAMAGED || frame->site->has_rules;
-  return trace->verdict == VERDICT_DAMAGED && frame->slots[SLOT_RETURN_ADDRESS].state == SLOT_LOST;
-}
-
-// Of the first thread. False past the last frame.
-EXPORTED bool bridge_frame(struct session *session, size_t index, struct exported_frame *out) {
+EXPORTED bool bridge_frame(struct session *session, size_t index, struct hint *out) {
   const struct trace *trace = &session->analysis->traces[0];
-  if (index >= trace->frames.count)
-    return false;
-  const struct frame *frame = &trace->frames.items[index];
-  bool is_as_stopped = index == 0 && !frame->in_hook;
-  *out = (struct exported_frame){
-      .pc = frame->site->pc,
-      .stack_pointer =
-          (is_as_stopped ? trace->thread->registers : frame->registers).value[DWARF_RSP],
-      .cfa = frame->cfa ?: frame->registers.value[DWARF_RSP] + WORD_BYTES,
-      .ends_backtrace = ends_backtrace(trace, index),
-      .overwritten = frame->overwritten,
-  };
-  if (!out->ends_backtrace && index + 1 < trace->frames.count && !frame[1].gap_before &&
-      needs_help(frame)) {
-    out->needs_help = true;
-    out->caller = frame[1].registers;
-  }
-  if (out->needs_help || out->ends_backtrace)
-    out->function = site_facts(frame->site)->range.start ?: frame->site->pc;
-  return true;
+  if (index < trace->frames.count)
+    *out = hint_for_frame(trace, index);
+  return index < trace->frames.count;
 }
 
-// The hook's own frame, inside the one at this index, if that hook has lost registers that GDB
-// would take for unchanged.
-EXPORTED bool bridge_hook_frame(struct session *session, size_t index, struct exported_frame *out) {
-  struct engine *engine = &session->analysis->engine;
-  const struct trace *trace = &session->analysis->traces[0];
-  const struct frame *frame = &trace->frames.items[index];
-  struct registers stopped;
-  if (!frame->in_hook || frame->registers.known == ALL_REGISTERS ||
-      !hooks_stopped_registers(engine, trace, index, &stopped))
-    return false;
-  struct site *hook = sites_get(&engine->sites, stopped.value[DWARF_RIP], true);
-  *out = (struct exported_frame){
-      .pc = hook->pc,
-      .stack_pointer = stopped.value[DWARF_RSP],
-      .cfa = frame->registers.value[DWARF_RSP],
-      .function = site_facts(hook)->range.start ?: hook->pc,
-      .caller = frame->registers,
-      .needs_help = true,
-  };
-  return hooks_are_aborting(engine, hook);
+EXPORTED bool bridge_hook_frame(struct session *session, size_t index, struct hint *out) {
+  return hint_for_hook(&session->analysis->engine, &session->analysis->traces[0], index, out);
 }

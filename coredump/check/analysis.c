@@ -112,35 +112,33 @@ bool analysis_collect(struct analysis *analysis, struct error *error) {
 }
 
 static void unwind_instead(struct engine *engine, struct trace *trace) {
-  const char *ending = unwind_describe(unwind_all(engine, trace));
-  const char *cause = "the thread has no shadow stack";
-  char switch_off[256];
-  if (trace->shadow.switched_off)
-    cause = registry_describe_switch_off(engine, &trace->shadow, switch_off, sizeof switch_off);
-  else if (range_size(trace->shadow.region))
-    cause = "the thread's shadow stack is not in the core";
-  else if (engine->target->truncated && trace->thread->pointer_state == POINTER_UNKNOWN)
-    cause = "no shadow stack is found in this truncated core";
-  trace_set_incomplete(trace, "%s, so these frames come from ordinary unwinding%s%s", cause,
-                       *ending ? "; " : "", ending);
+  struct reason reason = {REASON_NO_SHADOW_STACK, .detail = unwind_all(engine, trace)};
+  if (trace->shadow.switched_off) {
+    reason.code = REASON_SWITCHED_OFF;
+    reason.site = sites_get(&engine->sites, trace->shadow.switched_off_pc, true);
+  } else if (range_size(trace->shadow.region)) {
+    reason.code = REASON_SHADOW_NOT_IN_CORE;
+  } else if (engine->target->truncated && trace->thread->pointer_state == POINTER_UNKNOWN) {
+    reason.code = REASON_NONE_IN_TRUNCATED_CORE;
+  }
+  trace_set_incomplete(trace, reason);
 }
 
 static void make_frames(struct engine *engine, struct trace *trace) {
   const struct registers *registers = &trace->thread->registers;
   engine_use_budget(engine, &trace->budget);
   if (!registers->known) {
-    trace_set_incomplete(trace, "the thread could not be stopped: it is running, or in "
-                                "uninterruptible sleep; try again");
+    trace_set_incomplete(trace, (struct reason){.code = REASON_NOT_STOPPED});
     return;
   }
   struct site *site = sites_get(&engine->sites, registers->value[DWARF_RIP], true);
-  struct frame *top = trace_add_frame(engine, trace, site, SOURCE_REGISTERS);
+  struct frame *top = trace_add_frame(engine, trace, site, SHSTK_SOURCE_REGISTERS);
   if (!top)
     return;
   top->registers = *registers;
-  if (trace->shadow.kind == SHADOW_HARDWARE)
+  if (trace->shadow.kind == SHSTK_SHADOW_HARDWARE)
     hardware_add_frames(engine, trace);
-  else if (trace->shadow.kind == SHADOW_SOFTWARE)
+  else if (trace->shadow.kind == SHSTK_SHADOW_SOFTWARE)
     software_add_frames(engine, trace);
   else
     unwind_instead(engine, trace);
@@ -173,8 +171,7 @@ static void warn_of_exhaustion(struct analysis *analysis, const struct trace *tr
 static void judge(struct analysis *analysis, struct trace *trace) {
   struct engine *engine = &analysis->engine;
   engine_use_budget(engine, &trace->budget);
-  if (engine->target->doubt)
-    trace_set_incomplete(trace, "%s", engine->target->doubt);
+  trace_set_incomplete(trace, (struct reason){.code = engine->target->doubt});
   if (trace->frames.count)
     refusal_find(engine, trace);
 
@@ -182,14 +179,14 @@ static void judge(struct analysis *analysis, struct trace *trace) {
   if (has_truth && trace->frames.count)
     check_trace(engine, trace);
   else
-    trace_set_unknown(trace, trace->shadow.kind
-                                 ? "the live entries of the shadow stack are not known"
-                                 : "there is no shadow stack to check it against");
+    trace_set_unknown(trace, (struct reason){.code = trace->shadow.kind
+                                                         ? REASON_DEPTH_UNKNOWN
+                                                         : REASON_NOTHING_TO_CHECK_AGAINST});
   refusal_name_returning_functions(engine, trace);
-  if (trace->verdict == VERDICT_DAMAGED)
+  if (trace->verdict == SHSTK_VERDICT_DAMAGED)
     damage_assess(engine, trace);
   if (has_truth && trace->frames.count && analysis->options.compare)
-    compare_rivals(engine, trace);
+    compare_walks(engine, trace);
   if (trace->budget.exhausted)
     warn_of_exhaustion(analysis, trace);
   number_frames(&trace->frames);
@@ -215,5 +212,6 @@ bool analysis_finish(struct analysis *analysis, struct error *error) {
   drop_unwanted(analysis);
   for (size_t i = 0; i < analysis->count; i++)
     judge(analysis, &analysis->traces[i]);
+  cause_find(engine, &analysis->traces[0], &analysis->cause);
   return !(engine->out_of_memory || engine->sites.out_of_memory) || error_no_memory(error);
 }

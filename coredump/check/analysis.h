@@ -1,9 +1,8 @@
-// The trace engine's front door. shstk-bt and GDB each fill in the target, then call the two
-// stages.
+// Runs the stages over one target, in order: shadow entries, frames, the check, the conclusions.
 #ifndef COREDUMP_CHECK_ANALYSIS_H
 #define COREDUMP_CHECK_ANALYSIS_H
 
-#include "coredump/source/trace.h"
+#include "coredump/check/cause.h"
 
 struct analysis_options {
   int32_t thread; // or 0 for all
@@ -16,6 +15,7 @@ struct analysis {
   struct engine engine;
   struct trace *traces; // the crashing thread's first
   size_t count;
+  struct crash_cause cause;
 };
 
 // With an empty target. The symbolizer and the warnings must outlive it.

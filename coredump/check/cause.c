@@ -12,7 +12,7 @@ static bool is_canonical(uint64_t address) {
   return (address + (UINT64_C(1) << (ADDRESS_BITS - 1))) >> ADDRESS_BITS == 0;
 }
 
-static void set_address(struct crash_cause *cause, enum crash_kind kind, uint64_t address) {
+static void set_address(struct crash_cause *cause, enum shstk_crash_kind kind, uint64_t address) {
   cause->kind = kind;
   cause->has_address = true;
   cause->address = address;
@@ -42,22 +42,24 @@ static void explain_page_fault(struct engine *engine, const struct trace *trace,
     return;
   cause->writes = access->writes;
   bool exhausted = cause_is_stack_exhaustion(engine, trace, fault, access, cause);
-  set_address(cause, exhausted ? CRASH_STACK_EXHAUSTED : CRASH_BAD_ACCESS, fault->address);
+  set_address(cause, exhausted ? SHSTK_CRASH_STACK_EXHAUSTED : SHSTK_CRASH_BAD_ACCESS,
+              fault->address);
 }
 
 // The kernel gives no address for these, and uses the same code where it cannot write a signal
 // frame. So the instruction must be seen to be at fault.
 static void explain_protection_fault(const struct instruction_facts *instruction,
                                      struct crash_cause *cause) {
-  static const enum crash_kind branches[] = {[INSTRUCTION_CALL] = CRASH_BAD_CALL,
-                                             [INSTRUCTION_JUMP] = CRASH_BAD_JUMP,
-                                             [INSTRUCTION_RETURN] = CRASH_BAD_RETURN,
-                                             [INSTRUCTION_X87] = CRASH_UNEXPLAINED};
+  static const enum shstk_crash_kind branches[] = {[INSTRUCTION_CALL] = SHSTK_CRASH_BAD_CALL,
+                                                   [INSTRUCTION_JUMP] = SHSTK_CRASH_BAD_JUMP,
+                                                   [INSTRUCTION_RETURN] = SHSTK_CRASH_BAD_RETURN,
+                                                   [INSTRUCTION_X87] = SHSTK_CRASH_UNEXPLAINED};
   for (size_t i = 0; i < instruction->access_count; i++) {
     const struct memory_access *access = &instruction->accesses[i];
     bool wild = access->known && !is_canonical(access->range.start);
     if (wild || access->misaligned) {
-      set_address(cause, wild ? CRASH_BAD_ACCESS : CRASH_MISALIGNED_ACCESS, access->range.start);
+      set_address(cause, wild ? SHSTK_CRASH_BAD_ACCESS : SHSTK_CRASH_MISALIGNED_ACCESS,
+                  access->range.start);
       cause->writes = access->writes;
       return;
     }
@@ -65,7 +67,7 @@ static void explain_protection_fault(const struct instruction_facts *instruction
   if (branches[instruction->kind] && instruction->has_value && !is_canonical(instruction->value))
     set_address(cause, branches[instruction->kind], instruction->value);
   else if (instruction->kind == INSTRUCTION_TRAP)
-    cause->kind = CRASH_INSTRUCTION;
+    cause->kind = SHSTK_CRASH_INSTRUCTION;
 }
 
 static void explain_instruction(struct engine *engine, const struct trace *trace,
@@ -80,10 +82,10 @@ static void explain_instruction(struct engine *engine, const struct trace *trace
     explain_protection_fault(instruction, cause);
   else if (fault->trap == TRAP_DIVIDE && instruction->kind == INSTRUCTION_DIVIDE &&
            instruction->has_value && !instruction->value)
-    cause->kind = CRASH_DIVISION_BY_ZERO;
+    cause->kind = SHSTK_CRASH_DIVISION_BY_ZERO;
   else if (trap_is_certain ? fault->trap == TRAP_OPCODE || instruction->kind != INSTRUCTION_X87
                            : fault->trap == TRAP_OPCODE && instruction->kind == INSTRUCTION_TRAP)
-    cause->kind = CRASH_INSTRUCTION;
+    cause->kind = SHSTK_CRASH_INSTRUCTION;
 }
 
 static void explain(struct engine *engine, const struct trace *trace, const struct fault *fault,
@@ -94,7 +96,7 @@ static void explain(struct engine *engine, const struct trace *trace, const stru
   if (!modules_hold_code(modules, pc)) {
     if (fault->trap == TRAP_PAGE_FAULT ? fault->address == pc
                                        : fault->trap == TRAP_PROTECTION && !is_canonical(pc)) {
-      set_address(cause, CRASH_BAD_JUMP, pc);
+      set_address(cause, SHSTK_CRASH_BAD_JUMP, pc);
       cause_find_branch(engine, fault, cause);
     }
   } else if (instruction_examine(modules, pc, &fault->registers, fault->thread_pointer,
@@ -154,7 +156,7 @@ void cause_find(struct engine *engine, const struct trace *trace, struct crash_c
   if (!trace->crashed || !trace->frames.count)
     return;
   if (trace->refused.cause) {
-    cause->kind = CRASH_REFUSED_RETURN;
+    cause->kind = SHSTK_CRASH_REFUSED_RETURN;
     return;
   }
   if (!signal->has_code || (signal->number == SIGABRT && signal->code == SI_TKILL &&

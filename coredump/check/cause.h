@@ -5,20 +5,6 @@
 #include "coredump/source/instruction.h"
 #include "coredump/source/trace.h"
 
-enum crash_kind {
-  CRASH_UNEXPLAINED,
-  CRASH_REFUSED_RETURN, // the trace has the details
-  CRASH_ABORT_MESSAGE,
-  CRASH_STACK_EXHAUSTED,
-  CRASH_BAD_CALL,
-  CRASH_BAD_JUMP, // with no instruction, it may have been a call or a return too
-  CRASH_BAD_RETURN,
-  CRASH_BAD_ACCESS,
-  CRASH_MISALIGNED_ACCESS,
-  CRASH_DIVISION_BY_ZERO,
-  CRASH_INSTRUCTION,
-};
-
 // One of the calls at a site, inlined or not.
 struct call {
   struct site *site;
@@ -35,7 +21,7 @@ struct exhaustion {
 };
 
 struct crash_cause {
-  enum crash_kind kind;
+  enum shstk_crash_kind kind;
   bool in_handler;   // the fault was caught, and the program ended inside the handler
   struct site *site; // of the instruction; or NULL
   struct instruction_text instruction;

@@ -93,7 +93,8 @@ static size_t unwind_briefly(struct engine *engine, const struct thread *thread,
 }
 
 // Whether another thread is failing in another place, and so may have replaced the message.
-static bool has_rival(struct engine *engine, const struct trace *trace, size_t index) {
+static bool another_thread_is_aborting(struct engine *engine, const struct trace *trace,
+                                       size_t index) {
   const struct frame *ours = &trace->frames.items[index];
   struct site *innocent[MAX_DEPTH] = {0}; // threads tend to wait in the same place
   for (size_t number = 0; number < engine->target->thread_count; number++) {
@@ -121,9 +122,9 @@ bool cause_is_abort_message(struct engine *engine, const struct trace *trace,
     const struct frame *frame = &trace->frames.items[i];
     if (frame->abandoned || !calls_writer(engine, frame->site, message))
       continue;
-    if (has_rival(engine, trace, i))
+    if (another_thread_is_aborting(engine, trace, i))
       return false;
-    cause->kind = CRASH_ABORT_MESSAGE;
+    cause->kind = SHSTK_CRASH_ABORT_MESSAGE;
     memcpy(cause->message, message, strlen(message) + 1);
     return true;
   }

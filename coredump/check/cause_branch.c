@@ -98,7 +98,7 @@ void cause_find_branch(struct engine *engine, const struct fault *fault,
       !find_call(engine, &before, return_address, &call))
     return;
   if (leads_to_fault(&call, fault)) {
-    cause->kind = CRASH_BAD_CALL;
+    cause->kind = SHSTK_CRASH_BAD_CALL;
     cause->site = sites_get(&engine->sites, call.range.start, true);
     return;
   }

@@ -28,30 +28,29 @@ static void lose_track(struct check *check, size_t next) {
 
 static void explain_lost(struct check *check, const struct frame *frame) {
   uint64_t word;
-  const char *name = frame->site ? site_function(frame->site) : NULL;
   if (!frame->site)
     return; // the signal frame has given its reason
   if (check->engine->budget->exhausted)
-    trace_set_unknown(check->trace, "the search for its frames reached the limit on effort");
+    trace_set_unknown(check->trace, (struct reason){.code = REASON_SEARCH_EXHAUSTED});
   else if (!target_region(check->engine->target, check->placer.floor))
-    trace_set_unknown(check->trace, "the stack pointer points at no memory");
+    trace_set_unknown(check->trace, (struct reason){.code = REASON_STACK_POINTER_UNMAPPED});
   else if (!target_read_word(check->engine->target, check->placer.floor, &word))
-    trace_set_unknown(check->trace, "the ordinary stack cannot be read, or is not in the core");
+    trace_set_unknown(check->trace, (struct reason){.code = REASON_STACK_UNREADABLE});
   else if (frame->site->has_rules)
-    trace_set_unknown(check->trace, "the frame of %s cannot be found on the ordinary stack",
-                      name ?: "a function");
+    trace_set_unknown(check->trace,
+                      (struct reason){.code = REASON_FRAME_NOT_FOUND, .site = frame->site});
   else
-    trace_set_unknown(check->trace, "%s has no unwind rules, so its frame cannot be found",
-                      name ?: "some code");
+    trace_set_unknown(check->trace,
+                      (struct reason){.code = REASON_NO_UNWIND_RULES, .site = frame->site});
 }
 
 static void accept(struct check *check, size_t index, const struct step *step, size_t next) {
   struct frame *frame = frame_at(check, index);
-  struct slot *slot = &frame->slots[SLOT_RETURN_ADDRESS];
+  struct slot *slot = &frame->slots[SHSTK_SLOT_RETURN_ADDRESS];
   frame->cfa = step->cfa;
   frame->placement = step->placement;
   *slot = (struct slot){step->slot, frame_at(check, next)->site->pc, step->found, SLOT_UNCHECKED};
-  if (frame_at(check, next)->source == SOURCE_SHADOW)
+  if (frame_at(check, next)->source == SHSTK_SOURCE_SHADOW)
     slot->state = slot->found == slot->expected ? SLOT_INTACT : SLOT_DAMAGED;
   check->placer.after_damage = slot->state == SLOT_DAMAGED;
   frame_at(check, next)->registers = step->caller;
@@ -64,13 +63,13 @@ static void accept(struct check *check, size_t index, const struct step *step, s
 // pointer is the repair.
 static void note_displaced_return(struct check *check, const struct step *step) {
   struct frame *frame = frame_at(check, 0);
-  struct slot *slot = &frame->slots[SLOT_RETURN_ADDRESS];
+  struct slot *slot = &frame->slots[SHSTK_SLOT_RETURN_ADDRESS];
   slot->address = check->trace->refused.slot;
   if (target_read_word(check->engine->target, slot->address, &slot->found))
     slot->state = SLOT_DAMAGED;
   if (frame->registers.value[DWARF_RSP] == slot->address)
     register_set(&frame->registers, DWARF_RSP, step->slot);
-  check->trace->refused.cause = CAUSE_STACK_POINTER;
+  check->trace->refused.cause = SHSTK_REFUSAL_STACK_POINTER;
 }
 
 static bool rules_misplace(const struct frame *frame) {
@@ -92,7 +91,7 @@ static bool insert_caller(struct check *check, size_t index, struct site *site) 
   for (size_t i = 0; i <= moved; i++)
     if (!engine_spend(check->engine))
       return false;
-  if (!trace_add_frame(check->engine, check->trace, site, SOURCE_UNWIND))
+  if (!trace_add_frame(check->engine, check->trace, site, SHSTK_SOURCE_UNWIND))
     return false;
   struct frame caller = frames->items[frames->count - 1];
   memmove(&frames->items[index + 2], &frames->items[index + 1], moved * sizeof caller);
@@ -112,15 +111,14 @@ static void accept_jump(struct check *check, size_t index, const struct placing 
   frame->placement = placing->step.placement;
   if (has_caller)
     accept(check, index, &placing->step, placing->resume);
-  trace_set_unknown(trace, "a jump such as longjmp or pthread_exit left dead entries on the "
-                           "shadow stack; the other frames are in place");
+  trace_set_unknown(trace, (struct reason){.code = REASON_DEAD_ENTRIES});
   if (index != 0 || !trace->refused.cause)
     return;
   if (frame_is_damaged(frame))
     trace->refused.expected = frame_at(check, placing->resume)->site;
   else
-    trace->refused =
-        (struct refused_return){CAUSE_JUMP, trace->refused.slot, NULL, trace->refused.found};
+    trace->refused = (struct refused_return){SHSTK_REFUSAL_JUMP, trace->refused.slot, NULL,
+                                             trace->refused.found};
 }
 
 // Returns the index of the next frame to check.
@@ -137,8 +135,8 @@ static size_t check_call(struct check *check, size_t index) {
       note_displaced_return(check, &placing.step);
     frame->wrong_rules |= rules_misplace(frame);
     if (has_strayed(check, frame))
-      trace_set_unknown(trace, "the stack pointer in %s is not on the stack that holds its frame",
-                        site_function(frame->site) ?: "a function");
+      trace_set_unknown(trace,
+                        (struct reason){.code = REASON_STACK_POINTER_STRAYED, .site = frame->site});
     return index + 1;
   case FOUND_AFTER_JUMP:
     accept_jump(check, index, &placing);
@@ -149,16 +147,15 @@ static size_t check_call(struct check *check, size_t index) {
     accept(check, index, &placing.step, index + 1);
     return index + 1;
   case FOUND_OTHER_STACK:
-    trace_set_unknown(trace, "the thread is switching or has switched stacks, and the shadow stack "
-                             "describes the one that it left");
+    trace_set_unknown(trace, (struct reason){.code = REASON_STACK_SWITCHED});
     if (refused_here)
-      trace->refused.cause = CAUSE_STACK_SWITCH;
+      trace->refused.cause = SHSTK_REFUSAL_STACK_SWITCH;
     return trace->frames.count;
   case FOUND_NOTHING:
     break;
   }
-  if (frame[1].source == SOURCE_SHADOW) {
-    frame->slots[SLOT_RETURN_ADDRESS] = (struct slot){0, frame[1].site->pc, 0, SLOT_LOST};
+  if (frame[1].source == SHSTK_SOURCE_SHADOW) {
+    frame->slots[SHSTK_SLOT_RETURN_ADDRESS] = (struct slot){0, frame[1].site->pc, 0, SLOT_LOST};
     explain_lost(check, frame);
   }
   lose_track(check, index + 1);
@@ -181,7 +178,7 @@ static void check_signal(struct check *check, size_t index) {
     interrupted->site = trusted ? site : NULL;
   }
   if (!trusted) {
-    trace_set_unknown(check->trace, "a signal's context is missing or overwritten");
+    trace_set_unknown(check->trace, (struct reason){.code = REASON_CONTEXT_LOST});
     return;
   }
   interrupted->registers = registers;
@@ -220,9 +217,9 @@ static void check_canary(struct check *check, size_t index) {
       target_read_word(target, check->trace->thread->thread_pointer + CANARY_OFFSET,
                        &slot.expected) &&
       slot.found != slot.expected)
-    frame->slots[SLOT_CANARY] = slot;
+    frame->slots[SHSTK_SLOT_CANARY] = slot;
   else
-    trace_set_unknown(check->trace, "the stack protector failed, but its canary cannot be found");
+    trace_set_unknown(check->trace, (struct reason){.code = REASON_CANARY_LOST});
 }
 
 static void set_ended_calls_aside(struct engine *engine, struct trace *trace) {
@@ -247,7 +244,7 @@ static void turn_lost_contexts_into_gaps(struct engine *engine, struct trace *tr
       frames[kept] = frames[i];
       frames[kept++].gap_before |= gap;
     } else if (engine->target->truncated) {
-      trace_set_incomplete(trace, "a signal's context is missing because the core is truncated");
+      trace_set_incomplete(trace, (struct reason){.code = REASON_CONTEXT_TRUNCATED});
     }
     gap = !frames[i].site;
   }

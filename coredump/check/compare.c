@@ -3,8 +3,8 @@
 #include "coredump/source/unwind.h"
 #include "symbolize/base/array.h"
 
-static bool add_site(struct engine *engine, struct rival *rival, struct site *site) {
-  struct site **added = ARRAY_APPEND(rival->sites, rival->count);
+static bool add_site(struct engine *engine, struct walk *walk, struct site *site) {
+  struct site **added = ARRAY_APPEND(walk->sites, walk->count);
   if (added)
     *added = site;
   else
@@ -21,104 +21,104 @@ static struct registers raw_registers(const struct trace *trace) {
 // Returns the first frame whose place in the chain was taken by an outer one. In a recursion that
 // can be long before the addresses differ.
 static size_t walk_frame_pointers(struct engine *engine, const struct trace *trace, size_t limit,
-                                  struct rival *rival) {
+                                  struct walk *walk) {
   size_t first_skipped = SIZE_MAX;
   struct {
     uint64_t next, return_address;
   } link = {.next = raw_registers(trace).value[DWARF_RBP]};
-  while (rival->count < limit) {
-    const struct frame *frame = &trace->frames.items[rival->count - 1];
+  while (walk->count < limit) {
+    const struct frame *frame = &trace->frames.items[walk->count - 1];
     if (first_skipped == SIZE_MAX && frame->cfa && link.next >= frame->cfa)
-      first_skipped = rival->count - 1;
+      first_skipped = walk->count - 1;
     if (!target_read(engine->target, link.next, &link, sizeof link) || !link.return_address ||
-        !add_site(engine, rival, unwind_return_site(engine, link.return_address)))
+        !add_site(engine, walk, unwind_return_site(engine, link.return_address)))
       break;
   }
   return first_skipped;
 }
 
 static void walk_rules(struct engine *engine, const struct trace *trace, size_t limit,
-                       struct rival *rival) {
+                       struct walk *walk) {
   struct registers registers = raw_registers(trace);
-  for (struct site *site = rival->sites[0]; rival->count < limit;) {
+  for (struct site *site = walk->sites[0]; walk->count < limit;) {
     struct step step;
     if (!step_by_rules(engine, site, &registers, &step) || !step.found)
       break;
     site = site->rules.signal_frame ? sites_get(&engine->sites, step.found, true)
                                     : unwind_return_site(engine, step.found);
     registers = step.caller;
-    if (!add_site(engine, rival, site))
+    if (!add_site(engine, walk, site))
       break;
   }
 }
 
 // A wrong saved RBP shows only when the walk comes to the frame that counts from it.
-static bool blame_damage(const struct trace *trace, struct rival *rival) {
+static bool blame_damage(const struct trace *trace, struct walk *walk) {
   const struct frame *frames = trace->frames.items;
-  if (frames[rival->culprit].slots[SLOT_RETURN_ADDRESS].state == SLOT_DAMAGED)
+  if (frames[walk->culprit].slots[SHSTK_SLOT_RETURN_ADDRESS].state == SLOT_DAMAGED)
     return true;
-  for (size_t i = 0; i <= rival->culprit; i++) {
-    const struct slot *slot = &frames[i].slots[SLOT_FRAME_POINTER];
+  for (size_t i = 0; i <= walk->culprit; i++) {
+    const struct slot *slot = &frames[i].slots[SHSTK_SLOT_FRAME_POINTER];
     if (slot->state == SLOT_DAMAGED &&
-        slot->expected == frames[rival->culprit].registers.value[DWARF_RBP]) {
-      rival->culprit = i;
+        slot->expected == frames[walk->culprit].registers.value[DWARF_RBP]) {
+      walk->culprit = i;
       return true;
     }
   }
   return false;
 }
 
-static enum departure blame_frame_pointers(const struct trace *trace, struct rival *rival) {
-  const struct frame *frame = &trace->frames.items[rival->culprit];
+static enum shstk_departure blame_frame_pointers(const struct trace *trace, struct walk *walk) {
+  const struct frame *frame = &trace->frames.items[walk->culprit];
   const struct code_facts *facts = site_facts(frame->site);
   bool in_chain = site_is_based_on(frame->site, DWARF_RBP) ||
                   (facts->keeps_frame_pointer && !site_is_based_on(frame->site, DWARF_RSP));
   if (frame->is_restorer)
-    return DEPARTS_SIGNAL;
-  if ((in_chain || facts->keeps_frame_pointer) && blame_damage(trace, rival))
-    return DEPARTS_OVERWRITTEN;
+    return SHSTK_DEPARTS_SIGNAL;
+  if ((in_chain || facts->keeps_frame_pointer) && blame_damage(trace, walk))
+    return SHSTK_DEPARTS_OVERWRITTEN;
   if (facts->uses_rbp)
-    return DEPARTS_RBP_AS_REGISTER;
+    return SHSTK_DEPARTS_FRAME_POINTER_REUSED;
   if (in_chain)
-    return DEPARTS_UNREADABLE;
+    return SHSTK_DEPARTS_UNREADABLE;
   if (facts->keeps_frame_pointer)
-    return DEPARTS_PROLOGUE;
+    return SHSTK_DEPARTS_PROLOGUE;
   if (facts->known && !facts->makes_calls && frame->site->exact)
-    return DEPARTS_LEAF;
-  return DEPARTS_NO_FRAME_POINTER;
+    return SHSTK_DEPARTS_LEAF;
+  return SHSTK_DEPARTS_NO_FRAME_POINTER;
 }
 
-static enum departure blame_rules(const struct trace *trace, struct rival *rival) {
+static enum shstk_departure blame_rules(const struct trace *trace, struct walk *walk) {
   const struct frame *frames = trace->frames.items;
-  if (!frames[rival->culprit].site->has_rules)
-    return DEPARTS_NO_RULES;
-  if (blame_damage(trace, rival))
-    return DEPARTS_OVERWRITTEN;
-  for (size_t i = 0; i <= rival->culprit; i++) {
+  if (!frames[walk->culprit].site->has_rules)
+    return SHSTK_DEPARTS_NO_RULES;
+  if (blame_damage(trace, walk))
+    return SHSTK_DEPARTS_OVERWRITTEN;
+  for (size_t i = 0; i <= walk->culprit; i++) {
     if (frames[i].wrong_rules) {
-      rival->culprit = i;
-      return DEPARTS_WRONG_RULES;
+      walk->culprit = i;
+      return SHSTK_DEPARTS_WRONG_RULES;
     }
   }
-  return frames[rival->culprit].placement ? DEPARTS_WRONG_RULES : DEPARTS_UNREADABLE;
+  return frames[walk->culprit].placement ? SHSTK_DEPARTS_WRONG_RULES : SHSTK_DEPARTS_UNREADABLE;
 }
 
-static bool find_departure(const struct trace *trace, size_t limit, struct rival *rival) {
+static bool find_departure(const struct trace *trace, size_t limit, struct walk *walk) {
   size_t index = 1;
-  while (index < rival->count && rival->sites[index]->pc == trace->frames.items[index].site->pc)
+  while (index < walk->count && walk->sites[index]->pc == trace->frames.items[index].site->pc)
     index++;
-  rival->first_wrong = index;
-  rival->culprit = index - 1;
+  walk->first_wrong = index;
+  walk->culprit = index - 1;
   return index < limit;
 }
 
-void compare_rivals(struct engine *engine, struct trace *trace) {
+void compare_walks(struct engine *engine, struct trace *trace) {
   const struct frame *frames = trace->frames.items;
   size_t limit = 1;
   while (limit < trace->frames.count && !frames[limit].gap_before)
     limit++;
-  struct rival *pointers = &trace->rivals[RIVAL_FRAME_POINTERS];
-  struct rival *rules = &trace->rivals[RIVAL_UNWIND_RULES];
+  struct walk *pointers = &trace->walks[SHSTK_WALK_FRAME_POINTERS];
+  struct walk *rules = &trace->walks[SHSTK_WALK_UNWIND_RULES];
   if (!add_site(engine, pointers, frames[0].site) || !add_site(engine, rules, frames[0].site))
     return;
   trace->compared = limit;

@@ -5,6 +5,6 @@
 #include "coredump/source/trace.h"
 
 // For a trace that has been cross-checked. Compares up to its first gap.
-void compare_rivals(struct engine *engine, struct trace *trace);
+void compare_walks(struct engine *engine, struct trace *trace);
 
 #endif

@@ -19,9 +19,9 @@ static struct damage measure_damage(const struct frames *frames, size_t first) {
       damage.highest = &slots[kind];
       damage.slot_count++;
     }
-    if (slots[SLOT_RETURN_ADDRESS].state == SLOT_INTACT)
-      damage.next_intact = slots[SLOT_RETURN_ADDRESS].address;
-    if (slots[SLOT_RETURN_ADDRESS].state != SLOT_DAMAGED)
+    if (slots[SHSTK_SLOT_RETURN_ADDRESS].state == SLOT_INTACT)
+      damage.next_intact = slots[SHSTK_SLOT_RETURN_ADDRESS].address;
+    if (slots[SHSTK_SLOT_RETURN_ADDRESS].state != SLOT_DAMAGED)
       break;
   }
   return damage;
@@ -49,7 +49,7 @@ static void forget_lost_registers(struct engine *engine, struct trace *trace, si
   uint32_t lost = 0;
   for (size_t i = first; i < trace->frames.count; i++) {
     struct frame *frame = &trace->frames.items[i];
-    if (frame->source == SOURCE_SIGNAL_CONTEXT)
+    if (frame->source == SHSTK_SOURCE_SIGNAL_CONTEXT)
       lost = 0;
     if ((site_is_based_on(frame->site, DWARF_RBP) || site_loads_cfa(frame->site)) && frame->cfa)
       lost &= ~(1U << DWARF_RBP);
@@ -64,7 +64,7 @@ static void forget_lost_registers(struct engine *engine, struct trace *trace, si
         continue;
       lost &= ~(1U << number);
       if (range_overlaps(trace->overwritten, (struct range){slot, slot + WORD_BYTES}) ||
-          frame->slots[SLOT_RETURN_ADDRESS].state == SLOT_DAMAGED)
+          frame->slots[SHSTK_SLOT_RETURN_ADDRESS].state == SLOT_DAMAGED)
         lost |= 1U << number;
     }
   }
@@ -81,7 +81,7 @@ void damage_assess(struct engine *engine, struct trace *trace) {
       .frame = &frames[first],
       .damage = measure_damage(&trace->frames, first),
   };
-  if (!scene.damage.lowest || trace->refused.cause == CAUSE_STACK_POINTER)
+  if (!scene.damage.lowest || trace->refused.cause == SHSTK_REFUSAL_STACK_POINTER)
     return;
   suspect_find(&scene, trace);
   uint64_t start =

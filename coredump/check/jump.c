@@ -84,5 +84,5 @@ size_t jump_find_by_frames_beyond(struct engine *engine, const struct trace *tra
 bool jump_may_reach_bottom(const struct trace *trace, size_t index) {
   const struct frame *frame = &trace->frames.items[index];
   struct site *oldest = trace->frames.items[trace->frames.count - 1].site;
-  return oldest && !trace->incomplete_reason[0] && sites_share_function(frame->site, oldest);
+  return oldest && !trace->incomplete.code && sites_share_function(frame->site, oldest);
 }

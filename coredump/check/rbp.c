@@ -9,8 +9,7 @@ static bool find_undeclared_write(const struct rbp_history *history, size_t inde
       continue;
     frame->wrong_rules |= facts->uses_rbp || (i < index && facts->keeps_frame_pointer);
     if (!facts->known)
-      trace_set_unknown(history->trace,
-                        "RBP is wrong, but code that cannot be read may have set it");
+      trace_set_unknown(history->trace, (struct reason){.code = REASON_FRAME_POINTER_UNEXPLAINED});
     if (frame->wrong_rules || !facts->known)
       return true;
   }
@@ -22,9 +21,9 @@ static bool find_undeclared_write(const struct rbp_history *history, size_t inde
 static struct slot *find_slot(const struct rbp_history *history, uint64_t value) {
   struct frame *frames = history->trace->frames.items;
   if (history->from_slot)
-    return &frames[history->saver].slots[SLOT_FRAME_POINTER];
+    return &frames[history->saver].slots[SHSTK_SLOT_FRAME_POINTER];
   struct frame *frame = &frames[history->since];
-  struct slot *slot = &frame->slots[SLOT_FRAME_POINTER];
+  struct slot *slot = &frame->slots[SHSTK_SLOT_FRAME_POINTER];
   uint64_t address = frame->registers.value[DWARF_RSP] - 2 * (uint64_t)WORD_BYTES, word;
   if (!target_read_word(history->engine->target, address, &word) || word != value)
     return NULL;
@@ -41,8 +40,8 @@ static void judge_slot(const struct rbp_history *history, const struct frame *fr
     slot->state = slot->found != held ? SLOT_SPENT : held == right ? SLOT_INTACT : SLOT_DAMAGED;
   }
   if (held != right && (!slot || slot->state == SLOT_SPENT))
-    trace_set_unknown(history->trace, "RBP is wrong in %s, but the slot that it came from is gone",
-                      site_function(frame->site) ?: "a function");
+    trace_set_unknown(history->trace,
+                      (struct reason){.code = REASON_FRAME_POINTER_SLOT_GONE, .site = frame->site});
 }
 
 // What RBP must hold in a frame that counts from it; else 0.
@@ -69,7 +68,7 @@ void rbp_check(struct rbp_history *history, size_t index) {
 
   struct frame *saver = &frames[history->saver];
   bool popped = history->from_slot &&
-                saver->slots[SLOT_FRAME_POINTER].address < saver->registers.value[DWARF_RSP];
+                saver->slots[SHSTK_SLOT_FRAME_POINTER].address < saver->registers.value[DWARF_RSP];
   if (popped)
     register_set(&saver->registers, DWARF_RBP, right);
 }
@@ -77,7 +76,7 @@ void rbp_check(struct rbp_history *history, size_t index) {
 void rbp_follow(struct rbp_history *history, size_t index, const struct step *step, size_t next) {
   if (step->rbp_slot || next != index + 1 || !register_known(&step->caller, DWARF_RBP))
     rbp_restart(history, next);
-  struct slot *slot = &history->trace->frames.items[index].slots[SLOT_FRAME_POINTER];
+  struct slot *slot = &history->trace->frames.items[index].slots[SHSTK_SLOT_FRAME_POINTER];
   if (step->rbp_slot && slot->state == SLOT_UNCHECKED &&
       target_read_word(history->engine->target, step->rbp_slot, &slot->found)) {
     slot->address = step->rbp_slot;

@@ -22,7 +22,7 @@ static bool holds_its_cfa(struct engine *engine, const struct frame *frame) {
 
 void realigned_check(struct engine *engine, struct trace *trace, size_t index) {
   struct frame *frame = &trace->frames.items[index];
-  if (!frame->site || frame[1].source != SOURCE_SHADOW || frame[1].gap_before)
+  if (!frame->site || frame[1].source != SHSTK_SOURCE_SHADOW || frame[1].gap_before)
     return;
   // The epilogue loads the stack pointer from the saved CFA.
   bool has_loaded = frame->wrong_rules && site_is_based_on(frame->site, DWARF_RSP);
@@ -36,10 +36,10 @@ void realigned_check(struct engine *engine, struct trace *trace, size_t index) {
     register_set(&frame->registers, DWARF_RSP,
                  frame->cfa - (uint64_t)frame->site->rules.cfa_offset);
   struct slot copy = {frame_pointer + WORD_BYTES, frame[1].site->pc, 0, SLOT_DAMAGED};
-  struct slot *slot = &frame->slots[SLOT_RETURN_ADDRESS];
+  struct slot *slot = &frame->slots[SHSTK_SLOT_RETURN_ADDRESS];
   if (slot->state != SLOT_DAMAGED && target_read_word(engine->target, copy.address, &copy.found) &&
       copy.found != copy.expected && !sites_could_return_to(&engine->sites, copy.found))
     *slot = copy;
-  trace_set_unknown(trace, "the stack pointer that %s saved in its realigned frame is wrong",
-                    site_function(frame->site) ?: "a function");
+  trace_set_unknown(trace,
+                    (struct reason){.code = REASON_REALIGNED_FRAME_WRONG, .site = frame->site});
 }

@@ -78,20 +78,20 @@ static void plan_realigned_frame(struct planner *planner, const struct frame *fr
                           target_word_reader(planner->target), &slot))
     return;
   set_word(planner, "saved stack pointer", slot, frame->cfa);
-  const struct slot *address = &frame->slots[SLOT_RETURN_ADDRESS];
+  const struct slot *address = &frame->slots[SHSTK_SLOT_RETURN_ADDRESS];
   if (address->state == SLOT_DAMAGED)
     set_word(planner, "copy of the return address", frame->registers.value[DWARF_RBP] + WORD_BYTES,
              address->expected);
 }
 
 static void plan_frame(struct planner *planner, const struct frame *frame) {
-  const struct slot *address = &frame->slots[SLOT_RETURN_ADDRESS];
-  const struct slot *pointer = &frame->slots[SLOT_FRAME_POINTER];
+  const struct slot *address = &frame->slots[SHSTK_SLOT_RETURN_ADDRESS];
+  const struct slot *pointer = &frame->slots[SHSTK_SLOT_FRAME_POINTER];
   if (address->state == SLOT_DAMAGED)
     set_word(planner, "return address", frame->cfa - WORD_BYTES, address->expected);
   if (pointer->state == SLOT_DAMAGED || pointer->state == SLOT_SPENT)
     set_word(planner, "saved frame pointer", pointer->address, pointer->expected);
-  if (frame->source != SOURCE_SIGNAL_CONTEXT)
+  if (frame->source != SHSTK_SOURCE_SIGNAL_CONTEXT)
     return;
   uint64_t context = frame[-1].registers.value[DWARF_RSP];
   for (unsigned number = 0; number < REGISTER_COUNT; number++)
@@ -102,11 +102,11 @@ static void plan_frame(struct planner *planner, const struct frame *frame) {
 
 static void plan_thread(struct planner *planner) {
   const struct trace *trace = planner->trace;
-  if (trace->verdict == VERDICT_DAMAGED)
+  if (trace->verdict == SHSTK_VERDICT_DAMAGED)
     set_registers(planner);
   ARRAY_FOR_EACH (frame, trace->frames.items, trace->frames.count) {
     plan_realigned_frame(planner, frame);
-    if (trace->verdict == VERDICT_DAMAGED)
+    if (trace->verdict == SHSTK_VERDICT_DAMAGED)
       plan_frame(planner, frame);
   }
 }
@@ -144,7 +144,7 @@ static bool verify_thread(struct planner *planner) {
   size_t found =
       verify_unwinding(trace, registers, (struct word_reader){read_patched_word, planner});
   if (found == trace->frames.count &&
-      !(trace->outer_frames_lost && trace->verdict == VERDICT_DAMAGED))
+      !(trace->outer_frames_lost && trace->verdict == SHSTK_VERDICT_DAMAGED))
     return true;
   const struct frame *last = &trace->frames.items[found ? found - 1 : 0];
   warnings_add(
@@ -158,7 +158,8 @@ static bool verify_thread(struct planner *planner) {
 static bool has_known_depth(const struct trace *trace) {
   const struct frames *candidates = &trace->candidates;
   return trace->shadow.kind && trace->frames.count &&
-         (!candidates->count || candidates->items->abandoned || trace->verdict == VERDICT_DAMAGED);
+         (!candidates->count || candidates->items->abandoned ||
+          trace->verdict == SHSTK_VERDICT_DAMAGED);
 }
 
 bool repair_plan(struct repair *repair, const struct analysis *analysis, const struct core *core,
@@ -190,7 +191,7 @@ bool repair_plan(struct repair *repair, const struct analysis *analysis, const s
     qsort(repair->patches, repair->count, sizeof *repair->patches, compare_patches);
   ARRAY_FOR_EACH (trace, analysis->traces, analysis->count) {
     planner.trace = trace;
-    if (has_known_depth(trace) && trace->verdict != VERDICT_INTACT)
+    if (has_known_depth(trace) && trace->verdict != SHSTK_VERDICT_INTACT)
       repair->is_partial |= !verify_thread(&planner);
   }
   if (repair->is_partial && !repair->count)

@@ -184,7 +184,7 @@ static bool starts_in_callee(const struct scene *scene) {
   const struct frame *frame = scene->frame;
   uint64_t found;
   if (!scene->damage.frame || frame->site->exact || frame->in_hook ||
-      frame[-1].slots[SLOT_RETURN_ADDRESS].state == SLOT_INTACT)
+      frame[-1].slots[SHSTK_SLOT_RETURN_ADDRESS].state == SLOT_INTACT)
     return false;
   return !register_known(&frame->registers, DWARF_RSP) ||
          !target_read_word(scene->engine->target, frame->registers.value[DWARF_RSP] - WORD_BYTES,

@@ -5,7 +5,7 @@
 static struct coverage measure_coverage(const struct frames *frames) {
   struct coverage coverage = {0};
   for (size_t i = 0; i + 1 < frames->count; i++) {
-    enum slot_state state = frames->items[i].slots[SLOT_RETURN_ADDRESS].state;
+    enum slot_state state = frames->items[i].slots[SHSTK_SLOT_RETURN_ADDRESS].state;
     coverage.checked += state == SLOT_INTACT || state == SLOT_DAMAGED;
     coverage.total += !frames->items[i].is_restorer;
   }
@@ -23,25 +23,24 @@ static bool has_refused_jump(const struct frames *frames) {
 
 void verdict_give(struct trace *trace) {
   trace->coverage = measure_coverage(&trace->frames);
-  if (trace->incomplete_reason[0] && trace->shadow.has_pointer)
-    trace_set_unknown(trace, "the trace is incomplete");
+  if (trace->incomplete.code && trace->shadow.has_pointer)
+    trace_set_unknown(trace, (struct reason){.code = REASON_TRACE_INCOMPLETE});
   for (size_t i = 0; i < trace->frames.count; i++) {
     if (trace->frames.items[i].gap_before)
-      trace_set_unknown(trace, "the frames in a gap could not be checked");
+      trace_set_unknown(trace, (struct reason){.code = REASON_GAP});
     if (frame_is_damaged(&trace->frames.items[i])) {
-      trace->verdict = VERDICT_DAMAGED;
-      trace->verdict_reason[0] = '\0';
+      trace->verdict = SHSTK_VERDICT_DAMAGED;
+      trace->unknown = (struct reason){0};
       return;
     }
   }
   if (trace->refused.cause)
-    trace_set_unknown(trace, "a return was refused, but no slot is found to be wrong");
+    trace_set_unknown(trace, (struct reason){.code = REASON_REFUSAL_UNEXPLAINED});
   if (has_refused_jump(&trace->frames))
-    trace_set_unknown(trace, "no slot is found to be wrong, but longjmp was given a jmp_buf that "
-                             "was overwritten or never set");
+    trace_set_unknown(trace, (struct reason){.code = REASON_BAD_JUMP_BUFFER});
   if (trace->budget.exhausted)
-    trace_set_unknown(trace, "the search for its frames reached the limit on effort");
+    trace_set_unknown(trace, (struct reason){.code = REASON_SEARCH_EXHAUSTED});
   if (!trace->coverage.checked)
-    trace_set_unknown(trace, "no live frame has a shadow entry, so nothing could be checked");
-  trace->verdict = trace->verdict_reason[0] ? VERDICT_UNKNOWN : VERDICT_INTACT;
+    trace_set_unknown(trace, (struct reason){.code = REASON_NOTHING_CHECKED});
+  trace->verdict = trace->unknown.code ? SHSTK_VERDICT_UNKNOWN : SHSTK_VERDICT_INTACT;
 }

@@ -129,9 +129,9 @@ static enum exit_status judge(const struct run *run) {
   enum exit_status status = EXIT_COMPLETE;
   for (size_t i = 0; i < run->analysis->count; i++) {
     const struct trace *trace = &run->analysis->traces[i];
-    if (run->options.report.check && trace->verdict == VERDICT_DAMAGED)
+    if (run->options.report.check && trace->verdict == SHSTK_VERDICT_DAMAGED)
       return EXIT_DAMAGED;
-    if (trace->incomplete_reason[0])
+    if (trace->incomplete.code)
       status = EXIT_PARTIAL;
   }
   return status;

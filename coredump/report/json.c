@@ -1,5 +1,6 @@
 // docs/shstk-bt.schema.json describes this. Fields are added, and never renamed or removed.
 #include "coredump/report/json_parts.h"
+#include "coredump/report/reasons.h"
 #include "coredump/report/words.h"
 #include "symbolize/base/array.h"
 
@@ -104,10 +105,10 @@ static void write_suspect(struct json *json, const char *key, const struct trace
   json_close(json, '}');
 }
 
-static void write_check(struct json *json, const struct trace *trace) {
+static void write_check(struct json *json, const struct engine *engine, const struct trace *trace) {
   json_open(json, "check", '{');
   json_string(json, "verdict", words_verdicts[trace->verdict]);
-  json_string(json, "reason", trace->verdict_reason);
+  json_string(json, "reason", reason_describe(engine, trace, &trace->unknown).text);
   json_number(json, "checked", (int64_t)trace->coverage.checked);
   json_number(json, "total", (int64_t)trace->coverage.total);
   json_open(json, "damage", '[');
@@ -125,19 +126,19 @@ static void write_check(struct json *json, const struct trace *trace) {
   json_close(json, '}');
 }
 
-static void write_rival(struct json *json, const struct trace *trace, enum rival_kind kind) {
-  const struct rival *rival = &trace->rivals[kind];
-  json_open(json, words_rivals[kind].key, '{');
+static void write_walk(struct json *json, const struct trace *trace, enum shstk_walk_kind kind) {
+  const struct walk *walk = &trace->walks[kind];
+  json_open(json, words_walks[kind].key, '{');
   json_open(json, "frames", '[');
-  for (size_t i = 0; i < rival->count; i++)
-    json_site(json, NULL, rival->sites[i]);
+  for (size_t i = 0; i < walk->count; i++)
+    json_site(json, NULL, walk->sites[i]);
   json_close(json, ']');
-  if (rival->departure) {
-    const struct frame *culprit = &trace->frames.items[rival->culprit];
+  if (walk->departure) {
+    const struct frame *culprit = &trace->frames.items[walk->culprit];
     json_open_line(json, "departure");
-    json_number(json, "frame", (int64_t)trace->frames.items[rival->first_wrong].number);
-    json_string(json, "reason", words_departures[rival->departure].key);
-    json_string(json, "explanation", words_departures[rival->departure].phrase);
+    json_number(json, "frame", (int64_t)trace->frames.items[walk->first_wrong].number);
+    json_string(json, "reason", words_departures[walk->departure].key);
+    json_string(json, "explanation", words_departures[walk->departure].phrase);
     json_number(json, "culprit", (int64_t)frame_own_number(culprit));
     json_string(json, "function", site_function(culprit->site));
     json_string(json, "module", culprit->site->module ? culprit->site->module->path : NULL);
@@ -154,8 +155,8 @@ static void write_comparison(struct json *json, const struct trace *trace) {
     return;
   }
   json_open(json, "compare", '{');
-  for (enum rival_kind kind = 0; kind < RIVAL_KINDS; kind++)
-    write_rival(json, trace, kind);
+  for (unsigned kind = 0; kind < WALK_KINDS; kind++)
+    write_walk(json, trace, kind);
   json_close(json, '}');
 }
 
@@ -185,18 +186,19 @@ static void write_refused_return(struct json *json, const struct refused_return 
   json_close(json, '}');
 }
 
-static void write_thread(struct json *json, const struct trace *trace, size_t limit) {
+static void write_thread(struct json *json, const struct engine *engine, const struct trace *trace,
+                         size_t limit) {
   json_open(json, NULL, '{');
   json_number(json, "tid", trace->thread->tid);
   json_bool(json, "crashed", trace->crashed);
   write_shadow_stack(json, &trace->shadow);
-  json_bool(json, "complete", !trace->incomplete_reason[0]);
-  json_string(json, "incomplete_reason", trace->incomplete_reason);
+  json_bool(json, "complete", !trace->incomplete.code);
+  json_string(json, "incomplete_reason", reason_describe(engine, trace, &trace->incomplete).text);
   write_refused_return(json, &trace->refused);
   json_number(json, "frames_omitted", (int64_t)write_frames(json, "frames", &trace->frames, limit));
   json_bool(json, "gap_after", trace->outer_frames_lost);
   write_frames(json, "candidates", &trace->candidates, limit);
-  write_check(json, trace);
+  write_check(json, engine, trace);
   write_comparison(json, trace);
   json_close(json, '}');
 }
@@ -228,7 +230,7 @@ void report_json(FILE *out, struct analysis *analysis, const struct report_optio
   json_cause(&json, analysis);
   json_open(&json, "threads", '[');
   for (size_t i = 0; i < analysis->count; i++)
-    write_thread(&json, &analysis->traces[i], options->limit);
+    write_thread(&json, &analysis->engine, &analysis->traces[i], options->limit);
   json_close(&json, ']');
   json_open(&json, "warnings", '[');
   for (size_t i = 0; i < target->warnings->count; i++)

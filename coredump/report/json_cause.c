@@ -3,16 +3,16 @@
 #include "symbolize/base/array.h"
 
 static const char *const kinds[] = {
-    [CRASH_REFUSED_RETURN] = "refused-return",
-    [CRASH_ABORT_MESSAGE] = "abort-message",
-    [CRASH_STACK_EXHAUSTED] = "stack-exhausted",
-    [CRASH_BAD_CALL] = "bad-call",
-    [CRASH_BAD_JUMP] = "bad-jump",
-    [CRASH_BAD_RETURN] = "bad-return",
-    [CRASH_BAD_ACCESS] = "bad-access",
-    [CRASH_MISALIGNED_ACCESS] = "misaligned-access",
-    [CRASH_DIVISION_BY_ZERO] = "division-by-zero",
-    [CRASH_INSTRUCTION] = "instruction",
+    [SHSTK_CRASH_REFUSED_RETURN] = "refused-return",
+    [SHSTK_CRASH_ABORT_MESSAGE] = "abort-message",
+    [SHSTK_CRASH_STACK_EXHAUSTED] = "stack-exhausted",
+    [SHSTK_CRASH_BAD_CALL] = "bad-call",
+    [SHSTK_CRASH_BAD_JUMP] = "bad-jump",
+    [SHSTK_CRASH_BAD_RETURN] = "bad-return",
+    [SHSTK_CRASH_BAD_ACCESS] = "bad-access",
+    [SHSTK_CRASH_MISALIGNED_ACCESS] = "misaligned-access",
+    [SHSTK_CRASH_DIVISION_BY_ZERO] = "division-by-zero",
+    [SHSTK_CRASH_INSTRUCTION] = "instruction",
 };
 
 static void write_summary(struct json *json, const struct trace *trace,
@@ -53,7 +53,7 @@ static void write_size(struct json *json, const char *key, uint64_t size) {
 
 static void write_stack(struct json *json, const struct crash_cause *cause) {
   const struct exhaustion *exhaustion = &cause->exhaustion;
-  if (cause->kind != CRASH_STACK_EXHAUSTED) {
+  if (cause->kind != SHSTK_CRASH_STACK_EXHAUSTED) {
     json_null(json, "stack");
     return;
   }
@@ -73,29 +73,29 @@ static void write_stack(struct json *json, const struct crash_cause *cause) {
 }
 
 static const char *access_word(const struct crash_cause *cause) {
-  bool is_access = cause->kind == CRASH_BAD_ACCESS || cause->kind == CRASH_MISALIGNED_ACCESS ||
-                   cause->kind == CRASH_STACK_EXHAUSTED;
+  bool is_access = cause->kind == SHSTK_CRASH_BAD_ACCESS ||
+                   cause->kind == SHSTK_CRASH_MISALIGNED_ACCESS ||
+                   cause->kind == SHSTK_CRASH_STACK_EXHAUSTED;
   return !is_access ? NULL : cause->writes ? "write" : "read";
 }
 
 void json_cause(struct json *json, struct analysis *analysis) {
-  struct crash_cause cause;
-  cause_find(&analysis->engine, &analysis->traces[0], &cause);
-  if (!cause.kind) {
+  const struct crash_cause *cause = &analysis->cause;
+  if (!cause->kind) {
     json_null(json, "cause");
     return;
   }
   json_open(json, "cause", '{');
-  json_string(json, "kind", kinds[cause.kind]);
-  write_summary(json, &analysis->traces[0], &cause);
-  json_string(json, "message", cause.message);
-  write_instruction(json, &cause);
-  json_string(json, "access", access_word(&cause));
-  if (cause.has_address)
-    json_address(json, "address", cause.address);
+  json_string(json, "kind", kinds[cause->kind]);
+  write_summary(json, &analysis->traces[0], cause);
+  json_string(json, "message", cause->message);
+  write_instruction(json, cause);
+  json_string(json, "access", access_word(cause));
+  if (cause->has_address)
+    json_address(json, "address", cause->address);
   else
     json_null(json, "address");
-  write_stack(json, &cause);
-  json_bool(json, "in_handler", cause.in_handler);
+  write_stack(json, cause);
+  json_bool(json, "in_handler", cause->in_handler);
   json_close(json, '}');
 }

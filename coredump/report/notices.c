@@ -5,19 +5,19 @@ static const struct report_options plain;
 
 void report_refusal(FILE *out, struct analysis *analysis) {
   static const char *const outcomes[] = {
-      [CAUSE_OVERWRITTEN] = "its return address was overwritten",
-      [CAUSE_STACK_POINTER] = "its stack pointer is wrong",
-      [CAUSE_JUMP] = "a jump left the shadow stack behind",
-      [CAUSE_STACK_SWITCH] = "the program switched stacks by its own means",
+      [SHSTK_REFUSAL_OVERWRITTEN] = "its return address was overwritten",
+      [SHSTK_REFUSAL_STACK_POINTER] = "its stack pointer is wrong",
+      [SHSTK_REFUSAL_JUMP] = "a jump left the shadow stack behind",
+      [SHSTK_REFUSAL_STACK_SWITCH] = "the program switched stacks by its own means",
   };
   const struct trace *trace = &analysis->traces[0];
-  enum fault_cause cause = trace->refused.cause;
+  enum shstk_refusal cause = trace->refused.cause;
   if (!cause)
     return;
   print_format(&(struct printer){.out = out, .options = &plain}, STYLE_PLAIN,
                "%s was stopped as it returned: %s", site_label(trace->frames.items[0].site).text,
                outcomes[cause]);
-  if ((cause == CAUSE_JUMP || cause == CAUSE_STACK_SWITCH) &&
+  if ((cause == SHSTK_REFUSAL_JUMP || cause == SHSTK_REFUSAL_STACK_SWITCH) &&
       modules_have_runtime(&analysis->engine.modules))
     fputs("; in a running program, \"continue\" lets the runtime recover", out);
 }

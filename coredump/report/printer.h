@@ -9,7 +9,7 @@
 struct printer {
   FILE *out;
   const struct report_options *options;
-  struct symbolizer *symbolizer;
+  const struct engine *engine;
   char folder[PATH_MAX]; // source files below it are named from there
 };
 

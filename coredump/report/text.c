@@ -1,3 +1,4 @@
+#include "coredump/report/reasons.h"
 #include "coredump/report/text_parts.h"
 #include "coredump/report/words.h"
 
@@ -37,25 +38,27 @@ static void print_destination(const struct printer *printer, const char *lead, s
 
 static void print_refused_return(const struct printer *printer, const struct trace *trace) {
   static const char *const causes[] = {
-      [CAUSE_OVERWRITTEN] = "Its return address was overwritten.",
-      [CAUSE_STACK_POINTER] =
+      [SHSTK_REFUSAL_OVERWRITTEN] = "Its return address was overwritten.",
+      [SHSTK_REFUSAL_STACK_POINTER] =
           "Its stack pointer is wrong, as after an overflow into a saved frame pointer.",
-      [CAUSE_JUMP] = "This is no overflow: a jump such as longjmp left the shadow stack behind.",
-      [CAUSE_STACK_SWITCH] = ("This is no overflow: the program switched stacks by its own means, "
-                              "and left the shadow stack behind."),
+      [SHSTK_REFUSAL_JUMP] =
+          "This is no overflow: a jump such as longjmp left the shadow stack behind.",
+      [SHSTK_REFUSAL_STACK_SWITCH] =
+          ("This is no overflow: the program switched stacks by its own means, "
+           "and left the shadow stack behind."),
   };
   const struct refused_return *refused = &trace->refused;
   fprintf(printer->out, "The %s stopped ",
-          trace->shadow.kind == SHADOW_SOFTWARE ? "exit hook" : "processor");
+          trace->shadow.kind == SHSTK_SHADOW_SOFTWARE ? "exit hook" : "processor");
   print_text(printer, STYLE_FUNCTION, site_label(trace->frames.items[0].site).text);
   fprintf(printer->out, " as it was returning. %s", causes[refused->cause]);
-  if (refused->cause == CAUSE_JUMP &&
+  if (refused->cause == SHSTK_REFUSAL_JUMP &&
       !modules_have_runtime(trace->frames.items[0].site->owner->modules))
     fputs(" Run the program under shstk-run, which follows such jumps.", printer->out);
   fputc('\n', printer->out);
   print_destination(printer, "  It should have gone to ", refused->expected);
   print_destination(printer, "  It tried to go to      ", refused->found);
-  if (refused->cause == CAUSE_OVERWRITTEN && refused->found &&
+  if (refused->cause == SHSTK_REFUSAL_OVERWRITTEN && refused->found &&
       modules_hold_code(refused->found->owner->modules, refused->found->pc))
     fputs(
         "  That is code. Tracers that catch returns, such as uretprobes and uftrace, write such an "
@@ -69,9 +72,10 @@ static void print_thread(const struct printer *printer, const struct analysis *a
   if (trace->refused.cause)
     print_refused_return(printer, trace);
   print_frames(printer, trace);
-  if (trace->incomplete_reason[0]) {
+  if (trace->incomplete.code) {
     print_text(printer, STYLE_ALERT, trace->shadow.kind ? "Partial trace:" : "Unverified trace:");
-    print_format(printer, STYLE_PLAIN, " %s.", trace->incomplete_reason);
+    print_format(printer, STYLE_PLAIN, " %s.",
+                 reason_describe(printer->engine, trace, &trace->incomplete).text);
     fputc('\n', printer->out);
   }
   if (printer->options->check && trace->shadow.kind)
@@ -112,7 +116,7 @@ static void print_advice(FILE *out, const struct modules *modules) {
 
 void report_text(FILE *out, struct analysis *analysis, const struct report_options *options) {
   const struct target *target = analysis->engine.target;
-  struct printer printer = {out, options, analysis->symbolizer, ""};
+  struct printer printer = {out, options, &analysis->engine, ""};
   if (!getcwd(printer.folder, sizeof printer.folder))
     printer.folder[0] = '\0';
   if (target->command[0]) {
@@ -120,10 +124,9 @@ void report_text(FILE *out, struct analysis *analysis, const struct report_optio
     print_text(&printer, STYLE_FILE, target->command);
     fputs("\n\n", out);
   }
-  struct crash_cause cause;
-  cause_find(&analysis->engine, &analysis->traces[0], &cause);
-  if (cause.kind && cause.kind != CRASH_REFUSED_RETURN) { // which opens its thread's part
-    print_cause(&printer, &analysis->traces[0], &cause);
+  const struct crash_cause *cause = &analysis->cause;
+  if (cause->kind && cause->kind != SHSTK_CRASH_REFUSED_RETURN) { // which opens its thread's part
+    print_cause(&printer, &analysis->traces[0], cause);
     fputc('\n', out);
   }
   for (size_t i = 0; i < analysis->count; i++) {

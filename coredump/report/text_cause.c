@@ -61,22 +61,22 @@ static void print_access(const struct printer *printer, const struct crash_cause
     print_word(printer, cause->address);
   else
     fprintf(printer->out, "0x%" PRIx64 ", as through a null pointer", cause->address);
-  if (cause->kind == CRASH_MISALIGNED_ACCESS)
+  if (cause->kind == SHSTK_CRASH_MISALIGNED_ACCESS)
     fputs(", which is misaligned for this instruction", printer->out);
 }
 
 static void print_deed(const struct printer *printer, const struct crash_cause *cause) {
   print_call_name(printer, innermost_call(cause->site));
-  if (cause->kind == CRASH_BAD_CALL) {
+  if (cause->kind == SHSTK_CRASH_BAD_CALL) {
     print_pointer(printer, "made a call through", cause->address);
-  } else if (cause->kind == CRASH_BAD_JUMP) {
+  } else if (cause->kind == SHSTK_CRASH_BAD_JUMP) {
     print_pointer(printer, "made a tail call or jump through", cause->address);
-  } else if (cause->kind == CRASH_BAD_RETURN) {
+  } else if (cause->kind == SHSTK_CRASH_BAD_RETURN) {
     fputs(" tried to return to ", printer->out);
     print_word(printer, cause->address);
-  } else if (cause->kind == CRASH_DIVISION_BY_ZERO) {
+  } else if (cause->kind == SHSTK_CRASH_DIVISION_BY_ZERO) {
     fputs(" divided by zero", printer->out);
-  } else if (cause->kind == CRASH_INSTRUCTION) {
+  } else if (cause->kind == SHSTK_CRASH_INSTRUCTION) {
     fputs(" ran an instruction that faulted", printer->out);
   } else {
     print_access(printer, cause);
@@ -85,14 +85,14 @@ static void print_deed(const struct printer *printer, const struct crash_cause *
 
 void print_cause_summary(const struct printer *printer, const struct trace *trace,
                          const struct crash_cause *cause) {
-  if (cause->kind == CRASH_ABORT_MESSAGE) {
+  if (cause->kind == SHSTK_CRASH_ABORT_MESSAGE) {
     print_message(printer, cause);
     return;
   }
-  if (cause->kind == CRASH_REFUSED_RETURN) {
+  if (cause->kind == SHSTK_CRASH_REFUSED_RETURN) {
     print_text(printer, STYLE_FUNCTION, site_label(trace->frames.items[0].site).text);
     fputs(" was stopped as it was returning", printer->out);
-  } else if (cause->kind == CRASH_STACK_EXHAUSTED) {
+  } else if (cause->kind == SHSTK_CRASH_STACK_EXHAUSTED) {
     print_exhaustion(printer, &cause->exhaustion);
   } else if (cause->site) {
     print_deed(printer, cause);
@@ -109,7 +109,7 @@ void print_cause(const struct printer *printer, const struct trace *trace,
   print_cause_summary(printer, trace, cause);
   fputc('\n', printer->out);
   // Which instruction met the end of the stack is a matter of chance.
-  if (cause->site && cause->kind != CRASH_STACK_EXHAUSTED) {
+  if (cause->site && cause->kind != SHSTK_CRASH_STACK_EXHAUSTED) {
     fputs("  ", printer->out);
     print_text(printer, STYLE_PLAIN, cause->instruction.text);
     fputs("  at ", printer->out);

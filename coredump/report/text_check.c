@@ -1,4 +1,5 @@
 #include "coredump/report/fold.h"
+#include "coredump/report/reasons.h"
 #include "coredump/report/text_parts.h"
 #include "coredump/report/words.h"
 
@@ -7,14 +8,14 @@
 struct tally {
   size_t damaged;
   const struct frame *first, *last; // of the damaged
-  enum slot_kind first_kind;
+  enum shstk_slot_kind first_kind;
 };
 
 static struct tally count_slots(const struct trace *trace) {
   struct tally tally = {0};
   for (size_t i = 0; i < trace->frames.count; i++) {
     const struct frame *frame = &trace->frames.items[i];
-    for (enum slot_kind kind = 0; kind < SLOT_KINDS; kind++) {
+    for (unsigned kind = 0; kind < SLOT_KINDS; kind++) {
       if (frame->slots[kind].state != SLOT_DAMAGED)
         continue;
       if (!tally.damaged++) {
@@ -62,14 +63,14 @@ void print_verdict(const struct printer *printer, const struct trace *trace) {
   struct tally tally = count_slots(trace);
   if (tally.first) {
     print_damage(printer, tally);
-  } else if (trace->verdict == VERDICT_INTACT) {
+  } else if (trace->verdict == SHSTK_VERDICT_INTACT) {
     struct coverage coverage = trace->coverage;
     fprintf(printer->out, "Stack intact: %zu of %zu return addresses match%s.\n", coverage.checked,
             coverage.total,
             coverage.checked < coverage.total ? "; the rest have no shadow entry" : "");
   } else {
     fputs("Stack damage unknown: ", printer->out);
-    print_text(printer, STYLE_PLAIN, trace->verdict_reason);
+    print_text(printer, STYLE_PLAIN, reason_describe(printer->engine, trace, &trace->unknown).text);
     fputs(".\n", printer->out);
   }
   if (trace->other_suspect_count)
@@ -91,7 +92,7 @@ static void print_outcome(const struct printer *printer, const struct frame *fra
     print_word(printer, slot->found);
   else
     fputs(slot->state == SLOT_INTACT ? "intact" : "not found", printer->out);
-  if (slot == &frame->slots[SLOT_RETURN_ADDRESS] && routes[frame->placement])
+  if (slot == &frame->slots[SHSTK_SLOT_RETURN_ADDRESS] && routes[frame->placement])
     print_text(printer, STYLE_ASIDE, routes[frame->placement]);
 }
 

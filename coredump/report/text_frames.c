@@ -9,11 +9,11 @@ static void print_gap(const struct printer *printer) {
 static const char *remark(const struct frame *frame, const struct trace *trace) {
   if (frame->abandoned)
     return " (abandoned by a jump)";
-  if (frame->source == SOURCE_SIGNAL_CONTEXT)
+  if (frame->source == SHSTK_SOURCE_SIGNAL_CONTEXT)
     return " (interrupted)";
-  if (frame->source == SOURCE_SCAN)
+  if (frame->source == SHSTK_SOURCE_SCAN)
     return " (found by scanning)";
-  return frame->source == SOURCE_UNWIND && trace->shadow.kind ? " (unwound)" : NULL;
+  return frame->source == SHSTK_SOURCE_UNWIND && trace->shadow.kind ? " (unwound)" : NULL;
 }
 
 static void print_frame(const struct printer *printer, const struct listing *listing,

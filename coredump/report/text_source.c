@@ -27,7 +27,7 @@ static void print_with_tabs(const struct printer *printer, enum style style, cha
 
 void print_source(const struct printer *printer, const struct sym_location *location) {
   int fd = location->file && location->line
-               ? symbolizer_open_source(printer->symbolizer, location->file)
+               ? symbolizer_open_source(printer->engine->modules.symbolizer, location->file)
                : -1;
   FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
   if (!file) {

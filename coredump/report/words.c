@@ -8,52 +8,52 @@
 #include <string.h>
 
 const char *const words_shadow_kinds[] = {
-    [SHADOW_HARDWARE] = "hardware",
-    [SHADOW_SOFTWARE] = "software",
+    [SHSTK_SHADOW_HARDWARE] = "hardware",
+    [SHSTK_SHADOW_SOFTWARE] = "software",
 };
 
 const char *const words_sources[] = {
-    [SOURCE_REGISTERS] = "registers",
-    [SOURCE_SHADOW] = "shadow",
-    [SOURCE_SIGNAL_CONTEXT] = "signal-context",
-    [SOURCE_UNWIND] = "unwind",
-    [SOURCE_SCAN] = "scan",
+    [SHSTK_SOURCE_REGISTERS] = "registers",
+    [SHSTK_SOURCE_SHADOW] = "shadow",
+    [SHSTK_SOURCE_SIGNAL_CONTEXT] = "signal-context",
+    [SHSTK_SOURCE_UNWIND] = "unwind",
+    [SHSTK_SOURCE_SCAN] = "scan",
 };
 
 const char *const words_verdicts[] = {
-    [VERDICT_UNKNOWN] = "unknown",
-    [VERDICT_INTACT] = "intact",
-    [VERDICT_DAMAGED] = "damaged",
+    [SHSTK_VERDICT_UNKNOWN] = "unknown",
+    [SHSTK_VERDICT_INTACT] = "intact",
+    [SHSTK_VERDICT_DAMAGED] = "damaged",
 };
 
 const char *const words_causes[] = {
-    [CAUSE_OVERWRITTEN] = "overwritten",
-    [CAUSE_STACK_POINTER] = "stack-pointer",
-    [CAUSE_JUMP] = "jump",
-    [CAUSE_STACK_SWITCH] = "stack-switch",
+    [SHSTK_REFUSAL_OVERWRITTEN] = "overwritten",
+    [SHSTK_REFUSAL_STACK_POINTER] = "stack-pointer",
+    [SHSTK_REFUSAL_JUMP] = "jump",
+    [SHSTK_REFUSAL_STACK_SWITCH] = "stack-switch",
 };
 
 const struct wording words_slot_kinds[] = {
-    [SLOT_RETURN_ADDRESS] = {"return-address", "return address"},
-    [SLOT_FRAME_POINTER] = {"frame-pointer", "saved RBP"},
-    [SLOT_CANARY] = {"canary", "canary"},
+    [SHSTK_SLOT_RETURN_ADDRESS] = {"return-address", "return address"},
+    [SHSTK_SLOT_FRAME_POINTER] = {"frame-pointer", "saved RBP"},
+    [SHSTK_SLOT_CANARY] = {"canary", "canary"},
 };
 
-const struct wording words_rivals[] = {
-    [RIVAL_FRAME_POINTERS] = {"frame_pointers", "frame-pointer walk"},
-    [RIVAL_UNWIND_RULES] = {"unwind_rules", "unwind-rule walk"},
+const struct wording words_walks[] = {
+    [SHSTK_WALK_FRAME_POINTERS] = {"frame_pointers", "frame-pointer walk"},
+    [SHSTK_WALK_UNWIND_RULES] = {"unwind_rules", "unwind-rule walk"},
 };
 
 const struct wording words_departures[] = {
-    [DEPARTS_NO_FRAME_POINTER] = {"no-frame-pointer", "keeps no frame pointer"},
-    [DEPARTS_RBP_AS_REGISTER] = {"rbp-as-register", "uses RBP as a register"},
-    [DEPARTS_LEAF] = {"leaf", "is a leaf, and sets up no frame"},
-    [DEPARTS_PROLOGUE] = {"prologue", "is in its prologue or epilogue, with no frame set up"},
-    [DEPARTS_SIGNAL] = {"signal", "is a signal frame, which hides the interrupted function"},
-    [DEPARTS_NO_RULES] = {"no-unwind-rules", "has no unwind rules"},
-    [DEPARTS_WRONG_RULES] = {"wrong-unwind-rules", "has wrong unwind rules"},
-    [DEPARTS_OVERWRITTEN] = {"overwritten", "had its slot overwritten"},
-    [DEPARTS_UNREADABLE] = {"unreadable", "has a frame that cannot be found or read"},
+    [SHSTK_DEPARTS_NO_FRAME_POINTER] = {"no-frame-pointer", "keeps no frame pointer"},
+    [SHSTK_DEPARTS_FRAME_POINTER_REUSED] = {"rbp-as-register", "uses RBP as a register"},
+    [SHSTK_DEPARTS_LEAF] = {"leaf", "is a leaf, and sets up no frame"},
+    [SHSTK_DEPARTS_PROLOGUE] = {"prologue", "is in its prologue or epilogue, with no frame set up"},
+    [SHSTK_DEPARTS_SIGNAL] = {"signal", "is a signal frame, which hides the interrupted function"},
+    [SHSTK_DEPARTS_NO_RULES] = {"no-unwind-rules", "has no unwind rules"},
+    [SHSTK_DEPARTS_WRONG_RULES] = {"wrong-unwind-rules", "has wrong unwind rules"},
+    [SHSTK_DEPARTS_OVERWRITTEN] = {"overwritten", "had its slot overwritten"},
+    [SHSTK_DEPARTS_UNREADABLE] = {"unreadable", "has a frame that cannot be found or read"},
 };
 
 struct short_text words_signal(int number) {

@@ -26,7 +26,7 @@ extern const char *const words_sources[];
 extern const char *const words_verdicts[];
 extern const char *const words_causes[];
 extern const struct wording words_slot_kinds[];
-extern const struct wording words_rivals[];
+extern const struct wording words_walks[];
 extern const struct wording words_departures[];
 
 #endif

@@ -1,7 +1,5 @@
 #include "coredump/source/hardware.h"
 
-#include <inttypes.h>
-
 #define TOKEN_BIT (UINT64_C(1) << 63)
 #define USER_ADDRESS_LIMIT (UINT64_C(1) << 56)
 
@@ -20,11 +18,9 @@ static bool is_unused_top(struct target *target, uint64_t address, uint64_t end)
 }
 
 static void fail_unreadable(struct engine *engine, struct trace *trace, uint64_t address) {
-  trace_set_incomplete(trace, "the shadow stack at %#" PRIx64 " %s", address,
-                       engine->target->truncated
-                           ? "is missing because the core is truncated"
-                           : "was not dumped or cannot be read; a core needs bit 0 of "
-                             "/proc/PID/coredump_filter set");
+  enum reason_code code =
+      engine->target->truncated ? REASON_HARDWARE_TRUNCATED : REASON_HARDWARE_NOT_DUMPED;
+  trace_set_incomplete(trace, (struct reason){code, .address = address});
 }
 
 // A signal's token is the pointer as it was before the signal, with the top bit set.
@@ -42,19 +38,15 @@ void hardware_read_used(struct engine *engine, struct trace *trace, struct range
     }
     bool is_token = word & TOKEN_BIT;
     if (is_token && !token_is_sound(address, word, used.end)) {
-      trace_set_incomplete(trace,
-                           "the signal token at %#" PRIx64 " is corrupt: %#" PRIx64
-                           " does not lead further up this shadow stack",
-                           address, word);
+      trace_set_incomplete(
+          trace, (struct reason){.code = REASON_BAD_TOKEN, .address = address, .word = word});
       return;
     }
     if (!is_token && (word < PAGE_BYTES || word >= USER_ADDRESS_LIMIT || range_holds(used, word) ||
                       word == (used.end | 1))) {
       if (address == used.start || !is_unused_top(engine->target, address, used.end))
-        trace_set_incomplete(trace,
-                             "the shadow stack or its pointer is corrupt: %#" PRIx64
-                             " holds 0x%" PRIx64 ", which is no return address",
-                             address, word);
+        trace_set_incomplete(
+            trace, (struct reason){.code = REASON_BAD_ENTRY, .address = address, .word = word});
       return;
     }
     if (!trace_add_entry(engine, trace, (struct shadow_entry){is_token ? 0 : word, 0}))
@@ -70,22 +62,22 @@ static bool could_be_shadow_stack(const struct engine *engine, const struct thre
 }
 
 void hardware_read(struct engine *engine, struct trace *trace, uint64_t pointer) {
-  trace->shadow = (struct shadow){SHADOW_HARDWARE, .has_pointer = true, .pointer = pointer};
+  trace->shadow = (struct shadow){SHSTK_SHADOW_HARDWARE, .has_pointer = true, .pointer = pointer};
   // An empty stack's pointer is one past its region. A full one has a guard page below.
   const struct region *region = target_region(engine->target, pointer - 1);
   if (!could_be_shadow_stack(engine, trace->thread, region) ||
       (region->range.end == pointer && !region->writable))
     region = target_region(engine->target, pointer);
 
-  const char *problem = NULL;
+  enum reason_code problem = REASON_NONE;
   if (pointer % WORD_BYTES)
-    problem = "is misaligned";
+    problem = REASON_POINTER_MISALIGNED;
   else if (!region)
-    problem = "is unmapped: it lies in no memory that the core lists";
+    problem = REASON_POINTER_UNMAPPED;
   else if (!could_be_shadow_stack(engine, trace->thread, region))
-    problem = "lies in memory that is no shadow stack";
+    problem = REASON_POINTER_ELSEWHERE;
   if (problem)
-    trace_set_incomplete(trace, "the shadow stack pointer, %#" PRIx64 ", %s", pointer, problem);
+    trace_set_incomplete(trace, (struct reason){problem, .address = pointer});
   else
     hardware_read_used(engine, trace, (struct range){pointer, region->range.end});
 }
@@ -125,7 +117,8 @@ void hardware_add_frames(struct engine *engine, struct trace *trace) {
     struct site *site = pc ? sites_get(&engine->sites, pc, before_token) : NULL;
     if (!pc)
       trace->frames.items[trace->frames.count - 1].is_restorer = true;
-    if (!trace_add_frame(engine, trace, site, pc ? SOURCE_SHADOW : SOURCE_SIGNAL_CONTEXT))
+    if (!trace_add_frame(engine, trace, site,
+                         pc ? SHSTK_SOURCE_SHADOW : SHSTK_SOURCE_SIGNAL_CONTEXT))
       return;
   }
 }

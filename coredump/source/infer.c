@@ -56,9 +56,9 @@ static void find_stacks(struct inference *inference) {
 // A trace of frame 0 and then every entry, live or stale.
 static struct trace draft_trace(struct engine *engine, const struct trace *trace,
                                 struct range used) {
-  struct trace draft = {.thread = trace->thread, .shadow.kind = SHADOW_HARDWARE};
+  struct trace draft = {.thread = trace->thread, .shadow.kind = SHSTK_SHADOW_HARDWARE};
   struct frame *top =
-      trace_add_frame(engine, &draft, trace->frames.items[0].site, SOURCE_REGISTERS);
+      trace_add_frame(engine, &draft, trace->frames.items[0].site, SHSTK_SOURCE_REGISTERS);
   if (top) {
     top->registers = trace->thread->registers;
     hardware_read_used(engine, &draft, used);
@@ -127,8 +127,7 @@ static void adopt(struct engine *engine, struct trace *trace, struct trace *draf
   frames[0] = top_before(draft, caller);
   memmove(frames + 1, frames + caller, (draft->frames.count - caller) * sizeof *frames);
   trace_drop_frames(engine, draft, draft->frames.count - caller + 1);
-  trace_set_incomplete(draft, "the shadow stack pointer was not saved, so the depth is inferred "
-                              "from the ordinary stack; the kernel's cores and GDB 17 save it");
+  trace_set_incomplete(draft, (struct reason){.code = REASON_DEPTH_INFERRED});
   draft->crashed = trace->crashed;
   draft->budget = trace->budget;
   discard(engine, trace);
@@ -138,7 +137,7 @@ static void adopt(struct engine *engine, struct trace *trace, struct trace *draf
 static bool prove(struct engine *engine, struct trace *trace, struct range used, bool intact) {
   struct trace draft = draft_trace(engine, trace, used);
   size_t caller = 0;
-  if (draft.frames.count > 1 && !draft.incomplete_reason[0])
+  if (draft.frames.count > 1 && !draft.incomplete.code)
     caller =
         intact ? depth_if_intact(engine, &draft, &trace->frames) : depth_if_damaged(engine, &draft);
   if (caller)
@@ -151,13 +150,10 @@ static bool prove(struct engine *engine, struct trace *trace, struct range used,
 static void list_candidates(struct engine *engine, struct trace *trace, struct range used) {
   struct trace draft = draft_trace(engine, trace, used);
   trace_drop_frames(engine, trace, 1);
-  trace->shadow.kind = SHADOW_HARDWARE;
-  trace->incomplete_reason[0] = '\0';
-  if (draft.incomplete_reason[0])
-    trace_set_incomplete(trace, "the shadow stack pointer was not saved, and %s",
-                         draft.incomplete_reason);
-  trace_set_incomplete(trace, "the shadow stack pointer was not saved, and the ordinary stack does "
-                              "not prove the depth; the kernel's cores and GDB 17 save it");
+  trace->shadow.kind = SHSTK_SHADOW_HARDWARE;
+  trace->incomplete = draft.incomplete;
+  trace->incomplete.lacks_pointer = draft.incomplete.code != REASON_NONE;
+  trace_set_incomplete(trace, (struct reason){.code = REASON_DEPTH_UNPROVEN});
   for (size_t i = 1; i < draft.frames.count; i++)
     if (draft.frames.items[i].site)
       trace_add_candidate(engine, trace, draft.frames.items[i]);

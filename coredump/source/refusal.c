@@ -12,7 +12,7 @@ static bool faulted_with(const struct engine *engine, const struct trace *trace,
 // A processor may find that a return's target is not canonical before it compares it with the
 // shadow stack. That is a general-protection fault, which Linux reports as SI_KERNEL.
 static bool is_protection_fault(const struct engine *engine, const struct trace *trace) {
-  return trace->shadow.kind == SHADOW_HARDWARE && faulted_with(engine, trace, SI_KERNEL);
+  return trace->shadow.kind == SHSTK_SHADOW_HARDWARE && faulted_with(engine, trace, SI_KERNEL);
 }
 
 bool refusal_is_possible(const struct engine *engine, const struct trace *trace) {
@@ -24,10 +24,10 @@ void refusal_find(struct engine *engine, struct trace *trace) {
   const struct frame *top = trace->frames.items;
   if (!refusal_is_possible(engine, trace))
     return;
-  struct refused_return refused = {CAUSE_OVERWRITTEN, .slot = trace->shadow.refused_slot};
+  struct refused_return refused = {SHSTK_REFUSAL_OVERWRITTEN, .slot = trace->shadow.refused_slot};
   if (!refused.slot)
     refused.slot = top->registers.value[DWARF_RSP];
-  if (trace->frames.count > 1 && top[1].source == SOURCE_SHADOW && !top[1].gap_before)
+  if (trace->frames.count > 1 && top[1].source == SHSTK_SOURCE_SHADOW && !top[1].gap_before)
     refused.expected = top[1].site;
   uint64_t found;
   if (target_read_word(engine->target, refused.slot, &found))

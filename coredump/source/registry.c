@@ -3,7 +3,6 @@
 #include "symbolize/base/array.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,32 +10,45 @@ enum {
   MAX_BLOCKS = MAX_THREADS / SHSTK_THREADS_PER_BLOCK + 1,
 };
 
-// NULL if the header is sound, else what is wrong with it.
-static const char *header_problem(const struct shstk_header *header, const char *magic,
-                                  uint64_t address, size_t least_size) {
-  if (!header_has_magic(header, magic))
-    return "is corrupt: its magic number is wrong";
-  if (header->version != SHSTK_REGISTRY_VERSION)
-    return "is corrupt, or of a later version that needs a newer shstk-bt";
-  if (header->self != address || header->size < least_size || address + header->size < address)
-    return "is corrupt: its header has the wrong address or size";
-  return NULL;
+const char *registry_describe_fault(enum registry_fault fault) {
+  static const char *const descriptions[] = {
+      [REGISTRY_BAD_MAGIC] = "is corrupt: its magic number is wrong",
+      [REGISTRY_BAD_VERSION] = "is corrupt, or of a later version that needs a newer shstk-bt",
+      [REGISTRY_BAD_HEADER] = "is corrupt: its header has the wrong address or size",
+      [REGISTRY_LOOP] = "is corrupt: its blocks form a loop",
+      [REGISTRY_BLOCK_MISSING] = "is corrupt, or a block of it was not dumped",
+      [REGISTRY_STACK_MISSING] = "is not in the core: it is truncated, or the registry is corrupt",
+      [REGISTRY_BAD_DEPTH] = "is corrupt: its depth is out of bounds",
+  };
+  return descriptions[fault];
 }
 
-static const char *read_blocks(struct registry *registry, struct engine *engine, uint64_t address) {
+static enum registry_fault check_header(const struct shstk_header *header, const char *magic,
+                                        uint64_t address, size_t least_size) {
+  if (!header_has_magic(header, magic))
+    return REGISTRY_BAD_MAGIC;
+  if (header->version != SHSTK_REGISTRY_VERSION)
+    return REGISTRY_BAD_VERSION;
+  if (header->self != address || header->size < least_size || address + header->size < address)
+    return REGISTRY_BAD_HEADER;
+  return REGISTRY_SOUND;
+}
+
+static enum registry_fault read_blocks(struct registry *registry, struct engine *engine,
+                                       uint64_t address) {
   struct shstk_registry block;
   uint64_t checkpoint = 0; // moves up at each power of two, so a loop comes back to it
   for (size_t count = 1; address; address = block.next, count++) {
     if (address == checkpoint || count > MAX_BLOCKS)
-      return "is corrupt: its blocks form a loop";
+      return REGISTRY_LOOP;
     if ((count & (count - 1)) == 0)
       checkpoint = address;
     if (!target_read(engine->target, address, &block, sizeof block))
-      return "is corrupt, or a block of it was not dumped";
-    const char *problem =
-        header_problem(&block.header, SHSTK_REGISTRY_MAGIC, address, sizeof block);
-    if (problem)
-      return problem;
+      return REGISTRY_BLOCK_MISSING;
+    enum registry_fault fault =
+        check_header(&block.header, SHSTK_REGISTRY_MAGIC, address, sizeof block);
+    if (fault)
+      return fault;
     for (size_t i = 0; i < SHSTK_THREADS_PER_BLOCK; i++) {
       if (block.threads[i].tid <= 0)
         continue;
@@ -47,7 +59,7 @@ static const char *read_blocks(struct registry *registry, struct engine *engine,
         engine->out_of_memory = true;
     }
   }
-  return NULL;
+  return REGISTRY_SOUND;
 }
 
 static int compare_records(const void *left, const void *right) {
@@ -62,12 +74,12 @@ void registry_read(struct registry *registry, struct engine *engine) {
     struct shstk_header header;
     if (!module->registry || !target_read(engine->target, module->registry, &header, sizeof header))
       continue;
-    const char *problem = read_blocks(registry, engine, header.self ?: module->registry);
-    if (problem)
+    enum registry_fault fault = read_blocks(registry, engine, header.self ?: module->registry);
+    if (fault)
       warnings_add(engine->target->warnings,
                    "the shstk registry in %s %s; threads that it should list may show no shadow "
                    "stack, so look for a stray write",
-                   module->path, problem);
+                   module->path, registry_describe_fault(fault));
   }
   if (registry->count)
     qsort(registry->records, registry->count, sizeof *registry->records, compare_records);
@@ -85,18 +97,18 @@ const struct shstk_thread *registry_find(const struct registry *registry,
   return bsearch(&key, registry->records, registry->count, sizeof key, compare_records);
 }
 
-static const char *software_problem(const struct shstk_soft_stack *stack, uint64_t address) {
-  const char *problem =
-      header_problem(&stack->header, SHSTK_SOFT_STACK_MAGIC, address, sizeof *stack);
-  if (problem)
-    return problem;
+static enum registry_fault check_software(const struct shstk_soft_stack *stack, uint64_t address) {
+  enum registry_fault fault =
+      check_header(&stack->header, SHSTK_SOFT_STACK_MAGIC, address, sizeof *stack);
+  if (fault)
+    return fault;
   struct range arrays = {address + sizeof *stack, address + stack->header.size + 1};
   bool inside = range_holds(arrays, stack->top) && range_holds(arrays, stack->base) &&
                 range_holds(arrays, stack->top + stack->slot_offset) &&
                 range_holds(arrays, stack->base + stack->slot_offset);
   if (!inside || stack->top > stack->base || (stack->top | stack->base) % WORD_BYTES)
-    return "is corrupt: its depth is out of bounds";
-  return NULL;
+    return REGISTRY_BAD_DEPTH;
+  return REGISTRY_SOUND;
 }
 
 static void read_software_entries(struct engine *engine, struct trace *trace,
@@ -105,9 +117,9 @@ static void read_software_entries(struct engine *engine, struct trace *trace,
     struct shadow_entry entry;
     if (!target_read_word(engine->target, at, &entry.return_address) ||
         !target_read_word(engine->target, at + stack->slot_offset, &entry.slot)) {
-      trace_set_incomplete(trace, "the software shadow stack at %#" PRIx64 " %s", at,
-                           engine->target->truncated ? "is missing because the core is truncated"
-                                                     : "was not dumped");
+      enum reason_code code =
+          engine->target->truncated ? REASON_SOFTWARE_TRUNCATED : REASON_SOFTWARE_NOT_DUMPED;
+      trace_set_incomplete(trace, (struct reason){code, .address = at});
       return;
     }
     if (entry.return_address == SHSTK_SOFT_FREE)
@@ -120,23 +132,26 @@ static void read_software_entries(struct engine *engine, struct trace *trace,
 
 void registry_read_software(struct engine *engine, struct trace *trace, uint64_t address) {
   struct shstk_soft_stack stack;
-  const char *problem = target_read(engine->target, address, &stack, sizeof stack)
-                            ? software_problem(&stack, address)
-                            : "is not in the core: it is truncated, or the registry is corrupt";
-  if (problem) {
-    trace_set_incomplete(trace, "the software shadow stack at %#" PRIx64 " %s", address, problem);
-    warnings_add(engine->target->warnings, "%s; thread %d is unwound the ordinary way instead",
-                 trace->incomplete_reason, trace->thread->tid);
+  enum registry_fault fault = target_read(engine->target, address, &stack, sizeof stack)
+                                  ? check_software(&stack, address)
+                                  : REGISTRY_STACK_MISSING;
+  if (fault) {
+    trace_set_incomplete(
+        trace,
+        (struct reason){.code = REASON_SOFTWARE_UNSOUND, .address = address, .detail = fault});
+    warnings_add(engine->target->warnings,
+                 "the software shadow stack at %#" PRIx64
+                 " %s; thread %d is unwound the ordinary way instead",
+                 address, registry_describe_fault(fault), trace->thread->tid);
     return;
   }
-  trace->shadow = (struct shadow){SHADOW_SOFTWARE, .has_pointer = true, .pointer = stack.top};
+  trace->shadow = (struct shadow){SHSTK_SHADOW_SOFTWARE, .has_pointer = true, .pointer = stack.top};
   trace->shadow.is_reshuffled = stack.internal[SHSTK_SOFT_RESHUFFLED] != 0;
   uint64_t pc = trace->thread->registers.value[DWARF_RIP];
   if (stack.mismatch.pc && module_hook_at(modules_find(&engine->modules, pc), pc) == HOOK_EXIT)
     trace->shadow.refused_slot = stack.mismatch.slot;
   if (stack.top <= stack.floor)
-    trace_set_incomplete(trace, "the software shadow stack is full, so the newest calls are not "
-                                "on it");
+    trace_set_incomplete(trace, (struct reason){.code = REASON_SOFTWARE_FULL});
   read_software_entries(engine, trace, &stack);
 }
 
@@ -144,26 +159,4 @@ void registry_read_switch_off(struct shadow *shadow, const struct shstk_thread *
   shadow->switched_off = record->switched_off.reason;
   shadow->inherited_off = record->switched_off.inherited;
   shadow->switched_off_pc = record->switched_off.pc;
-}
-
-const char *registry_describe_switch_off(struct engine *engine, const struct shadow *shadow,
-                                         char *text, size_t capacity) {
-  static const char *const reasons[] = {
-      [SHSTK_OFF_STACK_SWITCH] = "the program changed stacks by its own means",
-      [SHSTK_OFF_FILLED] = "jumps were filling it with calls that had ended",
-      [SHSTK_OFF_CONTEXT] = "it resumed a context that had run without one",
-  };
-  bool is_known = shadow->switched_off < ARRAY_LENGTH(reasons);
-  struct site *site = sites_get(&engine->sites, shadow->switched_off_pc, true);
-  char place[100] = "";
-  if (site_function(site))
-    snprintf(place, sizeof place, " in %s", site_function(site));
-  else if (site->has_offset)
-    snprintf(place, sizeof place, " at %s+%#" PRIx64, basename(site->module->path), site->offset);
-  else if (site->pc)
-    snprintf(place, sizeof place, " at %#" PRIx64, site->pc);
-  snprintf(text, capacity, "the shadow stack%s was switched off%s, because %s",
-           shadow->inherited_off ? " of a thread that this one descends from" : "", place,
-           is_known ? reasons[shadow->switched_off] : "of something that a newer shstk-bt knows");
-  return text;
 }

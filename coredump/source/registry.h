@@ -22,8 +22,18 @@ void registry_read_software(struct engine *engine, struct trace *trace, uint64_t
 
 void registry_read_switch_off(struct shadow *shadow, const struct shstk_thread *record);
 
-// Says that the shadow stack was switched off, where and why. Returns `text`.
-const char *registry_describe_switch_off(struct engine *engine, const struct shadow *shadow,
-                                         char *text, size_t capacity);
+enum registry_fault {
+  REGISTRY_SOUND,
+  REGISTRY_BAD_MAGIC,
+  REGISTRY_BAD_VERSION,
+  REGISTRY_BAD_HEADER,
+  REGISTRY_LOOP,
+  REGISTRY_BLOCK_MISSING,
+  REGISTRY_STACK_MISSING,
+  REGISTRY_BAD_DEPTH,
+};
+
+// What follows the name of the faulty thing in a message.
+const char *registry_describe_fault(enum registry_fault fault);
 
 #endif

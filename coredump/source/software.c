@@ -59,9 +59,7 @@ static bool owns_wrong_slot(struct merge *merge, const struct frame *frame,
       site_calls(sites_get(sites, found, false), frame->site) == ANSWER_NO)
     return true;
   trace_set_unknown(merge->trace,
-                    "the program has switched stacks or jumped by its own means, and the entry for "
-                    "%s may be that of another call",
-                    site_function(frame->site) ?: "a function");
+                    (struct reason){.code = REASON_ENTRY_AMBIGUOUS, .site = frame->site});
   return false;
 }
 
@@ -73,7 +71,7 @@ static const struct shadow_entry *find_own_entry(struct merge *merge, const stru
   const struct shadow *shadow = &merge->trace->shadow;
   const struct shadow_entry *entry = &shadow->entries[merge->next];
   struct step step;
-  if (frame->source == SOURCE_REGISTERS && shadow->refused_slot)
+  if (frame->source == SHSTK_SOURCE_REGISTERS && shadow->refused_slot)
     return entry; // the exit hook has said so, and the stack pointer may be wrong
   if (step_expecting(merge->engine, frame->site, &frame->registers, entry->return_address,
                      merge->after_damage, &step)) {
@@ -91,7 +89,7 @@ static const struct shadow_entry *find_own_entry(struct merge *merge, const stru
   // Its frame pointer is wrong or lost. In the middle of a call it must have an entry all the same,
   // unless the stack was full.
   if (frame->site->exact || frame->in_hook || !site_facts(frame->site)->instrumented ||
-      (!merge->past_newest && merge->trace->incomplete_reason[0]))
+      (!merge->past_newest && merge->trace->incomplete.code))
     return NULL;
   while (entry + 1 < shadow->entries + shadow->count && find_passing(merge, entry) == PASSED_SURELY)
     entry++;
@@ -101,10 +99,8 @@ static const struct shadow_entry *find_own_entry(struct merge *merge, const stru
 static void add_candidate(struct merge *merge, const struct shadow_entry *entry) {
   struct site *site = unwind_return_site(merge->engine, entry->return_address);
   trace_add_candidate(merge->engine, merge->trace,
-                      (struct frame){.site = site, .source = SOURCE_SHADOW});
-  trace_set_incomplete(merge->trace,
-                       "some entries of the software shadow stack cannot be placed on "
-                       "the ordinary stack, so they may be stale");
+                      (struct frame){.site = site, .source = SHSTK_SOURCE_SHADOW});
+  trace_set_incomplete(merge->trace, (struct reason){.code = REASON_ENTRIES_UNPLACED});
 }
 
 // The walk has gone past the entries before this one. After damage, it may have been led past live
@@ -132,8 +128,8 @@ static struct frame *use_entry(struct merge *merge, const struct shadow_entry *e
   merge->past_newest = true;
   merge->last_sure = merge->trace->frames.count;
   merge->unwinder = (struct unwinder){0};
-  frame =
-      unwind_add_caller(merge->engine, merge->trace, &step, entry->return_address, SOURCE_SHADOW);
+  frame = unwind_add_caller(merge->engine, merge->trace, &step, entry->return_address,
+                            SHSTK_SOURCE_SHADOW);
   if (frame)
     frame->gap_before = gap;
   return frame;
@@ -194,7 +190,7 @@ static bool add_survivor(struct merge *merge, const struct registers *registers)
   struct site *site = sites_get(&merge->engine->sites, registers->value[DWARF_RIP], false);
   merge->last_sure = merge->trace->frames.count;
   merge->unwinder = (struct unwinder){0};
-  struct frame *frame = trace_add_frame(merge->engine, merge->trace, site, SOURCE_SCAN);
+  struct frame *frame = trace_add_frame(merge->engine, merge->trace, site, SHSTK_SOURCE_SCAN);
   if (frame) {
     frame->registers = *registers;
     frame->gap_before = true;
@@ -242,7 +238,7 @@ static bool has_just_returned_wrongly(const struct merge *merge, const struct fr
 
 static bool add_caller(struct merge *merge) {
   struct frame *frame = last_frame(merge);
-  if (frame->source == SOURCE_REGISTERS || frame->source == SOURCE_SIGNAL_CONTEXT)
+  if (frame->source == SHSTK_SOURCE_REGISTERS || frame->source == SHSTK_SOURCE_SIGNAL_CONTEXT)
     hooks_leave(merge->engine, frame);
   bool can_own = merge->next < merge->trace->shadow.count && !frame->is_restorer;
   if (can_own && has_just_returned_wrongly(merge, frame)) {
@@ -264,8 +260,8 @@ static bool add_caller(struct merge *merge) {
     return true;
   merge->trace->outer_frames_lost = result != UNWIND_OUTERMOST;
   if (ends_in_damage(merge, result))
-    trace_set_unknown(merge->trace, "%s has no shadow entry, and no sound return address either",
-                      site_function(last_frame(merge)->site) ?: "the last frame");
+    trace_set_unknown(merge->trace, (struct reason){.code = REASON_NO_RETURN_ADDRESS,
+                                                    .site = last_frame(merge)->site});
   return false;
 }
 
@@ -274,6 +270,5 @@ void software_add_frames(struct engine *engine, struct trace *trace) {
   while (add_caller(&merge))
     continue;
   if (trace->budget.exhausted)
-    trace_set_incomplete(trace, "matching the software shadow stack to the ordinary one reached "
-                                "the limit on effort");
+    trace_set_incomplete(trace, (struct reason){.code = REASON_MERGE_EXHAUSTED});
 }

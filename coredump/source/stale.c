@@ -40,7 +40,8 @@ enum passing stale_find_passing(struct engine *engine, const struct trace *trace
       return PASSED_SURELY;
     if (range_holds(range, slot) && has_caller)
       return PASSED_PERHAPS;
-    if ((i == 0 || frame->source == SOURCE_SIGNAL_CONTEXT) && stale_lies_below(engine, slot, frame))
+    if ((i == 0 || frame->source == SHSTK_SOURCE_SIGNAL_CONTEXT) &&
+        stale_lies_below(engine, slot, frame))
       return PASSED_SURELY;
   }
   return NOT_PASSED;

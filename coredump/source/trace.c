@@ -2,34 +2,23 @@
 
 #include "symbolize/base/array.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-void trace_set_incomplete(struct trace *trace, const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  if (!trace->incomplete_reason[0])
-    vsnprintf(trace->incomplete_reason, sizeof trace->incomplete_reason, format, arguments);
-  va_end(arguments);
+void trace_set_incomplete(struct trace *trace, struct reason reason) {
+  if (!trace->incomplete.code)
+    trace->incomplete = reason;
 }
 
-void trace_set_unknown(struct trace *trace, const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  if (!trace->verdict_reason[0])
-    vsnprintf(trace->verdict_reason, sizeof trace->verdict_reason, format, arguments);
-  va_end(arguments);
+void trace_set_unknown(struct trace *trace, struct reason reason) {
+  if (!trace->unknown.code)
+    trace->unknown = reason;
 }
 
 static bool below_limit(struct engine *engine, struct trace *trace, size_t own, size_t total) {
   if (total < MAX_FRAMES || own < engine->budget->frames)
     return true;
-  if (own >= MAX_FRAMES)
-    trace_set_incomplete(trace, "there are more frames than the limit of %d", MAX_FRAMES);
-  else
-    trace_set_incomplete(trace, "all threads together have more frames than the limit of %d; %s",
-                         MAX_FRAMES, symbolizer_remedies(engine->modules.symbolizer)->one_thread);
+  enum reason_code code = own >= MAX_FRAMES ? REASON_THREAD_FRAME_LIMIT : REASON_TOTAL_FRAME_LIMIT;
+  trace_set_incomplete(trace, (struct reason){.code = code});
   return false;
 }
 
@@ -47,8 +36,8 @@ bool trace_add_entry(struct engine *engine, struct trace *trace, struct shadow_e
 }
 
 struct frame *trace_add_frame(struct engine *engine, struct trace *trace, struct site *site,
-                              enum frame_source source) {
-  if (source != SOURCE_REGISTERS &&
+                              enum shstk_source source) {
+  if (source != SHSTK_SOURCE_REGISTERS &&
       !below_limit(engine, trace, trace->frames.count, engine->frame_count))
     return NULL;
   struct frame *frame = ARRAY_APPEND(trace->frames.items, trace->frames.count);
@@ -80,8 +69,8 @@ void trace_free(struct trace *trace) {
   free(trace->frames.items);
   free(trace->candidates.items);
   free(trace->other_suspects);
-  for (size_t kind = 0; kind < RIVAL_KINDS; kind++)
-    free(trace->rivals[kind].sites);
+  for (size_t kind = 0; kind < WALK_KINDS; kind++)
+    free(trace->walks[kind].sites);
 }
 
 bool frame_is_damaged(const struct frame *frame) {

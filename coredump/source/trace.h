@@ -3,18 +3,15 @@
 #ifndef COREDUMP_SOURCE_TRACE_H
 #define COREDUMP_SOURCE_TRACE_H
 
+#include "coredump/include/shstk/trace.h"
 #include "coredump/source/sites.h"
 #include "symbolize/locals.h"
 
 enum {
   PROTECTOR_DEPTH = 16, // frames, from abort's system call up to __stack_chk_fail
   MAX_FRAMES = 1 << 22, // over all threads, except for what each one's budget grants
-};
-
-enum shadow_kind {
-  SHADOW_NONE,
-  SHADOW_HARDWARE,
-  SHADOW_SOFTWARE,
+  SLOT_KINDS = SHSTK_SLOT_CANARY + 1,
+  WALK_KINDS = SHSTK_WALK_UNWIND_RULES + 1,
 };
 
 struct shadow_entry {
@@ -24,7 +21,7 @@ struct shadow_entry {
 
 // A copy of a shadow stack, innermost entry first.
 struct shadow {
-  enum shadow_kind kind;
+  enum shstk_shadow_kind kind;
   bool has_pointer;
   uint64_t pointer;
   struct range region;   // where there is no pointer, and the registry says
@@ -35,21 +32,6 @@ struct shadow {
   uint64_t switched_off_pc;
   struct shadow_entry *entries;
   size_t count;
-};
-
-enum frame_source {
-  SOURCE_REGISTERS,
-  SOURCE_SHADOW,
-  SOURCE_SIGNAL_CONTEXT,
-  SOURCE_UNWIND,
-  SOURCE_SCAN, // a return address that survives in a gap, and unwinds to the frames beyond it
-};
-
-enum slot_kind {
-  SLOT_RETURN_ADDRESS,
-  SLOT_FRAME_POINTER, // the caller's, as this frame saved it
-  SLOT_CANARY,
-  SLOT_KINDS,
 };
 
 enum slot_state {
@@ -77,7 +59,7 @@ enum placement {
 // A physical frame. Its site says which calls are inlined in it.
 struct frame {
   struct site *site; // NULL, until the cross-check is done, for a function that a signal stopped
-  enum frame_source source;
+  enum shstk_source source;
   enum placement placement;
   bool is_restorer; // the next frame was interrupted by a signal
   bool gap_before;
@@ -96,23 +78,9 @@ struct frames {
   size_t count;
 };
 
-enum verdict {
-  VERDICT_UNKNOWN,
-  VERDICT_INTACT,
-  VERDICT_DAMAGED,
-};
-
-enum fault_cause {
-  CAUSE_NONE, // the thread was not stopped in a return
-  CAUSE_OVERWRITTEN,
-  CAUSE_STACK_POINTER, // the slot is intact, but RSP points elsewhere
-  CAUSE_JUMP,          // a longjmp or the like left entries behind
-  CAUSE_STACK_SWITCH,
-};
-
 // A return that the processor or the exit hook refused.
 struct refused_return {
-  enum fault_cause cause;
+  enum shstk_refusal cause;
   uint64_t slot;                 // that it would have taken its address from
   struct site *expected, *found; // each NULL where unknown
 };
@@ -130,32 +98,13 @@ struct coverage {
   size_t total;   // return addresses of the live frames
 };
 
-enum departure {
-  DEPARTS_NOWHERE,
-  DEPARTS_NO_FRAME_POINTER,
-  DEPARTS_RBP_AS_REGISTER,
-  DEPARTS_LEAF,
-  DEPARTS_PROLOGUE,
-  DEPARTS_SIGNAL,
-  DEPARTS_NO_RULES,
-  DEPARTS_WRONG_RULES,
-  DEPARTS_OVERWRITTEN,
-  DEPARTS_UNREADABLE,
-};
-
 // What an ordinary unwinder would show, for as many frames as the trace has.
-struct rival {
+struct walk {
   struct site **sites;
   size_t count;
-  enum departure departure;
+  enum shstk_departure departure;
   size_t first_wrong; // indexes of frames, where it departs
   size_t culprit;
-};
-
-enum rival_kind {
-  RIVAL_FRAME_POINTERS,
-  RIVAL_UNWIND_RULES,
-  RIVAL_KINDS,
 };
 
 // What one thread may use, whatever the others have. Beyond that it draws on the engine's.
@@ -171,11 +120,11 @@ struct trace {
   bool crashed;
   struct shadow shadow;
   struct frames frames, candidates;
-  char incomplete_reason[400]; // "" where complete
-  bool outer_frames_lost;      // uninstrumented callers beyond a software stack's oldest entry
+  struct reason incomplete; // REASON_NONE where complete
+  bool outer_frames_lost;   // uninstrumented callers beyond a software stack's oldest entry
 
-  enum verdict verdict;
-  char verdict_reason[200]; // where unknown
+  enum shstk_verdict verdict;
+  struct reason unknown; // why the verdict is that
   struct refused_return refused;
   struct range overwritten;
   struct coverage coverage;
@@ -184,7 +133,7 @@ struct trace {
   size_t other_suspect_count;
 
   size_t compared; // how many frames; 0 if no comparison was made
-  struct rival rivals[RIVAL_KINDS];
+  struct walk walks[WALK_KINDS];
 };
 
 // What the stages share.
@@ -216,13 +165,13 @@ static inline bool engine_spend(struct engine *engine) {
 }
 
 // Each keeps the first reason that it is given.
-void trace_set_incomplete(struct trace *trace, const char *format, ...) PRINTF_LIKE(2);
-void trace_set_unknown(struct trace *trace, const char *format, ...) PRINTF_LIKE(2);
+void trace_set_incomplete(struct trace *trace, struct reason reason);
+void trace_set_unknown(struct trace *trace, struct reason reason);
 
 // Each fails at the limit, and marks the trace incomplete.
 bool trace_add_entry(struct engine *engine, struct trace *trace, struct shadow_entry entry);
 struct frame *trace_add_frame(struct engine *engine, struct trace *trace, struct site *site,
-                              enum frame_source source);
+                              enum shstk_source source);
 
 void trace_add_candidate(struct engine *engine, struct trace *trace, struct frame candidate);
 

@@ -15,7 +15,7 @@ struct site *unwind_return_site(struct engine *engine, uint64_t pc) {
 }
 
 struct frame *unwind_add_caller(struct engine *engine, struct trace *trace, const struct step *step,
-                                uint64_t pc, enum frame_source source) {
+                                uint64_t pc, enum shstk_source source) {
   struct frame *frame = trace_add_frame(engine, trace, unwind_return_site(engine, pc), source);
   if (frame) {
     frame->is_restorer = frame->site->exact;
@@ -50,7 +50,7 @@ static enum unwind_result unwind_signal(struct unwinder *unwinder, struct engine
   if (!cover(unwinder, registers->value[DWARF_RSP], interrupted.value[DWARF_RSP]))
     return UNWIND_LOOP;
   struct site *site = sites_get(&engine->sites, interrupted.value[DWARF_RIP], true);
-  struct frame *frame = trace_add_frame(engine, trace, site, SOURCE_SIGNAL_CONTEXT);
+  struct frame *frame = trace_add_frame(engine, trace, site, SHSTK_SOURCE_SIGNAL_CONTEXT);
   if (!frame)
     return UNWIND_LIMIT;
   frame->registers = interrupted;
@@ -97,8 +97,8 @@ enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
     return UNWIND_LOOP;
   frame->cfa = step.cfa;
   frame->placement = step.placement;
-  return unwind_add_caller(engine, trace, &step, step.found, SOURCE_UNWIND) ? UNWOUND
-                                                                            : UNWIND_LIMIT;
+  return unwind_add_caller(engine, trace, &step, step.found, SHSTK_SOURCE_UNWIND) ? UNWOUND
+                                                                                  : UNWIND_LIMIT;
 }
 
 enum unwind_result unwind_all(struct engine *engine, struct trace *trace) {
@@ -107,18 +107,4 @@ enum unwind_result unwind_all(struct engine *engine, struct trace *trace) {
   while ((result = unwind_once(&unwinder, engine, trace)) == UNWOUND)
     continue;
   return result;
-}
-
-const char *unwind_describe(enum unwind_result result) {
-  static const char *const descriptions[] = {
-      [UNWOUND] = "",
-      [UNWIND_OUTERMOST] = "",
-      [UNWIND_NO_RULES] = "it stopped at code with no unwind rules",
-      [UNWIND_UNREADABLE] = "it stopped at a frame whose memory cannot be read",
-      [UNWIND_BAD_ADDRESS] = "it stopped at a word that is no return address, as after an overflow",
-      [UNWIND_BAD_CONTEXT] = "it stopped at a signal frame that is missing or overwritten",
-      [UNWIND_LOOP] = "it stopped at a frame that leads back to an earlier one",
-      [UNWIND_LIMIT] = "it stopped at the limit on frames",
-  };
-  return descriptions[result];
 }

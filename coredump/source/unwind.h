@@ -27,7 +27,7 @@ struct site *unwind_return_site(struct engine *engine, uint64_t pc);
 
 // Adds the frame that a step returns to, with that site.
 struct frame *unwind_add_caller(struct engine *engine, struct trace *trace, const struct step *step,
-                                uint64_t pc, enum frame_source source);
+                                uint64_t pc, enum shstk_source source);
 
 // Adds the caller of the trace's last frame, whose registers must be set.
 enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
@@ -35,7 +35,5 @@ enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
 
 // Goes on to the end, and says why it ended.
 enum unwind_result unwind_all(struct engine *engine, struct trace *trace);
-
-const char *unwind_describe(enum unwind_result result);
 
 #endif

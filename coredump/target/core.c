@@ -105,7 +105,7 @@ static bool read_notes(struct core *core, struct target *target, const Elf64_Phd
   if (!bytes)
     return error_no_memory(error);
   if (size < header->p_filesz)
-    target->doubt = "the core is truncated in its notes, so threads may be missing";
+    target->doubt = REASON_NOTES_TRUNCATED;
   return !size || core_notes_read(&core->notes, target, bytes, size, header->p_offset, error);
 }
 
@@ -155,7 +155,7 @@ static void check_ending(struct core *core, struct target *target) {
   if (failure && failure != ERROR_TRUNCATED) {
     warnings_add(target->warnings, "the core cannot be read to its end: %s",
                  input->failure.message);
-    target->doubt = "the core could not be read to its end without error";
+    target->doubt = REASON_CORE_UNREADABLE;
   } else if (target->truncated || failure) {
     warnings_add(
         target->warnings, "the core is truncated: it has %" PRIu64 " of %" PRIu64 " bytes%s%s; %s",

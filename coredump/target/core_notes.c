@@ -14,8 +14,10 @@ static bool read_thread(struct core_notes *notes, struct target *target, const s
   struct elf_prstatus status;
   notes->thread_open = note->size >= sizeof status;
   if (!notes->thread_open) {
-    target->doubt = "a thread's note is corrupt, so that thread is missing";
-    warnings_add(target->warnings, "%s; get a fresh copy of the core", target->doubt);
+    target->doubt = REASON_THREAD_NOTE_CORRUPT;
+    warnings_add(
+        target->warnings,
+        "a thread's note is corrupt, so that thread is missing; get a fresh copy of the core");
     return true;
   }
   memcpy(&status, note->data, sizeof status);
@@ -153,8 +155,10 @@ bool core_notes_read(struct core_notes *notes, struct target *target, const void
     fine = read_note(notes, target, &note, file_offset, error);
   size_t left = size - reader.offset;
   if (fine && !target->doubt && !bytes_are_zero((const char *)bytes + reader.offset, left)) {
-    target->doubt = "the core's notes are corrupt, so threads may be missing";
-    warnings_add(target->warnings, "%s; get a fresh copy of the core", target->doubt);
+    target->doubt = REASON_NOTES_CORRUPT;
+    warnings_add(
+        target->warnings,
+        "the core's notes are corrupt, so threads may be missing; get a fresh copy of the core");
   }
   notes_close(&reader);
   return fine;

@@ -3,6 +3,7 @@
 #ifndef COREDUMP_TARGET_TARGET_H
 #define COREDUMP_TARGET_TARGET_H
 
+#include "coredump/target/reason.h"
 #include "symbolize/base/error.h"
 #include "symbolize/base/range.h"
 #include "symbolize/cfi/rules.h"
@@ -84,8 +85,8 @@ struct target {
   char command[81];       // the start of the command line
   const char *executable; // or NULL: a file that the user gave for the program
   bool truncated;
-  bool repaired;     // it is a copy that --repair wrote
-  const char *doubt; // or NULL: why no trace of this target can be called complete
+  bool repaired;          // it is a copy that --repair wrote
+  enum reason_code doubt; // why no trace of this target can be called complete
   struct warnings *warnings;
   struct target_memory memory;
   struct page_cache cache;

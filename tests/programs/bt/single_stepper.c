@@ -74,10 +74,10 @@ static void count(struct analysis *analysis, struct counts *counts) {
     has_gap |= trace->frames.items[i].gap_before;
   }
   counts->verdicts[trace->verdict]++;
-  counts->incomplete += trace->incomplete_reason[0] != '\0';
+  counts->incomplete += trace->incomplete.code != REASON_NONE;
   counts->gaps += has_gap;
   counts->without_main += !has_main && !has_gap;
-  if (trace->verdict == VERDICT_DAMAGED || trace->incomplete_reason[0] || !(has_main || has_gap))
+  if (trace->verdict == SHSTK_VERDICT_DAMAGED || trace->incomplete.code || !(has_main || has_gap))
     report_text(stderr, analysis, &(struct report_options){.check = true});
 }
 
@@ -105,8 +105,9 @@ int main(int argc, char **argv) {
   }
   printf("{\"steps\": %ld, \"finished\": %d, \"intact\": %ld, \"unknown\": %ld, \"damaged\": %ld, "
          "\"incomplete\": %ld, \"gaps\": %ld, \"without_main\": %ld}\n",
-         steps, status == 0, counts.verdicts[VERDICT_INTACT], counts.verdicts[VERDICT_UNKNOWN],
-         counts.verdicts[VERDICT_DAMAGED], counts.incomplete, counts.gaps, counts.without_main);
+         steps, status == 0, counts.verdicts[SHSTK_VERDICT_INTACT],
+         counts.verdicts[SHSTK_VERDICT_UNKNOWN], counts.verdicts[SHSTK_VERDICT_DAMAGED],
+         counts.incomplete, counts.gaps, counts.without_main);
   fflush(stdout);
   _exit(0);
 }

@@ -1,0 +1,24 @@
+// What a debugger that unwinds by the ordinary stack must be told, to get through the damage.
+#ifndef COREDUMP_CHECK_HINTS_H
+#define COREDUMP_CHECK_HINTS_H
+
+#include "coredump/source/trace.h"
+
+struct hint {
+  uint64_t pc, stack_pointer; // by which the debugger knows the frame
+  uint64_t cfa, function;  // its identity; the function's start only where one of the flags is set
+  struct registers caller; // where `needs_help`
+  bool needs_help;         // the debugger would get its caller wrong
+  bool ends_backtrace;     // its caller is not known
+  bool overwritten;
+};
+
+// For the frame at this index of a checked trace.
+struct hint hint_for_frame(const struct trace *trace, size_t index);
+
+// For a hook's own frame, inside the one at this index. False unless that hook has lost registers
+// which a debugger would take for unchanged.
+bool hint_for_hook(struct engine *engine, const struct trace *trace, size_t index,
+                   struct hint *hint);
+
+#endif

@@ -1,0 +1,184 @@
+#include "coredump/report/reasons.h"
+
+#include "coredump/source/registry.h"
+#include "coredump/source/unwind.h"
+#include "symbolize/base/array.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#define UNWOUND_INSTEAD ", so these frames come from ordinary unwinding{ending}"
+#define WHO_SAVES_POINTERS "; the kernel's cores and GDB 17 save it"
+
+// add_particular fills in what stands in braces.
+static const struct {
+  const char *words;
+  const char *unnamed; // stands for a function whose name is not known
+} reasons[REASON_COUNT] = {
+    [REASON_NONE] = {""},
+    [REASON_NOTES_TRUNCATED] = {"the core is truncated in its notes, so threads may be missing"},
+    [REASON_NOTES_CORRUPT] = {"the core's notes are corrupt, so threads may be missing"},
+    [REASON_THREAD_NOTE_CORRUPT] = {"a thread's note is corrupt, so that thread is missing"},
+    [REASON_CORE_UNREADABLE] = {"the core could not be read to its end without error"},
+
+    [REASON_NO_SHADOW_STACK] = {"the thread has no shadow stack" UNWOUND_INSTEAD},
+    [REASON_SWITCHED_OFF] = {"{switch-off}" UNWOUND_INSTEAD},
+    [REASON_SHADOW_NOT_IN_CORE] = {"the thread's shadow stack is not in the core" UNWOUND_INSTEAD},
+    [REASON_NONE_IN_TRUNCATED_CORE] =
+        {"no shadow stack is found in this truncated core" UNWOUND_INSTEAD},
+
+    [REASON_HARDWARE_TRUNCATED] =
+        {"the shadow stack at {address} is missing because the core is truncated"},
+    [REASON_HARDWARE_NOT_DUMPED] = {"the shadow stack at {address} was not dumped or cannot be "
+                                    "read; a core needs bit 0 of /proc/PID/coredump_filter set"},
+    [REASON_BAD_TOKEN] = {"the signal token at {address} is corrupt: {word} does not lead further "
+                          "up this shadow stack"},
+    [REASON_BAD_ENTRY] = {"the shadow stack or its pointer is corrupt: {address} holds {word}, "
+                          "which is no return address"},
+    [REASON_POINTER_MISALIGNED] = {"the shadow stack pointer, {address}, is misaligned"},
+    [REASON_POINTER_UNMAPPED] = {"the shadow stack pointer, {address}, is unmapped: it lies in no "
+                                 "memory that the core lists"},
+    [REASON_POINTER_ELSEWHERE] =
+        {"the shadow stack pointer, {address}, lies in memory that is no shadow stack"},
+    [REASON_DEPTH_INFERRED] = {"the shadow stack pointer was not saved, so the depth is inferred "
+                               "from the ordinary stack" WHO_SAVES_POINTERS},
+    [REASON_DEPTH_UNPROVEN] = {"the shadow stack pointer was not saved, and the ordinary stack "
+                               "does not prove the depth" WHO_SAVES_POINTERS},
+
+    [REASON_SOFTWARE_TRUNCATED] =
+        {"the software shadow stack at {address} is missing because the core is truncated"},
+    [REASON_SOFTWARE_NOT_DUMPED] = {"the software shadow stack at {address} was not dumped"},
+    [REASON_SOFTWARE_UNSOUND] = {"the software shadow stack at {address} {fault}"},
+    [REASON_SOFTWARE_FULL] =
+        {"the software shadow stack is full, so the newest calls are not on it"},
+    [REASON_ENTRIES_UNPLACED] = {"some entries of the software shadow stack cannot be placed on "
+                                 "the ordinary stack, so they may be stale"},
+    [REASON_MERGE_EXHAUSTED] =
+        {"matching the software shadow stack to the ordinary one reached the limit on effort"},
+
+    [REASON_NOT_STOPPED] =
+        {"the thread could not be stopped: it is running, or in uninterruptible sleep; try again"},
+    [REASON_CONTEXT_TRUNCATED] = {"a signal's context is missing because the core is truncated"},
+    [REASON_THREAD_FRAME_LIMIT] = {"there are more frames than the limit of {limit}"},
+    [REASON_TOTAL_FRAME_LIMIT] =
+        {"all threads together have more frames than the limit of {limit}; {one-thread}"},
+
+    [REASON_NOTHING_TO_CHECK_AGAINST] = {"there is no shadow stack to check it against"},
+    [REASON_DEPTH_UNKNOWN] = {"the live entries of the shadow stack are not known"},
+    [REASON_TRACE_INCOMPLETE] = {"the trace is incomplete"},
+    [REASON_NOTHING_CHECKED] = {"no live frame has a shadow entry, so nothing could be checked"},
+    [REASON_GAP] = {"the frames in a gap could not be checked"},
+    [REASON_SEARCH_EXHAUSTED] = {"the search for its frames reached the limit on effort"},
+    [REASON_STACK_POINTER_UNMAPPED] = {"the stack pointer points at no memory"},
+    [REASON_STACK_UNREADABLE] = {"the ordinary stack cannot be read, or is not in the core"},
+    [REASON_DEAD_ENTRIES] = {"a jump such as longjmp or pthread_exit left dead entries on the "
+                             "shadow stack; the other frames are in place"},
+    [REASON_STACK_SWITCHED] = {"the thread is switching or has switched stacks, and the shadow "
+                               "stack describes the one that it left"},
+    [REASON_CONTEXT_LOST] = {"a signal's context is missing or overwritten"},
+    [REASON_CANARY_LOST] = {"the stack protector failed, but its canary cannot be found"},
+    [REASON_REFUSAL_UNEXPLAINED] = {"a return was refused, but no slot is found to be wrong"},
+    [REASON_BAD_JUMP_BUFFER] = {"no slot is found to be wrong, but longjmp was given a jmp_buf "
+                                "that was overwritten or never set"},
+    [REASON_FRAME_POINTER_UNEXPLAINED] =
+        {"{frame-pointer} is wrong, but code that cannot be read may have set it"},
+
+    [REASON_FRAME_NOT_FOUND] = {"the frame of {function} cannot be found on the ordinary stack"},
+    [REASON_NO_UNWIND_RULES] = {"{function} has no unwind rules, so its frame cannot be found",
+                                "some code"},
+    [REASON_STACK_POINTER_STRAYED] =
+        {"the stack pointer in {function} is not on the stack that holds its frame"},
+    [REASON_FRAME_POINTER_SLOT_GONE] =
+        {"{frame-pointer} is wrong in {function}, but the slot that it came from is gone"},
+    [REASON_REALIGNED_FRAME_WRONG] =
+        {"the stack pointer that {function} saved in its realigned frame is wrong"},
+    [REASON_ENTRY_AMBIGUOUS] = {"the program has switched stacks or jumped by its own means, and "
+                                "the entry for {function} may be that of another call"},
+    [REASON_NO_RETURN_ADDRESS] =
+        {"{function} has no shadow entry, and no sound return address either", "the last frame"},
+};
+
+static const char *const unwind_endings[] = {
+    [UNWIND_NO_RULES] = "code with no unwind rules",
+    [UNWIND_UNREADABLE] = "a frame whose memory cannot be read",
+    [UNWIND_BAD_ADDRESS] = "a word that is no return address, as after an overflow",
+    [UNWIND_BAD_CONTEXT] = "a signal frame that is missing or overwritten",
+    [UNWIND_LOOP] = "a frame that leads back to an earlier one",
+    [UNWIND_LIMIT] = "the limit on frames",
+};
+
+enum {
+  MAX_NAME_LENGTH = 96 // so that a long name leaves room for the rest of the clause
+};
+
+PRINTF_LIKE(2) static void add(struct reason_text *out, const char *format, ...) {
+  size_t length = strlen(out->text);
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(out->text + length, sizeof out->text - length, format, arguments);
+  va_end(arguments);
+}
+
+static void add_switch_off(struct reason_text *out, const struct shadow *shadow,
+                           struct site *site) {
+  static const char *const causes[] = {
+      [SHSTK_OFF_STACK_SWITCH] = "the program changed stacks by its own means",
+      [SHSTK_OFF_FILLED] = "jumps were filling it with calls that had ended",
+      [SHSTK_OFF_CONTEXT] = "it resumed a context that had run without one",
+  };
+  add(out, "the shadow stack%s was switched off",
+      shadow->inherited_off ? " of a thread that this one descends from" : "");
+  if (site_function(site))
+    add(out, " in %.*s", MAX_NAME_LENGTH, site_function(site));
+  else if (site->has_offset)
+    add(out, " at %.*s+%#" PRIx64, MAX_NAME_LENGTH, basename(site->module->path), site->offset);
+  else if (site->pc)
+    add(out, " at %#" PRIx64, site->pc);
+  add(out, ", because %s",
+      shadow->switched_off < ARRAY_LENGTH(causes) ? causes[shadow->switched_off]
+                                                  : "of something that a newer shstk-bt knows");
+}
+
+static bool starts_with(const char *text, const char *prefix) {
+  return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static void add_particular(struct reason_text *out, const char *name, const struct engine *engine,
+                           const struct trace *trace, const struct reason *reason) {
+  if (starts_with(name, "{address}"))
+    add(out, "%#" PRIx64, reason->address);
+  else if (starts_with(name, "{word}"))
+    add(out, "0x%" PRIx64, reason->word);
+  else if (starts_with(name, "{function}"))
+    add(out, "%.*s", MAX_NAME_LENGTH,
+        site_function(reason->site) ?: reasons[reason->code].unnamed ?: "a function");
+  else if (starts_with(name, "{frame-pointer}"))
+    add(out, "RBP");
+  else if (starts_with(name, "{limit}"))
+    add(out, "%d", MAX_FRAMES);
+  else if (starts_with(name, "{one-thread}"))
+    add(out, "%s", symbolizer_remedies(engine->modules.symbolizer)->one_thread);
+  else if (starts_with(name, "{fault}"))
+    add(out, "%s", registry_describe_fault(reason->detail));
+  else if (starts_with(name, "{switch-off}"))
+    add_switch_off(out, &trace->shadow, reason->site);
+  else if (starts_with(name, "{ending}") && unwind_endings[reason->detail])
+    add(out, "; it stopped at %s", unwind_endings[reason->detail]);
+}
+
+struct reason_text reason_describe(const struct engine *engine, const struct trace *trace,
+                                   const struct reason *reason) {
+  struct reason_text out = {""};
+  if (reason->lacks_pointer)
+    add(&out, "the shadow stack pointer was not saved, and ");
+  for (const char *words = reasons[reason->code].words;;) {
+    const char *brace = strchrnul(words, '{');
+    add(&out, "%.*s", (int)(brace - words), words);
+    if (!*brace)
+      return out;
+    add_particular(&out, brace, engine, trace, reason);
+    words = strchr(brace, '}') + 1;
+  }
+}
