@@ -5,6 +5,7 @@
 #include "symbolize/dwarf/debug_info.h"
 #include "symbolize/dwarf/die_names.h"
 #include "symbolize/elf/symbol_table.h"
+#include "symbolize/symbolize.h"
 
 // Each part is read on first use, through the function below that returns it.
 struct sym_file {

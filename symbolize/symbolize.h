@@ -1,10 +1,13 @@
 // What ELF and DWARF files know. Every address here is as the ELF file numbers it, and every
-// string and file lives until its symbolizer is closed. Call from one thread at a time.
+// string and file lives until its symbolizer is closed.
+//
+// Symbolizers share nothing, so each thread may have its own. One symbolizer, with its files, is
+// for one thread at a time.
 #ifndef SYMBOLIZE_SYMBOLIZE_H
 #define SYMBOLIZE_SYMBOLIZE_H
 
-#include "symbolize/base/error.h"
-#include "symbolize/base/remedies.h"
+#include "symbolize/elf/symbol.h"
+#include "symbolize/find/request.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -12,14 +15,6 @@
 
 struct symbolizer;
 struct sym_file;
-
-struct sym_options {
-  const char *sysroot;           // or NULL; absolute symbolic links resolve inside it
-  const char *const *debug_dirs; // searched before /usr/lib/debug
-  size_t debug_dir_count;
-  struct warnings *warnings; // told of each file that is missing, unreadable or of another build
-  const struct remedies *remedies; // or NULL for those of a command line
-};
 
 // The options are copied, but not the warnings, which must outlive the symbolizer.
 struct symbolizer *symbolizer_open(const struct sym_options *options, struct error *error);
@@ -34,28 +29,6 @@ int symbolizer_open_source(struct symbolizer *symbolizer, const char *path);
 
 // How many files it remembers, found or not. Its memory grows with these.
 size_t symbolizer_file_count(const struct symbolizer *symbolizer);
-
-struct build_id {
-  size_t size; // 0 where unknown
-  unsigned char bytes[64];
-};
-
-bool build_id_equal(const struct build_id *a, const struct build_id *b);
-
-struct build_id_text {
-  char text[2 * 64 + 1]; // in hex
-};
-
-struct build_id_text build_id_format(const struct build_id *id);
-
-struct sym_request {
-  const char *path;       // as the process saw it; may end in " (deleted)"
-  const char *local_path; // or NULL: a file to try first, outside the sysroot
-  struct build_id build_id;
-  const void *image; // or NULL: the whole file, as for the vDSO; copied
-  size_t image_size;
-  bool names_only; // its code will not be read, so its debug file alone does as well
-};
 
 // Finds a program or library, and leaves its debug information until that is needed. A file of
 // another build is never used. Where there is none, adds a warning and returns NULL.
@@ -90,12 +63,6 @@ struct sym_location {
 // that holds them. Returns how many, 0 if nothing is known. The array lasts until the next call.
 size_t sym_file_lookup(struct sym_file *file, uint64_t address,
                        const struct sym_location **locations);
-
-struct sym_symbol {
-  const char *name; // as the symbol table has it
-  uint64_t address;
-  uint64_t size; // 0 if the table gives none; it then ends where the next function starts
-};
 
 // The code symbol that covers this address. Never one that ends before it.
 bool sym_file_symbol_at(struct sym_file *file, uint64_t address, struct sym_symbol *symbol);

@@ -1,5 +1,5 @@
 #include "symbolize/base/array.h"
-#include "symbolize/find/paths.h"
+#include "symbolize/base/paths.h"
 #include "symbolize/sym_file.h"
 
 #include <stdlib.h>
@@ -19,20 +19,6 @@ struct symbolizer {
   size_t answer_count;
   struct pool pool;
 };
-
-bool build_id_equal(const struct build_id *a, const struct build_id *b) {
-  return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
-}
-
-struct build_id_text build_id_format(const struct build_id *id) {
-  static const char digits[] = "0123456789abcdef";
-  struct build_id_text result = {{0}};
-  for (size_t i = 0; i < id->size; i++) {
-    result.text[2 * i] = digits[id->bytes[i] >> 4];
-    result.text[2 * i + 1] = digits[id->bytes[i] & 0xf];
-  }
-  return result;
-}
 
 static bool copy_options(struct symbolizer *symbolizer, const struct sym_options *options) {
   struct pool *pool = &symbolizer->pool;

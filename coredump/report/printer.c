@@ -2,8 +2,8 @@
 
 #include "coredump/report/words.h"
 #include "symbolize/base/array.h"
+#include "symbolize/base/paths.h"
 #include "symbolize/base/text.h"
-#include "symbolize/find/paths.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

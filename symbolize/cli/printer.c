@@ -1,9 +1,9 @@
 #include "symbolize/cli/printer.h"
 
 #include "symbolize/base/array.h"
+#include "symbolize/base/paths.h"
 #include "symbolize/base/style.h"
 #include "symbolize/base/text.h"
-#include "symbolize/find/paths.h"
 
 static void put(const struct printer *printer, const char *text) {
   fputs_unlocked(text, printer->out);

@@ -1,8 +1,8 @@
 #include "symbolize/dwarf/debug_info.h"
 
 #include "symbolize/base/array.h"
+#include "symbolize/base/cache.h"
 #include "symbolize/dwarf/split.h"
-#include "symbolize/store/cache.h"
 
 #include <dwarf.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #ifndef SYMBOLIZE_DWARF_LINE_HEADER_H
 #define SYMBOLIZE_DWARF_LINE_HEADER_H
 
+#include "symbolize/base/pool.h"
 #include "symbolize/dwarf/sections.h"
-#include "symbolize/store/pool.h"
 
 struct line_file {
   const char *name;

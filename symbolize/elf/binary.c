@@ -1,6 +1,6 @@
 #include "symbolize/elf/binary.h"
 
-#include "symbolize/find/paths.h"
+#include "symbolize/base/paths.h"
 
 #include <elfutils/libdwelf.h>
 #include <stdlib.h>
@@ -51,10 +51,8 @@ static bool index_code(struct binary *binary) {
 static void read_build_id(struct binary *binary) {
   const void *bytes = NULL;
   ssize_t size = dwelf_elf_gnu_build_id(binary->elf, &bytes);
-  if (size > 0 && (size_t)size <= sizeof binary->build_id.bytes) {
-    binary->build_id.size = (size_t)size;
-    memcpy(binary->build_id.bytes, bytes, (size_t)size);
-  }
+  if (size > 0)
+    binary->build_id = build_id_from(bytes, (size_t)size);
 }
 
 static bool read_headers(struct binary *binary, struct error *error) {

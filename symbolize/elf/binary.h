@@ -2,9 +2,10 @@
 #ifndef SYMBOLIZE_ELF_BINARY_H
 #define SYMBOLIZE_ELF_BINARY_H
 
-#include "symbolize/store/range_map.h"
-#include "symbolize/store/span.h"
-#include "symbolize/symbolize.h"
+#include "symbolize/base/build_id.h"
+#include "symbolize/base/error.h"
+#include "symbolize/base/range_map.h"
+#include "symbolize/base/span.h"
 
 #include <gelf.h>
 #include <sys/stat.h>

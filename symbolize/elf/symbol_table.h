@@ -2,8 +2,9 @@
 #ifndef SYMBOLIZE_ELF_SYMBOL_TABLE_H
 #define SYMBOLIZE_ELF_SYMBOL_TABLE_H
 
+#include "symbolize/base/pool.h"
 #include "symbolize/elf/binary.h"
-#include "symbolize/store/pool.h"
+#include "symbolize/elf/symbol.h"
 
 struct symbol {
   struct sym_symbol entry;

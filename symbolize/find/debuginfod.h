@@ -2,7 +2,8 @@
 #ifndef SYMBOLIZE_FIND_DEBUGINFOD_H
 #define SYMBOLIZE_FIND_DEBUGINFOD_H
 
-#include "symbolize/symbolize.h"
+#include "symbolize/base/build_id.h"
+#include "symbolize/base/error.h"
 
 enum download_kind {
   DOWNLOAD_EXECUTABLE,

@@ -1,7 +1,7 @@
 #include "symbolize/find/finder.h"
 
 #include "symbolize/base/array.h"
-#include "symbolize/find/paths.h"
+#include "symbolize/base/paths.h"
 
 #include <elfutils/libdwelf.h>
 #include <libdeflate.h>
@@ -269,29 +269,21 @@ struct found_file finder_find_debug_file(struct finder *finder, struct found_fil
 
 // dwz's supplementary files.
 
-static struct build_id build_id_from(struct span bytes) {
-  struct build_id id = {0};
-  if (bytes.size && bytes.size <= sizeof id.bytes) {
-    id.size = bytes.size;
-    memcpy(id.bytes, bytes.bytes, bytes.size);
-  }
-  return id;
-}
-
 // DWARF 5's .debug_sup: in a debug file the supplement's name and ID, in the supplement its own ID.
 static const char *read_debug_sup(const struct binary *binary, struct build_id *id) {
   struct span section = binary_section(binary, ".debug_sup");
   span_take(&section, 3); // the version, and which of the two this is
   const char *name = span_string(&section);
   uint64_t size = span_uleb128(&section);
-  *id = build_id_from(span_take(&section, size));
+  struct span bytes = span_take(&section, size);
+  *id = build_id_from(bytes.bytes, bytes.size);
   return name;
 }
 
 static const char *read_supplement_link(const struct binary *binary, struct build_id *id) {
   struct span section = binary_section(binary, ".gnu_debugaltlink");
   const char *name = span_string(&section);
-  *id = build_id_from(section);
+  *id = build_id_from(section.bytes, section.size);
   return name ? name : read_debug_sup(binary, id);
 }
 

@@ -6,6 +6,7 @@
 #include "symbolize/elf/binary.h"
 #include "symbolize/find/build_id_index.h"
 #include "symbolize/find/debuginfod.h"
+#include "symbolize/find/request.h"
 
 struct finder {
   struct sym_options options; // its warnings and remedies are never NULL

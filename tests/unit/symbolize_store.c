@@ -1,9 +1,9 @@
 // The symbolizer's containers and its tidying of names.
 #include "symbolize/base/array.h"
+#include "symbolize/base/cache.h"
+#include "symbolize/base/range_map.h"
+#include "symbolize/base/span.h"
 #include "symbolize/elf/symbol_names.h"
-#include "symbolize/store/cache.h"
-#include "symbolize/store/range_map.h"
-#include "symbolize/store/span.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 // Bytes from a file, and checked little-endian reads that consume them.
-#ifndef SYMBOLIZE_STORE_SPAN_H
-#define SYMBOLIZE_STORE_SPAN_H
+#ifndef SYMBOLIZE_BASE_SPAN_H
+#define SYMBOLIZE_BASE_SPAN_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,4 +1,4 @@
-#include "symbolize/store/range_map.h"
+#include "symbolize/base/range_map.h"
 
 #include "symbolize/base/array.h"
 

@@ -1,4 +1,4 @@
-#include "symbolize/store/cache.h"
+#include "symbolize/base/cache.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 // A hash table from one pointer to another.
-#ifndef SYMBOLIZE_STORE_CACHE_H
-#define SYMBOLIZE_STORE_CACHE_H
+#ifndef SYMBOLIZE_BASE_CACHE_H
+#define SYMBOLIZE_BASE_CACHE_H
 
 #include <stddef.h>
 

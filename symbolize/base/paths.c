@@ -1,4 +1,4 @@
-#include "symbolize/find/paths.h"
+#include "symbolize/base/paths.h"
 
 #include "symbolize/base/array.h"
 

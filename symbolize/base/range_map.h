@@ -1,6 +1,6 @@
 // Address ranges, which may overlap or nest, and a search for those that cover an address.
-#ifndef SYMBOLIZE_STORE_RANGE_MAP_H
-#define SYMBOLIZE_STORE_RANGE_MAP_H
+#ifndef SYMBOLIZE_BASE_RANGE_MAP_H
+#define SYMBOLIZE_BASE_RANGE_MAP_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,4 +1,4 @@
-#include "symbolize/store/pool.h"
+#include "symbolize/base/pool.h"
 
 #include <stdarg.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 // Paths on this machine and inside a sysroot. Each string comes from malloc, or is NULL.
-#ifndef SYMBOLIZE_FIND_PATHS_H
-#define SYMBOLIZE_FIND_PATHS_H
+#ifndef SYMBOLIZE_BASE_PATHS_H
+#define SYMBOLIZE_BASE_PATHS_H
 
 #include "symbolize/base/error.h"
 

@@ -1,6 +1,6 @@
 // Memory that is handed out piece by piece and freed all at once.
-#ifndef SYMBOLIZE_STORE_POOL_H
-#define SYMBOLIZE_STORE_POOL_H
+#ifndef SYMBOLIZE_BASE_POOL_H
+#define SYMBOLIZE_BASE_POOL_H
 
 #include "symbolize/base/error.h"
 

@@ -1,0 +1,26 @@
+// What a caller asks to have found, and where to look.
+#ifndef SYMBOLIZE_FIND_REQUEST_H
+#define SYMBOLIZE_FIND_REQUEST_H
+
+#include "symbolize/base/build_id.h"
+#include "symbolize/base/error.h"
+#include "symbolize/base/remedies.h"
+
+struct sym_options {
+  const char *sysroot;           // or NULL; absolute symbolic links resolve inside it
+  const char *const *debug_dirs; // searched before /usr/lib/debug
+  size_t debug_dir_count;
+  struct warnings *warnings; // told of each file that is missing, unreadable or of another build
+  const struct remedies *remedies; // or NULL for those of a command line
+};
+
+struct sym_request {
+  const char *path;       // as the process saw it; may end in " (deleted)"
+  const char *local_path; // or NULL: a file to try first, outside the sysroot
+  struct build_id build_id;
+  const void *image; // or NULL: the whole file, as for the vDSO; copied
+  size_t image_size;
+  bool names_only; // its code will not be read, so its debug file alone does as well
+};
+
+#endif
