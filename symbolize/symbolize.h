@@ -20,6 +20,9 @@ struct sym_file;
 struct symbolizer *symbolizer_open(const struct sym_options *options, struct error *error);
 void symbolizer_close(struct symbolizer *symbolizer);
 
+// Sends later warnings to another list, or with NULL to none. The earlier list may then be freed.
+void symbolizer_set_warnings(struct symbolizer *symbolizer, struct warnings *warnings);
+
 // For the messages of all who use this symbolizer.
 const struct remedies *symbolizer_remedies(const struct symbolizer *symbolizer);
 
@@ -34,7 +37,8 @@ size_t symbolizer_file_count(const struct symbolizer *symbolizer);
 // another build is never used. Where there is none, adds a warning and returns NULL.
 // Where there is only its debug file, adds a warning and returns a file that gives names and lines,
 // but for which sym_file_address and sym_file_read fail.
-// The same request gets the same answer, with no second warning, until the file is overwritten.
+// The same request gets the same answer until the file is overwritten, and the current list of
+// warnings is told again all that was said of that file.
 struct sym_file *sym_file_open(struct symbolizer *symbolizer, const struct sym_request *request);
 
 // Opens the file that a user named: in the sysroot if it is there, or else on this machine.

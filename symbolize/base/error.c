@@ -26,12 +26,20 @@ static bool warnings_contain(const struct warnings *warnings, const char *messag
   return false;
 }
 
-void warnings_add(struct warnings *warnings, const char *format, ...) {
-  if (warnings->count > MAX_WARNINGS)
-    return;
+static void keep(struct warnings *warnings, const char *message) {
   if (warnings->count == MAX_WARNINGS)
-    format = "further warnings are left out; deal with those above first";
+    message = "further warnings are left out; deal with those above first";
+  if (warnings->count > MAX_WARNINGS || warnings_contain(warnings, message))
+    return;
+  char *copy = strdup(message);
+  char **slot = copy ? ARRAY_APPEND(warnings->messages, warnings->count) : NULL;
+  if (slot)
+    *slot = copy;
+  else
+    free(copy);
+}
 
+void warnings_add(struct warnings *warnings, const char *format, ...) {
   char *message = NULL;
   va_list arguments;
   va_start(arguments, format);
@@ -39,14 +47,15 @@ void warnings_add(struct warnings *warnings, const char *format, ...) {
   va_end(arguments);
   if (length < 0)
     return;
+  keep(warnings, message);
+  if (warnings->echo && *warnings->echo)
+    keep(*warnings->echo, message);
+  free(message);
+}
 
-  char **slot = NULL;
-  if (!warnings_contain(warnings, message))
-    slot = ARRAY_APPEND(warnings->messages, warnings->count);
-  if (slot)
-    *slot = message;
-  else
-    free(message);
+void warnings_add_all(struct warnings *warnings, const struct warnings *more) {
+  for (size_t i = 0; i < more->count; i++)
+    warnings_add(warnings, "%s", more->messages[i]);
 }
 
 void warnings_free(struct warnings *warnings) {

@@ -33,10 +33,12 @@ void error_record(struct error *error, enum error_kind kind, const char *format,
 struct warnings {
   char **messages; // not yet escaped
   size_t count;
+  struct warnings *const *echo; // or NULL: where to find another list that is to get each too
 };
 
 // Drops a repeat of an earlier warning, and all past the first few hundred.
 void warnings_add(struct warnings *warnings, const char *format, ...) PRINTF_LIKE(2);
+void warnings_add_all(struct warnings *warnings, const struct warnings *more);
 void warnings_free(struct warnings *warnings);
 
 #endif

@@ -98,11 +98,12 @@ static void try_any_name(struct search *search, bool needs_code) {
   if (search->found.binary || !search->build_id.size)
     return;
   // GDB passes the system's directory along with the user's.
-  for (size_t i = 0; !finder->indexed && i < finder->options.debug_dir_count; i++)
+  for (size_t i = 0; !finder->cache->indexed && i < finder->options.debug_dir_count; i++)
     if (strcmp(finder->options.debug_dirs[i], SYSTEM_DEBUG_DIR) != 0)
-      build_id_index_add(&finder->index, finder->options.debug_dirs[i], finder->options.warnings);
-  finder->indexed = true;
-  ARRAY_FOR_EACH (file, finder->index.files, finder->index.count)
+      build_id_index_add(&finder->cache->index, finder->options.debug_dirs[i],
+                         finder->options.warnings);
+  finder->cache->indexed = true;
+  ARRAY_FOR_EACH (file, finder->cache->index.files, finder->cache->index.count)
     if (build_id_equal(&file->build_id, &search->build_id) && !(needs_code && file->lacks_code))
       try_path(search, NULL, strdup(file->path));
 }
@@ -110,9 +111,9 @@ static void try_any_name(struct search *search, bool needs_code) {
 static void try_download(struct search *search, enum download_kind kind) {
   struct finder *finder = search->finder;
   if (!search->found.binary)
-    try_path(
-        search, NULL,
-        downloader_fetch(&finder->downloader, kind, &search->build_id, finder->options.warnings));
+    try_path(search, NULL,
+             downloader_fetch(&finder->cache->downloader, kind, &search->build_id,
+                              finder->options.warnings));
 }
 
 // A file's path within its root, without links; NULL for an image.

@@ -8,11 +8,17 @@
 #include "symbolize/find/debuginfod.h"
 #include "symbolize/find/request.h"
 
-struct finder {
-  struct sym_options options; // its warnings and remedies are never NULL
+// What the searches for all files share. Starts out zeroed.
+struct finder_cache {
   struct downloader downloader;
   bool indexed; // the debug directories are read when a search by name first fails
   struct build_id_index index;
+};
+
+// For one program or library, and all that belongs to it.
+struct finder {
+  struct sym_options options; // its warnings and remedies are never NULL
+  struct finder_cache *cache;
 };
 
 // A file, and where to look for its neighbours.

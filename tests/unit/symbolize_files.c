@@ -76,6 +76,23 @@ static void answers_are_remembered(void **state) {
   assert_null(sym_file_open(symbolizer, &request));
 }
 
+static void each_list_hears_of_its_own_files(void **state) {
+  (void)state;
+  struct warnings first = {0}, second = {0};
+  symbolizer_set_warnings(symbolizer, &first);
+  assert_null(sym_file_open(symbolizer, &(struct sym_request){.path = "/gone/a"}));
+  assert_null(sym_file_open(symbolizer, &(struct sym_request){.path = "/gone/b"}));
+  symbolizer_set_warnings(symbolizer, &second);
+  for (int i = 0; i < 2; i++)
+    assert_null(sym_file_open(symbolizer, &(struct sym_request){.path = "/gone/b"}));
+  symbolizer_set_warnings(symbolizer, NULL);
+  assert_int_equal(first.count, 2);
+  assert_int_equal(second.count, 1);
+  assert_string_equal(second.messages[0], first.messages[1]);
+  warnings_free(&first);
+  warnings_free(&second);
+}
+
 static void sources_must_be_regular_files(void **state) {
   (void)state;
   int descriptor = symbolizer_open_source(symbolizer, "/proc/self/exe");
@@ -91,6 +108,7 @@ int main(void) {
       cmocka_unit_test(only_constant_memory_is_read),
       cmocka_unit_test(rules_and_dies),
       cmocka_unit_test(answers_are_remembered),
+      cmocka_unit_test(each_list_hears_of_its_own_files),
       cmocka_unit_test(sources_must_be_regular_files),
   };
   return cmocka_run_group_tests(tests, open_self, close_self);
