@@ -95,6 +95,7 @@ EXPORTED struct session *bridge_open(struct files *files, const char *executable
   }
   session->target = session->analysis->engine.target;
   session->target->executable = session->executable;
+  target_set_machine(session->target, EM_X86_64, &last_error);
   return session;
 }
 
@@ -104,7 +105,7 @@ EXPORTED bool bridge_read_core(struct session *session, const char *path) {
   if (fd < 0)
     return error_set(&last_error, ERROR_SYSTEM, "cannot open the core again: %s; put it back",
                      strerror(errno));
-  struct input *input = input_open(fd, NULL, &last_error);
+  struct input *input = input_open(fd, NULL, NULL, &last_error);
   return input && core_open(session->target, input, &last_error);
 }
 

@@ -15,6 +15,7 @@ enum {
 struct collector {
   struct sym_file *file;
   uint64_t address;
+  const struct register_abi *abi;
   const struct registers *registers;
   bool has_frame_base;
   uint64_t frame_base;
@@ -28,8 +29,10 @@ struct scope {
   int depth;
 };
 
-static bool add_to_register(const struct registers *registers, uint64_t number, int64_t offset,
-                            uint64_t *sum) {
+static bool add_to_register(const struct collector *collector, uint64_t dwarf_number,
+                            int64_t offset, uint64_t *sum) {
+  const struct registers *registers = collector->registers;
+  unsigned number = register_from_dwarf(collector->abi, dwarf_number);
   if (register_known(registers, number))
     *sum = registers->value[number] + (uint64_t)offset;
   return register_known(registers, number);
@@ -51,7 +54,12 @@ static bool find_frame_base(Dwarf_Die *function, const struct collector *collect
   uint64_t number = (uint64_t)(ops->atom - DW_OP_reg0);
   int64_t offset = 0;
   expression_register_offset(ops, &number, &offset);
-  return add_to_register(collector->registers, number, offset, base);
+  return add_to_register(collector, number, offset, base);
+}
+
+static bool points_into_frame(const struct register_abi *abi, uint64_t dwarf_number) {
+  unsigned number = register_from_dwarf(abi, dwarf_number);
+  return number == REGISTER_SP || number == REGISTER_FP || number == abi->base_pointer;
 }
 
 // A variable has one home in the frame, so any of its locations that is in the frame will do.
@@ -71,8 +79,8 @@ static bool find_home(Dwarf_Die *variable, const struct collector *collector, ui
       return collector->has_frame_base;
     }
     if (count == 1 && expression_register_offset(ops, &number, &offset) &&
-        (number == DWARF_RSP || number == DWARF_RBP || number == DWARF_RBX))
-      return add_to_register(collector->registers, number, offset, address);
+        points_into_frame(collector->abi, number))
+      return add_to_register(collector, number, offset, address);
   }
   return false;
 }
@@ -130,9 +138,10 @@ static void collect(struct collector *collector, Dwarf_Die *parent, struct scope
   } while (dwarf_siblingof(&child, &child) == 0);
 }
 
-size_t sym_file_locals(struct sym_file *file, uint64_t address, const struct registers *registers,
-                       uint64_t cfa, struct sym_local **locals) {
-  struct collector collector = {.file = file, .address = address, .registers = registers};
+size_t sym_file_locals(struct sym_file *file, uint64_t address, const struct register_abi *abi,
+                       const struct registers *registers, uint64_t cfa, struct sym_local **locals) {
+  struct collector collector = {
+      .file = file, .address = address, .abi = abi, .registers = registers};
   Dwarf_Die function;
   if (sym_file_function_die(file, address, &function)) {
     collector.has_frame_base = find_frame_base(&function, &collector, cfa, &collector.frame_base);

@@ -18,7 +18,7 @@ struct sym_local {
 
 // Those of the function at `address` and of the calls inlined in it, in a new array. The registers
 // are as in the function's body. The CFA is 0 where unknown.
-size_t sym_file_locals(struct sym_file *file, uint64_t address, const struct registers *registers,
-                       uint64_t cfa, struct sym_local **locals);
+size_t sym_file_locals(struct sym_file *file, uint64_t address, const struct register_abi *abi,
+                       const struct registers *registers, uint64_t cfa, struct sym_local **locals);
 
 #endif

@@ -54,8 +54,8 @@ static void collect_thread(struct engine *engine, struct trace *trace,
   const struct thread *thread = trace->thread;
   bool is_hardware = record && record->kind == SHSTK_KIND_HARDWARE;
   bool crash_is_current = is_hardware && record->crash.signal && record->crash.pointer &&
-                          record->crash.pc == thread->registers.value[DWARF_RIP] &&
-                          record->crash.sp == thread->registers.value[DWARF_RSP];
+                          record->crash.pc == thread->registers.value[REGISTER_PC] &&
+                          record->crash.sp == thread->registers.value[REGISTER_SP];
   if (thread->pointer_state == POINTER_KNOWN)
     hardware_read(engine, trace, thread->shadow_pointer);
   else if (crash_is_current)
@@ -131,7 +131,7 @@ static void make_frames(struct engine *engine, struct trace *trace) {
     trace_set_incomplete(trace, (struct reason){.code = REASON_NOT_STOPPED});
     return;
   }
-  struct site *site = sites_get(&engine->sites, registers->value[DWARF_RIP], true);
+  struct site *site = sites_get(&engine->sites, registers->value[REGISTER_PC], true);
   struct frame *top = trace_add_frame(engine, trace, site, SHSTK_SOURCE_REGISTERS);
   if (!top)
     return;

@@ -1,5 +1,7 @@
 #include "coredump/check/cause_parts.h"
 
+#include "symbolize/base/signal_names.h"
+
 #include <signal.h>
 #include <sys/param.h>
 
@@ -78,7 +80,7 @@ static void explain_instruction(struct engine *engine, const struct trace *trace
   bool trap_is_certain = !cause->in_handler;
   if (fault->trap == TRAP_PAGE_FAULT)
     explain_page_fault(engine, trace, fault, instruction, cause);
-  else if (fault->trap == TRAP_PROTECTION || fault->trap == TRAP_STACK_SEGMENT)
+  else if (fault->trap == TRAP_PROTECTION)
     explain_protection_fault(instruction, cause);
   else if (fault->trap == TRAP_DIVIDE && instruction->kind == INSTRUCTION_DIVIDE &&
            instruction->has_value && !instruction->value)
@@ -91,7 +93,7 @@ static void explain_instruction(struct engine *engine, const struct trace *trace
 static void explain(struct engine *engine, const struct trace *trace, const struct fault *fault,
                     struct crash_cause *cause) {
   struct modules *modules = &engine->modules;
-  uint64_t pc = fault->registers.value[DWARF_RIP];
+  uint64_t pc = fault->registers.value[REGISTER_PC];
   struct instruction_facts instruction;
   if (!modules_hold_code(modules, pc)) {
     if (fault->trap == TRAP_PAGE_FAULT ? fault->address == pc
@@ -116,16 +118,16 @@ static bool fault_from_signal(const struct crash_signal *signal, struct fault *f
   else if (is_memory)
     fault->trap = TRAP_PAGE_FAULT;
   else if (signal->number == SIGFPE)
-    fault->trap = signal->code == FPE_INTDIV ? TRAP_DIVIDE : TRAP_FLOATING_POINT;
+    fault->trap = signal->code == FPE_INTDIV ? TRAP_DIVIDE : TRAP_OTHER;
   else if (signal->number == SIGILL)
     fault->trap = TRAP_OPCODE;
   else
     return false;
-  if (signal->number == SIGSEGV && signal->code == CODE_CONTROL_PROTECTION)
+  if (signal->number == SIGSEGV && signal->code == SEGV_CPERR)
     return false;
   if (signal->number == SIGBUS && signal->code == BUS_MCEERR_AO)
     return false; // the memory was found bad in the background
-  return is_memory || signal->address == fault->registers.value[DWARF_RIP];
+  return is_memory || signal->address == fault->registers.value[REGISTER_PC];
 }
 
 // Many programs catch a fault, write a report of their own, and then raise a signal.
@@ -135,12 +137,10 @@ static bool fault_from_context(struct engine *engine, const struct trace *trace,
     const struct frame *frame = &trace->frames.items[i];
     if (!frame->is_restorer)
       continue;
-    uint8_t bytes[SIGNAL_CONTEXT_BYTES];
-    uint64_t address = frame->registers.value[DWARF_RSP];
+
     struct signal_context context;
-    if (frame->abandoned || !register_known(&frame->registers, DWARF_RSP) ||
-        !target_read(engine->target, address, bytes, sizeof bytes) ||
-        !x86_parse_context(bytes, address, &context))
+    if (frame->abandoned ||
+        !target_read_signal_context(engine->target, &frame->registers, &context))
       return false;
     fault->trap = context.trap;
     fault->registers = context.registers;

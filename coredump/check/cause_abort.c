@@ -39,9 +39,10 @@ static bool read_message(struct target *target, uint64_t variable, char message[
 // one is over: there are none, or they are back at their first state just after a branch.
 static bool is_past_function(const struct site *start, uint64_t address, bool after_branch) {
   struct sym_rules rules;
-  if (!sym_rules_open(start->file, start->offset + (address - start->pc), &rules))
+  if (!sym_rules_open(start->file, &site_arch(start)->abi, start->offset + (address - start->pc),
+                      &rules))
     return true;
-  bool as_on_entry = rules.cfa_register == DWARF_RSP && rules.cfa_offset == WORD_BYTES;
+  bool as_on_entry = rules.cfa_register == REGISTER_SP && rules.cfa_offset == WORD_BYTES;
   sym_rules_close(&rules);
   return after_branch && as_on_entry;
 }
@@ -80,7 +81,7 @@ static size_t unwind_briefly(struct engine *engine, const struct thread *thread,
   struct step step = {.caller = thread->registers};
   if (!thread->registers.known)
     return 0;
-  struct site *site = sites_get(&engine->sites, step.caller.value[DWARF_RIP], true);
+  struct site *site = sites_get(&engine->sites, step.caller.value[REGISTER_PC], true);
   size_t count = 0;
   while (count < MAX_DEPTH) {
     struct registers registers = step.caller;

@@ -39,7 +39,7 @@ static bool examine(struct engine *engine, const struct fault *fault, uint64_t a
 }
 
 static bool leads_to_fault(const struct instruction_facts *instruction, const struct fault *fault) {
-  return instruction->has_value && instruction->value == fault->registers.value[DWARF_RIP];
+  return instruction->has_value && instruction->value == fault->registers.value[REGISTER_PC];
 }
 
 // Instructions cannot be decoded backwards with certainty, so start at the function's start.
@@ -90,10 +90,10 @@ static uint64_t find_tail_call(struct engine *engine, const struct fault *fault,
 void cause_find_branch(struct engine *engine, const struct fault *fault,
                        struct crash_cause *cause) {
   struct fault before = *fault;
-  before.registers.value[DWARF_RSP] += WORD_BYTES;
+  before.registers.value[REGISTER_SP] += WORD_BYTES;
   uint64_t return_address;
   struct instruction_facts call;
-  if (!target_read_word(engine->target, fault->registers.value[DWARF_RSP], &return_address) ||
+  if (!target_read_word(engine->target, fault->registers.value[REGISTER_SP], &return_address) ||
       !modules_hold_code(&engine->modules, return_address - 1) ||
       !find_call(engine, &before, return_address, &call))
     return;

@@ -3,7 +3,6 @@
 #define COREDUMP_CHECK_CAUSE_PARTS_H
 
 #include "coredump/check/cause.h"
-#include "coredump/target/x86.h"
 
 // An exception of the processor, and the thread's state when it struck.
 struct fault {

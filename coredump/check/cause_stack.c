@@ -91,10 +91,10 @@ static void find_recursion(const struct trace *trace, size_t first, struct exhau
 bool cause_is_stack_exhaustion(struct engine *engine, const struct trace *trace,
                                const struct fault *fault, const struct memory_access *access,
                                struct crash_cause *cause) {
-  uint64_t pointer = fault->registers.value[DWARF_RSP], address = fault->address;
-  if (address + RED_ZONE_BYTES < pointer && !access->on_stack)
+  uint64_t pointer = fault->registers.value[REGISTER_SP], address = fault->address;
+  if (address + engine->target->arch->red_zone < pointer && !access->on_stack)
     return false;
-  struct site *site = sites_get(&engine->sites, fault->registers.value[DWARF_RIP], true);
+  struct site *site = sites_get(&engine->sites, fault->registers.value[REGISTER_PC], true);
   struct range stack = target_stack_range(engine->target, trace->thread);
   size_t first = first_frame(trace, cause);
   uint64_t cfa = confirmed_cfa(engine, site, fault);

@@ -4,7 +4,6 @@
 #include "coredump/check/rbp.h"
 #include "coredump/check/realigned.h"
 #include "coredump/check/verdict.h"
-#include "coredump/target/x86.h"
 
 #include <string.h>
 
@@ -23,7 +22,7 @@ static void lose_track(struct check *check, size_t next) {
   struct frame *caller = frame_at(check, next);
   rbp_restart(&check->rbp, next);
   if (caller->site)
-    register_set(&caller->registers, DWARF_RIP, caller->site->pc);
+    register_set(&caller->registers, REGISTER_PC, caller->site->pc);
 }
 
 static void explain_lost(struct check *check, const struct frame *frame) {
@@ -54,7 +53,7 @@ static void accept(struct check *check, size_t index, const struct step *step, s
     slot->state = slot->found == slot->expected ? SLOT_INTACT : SLOT_DAMAGED;
   check->placer.after_damage = slot->state == SLOT_DAMAGED;
   frame_at(check, next)->registers = step->caller;
-  register_set(&frame_at(check, next)->registers, DWARF_RIP, slot->expected);
+  register_set(&frame_at(check, next)->registers, REGISTER_PC, slot->expected);
   rbp_check(&check->rbp, index);
   rbp_follow(&check->rbp, index, step, next);
 }
@@ -67,21 +66,22 @@ static void note_displaced_return(struct check *check, const struct step *step) 
   slot->address = check->trace->refused.slot;
   if (target_read_word(check->engine->target, slot->address, &slot->found))
     slot->state = SLOT_DAMAGED;
-  if (frame->registers.value[DWARF_RSP] == slot->address)
-    register_set(&frame->registers, DWARF_RSP, step->slot);
+  if (frame->registers.value[REGISTER_SP] == slot->address)
+    register_set(&frame->registers, REGISTER_SP, step->slot);
   check->trace->refused.cause = SHSTK_REFUSAL_STACK_POINTER;
 }
 
 static bool rules_misplace(const struct frame *frame) {
-  return frame->site && site_is_based_on(frame->site, DWARF_RSP) &&
-         register_known(&frame->registers, DWARF_RSP) &&
-         frame->registers.value[DWARF_RSP] + (uint64_t)frame->site->rules.cfa_offset != frame->cfa;
+  return frame->site && site_is_based_on(frame->site, REGISTER_SP) &&
+         register_known(&frame->registers, REGISTER_SP) &&
+         frame->registers.value[REGISTER_SP] + (uint64_t)frame->site->rules.cfa_offset !=
+             frame->cfa;
 }
 
 static bool has_strayed(const struct check *check, const struct frame *frame) {
   const struct target *target = check->engine->target;
-  return frame->placement == PLACED_BY_SEARCH && register_known(&frame->registers, DWARF_RSP) &&
-         target_region(target, frame->registers.value[DWARF_RSP]) !=
+  return frame->placement == PLACED_BY_SEARCH && register_known(&frame->registers, REGISTER_SP) &&
+         target_region(target, frame->registers.value[REGISTER_SP]) !=
              target_region(target, frame->cfa - WORD_BYTES);
 }
 
@@ -172,7 +172,7 @@ static void check_signal(struct check *check, size_t index) {
     return; // reading a software stack has been through it already
   bool trusted = step_over_signal(check->engine, &restorer->registers, &registers);
   if (trusted) {
-    struct site *site = sites_get(&check->engine->sites, registers.value[DWARF_RIP], true);
+    struct site *site = sites_get(&check->engine->sites, registers.value[REGISTER_PC], true);
     struct site *caller = index + 2 < check->trace->frames.count ? restorer[2].site : NULL;
     trusted = !caller || caller->exact || site_calls(caller, site) != ANSWER_NO;
     interrupted->site = trusted ? site : NULL;
@@ -214,7 +214,7 @@ static void check_canary(struct check *check, size_t index) {
   int64_t offset = site_facts(frame->site)->canary;
   struct slot slot = {.address = frame->cfa + (uint64_t)offset, .state = SLOT_DAMAGED};
   if (offset && target_read_word(target, slot.address, &slot.found) &&
-      target_read_word(target, check->trace->thread->thread_pointer + CANARY_OFFSET,
+      target_read_word(target, thread_canary_address(target->arch, check->trace->thread),
                        &slot.expected) &&
       slot.found != slot.expected)
     frame->slots[SHSTK_SLOT_CANARY] = slot;
@@ -260,8 +260,8 @@ void check_trace(struct engine *engine, struct trace *trace) {
   };
   for (size_t index = 0; index < trace->frames.count;) {
     const struct registers *registers = &trace->frames.items[index].registers;
-    if (register_known(registers, DWARF_RSP))
-      check.placer.floor = registers->value[DWARF_RSP];
+    if (register_known(registers, REGISTER_SP))
+      check.placer.floor = registers->value[REGISTER_SP];
     if (index + 1 == trace->frames.count)
       check_last(&check, index++);
     else if (trace->frames.items[index + 1].gap_before &&

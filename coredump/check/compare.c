@@ -25,7 +25,7 @@ static size_t walk_frame_pointers(struct engine *engine, const struct trace *tra
   size_t first_skipped = SIZE_MAX;
   struct {
     uint64_t next, return_address;
-  } link = {.next = raw_registers(trace).value[DWARF_RBP]};
+  } link = {.next = raw_registers(trace).value[REGISTER_FP]};
   while (walk->count < limit) {
     const struct frame *frame = &trace->frames.items[walk->count - 1];
     if (first_skipped == SIZE_MAX && frame->cfa && link.next >= frame->cfa)
@@ -60,7 +60,7 @@ static bool blame_damage(const struct trace *trace, struct walk *walk) {
   for (size_t i = 0; i <= walk->culprit; i++) {
     const struct slot *slot = &frames[i].slots[SHSTK_SLOT_FRAME_POINTER];
     if (slot->state == SLOT_DAMAGED &&
-        slot->expected == frames[walk->culprit].registers.value[DWARF_RBP]) {
+        slot->expected == frames[walk->culprit].registers.value[REGISTER_FP]) {
       walk->culprit = i;
       return true;
     }
@@ -71,8 +71,8 @@ static bool blame_damage(const struct trace *trace, struct walk *walk) {
 static enum shstk_departure blame_frame_pointers(const struct trace *trace, struct walk *walk) {
   const struct frame *frame = &trace->frames.items[walk->culprit];
   const struct code_facts *facts = site_facts(frame->site);
-  bool in_chain = site_is_based_on(frame->site, DWARF_RBP) ||
-                  (facts->keeps_frame_pointer && !site_is_based_on(frame->site, DWARF_RSP));
+  bool in_chain = site_is_based_on(frame->site, REGISTER_FP) ||
+                  (facts->keeps_frame_pointer && !site_is_based_on(frame->site, REGISTER_SP));
   if (frame->is_restorer)
     return SHSTK_DEPARTS_SIGNAL;
   if ((in_chain || facts->keeps_frame_pointer) && blame_damage(trace, walk))

@@ -46,26 +46,27 @@ static uint64_t find_end(const struct scene *scene, const struct trace *trace) {
 // Registers that were saved in the overwritten range are lost, and stay so in the frames above
 // until one of them has its own copy. RBP is spared where the cross-check derived it.
 static void forget_lost_registers(struct engine *engine, struct trace *trace, size_t first) {
-  uint32_t lost = 0;
+  const struct register_abi *abi = &engine->target->arch->abi;
+  uint64_t lost = 0;
   for (size_t i = first; i < trace->frames.count; i++) {
     struct frame *frame = &trace->frames.items[i];
     if (frame->source == SHSTK_SOURCE_SIGNAL_CONTEXT)
       lost = 0;
-    if ((site_is_based_on(frame->site, DWARF_RBP) || site_loads_cfa(frame->site)) && frame->cfa)
-      lost &= ~(1U << DWARF_RBP);
+    if ((site_is_based_on(frame->site, REGISTER_FP) || site_loads_cfa(frame->site)) && frame->cfa)
+      lost &= ~REGISTER_BIT(REGISTER_FP);
     struct sym_caller caller = {0};
     if (frame->site->has_rules && frame->cfa)
       sym_rules_caller(&frame->site->rules, &frame->registers, target_word_reader(engine->target),
                        frame->cfa, &caller);
     frame->registers.known &= ~lost;
-    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+    for (unsigned number = 0; number < abi->count; number++) {
       uint64_t slot = caller.saved_at[number];
-      if (!slot || !(CALLEE_SAVED_REGISTERS >> number & 1))
+      if (!slot || !register_is_callee_saved(abi, number))
         continue;
-      lost &= ~(1U << number);
+      lost &= ~REGISTER_BIT(number);
       if (range_overlaps(trace->overwritten, (struct range){slot, slot + WORD_BYTES}) ||
           frame->slots[SHSTK_SLOT_RETURN_ADDRESS].state == SLOT_DAMAGED)
-        lost |= 1U << number;
+        lost |= REGISTER_BIT(number);
     }
   }
 }
@@ -77,7 +78,7 @@ void damage_assess(struct engine *engine, struct trace *trace) {
     first++;
   struct scene scene = {
       .engine = engine,
-      .thread_pointer = trace->thread->thread_pointer,
+      .thread = trace->thread,
       .frame = &frames[first],
       .damage = measure_damage(&trace->frames, first),
   };
@@ -90,7 +91,7 @@ void damage_assess(struct engine *engine, struct trace *trace) {
   free(scene.locals);
 
   for (size_t i = first; i < trace->frames.count; i++) {
-    uint64_t bottom = frames[i].registers.value[DWARF_RSP];
+    uint64_t bottom = frames[i].registers.value[REGISTER_SP];
     struct range extent = {bottom, MAX(frames[i].cfa, bottom + 1)};
     frames[i].overwritten =
         frame_is_damaged(&frames[i]) || range_overlaps(extent, trace->overwritten);

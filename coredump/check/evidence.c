@@ -1,6 +1,5 @@
 #include "coredump/check/evidence.h"
 
-#include "coredump/target/x86.h"
 #include "symbolize/base/array.h"
 
 #include <stdlib.h>
@@ -59,9 +58,9 @@ static struct excerpt read_excerpt(const struct scene *scene, uint64_t start, ui
     else if (range.start == start && rewritten == REWRITTEN_BUFFERS)
       ignore(&excerpt, (struct range){range.end - MIN(local->element_size, WORD_BYTES), range.end});
   }
-  uint64_t top = scene->frame->registers.value[DWARF_RSP];
+  uint64_t top = scene->frame->registers.value[REGISTER_SP];
   if (scene->frame->in_hook) {
-    uint64_t scratch = top - WORD_BYTES - RED_ZONE_BYTES;
+    uint64_t scratch = top - WORD_BYTES - scene->engine->target->arch->red_zone;
     ignore(&excerpt, (struct range){top - WORD_BYTES, top});
     ignore(&excerpt, (struct range){scratch, scratch + HOOK_SCRATCH_BYTES});
   }
@@ -113,7 +112,7 @@ enum answer evidence_of_trail(const struct scene *scene) {
   int64_t offset = site_facts(scene->frame->site)->canary;
   uint64_t canary, found;
   if (offset && target_read_word(target, scene->frame->cfa + (uint64_t)offset, &found) &&
-      target_read_word(target, scene->thread_pointer + CANARY_OFFSET, &canary))
+      target_read_word(target, thread_canary_address(target->arch, scene->thread), &canary))
     return found == canary ? ANSWER_NO : ANSWER_YES;
   return scene->damage.slot_count > 1 ? ANSWER_YES : ANSWER_UNKNOWN;
 }

@@ -16,7 +16,7 @@ struct damage {
 // The frame that has that slot.
 struct scene {
   struct engine *engine;
-  uint64_t thread_pointer;
+  const struct thread *thread;
   const struct frame *frame;
   struct damage damage;
   struct sym_local *locals;

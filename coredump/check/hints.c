@@ -29,8 +29,8 @@ struct hint hint_for_frame(const struct trace *trace, size_t index) {
   struct hint hint = {
       .pc = frame->site->pc,
       .stack_pointer =
-          (is_as_stopped ? trace->thread->registers : frame->registers).value[DWARF_RSP],
-      .cfa = frame->cfa ?: frame->registers.value[DWARF_RSP] + WORD_BYTES,
+          (is_as_stopped ? trace->thread->registers : frame->registers).value[REGISTER_SP],
+      .cfa = frame->cfa ?: frame->registers.value[REGISTER_SP] + WORD_BYTES,
       .ends_backtrace = ends_backtrace(trace, index),
       .overwritten = frame->overwritten,
   };
@@ -48,14 +48,14 @@ bool hint_for_hook(struct engine *engine, const struct trace *trace, size_t inde
                    struct hint *hint) {
   const struct frame *frame = &trace->frames.items[index];
   struct registers stopped;
-  if (!frame->in_hook || frame->registers.known == ALL_REGISTERS ||
+  if (!frame->in_hook || frame->registers.known == registers_all(&engine->target->arch->abi) ||
       !hooks_stopped_registers(engine, trace, index, &stopped))
     return false;
-  struct site *hook = sites_get(&engine->sites, stopped.value[DWARF_RIP], true);
+  struct site *hook = sites_get(&engine->sites, stopped.value[REGISTER_PC], true);
   *hint = (struct hint){
       .pc = hook->pc,
-      .stack_pointer = stopped.value[DWARF_RSP],
-      .cfa = frame->registers.value[DWARF_RSP],
+      .stack_pointer = stopped.value[REGISTER_SP],
+      .cfa = frame->registers.value[REGISTER_SP],
       .function = site_facts(hook)->range.start ?: hook->pc,
       .caller = frame->registers,
       .needs_help = true,

@@ -23,15 +23,15 @@ static bool is_changing_frames(struct site *site) {
   for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
     if (strstr(symbol, names[i]))
       return true;
-  return site_is_based_on(site, DWARF_RSP) && site_facts(site)->switches_stack;
+  return site_is_based_on(site, REGISTER_SP) && site_facts(site)->switches_stack;
 }
 
 // Whether the rules and the machine code, which are independent witnesses, tell the same story.
 static enum answer witnesses_agree(const struct frame *frame, const struct step *step) {
   uint64_t size = site_facts(frame->site)->frame_size;
-  if (!size || !frame->site->has_rules || !register_known(&frame->registers, DWARF_RSP))
+  if (!size || !frame->site->has_rules || !register_known(&frame->registers, REGISTER_SP))
     return ANSWER_UNKNOWN;
-  return frame->registers.value[DWARF_RSP] + size == step->cfa ? ANSWER_YES : ANSWER_NO;
+  return frame->registers.value[REGISTER_SP] + size == step->cfa ? ANSWER_YES : ANSWER_NO;
 }
 
 static bool is_stopped_return(const struct placer *placer, size_t index) {
@@ -42,7 +42,7 @@ static bool is_stopped_return(const struct placer *placer, size_t index) {
 static bool rejoins_by_rbp(const struct placer *placer, size_t index, const struct step *from) {
   struct site *site = sites_get(&placer->engine->sites, from->found, false);
   struct step step;
-  return site_is_based_on(site, DWARF_RBP) &&
+  return site_is_based_on(site, REGISTER_FP) &&
          step_by_rules(placer->engine, site, &from->caller, &step) &&
          jump_find_by_slot(placer->engine, placer->trace, index, &step, true);
 }

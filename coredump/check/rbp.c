@@ -24,7 +24,7 @@ static struct slot *find_slot(const struct rbp_history *history, uint64_t value)
     return &frames[history->saver].slots[SHSTK_SLOT_FRAME_POINTER];
   struct frame *frame = &frames[history->since];
   struct slot *slot = &frame->slots[SHSTK_SLOT_FRAME_POINTER];
-  uint64_t address = frame->registers.value[DWARF_RSP] - 2 * (uint64_t)WORD_BYTES, word;
+  uint64_t address = frame->registers.value[REGISTER_SP] - 2 * (uint64_t)WORD_BYTES, word;
   if (!target_read_word(history->engine->target, address, &word) || word != value)
     return NULL;
   *slot = (struct slot){.address = address, .found = word};
@@ -33,7 +33,7 @@ static struct slot *find_slot(const struct rbp_history *history, uint64_t value)
 
 static void judge_slot(const struct rbp_history *history, const struct frame *frame,
                        uint64_t right) {
-  uint64_t held = frame->registers.value[DWARF_RBP];
+  uint64_t held = frame->registers.value[REGISTER_FP];
   struct slot *slot = held != right || history->from_slot ? find_slot(history, held) : NULL;
   if (slot) {
     slot->expected = right;
@@ -46,7 +46,7 @@ static void judge_slot(const struct rbp_history *history, const struct frame *fr
 
 // What RBP must hold in a frame that counts from it; else 0.
 static uint64_t required_value(const struct frame *frame) {
-  if (site_is_based_on(frame->site, DWARF_RBP))
+  if (site_is_based_on(frame->site, REGISTER_FP))
     return frame->cfa - (uint64_t)frame->site->rules.cfa_offset;
   return site_loads_cfa(frame->site) ? site_realigned_frame_pointer(frame->site, frame->cfa) : 0;
 }
@@ -56,25 +56,25 @@ void rbp_check(struct rbp_history *history, size_t index) {
   uint64_t right = frame->site ? required_value(frame) : 0;
   if (!right)
     return;
-  if (register_known(&frame->registers, DWARF_RBP)) {
-    if (frame->registers.value[DWARF_RBP] != right && find_undeclared_write(history, index)) {
-      register_set(&frame->registers, DWARF_RBP, right);
+  if (register_known(&frame->registers, REGISTER_FP)) {
+    if (frame->registers.value[REGISTER_FP] != right && find_undeclared_write(history, index)) {
+      register_set(&frame->registers, REGISTER_FP, right);
       return;
     }
     judge_slot(history, frame, right);
   }
   for (size_t i = history->since; i <= index; i++)
-    register_set(&frames[i].registers, DWARF_RBP, right);
+    register_set(&frames[i].registers, REGISTER_FP, right);
 
   struct frame *saver = &frames[history->saver];
-  bool popped = history->from_slot &&
-                saver->slots[SHSTK_SLOT_FRAME_POINTER].address < saver->registers.value[DWARF_RSP];
+  bool popped = history->from_slot && saver->slots[SHSTK_SLOT_FRAME_POINTER].address <
+                                          saver->registers.value[REGISTER_SP];
   if (popped)
-    register_set(&saver->registers, DWARF_RBP, right);
+    register_set(&saver->registers, REGISTER_FP, right);
 }
 
 void rbp_follow(struct rbp_history *history, size_t index, const struct step *step, size_t next) {
-  if (step->rbp_slot || next != index + 1 || !register_known(&step->caller, DWARF_RBP))
+  if (step->rbp_slot || next != index + 1 || !register_known(&step->caller, REGISTER_FP))
     rbp_restart(history, next);
   struct slot *slot = &history->trace->frames.items[index].slots[SHSTK_SLOT_FRAME_POINTER];
   if (step->rbp_slot && slot->state == SLOT_UNCHECKED &&

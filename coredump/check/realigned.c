@@ -1,7 +1,7 @@
 #include "coredump/check/realigned.h"
 
 static bool is_on_stack(struct target *target, const struct frame *frame, uint64_t address) {
-  uint64_t stack_pointer = frame->registers.value[DWARF_RSP];
+  uint64_t stack_pointer = frame->registers.value[REGISTER_SP];
   return address > stack_pointer &&
          target_region(target, address) == target_region(target, stack_pointer);
 }
@@ -9,9 +9,10 @@ static bool is_on_stack(struct target *target, const struct frame *frame, uint64
 static uint64_t find_frame_pointer(struct target *target, const struct frame *frame) {
   if (frame->cfa)
     return site_realigned_frame_pointer(frame->site, frame->cfa);
-  uint64_t held = frame->registers.value[DWARF_RBP];
+  uint64_t held = frame->registers.value[REGISTER_FP];
   bool is_sound = site_facts(frame->site)->copies_return_address &&
-                  register_known(&frame->registers, DWARF_RBP) && is_on_stack(target, frame, held);
+                  register_known(&frame->registers, REGISTER_FP) &&
+                  is_on_stack(target, frame, held);
   return is_sound ? held : 0;
 }
 
@@ -25,7 +26,7 @@ void realigned_check(struct engine *engine, struct trace *trace, size_t index) {
   if (!frame->site || frame[1].source != SHSTK_SOURCE_SHADOW || frame[1].gap_before)
     return;
   // The epilogue loads the stack pointer from the saved CFA.
-  bool has_loaded = frame->wrong_rules && site_is_based_on(frame->site, DWARF_RSP);
+  bool has_loaded = frame->wrong_rules && site_is_based_on(frame->site, REGISTER_SP);
   if (!has_loaded && (!site_loads_cfa(frame->site) || holds_its_cfa(engine, frame)))
     return;
   uint64_t frame_pointer = find_frame_pointer(engine->target, frame);
@@ -33,7 +34,7 @@ void realigned_check(struct engine *engine, struct trace *trace, size_t index) {
     return;
 
   if (has_loaded)
-    register_set(&frame->registers, DWARF_RSP,
+    register_set(&frame->registers, REGISTER_SP,
                  frame->cfa - (uint64_t)frame->site->rules.cfa_offset);
   struct slot copy = {frame_pointer + WORD_BYTES, frame[1].site->pc, 0, SLOT_DAMAGED};
   struct slot *slot = &frame->slots[SHSTK_SLOT_RETURN_ADDRESS];

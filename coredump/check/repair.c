@@ -2,7 +2,6 @@
 
 #include "coredump/check/verify.h"
 #include "coredump/source/step.h"
-#include "coredump/target/x86.h"
 #include "symbolize/base/array.h"
 
 #include <inttypes.h>
@@ -13,6 +12,7 @@ struct planner {
   struct repair *repair;
   const struct core *core;
   struct target *target;
+  const struct arch *arch;
   const struct trace *trace;
   FILE *description;
   bool failed;
@@ -37,15 +37,17 @@ static void set_word(struct planner *planner, const char *what, uint64_t address
 }
 
 static void note_lost_registers(struct planner *planner, const struct frame *frame) {
-  for (unsigned number = 0; frame->in_hook && number < REGISTER_COUNT; number++)
-    if (!register_known(&frame->registers, number) && !(CALLEE_SAVED_REGISTERS >> number & 1))
+  const struct register_abi *abi = &planner->arch->abi;
+  ARRAY_FOR_EACH (number, abi->from_dwarf, abi->count)
+    if (frame->in_hook && !register_known(&frame->registers, *number) &&
+        !register_is_callee_saved(abi, *number))
       fprintf(planner->description, "thread %d: register %s was lost in the hook, so ignore it\n",
-              planner->trace->thread->tid, x86_register_name(number));
+              planner->trace->thread->tid, planner->arch->register_names[*number]);
 }
 
 static uint64_t register_offset(const struct planner *planner, unsigned number) {
   size_t index = (size_t)(planner->trace->thread - planner->target->threads);
-  return planner->core->notes.register_offsets[index] + x86_register_offset(number);
+  return planner->core->notes.register_offsets[index] + planner->arch->regset_offsets[number];
 }
 
 // RBP may have been popped already, and RSP loaded from it. A thread in a hook is moved back to the
@@ -56,14 +58,16 @@ static void set_registers(struct planner *planner) {
   struct registers right = frames->items[0].registers;
   // At a return, GDB may go by the register and not by the rules, so it must be the caller's.
   struct site *site = frames->items[0].site;
-  if (frames->count > 1 && register_known(&frames->items[1].registers, DWARF_RBP) &&
+  if (frames->count > 1 && register_known(&frames->items[1].registers, REGISTER_FP) &&
       !frames->items[1].gap_before && code_is_return(site->owner->modules, site->pc) == ANSWER_YES)
-    register_set(&right, DWARF_RBP, frames->items[1].registers.value[DWARF_RBP]);
-  for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+    register_set(&right, REGISTER_FP, frames->items[1].registers.value[REGISTER_FP]);
+  for (unsigned i = 0; i < planner->arch->abi.count; i++) {
+    unsigned number = planner->arch->abi.from_dwarf[i];
     uint64_t old = thread->registers.value[number];
     if (!register_known(&right, number) || right.value[number] == old)
       continue;
-    fprintf(planner->description, "thread %d: register %s", thread->tid, x86_register_name(number));
+    fprintf(planner->description, "thread %d: register %s", thread->tid,
+            planner->arch->register_names[number]);
     add_patch(planner, register_offset(planner, number), old, right.value[number]);
   }
   note_lost_registers(planner, frames->items);
@@ -80,8 +84,8 @@ static void plan_realigned_frame(struct planner *planner, const struct frame *fr
   set_word(planner, "saved stack pointer", slot, frame->cfa);
   const struct slot *address = &frame->slots[SHSTK_SLOT_RETURN_ADDRESS];
   if (address->state == SLOT_DAMAGED)
-    set_word(planner, "copy of the return address", frame->registers.value[DWARF_RBP] + WORD_BYTES,
-             address->expected);
+    set_word(planner, "copy of the return address",
+             frame->registers.value[REGISTER_FP] + WORD_BYTES, address->expected);
 }
 
 static void plan_frame(struct planner *planner, const struct frame *frame) {
@@ -93,11 +97,14 @@ static void plan_frame(struct planner *planner, const struct frame *frame) {
     set_word(planner, "saved frame pointer", pointer->address, pointer->expected);
   if (frame->source != SHSTK_SOURCE_SIGNAL_CONTEXT)
     return;
-  uint64_t context = frame[-1].registers.value[DWARF_RSP];
-  for (unsigned number = 0; number < REGISTER_COUNT; number++)
+  uint64_t context = frame[-1].registers.value[REGISTER_SP];
+  for (unsigned i = 0; i < planner->arch->abi.count; i++) {
+    unsigned number = planner->arch->abi.from_dwarf[i];
     if (register_known(&frame->registers, number))
-      set_word(planner, "interrupted register", context + x86_context_offset(number),
+      set_word(planner, "interrupted register",
+               context + planner->arch->signal_frame_offsets[number],
                frame->registers.value[number]);
+  }
 }
 
 static void plan_thread(struct planner *planner) {
@@ -139,7 +146,7 @@ static bool read_patched_word(void *context, uint64_t address, uint64_t *word) {
 static bool verify_thread(struct planner *planner) {
   const struct trace *trace = planner->trace;
   struct registers registers = trace->thread->registers;
-  for (unsigned number = 0; number < REGISTER_COUNT; number++)
+  for (unsigned number = 0; number < planner->arch->abi.count; number++)
     apply_patch(planner->repair, register_offset(planner, number), &registers.value[number]);
   size_t found =
       verify_unwinding(trace, registers, (struct word_reader){read_patched_word, planner});
@@ -169,6 +176,7 @@ bool repair_plan(struct repair *repair, const struct analysis *analysis, const s
       .repair = repair,
       .core = core,
       .target = analysis->engine.target,
+      .arch = analysis->engine.target->arch,
       .description = open_memstream(&repair->description, &repair->description_size),
   };
   if (!planner.description)

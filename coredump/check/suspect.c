@@ -42,19 +42,20 @@ static struct registers body_registers(const struct frame *frame) {
   struct registers registers = frame->registers;
   const struct code_facts *facts = site_facts(frame->site);
   if (facts->body_size)
-    register_set(&registers, DWARF_RSP, frame->cfa - facts->body_size);
-  else if (site_is_based_on(frame->site, DWARF_RSP) && facts->keeps_frame_pointer)
-    register_forget(&registers, DWARF_RSP);
+    register_set(&registers, REGISTER_SP, frame->cfa - facts->body_size);
+  else if (site_is_based_on(frame->site, REGISTER_SP) && facts->keeps_frame_pointer)
+    register_forget(&registers, REGISTER_SP);
   uint64_t realigned = frame->cfa ? site_realigned_frame_pointer(frame->site, frame->cfa) : 0;
   if (realigned)
-    register_set(&registers, DWARF_RBP, realigned);
-  else if (facts->keeps_frame_pointer && site_is_based_on(frame->site, DWARF_RSP))
-    register_set(&registers, DWARF_RBP, frame->cfa - 2 * (uint64_t)WORD_BYTES);
+    register_set(&registers, REGISTER_FP, realigned);
+  else if (facts->keeps_frame_pointer && site_is_based_on(frame->site, REGISTER_SP))
+    register_set(&registers, REGISTER_FP, frame->cfa - 2 * (uint64_t)WORD_BYTES);
   // Having realigned beneath its frame pointer, a function counts from RSP or, if that moves, RBX.
   if (facts->realigns.alignment && !facts->copies_return_address &&
-      register_known(&registers, DWARF_RBP))
-    register_set(&registers, facts->allocates ? DWARF_RBX : DWARF_RSP,
-                 fixed_bottom(facts, registers.value[DWARF_RBP]));
+      register_known(&registers, REGISTER_FP))
+    register_set(&registers,
+                 facts->allocates ? site_arch(frame->site)->abi.base_pointer : REGISTER_SP,
+                 fixed_bottom(facts, registers.value[REGISTER_FP]));
   return registers;
 }
 
@@ -73,9 +74,9 @@ static struct range allocated_tail(const struct lineup *lineup, uint64_t element
 static size_t read_locals(const struct frame *frame, struct sym_local **locals) {
   struct registers registers = body_registers(frame);
   struct site *site = frame->site;
-  return site->file
-             ? sym_file_locals(site->file, site_file_address(site), &registers, frame->cfa, locals)
-             : 0;
+  return site->file ? sym_file_locals(site->file, site_file_address(site), &site_arch(site)->abi,
+                                      &registers, frame->cfa, locals)
+                    : 0;
 }
 
 static void gather(struct lineup *lineup, const struct sym_local *locals, size_t count,
@@ -186,8 +187,8 @@ static bool starts_in_callee(const struct scene *scene) {
   if (!scene->damage.frame || frame->site->exact || frame->in_hook ||
       frame[-1].slots[SHSTK_SLOT_RETURN_ADDRESS].state == SLOT_INTACT)
     return false;
-  return !register_known(&frame->registers, DWARF_RSP) ||
-         !target_read_word(scene->engine->target, frame->registers.value[DWARF_RSP] - WORD_BYTES,
+  return !register_known(&frame->registers, REGISTER_SP) ||
+         !target_read_word(scene->engine->target, frame->registers.value[REGISTER_SP] - WORD_BYTES,
                            &found) ||
          found != frame->site->pc;
 }
@@ -241,8 +242,8 @@ void suspect_find(struct scene *scene, struct trace *trace) {
   if (lineup.trail == ANSWER_NO || starts_in_callee(scene))
     return;
   const struct code_facts *facts = site_facts(frame->site);
-  if (facts->allocates && register_known(&registers, DWARF_RBP))
-    lineup.allocated_end = fixed_bottom(facts, registers.value[DWARF_RBP]);
+  if (facts->allocates && register_known(&registers, REGISTER_FP))
+    lineup.allocated_end = fixed_bottom(facts, registers.value[REGISTER_FP]);
   gather(&lineup, scene->locals, scene->local_count, false);
   gather_from_tail_caller(&lineup, trace);
   choose(&lineup, trace);

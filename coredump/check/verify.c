@@ -14,26 +14,26 @@ static bool unwind(const struct site *site, struct registers *registers,
     return false;
   sym_rules_caller(&site->rules, registers, memory, cfa, &caller);
   *registers = caller.registers;
-  return register_known(registers, DWARF_RIP);
+  return register_known(registers, REGISTER_PC);
 }
 
 // A debugger shows the frames of a hook, which the trace leaves out.
 static bool arrives_at(const struct frame *frame, struct registers *registers,
                        struct word_reader memory) {
-  for (int depth = 0;
-       frame->in_hook && depth < MAX_HOOK_FRAMES && registers->value[DWARF_RIP] != frame->site->pc;
+  for (int depth = 0; frame->in_hook && depth < MAX_HOOK_FRAMES &&
+                      registers->value[REGISTER_PC] != frame->site->pc;
        depth++)
-    if (!unwind(sites_get(frame->site->owner, registers->value[DWARF_RIP], depth == 0), registers,
+    if (!unwind(sites_get(frame->site->owner, registers->value[REGISTER_PC], depth == 0), registers,
                 memory))
       return false;
-  return registers->value[DWARF_RIP] == frame->site->pc;
+  return registers->value[REGISTER_PC] == frame->site->pc;
 }
 
 // A stack pointer that has left the frame's stack is no fault of the rules.
 static bool lacks_sound_rules(const struct frame *frame) {
   const struct target *target = frame->site->owner->modules->target;
   return !frame->site->has_rules || (frame->wrong_rules && !frame_is_damaged(frame) &&
-                                     target_region(target, frame->registers.value[DWARF_RSP]) ==
+                                     target_region(target, frame->registers.value[REGISTER_SP]) ==
                                          target_region(target, frame->cfa - WORD_BYTES));
 }
 
@@ -42,7 +42,7 @@ static bool pass_over(const struct frame *frame, struct registers *registers,
                       struct word_reader memory) {
   uint64_t found;
   *registers = frame[1].registers;
-  register_set(registers, DWARF_RIP, frame[1].site->pc);
+  register_set(registers, REGISTER_PC, frame[1].site->pc);
   if (frame->is_restorer)
     return true;
   return frame->cfa && memory.read(memory.context, frame->cfa - WORD_BYTES, &found) &&

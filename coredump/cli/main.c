@@ -78,7 +78,7 @@ static bool read_core(struct run *run, struct error *error) {
   if (fd < 0)
     return error_set(error, ERROR_SYSTEM, "cannot open it: %s; check the path and its permissions",
                      strerror(errno));
-  struct input *input = input_open(fd, progress_show, error);
+  struct input *input = input_open(fd, progress_show, NULL, error);
   if (!input)
     return false;
   if (options->repair && input->access == INPUT_ONCE) {

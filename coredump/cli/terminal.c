@@ -69,7 +69,8 @@ void complain(const char *format, ...) {
   fputc('\n', stderr);
 }
 
-void progress_show(uint64_t done, uint64_t total) {
+void progress_show(void *unused, uint64_t done, uint64_t total) {
+  (void)unused;
   if (now_ms() < next_progress_ms || !total)
     return;
   next_progress_ms = now_ms() + PROGRESS_INTERVAL_MS;

@@ -15,7 +15,7 @@ bool diagnostics_join_output(void);
 void complain(const char *format, ...) PRINTF_LIKE(1);
 
 // Draws a bar on a terminal, once reading has taken a second.
-void progress_show(uint64_t done, uint64_t total);
+void progress_show(void *unused, uint64_t done, uint64_t total);
 void progress_clear(void);
 
 bool terminal_wants_color(void);

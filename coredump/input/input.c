@@ -74,7 +74,8 @@ static bool choose_access(struct input *input, struct error *error) {
   return true;
 }
 
-struct input *input_open(int fd, input_progress *progress, struct error *error) {
+struct input *input_open(int fd, input_progress *progress, void *progress_context,
+                         struct error *error) {
   struct input *input = calloc(1, sizeof *input);
   if (!input) {
     close(fd);
@@ -83,6 +84,7 @@ struct input *input_open(int fd, input_progress *progress, struct error *error) 
   }
   input->fd = fd;
   input->progress = progress;
+  input->progress_context = progress_context;
   if (choose_access(input, error))
     return input;
   input_close(input);
@@ -113,7 +115,7 @@ static size_t advance(struct input *input, void *buffer, size_t size) {
   input->position += count;
   input->size = MAX(input->size, input->position);
   if (input->progress && before / PROGRESS_STEP != input->position / PROGRESS_STEP)
-    input->progress(input->position, input->expected_size);
+    input->progress(input->progress_context, input->position, input->expected_size);
   return count;
 }
 

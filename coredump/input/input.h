@@ -13,7 +13,7 @@ enum input_access {
 };
 
 // Told now and then how far a stream has been read. `total` is 0 where unknown.
-typedef void input_progress(uint64_t done, uint64_t total);
+typedef void input_progress(void *context, uint64_t done, uint64_t total);
 
 struct input {
   enum input_access access;
@@ -25,10 +25,12 @@ struct input {
   struct stream *stream;
   uint64_t position;
   input_progress *progress;
+  void *progress_context;
 };
 
 // Takes over the descriptor, whether it succeeds or not. `progress` may be NULL.
-struct input *input_open(int fd, input_progress *progress, struct error *error);
+struct input *input_open(int fd, input_progress *progress, void *progress_context,
+                         struct error *error);
 void input_close(struct input *input);
 
 // Returns how many bytes there were.

@@ -1,6 +1,7 @@
 #include "coredump/report/words.h"
 
-#include "coredump/target/x86.h"
+#define SEGV_CPERR 10
+
 #include "symbolize/base/array.h"
 
 #include <signal.h>
@@ -83,7 +84,7 @@ static const struct {
     CODE(SIGSEGV, SEGV_ACCERR),
     CODE(SIGSEGV, SEGV_BNDERR),
     CODE(SIGSEGV, SEGV_PKUERR),
-    {SIGSEGV, CODE_CONTROL_PROTECTION, "SEGV_CPERR"},
+    {SIGSEGV, SEGV_CPERR, "SEGV_CPERR"},
     CODE(SIGBUS, BUS_ADRALN),
     CODE(SIGBUS, BUS_ADRERR),
     CODE(SIGBUS, BUS_OBJERR),
@@ -114,8 +115,8 @@ struct short_text words_signal_code(const struct crash_signal *signal) {
 
 bool signal_has_address(const struct crash_signal *signal) {
   bool is_fault = signal->has_code && signal->code > 0 && signal->code != SI_KERNEL;
-  return is_fault && (signal->number == SIGBUS ||
-                      (signal->number == SIGSEGV && signal->code != CODE_CONTROL_PROTECTION));
+  return is_fault &&
+         (signal->number == SIGBUS || (signal->number == SIGSEGV && signal->code != SEGV_CPERR));
 }
 
 struct short_text words_as_text(uint64_t word) {

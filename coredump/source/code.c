@@ -1,6 +1,6 @@
 #include "coredump/source/code.h"
 
-#include "coredump/target/x86.h"
+#include "coredump/arch/x86_64/x86_64.h"
 #include "symbolize/base/array.h"
 
 #include <Zydis/Zydis.h>
@@ -136,7 +136,7 @@ static void follow_canary(struct scan *scan, const struct instruction *instructi
   if (instruction->info.mnemonic != ZYDIS_MNEMONIC_MOV || scan->facts->canary)
     return;
   if (is_offset_from(from, ZYDIS_REGISTER_NONE) && from->mem.segment == ZYDIS_REGISTER_FS &&
-      from->mem.disp.value == CANARY_OFFSET) {
+      from->mem.disp.value == X86_CANARY_OFFSET) {
     scan->canary_register = to->reg.value;
   } else if (is_register(from, scan->canary_register) && !scan->variable) {
     if (is_offset_from(to, ZYDIS_REGISTER_RSP))

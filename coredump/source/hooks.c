@@ -2,9 +2,6 @@
 
 enum {
   MAX_HOOK_DEPTH = 24, // of the calls that a hook's slow path makes
-  // The exit hook's system calls change these. That of version 0.1 does not save them first.
-  ABORT_REGISTERS =
-      1 << DWARF_RAX | 1 << DWARF_RCX | 1 << DWARF_RSI | 1 << DWARF_RDI | 1 << DWARF_R11,
 };
 
 static enum hook hook_at(const struct site *site) {
@@ -17,10 +14,12 @@ bool hooks_are_aborting(struct engine *engine, const struct site *site) {
 }
 
 // A hook does not follow the ABI: it keeps every register, and has a rule for each that it changes.
-static void keep_untouched(const struct registers *stopped, struct registers *caller) {
-  for (unsigned number = 0; number < REGISTER_COUNT; number++)
+static void keep_untouched(const struct arch *arch, const struct registers *stopped,
+                           struct registers *caller) {
+  uint64_t scratch = ~(arch->lost_in_hook_abort | arch->abi.callee_saved);
+  for (unsigned number = 0; number < arch->abi.count; number++)
     if (register_known(stopped, number) && !register_known(caller, number) &&
-        !((ABORT_REGISTERS | CALLEE_SAVED_REGISTERS) >> number & 1))
+        (scratch & REGISTER_BIT(number)))
       register_set(caller, number, stopped->value[number]);
 }
 
@@ -33,7 +32,7 @@ void hooks_leave(struct engine *engine, struct frame *frame) {
         !modules_hold_code(&engine->modules, step.found))
       return;
     if (hooks_are_aborting(engine, site))
-      keep_untouched(&registers, &step.caller);
+      keep_untouched(engine->target->arch, &registers, &step.caller);
     bool leaving = hook_at(site) != HOOK_NONE;
     site = sites_get(&engine->sites, step.found, false);
     if (leaving && hook_at(site) == HOOK_NONE) {

@@ -167,8 +167,8 @@ static size_t affinity(struct engine *engine, const struct thread *thread, struc
   struct range home = target_stack_range(engine->target, thread);
   if (!range_size(home))
     return 0;
-  uint64_t floor = range_holds(home, thread->registers.value[DWARF_RSP])
-                       ? thread->registers.value[DWARF_RSP]
+  uint64_t floor = range_holds(home, thread->registers.value[REGISTER_SP])
+                       ? thread->registers.value[REGISTER_SP]
                        : home.start;
   uint64_t entry = used.end - WORD_BYTES, wanted, word;
   for (uint64_t slot = home.end - WORD_BYTES;

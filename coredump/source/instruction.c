@@ -1,5 +1,6 @@
 #include "coredump/source/instruction.h"
 
+#include "coredump/arch/x86_64/x86_64.h"
 #include "symbolize/base/array.h"
 
 #include <Zydis/Zydis.h>
@@ -41,8 +42,9 @@ static bool register_value(const struct decoded *decoded, ZydisRegister name, ui
     return true;
   ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
   unsigned shift = name >= ZYDIS_REGISTER_AH && name <= ZYDIS_REGISTER_BH ? 8 : 0;
-  for (size_t number = 0; number < ARRAY_LENGTH(by_number); number++) {
-    if (by_number[number] == whole) {
+  for (size_t i = 0; i < ARRAY_LENGTH(by_number); i++) {
+    if (by_number[i] == whole) {
+      unsigned number = register_from_dwarf(&arch_x86_64.abi, i);
       *value = low_bits(decoded->registers->value[number] >> shift,
                         ZydisRegisterGetWidth(ZYDIS_MACHINE_MODE_LONG_64, name));
       return register_known(decoded->registers, number);

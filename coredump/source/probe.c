@@ -38,8 +38,8 @@ struct probe probe_from(struct engine *engine, const struct trace *trace, size_t
   for (; index < trace->frames.count && engine_spend(engine); index++) {
     const struct frame *frame = &trace->frames.items[index];
     struct site *site = frame->site;
-    if (!site && register_known(&registers, DWARF_RIP))
-      site = sites_get(&engine->sites, registers.value[DWARF_RIP], true);
+    if (!site && register_known(&registers, REGISTER_PC))
+      site = sites_get(&engine->sites, registers.value[REGISTER_PC], true);
     if (index + 1 == trace->frames.count) {
       glance_beyond(engine, &probe, site, &registers);
       break;
@@ -94,7 +94,7 @@ static bool search_range(struct engine *engine, const struct trace *trace, size_
 }
 
 static uint64_t constant_size(struct site *site) {
-  if (site_is_based_on(site, DWARF_RSP))
+  if (site_is_based_on(site, REGISTER_SP))
     return site->rules.outermost ? 0 : (uint64_t)site->rules.cfa_offset;
   return site_facts(site)->frame_size;
 }
@@ -106,7 +106,7 @@ bool probe_search(struct engine *engine, const struct trace *trace, size_t index
   if (!caller->site)
     return false;
   bool linked_by_rbp =
-      site && site_is_based_on(site, DWARF_RBP) && site_is_based_on(caller->site, DWARF_RBP);
+      site && site_is_based_on(site, REGISTER_FP) && site_is_based_on(caller->site, REGISTER_FP);
   if (!caller->is_restorer && !linked_by_rbp && !constant_size(caller->site))
     return false; // nothing could confirm a find
 

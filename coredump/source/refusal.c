@@ -1,6 +1,6 @@
 #include "coredump/source/refusal.h"
 
-#include "coredump/target/x86.h"
+#include "symbolize/base/signal_names.h"
 
 #include <signal.h>
 
@@ -16,7 +16,7 @@ static bool is_protection_fault(const struct engine *engine, const struct trace 
 }
 
 bool refusal_is_possible(const struct engine *engine, const struct trace *trace) {
-  return trace->shadow.refused_slot || faulted_with(engine, trace, CODE_CONTROL_PROTECTION) ||
+  return trace->shadow.refused_slot || faulted_with(engine, trace, SEGV_CPERR) ||
          is_protection_fault(engine, trace);
 }
 
@@ -26,7 +26,7 @@ void refusal_find(struct engine *engine, struct trace *trace) {
     return;
   struct refused_return refused = {SHSTK_REFUSAL_OVERWRITTEN, .slot = trace->shadow.refused_slot};
   if (!refused.slot)
-    refused.slot = top->registers.value[DWARF_RSP];
+    refused.slot = top->registers.value[REGISTER_SP];
   if (trace->frames.count > 1 && top[1].source == SHSTK_SOURCE_SHADOW && !top[1].gap_before)
     refused.expected = top[1].site;
   uint64_t found;

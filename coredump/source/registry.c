@@ -147,7 +147,7 @@ void registry_read_software(struct engine *engine, struct trace *trace, uint64_t
   }
   trace->shadow = (struct shadow){SHSTK_SHADOW_SOFTWARE, .has_pointer = true, .pointer = stack.top};
   trace->shadow.is_reshuffled = stack.internal[SHSTK_SOFT_RESHUFFLED] != 0;
-  uint64_t pc = trace->thread->registers.value[DWARF_RIP];
+  uint64_t pc = trace->thread->registers.value[REGISTER_PC];
   if (stack.mismatch.pc && module_hook_at(modules_find(&engine->modules, pc), pc) == HOOK_EXIT)
     trace->shadow.refused_slot = stack.mismatch.slot;
   if (stack.top <= stack.floor)

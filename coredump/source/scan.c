@@ -24,12 +24,12 @@ struct survivors {
 static struct registers registers_of(struct engine *engine, const struct survivor *survivor) {
   struct registers registers = {0};
   uint64_t saved;
-  register_set(&registers, DWARF_RIP, survivor->site->pc);
-  register_set(&registers, DWARF_RSP, survivor->address + WORD_BYTES);
+  register_set(&registers, REGISTER_PC, survivor->site->pc);
+  register_set(&registers, REGISTER_SP, survivor->address + WORD_BYTES);
   // A frame of no constant size can be placed only if its callee began by pushing RBP.
-  if (!site_is_based_on(survivor->site, DWARF_RSP) && !site_facts(survivor->site)->frame_size &&
+  if (!site_is_based_on(survivor->site, REGISTER_SP) && !site_facts(survivor->site)->frame_size &&
       target_read_word(engine->target, survivor->address - WORD_BYTES, &saved))
-    register_set(&registers, DWARF_RBP, saved);
+    register_set(&registers, REGISTER_FP, saved);
   return registers;
 }
 

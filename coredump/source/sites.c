@@ -42,7 +42,8 @@ static void locate(struct site *site, struct modules *modules) {
   site->has_offset = module_file_address(modules, site->module, site_address(site), &site->offset);
   site->offset += !site->exact;
   site->file = site->has_offset ? file : NULL;
-  site->has_rules = site->file && sym_rules_open(file, site_file_address(site), &site->rules);
+  site->has_rules = site->file && sym_rules_open(file, &site_arch(site)->abi,
+                                                 site_file_address(site), &site->rules);
 }
 
 static struct site *intern(struct site key) {
@@ -108,11 +109,11 @@ bool site_is_protector_failure(struct site *site) {
 }
 
 // The cold part of a function starts with the frame already built.
-static uint64_t size_on_entry(struct sym_file *file, uint64_t start) {
+static uint64_t size_on_entry(const struct site *site, uint64_t start) {
   struct sym_rules rules;
-  if (!sym_rules_open(file, start, &rules))
+  if (!sym_rules_open(site->file, &site_arch(site)->abi, start, &rules))
     return WORD_BYTES;
-  uint64_t size = rules.cfa_register == DWARF_RSP ? (uint32_t)rules.cfa_offset : 0;
+  uint64_t size = rules.cfa_register == REGISTER_SP ? (uint32_t)rules.cfa_offset : 0;
   sym_rules_close(&rules);
   return size;
 }
@@ -122,7 +123,7 @@ const struct code_facts *site_facts(struct site *site) {
   if (!site->scanned && site->file && sym_code_range(site->file, site_file_address(site), &range)) {
     uint64_t bias = site->pc - site->offset;
     code_scan(site->owner->modules, (struct range){range.start + bias, range.end + bias},
-              size_on_entry(site->file, range.start), site_address(site), &site->facts);
+              size_on_entry(site, range.start), site_address(site), &site->facts);
   }
   site->scanned = true;
   return &site->facts;

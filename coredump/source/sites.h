@@ -41,6 +41,10 @@ struct site *sites_get(struct sites *sites, uint64_t pc, bool exact);
 // The same address, for a function that is known to be returning.
 struct site *site_in_epilogue(struct site *site);
 
+static inline const struct arch *site_arch(const struct site *site) {
+  return site->owner->modules->target->arch;
+}
+
 // The address to look up in the site's file.
 uint64_t site_file_address(const struct site *site);
 

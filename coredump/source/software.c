@@ -83,7 +83,7 @@ static const struct shadow_entry *find_own_entry(struct merge *merge, const stru
     bool plausible = sites_could_return_to(&merge->engine->sites, step.found);
     if (owned && plausible)
       return NULL;
-    if (site_is_based_on(frame->site, DWARF_RSP) || (plausible && step.slot <= entry->slot))
+    if (site_is_based_on(frame->site, REGISTER_SP) || (plausible && step.slot <= entry->slot))
       return NULL;
   }
   // Its frame pointer is wrong or lost. In the middle of a call it must have an entry all the same,
@@ -93,7 +93,7 @@ static const struct shadow_entry *find_own_entry(struct merge *merge, const stru
     return NULL;
   while (entry + 1 < shadow->entries + shadow->count && find_passing(merge, entry) == PASSED_SURELY)
     entry++;
-  return entry->slot >= frame->registers.value[DWARF_RSP] ? entry : NULL;
+  return entry->slot >= frame->registers.value[REGISTER_SP] ? entry : NULL;
 }
 
 static void add_candidate(struct merge *merge, const struct shadow_entry *entry) {
@@ -121,7 +121,7 @@ static struct frame *use_entry(struct merge *merge, const struct shadow_entry *e
     frame->placement = PLACED_BY_HOOK;
     step_at(merge->engine, frame->site, &frame->registers, cfa, PLACED_BY_HOOK, &step);
   }
-  register_set(&step.caller, DWARF_RSP, cfa);
+  register_set(&step.caller, REGISTER_SP, cfa);
   merge->after_damage = step.found != entry->return_address;
   merge->has_seen_damage |= !stale_slot_is_intact(merge->engine, entry);
   merge->next = (size_t)(entry - merge->trace->shadow.entries) + 1;
@@ -154,9 +154,9 @@ static size_t find_older_anchor(struct merge *merge, struct chain chain) {
   const struct shadow *shadow = &merge->trace->shadow;
   struct registers survivor;
   bool is_covered = chain.end < shadow->count &&
-                    scan_gap(merge->engine, last_frame(merge)->registers.value[DWARF_RSP],
+                    scan_gap(merge->engine, last_frame(merge)->registers.value[REGISTER_SP],
                              &shadow->entries[chain.end], &survivor) &&
-                    survivor.value[DWARF_RSP] - WORD_BYTES <= shadow->entries[chain.end - 1].slot;
+                    survivor.value[REGISTER_SP] - WORD_BYTES <= shadow->entries[chain.end - 1].slot;
   return is_covered ? chain.end : 0;
 }
 
@@ -187,7 +187,7 @@ static const struct shadow_entry *find_anchor(struct merge *merge, enum unwind_r
 }
 
 static bool add_survivor(struct merge *merge, const struct registers *registers) {
-  struct site *site = sites_get(&merge->engine->sites, registers->value[DWARF_RIP], false);
+  struct site *site = sites_get(&merge->engine->sites, registers->value[REGISTER_PC], false);
   merge->last_sure = merge->trace->frames.count;
   merge->unwinder = (struct unwinder){0};
   struct frame *frame = trace_add_frame(merge->engine, merge->trace, site, SHSTK_SOURCE_SCAN);
@@ -211,7 +211,7 @@ static bool bridge_gap(struct merge *merge, enum unwind_result result) {
   bool is_instrumented = site_facts(last->site)->instrumented;
   struct registers survivor;
   if (!is_instrumented && !last->is_restorer &&
-      scan_gap(engine, last->registers.value[DWARF_RSP], entry, &survivor))
+      scan_gap(engine, last->registers.value[REGISTER_SP], entry, &survivor))
     return add_survivor(merge, &survivor);
   struct site *caller = sites_get(&engine->sites, entry->return_address, false);
   bool owns_it = is_instrumented && site_calls(caller, last->site) == ANSWER_YES;
@@ -231,7 +231,7 @@ static bool ends_in_damage(struct merge *merge, enum unwind_result result) {
 static bool has_just_returned_wrongly(const struct merge *merge, const struct frame *frame) {
   const struct shadow_entry *entry = &merge->trace->shadow.entries[merge->next];
   uint64_t found;
-  return frame->site->exact && entry->slot + WORD_BYTES == frame->registers.value[DWARF_RSP] &&
+  return frame->site->exact && entry->slot + WORD_BYTES == frame->registers.value[REGISTER_SP] &&
          target_read_word(merge->engine->target, entry->slot, &found) && found == frame->site->pc &&
          !sites_could_return_to(&merge->engine->sites, found);
 }

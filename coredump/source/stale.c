@@ -1,7 +1,7 @@
 #include "coredump/source/stale.h"
 
 bool stale_lies_below(struct engine *engine, uint64_t slot, const struct frame *frame) {
-  uint64_t stack_pointer = frame->registers.value[DWARF_RSP];
+  uint64_t stack_pointer = frame->registers.value[REGISTER_SP];
   const struct region *stack = target_region(engine->target, stack_pointer);
   return stack && range_holds((struct range){stack->range.start, stack_pointer}, slot);
 }
@@ -13,8 +13,8 @@ bool stale_slot_is_intact(struct engine *engine, const struct shadow_entry *entr
 
 // The part of the stack that a frame takes, as far as the walk or its rules say.
 static struct range extent(struct engine *engine, const struct frame *frame) {
-  uint64_t bottom = frame->registers.value[DWARF_RSP], top = frame->cfa;
-  if (!top && site_is_based_on(frame->site, DWARF_RSP) && !site_is_outermost(frame->site))
+  uint64_t bottom = frame->registers.value[REGISTER_SP], top = frame->cfa;
+  if (!top && site_is_based_on(frame->site, REGISTER_SP) && !site_is_outermost(frame->site))
     top = bottom + (uint64_t)frame->site->rules.cfa_offset;
   const struct region *stack = target_region(engine->target, bottom);
   return stack && range_holds(stack->range, top - 1) ? (struct range){bottom, top}
@@ -27,7 +27,7 @@ static bool is_surely_placed(const struct frame *frame, bool has_caller, struct 
     return true;
   if (size)
     return frame->site->has_rules && size == range_size(range);
-  return site_is_based_on(frame->site, DWARF_RSP);
+  return site_is_based_on(frame->site, REGISTER_SP);
 }
 
 enum passing stale_find_passing(struct engine *engine, const struct trace *trace, size_t first,

@@ -1,7 +1,5 @@
 #include "coredump/source/step.h"
 
-#include "coredump/target/x86.h"
-
 enum {
   MAX_SAVE_DISTANCE = 2 * PAGE_BYTES // of a saved register from the CFA, realignment included
 };
@@ -13,20 +11,20 @@ static bool is_in_frame(uint64_t slot, uint64_t cfa) {
 // Compilers leave a register's rule in force after the epilogue has popped it. Its slot is then
 // below the stack pointer, where a hook's call may have reused it. In a realigned frame, RBP's rule
 // counts from RBP itself, and so now points outside the frame. The register knows better.
-static bool was_popped(const struct registers *registers, uint64_t cfa, unsigned number,
-                       uint64_t slot) {
-  uint64_t stack_pointer = registers->value[DWARF_RSP];
-  if (number == DWARF_RBP && slot == registers->value[DWARF_RBP])
+static bool was_popped(const struct arch *arch, const struct registers *registers, uint64_t cfa,
+                       unsigned number, uint64_t slot) {
+  uint64_t stack_pointer = registers->value[REGISTER_SP];
+  if (number == REGISTER_FP && slot == registers->value[REGISTER_FP])
     return !is_in_frame(slot, cfa);
-  return slot < stack_pointer && cfa - stack_pointer <= RED_ZONE_BYTES;
+  return slot < stack_pointer && cfa - stack_pointer <= arch->red_zone;
 }
 
-static void keep_popped_registers(const struct registers *registers, uint64_t cfa,
-                                  struct sym_caller *caller) {
-  for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+static void keep_popped_registers(const struct arch *arch, const struct registers *registers,
+                                  uint64_t cfa, struct sym_caller *caller) {
+  for (unsigned number = 0; number < arch->abi.count; number++) {
     uint64_t slot = caller->saved_at[number];
-    if (!slot || !(CALLEE_SAVED_REGISTERS >> number & 1) ||
-        !was_popped(registers, cfa, number, slot))
+    if (!slot || !register_is_callee_saved(&arch->abi, number) ||
+        !was_popped(arch, registers, cfa, number, slot))
       continue;
     if (register_known(registers, number))
       register_set(&caller->registers, number, registers->value[number]);
@@ -40,13 +38,13 @@ static bool apply_rules(struct engine *engine, const struct site *site,
   struct sym_caller caller;
   sym_rules_caller(&site->rules, registers, target_word_reader(engine->target), step->cfa, &caller);
   if (!site->rules.signal_frame)
-    keep_popped_registers(registers, step->cfa, &caller);
+    keep_popped_registers(engine->target->arch, registers, step->cfa, &caller);
   step->caller = caller.registers;
-  step->slot = caller.saved_at[DWARF_RIP];
-  step->found = caller.registers.value[DWARF_RIP];
+  step->slot = caller.saved_at[REGISTER_PC];
+  step->found = caller.registers.value[REGISTER_PC];
   step->rbp_slot =
-      is_in_frame(caller.saved_at[DWARF_RBP], step->cfa) ? caller.saved_at[DWARF_RBP] : 0;
-  return register_known(&caller.registers, DWARF_RIP);
+      is_in_frame(caller.saved_at[REGISTER_FP], step->cfa) ? caller.saved_at[REGISTER_FP] : 0;
+  return register_known(&caller.registers, REGISTER_PC);
 }
 
 bool step_by_rules(struct engine *engine, struct site *site, const struct registers *registers,
@@ -64,8 +62,8 @@ static bool rules_fit(struct engine *engine, const struct site *site,
   uint64_t own_cfa;
   if (!site || !site->has_rules || site->rules.outermost)
     return false;
-  if (site_is_based_on(site, DWARF_RBP) ||
-      (site_is_based_on(site, DWARF_RSP) && !register_known(registers, DWARF_RSP)))
+  if (site_is_based_on(site, REGISTER_FP) ||
+      (site_is_based_on(site, REGISTER_SP) && !register_known(registers, REGISTER_SP)))
     return true;
   return sym_rules_cfa(&site->rules, registers, target_word_reader(engine->target), &own_cfa) &&
          own_cfa == cfa;
@@ -85,21 +83,21 @@ bool step_at(struct engine *engine, struct site *site, const struct registers *r
     return apply_rules(engine, site, registers, step);
   if (site && site_loads_cfa(site) && site_realigned_frame_pointer(site, cfa)) {
     struct registers derived = *registers;
-    register_set(&derived, DWARF_RBP, site_realigned_frame_pointer(site, cfa));
+    register_set(&derived, REGISTER_FP, site_realigned_frame_pointer(site, cfa));
     return apply_rules(engine, site, &derived, step);
   }
 
   step->slot = cfa - WORD_BYTES;
-  bool nothing_saved = register_known(registers, DWARF_RSP) && site && site->exact &&
-                       registers->value[DWARF_RSP] == step->slot;
+  bool nothing_saved = register_known(registers, REGISTER_SP) && site && site->exact &&
+                       registers->value[REGISTER_SP] == step->slot;
   if (nothing_saved) {
     step->caller = *registers;
-    step->caller.known &= CALLEE_SAVED_REGISTERS;
+    step->caller.known &= engine->target->arch->abi.callee_saved;
   }
   if (!target_read_word(engine->target, step->slot, &step->found))
     return false;
-  register_set(&step->caller, DWARF_RSP, cfa);
-  register_set(&step->caller, DWARF_RIP, step->found);
+  register_set(&step->caller, REGISTER_SP, cfa);
+  register_set(&step->caller, REGISTER_PC, step->found);
   return true;
 }
 
@@ -113,11 +111,11 @@ static uint64_t frame_size(struct engine *engine, struct site *site) {
 
 bool step_by_size(struct engine *engine, struct site *site, const struct registers *registers,
                   struct step *step) {
-  if (!site || site_is_outermost(site) || !register_known(registers, DWARF_RSP))
+  if (!site || site_is_outermost(site) || !register_known(registers, REGISTER_SP))
     return false;
   uint64_t size = frame_size(engine, site);
-  return size &&
-         step_at(engine, site, registers, registers->value[DWARF_RSP] + size, PLACED_BY_SIZE, step);
+  return size && step_at(engine, site, registers, registers->value[REGISTER_SP] + size,
+                         PLACED_BY_SIZE, step);
 }
 
 bool step_expecting(struct engine *engine, struct site *site, const struct registers *registers,
@@ -130,11 +128,11 @@ bool step_expecting(struct engine *engine, struct site *site, const struct regis
   bool has_size = step_by_size(engine, site, registers, &sized);
   if (ruled && has_size && sized.cfa == step->cfa)
     return true;
-  if (ruled && !site_is_based_on(site, DWARF_RSP)) {
+  if (ruled && !site_is_based_on(site, REGISTER_SP)) {
     // Such rules are only as good as the register that they start from.
-    const struct region *stack = target_region(engine->target, registers->value[DWARF_RSP]);
+    const struct region *stack = target_region(engine->target, registers->value[REGISTER_SP]);
     ruled = !rbp_in_doubt && stack && range_holds(stack->range, step->slot) &&
-            step->slot >= registers->value[DWARF_RSP];
+            step->slot >= registers->value[REGISTER_SP];
   }
   if (has_size && (!ruled || sized.found == expected))
     *step = sized;
@@ -154,14 +152,11 @@ struct site *step_hidden_caller(struct engine *engine, struct site *site, const 
 
 bool step_over_signal(struct engine *engine, const struct registers *registers,
                       struct registers *interrupted) {
-  uint8_t bytes[SIGNAL_CONTEXT_BYTES];
   struct signal_context context;
-  uint64_t address = registers->value[DWARF_RSP];
-  if (!register_known(registers, DWARF_RSP) ||
-      !target_read(engine->target, address, bytes, sizeof bytes) ||
-      !x86_parse_context(bytes, address, &context))
+  if (!target_read_signal_context(engine->target, registers, &context))
     return false;
   *interrupted = context.registers;
-  return context.fetch_faulted ||
-         modules_hold_code(&engine->modules, context.registers.value[DWARF_RIP]);
+  uint64_t pc = context.registers.value[REGISTER_PC];
+  bool fetch_faulted = context.trap == TRAP_PAGE_FAULT && context.fault_address == pc;
+  return fetch_faulted || modules_hold_code(&engine->modules, pc);
 }

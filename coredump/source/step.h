@@ -46,11 +46,11 @@ uint64_t site_realigned_frame_pointer(struct site *site, uint64_t cfa);
 
 // GCC keeps the CFA of a realigned frame in the frame itself, and finds it there from RBP.
 static inline bool site_loads_cfa(const struct site *site) {
-  return site->has_rules && site->rules.cfa_register < 0 && !site->rules.signal_frame;
+  return site->has_rules && site->rules.cfa_register == NO_REGISTER && !site->rules.signal_frame;
 }
 
-static inline bool site_is_based_on(const struct site *site, enum dwarf_register number) {
-  return site->has_rules && site->rules.cfa_register == (int)number;
+static inline bool site_is_based_on(const struct site *site, unsigned number) {
+  return site->has_rules && site->rules.cfa_register == number;
 }
 
 static inline bool site_is_outermost(const struct site *site) {

@@ -20,7 +20,7 @@ struct frame *unwind_add_caller(struct engine *engine, struct trace *trace, cons
   if (frame) {
     frame->is_restorer = frame->site->exact;
     frame->registers = step->caller;
-    register_set(&frame->registers, DWARF_RIP, pc);
+    register_set(&frame->registers, REGISTER_PC, pc);
   }
   return frame;
 }
@@ -47,9 +47,9 @@ static enum unwind_result unwind_signal(struct unwinder *unwinder, struct engine
   struct registers interrupted, *registers = &last_frame(trace)->registers;
   if (!step_over_signal(engine, registers, &interrupted))
     return UNWIND_BAD_CONTEXT;
-  if (!cover(unwinder, registers->value[DWARF_RSP], interrupted.value[DWARF_RSP]))
+  if (!cover(unwinder, registers->value[REGISTER_SP], interrupted.value[REGISTER_SP]))
     return UNWIND_LOOP;
-  struct site *site = sites_get(&engine->sites, interrupted.value[DWARF_RIP], true);
+  struct site *site = sites_get(&engine->sites, interrupted.value[REGISTER_PC], true);
   struct frame *frame = trace_add_frame(engine, trace, site, SHSTK_SOURCE_SIGNAL_CONTEXT);
   if (!frame)
     return UNWIND_LIMIT;
@@ -65,7 +65,7 @@ static bool take_step(struct engine *engine, struct site *site, const struct reg
     return step_by_size(engine, site, registers, step);
   bool ruled = step_by_rules(engine, site, registers, step);
   struct step sized;
-  if (!site_is_based_on(site, DWARF_RBP) || !step_by_size(engine, site, registers, &sized) ||
+  if (!site_is_based_on(site, REGISTER_FP) || !step_by_size(engine, site, registers, &sized) ||
       (ruled && sized.cfa == step->cfa) || !sites_could_return_to(&engine->sites, sized.found))
     return ruled;
   struct site *caller = sites_get(&engine->sites, sized.found, false);
@@ -93,7 +93,7 @@ enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
     return modules_hold_code(&engine->modules, step.found) ? UNWIND_NO_RULES : UNWIND_BAD_ADDRESS;
   if (!sites_could_return_to(&engine->sites, step.found))
     return UNWIND_BAD_ADDRESS;
-  if (!cover(unwinder, frame->registers.value[DWARF_RSP], step.caller.value[DWARF_RSP]))
+  if (!cover(unwinder, frame->registers.value[REGISTER_SP], step.caller.value[REGISTER_SP]))
     return UNWIND_LOOP;
   frame->cfa = step.cfa;
   frame->placement = step.placement;

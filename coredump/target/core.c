@@ -177,6 +177,7 @@ static bool fail_no_threads(const struct core *core, const struct target *target
 
 static bool read_core(struct core *core, struct target *target, struct error *error) {
   if (!core_read_headers(core->input, &core->headers, error) ||
+      !target_set_machine(target, core->headers.file.e_machine, error) ||
       !index_segments(core, target, error))
     return false;
   if (core->input->access != INPUT_RANDOM && !(core->windows = windows_open()))

@@ -1,5 +1,6 @@
 #include "coredump/target/core_headers.h"
 
+#include "coredump/arch/arch.h"
 #include "symbolize/base/array.h"
 
 #include <byteswap.h>
@@ -51,10 +52,10 @@ static bool identify(const Elf64_Ehdr *header, struct error *error) {
   if (type != ET_CORE)
     return error_set(error, ERROR_UNSUPPORTED, "it is an ELF %s, not a core file",
                      type == ET_REL ? "object file" : "file of an unknown type");
-  if (machine != EM_X86_64 || swapped || header->e_ident[EI_CLASS] != ELFCLASS64)
+  if (!arch_for_machine(machine) || swapped || header->e_ident[EI_CLASS] != ELFCLASS64)
     return error_set(error, ERROR_UNSUPPORTED,
-                     "it is %s core, and only 64-bit x86-64 is supported; try GDB",
-                     machine_name(machine));
+                     "it is %s core, and only 64-bit %s is supported; try GDB",
+                     machine_name(machine), arch_supported_names);
   return true;
 }
 

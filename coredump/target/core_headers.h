@@ -12,7 +12,7 @@ struct core_headers {
   size_t count;
 };
 
-// Where the input is something else than an x86-64 core, the error says what.
+// Where the input is no core of a supported architecture, the error says what.
 bool core_read_headers(struct input *input, struct core_headers *headers, struct error *error);
 
 // What to tell of any core that ends too soon.

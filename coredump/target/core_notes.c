@@ -2,17 +2,42 @@
 
 #include "coredump/target/elf_notes.h"
 #include "coredump/target/registry_layout.h"
-#include "coredump/target/x86.h"
 #include "symbolize/base/array.h"
 
 #include <signal.h>
 #include <string.h>
-#include <sys/procfs.h>
+
+// The notes that all of Linux's 64-bit architectures lay out alike. The host's own structs would do
+// only for its own cores.
+
+// NT_PRSTATUS. The general registers follow it, and then one more word.
+struct status_note {
+  int32_t signal_info[3];
+  int16_t signal, padding;
+  uint64_t pending_signals, blocked_signals;
+  int32_t tid, parent, group, session;
+  uint64_t times[8];
+};
+
+// NT_PRPSINFO
+struct process_note {
+  uint64_t state, flags;
+  uint32_t uid, gid;
+  int32_t pid, parent, group, session;
+  char name[16], arguments[80];
+};
+
+// NT_SIGINFO
+struct signal_note {
+  int32_t number, error_number, code, padding;
+  uint64_t address, rest[13];
+};
 
 static bool read_thread(struct core_notes *notes, struct target *target, const struct note *note,
                         uint64_t file_offset, struct error *error) {
-  struct elf_prstatus status;
-  notes->thread_open = note->size >= sizeof status;
+  const struct arch *arch = target->arch;
+  struct status_note status;
+  notes->thread_open = note->size >= sizeof status + arch->regset_size + WORD_BYTES;
   if (!notes->thread_open) {
     target->doubt = REASON_THREAD_NOTE_CORRUPT;
     warnings_add(
@@ -21,56 +46,53 @@ static bool read_thread(struct core_notes *notes, struct target *target, const s
     return true;
   }
   memcpy(&status, note->data, sizeof status);
-  struct thread *thread = target_add_thread(target, status.pr_pid, error);
+  struct thread *thread = target_add_thread(target, status.tid, error);
   if (!thread)
     return false;
   uint64_t *offset = ARRAY_APPEND(notes->register_offsets, notes->register_offset_count);
   if (!offset)
     return error_no_memory(error);
-  *offset = file_offset + note->offset + offsetof(struct elf_prstatus, pr_reg);
+  *offset = file_offset + note->offset + sizeof status;
 
-  struct user_regs_struct registers;
-  memcpy(&registers, status.pr_reg, sizeof registers);
-  x86_set_registers(thread, &registers);
+  thread_read_regset(arch, thread, NT_PRSTATUS, note->data + sizeof status, arch->regset_size);
   if (target->thread_count == 1 && !target->signal.number)
-    target->signal.number = status.pr_cursig;
+    target->signal.number = status.signal;
   return true;
 }
 
-static void read_shadow_pointer(const struct core_notes *notes, struct target *target,
-                                const struct note *note) {
-  if (!notes->thread_open || note->size < WORD_BYTES) {
+// Such a note belongs to the thread before it.
+static void read_regset(const struct core_notes *notes, struct target *target,
+                        const struct note *note) {
+  if (note->type == NT_PRSTATUS)
+    return; // only the one whose owner is "CORE" counts
+  bool is_sound = notes->thread_open &&
+                  thread_read_regset(target->arch, &target->threads[target->thread_count - 1],
+                                     note->type, note->data, note->size);
+  if (!is_sound && note->type == target->arch->shadow_pointer.regset)
     warnings_add(target->warnings, "a shadow stack pointer's note is corrupt and is ignored; get a "
                                    "fresh copy of the core");
-    return;
-  }
-  struct thread *thread = &target->threads[target->thread_count - 1];
-  memcpy(&thread->shadow_pointer, note->data, WORD_BYTES);
-  // No shadow stack ends at address zero, so that says that the thread has none.
-  thread->pointer_state = thread->shadow_pointer ? POINTER_KNOWN : POINTER_OFF;
 }
 
 static void read_signal(struct target *target, const struct note *note) {
-  siginfo_t info;
+  struct signal_note info;
   if (target->thread_count > 1 || note->size < sizeof info)
     return; // gcore writes one for every thread
   memcpy(&info, note->data, sizeof info);
-  if (!target->signal.number || target->signal.number == info.si_signo)
-    target->signal =
-        (struct crash_signal){info.si_signo, true, info.si_code, (uintptr_t)info.si_addr};
+  if (!target->signal.number || target->signal.number == info.number)
+    target->signal = (struct crash_signal){info.number, true, info.code, info.address};
 }
 
 static void read_command(struct target *target, const struct note *note) {
-  struct elf_prpsinfo info;
-  _Static_assert(sizeof info.pr_psargs < sizeof target->command, "room for the terminator");
+  struct process_note info;
+  _Static_assert(sizeof info.arguments < sizeof target->command, "room for the terminator");
   if (note->size < sizeof info)
     return;
   memcpy(&info, note->data, sizeof info);
-  target->process_id = info.pr_pid;
-  size_t length = strnlen(info.pr_psargs, sizeof info.pr_psargs);
-  while (length && info.pr_psargs[length - 1] == ' ')
+  target->process_id = info.pid;
+  size_t length = strnlen(info.arguments, sizeof info.arguments);
+  while (length && info.arguments[length - 1] == ' ')
     length--;
-  *(char *)mempcpy(target->command, info.pr_psargs, length) = '\0';
+  *(char *)mempcpy(target->command, info.arguments, length) = '\0';
 }
 
 // NT_FILE: a header, a row for each mapping, then a path for each.
@@ -128,8 +150,8 @@ static bool read_note(struct core_notes *notes, struct target *target, const str
                       uint64_t file_offset, struct error *error) {
   if (note_is(note, "CORE", NT_PRSTATUS))
     return read_thread(notes, target, note, file_offset, error);
-  if (note_is(note, "LINUX", NOTE_SHADOW_POINTER))
-    read_shadow_pointer(notes, target, note);
+  if (strcmp(note->owner, "LINUX") == 0)
+    read_regset(notes, target, note);
   else if (note_is(note, "CORE", NT_SIGINFO))
     read_signal(target, note);
   else if (note_is(note, "CORE", NT_PRPSINFO))

@@ -4,7 +4,6 @@
 #include "coredump/target/hold.h"
 
 #include "coredump/target/proc.h"
-#include "coredump/target/x86.h"
 #include "symbolize/base/array.h"
 
 #include <elf.h>
@@ -131,39 +130,46 @@ static bool stop_all(struct hold *hold) {
                    "it starts threads faster than they can be stopped; send it SIGSTOP first");
 }
 
-static bool read_register_set(pid_t tid, uintptr_t type, void *buffer, size_t size) {
-  struct iovec vector = {buffer, size};
-  return ptrace(PTRACE_GETREGSET, tid, type, &vector) == 0 && vector.iov_len == size;
+static bool read_regset(const struct arch *arch, struct thread *thread, uint32_t type) {
+  uint64_t words[MAX_REGSET_BYTES / WORD_BYTES];
+  struct iovec vector = {words, arch_regset_size(arch, type)};
+  return ptrace(PTRACE_GETREGSET, thread->tid, (uintptr_t)type, &vector) == 0 &&
+         thread_read_regset(arch, thread, type, words, vector.iov_len);
 }
 
 // Asking a thread that has none makes some kernels log a warning, hence the look at its status.
-static void read_shadow_pointer(struct thread *thread, const struct proc_status *status) {
+static void read_shadow_pointer(const struct arch *arch, struct thread *thread,
+                                const struct proc_status *status) {
   thread->pointer_state = status->shadow_stack ? POINTER_UNKNOWN : POINTER_OFF;
-  if (status->shadow_stack &&
-      read_register_set(thread->tid, NOTE_SHADOW_POINTER, &thread->shadow_pointer, WORD_BYTES))
-    thread->pointer_state = POINTER_KNOWN;
+  if (status->shadow_stack)
+    read_regset(arch, thread, arch->shadow_pointer.regset);
   thread->own_tid = status->own_tid;
 }
 
 void hold_read_shadow_pointer(struct thread *thread) {
+  const struct arch *arch = arch_for_machine(arch_host_machine());
   struct proc_status status;
-  if (proc_read_status(thread->tid, &status))
-    read_shadow_pointer(thread, &status);
+  if (arch && proc_read_status(thread->tid, &status))
+    read_shadow_pointer(arch, thread, &status);
 }
 
 static bool add_thread(struct hold *hold, const struct tracee *tracee) {
-  struct user_regs_struct registers;
-  bool stopped = tracee->state == TRACEE_STOPPED;
-  errno = 0;
-  if (stopped && !read_register_set(tracee->tid, NT_PRSTATUS, &registers, sizeof registers))
-    return errno == ESRCH || error_set(hold->error, ERROR_UNSUPPORTED,
-                                       "it is a 32-bit process, and only x86-64 is supported");
-  struct thread *thread = target_add_thread(hold->target, tracee->tid, hold->error);
-  if (thread && stopped) {
-    x86_set_registers(thread, &registers);
-    read_shadow_pointer(thread, &tracee->status);
+  const struct arch *arch = hold->target->arch;
+  struct thread thread = {.tid = tracee->tid, .own_tid = tracee->tid};
+  if (tracee->state == TRACEE_STOPPED) {
+    errno = 0;
+    if (!read_regset(arch, &thread, NT_PRSTATUS))
+      return errno == ESRCH ||
+             error_set(hold->error, ERROR_UNSUPPORTED,
+                       "it is a 32-bit process, and only %s is supported", arch_supported_names);
+    if (arch->thread_pointer.regset != NT_PRSTATUS)
+      read_regset(arch, &thread, arch->thread_pointer.regset);
+    read_shadow_pointer(arch, &thread, &tracee->status);
   }
-  return thread != NULL;
+  struct thread *added = target_add_thread(hold->target, tracee->tid, hold->error);
+  if (added)
+    *added = thread;
+  return added != NULL;
 }
 
 static bool add_threads(struct hold *hold) {

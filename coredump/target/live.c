@@ -3,7 +3,6 @@
 #include "coredump/target/extents.h"
 #include "coredump/target/hold.h"
 #include "coredump/target/proc.h"
-#include "coredump/target/x86.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,6 +18,7 @@ enum {
   OTHER_STACK_WINDOW = 1 << 20, // such a stack may lie anywhere in a large heap
   TAIL_STEP = 64 << 10,
   MAX_STACKS_PER_THREAD = 4,
+  STACK_ALIGNMENT = 16,
 };
 
 struct live {
@@ -70,12 +70,13 @@ static void live_close(void *context) {
 }
 
 // The stack pointer that a signal frame in this copy saved, if it leads to another stack; else 0.
-static uint64_t find_interrupted_stack(struct extent copy) {
+static uint64_t find_interrupted_stack(const struct arch *arch, struct extent copy) {
   struct signal_context context;
-  for (uint64_t at = copy.range.start; at + SIGNAL_CONTEXT_BYTES <= copy.range.end; at += 16)
-    if (x86_parse_context(copy.bytes + (at - copy.range.start), at, &context) &&
-        !range_holds(copy.range, context.registers.value[DWARF_RSP]))
-      return context.registers.value[DWARF_RSP];
+  for (uint64_t at = copy.range.start; at + arch->signal_frame_size <= copy.range.end;
+       at += STACK_ALIGNMENT)
+    if (arch->parse_signal_frame(copy.bytes + (at - copy.range.start), at, &context) &&
+        !range_holds(copy.range, context.registers.value[REGISTER_SP]))
+      return context.registers.value[REGISTER_SP];
   return 0;
 }
 
@@ -91,8 +92,9 @@ static void copy_tail(struct live *live, struct range stack) {
 }
 
 static void copy_stacks(struct live *live, const struct thread *thread) {
+  const struct arch *arch = live->target->arch;
   struct range home = target_stack_range(live->target, thread);
-  uint64_t pointer = thread->registers.value[DWARF_RSP];
+  uint64_t pointer = thread->registers.value[REGISTER_SP];
   bool home_copied = false;
   for (int stacks = 0; stacks < MAX_STACKS_PER_THREAD; stacks++) {
     const struct region *region = target_region(live->target, pointer);
@@ -102,15 +104,15 @@ static void copy_stacks(struct live *live, const struct thread *thread) {
     struct range stack = at_home ? home : region->range;
     // A read stops at a guard, and one may lie just below, inside the mapping.
     uint64_t start =
-        MAX(page_start(pointer - MIN(pointer, RED_ZONE_BYTES)), page_start(stack.start));
+        MAX(page_start(pointer - MIN(pointer, arch->red_zone)), page_start(stack.start));
     uint64_t window = at_home ? HOME_STACK_WINDOW : OTHER_STACK_WINDOW;
     home_copied |= at_home;
-    pointer = find_interrupted_stack(copy_range(live, range_up_to(start, window, stack.end)));
+    pointer = find_interrupted_stack(arch, copy_range(live, range_up_to(start, window, stack.end)));
   }
   if (!home_copied)
     copy_tail(live, home);
   // The stack protector's value. Only the first thread's is not at the top of its stack.
-  uint64_t canary = thread->thread_pointer + CANARY_OFFSET;
+  uint64_t canary = thread_canary_address(arch, thread);
   if (!range_holds(home, canary))
     copy_range(live, (struct range){canary, canary + WORD_BYTES});
 }
@@ -156,6 +158,8 @@ static bool take_snapshot(void *context, struct error *error) {
 
 bool live_open(struct target *target, pid_t pid, bool (*collect)(void *context, struct error *),
                void *context, struct error *error) {
+  if (!target_set_machine(target, arch_host_machine(), error))
+    return false;
   struct live *live = malloc(sizeof *live);
   if (!live)
     return error_no_memory(error);

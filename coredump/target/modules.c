@@ -35,7 +35,7 @@ static void complete_from_files(struct modules *modules) {
   }
   // A thread may have been stopped in a hook. Other modules' notes can wait for their frames.
   ARRAY_FOR_EACH (thread, modules->target->threads, modules->target->thread_count) {
-    struct module *module = modules_find(modules, thread->registers.value[DWARF_RIP]);
+    struct module *module = modules_find(modules, thread->registers.value[REGISTER_PC]);
     if (module && (module->notes_need_file || module->notes_moved))
       module_file(modules, module);
   }

@@ -35,7 +35,7 @@ static bool tops_guarded_mapping(const struct target *target, uint64_t control_b
 }
 
 struct range target_stack_range(struct target *target, const struct thread *thread) {
-  uint64_t pointer = thread->registers.value[DWARF_RSP], control_block = thread->thread_pointer;
+  uint64_t pointer = thread->registers.value[REGISTER_SP], control_block = thread->thread_pointer;
   const struct region *main_stack = target_region(target, target->landmarks.main_stack);
   const struct region *own = target_region(target, control_block);
   if (main_stack && own != main_stack && range_holds(main_stack->range, pointer))

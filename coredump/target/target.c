@@ -29,6 +29,20 @@ void target_close(struct target *target) {
   free(target);
 }
 
+bool target_set_machine(struct target *target, unsigned machine, struct error *error) {
+  const struct arch *arch = arch_for_machine(machine);
+  if (!arch)
+    return error_set(error, ERROR_UNSUPPORTED, "its ELF machine is %u, and only %s is supported",
+                     machine, arch_supported_names);
+  target_set_arch(target, arch);
+  return true;
+}
+
+void target_set_arch(struct target *target, const struct arch *arch) {
+  target->arch = arch;
+  target->page_size = arch->default_page_size;
+}
+
 struct thread *target_add_thread(struct target *target, int32_t tid, struct error *error) {
   if (target->thread_count == MAX_THREADS) {
     error_record(error, ERROR_UNSUPPORTED, "it has more threads than the limit of %d", MAX_THREADS);
@@ -145,6 +159,15 @@ static bool read_word(void *target, uint64_t address, uint64_t *word) {
 
 struct word_reader target_word_reader(struct target *target) {
   return (struct word_reader){read_word, target};
+}
+
+bool target_read_signal_context(struct target *target, const struct registers *registers,
+                                struct signal_context *context) {
+  uint8_t bytes[MAX_SIGNAL_FRAME_BYTES];
+  uint64_t address = registers->value[REGISTER_SP];
+  return register_known(registers, REGISTER_SP) &&
+         target_read(target, address, bytes, target->arch->signal_frame_size) &&
+         target->arch->parse_signal_frame(bytes, address, context);
 }
 
 bool bytes_are_zero(const void *bytes, size_t size) {

@@ -4,31 +4,16 @@
 #define COREDUMP_TARGET_TARGET_H
 
 #include "coredump/target/reason.h"
+#include "coredump/target/thread.h"
 #include "symbolize/base/error.h"
 #include "symbolize/base/range.h"
 #include "symbolize/cfi/rules.h"
 
 enum {
   PAGE_BYTES = 4096,
-  WORD_BYTES = 8,
-  RED_ZONE_BYTES = 128, // below the stack pointer, and still the function's own
+
   CACHED_PAGES = 64,
   MAX_THREADS = 1 << 18,
-};
-
-enum pointer_state {
-  POINTER_UNKNOWN, // whatever wrote the core may have left it out
-  POINTER_OFF,     // the thread has no hardware shadow stack
-  POINTER_KNOWN,
-};
-
-struct thread {
-  int32_t tid;
-  int32_t own_tid;            // as the process sees it, which differs in another PID namespace
-  struct registers registers; // none is known for a thread that would not stop
-  uint64_t thread_pointer;    // the base of FS
-  enum pointer_state pointer_state;
-  uint64_t shadow_pointer;
 };
 
 // One mapping of any kind. gcore leaves out those that it does not dump.
@@ -73,6 +58,8 @@ struct page_cache {
 };
 
 struct target {
+  const struct arch *arch;
+  uint64_t page_size;
   struct thread *threads; // the one that crashed comes first
   size_t thread_count;
   struct region *regions;
@@ -95,6 +82,10 @@ struct target {
 struct target *target_open(struct warnings *warnings, struct error *error);
 void target_close(struct target *target);
 
+// Call one of these before adding anything. `machine` is ELF's e_machine, or arch_host_machine().
+bool target_set_machine(struct target *target, unsigned machine, struct error *error);
+void target_set_arch(struct target *target, const struct arch *arch);
+
 struct thread *target_add_thread(struct target *target, int32_t tid, struct error *error);
 bool target_add_region(struct target *target, struct region region, struct error *error);
 bool target_add_mapping(struct target *target, struct range range, uint64_t file_offset,
@@ -116,6 +107,9 @@ const struct region *target_home_stack(struct target *target, const struct threa
 bool target_read(struct target *target, uint64_t address, void *buffer, size_t size);
 bool target_read_word(struct target *target, uint64_t address, uint64_t *word);
 struct word_reader target_word_reader(struct target *target);
+// Given the registers of a signal trampoline. False where its frame is missing or spoiled.
+bool target_read_signal_context(struct target *target, const struct registers *registers,
+                                struct signal_context *context);
 
 static inline uint64_t page_start(uint64_t address) {
   return address & -(uint64_t)PAGE_BYTES;

@@ -104,7 +104,7 @@ static void merge_needed(struct windows *windows) {
 // A call through a bad pointer took it from one of these places.
 static bool need_operands(struct windows *windows, const struct target *target,
                           const struct thread *thread) {
-  for (size_t number = 0; number < REGISTER_COUNT; number++)
+  for (size_t number = 0; number < target->arch->abi.count; number++)
     if (!need(windows, target, thread->registers.value[number], 2 * (uint64_t)PAGE_BYTES))
       return false;
   return true;
@@ -115,10 +115,10 @@ static bool consider_threads(struct windows *windows, const struct target *targe
     return true;
   while (windows->threads_considered < target->thread_count) {
     const struct thread *thread = &target->threads[windows->threads_considered++];
-    uint64_t stack_pointer = thread->registers.value[DWARF_RSP];
+    uint64_t stack_pointer = thread->registers.value[REGISTER_SP];
     if (!need(windows, target, thread->shadow_pointer, SHADOW_WINDOW) ||
         !need(windows, target, stack_pointer, STACK_WINDOW) ||
-        !need(windows, target, stack_pointer - RED_ZONE_BYTES, PAGE_BYTES) ||
+        !need(windows, target, stack_pointer - target->arch->red_zone, PAGE_BYTES) ||
         !need(windows, target, thread->thread_pointer, PAGE_BYTES) ||
         (thread == target->threads && !need_operands(windows, target, thread)))
       return false;

@@ -10,11 +10,10 @@ from typing import Any, TypeVar
 
 import gdb
 
-# In DWARF's order.
+# In the engine's order.
 REGISTER_NAMES = (
-    *("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp"),
-    *(f"r{number}" for number in range(8, 16)),
-    "rip",
+    *("rip", "rsp", "rbp", "rbx", "r12", "r13", "r14", "r15"),
+    *("rax", "rdx", "rcx", "rsi", "rdi", "r8", "r9", "r10", "r11"),
 )
 STYLE_NAMES = ("plain", "address", "function", "file", "variable", "alert", "aside")
 
@@ -30,7 +29,7 @@ class Text(enum.IntEnum):
 
 
 class Registers(ctypes.Structure):
-    _fields_ = (("value", c_uint64 * len(REGISTER_NAMES)), ("known", c_uint32))
+    _fields_ = (("known", c_uint64), ("value", c_uint64 * 33))
 
     @classmethod
     def from_names(cls, values: Mapping[str, int]) -> "Registers":

@@ -4,6 +4,15 @@
 
 #include <dwarf.h>
 
+bool expression_register(const struct expression_inputs *inputs, uint64_t dwarf_number,
+                         uint64_t *value) {
+  unsigned number = register_from_dwarf(inputs->abi, dwarf_number);
+  if (!register_known(inputs->registers, number))
+    return false;
+  *value = inputs->registers->value[number];
+  return true;
+}
+
 bool expression_register_offset(const Dwarf_Op *op, uint64_t *number, int64_t *offset) {
   bool extended = op->atom == DW_OP_bregx;
   if (!extended && (op->atom < DW_OP_breg0 || op->atom > DW_OP_breg31))
@@ -18,9 +27,9 @@ static bool operand(const Dwarf_Op *op, const struct expression_inputs *inputs, 
   uint64_t number;
   int64_t offset;
   if (expression_register_offset(op, &number, &offset)) {
-    if (!register_known(inputs->registers, number))
+    if (!expression_register(inputs, number, value))
       return false;
-    *value = inputs->registers->value[number] + (uint64_t)offset;
+    *value += (uint64_t)offset;
   } else if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31) {
     *value = op->atom - DW_OP_lit0;
   } else if (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts) {

@@ -8,12 +8,17 @@
 #include <elfutils/libdw.h>
 
 struct expression_inputs {
+  const struct register_abi *abi;
   const struct registers *registers;
   struct word_reader memory;
   const uint64_t *cfa; // NULL while that is what is being computed
 };
 
-// Whether the operation is "register plus offset", and if so which.
+// The value of the register that DWARF gives this number, if it is known.
+bool expression_register(const struct expression_inputs *inputs, uint64_t dwarf_number,
+                         uint64_t *value);
+
+// Whether the operation is "register plus offset", and if so which, by DWARF's number.
 bool expression_register_offset(const Dwarf_Op *op, uint64_t *number, int64_t *offset);
 
 // False for an unknown register, unreadable memory, or an operation that unwind rules do not use.

@@ -105,7 +105,8 @@ struct fake_process *fake_process_reset(void) {
   if (!symbolizer)
     load_program();
   memset(&process, 0, sizeof process);
-  process.thread = (struct thread){FAKE_TID, FAKE_TID, .registers.known = ALL_REGISTERS};
+  process.thread = (struct thread){
+      FAKE_TID, FAKE_TID, .registers.known = registers_all(&arch_for_machine(EM_X86_64)->abi)};
 
   struct module_start {
     Elf64_Ehdr file;
@@ -179,6 +180,7 @@ struct analysis *fuzz_analysis_open(void) {
   struct analysis *analysis =
       analysis_open((struct analysis_options){.compare = true}, symbolizer, &warnings, &error);
   assert(analysis);
+  target_set_arch(analysis->engine.target, arch_for_machine(EM_X86_64));
   analysis->engine.effort_left = SMALL_EFFORT;
   return analysis;
 }

@@ -4,7 +4,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   struct fuzz_input input = {bytes, size};
   struct fake_process *process = fake_process_reset();
-  process->thread.registers.value[DWARF_RIP] = take_word(&input);
+  process->thread.registers.value[REGISTER_PC] = take_word(&input);
   fake_process_add_software(process, &input);
   while (input.size) {
     uint8_t place = take_byte(&input);

@@ -7,7 +7,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   struct thread *thread = &process->thread;
   uint8_t choice = take_byte(&input);
   thread->pointer_state = choice % 4 ? POINTER_KNOWN : POINTER_UNKNOWN;
-  thread->registers.value[DWARF_RIP] = take_word(&input);
+  thread->registers.value[REGISTER_PC] = take_word(&input);
   thread->shadow_pointer = take_words(&input, process, AREA_SHADOW);
   if (choice % 4 == 1)
     thread->shadow_pointer = take_word(&input);

@@ -11,7 +11,7 @@ static void read_core(const uint8_t *bytes, size_t size, bool as_pipe) {
   int fd = memfd_create("core", 0);
   ssize_t written = write(fd, bytes, size);
   assert(written == (ssize_t)size);
-  struct input *input = input_open(fd, NULL, &error);
+  struct input *input = input_open(fd, NULL, NULL, &error);
   assert(input);
   if (as_pipe) {
     input->access = INPUT_ONCE;

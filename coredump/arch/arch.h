@@ -1,0 +1,82 @@
+// All that the readers know of an architecture: one table for each, chosen at run time, so that any
+// host reads any core. Each is 64-bit and little-endian, with a stack that grows down.
+// docs/porting.md has the checklist for another.
+#ifndef COREDUMP_ARCH_ARCH_H
+#define COREDUMP_ARCH_ARCH_H
+
+#include "symbolize/cfi/registers.h"
+
+#include <stddef.h>
+
+enum {
+  WORD_BYTES = 8,
+  MAX_REGSET_BYTES = 512,
+  MAX_SIGNAL_FRAME_BYTES = 1024,
+};
+
+// A register that is not a general one. A regset has the same type and layout as a core's note and
+// for PTRACE_GETREGSET.
+struct special_register {
+  const char *name; // as GDB calls it
+  uint32_t regset;
+  size_t regset_size, offset;
+};
+
+// The processor's exceptions, as far as the cause of a crash depends on them.
+enum trap {
+  TRAP_OTHER,
+  TRAP_PAGE_FAULT,
+  TRAP_PROTECTION, // a bad access or branch, for which the kernel gives no address
+  TRAP_DIVIDE,
+  TRAP_OPCODE,
+};
+
+// What the kernel saved when it delivered a signal.
+struct signal_context {
+  struct registers registers;
+  // Of the thread's last exception, which need not be what sent this signal.
+  enum trap trap;
+  uint64_t fault_address;
+};
+
+struct arch {
+  uint16_t machine; // ELF's e_machine
+  const char *name; // as uname has it
+
+  // Registers. The arrays are indexed by the numbers of symbolize/cfi/registers.h.
+  struct register_abi abi;
+  const char *const *register_names;    // as GDB calls them
+  const char *frame_pointer_name;       // for messages
+  const char *frame_pointer_reused_key; // in JSON, for a function that puts it to other uses
+  size_t regset_size;                   // of NT_PRSTATUS, which has the general registers
+  const uint16_t *regset_offsets;
+  struct special_register thread_pointer, shadow_pointer;
+
+  // Memory.
+  uint64_t default_page_size;
+  uint64_t red_zone;     // bytes below the stack pointer that are still the function's own
+  int64_t canary_offset; // of the stack protector's value, from the thread pointer
+
+  // Signal frames. One starts at the stack pointer that the signal trampoline runs with.
+  size_t signal_frame_size; // as much as parse_signal_frame reads
+  const uint16_t *signal_frame_offsets;
+  // False unless the bytes, which lie at `address`, look as the kernel wrote them.
+  bool (*parse_signal_frame)(const void *bytes, uint64_t address, struct signal_context *context);
+
+  // The software shadow stack's hooks.
+  uint64_t lost_in_hook_abort; // the registers that the exit hook changes as it raises SIGABRT
+};
+
+// NULL where there is no table for the machine.
+const struct arch *arch_for_machine(unsigned machine);
+
+// The e_machine of this program, and so of the processes that it can trace.
+unsigned arch_host_machine(void);
+
+// 0 for a type that has none of the registers that the table names.
+size_t arch_regset_size(const struct arch *arch, uint32_t type);
+
+// Those that have a table, for a message.
+extern const char arch_supported_names[];
+
+#endif

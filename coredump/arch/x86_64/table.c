@@ -1,0 +1,121 @@
+// Linux on x86-64: where the kernel puts a thread's registers, and what it and the processor write
+// on its stacks.
+#include "coredump/arch/x86_64/x86_64.h"
+
+#include <elf.h>
+#include <string.h>
+
+// In DWARF's order, each with its index in the kernel's user_regs_struct and in its sigcontext.
+#define FOR_EACH_REGISTER(DO)                                                                      \
+  DO(X86_RAX, "rax", 10, 13)                                                                       \
+  DO(X86_RDX, "rdx", 12, 12)                                                                       \
+  DO(X86_RCX, "rcx", 11, 14)                                                                       \
+  DO(X86_RBX, "rbx", 5, 11)                                                                        \
+  DO(X86_RSI, "rsi", 13, 9)                                                                        \
+  DO(X86_RDI, "rdi", 14, 8)                                                                        \
+  DO(X86_RBP, "rbp", 4, 10)                                                                        \
+  DO(X86_RSP, "rsp", 19, 15)                                                                       \
+  DO(X86_R8, "r8", 9, 0)                                                                           \
+  DO(X86_R9, "r9", 8, 1)                                                                           \
+  DO(X86_R10, "r10", 7, 2)                                                                         \
+  DO(X86_R11, "r11", 6, 3)                                                                         \
+  DO(X86_R12, "r12", 3, 4)                                                                         \
+  DO(X86_R13, "r13", 2, 5)                                                                         \
+  DO(X86_R14, "r14", 1, 6)                                                                         \
+  DO(X86_R15, "r15", 0, 7)                                                                         \
+  DO(X86_RIP, "rip", 16, 16)
+
+// The start of the kernel's ucontext.
+struct signal_frame {
+  uint64_t flags, link, alternate_stack[3];
+  uint64_t general[X86_REGISTER_COUNT], rflags;
+  uint16_t cs, gs, fs, ss;
+  uint64_t error_code, vector, old_mask, cr2;
+  uint64_t float_state, reserved[3];
+};
+
+#define NUMBER(number, name, in_regset, in_context) number,
+#define NAME(number, name, in_regset, in_context) [number] = (name),
+#define REGSET_OFFSET(number, name, in_regset, in_context) [number] = WORD_BYTES * (in_regset),
+#define CONTEXT_OFFSET(number, name, in_regset, in_context)                                        \
+  [number] = offsetof(struct signal_frame, general[in_context]),
+
+static const uint8_t from_dwarf[] = {FOR_EACH_REGISTER(NUMBER)};
+static const char *const names[] = {FOR_EACH_REGISTER(NAME)};
+static const uint16_t regset_offsets[] = {FOR_EACH_REGISTER(REGSET_OFFSET)};
+static const uint16_t signal_frame_offsets[] = {FOR_EACH_REGISTER(CONTEXT_OFFSET)};
+
+enum {
+  REGSET_BYTES = 27 * WORD_BYTES,
+  FS_BASE_OFFSET = 21 * WORD_BYTES,
+  REGSET_SHADOW_POINTER = 0x204, // NT_X86_SHSTK
+  RED_ZONE_BYTES = 128,
+  USER_CODE_SEGMENT = 0x33,
+  CONTEXT_FLAGS = 0x7, // UC_FP_XSTATE, UC_SIGCONTEXT_SS and UC_STRICT_RESTORE_SS
+  XSAVE_ALIGNMENT = 64,
+};
+
+static enum trap trap_for_vector(uint64_t vector) {
+  switch (vector) {
+  case 0: // #DE
+    return TRAP_DIVIDE;
+  case 6: // #UD
+    return TRAP_OPCODE;
+  case 12: // #SS
+  case 13: // #GP
+    return TRAP_PROTECTION;
+  case 14: // #PF
+    return TRAP_PAGE_FAULT;
+  default:
+    return TRAP_OTHER;
+  }
+}
+
+static bool parse_signal_frame(const void *bytes, uint64_t address,
+                               struct signal_context *context) {
+  struct signal_frame frame;
+  memcpy(&frame, bytes, sizeof frame);
+  // The kernel puts the floating-point state just above the frame.
+  if ((frame.flags & ~(uint64_t)CONTEXT_FLAGS) || frame.link || frame.cs != USER_CODE_SEGMENT ||
+      frame.float_state % XSAVE_ALIGNMENT || frame.float_state - address > X86_PAGE_BYTES)
+    return false;
+
+  *context =
+      (struct signal_context){.trap = trap_for_vector(frame.vector), .fault_address = frame.cr2};
+  registers_load(&context->registers, X86_REGISTER_COUNT, bytes, signal_frame_offsets);
+  return true;
+}
+
+const struct arch arch_x86_64 = {
+    .machine = EM_X86_64,
+    .name = "x86_64",
+
+    .abi =
+        {
+            .count = X86_REGISTER_COUNT,
+            .from_dwarf = from_dwarf,
+            .callee_saved = REGISTER_BIT(X86_RBP) | REGISTER_BIT(X86_RBX) | REGISTER_BIT(X86_R12) |
+                            REGISTER_BIT(X86_R13) | REGISTER_BIT(X86_R14) | REGISTER_BIT(X86_R15),
+            .return_address = REGISTER_PC,
+            .base_pointer = X86_RBX,
+        },
+    .register_names = names,
+    .frame_pointer_name = "RBP",
+    .frame_pointer_reused_key = "rbp-as-register",
+    .regset_size = REGSET_BYTES,
+    .regset_offsets = regset_offsets,
+    .thread_pointer = {"fs_base", NT_PRSTATUS, REGSET_BYTES, FS_BASE_OFFSET},
+    .shadow_pointer = {"pl3_ssp", REGSET_SHADOW_POINTER, WORD_BYTES, 0},
+
+    .default_page_size = X86_PAGE_BYTES,
+    .red_zone = RED_ZONE_BYTES,
+    .canary_offset = X86_CANARY_OFFSET,
+
+    .signal_frame_size = sizeof(struct signal_frame),
+    .signal_frame_offsets = signal_frame_offsets,
+    .parse_signal_frame = parse_signal_frame,
+
+    // By its system calls. The hook of version 0.1 does not save them first.
+    .lost_in_hook_abort = REGISTER_BIT(X86_RAX) | REGISTER_BIT(X86_RCX) | REGISTER_BIT(X86_RSI) |
+                          REGISTER_BIT(X86_RDI) | REGISTER_BIT(X86_R11),
+};

@@ -1,0 +1,53 @@
+#include "coredump/target/thread.h"
+
+#include <elf.h>
+#include <string.h>
+
+// No shadow stack ends at address zero.
+static void set_shadow_pointer(struct thread *thread, uint64_t value) {
+  thread->shadow_pointer = value;
+  thread->pointer_state = value ? POINTER_KNOWN : POINTER_OFF;
+}
+
+const char *thread_register_name(const struct arch *arch, size_t index) {
+  if (index < arch->abi.count)
+    return arch->register_names[index];
+  if (index == arch->abi.count)
+    return arch->thread_pointer.name;
+  return index == arch->abi.count + 1 ? arch->shadow_pointer.name : NULL;
+}
+
+bool thread_set_register(const struct arch *arch, struct thread *thread, const char *name,
+                         uint64_t value) {
+  unsigned number = 0;
+  while (number < arch->abi.count && strcmp(name, arch->register_names[number]) != 0)
+    number++;
+  if (number < arch->abi.count)
+    register_set(&thread->registers, number, value);
+  else if (strcmp(name, arch->thread_pointer.name) == 0)
+    thread->thread_pointer = value;
+  else if (strcmp(name, arch->shadow_pointer.name) == 0)
+    set_shadow_pointer(thread, value);
+  else
+    return false;
+  return true;
+}
+
+static uint64_t special_value(const struct special_register *special, const uint8_t *regset) {
+  uint64_t value;
+  memcpy(&value, regset + special->offset, sizeof value);
+  return value;
+}
+
+bool thread_read_regset(const struct arch *arch, struct thread *thread, uint32_t type,
+                        const void *bytes, size_t size) {
+  if (size < arch_regset_size(arch, type))
+    return false;
+  if (type == NT_PRSTATUS)
+    registers_load(&thread->registers, arch->abi.count, bytes, arch->regset_offsets);
+  if (type == arch->thread_pointer.regset)
+    thread->thread_pointer = special_value(&arch->thread_pointer, bytes);
+  if (type == arch->shadow_pointer.regset)
+    set_shadow_pointer(thread, special_value(&arch->shadow_pointer, bytes));
+  return true;
+}

@@ -1,0 +1,41 @@
+// A stopped thread's registers.
+#ifndef COREDUMP_TARGET_THREAD_H
+#define COREDUMP_TARGET_THREAD_H
+
+#include "coredump/arch/arch.h"
+
+enum pointer_state {
+  POINTER_UNKNOWN, // whatever wrote the core may have left it out
+  POINTER_OFF,     // the thread has no hardware shadow stack
+  POINTER_KNOWN,
+};
+
+struct thread {
+  int32_t tid;
+  int32_t own_tid;            // as the process sees it, which differs in another PID namespace
+  struct registers registers; // none is known for a thread that would not stop
+  uint64_t thread_pointer;    // for thread-local storage; 0 where unknown
+  enum pointer_state pointer_state;
+  uint64_t shadow_pointer;
+};
+
+// The names that thread_set_register takes: the general registers by number, then the thread
+// pointer and the shadow stack pointer. NULL past the last.
+const char *thread_register_name(const struct arch *arch, size_t index);
+
+// By GDB's name for it. False if there is no such register. A shadow stack pointer of 0 says that
+// the thread has no hardware shadow stack.
+bool thread_set_register(const struct arch *arch, struct thread *thread, const char *name,
+                         uint64_t value);
+
+// Takes whatever registers a regset of this type has, from a core's note or from ptrace. False if
+// it is too short for them.
+bool thread_read_regset(const struct arch *arch, struct thread *thread, uint32_t type,
+                        const void *bytes, size_t size);
+
+// Where the stack protector's value is kept.
+static inline uint64_t thread_canary_address(const struct arch *arch, const struct thread *thread) {
+  return thread->thread_pointer + (uint64_t)arch->canary_offset;
+}
+
+#endif
