@@ -134,7 +134,8 @@ Dwarf_CFI *sym_file_eh_frame(struct sym_file *file) {
 static bool open_debug_frame(struct sym_file *file, const struct binary *binary) {
   debug_sections_close(&file->frame_sections);
   debug_sections_open(&file->frame_sections, binary, false);
-  struct section_set set = {{[DEBUG_FRAME] = file->frame_sections.packed[DEBUG_FRAME].contents}};
+  struct section_set set = {{[DEBUG_FRAME] = file->frame_sections.packed[DEBUG_FRAME].contents},
+                            binary->header.e_machine};
   return set.of[DEBUG_FRAME].size &&
          debug_sections_unpack(&file->frame_sections, DEBUG_FRAME, DEBUG_FRAME) &&
          dwarf_view_open(&file->frame_view, &set);

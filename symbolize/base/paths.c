@@ -147,7 +147,7 @@ void path_explain_errno(struct error *error) {
   if (errno == ENOENT || errno == ENOTDIR)
     error_record(error, ERROR_ABSENT, "is missing");
   else
-    error_record(error, ERROR_SYSTEM, "cannot be read (%s)", strerror(errno));
+    error_record(error, ERROR_SYSTEM, "cannot be read (%m)");
 }
 
 // Looks before it opens, because merely opening a device can have an effect.

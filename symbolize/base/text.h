@@ -1,4 +1,5 @@
-// Writing text that came from a core, a binary or a log, so that it stays text.
+// Writing text that came from a core, a binary or a log, so that it stays text. The stream
+// is not locked, so no other thread may be using it.
 #ifndef SYMBOLIZE_BASE_TEXT_H
 #define SYMBOLIZE_BASE_TEXT_H
 

@@ -31,7 +31,7 @@ static bool is_named(const char *name, enum debug_section section, bool split) {
 }
 
 void debug_sections_open(struct debug_sections *sections, const struct binary *binary, bool split) {
-  *sections = (struct debug_sections){0};
+  *sections = (struct debug_sections){.machine = binary->header.e_machine};
   for (struct binary_section section = {0}; binary_next_section(binary, &section);) {
     for (enum debug_section i = 0; i < DEBUG_SECTION_COUNT; i++) {
       // Where a name repeats, type units have a section each, and the compilation unit comes last.
@@ -62,7 +62,7 @@ bool debug_sections_unpack(struct debug_sections *sections, enum debug_section f
 }
 
 struct section_set debug_sections_contents(const struct debug_sections *sections) {
-  struct section_set set;
+  struct section_set set = {.machine = sections->machine};
   for (enum debug_section i = 0; i < DEBUG_SECTION_COUNT; i++)
     set.of[i] = sections->packed[i].contents;
   // libdw 0.188 trusts that the last string in a section ends.
@@ -83,12 +83,12 @@ struct elf_headers {
   char names[1 + DEBUG_SECTION_COUNT][NAME_ROOM];
 };
 
-static void fill_headers(struct elf_headers *headers, const char *suffix) {
+static void fill_headers(struct elf_headers *headers, uint16_t machine, const char *suffix) {
   *headers = (struct elf_headers){0};
   headers->file = (Elf64_Ehdr){
       .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
       .e_type = ET_DYN,
-      .e_machine = EM_X86_64,
+      .e_machine = machine,
       .e_version = EV_CURRENT,
       .e_shoff = offsetof(struct elf_headers, sections),
       .e_ehsize = sizeof(Elf64_Ehdr),
@@ -129,7 +129,7 @@ bool dwarf_view_open(struct dwarf_view *view, const struct section_set *set) {
   *view = (struct dwarf_view){.headers = malloc(sizeof *view->headers)};
   if (!view->headers)
     return false;
-  fill_headers(view->headers, "");
+  fill_headers(view->headers, set->machine, "");
   view->elf = elf_memory((char *)view->headers, sizeof *view->headers);
   if (view->elf && attach_sections(view->elf, set))
     view->dwarf = dwarf_begin_elf(view->elf, DWARF_C_READ, NULL);
@@ -157,7 +157,7 @@ static bool write_all(int descriptor, struct span bytes) {
 
 bool section_set_write_split(const struct section_set *set, int descriptor) {
   struct elf_headers headers;
-  fill_headers(&headers, ".dwo");
+  fill_headers(&headers, set->machine, ".dwo");
   uint64_t offset = sizeof headers;
   for (enum debug_section i = 0; i < DEBUG_SECTION_COUNT; i++) {
     headers.sections[FIRST_DEBUG_SECTION + i].sh_offset = offset;

@@ -91,13 +91,15 @@ static struct stand_in make_stand_in(const struct join *join, int descriptor) {
 
 static bool open_link(struct split_link *link, const struct join *join) {
   const struct section_set *real = join->files->sections;
-  struct section_set set = {{
-      [DEBUG_INFO] = {.bytes = (void *)&link->stand_in, .size = sizeof link->stand_in},
-      [DEBUG_ABBREV] = {.bytes = stand_in_abbreviation, .size = sizeof stand_in_abbreviation},
-      [DEBUG_ADDR] = real->of[DEBUG_ADDR],
-      [DEBUG_RANGES] = real->of[DEBUG_RANGES],
-      [DEBUG_RNGLISTS] = real->of[DEBUG_RNGLISTS],
-  }};
+  struct section_set set = {
+      .machine = real->machine,
+      .of = {
+          [DEBUG_INFO] = {.bytes = (void *)&link->stand_in, .size = sizeof link->stand_in},
+          [DEBUG_ABBREV] = {.bytes = stand_in_abbreviation, .size = sizeof stand_in_abbreviation},
+          [DEBUG_ADDR] = real->of[DEBUG_ADDR],
+          [DEBUG_RANGES] = real->of[DEBUG_RANGES],
+          [DEBUG_RNGLISTS] = real->of[DEBUG_RNGLISTS],
+      }};
   Dwarf_CU *unit = NULL;
   return dwarf_view_open(&link->view, &set) &&
          dwarf_get_units(link->view.dwarf, NULL, &unit, NULL, NULL, NULL, join->unit) == 0 &&

@@ -7,6 +7,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+// This sets a global of libelf's, so it is done before there can be threads that read it.
+__attribute__((constructor)) static void start_libelf(void) {
+  elf_version(EV_CURRENT);
+}
+
 static bool map_descriptor(struct binary *binary, int descriptor, struct error *error) {
   bool known = fstat(descriptor, &binary->status) == 0;
   size_t size = (size_t)binary->status.st_size;
@@ -59,7 +64,6 @@ static bool read_headers(struct binary *binary, struct error *error) {
   struct span contents = binary->contents;
   if (contents.size < SELFMAG || memcmp(contents.bytes, ELFMAG, SELFMAG) != 0)
     return error_set(error, ERROR_UNSUPPORTED, "is not an ELF file");
-  elf_version(EV_CURRENT);
   binary->elf = elf_memory((char *)contents.bytes, contents.size);
   GElf_Ehdr *header = &binary->header;
   if (!binary->elf || !gelf_getehdr(binary->elf, header))

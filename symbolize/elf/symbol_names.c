@@ -1,9 +1,10 @@
 #include "symbolize/elf/symbol_names.h"
 
 #include "symbolize/base/array.h"
-#include "symbolize/elf/binutils.h"
+#include "symbolize/elf/demangle.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 // What GCC and Clang append to a copy or a part of a function. Only these are removed, because in
 // Go, say, a dot belongs to the name.
@@ -43,7 +44,7 @@ const char *symbol_name_demangled(struct pool *pool, const char *name) {
   if (name[0] != '_')
     return NULL;
   char *tidy = strndup(name, tidy_length(name));
-  AUTO_FREE char *demangled = tidy ? binutils_demangle(tidy) : NULL;
+  AUTO_FREE char *demangled = tidy ? demangle(tidy) : NULL;
   free(tidy);
   return demangled ? pool_string(pool, demangled, strlen(demangled)) : NULL;
 }

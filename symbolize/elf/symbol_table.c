@@ -1,16 +1,15 @@
 #include "symbolize/elf/symbol_table.h"
 
 #include "symbolize/base/array.h"
-#include "symbolize/elf/binutils.h"
 #include "symbolize/elf/dynamic.h"
+#include "symbolize/elf/plt.h"
 #include "symbolize/elf/symbol_names.h"
 
 #include <dwarf.h>
 #include <stdlib.h>
 
 enum {
-  VERSION_HIDDEN = 0x8000,
-  STUB_SIZE = 16,
+  VERSION_HIDDEN = 0x8000
 };
 
 // A walk over the defined, named symbols of a file's tables. Set the binary, and zero the rest.
@@ -211,43 +210,35 @@ static struct symbol *find_sizeless(struct symbol_table *table, uint64_t address
   return best && !find_sized(table, best->entry.address) ? best : NULL;
 }
 
-// The size of each stub in the PLT section that holds the address; 0 outside them.
-static uint64_t stub_size(const struct binary *program, uint64_t address) {
-  for (struct binary_section section = {0}; binary_next_section(program, &section);) {
-    const GElf_Shdr *header = &section.header;
-    if (address - header->sh_addr < header->sh_size && strncmp(section.name, ".plt", 4) == 0)
-      return header->sh_entsize ?: STUB_SIZE;
+// The stub of one of the program's own IFUNCs has no target's name. lld may put the IFUNC's symbol
+// on the stub, and mold a label such as "f$pltgot". Otherwise the resolver has the nearest name.
+static const char *ifunc_stub_name(struct symbol_table *table, const struct plt_stub *stub) {
+  const struct range_entry *label = range_map_find(&table->ranges, stub->address);
+  const struct symbol *symbol = label ? &table->symbols[label->value] : NULL;
+  if (!symbol || !symbol->is_function)
+    symbol = find_sized(table, stub->resolver);
+  const char *name = symbol ? symbol->entry.name : NULL;
+  return name ? pool_format(&table->pool, "%.*s@plt", (int)strcspn(name, "@$"), name) : NULL;
+}
+
+static void add_stubs(struct symbol_table *table) {
+  AUTO_FREE struct plt_stub *stubs = NULL;
+  size_t count = plt_read_stubs(table->program, &stubs);
+  ARRAY_FOR_EACH (stub, stubs, count) {
+    const char *name = stub->target ? pool_format(&table->pool, "%s@plt", stub->target)
+                                    : ifunc_stub_name(table, stub);
+    struct symbol *symbol = name ? ARRAY_APPEND(table->symbols, table->count) : NULL;
+    if (symbol)
+      *symbol = (struct symbol){.entry = {name, stub->address, stub->size}, .is_function = true};
   }
-  return 0;
-}
-
-// libbfd calls the stub of a local IFUNC "*ABS*+0x1234@plt", after its resolver's address.
-static const char *stub_name(struct symbol_table *table, const char *name) {
-  static const char unnamed[] = "*ABS*+";
-  if (strncmp(name, unnamed, strlen(unnamed)) != 0)
-    return pool_string(&table->pool, name, strlen(name));
-  const struct symbol *resolver = find_sized(table, strtoull(name + strlen(unnamed), NULL, 16));
-  if (!resolver)
-    return NULL;
-  name = resolver->entry.name;
-  return pool_format(&table->pool, "%.*s@plt", (int)strcspn(name, "@"), name);
-}
-
-static void add_stub(void *context, const char *name, uint64_t address) {
-  struct symbol_table *table = context;
-  uint64_t size = stub_size(table->program, address);
-  name = size ? stub_name(table, name) : NULL;
-  struct symbol *symbol = name ? ARRAY_APPEND(table->symbols, table->count) : NULL;
-  if (symbol)
-    *symbol = (struct symbol){.entry = {name, address, size}, .is_function = true};
+  index_symbols(table);
 }
 
 struct symbol *symbol_table_find(struct symbol_table *table, uint64_t address) {
   struct symbol *symbol = find_sized(table, address);
-  if (!symbol && !table->has_stubs && stub_size(table->program, address)) {
+  if (!symbol && !table->has_stubs && plt_holds(table->program, address)) {
     table->has_stubs = true;
-    binutils_visit_stubs(table->program, add_stub, table);
-    index_symbols(table);
+    add_stubs(table);
     symbol = find_sized(table, address);
   }
   return symbol ? symbol : find_sizeless(table, address);

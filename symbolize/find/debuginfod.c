@@ -45,9 +45,10 @@ char *downloader_fetch(struct downloader *downloader, enum download_kind kind,
     close(result);
     return path;
   }
+  char reason[128];
   if (result != -ENOENT)
     warnings_add(warnings, "debuginfod failed (%s); check DEBUGINFOD_URLS, or empty it",
-                 strerror(-result));
+                 strerror_r(-result, reason, sizeof reason));
   if (result == -ETIME) // else every further file would wait as long again
     downloader_close(downloader);
   return NULL;

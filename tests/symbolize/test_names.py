@@ -172,7 +172,8 @@ def test_program_without_section_headers(assembly):
 
 
 @pytest.mark.parametrize(
-    "flags", ["", "-Wl,-z,now", "-fcf-protection -Wl,-z,ibtplt", "-no-pie", "-fuse-ld=lld"]
+    "flags",
+    ["", "-Wl,-z,now", "-fcf-protection -Wl,-z,ibtplt", "-no-pie", "-fuse-ld=lld", "-fuse-ld=gold"],
 )
 def test_plt_stubs(flags, tmp_path):
     program = build("calls.c", tmp_path / "calls", *flags.split())
@@ -181,6 +182,17 @@ def test_plt_stubs(flags, tmp_path):
     assert "printf@plt" in stubs.values()
     for address, name in stubs.items():
         assert chain(program.path, int(address, 16) + 5) == [(name, None)]
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+@pytest.mark.parametrize("kind", ["-pie", "-static"])
+def test_plt_stubs_of_each_linker(linker, kind, tmp_path):
+    need(f"ld.{linker}")
+    program = build("stubs.c", tmp_path / "stubs", f"-fuse-ld={linker}", "-fno-builtin", kind)
+    listing = run(need("objdump"), "-d", "--disassemble=main", program.path).stdout
+    calls = [int(address, 16) for address in re.findall(r"call +(\w+) <", listing)]
+    names = [chain(program.path, address + 5)[0][0] for address in calls]
+    assert names == ["strlen@plt", "own@plt"]
 
 
 @pytest.mark.parametrize("address", [0, 1 << 40, (1 << 64) - 1])

@@ -1,0 +1,10 @@
+// The choice of a machine's code, by the e_machine of an ELF file.
+#ifndef SYMBOLIZE_ARCH_MACHINES_H
+#define SYMBOLIZE_ARCH_MACHINES_H
+
+#include "symbolize/arch/plt_format.h"
+
+// NULL for a machine whose stubs are not known. They then go without names.
+const struct plt_format *machine_plt_format(unsigned machine);
+
+#endif

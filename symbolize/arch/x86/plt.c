@@ -1,0 +1,78 @@
+// Every stub is one indirect jump, perhaps after a few instructions, and then padding or the code
+// for lazy binding:
+//
+//   endbr64               with CET's indirect branch tracking
+//   mov $INDEX, %r11d     from mold
+//   bnd jmp *SLOT(%rip)   bnd was for MPX
+//
+// Linkers disagree on sh_entsize, so the size of a stub is taken from the code.
+#include "symbolize/arch/x86/plt.h"
+
+#include <elf.h>
+
+enum {
+  SHORT_STUB = 8, // in .plt.got, and in a static program
+  LONG_STUB = 16,
+};
+
+// Consumes the opcode, if the code starts with it.
+static bool take(struct span *code, const char *opcode) {
+  size_t size = strlen(opcode);
+  if (code->size < size || memcmp(code->bytes, opcode, size) != 0)
+    return false;
+  span_take(code, size);
+  return true;
+}
+
+// Consumes a jump's 32-bit operand, and returns the size of the stub; 0 if it is cut short.
+static size_t finish_jump(struct span stub, struct span *code, uint64_t *operand) {
+  *operand = (uint64_t)(int32_t)span_integer(code, 4);
+  if (code->overrun)
+    return 0;
+  struct span rest = *code;
+  bool is_lazy = take(&rest, "\x68"); // push $INDEX
+  size_t size = is_lazy || stub.size - code->size > SHORT_STUB ? LONG_STUB : SHORT_STUB;
+  return size < stub.size ? size : stub.size;
+}
+
+static size_t decode_x86_64(struct span stub, uint64_t address, uint64_t got, uint64_t *slot) {
+  (void)got;
+  struct span code = stub;
+  take(&code, "\xf3\x0f\x1e\xfa"); // endbr64
+  if (take(&code, "\x41\xbb"))     // mov $INDEX, %r11d
+    span_take(&code, 4);
+  take(&code, "\xf2");          // bnd
+  if (!take(&code, "\xff\x25")) // jmp *SLOT(%rip)
+    return 0;
+  size_t size = finish_jump(stub, &code, slot);
+  *slot += address + (stub.size - code.size);
+  return size;
+}
+
+static size_t decode_i386(struct span stub, uint64_t address, uint64_t got, uint64_t *slot) {
+  (void)address;
+  struct span code = stub;
+  take(&code, "\xf3\x0f\x1e\xfb");           // endbr32
+  bool from_got = take(&code, "\xff\xa3");   // jmp *SLOT(%ebx)
+  if (!from_got && !take(&code, "\xff\x25")) // jmp *SLOT
+    return 0;
+  size_t size = finish_jump(stub, &code, slot);
+  *slot = (uint32_t)(*slot + (from_got ? got : 0));
+  return size;
+}
+
+const struct plt_format x86_64_plt_format = {
+    .jump_slot = R_X86_64_JUMP_SLOT,
+    .glob_dat = R_X86_64_GLOB_DAT,
+    .irelative = R_X86_64_IRELATIVE,
+    .alignment = SHORT_STUB,
+    .decode = decode_x86_64,
+};
+
+const struct plt_format i386_plt_format = {
+    .jump_slot = R_386_JMP_SLOT,
+    .glob_dat = R_386_GLOB_DAT,
+    .irelative = R_386_IRELATIVE,
+    .alignment = SHORT_STUB,
+    .decode = decode_i386,
+};
