@@ -214,9 +214,9 @@ static struct symbol *find_sizeless(struct symbol_table *table, uint64_t address
 // on the stub, and mold a label such as "f$pltgot". Otherwise the resolver has the nearest name.
 static const char *ifunc_stub_name(struct symbol_table *table, const struct plt_stub *stub) {
   const struct range_entry *label = range_map_find(&table->ranges, stub->address);
-  const struct symbol *symbol = label ? &table->symbols[label->value] : NULL;
-  if (!symbol || !symbol->is_function)
-    symbol = find_sized(table, stub->resolver);
+  bool labelled = label && table->symbols[label->value].is_function;
+  const struct symbol *symbol =
+      labelled ? &table->symbols[label->value] : find_sized(table, stub->resolver);
   const char *name = symbol ? symbol->entry.name : NULL;
   return name ? pool_format(&table->pool, "%.*s@plt", (int)strcspn(name, "@$"), name) : NULL;
 }
