@@ -4,14 +4,21 @@
 #ifndef COREDUMP_ARCH_ARCH_H
 #define COREDUMP_ARCH_ARCH_H
 
-#include "symbolize/cfi/registers.h"
+#include "coredump/arch/code.h"
 
 #include <stddef.h>
 
 enum {
   WORD_BYTES = 8,
+  SMALLEST_PAGE = 4 << 10,
+  LARGEST_PAGE = 64 << 10,
   MAX_REGSET_BYTES = 512,
   MAX_SIGNAL_FRAME_BYTES = 1024,
+};
+
+// What a frame pointer points to.
+struct frame_record {
+  uint64_t caller_frame_pointer, return_address;
 };
 
 // A register that is not a general one. A regset has the same type and layout as a core's note and
@@ -39,6 +46,11 @@ struct signal_context {
   uint64_t fault_address;
 };
 
+// Bytes that start this far below the stack pointer.
+struct stack_area {
+  uint64_t depth, size;
+};
+
 struct arch {
   uint16_t machine; // ELF's e_machine
   const char *name; // as uname has it
@@ -52,8 +64,17 @@ struct arch {
   const uint16_t *regset_offsets;
   struct special_register thread_pointer, shadow_pointer;
 
+  // Calls. If one pushes nothing, `abi.return_address` is a link register, and each function's code
+  // says where that is saved.
+  uint64_t pushed_by_call; // bytes: the return address, at the stack pointer
+  uint64_t signature_bits; // of a saved return address, which are no part of the address
+  const struct instruction_set *instructions;
+
   // Memory.
   uint64_t default_page_size;
+  uint64_t address_limit;                 // no program has an address from here on
+  bool (*is_canonical)(uint64_t address); // if not, its use is a TRAP_PROTECTION
+  int64_t control_block_offset;           // of glibc's struct pthread, from the thread pointer
   uint64_t red_zone;     // bytes below the stack pointer that are still the function's own
   int64_t canary_offset; // of the stack protector's value, from the thread pointer
 
@@ -63,9 +84,23 @@ struct arch {
   // False unless the bytes, which lie at `address`, look as the kernel wrote them.
   bool (*parse_signal_frame)(const void *bytes, uint64_t address, struct signal_context *context);
 
+  // The hardware shadow stack. A signal leaves a token on it, and then the trampoline's address.
+  // If the word at `address` claims to be such a token, this gives where the older entries resume.
+  bool (*parse_signal_token)(uint64_t address, uint64_t word, uint64_t *resume);
+  // The token that would lie at this address, on top of a stack that no thread is using.
+  uint64_t (*restore_token)(uint64_t address);
+  // The line of /proc/PID/status that says whether a thread has one, and the word that says so.
+  // NULL if there is none.
+  const char *status_key, *status_word;
+
   // The software shadow stack's hooks.
-  uint64_t lost_in_hook_abort; // the registers that the exit hook changes as it raises SIGABRT
+  struct stack_area hook_writes[2]; // what they use of the instrumented function's stack
+  uint64_t lost_in_hook_abort;      // the registers that the exit hook changes as it raises SIGABRT
 };
+
+static inline uint64_t arch_strip_signature(const struct arch *arch, uint64_t return_address) {
+  return return_address & ~arch->signature_bits;
+}
 
 // NULL where there is no table for the machine.
 const struct arch *arch_for_machine(unsigned machine);

@@ -43,9 +43,7 @@ void analysis_close(struct analysis *analysis) {
   for (size_t i = 0; i < analysis->count; i++)
     trace_free(&analysis->traces[i]);
   free(analysis->traces);
-  sites_close(&analysis->engine.sites);
-  modules_close(&analysis->engine.modules);
-  target_close(analysis->engine.target);
+  engine_close(&analysis->engine);
   free(analysis);
 }
 
@@ -135,7 +133,7 @@ static void make_frames(struct engine *engine, struct trace *trace) {
   struct frame *top = trace_add_frame(engine, trace, site, SHSTK_SOURCE_REGISTERS);
   if (!top)
     return;
-  top->registers = *registers;
+  frame_set_registers(engine, top, registers);
   if (trace->shadow.kind == SHSTK_SHADOW_HARDWARE)
     hardware_add_frames(engine, trace);
   else if (trace->shadow.kind == SHSTK_SHADOW_SOFTWARE)

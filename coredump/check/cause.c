@@ -7,12 +7,7 @@
 
 enum {
   MAX_HANDLER_DEPTH = 64,
-  ADDRESS_BITS = 48, // with five-level paging there are more, but only for those who ask
 };
-
-static bool is_canonical(uint64_t address) {
-  return (address + (UINT64_C(1) << (ADDRESS_BITS - 1))) >> ADDRESS_BITS == 0;
-}
 
 static void set_address(struct crash_cause *cause, enum shstk_crash_kind kind, uint64_t address) {
   cause->kind = kind;
@@ -50,15 +45,17 @@ static void explain_page_fault(struct engine *engine, const struct trace *trace,
 
 // The kernel gives no address for these, and uses the same code where it cannot write a signal
 // frame. So the instruction must be seen to be at fault.
-static void explain_protection_fault(const struct instruction_facts *instruction,
+static void explain_protection_fault(const struct arch *arch,
+                                     const struct instruction_facts *instruction,
                                      struct crash_cause *cause) {
-  static const enum shstk_crash_kind branches[] = {[INSTRUCTION_CALL] = SHSTK_CRASH_BAD_CALL,
-                                                   [INSTRUCTION_JUMP] = SHSTK_CRASH_BAD_JUMP,
-                                                   [INSTRUCTION_RETURN] = SHSTK_CRASH_BAD_RETURN,
-                                                   [INSTRUCTION_X87] = SHSTK_CRASH_UNEXPLAINED};
+  static const enum shstk_crash_kind branches[INSTRUCTION_KINDS] = {
+      [INSTRUCTION_CALL] = SHSTK_CRASH_BAD_CALL,
+      [INSTRUCTION_JUMP] = SHSTK_CRASH_BAD_JUMP,
+      [INSTRUCTION_RETURN] = SHSTK_CRASH_BAD_RETURN,
+  };
   for (size_t i = 0; i < instruction->access_count; i++) {
     const struct memory_access *access = &instruction->accesses[i];
-    bool wild = access->known && !is_canonical(access->range.start);
+    bool wild = access->known && !arch->is_canonical(access->range.start);
     if (wild || access->misaligned) {
       set_address(cause, wild ? SHSTK_CRASH_BAD_ACCESS : SHSTK_CRASH_MISALIGNED_ACCESS,
                   access->range.start);
@@ -66,7 +63,8 @@ static void explain_protection_fault(const struct instruction_facts *instruction
       return;
     }
   }
-  if (branches[instruction->kind] && instruction->has_value && !is_canonical(instruction->value))
+  if (branches[instruction->kind] && instruction->has_value &&
+      !arch->is_canonical(instruction->value))
     set_address(cause, branches[instruction->kind], instruction->value);
   else if (instruction->kind == INSTRUCTION_TRAP)
     cause->kind = SHSTK_CRASH_INSTRUCTION;
@@ -81,12 +79,13 @@ static void explain_instruction(struct engine *engine, const struct trace *trace
   if (fault->trap == TRAP_PAGE_FAULT)
     explain_page_fault(engine, trace, fault, instruction, cause);
   else if (fault->trap == TRAP_PROTECTION)
-    explain_protection_fault(instruction, cause);
+    explain_protection_fault(engine->target->arch, instruction, cause);
   else if (fault->trap == TRAP_DIVIDE && instruction->kind == INSTRUCTION_DIVIDE &&
            instruction->has_value && !instruction->value)
     cause->kind = SHSTK_CRASH_DIVISION_BY_ZERO;
-  else if (trap_is_certain ? fault->trap == TRAP_OPCODE || instruction->kind != INSTRUCTION_X87
-                           : fault->trap == TRAP_OPCODE && instruction->kind == INSTRUCTION_TRAP)
+  else if (trap_is_certain
+               ? fault->trap == TRAP_OPCODE || instruction->kind != INSTRUCTION_LATE_FAULT
+               : fault->trap == TRAP_OPCODE && instruction->kind == INSTRUCTION_TRAP)
     cause->kind = SHSTK_CRASH_INSTRUCTION;
 }
 
@@ -96,18 +95,18 @@ static void explain(struct engine *engine, const struct trace *trace, const stru
   uint64_t pc = fault->registers.value[REGISTER_PC];
   struct instruction_facts instruction;
   if (!modules_hold_code(modules, pc)) {
-    if (fault->trap == TRAP_PAGE_FAULT ? fault->address == pc
-                                       : fault->trap == TRAP_PROTECTION && !is_canonical(pc)) {
+    if (fault->trap == TRAP_PAGE_FAULT
+            ? fault->address == pc
+            : fault->trap == TRAP_PROTECTION && !engine->target->arch->is_canonical(pc)) {
       set_address(cause, SHSTK_CRASH_BAD_JUMP, pc);
       cause_find_branch(engine, fault, cause);
     }
-  } else if (instruction_examine(modules, pc, &fault->registers, fault->thread_pointer,
-                                 &instruction)) {
+  } else if (code_examine(modules, pc, &fault->registers, fault->thread_pointer, &instruction)) {
     explain_instruction(engine, trace, fault, &instruction, cause);
     cause->site = cause->kind ? sites_get(&engine->sites, pc, true) : NULL;
   }
   if (cause->site)
-    cause->instruction = instruction_format(modules, cause->site->pc);
+    cause->instruction = code_format(modules, cause->site->pc);
 }
 
 static bool fault_from_signal(const struct crash_signal *signal, struct fault *fault) {
@@ -138,9 +137,9 @@ static bool fault_from_context(struct engine *engine, const struct trace *trace,
     if (!frame->is_restorer)
       continue;
 
+    struct registers registers = frame_registers(frame);
     struct signal_context context;
-    if (frame->abandoned ||
-        !target_read_signal_context(engine->target, &frame->registers, &context))
+    if (frame->abandoned || !target_read_signal_context(engine->target, &registers, &context))
       return false;
     fault->trap = context.trap;
     fault->registers = context.registers;

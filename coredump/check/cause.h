@@ -2,8 +2,11 @@
 #ifndef COREDUMP_CHECK_CAUSE_H
 #define COREDUMP_CHECK_CAUSE_H
 
-#include "coredump/source/instruction.h"
 #include "coredump/source/trace.h"
+
+enum {
+  ABORT_MESSAGE_BYTES = 4096 // as much of it as is shown
+};
 
 // One of the calls at a site, inlined or not.
 struct call {
@@ -29,7 +32,7 @@ struct crash_cause {
   uint64_t address; // that was accessed, or branched to
   bool writes;      // of an access
   struct exhaustion exhaustion;
-  char message[PAGE_BYTES]; // not yet escaped
+  char message[ABORT_MESSAGE_BYTES]; // not yet escaped
 };
 
 // For a finished trace. Unexplained unless its thread crashed.

@@ -11,22 +11,23 @@
 enum {
   MAX_DEPTH = 32,
   MAX_WRITER_BYTES = 4096,
-  MAX_MESSAGE_BYTES = 1 << 20,
+  MAX_MAPPING_BYTES = 1 << 20,
   CALLERS_COMPARED = 2, // __assert_fail and the assertion, or malloc_printerr and the check
 };
 
 // The mapping holds its own size, then the text.
-static bool read_message(struct target *target, uint64_t variable, char message[PAGE_BYTES]) {
+static bool read_message(struct target *target, uint64_t variable,
+                         char message[ABORT_MESSAGE_BYTES]) {
   uint64_t address;
   uint32_t size;
-  char text[PAGE_BYTES] = "";
-  if (!target_read_word(target, variable, &address) || address % PAGE_BYTES ||
-      !target_read(target, address, &size, sizeof size) || !size || size % PAGE_BYTES ||
-      size > MAX_MESSAGE_BYTES ||
-      !target_read(target, address + sizeof size, text, PAGE_BYTES - sizeof size))
+  char text[ABORT_MESSAGE_BYTES] = "";
+  if (!target_read_word(target, variable, &address) || address % target->page_size ||
+      !target_read(target, address, &size, sizeof size) || !size || size % target->page_size ||
+      size > MAX_MAPPING_BYTES ||
+      !target_read(target, address + sizeof size, text, ABORT_MESSAGE_BYTES - sizeof size))
     return false;
   size_t length = strlen(text);
-  if (length == PAGE_BYTES - sizeof size)
+  if (length == ABORT_MESSAGE_BYTES - sizeof size)
     memcpy(text + length - strlen("..."), "...", sizeof "...");
   while (length && text[length - 1] == '\n')
     text[--length] = '\0';
@@ -42,13 +43,14 @@ static bool is_past_function(const struct site *start, uint64_t address, bool af
   if (!sym_rules_open(start->file, &site_arch(start)->abi, start->offset + (address - start->pc),
                       &rules))
     return true;
-  bool as_on_entry = rules.cfa_register == REGISTER_SP && rules.cfa_offset == WORD_BYTES;
+  bool as_on_entry = rules.cfa_register == REGISTER_SP &&
+                     (uint64_t)rules.cfa_offset == site_arch(start)->pushed_by_call;
   sym_rules_close(&rules);
   return after_branch && as_on_entry;
 }
 
 static bool stores_message(struct engine *engine, const struct site *start,
-                           char message[PAGE_BYTES]) {
+                           char message[ABORT_MESSAGE_BYTES]) {
   struct instruction_facts instruction = {0};
   for (uint64_t at = start->pc; start->file && at - start->pc < MAX_WRITER_BYTES;
        at = instruction.range.end) {
@@ -56,7 +58,7 @@ static bool stores_message(struct engine *engine, const struct site *start,
         instruction.kind == INSTRUCTION_CALL || instruction.kind == INSTRUCTION_JUMP ||
         instruction.kind == INSTRUCTION_RETURN || instruction.kind == INSTRUCTION_TRAP;
     if (is_past_function(start, at, after_branch) ||
-        !instruction_examine(&engine->modules, at, &(struct registers){0}, 0, &instruction))
+        !code_examine(&engine->modules, at, &(struct registers){0}, 0, &instruction))
       return false;
     if (instruction.kind == INSTRUCTION_EXCHANGE && instruction.accesses[0].known &&
         range_size(instruction.accesses[0].range) == WORD_BYTES &&
@@ -68,7 +70,7 @@ static bool stores_message(struct engine *engine, const struct site *start,
 
 // The compiler parts the call of abort from the rest of the function, so look at what was called.
 static bool calls_writer(struct engine *engine, const struct site *caller,
-                         char message[PAGE_BYTES]) {
+                         char message[ABORT_MESSAGE_BYTES]) {
   uint64_t callee;
   return !caller->exact && code_follows_call(&engine->modules, caller->pc, &callee) == ANSWER_YES &&
          modules_hold_code(&engine->modules, callee) &&
@@ -97,17 +99,17 @@ static size_t unwind_briefly(struct engine *engine, const struct thread *thread,
 static bool another_thread_is_aborting(struct engine *engine, const struct trace *trace,
                                        size_t index) {
   const struct frame *ours = &trace->frames.items[index];
-  struct site *innocent[MAX_DEPTH] = {0}; // threads tend to wait in the same place
+  struct site *ruled_out[MAX_DEPTH] = {0}; // threads tend to wait in the same place
   for (size_t number = 0; number < engine->target->thread_count; number++) {
     const struct thread *thread = &engine->target->threads[number];
     struct site *theirs[MAX_DEPTH];
-    char message[PAGE_BYTES];
+    char message[ABORT_MESSAGE_BYTES];
     size_t count = thread == trace->thread ? 0 : unwind_briefly(engine, thread, theirs), at = 0;
     for (; at < count; at++) {
-      if (theirs[at] != innocent[at] && theirs[at]->module == ours->site->module &&
+      if (theirs[at] != ruled_out[at] && theirs[at]->module == ours->site->module &&
           calls_writer(engine, theirs[at], message))
         break;
-      innocent[at] = theirs[at];
+      ruled_out[at] = theirs[at];
     }
     for (size_t i = 0; at < count && i < CALLERS_COMPARED; i++)
       if (at + i >= count || index + i >= trace->frames.count || theirs[at + i] != ours[i].site)
@@ -118,7 +120,7 @@ static bool another_thread_is_aborting(struct engine *engine, const struct trace
 
 bool cause_is_abort_message(struct engine *engine, const struct trace *trace,
                             struct crash_cause *cause) {
-  char message[PAGE_BYTES];
+  char message[ABORT_MESSAGE_BYTES];
   for (size_t i = 1; i < MIN(trace->frames.count, MAX_DEPTH); i++) {
     const struct frame *frame = &trace->frames.items[i];
     if (frame->abandoned || !calls_writer(engine, frame->site, message))

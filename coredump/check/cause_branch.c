@@ -1,10 +1,9 @@
 // The call or jump that led to an address with no code. It changed no register but the stack
-// pointer, so its target can be worked out again, and must be that address.
+// pointer or a link register, so its target can be worked out again, and must be that address.
 #include "coredump/check/cause_parts.h"
 
 enum {
   MAX_FUNCTION_BYTES = 1 << 20,
-  LONGEST_CALL = 9,
 };
 
 static bool function_range(const struct site *site, struct range *range) {
@@ -18,7 +17,7 @@ static bool function_range(const struct site *site, struct range *range) {
 // The kernel leaves out of a core a .bss that was never written, and so is all zeros.
 static bool reads_untouched_global(struct engine *engine, uint64_t address) {
   struct instruction_facts instruction;
-  if (!instruction_examine(&engine->modules, address, &(struct registers){0}, 0, &instruction) ||
+  if (!code_examine(&engine->modules, address, &(struct registers){0}, 0, &instruction) ||
       !instruction.accesses[0].known)
     return false;
   uint64_t variable = instruction.accesses[0].range.start;
@@ -28,8 +27,8 @@ static bool reads_untouched_global(struct engine *engine, uint64_t address) {
 
 static bool examine(struct engine *engine, const struct fault *fault, uint64_t address,
                     struct instruction_facts *instruction) {
-  if (!instruction_examine(&engine->modules, address, &fault->registers, fault->thread_pointer,
-                           instruction))
+  if (!code_examine(&engine->modules, address, &fault->registers, fault->thread_pointer,
+                    instruction))
     return false;
   if (instruction->indirect && !instruction->has_value && reads_untouched_global(engine, address)) {
     instruction->has_value = true;
@@ -54,7 +53,7 @@ static bool find_call(struct engine *engine, const struct fault *before, uint64_
     return false;
   }
   size_t fitting = 0;
-  for (uint64_t length = 1; length <= LONGEST_CALL; length++) {
+  for (uint64_t length = 1; length <= engine->target->arch->instructions->longest_call; length++) {
     struct instruction_facts candidate;
     if (examine(engine, before, return_address - length, &candidate) &&
         candidate.range.end == return_address && candidate.kind == INSTRUCTION_CALL &&
@@ -90,10 +89,10 @@ static uint64_t find_tail_call(struct engine *engine, const struct fault *fault,
 void cause_find_branch(struct engine *engine, const struct fault *fault,
                        struct crash_cause *cause) {
   struct fault before = *fault;
-  before.registers.value[REGISTER_SP] += WORD_BYTES;
+  before.registers.value[REGISTER_SP] += engine->target->arch->pushed_by_call;
   uint64_t return_address;
   struct instruction_facts call;
-  if (!target_read_word(engine->target, fault->registers.value[REGISTER_SP], &return_address) ||
+  if (!target_read_pending_return(engine->target, &fault->registers, &return_address) ||
       !modules_hold_code(&engine->modules, return_address - 1) ||
       !find_call(engine, &before, return_address, &call))
     return;

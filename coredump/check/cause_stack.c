@@ -32,8 +32,8 @@ static size_t first_frame(const struct trace *trace, const struct crash_cause *c
 }
 
 // The frame that reaches from below the stack's end up into the stack, or NULL.
-static const struct frame *find_straddler(const struct trace *trace, size_t first,
-                                          struct range stack) {
+static const struct frame *find_frame_across_end(const struct trace *trace, size_t first,
+                                                 struct range stack) {
   for (size_t i = first; i < trace->frames.count && !trace->frames.items[i].is_restorer; i++)
     if (trace->frames.items[i].cfa >= stack.start)
       return trace->frames.items[i].cfa <= stack.end ? &trace->frames.items[i] : NULL;
@@ -102,13 +102,13 @@ bool cause_is_stack_exhaustion(struct engine *engine, const struct trace *trace,
   // A function that cannot use its own frame has no stack left, whatever kind of stack it is on.
   // But a large frame can also leap the guard, and leave the fault to a function that it calls.
   bool in_guard = address < stack.start && stack.start - address <= GUARD_BYTES;
-  bool left_stack =
-      in_guard && (pointer + PAGE_BYTES >= stack.start || find_straddler(trace, first, stack));
+  bool left_stack = in_guard && (pointer + engine->target->page_size >= stack.start ||
+                                 find_frame_across_end(trace, first, stack));
   if (address >= cfa && !left_stack)
     return false;
 
   struct exhaustion *exhaustion = &cause->exhaustion;
-  if (left_stack || range_holds(stack, cfa - WORD_BYTES))
+  if (left_stack || range_holds(stack, cfa - 1))
     exhaustion->stack_size = range_size(stack);
   note_frame_size(exhaustion, site, pointer, cfa);
   for (size_t i = first + 1; i < trace->frames.count && !trace->frames.items[i].is_restorer; i++) {

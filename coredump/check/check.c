@@ -1,7 +1,7 @@
 #include "coredump/check/check.h"
 
+#include "coredump/check/frame_pointer.h"
 #include "coredump/check/place.h"
-#include "coredump/check/rbp.h"
 #include "coredump/check/realigned.h"
 #include "coredump/check/verdict.h"
 
@@ -11,7 +11,7 @@ struct check {
   struct placer placer;
   struct engine *engine;
   struct trace *trace;
-  struct rbp_history rbp;
+  struct frame_pointer_history frame_pointer;
 };
 
 static struct frame *frame_at(const struct check *check, size_t index) {
@@ -20,9 +20,9 @@ static struct frame *frame_at(const struct check *check, size_t index) {
 
 static void lose_track(struct check *check, size_t next) {
   struct frame *caller = frame_at(check, next);
-  rbp_restart(&check->rbp, next);
+  frame_pointer_restart(&check->frame_pointer, next);
   if (caller->site)
-    register_set(&caller->registers, REGISTER_PC, caller->site->pc);
+    frame_set_register(caller, REGISTER_PC, caller->site->pc);
 }
 
 static void explain_lost(struct check *check, const struct frame *frame) {
@@ -46,16 +46,15 @@ static void explain_lost(struct check *check, const struct frame *frame) {
 static void accept(struct check *check, size_t index, const struct step *step, size_t next) {
   struct frame *frame = frame_at(check, index);
   struct slot *slot = &frame->slots[SHSTK_SLOT_RETURN_ADDRESS];
-  frame->cfa = step->cfa;
-  frame->placement = step->placement;
-  *slot = (struct slot){step->slot, frame_at(check, next)->site->pc, step->found, SLOT_UNCHECKED};
+  frame_place(frame, step->cfa, step->placement);
+  *slot = (struct slot){step->slot, frame_at(check, next)->site->pc, step->word, SLOT_UNCHECKED};
   if (frame_at(check, next)->source == SHSTK_SOURCE_SHADOW)
-    slot->state = slot->found == slot->expected ? SLOT_INTACT : SLOT_DAMAGED;
+    slot->state = step->found == slot->expected ? SLOT_INTACT : SLOT_DAMAGED;
   check->placer.after_damage = slot->state == SLOT_DAMAGED;
-  frame_at(check, next)->registers = step->caller;
-  register_set(&frame_at(check, next)->registers, REGISTER_PC, slot->expected);
-  rbp_check(&check->rbp, index);
-  rbp_follow(&check->rbp, index, step, next);
+  frame_set_registers(check->engine, frame_at(check, next), &step->caller);
+  frame_set_register(frame_at(check, next), REGISTER_PC, slot->expected);
+  frame_pointer_check(&check->frame_pointer, index);
+  frame_pointer_follow(&check->frame_pointer, index, step, next);
 }
 
 // The return took its address from the wrong place. That word is the damage, and the true stack
@@ -66,23 +65,22 @@ static void note_displaced_return(struct check *check, const struct step *step) 
   slot->address = check->trace->refused.slot;
   if (target_read_word(check->engine->target, slot->address, &slot->found))
     slot->state = SLOT_DAMAGED;
-  if (frame->registers.value[REGISTER_SP] == slot->address)
-    register_set(&frame->registers, REGISTER_SP, step->slot);
+  uint64_t size_at_return = check->engine->target->arch->pushed_by_call;
+  if (frame_sp(frame) + size_at_return == check->trace->refused.cfa)
+    frame_set_register(frame, REGISTER_SP, step->cfa - size_at_return);
   check->trace->refused.cause = SHSTK_REFUSAL_STACK_POINTER;
 }
 
 static bool rules_misplace(const struct frame *frame) {
   return frame->site && site_is_based_on(frame->site, REGISTER_SP) &&
-         register_known(&frame->registers, REGISTER_SP) &&
-         frame->registers.value[REGISTER_SP] + (uint64_t)frame->site->rules.cfa_offset !=
-             frame->cfa;
+         frame_knows(frame, REGISTER_SP) &&
+         frame_sp(frame) + (uint64_t)frame->site->rules.cfa_offset != frame->cfa;
 }
 
 static bool has_strayed(const struct check *check, const struct frame *frame) {
   const struct target *target = check->engine->target;
-  return frame->placement == PLACED_BY_SEARCH && register_known(&frame->registers, REGISTER_SP) &&
-         target_region(target, frame->registers.value[REGISTER_SP]) !=
-             target_region(target, frame->cfa - WORD_BYTES);
+  return frame->placement == PLACED_BY_SEARCH && frame_knows(frame, REGISTER_SP) &&
+         target_region(target, frame_sp(frame)) != target_region(target, frame->cfa - 1);
 }
 
 static bool insert_caller(struct check *check, size_t index, struct site *site) {
@@ -107,8 +105,7 @@ static void accept_jump(struct check *check, size_t index, const struct placing 
   for (size_t dead = index + 1; dead < placing->resume; dead++)
     frame_at(check, dead)->abandoned = true;
   bool has_caller = placing->resume < trace->frames.count;
-  frame->cfa = placing->step.cfa;
-  frame->placement = placing->step.placement;
+  frame_place(frame, placing->step.cfa, placing->step.placement);
   if (has_caller)
     accept(check, index, &placing->step, placing->resume);
   trace_set_unknown(trace, (struct reason){.code = REASON_DEAD_ENTRIES});
@@ -117,8 +114,8 @@ static void accept_jump(struct check *check, size_t index, const struct placing 
   if (frame_is_damaged(frame))
     trace->refused.expected = frame_at(check, placing->resume)->site;
   else
-    trace->refused = (struct refused_return){SHSTK_REFUSAL_JUMP, trace->refused.slot, NULL,
-                                             trace->refused.found};
+    trace->refused = (struct refused_return){SHSTK_REFUSAL_JUMP, trace->refused.slot,
+                                             trace->refused.cfa, NULL, trace->refused.found};
 }
 
 // Returns the index of the next frame to check.
@@ -166,11 +163,11 @@ static size_t check_call(struct check *check, size_t index) {
 // the call that the next entry returns from must be able to lead to its program counter.
 static void check_signal(struct check *check, size_t index) {
   struct frame *restorer = frame_at(check, index), *interrupted = restorer + 1;
-  struct registers registers;
+  struct registers registers = frame_registers(restorer);
   lose_track(check, index + 1);
   if (interrupted->site)
     return; // reading a software stack has been through it already
-  bool trusted = step_over_signal(check->engine, &restorer->registers, &registers);
+  bool trusted = step_over_signal(check->engine, &registers, &registers);
   if (trusted) {
     struct site *site = sites_get(&check->engine->sites, registers.value[REGISTER_PC], true);
     struct site *caller = index + 2 < check->trace->frames.count ? restorer[2].site : NULL;
@@ -181,27 +178,27 @@ static void check_signal(struct check *check, size_t index) {
     trace_set_unknown(check->trace, (struct reason){.code = REASON_CONTEXT_LOST});
     return;
   }
-  interrupted->registers = registers;
+  frame_set_registers(check->engine, interrupted, &registers);
   restorer->placement = PLACED_BY_RULES;
   check->placer.after_damage = false;
 }
 
-// The last frame has no entry to compare its slot with, but its RBP can still be checked.
+// The last frame has no entry to compare its slot with, but its frame pointer can still be checked.
 static void check_last(struct check *check, size_t index) {
   struct engine *engine = check->engine;
   struct frame *frame = frame_at(check, index);
+  struct registers registers = frame_registers(frame);
   struct step ruled, sized, *step = NULL;
-  bool by_rules = step_by_rules(engine, frame->site, &frame->registers, &ruled);
+  bool by_rules = step_by_rules(engine, frame->site, &registers, &ruled);
   if (by_rules && sites_could_return_to(&engine->sites, ruled.found))
     step = &ruled;
-  else if (step_by_size(engine, frame->site, &frame->registers, &sized) &&
+  else if (step_by_size(engine, frame->site, &registers, &sized) &&
            (check->placer.after_damage || sites_could_return_to(&engine->sites, sized.found)))
     step = &sized;
   if (!step)
     return;
-  frame->cfa = step->cfa;
-  frame->placement = step->placement;
-  rbp_check(&check->rbp, index);
+  frame_place(frame, step->cfa, step->placement);
+  frame_pointer_check(&check->frame_pointer, index);
 }
 
 // A frame that called __stack_chk_fail has said itself that its canary is wrong.
@@ -256,18 +253,17 @@ void check_trace(struct engine *engine, struct trace *trace) {
       .placer = {.engine = engine, .trace = trace},
       .engine = engine,
       .trace = trace,
-      .rbp = {.engine = engine, .trace = trace},
+      .frame_pointer = {.engine = engine, .trace = trace},
   };
   for (size_t index = 0; index < trace->frames.count;) {
-    const struct registers *registers = &trace->frames.items[index].registers;
-    if (register_known(registers, REGISTER_SP))
-      check.placer.floor = registers->value[REGISTER_SP];
+    const struct frame *frame = frame_at(&check, index);
+    if (frame_knows(frame, REGISTER_SP))
+      check.placer.floor = frame_sp(frame);
     if (index + 1 == trace->frames.count)
       check_last(&check, index++);
-    else if (trace->frames.items[index + 1].gap_before &&
-             frame_at(&check, index)->placement != PLACED_BY_HOOK)
+    else if (frame[1].gap_before && frame->placement != PLACED_BY_HOOK)
       lose_track(&check, ++index);
-    else if (trace->frames.items[index].is_restorer)
+    else if (frame->is_restorer)
       check_signal(&check, index++);
     else
       index = check_call(&check, index);

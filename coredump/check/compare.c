@@ -12,10 +12,10 @@ static bool add_site(struct engine *engine, struct walk *walk, struct site *site
   return added != NULL;
 }
 
-// The registers of frame 0 as an unwinder finds them, before the cross-check put RBP right.
+// The registers of frame 0 as an unwinder finds them, before the cross-check put any right.
 static struct registers raw_registers(const struct trace *trace) {
   const struct frame *top = &trace->frames.items[0];
-  return top->in_hook ? top->registers : trace->thread->registers;
+  return top->in_hook ? frame_registers(top) : trace->thread->registers;
 }
 
 // Returns the first frame whose place in the chain was taken by an outer one. In a recursion that
@@ -23,15 +23,16 @@ static struct registers raw_registers(const struct trace *trace) {
 static size_t walk_frame_pointers(struct engine *engine, const struct trace *trace, size_t limit,
                                   struct walk *walk) {
   size_t first_skipped = SIZE_MAX;
-  struct {
-    uint64_t next, return_address;
-  } link = {.next = raw_registers(trace).value[REGISTER_FP]};
+  struct frame_record record = {.caller_frame_pointer = raw_registers(trace).value[REGISTER_FP]};
   while (walk->count < limit) {
     const struct frame *frame = &trace->frames.items[walk->count - 1];
-    if (first_skipped == SIZE_MAX && frame->cfa && link.next >= frame->cfa)
+    if (first_skipped == SIZE_MAX && frame->cfa && record.caller_frame_pointer >= frame->cfa)
       first_skipped = walk->count - 1;
-    if (!target_read(engine->target, link.next, &link, sizeof link) || !link.return_address ||
-        !add_site(engine, walk, unwind_return_site(engine, link.return_address)))
+    if (!target_read(engine->target, record.caller_frame_pointer, &record, sizeof record) ||
+        !record.return_address ||
+        !add_site(engine, walk,
+                  unwind_return_site(
+                      engine, arch_strip_signature(engine->target->arch, record.return_address))))
       break;
   }
   return first_skipped;
@@ -52,15 +53,14 @@ static void walk_rules(struct engine *engine, const struct trace *trace, size_t 
   }
 }
 
-// A wrong saved RBP shows only when the walk comes to the frame that counts from it.
+// A wrong saved frame pointer shows only when the walk comes to the frame that counts from it.
 static bool blame_damage(const struct trace *trace, struct walk *walk) {
   const struct frame *frames = trace->frames.items;
   if (frames[walk->culprit].slots[SHSTK_SLOT_RETURN_ADDRESS].state == SLOT_DAMAGED)
     return true;
   for (size_t i = 0; i <= walk->culprit; i++) {
     const struct slot *slot = &frames[i].slots[SHSTK_SLOT_FRAME_POINTER];
-    if (slot->state == SLOT_DAMAGED &&
-        slot->expected == frames[walk->culprit].registers.value[REGISTER_FP]) {
+    if (slot->state == SLOT_DAMAGED && slot->expected == frame_fp(&frames[walk->culprit])) {
       walk->culprit = i;
       return true;
     }
@@ -77,7 +77,7 @@ static enum shstk_departure blame_frame_pointers(const struct trace *trace, stru
     return SHSTK_DEPARTS_SIGNAL;
   if ((in_chain || facts->keeps_frame_pointer) && blame_damage(trace, walk))
     return SHSTK_DEPARTS_OVERWRITTEN;
-  if (facts->uses_rbp)
+  if (facts->reuses_frame_pointer)
     return SHSTK_DEPARTS_FRAME_POINTER_REUSED;
   if (in_chain)
     return SHSTK_DEPARTS_UNREADABLE;

@@ -44,7 +44,7 @@ static uint64_t find_end(const struct scene *scene, const struct trace *trace) {
 }
 
 // Registers that were saved in the overwritten range are lost, and stay so in the frames above
-// until one of them has its own copy. RBP is spared where the cross-check derived it.
+// until one of them has its own copy. The frame pointer is spared where the cross-check derived it.
 static void forget_lost_registers(struct engine *engine, struct trace *trace, size_t first) {
   const struct register_abi *abi = &engine->target->arch->abi;
   uint64_t lost = 0;
@@ -54,11 +54,12 @@ static void forget_lost_registers(struct engine *engine, struct trace *trace, si
       lost = 0;
     if ((site_is_based_on(frame->site, REGISTER_FP) || site_loads_cfa(frame->site)) && frame->cfa)
       lost &= ~REGISTER_BIT(REGISTER_FP);
+    struct registers registers = frame_registers(frame);
     struct sym_caller caller = {0};
     if (frame->site->has_rules && frame->cfa)
-      sym_rules_caller(&frame->site->rules, &frame->registers, target_word_reader(engine->target),
+      sym_rules_caller(&frame->site->rules, &registers, target_word_reader(engine->target),
                        frame->cfa, &caller);
-    frame->registers.known &= ~lost;
+    frame_forget_registers(frame, lost);
     for (unsigned number = 0; number < abi->count; number++) {
       uint64_t slot = caller.saved_at[number];
       if (!slot || !register_is_callee_saved(abi, number))
@@ -91,7 +92,7 @@ void damage_assess(struct engine *engine, struct trace *trace) {
   free(scene.locals);
 
   for (size_t i = first; i < trace->frames.count; i++) {
-    uint64_t bottom = frames[i].registers.value[REGISTER_SP];
+    uint64_t bottom = frame_sp(&frames[i]);
     struct range extent = {bottom, MAX(frames[i].cfa, bottom + 1)};
     frames[i].overwritten =
         frame_is_damaged(&frames[i]) || range_overlaps(extent, trace->overwritten);

@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 enum {
-  HOOK_SCRATCH_BYTES = 32,
+
   TAIL_BYTES = 32,   // of a buffer, to learn the pattern from
   TAIL_ELEMENTS = 8, // likewise
   NOISE_BYTES = 128, // much more of it would have a pair of zeros by chance
@@ -58,11 +58,10 @@ static struct excerpt read_excerpt(const struct scene *scene, uint64_t start, ui
     else if (range.start == start && rewritten == REWRITTEN_BUFFERS)
       ignore(&excerpt, (struct range){range.end - MIN(local->element_size, WORD_BYTES), range.end});
   }
-  uint64_t top = scene->frame->registers.value[REGISTER_SP];
-  if (scene->frame->in_hook) {
-    uint64_t scratch = top - WORD_BYTES - scene->engine->target->arch->red_zone;
-    ignore(&excerpt, (struct range){top - WORD_BYTES, top});
-    ignore(&excerpt, (struct range){scratch, scratch + HOOK_SCRATCH_BYTES});
+  const struct arch *arch = scene->engine->target->arch;
+  for (size_t i = 0; scene->frame->in_hook && i < ARRAY_LENGTH(arch->hook_writes); i++) {
+    uint64_t written = frame_sp(scene->frame) - arch->hook_writes[i].depth;
+    ignore(&excerpt, (struct range){written, written + arch->hook_writes[i].size});
   }
   return excerpt;
 }
@@ -135,7 +134,8 @@ static bool has_seam(const struct scene *scene, struct range buffer) {
 static bool noise_covers_slot(const struct scene *scene, struct range buffer) {
   uint64_t slot = scene->damage.lowest->address;
   uint64_t start = buffer.end - MIN(range_size(buffer), NOISE_BYTES);
-  return slot - buffer.end >= WORD_BYTES + (scene->frame->in_hook ? WORD_BYTES : 0) &&
+  uint64_t pushed_since = scene->frame->in_hook ? scene->engine->target->arch->pushed_by_call : 0;
+  return slot - buffer.end >= WORD_BYTES + pushed_since &&
          evidence_find_run(scene, start, slot + WORD_BYTES).is_noise;
 }
 

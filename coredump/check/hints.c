@@ -29,15 +29,15 @@ struct hint hint_for_frame(const struct trace *trace, size_t index) {
   struct hint hint = {
       .pc = frame->site->pc,
       .stack_pointer =
-          (is_as_stopped ? trace->thread->registers : frame->registers).value[REGISTER_SP],
-      .cfa = frame->cfa ?: frame->registers.value[REGISTER_SP] + WORD_BYTES,
+          is_as_stopped ? trace->thread->registers.value[REGISTER_SP] : frame_sp(frame),
+      .cfa = frame->cfa ?: frame_sp(frame) + site_arch(frame->site)->pushed_by_call,
       .ends_backtrace = ends_backtrace(trace, index),
       .overwritten = frame->overwritten,
   };
   if (!hint.ends_backtrace && index + 1 < trace->frames.count && !frame[1].gap_before &&
       needs_help(frame)) {
     hint.needs_help = true;
-    hint.caller = frame[1].registers;
+    hint.caller = frame_registers(&frame[1]);
   }
   if (hint.needs_help || hint.ends_backtrace)
     hint.function = site_facts(frame->site)->range.start ?: frame->site->pc;
@@ -47,17 +47,17 @@ struct hint hint_for_frame(const struct trace *trace, size_t index) {
 bool hint_for_hook(struct engine *engine, const struct trace *trace, size_t index,
                    struct hint *hint) {
   const struct frame *frame = &trace->frames.items[index];
-  struct registers stopped;
-  if (!frame->in_hook || frame->registers.known == registers_all(&engine->target->arch->abi) ||
+  struct registers stopped, caller = frame_registers(frame);
+  if (!frame->in_hook || caller.known == registers_all(&engine->target->arch->abi) ||
       !hooks_stopped_registers(engine, trace, index, &stopped))
     return false;
   struct site *hook = sites_get(&engine->sites, stopped.value[REGISTER_PC], true);
   *hint = (struct hint){
       .pc = hook->pc,
       .stack_pointer = stopped.value[REGISTER_SP],
-      .cfa = frame->registers.value[REGISTER_SP],
+      .cfa = frame_sp(frame),
       .function = site_facts(hook)->range.start ?: hook->pc,
-      .caller = frame->registers,
+      .caller = caller,
       .needs_help = true,
   };
   return hooks_are_aborting(engine, hook);

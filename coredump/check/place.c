@@ -28,10 +28,10 @@ static bool is_changing_frames(struct site *site) {
 
 // Whether the rules and the machine code, which are independent witnesses, tell the same story.
 static enum answer witnesses_agree(const struct frame *frame, const struct step *step) {
-  uint64_t size = site_facts(frame->site)->frame_size;
-  if (!size || !frame->site->has_rules || !register_known(&frame->registers, REGISTER_SP))
+  const struct code_facts *facts = site_facts(frame->site);
+  if (!facts->has_frame_size || !frame->site->has_rules || !frame_knows(frame, REGISTER_SP))
     return ANSWER_UNKNOWN;
-  return frame->registers.value[REGISTER_SP] + size == step->cfa ? ANSWER_YES : ANSWER_NO;
+  return frame_sp(frame) + facts->frame_size == step->cfa ? ANSWER_YES : ANSWER_NO;
 }
 
 static bool is_stopped_return(const struct placer *placer, size_t index) {
@@ -39,7 +39,8 @@ static bool is_stopped_return(const struct placer *placer, size_t index) {
 }
 
 // With frame pointers, any address of code leads on to the true callers, whatever the slot held.
-static bool rejoins_by_rbp(const struct placer *placer, size_t index, const struct step *from) {
+static bool rejoins_by_frame_pointer(const struct placer *placer, size_t index,
+                                     const struct step *from) {
   struct site *site = sites_get(&placer->engine->sites, from->found, false);
   struct step step;
   return site_is_based_on(site, REGISTER_FP) &&
@@ -50,7 +51,7 @@ static bool rejoins_by_rbp(const struct placer *placer, size_t index, const stru
 // The slot starts a sound chain of its own. An overflow of return addresses seldom has them at the
 // right distances, and gadgets do not follow calls.
 static bool starts_own_chain(const struct placer *placer, size_t index, const struct step *from) {
-  if (rejoins_by_rbp(placer, index, from))
+  if (rejoins_by_frame_pointer(placer, index, from))
     return false;
   struct engine *engine = placer->engine;
   struct step step = *from;
@@ -146,23 +147,35 @@ static struct placing judge_mismatch(struct placer *placer, size_t index, const 
   return found(FOUND_SLOT, step);
 }
 
+// A link register has been loaded by then, but the slot that it came from is what was overwritten.
+static bool step_from_refusal(const struct placer *placer, const struct registers *registers,
+                              struct step *step) {
+  const struct refused_return *refused = &placer->trace->refused;
+  struct site *site = placer->trace->frames.items[0].site;
+  if (!step_at(placer->engine, site, registers, refused->cfa,
+               site->has_rules ? PLACED_BY_RULES : PLACED_BY_SIZE, step))
+    return false;
+  if (!site_arch(site)->pushed_by_call)
+    step->slot = refused->slot;
+  return true;
+}
+
 struct placing place_frame(struct placer *placer, size_t index) {
   struct engine *engine = placer->engine;
   struct frame *frame = &placer->trace->frames.items[index];
-  const struct registers *registers = &frame->registers;
+  struct registers registers = frame_registers(frame);
   uint64_t expected = frame[1].site->pc;
   struct step step;
 
   if (frame->placement == PLACED_BY_HOOK)
-    return step_at(engine, frame->site, registers, frame->cfa, PLACED_BY_HOOK, &step)
+    return step_at(engine, frame->site, &registers, frame->cfa, PLACED_BY_HOOK, &step)
                ? found(FOUND_SLOT, &step)
                : (struct placing){.finding = FOUND_NOTHING};
 
   bool placed =
       is_stopped_return(placer, index)
-          ? step_at(engine, frame->site, registers, placer->trace->refused.slot + WORD_BYTES,
-                    frame->site->has_rules ? PLACED_BY_RULES : PLACED_BY_SIZE, &step)
-          : step_expecting(engine, frame->site, registers, expected, placer->after_damage, &step);
+          ? step_from_refusal(placer, &registers, &step)
+          : step_expecting(engine, frame->site, &registers, expected, placer->after_damage, &step);
   if (!placed)
     return search(placer, index);
   struct site *hidden = step_hidden_caller(engine, frame->site, &step, frame[1].site);

@@ -1,7 +1,7 @@
 #include "coredump/check/realigned.h"
 
 static bool is_on_stack(struct target *target, const struct frame *frame, uint64_t address) {
-  uint64_t stack_pointer = frame->registers.value[REGISTER_SP];
+  uint64_t stack_pointer = frame_sp(frame);
   return address > stack_pointer &&
          target_region(target, address) == target_region(target, stack_pointer);
 }
@@ -9,16 +9,16 @@ static bool is_on_stack(struct target *target, const struct frame *frame, uint64
 static uint64_t find_frame_pointer(struct target *target, const struct frame *frame) {
   if (frame->cfa)
     return site_realigned_frame_pointer(frame->site, frame->cfa);
-  uint64_t held = frame->registers.value[REGISTER_FP];
+  uint64_t held = frame_fp(frame);
   bool is_sound = site_facts(frame->site)->copies_return_address &&
-                  register_known(&frame->registers, REGISTER_FP) &&
-                  is_on_stack(target, frame, held);
+                  frame_knows(frame, REGISTER_FP) && is_on_stack(target, frame, held);
   return is_sound ? held : 0;
 }
 
 static bool holds_its_cfa(struct engine *engine, const struct frame *frame) {
+  struct registers registers = frame_registers(frame);
   struct step step;
-  return step_by_rules(engine, frame->site, &frame->registers, &step) && step.cfa == frame->cfa;
+  return step_by_rules(engine, frame->site, &registers, &step) && step.cfa == frame->cfa;
 }
 
 void realigned_check(struct engine *engine, struct trace *trace, size_t index) {
@@ -34,9 +34,9 @@ void realigned_check(struct engine *engine, struct trace *trace, size_t index) {
     return;
 
   if (has_loaded)
-    register_set(&frame->registers, REGISTER_SP,
-                 frame->cfa - (uint64_t)frame->site->rules.cfa_offset);
-  struct slot copy = {frame_pointer + WORD_BYTES, frame[1].site->pc, 0, SLOT_DAMAGED};
+    frame_set_register(frame, REGISTER_SP, frame->cfa - (uint64_t)frame->site->rules.cfa_offset);
+  struct slot copy = {frame_pointer + offsetof(struct frame_record, return_address),
+                      frame[1].site->pc, 0, SLOT_DAMAGED};
   struct slot *slot = &frame->slots[SHSTK_SLOT_RETURN_ADDRESS];
   if (slot->state != SLOT_DAMAGED && target_read_word(engine->target, copy.address, &copy.found) &&
       copy.found != copy.expected && !sites_could_return_to(&engine->sites, copy.found))

@@ -1,5 +1,6 @@
 // Frames that GCC realigns. Such a frame holds its own CFA, and a copy of its return address beside
-// the saved RBP. An overflow reaches those first, and hides the true slot by spoiling the CFA.
+// the saved frame pointer. An overflow reaches those first, and hides the true slot by spoiling the
+// CFA.
 #ifndef COREDUMP_CHECK_REALIGNED_H
 #define COREDUMP_CHECK_REALIGNED_H
 

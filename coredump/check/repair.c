@@ -39,8 +39,7 @@ static void set_word(struct planner *planner, const char *what, uint64_t address
 static void note_lost_registers(struct planner *planner, const struct frame *frame) {
   const struct register_abi *abi = &planner->arch->abi;
   ARRAY_FOR_EACH (number, abi->from_dwarf, abi->count)
-    if (frame->in_hook && !register_known(&frame->registers, *number) &&
-        !register_is_callee_saved(abi, *number))
+    if (frame->in_hook && !frame_knows(frame, *number) && !register_is_callee_saved(abi, *number))
       fprintf(planner->description, "thread %d: register %s was lost in the hook, so ignore it\n",
               planner->trace->thread->tid, planner->arch->register_names[*number]);
 }
@@ -50,17 +49,23 @@ static uint64_t register_offset(const struct planner *planner, unsigned number) 
   return planner->core->notes.register_offsets[index] + planner->arch->regset_offsets[number];
 }
 
-// RBP may have been popped already, and RSP loaded from it. A thread in a hook is moved back to the
-// instrumented function, because the hook's return address sits where GDB looks for its RBP.
+// The frame pointer may have been popped already, and the stack pointer loaded from it. A thread in
+// a hook is moved back to the instrumented function, because the hook's return address sits where
+// GDB looks for its saved frame pointer.
 static void set_registers(struct planner *planner) {
   const struct thread *thread = planner->trace->thread;
   const struct frames *frames = &planner->trace->frames;
-  struct registers right = frames->items[0].registers;
+  struct registers right = frame_registers(frames->items);
   // At a return, GDB may go by the register and not by the rules, so it must be the caller's.
   struct site *site = frames->items[0].site;
-  if (frames->count > 1 && register_known(&frames->items[1].registers, REGISTER_FP) &&
-      !frames->items[1].gap_before && code_is_return(site->owner->modules, site->pc) == ANSWER_YES)
-    register_set(&right, REGISTER_FP, frames->items[1].registers.value[REGISTER_FP]);
+  const struct frame *caller = &frames->items[1];
+  if (frames->count > 1 && !caller->gap_before &&
+      code_is_return(site->owner->modules, site->pc) == ANSWER_YES) {
+    if (frame_knows(caller, REGISTER_FP))
+      register_set(&right, REGISTER_FP, frame_fp(caller));
+    if (!planner->arch->pushed_by_call)
+      register_set(&right, planner->arch->abi.return_address, caller->site->pc);
+  }
   for (unsigned i = 0; i < planner->arch->abi.count; i++) {
     unsigned number = planner->arch->abi.from_dwarf[i];
     uint64_t old = thread->registers.value[number];
@@ -73,37 +78,39 @@ static void set_registers(struct planner *planner) {
   note_lost_registers(planner, frames->items);
 }
 
-// A realigned frame keeps its CFA, and a copy of its return address, beside the saved RBP.
+// A realigned frame keeps its CFA, and a copy of its return address, beside the saved frame
+// pointer.
 static void plan_realigned_frame(struct planner *planner, const struct frame *frame) {
+  struct registers registers = frame_registers(frame);
   uint64_t slot;
   if (!frame->cfa || !site_loads_cfa(frame->site) ||
       !site_realigned_frame_pointer(frame->site, frame->cfa) ||
-      !sym_rules_cfa_slot(&frame->site->rules, &frame->registers,
-                          target_word_reader(planner->target), &slot))
+      !sym_rules_cfa_slot(&frame->site->rules, &registers, target_word_reader(planner->target),
+                          &slot))
     return;
   set_word(planner, "saved stack pointer", slot, frame->cfa);
   const struct slot *address = &frame->slots[SHSTK_SLOT_RETURN_ADDRESS];
   if (address->state == SLOT_DAMAGED)
     set_word(planner, "copy of the return address",
-             frame->registers.value[REGISTER_FP] + WORD_BYTES, address->expected);
+             frame_fp(frame) + offsetof(struct frame_record, return_address), address->expected);
 }
 
 static void plan_frame(struct planner *planner, const struct frame *frame) {
   const struct slot *address = &frame->slots[SHSTK_SLOT_RETURN_ADDRESS];
   const struct slot *pointer = &frame->slots[SHSTK_SLOT_FRAME_POINTER];
   if (address->state == SLOT_DAMAGED)
-    set_word(planner, "return address", frame->cfa - WORD_BYTES, address->expected);
+    set_word(planner, "return address", frame_return_slot(frame), address->expected);
   if (pointer->state == SLOT_DAMAGED || pointer->state == SLOT_SPENT)
     set_word(planner, "saved frame pointer", pointer->address, pointer->expected);
   if (frame->source != SHSTK_SOURCE_SIGNAL_CONTEXT)
     return;
-  uint64_t context = frame[-1].registers.value[REGISTER_SP];
+  struct registers registers = frame_registers(frame);
+  uint64_t context = frame_sp(&frame[-1]);
   for (unsigned i = 0; i < planner->arch->abi.count; i++) {
     unsigned number = planner->arch->abi.from_dwarf[i];
-    if (register_known(&frame->registers, number))
+    if (frame_knows(frame, number))
       set_word(planner, "interrupted register",
-               context + planner->arch->signal_frame_offsets[number],
-               frame->registers.value[number]);
+               context + planner->arch->signal_frame_offsets[number], registers.value[number]);
   }
 }
 
@@ -191,9 +198,9 @@ bool repair_plan(struct repair *repair, const struct analysis *analysis, const s
   if (fclose(planner.description) != 0 || planner.failed)
     return error_no_memory(error);
   if (!has_shadow_stack)
-    return error_set(error, ERROR_ABSENT,
-                     "it has no shadow stack of known depth, so there is nothing to repair it "
-                     "from; run shstk-bt on it without --repair to see why");
+    return error_set(
+        error, ERROR_ABSENT,
+        "it has no shadow stack of known depth, so there is nothing to repair it from");
 
   if (repair->count)
     qsort(repair->patches, repair->count, sizeof *repair->patches, compare_patches);
@@ -204,8 +211,7 @@ bool repair_plan(struct repair *repair, const struct analysis *analysis, const s
   }
   if (repair->is_partial && !repair->count)
     return error_set(error, ERROR_ABSENT,
-                     "no word is known that would mend its chain, so no copy was written; run "
-                     "shstk-bt on it without --repair for the frames that are known");
+                     "no word is known that would mend its chain, so no copy was written");
   return true;
 }
 

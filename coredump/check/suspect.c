@@ -33,13 +33,13 @@ static uint64_t fixed_bottom(const struct code_facts *facts, uint64_t frame_poin
   uint64_t bottom = frame_pointer - facts->fixed_size;
   if (!facts->realigns.alignment || facts->copies_return_address)
     return bottom;
-  uint64_t before = frame_pointer + 2 * (uint64_t)WORD_BYTES - facts->realigns.size;
+  uint64_t before = frame_pointer + facts->frame_pointer_depth - facts->realigns.size;
   return bottom - before % facts->realigns.alignment;
 }
 
 // Locals are placed by the registers of the function's body, which an epilogue has undone.
 static struct registers body_registers(const struct frame *frame) {
-  struct registers registers = frame->registers;
+  struct registers registers = frame_registers(frame);
   const struct code_facts *facts = site_facts(frame->site);
   if (facts->body_size)
     register_set(&registers, REGISTER_SP, frame->cfa - facts->body_size);
@@ -49,8 +49,9 @@ static struct registers body_registers(const struct frame *frame) {
   if (realigned)
     register_set(&registers, REGISTER_FP, realigned);
   else if (facts->keeps_frame_pointer && site_is_based_on(frame->site, REGISTER_SP))
-    register_set(&registers, REGISTER_FP, frame->cfa - 2 * (uint64_t)WORD_BYTES);
-  // Having realigned beneath its frame pointer, a function counts from RSP or, if that moves, RBX.
+    register_set(&registers, REGISTER_FP, frame->cfa - facts->frame_pointer_depth);
+  // Having realigned beneath its frame pointer, a function counts from the stack pointer or, if
+  // that moves, the base pointer.
   if (facts->realigns.alignment && !facts->copies_return_address &&
       register_known(&registers, REGISTER_FP))
     register_set(&registers,
@@ -187,9 +188,9 @@ static bool starts_in_callee(const struct scene *scene) {
   if (!scene->damage.frame || frame->site->exact || frame->in_hook ||
       frame[-1].slots[SHSTK_SLOT_RETURN_ADDRESS].state == SLOT_INTACT)
     return false;
-  return !register_known(&frame->registers, REGISTER_SP) ||
-         !target_read_word(scene->engine->target, frame->registers.value[REGISTER_SP] - WORD_BYTES,
-                           &found) ||
+  uint64_t depth = site_callee_slot_depth(frame->site);
+  return !depth || !frame_knows(frame, REGISTER_SP) ||
+         !target_read_return_address(scene->engine->target, frame_sp(frame) - depth, &found) ||
          found != frame->site->pc;
 }
 

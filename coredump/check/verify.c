@@ -14,6 +14,8 @@ static bool unwind(const struct site *site, struct registers *registers,
     return false;
   sym_rules_caller(&site->rules, registers, memory, cfa, &caller);
   *registers = caller.registers;
+  registers->value[REGISTER_PC] =
+      arch_strip_signature(site_arch(site), registers->value[REGISTER_PC]);
   return register_known(registers, REGISTER_PC);
 }
 
@@ -32,21 +34,22 @@ static bool arrives_at(const struct frame *frame, struct registers *registers,
 // A stack pointer that has left the frame's stack is no fault of the rules.
 static bool lacks_sound_rules(const struct frame *frame) {
   const struct target *target = frame->site->owner->modules->target;
-  return !frame->site->has_rules || (frame->wrong_rules && !frame_is_damaged(frame) &&
-                                     target_region(target, frame->registers.value[REGISTER_SP]) ==
-                                         target_region(target, frame->cfa - WORD_BYTES));
+  return !frame->site->has_rules ||
+         (frame->wrong_rules && !frame_is_damaged(frame) &&
+          target_region(target, frame_sp(frame)) == target_region(target, frame->cfa - 1));
 }
 
 // All that can be asked of a frame that rules do not describe is that its slot is right.
 static bool pass_over(const struct frame *frame, struct registers *registers,
                       struct word_reader memory) {
-  uint64_t found;
-  *registers = frame[1].registers;
+  const struct arch *arch = site_arch(frame->site);
+  uint64_t slot = frame_return_slot(frame), found = registers->value[arch->abi.return_address];
+  *registers = frame_registers(&frame[1]);
   register_set(registers, REGISTER_PC, frame[1].site->pc);
   if (frame->is_restorer)
     return true;
-  return frame->cfa && memory.read(memory.context, frame->cfa - WORD_BYTES, &found) &&
-         found == frame[1].site->pc;
+  return frame->cfa && (!slot || memory.read(memory.context, slot, &found)) &&
+         arch_strip_signature(arch, found) == frame[1].site->pc;
 }
 
 size_t verify_unwinding(const struct trace *trace, struct registers registers,

@@ -1,8 +1,5 @@
 #include "coredump/source/hardware.h"
 
-#define TOKEN_BIT (UINT64_C(1) << 63)
-#define USER_ADDRESS_LIMIT (UINT64_C(1) << 56)
-
 enum {
   MAX_SIGNAL_RECORD = 256 // today it is the token alone, but the kernel may add to it
 };
@@ -10,11 +7,16 @@ enum {
 // A stack from map_shadow_stack can end inside its last page, with its unused restore token on top.
 static bool is_unused_top(struct target *target, uint64_t address, uint64_t end) {
   uint64_t word;
-  if (target_read_word(target, address, &word) && word == ((address + WORD_BYTES) | 1))
+  if (target_read_word(target, address, &word) && word == target->arch->restore_token(address))
     address += WORD_BYTES;
-  uint8_t rest[PAGE_BYTES];
-  return end - address < sizeof rest && target_read(target, address, rest, end - address) &&
-         bytes_are_zero(rest, end - address);
+  return end - address < target->page_size &&
+         target_is_zero(target, (struct range){address, end}) == ANSWER_YES;
+}
+
+// Whether a word in this part of a shadow stack could be a return address at all.
+static bool could_be_entry(const struct target *target, uint64_t word, struct range used) {
+  return word >= target->page_size && word < target->arch->address_limit &&
+         !range_holds(used, word) && word != target->arch->restore_token(used.end - WORD_BYTES);
 }
 
 static void fail_unreadable(struct engine *engine, struct trace *trace, uint64_t address) {
@@ -23,9 +25,8 @@ static void fail_unreadable(struct engine *engine, struct trace *trace, uint64_t
   trace_set_incomplete(trace, (struct reason){code, .address = address});
 }
 
-// A signal's token is the pointer as it was before the signal, with the top bit set.
-static bool token_is_sound(uint64_t address, uint64_t token, uint64_t end) {
-  uint64_t resume = token & ~TOKEN_BIT;
+// For a signal's token at `address`, which says that the older entries resume further up.
+static bool token_is_sound(uint64_t address, uint64_t resume, uint64_t end) {
   return resume % WORD_BYTES == 0 && resume > address && resume <= end &&
          resume - address <= MAX_SIGNAL_RECORD;
 }
@@ -36,14 +37,14 @@ void hardware_read_used(struct engine *engine, struct trace *trace, struct range
       fail_unreadable(engine, trace, address);
       return;
     }
-    bool is_token = word & TOKEN_BIT;
-    if (is_token && !token_is_sound(address, word, used.end)) {
+    uint64_t resume;
+    bool is_token = engine->target->arch->parse_signal_token(address, word, &resume);
+    if (is_token && !token_is_sound(address, resume, used.end)) {
       trace_set_incomplete(
           trace, (struct reason){.code = REASON_BAD_TOKEN, .address = address, .word = word});
       return;
     }
-    if (!is_token && (word < PAGE_BYTES || word >= USER_ADDRESS_LIMIT || range_holds(used, word) ||
-                      word == (used.end | 1))) {
+    if (!is_token && !could_be_entry(engine->target, word, used)) {
       if (address == used.start || !is_unused_top(engine->target, address, used.end))
         trace_set_incomplete(
             trace, (struct reason){.code = REASON_BAD_ENTRY, .address = address, .word = word});
@@ -51,7 +52,7 @@ void hardware_read_used(struct engine *engine, struct trace *trace, struct range
     }
     if (!trace_add_entry(engine, trace, (struct shadow_entry){is_token ? 0 : word, 0}))
       return;
-    address = is_token ? word & ~TOKEN_BIT : address + WORD_BYTES;
+    address = is_token ? resume : address + WORD_BYTES;
   }
 }
 
@@ -85,7 +86,7 @@ void hardware_read(struct engine *engine, struct trace *trace, uint64_t pointer)
 bool hardware_used_part(struct engine *engine, struct range region, struct range *used) {
   uint64_t word = 0;
   *used = (struct range){region.end, region.end};
-  while (!word && region.end - used->end < PAGE_BYTES && used->end > region.start) {
+  while (!word && region.end - used->end < engine->target->page_size && used->end > region.start) {
     if (!target_read_word(engine->target, used->end - WORD_BYTES, &word))
       return false;
     used->end -= word ? 0 : WORD_BYTES;
@@ -93,20 +94,20 @@ bool hardware_used_part(struct engine *engine, struct range region, struct range
   if (!sites_could_return_to(&engine->sites, word))
     return false;
 
-  size_t strangers = 0; // stale entries can point into code that has been unloaded
+  size_t implausible = 0; // stale entries can point into code that has been unloaded
   for (used->start = used->end; used->start > region.start; used->start -= WORD_BYTES) {
-    uint64_t address = used->start - WORD_BYTES;
+    uint64_t address = used->start - WORD_BYTES, resume;
     if (!target_read_word(engine->target, address, &word) || !word)
       break;
-    strangers += word & TOKEN_BIT ? !token_is_sound(address, word, used->end)
-                                  : !modules_hold_code(&engine->modules, word - 1);
-    if (strangers * 2 * WORD_BYTES > range_size(*used) || !engine_spend(engine))
+    implausible += engine->target->arch->parse_signal_token(address, word, &resume)
+                       ? !token_is_sound(address, resume, used->end)
+                       : !modules_hold_code(&engine->modules, word - 1);
+    if (implausible * 2 * WORD_BYTES > range_size(*used) || !engine_spend(engine))
       return false;
   }
-  uint8_t unused[PAGE_BYTES];
-  size_t size = range_size(range_up_to(region.start, sizeof unused, used->start));
-  return !target_read(engine->target, used->start - size, unused, size) ||
-         bytes_are_zero(unused, size);
+  uint64_t size = range_size(range_up_to(region.start, engine->target->page_size, used->start));
+  return target_is_zero(engine->target, (struct range){used->start - size, used->start}) !=
+         ANSWER_NO;
 }
 
 void hardware_add_frames(struct engine *engine, struct trace *trace) {

@@ -1,4 +1,5 @@
-// Decoding a hardware shadow stack: return addresses, and the tokens that signals leave among them.
+// Frames from a hardware shadow stack, such as Intel CET's: return addresses, and the tokens that
+// signals leave among them.
 #ifndef COREDUMP_SOURCE_HARDWARE_H
 #define COREDUMP_SOURCE_HARDWARE_H
 

@@ -25,7 +25,7 @@ static void keep_untouched(const struct arch *arch, const struct registers *stop
 
 void hooks_leave(struct engine *engine, struct frame *frame) {
   struct site *site = frame->site;
-  struct step step = {.caller = frame->registers};
+  struct step step = {.caller = frame_registers(frame)};
   for (int depth = 0; depth < MAX_HOOK_DEPTH; depth++) {
     struct registers registers = step.caller;
     if (!step_by_rules(engine, site, &registers, &step) || site->rules.signal_frame ||
@@ -38,7 +38,7 @@ void hooks_leave(struct engine *engine, struct frame *frame) {
     if (leaving && hook_at(site) == HOOK_NONE) {
       frame->site = site;
       frame->in_hook = true;
-      frame->registers = step.caller;
+      frame_set_registers(engine, frame, &step.caller);
       return;
     }
   }
@@ -46,9 +46,8 @@ void hooks_leave(struct engine *engine, struct frame *frame) {
 
 bool hooks_stopped_registers(struct engine *engine, const struct trace *trace, size_t index,
                              struct registers *registers) {
-  *registers = trace->thread->registers;
-  return index == 0 ||
-         step_over_signal(engine, &trace->frames.items[index - 1].registers, registers);
+  *registers = index ? frame_registers(&trace->frames.items[index - 1]) : trace->thread->registers;
+  return index == 0 || step_over_signal(engine, registers, registers);
 }
 
 bool hooks_await_entry(const struct frame *frame) {

@@ -60,7 +60,7 @@ static struct trace draft_trace(struct engine *engine, const struct trace *trace
   struct frame *top =
       trace_add_frame(engine, &draft, trace->frames.items[0].site, SHSTK_SOURCE_REGISTERS);
   if (top) {
-    top->registers = trace->thread->registers;
+    top->kept = trace->frames.items[0].kept;
     hardware_read_used(engine, &draft, used);
     hardware_add_frames(engine, &draft);
     for (size_t i = 0; i < draft.frames.count && engine_spend(engine); i++)
@@ -87,7 +87,7 @@ static bool guess_holds(struct engine *engine, struct trace *draft, size_t calle
                         struct probe *probe) {
   struct frame *place = &draft->frames.items[caller - 1], displaced = *place;
   *place = top_before(draft, caller);
-  *probe = probe_from(engine, draft, caller - 1, place->registers, false);
+  *probe = probe_from(engine, draft, caller - 1, frame_registers(place), false);
   *place = displaced;
   return probe->matches && probe->last_match == draft->frames.count - 2;
 }
@@ -175,7 +175,7 @@ static size_t affinity(struct engine *engine, const struct thread *thread, struc
        slot >= floor && home.end - slot < MAX_STACK_SCANNED && entry >= used.start;
        slot -= WORD_BYTES) {
     if (!engine_spend(engine) || !target_read_word(engine->target, entry, &wanted) ||
-        !target_read_word(engine->target, slot, &word))
+        !target_read_return_address(engine->target, slot, &word))
       break;
     entry -= word == wanted ? WORD_BYTES : 0;
   }

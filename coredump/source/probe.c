@@ -16,16 +16,16 @@ static void record(struct probe *probe, size_t index, bool matches, uint64_t fou
   }
 }
 
-static bool rbp_in_doubt(const struct probe *probe) {
+static bool fp_in_doubt(const struct probe *probe) {
   return probe->mismatches && !probe->ends_well;
 }
 
 // A shadow stack that was turned on in main has no entry for main's own slot. All that can be asked
 // of that slot is that it holds some return address.
-static void glance_beyond(struct engine *engine, struct probe *probe, struct site *site,
-                          const struct registers *registers) {
+static void check_oldest_slot(struct engine *engine, struct probe *probe, struct site *site,
+                              const struct registers *registers) {
   struct step step;
-  if (step_expecting(engine, site, registers, 0, rbp_in_doubt(probe), &step) &&
+  if (step_expecting(engine, site, registers, 0, fp_in_doubt(probe), &step) &&
       sites_could_return_to(&engine->sites, step.found)) {
     probe->starts_well |= !probe->mismatches;
     probe->ends_well = true;
@@ -41,7 +41,7 @@ struct probe probe_from(struct engine *engine, const struct trace *trace, size_t
     if (!site && register_known(&registers, REGISTER_PC))
       site = sites_get(&engine->sites, registers.value[REGISTER_PC], true);
     if (index + 1 == trace->frames.count) {
-      glance_beyond(engine, &probe, site, &registers);
+      check_oldest_slot(engine, &probe, site, &registers);
       break;
     }
     if (frame->is_restorer) {
@@ -52,11 +52,11 @@ struct probe probe_from(struct engine *engine, const struct trace *trace, size_t
     }
     struct step step;
     uint64_t expected = frame[1].site->pc;
-    bool placed = step_expecting(engine, site, &registers, expected, rbp_in_doubt(&probe), &step);
+    bool placed = step_expecting(engine, site, &registers, expected, fp_in_doubt(&probe), &step);
     while (placed && (site = step_hidden_caller(engine, site, &step, frame[1].site))) {
       registers = step.caller;
       placed = engine_spend(engine) &&
-               step_expecting(engine, site, &registers, expected, rbp_in_doubt(&probe), &step);
+               step_expecting(engine, site, &registers, expected, fp_in_doubt(&probe), &step);
     }
     if (!placed)
       break;
@@ -73,14 +73,15 @@ struct probe probe_from(struct engine *engine, const struct trace *trace, size_t
 static bool search_range(struct engine *engine, const struct trace *trace, size_t index,
                          struct range range, struct step *best) {
   const struct frame *frame = &trace->frames.items[index];
+  struct registers registers = frame_registers(frame);
+  uint64_t depth = site_slot_depth(engine->target->arch, frame->site), word;
   bool found = false;
-  uint64_t word;
-  for (uint64_t slot = range.start; slot < range.end; slot += WORD_BYTES) {
-    if (!engine_spend(engine) || !target_read_word(engine->target, slot, &word))
+  for (uint64_t slot = range.start; depth && slot < range.end; slot += WORD_BYTES) {
+    if (!engine_spend(engine) || !target_read_return_address(engine->target, slot, &word))
       break;
     struct step step;
-    if (word != frame[1].site->pc || !step_at(engine, frame->site, &frame->registers,
-                                              slot + WORD_BYTES, PLACED_BY_SEARCH, &step))
+    if (word != frame[1].site->pc ||
+        !step_at(engine, frame->site, &registers, slot + depth, PLACED_BY_SEARCH, &step))
       continue;
     struct probe probe = probe_from(engine, trace, index + 1, step.caller, true);
     if (probe_is_clean(probe) || (!found && probe.starts_well && probe.ends_well)) {
@@ -93,6 +94,7 @@ static bool search_range(struct engine *engine, const struct trace *trace, size_
   return found;
 }
 
+// Of the frame of a function that is making a call; 0 unless it is a constant.
 static uint64_t constant_size(struct site *site) {
   if (site_is_based_on(site, REGISTER_SP))
     return site->rules.outermost ? 0 : (uint64_t)site->rules.cfa_offset;
@@ -105,13 +107,13 @@ bool probe_search(struct engine *engine, const struct trace *trace, size_t index
   struct site *site = trace->frames.items[index].site;
   if (!caller->site)
     return false;
-  bool linked_by_rbp =
+  bool linked_by_frame_pointer =
       site && site_is_based_on(site, REGISTER_FP) && site_is_based_on(caller->site, REGISTER_FP);
-  if (!caller->is_restorer && !linked_by_rbp && !constant_size(caller->site))
+  if (!caller->is_restorer && !linked_by_frame_pointer && !constant_size(caller->site))
     return false; // nothing could confirm a find
 
   const struct region *stack = target_region(engine->target, floor);
-  floor &= -(uint64_t)WORD_BYTES;
+  floor = align_down(floor, WORD_BYTES);
   struct range tail = target_stack_range(engine->target, trace->thread);
   bool is_home = range_holds(tail, floor);
   if (stack &&
@@ -125,13 +127,14 @@ bool probe_search(struct engine *engine, const struct trace *trace, size_t index
     tail.start = tail.end - SEARCH_BYTES;
   uint64_t word;
   while (tail.start < tail.end && !target_read_word(engine->target, tail.start, &word))
-    tail.start += PAGE_BYTES;
+    tail.start += engine->target->page_size;
   return search_range(engine, trace, index, tail, step);
 }
 
 bool probe_count_back(struct engine *engine, const struct trace *trace, size_t index,
                       uint64_t floor, struct step *step) {
   const struct frame *frames = trace->frames.items;
+  struct registers registers = frame_registers(&frames[index]);
   uint64_t distance = 0;
   for (size_t later = index + 1; later + 1 < trace->frames.count; later++) {
     uint64_t size = frames[later].is_restorer ? 0 : constant_size(frames[later].site);
@@ -139,9 +142,9 @@ bool probe_count_back(struct engine *engine, const struct trace *trace, size_t i
       return false;
     distance += size;
     if (probe_search(engine, trace, later, floor + distance, step))
-      return step->cfa - distance - floor - WORD_BYTES < SEARCH_BYTES &&
-             step_at(engine, frames[index].site, &frames[index].registers, step->cfa - distance,
-                     PLACED_BY_SEARCH, step);
+      return step->cfa - distance - floor - engine->target->arch->pushed_by_call < SEARCH_BYTES &&
+             step_at(engine, frames[index].site, &registers, step->cfa - distance, PLACED_BY_SEARCH,
+                     step);
   }
   return false;
 }

@@ -20,18 +20,33 @@ bool refusal_is_possible(const struct engine *engine, const struct trace *trace)
          is_protection_fault(engine, trace);
 }
 
+// Fills in the slot and the CFA. False unless it can also tell where the return would have gone.
+static bool locate_return(struct engine *engine, const struct trace *trace,
+                          struct refused_return *refused, uint64_t *found) {
+  struct target *target = engine->target;
+  const struct frame *top = trace->frames.items;
+  uint64_t depth = site_slot_depth(target->arch, top->site);
+  if (trace->shadow.refused_slot) {
+    refused->slot = trace->shadow.refused_slot;
+    refused->cfa = refused->slot + depth;
+    return target_read_return_address(target, refused->slot, found);
+  }
+  refused->cfa = frame_sp(top) + target->arch->pushed_by_call;
+  refused->slot = depth ? refused->cfa - depth : 0;
+  struct registers registers = frame_registers(top);
+  return target_read_pending_return(target, &registers, found);
+}
+
 void refusal_find(struct engine *engine, struct trace *trace) {
   const struct frame *top = trace->frames.items;
   if (!refusal_is_possible(engine, trace))
     return;
-  struct refused_return refused = {SHSTK_REFUSAL_OVERWRITTEN, .slot = trace->shadow.refused_slot};
-  if (!refused.slot)
-    refused.slot = top->registers.value[REGISTER_SP];
+  struct refused_return refused = {.cause = SHSTK_REFUSAL_OVERWRITTEN};
+  uint64_t found;
+  if (locate_return(engine, trace, &refused, &found))
+    refused.found = sites_get(&engine->sites, found, !sites_could_return_to(&engine->sites, found));
   if (trace->frames.count > 1 && top[1].source == SHSTK_SOURCE_SHADOW && !top[1].gap_before)
     refused.expected = top[1].site;
-  uint64_t found;
-  if (target_read_word(engine->target, refused.slot, &found))
-    refused.found = sites_get(&engine->sites, found, !sites_could_return_to(&engine->sites, found));
 
   enum answer is_return =
       trace->shadow.refused_slot ? ANSWER_YES : code_is_return(&engine->modules, top->site->pc);

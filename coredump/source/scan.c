@@ -25,10 +25,11 @@ static struct registers registers_of(struct engine *engine, const struct survivo
   struct registers registers = {0};
   uint64_t saved;
   register_set(&registers, REGISTER_PC, survivor->site->pc);
-  register_set(&registers, REGISTER_SP, survivor->address + WORD_BYTES);
-  // A frame of no constant size can be placed only if its callee began by pushing RBP.
+  register_set(&registers, REGISTER_SP, survivor->address + site_callee_slot_depth(survivor->site));
+  // A frame of no constant size can be placed only if its callee left a frame record.
   if (!site_is_based_on(survivor->site, REGISTER_SP) && !site_facts(survivor->site)->frame_size &&
-      target_read_word(engine->target, survivor->address - WORD_BYTES, &saved))
+      target_read_word(engine->target,
+                       survivor->address - offsetof(struct frame_record, return_address), &saved))
     register_set(&registers, REGISTER_FP, saved);
   return registers;
 }
@@ -37,17 +38,18 @@ static struct registers registers_of(struct engine *engine, const struct survivo
 // return addresses that seem to be its own are all stale.
 static bool collect(struct engine *engine, struct range range, struct survivors *survivors) {
   for (uint64_t address = range.start, word; address < range.end; address += WORD_BYTES) {
-    if (!engine_spend(engine) || !target_read_word(engine->target, address, &word))
+    if (!engine_spend(engine) || !target_read_return_address(engine->target, address, &word))
       return false;
     if (!sites_could_return_to(&engine->sites, word))
       continue;
-    if (code_is_restorer(&engine->modules, word))
+    if (code_is_signal_trampoline(&engine->modules, word))
       return false;
     struct survivor survivor = {address, sites_get(&engine->sites, word, false), 0};
     struct registers registers = registers_of(engine, &survivor);
     struct step step;
     // The entry hook's return address often stays on in the frame's padding.
-    if (!survivor.site->has_rules || module_hook_at(survivor.site->module, survivor.site->callee) ||
+    if (!survivor.site->has_rules || !site_callee_slot_depth(survivor.site) ||
+        module_hook_at(survivor.site->module, survivor.site->callee) ||
         !step_expecting(engine, survivor.site, &registers, 0, false, &step) || step.slot <= address)
       continue;
     survivor.next_slot = step.slot;

@@ -109,21 +109,23 @@ bool site_is_protector_failure(struct site *site) {
 }
 
 // The cold part of a function starts with the frame already built.
-static uint64_t size_on_entry(const struct site *site, uint64_t start) {
+static void find_entry_size(const struct site *site, uint64_t start,
+                            struct function_code *function) {
+  const struct arch *arch = site_arch(site);
   struct sym_rules rules;
-  if (!sym_rules_open(site->file, &site_arch(site)->abi, start, &rules))
-    return WORD_BYTES;
-  uint64_t size = rules.cfa_register == REGISTER_SP ? (uint32_t)rules.cfa_offset : 0;
+  bool has_rules = sym_rules_open(site->file, &arch->abi, start, &rules);
+  function->has_entry_size = !has_rules || rules.cfa_register == REGISTER_SP;
+  function->entry_size = has_rules ? (uint32_t)rules.cfa_offset : arch->pushed_by_call;
   sym_rules_close(&rules);
-  return size;
 }
 
 const struct code_facts *site_facts(struct site *site) {
   struct range range;
   if (!site->scanned && site->file && sym_code_range(site->file, site_file_address(site), &range)) {
     uint64_t bias = site->pc - site->offset;
-    code_scan(site->owner->modules, (struct range){range.start + bias, range.end + bias},
-              size_on_entry(site, range.start), site_address(site), &site->facts);
+    struct function_code function = {.range = {range.start + bias, range.end + bias}};
+    find_entry_size(site, range.start, &function);
+    code_scan(site->owner->modules, function, site_address(site), &site->facts);
   }
   site->scanned = true;
   return &site->facts;
@@ -143,7 +145,7 @@ static enum answer follows_call(struct site *site) {
 bool sites_could_return_to(struct sites *sites, uint64_t word) {
   return modules_hold_code(sites->modules, word - 1) &&
          (follows_call(sites_get(sites, word, false)) != ANSWER_NO ||
-          code_is_restorer(sites->modules, word));
+          code_is_signal_trampoline(sites->modules, word));
 }
 
 struct site *site_callee(struct site *caller) {
@@ -152,6 +154,17 @@ struct site *site_callee(struct site *caller) {
     return NULL;
   return sites_get(caller->owner, code_stub_target(modules, caller->callee) ?: caller->callee,
                    true);
+}
+
+uint64_t site_slot_depth(const struct arch *arch, struct site *site) {
+  if (arch->pushed_by_call || !site)
+    return arch->pushed_by_call;
+  return site_facts(site)->return_slot_depth;
+}
+
+uint64_t site_callee_slot_depth(struct site *caller) {
+  const struct arch *arch = site_arch(caller);
+  return arch->pushed_by_call ?: site_slot_depth(arch, site_callee(caller));
 }
 
 bool site_calls_jump(struct site *caller) {

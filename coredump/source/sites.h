@@ -70,6 +70,14 @@ bool sites_could_return_to(struct sites *sites, uint64_t word);
 // Where the call before this return address goes, if it is a direct one; else NULL.
 struct site *site_callee(struct site *caller);
 
+// How far below its CFA the function keeps its return address. 0 where that is unknown, or it has
+// no slot. The site may be NULL.
+uint64_t site_slot_depth(const struct arch *arch, struct site *site);
+
+// The same for the function that was called just before this return address. So this is how far
+// below the caller's stack pointer that address lies.
+uint64_t site_callee_slot_depth(struct site *caller);
+
 // Whether the call before this return address is of a function that leaves as longjmp does.
 bool site_calls_jump(struct site *caller);
 

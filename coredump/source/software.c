@@ -70,10 +70,11 @@ static enum passing find_passing(struct merge *merge, const struct shadow_entry 
 static const struct shadow_entry *find_own_entry(struct merge *merge, const struct frame *frame) {
   const struct shadow *shadow = &merge->trace->shadow;
   const struct shadow_entry *entry = &shadow->entries[merge->next];
+  struct registers registers = frame_registers(frame);
   struct step step;
   if (frame->source == SHSTK_SOURCE_REGISTERS && shadow->refused_slot)
     return entry; // the exit hook has said so, and the stack pointer may be wrong
-  if (step_expecting(merge->engine, frame->site, &frame->registers, entry->return_address,
+  if (step_expecting(merge->engine, frame->site, &registers, entry->return_address,
                      merge->after_damage, &step)) {
     const struct shadow_entry *owned = find_entry(merge, step.slot);
     if (owned && owned->return_address == step.found)
@@ -93,7 +94,7 @@ static const struct shadow_entry *find_own_entry(struct merge *merge, const stru
     return NULL;
   while (entry + 1 < shadow->entries + shadow->count && find_passing(merge, entry) == PASSED_SURELY)
     entry++;
-  return entry->slot >= frame->registers.value[REGISTER_SP] ? entry : NULL;
+  return entry->slot >= frame_sp(frame) ? entry : NULL;
 }
 
 static void add_candidate(struct merge *merge, const struct shadow_entry *entry) {
@@ -112,16 +113,24 @@ static void pass_over(struct merge *merge, const struct shadow_entry *used) {
       add_candidate(merge, entry);
 }
 
+// How far below its function's stack pointer this return address was kept; 0 where unknown.
+static uint64_t slot_depth_for(const struct merge *merge, uint64_t return_address) {
+  return site_callee_slot_depth(sites_get(&merge->engine->sites, return_address, false));
+}
+
 static struct frame *use_entry(struct merge *merge, const struct shadow_entry *entry, bool gap) {
   struct frame *frame = last_frame(merge);
   struct step step = {0};
-  uint64_t cfa = entry->slot + WORD_BYTES;
-  if (!gap) {
-    frame->cfa = cfa;
-    frame->placement = PLACED_BY_HOOK;
-    step_at(merge->engine, frame->site, &frame->registers, cfa, PLACED_BY_HOOK, &step);
+  uint64_t own_depth = gap ? 0 : site_slot_depth(merge->engine->target->arch, frame->site);
+  uint64_t depth = own_depth ?: slot_depth_for(merge, entry->return_address);
+  uint64_t cfa = entry->slot + depth;
+  if (depth && !gap) {
+    struct registers registers = frame_registers(frame);
+    frame_place(frame, cfa, PLACED_BY_HOOK);
+    step_at(merge->engine, frame->site, &registers, cfa, PLACED_BY_HOOK, &step);
   }
-  register_set(&step.caller, REGISTER_SP, cfa);
+  if (depth)
+    register_set(&step.caller, REGISTER_SP, cfa);
   merge->after_damage = step.found != entry->return_address;
   merge->has_seen_damage |= !stale_slot_is_intact(merge->engine, entry);
   merge->next = (size_t)(entry - merge->trace->shadow.entries) + 1;
@@ -153,10 +162,12 @@ static void drop_passed(struct merge *merge, bool reached_end) {
 static size_t find_older_anchor(struct merge *merge, struct chain chain) {
   const struct shadow *shadow = &merge->trace->shadow;
   struct registers survivor;
-  bool is_covered = chain.end < shadow->count &&
-                    scan_gap(merge->engine, last_frame(merge)->registers.value[REGISTER_SP],
-                             &shadow->entries[chain.end], &survivor) &&
-                    survivor.value[REGISTER_SP] - WORD_BYTES <= shadow->entries[chain.end - 1].slot;
+  bool is_covered =
+      chain.end < shadow->count &&
+      scan_gap(merge->engine, frame_sp(last_frame(merge)), &shadow->entries[chain.end],
+               &survivor) &&
+      survivor.value[REGISTER_SP] - slot_depth_for(merge, survivor.value[REGISTER_PC]) <=
+          shadow->entries[chain.end - 1].slot;
   return is_covered ? chain.end : 0;
 }
 
@@ -192,7 +203,7 @@ static bool add_survivor(struct merge *merge, const struct registers *registers)
   merge->unwinder = (struct unwinder){0};
   struct frame *frame = trace_add_frame(merge->engine, merge->trace, site, SHSTK_SOURCE_SCAN);
   if (frame) {
-    frame->registers = *registers;
+    frame_set_registers(merge->engine, frame, registers);
     frame->gap_before = true;
   }
   return frame != NULL;
@@ -210,8 +221,7 @@ static bool bridge_gap(struct merge *merge, enum unwind_result result) {
   const struct frame *last = last_frame(merge);
   bool is_instrumented = site_facts(last->site)->instrumented;
   struct registers survivor;
-  if (!is_instrumented && !last->is_restorer &&
-      scan_gap(engine, last->registers.value[REGISTER_SP], entry, &survivor))
+  if (!is_instrumented && !last->is_restorer && scan_gap(engine, frame_sp(last), entry, &survivor))
     return add_survivor(merge, &survivor);
   struct site *caller = sites_get(&engine->sites, entry->return_address, false);
   bool owns_it = is_instrumented && site_calls(caller, last->site) == ANSWER_YES;
@@ -231,8 +241,10 @@ static bool ends_in_damage(struct merge *merge, enum unwind_result result) {
 static bool has_just_returned_wrongly(const struct merge *merge, const struct frame *frame) {
   const struct shadow_entry *entry = &merge->trace->shadow.entries[merge->next];
   uint64_t found;
-  return frame->site->exact && entry->slot + WORD_BYTES == frame->registers.value[REGISTER_SP] &&
-         target_read_word(merge->engine->target, entry->slot, &found) && found == frame->site->pc &&
+  return frame->site->exact &&
+         target_read_return_address(merge->engine->target, entry->slot, &found) &&
+         found == frame->site->pc &&
+         entry->slot + slot_depth_for(merge, entry->return_address) == frame_sp(frame) &&
          !sites_could_return_to(&merge->engine->sites, found);
 }
 

@@ -1,19 +1,20 @@
 #include "coredump/source/stale.h"
 
 bool stale_lies_below(struct engine *engine, uint64_t slot, const struct frame *frame) {
-  uint64_t stack_pointer = frame->registers.value[REGISTER_SP];
+  uint64_t stack_pointer = frame_sp(frame);
   const struct region *stack = target_region(engine->target, stack_pointer);
   return stack && range_holds((struct range){stack->range.start, stack_pointer}, slot);
 }
 
 bool stale_slot_is_intact(struct engine *engine, const struct shadow_entry *entry) {
   uint64_t found;
-  return target_read_word(engine->target, entry->slot, &found) && found == entry->return_address;
+  return target_read_return_address(engine->target, entry->slot, &found) &&
+         found == entry->return_address;
 }
 
 // The part of the stack that a frame takes, as far as the walk or its rules say.
 static struct range extent(struct engine *engine, const struct frame *frame) {
-  uint64_t bottom = frame->registers.value[REGISTER_SP], top = frame->cfa;
+  uint64_t bottom = frame_sp(frame), top = frame->cfa;
   if (!top && site_is_based_on(frame->site, REGISTER_SP) && !site_is_outermost(frame->site))
     top = bottom + (uint64_t)frame->site->rules.cfa_offset;
   const struct region *stack = target_region(engine->target, bottom);
@@ -53,8 +54,8 @@ struct chain stale_follow_chain(struct engine *engine, const struct shadow *shad
     const struct shadow_entry *entry = &shadow->entries[chain.end++];
     struct site *caller = sites_get(&engine->sites, entry->return_address, false);
     uint64_t found = 0;
-    chain.survives =
-        target_read_word(engine->target, entry->slot, &found) && found == entry->return_address;
+    chain.survives = target_read_return_address(engine->target, entry->slot, &found) &&
+                     found == entry->return_address;
     if (!chain.survives && sites_could_return_to(&engine->sites, found) &&
         sites_share_function(caller, sites_get(&engine->sites, found, false)))
       chain.reused_until = chain.end;

@@ -1,7 +1,7 @@
 #include "coredump/source/step.h"
 
 enum {
-  MAX_SAVE_DISTANCE = 2 * PAGE_BYTES // of a saved register from the CFA, realignment included
+  MAX_SAVE_DISTANCE = 8 << 10 // of a saved register from the CFA, realignment included
 };
 
 static bool is_in_frame(uint64_t slot, uint64_t cfa) {
@@ -9,8 +9,9 @@ static bool is_in_frame(uint64_t slot, uint64_t cfa) {
 }
 
 // Compilers leave a register's rule in force after the epilogue has popped it. Its slot is then
-// below the stack pointer, where a hook's call may have reused it. In a realigned frame, RBP's rule
-// counts from RBP itself, and so now points outside the frame. The register knows better.
+// below the stack pointer, where a hook's call may have reused it. In a realigned frame, the frame
+// pointer's rule counts from the frame pointer itself, and so now points outside the frame. The
+// register knows better.
 static bool was_popped(const struct arch *arch, const struct registers *registers, uint64_t cfa,
                        unsigned number, uint64_t slot) {
   uint64_t stack_pointer = registers->value[REGISTER_SP];
@@ -33,6 +34,12 @@ static void keep_popped_registers(const struct arch *arch, const struct register
   }
 }
 
+static void set_return_address(const struct arch *arch, struct step *step, uint64_t word) {
+  step->word = word;
+  step->found = arch_strip_signature(arch, word);
+  register_set(&step->caller, REGISTER_PC, step->found);
+}
+
 static bool apply_rules(struct engine *engine, const struct site *site,
                         const struct registers *registers, struct step *step) {
   struct sym_caller caller;
@@ -41,10 +48,13 @@ static bool apply_rules(struct engine *engine, const struct site *site,
     keep_popped_registers(engine->target->arch, registers, step->cfa, &caller);
   step->caller = caller.registers;
   step->slot = caller.saved_at[REGISTER_PC];
-  step->found = caller.registers.value[REGISTER_PC];
-  step->rbp_slot =
+
+  step->frame_pointer_slot =
       is_in_frame(caller.saved_at[REGISTER_FP], step->cfa) ? caller.saved_at[REGISTER_FP] : 0;
-  return register_known(&caller.registers, REGISTER_PC);
+  if (!register_known(&caller.registers, REGISTER_PC))
+    return false;
+  set_return_address(engine->target->arch, step, caller.registers.value[REGISTER_PC]);
+  return true;
 }
 
 bool step_by_rules(struct engine *engine, struct site *site, const struct registers *registers,
@@ -55,8 +65,8 @@ bool step_by_rules(struct engine *engine, struct site *site, const struct regist
          apply_rules(engine, site, registers, step);
 }
 
-// Rules that count from RBP, or from an RSP that is unknown, still say where the frame saved what.
-// Rules that put the CFA elsewhere are wrong, and say nothing.
+// Rules that count from the frame pointer, or from a stack pointer that is unknown, still say where
+// the frame saved what. Rules that put the CFA elsewhere are wrong, and say nothing.
 static bool rules_fit(struct engine *engine, const struct site *site,
                       const struct registers *registers, uint64_t cfa) {
   uint64_t own_cfa;
@@ -73,7 +83,29 @@ uint64_t site_realigned_frame_pointer(struct site *site, uint64_t cfa) {
   const struct code_facts *facts = site_facts(site);
   if (!facts->copies_return_address || !facts->realigns.alignment)
     return 0;
-  return ((cfa - facts->realigns.size) & -facts->realigns.alignment) - 2 * (uint64_t)WORD_BYTES;
+  return ((cfa - facts->realigns.size) & -facts->realigns.alignment) - sizeof(struct frame_record);
+}
+
+// For a frame that no rules describe, though its CFA is known.
+static bool step_without_rules(struct target *target, struct site *site,
+                               const struct registers *registers, struct step *step) {
+  const struct arch *arch = target->arch;
+  bool is_innermost = site && site->exact;
+  bool nothing_saved = is_innermost && register_known(registers, REGISTER_SP) &&
+                       registers->value[REGISTER_SP] + arch->pushed_by_call == step->cfa;
+  if (nothing_saved) {
+    step->caller = *registers;
+    step->caller.known &= arch->abi.callee_saved;
+  }
+  uint64_t depth = nothing_saved ? arch->pushed_by_call : site_slot_depth(arch, site), word;
+  step->slot = depth ? step->cfa - depth : 0;
+  bool is_in_link_register = !depth && is_innermost && (nothing_saved || site_facts(site)->known);
+  if (is_in_link_register ? !target_read_pending_return(target, registers, &word)
+                          : !depth || !target_read_word(target, step->slot, &word))
+    return false;
+  register_set(&step->caller, REGISTER_SP, step->cfa);
+  set_return_address(arch, step, word);
+  return true;
 }
 
 bool step_at(struct engine *engine, struct site *site, const struct registers *registers,
@@ -86,40 +118,28 @@ bool step_at(struct engine *engine, struct site *site, const struct registers *r
     register_set(&derived, REGISTER_FP, site_realigned_frame_pointer(site, cfa));
     return apply_rules(engine, site, &derived, step);
   }
-
-  step->slot = cfa - WORD_BYTES;
-  bool nothing_saved = register_known(registers, REGISTER_SP) && site && site->exact &&
-                       registers->value[REGISTER_SP] == step->slot;
-  if (nothing_saved) {
-    step->caller = *registers;
-    step->caller.known &= engine->target->arch->abi.callee_saved;
-  }
-  if (!target_read_word(engine->target, step->slot, &step->found))
-    return false;
-  register_set(&step->caller, REGISTER_SP, cfa);
-  register_set(&step->caller, REGISTER_PC, step->found);
-  return true;
+  return step_without_rules(engine->target, site, registers, step);
 }
 
-static uint64_t frame_size(struct engine *engine, struct site *site) {
+static bool find_frame_size(struct engine *engine, struct site *site, uint64_t *size) {
   // Where there is no code, nothing has run since the call that led there.
-  if (site->exact && (!modules_hold_code(&engine->modules, site->pc) ||
-                      code_is_return(&engine->modules, site->pc) == ANSWER_YES))
-    return WORD_BYTES;
-  return site_facts(site)->frame_size;
+  bool as_on_entry = site->exact && (!modules_hold_code(&engine->modules, site->pc) ||
+                                     code_is_return(&engine->modules, site->pc) == ANSWER_YES);
+  *size = as_on_entry ? engine->target->arch->pushed_by_call : site_facts(site)->frame_size;
+  return as_on_entry || site_facts(site)->has_frame_size;
 }
 
 bool step_by_size(struct engine *engine, struct site *site, const struct registers *registers,
                   struct step *step) {
-  if (!site || site_is_outermost(site) || !register_known(registers, REGISTER_SP))
-    return false;
-  uint64_t size = frame_size(engine, site);
-  return size && step_at(engine, site, registers, registers->value[REGISTER_SP] + size,
-                         PLACED_BY_SIZE, step);
+  uint64_t size;
+  return site && !site_is_outermost(site) && register_known(registers, REGISTER_SP) &&
+         find_frame_size(engine, site, &size) &&
+         step_at(engine, site, registers, registers->value[REGISTER_SP] + size, PLACED_BY_SIZE,
+                 step);
 }
 
 bool step_expecting(struct engine *engine, struct site *site, const struct registers *registers,
-                    uint64_t expected, bool rbp_in_doubt, struct step *step) {
+                    uint64_t expected, bool fp_in_doubt, struct step *step) {
   bool ruled = step_by_rules(engine, site, registers, step);
   if (ruled && step->found == expected)
     return true;
@@ -131,7 +151,7 @@ bool step_expecting(struct engine *engine, struct site *site, const struct regis
   if (ruled && !site_is_based_on(site, REGISTER_SP)) {
     // Such rules are only as good as the register that they start from.
     const struct region *stack = target_region(engine->target, registers->value[REGISTER_SP]);
-    ruled = !rbp_in_doubt && stack && range_holds(stack->range, step->slot) &&
+    ruled = !fp_in_doubt && stack && range_holds(stack->range, step->slot) &&
             step->slot >= registers->value[REGISTER_SP];
   }
   if (has_size && (!ruled || sized.found == expected))

@@ -3,6 +3,22 @@
 #include "symbolize/base/array.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+struct other_registers {
+  struct other_registers *next;
+  uint64_t values[MAX_REGISTERS - KEPT_REGISTERS];
+};
+
+void engine_close(struct engine *engine) {
+  for (struct other_registers *next, *block = engine->other_registers; block; block = next) {
+    next = block->next;
+    free(block);
+  }
+  sites_close(&engine->sites);
+  modules_close(&engine->modules);
+  target_close(engine->target);
+}
 
 void trace_set_incomplete(struct trace *trace, struct reason reason) {
   if (!trace->incomplete.code)
@@ -51,6 +67,26 @@ struct frame *trace_add_frame(struct engine *engine, struct trace *trace, struct
   return frame;
 }
 
+void frame_set_registers(struct engine *engine, struct frame *frame,
+                         const struct registers *registers) {
+  struct kept_registers *kept = &frame->kept;
+  kept->known = registers->known;
+  kept->others = NULL;
+  memcpy(kept->first, registers->value, sizeof kept->first);
+  if (!(registers->known >> KEPT_REGISTERS))
+    return;
+  struct other_registers *block = malloc(sizeof *block);
+  if (!block) {
+    kept->known &= REGISTER_BIT(KEPT_REGISTERS) - 1;
+    engine->out_of_memory = true;
+    return;
+  }
+  memcpy(block->values, registers->value + KEPT_REGISTERS, sizeof block->values);
+  block->next = engine->other_registers;
+  engine->other_registers = block;
+  kept->others = block->values;
+}
+
 void trace_add_candidate(struct engine *engine, struct trace *trace, struct frame candidate) {
   struct frame *added = ARRAY_APPEND(trace->candidates.items, trace->candidates.count);
   if (added)
@@ -71,16 +107,4 @@ void trace_free(struct trace *trace) {
   free(trace->other_suspects);
   for (size_t kind = 0; kind < WALK_KINDS; kind++)
     free(trace->walks[kind].sites);
-}
-
-bool frame_is_damaged(const struct frame *frame) {
-  for (size_t kind = 0; kind < SLOT_KINDS; kind++)
-    if (frame->slots[kind].state == SLOT_DAMAGED)
-      return true;
-  return false;
-}
-
-size_t frame_own_number(const struct frame *frame) {
-  const struct sym_location *locations;
-  return frame->number + site_locations(frame->site, &locations) - 1;
 }

@@ -3,14 +3,13 @@
 #ifndef COREDUMP_SOURCE_TRACE_H
 #define COREDUMP_SOURCE_TRACE_H
 
-#include "coredump/include/shstk/trace.h"
-#include "coredump/source/sites.h"
-#include "symbolize/locals.h"
+#include "coredump/source/frame.h"
+#include "symbolize/locals/locals.h"
 
 enum {
   PROTECTOR_DEPTH = 16, // frames, from abort's system call up to __stack_chk_fail
   MAX_FRAMES = 1 << 22, // over all threads, except for what each one's budget grants
-  SLOT_KINDS = SHSTK_SLOT_CANARY + 1,
+
   WALK_KINDS = SHSTK_WALK_UNWIND_RULES + 1,
 };
 
@@ -34,54 +33,11 @@ struct shadow {
   size_t count;
 };
 
-enum slot_state {
-  SLOT_UNCHECKED, // there is nothing to compare it with, or no such slot
-  SLOT_LOST,      // it could not be found or read
-  SLOT_INTACT,
-  SLOT_DAMAGED,
-  SLOT_SPENT, // popped and since reused, though the unwind rules still point to it
-};
-
-struct slot {
-  uint64_t address, expected, found;
-  enum slot_state state;
-};
-
-// How the cross-check found a frame on the ordinary stack.
-enum placement {
-  PLACED_NOWHERE,
-  PLACED_BY_RULES,
-  PLACED_BY_SIZE,   // from its machine code
-  PLACED_BY_SEARCH, // from a slot that is intact
-  PLACED_BY_HOOK,   // a software stack recorded it
-};
-
-// A physical frame. Its site says which calls are inlined in it.
-struct frame {
-  struct site *site; // NULL, until the cross-check is done, for a function that a signal stopped
-  enum shstk_source source;
-  enum placement placement;
-  bool is_restorer; // the next frame was interrupted by a signal
-  bool gap_before;
-  bool in_hook;     // it had called a software stack's hook, whose frames are left out
-  bool abandoned;   // by a jump that left the shadow stack as it was; ends among the candidates
-  bool wrong_rules; // its unwind rules misplace its return address or RBP
-  bool overwritten; // its locals may lie in the damage
-  uint64_t cfa;
-  struct registers registers; // those known to be right
-  struct slot slots[SLOT_KINDS];
-  size_t number; // of its innermost inlined call, in a report
-};
-
-struct frames {
-  struct frame *items;
-  size_t count;
-};
-
 // A return that the processor or the exit hook refused.
 struct refused_return {
   enum shstk_refusal cause;
-  uint64_t slot;                 // that it would have taken its address from
+  uint64_t slot;                 // that its address came from; 0 if it was never on the stack
+  uint64_t cfa;                  // that its stack pointer implies
   struct site *expected, *found; // each NULL where unknown
 };
 
@@ -141,12 +97,16 @@ struct engine {
   struct target *target;
   struct modules modules;
   struct sites sites;
-  size_t entry_count, frame_count; // over all threads, against MAX_FRAMES
-  uint64_t effort_left;            // bounds the searches, which a core could make endless
-  uint64_t effort_reserved;        // the part of that which is kept for the threads to come
-  struct budget *budget;           // of the thread that is being worked on
+  size_t entry_count, frame_count;         // over all threads, against MAX_FRAMES
+  uint64_t effort_left;                    // bounds the searches, which a core could make endless
+  uint64_t effort_reserved;                // the part of that which is kept for the threads to come
+  struct budget *budget;                   // of the thread that is being worked on
+  struct other_registers *other_registers; // for the frames that have them
   bool out_of_memory;
 };
+
+// Frees the target and all that is known of it.
+void engine_close(struct engine *engine);
 
 static inline void engine_use_budget(struct engine *engine, struct budget *budget) {
   engine->budget = budget;
@@ -173,14 +133,12 @@ bool trace_add_entry(struct engine *engine, struct trace *trace, struct shadow_e
 struct frame *trace_add_frame(struct engine *engine, struct trace *trace, struct site *site,
                               enum shstk_source source);
 
+void frame_set_registers(struct engine *engine, struct frame *frame,
+                         const struct registers *registers);
+
 void trace_add_candidate(struct engine *engine, struct trace *trace, struct frame candidate);
 
 void trace_drop_frames(struct engine *engine, struct trace *trace, size_t count_to_keep);
 void trace_free(struct trace *trace);
-
-bool frame_is_damaged(const struct frame *frame);
-
-// The number, in a report, of the function that owns the frame.
-size_t frame_own_number(const struct frame *frame);
 
 #endif

@@ -10,7 +10,7 @@ struct site *unwind_return_site(struct engine *engine, uint64_t pc) {
   struct site *site = sites_get(&engine->sites, pc, false);
   // The restorer's rules start one byte early, for the sake of unwinders that subtract one.
   bool restorer =
-      site->has_rules ? site->rules.signal_frame : code_is_restorer(&engine->modules, pc);
+      site->has_rules ? site->rules.signal_frame : code_is_signal_trampoline(&engine->modules, pc);
   return restorer ? sites_get(&engine->sites, pc, true) : site;
 }
 
@@ -19,8 +19,8 @@ struct frame *unwind_add_caller(struct engine *engine, struct trace *trace, cons
   struct frame *frame = trace_add_frame(engine, trace, unwind_return_site(engine, pc), source);
   if (frame) {
     frame->is_restorer = frame->site->exact;
-    frame->registers = step->caller;
-    register_set(&frame->registers, REGISTER_PC, pc);
+    frame_set_registers(engine, frame, &step->caller);
+    frame_set_register(frame, REGISTER_PC, pc);
   }
   return frame;
 }
@@ -44,21 +44,22 @@ static bool cover(struct unwinder *unwinder, uint64_t from, uint64_t to) {
 
 static enum unwind_result unwind_signal(struct unwinder *unwinder, struct engine *engine,
                                         struct trace *trace) {
-  struct registers interrupted, *registers = &last_frame(trace)->registers;
-  if (!step_over_signal(engine, registers, &interrupted))
+  struct registers interrupted, registers = frame_registers(last_frame(trace));
+  if (!step_over_signal(engine, &registers, &interrupted))
     return UNWIND_BAD_CONTEXT;
-  if (!cover(unwinder, registers->value[REGISTER_SP], interrupted.value[REGISTER_SP]))
+  if (!cover(unwinder, registers.value[REGISTER_SP], interrupted.value[REGISTER_SP]))
     return UNWIND_LOOP;
   struct site *site = sites_get(&engine->sites, interrupted.value[REGISTER_PC], true);
   struct frame *frame = trace_add_frame(engine, trace, site, SHSTK_SOURCE_SIGNAL_CONTEXT);
   if (!frame)
     return UNWIND_LIMIT;
-  frame->registers = interrupted;
+  frame_set_registers(engine, frame, &interrupted);
   return UNWOUND;
 }
 
-// Rules that count from RBP are only as good as the value that some callee saved, which an overflow
-// reaches first. Where the machine code gives the frame's size, that needs no such value.
+// Rules that count from the frame pointer are only as good as the value that some callee saved,
+// which an overflow reaches first. Where the machine code gives the frame's size, that needs no
+// such value.
 static bool take_step(struct engine *engine, struct site *site, const struct registers *registers,
                       struct step *step) {
   if (!site->has_rules)
@@ -86,17 +87,17 @@ enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
   if (site_is_outermost(site))
     return UNWIND_OUTERMOST;
 
+  struct registers registers = frame_registers(frame);
   struct step step;
-  if (!take_step(engine, site, &frame->registers, &step))
+  if (!take_step(engine, site, &registers, &step))
     return site->has_rules ? UNWIND_UNREADABLE : UNWIND_NO_RULES;
   if (!modules_find(&engine->modules, step.found - 1))
     return modules_hold_code(&engine->modules, step.found) ? UNWIND_NO_RULES : UNWIND_BAD_ADDRESS;
   if (!sites_could_return_to(&engine->sites, step.found))
     return UNWIND_BAD_ADDRESS;
-  if (!cover(unwinder, frame->registers.value[REGISTER_SP], step.caller.value[REGISTER_SP]))
+  if (!cover(unwinder, frame_sp(frame), step.caller.value[REGISTER_SP]))
     return UNWIND_LOOP;
-  frame->cfa = step.cfa;
-  frame->placement = step.placement;
+  frame_place(frame, step.cfa, step.placement);
   return unwind_add_caller(engine, trace, &step, step.found, SHSTK_SOURCE_UNWIND) ? UNWOUND
                                                                                   : UNWIND_LIMIT;
 }

@@ -199,6 +199,7 @@ struct core *core_open(struct target *target, struct input *input, struct error 
     (void)error_no_memory(error);
     return NULL;
   }
+  core->target = target;
   core->input = input;
   target->memory = (struct target_memory){core_read, core_close, core};
   return read_core(core, target, error) ? core : NULL;

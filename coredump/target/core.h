@@ -14,6 +14,7 @@ struct core_segment {
 };
 
 struct core {
+  const struct target *target;
   struct input *input;
   struct core_headers headers;
   struct core_notes notes;

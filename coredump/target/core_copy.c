@@ -11,7 +11,8 @@
 #include <unistd.h>
 
 enum {
-  CHUNK_BYTES = 1 << 20
+  CHUNK_BYTES = 1 << 20,
+  FILE_BLOCK_BYTES = 4 << 10,
 };
 
 static bool fail_to_write(struct error *error) {
@@ -37,8 +38,9 @@ static uint64_t data_start(const struct core_headers *headers) {
   return start;
 }
 
-static bool write_headers(const struct core_headers *headers, const char *text, int fd,
-                          uint64_t *shift, struct error *error) {
+static bool write_headers(const struct core *core, const char *text, int fd, uint64_t *shift,
+                          struct error *error) {
+  const struct core_headers *headers = &core->headers;
   size_t count = headers->count + 1, text_size = strlen(text);
   bool extended = count >= PN_XNUM;
   struct {
@@ -53,7 +55,7 @@ static bool write_headers(const struct core_headers *headers, const char *text, 
       .p_align = 4,
   };
   size_t size = added.p_offset + added.p_filesz;
-  *shift = roundup(size - MIN(size, data_start(headers)), PAGE_BYTES);
+  *shift = roundup(size - MIN(size, data_start(headers)), core->target->page_size);
 
   Elf64_Ehdr file = headers->file;
   file.e_phoff = sizeof file;
@@ -80,12 +82,13 @@ static bool write_headers(const struct core_headers *headers, const char *text, 
   return write_at(fd, bytes, size, 0, error);
 }
 
-// Leaves out the pieces that are zero. They are cut at the file's page boundaries, where holes are.
+// Leaves out the pieces that are zero. They are cut at the file's block boundaries, where holes
+// are.
 static bool write_sparsely(int fd, const uint8_t *bytes, size_t size, uint64_t offset,
                            struct error *error) {
   size_t pending = 0; // the start of what is still to be written
   for (size_t at = 0, piece; at < size; at += piece) {
-    piece = MIN(size - at, PAGE_BYTES - (offset + at) % PAGE_BYTES);
+    piece = MIN(size - at, FILE_BLOCK_BYTES - (offset + at) % FILE_BLOCK_BYTES);
     if (!bytes_are_zero(bytes + at, piece))
       continue;
     if (!write_at(fd, bytes + pending, at - pending, offset + pending, error))
@@ -116,8 +119,7 @@ static bool copy_data(const struct core *core, int fd, uint64_t shift, struct er
 bool core_write_copy(const struct core *core, const struct core_patch *patches, size_t patch_count,
                      const char *note_text, int fd, struct error *error) {
   uint64_t shift;
-  if (!write_headers(&core->headers, note_text, fd, &shift, error) ||
-      !copy_data(core, fd, shift, error))
+  if (!write_headers(core, note_text, fd, &shift, error) || !copy_data(core, fd, shift, error))
     return false;
   ARRAY_FOR_EACH (patch, patches, patch_count)
     if (!write_at(fd, &patch->word, sizeof patch->word, patch->file_offset + shift, error))

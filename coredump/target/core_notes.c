@@ -129,6 +129,7 @@ static bool read_files(struct target *target, const struct note *note, struct er
   // With too small a count, the rows left over would have been taken for paths.
   if (!bytes_are_zero(path, (size_t)(end - path)))
     return error_set(error, ERROR_CORRUPT, "its count does not fit its paths");
+  target_set_page_size(target, header.page_size); // GDB's gcore gives 1
   return true;
 }
 

@@ -103,8 +103,8 @@ static void copy_stacks(struct live *live, const struct thread *thread) {
     bool at_home = range_holds(home, pointer);
     struct range stack = at_home ? home : region->range;
     // A read stops at a guard, and one may lie just below, inside the mapping.
-    uint64_t start =
-        MAX(page_start(pointer - MIN(pointer, arch->red_zone)), page_start(stack.start));
+    uint64_t start = align_down(MAX(pointer - MIN(pointer, arch->red_zone), stack.start),
+                                live->target->page_size);
     uint64_t window = at_home ? HOME_STACK_WINDOW : OTHER_STACK_WINDOW;
     home_copied |= at_home;
     pointer = find_interrupted_stack(arch, copy_range(live, range_up_to(start, window, stack.end)));

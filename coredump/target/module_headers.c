@@ -115,7 +115,7 @@ bool module_agrees_with(const struct module *module, const struct mapping *mappi
 }
 
 static bool same_bytes(const struct module *module, struct target *target, size_t size) {
-  uint8_t mapped[PAGE_BYTES], stored[PAGE_BYTES];
+  uint8_t mapped[SMALLEST_PAGE], stored[SMALLEST_PAGE];
   size = MIN(size, sizeof mapped);
   return !target_read(target, module->range.start, mapped, size) ||
          (sym_file_read_at_offset(module->file, 0, stored, size) &&

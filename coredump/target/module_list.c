@@ -29,10 +29,11 @@ static void drop_modules_from(struct modules *modules, uint64_t address) {
     free(modules->items[--modules->count].segments);
 }
 
-static bool is_later_segment(const struct module *module, const struct mapping *mapping) {
+static bool is_later_segment(const struct target *target, const struct module *module,
+                             const struct mapping *mapping) {
   return module_agrees_with(module, mapping) &&
          (module_segment_at(module, mapping->range.start) ||
-          module_segment_at(module, mapping->range.start + PAGE_BYTES - 1));
+          module_segment_at(module, mapping->range.start + target->page_size - 1));
 }
 
 // Code that was moved to huge pages may be listed as a file, such as "/anon_hugepage (deleted)".
@@ -40,7 +41,8 @@ static bool is_later_segment(const struct module *module, const struct mapping *
 static struct module *resume_module(struct modules *modules, const struct mapping *mapping) {
   for (size_t back = 2; back <= MAX_MOVED_PIECES + 1 && back <= modules->count; back++) {
     struct module *module = &modules->items[modules->count - back];
-    if (strcmp(module->path, mapping->path) == 0 && is_later_segment(module, mapping)) {
+    if (strcmp(module->path, mapping->path) == 0 &&
+        is_later_segment(modules->target, module, mapping)) {
       drop_modules_from(modules, module->range.end);
       return module;
     }
@@ -60,7 +62,7 @@ static bool find_moved_headers(struct module *module, struct target *target,
                            .path = mapping->path};
     if (region->executable)
       module_read_headers(&found, target);
-    if (is_later_segment(&found, mapping)) {
+    if (is_later_segment(target, &found, mapping)) {
       *module = found;
       return true;
     }
@@ -128,15 +130,17 @@ static bool map_executable(struct target *target, struct error *error) {
   for (size_t i = 0; i < sizeof path - 1; i++)
     if (!target_read(target, target->landmarks.program_name + i, &path[i], 1) || !path[i])
       break;
-  struct module found = {.range.start = page_start(target->landmarks.program_headers)};
+  struct module found = {.range.start =
+                             align_down(target->landmarks.program_headers, target->page_size)};
   if (path[0])
     module_read_headers(&found, target);
   AUTO_FREE Elf64_Phdr *segments = found.segments;
   ARRAY_FOR_EACH (segment, segments, found.segment_count) {
     uint64_t start = found.bias + segment->p_vaddr;
-    struct range range = {page_start(start), start + segment->p_filesz};
+    struct range range = {align_down(start, target->page_size), start + segment->p_filesz};
     if (segment->p_type == PT_LOAD && range.start < range.end &&
-        !target_add_mapping(target, range, page_start(segment->p_offset), path, error))
+        !target_add_mapping(target, range, align_down(segment->p_offset, target->page_size), path,
+                            error))
       return false;
   }
   target_sort(target);

@@ -37,7 +37,9 @@ static bool has_key(const char *line, const char *key) {
 }
 
 bool proc_read_status(pid_t tid, struct proc_status *status) {
-  *status = (struct proc_status){.own_tid = tid};
+  const struct arch *host = arch_for_machine(arch_host_machine());
+  const char *shadow_key = host ? host->status_key : NULL;
+  *status = (struct proc_status){.own_tid = tid, .shadow_stack = !shadow_key};
   FILE *file = fopen(proc_path(tid, "status").text, "re");
   if (!file)
     return false;
@@ -53,8 +55,8 @@ bool proc_read_status(pid_t tid, struct proc_status *status) {
       status->tracer = (pid_t)last_number(line);
     else if (has_key(line, "Uid:"))
       status->owner = (uid_t)last_number(line);
-    else if (has_key(line, "x86_Thread_features:"))
-      status->shadow_stack = strstr(line, "shstk") != NULL;
+    else if (shadow_key && has_key(line, shadow_key))
+      status->shadow_stack = strstr(line, host->status_word) != NULL;
   }
   fclose(file);
   return status->state != '\0';

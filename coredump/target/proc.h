@@ -11,7 +11,7 @@ struct proc_status {
   char state; // as ps shows it
   pid_t process, own_tid, tracer;
   uid_t owner;
-  bool shadow_stack;
+  bool shadow_stack; // false only where the kernel says that the thread has none
 };
 
 // False where there is no such thread.

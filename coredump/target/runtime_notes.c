@@ -29,11 +29,11 @@ static uint64_t find_origin(const struct module *module, struct shstk_hooks_note
     if (segment->p_type != PT_LOAD || (segment->p_flags & PF_W) ||
         searched++ >= MAX_SEGMENTS_SEARCHED)
       continue;
-    uint64_t start = page_start(segment->p_vaddr);
-    uint64_t size = MIN(segment->p_memsz, UINT32_MAX) + (segment->p_vaddr - start) + PAGE_BYTES;
+    uint64_t start = align_down(segment->p_vaddr, SMALLEST_PAGE);
+    uint64_t size = MIN(segment->p_memsz, UINT32_MAX) + (segment->p_vaddr - start) + SMALLEST_PAGE;
     for (uint64_t at = 0; at < size; at += NOTE_ALIGNMENT) {
-      if (at == PAGE_BYTES && size > 3 * (uint64_t)PAGE_BYTES)
-        at = page_start(size) - 2 * (uint64_t)PAGE_BYTES;
+      if (at == SMALLEST_PAGE && size > 3 * (uint64_t)SMALLEST_PAGE)
+        at = align_down(size, SMALLEST_PAGE) - 2 * (uint64_t)SMALLEST_PAGE;
       if (start + at == origin || !hooks_fit(module, hooks, start + at))
         continue;
       if (origin)
@@ -83,8 +83,8 @@ static uint64_t search_data(const struct module *module, struct target *target,
       continue;
     uint64_t start = module->bias + segment->p_vaddr;
     struct shstk_header header;
-    for (uint64_t at = -start % PAGE_BYTES; at < segment->p_filesz && *pages_left;
-         at += PAGE_BYTES, --*pages_left)
+    for (uint64_t at = -start % SMALLEST_PAGE; at < segment->p_filesz && *pages_left;
+         at += SMALLEST_PAGE, --*pages_left)
       if (target_read(target, start + at, &header, sizeof header) &&
           header_has_magic(&header, SHSTK_REGISTRY_MAGIC))
         return start + at;

@@ -4,15 +4,16 @@
 #include <sys/param.h>
 
 enum {
-  SMALLEST_STACK = 16 << 10,  // PTHREAD_STACK_MIN
-  MAX_ABOVE_BLOCK = 64 << 10, // from a control block to the end of its stack: padding for TLS
+  CONTROL_BLOCK_BYTES = 4 << 10, // at most
+  SMALLEST_STACK = 16 << 10,     // PTHREAD_STACK_MIN
+  MAX_ABOVE_BLOCK = 64 << 10,    // from a control block to the end of its stack: padding for TLS
 };
 
 // glibc puts a new thread's control block at the top of its stack, and records there the stack's
 // address, size and guard size. Those fields move from release to release, but stay neighbours.
 static struct range recorded_stack(struct target *target, uint64_t control_block,
                                    struct range mapping) {
-  uint64_t words[PAGE_BYTES / WORD_BYTES];
+  uint64_t words[CONTROL_BLOCK_BYTES / WORD_BYTES];
   size_t count = range_size(range_up_to(control_block, sizeof words, mapping.end)) / WORD_BYTES;
   if (!target_read(target, control_block, words, count * WORD_BYTES))
     return (struct range){0};
@@ -20,7 +21,7 @@ static struct range recorded_stack(struct target *target, uint64_t control_block
     uint64_t start = words[i], size = words[i + 1], guard = words[i + 2], end = start + size;
     bool holds_block =
         start < control_block && end > control_block && end - control_block <= MAX_ABOVE_BLOCK;
-    if (holds_block && size >= SMALLEST_STACK && guard % PAGE_BYTES == 0 &&
+    if (holds_block && size >= SMALLEST_STACK && guard % target->page_size == 0 &&
         guard < control_block - start && target_region(target, start + guard))
       return (struct range){MAX(start + guard, mapping.start), MIN(end, mapping.end)};
   }
@@ -31,11 +32,12 @@ static bool tops_guarded_mapping(const struct target *target, uint64_t control_b
                                  struct range mapping) {
   const struct region *below = target_region(target, mapping.start - 1);
   return below && !below->writable && !target_mapping(target, below->range.start) &&
-         mapping.end - control_block <= 2 * (uint64_t)PAGE_BYTES;
+         mapping.end - control_block <= 2 * target->page_size;
 }
 
 struct range target_stack_range(struct target *target, const struct thread *thread) {
-  uint64_t pointer = thread->registers.value[REGISTER_SP], control_block = thread->thread_pointer;
+  uint64_t pointer = thread->registers.value[REGISTER_SP];
+  uint64_t control_block = thread_control_block(target->arch, thread);
   const struct region *main_stack = target_region(target, target->landmarks.main_stack);
   const struct region *own = target_region(target, control_block);
   if (main_stack && own != main_stack && range_holds(main_stack->range, pointer))

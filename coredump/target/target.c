@@ -90,6 +90,11 @@ void target_forget_mappings(struct target *target) {
   target->mapping_count = 0;
 }
 
+void target_set_page_size(struct target *target, uint64_t size) {
+  if (size >= SMALLEST_PAGE && size <= LARGEST_PAGE && powerof2(size))
+    target->page_size = size;
+}
+
 void target_set_landmarks(struct target *target, const void *auxiliary_vector, size_t size) {
   struct landmarks *landmarks = &target->landmarks;
   Elf64_auxv_t item;
@@ -105,6 +110,8 @@ void target_set_landmarks(struct target *target, const void *auxiliary_vector, s
       landmarks->vdso = item.a_un.a_val;
     else if (item.a_type == AT_RANDOM)
       landmarks->main_stack = item.a_un.a_val;
+    else if (item.a_type == AT_PAGESZ)
+      target_set_page_size(target, item.a_un.a_val);
   }
 }
 
@@ -121,25 +128,25 @@ struct mapping *target_mapping(const struct target *target, uint64_t address) {
   return RANGES_FIND(target->mappings, target->mapping_count, address);
 }
 
-static const uint8_t *cached_page(struct target *target, uint64_t address) {
-  struct page_cache *cache = &target->cache;
-  size_t slot = address / PAGE_BYTES % CACHED_PAGES;
+static const uint8_t *cached_block(struct target *target, uint64_t address) {
+  struct memory_cache *cache = &target->cache;
+  size_t slot = address / CACHE_BLOCK_BYTES % CACHED_BLOCKS;
   if (!cache->filled[slot] || cache->addresses[slot] != address) {
     cache->addresses[slot] = address;
-    cache->filled[slot] = target->memory.read(target->memory.context, address, cache->pages[slot],
-                                              PAGE_BYTES) == PAGE_BYTES;
+    cache->filled[slot] = target->memory.read(target->memory.context, address, cache->blocks[slot],
+                                              CACHE_BLOCK_BYTES) == CACHE_BLOCK_BYTES;
   }
-  return cache->filled[slot] ? cache->pages[slot] : NULL;
+  return cache->filled[slot] ? cache->blocks[slot] : NULL;
 }
 
 bool target_read(struct target *target, uint64_t address, void *buffer, size_t size) {
   if (address + size < address)
     return false;
   for (uint8_t *out = buffer; size;) {
-    size_t offset = address % PAGE_BYTES, count = MIN(size, PAGE_BYTES - offset);
-    const uint8_t *page = cached_page(target, address - offset);
-    if (page)
-      memcpy(out, page + offset, count);
+    size_t offset = address % CACHE_BLOCK_BYTES, count = MIN(size, CACHE_BLOCK_BYTES - offset);
+    const uint8_t *block = cached_block(target, address - offset);
+    if (block)
+      memcpy(out, block + offset, count);
     else if (target->memory.read(target->memory.context, address, out, count) != count)
       return false;
     address += count;
@@ -151,6 +158,33 @@ bool target_read(struct target *target, uint64_t address, void *buffer, size_t s
 
 bool target_read_word(struct target *target, uint64_t address, uint64_t *word) {
   return target_read(target, address, word, sizeof *word);
+}
+
+bool target_read_return_address(struct target *target, uint64_t slot, uint64_t *pc) {
+  if (!target_read_word(target, slot, pc))
+    return false;
+  *pc = arch_strip_signature(target->arch, *pc);
+  return true;
+}
+
+bool target_read_pending_return(struct target *target, const struct registers *registers,
+                                uint64_t *word) {
+  if (target->arch->pushed_by_call)
+    return target_read_word(target, registers->value[REGISTER_SP], word);
+  *word = registers->value[target->arch->abi.return_address];
+  return register_known(registers, target->arch->abi.return_address);
+}
+
+enum answer target_is_zero(struct target *target, struct range range) {
+  uint8_t bytes[CACHE_BLOCK_BYTES];
+  bool is_zero = true;
+  for (size_t size; range.start < range.end; range.start += size) {
+    size = MIN(range_size(range), sizeof bytes);
+    if (!target_read(target, range.start, bytes, size))
+      return ANSWER_UNKNOWN;
+    is_zero &= bytes_are_zero(bytes, size);
+  }
+  return is_zero ? ANSWER_YES : ANSWER_NO;
 }
 
 static bool read_word(void *target, uint64_t address, uint64_t *word) {

@@ -10,9 +10,9 @@
 #include "symbolize/cfi/rules.h"
 
 enum {
-  PAGE_BYTES = 4096,
+  CACHE_BLOCK_BYTES = SMALLEST_PAGE, // so that a block is mapped as a whole, or not at all
 
-  CACHED_PAGES = 64,
+  CACHED_BLOCKS = 64,
   MAX_THREADS = 1 << 18,
 };
 
@@ -51,15 +51,15 @@ struct target_memory {
 };
 
 // The walks read one word at a time, and each miss is a system call or a call into GDB.
-struct page_cache {
-  bool filled[CACHED_PAGES];
-  uint64_t addresses[CACHED_PAGES];
-  uint8_t pages[CACHED_PAGES][PAGE_BYTES];
+struct memory_cache {
+  bool filled[CACHED_BLOCKS];
+  uint64_t addresses[CACHED_BLOCKS];
+  uint8_t blocks[CACHED_BLOCKS][CACHE_BLOCK_BYTES];
 };
 
 struct target {
   const struct arch *arch;
-  uint64_t page_size;
+  uint64_t page_size;     // the architecture's usual one, until the target says
   struct thread *threads; // the one that crashed comes first
   size_t thread_count;
   struct region *regions;
@@ -76,7 +76,7 @@ struct target {
   enum reason_code doubt; // why no trace of this target can be called complete
   struct warnings *warnings;
   struct target_memory memory;
-  struct page_cache cache;
+  struct memory_cache cache;
 };
 
 struct target *target_open(struct warnings *warnings, struct error *error);
@@ -92,6 +92,9 @@ bool target_add_mapping(struct target *target, struct range range, uint64_t file
                         const char *path, struct error *error);
 bool mapping_set_local_path(struct mapping *mapping, const char *path, struct error *error);
 void target_forget_mappings(struct target *target);
+// Ignores a size that no page has.
+void target_set_page_size(struct target *target, uint64_t size);
+// Also sets the page size.
 void target_set_landmarks(struct target *target, const void *auxiliary_vector, size_t size);
 // Call after adding regions or mappings, before looking any up.
 void target_sort(struct target *target);
@@ -106,13 +109,21 @@ const struct region *target_home_stack(struct target *target, const struct threa
 // All or nothing.
 bool target_read(struct target *target, uint64_t address, void *buffer, size_t size);
 bool target_read_word(struct target *target, uint64_t address, uint64_t *word);
+// Reads a word that may be a saved return address, and strips it of any signature.
+bool target_read_return_address(struct target *target, uint64_t slot, uint64_t *pc);
+// Where a function that is about to start, or to return, will go back to: not yet stripped.
+bool target_read_pending_return(struct target *target, const struct registers *registers,
+                                uint64_t *word);
+// UNKNOWN unless the whole range can be read.
+enum answer target_is_zero(struct target *target, struct range range);
 struct word_reader target_word_reader(struct target *target);
 // Given the registers of a signal trampoline. False where its frame is missing or spoiled.
 bool target_read_signal_context(struct target *target, const struct registers *registers,
                                 struct signal_context *context);
 
-static inline uint64_t page_start(uint64_t address) {
-  return address & -(uint64_t)PAGE_BYTES;
+// The size is a power of two.
+static inline uint64_t align_down(uint64_t address, uint64_t size) {
+  return address & -size;
 }
 
 bool bytes_are_zero(const void *bytes, size_t size);

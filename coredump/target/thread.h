@@ -33,6 +33,11 @@ bool thread_set_register(const struct arch *arch, struct thread *thread, const c
 bool thread_read_regset(const struct arch *arch, struct thread *thread, uint32_t type,
                         const void *bytes, size_t size);
 
+// Where glibc keeps its record of the thread.
+static inline uint64_t thread_control_block(const struct arch *arch, const struct thread *thread) {
+  return thread->thread_pointer + (uint64_t)arch->control_block_offset;
+}
+
 // Where the stack protector's value is kept.
 static inline uint64_t thread_canary_address(const struct arch *arch, const struct thread *thread) {
   return thread->thread_pointer + (uint64_t)arch->canary_offset;

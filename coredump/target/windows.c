@@ -9,6 +9,7 @@
 #include <sys/queue.h>
 
 enum {
+  PAGE_BYTES = SMALLEST_PAGE,
   BUDGET_PAGES = (64 << 20) / PAGE_BYTES,
   NEEDED_BUDGET_PAGES = (1 << 30) / PAGE_BYTES, // needed pages may go past the first budget
   STACK_WINDOW = 16 << 20,
@@ -84,7 +85,7 @@ static bool need(struct windows *windows, const struct target *target, uint64_t 
     return true;
   struct range *range = ARRAY_APPEND(windows->needed, windows->needed_count);
   if (range)
-    *range = range_up_to(page_start(address), size, region->range.end);
+    *range = range_up_to(align_down(address, PAGE_BYTES), size, region->range.end);
   return range != NULL;
 }
 
@@ -120,6 +121,7 @@ static bool consider_threads(struct windows *windows, const struct target *targe
         !need(windows, target, stack_pointer, STACK_WINDOW) ||
         !need(windows, target, stack_pointer - target->arch->red_zone, PAGE_BYTES) ||
         !need(windows, target, thread->thread_pointer, PAGE_BYTES) ||
+        !need(windows, target, thread_control_block(target->arch, thread), PAGE_BYTES) ||
         (thread == target->threads && !need_operands(windows, target, thread)))
       return false;
   }
@@ -139,10 +141,10 @@ static void note_header(struct windows *windows, const struct page *page, uint64
 }
 
 // glibc's last words: the size of their mapping, then text.
-static bool could_be_abort_message(const struct page *page) {
+static bool could_be_abort_message(const struct target *target, const struct page *page) {
   uint32_t size;
   memcpy(&size, page->bytes, sizeof size);
-  if (!size || size % PAGE_BYTES || size > MAX_ABORT_MESSAGE)
+  if (!size || size % target->page_size || size > MAX_ABORT_MESSAGE)
     return false;
   const char *text = (const char *)page->bytes + sizeof size;
   size_t room = PAGE_BYTES - sizeof size, length = strnlen(text, room);
@@ -162,7 +164,7 @@ static size_t rank_page(const struct windows *windows, const struct target *targ
   uint64_t address = page->range.start;
   bool elf_header = address == segment.range.start && memcmp(page->bytes, ELFMAG, SELFMAG) == 0;
   if (elf_header || range_holds(windows->announced, address) ||
-      segment.range.start == target->landmarks.vdso || could_be_abort_message(page) ||
+      segment.range.start == target->landmarks.vdso || could_be_abort_message(target, page) ||
       is_module_data(target, segment, address) ||
       RANGES_FIND(windows->needed, windows->needed_count, address))
     return RANK_NEEDED;

@@ -15,7 +15,7 @@ enum area {
 };
 
 enum {
-  AREA_WORDS = 2 * PAGE_BYTES / WORD_BYTES,
+  AREA_WORDS = 2 * SMALLEST_PAGE / WORD_BYTES,
   FAKE_TID = 7,
 };
 

@@ -53,7 +53,26 @@ enum {
   USER_CODE_SEGMENT = 0x33,
   CONTEXT_FLAGS = 0x7, // UC_FP_XSTATE, UC_SIGCONTEXT_SS and UC_STRICT_RESTORE_SS
   XSAVE_ALIGNMENT = 64,
+  HOOK_SCRATCH_BYTES = 32,
+  ADDRESS_BITS = 48, // with five-level paging there are more, but only for those who ask
 };
+
+#define SIGNAL_TOKEN_BIT (UINT64_C(1) << 63)
+
+static bool is_canonical(uint64_t address) {
+  return (address + (UINT64_C(1) << (ADDRESS_BITS - 1))) >> ADDRESS_BITS == 0;
+}
+
+// The token is the shadow stack pointer as it was before the signal, with the top bit set.
+static bool parse_signal_token(uint64_t address, uint64_t word, uint64_t *resume) {
+  (void)address;
+  *resume = word & ~SIGNAL_TOKEN_BIT;
+  return word & SIGNAL_TOKEN_BIT;
+}
+
+static uint64_t restore_token(uint64_t address) {
+  return (address + WORD_BYTES) | 1;
+}
 
 static enum trap trap_for_vector(uint64_t vector) {
   switch (vector) {
@@ -107,7 +126,12 @@ const struct arch arch_x86_64 = {
     .thread_pointer = {"fs_base", NT_PRSTATUS, REGSET_BYTES, FS_BASE_OFFSET},
     .shadow_pointer = {"pl3_ssp", REGSET_SHADOW_POINTER, WORD_BYTES, 0},
 
+    .pushed_by_call = WORD_BYTES,
+    .instructions = &x86_instructions,
+
     .default_page_size = X86_PAGE_BYTES,
+    .address_limit = UINT64_C(1) << 56,
+    .is_canonical = is_canonical,
     .red_zone = RED_ZONE_BYTES,
     .canary_offset = X86_CANARY_OFFSET,
 
@@ -115,6 +139,13 @@ const struct arch arch_x86_64 = {
     .signal_frame_offsets = signal_frame_offsets,
     .parse_signal_frame = parse_signal_frame,
 
+    .parse_signal_token = parse_signal_token,
+    .restore_token = restore_token,
+    .status_key = "x86_Thread_features:",
+    .status_word = "shstk",
+
+    // Its own return address, and the far end of its red zone.
+    .hook_writes = {{WORD_BYTES, WORD_BYTES}, {WORD_BYTES + RED_ZONE_BYTES, HOOK_SCRATCH_BYTES}},
     // By its system calls. The hook of version 0.1 does not save them first.
     .lost_in_hook_abort = REGISTER_BIT(X86_RAX) | REGISTER_BIT(X86_RCX) | REGISTER_BIT(X86_RSI) |
                           REGISTER_BIT(X86_RDI) | REGISTER_BIT(X86_R11),

@@ -31,5 +31,6 @@ enum {
 };
 
 extern const struct arch arch_x86_64;
+extern const struct instruction_set x86_instructions;
 
 #endif

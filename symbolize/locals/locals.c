@@ -1,10 +1,10 @@
-#include "symbolize/locals.h"
+#include "symbolize/locals/locals.h"
 
 #include "symbolize/base/array.h"
 #include "symbolize/cfi/expression.h"
 #include "symbolize/dwarf/die_names.h"
 #include "symbolize/handles.h"
-#include "symbolize/locals_types.h"
+#include "symbolize/locals/types.h"
 
 #include <dwarf.h>
 

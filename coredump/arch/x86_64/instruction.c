@@ -1,82 +1,83 @@
-#include "coredump/source/instruction.h"
-
-#include "coredump/arch/x86_64/x86_64.h"
+// What one instruction does, and its text.
+#include "coredump/arch/x86_64/decode.h"
 #include "symbolize/base/array.h"
 
-#include <Zydis/Zydis.h>
 #include <string.h>
 #include <sys/param.h>
 
-struct decoded {
-  uint64_t address;
-  ZydisDecodedInstruction info;
-  ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+// An instruction, and the state that it ran in.
+struct execution {
+  struct instruction instruction;
+  const struct code_reader *reader;
   const struct registers *registers;
   uint64_t thread_pointer;
 };
 
-static bool decode(struct modules *modules, struct decoded *decoded) {
+static bool fetch(const struct code_reader *reader, uint64_t address,
+                  struct instruction *instruction) {
   uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
   size_t size = sizeof bytes;
-  while (size && !modules_read_code(modules, decoded->address, bytes, size))
+  while (size && !reader->read_code(reader->context, address, bytes, size))
     size--; // the code ends here
-  ZydisDecoder decoder;
-  ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-  return size && ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &decoded->info,
-                                                     decoded->operands));
+  return size && decode(bytes, size, address, instruction);
 }
 
 static uint64_t low_bits(uint64_t value, unsigned count) {
   return count < 64 ? value & ((UINT64_C(1) << count) - 1) : value;
 }
 
-static bool register_value(const struct decoded *decoded, ZydisRegister name, uint64_t *value) {
-  static const ZydisRegister by_number[] = {
-      ZYDIS_REGISTER_RAX, ZYDIS_REGISTER_RDX, ZYDIS_REGISTER_RCX, ZYDIS_REGISTER_RBX,
-      ZYDIS_REGISTER_RSI, ZYDIS_REGISTER_RDI, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP,
-      ZYDIS_REGISTER_R8,  ZYDIS_REGISTER_R9,  ZYDIS_REGISTER_R10, ZYDIS_REGISTER_R11,
-      ZYDIS_REGISTER_R12, ZYDIS_REGISTER_R13, ZYDIS_REGISTER_R14, ZYDIS_REGISTER_R15,
+static bool register_value(const struct execution *execution, ZydisRegister name, uint64_t *value) {
+  static const ZydisRegister by_number[X86_REGISTER_COUNT] = {
+      [X86_RSP] = ZYDIS_REGISTER_RSP, [X86_RBP] = ZYDIS_REGISTER_RBP,
+      [X86_RBX] = ZYDIS_REGISTER_RBX, [X86_R12] = ZYDIS_REGISTER_R12,
+      [X86_R13] = ZYDIS_REGISTER_R13, [X86_R14] = ZYDIS_REGISTER_R14,
+      [X86_R15] = ZYDIS_REGISTER_R15, [X86_RAX] = ZYDIS_REGISTER_RAX,
+      [X86_RDX] = ZYDIS_REGISTER_RDX, [X86_RCX] = ZYDIS_REGISTER_RCX,
+      [X86_RSI] = ZYDIS_REGISTER_RSI, [X86_RDI] = ZYDIS_REGISTER_RDI,
+      [X86_R8] = ZYDIS_REGISTER_R8,   [X86_R9] = ZYDIS_REGISTER_R9,
+      [X86_R10] = ZYDIS_REGISTER_R10, [X86_R11] = ZYDIS_REGISTER_R11,
   };
-  *value = name == ZYDIS_REGISTER_RIP ? decoded->address + decoded->info.length : 0;
+  *value = name == ZYDIS_REGISTER_RIP ? next_address(&execution->instruction) : 0;
   if (name == ZYDIS_REGISTER_RIP || name == ZYDIS_REGISTER_NONE)
     return true;
   ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
   unsigned shift = name >= ZYDIS_REGISTER_AH && name <= ZYDIS_REGISTER_BH ? 8 : 0;
-  for (size_t i = 0; i < ARRAY_LENGTH(by_number); i++) {
-    if (by_number[i] == whole) {
-      unsigned number = register_from_dwarf(&arch_x86_64.abi, i);
-      *value = low_bits(decoded->registers->value[number] >> shift,
+  for (unsigned number = X86_RSP; number < ARRAY_LENGTH(by_number); number++) {
+    if (by_number[number] == whole) {
+      *value = low_bits(execution->registers->value[number] >> shift,
                         ZydisRegisterGetWidth(ZYDIS_MACHINE_MODE_LONG_64, name));
-      return register_known(decoded->registers, number);
+      return register_known(execution->registers, number);
     }
   }
   return false;
 }
 
-static bool operand_address(const struct decoded *decoded, const ZydisDecodedOperand *operand,
+static bool operand_address(const struct execution *execution, const ZydisDecodedOperand *operand,
                             uint64_t *address) {
   uint64_t base, index;
-  if (!register_value(decoded, operand->mem.base, &base) ||
-      !register_value(decoded, operand->mem.index, &index))
+  if (!register_value(execution, operand->mem.base, &base) ||
+      !register_value(execution, operand->mem.index, &index))
     return false;
   *address = low_bits(base + index * operand->mem.scale + (uint64_t)operand->mem.disp.value,
-                      decoded->info.address_width);
+                      execution->instruction.info.address_width);
   if (operand->mem.segment != ZYDIS_REGISTER_FS)
     return operand->mem.segment != ZYDIS_REGISTER_GS;
-  *address += decoded->thread_pointer;
-  return decoded->thread_pointer != 0;
+  *address += execution->thread_pointer;
+  return execution->thread_pointer != 0;
 }
 
-static bool operand_value(struct target *target, const struct decoded *decoded,
-                          const ZydisDecodedOperand *operand, uint64_t *value) {
+static bool operand_value(const struct execution *execution, const ZydisDecodedOperand *operand,
+                          uint64_t *value) {
   uint64_t address;
   *value = 0;
   if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
-    return register_value(decoded, operand->reg.value, value);
+    return register_value(execution, operand->reg.value, value);
   if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
-    return operand->size <= 64 && operand_address(decoded, operand, &address) &&
-           target_read(target, address, value, operand->size / 8);
-  return ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&decoded->info, operand, decoded->address, value));
+    return operand->size <= 64 && operand_address(execution, operand, &address) &&
+           execution->reader->read_data(execution->reader->context, address, value,
+                                        operand->size / 8);
+  return ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&execution->instruction.info, operand,
+                                               execution->instruction.address, value));
 }
 
 static bool needs_alignment(const ZydisDecodedInstruction *info) {
@@ -96,7 +97,7 @@ static bool needs_alignment(const ZydisDecodedInstruction *info) {
   }
 }
 
-static struct memory_access describe_access(const struct decoded *decoded,
+static struct memory_access describe_access(const struct execution *execution,
                                             const ZydisDecodedOperand *operand) {
   struct memory_access access = {
       .writes = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE,
@@ -104,14 +105,15 @@ static struct memory_access describe_access(const struct decoded *decoded,
           operand->mem.base == ZYDIS_REGISTER_RSP && operand->mem.index == ZYDIS_REGISTER_NONE,
   };
   uint64_t address = 0, size = MAX(operand->size / 8, 1), rounds;
-  access.known = operand_address(decoded, operand, &address);
-  access.misaligned = access.known && needs_alignment(&decoded->info) && address % size;
+  access.known = operand_address(execution, operand, &address);
+  access.misaligned =
+      access.known && needs_alignment(&execution->instruction.info) && address % size;
   if (access.on_stack && access.writes && operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN)
     address -= size; // a push
   // The processor moves whole cache lines, and may fault ahead of its registers.
-  if ((decoded->info.attributes & ZYDIS_ATTRIB_HAS_REP) &&
-      register_value(decoded, ZYDIS_REGISTER_RCX, &rounds))
-    size *= MIN(rounds, PAGE_BYTES / size);
+  if ((execution->instruction.info.attributes & ZYDIS_ATTRIB_HAS_REP) &&
+      register_value(execution, ZYDIS_REGISTER_RCX, &rounds))
+    size *= MIN(rounds, X86_PAGE_BYTES / size);
   access.range = (struct range){address, address + size};
   return access;
 }
@@ -135,45 +137,46 @@ static enum instruction_kind classify(const ZydisDecodedInstruction *info) {
   case ZYDIS_MNEMONIC_HLT:
     return INSTRUCTION_TRAP;
   default:
-    return info->meta.isa_ext == ZYDIS_ISA_EXT_X87 ? INSTRUCTION_X87 : INSTRUCTION_OTHER;
+    return info->meta.isa_ext == ZYDIS_ISA_EXT_X87 ? INSTRUCTION_LATE_FAULT : INSTRUCTION_OTHER;
   }
 }
 
-static bool is_indirect_branch(const struct decoded *decoded) {
-  enum instruction_kind kind = classify(&decoded->info);
+static bool is_indirect_branch(const struct instruction *instruction) {
+  enum instruction_kind kind = classify(&instruction->info);
   return (kind == INSTRUCTION_CALL || kind == INSTRUCTION_JUMP) &&
-         decoded->operands[0].type != ZYDIS_OPERAND_TYPE_IMMEDIATE;
+         instruction->operands[0].type != ZYDIS_OPERAND_TYPE_IMMEDIATE;
 }
 
-bool instruction_examine(struct modules *modules, uint64_t address,
-                         const struct registers *registers, uint64_t thread_pointer,
-                         struct instruction_facts *facts) {
-  struct decoded decoded = {
-      .address = address, .registers = registers, .thread_pointer = thread_pointer};
-  if (!decode(modules, &decoded))
+bool x86_examine(const struct code_reader *reader, uint64_t address,
+                 const struct registers *registers, uint64_t thread_pointer,
+                 struct instruction_facts *facts) {
+  struct execution execution = {
+      .reader = reader, .registers = registers, .thread_pointer = thread_pointer};
+  struct instruction *instruction = &execution.instruction;
+  if (!fetch(reader, address, instruction))
     return false;
-  *facts = (struct instruction_facts){.range = {address, address + decoded.info.length},
-                                      .kind = classify(&decoded.info)};
-  for (size_t i = 0; i < decoded.info.operand_count; i++) {
-    const ZydisDecodedOperand *operand = &decoded.operands[i];
+  *facts = (struct instruction_facts){.range = {address, next_address(instruction)},
+                                      .kind = classify(&instruction->info)};
+  for (size_t i = 0; i < instruction->info.operand_count; i++) {
+    const ZydisDecodedOperand *operand = &instruction->operands[i];
     if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.type != ZYDIS_MEMOP_TYPE_AGEN &&
-        decoded.info.mnemonic != ZYDIS_MNEMONIC_NOP &&
+        instruction->info.mnemonic != ZYDIS_MNEMONIC_NOP &&
         facts->access_count < ARRAY_LENGTH(facts->accesses))
-      facts->accesses[facts->access_count++] = describe_access(&decoded, operand);
+      facts->accesses[facts->access_count++] = describe_access(&execution, operand);
   }
   bool branches = facts->kind == INSTRUCTION_CALL || facts->kind == INSTRUCTION_JUMP;
-  facts->indirect = is_indirect_branch(&decoded);
+  facts->indirect = is_indirect_branch(instruction);
   if (branches || facts->kind == INSTRUCTION_DIVIDE)
-    facts->has_value =
-        operand_value(modules->target, &decoded, &decoded.operands[0], &facts->value);
+    facts->has_value = operand_value(&execution, &instruction->operands[0], &facts->value);
   else if (facts->kind == INSTRUCTION_RETURN)
-    facts->has_value =
-        facts->accesses[0].known &&
-        target_read_word(modules->target, facts->accesses[0].range.start, &facts->value);
+    facts->has_value = facts->accesses[0].known &&
+                       reader->read_data(reader->context, facts->accesses[0].range.start,
+                                         &facts->value, sizeof facts->value);
   return true;
 }
 
-struct instruction_text instruction_format(struct modules *modules, uint64_t address) {
+// In AT&T syntax.
+struct instruction_text x86_format(const struct code_reader *reader, uint64_t address) {
   static const struct {
     ZydisFormatterProperty property;
     ZyanUPointer value;
@@ -185,12 +188,12 @@ struct instruction_text instruction_format(struct modules *modules, uint64_t add
       {ZYDIS_FORMATTER_PROP_IMM_PADDING, (ZyanUPointer)ZYDIS_PADDING_DISABLED},
   };
   struct instruction_text result;
-  struct decoded decoded = {.address = address};
+  struct instruction decoded;
   ZydisFormatter formatter;
   ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
   for (size_t i = 0; i < ARRAY_LENGTH(settings); i++)
     ZydisFormatterSetProperty(&formatter, settings[i].property, settings[i].value);
-  if (!decode(modules, &decoded) ||
+  if (!fetch(reader, address, &decoded) ||
       !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded.info, decoded.operands,
                                                     decoded.info.operand_count_visible, result.text,
                                                     sizeof result.text, address, NULL)))

@@ -1,4 +1,4 @@
-#include "symbolize/locals_types.h"
+#include "symbolize/locals/types.h"
 
 #include "symbolize/dwarf/die_names.h"
 

@@ -1,6 +1,6 @@
 // The local variables that a function keeps on the stack.
-#ifndef SYMBOLIZE_LOCALS_H
-#define SYMBOLIZE_LOCALS_H
+#ifndef SYMBOLIZE_LOCALS_LOCALS_H
+#define SYMBOLIZE_LOCALS_LOCALS_H
 
 #include "symbolize/cfi/rules.h"
 

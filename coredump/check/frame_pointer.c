@@ -1,13 +1,14 @@
-#include "coredump/check/rbp.h"
+#include "coredump/check/frame_pointer.h"
 
-// Whether some function that RBP passed through may have changed it without its rules saying so.
-static bool find_undeclared_write(const struct rbp_history *history, size_t index) {
+// Whether some function that the frame pointer passed through may have changed it without its rules
+// saying so.
+static bool find_undeclared_write(const struct frame_pointer_history *history, size_t index) {
   for (size_t i = history->since; i <= index; i++) {
     struct frame *frame = &history->trace->frames.items[i];
     const struct code_facts *facts = site_facts(frame->site);
     if (!modules_hold_code(&history->engine->modules, frame->site->pc))
       continue;
-    frame->wrong_rules |= facts->uses_rbp || (i < index && facts->keeps_frame_pointer);
+    frame->wrong_rules |= facts->reuses_frame_pointer || (i < index && facts->keeps_frame_pointer);
     if (!facts->known)
       trace_set_unknown(history->trace, (struct reason){.code = REASON_FRAME_POINTER_UNEXPLAINED});
     if (frame->wrong_rules || !facts->known)
@@ -16,24 +17,25 @@ static bool find_undeclared_write(const struct rbp_history *history, size_t inde
   return false;
 }
 
-// Where the value was last stored: in the frame that saved it or, if that has returned, just below
-// the stack pointer.
-static struct slot *find_slot(const struct rbp_history *history, uint64_t value) {
+// Where the value was last stored: in the frame that saved it or, if that has returned, in the
+// frame record that it left below the stack pointer.
+static struct slot *find_slot(const struct frame_pointer_history *history, uint64_t value) {
   struct frame *frames = history->trace->frames.items;
   if (history->from_slot)
     return &frames[history->saver].slots[SHSTK_SLOT_FRAME_POINTER];
   struct frame *frame = &frames[history->since];
   struct slot *slot = &frame->slots[SHSTK_SLOT_FRAME_POINTER];
-  uint64_t address = frame->registers.value[REGISTER_SP] - 2 * (uint64_t)WORD_BYTES, word;
-  if (!target_read_word(history->engine->target, address, &word) || word != value)
+  uint64_t depth = site_callee_slot_depth(frame->site), word;
+  uint64_t address = frame_sp(frame) - depth - offsetof(struct frame_record, return_address);
+  if (!depth || !target_read_word(history->engine->target, address, &word) || word != value)
     return NULL;
   *slot = (struct slot){.address = address, .found = word};
   return slot;
 }
 
-static void judge_slot(const struct rbp_history *history, const struct frame *frame,
+static void judge_slot(const struct frame_pointer_history *history, const struct frame *frame,
                        uint64_t right) {
-  uint64_t held = frame->registers.value[REGISTER_FP];
+  uint64_t held = frame_fp(frame);
   struct slot *slot = held != right || history->from_slot ? find_slot(history, held) : NULL;
   if (slot) {
     slot->expected = right;
@@ -44,48 +46,49 @@ static void judge_slot(const struct rbp_history *history, const struct frame *fr
                       (struct reason){.code = REASON_FRAME_POINTER_SLOT_GONE, .site = frame->site});
 }
 
-// What RBP must hold in a frame that counts from it; else 0.
+// What the frame pointer must hold in a frame that counts from it; else 0.
 static uint64_t required_value(const struct frame *frame) {
   if (site_is_based_on(frame->site, REGISTER_FP))
     return frame->cfa - (uint64_t)frame->site->rules.cfa_offset;
   return site_loads_cfa(frame->site) ? site_realigned_frame_pointer(frame->site, frame->cfa) : 0;
 }
 
-void rbp_check(struct rbp_history *history, size_t index) {
+void frame_pointer_check(struct frame_pointer_history *history, size_t index) {
   struct frame *frames = history->trace->frames.items, *frame = &frames[index];
   uint64_t right = frame->site ? required_value(frame) : 0;
   if (!right)
     return;
-  if (register_known(&frame->registers, REGISTER_FP)) {
-    if (frame->registers.value[REGISTER_FP] != right && find_undeclared_write(history, index)) {
-      register_set(&frame->registers, REGISTER_FP, right);
+  if (frame_knows(frame, REGISTER_FP)) {
+    if (frame_fp(frame) != right && find_undeclared_write(history, index)) {
+      frame_set_register(frame, REGISTER_FP, right);
       return;
     }
     judge_slot(history, frame, right);
   }
   for (size_t i = history->since; i <= index; i++)
-    register_set(&frames[i].registers, REGISTER_FP, right);
+    frame_set_register(&frames[i], REGISTER_FP, right);
 
   struct frame *saver = &frames[history->saver];
-  bool popped = history->from_slot && saver->slots[SHSTK_SLOT_FRAME_POINTER].address <
-                                          saver->registers.value[REGISTER_SP];
+  bool popped =
+      history->from_slot && saver->slots[SHSTK_SLOT_FRAME_POINTER].address < frame_sp(saver);
   if (popped)
-    register_set(&saver->registers, REGISTER_FP, right);
+    frame_set_register(saver, REGISTER_FP, right);
 }
 
-void rbp_follow(struct rbp_history *history, size_t index, const struct step *step, size_t next) {
-  if (step->rbp_slot || next != index + 1 || !register_known(&step->caller, REGISTER_FP))
-    rbp_restart(history, next);
+void frame_pointer_follow(struct frame_pointer_history *history, size_t index,
+                          const struct step *step, size_t next) {
+  if (step->frame_pointer_slot || next != index + 1 || !register_known(&step->caller, REGISTER_FP))
+    frame_pointer_restart(history, next);
   struct slot *slot = &history->trace->frames.items[index].slots[SHSTK_SLOT_FRAME_POINTER];
-  if (step->rbp_slot && slot->state == SLOT_UNCHECKED &&
-      target_read_word(history->engine->target, step->rbp_slot, &slot->found)) {
-    slot->address = step->rbp_slot;
+  if (step->frame_pointer_slot && slot->state == SLOT_UNCHECKED &&
+      target_read_word(history->engine->target, step->frame_pointer_slot, &slot->found)) {
+    slot->address = step->frame_pointer_slot;
     history->from_slot = true;
     history->saver = index;
   }
 }
 
-void rbp_restart(struct rbp_history *history, size_t index) {
+void frame_pointer_restart(struct frame_pointer_history *history, size_t index) {
   history->since = index;
   history->from_slot = false;
 }

@@ -1,0 +1,127 @@
+// What an architecture can tell from machine code. It is a second witness beside the unwind rules,
+// and the only one where those are missing or depend on a frame pointer that was lost.
+#ifndef COREDUMP_ARCH_CODE_H
+#define COREDUMP_ARCH_CODE_H
+
+#include "symbolize/base/range.h"
+#include "symbolize/cfi/registers.h"
+
+enum answer {
+  ANSWER_UNKNOWN, // as where the code cannot be read
+  ANSWER_NO,
+  ANSWER_YES,
+};
+
+// The program's bytes. Each read is all or nothing.
+struct code_reader {
+  bool (*read_code)(void *context, uint64_t address, void *buffer, size_t size);
+  bool (*read_data)(void *context, uint64_t address, void *buffer, size_t size);
+  void *context;
+};
+
+// A whole function, or a part of one that the compiler set aside.
+struct function_code {
+  struct range range;
+  const uint8_t *bytes;
+  bool has_entry_size;
+  uint64_t entry_size;             // of the frame, at the start of the range
+  const struct range *entry_hooks; // those of a software shadow stack, in the same module
+  size_t entry_hook_count;
+};
+
+// What a function's code says about its frame. A frame's size is its CFA minus the stack pointer,
+// and a depth is a distance down from the CFA.
+struct code_facts {
+  bool known;         // without this, nothing below is
+  struct range range; // of the function, in memory
+  bool has_frame_size;
+  uint64_t frame_size;          // at the address asked about; 0 where it is not a constant
+  uint64_t body_size;           // between prologue and epilogue; likewise
+  uint64_t return_slot_depth;   // 0 in a leaf that leaves its return address in a link register
+  uint64_t frame_pointer_depth; // of where that points, if it keeps one
+  int64_t canary;               // where the stack protector's value is kept, from the CFA; or 0
+  uint64_t entry_hook_return;   // just after its call of a software stack's entry hook; or 0
+  uint64_t fixed_size;          // with a frame pointer: how much the prologue reserves below that
+  struct {
+    uint64_t alignment; // 0 unless the function realigns its stack
+    uint64_t size;      // of the frame until then
+  } realigns;
+  bool keeps_frame_pointer;
+  bool allocates;             // lowers the stack pointer by a computed amount, as for alloca
+  bool reuses_frame_pointer;  // as an ordinary register
+  bool switches_stack;        // loads the stack pointer, with no frame pointer to come back by
+  bool copies_return_address; // into a frame record that it builds after realigning the stack
+  bool jumps_up; // loads the stack pointer and jumps through a register, as longjmp does
+  bool makes_calls;
+  bool jumps_out;    // so another function may return in its place
+  bool instrumented; // calls an entry hook of the software shadow stack
+};
+
+enum instruction_kind {
+  INSTRUCTION_OTHER,
+  INSTRUCTION_CALL,
+  INSTRUCTION_JUMP,
+  INSTRUCTION_RETURN,
+  INSTRUCTION_DIVIDE, // of integers
+  INSTRUCTION_EXCHANGE,
+  INSTRUCTION_TRAP,       // it always faults in a program
+  INSTRUCTION_LATE_FAULT, // it reports the floating-point exception of an earlier one
+  INSTRUCTION_KINDS,
+};
+
+struct memory_access {
+  bool known;         // its range
+  struct range range; // for an instruction that repeats, of the next few rounds
+  bool writes;
+  bool on_stack;   // at a constant distance from the stack pointer
+  bool misaligned; // and the instruction does not allow that
+};
+
+// What one instruction does, given the registers that it ran with.
+struct instruction_facts {
+  struct range range;
+  enum instruction_kind kind;
+  bool indirect;  // a branch through a register or memory
+  bool has_value; // a branch's target, or the divisor
+  uint64_t value;
+  struct memory_access accesses[2];
+  size_t access_count;
+};
+
+struct instruction_text {
+  char text[128];
+};
+
+struct instruction_set {
+  size_t longest_call; // in bytes
+
+  // Adds to facts that are blank but for their range. `address` lies in the function.
+  void (*scan_function)(const struct function_code *function, uint64_t address,
+                        struct code_facts *facts);
+
+  // Registers need not be known. The thread pointer is 0 where it is not.
+  bool (*examine)(const struct code_reader *reader, uint64_t address,
+                  const struct registers *registers, uint64_t thread_pointer,
+                  struct instruction_facts *facts);
+
+  // As GDB shows it; "" where it cannot be read.
+  struct instruction_text (*format)(const struct code_reader *reader, uint64_t address);
+
+  enum answer (*is_return)(const struct code_reader *reader, uint64_t address);
+
+  // Whether this is the code to which signal handlers return, also called the restorer.
+  bool (*is_signal_trampoline)(const struct code_reader *reader, uint64_t address);
+
+  // Where a PLT stub at this address leads now. 0 if it is no such stub.
+  uint64_t (*stub_target)(const struct code_reader *reader, uint64_t address);
+
+  // Each of these asks what ends just before the address.
+
+  // `callee` is 0 unless the call looks like a direct one.
+  enum answer (*follows_call)(const struct code_reader *reader, uint64_t address, uint64_t *callee);
+  // A call of the very next instruction, where the processor keeps those off its shadow stack.
+  bool (*follows_empty_call)(const struct code_reader *reader, uint64_t address);
+  bool (*follows_system_call)(const struct code_reader *reader, uint64_t address);
+};
+
+#endif
