@@ -1,5 +1,6 @@
 VERSION := 0.2.0
 ABI := 0
+TRACE_ABI := 0
 
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -35,11 +36,12 @@ include runtime/build.mk
 
 # The readers.
 
-SYMBOLIZE_CLI_SOURCES := $(call sources,symbolize/cli)
-SYMBOLIZE_SOURCES := $(filter-out $(SYMBOLIZE_CLI_SOURCES),$(call sources,symbolize))
-BT_CLI_SOURCES := $(call sources,coredump/cli)
-BRIDGE_SOURCES := $(call sources,gdb)
+PROGRAM_ONLY_SOURCES := symbolize/base/complain.c
+SYMBOLIZE_CLI_SOURCES := $(call sources,symbolize/cli) $(PROGRAM_ONLY_SOURCES)
+SYMBOLIZE_SOURCES := $(filter-out $(SYMBOLIZE_CLI_SOURCES),$(call sources,symbolize)) runtime/sys/maps.c
+BT_CLI_SOURCES := $(call sources,coredump/cli) $(PROGRAM_ONLY_SOURCES)
 ENGINE_SOURCES := $(filter-out $(BT_CLI_SOURCES),$(call sources,coredump))
+LIBRARY_OBJECTS := $(call objects,tools,$(SYMBOLIZE_SOURCES) $(ENGINE_SOURCES))
 
 SYMBOLIZE_LIBS := -ldw -lelf -ldeflate -llzma -lz -lzstd -ldl -pthread $(if $(filter 1,$(WITH_BFD)),-lbfd)
 ENGINE_LIBS := -lZydis -llz4 $(SYMBOLIZE_LIBS)
@@ -57,33 +59,55 @@ $(BUILD)/obj/tools/%.o: % $(SETTINGS_STAMP)
 	@mkdir -p $(@D)
 	$(COMPILE) $(TOOL_SETTINGS) -c $< -o $@
 
-$(BUILD)/obj/readers.a: $(call objects,tools,$(SYMBOLIZE_SOURCES) $(ENGINE_SOURCES))
+$(BUILD)/obj/readers.a: $(LIBRARY_OBJECTS)
 	rm -f $@ && $(AR) rcs $@ $^
 
 $(BUILD)/shstk-symbolize: $(call objects,tools,$(SYMBOLIZE_CLI_SOURCES) $(SYMBOLIZE_SOURCES))
 	$(LINK_READER) $(SYMBOLIZE_LIBS)
 
+# It has its own copy of the library, so that the one file serves as a core_pattern handler.
 $(BUILD)/shstk-bt: $(call objects,tools,$(BT_CLI_SOURCES)) $(BUILD)/obj/readers.a
 	$(LINK_READER) $(ENGINE_LIBS)
 
-$(BUILD)/libshstk-gdb.so: $(call objects,tools,$(BRIDGE_SOURCES)) $(BUILD)/obj/readers.a
-	$(LINK_READER) -shared $(ENGINE_LIBS)
+TRACE_LIBRARY := libshstk-trace.so.$(TRACE_ABI)
+TRACE_EXPORTS := coredump/library/libshstk-trace.map
+
+$(BUILD)/$(TRACE_LIBRARY): $(LIBRARY_OBJECTS) $(TRACE_EXPORTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--as-needed,-soname,$(@F),--version-script=$(TRACE_EXPORTS) \
+	  $(LIBRARY_OBJECTS) -o $@ $(ENGINE_LIBS)
+
+$(BUILD)/libshstk-trace.so: $(BUILD)/$(TRACE_LIBRARY)
+	ln -sf $(<F) $@
+
+$(BUILD)/shstk/trace.h: coredump/include/shstk/trace.h
+	install -D -m 644 $< $@
+
+$(BUILD)/pkgconfig/shstk-trace.pc: coredump/library/shstk-trace.pc.in $(BUILD)/libshstk.a
+	@mkdir -p $(@D)
+	@$(call fill_in_package,$(abspath $(BUILD)),$(abspath $(BUILD)),$(abspath $(BUILD))) $< >$@
 
 PROGRAMS := shstk-bt shstk-run shstk-symbolize
-all: runtime $(addprefix $(BUILD)/,$(PROGRAMS) libshstk-gdb.so)
+all: runtime $(addprefix $(BUILD)/,$(PROGRAMS) libshstk-trace.so shstk/trace.h pkgconfig/shstk-trace.pc)
 
 # Installing. Each piece finds the others by their places relative to it.
+
+PYTHONDIR = $(PREFIX)/share/shstk
+PYTHON_PACKAGES := shstk shstk_gdb/arch shstk_gdb
+# The Python package finds the library through this link, wherever LIBDIR is.
+PYTHON_LINK = $(PREFIX)/lib/shstk/$(TRACE_LIBRARY)
+PC_TEMPLATES := $(PACKAGES:%=runtime/pkgconfig/%.pc.in) coredump/library/shstk-trace.pc.in
 
 # $(call manifest,ACTION) calls ACTION with a mode, a folder, and the files that go there.
 define manifest
 $(call $1,755,$(BINDIR),$(addprefix $(BUILD)/,$(PROGRAMS)))
-$(call $1,644,$(LIBDIR),$(BUILD)/libshstk.so.$(ABI) $(BUILD)/libshstk.a $(HOOK_LIBRARIES))
+$(call $1,644,$(LIBDIR),$(addprefix $(BUILD)/,libshstk.so.$(ABI) libshstk.a $(TRACE_LIBRARY)) $(HOOK_LIBRARIES))
 $(call $1,644,$(LIBDIR)/shstk,$(FLAG_FILES))
 $(call $1,644,$(INCLUDEDIR),runtime/abi/shstk.h)
-$(call $1,644,$(INCLUDEDIR)/shstk,runtime/abi/registry.h)
-$(call $1,644,$(PREFIX)/lib/shstk,$(BUILD)/libshstk-gdb.so)
-$(call $1,644,$(PREFIX)/share/shstk,gdb/shstk-gdb.py)
-$(call $1,644,$(PREFIX)/share/shstk/shstk,$(wildcard gdb/shstk/*.py))
+$(call $1,644,$(INCLUDEDIR)/shstk,runtime/abi/registry.h coredump/include/shstk/trace.h)
+$(call $1,644,$(PYTHONDIR),gdb/shstk-gdb.py)
+$(call $1,644,$(PYTHONDIR)/shstk,$(wildcard coredump/python/shstk/*.py) coredump/python/shstk/py.typed)
+$(call $1,644,$(PYTHONDIR)/shstk_gdb,$(wildcard gdb/shstk_gdb/*.py))
+$(call $1,644,$(PYTHONDIR)/shstk_gdb/arch,$(wildcard gdb/shstk_gdb/arch/*.py))
 $(call $1,644,$(DATADIR)/man/man1,$(wildcard docs/man/*.1))
 $(call $1,644,$(DATADIR)/man/man3,$(wildcard docs/man/*.3))
 $(call $1,644,$(DATADIR)/bash-completion/completions,$(wildcard docs/completion/*))
@@ -91,7 +115,7 @@ endef
 install_files = $(if $3,install -D -m $1 -t '$(DESTDIR)$2' $3)
 remove_files = $(if $3,rm -f $(foreach name,$(notdir $3),'$(DESTDIR)$2/$(name)'))
 OWN_FOLDERS = '$(DESTDIR)$(INCLUDEDIR)/shstk' '$(DESTDIR)$(LIBDIR)/shstk' '$(DESTDIR)$(PREFIX)/lib/shstk' \
-  '$(DESTDIR)$(PREFIX)/share/shstk/shstk' '$(DESTDIR)$(PREFIX)/share/shstk'
+  $(foreach name,$(PYTHON_PACKAGES),'$(DESTDIR)$(PYTHONDIR)/$(name)') '$(DESTDIR)$(PYTHONDIR)'
 
 .PHONY: install uninstall
 # A relative PREFIX would be of no use in a .pc file.
@@ -100,16 +124,19 @@ install uninstall: override PREFIX := $(if $(filter /%,$(firstword $(PREFIX) /))
 install: all ## install under PREFIX (/usr/local), staged in DESTDIR if that is set
 	$(call manifest,install_files)
 	ln -sf libshstk.so.$(ABI) '$(DESTDIR)$(LIBDIR)/libshstk.so'
-	install -d '$(DESTDIR)$(LIBDIR)/pkgconfig'
-	@umask 022 && for name in $(PACKAGES); do \
-	  $(call fill_in_package,$(PREFIX),$(LIBDIR),$(INCLUDEDIR)) runtime/pkgconfig/$$name.pc.in \
-	    >'$(DESTDIR)$(LIBDIR)/pkgconfig/'$$name.pc || exit; done
+	ln -sf $(TRACE_LIBRARY) '$(DESTDIR)$(LIBDIR)/libshstk-trace.so'
+	install -d '$(DESTDIR)$(LIBDIR)/pkgconfig' '$(DESTDIR)$(PREFIX)/lib/shstk'
+	ln -sfr '$(DESTDIR)$(LIBDIR)/$(TRACE_LIBRARY)' '$(DESTDIR)$(PYTHON_LINK)'
+	@umask 022 && for template in $(PC_TEMPLATES); do \
+	  $(call fill_in_package,$(PREFIX),$(LIBDIR),$(INCLUDEDIR)) $$template \
+	    >'$(DESTDIR)$(LIBDIR)/pkgconfig/'$$(basename $$template .in) || exit; done
 
 uninstall: ## remove what install put there
 	$(call manifest,remove_files)
-	$(call remove_files,,$(LIBDIR),libshstk.so)
-	$(call remove_files,,$(LIBDIR)/pkgconfig,$(PACKAGES:%=%.pc))
-	rm -rf '$(DESTDIR)$(PREFIX)/share/shstk/shstk/__pycache__'
+	$(call remove_files,,$(LIBDIR),libshstk.so libshstk-trace.so)
+	$(call remove_files,,$(LIBDIR)/pkgconfig,$(PC_TEMPLATES:.in=))
+	rm -f '$(DESTDIR)$(PYTHON_LINK)'
+	rm -rf $(foreach name,$(PYTHON_PACKAGES),'$(DESTDIR)$(PYTHONDIR)/$(name)/__pycache__')
 	for folder in $(OWN_FOLDERS); do \
 	  [ ! -d "$$folder" ] || rmdir --ignore-fail-on-non-empty "$$folder"; done
 
@@ -126,7 +153,7 @@ $(BUILD)/unit/%: $(BUILD)/obj/tools/tests/unit/%.c.o $(BUILD)/obj/readers.a
 	$(LINK_READER) -lcmocka $(ENGINE_LIBS)
 
 .PRECIOUS: $(BUILD)/obj/tools/%.o
-.PHONY: units test test-install test-slow demo demo-vm bench lint dist deb
+.PHONY: binding units test test-install test-slow demo demo-vm bench lint dist deb
 units: $(UNIT_TESTS)
 
 JOBS ?= $(shell nproc)
@@ -165,16 +192,20 @@ bench: ## run the benchmarks; BENCH='capture ...' picks some
 	$(call prepare,bench,all)
 	@$(RUN_PYTHON) tests/bench/run_all.py $(BENCH)
 
+binding: ## rewrite the Python package's declarations, after a change to <shstk/trace.h>
+	$(PYTHON) coredump/python/generate_binding.py >$(BUILD)/binding.py
+	mv $(BUILD)/binding.py coredump/python/shstk/_binding.py
+
 lint: ## check formatting, and run the linters
-	@tests/setup lint
-	PYTHON=$(PYTHON) .ci/lint
+	$(call prepare,lint,all)
+	BUILD=$(BUILD) PYTHON=$(PYTHON) .ci/lint
 
 # After a system-wide install GDB loads the extension as it starts, from its folder of start-up
 # scripts. Otherwise, or with GDBINITDIR empty, the user is told which line does the same.
 
 gdb_folder = $(shell gdb --configuration 2>/dev/null | sed -n 's/.*-gdbinit-dir=\([^ ]*\).*/\1/p')
 GDBINITDIR ?= $(if $(filter /usr /usr/local,$(PREFIX:/=)),$(or $(gdb_folder),/etc/gdb/gdbinit.d))
-GDB_SCRIPT = $(PREFIX)/share/shstk/shstk-gdb.py
+GDB_SCRIPT = $(PYTHONDIR)/shstk-gdb.py
 GDB_LINK = $(DESTDIR)$(GDBINITDIR)/shstk.py
 
 .PHONY: link-into-gdb unlink-from-gdb

@@ -7,19 +7,26 @@ def _load_shstk() -> None:
     import os
     import sys
 
-    if "shstk" in sys.modules:
+    def load(name: str, folder: str) -> None:
+        spec = importlib.util.spec_from_file_location(name, f"{folder}/{name}/__init__.py")
+        assert spec and spec.loader
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+
+    # The first copy to be sourced stays. Version 0.1's extension had the name shstk.
+    if "shstk_gdb" in sys.modules or hasattr(sys.modules.get("shstk"), "install"):
         return
     # When one script sources another, GDB leaves __file__ naming the outer one.
-    folder = os.path.dirname(os.path.realpath(sys._getframe().f_code.co_filename))
-    spec = importlib.util.spec_from_file_location("shstk", f"{folder}/shstk/__init__.py")
-    assert spec and spec.loader
-    sys.modules["shstk"] = package = importlib.util.module_from_spec(spec)
+    here = os.path.dirname(os.path.realpath(sys._getframe().f_code.co_filename))
+    in_checkout = os.path.join(os.path.dirname(here), "coredump", "python")
     before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
-        spec.loader.exec_module(package)
+        if "shstk" not in sys.modules:
+            load("shstk", in_checkout if os.path.isdir(in_checkout) else here)
+        load("shstk_gdb", here)
     finally:
         sys.dont_write_bytecode = before
-    package.install()
+    sys.modules["shstk_gdb"].install()
 
 
 _load_shstk()

@@ -2,6 +2,8 @@
 
 #include "coredump/cli/terminal.h"
 #include "symbolize/base/array.h"
+#include "symbolize/base/complain.h"
+#include "symbolize/base/style.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -94,21 +96,21 @@ static int parse_number(const char *option, const char *text, int least) {
   return (int)number;
 }
 
-static void parse_color(struct options *options, const char *text) {
-  static const char *const choices[] = {
-      [COLOR_AUTO] = "auto", [COLOR_ALWAYS] = "always", [COLOR_NEVER] = "never"};
-  for (options->color = 0; strcmp(text, choices[options->color]) != 0; options->color++)
-    if (options->color == COLOR_NEVER)
-      FAIL_USAGE("--color takes auto, always or never, not \"%s\"", text);
+static const char *check_color(const char *text) {
+  bool color;
+  if (!color_parse_option(text, &color))
+    FAIL_USAGE("--color takes auto, always or never, not \"%s\"", text);
+  return text;
 }
 
 static void add_debug_dir(struct options *options, const char *path) {
-  const char **added = ARRAY_APPEND(options->debug_dirs, options->debug_dir_count);
+  const char **added = ARRAY_APPEND(options->debug_dirs, options->reader.debug_dir_count);
   if (!added) {
     complain("out of memory");
     exit(EXIT_NO_TRACE);
   }
   *added = path;
+  options->reader.debug_dirs = options->debug_dirs;
 }
 
 static _Noreturn void print_and_exit(const char *text) {
@@ -122,7 +124,7 @@ static void take_option(struct options *options, int option, const char *word) {
     options->pid = parse_number("-p", optarg, 1);
     break;
   case 't':
-    options->analysis.thread = parse_number("-t", optarg, 1);
+    options->snapshot.thread = parse_number("-t", optarg, 1);
     break;
   case 'n':
     options->report.limit = (size_t)parse_number("-n", optarg, 1);
@@ -135,13 +137,13 @@ static void take_option(struct options *options, int option, const char *word) {
     options->core = optarg;
     break;
   case 'e':
-    options->executable = optarg;
+    options->snapshot.executable = optarg;
     break;
   case 'o':
     options->output = optarg;
     break;
   case OPTION_SYSROOT:
-    options->sysroot = optarg;
+    options->reader.sysroot = optarg;
     break;
   case OPTION_DEBUG_DIR:
     add_debug_dir(options, optarg);
@@ -150,13 +152,13 @@ static void take_option(struct options *options, int option, const char *word) {
     options->report.check = true;
     break;
   case OPTION_COMPARE:
-    options->analysis.compare = true;
+    options->snapshot.compare = true;
     break;
   case OPTION_JSON:
-    options->json = true;
+    options->report.json = true;
     break;
   case OPTION_COLOR:
-    parse_color(options, optarg);
+    options->color = check_color(optarg);
     break;
   case OPTION_REPAIR:
     options->repair = optarg;
@@ -178,7 +180,16 @@ static void take_option(struct options *options, int option, const char *word) {
 }
 
 void options_parse(struct options *options, int argc, char **argv) {
-  *options = (struct options){0};
+  *options = (struct options){
+      .color = "auto",
+      .reader = {.size = sizeof options->reader,
+                 .sysroot_remedy = "--sysroot",
+                 .debug_dir_remedy = "--debug-dir",
+                 .one_thread_remedy = "choose one thread with -t",
+                 .all_threads_remedy = "leave -t out to see them all"},
+      .snapshot = {.size = sizeof options->snapshot, .progress = progress_show},
+      .report = {.size = sizeof options->report},
+  };
   for (int option;
        (option = getopt_long(argc, argv, ":c:p:t:e:n:s::o:hV", long_options, NULL)) != -1;)
     take_option(options, option, argv[optind - 1]);
@@ -186,7 +197,7 @@ void options_parse(struct options *options, int argc, char **argv) {
   if (argc - optind > 1)
     FAIL_USAGE("give one core file; the program is found by itself, or named with -e");
   if (optind < argc)
-    *(options->core ? &options->executable : &options->core) = argv[optind];
+    *(options->core ? &options->snapshot.executable : &options->core) = argv[optind];
   if (options->pid && options->core)
     FAIL_USAGE("give either a core or -p PID, not both");
   if (!options->pid && !options->core)

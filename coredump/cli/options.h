@@ -2,7 +2,7 @@
 #ifndef COREDUMP_CLI_OPTIONS_H
 #define COREDUMP_CLI_OPTIONS_H
 
-#include "coredump/report/report.h"
+#include "coredump/include/shstk/trace.h"
 
 #include <sys/types.h>
 
@@ -17,17 +17,12 @@ enum exit_status {
 struct options {
   const char *core; // or NULL, with a PID
   pid_t pid;
-  const char *executable, *sysroot, *repair, *output, *user;
-  const char **debug_dirs;
-  size_t debug_dir_count;
-  bool json;
-  enum {
-    COLOR_AUTO,
-    COLOR_ALWAYS,
-    COLOR_NEVER,
-  } color;
-  struct analysis_options analysis;
-  struct report_options report;
+  const char *repair, *output, *user;
+  const char *color;       // a word that color_parse_option takes
+  const char **debug_dirs; // the reader's, to be freed
+  struct shstk_reader_options reader;
+  struct shstk_snapshot_options snapshot;
+  struct shstk_report_options report;
 };
 
 // Exits after --help, --version or wrong usage.

@@ -1,13 +1,13 @@
 #include "coredump/cli/terminal.h"
 
-#include "symbolize/base/text.h"
+#include "symbolize/base/array.h"
+#include "symbolize/base/complain.h"
+#include "symbolize/base/style.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <stdarg.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -33,6 +33,7 @@ void terminal_start(void) {
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
     if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) == STDERR_FILENO)
       stderr_was_closed = true;
+  complain_as("shstk-bt", progress_clear);
   signal(SIGPIPE, SIG_IGN);
   signal(SIGXFSZ, SIG_IGN);
   setvbuf(stderr, NULL, _IOLBF, 0);
@@ -55,18 +56,6 @@ bool redirect_output(const char *path) {
 
 bool diagnostics_join_output(void) {
   return stderr_was_closed;
-}
-
-void complain(const char *format, ...) {
-  char message[8192];
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(message, sizeof message, format, arguments);
-  va_end(arguments);
-  progress_clear();
-  fputs("shstk-bt: ", stderr);
-  text_write_escaped(stderr, message);
-  fputc('\n', stderr);
 }
 
 void progress_show(void *unused, uint64_t done, uint64_t total) {
@@ -93,20 +82,17 @@ void progress_clear(void) {
   progress_is_drawn = false;
 }
 
-bool terminal_wants_color(void) {
-  const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
-  return isatty(STDOUT_FILENO) && !(refusal && *refusal) &&
-         !(terminal && strcmp(terminal, "dumb") == 0);
-}
-
-// GDB's default colours.
-void terminal_set_styles(struct report_options *options) {
-  options->styles[STYLE_ADDRESS] = "\033[34m";
-  options->styles[STYLE_FUNCTION] = "\033[33m";
-  options->styles[STYLE_FILE] = "\033[32m";
-  options->styles[STYLE_VARIABLE] = "\033[36m";
-  options->styles[STYLE_ALERT] = "\033[31m";
-  options->styles[STYLE_ASIDE] = "\033[2m";
+void terminal_set_styles(struct shstk_report_options *options, const char *when) {
+  static const char *const styles[] = {
+      [SHSTK_STYLE_ADDRESS] = COLOR_ADDRESS, [SHSTK_STYLE_FUNCTION] = COLOR_FUNCTION,
+      [SHSTK_STYLE_FILE] = COLOR_FILE,       [SHSTK_STYLE_VARIABLE] = COLOR_VARIABLE,
+      [SHSTK_STYLE_ALERT] = COLOR_ALERT,     [SHSTK_STYLE_ASIDE] = COLOR_ASIDE,
+  };
+  bool color;
+  if (color_parse_option(when, &color) && color) {
+    options->styles = styles;
+    options->style_count = ARRAY_LENGTH(styles);
+  }
 }
 
 bool finish_output(void) {

@@ -2,7 +2,7 @@
 #ifndef COREDUMP_CLI_TERMINAL_H
 #define COREDUMP_CLI_TERMINAL_H
 
-#include "coredump/report/report.h"
+#include "coredump/include/shstk/trace.h"
 
 // Call first. The kernel starts a core_pattern handler with only standard input open.
 void terminal_start(void);
@@ -11,15 +11,12 @@ void terminal_start(void);
 bool redirect_output(const char *path);
 bool diagnostics_join_output(void);
 
-// One line on standard error, escaped.
-void complain(const char *format, ...) PRINTF_LIKE(1);
-
 // Draws a bar on a terminal, once reading has taken a second.
 void progress_show(void *unused, uint64_t done, uint64_t total);
 void progress_clear(void);
 
-bool terminal_wants_color(void);
-void terminal_set_styles(struct report_options *options);
+// `when` is --color's word.
+void terminal_set_styles(struct shstk_report_options *options, const char *when);
 
 // Flushes standard output. False, with a complaint, if any of it was lost.
 bool finish_output(void);

@@ -47,10 +47,10 @@ static void print_fold(const struct printer *printer, const struct frame *first,
                        struct cycle cycle) {
   size_t start = first->number, end = first[cycle.length].number;
   size_t last = end + cycle.repeats * (end - start) - 1;
-  print_format(printer, STYLE_ASIDE, "    ... #%zu to #%zu repeat #%zu", end, last, start);
+  print_format(printer, SHSTK_STYLE_ASIDE, "    ... #%zu to #%zu repeat #%zu", end, last, start);
   if (end - start > 1)
-    print_format(printer, STYLE_ASIDE, " to #%zu", end - 1);
-  print_format(printer, STYLE_ASIDE, ", %zu more times", cycle.repeats);
+    print_format(printer, SHSTK_STYLE_ASIDE, " to #%zu", end - 1);
+  print_format(printer, SHSTK_STYLE_ASIDE, ", %zu more times", cycle.repeats);
   fputc('\n', printer->out);
 }
 
@@ -71,7 +71,7 @@ void print_folded(const struct printer *printer, const struct listing *whole) {
   }
   size_t total = whole->count ? frame_own_number(&frames[whole->count - 1]) + 1 : 0;
   if (limit && total > limit) {
-    print_format(printer, STYLE_ASIDE, "    ... and %zu more", total - limit);
+    print_format(printer, SHSTK_STYLE_ASIDE, "    ... and %zu more", total - limit);
     fputc('\n', printer->out);
   }
 }

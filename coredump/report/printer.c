@@ -3,22 +3,24 @@
 #include "coredump/report/words.h"
 #include "symbolize/base/array.h"
 #include "symbolize/base/paths.h"
+#include "symbolize/base/style.h"
 #include "symbolize/base/text.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <string.h>
 
-void print_text(const struct printer *printer, enum style style, const char *text) {
-  const char *escape = printer->options->styles[style];
+void print_text(const struct printer *printer, enum shstk_style style, const char *text) {
+  const struct shstk_report_options *options = printer->options;
+  const char *escape = style < options->style_count ? options->styles[style] : NULL;
   if (escape)
     fputs(escape, printer->out);
   text_write_escaped(printer->out, text);
   if (escape)
-    fputs("\033[m", printer->out);
+    fputs(COLOR_NONE, printer->out);
 }
 
-void print_format(const struct printer *printer, enum style style, const char *format, ...) {
+void print_format(const struct printer *printer, enum shstk_style style, const char *format, ...) {
   char text[512];
   va_list arguments;
   va_start(arguments, format);
@@ -27,7 +29,8 @@ void print_format(const struct printer *printer, enum style style, const char *f
   print_text(printer, style, text);
 }
 
-void print_cell(const struct printer *printer, enum style style, const char *text, int width) {
+void print_cell(const struct printer *printer, enum shstk_style style, const char *text,
+                int width) {
   int length = (int)strnlen(text, (size_t)width + 1);
   if (length > width)
     print_format(printer, style, "%.*s...", width - 3, text);
@@ -37,14 +40,14 @@ void print_cell(const struct printer *printer, enum style style, const char *tex
 }
 
 void print_address(const struct printer *printer, uint64_t address) {
-  print_format(printer, STYLE_ADDRESS, "0x%016" PRIx64, address);
+  print_format(printer, SHSTK_STYLE_ADDRESS, "0x%016" PRIx64, address);
 }
 
 void print_word(const struct printer *printer, uint64_t word) {
   struct short_text bytes = words_as_text(word);
-  print_format(printer, STYLE_ALERT, "0x%016" PRIx64, word);
+  print_format(printer, SHSTK_STYLE_ALERT, "0x%016" PRIx64, word);
   if (bytes.text[0])
-    print_format(printer, STYLE_PLAIN, " \"%s\"", bytes.text);
+    print_format(printer, SHSTK_STYLE_PLAIN, " \"%s\"", bytes.text);
 }
 
 void print_line_reference(const struct printer *printer, const char *file, unsigned line) {
@@ -52,25 +55,25 @@ void print_line_reference(const struct printer *printer, const char *file, unsig
   file = shortened ?: file;
   size_t length = strlen(printer->folder);
   bool is_below = length && strncmp(file, printer->folder, length) == 0 && file[length] == '/';
-  print_text(printer, STYLE_FILE, is_below ? file + length + 1 : file);
+  print_text(printer, SHSTK_STYLE_FILE, is_below ? file + length + 1 : file);
   if (line)
     fprintf(printer->out, ":%u", line);
 }
 
 void print_location(const struct printer *printer, const struct site *site,
                     const struct sym_location *location) {
-  print_text(printer, STYLE_FUNCTION, location->function ?: "??");
+  print_text(printer, SHSTK_STYLE_FUNCTION, location->function ?: "??");
   if (location->file) {
     fputs(" at ", printer->out);
     print_line_reference(printer, location->file, location->line);
   } else if (site->module) {
     fputs(" from ", printer->out);
-    print_text(printer, STYLE_FILE, site->module->path);
+    print_text(printer, SHSTK_STYLE_FILE, site->module->path);
     if (site->has_offset)
       fprintf(printer->out, "+0x%" PRIx64, site->offset);
   } else {
     bool is_code = modules_hold_code(site->owner->modules, site->pc - !site->exact);
-    print_text(printer, STYLE_ASIDE, is_code ? " (generated code)" : " (no code here)");
+    print_text(printer, SHSTK_STYLE_ASIDE, is_code ? " (generated code)" : " (no code here)");
   }
 }
 

@@ -2,23 +2,23 @@
 #ifndef COREDUMP_REPORT_PRINTER_H
 #define COREDUMP_REPORT_PRINTER_H
 
-#include "coredump/report/report.h"
+#include "coredump/source/trace.h"
 
 #include <limits.h>
 
 struct printer {
   FILE *out;
-  const struct report_options *options;
+  const struct shstk_report_options *options;
   const struct engine *engine;
   char folder[PATH_MAX]; // source files below it are named from there
 };
 
-void print_text(const struct printer *printer, enum style style, const char *text);
-void print_format(const struct printer *printer, enum style style, const char *format, ...)
+void print_text(const struct printer *printer, enum shstk_style style, const char *text);
+void print_format(const struct printer *printer, enum shstk_style style, const char *format, ...)
     PRINTF_LIKE(3);
 
 // Fills a column of a table, cutting a text that is too long for it.
-void print_cell(const struct printer *printer, enum style style, const char *text, int width);
+void print_cell(const struct printer *printer, enum shstk_style style, const char *text, int width);
 
 // In 18 columns.
 void print_address(const struct printer *printer, uint64_t address);

@@ -14,90 +14,134 @@
 
 // add_particular fills in what stands in braces.
 static const struct {
+  enum shstk_reason kind;
   const char *words;
   const char *unnamed; // stands for a function whose name is not known
 } reasons[REASON_COUNT] = {
-    [REASON_NONE] = {""},
-    [REASON_NOTES_TRUNCATED] = {"the core is truncated in its notes, so threads may be missing"},
-    [REASON_NOTES_CORRUPT] = {"the core's notes are corrupt, so threads may be missing"},
-    [REASON_THREAD_NOTE_CORRUPT] = {"a thread's note is corrupt, so that thread is missing"},
-    [REASON_CORE_UNREADABLE] = {"the core could not be read to its end without error"},
+    [REASON_NONE] = {SHSTK_REASON_NONE, ""},
+    [REASON_NOTES_TRUNCATED] = {SHSTK_REASON_TRUNCATED,
+                                "the core is truncated in its notes, so threads may be missing"},
+    [REASON_NOTES_CORRUPT] = {SHSTK_REASON_CORRUPT,
+                              "the core's notes are corrupt, so threads may be missing"},
+    [REASON_THREAD_NOTE_CORRUPT] = {SHSTK_REASON_CORRUPT,
+                                    "a thread's note is corrupt, so that thread is missing"},
+    [REASON_CORE_UNREADABLE] = {SHSTK_REASON_CORRUPT,
+                                "the core could not be read to its end without error"},
 
-    [REASON_NO_SHADOW_STACK] = {"the thread has no shadow stack" UNWOUND_INSTEAD},
-    [REASON_SWITCHED_OFF] = {"{switch-off}" UNWOUND_INSTEAD},
-    [REASON_SHADOW_NOT_IN_CORE] = {"the thread's shadow stack is not in the core" UNWOUND_INSTEAD},
+    [REASON_NO_SHADOW_STACK] = {SHSTK_REASON_NO_SHADOW_STACK,
+                                "the thread has no shadow stack" UNWOUND_INSTEAD},
+    [REASON_SWITCHED_OFF] = {SHSTK_REASON_SWITCHED_OFF, "{switch-off}" UNWOUND_INSTEAD},
+    [REASON_SHADOW_NOT_IN_CORE] = {SHSTK_REASON_MISSING_MEMORY,
+                                   "the thread's shadow stack is not in the core" UNWOUND_INSTEAD},
     [REASON_NONE_IN_TRUNCATED_CORE] =
-        {"no shadow stack is found in this truncated core" UNWOUND_INSTEAD},
+        {SHSTK_REASON_TRUNCATED, "no shadow stack is found in this truncated core" UNWOUND_INSTEAD},
 
     [REASON_HARDWARE_TRUNCATED] =
-        {"the shadow stack at {address} is missing because the core is truncated"},
-    [REASON_HARDWARE_NOT_DUMPED] = {"the shadow stack at {address} was not dumped or cannot be "
+        {SHSTK_REASON_TRUNCATED,
+         "the shadow stack at {address} is missing because the core is truncated"},
+    [REASON_HARDWARE_NOT_DUMPED] = {SHSTK_REASON_MISSING_MEMORY,
+                                    "the shadow stack at {address} was not dumped or cannot be "
                                     "read; a core needs bit 0 of /proc/PID/coredump_filter set"},
-    [REASON_BAD_TOKEN] = {"the signal token at {address} is corrupt: {word} does not lead further "
-                          "up this shadow stack"},
-    [REASON_BAD_ENTRY] = {"the shadow stack or its pointer is corrupt: {address} holds {word}, "
+    [REASON_BAD_TOKEN] = {SHSTK_REASON_CORRUPT, "the signal token at {address} is corrupt: {word} "
+                                                "does not lead further up this shadow stack"},
+    [REASON_BAD_ENTRY] = {SHSTK_REASON_CORRUPT,
+                          "the shadow stack or its pointer is corrupt: {address} holds {word}, "
                           "which is no return address"},
-    [REASON_POINTER_MISALIGNED] = {"the shadow stack pointer, {address}, is misaligned"},
-    [REASON_POINTER_UNMAPPED] = {"the shadow stack pointer, {address}, is unmapped: it lies in no "
+    [REASON_POINTER_MISALIGNED] = {SHSTK_REASON_CORRUPT,
+                                   "the shadow stack pointer, {address}, is misaligned"},
+    [REASON_POINTER_UNMAPPED] = {SHSTK_REASON_CORRUPT,
+                                 "the shadow stack pointer, {address}, is unmapped: it lies in no "
                                  "memory that the core lists"},
     [REASON_POINTER_ELSEWHERE] =
-        {"the shadow stack pointer, {address}, lies in memory that is no shadow stack"},
-    [REASON_DEPTH_INFERRED] = {"the shadow stack pointer was not saved, so the depth is inferred "
+        {SHSTK_REASON_CORRUPT,
+         "the shadow stack pointer, {address}, lies in memory that is no shadow stack"},
+    [REASON_DEPTH_INFERRED] = {SHSTK_REASON_NO_POINTER,
+                               "the shadow stack pointer was not saved, so the depth is inferred "
                                "from the ordinary stack" WHO_SAVES_POINTERS},
-    [REASON_DEPTH_UNPROVEN] = {"the shadow stack pointer was not saved, and the ordinary stack "
+    [REASON_DEPTH_UNPROVEN] = {SHSTK_REASON_NO_POINTER,
+                               "the shadow stack pointer was not saved, and the ordinary stack "
                                "does not prove the depth" WHO_SAVES_POINTERS},
 
     [REASON_SOFTWARE_TRUNCATED] =
-        {"the software shadow stack at {address} is missing because the core is truncated"},
-    [REASON_SOFTWARE_NOT_DUMPED] = {"the software shadow stack at {address} was not dumped"},
-    [REASON_SOFTWARE_UNSOUND] = {"the software shadow stack at {address} {fault}"},
+        {SHSTK_REASON_TRUNCATED,
+         "the software shadow stack at {address} is missing because the core is truncated"},
+    [REASON_SOFTWARE_NOT_DUMPED] = {SHSTK_REASON_MISSING_MEMORY,
+                                    "the software shadow stack at {address} was not dumped"},
+    [REASON_SOFTWARE_UNSOUND] = {SHSTK_REASON_CORRUPT,
+                                 "the software shadow stack at {address} {fault}"},
     [REASON_SOFTWARE_FULL] =
-        {"the software shadow stack is full, so the newest calls are not on it"},
-    [REASON_ENTRIES_UNPLACED] = {"some entries of the software shadow stack cannot be placed on "
+        {SHSTK_REASON_FULL, "the software shadow stack is full, so the newest calls are not on it"},
+    [REASON_ENTRIES_UNPLACED] = {SHSTK_REASON_STALE_ENTRIES,
+                                 "some entries of the software shadow stack cannot be placed on "
                                  "the ordinary stack, so they may be stale"},
     [REASON_MERGE_EXHAUSTED] =
-        {"matching the software shadow stack to the ordinary one reached the limit on effort"},
+        {SHSTK_REASON_LIMIT,
+         "matching the software shadow stack to the ordinary one reached the limit on effort"},
 
     [REASON_NOT_STOPPED] =
-        {"the thread could not be stopped: it is running, or in uninterruptible sleep; try again"},
-    [REASON_CONTEXT_TRUNCATED] = {"a signal's context is missing because the core is truncated"},
-    [REASON_THREAD_FRAME_LIMIT] = {"there are more frames than the limit of {limit}"},
+        {SHSTK_REASON_NOT_STOPPED,
+         "the thread could not be stopped: it is running, or in uninterruptible sleep; try again"},
+    [REASON_CONTEXT_TRUNCATED] = {SHSTK_REASON_TRUNCATED,
+                                  "a signal's context is missing because the core is truncated"},
+    [REASON_THREAD_FRAME_LIMIT] = {SHSTK_REASON_LIMIT,
+                                   "there are more frames than the limit of {limit}"},
     [REASON_TOTAL_FRAME_LIMIT] =
-        {"all threads together have more frames than the limit of {limit}; {one-thread}"},
+        {SHSTK_REASON_LIMIT,
+         "all threads together have more frames than the limit of {limit}; {one-thread}"},
 
-    [REASON_NOTHING_TO_CHECK_AGAINST] = {"there is no shadow stack to check it against"},
-    [REASON_DEPTH_UNKNOWN] = {"the live entries of the shadow stack are not known"},
-    [REASON_TRACE_INCOMPLETE] = {"the trace is incomplete"},
-    [REASON_NOTHING_CHECKED] = {"no live frame has a shadow entry, so nothing could be checked"},
-    [REASON_GAP] = {"the frames in a gap could not be checked"},
-    [REASON_SEARCH_EXHAUSTED] = {"the search for its frames reached the limit on effort"},
-    [REASON_STACK_POINTER_UNMAPPED] = {"the stack pointer points at no memory"},
-    [REASON_STACK_UNREADABLE] = {"the ordinary stack cannot be read, or is not in the core"},
-    [REASON_DEAD_ENTRIES] = {"a jump such as longjmp or pthread_exit left dead entries on the "
+    [REASON_NOTHING_TO_CHECK_AGAINST] = {SHSTK_REASON_NO_SHADOW_STACK,
+                                         "there is no shadow stack to check it against"},
+    [REASON_DEPTH_UNKNOWN] = {SHSTK_REASON_NO_POINTER,
+                              "the live entries of the shadow stack are not known"},
+    [REASON_TRACE_INCOMPLETE] = {SHSTK_REASON_UNCHECKED, "the trace is incomplete"},
+    [REASON_NOTHING_CHECKED] = {SHSTK_REASON_UNCHECKED,
+                                "no live frame has a shadow entry, so nothing could be checked"},
+    [REASON_GAP] = {SHSTK_REASON_UNCHECKED, "the frames in a gap could not be checked"},
+    [REASON_SEARCH_EXHAUSTED] = {SHSTK_REASON_LIMIT,
+                                 "the search for its frames reached the limit on effort"},
+    [REASON_STACK_POINTER_UNMAPPED] = {SHSTK_REASON_UNEXPLAINED,
+                                       "the stack pointer points at no memory"},
+    [REASON_STACK_UNREADABLE] = {SHSTK_REASON_MISSING_MEMORY,
+                                 "the ordinary stack cannot be read, or is not in the core"},
+    [REASON_DEAD_ENTRIES] = {SHSTK_REASON_STALE_ENTRIES,
+                             "a jump such as longjmp or pthread_exit left dead entries on the "
                              "shadow stack; the other frames are in place"},
-    [REASON_STACK_SWITCHED] = {"the thread is switching or has switched stacks, and the shadow "
+    [REASON_STACK_SWITCHED] = {SHSTK_REASON_STACK_SWITCH,
+                               "the thread is switching or has switched stacks, and the shadow "
                                "stack describes the one that it left"},
-    [REASON_CONTEXT_LOST] = {"a signal's context is missing or overwritten"},
-    [REASON_CANARY_LOST] = {"the stack protector failed, but its canary cannot be found"},
-    [REASON_REFUSAL_UNEXPLAINED] = {"a return was refused, but no slot is found to be wrong"},
-    [REASON_BAD_JUMP_BUFFER] = {"no slot is found to be wrong, but longjmp was given a jmp_buf "
+    [REASON_CONTEXT_LOST] = {SHSTK_REASON_FRAME_LOST,
+                             "a signal's context is missing or overwritten"},
+    [REASON_CANARY_LOST] = {SHSTK_REASON_UNEXPLAINED,
+                            "the stack protector failed, but its canary cannot be found"},
+    [REASON_REFUSAL_UNEXPLAINED] = {SHSTK_REASON_UNEXPLAINED,
+                                    "a return was refused, but no slot is found to be wrong"},
+    [REASON_BAD_JUMP_BUFFER] = {SHSTK_REASON_UNEXPLAINED,
+                                "no slot is found to be wrong, but longjmp was given a jmp_buf "
                                 "that was overwritten or never set"},
     [REASON_FRAME_POINTER_UNEXPLAINED] =
-        {"{frame-pointer} is wrong, but code that cannot be read may have set it"},
+        {SHSTK_REASON_UNEXPLAINED,
+         "{frame-pointer} is wrong, but code that cannot be read may have set it"},
 
-    [REASON_FRAME_NOT_FOUND] = {"the frame of {function} cannot be found on the ordinary stack"},
-    [REASON_NO_UNWIND_RULES] = {"{function} has no unwind rules, so its frame cannot be found",
+    [REASON_FRAME_NOT_FOUND] = {SHSTK_REASON_FRAME_LOST,
+                                "the frame of {function} cannot be found on the ordinary stack"},
+    [REASON_NO_UNWIND_RULES] = {SHSTK_REASON_FRAME_LOST,
+                                "{function} has no unwind rules, so its frame cannot be found",
                                 "some code"},
     [REASON_STACK_POINTER_STRAYED] =
-        {"the stack pointer in {function} is not on the stack that holds its frame"},
+        {SHSTK_REASON_UNEXPLAINED,
+         "the stack pointer in {function} is not on the stack that holds its frame"},
     [REASON_FRAME_POINTER_SLOT_GONE] =
-        {"{frame-pointer} is wrong in {function}, but the slot that it came from is gone"},
+        {SHSTK_REASON_UNEXPLAINED,
+         "{frame-pointer} is wrong in {function}, but the slot that it came from is gone"},
     [REASON_REALIGNED_FRAME_WRONG] =
-        {"the stack pointer that {function} saved in its realigned frame is wrong"},
-    [REASON_ENTRY_AMBIGUOUS] = {"the program has switched stacks or jumped by its own means, and "
+        {SHSTK_REASON_UNEXPLAINED,
+         "the stack pointer that {function} saved in its realigned frame is wrong"},
+    [REASON_ENTRY_AMBIGUOUS] = {SHSTK_REASON_STALE_ENTRIES,
+                                "the program has switched stacks or jumped by its own means, and "
                                 "the entry for {function} may be that of another call"},
     [REASON_NO_RETURN_ADDRESS] =
-        {"{function} has no shadow entry, and no sound return address either", "the last frame"},
+        {SHSTK_REASON_UNEXPLAINED,
+         "{function} has no shadow entry, and no sound return address either", "the last frame"},
 };
 
 static const char *const unwind_endings[] = {
@@ -155,7 +199,7 @@ static void add_particular(struct reason_text *out, const char *name, const stru
     add(out, "%.*s", MAX_NAME_LENGTH,
         site_function(reason->site) ?: reasons[reason->code].unnamed ?: "a function");
   else if (starts_with(name, "{frame-pointer}"))
-    add(out, "RBP");
+    add(out, "%s", engine->target->arch->frame_pointer_name);
   else if (starts_with(name, "{limit}"))
     add(out, "%d", MAX_FRAMES);
   else if (starts_with(name, "{one-thread}"))
@@ -181,4 +225,8 @@ struct reason_text reason_describe(const struct engine *engine, const struct tra
     add_particular(&out, brace, engine, trace, reason);
     words = strchr(brace, '}') + 1;
   }
+}
+
+enum shstk_reason reason_classify(const struct reason *reason) {
+  return reasons[reason->code].kind;
 }

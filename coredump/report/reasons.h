@@ -12,4 +12,7 @@ struct reason_text {
 struct reason_text reason_describe(const struct engine *engine, const struct trace *trace,
                                    const struct reason *reason);
 
+// The coarser code that the library publishes.
+enum shstk_reason reason_classify(const struct reason *reason);
+
 #endif

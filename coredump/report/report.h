@@ -1,4 +1,4 @@
-// The two forms of a finished analysis. Write errors are left in the stream, for the caller to
+// The text report of a finished analysis. Write errors are left in the stream, for the caller to
 // find.
 #ifndef COREDUMP_REPORT_REPORT_H
 #define COREDUMP_REPORT_REPORT_H
@@ -7,30 +7,9 @@
 
 #include <stdio.h>
 
-enum style {
-  STYLE_PLAIN,
-  STYLE_ADDRESS,
-  STYLE_FUNCTION,
-  STYLE_FILE,
-  STYLE_VARIABLE,
-  STYLE_ALERT,
-  STYLE_ASIDE,
-  STYLE_COUNT,
-};
+void report_text(FILE *out, struct analysis *analysis, const struct shstk_report_options *options);
 
-struct report_options {
-  size_t limit; // of frames for each thread, or 0
-  bool check;   // add the table of slots
-  bool source;
-  unsigned source_context;         // lines on each side
-  const char *styles[STYLE_COUNT]; // escape sequences; NULL for none
-};
-
-void report_text(FILE *out, struct analysis *analysis, const struct report_options *options);
-void report_json(FILE *out, struct analysis *analysis, const struct report_options *options);
-
-// Each of these is a clause about the first thread, or nothing where it does not apply.
-void report_refusal(FILE *out, struct analysis *analysis);
-void report_overwritten_frames(FILE *out, struct analysis *analysis);
+// One sentence, for a cause that was found.
+void report_cause_summary(FILE *out, struct analysis *analysis);
 
 #endif

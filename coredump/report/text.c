@@ -1,6 +1,8 @@
 #include "coredump/report/reasons.h"
+#include "coredump/report/report.h"
 #include "coredump/report/text_parts.h"
 #include "coredump/report/words.h"
+#include "symbolize/base/signal_names.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -10,10 +12,10 @@ static void print_heading(const struct printer *printer, const struct trace *tra
   fprintf(printer->out, "Thread %d", trace->thread->tid);
   if (trace->crashed) {
     fputs(" crashed with ", printer->out);
-    print_text(printer, STYLE_ALERT, words_signal(signal->number).text);
+    print_text(printer, SHSTK_STYLE_ALERT, words_signal(signal->number).text);
     if (signal->has_code)
       fprintf(printer->out, " (%s)", words_signal_code(signal).text);
-    if (signal_has_address(signal))
+    if (signal->has_code && signal_has_fault_address(signal->number, signal->code))
       fprintf(printer->out, " at address 0x%" PRIx64, signal->address);
   }
   fprintf(printer->out, ", %s shadow stack:\n",
@@ -50,7 +52,7 @@ static void print_refused_return(const struct printer *printer, const struct tra
   const struct refused_return *refused = &trace->refused;
   fprintf(printer->out, "The %s stopped ",
           trace->shadow.kind == SHSTK_SHADOW_SOFTWARE ? "exit hook" : "processor");
-  print_text(printer, STYLE_FUNCTION, site_label(trace->frames.items[0].site).text);
+  print_text(printer, SHSTK_STYLE_FUNCTION, site_label(trace->frames.items[0].site).text);
   fprintf(printer->out, " as it was returning. %s", causes[refused->cause]);
   if (refused->cause == SHSTK_REFUSAL_JUMP &&
       !modules_have_runtime(trace->frames.items[0].site->owner->modules))
@@ -73,8 +75,9 @@ static void print_thread(const struct printer *printer, const struct analysis *a
     print_refused_return(printer, trace);
   print_frames(printer, trace);
   if (trace->incomplete.code) {
-    print_text(printer, STYLE_ALERT, trace->shadow.kind ? "Partial trace:" : "Unverified trace:");
-    print_format(printer, STYLE_PLAIN, " %s.",
+    print_text(printer, SHSTK_STYLE_ALERT,
+               trace->shadow.kind ? "Partial trace:" : "Unverified trace:");
+    print_format(printer, SHSTK_STYLE_PLAIN, " %s.",
                  reason_describe(printer->engine, trace, &trace->incomplete).text);
     fputc('\n', printer->out);
   }
@@ -114,14 +117,14 @@ static void print_advice(FILE *out, const struct modules *modules) {
   fputs(" On any machine, you can build it with the flags of \"pkg-config shstk-soft\".\n", out);
 }
 
-void report_text(FILE *out, struct analysis *analysis, const struct report_options *options) {
+void report_text(FILE *out, struct analysis *analysis, const struct shstk_report_options *options) {
   const struct target *target = analysis->engine.target;
   struct printer printer = {out, options, &analysis->engine, ""};
   if (!getcwd(printer.folder, sizeof printer.folder))
     printer.folder[0] = '\0';
   if (target->command[0]) {
     fputs("Program: ", out);
-    print_text(&printer, STYLE_FILE, target->command);
+    print_text(&printer, SHSTK_STYLE_FILE, target->command);
     fputs("\n\n", out);
   }
   const struct crash_cause *cause = &analysis->cause;
@@ -136,4 +139,9 @@ void report_text(FILE *out, struct analysis *analysis, const struct report_optio
   }
   if (lacks_shadow_stack(analysis))
     print_advice(out, &analysis->engine.modules);
+}
+
+void report_cause_summary(FILE *out, struct analysis *analysis) {
+  struct printer printer = {out, &(struct shstk_report_options){0}, &analysis->engine, ""};
+  print_cause_summary(&printer, &analysis->traces[0], &analysis->cause);
 }

@@ -8,7 +8,7 @@ enum {
 };
 
 static void print_call_name(const struct printer *printer, struct call call) {
-  print_text(printer, STYLE_FUNCTION, call.location->function ?: site_label(call.site).text);
+  print_text(printer, SHSTK_STYLE_FUNCTION, call.location->function ?: site_label(call.site).text);
 }
 
 static struct call innermost_call(struct site *site) {
@@ -23,17 +23,17 @@ static void print_message(const struct printer *printer, const struct crash_caus
   memcpy(copy, cause->message, sizeof copy);
   fputs("glibc aborted the program: ", printer->out);
   for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
-    print_text(printer, STYLE_ALERT, line);
+    print_text(printer, SHSTK_STYLE_ALERT, line);
     fputs(rest ? "\n  | " : "", printer->out);
   }
 }
 
 static void print_exhaustion(const struct printer *printer, const struct exhaustion *exhaustion) {
-  print_text(printer, STYLE_ALERT, "stack overflow");
+  print_text(printer, SHSTK_STYLE_ALERT, "stack overflow");
   fputs(": the stack is exhausted", printer->out);
   if (exhaustion->large_frame) {
     fputs(", and the frame of ", printer->out);
-    print_text(printer, STYLE_FUNCTION, site_label(exhaustion->large_frame).text);
+    print_text(printer, SHSTK_STYLE_FUNCTION, site_label(exhaustion->large_frame).text);
     fprintf(printer->out, " alone takes %" PRIu64 " bytes", exhaustion->large_frame_size);
   }
   if (exhaustion->recursion_count)
@@ -46,7 +46,7 @@ static void print_exhaustion(const struct printer *printer, const struct exhaust
 
 static void print_pointer(const struct printer *printer, const char *action, uint64_t address) {
   fprintf(printer->out, " %s ", action);
-  print_text(printer, STYLE_ALERT, address ? "a wild pointer" : "a null pointer");
+  print_text(printer, SHSTK_STYLE_ALERT, address ? "a wild pointer" : "a null pointer");
   if (address) {
     fputs(", to ", printer->out);
     print_word(printer, address);
@@ -55,7 +55,7 @@ static void print_pointer(const struct printer *printer, const char *action, uin
 
 static void print_access(const struct printer *printer, const struct crash_cause *cause) {
   fputs(" tried to ", printer->out);
-  print_text(printer, STYLE_ALERT, cause->writes ? "write" : "read");
+  print_text(printer, SHSTK_STYLE_ALERT, cause->writes ? "write" : "read");
   fputs(cause->writes ? " to " : " from ", printer->out);
   if (cause->address >= NULL_REACH)
     print_word(printer, cause->address);
@@ -90,7 +90,7 @@ void print_cause_summary(const struct printer *printer, const struct trace *trac
     return;
   }
   if (cause->kind == SHSTK_CRASH_REFUSED_RETURN) {
-    print_text(printer, STYLE_FUNCTION, site_label(trace->frames.items[0].site).text);
+    print_text(printer, SHSTK_STYLE_FUNCTION, site_label(trace->frames.items[0].site).text);
     fputs(" was stopped as it was returning", printer->out);
   } else if (cause->kind == SHSTK_CRASH_STACK_EXHAUSTED) {
     print_exhaustion(printer, &cause->exhaustion);
@@ -111,7 +111,7 @@ void print_cause(const struct printer *printer, const struct trace *trace,
   // Which instruction met the end of the stack is a matter of chance.
   if (cause->site && cause->kind != SHSTK_CRASH_STACK_EXHAUSTED) {
     fputs("  ", printer->out);
-    print_text(printer, STYLE_PLAIN, cause->instruction.text);
+    print_text(printer, SHSTK_STYLE_PLAIN, cause->instruction.text);
     fputs("  at ", printer->out);
     print_address(printer, cause->site->pc);
     fputs(" in ", printer->out);

@@ -29,8 +29,9 @@ static struct tally count_slots(const struct trace *trace) {
 }
 
 static void print_damage(const struct printer *printer, struct tally tally) {
-  print_text(printer, STYLE_ALERT, "Stack damaged:");
-  fprintf(printer->out, " the %s of #%zu is ", words_slot_kinds[tally.first_kind].phrase,
+  print_text(printer, SHSTK_STYLE_ALERT, "Stack damaged:");
+  fprintf(printer->out, " the %s of #%zu is ",
+          words_slot(printer->engine->target->arch, tally.first_kind).text,
           frame_own_number(tally.first));
   print_word(printer, tally.first->slots[tally.first_kind].found);
   if (tally.damaged > 1)
@@ -44,13 +45,13 @@ static void print_suspect(const struct printer *printer, const char *lead,
                           const struct suspect *suspect) {
   const struct sym_local *local = &suspect->local;
   fputs(lead, printer->out);
-  print_text(printer, STYLE_VARIABLE, local->name);
+  print_text(printer, SHSTK_STYLE_VARIABLE, local->name);
   if (range_size(local->range))
-    print_format(printer, STYLE_PLAIN, " (%s, %" PRIu64 " bytes) in ", local->type,
+    print_format(printer, SHSTK_STYLE_PLAIN, " (%s, %" PRIu64 " bytes) in ", local->type,
                  range_size(local->range));
   else
-    print_format(printer, STYLE_PLAIN, " (%s, of variable length) in ", local->type);
-  print_text(printer, STYLE_FUNCTION, local->function ?: "??");
+    print_format(printer, SHSTK_STYLE_PLAIN, " (%s, of variable length) in ", local->type);
+  print_text(printer, SHSTK_STYLE_FUNCTION, local->function ?: "??");
   if (local->file) {
     fputs(", declared at ", printer->out);
     print_line_reference(printer, local->file, local->line);
@@ -70,7 +71,8 @@ void print_verdict(const struct printer *printer, const struct trace *trace) {
             coverage.checked < coverage.total ? "; the rest have no shadow entry" : "");
   } else {
     fputs("Stack damage unknown: ", printer->out);
-    print_text(printer, STYLE_PLAIN, reason_describe(printer->engine, trace, &trace->unknown).text);
+    print_text(printer, SHSTK_STYLE_PLAIN,
+               reason_describe(printer->engine, trace, &trace->unknown).text);
     fputs(".\n", printer->out);
   }
   if (trace->other_suspect_count)
@@ -93,7 +95,7 @@ static void print_outcome(const struct printer *printer, const struct frame *fra
   else
     fputs(slot->state == SLOT_INTACT ? "intact" : "not found", printer->out);
   if (slot == &frame->slots[SHSTK_SLOT_RETURN_ADDRESS] && routes[frame->placement])
-    print_text(printer, STYLE_ASIDE, routes[frame->placement]);
+    print_text(printer, SHSTK_STYLE_ASIDE, routes[frame->placement]);
 }
 
 static bool is_listed(const struct slot *slot) {
@@ -105,13 +107,13 @@ static void print_slots(const struct printer *printer, const struct listing *lis
   const struct frame *frame = &listing->frames->items[index];
   size_t rows = 0;
   fprintf(printer->out, "#%-5zu ", frame_own_number(frame));
-  print_cell(printer, STYLE_FUNCTION, site_label(frame->site).text, listing->name_width);
+  print_cell(printer, SHSTK_STYLE_FUNCTION, site_label(frame->site).text, listing->name_width);
   for (int kind = SLOT_KINDS - 1; kind >= 0; kind--) {
     const struct slot *slot = &frame->slots[kind];
     if (!is_listed(slot))
       continue;
     fprintf(printer->out, "%*s  %-14s  ", rows++ ? listing->name_width + 7 : 0, "",
-            words_slot_kinds[kind].phrase);
+            words_slot(printer->engine->target->arch, kind).text);
     if (slot->state == SLOT_LOST)
       fprintf(printer->out, "%-18s", "?");
     else
@@ -123,7 +125,7 @@ static void print_slots(const struct printer *printer, const struct listing *lis
     fputc('\n', printer->out);
   }
   if (!rows) {
-    print_text(printer, STYLE_ASIDE, frame->is_restorer ? "  signal frame" : "  not checked");
+    print_text(printer, SHSTK_STYLE_ASIDE, frame->is_restorer ? "  signal frame" : "  not checked");
     fputc('\n', printer->out);
   }
 }

@@ -13,7 +13,7 @@ static bool departs_at(const struct walk *walk, size_t index) {
 static void print_row(const struct printer *printer, const struct listing *listing, size_t index) {
   const struct frame *frame = &listing->frames->items[index];
   fprintf(printer->out, "#%-5zu ", frame_own_number(frame));
-  print_cell(printer, STYLE_FUNCTION, site_label(frame->site).text, listing->name_width);
+  print_cell(printer, SHSTK_STYLE_FUNCTION, site_label(frame->site).text, listing->name_width);
   for (size_t kind = 0; kind < WALK_KINDS; kind++) {
     const struct walk *walk = &listing->trace->walks[kind];
     struct site *site = walk_site(walk, index);
@@ -22,11 +22,12 @@ static void print_row(const struct printer *printer, const struct listing *listi
       label = site_label(site);
     bool wrong = walk->departure && index >= walk->first_wrong;
     fputs("  ", printer->out);
-    print_text(printer, STYLE_ALERT, departs_at(walk, index) ? "! " : "  ");
+    print_text(printer, SHSTK_STYLE_ALERT, departs_at(walk, index) ? "! " : "  ");
     if (kind + 1 < WALK_KINDS)
-      print_cell(printer, wrong ? STYLE_ALERT : STYLE_FUNCTION, label.text, listing->name_width);
+      print_cell(printer, wrong ? SHSTK_STYLE_ALERT : SHSTK_STYLE_FUNCTION, label.text,
+                 listing->name_width);
     else
-      print_text(printer, wrong ? STYLE_ALERT : STYLE_FUNCTION, label.text);
+      print_text(printer, wrong ? SHSTK_STYLE_ALERT : SHSTK_STYLE_FUNCTION, label.text);
   }
   fputc('\n', printer->out);
 }
@@ -67,12 +68,13 @@ static void print_departure(const struct printer *printer, const struct trace *t
   struct site *culprit = trace->frames.items[walk->culprit].site;
   fprintf(printer->out,
           "departs at #%zu: ", frame_own_number(&trace->frames.items[walk->first_wrong]));
-  print_text(printer, STYLE_FUNCTION, site_label(culprit).text);
-  fprintf(printer->out, " %s.\n", words_departures[walk->departure].phrase);
+  print_text(printer, SHSTK_STYLE_FUNCTION, site_label(culprit).text);
+  fprintf(printer->out, " %s.\n",
+          words_departure(printer->engine->target->arch, walk->departure).text);
   if (!culprit->module)
     return;
   fputs("  It is in ", printer->out);
-  print_text(printer, STYLE_FILE, culprit->module->path);
+  print_text(printer, SHSTK_STYLE_FILE, culprit->module->path);
   const char *advice = culprit->file ? remedy(walk->departure) : "That file was not found.";
   fprintf(printer->out, ".%s%s\n", advice ? " " : "", advice ?: "");
 }

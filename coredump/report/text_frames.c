@@ -1,8 +1,9 @@
 #include "coredump/report/fold.h"
 #include "coredump/report/text_parts.h"
+#include "symbolize/base/style.h"
 
 static void print_gap(const struct printer *printer) {
-  print_text(printer, STYLE_ALERT, "    ... frames may be missing here");
+  print_text(printer, SHSTK_STYLE_ALERT, "    ... frames may be missing here");
   fputc('\n', printer->out);
 }
 
@@ -27,7 +28,7 @@ static void print_frame(const struct printer *printer, const struct listing *lis
   for (size_t i = 0; i < count && (!limit || frame->number + i < limit); i++) {
     fprintf(printer->out, "%c%-2zu ", is_candidate ? '?' : '#', frame->number + i);
     if (frame->is_restorer) {
-      print_text(printer, STYLE_ASIDE, "<signal handler called>");
+      print_text(printer, SHSTK_STYLE_ASIDE, "<signal handler called>");
       fputc('\n', printer->out);
       continue;
     }
@@ -35,9 +36,9 @@ static void print_frame(const struct printer *printer, const struct listing *lis
     fputs(" in ", printer->out);
     print_location(printer, frame->site, &locations[i]);
     if (i + 1 < count)
-      print_text(printer, STYLE_ASIDE, " (inlined)");
+      print_text(printer, SHSTK_STYLE_ASIDE, " " INLINED_MARK);
     if (remark(frame, listing->trace))
-      print_text(printer, STYLE_ASIDE, remark(frame, listing->trace));
+      print_text(printer, SHSTK_STYLE_ASIDE, remark(frame, listing->trace));
     fputc('\n', printer->out);
     if (printer->options->source)
       print_source(printer, &locations[i]);

@@ -18,7 +18,7 @@ static bool read_line(FILE *file, char line[LONGEST_LINE]) {
   return true;
 }
 
-static void print_with_tabs(const struct printer *printer, enum style style, char *line) {
+static void print_with_tabs(const struct printer *printer, enum shstk_style style, char *line) {
   for (char *piece; (piece = strsep(&line, "\t"));) {
     print_text(printer, style, piece);
     fputs(line ? "    " : "\n", printer->out);
@@ -41,7 +41,7 @@ void print_source(const struct printer *printer, const struct sym_location *loca
     if (number + context < wanted)
       continue;
     fprintf(printer->out, "    %c %5u  ", number == wanted ? '>' : ' ', (unsigned)number);
-    print_with_tabs(printer, number == wanted ? STYLE_PLAIN : STYLE_ASIDE, line);
+    print_with_tabs(printer, number == wanted ? SHSTK_STYLE_PLAIN : SHSTK_STYLE_ASIDE, line);
   }
   fclose(file);
 }

@@ -1,10 +1,7 @@
 #include "coredump/report/words.h"
 
-#define SEGV_CPERR 10
+#include "symbolize/base/signal_names.h"
 
-#include "symbolize/base/array.h"
-
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -27,27 +24,70 @@ const char *const words_verdicts[] = {
     [SHSTK_VERDICT_DAMAGED] = "damaged",
 };
 
-const char *const words_causes[] = {
+const char *const words_refusals[] = {
     [SHSTK_REFUSAL_OVERWRITTEN] = "overwritten",
     [SHSTK_REFUSAL_STACK_POINTER] = "stack-pointer",
     [SHSTK_REFUSAL_JUMP] = "jump",
     [SHSTK_REFUSAL_STACK_SWITCH] = "stack-switch",
 };
 
-const struct wording words_slot_kinds[] = {
-    [SHSTK_SLOT_RETURN_ADDRESS] = {"return-address", "return address"},
-    [SHSTK_SLOT_FRAME_POINTER] = {"frame-pointer", "saved RBP"},
-    [SHSTK_SLOT_CANARY] = {"canary", "canary"},
+const char *const words_reasons[] = {
+    [SHSTK_REASON_NO_SHADOW_STACK] = "no-shadow-stack",
+    [SHSTK_REASON_SWITCHED_OFF] = "switched-off",
+    [SHSTK_REASON_NOT_STOPPED] = "not-stopped",
+    [SHSTK_REASON_TRUNCATED] = "truncated",
+    [SHSTK_REASON_MISSING_MEMORY] = "missing-memory",
+    [SHSTK_REASON_CORRUPT] = "corrupt",
+    [SHSTK_REASON_NO_POINTER] = "no-pointer",
+    [SHSTK_REASON_FULL] = "full",
+    [SHSTK_REASON_STALE_ENTRIES] = "stale-entries",
+    [SHSTK_REASON_LIMIT] = "limit",
+    [SHSTK_REASON_UNCHECKED] = "unchecked",
+    [SHSTK_REASON_FRAME_LOST] = "frame-lost",
+    [SHSTK_REASON_STACK_SWITCH] = "stack-switch",
+    [SHSTK_REASON_UNEXPLAINED] = "unexplained",
 };
+
+const char *const words_crash_kinds[] = {
+    [SHSTK_CRASH_REFUSED_RETURN] = "refused-return",
+    [SHSTK_CRASH_ABORT_MESSAGE] = "abort-message",
+    [SHSTK_CRASH_STACK_EXHAUSTED] = "stack-exhausted",
+    [SHSTK_CRASH_BAD_CALL] = "bad-call",
+    [SHSTK_CRASH_BAD_JUMP] = "bad-jump",
+    [SHSTK_CRASH_BAD_RETURN] = "bad-return",
+    [SHSTK_CRASH_BAD_ACCESS] = "bad-access",
+    [SHSTK_CRASH_MISALIGNED_ACCESS] = "misaligned-access",
+    [SHSTK_CRASH_DIVISION_BY_ZERO] = "division-by-zero",
+    [SHSTK_CRASH_INSTRUCTION] = "instruction",
+};
+
+const char *const words_accesses[] = {
+    [SHSTK_ACCESS_READ] = "read",
+    [SHSTK_ACCESS_WRITE] = "write",
+};
+
+const char *const words_slot_kinds[] = {
+    [SHSTK_SLOT_RETURN_ADDRESS] = "return-address",
+    [SHSTK_SLOT_FRAME_POINTER] = "frame-pointer",
+    [SHSTK_SLOT_CANARY] = "canary",
+};
+
+struct short_text words_slot(const struct arch *arch, enum shstk_slot_kind kind) {
+  struct short_text phrase;
+  if (kind != SHSTK_SLOT_FRAME_POINTER)
+    return kind == SHSTK_SLOT_CANARY ? (struct short_text){"canary"}
+                                     : (struct short_text){"return address"};
+  snprintf(phrase.text, sizeof phrase.text, "saved %s", arch->frame_pointer_name);
+  return phrase;
+}
 
 const struct wording words_walks[] = {
     [SHSTK_WALK_FRAME_POINTERS] = {"frame_pointers", "frame-pointer walk"},
     [SHSTK_WALK_UNWIND_RULES] = {"unwind_rules", "unwind-rule walk"},
 };
 
-const struct wording words_departures[] = {
+static const struct wording departures[] = {
     [SHSTK_DEPARTS_NO_FRAME_POINTER] = {"no-frame-pointer", "keeps no frame pointer"},
-    [SHSTK_DEPARTS_FRAME_POINTER_REUSED] = {"rbp-as-register", "uses RBP as a register"},
     [SHSTK_DEPARTS_LEAF] = {"leaf", "is a leaf, and sets up no frame"},
     [SHSTK_DEPARTS_PROLOGUE] = {"prologue", "is in its prologue or epilogue, with no frame set up"},
     [SHSTK_DEPARTS_SIGNAL] = {"signal", "is a signal frame, which hides the interrupted function"},
@@ -57,66 +97,34 @@ const struct wording words_departures[] = {
     [SHSTK_DEPARTS_UNREADABLE] = {"unreadable", "has a frame that cannot be found or read"},
 };
 
-struct short_text words_signal(int number) {
-  struct short_text name;
-  const char *abbreviation = sigabbrev_np(number);
-  if (abbreviation)
-    snprintf(name.text, sizeof name.text, "SIG%s", abbreviation);
-  else
-    snprintf(name.text, sizeof name.text, "SIG%d", number);
-  return name;
+const char *words_departure_key(const struct arch *arch, enum shstk_departure departure) {
+  return departures[departure].key ?: arch->frame_pointer_reused_key;
 }
 
-#define CODE(signal, code)                                                                         \
-  { signal, code, #code }
+struct short_text words_departure(const struct arch *arch, enum shstk_departure departure) {
+  struct short_text phrase;
+  if (departure == SHSTK_DEPARTS_FRAME_POINTER_REUSED)
+    snprintf(phrase.text, sizeof phrase.text, "uses %s as a register", arch->frame_pointer_name);
+  else
+    snprintf(phrase.text, sizeof phrase.text, "%s", departures[departure].phrase);
+  return phrase;
+}
 
-static const struct {
-  int signal; // 0 for any
-  int code;
-  const char *name;
-} codes[] = {
-    CODE(0, SI_USER),
-    CODE(0, SI_KERNEL),
-    CODE(0, SI_QUEUE),
-    CODE(0, SI_TIMER),
-    CODE(0, SI_TKILL),
-    CODE(SIGSEGV, SEGV_MAPERR),
-    CODE(SIGSEGV, SEGV_ACCERR),
-    CODE(SIGSEGV, SEGV_BNDERR),
-    CODE(SIGSEGV, SEGV_PKUERR),
-    {SIGSEGV, SEGV_CPERR, "SEGV_CPERR"},
-    CODE(SIGBUS, BUS_ADRALN),
-    CODE(SIGBUS, BUS_ADRERR),
-    CODE(SIGBUS, BUS_OBJERR),
-    CODE(SIGBUS, BUS_MCEERR_AR),
-    CODE(SIGBUS, BUS_MCEERR_AO),
-    CODE(SIGILL, ILL_ILLOPC),
-    CODE(SIGILL, ILL_ILLOPN),
-    CODE(SIGILL, ILL_PRVOPC),
-    CODE(SIGFPE, FPE_INTDIV),
-    CODE(SIGFPE, FPE_INTOVF),
-    CODE(SIGFPE, FPE_FLTDIV),
-    CODE(SIGFPE, FPE_FLTOVF),
-    CODE(SIGFPE, FPE_FLTUND),
-    CODE(SIGFPE, FPE_FLTRES),
-    CODE(SIGFPE, FPE_FLTINV),
-    CODE(SIGTRAP, TRAP_BRKPT),
-    CODE(SIGTRAP, TRAP_TRACE),
-};
+static struct short_text name_or_number(const char *name, const char *prefix, int number) {
+  struct short_text words;
+  if (name)
+    snprintf(words.text, sizeof words.text, "%s", name);
+  else
+    snprintf(words.text, sizeof words.text, "%s%d", prefix, number);
+  return words;
+}
+
+struct short_text words_signal(int number) {
+  return name_or_number(signal_name(number), "SIG", number);
+}
 
 struct short_text words_signal_code(const struct crash_signal *signal) {
-  struct short_text name;
-  snprintf(name.text, sizeof name.text, "%d", signal->code);
-  for (size_t i = 0; i < ARRAY_LENGTH(codes); i++)
-    if (codes[i].code == signal->code && (!codes[i].signal || codes[i].signal == signal->number))
-      snprintf(name.text, sizeof name.text, "%s", codes[i].name);
-  return name;
-}
-
-bool signal_has_address(const struct crash_signal *signal) {
-  bool is_fault = signal->has_code && signal->code > 0 && signal->code != SI_KERNEL;
-  return is_fault &&
-         (signal->number == SIGBUS || (signal->number == SIGSEGV && signal->code != SEGV_CPERR));
+  return name_or_number(signal_code_name(signal->number, signal->code), "", signal->code);
 }
 
 struct short_text words_as_text(uint64_t word) {

@@ -5,13 +5,12 @@
 #include "coredump/source/trace.h"
 
 struct short_text {
-  char text[32];
+  char text[64];
 };
 
 struct short_text words_signal(int number);
 // Such as SEGV_MAPERR, or else its number.
 struct short_text words_signal_code(const struct crash_signal *signal);
-bool signal_has_address(const struct crash_signal *signal);
 
 // The word's bytes where they read as text, else "".
 struct short_text words_as_text(uint64_t word);
@@ -21,12 +20,23 @@ struct wording {
   const char *phrase; // in text
 };
 
+// By the header's enums, as JSON has them.
+extern const char *const words_accesses[];
+extern const char *const words_crash_kinds[];
+extern const char *const words_reasons[];
+extern const char *const words_refusals[];
 extern const char *const words_shadow_kinds[];
+extern const char *const words_slot_kinds[];
 extern const char *const words_sources[];
 extern const char *const words_verdicts[];
-extern const char *const words_causes[];
-extern const struct wording words_slot_kinds[];
+
 extern const struct wording words_walks[];
-extern const struct wording words_departures[];
+
+// For JSON, and then as a phrase that follows the culprit's name.
+const char *words_departure_key(const struct arch *arch, enum shstk_departure departure);
+struct short_text words_departure(const struct arch *arch, enum shstk_departure departure);
+
+// A slot's name in text.
+struct short_text words_slot(const struct arch *arch, enum shstk_slot_kind kind);
 
 #endif

@@ -10,6 +10,6 @@ struct remedies {
   const char *all_threads; // leave -t out to see them all
 };
 
-extern const struct remedies command_line_remedies, gdb_remedies;
+extern const struct remedies command_line_remedies;
 
 #endif

@@ -82,7 +82,7 @@ def test_inlined_calls(crashes):
     core = crashes("inlined_overflow").core
     inner, outer = trace(core)["threads"][0]["frames"][1:3]
     assert (inner["inlined"], outer["inlined"], inner["pc"]) == (True, False, outer["pc"])
-    assert re.search(r"^#1 .* in inlined_owner at .*\(inlined\)", text(core), re.M)
+    assert re.search(r"^#1 .* in inlined_owner at .*\[inlined\]", text(core), re.M)
 
 
 def test_the_table_of_slots(crashes):

@@ -1,6 +1,6 @@
 #include "tests/fuzz/fake_process.h"
 
-#include "coredump/report/report.h"
+#include "coredump/library/snapshot.h"
 #include "symbolize/base/array.h"
 
 #include <assert.h>
@@ -189,10 +189,18 @@ void fuzz_analysis_run_and_close(struct analysis *analysis, bool target_is_ready
   static FILE *sink;
   struct error error;
   sink = sink ?: fopen("/dev/null", "w");
-  if (target_is_ready && analysis_collect(analysis, &error) && analysis_finish(analysis, &error)) {
-    report_text(sink, analysis, &(struct report_options){.check = true});
-    report_json(sink, analysis, &(struct report_options){0});
+  struct shstk_snapshot snapshot = {.analysis = analysis};
+  if (target_is_ready && analysis_collect(analysis, &error) &&
+      shstk_snapshot_finish(&snapshot, NULL)) {
+    struct shstk_report_options options = {.size = sizeof options, .check = true};
+    shstk_snapshot_write(&snapshot, sink, &options, NULL);
+    options.json = true;
+    shstk_snapshot_write(&snapshot, sink, &options, NULL);
+    struct shstk_hint hint = {.size = sizeof hint};
+    for (size_t cursor = 0; shstk_trace_next_hint(snapshot.traces, &cursor, &hint);)
+      continue;
   }
+  results_close(snapshot.traces, analysis->count);
   analysis_close(analysis);
 }
 

@@ -9,4 +9,4 @@ BUILD = Path(os.environ.get("SHSTK_BUILD", ROOT / "build"))
 
 def project_files():
     built = [path for path in BUILD.glob("*") if not path.is_dir() and path.suffix != ".a"]
-    return [*built, ROOT / "gdb"]
+    return [*built, ROOT / "gdb", ROOT / "coredump" / "python"]

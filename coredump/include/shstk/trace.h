@@ -1,57 +1,381 @@
+/* libshstk-trace: true backtraces of core dumps and live processes, from their shadow stacks.
+ * Build with `pkg-config --cflags --libs shstk-trace`.
+ *
+ * A reader finds programs and debug files, and remembers them. A snapshot is one stopped program,
+ * opened with a reader. It holds a trace for each thread.
+ *
+ * Threads. There is no global state. A reader and its snapshots are for one thread at a time, and
+ * separate readers may be used at once.
+ *
+ * Errors. The library neither prints nor exits. A function that can fail takes a `struct
+ * shstk_error *`, which may be NULL, and returns NULL or false after filling it in.
+ *
+ * Structs that begin with `size` may gain fields at their end. Zero one, and set `size` to its
+ * sizeof. In options, zero is the default for each field, and NULL for them all. An older, shorter
+ * struct is accepted. A newer, longer one is too, unless it sets an option that is not known here;
+ * results that are not known here come back as zero. Enums may gain values.
+ *
+ * Strings that the library gives are NULL where unknown, and last until their snapshot is closed.
+ * They hold whatever bytes the program had: see shstk_escape. Strings that it takes are copied.
+ *
+ * Results have the meaning of the fields of `shstk-bt --json` that they are named after. */
 #ifndef SHSTK_TRACE_H
 #define SHSTK_TRACE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+struct shstk_reader;
+struct shstk_snapshot;
+struct shstk_trace;
+
+enum shstk_error_code {
+  SHSTK_ERROR_NONE,
+  SHSTK_ERROR_SYSTEM,      /* a system call failed, or memory ran out */
+  SHSTK_ERROR_ABSENT,      /* what was asked for is not there */
+  SHSTK_ERROR_UNSUPPORTED, /* well formed, but of another kind or past a limit */
+  SHSTK_ERROR_TRUNCATED,
+  SHSTK_ERROR_CORRUPT,
+  SHSTK_ERROR_USAGE /* the call breaks a rule of this header */
+};
+
+struct shstk_error {
+  enum shstk_error_code code;
+  char message[1024]; /* what failed and what to try; reads well after the input's name and ": " */
+};
+
+/* A copy that is safe for a terminal or a log: controls, bidirectional overrides and bytes that are
+ * not UTF-8 become \xNN. The caller frees it. NULL if memory runs out. */
+char *shstk_escape(const char *text);
+
+/* ---- Readers ---- */
+
+struct shstk_reader_options {
+  size_t size;
+  /* Where the program's files are. Without it, a live process's are sought under its own root. */
+  const char *sysroot;
+  const char *const *debug_dirs; /* searched before /usr/lib/debug */
+  size_t debug_dir_count;
+
+  /* Messages end in advice. These say how your user follows it. The first two complete "supply the
+   * file through ...", and the others are whole clauses, such as "choose one thread with -t". */
+  const char *sysroot_remedy;
+  const char *debug_dir_remedy;
+  const char *one_thread_remedy;
+  const char *all_threads_remedy;
+};
+
+/* Files are indexed once for all of a reader's snapshots, so its memory grows with their number.
+ * Debug files are downloaded only from the servers in DEBUGINFOD_URLS. */
+struct shstk_reader *shstk_reader_open(const struct shstk_reader_options *options,
+                                       struct shstk_error *error);
+
+/* Snapshots that are still open stay usable. NULL is ignored. */
+void shstk_reader_close(struct shstk_reader *reader);
+
+/* The warnings that came before the reader's last failure to open a snapshot. NULL past the last.
+ * They last until the next attempt. */
+const char *shstk_reader_warning(const struct shstk_reader *reader, size_t index);
+
+/* ---- Snapshots ---- */
+
+struct shstk_snapshot_options {
+  size_t size;
+  const char *executable; /* the program, where it is not at the path that it ran from */
+  int32_t thread;         /* trace only the one with this ID */
+  bool compare;           /* make the two ordinary walks as well: see shstk_trace_walk */
+  bool defer;             /* only copy the shadow stacks: see shstk_snapshot_finish */
+
+  /* These two are called only while the snapshot is being opened. */
+  void *context;
+  /* Told now and then how much of a stream has been read. `total` is 0 where unknown. */
+  void (*progress)(void *context, uint64_t done, uint64_t total);
+  /* The file on this machine that is mapped at this address, or NULL. It is tried first. */
+  const char *(*find_file)(void *context, uint64_t address);
+};
+
+/* A core file, plain or compressed, or an apport report. It is never written to. One that is cut
+ * short or partly corrupt opens, with warnings, as long as it has a thread. */
+struct shstk_snapshot *shstk_snapshot_open_core(struct shstk_reader *reader, const char *path,
+                                                const struct shstk_snapshot_options *options,
+                                                struct shstk_error *error);
+
+/* The same from a descriptor: a pipe, or a file, which is read from its start. The descriptor stays
+ * the caller's to close, at any time. */
+struct shstk_snapshot *shstk_snapshot_open_stream(struct shstk_reader *reader, int descriptor,
+                                                  const struct shstk_snapshot_options *options,
+                                                  struct shstk_error *error);
+
+/* Another process. It is held with ptrace while its stacks are copied, and is running again when
+ * this returns. A thread of the library's own holds it, and is the one that calls `find_file`. */
+struct shstk_snapshot *shstk_snapshot_open_process(struct shstk_reader *reader, int32_t pid,
+                                                   const struct shstk_snapshot_options *options,
+                                                   struct shstk_error *error);
+
+/* A stopped program that the caller can read, as a debugger or an emulator can. */
+struct shstk_target {
+  size_t size;
+  uint16_t machine; /* as ELF's e_machine: EM_X86_64 */
+
+  void *context;
+  /* Returns how many bytes from the start are known. It may be called by any function that is given
+   * the snapshot or its traces, so keep the program stopped until the snapshot is closed. */
+  size_t (*read_memory)(void *context, uint64_t address, void *buffer, size_t size);
+  /* Is asked, while the snapshot is being opened, for each name that shstk_register_name gives.
+   * False where the value is not known. A thread with no register at all is taken to be running. */
+  bool (*read_register)(void *context, int32_t tid, const char *name, uint64_t *value);
+
+  const int32_t *threads; /* their IDs: at least one, and the one that crashed first */
+  size_t thread_count;
+  int signal; /* that it crashed with, or 0 */
+  int signal_code;
+  uint64_t fault_address;
+
+  /* In the format of /proc/PID/maps. NULL for a process on this machine that the calling thread is
+   * tracing: the kernel then gives the mappings, the auxiliary vector and shadow stack pointers. */
+  const char *maps;
+  const uint64_t *auxiliary_vector;
+  size_t auxiliary_vector_words;
+};
+
+struct shstk_snapshot *shstk_snapshot_open_target(struct shstk_reader *reader,
+                                                  const struct shstk_target *target,
+                                                  const struct shstk_snapshot_options *options,
+                                                  struct shstk_error *error);
+
+/* A machine's registers, as GDB names them: those that frames have, then the thread pointer and the
+ * shadow stack pointer. NULL past the last, and for a machine that is not supported. */
+const char *shstk_register_name(uint16_t machine, size_t index);
+
+/* Whether the first thread may have been stopped in a return. This is cheap, and a deferred
+ * snapshot knows it. */
+bool shstk_snapshot_may_have_refusal(const struct shstk_snapshot *snapshot);
+
+/* Names and checks the frames of a deferred snapshot, which has no traces and no reports until
+ * then. Any other is finished already. */
+bool shstk_snapshot_finish(struct shstk_snapshot *snapshot, struct shstk_error *error);
+
+/* NULL is ignored. */
+void shstk_snapshot_close(struct shstk_snapshot *snapshot);
+
+/* ---- Results ----
+ *
+ * A function that takes an index returns false or NULL past the last, so it needs no count. */
+
+struct shstk_program {
+  size_t size;
+  const char *executable;
+  const char *command;     /* the start of the command line */
+  const char *signal_name; /* such as "SIGSEGV"; NULL if nothing crashed */
+  const char *signal_code; /* such as "SEGV_CPERR" */
+  int signal;
+  uint16_t machine; /* as ELF's e_machine */
+  bool has_runtime; /* libshstk was in it, preloaded or linked */
+  bool has_fault_address;
+  uint64_t fault_address;
+};
+
+void shstk_snapshot_program(const struct shstk_snapshot *snapshot, struct shstk_program *program);
+
+/* Problems that did not stop the work. Each names a cause and what to do about it. */
+const char *shstk_snapshot_warning(const struct shstk_snapshot *snapshot, size_t index);
+
+/* The crashing thread's comes first. A finished snapshot has at least one, and owns them. */
+const struct shstk_trace *shstk_snapshot_trace(const struct shstk_snapshot *snapshot, size_t index);
 
 enum shstk_shadow_kind {
   SHSTK_SHADOW_NONE,
   SHSTK_SHADOW_HARDWARE,
-  SHSTK_SHADOW_SOFTWARE,
+  SHSTK_SHADOW_SOFTWARE
 };
 
+/* Why a trace is incomplete, or its verdict unknown. */
+enum shstk_reason {
+  SHSTK_REASON_NONE,
+  SHSTK_REASON_NO_SHADOW_STACK,
+  SHSTK_REASON_SWITCHED_OFF,   /* by the runtime, which could not follow the program */
+  SHSTK_REASON_NOT_STOPPED,    /* the thread is running, or in uninterruptible sleep */
+  SHSTK_REASON_TRUNCATED,      /* the core is cut short */
+  SHSTK_REASON_MISSING_MEMORY, /* it was not dumped, or cannot be read */
+  SHSTK_REASON_CORRUPT,        /* the core, a shadow stack, its pointer or the registry */
+  SHSTK_REASON_NO_POINTER,     /* whatever wrote the core left the shadow stack pointer out */
+  SHSTK_REASON_FULL,           /* a software shadow stack had no room for the newest calls */
+  SHSTK_REASON_STALE_ENTRIES,  /* some are, or may be, of calls that have ended */
+  SHSTK_REASON_LIMIT,          /* on frames, or on the effort of searching */
+  SHSTK_REASON_UNCHECKED,      /* some live frames have no entry to be compared with */
+  SHSTK_REASON_FRAME_LOST,     /* a frame cannot be found on the ordinary stack */
+  SHSTK_REASON_STACK_SWITCH,   /* the shadow stack describes another stack */
+  SHSTK_REASON_UNEXPLAINED     /* something is wrong, but no overwritten slot is found */
+};
+
+/* Why the processor or the exit hook refused a return. */
+enum shstk_refusal {
+  SHSTK_REFUSAL_NONE,
+  SHSTK_REFUSAL_OVERWRITTEN,
+  SHSTK_REFUSAL_STACK_POINTER, /* the slot is intact, but the stack pointer points elsewhere */
+  SHSTK_REFUSAL_JUMP,          /* a longjmp or the like left entries behind */
+  SHSTK_REFUSAL_STACK_SWITCH
+};
+
+struct shstk_thread_state {
+  size_t size;
+  int32_t tid;
+  bool crashed;
+  bool gap_after; /* uninstrumented callers beyond the last frame could not be unwound */
+  bool has_shadow_pointer;
+  uint64_t shadow_pointer;
+  enum shstk_shadow_kind shadow_kind;
+  enum shstk_refusal refusal;
+  /* NONE only where the whole live shadow stack was read, from a known pointer. */
+  enum shstk_reason incomplete_code;
+  const char *incomplete_reason; /* the same in words, with particulars */
+  size_t frame_count;
+  size_t candidate_count;
+};
+
+void shstk_trace_thread(const struct shstk_trace *trace, struct shstk_thread_state *thread);
+
+/* Where a frame's address came from, and so how far to trust it. */
 enum shstk_source {
   SHSTK_SOURCE_REGISTERS,
   SHSTK_SOURCE_SHADOW,
-  SHSTK_SOURCE_SIGNAL_CONTEXT,
-  SHSTK_SOURCE_UNWIND,
-  SHSTK_SOURCE_SCAN,
+  SHSTK_SOURCE_SIGNAL_CONTEXT, /* an interrupted function, read from the ordinary stack */
+  SHSTK_SOURCE_UNWIND,         /* ordinary unwinding, which believes the stack */
+  SHSTK_SOURCE_SCAN /* a return address that survives in a gap, and unwinds to the frames beyond */
 };
 
-enum shstk_slot_kind {
-  SHSTK_SLOT_RETURN_ADDRESS,
-  SHSTK_SLOT_FRAME_POINTER,
-  SHSTK_SLOT_CANARY,
+/* One call. An inlined call is a frame of its own, with the pc of the frame that holds it. */
+struct shstk_frame {
+  size_t size;
+  uint64_t pc;        /* the program counter, or the return address as stored */
+  const char *module; /* the path as the process saw it */
+  uint64_t offset;    /* pc as the module's ELF file numbers it */
+  const char *function;
+  const char *file;
+  unsigned line; /* or 0 */
+  enum shstk_source source;
+  bool has_offset;
+  bool inlined;
+  bool gap_before;  /* frames may be missing between this one and the one before it */
+  bool abandoned;   /* of a candidate: a jump left its entry behind */
+  bool overwritten; /* its locals may lie in the damage */
 };
+
+/* From the innermost out. */
+bool shstk_trace_frame(const struct shstk_trace *trace, size_t index, struct shstk_frame *frame);
+
+/* Entries that may be live or stale, and those that a jump abandoned. None is among the frames. */
+bool shstk_trace_candidate(const struct shstk_trace *trace, size_t index,
+                           struct shstk_frame *frame);
+
+/* The other addresses that a trace can name. Each is a list, and most have one item or none. */
+enum shstk_place {
+  SHSTK_PLACE_EXPECTED,    /* where a refused return should have gone */
+  SHSTK_PLACE_FOUND,       /* where it tried to go */
+  SHSTK_PLACE_INSTRUCTION, /* that faulted, or branched to a bad address */
+  SHSTK_PLACE_RECURSION,   /* a call in each function of a recursion that exhausted the stack */
+  SHSTK_PLACE_LARGE_FRAME, /* one that takes most of an exhausted stack by itself */
+  SHSTK_PLACE_FRAME_POINTER_WALK, /* what each ordinary walk finds, without inlined calls */
+  SHSTK_PLACE_UNWIND_RULE_WALK
+};
+
+/* A place is no frame of the trace, so its `source`, and the flags from `inlined` on, are zero. */
+bool shstk_trace_place(const struct shstk_trace *trace, enum shstk_place place, size_t index,
+                       struct shstk_frame *frame);
 
 enum shstk_verdict {
   SHSTK_VERDICT_UNKNOWN,
   SHSTK_VERDICT_INTACT,
-  SHSTK_VERDICT_DAMAGED,
+  SHSTK_VERDICT_DAMAGED
 };
 
-enum shstk_refusal {
-  SHSTK_REFUSAL_NONE,
-  SHSTK_REFUSAL_OVERWRITTEN,
-  SHSTK_REFUSAL_STACK_POINTER,
-  SHSTK_REFUSAL_JUMP,
-  SHSTK_REFUSAL_STACK_SWITCH,
+/* The ordinary stack, compared with the shadow stack. */
+struct shstk_check {
+  size_t size;
+  enum shstk_verdict verdict;
+  enum shstk_reason reason_code; /* why it is unknown */
+  const char *reason;            /* the same in words */
+  size_t checked;                /* return addresses that were compared with a shadow entry */
+  size_t total;                  /* return addresses of the live frames */
 };
 
+void shstk_trace_check(const struct shstk_trace *trace, struct shstk_check *check);
+
+enum shstk_slot_kind {
+  SHSTK_SLOT_RETURN_ADDRESS,
+  SHSTK_SLOT_FRAME_POINTER, /* the caller's, as this frame saved it */
+  SHSTK_SLOT_CANARY
+};
+
+/* One wrong slot of the ordinary stack. */
+struct shstk_damage {
+  size_t size;
+  size_t frame; /* as shstk_trace_frame's index */
+  enum shstk_slot_kind kind;
+  uint64_t slot; /* its address */
+  uint64_t expected;
+  uint64_t found;
+  char text[16]; /* the bytes found, where they read as text; else "" */
+};
+
+bool shstk_trace_damage(const struct shstk_trace *trace, size_t index, struct shstk_damage *damage);
+
+/* A local buffer that may have overflowed. */
+struct shstk_suspect {
+  size_t size;
+  const char *variable;
+  const char *function;
+  const char *type;
+  size_t frame;
+  uint64_t address;
+  uint64_t length;  /* in bytes. 0, as is `address`, for a variable-length array */
+  uint64_t overrun; /* at least this many bytes were written past its end */
+  const char *file; /* of its declaration */
+  unsigned line;
+};
+
+/* The likeliest comes first. Any others fit the evidence too. */
+bool shstk_trace_suspect(const struct shstk_trace *trace, size_t index,
+                         struct shstk_suspect *suspect);
+
+enum shstk_walk_kind {
+  SHSTK_WALK_FRAME_POINTERS,
+  SHSTK_WALK_UNWIND_RULES
+};
+
+/* What about a frame misleads an ordinary unwinder. */
 enum shstk_departure {
   SHSTK_DEPARTS_NOWHERE,
   SHSTK_DEPARTS_NO_FRAME_POINTER,
-  SHSTK_DEPARTS_FRAME_POINTER_REUSED,
+  SHSTK_DEPARTS_FRAME_POINTER_REUSED, /* as an ordinary register */
   SHSTK_DEPARTS_LEAF,
   SHSTK_DEPARTS_PROLOGUE,
   SHSTK_DEPARTS_SIGNAL,
   SHSTK_DEPARTS_NO_RULES,
   SHSTK_DEPARTS_WRONG_RULES,
   SHSTK_DEPARTS_OVERWRITTEN,
-  SHSTK_DEPARTS_UNREADABLE,
+  SHSTK_DEPARTS_UNREADABLE
 };
 
-enum shstk_walk_kind {
-  SHSTK_WALK_FRAME_POINTERS,
-  SHSTK_WALK_UNWIND_RULES,
+/* Where an ordinary unwinder first differs from the trace. */
+struct shstk_walk {
+  size_t size;
+  enum shstk_departure departure;
+  const char *explanation; /* follows the culprit's name, as "keeps no frame pointer" does */
+  size_t frame;            /* the first that it misses */
+  size_t culprit;          /* the one that misled it */
 };
+
+/* False without the option `compare`, and where the true frames are not known. */
+bool shstk_trace_walk(const struct shstk_trace *trace, enum shstk_walk_kind kind,
+                      struct shstk_walk *walk);
 
 enum shstk_crash_kind {
   SHSTK_CRASH_UNEXPLAINED,
@@ -59,12 +383,108 @@ enum shstk_crash_kind {
   SHSTK_CRASH_ABORT_MESSAGE,
   SHSTK_CRASH_STACK_EXHAUSTED,
   SHSTK_CRASH_BAD_CALL,
-  SHSTK_CRASH_BAD_JUMP,
+  SHSTK_CRASH_BAD_JUMP, /* with no instruction, it may have been a call or a return too */
   SHSTK_CRASH_BAD_RETURN,
   SHSTK_CRASH_BAD_ACCESS,
   SHSTK_CRASH_MISALIGNED_ACCESS,
   SHSTK_CRASH_DIVISION_BY_ZERO,
-  SHSTK_CRASH_INSTRUCTION,
+  SHSTK_CRASH_INSTRUCTION
 };
+
+enum shstk_access {
+  SHSTK_ACCESS_NONE,
+  SHSTK_ACCESS_READ,
+  SHSTK_ACCESS_WRITE /* or a change in place */
+};
+
+/* Why the program died. */
+struct shstk_crash_cause {
+  size_t size;
+  enum shstk_crash_kind kind;
+  enum shstk_access access;
+  const char *summary;     /* for people: its words may change */
+  const char *message;     /* what glibc said as it aborted */
+  const char *instruction; /* the one at SHSTK_PLACE_INSTRUCTION, disassembled */
+  bool in_handler;         /* a signal handler caught the fault, and the program ended inside it */
+  bool has_address;
+  uint64_t address; /* that was accessed, or branched to */
+
+  /* Of an exhausted stack; each 0 where unknown. */
+  uint64_t stack_size;
+  uint64_t large_frame_size;
+  size_t depth;
+};
+
+/* False unless this thread crashed and its last state proves why. */
+bool shstk_trace_cause(const struct shstk_trace *trace, struct shstk_crash_cause *cause);
+
+/* What a debugger that unwinds the ordinary stack must be told of a frame, to get past damage. */
+struct shstk_hint {
+  size_t size;
+  uint64_t pc; /* these two say which frame */
+  uint64_t stack_pointer;
+  uint64_t cfa;        /* its canonical frame address */
+  uint64_t function;   /* where its code starts; set with either of the next two */
+  bool needs_help;     /* a debugger would get its caller wrong: use the registers below */
+  bool ends_backtrace; /* its caller is not known: stop here */
+  bool overwritten;
+  uint64_t known_registers; /* a bit for each of the next that is right; the others are lost */
+  uint64_t registers[64];   /* the caller's, by shstk_register_name's index */
+};
+
+/* One for each frame that is not inlined, from the innermost out, and for some of the hooks that a
+ * trace leaves out. Set `*cursor` to 0 for the first. False after the last. */
+bool shstk_trace_next_hint(const struct shstk_trace *trace, size_t *cursor,
+                           struct shstk_hint *hint);
+
+/* ---- Reports ---- */
+
+enum shstk_style {
+  SHSTK_STYLE_PLAIN,
+  SHSTK_STYLE_ADDRESS,
+  SHSTK_STYLE_FUNCTION,
+  SHSTK_STYLE_FILE,
+  SHSTK_STYLE_VARIABLE,
+  SHSTK_STYLE_ALERT,
+  SHSTK_STYLE_ASIDE
+};
+
+struct shstk_report_options {
+  size_t size;
+  bool json;                 /* instead of text. Only `limit` applies to it */
+  bool check;                /* add the table of slots */
+  bool source;               /* add each frame's source line */
+  unsigned source_context;   /* and this many on each side */
+  size_t limit;              /* of frames for each thread */
+  const char *const *styles; /* a terminal's escape sequence, or NULL, for each shstk_style */
+  size_t style_count;
+};
+
+/* Writes what shstk-bt would, in UTF-8, with all text from the program escaped. JSON includes the
+ * warnings, and text does not. Errors of writing are left in the stream, for the caller to find. */
+bool shstk_snapshot_write(struct shstk_snapshot *snapshot, FILE *stream,
+                          const struct shstk_report_options *options, struct shstk_error *error);
+
+/* The same as a string, which the caller frees. */
+char *shstk_snapshot_format(struct shstk_snapshot *snapshot,
+                            const struct shstk_report_options *options, struct shstk_error *error);
+
+struct shstk_repair {
+  size_t size;
+  size_t words_changed;
+  const char *description; /* a line for each, already escaped; lasts until the next repair */
+  bool partial;            /* the copy gives only a part of some chain; a new warning says which */
+};
+
+/* Writes a copy of the core in which any debugger sees the true chain. `descriptor` is an empty
+ * regular file. The core is read again, so it must not have come through a pipe. Fails with
+ * SHSTK_ERROR_ABSENT, having written nothing, where a chain is broken and nothing would mend it. */
+bool shstk_snapshot_repair(struct shstk_snapshot *snapshot, int descriptor,
+                           struct shstk_repair *repair, struct shstk_error *error);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
 
 #endif

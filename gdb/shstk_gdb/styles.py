@@ -5,8 +5,6 @@ import re
 
 import gdb
 
-from .engine import STYLE_NAMES
-
 GDB_STYLES = {
     "address": "address",
     "function": "function",
@@ -29,17 +27,17 @@ def _colour_code(colour: str, base: int) -> str:
     return ""
 
 
-def _escape(style: str) -> bytes | None:
+def _escape(style: str) -> str:
     foreground, background, intensity = (
         str(gdb.parameter(f"style {style} {part}"))
         for part in ("foreground", "background", "intensity")
     )
     codes = _colour_code(foreground, 30), _colour_code(background, 40), INTENSITIES.get(intensity)
-    return f"\033[{';'.join(filter(None, codes))}m".encode() if any(codes) else None
+    return f"\033[{';'.join(filter(None, codes))}m" if any(codes) else ""
 
 
-def escapes(from_tty: bool) -> tuple[bytes | None, ...]:
-    """One for each of the engine's styles; all None where GDB would not style its own output."""
+def escapes(from_tty: bool) -> dict[str, str]:
+    """By the engine's names for them; none where GDB would not style its own output."""
     enabled = (
         from_tty
         and os.isatty(1)
@@ -47,7 +45,6 @@ def escapes(from_tty: bool) -> tuple[bytes | None, ...]:
         and not os.environ.get("NO_COLOR")
         and os.environ.get("TERM", "dumb") != "dumb"
     )
-    return tuple(
-        _escape(GDB_STYLES[name]) if enabled and name in GDB_STYLES else None
-        for name in STYLE_NAMES
-    )
+    if not enabled:
+        return {}
+    return {name: escape for name, style in GDB_STYLES.items() if (escape := _escape(style))}

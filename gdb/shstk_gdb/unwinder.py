@@ -2,13 +2,14 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import gdb
 import gdb.unwinder
 
-from . import inferior, output
-from .engine import Frame, Registers
+from shstk import Hint
+
+from . import arch, inferior, output
 
 
 @dataclass
@@ -17,12 +18,14 @@ class FrameId:
     pc: gdb.Value
 
 
-def _claims(frames: Iterator[Frame]) -> Iterator[tuple[tuple[int, int], Frame]]:
+def _claims(
+    frames: list[Hint], architecture: arch.Architecture
+) -> Iterator[tuple[tuple[int, int], Hint]]:
     """The frames to unwind for GDB, each by its program counter and stack pointer."""
     for frame in frames:
         if frame.ends_backtrace:
             # An unwinder cannot call a frame the last, but GDB stops before one that repeats an ID.
-            frame.caller = Registers.from_names({"rip": 0, "rsp": frame.cfa})
+            frame = replace(frame, caller={architecture.pc: 0, architecture.sp: frame.cfa})
             yield (0, frame.cfa), frame
         if frame.needs_help or frame.ends_backtrace:
             yield (frame.pc, frame.stack_pointer), frame
@@ -34,7 +37,7 @@ class ShadowUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__("shstk")
         self.enabled = False
-        self._frames: dict[tuple[int, int], dict[tuple[int, int], Frame]] = {}
+        self._frames: dict[tuple[int, int], dict[tuple[int, int], Hint]] = {}
 
     def forget(self, _event: object = None) -> None:
         self._frames.clear()
@@ -43,15 +46,14 @@ class ShadowUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
 
     def _claimed_frames(
         self, thread: gdb.InferiorThread, pending: gdb.PendingFrame
-    ) -> dict[tuple[int, int], Frame]:
+    ) -> dict[tuple[int, int], Hint]:
         # GDB's frames are dropped along with these, so the first that it asks about is the newest.
         key = (thread.inferior.num, thread.num)
         if key not in self._frames:
             self._frames[key] = {}
-            registers = inferior.read_registers(pending)
-            with inferior.collected(inferior.thread_id(thread), registers=registers) as session:
-                session.finish()
-                self._frames[key] = dict(_claims(session.frames()))
+            known = inferior.read_thread(inferior.thread_id(thread), pending)
+            with inferior.snapshot(known.tid, known=known) as snapshot:
+                self._frames[key] = dict(_claims(snapshot.hints(), arch.of(pending)))
         return self._frames[key]
 
     def __call__(self, pending: gdb.PendingFrame) -> "gdb.UnwindInfo | None":
@@ -60,20 +62,20 @@ class ShadowUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
             return None  # GDB is stepping, and has not shown a stop
         try:
             frames = self._claimed_frames(thread, pending)
-            place = int(pending.read_register("rip")), int(pending.read_register("rsp"))
+            architecture = arch.of(pending)
+            pc, sp = pending.read_register(architecture.pc), pending.read_register(architecture.sp)
+            place = int(pc) & inferior.WORD_MASK, int(sp) & inferior.WORD_MASK
         except (gdb.error, gdb.GdbError, ValueError):
             return None  # "info shstk-bt" says why
-        frame = frames.get((place[0] & inferior.WORD_MASK, place[1] & inferior.WORD_MASK))
+        frame = frames.get(place)
         if frame is None:
             return None
 
-        word_type = pending.read_register("rsp").type
-
         def word(number: int) -> gdb.Value:
-            return gdb.Value(number.to_bytes(8, "little"), word_type)
+            return gdb.Value(number.to_bytes(8, "little"), sp.type)
 
         info = pending.create_unwind_info(FrameId(word(frame.cfa), word(frame.function)))
-        for name, number in frame.caller.by_name().items():
+        for name, number in frame.caller.items():
             info.add_saved_register(name, word(number))
         return info
 
@@ -90,13 +92,13 @@ def _frames_in_gdb() -> Iterator[gdb.Frame]:
             frame = frame.older()
 
 
-def _labels(frames: list[Frame]) -> list[str]:
+def _labels(frames: list[Hint]) -> list[str]:
     """Those that GDB shows, by its numbers: it also counts hooks and the tail calls it infers."""
     wanted = {(frame.pc, frame.stack_pointer) for frame in frames}
     labels: list[str] = []
     for shown in _frames_in_gdb() if wanted else ():
         with contextlib.suppress(gdb.error):
-            if (shown.pc(), int(shown.read_register("rsp")) & inferior.WORD_MASK) in wanted:
+            if (shown.pc(), int(shown.read_register("sp")) & inferior.WORD_MASK) in wanted:
                 labels.append(f"#{shown.level()} ({shown.name() or '??'})")
         if len(labels) == len(wanted):
             break
@@ -107,7 +109,7 @@ def warn_of_overwritten(which: str) -> None:
     output.notice(f"the overwritten range covers {which}, so locals there are suspect.")
 
 
-def warn_of_damage(frames: list[Frame]) -> None:
+def warn_of_damage(frames: list[Hint]) -> None:
     end = next((index for index, frame in enumerate(frames) if frame.ends_backtrace), len(frames))
     if labels := _labels([frame for frame in frames[: end + 1] if frame.overwritten]):
         which = f"frames {labels[0]} to {labels[-1]}" if labels[1:] else f"frame {labels[0]}"
@@ -135,9 +137,8 @@ that was lost in the damage shows as <not saved>."""  # fmt: skip
         gdb.invalidate_cached_frames()
         thread = gdb.selected_thread()
         if self.value and thread is not None and thread.is_stopped():
-            with inferior.collected(inferior.thread_id(thread)) as session:
-                session.finish()
-                frames = list(session.frames())
+            with inferior.snapshot(inferior.thread_id(thread)) as snapshot:
+                frames = snapshot.hints()
             warn_of_damage(frames)
         return ""
 

@@ -1,30 +1,41 @@
 """GDB's inferior as a target: a core, a process on this machine, or one behind gdbserver."""
 
 import contextlib
+import functools
 import os
 import re
 import signal
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import gdb
 
-from .engine import REGISTER_NAMES, Files, Session
+import shstk
+
+from . import arch
 
 CRASH_SIGNALS = {
     signal.Signals[f"SIG{name}"]
     for name in ("SEGV", "BUS", "ILL", "FPE", "ABRT", "SYS", "QUIT", "XCPU", "XFSZ")
 }
 WORD_MASK = (1 << 64) - 1
+REMEDIES = shstk.Remedies(
+    sysroot='"set sysroot"',
+    debug_dir='"set debug-file-directory"',
+    one_thread="select one thread, and leave -all out",
+    all_threads='type "info shstk-bt -all" to see them all',
+)
 
-_open_files: dict[tuple[str, tuple[str, ...], int], Files] = {}
+# Open files and their indexes are worth keeping from one command to the next.
+_readers: dict[tuple[str, tuple[str, ...]], shstk.Reader] = {}
 
 
 @dataclass
 class ThreadState:
     tid: int
-    registers: dict[str, int]
-    crash: tuple[int, int, int] | None = None  # signal, code and address
+    machine: int = 0
+    registers: dict[str, int] = field(default_factory=dict)  # none while it runs
+    crash: shstk.Crash | None = None
 
 
 def connection_type() -> str:
@@ -45,38 +56,41 @@ def output_of(command: str) -> str:
         return os.fsdecode(bytes(error.object))
 
 
-def thread_features(tid: int, line: str = "x86_Thread_features") -> list[str]:
-    """The words on one line of a native thread's status."""
-    with contextlib.suppress(OSError), open(f"/proc/{tid}/status", errors="replace") as status:
-        return next((text.split()[1:] for text in status if text.startswith(f"{line}:")), [])
-    return []
+@contextlib.contextmanager
+def _errors_for_gdb() -> Iterator[None]:
+    try:
+        yield
+    except shstk.Error as error:
+        raise gdb.GdbError(f"Cannot trace the inferior: {error}.") from None
 
 
-def read_registers(frame: "gdb.Frame | gdb.PendingFrame") -> dict[str, int]:
-    """Of the newest frame. Only GDB 17 and later have the shadow stack pointer."""
-    if frame.architecture().name() not in ("i386:x86-64", "i386:x86-64:intel"):
-        raise gdb.GdbError("Only x86-64 programs are supported.")
-    values = {}
-    for name in (*REGISTER_NAMES, "fs_base", "pl3_ssp"):
+def read_thread(tid: int, newest: "gdb.Frame | gdb.PendingFrame") -> ThreadState:
+    """Only GDB 17 and later have the shadow stack pointer."""
+    state = ThreadState(tid, arch.of(newest).machine)
+    with _errors_for_gdb():
+        names = shstk.register_names(state.machine)
+    for name in names:
         with contextlib.suppress(ValueError, gdb.error):
-            values[name] = int(frame.read_register(name)) & WORD_MASK
-    return values
+            state.registers[name] = int(newest.read_register(name)) & WORD_MASK
+    return state
 
 
-def _read_crash() -> tuple[int, int, int] | None:
+def _read_crash() -> shstk.Crash | None:
     with contextlib.suppress(gdb.error):
         info = gdb.convenience_variable("_siginfo")
         if info is not None and int(info["si_signo"]) in CRASH_SIGNALS:
             address = int(info["_sifields"]["_sigfault"]["si_addr"]) & WORD_MASK
-            return int(info["si_signo"]), int(info["si_code"]), address
+            return shstk.Crash(int(info["si_signo"]), int(info["si_code"]), address)
     return None
 
 
 def _read_selected_thread() -> ThreadState:
     thread = gdb.selected_thread()
     if thread.is_running():
-        return ThreadState(thread_id(thread), {})
-    return ThreadState(thread_id(thread), read_registers(gdb.newest_frame()), _read_crash())
+        return ThreadState(thread_id(thread))
+    state = read_thread(thread_id(thread), gdb.newest_frame())
+    state.crash = _read_crash()
+    return state
 
 
 def _read_all_threads() -> list[ThreadState]:
@@ -94,7 +108,7 @@ def _read_all_threads() -> list[ThreadState]:
     return sorted(states, key=lambda state: state.crash is None)
 
 
-def _read_selected_thread_and_rivals() -> list[ThreadState]:
+def _read_threads_for_selected() -> list[ThreadState]:
     """glibc's abort message may be another thread's, which only their stacks can rule out."""
     selected = _read_selected_thread()
     if selected.crash is None or selected.crash[0] != signal.SIGABRT:
@@ -151,56 +165,54 @@ def _executable() -> str:
         return ""
 
 
-def _files() -> Files:
+def _reader() -> shstk.Reader:
     sysroot = str(gdb.parameter("sysroot")).removeprefix("target:")
     debug_dirs = tuple(filter(None, str(gdb.parameter("debug-file-directory")).split(os.pathsep)))
-    native_pid = gdb.selected_inferior().pid if connection_type() == "native" else 0
-    key = (sysroot, debug_dirs, native_pid)
-    if key not in _open_files:
-        _forget_files()
-        _open_files[key] = Files(*key)
-    return _open_files[key]
+    if (sysroot, debug_dirs) not in _readers:
+        _forget_readers()
+        reader = shstk.Reader(sysroot, debug_dirs=debug_dirs, remedies=REMEDIES)
+        _readers[sysroot, debug_dirs] = reader
+    return _readers[sysroot, debug_dirs]
 
 
-def _forget_files(_event: object = None) -> None:
-    while _open_files:
-        _open_files.popitem()[1].close()
+def _forget_readers(_event: object = None) -> None:
+    while _readers:
+        _readers.popitem()[1].close()
 
 
-def _describe_process(session: Session, threads: Sequence[ThreadState]) -> None:
-    is_native = connection_type() == "native"
-    session.set_memory(_read_memory)
-    if is_native:
-        session.read_native_layout(threads[0].tid)
-    else:
-        session.set_remote_layout(*_remote_layout())
-    for thread in threads:
-        session.add_thread(thread.tid, thread.registers, is_native)
-    if threads[0].crash:
-        session.set_signal(*threads[0].crash)
+def _describe(threads: Sequence[ThreadState]) -> shstk.Target:
+    machine = max(thread.machine for thread in threads) or arch.of(gdb.selected_inferior()).machine
+    registers = {thread.tid: thread.registers for thread in threads}
+    target = shstk.Target(machine, _read_memory, registers, threads[0].crash)
+    if connection_type() != "native":
+        target.maps, target.auxiliary_vector = _remote_layout()
+    return target
 
 
 @contextlib.contextmanager
-def collected(
-    tid: int, *, compare: bool = False, registers: dict[str, int] | None = None
-) -> Iterator[Session]:
-    """A session that has collected the selected thread, given its ID, or with 0 every thread.
+def snapshot(
+    tid: int, *, compare: bool = False, known: ThreadState | None = None
+) -> Iterator[shstk.Snapshot]:
+    """Of the selected thread, given its ID, or with 0 of every thread.
 
-    An unwinder must not ask GDB for frames, so it passes the thread's registers.
+    An unwinder must not ask GDB for frames, so it passes what it knows of the thread.
     """
-    with contextlib.closing(Session(_files(), _executable(), tid, compare)) as session:
+    with _errors_for_gdb():
+        # GDB would show what a core lacks as zeros, and before version 17 passes over the note with
+        # the shadow stack pointer. So the engine reads the file itself.
         if connection_type() == "core":
-            session.read_core(_core_path())
-        elif registers:
-            _describe_process(session, [ThreadState(tid, registers)])
+            open_it = functools.partial(_reader().open_core, _core_path())
         else:
-            _describe_process(
-                session, _read_selected_thread_and_rivals() if tid else _read_all_threads()
+            threads = (
+                [known] if known else _read_threads_for_selected() if tid else _read_all_threads()
             )
-        session.collect(_library_at)
-        yield session
+            open_it = functools.partial(_reader().open_target, _describe(threads))
+        with open_it(
+            executable=_executable(), thread=tid, compare=compare, defer=True, find_file=_library_at
+        ) as opened:
+            yield opened
 
 
 def install() -> None:
-    gdb.events.new_objfile.connect(_forget_files)
-    gdb.events.clear_objfiles.connect(_forget_files)
+    gdb.events.new_objfile.connect(_forget_readers)
+    gdb.events.clear_objfiles.connect(_forget_readers)

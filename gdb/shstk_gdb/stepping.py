@@ -3,23 +3,14 @@
 For a CALL, that leaves the copy's address on the shadow stack, and the return then faults.
 """
 
-import functools
 import re
 
 import gdb
 
 from . import inferior, output
+from .arch import x86_64
 
 FIXED_IN = 17
-
-
-@functools.cache
-def machine_has_shadow_stack() -> bool:
-    try:
-        with open("/proc/cpuinfo") as cpuinfo:
-            return "user_shstk" in next((line for line in cpuinfo if line.startswith("flags")), "")
-    except OSError:
-        return False
 
 
 def _at_risk() -> bool:
@@ -27,7 +18,7 @@ def _at_risk() -> bool:
     # the program is seen to have a shadow stack.
     kind = inferior.connection_type()
     if kind == "native":
-        return machine_has_shadow_stack()
+        return x86_64.machine_has_shadow_stack()
     in_use = gdb.parameter("non-stop") or gdb.parameter("displaced-stepping")
     return kind.endswith("remote") and bool(in_use)
 

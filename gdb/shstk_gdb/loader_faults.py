@@ -7,21 +7,19 @@ entries itself, just before that return, and no signal is raised.
 """
 
 import contextlib
-import ctypes
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import gdb
 
-from . import inferior, stepping
+from . import inferior
+from .arch import x86_64
 
 JUMPS = ("_dl_signal_exception", "_dl_signal_error")
 CATCHER = "_dl_catch_exception"
 RUNTIME = "_shstk_debug_recovered"
 MAX_DEPTH = 256  # of the calls between the catcher and the jump
-WORD = 8
-PTRACE_GETREGSET, PTRACE_SETREGSET, NT_X86_SHSTK = 0x4204, 0x4205, 0x204
+WORD = x86_64.WORD
 
 
 class Tripwire(gdb.Breakpoint):  # type: ignore[misc]
@@ -44,21 +42,8 @@ def _is_defined(symbol: str) -> bool:
     return False
 
 
-def _transfer_pointer(request: int, tid: int, value: int = 0) -> int:
-    """Read or write a shadow stack pointer. GDB is the tracer, so the kernel lets us."""
-    pointer = ctypes.c_uint64(value)
-    vector = (ctypes.c_size_t * 2)(ctypes.addressof(pointer), WORD)
-    if ctypes.CDLL(None, use_errno=True).ptrace(request, tid, ctypes.c_long(NT_X86_SHSTK), vector):
-        raise OSError(ctypes.get_errno(), "no access to the shadow stack pointer")
-    return pointer.value
-
-
 def _word_at(address: int) -> int:
     return int.from_bytes(gdb.selected_inferior().read_memory(address, WORD), "little")
-
-
-def _has_shadow_stack(tid: int) -> bool:
-    return "shstk" in inferior.thread_features(tid)
 
 
 def _find_catcher() -> "gdb.Frame | None":
@@ -68,12 +53,6 @@ def _find_catcher() -> "gdb.Frame | None":
             return frame
         frame = frame.older()
     return None
-
-
-def _returns_of(address: int) -> list[int]:
-    """The addresses of the RET instructions in the function that holds this one."""
-    listing = inferior.output_of(f"disassemble {address:#x}")
-    return [int(at, 16) for at in re.findall(r"(0x[0-9a-f]+) <.*>:\s+(?:\w+ )?ret\b", listing)]
 
 
 @dataclass
@@ -93,7 +72,7 @@ class Watch:
     def on_new_objfile(self, _event: object = None) -> None:
         if len(self._at_jumps) == len(JUMPS) or inferior.connection_type() != "native":
             return
-        if stepping.machine_has_shadow_stack() and _is_defined(RUNTIME):
+        if x86_64.machine_has_shadow_stack() and _is_defined(RUNTIME):
             for name in JUMPS:
                 if name not in self._at_jumps and _is_defined(name):
                     self._at_jumps[name] = Tripwire(self._on_jump, f"-function {name}")
@@ -101,12 +80,13 @@ class Watch:
     def _on_jump(self) -> None:
         tid = inferior.thread_id(gdb.selected_thread())
         # Without the runtime the program would die of this, and GDB should show that.
-        catcher = _find_catcher() if _has_shadow_stack(tid) and _is_defined(RUNTIME) else None
+        is_protected = x86_64.thread_has_shadow_stack(tid) and _is_defined(RUNTIME)
+        catcher = _find_catcher() if is_protected else None
         caller = catcher.older() if catcher else None
         if catcher is None or caller is None:
             return
-        self._jumps[tid] = Jump(int(caller.read_register("rsp")) - WORD, caller.pc())
-        for address in _returns_of(catcher.pc()):
+        self._jumps[tid] = Jump(x86_64.return_slot(int(caller.read_register("sp"))), caller.pc())
+        for address in x86_64.returns_in(inferior.output_of(f"disassemble {catcher.pc():#x}")):
             if address not in self._at_returns:
                 self._at_returns[address] = Tripwire(self._on_return, f"*{address:#x}")
             self._at_returns[address].enabled = True
@@ -114,18 +94,18 @@ class Watch:
     def _on_return(self) -> None:
         tid = inferior.thread_id(gdb.selected_thread())
         jump = self._jumps.get(tid)
-        if jump is None or int(gdb.newest_frame().read_register("rsp")) != jump.slot:
+        if jump is None or int(gdb.newest_frame().read_register("sp")) != jump.slot:
             return
         del self._jumps[tid]
         for tripwire in self._at_returns.values():
             tripwire.enabled = bool(self._jumps)  # every successful dlsym passes here too
-        if not _has_shadow_stack(tid) or _word_at(jump.slot) != jump.target:
+        if not x86_64.thread_has_shadow_stack(tid) or _word_at(jump.slot) != jump.target:
             return
         # A glibc that was built with CET has popped them already, and the first entry matches.
-        pointer = _transfer_pointer(PTRACE_GETREGSET, tid)
+        pointer = x86_64.read_shadow_pointer(tid)
         for entry in range(pointer, pointer + MAX_DEPTH * WORD, WORD):
             if _word_at(entry) == jump.target:
-                _transfer_pointer(PTRACE_SETREGSET, tid, entry)
+                x86_64.write_shadow_pointer(tid, entry)
                 return
 
     def forget_addresses(self, _event: object) -> None:

@@ -3,7 +3,6 @@
 import gdb
 
 from . import inferior, output, styles
-from .engine import ReportOptions, Text
 
 FLAGS = ("-all", "-check", "-compare", "-json", "-source")
 USAGE = "Usage: info shstk-bt [-all] [-check] [-compare] [-json] [-source] [COUNT]"
@@ -51,16 +50,18 @@ To make "backtrace", "up" and "info locals" see these frames too, use
         if thread is None:
             raise gdb.GdbError("No stack. Run the program, attach to it, or open a core file.")
         tid = 0 if "-all" in flags else inferior.thread_id(thread)
-        options = ReportOptions(
-            count, "-check" in flags, "-source" in flags, SOURCE_CONTEXT, styles.escapes(from_tty)
-        )
-        with inferior.collected(tid, compare="-compare" in flags) as session:
-            session.finish()
+        with inferior.snapshot(tid, compare="-compare" in flags) as snapshot:
             if "-json" in flags:
-                output.write_json(session.text(Text.JSON, options))
+                output.write_json(snapshot.json(limit=count))
                 return
-            output.write(session.text(Text.REPORT, options))
-            for warning in session.text(Text.WARNINGS).splitlines():
+            text = snapshot.text(
+                limit=count,
+                check="-check" in flags,
+                source=SOURCE_CONTEXT if "-source" in flags else None,
+                styles=styles.escapes(from_tty),
+            )
+            output.write(text)
+            for warning in snapshot.warnings:
                 output.write(f"warning: {warning}\n", gdb.STDERR)
 
     def complete(self, text: str, word: str | None) -> list[str]:

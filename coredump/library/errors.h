@@ -1,0 +1,14 @@
+// The engine's errors, as the header's callers get them.
+#ifndef COREDUMP_LIBRARY_ERRORS_H
+#define COREDUMP_LIBRARY_ERRORS_H
+
+#include "coredump/include/shstk/trace.h"
+#include "symbolize/base/error.h"
+
+// Only the library's own callers can commit this one.
+#define ERROR_USAGE ((enum error_kind)SHSTK_ERROR_USAGE)
+
+// `to` may be NULL. Always false.
+bool error_publish(const struct error *error, struct shstk_error *to);
+
+#endif

@@ -1,0 +1,90 @@
+// What the check concluded of a trace, as the header gives it.
+#include "coredump/library/results.h"
+#include "coredump/library/sized.h"
+#include "coredump/report/reasons.h"
+#include "coredump/report/words.h"
+
+#include <string.h>
+
+void shstk_trace_check(const struct shstk_trace *result, struct shstk_check *check) {
+  const struct trace *trace = result->trace;
+  SIZED_GIVE(check, .verdict = trace->verdict, .reason_code = reason_classify(&trace->unknown),
+             .reason = result->verdict_reason, .checked = trace->coverage.checked,
+             .total = trace->coverage.total);
+}
+
+bool shstk_trace_damage(const struct shstk_trace *result, size_t index,
+                        struct shstk_damage *damage) {
+  if (index >= result->damage_count)
+    return false;
+  struct damaged_slot damaged = result->damage[index];
+  const struct slot *slot = &damaged.frame->slots[damaged.kind];
+  struct shstk_damage own = {
+      .frame = frame_own_number(damaged.frame),
+      .kind = damaged.kind,
+      .slot = slot->address,
+      .expected = slot->expected,
+      .found = slot->found,
+  };
+  memcpy(own.text, words_as_text(slot->found).text, sizeof slot->found);
+  sized_give(damage, &own, sizeof own);
+  return true;
+}
+
+bool shstk_trace_suspect(const struct shstk_trace *result, size_t index,
+                         struct shstk_suspect *out) {
+  const struct trace *trace = result->trace;
+  if (!trace->suspect.found || index > trace->other_suspect_count)
+    return false;
+  const struct suspect *suspect = index ? &trace->other_suspects[index - 1] : &trace->suspect;
+  const struct sym_local *local = &suspect->local;
+  SIZED_GIVE(out, .variable = local->name, .function = local->function,
+             .type = text_or_null(local->type),
+             .frame = frame_own_number(&trace->frames.items[suspect->frame]),
+             .address = range_size(local->range) ? local->range.start : 0,
+             .length = range_size(local->range), .overrun = suspect->overrun, .file = local->file,
+             .line = local->line);
+  return true;
+}
+
+bool shstk_trace_walk(const struct shstk_trace *result, enum shstk_walk_kind kind,
+                      struct shstk_walk *out) {
+  const struct trace *trace = result->trace;
+  if (!trace->compared || (unsigned)kind >= WALK_KINDS)
+    return false;
+  const struct walk *walk = &trace->walks[kind];
+  struct shstk_walk own = {.departure = walk->departure};
+  if (walk->departure) {
+    own.explanation = result->explanations[kind].text;
+    own.frame = trace->frames.items[walk->first_wrong].number;
+    own.culprit = frame_own_number(&trace->frames.items[walk->culprit]);
+  }
+  sized_give(out, &own, sizeof own);
+  return true;
+}
+
+bool shstk_trace_cause(const struct shstk_trace *result, struct shstk_crash_cause *out) {
+  const struct crash_cause *cause = result->cause;
+  if (!cause)
+    return false;
+  struct shstk_crash_cause own = {
+      .kind = cause->kind,
+      .summary = result->cause_summary,
+      .message = text_or_null(cause->message),
+      .instruction = cause->site ? text_or_null(cause->instruction.text) : NULL,
+      .in_handler = cause->in_handler,
+      .has_address = cause->has_address,
+      .address = cause->has_address ? cause->address : 0,
+  };
+  bool is_exhausted = cause->kind == SHSTK_CRASH_STACK_EXHAUSTED;
+  if (is_exhausted || cause->kind == SHSTK_CRASH_BAD_ACCESS ||
+      cause->kind == SHSTK_CRASH_MISALIGNED_ACCESS)
+    own.access = cause->writes ? SHSTK_ACCESS_WRITE : SHSTK_ACCESS_READ;
+  if (is_exhausted) {
+    own.stack_size = cause->exhaustion.stack_size;
+    own.large_frame_size = cause->exhaustion.large_frame_size;
+    own.depth = cause->exhaustion.depth;
+  }
+  sized_give(out, &own, sizeof own);
+  return true;
+}

@@ -1,0 +1,154 @@
+// A trace's thread, its frames and its other places, as the header gives them.
+#include "coredump/check/hints.h"
+#include "coredump/library/results.h"
+#include "coredump/library/sized.h"
+#include "coredump/report/reasons.h"
+#include "symbolize/base/array.h"
+
+// The engine's frames are physical. The header counts each inlined call too.
+static size_t count_calls(const struct frames *frames) {
+  return frames->count ? frame_own_number(&frames->items[frames->count - 1]) + 1 : 0;
+}
+
+void shstk_trace_thread(const struct shstk_trace *result, struct shstk_thread_state *thread) {
+  const struct trace *trace = result->trace;
+  SIZED_GIVE(
+      thread, .tid = trace->thread->tid, .crashed = trace->crashed,
+      .gap_after = trace->outer_frames_lost, .shadow_kind = trace->shadow.kind,
+      .has_shadow_pointer = trace->shadow.has_pointer, .shadow_pointer = trace->shadow.pointer,
+      .refusal = trace->refused.cause, .incomplete_code = reason_classify(&trace->incomplete),
+      .incomplete_reason = result->incomplete_reason, .frame_count = count_calls(&trace->frames),
+      .candidate_count = count_calls(&trace->candidates));
+}
+
+static struct shstk_frame describe_call(struct call call) {
+  const struct site *site = call.site;
+  return (struct shstk_frame){
+      .pc = site->pc,
+      .module = site->module ? site->module->path : NULL,
+      .has_offset = site->has_offset,
+      .offset = site->has_offset ? site->offset : 0,
+      .function = call.location->function,
+      .file = call.location->file,
+      .line = call.location->line,
+  };
+}
+
+// The physical frame that holds the call with this number.
+static const struct frame *find_holder(const struct frames *frames, size_t number) {
+  size_t low = 0, high = frames->count <= number ? frames->count : number + 1;
+  if (frames->items[high - 1].number <= number) // as wherever nothing before it is inlined
+    return &frames->items[high - 1];
+  while (high - low > 1) {
+    size_t middle = low + (high - low) / 2;
+    *(frames->items[middle].number <= number ? &low : &high) = middle;
+  }
+  return &frames->items[low];
+}
+
+static bool give_frame(const struct frames *frames, size_t number, struct shstk_frame *out) {
+  if (number >= count_calls(frames))
+    return false;
+  const struct frame *frame = find_holder(frames, number);
+  const struct sym_location *locations;
+  size_t count = site_locations(frame->site, &locations), depth = number - frame->number;
+  struct shstk_frame own = describe_call((struct call){frame->site, &locations[depth]});
+  own.source = frame->source;
+  own.inlined = depth + 1 < count;
+  own.gap_before = frame->gap_before && depth == 0;
+  own.abandoned = frame->abandoned;
+  own.overwritten = frame->overwritten;
+  sized_give(out, &own, sizeof own);
+  return true;
+}
+
+bool shstk_trace_frame(const struct shstk_trace *result, size_t index, struct shstk_frame *frame) {
+  return give_frame(&result->trace->frames, index, frame);
+}
+
+bool shstk_trace_candidate(const struct shstk_trace *result, size_t index,
+                           struct shstk_frame *frame) {
+  return give_frame(&result->trace->candidates, index, frame);
+}
+
+// Either the innermost inlined call at a site, or the function that owns its frame.
+static struct call call_at(struct site *site, bool innermost) {
+  const struct sym_location *locations;
+  size_t count = site ? site_locations(site, &locations) : 0;
+  return (struct call){site, count ? &locations[innermost ? 0 : count - 1] : NULL};
+}
+
+static struct site *walk_site(const struct walk *walk, size_t index) {
+  return index < walk->count ? walk->sites[index] : NULL;
+}
+
+static struct call find_place(const struct shstk_trace *result, enum shstk_place place,
+                              size_t index) {
+  const struct trace *trace = result->trace;
+  const struct crash_cause *cause = result->cause;
+  bool refused = trace->refused.cause && index == 0;
+  bool exhausted = cause && cause->kind == SHSTK_CRASH_STACK_EXHAUSTED;
+  switch (place) {
+  case SHSTK_PLACE_EXPECTED:
+    return call_at(refused ? trace->refused.expected : NULL, false);
+  case SHSTK_PLACE_FOUND:
+    return call_at(refused ? trace->refused.found : NULL, false);
+  case SHSTK_PLACE_INSTRUCTION:
+    return call_at(cause && index == 0 ? cause->site : NULL, true);
+  case SHSTK_PLACE_RECURSION:
+    if (exhausted && index < cause->exhaustion.recursion_count)
+      return cause->exhaustion.recursion[index];
+    break;
+  case SHSTK_PLACE_LARGE_FRAME:
+    return call_at(exhausted && index == 0 ? cause->exhaustion.large_frame : NULL, false);
+  case SHSTK_PLACE_FRAME_POINTER_WALK:
+    return call_at(walk_site(&trace->walks[SHSTK_WALK_FRAME_POINTERS], index), false);
+  case SHSTK_PLACE_UNWIND_RULE_WALK:
+    return call_at(walk_site(&trace->walks[SHSTK_WALK_UNWIND_RULES], index), false);
+  }
+  return (struct call){0};
+}
+
+bool shstk_trace_place(const struct shstk_trace *result, enum shstk_place place, size_t index,
+                       struct shstk_frame *frame) {
+  struct call call = find_place(result, place, index);
+  if (!call.location)
+    return false;
+  struct shstk_frame own = describe_call(call);
+  sized_give(frame, &own, sizeof own);
+  return true;
+}
+
+// The cursor takes two steps for each frame: over the hook inside it, and over the frame itself.
+bool shstk_trace_next_hint(const struct shstk_trace *result, size_t *cursor,
+                           struct shstk_hint *out) {
+  const struct trace *trace = result->trace;
+  struct engine *engine = &result->analysis->engine;
+  size_t index = *cursor / 2;
+  if (index >= trace->frames.count)
+    return false;
+  results_claim_warnings(result->analysis);
+  struct hint hint;
+  bool is_hook = *cursor % 2 == 0 && hint_for_hook(engine, trace, index, &hint);
+  if (!is_hook)
+    hint = hint_for_frame(trace, index);
+  *cursor = 2 * index + (is_hook ? 1 : 2);
+
+  struct shstk_hint own = {
+      .pc = hint.pc,
+      .stack_pointer = hint.stack_pointer,
+      .cfa = hint.cfa,
+      .function = hint.function,
+      .needs_help = hint.needs_help,
+      .ends_backtrace = hint.ends_backtrace,
+      .overwritten = hint.overwritten,
+  };
+  for (unsigned number = 0; number < ARRAY_LENGTH(own.registers); number++) {
+    if (register_known(&hint.caller, number)) {
+      own.known_registers |= UINT64_C(1) << number;
+      own.registers[number] = hint.caller.value[number];
+    }
+  }
+  sized_give(out, &own, sizeof own);
+  return true;
+}

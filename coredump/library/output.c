@@ -1,0 +1,95 @@
+// What the library writes for its caller: reports, escaped text and repaired cores.
+#include "coredump/library/json.h"
+#include "coredump/library/sized.h"
+#include "coredump/library/snapshot.h"
+#include "coredump/report/report.h"
+#include "symbolize/base/text.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+// Ends a stream from open_memstream. Its text, or NULL if memory ran out.
+static char *close_memory(FILE *memory, char *const *text) {
+  bool failed = ferror(memory);
+  if (fclose(memory) == 0 && !failed)
+    return *text;
+  free(*text);
+  return NULL;
+}
+
+char *shstk_escape(const char *text) {
+  char *escaped = NULL;
+  size_t size;
+  FILE *memory = open_memstream(&escaped, &size);
+  if (!memory)
+    return NULL;
+  text_write_escaped(memory, text);
+  return close_memory(memory, &escaped);
+}
+
+bool shstk_snapshot_write(struct shstk_snapshot *snapshot, FILE *stream,
+                          const struct shstk_report_options *options,
+                          struct shstk_error *public_error) {
+  struct error error;
+  struct shstk_report_options given;
+  if (!snapshot_has_results(snapshot, &error) || !SIZED_TAKE(&given, options, &error))
+    return error_publish(&error, public_error);
+  results_claim_warnings(snapshot->analysis);
+  flockfile(stream);
+  if (given.json)
+    json_write_snapshot(stream, snapshot, given.limit);
+  else
+    report_text(stream, snapshot->analysis, &given);
+  funlockfile(stream);
+  return true;
+}
+
+char *shstk_snapshot_format(struct shstk_snapshot *snapshot,
+                            const struct shstk_report_options *options,
+                            struct shstk_error *public_error) {
+  char *text = NULL;
+  size_t size;
+  FILE *memory = open_memstream(&text, &size);
+  if (memory) {
+    bool written = shstk_snapshot_write(snapshot, memory, options, public_error);
+    text = close_memory(memory, &text);
+    if (!written) {
+      free(text);
+      return NULL;
+    }
+  }
+  struct error error;
+  if (!text)
+    (void)(error_no_memory(&error) || error_publish(&error, public_error));
+  return text;
+}
+
+static bool can_repair(const struct shstk_snapshot *snapshot, int descriptor, struct error *error) {
+  struct stat status;
+  if (!snapshot->core)
+    return error_set(error, ERROR_UNSUPPORTED, "it is no core, and a process is never written to");
+  if (snapshot->core->input->access == INPUT_ONCE)
+    return error_set(error, ERROR_UNSUPPORTED,
+                     "it came through a pipe, which cannot be read again; save it to a file first");
+  // This also keeps the core itself from being written to.
+  if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size)
+    return error_set(error, ERROR_USAGE, "its copy needs an empty regular file");
+  return snapshot_has_results(snapshot, error);
+}
+
+bool shstk_snapshot_repair(struct shstk_snapshot *snapshot, int descriptor,
+                           struct shstk_repair *out, struct shstk_error *public_error) {
+  struct error error;
+  struct repair *repair = &snapshot->repair;
+  if (!can_repair(snapshot, descriptor, &error))
+    return error_publish(&error, public_error);
+  results_claim_warnings(snapshot->analysis);
+  repair_free(repair);
+  if (!repair_plan(repair, snapshot->analysis, snapshot->core, &error) ||
+      !core_write_copy(snapshot->core, repair->patches, repair->count, repair->description,
+                       descriptor, &error))
+    return error_publish(&error, public_error);
+  SIZED_GIVE(out, .words_changed = repair->count, .description = repair->description,
+             .partial = repair->is_partial);
+  return true;
+}

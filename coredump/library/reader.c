@@ -1,0 +1,88 @@
+#include "coredump/library/reader.h"
+
+#include "coredump/library/sized.h"
+#include "coredump/target/proc.h"
+#include "symbolize/base/array.h"
+
+#include <stdlib.h>
+
+// False if memory runs out.
+static bool keep(struct shstk_reader *reader, const char **copy, const char *text) {
+  *copy = text ? pool_format(&reader->strings, "%s", text) : NULL;
+  return *copy || !text;
+}
+
+static bool keep_options(struct shstk_reader *reader, const struct shstk_reader_options *given) {
+  const char **dirs = pool_zeroed(&reader->strings, given->debug_dir_count, sizeof *dirs);
+  for (size_t i = 0; i < given->debug_dir_count; i++)
+    if (!dirs || !keep(reader, &dirs[i], given->debug_dirs[i]))
+      return false;
+  struct remedies *remedies = &reader->remedies;
+  reader->options = (struct sym_options){
+      .debug_dirs = dirs, .debug_dir_count = given->debug_dir_count, .remedies = remedies};
+  return keep(reader, &reader->options.sysroot,
+              given->sysroot && *given->sysroot ? given->sysroot : NULL) &&
+         keep(reader, &remedies->sysroot, given->sysroot_remedy ?: "the option sysroot") &&
+         keep(reader, &remedies->debug_dir, given->debug_dir_remedy ?: "the option debug_dirs") &&
+         keep(reader, &remedies->one_thread,
+              given->one_thread_remedy ?: "choose one thread with the option thread") &&
+         keep(reader, &remedies->all_threads,
+              given->all_threads_remedy ?: "leave the option thread out to see them all");
+}
+
+struct shstk_reader *shstk_reader_open(const struct shstk_reader_options *options,
+                                       struct shstk_error *public_error) {
+  struct error error;
+  struct shstk_reader_options given;
+  if (SIZED_TAKE(&given, options, &error)) {
+    struct shstk_reader *reader = calloc(1, sizeof *reader);
+    if (reader)
+      reader->holders = 1;
+    if (reader && keep_options(reader, &given))
+      return reader;
+    shstk_reader_close(reader);
+    (void)error_no_memory(&error);
+  }
+  error_publish(&error, public_error);
+  return NULL;
+}
+
+void shstk_reader_close(struct shstk_reader *reader) {
+  if (!reader || --reader->holders)
+    return;
+  ARRAY_FOR_EACH (root, reader->roots, reader->root_count)
+    symbolizer_close(root->symbolizer);
+  free(reader->roots);
+  warnings_free(&reader->last_warnings);
+  pool_free(&reader->strings);
+  free(reader);
+}
+
+const char *shstk_reader_warning(const struct shstk_reader *reader, size_t index) {
+  return index < reader->last_warnings.count ? reader->last_warnings.messages[index] : NULL;
+}
+
+struct symbolizer *reader_symbolizer(struct shstk_reader *reader, pid_t tid, struct error *error) {
+  struct sym_options options = reader->options;
+  struct proc_status status;
+  struct proc_path path;
+  pid_t pid = 0;
+  if (tid && !options.sysroot && proc_read_status(tid, &status) &&
+      proc_find_root(status.process, &path)) {
+    pid = status.process;
+    options.sysroot = path.text;
+  }
+  ARRAY_FOR_EACH (root, reader->roots, reader->root_count)
+    if (root->pid == pid)
+      return root->symbolizer;
+
+  struct symbolizer *symbolizer = symbolizer_open(&options, error);
+  struct root *added = symbolizer ? ARRAY_APPEND(reader->roots, reader->root_count) : NULL;
+  if (added) {
+    *added = (struct root){pid, symbolizer};
+    return symbolizer;
+  }
+  symbolizer_close(symbolizer);
+  (void)error_no_memory(error);
+  return NULL;
+}

@@ -1,0 +1,29 @@
+// What a reader keeps for its snapshots: the files that have been opened, and their indexes.
+#ifndef COREDUMP_LIBRARY_READER_H
+#define COREDUMP_LIBRARY_READER_H
+
+#include "coredump/include/shstk/trace.h"
+#include "symbolize/base/pool.h"
+#include "symbolize/symbolize.h"
+
+#include <sys/types.h>
+
+struct shstk_reader {
+  size_t holders; // the caller, and each open snapshot
+  struct sym_options options;
+  struct remedies remedies;
+  struct pool strings;
+  struct warnings last_warnings; // of the last snapshot that failed to open
+
+  // One for this machine's files or the sysroot, and one for each process with a root of its own.
+  struct root {
+    pid_t pid; // or 0
+    struct symbolizer *symbolizer;
+  } * roots;
+  size_t root_count;
+};
+
+// The one for a core, given 0, or for the live process that has this thread.
+struct symbolizer *reader_symbolizer(struct shstk_reader *reader, pid_t tid, struct error *error);
+
+#endif

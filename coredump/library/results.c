@@ -1,0 +1,89 @@
+#include "coredump/library/results.h"
+
+#include "coredump/report/reasons.h"
+#include "coredump/report/report.h"
+#include "symbolize/base/array.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// Each of these fails only if memory runs out.
+
+static bool keep_reason(struct shstk_trace *result, const struct reason *reason, char **text) {
+  return !reason->code ||
+         (*text = strdup(reason_describe(&result->analysis->engine, result->trace, reason).text));
+}
+
+static bool keep_summary(struct shstk_trace *result) {
+  size_t size;
+  FILE *memory = open_memstream(&result->cause_summary, &size);
+  if (memory)
+    report_cause_summary(memory, result->analysis);
+  return memory && fclose(memory) == 0;
+}
+
+// In the order of their addresses.
+static bool list_damage(struct shstk_trace *result) {
+  ARRAY_FOR_EACH (frame, result->trace->frames.items, result->trace->frames.count) {
+    for (unsigned kind = SLOT_KINDS; kind-- > 0;) {
+      if (frame->slots[kind].state != SLOT_DAMAGED)
+        continue;
+      struct damaged_slot *added = ARRAY_APPEND(result->damage, result->damage_count);
+      if (!added)
+        return false;
+      *added = (struct damaged_slot){frame, kind};
+    }
+  }
+  return true;
+}
+
+static void look_up(struct site *site) {
+  if (site)
+    site_function(site);
+}
+
+// The frames have their names by now. With the places' as well, the warnings are all there.
+static void name_places(const struct shstk_trace *result) {
+  const struct trace *trace = result->trace;
+  look_up(trace->refused.expected);
+  look_up(trace->refused.found);
+  look_up(result->cause ? result->cause->site : NULL);
+  ARRAY_FOR_EACH (walk, trace->walks, WALK_KINDS)
+    for (size_t i = 0; i < walk->count; i++)
+      look_up(walk->sites[i]);
+}
+
+struct shstk_trace *results_open(struct analysis *analysis, struct error *error) {
+  struct shstk_trace *results = calloc(analysis->count, sizeof *results);
+  bool fine = results != NULL;
+  for (size_t i = 0; fine && i < analysis->count; i++) {
+    const struct trace *trace = &analysis->traces[i];
+    struct shstk_trace *result = &results[i];
+    *result = (struct shstk_trace){.analysis = analysis, .trace = trace};
+    if (i == 0 && analysis->cause.kind)
+      result->cause = &analysis->cause;
+    for (size_t kind = 0; kind < WALK_KINDS; kind++)
+      if (trace->walks[kind].departure)
+        result->explanations[kind] =
+            words_departure(analysis->engine.target->arch, trace->walks[kind].departure);
+    name_places(result);
+    fine = keep_reason(result, &trace->incomplete, &result->incomplete_reason) &&
+           keep_reason(result, &trace->unknown, &result->verdict_reason) &&
+           (!result->cause || keep_summary(result)) && list_damage(result);
+  }
+  if (fine)
+    return results;
+  results_close(results, analysis->count);
+  (void)error_no_memory(error);
+  return NULL;
+}
+
+void results_close(struct shstk_trace *results, size_t count) {
+  for (size_t i = 0; results && i < count; i++) {
+    free(results[i].incomplete_reason);
+    free(results[i].verdict_reason);
+    free(results[i].cause_summary);
+    free(results[i].damage);
+  }
+  free(results);
+}

@@ -1,0 +1,222 @@
+"""One stopped program."""
+
+import contextlib
+import ctypes
+import functools
+import json
+import os
+import weakref
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from . import _binding, errors, results
+from ._calls import Callbacks, Turns, failure
+from ._library import (
+    AnyPath,
+    c_integer,
+    escape,
+    library,
+    listed,
+    register_names,
+    sized,
+    take_string,
+)
+
+STYLES = {
+    name.removeprefix("STYLE_").lower(): number
+    for name, number in vars(_binding).items()
+    if name.startswith("STYLE_")
+}
+
+
+@dataclass(frozen=True)
+class Hint:
+    """What a debugger that unwinds the ordinary stack must be told of a frame."""
+
+    pc: int
+    stack_pointer: int
+    cfa: int
+    function: int
+    """Where its code starts; set with either of the next two."""
+    needs_help: bool
+    """A debugger would get its caller wrong, and should use `caller`."""
+    ends_backtrace: bool
+    """Its caller is not known."""
+    overwritten: bool
+    caller: Mapping[str, int]
+    """The registers that are known to be right, by name."""
+
+
+@dataclass(frozen=True)
+class Repair:
+    words_changed: int
+    description: str
+    partial: bool
+    """The copy gives only a part of some chain. A new warning says which."""
+
+
+class Snapshot:
+    """The results of `open_core` and its like.
+
+    It holds the core open until it is closed, by `with` or `close`, or is no longer referred to.
+    The threads and frames that were taken from it stay usable.
+    """
+
+    def __init__(self, handle: int, turns: Turns, callbacks: Callbacks) -> None:
+        self._handle, self._turns, self._callbacks = handle, turns, callbacks
+        close = library().shstk_snapshot_close
+        self._finalizer = weakref.finalize(self, turns.close, close, handle)
+        self._finalizer.atexit = False
+
+    def close(self) -> None:
+        self._finalizer()
+
+    def __enter__(self) -> "Snapshot":
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+    @contextlib.contextmanager
+    def _using(self) -> Iterator[ctypes.CDLL]:
+        with self._turns.take():
+            if not self._finalizer.alive:
+                raise errors.UsageError("the snapshot is closed")
+            yield library()
+            self._callbacks.check()
+
+    def _call(self, name: str, *arguments: object) -> Any:
+        """One of the functions that can fail."""
+        error = _binding.Error()
+        with self._using() as engine:
+            result = getattr(engine, f"shstk_snapshot_{name}")(self._handle, *arguments, error)
+        if not result:
+            raise failure(error)
+        return result
+
+    @functools.cached_property
+    def _whole(self) -> results.Report:
+        return self.report()
+
+    @property
+    def threads(self) -> tuple[results.Thread, ...]:
+        """The one that crashed comes first."""
+        return self._whole.threads
+
+    @property
+    def schema(self) -> int:
+        return self._whole.schema
+
+    @property
+    def executable(self) -> str | None:
+        return self._whole.executable
+
+    @property
+    def command(self) -> str | None:
+        return self._whole.command
+
+    @property
+    def signal(self) -> results.Signal | None:
+        return self._whole.signal
+
+    @property
+    def fault_address(self) -> int | None:
+        return self._whole.fault_address
+
+    @property
+    def cause(self) -> results.Cause | None:
+        return self._whole.cause
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Each names a cause and what to do about it, and is safe to print."""
+        with self._using() as engine:
+            found = listed(engine.shstk_snapshot_warning, self._handle)
+        return tuple(map(escape, found))
+
+    @property
+    def has_runtime(self) -> bool:
+        """Whether libshstk was in the program, preloaded or linked."""
+        with self._using() as engine:
+            engine.shstk_snapshot_program(self._handle, program := sized(_binding.Program))
+        return bool(program.has_runtime)
+
+    def may_have_refusal(self) -> bool:
+        """Whether the first thread may have been stopped in a return. Cheap after `defer`."""
+        with self._using() as engine:
+            return bool(engine.shstk_snapshot_may_have_refusal(self._handle))
+
+    def _format(self, limit: int, **options: object) -> str:
+        self._call("finish")
+        given = sized(_binding.ReportOptions, limit=c_integer(limit, "limit"), **options)
+        return take_string(self._call("format", given))
+
+    def json(self, *, limit: int = 0) -> str:
+        """What `shstk-bt --json` prints, with at most `limit` frames of each thread."""
+        return self._format(limit, json=True)
+
+    def report(self, *, limit: int = 0) -> results.Report:
+        """The same as objects."""
+        report: results.Report = results.converter(results.Report)(
+            json.loads(self.json(limit=limit))
+        )
+        return report
+
+    def text(
+        self,
+        *,
+        limit: int = 0,
+        check: bool = False,
+        source: int | None = None,
+        styles: Mapping[str, str] | None = None,
+    ) -> str:
+        """What `shstk-bt` prints.
+
+        `source` shows each frame's line, and that many on each side. `styles` has a terminal's
+        escape sequence for any of address, function, file, variable, alert and aside.
+        """
+        escapes = (ctypes.c_char_p * len(STYLES))()
+        for name, sequence in (styles or {}).items():
+            escapes[STYLES[name]] = sequence.encode()
+        return self._format(
+            limit,
+            check=check,
+            source=source is not None,
+            source_context=c_integer(source or 0, "source"),
+            styles=escapes,
+            style_count=len(escapes),
+        )
+
+    def repair(self, path: AnyPath) -> Repair:
+        """Write to a new file a copy of the core in which any debugger sees the true chain."""
+        self._call("finish")
+        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as copy:
+            try:
+                done, error = sized(_binding.Repair), _binding.Error()
+                with self._using() as engine:
+                    if not engine.shstk_snapshot_repair(self._handle, copy.fileno(), done, error):
+                        raise failure(error)
+                    return Repair(done.words_changed, done.description.decode(), done.partial)
+            except BaseException:
+                os.unlink(path)
+                raise
+
+    def hints(self, index: int = 0) -> list[Hint]:
+        """For the frames of `threads[index]` that are not inlined, and for some hooks."""
+        self._call("finish")
+        hints = []
+        with self._using() as engine:
+            trace = engine.shstk_snapshot_trace(self._handle, c_integer(index, "index"))
+            if not trace:
+                raise IndexError(f"there is no thread at index {index}")
+            engine.shstk_snapshot_program(self._handle, program := sized(_binding.Program))
+            names = list(enumerate(register_names(program.machine)))
+            cursor, hint = ctypes.c_size_t(), sized(_binding.Hint)
+            while engine.shstk_trace_next_hint(trace, cursor, hint):
+                known = hint.known_registers
+                caller = {name: hint.registers[at] for at, name in names if known >> at & 1}
+                place = hint.pc, hint.stack_pointer, hint.cfa, hint.function
+                flags = hint.needs_help, hint.ends_backtrace, hint.overwritten
+                hints.append(Hint(*place, *flags, caller))
+        return hints

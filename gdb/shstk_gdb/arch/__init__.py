@@ -1,0 +1,18 @@
+"""What the extension must know of each architecture, beyond what the engine does."""
+
+import gdb
+
+from . import x86_64
+from .architecture import Architecture
+
+__all__ = ["Architecture", "of"]
+
+ALL = (x86_64.ARCHITECTURE,)
+
+
+def of(place: "gdb.Frame | gdb.PendingFrame | gdb.Inferior") -> Architecture:
+    name = place.architecture().name()
+    for architecture in ALL:
+        if name in architecture.gdb_names:
+            return architecture
+    raise gdb.GdbError("Only x86-64 programs are supported.")
