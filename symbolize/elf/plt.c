@@ -15,11 +15,13 @@ static bool is_plt(const struct binary_section *section) {
   return strncmp(section->name, ".plt", strlen(".plt")) == 0 || strcmp(section->name, ".iplt") == 0;
 }
 
-bool plt_holds(const struct binary *binary, uint64_t address) {
-  for (struct binary_section section = {0}; binary_next_section(binary, &section);)
-    if (address - section.header.sh_addr < section.header.sh_size && is_plt(&section))
-      return true;
-  return false;
+void plt_index_sections(const struct binary *binary, struct range_map *map) {
+  for (struct binary_section section = {0}; binary_next_section(binary, &section);) {
+    const GElf_Shdr *header = &section.header;
+    if (is_plt(&section))
+      range_map_add(map, header->sh_addr, header->sh_addr + header->sh_size, 0);
+  }
+  range_map_sort(map);
 }
 
 static uint64_t got_address(const struct binary *binary) {

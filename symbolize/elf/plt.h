@@ -11,8 +11,8 @@ struct plt_stub {
   uint64_t resolver;  // the address of that IFUNC's resolver
 };
 
-// Whether the address lies in .plt, .plt.sec, .plt.got or .iplt.
-bool plt_holds(const struct binary *binary, uint64_t address);
+// Adds the addresses of .plt, .plt.sec, .plt.got and .iplt to the map, and sorts it.
+void plt_index_sections(const struct binary *binary, struct range_map *map);
 
 // Returns how many, in a new array. Those whose target is unknown are left out.
 size_t plt_read_stubs(const struct binary *binary, struct plt_stub **stubs);

@@ -157,12 +157,14 @@ static void index_symbols(struct symbol_table *table) {
 
 void symbol_table_finish(struct symbol_table *table, const struct binary *program) {
   table->program = program;
+  plt_index_sections(program, &table->plt_sections);
   index_symbols(table);
 }
 
 void symbol_table_free(struct symbol_table *table) {
   free(table->symbols);
   range_map_free(&table->ranges);
+  range_map_free(&table->plt_sections);
   pool_free(&table->pool);
 }
 
@@ -236,7 +238,7 @@ static void add_stubs(struct symbol_table *table) {
 
 struct symbol *symbol_table_find(struct symbol_table *table, uint64_t address) {
   struct symbol *symbol = find_sized(table, address);
-  if (!symbol && !table->has_stubs && plt_holds(table->program, address)) {
+  if (!symbol && !table->has_stubs && range_map_find(&table->plt_sections, address)) {
     table->has_stubs = true;
     add_stubs(table);
     symbol = find_sized(table, address);

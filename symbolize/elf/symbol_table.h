@@ -21,7 +21,8 @@ struct symbol_table {
   size_t count;
   struct range_map ranges;
   const struct binary *program;
-  bool has_stubs;
+  struct range_map plt_sections;
+  bool has_stubs; // they are added when an address first falls in those sections
   struct pool pool;
 };
 
