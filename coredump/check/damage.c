@@ -29,17 +29,17 @@ static struct damage measure_damage(const struct frames *frames, size_t first) {
 
 // Past the highest wrong slot, the writes went on for as long as their pattern does. With no
 // pattern, they may have gone as far as the next slot that is right.
-static uint64_t find_end(const struct scene *scene, const struct trace *trace) {
-  const struct slot *highest = scene->damage.highest;
-  const struct region *stack = target_region(scene->engine->target, highest->address);
+static uint64_t find_end(const struct damaged_frame *damaged, const struct trace *trace) {
+  const struct slot *highest = damaged->damage.highest;
+  const struct region *stack = target_region(damaged->engine->target, highest->address);
   uint64_t slot_end = highest->address + WORD_BYTES;
-  uint64_t limit = scene->damage.next_intact ?: stack ? stack->range.end : slot_end;
+  uint64_t limit = damaged->damage.next_intact ?: stack ? stack->range.end : slot_end;
   if (limit <= slot_end)
     return slot_end;
-  struct run run = evidence_find_run(scene, highest->address, limit);
+  struct run run = evidence_find_run(damaged, highest->address, limit);
   if (run.length >= WORD_BYTES)
     return highest->address + run.length;
-  bool lone_write = !trace->suspect.found && scene->damage.slot_count == 1;
+  bool lone_write = !trace->suspect.found && damaged->damage.slot_count == 1;
   return lone_write || slot_changed_end(highest) < slot_end ? slot_end : limit;
 }
 
@@ -77,19 +77,19 @@ void damage_assess(struct engine *engine, struct trace *trace) {
   size_t first = 0;
   while (!frame_is_damaged(&frames[first]))
     first++;
-  struct scene scene = {
+  struct damaged_frame damaged = {
       .engine = engine,
       .thread = trace->thread,
       .frame = &frames[first],
       .damage = measure_damage(&trace->frames, first),
   };
-  if (!scene.damage.lowest || trace->refused.cause == SHSTK_REFUSAL_STACK_POINTER)
+  if (!damaged.damage.lowest || trace->refused.cause == SHSTK_REFUSAL_STACK_POINTER)
     return;
-  suspect_find(&scene, trace);
+  suspect_find(&damaged, trace);
   uint64_t start =
-      trace->suspect.found ? trace->suspect.local.range.end : scene.damage.lowest->address;
-  trace->overwritten = (struct range){start, find_end(&scene, trace)};
-  free(scene.locals);
+      trace->suspect.found ? trace->suspect.local.range.end : damaged.damage.lowest->address;
+  trace->overwritten = (struct range){start, find_end(&damaged, trace)};
+  free(damaged.locals);
 
   for (size_t i = first; i < trace->frames.count; i++) {
     uint64_t bottom = frame_sp(&frames[i]);

@@ -13,8 +13,8 @@ struct damage {
   uint64_t next_intact; // the first return slot above it that is right; 0 if none is
 };
 
-// The frame that has that slot.
-struct scene {
+// The frame that has the lowest wrong slot.
+struct damaged_frame {
   struct engine *engine;
   const struct thread *thread;
   const struct frame *frame;
@@ -45,17 +45,17 @@ uint64_t slot_changed_end(const struct slot *slot);
 
 // Data with no pattern still leaves a trail: a spoiled canary, or several wrong slots in a row. NO
 // if the canary is intact.
-enum answer evidence_of_trail(const struct scene *scene);
+enum answer evidence_of_trail(const struct damaged_frame *damaged);
 
 // The local must lie below the damage.
-enum evidence evidence_weigh(const struct scene *scene, const struct sym_local *local,
+enum evidence evidence_weigh(const struct damaged_frame *damaged, const struct sym_local *local,
                              enum answer trail);
 
 // Whether the end of a buffer looks like the bytes that follow it, or like those at the damage.
-bool evidence_of_likeness(const struct scene *scene, struct range buffer);
+bool evidence_end_is_alike(const struct damaged_frame *damaged, struct range buffer);
 
 // The run that starts at an address, leaving out what was written again after the overflow had
 // passed over it: scalars, such as a loop's index, and the words that an exit hook uses.
-struct run evidence_find_run(const struct scene *scene, uint64_t start, uint64_t end);
+struct run evidence_find_run(const struct damaged_frame *damaged, uint64_t start, uint64_t end);
 
 #endif

@@ -1,5 +1,7 @@
 #include "coredump/check/pattern.h"
 
+#include "symbolize/base/text.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -59,15 +61,8 @@ static size_t character_length(const uint8_t *bytes, size_t left, size_t width) 
   bool printable = bytes[0] < 0x7f && (bytes[0] >= ' ' || isspace(bytes[0]));
   if (printable)
     return left >= width && memcmp(bytes + 1, zeros, width - 1) == 0 ? width : 0;
-  size_t length = bytes[0] >= 0xf5   ? 0
-                  : bytes[0] >= 0xf0 ? 4
-                  : bytes[0] >= 0xe0 ? 3
-                  : bytes[0] >= 0xc2 ? 2
-                                     : 0;
-  for (size_t i = 1; i < length; i++)
-    if (i >= left || (bytes[i] & 0xc0) != 0x80)
-      return 0;
-  return width == 1 ? length : 0;
+  uint32_t code;
+  return width == 1 && bytes[0] >= 0x80 ? utf8_decode(bytes, left, &code) : 0;
 }
 
 static size_t text_length(struct sample sample, size_t width) {

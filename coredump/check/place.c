@@ -27,7 +27,7 @@ static bool is_changing_frames(struct site *site) {
 }
 
 // Whether the rules and the machine code, which are independent witnesses, tell the same story.
-static enum answer witnesses_agree(const struct frame *frame, const struct step *step) {
+static enum answer rules_agree_with_code(const struct frame *frame, const struct step *step) {
   const struct code_facts *facts = site_facts(frame->site);
   if (!facts->has_frame_size || !frame->site->has_rules || !frame_knows(frame, REGISTER_SP))
     return ANSWER_UNKNOWN;
@@ -127,7 +127,7 @@ static struct placing judge_mismatch(struct placer *placer, size_t index, const 
   if (is_assumed)
     return found(FOUND_SLOT, step);
 
-  enum answer agree = witnesses_agree(frame, step);
+  enum answer agree = rules_agree_with_code(frame, step);
   if (beyond.ends_well && (beyond.matches || (agree == ANSWER_YES && !beyond.mismatches))) {
     placer->confirmed_until = beyond.last_match;
     return found(FOUND_SLOT, step);

@@ -1,6 +1,6 @@
 #include "coredump/target/core.h"
 
-#include "coredump/target/windows.h"
+#include "coredump/target/stream_memory.h"
 #include "symbolize/base/array.h"
 
 #include <inttypes.h>
@@ -25,8 +25,8 @@ bool core_file_offset(const struct core *core, uint64_t address, size_t size, ui
 
 static size_t core_read(void *context, uint64_t address, void *buffer, size_t size) {
   struct core *core = context;
-  if (core->windows)
-    return windows_read(core->windows, address, buffer, size);
+  if (core->streamed)
+    return stream_memory_read(core->streamed, address, buffer, size);
   const struct core_segment *segment = find_segment(core, address);
   if (!segment)
     return 0;
@@ -36,7 +36,7 @@ static size_t core_read(void *context, uint64_t address, void *buffer, size_t si
 
 static void core_close(void *context) {
   struct core *core = context;
-  windows_close(core->windows);
+  stream_memory_close(core->streamed);
   input_close(core->input);
   free(core->headers.segments);
   free(core->notes.register_offsets);
@@ -124,7 +124,7 @@ static bool read_segments(struct core *core, struct target *target, struct error
   size_t count = 0;
   for (size_t i = 0; i < core->headers.count; i++) {
     const Elf64_Phdr *header = &core->headers.segments[i];
-    if (is_usable(header) && header->p_filesz && (core->windows || header->p_type == PT_NOTE))
+    if (is_usable(header) && header->p_filesz && (core->streamed || header->p_type == PT_NOTE))
       order[count++] = *header;
   }
   qsort_r(order, count, sizeof *order, compare_for_reading, core->input);
@@ -135,12 +135,12 @@ static bool read_segments(struct core *core, struct target *target, struct error
         i && order[i].p_type == order[i - 1].p_type && order[i].p_offset < core->input->position;
     if (overlaps)
       continue;
-    if (order[i].p_type == PT_NOTE
-            ? !read_notes(core, target, &order[i], error)
-            : !windows_keep(core->windows, target, core->input, dumped_part(&order[i]), error))
+    if (order[i].p_type == PT_NOTE ? !read_notes(core, target, &order[i], error)
+                                   : !stream_memory_keep(core->streamed, target, core->input,
+                                                         dumped_part(&order[i]), error))
       return false;
   }
-  return !core->windows || windows_finish(core->windows, error);
+  return !core->streamed || stream_memory_finish(core->streamed, error);
 }
 
 static void check_ending(struct core *core, struct target *target) {
@@ -180,7 +180,7 @@ static bool read_core(struct core *core, struct target *target, struct error *er
       !target_set_machine(target, core->headers.file.e_machine, error) ||
       !index_segments(core, target, error))
     return false;
-  if (core->input->access != INPUT_RANDOM && !(core->windows = windows_open()))
+  if (core->input->access != INPUT_RANDOM && !(core->streamed = stream_memory_open()))
     return error_no_memory(error);
   if (!read_segments(core, target, error))
     return false;

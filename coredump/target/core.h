@@ -20,7 +20,7 @@ struct core {
   struct core_notes notes;
   struct core_segment *segments; // by address
   size_t segment_count;
-  struct windows *windows; // what was kept of a stream; NULL for a plain file
+  struct stream_memory *streamed; // what was kept of a stream; NULL for a plain file
 };
 
 // Fills in an empty target, which from then on owns the input and the result. A core that is cut

@@ -2,11 +2,9 @@
 
 #include "coredump/arch/arch.h"
 #include "symbolize/base/array.h"
+#include "symbolize/elf/headers.h"
 
-#include <byteswap.h>
 #include <ctype.h>
-#include <libelf.h>
-#include <string.h>
 #include <sys/param.h>
 
 enum {
@@ -40,11 +38,8 @@ static const char *machine_name(unsigned machine) {
                                                          : "another architecture's";
 }
 
-// The type and the machine lie at the same place in every class of ELF file.
-static bool identify(const Elf64_Ehdr *header, struct error *error) {
-  bool swapped = header->e_ident[EI_DATA] != ELFDATA2LSB;
-  unsigned type = swapped ? bswap_16(header->e_type) : header->e_type;
-  unsigned machine = swapped ? bswap_16(header->e_machine) : header->e_machine;
+static bool identify(const Elf64_Ehdr *header, bool is_foreign, struct error *error) {
+  unsigned type = header->e_type, machine = header->e_machine;
   if (type == ET_EXEC || type == ET_DYN)
     return error_set(error, ERROR_UNSUPPORTED,
                      "it is an executable or a library, not a core file; name the core that it "
@@ -52,36 +47,31 @@ static bool identify(const Elf64_Ehdr *header, struct error *error) {
   if (type != ET_CORE)
     return error_set(error, ERROR_UNSUPPORTED, "it is an ELF %s, not a core file",
                      type == ET_REL ? "object file" : "file of an unknown type");
-  if (!arch_for_machine(machine) || swapped || header->e_ident[EI_CLASS] != ELFCLASS64)
+  if (!arch_for_machine(machine) || is_foreign)
     return error_set(error, ERROR_UNSUPPORTED,
                      "it is %s core, and only 64-bit %s is supported; try GDB",
                      machine_name(machine), arch_supported_names);
   return true;
 }
 
-static bool translate(void *header, size_t size, Elf_Type type) {
-  Elf_Data data = {.d_buf = header, .d_size = size, .d_type = type, .d_version = EV_CURRENT};
-  return elf64_xlatetom(&data, &data, ELFDATA2LSB) != NULL;
-}
-
 static bool read_file_header(struct input *input, Elf64_Ehdr *header, struct error *error) {
-  size_t size = input_read(input, 0, header, sizeof *header);
+  unsigned char bytes[sizeof *header];
+  size_t size = input_read(input, 0, bytes, sizeof bytes);
   if (!size && !input->failure.kind)
     return error_set(error, ERROR_TRUNCATED,
                      "it is empty, so it was truncated or never written; %s",
                      core_truncation_advice);
-  if (memcmp(header, ELFMAG, MIN(size, SELFMAG)) != 0)
+  enum elf_header_state state = elf_parse_header(bytes, size, header);
+  if (state == ELF_HEADER_NOT_ELF)
     return error_set(error, ERROR_UNSUPPORTED,
                      "it is %s, not a core file; give an ELF core, plain or compressed with zstd, "
                      "lz4, xz or gzip, or an apport report",
-                     looks_like_text((const unsigned char *)header, size) ? "text"
-                                                                          : "unknown data");
-  if (size >= offsetof(Elf64_Ehdr, e_version) && !identify(header, error))
+                     looks_like_text(bytes, size) ? "text" : "unknown data");
+  if (size >= ELF_IDENTITY_BYTES && !identify(header, state == ELF_HEADER_FOREIGN, error))
     return false;
-  if (size < sizeof *header)
+  if (state == ELF_HEADER_TRUNCATED)
     return fail_truncated(input, "in its ELF header", error);
-  if (!translate(header, sizeof *header, ELF_T_EHDR) || !header->e_phnum ||
-      header->e_phentsize != sizeof(Elf64_Phdr) || header->e_phoff < sizeof *header)
+  if (state != ELF_HEADER_SOUND)
     return error_set(error, ERROR_CORRUPT, "its ELF header is corrupt; get a fresh copy");
   return true;
 }
@@ -94,7 +84,7 @@ static size_t segment_count(struct input *input, const Elf64_Ehdr *header) {
     return header->e_phnum;
   if (input->access == INPUT_RANDOM && header->e_shoff &&
       input_read(input, header->e_shoff, &first, sizeof first) == sizeof first &&
-      translate(&first, sizeof first, ELF_T_SHDR))
+      elf_parse_section(&first))
     return first.sh_info;
   return SIZE_MAX;
 }
@@ -106,7 +96,6 @@ static bool fail_too_many(struct error *error) {
 
 bool core_read_headers(struct input *input, struct core_headers *headers, struct error *error) {
   *headers = (struct core_headers){0};
-  elf_version(EV_CURRENT);
   if (!read_file_header(input, &headers->file, error))
     return false;
 
@@ -124,7 +113,7 @@ bool core_read_headers(struct input *input, struct core_headers *headers, struct
     if (!segment)
       return error_no_memory(error);
     if (input_read(input, offset, segment, sizeof *segment) != sizeof *segment ||
-        !translate(segment, sizeof *segment, ELF_T_PHDR))
+        !elf_parse_segments(segment, 1))
       return fail_truncated(input, "in its program headers", error);
     if (segment->p_filesz && segment->p_offset > offset)
       data_offset = MIN(data_offset, segment->p_offset);

@@ -1,8 +1,8 @@
 #include "coredump/target/core_notes.h"
 
-#include "coredump/target/elf_notes.h"
 #include "coredump/target/registry_layout.h"
 #include "symbolize/base/array.h"
+#include "symbolize/elf/notes.h"
 
 #include <signal.h>
 #include <string.h>

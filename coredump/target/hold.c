@@ -3,12 +3,14 @@
 // detaches, delivers that signal, and puts a stopped process back to sleep.
 #include "coredump/target/hold.h"
 
+#include "coredump/target/attach_error.h"
 #include "coredump/target/proc.h"
 #include "symbolize/base/array.h"
 
 #include <elf.h>
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -50,7 +52,7 @@ static int compare_tids(const void *left, const void *right) {
 }
 
 static bool has_ended(pid_t tid, struct proc_status *status) {
-  return !proc_read_status(tid, status) || status->state == 'Z' || status->state == 'X';
+  return !proc_read_status(tid, status) || proc_has_ended(status);
 }
 
 static bool seize(struct hold *hold, pid_t tid) {
@@ -66,7 +68,7 @@ static bool seize(struct hold *hold, pid_t tid) {
   }
   int refusal = errno;
   return refusal == ESRCH || has_ended(tid, &tracee->status) ||
-         proc_explain_refusal(tid, refusal, hold->error);
+         attach_explain_error(tid, refusal, hold->error);
 }
 
 static bool seize_new_threads(struct hold *hold) {
@@ -85,6 +87,16 @@ static bool seize_new_threads(struct hold *hold) {
   return true;
 }
 
+// Any thread of this program can wait for a tracee, and so take the news of its stop away.
+static bool has_stopped_unseen(struct tracee *tracee) {
+  siginfo_t info;
+  if (ptrace(PTRACE_GETSIGINFO, tracee->tid, NULL, &info) != 0)
+    return false;
+  tracee->signal = info.si_code >> 8 == PTRACE_EVENT_STOP ? 0 : info.si_signo;
+  return true;
+}
+
+// It collects nothing, so the tracee's parent, which may be this program, gets its exit status.
 static void poll_tracee(struct tracee *tracee, bool slow) {
   siginfo_t info = {0};
   struct proc_status status;
@@ -94,6 +106,8 @@ static void poll_tracee(struct tracee *tracee, bool slow) {
     tracee->state = info.si_code == CLD_TRAPPED ? TRACEE_STOPPED : TRACEE_GONE;
     bool is_ptrace_event = info.si_status >> 8;
     tracee->signal = is_ptrace_event ? 0 : info.si_status;
+  } else if (has_stopped_unseen(tracee)) {
+    tracee->state = TRACEE_STOPPED;
   } else if (failed || (slow && has_ended(tracee->tid, &status))) {
     tracee->state = TRACEE_GONE; // the first thread's end is not reported before the others'
   }
@@ -178,7 +192,7 @@ static bool add_threads(struct hold *hold) {
       if ((tracee->tid == hold->pid) == first && tracee->state != TRACEE_GONE &&
           !add_thread(hold, tracee))
         return false;
-  return hold->target->thread_count || proc_explain_refusal(hold->pid, ESRCH, hold->error);
+  return hold->target->thread_count || attach_explain_error(hold->pid, ESRCH, hold->error);
 }
 
 static void *run_tracer(void *argument) {
@@ -190,6 +204,19 @@ static void *run_tracer(void *argument) {
   return NULL;
 }
 
+// The program's signal handlers must not run on a thread that it knows nothing of, unless it
+// faults.
+static int start_tracer(pthread_t *tracer, struct hold *hold) {
+  sigset_t blocked, before;
+  sigfillset(&blocked);
+  sigdelset(&blocked, SIGSEGV);
+  sigdelset(&blocked, SIGBUS);
+  pthread_sigmask(SIG_BLOCK, &blocked, &before);
+  int failure = pthread_create(tracer, NULL, run_tracer, hold);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  return failure;
+}
+
 // The tracer is a thread of its own because its end is the only way to let go of a tracee that has
 // not stopped.
 bool hold_process(pid_t pid, struct target *target, bool (*work)(void *context, struct error *),
@@ -197,10 +224,13 @@ bool hold_process(pid_t pid, struct target *target, bool (*work)(void *context, 
   struct hold hold = {
       .pid = pid, .target = target, .work = work, .context = context, .error = error};
   pthread_t tracer;
-  int failure = pthread_create(&tracer, NULL, run_tracer, &hold);
+  int failure = start_tracer(&tracer, &hold);
   if (failure)
     return error_set(error, ERROR_SYSTEM, "cannot start a thread: %s", strerror(failure));
+  int cancel_state; // the tracer uses this frame, so it must stay
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
   pthread_join(tracer, NULL);
+  pthread_setcancelstate(cancel_state, NULL);
   free(hold.tracees);
   return hold.succeeded;
 }

@@ -1,5 +1,6 @@
 #include "coredump/target/live.h"
 
+#include "coredump/target/attach_error.h"
 #include "coredump/target/extents.h"
 #include "coredump/target/hold.h"
 #include "coredump/target/proc.h"
@@ -146,7 +147,7 @@ static bool take_snapshot(void *context, struct error *error) {
   snprintf(path, sizeof path, "/proc/%d/mem", tid);
   live->memory_fd = open(path, O_RDONLY | O_CLOEXEC);
   if (live->memory_fd < 0)
-    return proc_explain_refusal(tid, errno, error);
+    return attach_explain_error(tid, errno, error);
   if (!proc_read_maps(tid, target, error))
     return false;
   proc_read_identity(tid, target);

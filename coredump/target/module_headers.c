@@ -2,6 +2,7 @@
 
 #include "coredump/target/runtime_notes.h"
 #include "symbolize/base/array.h"
+#include "symbolize/elf/headers.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,11 +33,8 @@ static void read_notes(struct module *module, struct target *target, const Elf64
   if (!size || !notes_open(&reader, bytes, size, segment->p_align))
     return;
   for (struct note note; notes_next(&reader, &note);) {
-    if (note_is(&note, ELF_NOTE_GNU, NT_GNU_BUILD_ID) &&
-        note.size <= sizeof module->build_id.bytes) {
-      module->build_id.size = note.size;
-      memcpy(module->build_id.bytes, note.data, note.size);
-    }
+    if (note_is(&note, ELF_NOTE_GNU, NT_GNU_BUILD_ID) && note.size <= sizeof module->build_id.bytes)
+      module->build_id = build_id_from(note.data, note.size);
     const Elf64_Phdr *holder = module_segment_at(module, address);
     runtime_note_read(module, &note, address + note.offset, holder && (holder->p_flags & PF_W));
   }
@@ -51,15 +49,16 @@ static void read_all_notes(struct module *module, struct target *target) {
 
 static bool read_segments(struct module *module, struct target *target, Elf64_Ehdr *header) {
   uint64_t start = module->range.start;
-  if (!image_read(module, target, 0, start, header, sizeof *header) ||
-      memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_ident[EI_CLASS] != ELFCLASS64 ||
-      header->e_phentsize != sizeof(Elf64_Phdr) || !header->e_phnum ||
+  uint8_t bytes[sizeof *header];
+  if (!image_read(module, target, 0, start, bytes, sizeof bytes) ||
+      elf_parse_header(bytes, sizeof bytes, header) != ELF_HEADER_SOUND ||
       header->e_phnum > MAX_SEGMENTS)
     return false;
   size_t size = header->e_phnum * sizeof(Elf64_Phdr);
   Elf64_Phdr *segments = malloc(size);
   if (!segments ||
-      !image_read(module, target, header->e_phoff, start + header->e_phoff, segments, size)) {
+      !image_read(module, target, header->e_phoff, start + header->e_phoff, segments, size) ||
+      !elf_parse_segments(segments, header->e_phnum)) {
     free(segments);
     return false;
   }

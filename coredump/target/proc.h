@@ -1,21 +1,13 @@
-// What /proc says of a process. A thread's ID serves for its process.
+// A live process's threads, mappings and identity, from /proc. A thread's ID serves for its
+// process.
 #ifndef COREDUMP_TARGET_PROC_H
 #define COREDUMP_TARGET_PROC_H
 
+#include "coredump/target/proc_files.h"
 #include "coredump/target/target.h"
 
 #include <stdio.h>
 #include <sys/types.h>
-
-struct proc_status {
-  char state; // as ps shows it
-  pid_t process, own_tid, tracer;
-  uid_t owner;
-  bool shadow_stack; // false only where the kernel says that the thread has none
-};
-
-// False where there is no such thread.
-bool proc_read_status(pid_t tid, struct proc_status *status);
 
 // The process's threads, in a new array.
 bool proc_list_threads(pid_t pid, pid_t **tids, size_t *count, struct error *error);
@@ -28,14 +20,7 @@ bool proc_parse_maps(FILE *file, struct target *target, struct error *error);
 // Fills in the target's landmarks, process ID and command, where they can be read.
 void proc_read_identity(pid_t tid, struct target *target);
 
-struct proc_path {
-  char text[64];
-};
-
 // Where the process's files are found from here. False if that is where our own are.
 bool proc_find_root(pid_t pid, struct proc_path *root);
-
-// Why this thread cannot be traced, and what to do about it. Always false.
-bool proc_explain_refusal(pid_t tid, int error_number, struct error *error);
 
 #endif

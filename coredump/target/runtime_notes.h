@@ -2,8 +2,8 @@
 #ifndef COREDUMP_TARGET_RUNTIME_NOTES_H
 #define COREDUMP_TARGET_RUNTIME_NOTES_H
 
-#include "coredump/target/elf_notes.h"
 #include "coredump/target/modules.h"
+#include "symbolize/elf/notes.h"
 
 // Passes over other notes. `address` is the descriptor's. `moved` says that the note lies in a
 // writable segment: patchelf puts it there, and leaves the distances in it as they were.

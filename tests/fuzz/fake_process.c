@@ -115,7 +115,7 @@ struct fake_process *fake_process_reset(void) {
     char owner[8];
     struct shstk_registry_note descriptor;
   } start = {
-      .file = {{ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64},
+      .file = {{ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB},
                .e_phoff = sizeof start.file,
                .e_phentsize = sizeof start.load,
                .e_phnum = 2},

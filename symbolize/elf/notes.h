@@ -1,6 +1,6 @@
 // ELF notes that lie in a buffer, not in a file.
-#ifndef COREDUMP_TARGET_ELF_NOTES_H
-#define COREDUMP_TARGET_ELF_NOTES_H
+#ifndef SYMBOLIZE_ELF_NOTES_H
+#define SYMBOLIZE_ELF_NOTES_H
 
 #include <gelf.h>
 #include <stdbool.h>

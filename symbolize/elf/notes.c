@@ -1,4 +1,4 @@
-#include "coredump/target/elf_notes.h"
+#include "symbolize/elf/notes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +15,6 @@ bool notes_open(struct note_reader *reader, const void *bytes, size_t size, uint
   if (!reader->image)
     return false;
   memcpy(mempcpy(reader->image, &blank_header, sizeof blank_header), bytes, size);
-  elf_version(EV_CURRENT);
   reader->elf = elf_memory(reader->image, sizeof blank_header + size);
   reader->data = elf_getdata_rawchunk(reader->elf, sizeof blank_header, size,
                                       alignment == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);

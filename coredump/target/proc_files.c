@@ -1,0 +1,58 @@
+#include "coredump/target/proc_files.h"
+
+#include "coredump/arch/arch.h"
+#include "symbolize/base/array.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct proc_path proc_path(pid_t tid, const char *name) {
+  struct proc_path path;
+  snprintf(path.text, sizeof path.text, "/proc/%d/%s", tid, name);
+  return path;
+}
+
+size_t proc_read_start(const char *path, char *buffer, size_t capacity) {
+  FILE *file = fopen(path, "re");
+  size_t size = file ? fread(buffer, 1, capacity - 1, file) : 0;
+  if (file)
+    fclose(file);
+  buffer[size] = '\0';
+  return size;
+}
+
+static long last_number(const char *line) {
+  const char *tab = strrchr(line, '\t');
+  return tab ? strtol(tab, NULL, 10) : 0;
+}
+
+static bool has_key(const char *line, const char *key) {
+  return strncmp(line, key, strlen(key)) == 0;
+}
+
+bool proc_read_status(pid_t tid, struct proc_status *status) {
+  const struct arch *host = arch_for_machine(arch_host_machine());
+  const char *shadow_key = host ? host->status_key : NULL;
+  *status = (struct proc_status){.own_tid = tid, .shadow_stack = !shadow_key};
+  FILE *file = fopen(proc_path(tid, "status").text, "re");
+  if (!file)
+    return false;
+  AUTO_FREE char *line = NULL;
+  for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
+    if (has_key(line, "State:\t"))
+      status->state = line[strlen("State:\t")];
+    else if (has_key(line, "Tgid:"))
+      status->process = (pid_t)last_number(line);
+    else if (has_key(line, "NSpid:"))
+      status->own_tid = (pid_t)last_number(line);
+    else if (has_key(line, "TracerPid:"))
+      status->tracer = (pid_t)last_number(line);
+    else if (has_key(line, "Uid:"))
+      status->owner = (uid_t)last_number(line);
+    else if (shadow_key && has_key(line, shadow_key))
+      status->shadow_stack = strstr(line, host->status_word) != NULL;
+  }
+  fclose(file);
+  return status->state != '\0';
+}

@@ -1,0 +1,31 @@
+// The small files of /proc, and a thread's status among them.
+#ifndef COREDUMP_TARGET_PROC_FILES_H
+#define COREDUMP_TARGET_PROC_FILES_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct proc_path {
+  char text[64];
+};
+
+struct proc_path proc_path(pid_t tid, const char *name);
+
+// Reads the start of a file, and ends it with a zero byte. Returns how many bytes it had.
+size_t proc_read_start(const char *path, char *buffer, size_t capacity);
+
+struct proc_status {
+  char state; // as ps shows it
+  pid_t process, own_tid, tracer;
+  uid_t owner;
+  bool shadow_stack; // false only where the kernel says that the thread has none
+};
+
+// False where there is no such thread.
+bool proc_read_status(pid_t tid, struct proc_status *status);
+
+static inline bool proc_has_ended(const struct proc_status *status) {
+  return status->state == 'Z' || status->state == 'X';
+}
+
+#endif
