@@ -58,7 +58,8 @@ size_t jump_find_by_slot(struct engine *engine, const struct trace *trace, size_
 size_t jump_find_by_frames_beyond(struct engine *engine, const struct trace *trace, size_t index,
                                   const struct step *step) {
   const struct frame *frames = trace->frames.items;
-  if (index + 1 >= trace->frames.count)
+  // walks_on can come to the oldest frame, or to a signal trampoline. Neither has a caller.
+  if (index + 1 >= trace->frames.count || frames[index].is_restorer)
     return 0;
   enum answer is_caller = site_calls(frames[index + 1].site, frames[index].site);
   if (is_caller == ANSWER_YES)
