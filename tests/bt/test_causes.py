@@ -8,7 +8,7 @@ import pytest
 from support.debugger import debug
 from support.runtime import compile_soft
 from support.tools import BUILD, compile_program, line_of, need, run
-from support.traces import SHSTK_BT, parse_report, text, trace
+from support.traces import SHSTK_BT, functions, parse_report, text, trace
 
 pytest_plugins = ["support.native_cores"]
 
@@ -153,9 +153,10 @@ def test_in_gdb_on_a_process(soft):
 
 
 def test_in_gdb_another_threads_message_is_not_shown(soft):
-    commands = ["handle SIGABRT nostop", "break take_turns", "run two_messages", "continue"]
-    commands += ["handle SIGABRT stop", "delete", "continue", "info shstk-bt -json"]
+    commands = ["handle SIGABRT nostop", f"tbreak deaths.c:{line_of(SOURCE, 'replaced')}"]
+    commands += ["run two_messages", "handle SIGABRT stop", "continue", "info shstk-bt -json"]
     report = parse_report(debug(need("gdb"), commands, soft)[-1])
+    assert "assertion" in functions(report["threads"][0]["frames"])
     assert (report["signal"]["name"], report["cause"]) == ("SIGABRT", None)
 
 

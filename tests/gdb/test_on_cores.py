@@ -10,7 +10,7 @@ import pytest
 
 from support.cores import Core
 from support.debugger import EXTENSION, debug, gdb_arguments
-from support.traces import all_frames, functions, own_frames, parse_report, text, trace
+from support.traces import all_frames, functions, parse_report, text, trace
 
 
 def bt_names(shown):
@@ -111,22 +111,23 @@ def test_the_unwinder_reads_a_variable_above_the_damage(gdb, crashes, build):
     assert bt_names(again) == bt_names(before)
 
 
-@pytest.mark.parametrize(
-    ("scenario", "build"),
-    [
-        ("inlined_overflow", "gcc-O2"),
-        ("overflow_in_recursion", "gcc-frames"),
-        ("overflow_through_alloca", "clang-lld"),
-        ("handler_after_overflow", "gcc-O0"),
-        ("saved_rbp", "clang-O0"),
-        ("no_rules", "gcc-O2"),
-        ("variable_frames", "gcc-O2"),
-    ],
-)
+# As tests/programs/bt makes these calls, innermost first, between crash_here and the scenario.
+CHAINS = {
+    ("inlined_overflow", "gcc-O2"): "inlined_owner holds_inlined",
+    ("overflow_in_recursion", "gcc-frames"): "overflow_outwards" + " descend" * 10,
+    ("overflow_through_alloca", "clang-lld"): "overflow_outwards variable_frame",
+    ("handler_after_overflow", "gcc-O0"): "last_words read_name",
+    ("saved_rbp", "clang-O0"): "spoil_saved_rbp",
+    ("no_rules", "gcc-O2"): "callback without_rules",
+    ("variable_frames", "gcc-O2"): "callback realigned many_arguments",
+}
+
+
+@pytest.mark.parametrize(("scenario", "build"), CHAINS)
 def test_the_unwinder_gives_the_true_chain(gdb, crashes, scenario, build):
     crash = crashes(scenario, build)
     shown = debug(gdb, ["bt"], crash.program, crash.core, before=["set shstk-unwind on"])[1]
-    assert bt_names(shown) == functions(own_frames(all_frames(trace(crash.core))[0]))
+    assert bt_names(shown) == ["crash_here", *CHAINS[scenario, build].split(), scenario, "main"]
 
 
 def test_a_lost_register_is_not_guessed(gdb, crashes):

@@ -71,12 +71,17 @@ def test_stepping_with_the_unwinder_on(gdb, tmp_path):
 def test_over_gdbserver(machine, tmp_path):
     compile_scenarios("gcc-O2", tmp_path / "crash")
     server = f"target remote | {need('gdbserver')} --no-startup-with-shell - ./crash decoys"
-    commands = [server, "continue", "info shstk-bt -json"]
+    commands = ["python print(gdb.VERSION)", server, "continue", "info shstk-bt -json"]
     shown = debug_on(machine, tmp_path, "gdb", commands, "crash", before=["set sysroot /"])
     (thread,) = parse_report(shown[-1])["threads"]
     assert_chain(thread["frames"], "crash_here callback decoys main")
     assert thread["shadow_stack"]["kind"] == "hardware"
-    assert thread["complete"] == (thread["shadow_stack"]["pointer"] is not None)
+    # Only from version 17 does gdbserver pass the pointer on.
+    if int(shown[1].partition(".")[0]) < 17:
+        assert (thread["shadow_stack"]["pointer"], thread["complete"]) == (None, False)
+        assert "the depth is inferred" in thread["incomplete_reason"]
+    else:
+        assert thread["complete"]
 
 
 def test_a_newer_gcore_saves_the_pointer(gdb18, machine, tmp_path):

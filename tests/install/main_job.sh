@@ -1,6 +1,6 @@
 #!/bin/sh
 # Does the main job with an installed shstk, in the working folder, which holds overflow.c.
-# Programs come from PATH. Any arguments are passed to GDB.
+# Programs come from PATH, and the Python package from Python's. Any arguments are passed to GDB.
 set -eux
 export DEBUGINFOD_URLS=
 
@@ -18,6 +18,20 @@ gdb -batch "$@" -ex run -ex 'gcore core' -ex 'pipe info shstk-bt | cat >live' ./
 names_the_chain live
 shstk-bt core >trace
 names_the_chain trace
+
+# The library serves a program of the user's.
+cat >first.c <<'END'
+#include <shstk/trace.h>
+int main(void) {
+  struct shstk_snapshot *core = shstk_snapshot_open_core(shstk_reader_open(0, 0), "core", 0, 0);
+  return !core || !shstk_snapshot_write(core, stdout, 0, 0);
+}
+END
+eval "gcc first.c -o first $(pkg-config --cflags --libs shstk-trace)"
+./first >from-c
+names_the_chain from-c
+python3 -c 'import shstk; print(shstk.open_core("core").text())' >from-python
+names_the_chain from-python
 
 # shstk-run finds the library, and the library finds shstk-symbolize, with no help from PATH.
 launcher=$(command -v shstk-run)

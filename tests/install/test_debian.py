@@ -62,7 +62,8 @@ def test_packages_from_the_tarball(tmp_path, job):
         apt-get install -y --no-install-recommends ./*.deb gcc gdb pkgconf
         test -z "$(gdb -batch 2>&1)"
         ./main_job.sh
-        apt-get remove -y shstk
+        apt-get remove -y shstk python3-shstk
+        test ! -e /usr/share/shstk
         test -z "$(gdb -batch 2>&1)"
     """
     assert "\nthe main job works" in in_bare_root("bookworm", [], job, script)
@@ -75,7 +76,7 @@ def test_a_system_wide_install_on_debian_13(job):
         make -C checkout -skj4 CC=clang BUILD=build-clang CFLAGS='-O2 -Werror'
         make -C checkout -skj4 CFLAGS='-O2 -g -Werror' install
         rm -r checkout
-        ./main_job.sh
+        PYTHONPATH=/usr/local/share/shstk ./main_job.sh
     """
     packages = [*packages_for("demo"), "clang"]
     assert "\nthe main job works" in in_bare_root("trixie", packages, job, script)

@@ -48,6 +48,7 @@ def test_the_main_job(places, name, libraries, tmp_path):
     for path in MAIN_JOB:
         shutil.copy(path, tmp_path)
     paths = {"PATH": f"{prefix}/bin:/usr/bin", "PKG_CONFIG_PATH": f"{prefix}/{libraries}/pkgconfig"}
+    paths["PYTHONPATH"] = f"{prefix}/share/shstk"
     extension = ["-nx", "-x", prefix / "share" / "shstk" / "shstk-gdb.py"]
     result = run("./main_job.sh", *extension, cwd=tmp_path, env=CLEAN | paths)
     assert result.stdout.endswith("the main job works\n")

@@ -1,8 +1,9 @@
 """Batch GDB with the extension loaded."""
 
+import re
 import shlex
 
-from support.tools import ROOT, run
+from support.tools import BUILD, READERS, ROOT, run
 
 EXTENSION = ROOT / "gdb" / "shstk-gdb.py"
 MARK = "@@@"
@@ -26,15 +27,29 @@ def gdb_arguments(gdb, commands, *arguments, before=()):
     return [*map(str, words), *map(str, arguments)]
 
 
+def _with_other_readers():
+    """Words that make GDB load the library from READERS, which may need a sanitizer's first."""
+    if READERS == BUILD:
+        return []
+    needed = run("ldd", READERS / "libshstk-trace.so").stdout
+    preload = " ".join(re.findall(r"libasan\S* => (\S+)", needed))
+    # GDB and Python leak by design. tests/bt looks for the library's leaks.
+    options = "ASAN_OPTIONS=detect_leaks=0:abort_on_error=1"
+    return ["env", f"SHSTK_BUILD={READERS}", f"LD_PRELOAD={preload}", options]
+
+
 def sections(output):
     """What GDB printed on starting, and then for each command."""
     assert "Traceback" not in output, output
     assert "Python Exception" not in output, output
+    assert not re.search("Sanitizer|runtime error:", output), output
     return output.split(f"{MARK}\n")
 
 
-def debug(gdb, commands, *arguments, **options):
-    command = shlex.join(gdb_arguments(gdb, commands, *arguments, **options))
+def debug(gdb, commands, *arguments, before=()):
+    launcher = _with_other_readers()
+    before = [*["unset environment LD_PRELOAD"] * bool(launcher), *before]
+    command = shlex.join(launcher + gdb_arguments(gdb, commands, *arguments, before=before))
     return sections(run("sh", "-c", f"exec {command} 2>&1", status=None, errors="replace").stdout)
 
 

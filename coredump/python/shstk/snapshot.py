@@ -131,6 +131,7 @@ class Snapshot:
     @property
     def warnings(self) -> tuple[str, ...]:
         """Each names a cause and what to do about it, and is safe to print."""
+        self._call("finish")
         with self._using() as engine:
             found = listed(engine.shstk_snapshot_warning, self._handle)
         return tuple(map(escape, found))

@@ -62,7 +62,7 @@ static void take_turns(int number) {
   pthread_create(&thread, NULL, fail_too, NULL);
   while (arrivals < 2)
     sched_yield();
-  signal(number, SIG_DFL);
+  signal(number, SIG_DFL); // @replaced
 }
 
 KEPT static void two_messages(void) {

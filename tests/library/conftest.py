@@ -1,0 +1,1 @@
+from support.crash_fixture import crashes  # noqa: F401
