@@ -1,16 +1,27 @@
 # The runtime. Its sources are compiled twice: the shared library interposes on libc, and the
 # static one is reached through the linker's --wrap.
 
+RUNTIME_ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
+ARCH_FOLDER := runtime/arch/$(RUNTIME_ARCH)
+# arch.mk replaces this. Without one, only the targets that need the runtime fail.
+ARCH_FLAGS = $(error the runtime has no port to "$(RUNTIME_ARCH)", which is what $(CC) -dumpmachine \
+  names; there are ports to: $(patsubst runtime/arch/%/arch.mk,%,$(wildcard runtime/arch/*/arch.mk)))
+-include $(ARCH_FOLDER)/arch.mk
+
 RUN_SOURCES := $(call sources,runtime/run)
-RUNTIME_SOURCES := $(filter-out $(RUN_SOURCES) runtime/hooks/%,$(call sources,runtime))
+# These are linked into each instrumented module.
+MODULE_SOURCES := $(call sources,$(ARCH_FOLDER)/hooks) runtime/hooks/exception.c
+RUNTIME_SOURCES := $(filter-out runtime/run/% $(ARCH_FOLDER)/run/% $(MODULE_SOURCES), \
+  $(filter-out runtime/arch/%,$(call sources,runtime)) $(call sources,$(ARCH_FOLDER)))
 HOOK_LIBRARIES := $(BUILD)/libshstk-soft.a $(BUILD)/libshstk-soft-clang.a
 PACKAGES := shstk shstk-soft shstk-soft-clang
 
 # These follow CFLAGS, for the runtime must not be instrumented, nor optimized across its wrappers.
-RUNTIME_FLAGS = -fcf-protection=full -ftls-model=initial-exec -fasynchronous-unwind-tables \
-  -fno-lto -fno-sanitize=all $(if $(filter $(CALLED_BY_HOOKS),$<),-mgeneral-regs-only -fno-builtin)
+RUNTIME_FLAGS = $(ARCH_FLAGS) -ftls-model=initial-exec -fasynchronous-unwind-tables \
+  -fno-lto -fno-sanitize=all $(if $(filter $(CALLED_BY_HOOKS),$<),$(ARCH_NO_VECTORS) -fno-builtin)
 # These run with the program's vector registers live.
-CALLED_BY_HOOKS := $(addprefix runtime/,soft/%.c pool.c system.c thread.c unwind/calls.c)
+CALLED_BY_HOOKS := $(addprefix $(ARCH_FOLDER)/,$(ARCH_CALLED_BY_HOOKS)) $(addprefix runtime/, \
+  hooks/grow.c hooks/mismatch.c stacks/soft_%.c stacks/thread.c sys/pool.c sys/system.c unwind/calls.c)
 
 $(BUILD)/obj/shared/%.o: %
 	@mkdir -p $(@D)
@@ -21,10 +32,10 @@ $(BUILD)/obj/static/%.o: %
 	$(COMPILE) $(RUNTIME_FLAGS) -c $< -o $@
 
 # libgcc is linked in, for where libgcc_s lacks the SHSTK mark it would stop glibc from enabling.
-$(BUILD)/libshstk.so.$(ABI): $(call objects,shared,$(RUNTIME_SOURCES)) runtime/libshstk.map
+$(BUILD)/libshstk.so.$(ABI): $(call objects,shared,$(RUNTIME_SOURCES)) runtime/abi/libshstk.map
 	$(CC) $(CFLAGS) $(LDFLAGS) $(RUNTIME_FLAGS) -shared -static-libgcc \
-	  -Wl,-soname,$(@F),-z,now,-z,nodelete,-z,shstk,-z,defs \
-	  -Wl,--version-script=runtime/libshstk.map $(filter %.o,$^) -o $@
+	  -Wl,-soname,$(@F),-z,now,-z,nodelete,-z,defs $(ARCH_LINK_FLAGS) \
+	  -Wl,--version-script=runtime/abi/libshstk.map $(filter %.o,$^) -o $@
 
 $(BUILD)/libshstk.so: $(BUILD)/libshstk.so.$(ABI)
 	ln -sf $(<F) $@
@@ -32,8 +43,8 @@ $(BUILD)/libshstk.so: $(BUILD)/libshstk.so.$(ABI)
 $(BUILD)/libshstk.a: $(call objects,static,$(RUNTIME_SOURCES))
 	rm -f $@ && $(AR) rcs $@ $^
 
-$(BUILD)/libshstk-soft.a: $(call objects,static,$(addprefix runtime/hooks/,gcc.S gcc_static.S exception.c))
-$(BUILD)/libshstk-soft-clang.a: $(call objects,static,runtime/hooks/clang.S runtime/hooks/exception.c)
+$(BUILD)/libshstk-soft.a: $(call objects,static,$(filter-out %/clang.S,$(MODULE_SOURCES)))
+$(BUILD)/libshstk-soft-clang.a: $(call objects,static,$(filter-out %/gcc.S %/gcc_static.S,$(MODULE_SOURCES)))
 $(HOOK_LIBRARIES):
 	rm -f $@ && $(AR) rcs $@ $^
 
@@ -49,17 +60,18 @@ $(FLAG_FILES:runtime/pkgconfig/%=$(BUILD)/shstk/%): $(BUILD)/shstk/%: runtime/pk
 
 # $(call wrap_flags,FILES): a command that prints --wrap=NAME,... for the wrappers in object files.
 wrap_flags = $(NM) --defined-only $1 | sed -n 's/.* T __wrap_/--wrap=/p' | sort | paste -sd,
-FLOW_OBJECTS := $(call objects,static,$(wildcard runtime/flow/*_entry.S) runtime/flow/clone.c)
+FLOW_OBJECTS := $(call objects,static,$(addprefix $(ARCH_FOLDER)/entry/,context.S jump.S vfork.S) runtime/flow/clone.c)
 WRAP_EXCEPTIONS := --wrap=__gxx_personality_v0,-u,__wrap___gxx_personality_v0,-u,__cxa_call_unexpected
 
 # $(call fill_in_package,PREFIX,LIBDIR,INCLUDEDIR): a filter that turns a template into a .pc file.
 # Programs get a run path, unless the loader searches LIBDIR anyway.
 fill_in_package = sed -e 's|@VERSION@|$(VERSION)|' \
   -e 's|@FOLDERS@|prefix=$(call pc_path,$1)\nlibdir=$(call pc_path,$2)\nincludedir=$(call pc_path,$3)|' \
+  -e 's|@GCC_HOOKS@|$(ARCH_GCC_HOOKS)|' -e 's|@GCC_ONLY@|$(ARCH_GCC_ONLY)|' \
   -e 's|@RPATH@|$(if $(filter $(SYSTEM_LIBDIRS),$2),,-Wl$(comma)-rpath$(comma)$${libdir})|' \
   -e "s|@WRAP_ALL@|$$($(call wrap_flags,$(BUILD)/libshstk.a))|" \
   -e "s|@WRAP_FLOW@|$$($(call wrap_flags,$(FLOW_OBJECTS))),$(WRAP_EXCEPTIONS)|"
-SYSTEM_LIBDIRS := /usr/lib /usr/lib64 /usr/lib/x86_64-linux-gnu
+SYSTEM_LIBDIRS := /usr/lib /usr/lib64 /usr/lib/$(RUNTIME_ARCH)-linux-gnu
 comma := ,
 space := $() $()
 pc_path = $(subst $(space),\\ ,$(subst &,\&,$1))

@@ -7,10 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/abi/settings.h"
 #include "runtime/abi/shstk.h"
 #include "runtime/flow/flow.h"
-#include "runtime/settings.h"
-#include "runtime/thread.h"
+#include "runtime/stacks/thread.h"
 
 struct process shstk_process;
 

@@ -4,7 +4,7 @@
 #include <stdarg.h>
 
 #include "runtime/flow/flow.h"
-#include "runtime/soft/soft.h"
+#include "runtime/stacks/soft.h"
 
 REAL(clone);
 

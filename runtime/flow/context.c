@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/arch/x86_64/offsets.h"
 #include "runtime/flow/flow.h"
-#include "runtime/offsets.h"
 #include "runtime/signals/signals.h"
-#include "runtime/soft/soft.h"
+#include "runtime/stacks/soft.h"
 
 #define REGISTER_AT(name) offsetof(ucontext_t, uc_mcontext.gregs[REG_##name]) == UC_##name
 _Static_assert(REGISTER_AT(R8) && REGISTER_AT(R9) && REGISTER_AT(R12) && REGISTER_AT(R13) &&

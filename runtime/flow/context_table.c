@@ -6,8 +6,8 @@
  * The table is a treap, linked through the contexts: in order of their stacks, and balanced by a
  * hash of their own addresses. Nothing here recurses, for it may run on a tiny stack. */
 #include "runtime/flow/flow.h"
-#include "runtime/pool.h"
-#include "runtime/soft/soft.h"
+#include "runtime/stacks/soft.h"
+#include "runtime/sys/pool.h"
 
 static struct lock lock;
 static struct context *root;

@@ -1,8 +1,8 @@
 /* Control flow that is not a call or a return: jumps, contexts, threads and forks. */
-#ifndef SHSTK_FLOW_H
-#define SHSTK_FLOW_H
+#ifndef SHSTK_FLOW_FLOW_H
+#define SHSTK_FLOW_FLOW_H
 
-#include "runtime/thread.h"
+#include "runtime/stacks/thread.h"
 
 #ifdef SHSTK_SHARED
 #define ALSO_NAMED(name, wrapper)                                                                  \

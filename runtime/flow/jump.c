@@ -8,9 +8,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/offsets.h"
+#include "runtime/arch/x86_64/offsets.h"
 #include "runtime/signals/signals.h"
-#include "runtime/soft/soft.h"
+#include "runtime/stacks/soft.h"
 
 /* The start of a jmp_buf. pthread_cleanup_push hands __sigsetjmp no more than this. */
 struct __attribute__((may_alias)) buffer {

@@ -1,9 +1,9 @@
 /* What jumps and context switches have in common: leaving one place for another. */
+#include "runtime/arch/x86_64/offsets.h"
+#include "runtime/fault/fault.h"
 #include "runtime/flow/flow.h"
-#include "runtime/hardware/match.h"
-#include "runtime/hardware/refusal.h"
-#include "runtime/offsets.h"
-#include "runtime/soft/soft.h"
+#include "runtime/stacks/soft.h"
+#include "runtime/trace/hardware.h"
 
 _Static_assert(offsetof(struct context, soft) == CONTEXT_SOFT, "offsets.h");
 

@@ -8,7 +8,7 @@
 #include <dlfcn.h>
 #include <unwind.h>
 
-#include "runtime/soft/soft.h"
+#include "runtime/stacks/soft.h"
 
 typedef _Unwind_Reason_Code personality(int version, _Unwind_Action actions,
                                         _Unwind_Exception_Class language,

@@ -1,7 +1,7 @@
 #ifndef SHSTK_LOG_FUNCTION_NAME_H
 #define SHSTK_LOG_FUNCTION_NAME_H
 
-#include "runtime/system.h"
+#include "runtime/sys/system.h"
 
 /* Adds "NAME (FILE+OFFSET)" for the code at `pc`, or as much of that as can be had. It reads the
  * file's symbol table, and starts no symbolizer, for the program may be going on. Safe in a

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <sys/uio.h>
 
-#include "runtime/system.h"
+#include "runtime/sys/system.h"
 
 #define BUILD_ID_BYTES 64
 

@@ -2,7 +2,7 @@
  * ELF file that is mapped only as data is not taken for a module. */
 #include "runtime/log/module.h"
 #include "runtime/sys/own_maps.h"
-#include "runtime/system.h"
+#include "runtime/sys/system.h"
 
 #define VDSO_NAME "linux-vdso.so.1"
 

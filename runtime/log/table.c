@@ -5,7 +5,7 @@
 
 #include "runtime/abi/shstk.h"
 #include "runtime/log/module.h"
-#include "runtime/system.h"
+#include "runtime/sys/system.h"
 
 #define RESET "{{{reset}}}\n"
 

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <limits.h>
 
-#include "runtime/system.h"
+#include "runtime/sys/system.h"
 
 void shstk_text_add_decimal(struct text *text, size_t number) {
   if (number >= 10)

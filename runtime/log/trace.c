@@ -4,8 +4,8 @@
 #include "runtime/abi/shstk.h"
 #include "runtime/log/module.h"
 #include "runtime/log/table.h"
-#include "runtime/system.h"
-#include "runtime/trace.h"
+#include "runtime/sys/system.h"
+#include "runtime/trace/trace.h"
 
 #define DEFAULT_FRAMES 64
 #define MAX_FRAMES 1024

@@ -10,10 +10,10 @@
 #include <unistd.h>
 
 #include "runtime/abi/shstk.h"
-#include "runtime/hardware/match.h"
 #include "runtime/log/table.h"
 #include "runtime/signals/signals.h"
-#include "runtime/trace.h"
+#include "runtime/trace/hardware.h"
+#include "runtime/trace/trace.h"
 
 #define MOST_FRAMES 256
 #define PATIENCE_MILLISECONDS 2000

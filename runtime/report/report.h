@@ -1,8 +1,8 @@
 /* The crash report. Apart from set-up, it trusts neither the heap nor the ordinary stack. */
-#ifndef SHSTK_REPORT_H
-#define SHSTK_REPORT_H
+#ifndef SHSTK_REPORT_REPORT_H
+#define SHSTK_REPORT_REPORT_H
 
-#include "runtime/hardware/refusal.h"
+#include "runtime/fault/fault.h"
 
 /* Records a fatal signal in the registry, and writes the report. All signals must be blocked. */
 void shstk_report_write(const siginfo_t *info, const ucontext_t *context);

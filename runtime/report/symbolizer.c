@@ -10,8 +10,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "runtime/abi/settings.h"
 #include "runtime/report/report.h"
-#include "runtime/settings.h"
 
 #define DEADLINE_MILLISECONDS 10000
 #define POLL_MILLISECONDS 10

@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/abi/settings.h"
 #include "runtime/run/check.h"
 #include "runtime/run/output.h"
 #include "runtime/run/preload.h"
-#include "runtime/settings.h"
 
 enum {
   EXIT_CHECK_FAILED = 1,

@@ -8,7 +8,7 @@
 #include <wchar.h>
 #include <wctype.h>
 
-#include "runtime/settings.h"
+#include "runtime/abi/settings.h"
 
 void *must_have(void *memory) {
   if (!memory) {

@@ -6,8 +6,8 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "runtime/abi/settings.h"
 #include "runtime/run/output.h"
-#include "runtime/settings.h"
 
 #define LIBRARY_NAME "libshstk.so.0"
 

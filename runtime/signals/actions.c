@@ -1,7 +1,7 @@
 /* Signal actions: what the program asked for, and what the kernel is given in its place. */
 #include <errno.h>
 
-#include "runtime/hardware/refusal.h"
+#include "runtime/fault/fault.h"
 #include "runtime/signals/signals.h"
 
 #define FATAL_SIGNALS                                                                              \

@@ -1,5 +1,5 @@
 /* The handler that stands in for the program's actions. */
-#include "runtime/hardware/refusal.h"
+#include "runtime/fault/fault.h"
 #include "runtime/report/report.h"
 #include "runtime/signals/signals.h"
 

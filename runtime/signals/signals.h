@@ -4,8 +4,8 @@
  * `reporting`, each fatal signal that the program leaves at its default is ours. In either case, we
  * come before a handler that runs on an alternate stack. The wrappers show the program what it set.
  */
-#ifndef SHSTK_SIGNALS_H
-#define SHSTK_SIGNALS_H
+#ifndef SHSTK_SIGNALS_SIGNALS_H
+#define SHSTK_SIGNALS_SIGNALS_H
 
 #include "runtime/flow/flow.h"
 

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "runtime/system.h"
+#include "runtime/sys/system.h"
 
 static int visit_lines(long descriptor, char *buffer, size_t capacity, maps_visitor *visit,
                        void *argument) {

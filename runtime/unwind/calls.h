@@ -5,7 +5,7 @@
 #ifndef SHSTK_UNWIND_CALLS_H
 #define SHSTK_UNWIND_CALLS_H
 
-#include "runtime/system.h"
+#include "runtime/sys/system.h"
 
 /* Whether a call or a signal could have left this word on a stack. It calls no library. */
 bool shstk_is_return_address(uintptr_t word);

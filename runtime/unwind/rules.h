@@ -5,7 +5,7 @@
 #ifndef SHSTK_UNWIND_RULES_H
 #define SHSTK_UNWIND_RULES_H
 
-#include "runtime/system.h"
+#include "runtime/sys/system.h"
 
 /* DWARF's numbers. */
 enum dwarf_register {

@@ -1,6 +1,6 @@
 #include "runtime/unwind/walk.h"
 
-#include "runtime/offsets.h"
+#include "runtime/arch/x86_64/offsets.h"
 
 _Static_assert(offsetof(struct walk, pc) == WALK_PC && offsetof(struct walk, sp) == WALK_SP &&
                    offsetof(struct walk, rbx) == WALK_RBX &&

@@ -7,8 +7,8 @@
 #include <cmocka.h>
 #include <string.h>
 
-#include "runtime/copy/copy.h"
-#include "runtime/system.h"
+#include "runtime/arch/x86_64/copy.h"
+#include "runtime/sys/system.h"
 
 enum {
   LONGEST = 144, // three turns of the widest loop, and its ends

@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "runtime/sys/own_maps.h"
-#include "runtime/system.h"
+#include "runtime/sys/system.h"
 
 static struct maps_line parsed(const char *text) {
   struct maps_line line;

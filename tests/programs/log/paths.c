@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "copy/copy.h"
+#include "runtime/arch/x86_64/copy.h"
 #include "shstk.h"
 
 enum {

@@ -1,0 +1,15 @@
+# What runtime/build.mk needs to know of x86-64.
+
+# The runtime's code is fit for CET, and its files say so.
+ARCH_FLAGS = -fcf-protection=full
+ARCH_LINK_FLAGS := -Wl,-z,shstk
+
+# For code that must leave the vector and floating-point registers alone, and the files here that
+# are such code.
+ARCH_NO_VECTORS := -mgeneral-regs-only
+ARCH_CALLED_BY_HOOKS := code.c
+
+# With -fprofile, these make GCC call the hooks.
+ARCH_GCC_HOOKS := -mfentry -minstrument-return=call
+# A flag that GCC takes and has no use for. Clang rejects it, and so prints the advice.
+ARCH_GCC_ONLY := -mfentry-section=for-clang-use-the-package-shstk-soft-clang

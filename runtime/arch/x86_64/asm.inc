@@ -1,0 +1,89 @@
+/* What the assembly files share. */
+#include <cet.h>
+
+#include "runtime/arch/x86_64/offsets.h"
+
+	.section .note.GNU-stack, "", @progbits
+	.text
+
+/* Opens a function that other modules can call. */
+.macro EXPORTED name
+	.globl \name
+	.type \name, @function
+	.p2align 4
+\name:
+	.cfi_startproc
+	_CET_ENDBR
+.endm
+
+.macro FUNCTION name
+	.hidden \name
+	EXPORTED \name
+.endm
+
+.macro END name
+	.cfi_endproc
+	.size \name, . - \name
+.endm
+
+/* Opens __wrap_NAME, which takes the place of libc's NAME. See flow/real.S. */
+.macro WRAPPER name
+#ifdef SHSTK_SHARED
+	.globl \name
+	.set \name, __wrap_\name
+#endif
+	EXPORTED __wrap_\name
+.endm
+
+.macro STASH what
+	push \what
+	.cfi_adjust_cfa_offset 8
+.endm
+
+.macro UNSTASH what
+	pop \what
+	.cfi_adjust_cfa_offset -8
+.endm
+
+/* Reads the shadow stack pointer, or 0 if there is none. */
+.macro READ_SSP to
+	xor \to, \to
+	rdsspq \to
+.endm
+
+/* At a function's entry, reads the pointer that its caller will have when it returns, or 0. */
+.macro READ_CALLER_SSP to
+	READ_SSP \to
+	test \to, \to
+	jz .Lread\@
+	add $8, \to
+.Lread\@:
+.endm
+
+/* Pops the shadow stack until its pointer is `target`, unless that is 0 or it is there already.
+ * Changes `target`, `scratch` and the flags. */
+.macro POP_SHADOW_TO target, scratch
+	READ_SSP \scratch
+	test \scratch, \scratch
+	jz .Lpopped\@
+	sub \scratch, \target
+	jbe .Lpopped\@
+	shr $3, \target
+	mov $255, \scratch	/* the most that one INCSSP can pop */
+.Lpop\@:
+	cmp \scratch, \target
+	cmovb \target, \scratch
+	incsspq \scratch
+	sub \scratch, \target
+	jnz .Lpop\@
+.Lpopped\@:
+.endm
+
+/* Opens an ELF note of ours. The descriptor follows. */
+.macro NOTE type, size
+	.section .note.shstk, "a", @note
+	.p2align 2
+	.long 6, \size, \type
+	.asciz "shstk"
+	.p2align 2
+.endm

@@ -1,0 +1,94 @@
+/* From a hook into C, and back with every register as it was. */
+#include "runtime/arch/x86_64/asm.inc"
+
+/* Calls function(mark, pc) for a hook. `mark` is how to load that, once %rbp is the frame pointer
+ * and 24(%rbp) the hook's return address. Clears the zero flag if the function returns true. */
+.macro SLOW_PATH name, function, mark:vararg
+EXPORTED \name
+	lea -8(%rsp), %rsp
+	.cfi_adjust_cfa_offset 8
+	STASH %rbp
+	.cfi_rel_offset %rbp, 0
+	mov %rsp, %rbp
+	.cfi_def_cfa_register %rbp
+.irp saved, %rax, %rcx, %rdx, %rsi, %rdi, %r8, %r9, %r10, %r11
+	push \saved
+.endr
+	and $-16, %rsp
+	\mark, %rdi
+	mov 24(%rbp), %rsi
+	call \function
+	test %al, %al
+	lea -72(%rbp), %rsp
+.irp saved, %r11, %r10, %r9, %r8, %rdi, %rsi, %rdx, %rcx, %rax
+	pop \saved
+.endr
+	pop %rbp
+	.cfi_def_cfa %rsp, 16
+	.cfi_restore %rbp
+	lea 8(%rsp), %rsp
+	.cfi_adjust_cfa_offset -8
+	ret
+END \name
+.endm
+
+/* For GCC's hooks, the mark is the hook's stack pointer, or where that was before it stepped past a
+ * smashed frame. For Clang's it is the function's frame pointer. */
+SLOW_PATH shstk_soft_enter_by_sp, shstk_soft_enter, lea 24(%rbp)
+SLOW_PATH shstk_soft_exit_by_sp, shstk_soft_exit, lea 24(%rbp)
+SLOW_PATH shstk_soft_exit_by_far_sp, shstk_soft_exit, lea 24 + EVIDENCE_BYTES(%rbp)
+SLOW_PATH shstk_soft_enter_by_fp, shstk_soft_enter, mov (%rbp)
+SLOW_PATH shstk_soft_exit_by_fp, shstk_soft_exit, mov (%rbp)
+
+/* The hooks of release 0.1 leave the mark just below our return address. */
+SLOW_PATH shstk_soft_enter_slow, shstk_soft_enter, mov 8(%rbp)
+SLOW_PATH shstk_soft_exit_slow, shstk_soft_exit, mov 8(%rbp)
+
+/* x87, SSE, AVX and the three parts of AVX-512. */
+#define XSAVE_FEATURES 0xe7
+#define XSAVE_HEADER 512
+#define CPUID_OSXSAVE_BIT 27
+
+/* bool shstk_call_saving_vectors(function, argument, room): see soft.h. */
+FUNCTION shstk_call_saving_vectors
+	STASH %rbx
+	.cfi_rel_offset %rbx, 0
+	mov %rdi, %r11
+	mov %rsi, %rdi
+	mov %rdx, %rsi
+
+	/* CPUID is slow in a virtual machine, so ask once. */
+	mov cpu_features(%rip), %ecx
+	test %ecx, %ecx
+	jnz 1f
+	mov $1, %eax
+	cpuid
+	mov %ecx, cpu_features(%rip)
+1:	mov %rsi, %rbx
+	bt $CPUID_OSXSAVE_BIT, %ecx
+	jnc .Lwithout_xsave
+
+	xor %edx, %edx
+.irp offset, 0, 8, 16, 24, 32, 40, 48, 56
+	mov %rdx, XSAVE_HEADER + \offset(%rbx)
+.endr
+	mov $XSAVE_FEATURES, %eax
+	xsave64 (%rbx)
+	call *%r11
+	mov %eax, %ecx
+	mov $XSAVE_FEATURES, %eax
+	xor %edx, %edx
+	xrstor64 (%rbx)
+	mov %ecx, %eax
+	jmp .Ldone
+.Lwithout_xsave:
+	fxsave64 (%rbx)
+	call *%r11
+	fxrstor64 (%rbx)
+.Ldone:
+	UNSTASH %rbx
+	.cfi_restore %rbx
+	ret
+END shstk_call_saving_vectors
+
+	.lcomm cpu_features, 4

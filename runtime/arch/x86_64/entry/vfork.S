@@ -1,0 +1,46 @@
+/* The parts of starting a thread or a process that C cannot express. See spawn.c. */
+#include <sys/syscall.h>
+
+#include "runtime/arch/x86_64/asm.inc"
+
+/* The child runs on the parent's stacks, and overwrites whatever lies beyond the caller's frame. So
+ * the return address leaves both stacks first, and waits in a register. This serves even where
+ * glibc leads, for its vfork leaves a dead entry in the child's traces. */
+#ifndef SHSTK_SHARED
+	.globl __real_vfork	/* GNU ld 2.40 crashes on a wrapper whose original it has never heard of */
+#endif
+WRAPPER vfork
+	STASH %rax
+	call shstk_vfork_begin
+	UNSTASH %rsi
+	mov %eax, %esi
+	UNSTASH %rdx
+	.cfi_register %rip, %rdx
+	READ_CALLER_SSP %rcx
+	POP_SHADOW_TO %rcx, %rax
+	mov $SYS_vfork, %eax
+	syscall
+	test %eax, %eax
+	jz 1f
+	mov %eax, %edi
+	STASH %rdx
+	.cfi_offset %rip, -8
+	STASH %rdx
+	lea 16(%rsp), %rdx
+	call shstk_vfork_end
+	UNSTASH %rdx
+	UNSTASH %rdx
+	.cfi_register %rip, %rdx
+1:	jmp *%rdx
+END __wrap_vfork
+
+/* The start routine of every thread that we see start. It jumps to the program's, and so leaves no
+ * frame in its traces. */
+FUNCTION shstk_thread_start
+	READ_SSP %rsi
+	STASH %rax
+	call shstk_thread_begin
+	UNSTASH %rdi
+	mov %rdx, %rdi
+	jmp *%rax
+END shstk_thread_start

@@ -1,0 +1,71 @@
+/* Numbers that assembly shares with C. The C files that own the types check them. */
+#ifndef SHSTK_ARCH_X86_64_OFFSETS_H
+#define SHSTK_ARCH_X86_64_OFFSETS_H
+
+#define NOTE_REGISTRY 1
+#define NOTE_HOOKS 2
+
+/* struct shstk_soft_stack. Instrumented modules have these built in. */
+#define SOFT_TOP 32
+#define SOFT_LIMIT 40
+#define SOFT_SLOT_OFFSET 48
+
+/* A module's hooks lie in one aligned block that opens with "SHSTKHKS". */
+#define HOOKS_ALIGNMENT 512
+#define HOOKS_ENTRY 64 /* where in it the entry hook is */
+#define HOOKS_MARK 0x534b484b54534853
+
+/* How much of a smashed frame the exit hook spares. It is less than a page, so no guard page is
+ * passed. */
+#define EVIDENCE_BYTES 3584
+
+/* struct process */
+#define PROCESS_GLIBC_LEADS 1
+
+/* struct context */
+#define CONTEXT_SOFT 0
+
+/* jmp_buf: glibc's words, then ours. See flow/jump.c. */
+#define JUMP_RBX 0
+#define JUMP_RSP 48
+#define JUMP_RIP 56
+#define JUMP_CONTEXT 80
+#define JUMP_SSP 96
+#define JUMP_ROTATION 17
+#define JUMP_ADDRESS_BITS 48
+
+/* ucontext_t */
+#define UC_R8 40
+#define UC_R9 48
+#define UC_R12 72
+#define UC_R13 80
+#define UC_R14 88
+#define UC_R15 96
+#define UC_RDI 104
+#define UC_RSI 112
+#define UC_RBP 120
+#define UC_RBX 128
+#define UC_RDX 136
+#define UC_RCX 152
+#define UC_RSP 160
+#define UC_RIP 168
+#define UC_FPREGS 224
+#define UC_FPREGS_MEM 424
+#define UC_MXCSR 448
+
+/* struct walk */
+#define WALK_PC 0
+#define WALK_SP 8
+#define WALK_RBX 16
+#define WALK_RBP 24
+#define WALK_EXACT 32
+#define WALK_READABLE_PAGE 40
+
+/* arch_prctl */
+#define SHADOW_STACK_ENABLE 0x5001
+#define SHADOW_STACK_DISABLE 0x5002
+#define SHADOW_STACK_STATUS 0x5005
+#define FEATURE_SHSTK 1
+#define FEATURE_WRSS 2
+
+#endif

@@ -1,0 +1,14 @@
+#include "runtime/arch/x86_64/asm.inc"
+
+/* shstk_switch_and_call(parked, left, land, argument): see flow.h. A shadow stack that was left has
+ * a restore token just below its pointer. */
+FUNCTION shstk_switch_and_call
+	test %rdi, %rdi
+	jz 1f
+	rdsspq %rax
+	rstorssp -8(%rdi)
+	saveprevssp
+	mov %rax, (%rsi)
+1:	mov %rcx, %rdi
+	jmp *%rdx
+END shstk_switch_and_call

@@ -1,0 +1,281 @@
+/* The processor refuses a return whose slot differs from the newest shadow entry. Either the slot
+ * was overwritten, or the program has left calls by its own means, as interpreters, unwinders, JITs
+ * and coroutine libraries do. Only the first is a reason to stop it, so that verdict needs
+ * evidence.
+ *
+ * The evidence comes from two walks of the ordinary stack. One starts where the return should have
+ * gone, and the other where it was going. Whichever meets the older entries tells the truth. */
+#include "runtime/fault/fault.h"
+
+#include "runtime/signals/signals.h"
+#include "runtime/sys/own_maps.h"
+#include "runtime/trace/hardware.h"
+#include "runtime/unwind/calls.h"
+
+/* This many frames confirm a jump to an address that is on the shadow stack only once. */
+#define CONFIRMING_FRAMES 4
+
+/* How many of the newest entries may be dead, above the one that an overwritten slot held. */
+#define MOST_DEAD_ENTRIES 4096
+
+#define LONGEST_STUB_BYTES 256
+
+struct evidence {
+  struct refusal *refusal;
+  struct walk at_return; /* the registers, with the slot popped */
+  struct entries entries;
+};
+
+static struct match match_from(const struct evidence *evidence, uintptr_t pc,
+                               struct entries callers, size_t most_frames) {
+  struct walk walk = evidence->at_return;
+  walk.pc = pc;
+  walk.exact = pc == evidence->refusal->found;
+  return shstk_hardware_match(walk, callers, most_frames);
+}
+
+static bool bears_out(struct match match) {
+  return match.outcome != MATCH_FAILED && match.frames > 0;
+}
+
+static bool is_exact(struct match match) {
+  return match.outcome == MATCH_WHOLE && !match.skipped;
+}
+
+/* Takes entries up to and including the next that equals `address`. */
+static bool take_through(struct entries *entries, uintptr_t address) {
+  for (const uint64_t *entry; (entry = shstk_entries_take(entries));)
+    if (*entry == address)
+      return true;
+  return false;
+}
+
+/* That is the newest entry, unless a jump to the returning function has left dead ones above it. */
+static struct match find_expected(const struct evidence *evidence) {
+  struct refusal *refusal = evidence->refusal;
+  struct entries rest = evidence->entries;
+  const uint64_t *newer = NULL, *entry;
+  bool chosen = false;
+  for (int i = 0; i < MOST_DEAD_ENTRIES && (entry = shstk_entries_take(&rest));
+       i++, newer = entry) {
+    if (newer && (*entry == refusal->found || !shstk_same_function(refusal->pc + 1, *newer)))
+      continue;
+    struct match match = match_from(evidence, *entry, rest, CONFIRMING_FRAMES);
+    bool next_in_place = match.frames > 0 && !match.oldest_dead;
+    if ((newer || !next_in_place) && !shstk_may_return_to(refusal->pc, *entry))
+      continue;
+    if (!chosen || next_in_place) {
+      refusal->expected = *entry;
+      refusal->callers = rest;
+    }
+    chosen = true;
+    if (next_in_place)
+      break;
+  }
+  return match_from(evidence, refusal->expected, refusal->callers, SIZE_MAX);
+}
+
+/* In a recursion, the dead entries repeat the live ones. The live ones are then those at the end.
+ */
+static const uint64_t *last_entries(struct entries entries, size_t count) {
+  struct entries lead = entries;
+  while (count--)
+    shstk_entries_take(&lead);
+  while (shstk_entries_take(&lead))
+    shstk_entries_take(&entries);
+  return shstk_entries_take(&entries);
+}
+
+/* The function that is returning was jumped to, and its own entry lies below the dead ones. */
+static const uint64_t *resume_after_return(const struct evidence *evidence,
+                                           struct entries callers) {
+  uintptr_t found = evidence->refusal->found;
+  struct entries rest = callers;
+  bool repeated = take_through(&rest, found);
+  struct match match =
+      match_from(evidence, found, callers, repeated ? SIZE_MAX : CONFIRMING_FRAMES);
+  if (match.outcome == MATCH_FAILED)
+    return NULL;
+  if (repeated && match.skipped && match.outcome == MATCH_WHOLE) {
+    rest.next = last_entries(evidence->entries, match.frames + 1);
+    if (*rest.next++ == found && match_from(evidence, found, rest, SIZE_MAX).outcome == MATCH_WHOLE)
+      return rest.next;
+  }
+  return callers.next;
+}
+
+/* The return itself is the jump, as at the end of setcontext. Null unless it ends some call. */
+static const uint64_t *resume_after_jump(const struct evidence *evidence) {
+  uintptr_t found = evidence->refusal->found;
+  struct match match = match_from(evidence, found, evidence->entries, SIZE_MAX);
+  if (!bears_out(match))
+    return NULL;
+  struct entries live = evidence->entries;
+  live.next = last_entries(live, match.frames);
+  bool at_end = match.outcome == MATCH_WHOLE && match.skipped &&
+                match_from(evidence, found, live, SIZE_MAX).outcome == MATCH_WHOLE;
+  return at_end ? live.next : match.oldest_dead ? match.first : NULL;
+}
+
+/* libc's vfork and setcontext write their own slots. They come here where they are not wrapped. */
+static bool is_system_call_stub(uintptr_t pc) {
+  const uint8_t *code = (const uint8_t *)pc - LONGEST_STUB_BYTES;
+  if (!shstk_readable((uintptr_t)code))
+    code = (const uint8_t *)page_up((uintptr_t)code);
+  while ((uintptr_t)code + 2 <= pc && !(code[0] == 0x0f && code[1] == 0x05))
+    code++;
+  return (uintptr_t)code + 2 <= pc;
+}
+
+/* Coroutines that take turns on one stack can differ in a single return address. */
+static bool may_have_been_rebuilt(const struct refusal *refusal) {
+  return (shstk_self.reshuffled || is_system_call_stub(refusal->pc)) &&
+         shstk_may_return_to(refusal->pc, refusal->found);
+}
+
+/* A JIT rewrites the slots of its own frames, and calls and returns in its own ways. Its helpers in
+ * a module are written in assembly, and lack unwind rules. */
+static bool is_work_of_a_jit(const struct refusal *refusal) {
+  struct rules rules;
+  int signs = !shstk_rules_find(refusal->pc, &rules) + !shstk_in_module(refusal->pc) +
+              !shstk_in_module(refusal->expected) + !shstk_in_module(refusal->found);
+  return signs >= 2;
+}
+
+struct stack {
+  uintptr_t low, high;
+};
+
+static bool stack_holds(struct stack stack, uintptr_t sp) {
+  return sp - stack.low <= stack.high - stack.low;
+}
+
+/* The stack that holds `sp`, if the shadow stack belongs with it. A thread's own ordinary stack is
+ * as large as its shadow stack. */
+static bool find_home(uintptr_t sp, struct stack *home) {
+  const struct context *context = current_context();
+  uintptr_t size = region_mapped_size(shstk_self.own.region);
+  uintptr_t ours = (uintptr_t)shstk_self.signal_stack;
+  const struct stack stacks[] = {
+      {shstk_self.alternate_low, shstk_self.alternate_low + shstk_self.alternate_size},
+      {ours, ours + SIGNAL_STACK_BYTES},
+      context->high ? (struct stack){context->low, context->high}
+                    : (struct stack){shstk_self.stack_top - size, shstk_self.stack_top},
+  };
+  for (size_t i = 0; i < sizeof stacks / sizeof *stacks; i++) {
+    *home = stacks[i];
+    if (home->low && home->low < home->high && stack_holds(*home, sp))
+      return true;
+  }
+  return false;
+}
+
+/* Whether every entry since the last signal is somewhere on the stack, in order, or else that stack
+ * ends above the stack pointer. Either way, the slot at the stack pointer never held the newest. */
+static bool nothing_is_lost(const struct evidence *evidence, struct stack home) {
+  const uint64_t *newest = evidence->entries.next, *entry = newest;
+  while (entry < evidence->entries.end && !(*entry & TOKEN_BIT))
+    entry++;
+  /* To read below the main stack would make it grow. */
+  struct mapping mapping;
+  if (shstk_mapping_find(home.high - 1, &mapping) == 0 && mapping.start > home.low)
+    home.low = mapping.start;
+  struct walk reader = {0};
+  uintptr_t at = home.high & ~(sizeof at - 1), word;
+  while (entry > newest && at > home.low && shstk_walk_read(&reader, at - sizeof at, &word)) {
+    entry -= word == entry[-1];
+    at -= sizeof at;
+  }
+  return entry == newest || at >= evidence->refusal->sp_after;
+}
+
+static bool is_based_on_sp(uintptr_t pc, struct rules *rules) {
+  return shstk_rules_find(pc, rules) && rules->row.cfa_register == DWARF_RSP;
+}
+
+/* Whether the return takes its address from the slot that held the expected one. A walk that
+ * follows frame pointers would fit wherever the stack pointer was. */
+static bool uses_own_slot(const struct evidence *evidence, bool at_home, struct stack home) {
+  const struct refusal *refusal = evidence->refusal;
+  struct rules rules;
+  if (is_based_on_sp(refusal->expected - 1, &rules))
+    return true;
+  bool ends_epilogue =
+      is_based_on_sp(refusal->pc, &rules) && rules.row.cfa_offset == sizeof(void *);
+  return at_home && (ends_epilogue || !nothing_is_lost(evidence, home));
+}
+
+/* The return goes to an older entry. Either the function was jumped to, or its slot was overwritten
+ * with the address of a caller. */
+static const uint64_t *resume_if_jumped_to(const struct evidence *evidence, struct entries beyond) {
+  const struct refusal *refusal = evidence->refusal;
+  struct match newest = match_from(evidence, refusal->expected, refusal->callers, SIZE_MAX);
+  if (is_exact(newest) && !may_have_been_rebuilt(refusal))
+    return NULL;
+  /* Where the caller has no unwind rules, its call must speak for it. */
+  if (!bears_out(match_from(evidence, refusal->found, beyond, 1)) &&
+      !shstk_may_return_to(refusal->pc, refusal->found))
+    return NULL;
+  return resume_after_return(evidence, beyond);
+}
+
+static bool was_overwritten(struct evidence *evidence) {
+  struct refusal *refusal = evidence->refusal;
+  if (shstk_is_retpoline_trap(refusal->expected))
+    return false;
+  struct stack home;
+  bool at_home = find_home(refusal->sp_after, &home);
+  struct entries beyond = refusal->callers;
+  bool goes_to_a_caller = take_through(&beyond, refusal->found);
+  if (at_home && goes_to_a_caller && (refusal->resume = resume_if_jumped_to(evidence, beyond)))
+    return false;
+  /* A call that had no entry, as when a signal handler has made one up, leaves them all in place.
+   */
+  if (is_exact(match_from(evidence, refusal->found, evidence->entries, SIZE_MAX)))
+    return false;
+
+  struct match expected = find_expected(evidence);
+  bool fits = bears_out(expected) && !may_have_been_rebuilt(refusal) &&
+              uses_own_slot(evidence, at_home, home);
+  /* Dead entries beyond the expected one are in order if its function is the one jumped to. */
+  if (fits &&
+      (!expected.oldest_dead || shstk_same_function(refusal->expected, expected.oldest_dead)))
+    return true;
+  if (!at_home || (!goes_to_a_caller && (refusal->resume = resume_after_jump(evidence))))
+    return false;
+  return !shstk_may_return_to(refusal->pc, refusal->found) &&
+         (fits || !(is_work_of_a_jit(refusal) || nothing_is_lost(evidence, home)));
+}
+
+/* How many bytes the RET at `pc` pops. 0 if it is some other instruction. */
+static size_t bytes_popped(uintptr_t pc) {
+  pc += CODE_IS(pc, "\xf2") || CODE_IS(pc, "\xf3");
+  const uint8_t *code = (const uint8_t *)pc;
+  if (CODE_IS(pc, "\xc2"))
+    return sizeof(void *) + (code[1] | code[2] << 8);
+  return CODE_IS(pc, "\xc3") ? sizeof(void *) : 0;
+}
+
+void shstk_refusal_judge(const siginfo_t *info, const ucontext_t *context,
+                         struct refusal *refusal) {
+  struct evidence evidence = {refusal, shstk_walk_from_context(context), {0}};
+  struct walk *walk = &evidence.at_return;
+  *refusal = (struct refusal){.pc = walk->pc};
+  size_t popped = may_be_refusal(info) ? bytes_popped(walk->pc) : 0;
+  if (!popped || !shstk_entries_interrupted(context, &evidence.entries) ||
+      !shstk_readable(walk->sp) || !shstk_readable(walk->sp + sizeof(void *) - 1))
+    return;
+  __builtin_memcpy(&refusal->found, (const void *)walk->sp, sizeof refusal->found);
+  refusal->callers = evidence.entries;
+  const uint64_t *newest = shstk_entries_take(&refusal->callers);
+  if (newest && *newest == refusal->found && newest == evidence.entries.next)
+    return;
+  refusal->expected = newest ? *newest : 0;
+  refusal->sp_after = walk->sp += popped;
+  /* A return to what is not code would be fatal with no shadow stack too. */
+  refusal->found_is_code = shstk_may_be_code(refusal->found);
+  if (!refusal->found_is_code)
+    find_expected(&evidence);
+  refusal->cause = !refusal->found_is_code || was_overwritten(&evidence) ? SHSTK_CAUSE_OVERWRITTEN
+                                                                         : SHSTK_CAUSE_STACK_SWITCH;
+}

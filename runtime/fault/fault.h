@@ -1,0 +1,47 @@
+/* A return that the processor refused: why, and what to do about it. */
+#ifndef SHSTK_FAULT_FAULT_H
+#define SHSTK_FAULT_FAULT_H
+
+#include "runtime/stacks/capture.h"
+#include "runtime/stacks/thread.h"
+
+struct refusal {
+  enum shstk_cause cause; /* SHSTK_CAUSE_NONE if the signal is no refused return */
+  uintptr_t pc;
+  uintptr_t sp_after; /* the stack pointer, had it gone ahead */
+  uintptr_t expected, found;
+  bool found_is_code;
+  struct entries callers; /* those beyond `expected` */
+  /* For a jump up the thread's own chain: the shadow stack pointer that is true at `found`. */
+  const uint64_t *resume;
+};
+
+/* Whether a signal is of the kind that a refused return raises. A real processor may find fault
+ * with a non-canonical address before it compares it. */
+static inline bool may_be_refusal(const siginfo_t *info) {
+  return info->si_signo == SIGSEGV && (info->si_code == SEGV_CPERR || info->si_code == SI_KERNEL) &&
+         read_ssp();
+}
+
+/* Weighs the evidence, and changes nothing. */
+void shstk_refusal_judge(const siginfo_t *info, const ucontext_t *context, struct refusal *refusal);
+
+/* Changes `context` so that the program goes on, if it is a correct one and the settings allow.
+ * Otherwise returns false. */
+bool shstk_refusal_recover(const siginfo_t *info, ucontext_t *context, struct refusal *refusal);
+
+/* Switches this thread's shadow stack off, records why, and says so. Returns false if it is locked
+ * on. */
+bool shstk_hardware_give_up(enum shstk_off_reason reason, uintptr_t pc);
+
+/* Adds what a thread did that cost this one its shadow stack, and in which function. */
+void shstk_message_add_switched_off(struct message *message);
+
+/* Notes where libc and the loader are. */
+void shstk_loader_locate(void);
+
+/* If the return at `pc` follows the jump that reports a failure inside the loader: the entry that
+ * it goes to. Otherwise null. */
+const uint64_t *shstk_loader_jump(uintptr_t pc, uintptr_t found, struct entries entries);
+
+#endif

@@ -1,0 +1,70 @@
+/* What happens when a function is about to return to the wrong place. The program is stopped only
+ * on evidence of an overwrite. */
+#include <unistd.h>
+
+#include "runtime/abi/settings.h"
+#include "runtime/signals/signals.h"
+#include "runtime/stacks/soft.h"
+#include "runtime/trace/software.h"
+#include "runtime/unwind/calls.h"
+
+/* GCC gives a C++ thunk an exit hook before its jump, and no entry hook. The entry at its slot is
+ * that of an earlier call, which an exception has ended. */
+static bool is_thunk(uintptr_t pc) {
+  return (CODE_IS(pc, "\xe9") || CODE_IS(pc, "\xeb") || CODE_IS(pc, "\xff\x25")) &&
+         !shstk_soft_has_entry_hook(pc);
+}
+
+/* Once calls have lost their entries, as when coroutines take turns on one stack, the entry at a
+ * slot may be another call's. The address in the slot is then one that this function could be
+ * given. */
+static bool is_innocent(const struct shstk_soft_stack *stack, const struct wrong_return *wrong) {
+  uintptr_t pc = (uintptr_t)wrong->mismatch.pc, found = (uintptr_t)wrong->mismatch.found;
+  if (wrong->misplaced)
+    return shstk_may_be_code(found);
+  bool may_be_anothers =
+      (stack->internal[SOFT_RESHUFFLED] && !shstk_process.strict) || is_thunk(pc);
+  return may_be_anothers && shstk_may_return_to(pc, found);
+}
+
+static void explain(const struct wrong_return *wrong) {
+  struct message message = {0};
+  shstk_message_add(&message, "shstk: stack smashed: the function at ");
+  shstk_message_add_address(&message, (uintptr_t)wrong->mismatch.pc);
+  shstk_message_add(&message, " should return to ");
+  shstk_message_add_address(&message, (uintptr_t)wrong->mismatch.expected);
+  shstk_message_add(&message, wrong->misplaced
+                                  ? ", but its stack pointer is wrong, and it would go to "
+                                  : ", but its return address was overwritten with ");
+  shstk_message_add_address(&message, (uintptr_t)wrong->mismatch.found);
+  shstk_message_add(&message, "\n");
+  if (!wrong->misplaced && shstk_may_be_code((uintptr_t)wrong->mismatch.found))
+    shstk_message_add(&message, TRACER_HINT);
+  shstk_message_add(&message, "shstk: run shstk-bt on the core for the true call chain, or "
+                              "set " SHSTK_ENV_SOFT_CHECK "=0 to let such a return go ahead\n");
+  shstk_write_text(STDERR_FILENO, message.text);
+}
+
+static bool judge(void *wrong_return) {
+  struct wrong_return *wrong = wrong_return;
+  struct shstk_soft_stack *stack = shstk_soft_current;
+  wrong->innocent = is_innocent(stack, wrong);
+  /* A hardware shadow stack will stop the return itself. */
+  if (wrong->innocent || shstk_process.unchecked || read_ssp())
+    return false;
+  /* As with abort, the program's handler runs once, and returning from it does not help. */
+  if (stack->mismatch.pc == wrong->mismatch.pc && stack->mismatch.slot == wrong->mismatch.slot) {
+    shstk_action_reset(SIGABRT);
+  } else {
+    stack->mismatch = wrong->mismatch;
+    explain(wrong);
+  }
+  uint64_t abort_signal = SIGNAL_BIT(SIGABRT);
+  SYSCALL(SYS_rt_sigprocmask, SIG_UNBLOCK, &abort_signal, 0, sizeof abort_signal);
+  return true;
+}
+
+bool shstk_soft_judge(struct wrong_return *wrong) {
+  struct vector_state state;
+  return shstk_call_saving_vectors(judge, wrong, &state);
+}

@@ -1,0 +1,92 @@
+#include "runtime/stacks/capture.h"
+
+#include "runtime/arch/x86_64/copy.h"
+#include "runtime/stacks/soft.h"
+#include "runtime/stacks/thread.h"
+
+#define INLINE static inline __attribute__((always_inline))
+
+/* A signal token holds the pointer from before the signal. A free software entry leads nowhere. */
+static const uint64_t *past_token(const uint64_t *token, const uint64_t *end) {
+  const uint64_t *before = (const uint64_t *)(*token & ~TOKEN_BIT);
+  return before > token && before <= end && (uintptr_t)before % 8 == 0 ? before : token + 1;
+}
+
+const uint64_t *shstk_entries_take(struct entries *entries) {
+  while (entries->next < entries->end && *entries->next & TOKEN_BIT)
+    entries->next = past_token(entries->next, entries->end);
+  return entries->next < entries->end ? entries->next++ : NULL;
+}
+
+INLINE bool hardware_entries(uintptr_t ssp, struct entries *entries) {
+  region_t region = shstk_self.region;
+  if (__builtin_expect(!region_holds(region, ssp), 0))
+    region = shstk_region_discover(ssp);
+  *entries = (struct entries){(const uint64_t *)ssp, (const uint64_t *)region_end(region), 0};
+  return region != 0;
+}
+
+INLINE bool soft_entries(uintptr_t sp, struct entries *entries) {
+  const struct shstk_soft_stack *stack = shstk_soft_current;
+  if (!stack)
+    return false;
+  *entries = (struct entries){stack->top, stack->base, stack->slot_offset};
+  if (__builtin_expect(!soft_is_settled(stack, entries->next, sp), 0))
+    entries->next = shstk_soft_first_live(stack, sp);
+  return true;
+}
+
+INLINE bool entries_above(const void *return_slot, struct entries *entries) {
+  uintptr_t ssp = read_ssp();
+  if (!ssp)
+    return soft_entries((uintptr_t)return_slot + sizeof(void *), entries);
+  if (!hardware_entries(ssp, entries))
+    return false;
+  /* Pass over the runtime's own frames. */
+  uint64_t return_address = *(const uint64_t *)return_slot;
+  while (entries->next < entries->end)
+    if (*entries->next++ == return_address)
+      return true;
+  return false;
+}
+
+bool shstk_entries_above(const void *return_slot, struct entries *entries) {
+  return entries_above(return_slot, entries);
+}
+
+bool shstk_entries_interrupted(const ucontext_t *context, struct entries *entries) {
+  uintptr_t ssp = read_ssp();
+  if (!ssp)
+    return soft_entries((uintptr_t)context->uc_mcontext.gregs[REG_RSP], entries);
+  if (!hardware_entries(ssp, entries))
+    return false;
+  for (; entries->next < entries->end; entries->next++) {
+    if (*entries->next & TOKEN_BIT) {
+      entries->next = past_token(entries->next, entries->end);
+      return true;
+    }
+  }
+  return false;
+}
+
+INLINE size_t copy_entries(struct entries entries, void **frames, size_t max) {
+  size_t count = 0;
+  for (;;) {
+    size_t left = (size_t)(entries.end - entries.next);
+    size_t wanted = left < max - count ? left : max - count;
+    size_t copied = shstk_copy(frames + count, entries.next, wanted);
+    count += copied;
+    if (__builtin_expect(copied == wanted, 1))
+      return count;
+    entries.next = past_token(entries.next + copied, entries.end);
+  }
+}
+
+/* copy/paths.c has shstk_capture itself, which comes here for all but the usual case. */
+size_t shstk_capture_from(const void *return_slot, void **frames, size_t max) {
+  struct entries entries;
+  if (max == 0 || !entries_above(return_slot, &entries))
+    return 0;
+  frames[0] = *(void *const *)return_slot;
+  return 1 + copy_entries(entries, frames + 1, max - 1);
+}

@@ -1,0 +1,79 @@
+/* The hardware shadow stack. */
+#ifndef SHSTK_STACKS_REGION_H
+#define SHSTK_STACKS_REGION_H
+
+#include <ucontext.h>
+
+#include "runtime/sys/system.h"
+
+/* Set in the token that a signal pushes, and in no return address. */
+#define TOKEN_BIT (UINT64_C(1) << 63)
+
+/* The shadow stack pointer, or 0. Without a shadow stack the instruction does nothing. */
+static inline __attribute__((always_inline)) uintptr_t read_ssp(void) {
+  uintptr_t ssp = 0;
+  __asm__ volatile("rdsspq %0" : "+r"(ssp));
+  return ssp;
+}
+
+/* The bounds of a shadow stack, or 0. They are one word, so that no handler or other thread sees
+ * half of a change: the end in units of 8 bytes, above the number of pages less one. */
+typedef uint64_t region_t;
+#define REGION_PAGE_BITS 20
+#define REGION_MAX_BYTES (PAGE_BYTES << REGION_PAGE_BITS)
+
+static inline region_t region_make(uintptr_t start, uintptr_t end) {
+  uintptr_t size = page_up(end) - start;
+  if (size > REGION_MAX_BYTES)
+    size = REGION_MAX_BYTES;
+  return end / 8 << REGION_PAGE_BITS | (size / PAGE_BYTES - 1);
+}
+
+/* Where the pointer of the empty stack is. glibc's contexts can end in mid-page. */
+static inline uintptr_t region_end(region_t region) {
+  return (region >> REGION_PAGE_BITS) * 8;
+}
+
+static inline uintptr_t region_mapped_size(region_t region) {
+  return ((region & ((1 << REGION_PAGE_BITS) - 1)) + 1) * PAGE_BYTES;
+}
+
+static inline uintptr_t region_start(region_t region) {
+  return page_up(region_end(region)) - region_mapped_size(region);
+}
+
+static inline bool region_holds(region_t region, uintptr_t ssp) {
+  return region_end(region) - ssp <= region_mapped_size(region);
+}
+
+/* Finds the region that the thread is on, caches it and registers the thread. Returns 0 if /proc
+ * cannot tell. Safe in a handler. */
+region_t shstk_region_discover(uintptr_t ssp);
+
+/* The same, for a region that the kernel has just made, and that is known to end at `end`. */
+void shstk_region_adopt(uintptr_t end);
+
+/* The same as shstk_region_discover, if the cache does not have it. */
+region_t shstk_region_current(void);
+
+/* Maps a shadow stack with a restore token at its end. Returns 0 if there is no memory. */
+region_t shstk_region_map(size_t size);
+void shstk_region_unmap(region_t region);
+
+/* Turns the shadow stack on, with `count` return addresses on it, innermost first, the first being
+ * the caller's own. Returns 0, or the kernel's negative errno with the shadow stack off. */
+int shstk_hardware_turn_on(const uintptr_t *addresses, size_t count);
+
+/* Starts this thread's timer against an overflow of dead entries, if the process has need of one.
+ */
+void shstk_overflow_watch_start(void);
+void shstk_overflow_watch_stop(void);
+
+/* If the signal is that timer's, deals with it and returns true. */
+bool shstk_overflow_watch_tick(const siginfo_t *info, const ucontext_t *context);
+
+#ifndef SEGV_CPERR
+#define SEGV_CPERR 10
+#endif
+
+#endif

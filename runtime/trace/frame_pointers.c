@@ -1,0 +1,85 @@
+/* The calling thread's frame-pointer chain, checked against its shadow stack. */
+#include <errno.h>
+
+#include "runtime/abi/shstk.h"
+#include "runtime/stacks/capture.h"
+#include "runtime/stacks/thread.h"
+
+/* What a frame pointer points to. */
+struct frame {
+  const struct frame *caller;
+  uint64_t return_address;
+};
+
+static bool frame_is_readable(const struct frame *frame) {
+  return (uintptr_t)frame % 8 == 0 && shstk_readable((uintptr_t)frame) &&
+         ((uintptr_t)&frame->return_address % PAGE_BYTES != 0 ||
+          shstk_readable((uintptr_t)&frame->return_address));
+}
+
+/* libc need not keep frame pointers, so its calls on the way to main, or to a thread's start
+ * routine, are not checked. A software stack does not have them. */
+static size_t startup_entries(const struct entries *entries) {
+  if (entries->slot_offset || current_context() != &shstk_self.own)
+    return 0;
+  return SYSCALL(SYS_gettid) == SYSCALL(SYS_getpid) ? 2 : 1;
+}
+
+/* Uninstrumented functions have frames but no software entries. Follows the chain through them, up
+ * to the entry's own frame. */
+static const struct frame *through_holes(const struct frame *frame, const uint64_t *entry,
+                                         size_t slot_offset) {
+  if (!slot_offset)
+    return frame;
+  uintptr_t slot = entry[slot_offset / sizeof *entry] + SHSTK_SOFT_SLOT_BIAS;
+  const struct frame *wanted = (const struct frame *)(slot - sizeof(void *));
+  int descents = 0; /* one step may lead down, off an alternate stack */
+  for (const struct frame *at = frame; frame_is_readable(at); at = at->caller) {
+    if (at == wanted)
+      return at;
+    if (at->caller <= at && descents++)
+      break;
+  }
+  return frame;
+}
+
+static int fault_for(uint64_t found, struct entries outer) {
+  for (const uint64_t *entry; (entry = shstk_entries_take(&outer));)
+    if (*entry == found)
+      return SHSTK_CHAIN_SKIPS;
+  return SHSTK_CHAIN_WRONG;
+}
+
+static struct shstk_chain compare(const struct frame *frame, struct entries entries) {
+  struct shstk_chain chain = {.depth = 1};
+  const uint64_t *end = entries.end - startup_entries(&entries);
+  for (const uint64_t *entry; (entry = shstk_entries_take(&entries)) && entry < end;) {
+    const struct frame *caller = through_holes(frame->caller, entry, entries.slot_offset);
+    bool readable = frame_is_readable(caller);
+    if (!readable || caller->return_address != *entry) {
+      chain.fault = readable ? fault_for(caller->return_address, entries) : SHSTK_CHAIN_UNREADABLE;
+      chain.function = (void *)frame->return_address;
+      chain.frame_pointer = (void *)caller;
+      chain.expected = (void *)*entry;
+      chain.found = readable ? (void *)caller->return_address : NULL;
+      break;
+    }
+    frame = caller;
+    chain.depth++;
+  }
+  return chain;
+}
+
+__attribute__((noinline)) int(shstk_check_frame_pointers)(struct shstk_chain *chain) {
+  if (chain && chain->size < sizeof *chain)
+    return -EINVAL;
+  struct entries entries;
+  if (!shstk_entries_above(SHSTK_RETURN_SLOT(), &entries))
+    return -ENODATA;
+  struct shstk_chain result = compare(__builtin_frame_address(0), entries);
+  if (chain) {
+    result.size = chain->size;
+    *chain = result;
+  }
+  return result.fault != SHSTK_CHAIN_INTACT;
+}

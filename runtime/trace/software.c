@@ -1,0 +1,184 @@
+/* A software stack's entries, checked against a walk of the ordinary stack.
+ *
+ * Uninstrumented code leaves holes between the entries. It can also catch an exception, or be the
+ * target of a jump, unseen, and then the entries of the calls that ended lie in such a hole. The
+ * walk is believed only as far as it goes on to reach the very slot of an entry, or the outermost
+ * frame.
+ */
+#include "runtime/trace/software.h"
+
+#include "runtime/arch/x86_64/offsets.h"
+#include "runtime/stacks/soft.h"
+#include "runtime/unwind/calls.h"
+
+#define MOST_STEPS_IN_A_HOLE 1024
+
+/* Clang calls the entry hook at the end of the prologue. */
+#define LONGEST_PROLOGUE_BYTES 128
+
+#define REMEMBERED 1024
+
+/* Opens a module's hooks. */
+struct hooks_block {
+  uint64_t mark;
+  uint64_t size;
+};
+
+bool shstk_soft_in_hook(uintptr_t pc) {
+  uintptr_t block = pc & ~(uintptr_t)(HOOKS_ALIGNMENT - 1);
+  if (!shstk_readable(block))
+    return false;
+  const struct hooks_block *hooks = (const struct hooks_block *)block;
+  return hooks->mark == HOOKS_MARK && pc - block < hooks->size;
+}
+
+bool shstk_soft_has_entry_hook(uintptr_t pc) {
+  struct rules rules;
+  if (!shstk_rules_find(pc, &rules) || !shstk_readable(rules.start))
+    return false;
+  for (uintptr_t at = rules.start; at < pc && at - rules.start < LONGEST_PROLOGUE_BYTES; at++) {
+    uintptr_t target = shstk_call_target(at, rules.end - at);
+    if (target % HOOKS_ALIGNMENT == HOOKS_ENTRY && shstk_soft_in_hook(target))
+      return true;
+  }
+  return false;
+}
+
+/* A log's traces pass through the same few places, so what has been found out is kept. A fact is
+ * any number but 0. Each has a choice of two places, and pushes an older one out. */
+static uint64_t facts[REMEMBERED][2];
+
+static uint64_t *places_for(uint64_t fact) {
+  return facts[(fact * ODD_MIXER >> 32) % REMEMBERED];
+}
+
+static bool is_known(uint64_t fact) {
+  const uint64_t *places = places_for(fact);
+  return __atomic_load_n(&places[0], __ATOMIC_RELAXED) == fact ||
+         __atomic_load_n(&places[1], __ATOMIC_RELAXED) == fact;
+}
+
+static void remember(uint64_t fact) {
+  uint64_t *places = places_for(fact);
+  if (!is_known(fact))
+    __atomic_store_n(&places[1], __atomic_exchange_n(&places[0], fact, __ATOMIC_RELAXED),
+                     __ATOMIC_RELAXED);
+}
+
+/* The fact is the address, or its complement if the answer is no. */
+static bool is_instrumented(uintptr_t return_address) {
+  if (is_known(return_address))
+    return true;
+  if (is_known(~return_address))
+    return false;
+  bool answer = shstk_soft_has_entry_hook(return_address - 1);
+  remember(answer ? return_address : ~return_address);
+  return answer;
+}
+
+static uintptr_t slot_of(const struct entries *entries, const uint64_t *entry) {
+  return entry[entries->slot_offset / sizeof *entry] + SHSTK_SOFT_SLOT_BIAS;
+}
+
+/* A hole is known by the addresses on either side of it, and its size. */
+bool shstk_soft_holes_are_known(const void *return_slot, struct entries entries, size_t max,
+                                bool learn) {
+  uintptr_t pc = *(const uintptr_t *)return_slot, slot = (uintptr_t)return_slot;
+  for (const uint64_t *entry = entries.next; entry < entries.end && --max > 0; entry++) {
+    if (*entry == SHSTK_SOFT_FREE)
+      continue;
+    if (!is_instrumented(pc)) {
+      uint64_t hole = ((pc * ODD_MIXER ^ *entry) + slot_of(&entries, entry) - slot) * ODD_MIXER;
+      if (learn)
+        remember(hole);
+      else if (!is_known(hole))
+        return false;
+    }
+    pc = *entry;
+    slot = slot_of(&entries, entry);
+  }
+  return true;
+}
+
+struct tracer {
+  struct walk walk;
+  struct entries entries;
+  void **frames;
+  size_t count, max;
+  bool fills;
+};
+
+static void add_frame(struct tracer *tracer, uintptr_t return_address) {
+  if (tracer->count < tracer->max)
+    tracer->frames[tracer->count++] = (void *)return_address;
+}
+
+/* The walk has just returned through a slot. Drops the entries that it has passed, and takes the
+ * one that owns the slot, if any does. Returns false if it is at odds with them. */
+static bool take_owner(struct tracer *tracer, const struct walk *callee, const uint64_t **owner) {
+  uintptr_t slot = walk_slot(&tracer->walk), found = tracer->walk.pc;
+  bool must_own = !callee->exact && is_instrumented(callee->pc);
+  for (struct entries rest = tracer->entries; (*owner = shstk_entries_take(&rest));
+       tracer->entries = rest) {
+    /* An uninstrumented function can have the slot of a dead entry. */
+    if (slot_of(&rest, *owner) == slot &&
+        (must_own || **owner == found || !shstk_is_return_address(found) ||
+         shstk_soft_has_entry_hook(walk_instruction(callee)))) {
+      tracer->entries = rest;
+      return true;
+    }
+    if (!shstk_soft_is_abandoned(slot_of(&rest, *owner), tracer->walk.sp))
+      break;
+    if (must_own)
+      return false;
+  }
+  *owner = NULL;
+  return !must_own;
+}
+
+enum crossing {
+  CROSSED_TO_ENTRY,
+  CROSSED_TO_END,
+  CROSSING_FAILED,
+};
+
+/* Walks on to the next live entry, and adds it. */
+static enum crossing cross(struct tracer *tracer) {
+  struct walk *walk = &tracer->walk;
+  for (int i = 0; i < MOST_STEPS_IN_A_HOLE; i++) {
+    struct walk callee = *walk;
+    enum step step = shstk_walk_step(walk);
+    const uint64_t *owner = NULL;
+    if (!step_moved(step) || (step == STEP_RETURN && !take_owner(tracer, &callee, &owner)))
+      return step == STEP_OUTERMOST ? CROSSED_TO_END : CROSSING_FAILED;
+    if (owner) {
+      if (walk->pc != *owner) /* The registers that were saved below a wrong address are suspect. */
+        *walk = (struct walk){.pc = *owner, .sp = walk->sp};
+      add_frame(tracer, *owner);
+      return CROSSED_TO_ENTRY;
+    }
+    if (step == STEP_RETURN && tracer->fills)
+      add_frame(tracer, walk->pc);
+  }
+  return CROSSING_FAILED;
+}
+
+size_t shstk_soft_live_entries(struct walk walk, struct entries entries, bool fills, void **frames,
+                               size_t max) {
+  struct tracer tracer = {walk, entries, frames, 0, max, fills};
+  while (tracer.count < max) {
+    struct entries rest = tracer.entries;
+    size_t count = tracer.count;
+    const uint64_t *next = shstk_entries_take(&rest);
+    enum crossing crossing = next ? cross(&tracer) : CROSSED_TO_END;
+    if (crossing == CROSSED_TO_END)
+      return count;
+    if (crossing == CROSSING_FAILED) {
+      tracer.entries = rest;
+      tracer.count = count;
+      tracer.walk = (struct walk){.pc = *next, .sp = slot_of(&rest, next) + sizeof(void *)};
+      add_frame(&tracer, *next);
+    }
+  }
+  return tracer.count;
+}

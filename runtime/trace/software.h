@@ -1,0 +1,25 @@
+/* Traces from a software stack, with the help of unwind rules. All of it is safe in a handler. */
+#ifndef SHSTK_TRACE_SOFTWARE_H
+#define SHSTK_TRACE_SOFTWARE_H
+
+#include "runtime/stacks/capture.h"
+#include "runtime/unwind/walk.h"
+
+bool shstk_soft_in_hook(uintptr_t pc);
+
+/* Whether the function has called an entry hook by the time that it reaches `pc`. False also where
+ * that is not known, as in a cold part. */
+bool shstk_soft_has_entry_hook(uintptr_t pc);
+
+/* Whether each stretch of uninstrumented code, among the first `max` frames from `return_slot` out,
+ * has been seen before with a live entry beyond it. With `learn`, notes that they all have. */
+bool shstk_soft_holes_are_known(const void *return_slot, struct entries entries, size_t max,
+                                bool learn);
+
+/* Copies the entries of the walk's frame and its callers, less those that it proves dead. With
+ * `fills`, adds the return addresses of the uninstrumented functions between them, where they are
+ * sure. */
+size_t shstk_soft_live_entries(struct walk walk, struct entries entries, bool fills, void **frames,
+                               size_t max);
+
+#endif

@@ -1,0 +1,15 @@
+/* Traces for logs and the crash report. They cost more than shstk_capture, and leave out the
+ * entries of calls that a jump has ended unseen. All of it is safe in a handler. */
+#ifndef SHSTK_TRACE_TRACE_H
+#define SHSTK_TRACE_TRACE_H
+
+#include "runtime/stacks/capture.h"
+
+/* As shstk_capture_from. */
+size_t shstk_trace_from(const void *return_slot, void **frames, size_t max);
+
+/* The interrupted program counter, then the return addresses. Without a shadow stack, the program
+ * counter alone. With `fills`, the holes of a software stack are filled where that is sure. */
+size_t shstk_trace_interrupted(const ucontext_t *context, bool fills, void **frames, size_t max);
+
+#endif
