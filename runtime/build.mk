@@ -8,7 +8,8 @@ ARCH_FLAGS = $(error the runtime has no port to "$(RUNTIME_ARCH)", which is what
   names; there are ports to: $(patsubst runtime/arch/%/arch.mk,%,$(wildcard runtime/arch/*/arch.mk)))
 -include $(ARCH_FOLDER)/arch.mk
 
-RUN_SOURCES := $(call sources,runtime/run)
+RUN_SOURCES := $(call sources,runtime/run) $(call sources,$(ARCH_FOLDER)/run) runtime/elf/reader.c \
+  runtime/sys/peek.c runtime/sys/system.c symbolize/base/complain.c symbolize/base/text.c
 # These are linked into each instrumented module.
 MODULE_SOURCES := $(call sources,$(ARCH_FOLDER)/hooks) runtime/hooks/exception.c
 RUNTIME_SOURCES := $(filter-out runtime/run/% $(ARCH_FOLDER)/run/% $(MODULE_SOURCES), \
@@ -18,10 +19,12 @@ PACKAGES := shstk shstk-soft shstk-soft-clang
 
 # These follow CFLAGS, for the runtime must not be instrumented, nor optimized across its wrappers.
 RUNTIME_FLAGS = $(ARCH_FLAGS) -ftls-model=initial-exec -fasynchronous-unwind-tables \
-  -fno-lto -fno-sanitize=all $(if $(filter $(CALLED_BY_HOOKS),$<),$(ARCH_NO_VECTORS) -fno-builtin)
+  -fno-lto -fno-sanitize=all $(if $(filter $(CALLED_BY_HOOKS),$<),$(NO_VECTORS))
+NO_VECTORS := $(ARCH_NO_VECTORS) -fno-builtin -DSHSTK_NO_VECTORS
 # These run with the program's vector registers live.
 CALLED_BY_HOOKS := $(addprefix $(ARCH_FOLDER)/,$(ARCH_CALLED_BY_HOOKS)) $(addprefix runtime/, \
-  hooks/grow.c hooks/mismatch.c stacks/soft_%.c stacks/thread.c sys/pool.c sys/system.c unwind/calls.c)
+  hooks/enter.c hooks/exit.c hooks/grow.c hooks/mismatch.c \
+  stacks/soft_%.c stacks/thread.c sys/pool.c sys/system.c unwind/calls.c)
 
 $(BUILD)/obj/shared/%.o: %
 	@mkdir -p $(@D)

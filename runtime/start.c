@@ -1,90 +1,106 @@
-/* Start-up: the constructor, and what the environment asks of it. */
-#include <dlfcn.h>
+/* Wires the runtime's parts together: the constructor, and the functions that turn features on. */
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "runtime/abi/settings.h"
 #include "runtime/abi/shstk.h"
+#include "runtime/fault/fault.h"
 #include "runtime/flow/flow.h"
-#include "runtime/stacks/thread.h"
+#include "runtime/report/report.h"
+#include "runtime/signals/signals.h"
+#include "runtime/stacks/hardware.h"
+#include "runtime/stacks/overflow_timer.h"
+#include "runtime/stacks/signal_stack.h"
+#include "runtime/sys/environment.h"
+#include "runtime/sys/originals.h"
 
 struct process shstk_process;
 
-static bool setting_is(const char *name, const char *value) {
-  const char *setting = secure_getenv(name);
-  return setting && strcmp(setting, value) == 0;
-}
+#ifndef SHSTK_SHARED
+/* libc.a is searched after libshstk.a, and calls wrappers too, so name one in each file that
+ * nothing else would pull in. */
+__asm__(".globl __wrap__setjmp, __wrap_getcontext, __wrap_vfork\n"
+        ".globl __wrap_pthread_create, __wrap_execve, __wrap_signal, __wrap_clone");
+#endif
 
 static void start_once(void) {
-  shstk_process.glibc_leads = read_ssp() != 0;
-  shstk_process.unchecked = setting_is(SHSTK_ENV_SOFT_CHECK, "0");
-  shstk_process.strict = setting_is(SHSTK_ENV_STRICT, "1");
-  shstk_process.quiet = setting_is(SHSTK_ENV_QUIET, "1");
+  shstk_process.glibc_leads = arch_shadow_sp() != 0;
+  shstk_process.unchecked = shstk_setting_is(SHSTK_ENV_SOFT_CHECK, "0");
+  shstk_process.strict = shstk_setting_is(SHSTK_ENV_STRICT, "1");
+  shstk_process.quiet = shstk_setting_is(SHSTK_ENV_QUIET, "1");
   shstk_process.signal_frame_bytes = (size_t)sysconf(_SC_MINSIGSTKSZ);
-  shstk_real_resolve();
+#ifdef SHSTK_SHARED
+  shstk_originals_resolve(shstk_originals);
+#endif
   shstk_jumps_start();
-  shstk_threads_start();
+  shstk_actions_start(shstk_dispatch);
+  shstk_threads_start(shstk_thread_end);
+  pthread_atfork(NULL, NULL, shstk_after_fork);
   shstk_process.started = true;
 }
 
-void shstk_start(void) {
+/* Our constructor calls this, but another's may need the runtime first. */
+static void start(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, start_once);
 }
 
-/* The environment is edited in place. A program may define a setenv of its own that does not work
- * before main, as bash does. */
-static char **find_variable(const char *name) {
-  size_t length = strlen(name);
-  for (char **entry = environ; entry && *entry; entry++)
-    if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
-      return entry;
-  return NULL;
-}
-
-static void remove_variable(const char *name) {
-  for (char **entry = find_variable(name); entry && *entry; entry++)
-    entry[0] = entry[1];
-}
-
-static bool names_file(const char *item, size_t length, const char *path) {
-  const char *name = memchr(item, '/', length) ? path : basename(path);
-  return strlen(name) == length && memcmp(item, name, length) == 0;
-}
-
-static void leave_preload_list(void) {
-  static const char separators[] = ": ";
-  char **variable = find_variable("LD_PRELOAD");
-  Dl_info runtime;
-  if (!variable || !dladdr(&shstk_process, &runtime) || !runtime.dli_fname)
-    return;
-  char *list = strchr(*variable, '=') + 1;
-  for (char *item = list; *item;) {
-    size_t length = strcspn(item, separators);
-    char *next = item + length + strspn(item + length, separators);
-    if (names_file(item, length, runtime.dli_fname))
-      memmove(item, next, strlen(next) + 1);
-    else
-      item = next;
+/* From now on SIGSEGV comes to us first, in every thread. */
+static void catch_return_faults(void) {
+  if (!shstk_process.guarding) {
+    shstk_loader_locate();
+    shstk_process.guarding = true;
+    shstk_actions_take_over();
   }
-  if (!*list)
-    remove_variable("LD_PRELOAD");
+  shstk_mask_adopt();
+  shstk_overflow_timer_start();
 }
 
-static void leave_sanitizer_options(void) {
-  char **variable = find_variable(ASAN_OPTIONS_VARIABLE);
-  char *options = variable ? strchr(*variable, '=') + 1 : "";
-  if (strncmp(options, ASAN_ANY_ORDER, strlen(ASAN_ANY_ORDER)) != 0)
-    return;
-  const char *rest = options + strlen(ASAN_ANY_ORDER);
-  if (*rest)
-    memmove(options, rest + 1, strlen(rest));
-  else
-    remove_variable(ASAN_OPTIONS_VARIABLE);
+static int enable(void) {
+  start();
+  if (!arch_shadow_sp()) {
+    int error = shstk_arch_probe();
+    if (!error)
+      error = shstk_jumps_understood() ? shstk_hardware_turn_on() : -ELIBBAD;
+    if (error)
+      return error;
+  }
+  if (!shstk_process.glibc_leads)
+    catch_return_faults();
+  shstk_region_current();
+  shstk_thread_register();
+  shstk_thread_watch_end();
+  return 0;
+}
+
+int shstk_enable(void) {
+  int saved_errno = errno;
+  int result = enable();
+  errno = saved_errno;
+  return result;
+}
+
+static int report_crashes(const char *path) {
+  start();
+  shstk_signal_stack_install();
+  int error = shstk_self.signal_stack ? shstk_report_prepare(path) : -ENOMEM;
+  if (error)
+    return error;
+  shstk_process.reporting = true;
+  shstk_actions_take_over();
+  shstk_thread_register();
+  shstk_thread_watch_end();
+  return 0;
+}
+
+int shstk_report_crashes(const char *path) {
+  int saved_errno = errno;
+  int result = report_crashes(path);
+  errno = saved_errno;
+  return result;
 }
 
 #ifdef SHSTK_SHARED
@@ -93,16 +109,6 @@ EXPORTED const char *__asan_default_options(void) {
   return ASAN_ANY_ORDER;
 }
 #endif
-
-static void hide_from_children(void) {
-  static const char *const names[] = {SHSTK_ENV_ENABLE,      SHSTK_ENV_INHERIT,    SHSTK_ENV_REPORT,
-                                      SHSTK_ENV_REPORT_FILE, SHSTK_ENV_SYMBOLIZER, SHSTK_ENV_STRICT,
-                                      SHSTK_ENV_QUIET};
-  for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-    remove_variable(names[i]);
-  leave_preload_list();
-  leave_sanitizer_options();
-}
 
 static void require(int result, const char *what) {
   if (result == 0)
@@ -114,24 +120,22 @@ static void require(int result, const char *what) {
 
 static void enable_as_asked(void) {
   static char lenient[] = SHSTK_ENV_ENABLE "=try";
-  if (setting_is(SHSTK_ENV_ENABLE, "1")) {
+  if (shstk_setting_is(SHSTK_ENV_ENABLE, "1")) {
     require(shstk_enable(), "a shadow stack");
-    char **variable = find_variable(SHSTK_ENV_ENABLE);
-    if (variable)
-      *variable = lenient;
-  } else if (setting_is(SHSTK_ENV_ENABLE, "try") || shstk_process.glibc_leads) {
+    shstk_setting_replace(SHSTK_ENV_ENABLE, lenient);
+  } else if (shstk_setting_is(SHSTK_ENV_ENABLE, "try") || shstk_process.glibc_leads) {
     shstk_enable();
   }
 }
 
 static void construct(void) {
   int saved_errno = errno;
-  shstk_start();
+  start();
   enable_as_asked();
-  if (setting_is(SHSTK_ENV_REPORT, "1"))
+  if (shstk_setting_is(SHSTK_ENV_REPORT, "1"))
     require(shstk_report_crashes(secure_getenv(SHSTK_ENV_REPORT_FILE)), "a crash report");
-  if (setting_is(SHSTK_ENV_INHERIT, "0"))
-    hide_from_children();
+  if (shstk_setting_is(SHSTK_ENV_INHERIT, "0"))
+    shstk_environment_clean();
   errno = saved_errno;
 }
 

@@ -1,7 +1,17 @@
 /* Backtraces from the x86-64 shadow stack, which stay true when the ordinary stack is smashed.
  *
  * Build with `pkg-config --cflags --libs shstk`, or with shstk-soft for a software shadow stack on
- * any x86-64 machine. A function that can fail returns a negative errno. None changes errno. */
+ * any x86-64 machine. A function that can fail returns a negative errno. None changes errno.
+ *
+ * A struct that leads with its size may gain members at its end, and 0 is the default of each. Set
+ * `size` to sizeof the struct, and zero the rest. A program then works with an older or a newer
+ * library:
+ *
+ *   - With a shorter struct than its own, the library takes the defaults for what is missing, and
+ *     writes nothing past the end.
+ *   - With a longer one, it leaves the members that it does not know as they are. If one of those
+ *     is an option and is not 0, the call fails with -EINVAL.
+ *   - A size of 0, or a shorter one that is no multiple of sizeof(size_t), gives -EINVAL. */
 #ifndef SHSTK_H
 #define SHSTK_H
 
@@ -45,8 +55,7 @@ const char *shstk_strerror(int error);
  * known, it makes no system call. It never takes a lock or calls malloc. */
 size_t shstk_capture(void **frames, size_t max);
 
-/* How to write a trace. Zero is each member's default, and a null pointer stands for all of them.
- */
+/* How to write a trace. Zero is each member's default, and a null pointer stands for them all. */
 struct shstk_log_options {
   size_t size;         /* set this to sizeof(struct shstk_log_options) */
   unsigned flags;      /* SHSTK_LOG_* */

@@ -7,7 +7,6 @@
  * gone, and the other where it was going. Whichever meets the older entries tells the truth. */
 #include "runtime/fault/fault.h"
 
-#include "runtime/signals/signals.h"
 #include "runtime/sys/own_maps.h"
 #include "runtime/trace/hardware.h"
 #include "runtime/unwind/calls.h"
@@ -119,12 +118,10 @@ static const uint64_t *resume_after_jump(const struct evidence *evidence) {
 
 /* libc's vfork and setcontext write their own slots. They come here where they are not wrapped. */
 static bool is_system_call_stub(uintptr_t pc) {
-  const uint8_t *code = (const uint8_t *)pc - LONGEST_STUB_BYTES;
-  if (!shstk_readable((uintptr_t)code))
-    code = (const uint8_t *)page_up((uintptr_t)code);
-  while ((uintptr_t)code + 2 <= pc && !(code[0] == 0x0f && code[1] == 0x05))
-    code++;
-  return (uintptr_t)code + 2 <= pc;
+  uintptr_t start = pc - LONGEST_STUB_BYTES;
+  if (!shstk_readable(start))
+    start = page_up(start);
+  return start < pc && shstk_arch_has_system_call(start, pc - start);
 }
 
 /* Coroutines that take turns on one stack can differ in a single return address. */
@@ -146,10 +143,6 @@ struct stack {
   uintptr_t low, high;
 };
 
-static bool stack_holds(struct stack stack, uintptr_t sp) {
-  return sp - stack.low <= stack.high - stack.low;
-}
-
 /* The stack that holds `sp`, if the shadow stack belongs with it. A thread's own ordinary stack is
  * as large as its shadow stack. */
 static bool find_home(uintptr_t sp, struct stack *home) {
@@ -164,7 +157,7 @@ static bool find_home(uintptr_t sp, struct stack *home) {
   };
   for (size_t i = 0; i < sizeof stacks / sizeof *stacks; i++) {
     *home = stacks[i];
-    if (home->low && home->low < home->high && stack_holds(*home, sp))
+    if (home->low && home->low < home->high && stack_holds(home->low, home->high - home->low, sp))
       return true;
   }
   return false;
@@ -174,7 +167,7 @@ static bool find_home(uintptr_t sp, struct stack *home) {
  * ends above the stack pointer. Either way, the slot at the stack pointer never held the newest. */
 static bool nothing_is_lost(const struct evidence *evidence, struct stack home) {
   const uint64_t *newest = evidence->entries.next, *entry = newest;
-  while (entry < evidence->entries.end && !(*entry & TOKEN_BIT))
+  while (entry < evidence->entries.end && !arch_is_token(*entry))
     entry++;
   /* To read below the main stack would make it grow. */
   struct mapping mapping;
@@ -190,7 +183,7 @@ static bool nothing_is_lost(const struct evidence *evidence, struct stack home) 
 }
 
 static bool is_based_on_sp(uintptr_t pc, struct rules *rules) {
-  return shstk_rules_find(pc, rules) && rules->row.cfa_register == DWARF_RSP;
+  return shstk_rules_find(pc, rules) && rules->row.cfa_register == ARCH_DWARF_SP;
 }
 
 /* Whether the return takes its address from the slot that held the expected one. A walk that
@@ -201,7 +194,7 @@ static bool uses_own_slot(const struct evidence *evidence, bool at_home, struct 
   if (is_based_on_sp(refusal->expected - 1, &rules))
     return true;
   bool ends_epilogue =
-      is_based_on_sp(refusal->pc, &rules) && rules.row.cfa_offset == sizeof(void *);
+      is_based_on_sp(refusal->pc, &rules) && arch_slot_before((uintptr_t)rules.row.cfa_offset) == 0;
   return at_home && (ends_epilogue || !nothing_is_lost(evidence, home));
 }
 
@@ -221,7 +214,7 @@ static const uint64_t *resume_if_jumped_to(const struct evidence *evidence, stru
 
 static bool was_overwritten(struct evidence *evidence) {
   struct refusal *refusal = evidence->refusal;
-  if (shstk_is_retpoline_trap(refusal->expected))
+  if (shstk_arch_is_retpoline_trap(refusal->expected))
     return false;
   struct stack home;
   bool at_home = find_home(refusal->sp_after, &home);
@@ -247,31 +240,20 @@ static bool was_overwritten(struct evidence *evidence) {
          (fits || !(is_work_of_a_jit(refusal) || nothing_is_lost(evidence, home)));
 }
 
-/* How many bytes the RET at `pc` pops. 0 if it is some other instruction. */
-static size_t bytes_popped(uintptr_t pc) {
-  pc += CODE_IS(pc, "\xf2") || CODE_IS(pc, "\xf3");
-  const uint8_t *code = (const uint8_t *)pc;
-  if (CODE_IS(pc, "\xc2"))
-    return sizeof(void *) + (code[1] | code[2] << 8);
-  return CODE_IS(pc, "\xc3") ? sizeof(void *) : 0;
-}
-
 void shstk_refusal_judge(const siginfo_t *info, const ucontext_t *context,
                          struct refusal *refusal) {
-  struct evidence evidence = {refusal, shstk_walk_from_context(context), {0}};
+  struct evidence evidence = {refusal, walk_from_context(context), {0}};
   struct walk *walk = &evidence.at_return;
   *refusal = (struct refusal){.pc = walk->pc};
-  size_t popped = may_be_refusal(info) ? bytes_popped(walk->pc) : 0;
-  if (!popped || !shstk_entries_interrupted(context, &evidence.entries) ||
-      !shstk_readable(walk->sp) || !shstk_readable(walk->sp + sizeof(void *) - 1))
+  if (!may_be_refusal(info) || !shstk_arch_decode_return(context, &refusal->found, &walk->sp) ||
+      !shstk_entries_interrupted(context, &evidence.entries))
     return;
-  __builtin_memcpy(&refusal->found, (const void *)walk->sp, sizeof refusal->found);
   refusal->callers = evidence.entries;
   const uint64_t *newest = shstk_entries_take(&refusal->callers);
   if (newest && *newest == refusal->found && newest == evidence.entries.next)
     return;
   refusal->expected = newest ? *newest : 0;
-  refusal->sp_after = walk->sp += popped;
+  refusal->sp_after = walk->sp;
   /* A return to what is not code would be fatal with no shadow stack too. */
   refusal->found_is_code = shstk_may_be_code(refusal->found);
   if (!refusal->found_is_code)

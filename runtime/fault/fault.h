@@ -1,9 +1,10 @@
-/* A return that the processor refused: why, and what to do about it. */
+/* A return that the processor refused, with a control-protection fault: why, and what to do. */
 #ifndef SHSTK_FAULT_FAULT_H
 #define SHSTK_FAULT_FAULT_H
 
 #include "runtime/stacks/capture.h"
 #include "runtime/stacks/thread.h"
+#include "runtime/sys/message.h"
 
 struct refusal {
   enum shstk_cause cause; /* SHSTK_CAUSE_NONE if the signal is no refused return */
@@ -16,11 +17,8 @@ struct refusal {
   const uint64_t *resume;
 };
 
-/* Whether a signal is of the kind that a refused return raises. A real processor may find fault
- * with a non-canonical address before it compares it. */
 static inline bool may_be_refusal(const siginfo_t *info) {
-  return info->si_signo == SIGSEGV && (info->si_code == SEGV_CPERR || info->si_code == SI_KERNEL) &&
-         read_ssp();
+  return arch_may_be_return_fault(info) && arch_shadow_sp();
 }
 
 /* Weighs the evidence, and changes nothing. */
@@ -36,6 +34,9 @@ bool shstk_hardware_give_up(enum shstk_off_reason reason, uintptr_t pc);
 
 /* Adds what a thread did that cost this one its shadow stack, and in which function. */
 void shstk_message_add_switched_off(struct message *message);
+
+/* If the signal is the overflow timer's, deals with it and returns true. */
+bool shstk_overflow_watch_tick(const siginfo_t *info, const ucontext_t *context);
 
 /* Notes where libc and the loader are. */
 void shstk_loader_locate(void);

@@ -1,10 +1,11 @@
 /* When dlopen or dlsym fails, the loader reports it by a longjmp that cannot be interposed. The
- * jump lands in _dl_catch_exception, whose RET then meets the abandoned entries, and faults. That
- * fault is known by its shape, so that even a strict program survives it. */
+ * jump lands in _dl_catch_exception, whose return then meets the abandoned entries, and faults.
+ * That fault is known by its shape, so that even a strict program survives it. */
 #include <gnu/libc-version.h>
 #include <link.h>
 #include <string.h>
 
+#include "runtime/elf/reader.h"
 #include "runtime/fault/fault.h"
 
 /* The function that catches is shorter than this. */
@@ -21,18 +22,12 @@ extern const char _dl_catch_exception[] __attribute__((weak, visibility("hidden"
 
 static int note_module(struct dl_phdr_info *module, size_t size, void *libc_data) {
   (void)size;
+  struct elf elf = elf_of_module(module);
   struct code code = {0};
-  bool is_libc = false;
-  for (int i = 0; i < module->dlpi_phnum; i++) {
-    const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
-    uintptr_t start = module->dlpi_addr + segment->p_vaddr;
-    if (segment->p_type != PT_LOAD)
-      continue;
-    if (segment->p_flags & PF_X)
-      code = (struct code){start, segment->p_memsz};
-    is_libc |= (uintptr_t)libc_data - start < segment->p_memsz;
-  }
-  if (is_libc)
+  Elf64_Phdr segment;
+  for (unsigned index = 0; shstk_elf_next_segment(&elf, &index, PT_LOAD, PF_X, &segment);)
+    code = (struct code){elf.bias + segment.p_vaddr, segment.p_memsz};
+  if (shstk_elf_holds(&elf, (uintptr_t)libc_data))
     libc_code = code;
   else if (module->dlpi_addr && module->dlpi_addr == _r_debug.r_ldbase)
     loader_code = code;

@@ -2,28 +2,15 @@
 #ifndef SHSTK_FLOW_FLOW_H
 #define SHSTK_FLOW_FLOW_H
 
+#include "runtime/sys/wrap.h"
+#include <pthread.h>
+#include <threads.h>
+
 #include "runtime/stacks/thread.h"
-
-#ifdef SHSTK_SHARED
-#define ALSO_NAMED(name, wrapper)                                                                  \
-  __asm__(".globl " #name "\n.type " #name ", @function\n.set " #name ", " #wrapper)
-#else
-#define ALSO_NAMED(name, wrapper) _Static_assert(true, "the linker's --wrap gives the name")
-#endif
-
-/* Declares the original of a wrapped function, which real.S must list. */
-#define REAL(name) extern __typeof__(name) __real_##name __attribute__((visibility("hidden")))
-
-/* WRAPPER(int, name, (parameters)) { ... } defines what takes the place of libc's `name`. */
-#define WRAPPER(type, name, parameters)                                                            \
-  ALSO_NAMED(name, __wrap_##name);                                                                 \
-  EXPORTED type __wrap_##name parameters
-
-void shstk_real_resolve(void);
 
 /* Whether keeping the hardware shadow stack right falls to us, in this thread. */
 static inline bool we_lead_hardware(void) {
-  return read_ssp() && !shstk_process.glibc_leads;
+  return arch_shadow_sp() && !shstk_process.glibc_leads;
 }
 
 /* Learns how glibc scrambles the addresses in a jmp_buf. Understood is false if that failed. */
@@ -34,7 +21,7 @@ bool shstk_jumps_understood(void);
 struct destination {
   struct context *context;
   uintptr_t sp, pc;
-  uintptr_t ssp; /* 0 if it is not known */
+  uintptr_t shadow_sp; /* 0 if it is not known */
 };
 
 /* Notes that the program may have put back frames whose entries are gone, as a coroutine library
@@ -42,25 +29,58 @@ struct destination {
 void shstk_context_reshuffled(void);
 
 /* Makes the thread's state that of the destination, and drops abandoned software entries. Then
- * calls `land`, on the present ordinary stack but the destination's shadow stack, with `to->ssp`
- * made safe to pop to. `land` must end by popping to it and setting shstk_soft_current. */
+ * calls `land`, on the present ordinary stack but the destination's shadow stack, with
+ * `to->shadow_sp` made safe to pop to. `land` must end by popping to it and setting
+ * shstk_soft_current. */
 _Noreturn void shstk_transfer(struct destination *to, void (*land)(void *), void *argument);
-
-/* Changes to the shadow stack that was left at `parked`, unless that is 0, and stores the pointer
- * of the old one in `*left`. Then calls `land`. */
-_Noreturn void shstk_switch_and_call(uintptr_t parked, uintptr_t *left, void (*land)(void *),
-                                     void *argument);
-
-/* These enclose the life of a child that borrows the thread's memory. The first returns the state
- * for the second, which runs in the parent, whose caller is at `sp`, and turns the system call's
- * result into libc's. */
-int shstk_vfork_begin(void);
-pid_t shstk_vfork_end(int result, int state, uintptr_t sp);
 
 /* The context of the ordinary stack [low, high), emptied for a new tenant. It is the old one, if
  * this stack had one. Returns null if there is no memory. */
 struct context *shstk_context_open(uintptr_t low, uintptr_t high);
 void shstk_context_close(struct context *context);
 void shstk_contexts_forked(void);
+
+/* Cleans up after a thread, as a destructor of thread-specific data. */
+void shstk_thread_end(void *unused);
+
+/* Puts the runtime right in the child of a fork. */
+void shstk_after_fork(void);
+
+/* The rest is called by the wrappers in the architecture's entry/ folder. */
+
+/* Comes before glibc's setjmp, with the stack pointers that its caller will have. */
+void shstk_jump_mark(struct arch_jump_buffer *buffer, uintptr_t sp, uintptr_t shadow_sp);
+
+/* Comes before glibc's longjmp, `real`, with its caller's shadow stack pointer. Returns if `real`
+ * can be left to do the rest. */
+typedef void jump_function(void *buffer, int value);
+void shstk_jump_prepare(struct arch_jump_buffer *buffer, int value, jump_function *real,
+                        uintptr_t shadow_sp);
+
+/* Completes the work of makecontext, once the registers are set. */
+void shstk_context_made(ucontext_t *registers);
+
+/* Completes `from`, whose registers are saved, and resumes `to`. Either may be null. */
+int shstk_context_swap(ucontext_t *from, const ucontext_t *to, uintptr_t shadow_sp);
+
+/* A context's function has returned. */
+_Noreturn void shstk_context_finish(const ucontext_t *successor);
+
+/* pthread_create and thrd_create. `trampoline` is a start routine that passes its argument to
+ * shstk_thread_begin, and then jumps to what that returns. */
+int shstk_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                         void *(*routine)(void *), void *argument, void *(*trampoline)(void *));
+int shstk_thrd_create(thrd_t *thread, thrd_start_t routine, void *argument,
+                      thrd_start_t trampoline);
+struct thread_start {
+  uintptr_t routine, argument;
+};
+struct thread_start shstk_thread_begin(struct shstk_thread *record, uintptr_t shadow_sp);
+
+/* These enclose the life of a child that borrows the thread's memory. The first returns the state
+ * for the second, which runs in the parent, whose caller is at `sp`, and turns the system call's
+ * result into libc's. */
+int shstk_vfork_begin(void);
+pid_t shstk_vfork_end(int result, int state, uintptr_t sp);
 
 #endif

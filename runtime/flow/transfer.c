@@ -1,17 +1,14 @@
 /* What jumps and context switches have in common: leaving one place for another. */
-#include "runtime/arch/x86_64/offsets.h"
 #include "runtime/fault/fault.h"
 #include "runtime/flow/flow.h"
 #include "runtime/stacks/soft.h"
 #include "runtime/trace/hardware.h"
 
-_Static_assert(offsetof(struct context, soft) == CONTEXT_SOFT, "offsets.h");
-
 /* A place saved before the shadow stack was on has no pointer. A place on a stack that the program
  * switched by its own means has none that we can reach, and its next return will fault. */
 static uintptr_t pointer_in_this_context(const struct destination *to) {
-  if (to->ssp >= read_ssp() && region_holds(shstk_region_current(), to->ssp))
-    return to->ssp;
+  if (to->shadow_sp >= arch_shadow_sp() && region_holds(shstk_region_current(), to->shadow_sp))
+    return to->shadow_sp;
   return shstk_hardware_pointer_for(to->sp);
 }
 
@@ -20,7 +17,7 @@ static uintptr_t enter_other_context(struct context *from, struct destination *t
   struct context *target = to->context;
   uintptr_t parked = target->parked;
   if (we_lead_hardware()) {
-    if (parked && region_holds(target->region, to->ssp)) {
+    if (parked && region_holds(target->region, to->shadow_sp)) {
       from->region = shstk_region_current();
       shstk_self.region = target->region;
     } else {
@@ -51,9 +48,9 @@ void shstk_transfer(struct destination *to, void (*land)(void *), void *argument
   if (to->context != from)
     parked = enter_other_context(from, to);
   else if (we_lead_hardware())
-    to->ssp = pointer_in_this_context(to);
+    to->shadow_sp = pointer_in_this_context(to);
   if (!we_lead_hardware())
-    to->ssp = 0;
+    to->shadow_sp = 0;
   shstk_soft_jump(to->context->soft, to->sp);
-  shstk_switch_and_call(parked, &from->parked, land, argument);
+  shstk_arch_switch_and_call(parked, &from->parked, land, argument);
 }

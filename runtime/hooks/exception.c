@@ -6,9 +6,10 @@
  * is why it refers to those libraries weakly. The flags pull the real routine out of a static C++
  * library by asking for its neighbour, __cxa_call_unexpected. */
 #include <dlfcn.h>
+#include <stddef.h>
 #include <unwind.h>
 
-#include "runtime/stacks/soft.h"
+#include "runtime/abi/hooks.h"
 
 typedef _Unwind_Reason_Code personality(int version, _Unwind_Action actions,
                                         _Unwind_Exception_Class language,

@@ -3,16 +3,16 @@
 #include <unistd.h>
 
 #include "runtime/abi/settings.h"
+#include "runtime/hooks/hooks.h"
 #include "runtime/signals/signals.h"
-#include "runtime/stacks/soft.h"
-#include "runtime/trace/software.h"
+#include "runtime/sys/message.h"
 #include "runtime/unwind/calls.h"
+#include "runtime/unwind/hooks.h"
 
 /* GCC gives a C++ thunk an exit hook before its jump, and no entry hook. The entry at its slot is
  * that of an earlier call, which an exception has ended. */
 static bool is_thunk(uintptr_t pc) {
-  return (CODE_IS(pc, "\xe9") || CODE_IS(pc, "\xeb") || CODE_IS(pc, "\xff\x25")) &&
-         !shstk_soft_has_entry_hook(pc);
+  return shstk_arch_is_tail_jump(pc) && !shstk_soft_has_entry_hook(pc);
 }
 
 /* Once calls have lost their entries, as when coroutines take turns on one stack, the entry at a
@@ -50,7 +50,7 @@ static bool judge(void *wrong_return) {
   struct shstk_soft_stack *stack = shstk_soft_current;
   wrong->innocent = is_innocent(stack, wrong);
   /* A hardware shadow stack will stop the return itself. */
-  if (wrong->innocent || shstk_process.unchecked || read_ssp())
+  if (wrong->innocent || shstk_process.unchecked || arch_shadow_sp())
     return false;
   /* As with abort, the program's handler runs once, and returning from it does not help. */
   if (stack->mismatch.pc == wrong->mismatch.pc && stack->mismatch.slot == wrong->mismatch.slot) {
@@ -65,6 +65,6 @@ static bool judge(void *wrong_return) {
 }
 
 bool shstk_soft_judge(struct wrong_return *wrong) {
-  struct vector_state state;
-  return shstk_call_saving_vectors(judge, wrong, &state);
+  struct arch_vector_state state;
+  return shstk_arch_call_saving_vectors(judge, wrong, &state);
 }

@@ -32,8 +32,8 @@ static void describe_program(const void *address, struct module *module) {
     shstk_modules_scan(remember_program, (void *)address);
   bool known = __atomic_load_n(&program_path_state, __ATOMIC_ACQUIRE) == PATH_KNOWN;
   module->path = known ? program_path : (const char *)getauxval(AT_EXECFN);
-  module->headers = getauxval(AT_PHDR);
-  module->header_count = (unsigned)getauxval(AT_PHNUM);
+  module->elf.segments = getauxval(AT_PHDR);
+  module->elf.segment_count = (unsigned)getauxval(AT_PHNUM);
 }
 
 bool shstk_module_find(const void *address, struct module *module) {
@@ -41,9 +41,11 @@ bool shstk_module_find(const void *address, struct module *module) {
   if (_dl_find_object((void *)address, &found) != 0)
     return false;
   const struct link_map *map = found.dlfo_link_map;
-  *module = (struct module){.path = map->l_name, .bias = map->l_addr, .pinned = true};
+  *module = (struct module){map->l_name, {ELF_IN_MEMORY, .bias = map->l_addr}};
+  Elf64_Ehdr header;
   if (module->path[0])
-    return shstk_module_open(module, (uintptr_t)found.dlfo_map_start);
+    return shstk_elf_open(&module->elf, (uintptr_t)found.dlfo_map_start, &header) ==
+           ELF_HEADER_READ;
   describe_program(address, module);
   return true;
 }

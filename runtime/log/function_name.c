@@ -11,14 +11,14 @@ struct naming {
   uintptr_t pc;
 };
 
-static bool read_at(long file, void *to, size_t size, uint64_t offset) {
-  memset(to, 0, size); /* Checkers cannot see a bare system call fill it. */
-  return SYSCALL(SYS_pread64, file, to, size, offset) > 0;
+static bool read_section(const struct elf *file, const Elf64_Ehdr *header, unsigned index,
+                         Elf64_Shdr *section) {
+  return index < header->e_shnum &&
+         shstk_elf_read(file, header->e_shoff + index * sizeof *section, section, sizeof *section);
 }
 
-static bool read_section(long file, const Elf64_Ehdr *elf, unsigned index, Elf64_Shdr *section) {
-  return index < elf->e_shnum &&
-         read_at(file, section, sizeof *section, elf->e_shoff + index * sizeof *section);
+static size_t at_most(size_t limit, uint64_t size) {
+  return size < limit ? size : limit;
 }
 
 static bool may_name_code(const Elf64_Sym *symbol) {
@@ -29,13 +29,13 @@ static bool may_name_code(const Elf64_Sym *symbol) {
 
 /* Returns the offset of the name in the table's strings, or 0. A label in assembly has no size, and
  * reaches to the next symbol, if the table is the full one. */
-static uint32_t find_symbol(long file, const Elf64_Shdr *table, uintptr_t address) {
+static uint32_t find_symbol(const struct elf *file, const Elf64_Shdr *table, uintptr_t address) {
   Elf64_Sym symbols[64], nearest = {0};
   const size_t count = table->sh_size / sizeof nearest, room = sizeof symbols / sizeof nearest;
   for (size_t i = 0; i < count; i++) {
     const Elf64_Sym *symbol = &symbols[i % room];
-    if (symbol == symbols &&
-        !read_at(file, symbols, sizeof symbols, table->sh_offset + i * sizeof nearest))
+    if (symbol == symbols && !shstk_elf_read(file, table->sh_offset + i * sizeof nearest, symbols,
+                                             at_most(room, count - i) * sizeof nearest))
       return 0;
     if (!may_name_code(symbol) || symbol->st_value > address)
       continue;
@@ -48,16 +48,19 @@ static uint32_t find_symbol(long file, const Elf64_Shdr *table, uintptr_t addres
   return table->sh_type == SHT_SYMTAB && !nearest.st_size ? nearest.st_name : 0;
 }
 
-static bool find_name(long file, uintptr_t address, char name[NAME_BYTES]) {
-  Elf64_Ehdr elf;
+static bool find_name(int descriptor, uintptr_t address, char name[NAME_BYTES]) {
+  struct elf file = {ELF_IN_FILE, .descriptor = descriptor};
+  Elf64_Ehdr header;
   Elf64_Shdr table, strings;
-  if (!read_at(file, &elf, sizeof elf, 0))
+  if (shstk_elf_open(&file, 0, &header) != ELF_HEADER_READ)
     return false;
-  for (unsigned index = 0; read_section(file, &elf, index, &table); index++) {
+  for (unsigned index = 0; read_section(&file, &header, index, &table); index++) {
     bool has_symbols = table.sh_type == SHT_SYMTAB || table.sh_type == SHT_DYNSYM;
-    uint32_t offset = has_symbols ? find_symbol(file, &table, address) : 0;
-    if (offset && read_section(file, &elf, table.sh_link, &strings))
-      return read_at(file, name, NAME_BYTES - 1, strings.sh_offset + offset);
+    uint32_t offset = has_symbols ? find_symbol(&file, &table, address) : 0;
+    if (offset && read_section(&file, &header, table.sh_link, &strings))
+      return offset < strings.sh_size &&
+             shstk_elf_read(&file, strings.sh_offset + offset, name,
+                            at_most(NAME_BYTES - 1, strings.sh_size - offset));
   }
   return false;
 }
@@ -73,14 +76,14 @@ static int add_if_inside(const struct module *module, void *argument) {
     return 0;
   char name[NAME_BYTES] = "";
   long file = SYSCALL(SYS_openat, AT_FDCWD, module->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  bool named = file >= 0 && find_name(file, naming->pc - module->bias, name);
+  bool named = file >= 0 && find_name((int)file, naming->pc - module->elf.bias, name);
   if (file >= 0)
     SYSCALL(SYS_close, file);
   add_printable(naming->message, named ? name : "a function");
   shstk_message_add(naming->message, " (");
   add_printable(naming->message, basename(module->path));
   shstk_message_add(naming->message, "+");
-  shstk_message_add_address(naming->message, naming->pc - module->bias);
+  shstk_message_add_address(naming->message, naming->pc - module->elf.bias);
   shstk_message_add(naming->message, ")");
   return 1;
 }

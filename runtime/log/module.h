@@ -2,9 +2,7 @@
 #ifndef SHSTK_LOG_MODULE_H
 #define SHSTK_LOG_MODULE_H
 
-#include <elf.h>
-#include <stdbool.h>
-
+#include "runtime/elf/reader.h"
 #include "runtime/log/text.h"
 
 /* A longer path is cut off. The build ID still finds the file. */
@@ -12,21 +10,8 @@
 
 struct module {
   const char *path;
-  uintptr_t bias;    /* from the file's addresses to the process's */
-  uintptr_t headers; /* the address of the program headers */
-  unsigned header_count;
-  bool pinned; /* it cannot be unloaded meanwhile, so it may be read directly */
+  struct elf elf;
 };
-
-/* Copies memory that may not be mapped. Returns false if it is not. */
-bool shstk_peek(void *to, uintptr_t from, size_t size);
-
-/* Finds the program headers through the ELF header at `address`. Returns false if there is none. */
-bool shstk_module_open(struct module *module, uintptr_t address);
-
-/* Advances `*index` past the next program header of a type and with these flags, and copies it. */
-bool shstk_module_next_header(const struct module *module, unsigned *index, uint32_t type,
-                              uint32_t flags, Elf64_Phdr *header);
 
 /* Whether one of the addresses lies in the module's code. */
 bool shstk_module_holds_any(const struct module *module, void *const *addresses, size_t count);

@@ -17,9 +17,9 @@ struct scan {
 
 static bool find_bias(struct module *module, const struct maps_line *line) {
   Elf64_Phdr code;
-  for (unsigned index = 0; shstk_module_next_header(module, &index, PT_LOAD, PF_X, &code);) {
+  for (unsigned index = 0; shstk_elf_next_segment(&module->elf, &index, PT_LOAD, PF_X, &code);) {
     if (line->offset + PAGE_BYTES > code.p_offset && line->offset < code.p_offset + code.p_filesz) {
-      module->bias = line->start - line->offset + code.p_offset - code.p_vaddr;
+      module->elf.bias = line->start - line->offset + code.p_offset - code.p_vaddr;
       return true;
     }
   }
@@ -29,9 +29,9 @@ static bool find_bias(struct module *module, const struct maps_line *line) {
 /* Helpers for huge pages move code to anonymous memory, and leave it at its address. */
 static bool find_bias_of_moved(struct module *module, const struct scan *scan, uintptr_t address) {
   Elf64_Phdr first;
-  if (!shstk_module_next_header(module, &(unsigned){0}, PT_LOAD, 0, &first))
+  if (!shstk_elf_next_segment(&module->elf, &(unsigned){0}, PT_LOAD, 0, &first))
     return false;
-  module->bias = scan->file_start - (first.p_vaddr - first.p_offset);
+  module->elf.bias = scan->file_start - (first.p_vaddr - first.p_offset);
   return shstk_module_holds_any(module,
                                 (void *[]){(void *)address, (char *)address + PAGE_BYTES - 1}, 2);
 }
@@ -54,13 +54,14 @@ static int take_line(const struct maps_line *line, void *argument) {
     else
       shstk_maps_copy_path(line, scan->path, sizeof scan->path);
   }
-  struct module module = {.path = scan->path};
+  struct module module = {scan->path, {.source = ELF_IN_UNSURE_MEMORY}};
+  Elf64_Ehdr header;
   if (!line->executable || (!anonymous && line->inode != scan->inode) ||
-      !shstk_module_open(&module, scan->file_start) ||
+      shstk_elf_open(&module.elf, scan->file_start, &header) != ELF_HEADER_READ ||
       !(anonymous ? find_bias_of_moved(&module, scan, line->start) : find_bias(&module, line)) ||
-      module.bias == scan->last_bias)
+      module.elf.bias == scan->last_bias)
     return 0;
-  scan->last_bias = module.bias;
+  scan->last_bias = module.elf.bias;
   return scan->visit(&module, scan->argument);
 }
 

@@ -5,7 +5,7 @@
 
 #include "runtime/abi/shstk.h"
 #include "runtime/log/module.h"
-#include "runtime/sys/system.h"
+#include "runtime/sys/message.h"
 
 #define RESET "{{{reset}}}\n"
 
@@ -46,12 +46,12 @@ static bool add_from_loader(struct table *table) {
     last_page = page;
     struct module module;
     if (!shstk_module_find(table->addresses[i], &module) ||
-        is_among(module.headers, added, table->module_count))
+        is_among(module.elf.segments, added, table->module_count))
       continue;
     if (table->module_count == QUICK_MODULES)
       return false;
     exact &= module.path[0] == '/';
-    added[table->module_count] = module.headers;
+    added[table->module_count] = module.elf.segments;
     shstk_module_describe(&module, table->module_count++, table->text);
   }
   return exact && table->module_count > 0;
@@ -106,7 +106,8 @@ static int add_and_flush(struct table *table, const struct module *module) {
 /* The kernel's link to the program opens it even after it has been deleted or replaced. */
 static int write_module(const struct module *module, void *argument) {
   struct table *table = argument;
-  if (!table->for_now || module->headers != getauxval(AT_PHDR) || !shstk_module_is_deleted(module))
+  if (!table->for_now || module->elf.segments != getauxval(AT_PHDR) ||
+      !shstk_module_is_deleted(module))
     return add_and_flush(table, module);
   struct message link = {0};
   shstk_message_add(&link, "/proc/");

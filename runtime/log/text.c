@@ -1,10 +1,9 @@
 #include "runtime/log/text.h"
 
-#include <emmintrin.h>
 #include <errno.h>
 #include <limits.h>
 
-#include "runtime/sys/system.h"
+#include "runtime/sys/message.h"
 
 void shstk_text_add_decimal(struct text *text, size_t number) {
   if (number >= 10)
@@ -13,18 +12,12 @@ void shstk_text_add_decimal(struct text *text, size_t number) {
 }
 
 /* Most of a trace is addresses, so all 16 digits are made at once. */
-static __m128i hex_digits(uint64_t number) {
-  __m128i bytes = _mm_cvtsi64_si128((long long)__builtin_bswap64(number));
-  __m128i values = _mm_unpacklo_epi8(_mm_srli_epi64(bytes, 4), bytes) & _mm_set1_epi8(15);
-  __m128i letters = _mm_cmpgt_epi8(values, _mm_set1_epi8(9)) & _mm_set1_epi8('a' - '0' - 10);
-  return _mm_add_epi8(_mm_add_epi8(values, letters), _mm_set1_epi8('0'));
-}
-
 void shstk_text_add_hex(struct text *text, uint64_t number) {
   unsigned zeros = (unsigned)__builtin_clzll(number | 1) / 4;
-  __m128i digits = hex_digits(number << 4 * zeros);
+  char digits[16];
+  arch_hex_digits(number << 4 * zeros, digits);
   text_add(text, "0x");
-  text_add_bytes(text, (const char *)&digits, sizeof digits);
+  text_add_bytes(text, digits, sizeof digits);
   text->length -= zeros;
 }
 
@@ -56,12 +49,5 @@ int shstk_text_finish(struct text *text) {
 }
 
 int shstk_text_write(const struct text *text, int descriptor) {
-  for (size_t done = 0; done < text->length;) {
-    long written = SYSCALL(SYS_write, descriptor, text->buffer + done, text->length - done);
-    if (written > 0)
-      done += (size_t)written;
-    else if (written != -EINTR)
-      return written < 0 ? (int)written : -EIO;
-  }
-  return 0;
+  return shstk_write_all(descriptor, text->buffer, text->length);
 }

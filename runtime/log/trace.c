@@ -4,7 +4,8 @@
 #include "runtime/abi/shstk.h"
 #include "runtime/log/module.h"
 #include "runtime/log/table.h"
-#include "runtime/sys/system.h"
+#include "runtime/sys/peek.h"
+#include "runtime/sys/sized.h"
 #include "runtime/trace/trace.h"
 
 #define DEFAULT_FRAMES 64
@@ -22,17 +23,10 @@ struct trace {
   bool no_stack;
 };
 
-/* A caller built against a later header may pass more members, as long as it uses none of them. */
 static bool take_options(const struct shstk_log_options *given, struct shstk_log_options *options) {
   *options = (struct shstk_log_options){0};
-  if (given) {
-    if (given->size < sizeof *given)
-      return false;
-    for (size_t i = sizeof *given; i < given->size; i++)
-      if (((const char *)given)[i])
-        return false;
-    *options = *given;
-  }
+  if (given && !sized_read(options, sizeof *options, given))
+    return false;
   if (!options->max_frames)
     options->max_frames = DEFAULT_FRAMES;
   return !(options->flags & ~KNOWN_FLAGS) && options->max_frames <= MAX_FRAMES &&
@@ -68,20 +62,18 @@ static void gather(struct trace *trace, const void *return_slot, void **room) {
   trace->count = trace->cut ? options->max_frames : count - skip;
 }
 
-/* Whether a handler returns here, to the C library's aligned `mov $SYS_rt_sigreturn, %rax`. */
-static bool is_restorer(const void *address, bool live) {
-  static const unsigned char code[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
-  unsigned char copy[sizeof code];
-  if ((uintptr_t)address % 16 != 0)
+static bool is_signal_trampoline(const void *address, bool live) {
+  unsigned char copy[ARCH_TRAMPOLINE_BYTES];
+  if ((uintptr_t)address % ARCH_TRAMPOLINE_ALIGNMENT != 0)
     return false;
   if (live && (uintptr_t)address % PAGE_BYTES != 0) /* The call is in the same page. */
-    return memcmp(address, code, sizeof code) == 0;
-  return shstk_peek(copy, (uintptr_t)address, sizeof copy) && memcmp(copy, code, sizeof code) == 0;
+    return arch_is_signal_trampoline(address);
+  return shstk_peek(copy, (uintptr_t)address, sizeof copy) && arch_is_signal_trampoline(copy);
 }
 
 static void add_frame(struct text *text, const struct trace *trace, size_t index) {
   bool is_pc = index == 0 && trace->first_is_pc;
-  bool signal = !is_pc && is_restorer(trace->frames[index], trace->live);
+  bool signal = !is_pc && is_signal_trampoline(trace->frames[index], trace->live);
   text_start(text, "{{{bt:");
   shstk_text_add_decimal(text, index);
   text_add(text, ":");
@@ -134,7 +126,7 @@ __attribute__((noinline)) int(shstk_log_trace)(int descriptor,
   if (!take_options(options, &trace.options))
     return -EINVAL;
   void *room[frames_to_capture(&trace.options)];
-  gather(&trace, SHSTK_RETURN_SLOT(), room);
+  gather(&trace, ARCH_RETURN_SLOT(), room);
   return write_trace(descriptor, &trace);
 }
 
@@ -144,7 +136,7 @@ __attribute__((noinline)) int(shstk_format_trace)(char *buffer, size_t size,
   if (!take_options(options, &trace.options))
     return -EINVAL;
   void *room[frames_to_capture(&trace.options)];
-  gather(&trace, SHSTK_RETURN_SLOT(), room);
+  gather(&trace, ARCH_RETURN_SLOT(), room);
   struct text text = {.buffer = buffer, .size = size};
   add_trace(&text, &trace);
   return shstk_text_finish(&text);

@@ -1,50 +1,23 @@
 /* The words at the head of the crash report. */
-#include <string.h>
-
 #include "runtime/report/report.h"
-
-#define CODE(signal, code)                                                                         \
-  { signal, code, #code }
-
-static const struct {
-  int signal; /* 0 for any */
-  int code;
-  const char *name;
-} codes[] = {
-    CODE(0, SI_USER),           CODE(0, SI_TKILL),          CODE(0, SI_QUEUE),
-    CODE(0, SI_KERNEL),         CODE(SIGSEGV, SEGV_MAPERR), CODE(SIGSEGV, SEGV_ACCERR),
-    CODE(SIGSEGV, SEGV_PKUERR), CODE(SIGSEGV, SEGV_CPERR),  CODE(SIGBUS, BUS_ADRALN),
-    CODE(SIGBUS, BUS_ADRERR),   CODE(SIGBUS, BUS_OBJERR),   CODE(SIGILL, ILL_ILLOPC),
-    CODE(SIGILL, ILL_ILLOPN),   CODE(SIGILL, ILL_PRVOPC),   CODE(SIGFPE, FPE_INTDIV),
-    CODE(SIGFPE, FPE_INTOVF),   CODE(SIGFPE, FPE_FLTDIV),   CODE(SIGFPE, FPE_FLTOVF),
-    CODE(SIGFPE, FPE_FLTUND),   CODE(SIGFPE, FPE_FLTRES),   CODE(SIGFPE, FPE_FLTINV),
-    CODE(SIGTRAP, TRAP_BRKPT),  CODE(SIGTRAP, TRAP_TRACE),
-};
+#include "symbolize/base/signal_names.h"
 
 static void add_code(struct message *message, const siginfo_t *info) {
-  for (size_t i = 0; i < sizeof codes / sizeof *codes; i++) {
-    if (codes[i].code == info->si_code && (!codes[i].signal || codes[i].signal == info->si_signo)) {
-      shstk_message_add(message, codes[i].name);
-      return;
-    }
-  }
+  const char *name = signal_code_name(info->si_signo, info->si_code);
+  if (name)
+    return shstk_message_add(message, name);
   shstk_message_add(message, info->si_code < 0 ? "code -" : "code ");
   shstk_message_add_decimal(message, info->si_code < 0 ? -(int64_t)info->si_code : info->si_code);
 }
 
-static bool has_fault_address(const siginfo_t *info) {
-  return info->si_code > 0 && info->si_code != SI_KERNEL &&
-         (info->si_signo == SIGBUS || (info->si_signo == SIGSEGV && info->si_code != SEGV_CPERR));
-}
-
 static void write_signal(int descriptor, const siginfo_t *info) {
   struct message message = {0};
-  shstk_message_add(&message, "shstk: fatal signal SIG");
-  shstk_message_add(&message, sigabbrev_np(info->si_signo));
+  shstk_message_add(&message, "shstk: fatal signal ");
+  shstk_message_add(&message, signal_name(info->si_signo) ?: "?");
   shstk_message_add(&message, " (");
   add_code(&message, info);
   shstk_message_add(&message, ")");
-  if (has_fault_address(info)) {
+  if (signal_has_fault_address(info->si_signo, info->si_code)) {
     shstk_message_add(&message, " at address ");
     shstk_message_add_address(&message, (uintptr_t)info->si_addr);
   }
@@ -67,7 +40,7 @@ static void write_switched_off(int descriptor) {
 }
 
 static const char *kind_of_stack(void) {
-  if (read_ssp())
+  if (arch_shadow_sp())
     return "shstk: trace from the hardware shadow stack\n";
   if (shstk_soft_current)
     return "shstk: trace from the software shadow stack; where uninstrumented code cannot be "

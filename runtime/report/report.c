@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -11,7 +10,7 @@
 
 #include "runtime/abi/shstk.h"
 #include "runtime/log/table.h"
-#include "runtime/signals/signals.h"
+#include "runtime/stacks/signal_stack.h"
 #include "runtime/trace/hardware.h"
 #include "runtime/trace/trace.h"
 
@@ -22,7 +21,7 @@
 /* Absolute, so that the program may change its directory. Empty for standard error. */
 static char report_path[PATH_MAX];
 
-static int set_path(const char *path) {
+int shstk_report_prepare(const char *path) {
   char whole[PATH_MAX] = "";
   if (path && *path) {
     size_t length = *path != '/' && getcwd(whole, sizeof whole - 1) ? strlen(whole) : 0;
@@ -33,28 +32,8 @@ static int set_path(const char *path) {
     memcpy(whole + length, path, strlen(path) + 1);
   }
   memcpy(report_path, whole, sizeof whole);
-  return 0;
-}
-
-static int turn_on(const char *path) {
-  shstk_start();
-  shstk_signal_stack_install();
-  int error = shstk_self.signal_stack ? set_path(path) : -ENOMEM;
-  if (error)
-    return error;
   shstk_symbolizer_locate();
-  shstk_process.reporting = true;
-  shstk_actions_take_over();
-  shstk_thread_register();
-  shstk_thread_watch_end();
   return 0;
-}
-
-int shstk_report_crashes(const char *path) {
-  int saved_errno = errno;
-  int result = turn_on(path);
-  errno = saved_errno;
-  return result;
 }
 
 /* Running out of descriptors is a common way to a crash. The report needs a few, so this thread
@@ -96,8 +75,7 @@ static int open_report(void) {
 
 /* A pipe that nobody reads must not keep the process from dying. */
 static bool takes_more(int descriptor) {
-  struct pollfd wait = {.fd = descriptor, .events = POLLOUT};
-  return SYSCALL(SYS_poll, &wait, 1, PATIENCE_MILLISECONDS) != 0;
+  return shstk_await_writable(descriptor, PATIENCE_MILLISECONDS) != NOT_WRITABLE;
 }
 
 /* One frame more than is written, to show that there were more. */
@@ -141,7 +119,7 @@ static void wait_for_turn(void) {
   if (__atomic_exchange_n(&reporter, pid, __ATOMIC_ACQ_REL) != pid || pid == 1)
     return;
   for (;;)
-    SYSCALL(SYS_pause);
+    arch_pause();
 }
 
 struct crash {
@@ -150,15 +128,15 @@ struct crash {
 };
 
 static void record_crash(const struct crash *crash, enum shstk_cause cause) {
-  const greg_t *registers = crash->context->uc_mcontext.gregs;
+  struct arch_frame frame = arch_frame_of(crash->context);
   struct entries entries;
-  bool hardware = read_ssp() && shstk_entries_interrupted(crash->context, &entries);
+  bool hardware = arch_shadow_sp() && shstk_entries_interrupted(crash->context, &entries);
   shstk_self.record->crash = (struct shstk_crash){
       .code = crash->info->si_code,
       .cause = cause,
       .fault_address = crash->info->si_addr,
-      .pc = (void *)registers[REG_RIP],
-      .sp = (void *)registers[REG_RSP],
+      .pc = (void *)frame.pc,
+      .sp = (void *)frame.sp,
       .pointer = hardware ? (void *)entries.next : NULL,
       .context = (void *)crash->context,
   };
@@ -171,8 +149,8 @@ static void gather(const struct crash *crash, const struct refusal *refusal, str
     trace->count = shstk_trace_interrupted(crash->context, true, trace->frames, MOST_FRAMES + 1);
     return;
   }
-  struct walk walk = shstk_walk_from_context(crash->context);
-  walk = (struct walk){refusal->expected, refusal->sp_after, walk.rbx, .rbp = walk.rbp};
+  struct arch_frame frame = arch_frame_of(crash->context);
+  struct walk walk = {refusal->expected, refusal->sp_after, frame.fp, .base = frame.base};
   trace->frames[0] = (void *)refusal->pc;
   trace->frames[1] = (void *)refusal->expected;
   trace->count =

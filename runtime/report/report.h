@@ -4,6 +4,9 @@
 
 #include "runtime/fault/fault.h"
 
+/* Notes where the report is to go, and finds the symbolizer. Returns 0 or -ENAMETOOLONG. */
+int shstk_report_prepare(const char *path);
+
 /* Records a fatal signal in the registry, and writes the report. All signals must be blocked. */
 void shstk_report_write(const siginfo_t *info, const ucontext_t *context);
 

@@ -67,15 +67,15 @@ bool shstk_symbolizer_found(void) {
 static __attribute__((noinline)) long start(int input, int output) {
   char *const arguments[] = {program, "--hide-modules", NULL};
   const uint64_t no_signals = 0;
-  long child = SYSCALL(SYS_vfork);
+  long child = arch_vfork();
   if (child != 0)
     return child;
   /* Either descriptor may have a standard number, in a program that has closed those. */
   long new_input = SYSCALL(SYS_fcntl, input, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   long new_output = SYSCALL(SYS_fcntl, output, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  SYSCALL(SYS_dup2, new_input, STDIN_FILENO);
-  SYSCALL(SYS_dup2, new_output, STDOUT_FILENO);
-  SYSCALL(SYS_dup2, new_output, STDERR_FILENO);
+  arch_dup2(new_input, STDIN_FILENO);
+  arch_dup2(new_output, STDOUT_FILENO);
+  arch_dup2(new_output, STDERR_FILENO);
   SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, 0, sizeof no_signals);
   SYSCALL(SYS_execve, program, arguments, &arguments[2]);
   for (;;)

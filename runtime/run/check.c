@@ -1,13 +1,13 @@
 #include "runtime/run/check.h"
 
+#include <stdio.h>
 #include <string.h>
 
+#include "runtime/arch/arch.h"
 #include "runtime/run/findings.h"
 #include "runtime/run/objects.h"
 #include "runtime/run/output.h"
 #include "runtime/run/preload.h"
-
-#define SYSTEM_LOADER "/lib64/ld-linux-x86-64.so.2"
 
 /* To stay on one screen, a longer list has file names only, several to a line. */
 #define MAX_PATHS_LISTED 5
@@ -28,22 +28,24 @@ static const char *find_text(const struct file *file, const char *text) {
   return found ? file_string(file, (size_t)(found - file->bytes) + strlen(text)) : NULL;
 }
 
-/* The loader's own messages tell its version, and whether it has CET code. */
+/* The loader's own messages tell its version, and whether it has shadow stack code. */
 static void check_glibc(const char *loader) {
   struct file file;
   file_open(&file, loader);
   const char *banner = find_text(&file, "release version ");
   int length = banner ? (int)strspn(banner, "0123456789.") : 0;
   const char *version = length > 1 ? formatted("%.*s", length - 1, banner) : "this version";
-  if (!find_text(&file, "with SHSTK support enabled"))
-    finding(GRADE_OK, "glibc", formatted("%s has no CET code; the runtime stands in", version),
-            NULL);
-  else if (strverscmp(version, "2.39") < 0)
-    finding(GRADE_OK, "glibc", formatted("%s predates Linux's CET; the runtime stands in", version),
+  if (!find_text(&file, arch_facts.loader_message))
+    finding(GRADE_OK, "glibc",
+            formatted("%s has no " ARCH_FEATURE " code; the runtime stands in", version), NULL);
+  else if (strverscmp(version, arch_facts.glibc_release) < 0)
+    finding(GRADE_OK, "glibc",
+            formatted("%s predates Linux's " ARCH_FEATURE "; the runtime stands in", version),
             NULL);
   else
     finding(GRADE_OK, "glibc",
-            formatted("%s has CET code, for GLIBC_TUNABLES=glibc.cpu.hwcaps=SHSTK", version), NULL);
+            formatted("%s has " ARCH_FEATURE " code, for GLIBC_TUNABLES=" ARCH_TUNABLE, version),
+            NULL);
   file_close(&file);
 }
 
@@ -76,15 +78,15 @@ static void check_marks(const struct object *objects) {
     unmarked += lacks_mark(object);
   }
   if (!unmarked) {
-    finding(GRADE_OK, "SHSTK mark", formatted("on all objects (%zu)", count), NULL);
+    finding(GRADE_OK, arch_facts.mark_name, formatted("on all objects (%zu)", count), NULL);
     return;
   }
-  finding(GRADE_NOTE, "SHSTK mark",
+  finding(GRADE_NOTE, arch_facts.mark_name,
           formatted("missing from %zu of %zu objects; glibc's tunable needs it, shstk-run does not",
                     unmarked, count),
           NULL);
   list_unmarked(objects, unmarked > MAX_PATHS_LISTED);
-  finding_detail("-> to mark one, build it with -fcf-protection -Wl,-z,shstk");
+  finding_detail(formatted("-> to mark one, build it with %s", arch_facts.mark_flags));
 }
 
 static bool check_program(const struct program *program) {
@@ -99,7 +101,7 @@ static bool check_program(const struct program *program) {
 bool check(const struct machine *machine, const struct program *program) {
   check_machine(machine);
   check_glibc(program && program->loader && !program->rejects_runtime ? program->loader
-                                                                      : SYSTEM_LOADER);
+                                                                      : arch_facts.loader);
   const char *library;
   struct problem problem = preload_find(&library);
   bool usable = finding_unless(problem, "runtime", library);

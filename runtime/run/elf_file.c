@@ -1,4 +1,6 @@
 #include "runtime/run/elf_file.h"
+#include "runtime/arch/arch.h"
+#include "runtime/elf/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -38,11 +40,13 @@ void file_close(struct file *file) {
   *file = (struct file){"", 0};
 }
 
+static struct elf reader_of(const struct file *file) {
+  return (struct elf){ELF_IN_BUFFER, .bytes = file->bytes, .size = file->size};
+}
+
 bool file_read(const struct file *file, uint64_t offset, void *to, size_t size) {
-  if (offset > file->size || size > file->size - offset)
-    return false;
-  memcpy(to, file->bytes + offset, size);
-  return true;
+  struct elf reader = reader_of(file);
+  return shstk_elf_read(&reader, offset, to, size);
 }
 
 const char *file_string(const struct file *file, uint64_t offset) {
@@ -51,43 +55,47 @@ const char *file_string(const struct file *file, uint64_t offset) {
 }
 
 enum elf_kind elf_kind(const struct file *file) {
+  struct elf elf = reader_of(file);
   Elf64_Ehdr header;
-  if (file->size < SELFMAG || memcmp(file->bytes, ELFMAG, SELFMAG) != 0)
+  enum elf_header found = shstk_elf_open(&elf, 0, &header);
+  if (found == ELF_HEADER_ABSENT)
     return ELF_NONE;
-  if (!file_read(file, 0, &header, sizeof header))
+  if (found == ELF_HEADER_TRUNCATED)
     return ELF_DAMAGED;
-  if (header.e_machine != EM_X86_64 && header.e_machine != EM_386)
+  if (header.e_machine != arch_facts.elf_machine &&
+      header.e_machine != arch_facts.elf_machine_32_bit)
     return ELF_FOREIGN;
   if (header.e_ident[EI_CLASS] == ELFCLASS32)
     return ELF_32_BIT;
-  bool whole = header.e_phentsize == sizeof(Elf64_Phdr) && header.e_phoff <= file->size &&
-               header.e_phnum * sizeof(Elf64_Phdr) <= file->size - header.e_phoff;
+  bool whole = found == ELF_HEADER_READ && elf.segments <= file->size &&
+               elf.segment_count * sizeof(Elf64_Phdr) <= file->size - elf.segments;
   return whole && (header.e_type == ET_EXEC || header.e_type == ET_DYN) ? ELF_NATIVE : ELF_DAMAGED;
 }
 
-/* Advances `*index` past the next segment of a type, and copies its header. */
-static bool next_segment(const struct file *file, uint32_t type, size_t *index,
+/* It has no segments if the file has no sound header. */
+static struct elf opened(const struct file *file) {
+  struct elf elf = reader_of(file);
+  shstk_elf_open(&elf, 0, &(Elf64_Ehdr){0});
+  return elf;
+}
+
+static bool next_segment(const struct file *file, uint32_t type, unsigned *index,
                          Elf64_Phdr *segment) {
-  Elf64_Ehdr header;
-  if (!file_read(file, 0, &header, sizeof header))
-    return false;
-  while (*index < header.e_phnum &&
-         file_read(file, header.e_phoff + (*index)++ * sizeof *segment, segment, sizeof *segment))
-    if (segment->p_type == type)
-      return true;
-  return false;
+  struct elf elf = opened(file);
+  return shstk_elf_next_segment(&elf, index, type, 0, segment);
 }
 
 const char *elf_interpreter(const struct file *file) {
   Elf64_Phdr segment;
-  return next_segment(file, PT_INTERP, &(size_t){0}, &segment) ? file_string(file, segment.p_offset)
-                                                               : NULL;
+  return next_segment(file, PT_INTERP, &(unsigned){0}, &segment)
+             ? file_string(file, segment.p_offset)
+             : NULL;
 }
 
 static bool dynamic_value(const struct file *file, int64_t tag, size_t occurrence,
                           uint64_t *value) {
   Elf64_Phdr segment;
-  if (!next_segment(file, PT_DYNAMIC, &(size_t){0}, &segment))
+  if (!next_segment(file, PT_DYNAMIC, &(unsigned){0}, &segment))
     return false;
   Elf64_Dyn entry;
   for (uint64_t at = 0; at < segment.p_filesz; at += sizeof entry) {
@@ -107,7 +115,7 @@ const char *elf_dynamic_string(const struct file *file, int64_t tag, size_t occu
       !dynamic_value(file, DT_STRTAB, 0, &table))
     return NULL;
   Elf64_Phdr segment;
-  for (size_t index = 0; next_segment(file, PT_LOAD, &index, &segment);)
+  for (unsigned index = 0; next_segment(file, PT_LOAD, &index, &segment);)
     if (table - segment.p_vaddr < segment.p_filesz)
       return file_string(file, table - segment.p_vaddr + segment.p_offset + position);
   return NULL;
@@ -123,23 +131,15 @@ static bool properties_have_mark(const struct file *file, uint64_t at, uint64_t 
   } property;
   for (; at < end && file_read(file, at, &property, sizeof property);
        at += 2 * sizeof(uint32_t) + padded(property.size))
-    if (property.type == GNU_PROPERTY_X86_FEATURE_1_AND)
-      return property.value & GNU_PROPERTY_X86_FEATURE_1_SHSTK;
+    if (property.type == arch_facts.mark_property)
+      return property.value & arch_facts.mark_bit;
   return false;
 }
 
+/* The loader passes over properties that are not aligned to 8 bytes. */
 bool elf_has_shstk_mark(const struct file *file) {
-  Elf64_Phdr segment;
-  for (size_t index = 0; next_segment(file, PT_NOTE, &index, &segment);) {
-    Elf64_Nhdr note;
-    uint64_t at = segment.p_offset;
-    while (segment.p_align == 8 && at - segment.p_offset < segment.p_filesz &&
-           file_read(file, at, &note, sizeof note)) {
-      at += padded(sizeof note + note.n_namesz);
-      if (note.n_type == NT_GNU_PROPERTY_TYPE_0)
-        return properties_have_mark(file, at, at + note.n_descsz);
-      at += padded(note.n_descsz);
-    }
-  }
-  return false;
+  struct elf elf = opened(file);
+  struct elf_note note;
+  return shstk_elf_find_gnu_note(&elf, NT_GNU_PROPERTY_TYPE_0, &note) && note.alignment == 8 &&
+         properties_have_mark(file, note.position, note.position + note.size);
 }

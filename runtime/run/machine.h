@@ -9,15 +9,12 @@
 #define SOFT_REMEDY "rebuild with pkg-config's shstk-soft for a software shadow stack"
 
 struct machine {
-  int probe;               /* machine_probe's result */
-  bool cpu_capable;        /* as CPUID tells it, which a hypervisor controls */
+  int probe;               /* arch_try_shadow_stack's result */
+  bool cpu_capable;        /* as the CPU tells it, which a hypervisor controls */
   const char *hypervisor;  /* its name, or null */
   const char *release;     /* the kernel's */
   const char *boot_option; /* the one that turns shadow stacks off, or null */
 };
-
-/* Tries a shadow stack out. Returns 0, or the kernel's negative errno. */
-int machine_probe(void);
 
 struct machine machine_survey(void);
 

@@ -2,15 +2,18 @@
 #include <errno.h>
 #include <getopt.h>
 #include <libgen.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "runtime/abi/settings.h"
+#include "runtime/arch/arch.h"
 #include "runtime/run/check.h"
 #include "runtime/run/output.h"
 #include "runtime/run/preload.h"
+#include "symbolize/base/complain.h"
 
 enum {
   EXIT_CHECK_FAILED = 1,
@@ -144,7 +147,7 @@ static void pass_settings(const struct options *options) {
 static struct problem first_problem(const struct program *program, struct problem runtime) {
   if (program->problem.cause)
     return program->problem;
-  if (runtime.cause || machine_probe() == 0)
+  if (runtime.cause || arch_try_shadow_stack() == 0)
     return runtime;
   struct machine machine = machine_survey();
   return machine_problem(&machine);
@@ -173,6 +176,7 @@ static _Noreturn void run(const struct options *options, const struct program *p
 }
 
 int main(int count, char **arguments) {
+  complain_as("shstk-run", NULL);
   struct options options = {0};
   parse_options(count, arguments, &options);
   const char *name = options.command[0];

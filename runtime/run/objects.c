@@ -4,10 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/arch/arch.h"
 #include "runtime/run/output.h"
-
-#define SYSTEM_FOLDERS                                                                             \
-  "/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib"
 
 /* /etc/ld.so.cache, as glibc 2.32 and later write it. Its strings are given by file offset. */
 #define CACHE_MAGIC "glibc-ld.so.cache1.1"
@@ -82,7 +80,7 @@ static bool locate(struct object *object, const struct object *program, const ch
   return try_folders(object, getenv("LD_LIBRARY_PATH"), program) ||
          try_folders(object, run_path, parent) || try_cache(object) ||
          try_folders(object, folder_of(loader, true), program) ||
-         try_folders(object, SYSTEM_FOLDERS, program);
+         try_folders(object, arch_facts.system_folders, program);
 }
 
 static bool answers_to(const struct object *object, const char *name) {

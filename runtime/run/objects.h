@@ -14,7 +14,7 @@ struct object {
   struct object *next;
 };
 
-/* A list that starts with the program itself. It is empty if that is no readable x86-64 file. */
+/* A list that starts with the program itself. It is empty if that is no readable native file. */
 const struct object *objects_of(const struct program *program);
 
 #endif

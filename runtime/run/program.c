@@ -10,6 +10,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "runtime/arch/arch.h"
 #include "runtime/run/elf_file.h"
 #include "runtime/run/output.h"
 
@@ -79,7 +80,7 @@ static void refuse(struct program *program, const char *what, const char *remedy
 
 static void judge_native(struct program *program, const struct file *file) {
   const char *soname = elf_dynamic_string(file, DT_SONAME, 0);
-  bool is_loader = soname && strcmp(soname, "ld-linux-x86-64.so.2") == 0;
+  bool is_loader = soname && strcmp(soname, basename(arch_facts.loader)) == 0;
   program->loader = is_loader ? program->binary : elf_interpreter(file);
   if (!program->loader) {
     refuse(program, "is statically linked, so nothing can be preloaded into it", LINK_REMEDY);
@@ -100,7 +101,7 @@ static int judge(struct program *program, const struct file *file) {
   refuse(program,
          kind == ELF_32_BIT ? "is a 32-bit program, to which Linux gives no shadow stack"
                             : "is built for another kind of CPU",
-         "use an x86-64 build of it");
+         "use an " ARCH_NAME " build of it");
   program->rejects_runtime = true;
   return 0;
 }

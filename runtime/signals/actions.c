@@ -1,17 +1,19 @@
 /* Signal actions: what the program asked for, and what the kernel is given in its place. */
 #include <errno.h>
 
-#include "runtime/fault/fault.h"
 #include "runtime/signals/signals.h"
 
 #define FATAL_SIGNALS                                                                              \
   (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |            \
    SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
 
-/* glibc adds this flag to every action. */
-#define HAS_RESTORER 0x04000000
-
 REAL(sigaction);
+
+static signal_handler *our_handler;
+
+void shstk_actions_start(signal_handler *handler) {
+  our_handler = handler;
+}
 
 /* Writers take the lock. The handler cannot, so each signal has two places, and a writer fills the
  * one that is not current before it advances the version. */
@@ -53,7 +55,7 @@ static bool must_reach_us(int number, const struct sigaction *action) {
 }
 
 static struct sigaction stand_in(int number, const struct sigaction *action) {
-  struct sigaction ours = {.sa_sigaction = shstk_dispatch};
+  struct sigaction ours = {.sa_sigaction = our_handler};
   if (is_function(action)) {
     ours.sa_mask = action->sa_mask;
     ours.sa_flags = action->sa_flags & (int)~SA_RESETHAND;
@@ -79,7 +81,7 @@ static int install_stand_in(int number, const struct sigaction *action) {
 static struct sigaction as_stored(int number, struct sigaction action) {
   struct sigaction now = {0};
   __real_sigaction(number, NULL, &now);
-  action.sa_flags |= HAS_RESTORER;
+  action.sa_flags |= ARCH_ACTION_FLAGS;
   action.sa_restorer = now.sa_restorer;
   sigdelset(&action.sa_mask, SIGKILL);
   sigdelset(&action.sa_mask, SIGSTOP);
@@ -89,7 +91,7 @@ static struct sigaction as_stored(int number, struct sigaction action) {
 static int exchange(int number, const struct sigaction *action, struct sigaction *old) {
   if (__real_sigaction(number, NULL, old) < 0)
     return -1;
-  if (old->sa_sigaction == shstk_dispatch)
+  if (old->sa_sigaction == our_handler)
     *old = shstk_action_wanted(number);
   if (!action)
     return 0;
@@ -125,7 +127,7 @@ bool shstk_action_concerns_us(int number) {
   struct sigaction now;
   return (shstk_process.guarding || shstk_process.reporting) &&
          __real_sigaction(number, NULL, &now) == 0 &&
-         (SIGNAL_BIT(number) & FATAL_SIGNALS || now.sa_sigaction == shstk_dispatch);
+         (SIGNAL_BIT(number) & FATAL_SIGNALS || now.sa_sigaction == our_handler);
 }
 
 void shstk_actions_take_over(void) {
@@ -138,16 +140,6 @@ void shstk_actions_take_over(void) {
   }
   shstk_unlock(&lock);
   errno = saved_errno;
-}
-
-void shstk_signals_guard(void) {
-  if (!shstk_process.guarding) {
-    shstk_loader_locate();
-    shstk_process.guarding = true;
-    shstk_actions_take_over();
-  }
-  shstk_mask_adopt();
-  shstk_overflow_watch_start();
 }
 
 void shstk_actions_forked(void) {

@@ -2,14 +2,13 @@
 #include "runtime/fault/fault.h"
 #include "runtime/report/report.h"
 #include "runtime/signals/signals.h"
+#include "runtime/stacks/signal_stack.h"
 
 REAL(sigaction);
 
-typedef void handler_t(int, siginfo_t *, void *);
-
 /* The program's handler, where that is to run. */
 struct choice {
-  handler_t *handler;
+  signal_handler *handler;
   bool concerns_segv; /* `segv_blocked` must be put back afterwards */
 };
 
@@ -41,8 +40,8 @@ static void die(int number, siginfo_t *info, ucontext_t *context) {
     shstk_report_write(info, context);
   __real_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
   queue_for_thread(number, info);
-  /* Let no other handler in first. But init survives a signal that is no fault, and needs its mask.
-   */
+  /* Let no other handler in first. But init survives a signal that is no fault, and needs its
+   * mask. */
   if (SYSCALL(SYS_getpid) != 1)
     context->uc_sigmask.__val[0] = all;
   sigdelset(&context->uc_sigmask, number);

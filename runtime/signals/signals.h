@@ -2,15 +2,21 @@
  *
  * While the process is `guarding`, SIGSEGV is always ours and never really blocked. While it is
  * `reporting`, each fatal signal that the program leaves at its default is ours. In either case, we
- * come before a handler that runs on an alternate stack. The wrappers show the program what it set.
- */
+ * come before a handler that runs on an alternate stack. The wrappers show the program what it
+ * set. */
 #ifndef SHSTK_SIGNALS_SIGNALS_H
 #define SHSTK_SIGNALS_SIGNALS_H
 
-#include "runtime/flow/flow.h"
+#include "runtime/stacks/thread.h"
+#include "runtime/sys/wrap.h"
 
-/* Makes the process `guarding`, and takes the calling thread's mask in hand. */
-void shstk_signals_guard(void);
+typedef void signal_handler(int number, siginfo_t *info, void *context);
+
+/* Our handler. */
+signal_handler shstk_dispatch;
+
+/* Names the handler that the kernel is given in place of the program's actions. */
+void shstk_actions_start(signal_handler *handler);
 
 /* Takes over the signals that the process's state now calls for. */
 void shstk_actions_take_over(void);
@@ -26,9 +32,6 @@ bool shstk_action_concerns_us(int number);
 struct sigaction shstk_action_wanted(int number);
 void shstk_actions_forked(void);
 
-/* Our handler. */
-void shstk_dispatch(int number, siginfo_t *info, void *context);
-
 /* pthread_sigmask, as the program sees it. */
 int shstk_mask_change(int how, const sigset_t *set, sigset_t *old);
 
@@ -42,24 +45,15 @@ void shstk_mask_adopt(void);
  * since replaced its mask by a bare system call. */
 void shstk_mask_reconcile(const sigset_t *interrupted);
 
-/* Maps the thread's signal stack if it has none, and makes it the alternate stack unless the
- * program has set one. */
-void shstk_signal_stack_install(void);
-void shstk_signal_stack_remove(void);
-void shstk_signal_stack_unmap(char *stack);
-
-/* Calls a function on the signal stack, if there is one. All signals must be blocked. */
-void shstk_signal_stack_call(void (*function)(void *), void *argument);
-
-/* Whether a signal came on an alternate stack of the program's that may have no room for another.
- */
+/* Whether a signal came on an alternate stack of the program's that may have no room for
+ * another. */
 bool shstk_signal_stack_is_cramped(const ucontext_t *context);
 
 /* Makes ours the alternate stack until the running handler returns. Call it on that stack. */
 void shstk_signal_stack_lend(void);
 
-/* Ends the loan, for a handler that is left by a jump: now, or with a `context` when that resumes.
- */
+/* Ends the loan, for a handler that is left by a jump: now, or with a `context` when that
+ * resumes. */
 void shstk_signal_stack_take_back(ucontext_t *context);
 
 #endif

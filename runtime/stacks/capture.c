@@ -1,32 +1,29 @@
 #include "runtime/stacks/capture.h"
 
-#include "runtime/arch/x86_64/copy.h"
 #include "runtime/stacks/soft.h"
 #include "runtime/stacks/thread.h"
 
-#define INLINE static inline __attribute__((always_inline))
-
 /* A signal token holds the pointer from before the signal. A free software entry leads nowhere. */
 static const uint64_t *past_token(const uint64_t *token, const uint64_t *end) {
-  const uint64_t *before = (const uint64_t *)(*token & ~TOKEN_BIT);
+  const uint64_t *before = arch_token_target(token);
   return before > token && before <= end && (uintptr_t)before % 8 == 0 ? before : token + 1;
 }
 
 const uint64_t *shstk_entries_take(struct entries *entries) {
-  while (entries->next < entries->end && *entries->next & TOKEN_BIT)
+  while (entries->next < entries->end && arch_is_token(*entries->next))
     entries->next = past_token(entries->next, entries->end);
   return entries->next < entries->end ? entries->next++ : NULL;
 }
 
-INLINE bool hardware_entries(uintptr_t ssp, struct entries *entries) {
+ALWAYS_INLINE bool hardware_entries(uintptr_t shadow_sp, struct entries *entries) {
   region_t region = shstk_self.region;
-  if (__builtin_expect(!region_holds(region, ssp), 0))
-    region = shstk_region_discover(ssp);
-  *entries = (struct entries){(const uint64_t *)ssp, (const uint64_t *)region_end(region), 0};
+  if (__builtin_expect(!region_holds(region, shadow_sp), 0))
+    region = shstk_region_discover(shadow_sp);
+  *entries = (struct entries){(const uint64_t *)shadow_sp, (const uint64_t *)region_end(region), 0};
   return region != 0;
 }
 
-INLINE bool soft_entries(uintptr_t sp, struct entries *entries) {
+ALWAYS_INLINE bool soft_entries(uintptr_t sp, struct entries *entries) {
   const struct shstk_soft_stack *stack = shstk_soft_current;
   if (!stack)
     return false;
@@ -36,11 +33,11 @@ INLINE bool soft_entries(uintptr_t sp, struct entries *entries) {
   return true;
 }
 
-INLINE bool entries_above(const void *return_slot, struct entries *entries) {
-  uintptr_t ssp = read_ssp();
-  if (!ssp)
-    return soft_entries((uintptr_t)return_slot + sizeof(void *), entries);
-  if (!hardware_entries(ssp, entries))
+ALWAYS_INLINE bool entries_above(const void *return_slot, struct entries *entries) {
+  uintptr_t shadow_sp = arch_shadow_sp();
+  if (!shadow_sp)
+    return soft_entries(arch_sp_after((uintptr_t)return_slot), entries);
+  if (!hardware_entries(shadow_sp, entries))
     return false;
   /* Pass over the runtime's own frames. */
   uint64_t return_address = *(const uint64_t *)return_slot;
@@ -55,13 +52,13 @@ bool shstk_entries_above(const void *return_slot, struct entries *entries) {
 }
 
 bool shstk_entries_interrupted(const ucontext_t *context, struct entries *entries) {
-  uintptr_t ssp = read_ssp();
-  if (!ssp)
-    return soft_entries((uintptr_t)context->uc_mcontext.gregs[REG_RSP], entries);
-  if (!hardware_entries(ssp, entries))
+  uintptr_t shadow_sp = arch_shadow_sp();
+  if (!shadow_sp)
+    return soft_entries(arch_frame_of(context).sp, entries);
+  if (!hardware_entries(shadow_sp, entries))
     return false;
   for (; entries->next < entries->end; entries->next++) {
-    if (*entries->next & TOKEN_BIT) {
+    if (arch_is_token(*entries->next)) {
       entries->next = past_token(entries->next, entries->end);
       return true;
     }
@@ -69,12 +66,12 @@ bool shstk_entries_interrupted(const ucontext_t *context, struct entries *entrie
   return false;
 }
 
-INLINE size_t copy_entries(struct entries entries, void **frames, size_t max) {
+ALWAYS_INLINE size_t copy_entries(struct entries entries, void **frames, size_t max) {
   size_t count = 0;
   for (;;) {
     size_t left = (size_t)(entries.end - entries.next);
     size_t wanted = left < max - count ? left : max - count;
-    size_t copied = shstk_copy(frames + count, entries.next, wanted);
+    size_t copied = arch_copy_entries(frames + count, entries.next, wanted);
     count += copied;
     if (__builtin_expect(copied == wanted, 1))
       return count;
@@ -82,7 +79,7 @@ INLINE size_t copy_entries(struct entries entries, void **frames, size_t max) {
   }
 }
 
-/* copy/paths.c has shstk_capture itself, which comes here for all but the usual case. */
+/* shstk_capture comes here for all but the usual case, which is in capture_usual.h. */
 size_t shstk_capture_from(const void *return_slot, void **frames, size_t max) {
   struct entries entries;
   if (max == 0 || !entries_above(return_slot, &entries))

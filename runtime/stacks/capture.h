@@ -2,13 +2,7 @@
 #ifndef SHSTK_STACKS_CAPTURE_H
 #define SHSTK_STACKS_CAPTURE_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <ucontext.h>
-
-/* The address of the slot that holds the current function's return address. */
-#define SHSTK_RETURN_SLOT() ((const void *)((char *)__builtin_dwarf_cfa() - sizeof(void *)))
+#include "runtime/arch/arch.h"
 
 /* The entries [next, end) of a shadow stack, innermost first. */
 struct entries {

@@ -1,4 +1,5 @@
-/* The bounds of hardware shadow stacks, which no system call reports. */
+#include "runtime/stacks/region.h"
+
 #include <sys/mman.h>
 
 #include "runtime/stacks/thread.h"
@@ -7,7 +8,6 @@
 #ifndef SYS_map_shadow_stack
 #define SYS_map_shadow_stack 453
 #endif
-#define MAP_WITH_TOKEN 1
 #define HUGE_PAGE_BYTES ((uintptr_t)2 << 20)
 
 /* Regions that others have switched threads to, such as a fiber library's. The oldest gives way. */
@@ -20,10 +20,10 @@ static size_t remembered_count(void) {
   return total < REMEMBERED ? total : REMEMBERED;
 }
 
-static region_t recall(uintptr_t ssp) {
+static region_t recall(uintptr_t shadow_sp) {
   for (size_t i = remembered_count(); i-- > 0;) {
     region_t region = __atomic_load_n(&remembered[i], __ATOMIC_RELAXED);
-    if (region_holds(region, ssp))
+    if (region_holds(region, shadow_sp))
       return region;
   }
   return 0;
@@ -83,13 +83,14 @@ void shstk_region_adopt(uintptr_t end) {
   shstk_thread_register();
 }
 
-region_t shstk_region_discover(uintptr_t ssp) {
+region_t shstk_region_discover(uintptr_t shadow_sp) {
   bool first = !shstk_self.region;
   region_t region = 0;
   if (!first)
-    region = region_holds(shstk_self.own.region, ssp) ? shstk_self.own.region : recall(ssp);
+    region =
+        region_holds(shstk_self.own.region, shadow_sp) ? shstk_self.own.region : recall(shadow_sp);
   if (!region) {
-    region = look_up(ssp);
+    region = look_up(shadow_sp);
     if (!region)
       return 0;
     if (first)
@@ -106,14 +107,14 @@ region_t shstk_region_discover(uintptr_t ssp) {
 }
 
 region_t shstk_region_current(void) {
-  uintptr_t ssp = read_ssp();
+  uintptr_t shadow_sp = arch_shadow_sp();
   region_t region = shstk_self.region;
-  return region_holds(region, ssp) ? region : shstk_region_discover(ssp);
+  return region_holds(region, shadow_sp) ? region : shstk_region_discover(shadow_sp);
 }
 
 region_t shstk_region_map(size_t size) {
   size = size < REGION_MAX_BYTES ? page_up(size) : REGION_MAX_BYTES;
-  long start = SYSCALL(SYS_map_shadow_stack, 0, size, MAP_WITH_TOKEN);
+  long start = SYSCALL(SYS_map_shadow_stack, 0, size, ARCH_MAP_SHADOW_STACK_FLAGS);
   if (start < 0)
     return 0;
   region_t region = region_make((uintptr_t)start, (uintptr_t)start + size);

@@ -1,20 +1,8 @@
-/* The hardware shadow stack. */
+/* The bounds of hardware shadow stacks, which no system call reports. */
 #ifndef SHSTK_STACKS_REGION_H
 #define SHSTK_STACKS_REGION_H
 
-#include <ucontext.h>
-
 #include "runtime/sys/system.h"
-
-/* Set in the token that a signal pushes, and in no return address. */
-#define TOKEN_BIT (UINT64_C(1) << 63)
-
-/* The shadow stack pointer, or 0. Without a shadow stack the instruction does nothing. */
-static inline __attribute__((always_inline)) uintptr_t read_ssp(void) {
-  uintptr_t ssp = 0;
-  __asm__ volatile("rdsspq %0" : "+r"(ssp));
-  return ssp;
-}
 
 /* The bounds of a shadow stack, or 0. They are one word, so that no handler or other thread sees
  * half of a change: the end in units of 8 bytes, above the number of pages less one. */
@@ -42,13 +30,13 @@ static inline uintptr_t region_start(region_t region) {
   return page_up(region_end(region)) - region_mapped_size(region);
 }
 
-static inline bool region_holds(region_t region, uintptr_t ssp) {
-  return region_end(region) - ssp <= region_mapped_size(region);
+static inline bool region_holds(region_t region, uintptr_t shadow_sp) {
+  return region_end(region) - shadow_sp <= region_mapped_size(region);
 }
 
 /* Finds the region that the thread is on, caches it and registers the thread. Returns 0 if /proc
  * cannot tell. Safe in a handler. */
-region_t shstk_region_discover(uintptr_t ssp);
+region_t shstk_region_discover(uintptr_t shadow_sp);
 
 /* The same, for a region that the kernel has just made, and that is known to end at `end`. */
 void shstk_region_adopt(uintptr_t end);
@@ -59,21 +47,5 @@ region_t shstk_region_current(void);
 /* Maps a shadow stack with a restore token at its end. Returns 0 if there is no memory. */
 region_t shstk_region_map(size_t size);
 void shstk_region_unmap(region_t region);
-
-/* Turns the shadow stack on, with `count` return addresses on it, innermost first, the first being
- * the caller's own. Returns 0, or the kernel's negative errno with the shadow stack off. */
-int shstk_hardware_turn_on(const uintptr_t *addresses, size_t count);
-
-/* Starts this thread's timer against an overflow of dead entries, if the process has need of one.
- */
-void shstk_overflow_watch_start(void);
-void shstk_overflow_watch_stop(void);
-
-/* If the signal is that timer's, deals with it and returns true. */
-bool shstk_overflow_watch_tick(const siginfo_t *info, const ucontext_t *context);
-
-#ifndef SEGV_CPERR
-#define SEGV_CPERR 10
-#endif
 
 #endif

@@ -1,17 +1,16 @@
-/* The registry's records. Nothing here takes a lock, for a handler may claim one. */
+#include "runtime/stacks/registry.h"
+
 #include <errno.h>
 #include <string.h>
 
 #include "runtime/abi/shstk.h"
-#include "runtime/arch/x86_64/offsets.h"
-#include "runtime/signals/signals.h"
+#include "runtime/stacks/signal_stack.h"
 #include "runtime/stacks/soft.h"
-#include "runtime/stacks/thread.h"
 #include "runtime/sys/free_list.h"
 #include "runtime/sys/pool.h"
 
 _Static_assert(sizeof(struct shstk_registry) == SHSTK_BLOCK_ALIGNMENT, "a block is one page");
-_Static_assert(NOTE_REGISTRY == SHSTK_NOTE_REGISTRY && NOTE_HOOKS == SHSTK_NOTE_HOOKS, "offsets.h");
+_Static_assert(SHSTK_NOTE_REGISTRY == 1, "the type in the note below");
 
 #define BLOCK_HEADER(block)                                                                        \
   {                                                                                                \

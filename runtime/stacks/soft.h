@@ -1,4 +1,4 @@
-/* The software shadow stack. hooks/ has the fast paths; this is all that they leave over.
+/* The software shadow stack. The hooks push and pop its entries.
  *
  * A signal can come at any instruction, and its handler uses the same stack. So an entry is pushed
  * by moving `top` first and writing its address last, and popped by freeing its address first.
@@ -24,17 +24,18 @@ enum soft_word {
  * and a stack that it mapped would be lost to the landing. */
 extern struct shstk_soft_stack shstk_soft_idle __attribute__((visibility("hidden")));
 
-/* Gives the current context a stack, if it can have one. */
-void shstk_soft_attach(void);
+/* Makes an empty stack in `size` bytes from the pool. */
+struct shstk_soft_stack *shstk_soft_lay_out(void *memory, size_t size);
 
-/* Moves the current stack to a larger one, if there is memory. Returns the current stack. */
-struct shstk_soft_stack *shstk_soft_grow(struct shstk_soft_stack *old, bool can_wait);
+/* Takes a stack's magic number away, so that no reader takes it for a live one. */
+void shstk_soft_retire(struct shstk_soft_stack *stack);
 
 /* Frees a stack, which may be null. */
 void shstk_soft_stack_close(struct shstk_soft_stack *stack);
 
-static inline uintptr_t soft_slot(const struct shstk_soft_stack *stack, const uint64_t *entry) {
-  return *(const uint64_t *)((const char *)entry + stack->slot_offset) + SHSTK_SOFT_SLOT_BIAS;
+/* The address of the return slot that goes with an entry. */
+static inline uintptr_t soft_slot(const uint64_t *entry, size_t slot_offset) {
+  return *(const uint64_t *)((const char *)entry + slot_offset) + SHSTK_SOFT_SLOT_BIAS;
 }
 
 static inline void soft_note_reshuffle(struct shstk_soft_stack *stack) {
@@ -44,44 +45,50 @@ static inline void soft_note_reshuffle(struct shstk_soft_stack *stack) {
 /* Whether it is plain that no entry from `top` on was abandoned, for code that runs at `sp`. */
 static inline bool soft_is_settled(const struct shstk_soft_stack *stack, const uint64_t *top,
                                    uintptr_t sp) {
-  return soft_slot(stack, top) >= sp && *top != SHSTK_SOFT_FREE && !stack->internal[SOFT_CROSSED];
+  return soft_slot(top, stack->slot_offset) >= sp && *top != SHSTK_SOFT_FREE &&
+         !stack->internal[SOFT_CROSSED];
+}
+
+/* Handlers nest in this order: the ordinary stack, the program's alternate one, and ours. */
+static inline int stack_level(uintptr_t address) {
+  return on_signal_stack(address)
+             ? 2
+             : stack_holds(shstk_self.alternate_low, shstk_self.alternate_size, address);
+}
+
+static inline bool on_alternate_stack(uintptr_t address) {
+  return stack_level(address) > 0;
+}
+
+static inline uint64_t *soft_past_free(const struct shstk_soft_stack *stack, uint64_t *entry) {
+  while (entry < stack->base && *entry == SHSTK_SOFT_FREE)
+    entry++;
+  return entry;
+}
+
+/* Pops all the entries that are newer than `top`. */
+static inline void soft_drop_to(struct shstk_soft_stack *stack, uint64_t *top) {
+  for (volatile uint64_t *entry = stack->top; entry < top; entry++)
+    *entry = SHSTK_SOFT_FREE;
+  signal_fence();
+  stack->top = top;
+  signal_fence();
 }
 
 /* Whether code that runs at `sp` has left the call that has this slot behind. */
 bool shstk_soft_is_abandoned(uintptr_t slot, uintptr_t sp);
 
-/* Passes over the entries that code running at `sp` has left behind. */
+/* One past the oldest entry that code running at `sp` has left behind. It allows for a handler on a
+ * higher stack, so no jump need have been seen. */
+uint64_t *shstk_soft_past_abandoned(const struct shstk_soft_stack *stack, uintptr_t sp);
+
+/* The same, and past any free entries too. */
 const uint64_t *shstk_soft_first_live(const struct shstk_soft_stack *stack, uintptr_t sp);
 
 /* Drops the entries that a jump to `sp` abandons. `stack` may be null. */
 void shstk_soft_jump(struct shstk_soft_stack *stack, uintptr_t sp);
 
-/* The same for the current stack, for hooks/exception.c. */
-EXPORTED void shstk_soft_land(uintptr_t sp);
-
 /* Drops every entry. `stack` may be null. */
 void shstk_soft_clear(struct shstk_soft_stack *stack);
-
-/* The hooks' slow paths. `mark` is what the second array holds, and `pc` the hook's return address.
- * They use no vector or x87 register. Exit returns true if the hook must raise SIGABRT. */
-void shstk_soft_enter(uintptr_t mark, const uint8_t *pc);
-bool shstk_soft_exit(uintptr_t mark, const uint8_t *pc);
-
-/* Room for x87, SSE, AVX and the three parts of AVX-512, as XSAVE writes them. */
-struct vector_state {
-  _Alignas(64) char bytes[2688];
-};
-
-/* Calls a function with the vector and x87 state saved around it. */
-bool shstk_call_saving_vectors(bool (*function)(void *), void *argument, struct vector_state *room);
-
-struct wrong_return {
-  struct shstk_mismatch mismatch;
-  bool misplaced; /* no entry has this slot; `expected` is the newest one's address */
-  bool innocent;  /* the verdict: nothing was overwritten */
-};
-
-/* Decides whether a wrong return stops the program, and if so prepares for that. */
-bool shstk_soft_judge(struct wrong_return *wrong);
 
 #endif

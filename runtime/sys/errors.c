@@ -1,19 +1,21 @@
 #include <errno.h>
 
 #include "runtime/abi/shstk.h"
+#include "runtime/arch/arch.h"
 
 const char *shstk_strerror(int error) {
   switch (error > 0 ? -error : error) {
   case 0:
     return "success";
   case -ENOSYS:
-    return "the kernel has no user shadow stacks; use Linux 6.6 or later with "
-           "CONFIG_X86_USER_SHADOW_STACK, or build the program with shstk-soft";
+    return "the kernel has no user shadow stacks; use Linux " ARCH_KERNEL_RELEASE
+           " or later with " ARCH_KERNEL_OPTION ", or build the program with shstk-soft";
   case -EOPNOTSUPP:
-    return "the CPU has no shadow stack, or a hypervisor or the nousershstk boot option hides it; "
+    return "the CPU has no shadow stack, or a hypervisor or the " ARCH_BOOT_OPTION
+           " boot option hides it; "
            "see shstk-run --check, or build the program with shstk-soft";
   case -EPERM:
-    return "the shadow stack's state is locked, usually by glibc; take glibc.cpu.hwcaps=SHSTK out "
+    return "the shadow stack's state is locked, usually by glibc; take " ARCH_TUNABLE " out "
            "of GLIBC_TUNABLES";
   case -EDEADLK:
     return "the shadow stack cannot be turned on in a signal handler; do it outside";
@@ -22,7 +24,7 @@ const char *shstk_strerror(int error) {
            "earlier, outside any coroutine, or build the callers with -fasynchronous-unwind-tables";
   case -ELIBBAD:
     return "this C library's jmp_buf has an unknown layout; let glibc turn the shadow stack on, "
-           "with GLIBC_TUNABLES=glibc.cpu.hwcaps=SHSTK";
+           "with GLIBC_TUNABLES=" ARCH_TUNABLE;
   case -ENOMEM:
     return "there is no memory to map; check ulimit -v, ulimit -s and vm.max_map_count";
   case -ENODATA:

@@ -1,18 +1,28 @@
+#include "runtime/sys/message.h"
+
 #include <errno.h>
 #include <string.h>
 
-#include "runtime/sys/system.h"
+int shstk_write_all(int descriptor, const char *bytes, size_t size) {
+  for (size_t done = 0; done < size;) {
+    long written = SYSCALL(SYS_write, descriptor, bytes + done, size - done);
+    if (written > 0)
+      done += (size_t)written;
+    else if (written != -EINTR)
+      return written < 0 ? (int)written : -EIO;
+  }
+  return 0;
+}
 
 void shstk_write_text(int descriptor, const char *text) {
-  for (size_t left = strlen(text); left > 0;) {
-    long written = SYSCALL(SYS_write, descriptor, text, left);
-    if (written == -EINTR)
-      continue;
-    if (written <= 0)
-      return;
-    text += written;
-    left -= (size_t)written;
-  }
+  shstk_write_all(descriptor, text, strlen(text));
+}
+
+enum writability shstk_await_writable(int descriptor, int milliseconds) {
+  struct pollfd file = {.fd = descriptor, .events = POLLOUT};
+  if (arch_poll(&file, milliseconds) < 0)
+    return WRITABILITY_UNKNOWN;
+  return file.revents == POLLOUT ? WRITABLE : NOT_WRITABLE;
 }
 
 void shstk_message_add(struct message *message, const char *text) {

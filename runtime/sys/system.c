@@ -46,6 +46,11 @@ bool shstk_readable(uintptr_t address) {
   return result == 0 || result == -EAGAIN;
 }
 
+bool shstk_range_readable(uintptr_t start, size_t size) {
+  uintptr_t last = start + size - 1;
+  return shstk_readable(start) && (last / PAGE_BYTES == start / PAGE_BYTES || shstk_readable(last));
+}
+
 static uint64_t block_all_but(uint64_t spared) {
   uint64_t set = ~spared, before = 0;
   SYSCALL(SYS_rt_sigprocmask, SIG_BLOCK, &set, &before, sizeof set);

@@ -9,7 +9,8 @@
 #include <stdint.h>
 #include <sys/syscall.h>
 
-#define PAGE_BYTES ((uintptr_t)4096)
+#include "runtime/arch/arch.h"
+
 #define EXPORTED __attribute__((visibility("default")))
 
 /* A product with this has all of the other factor's bits mixed into its top ones. */
@@ -18,26 +19,18 @@
 /* The kernel's form of a signal set, which is the first word of a sigset_t. */
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
-/* Always inlined, so that a vfork child may use it. */
-static inline __attribute__((always_inline)) long shstk_syscall6(long number, long a, long b,
-                                                                 long c, long d, long e, long f) {
-  register long r10 __asm__("r10") = d;
-  register long r8 __asm__("r8") = e;
-  register long r9 __asm__("r9") = f;
-  __asm__ volatile("syscall"
-                   : "+a"(number)
-                   : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-                   : "rcx", "r11", "memory");
-  return number;
-}
-
 /* SYSCALL(SYS_name, arguments...) returns the result, or a negative errno. */
 #define SYSCALL(...) SYSCALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define SYSCALL_PADDED(number, a, b, c, d, e, f, ...)                                              \
-  shstk_syscall6(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+  arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
 static inline uintptr_t page_up(uintptr_t address) {
   return (address + PAGE_BYTES - 1) & ~(PAGE_BYTES - 1);
+}
+
+/* Whether a stack pointer lies on a stack. That of an empty one is just past its end. */
+static inline bool stack_holds(uintptr_t low, size_t size, uintptr_t sp) {
+  return sp - low - 1 < size;
 }
 
 /* Orders this thread's memory accesses as its own signal handlers see them. */
@@ -53,6 +46,8 @@ void shstk_unmap_guarded(void *memory, size_t size);
 
 /* Whether the page that holds `address` can be read. */
 bool shstk_readable(uintptr_t address);
+/* The same for a range, of a page at most. */
+bool shstk_range_readable(uintptr_t start, size_t size);
 
 /* Holds back asynchronous signals. Returns the mask to restore. */
 uint64_t shstk_signals_block(void);
@@ -67,22 +62,5 @@ struct lock {
 };
 void shstk_lock(struct lock *lock);
 void shstk_unlock(struct lock *lock);
-
-/* Writes all of `text`, or as much as the descriptor takes. */
-void shstk_write_text(int descriptor, const char *text);
-
-/* Follows word of an overwritten return address, where what it now holds is code. */
-#define TRACER_HINT                                                                                \
-  "shstk: that is an address of code; tracers that catch returns, such as uretprobes and "         \
-  "uftrace, write one there too\n"
-
-/* A message, built without stdio. What does not fit is cut off. Start with {0}. */
-struct message {
-  size_t length;
-  char text[632];
-};
-void shstk_message_add(struct message *message, const char *text);
-void shstk_message_add_decimal(struct message *message, uint64_t number);
-void shstk_message_add_address(struct message *message, uintptr_t address);
 
 #endif

@@ -3,7 +3,8 @@
 
 #include "runtime/abi/shstk.h"
 #include "runtime/stacks/capture.h"
-#include "runtime/stacks/thread.h"
+#include "runtime/stacks/soft.h"
+#include "runtime/sys/sized.h"
 
 /* What a frame pointer points to. */
 struct frame {
@@ -12,9 +13,7 @@ struct frame {
 };
 
 static bool frame_is_readable(const struct frame *frame) {
-  return (uintptr_t)frame % 8 == 0 && shstk_readable((uintptr_t)frame) &&
-         ((uintptr_t)&frame->return_address % PAGE_BYTES != 0 ||
-          shstk_readable((uintptr_t)&frame->return_address));
+  return (uintptr_t)frame % 8 == 0 && shstk_range_readable((uintptr_t)frame, sizeof *frame);
 }
 
 /* libc need not keep frame pointers, so its calls on the way to main, or to a thread's start
@@ -31,8 +30,9 @@ static const struct frame *through_holes(const struct frame *frame, const uint64
                                          size_t slot_offset) {
   if (!slot_offset)
     return frame;
-  uintptr_t slot = entry[slot_offset / sizeof *entry] + SHSTK_SOFT_SLOT_BIAS;
-  const struct frame *wanted = (const struct frame *)(slot - sizeof(void *));
+  uintptr_t slot = soft_slot(entry, slot_offset);
+  const struct frame *wanted =
+      (const struct frame *)(slot - offsetof(struct frame, return_address));
   int descents = 0; /* one step may lead down, off an alternate stack */
   for (const struct frame *at = frame; frame_is_readable(at); at = at->caller) {
     if (at == wanted)
@@ -71,15 +71,13 @@ static struct shstk_chain compare(const struct frame *frame, struct entries entr
 }
 
 __attribute__((noinline)) int(shstk_check_frame_pointers)(struct shstk_chain *chain) {
-  if (chain && chain->size < sizeof *chain)
+  if (chain && !sized_is_valid(chain->size, sizeof *chain))
     return -EINVAL;
   struct entries entries;
-  if (!shstk_entries_above(SHSTK_RETURN_SLOT(), &entries))
+  if (!shstk_entries_above(ARCH_RETURN_SLOT(), &entries))
     return -ENODATA;
   struct shstk_chain result = compare(__builtin_frame_address(0), entries);
-  if (chain) {
-    result.size = chain->size;
-    *chain = result;
-  }
+  if (chain)
+    sized_write(chain, &result, sizeof result);
   return result.fault != SHSTK_CHAIN_INTACT;
 }

@@ -74,10 +74,9 @@ size_t shstk_hardware_live_entries(struct walk walk, struct entries entries, voi
 }
 
 __attribute__((noinline)) uintptr_t shstk_hardware_pointer_for(uintptr_t sp) {
-  struct entries entries = {(const uint64_t *)read_ssp(),
+  struct entries entries = {(const uint64_t *)arch_shadow_sp(),
                             (const uint64_t *)region_end(shstk_region_current()), 0};
-  struct walk walk;
-  shstk_walk_from_here(&walk);
+  struct walk walk = walk_from_here();
   for (uintptr_t frame = walk.sp;; frame = walk.sp) {
     enum step step = shstk_walk_step(&walk);
     if (step == STEP_SIGNAL)

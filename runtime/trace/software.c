@@ -3,46 +3,16 @@
  * Uninstrumented code leaves holes between the entries. It can also catch an exception, or be the
  * target of a jump, unseen, and then the entries of the calls that ended lie in such a hole. The
  * walk is believed only as far as it goes on to reach the very slot of an entry, or the outermost
- * frame.
- */
+ * frame. */
 #include "runtime/trace/software.h"
 
-#include "runtime/arch/x86_64/offsets.h"
 #include "runtime/stacks/soft.h"
 #include "runtime/unwind/calls.h"
+#include "runtime/unwind/hooks.h"
 
 #define MOST_STEPS_IN_A_HOLE 1024
 
-/* Clang calls the entry hook at the end of the prologue. */
-#define LONGEST_PROLOGUE_BYTES 128
-
 #define REMEMBERED 1024
-
-/* Opens a module's hooks. */
-struct hooks_block {
-  uint64_t mark;
-  uint64_t size;
-};
-
-bool shstk_soft_in_hook(uintptr_t pc) {
-  uintptr_t block = pc & ~(uintptr_t)(HOOKS_ALIGNMENT - 1);
-  if (!shstk_readable(block))
-    return false;
-  const struct hooks_block *hooks = (const struct hooks_block *)block;
-  return hooks->mark == HOOKS_MARK && pc - block < hooks->size;
-}
-
-bool shstk_soft_has_entry_hook(uintptr_t pc) {
-  struct rules rules;
-  if (!shstk_rules_find(pc, &rules) || !shstk_readable(rules.start))
-    return false;
-  for (uintptr_t at = rules.start; at < pc && at - rules.start < LONGEST_PROLOGUE_BYTES; at++) {
-    uintptr_t target = shstk_call_target(at, rules.end - at);
-    if (target % HOOKS_ALIGNMENT == HOOKS_ENTRY && shstk_soft_in_hook(target))
-      return true;
-  }
-  return false;
-}
 
 /* A log's traces pass through the same few places, so what has been found out is kept. A fact is
  * any number but 0. Each has a choice of two places, and pushes an older one out. */
@@ -76,10 +46,6 @@ static bool is_instrumented(uintptr_t return_address) {
   return answer;
 }
 
-static uintptr_t slot_of(const struct entries *entries, const uint64_t *entry) {
-  return entry[entries->slot_offset / sizeof *entry] + SHSTK_SOFT_SLOT_BIAS;
-}
-
 /* A hole is known by the addresses on either side of it, and its size. */
 bool shstk_soft_holes_are_known(const void *return_slot, struct entries entries, size_t max,
                                 bool learn) {
@@ -88,14 +54,15 @@ bool shstk_soft_holes_are_known(const void *return_slot, struct entries entries,
     if (*entry == SHSTK_SOFT_FREE)
       continue;
     if (!is_instrumented(pc)) {
-      uint64_t hole = ((pc * ODD_MIXER ^ *entry) + slot_of(&entries, entry) - slot) * ODD_MIXER;
+      uint64_t hole =
+          ((pc * ODD_MIXER ^ *entry) + soft_slot(entry, entries.slot_offset) - slot) * ODD_MIXER;
       if (learn)
         remember(hole);
       else if (!is_known(hole))
         return false;
     }
     pc = *entry;
-    slot = slot_of(&entries, entry);
+    slot = soft_slot(entry, entries.slot_offset);
   }
   return true;
 }
@@ -121,13 +88,13 @@ static bool take_owner(struct tracer *tracer, const struct walk *callee, const u
   for (struct entries rest = tracer->entries; (*owner = shstk_entries_take(&rest));
        tracer->entries = rest) {
     /* An uninstrumented function can have the slot of a dead entry. */
-    if (slot_of(&rest, *owner) == slot &&
+    if (soft_slot(*owner, rest.slot_offset) == slot &&
         (must_own || **owner == found || !shstk_is_return_address(found) ||
          shstk_soft_has_entry_hook(walk_instruction(callee)))) {
       tracer->entries = rest;
       return true;
     }
-    if (!shstk_soft_is_abandoned(slot_of(&rest, *owner), tracer->walk.sp))
+    if (!shstk_soft_is_abandoned(soft_slot(*owner, rest.slot_offset), tracer->walk.sp))
       break;
     if (must_own)
       return false;
@@ -176,7 +143,8 @@ size_t shstk_soft_live_entries(struct walk walk, struct entries entries, bool fi
     if (crossing == CROSSING_FAILED) {
       tracer.entries = rest;
       tracer.count = count;
-      tracer.walk = (struct walk){.pc = *next, .sp = slot_of(&rest, next) + sizeof(void *)};
+      tracer.walk =
+          (struct walk){.pc = *next, .sp = arch_sp_after(soft_slot(next, rest.slot_offset))};
       add_frame(&tracer, *next);
     }
   }

@@ -5,12 +5,6 @@
 #include "runtime/stacks/capture.h"
 #include "runtime/unwind/walk.h"
 
-bool shstk_soft_in_hook(uintptr_t pc);
-
-/* Whether the function has called an entry hook by the time that it reaches `pc`. False also where
- * that is not known, as in a cold part. */
-bool shstk_soft_has_entry_hook(uintptr_t pc);
-
 /* Whether each stretch of uninstrumented code, among the first `max` frames from `return_slot` out,
  * has been seen before with a live entry beyond it. With `learn`, notes that they all have. */
 bool shstk_soft_holes_are_known(const void *return_slot, struct entries entries, size_t max,

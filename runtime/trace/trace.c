@@ -3,6 +3,7 @@
 #include "runtime/stacks/thread.h"
 #include "runtime/trace/hardware.h"
 #include "runtime/trace/software.h"
+#include "runtime/unwind/hooks.h"
 
 static size_t live_entries(struct walk walk, struct entries entries, bool fills, void **frames,
                            size_t max) {
@@ -31,12 +32,11 @@ static bool are_all_there(void *const *frames, size_t count, size_t max, struct 
 size_t shstk_trace_from(const void *return_slot, void **frames, size_t max) {
   size_t count = shstk_capture_from(return_slot, frames, max);
   struct entries entries;
-  if (count < 2 || (read_ssp() && !shstk_process.jumps_unseen) ||
+  if (count < 2 || (arch_shadow_sp() && !shstk_process.jumps_unseen) ||
       !shstk_entries_above(return_slot, &entries) ||
       (entries.slot_offset && shstk_soft_holes_are_known(return_slot, entries, max, false)))
     return count;
-  struct walk walk;
-  shstk_walk_from_here(&walk);
+  struct walk walk = walk_from_here();
   if (!walk_to(&walk, return_slot))
     return count;
   count = live_entries(walk, entries, false, frames + 1, max - 1);
@@ -48,7 +48,7 @@ size_t shstk_trace_from(const void *return_slot, void **frames, size_t max) {
 size_t shstk_trace_interrupted(const ucontext_t *context, bool fills, void **frames, size_t max) {
   if (max == 0)
     return 0;
-  struct walk walk = shstk_walk_from_context(context);
+  struct walk walk = walk_from_context(context);
   bool hooked =
       shstk_soft_current && shstk_soft_in_hook(walk.pc) && shstk_walk_step(&walk) == STEP_RETURN;
   walk.exact = true; /* Around its hooks, a function may have no entry. */

@@ -1,7 +1,8 @@
 #include "runtime/unwind/rules.h"
 
 #include <dlfcn.h>
-#include <link.h>
+
+#include "runtime/elf/reader.h"
 
 /* The DW_EH_PE_ encodings of pointers, and the one that linkers give the index's table. */
 enum {
@@ -73,7 +74,7 @@ static struct cursor take_block(struct cursor *cursor) {
   return take_bytes(cursor, (size_t)take_leb128(cursor, false));
 }
 
-/* x86-64 toolchains use the formats of four and of eight bytes. */
+/* 64-bit toolchains use the formats of four and of eight bytes. */
 static uintptr_t take_pointer(struct cursor *cursor, unsigned encoding) {
   uintptr_t base = encoding & ENCODING_RELATIVE ? (uintptr_t)cursor->at : 0;
   if ((encoding & 7) != 3)
@@ -108,16 +109,13 @@ struct index_search {
 static int visit_module(struct dl_phdr_info *module, size_t size, void *argument) {
   (void)size;
   struct index_search *search = argument;
-  bool holds_it = false;
-  search->index = NULL;
-  for (int i = 0; i < module->dlpi_phnum; i++) {
-    const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
-    uintptr_t start = module->dlpi_addr + segment->p_vaddr;
-    holds_it |= segment->p_type == PT_LOAD && search->address - start < segment->p_memsz;
-    if (segment->p_type == PT_GNU_EH_FRAME)
-      search->index = (const uint8_t *)start;
-  }
-  return holds_it;
+  struct elf elf = elf_of_module(module);
+  Elf64_Phdr segment;
+  if (!shstk_elf_holds(&elf, search->address))
+    return false;
+  if (shstk_elf_next_segment(&elf, &(unsigned){0}, PT_GNU_EH_FRAME, 0, &segment))
+    search->index = (const uint8_t *)(elf.bias + segment.p_vaddr);
+  return true;
 }
 
 /* This takes the loader's lock, but there is no other way before glibc 2.35. */
@@ -169,7 +167,7 @@ static bool read_cie(struct cursor record, struct cie *cie) {
     continue;
   cie->code_unit = take_leb128(&record, false);
   cie->data_unit = take_leb128(&record, true);
-  if (take_fixed(&record, 1) != DWARF_RIP || (*letters && *letters != 'z'))
+  if (take_fixed(&record, 1) != ARCH_DWARF_RETURN || (*letters && *letters != 'z'))
     return false;
   cie->augmented = *letters == 'z';
   struct cursor data = cie->augmented ? take_block(&record) : (struct cursor){0};
@@ -195,10 +193,10 @@ struct interpreter {
 };
 
 static struct saved_register *column(struct row *row, int64_t number) {
-  return number == DWARF_RBX   ? &row->rbx
-         : number == DWARF_RBP ? &row->rbp
-         : number == DWARF_RIP ? &row->rip
-                               : NULL;
+  return number == ARCH_DWARF_BASE     ? &row->base
+         : number == ARCH_DWARF_FP     ? &row->fp
+         : number == ARCH_DWARF_RETURN ? &row->return_address
+                                       : NULL;
 }
 
 /* Of expressions, only a register plus an offset is understood, with or without a load. */
@@ -207,7 +205,7 @@ static int32_t read_expression(struct cursor expression, int32_t *offset, bool *
   *offset = (int32_t)take_leb128(&expression, true);
   *loads = expression.at < expression.end;
   bool understood = !*loads || take_fixed(&expression, 1) == OP_DEREF;
-  return understood && expression.at == expression.end && number < DWARF_RIP ? number : -1;
+  return understood && expression.at == expression.end && number < ARCH_DWARF_RETURN ? number : -1;
 }
 
 static void follow_register(struct interpreter *state, unsigned instruction, int64_t number,
@@ -232,9 +230,10 @@ static void follow_register(struct interpreter *state, unsigned instruction, int
     saved.how = SAVED_OBSCURELY;
     break;
   case CFA_EXPRESSION:
-    saved.how = read_expression(take_block(operands), &saved.offset, &loads) == DWARF_RBP && !loads
-                    ? SAVED_AT_RBP
-                    : SAVED_OBSCURELY;
+    saved.how =
+        read_expression(take_block(operands), &saved.offset, &loads) == ARCH_DWARF_FP && !loads
+            ? SAVED_AT_FP
+            : SAVED_OBSCURELY;
     break;
   default:
     if (column(&state->initial, number))

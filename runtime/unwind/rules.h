@@ -7,22 +7,13 @@
 
 #include "runtime/sys/system.h"
 
-/* DWARF's numbers. */
-enum dwarf_register {
-  DWARF_RBX = 3,
-  DWARF_RBP = 6,
-  DWARF_RSP = 7,
-  DWARF_RIP = 16,
-  DWARF_REGISTERS,
-};
-
 /* Where a caller's register is. */
 struct saved_register {
   enum {
     SAVED_IN_PLACE,
     SAVED_NOWHERE, /* for the return address: this is the outermost frame */
     SAVED_AT_CFA,
-    SAVED_AT_RBP,
+    SAVED_AT_FP,
     SAVED_OBSCURELY,
   } how;
   int32_t offset;
@@ -33,7 +24,7 @@ struct row {
   int32_t cfa_register; /* negative if the rule is too obscure */
   int32_t cfa_offset;
   bool cfa_is_stored; /* the sum is where the CFA is kept, as in a realigned frame */
-  struct saved_register rbx, rbp, rip;
+  struct saved_register fp, base, return_address; /* as in struct arch_frame */
 };
 
 struct rules {

@@ -1,20 +1,5 @@
 #include "runtime/unwind/walk.h"
 
-#include "runtime/arch/x86_64/offsets.h"
-
-_Static_assert(offsetof(struct walk, pc) == WALK_PC && offsetof(struct walk, sp) == WALK_SP &&
-                   offsetof(struct walk, rbx) == WALK_RBX &&
-                   offsetof(struct walk, rbp) == WALK_RBP &&
-                   offsetof(struct walk, exact) == WALK_EXACT &&
-                   offsetof(struct walk, readable_page) == WALK_READABLE_PAGE,
-               "offsets.h");
-
-struct walk shstk_walk_from_context(const ucontext_t *context) {
-  const greg_t *registers = context->uc_mcontext.gregs;
-  return (struct walk){(uintptr_t)registers[REG_RIP], (uintptr_t)registers[REG_RSP],
-                       (uintptr_t)registers[REG_RBX], (uintptr_t)registers[REG_RBP], .exact = true};
-}
-
 bool shstk_walk_read(struct walk *walk, uintptr_t address, uintptr_t *word) {
   uintptr_t page = address & ~(PAGE_BYTES - 1);
   if (address % sizeof *word != 0 || !page ||
@@ -27,10 +12,10 @@ bool shstk_walk_read(struct walk *walk, uintptr_t address, uintptr_t *word) {
 
 static enum step step_over_signal(struct walk *walk) {
   struct walk next = {.exact = true};
-  if (!shstk_walk_read(walk, walk->sp + UC_RIP, &next.pc) ||
-      !shstk_walk_read(walk, walk->sp + UC_RSP, &next.sp) ||
-      !shstk_walk_read(walk, walk->sp + UC_RBX, &next.rbx) ||
-      !shstk_walk_read(walk, walk->sp + UC_RBP, &next.rbp))
+  if (!shstk_walk_read(walk, walk->sp + ARCH_SIGNAL_PC, &next.pc) ||
+      !shstk_walk_read(walk, walk->sp + ARCH_SIGNAL_SP, &next.sp) ||
+      !shstk_walk_read(walk, walk->sp + ARCH_SIGNAL_BASE, &next.base) ||
+      !shstk_walk_read(walk, walk->sp + ARCH_SIGNAL_FP, &next.fp))
     return STEP_BROKEN;
   next.readable_page = walk->readable_page;
   *walk = next;
@@ -42,8 +27,8 @@ static uintptr_t restore(struct walk *walk, struct saved_register saved, uintptr
   uintptr_t value = 0;
   if (saved.how == SAVED_IN_PLACE)
     return present;
-  if (saved.how == SAVED_AT_CFA || saved.how == SAVED_AT_RBP) {
-    uintptr_t slot = (saved.how == SAVED_AT_CFA ? cfa : walk->rbp) + (uintptr_t)saved.offset;
+  if (saved.how == SAVED_AT_CFA || saved.how == SAVED_AT_FP) {
+    uintptr_t slot = (saved.how == SAVED_AT_CFA ? cfa : walk->fp) + (uintptr_t)saved.offset;
     /* An epilogue leaves the rule in force after it has popped the register. */
     if (slot < walk->sp)
       return present;
@@ -59,20 +44,21 @@ enum step shstk_walk_step(struct walk *walk) {
   if (rules.signal_frame)
     return step_over_signal(walk);
   const struct row *row = &rules.row;
-  if (row->rip.how == SAVED_NOWHERE)
+  if (row->return_address.how == SAVED_NOWHERE)
     return STEP_OUTERMOST;
-  uintptr_t base = row->cfa_register == DWARF_RSP   ? walk->sp
-                   : row->cfa_register == DWARF_RBP ? walk->rbp
-                   : row->cfa_register == DWARF_RBX ? walk->rbx
-                                                    : 0;
-  if (!base || row->rip.how != SAVED_AT_CFA || row->rip.offset != -(int32_t)sizeof(void *))
+  uintptr_t origin = row->cfa_register == ARCH_DWARF_SP     ? walk->sp
+                     : row->cfa_register == ARCH_DWARF_FP   ? walk->fp
+                     : row->cfa_register == ARCH_DWARF_BASE ? walk->base
+                                                            : 0;
+  if (!origin || row->return_address.how != SAVED_AT_CFA ||
+      (uintptr_t)row->return_address.offset != arch_slot_before(0))
     return STEP_NO_RULES;
-  uintptr_t cfa = base + (uintptr_t)row->cfa_offset, pc;
+  uintptr_t cfa = origin + (uintptr_t)row->cfa_offset, pc;
   if ((row->cfa_is_stored && !shstk_walk_read(walk, cfa, &cfa)) || cfa <= walk->sp ||
-      !shstk_walk_read(walk, cfa - sizeof pc, &pc))
+      !shstk_walk_read(walk, arch_slot_before(cfa), &pc))
     return STEP_BROKEN;
-  uintptr_t rbx = restore(walk, row->rbx, cfa, walk->rbx);
-  uintptr_t rbp = restore(walk, row->rbp, cfa, walk->rbp);
-  *walk = (struct walk){pc, cfa, rbx, rbp, false, walk->readable_page};
+  uintptr_t base = restore(walk, row->base, cfa, walk->base);
+  uintptr_t fp = restore(walk, row->fp, cfa, walk->fp);
+  *walk = (struct walk){pc, cfa, fp, base, false, walk->readable_page};
   return STEP_RETURN;
 }

@@ -8,13 +8,13 @@
 
 struct walk {
   uintptr_t pc, sp;
-  uintptr_t rbx, rbp; /* 0 where unknown */
+  uintptr_t fp, base; /* as in struct arch_frame; 0 where unknown */
   bool exact;         /* `pc` is a program counter, and not a return address */
   uintptr_t readable_page;
 };
 
 enum step {
-  STEP_RETURN,    /* to a return address, which lay just below the new `sp` */
+  STEP_RETURN,    /* to a return address, which lay in walk_slot */
   STEP_SIGNAL,    /* from a signal trampoline to the code that the signal interrupted */
   STEP_OUTERMOST, /* there is no caller */
   STEP_NO_RULES,
@@ -22,10 +22,18 @@ enum step {
 };
 
 /* Starts at the code that a signal interrupted. */
-struct walk shstk_walk_from_context(const ucontext_t *context);
+static inline struct walk walk_from_context(const ucontext_t *context) {
+  struct arch_frame frame = arch_frame_of(context);
+  return (struct walk){frame.pc, frame.sp, frame.fp, frame.base, .exact = true};
+}
 
-/* Starts at the caller's own call of this function. */
-void shstk_walk_from_here(struct walk *walk);
+/* Starts in the function that uses this. The walk is good until that returns. */
+ALWAYS_INLINE struct walk walk_from_here(void) {
+  struct arch_frame frame;
+  shstk_arch_frame_here(&frame);
+  return (struct walk){frame.pc, frame.sp, frame.fp, frame.base,
+                       .readable_page = frame.sp & ~(PAGE_BYTES - 1)};
+}
 
 /* Moves to the caller, or leaves the walk where it is. */
 enum step shstk_walk_step(struct walk *walk);
@@ -38,7 +46,7 @@ static inline bool step_moved(enum step step) {
 }
 
 static inline uintptr_t walk_slot(const struct walk *walk) {
-  return walk->sp - sizeof(void *);
+  return arch_slot_before(walk->sp);
 }
 
 /* An address within the instruction that the frame is executing. */

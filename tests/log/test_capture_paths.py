@@ -1,15 +1,34 @@
 """shstk_capture on each vector path. tests/unit/runtime_copy.c tests the copies themselves."""
 
+from pathlib import Path
+
 from support.runtime import compile_linked, compile_soft
 from support.tools import ROOT, run
 
+FLAGS = ("-static", f"-I{ROOT}")
+
+
+def paths_for(cpuinfo):
+    """What the program must have tried, by the kernel's list of the CPU's features."""
+    features = set(cpuinfo.split())
+    paths = ["unchosen", "sse2"]
+    if "avx2" in features:
+        paths.append("avx2")
+    if {"avx2", "avx512f", "avx512dq", "avx512_vbmi2"} <= features:
+        paths.append("avx512")
+    return paths
+
 
 def test_on_the_software_stack(tmp_path):
-    assert run(compile_soft("log/paths.c", tmp_path / "paths", "-static", f"-I{ROOT}")).stdout.startswith("01")
+    said = run(compile_soft("log/paths.c", tmp_path / "paths", *FLAGS)).stdout
+    assert said.split() == ["software", *paths_for(Path("/proc/cpuinfo").read_text())]
 
 
 def test_on_the_hardware_stack(machine, tmp_path):
-    compile_linked("log/paths.c", tmp_path / "paths", "-static", f"-I{ROOT}")
-    result = machine.run("./paths hardware", cwd=tmp_path)
+    compile_linked("log/paths.c", tmp_path / "paths", *FLAGS)
+    result = machine.run("./paths hardware && grep -m1 ^flags /proc/cpuinfo", cwd=tmp_path)
     assert (result.returncode, result.stderr) == (0, "")
-    assert result.stdout == "0123" or not machine.emulated
+    said, cpuinfo = result.stdout.splitlines()
+    assert said.split() == ["hardware", *paths_for(cpuinfo)]
+    if machine.emulated:  # That CPU has them all, so that no path goes untested.
+        assert said.endswith("avx512")

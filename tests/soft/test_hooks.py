@@ -9,7 +9,7 @@ import pytest
 
 from support import cases, lua
 from support.runtime import compile_soft, pkg_config
-from support.tools import compile_program, need, run
+from support.tools import BUILD, compile_program, need, run
 
 SOURCES = ("../soft/hooks.c", "../soft/stepping.c", "../soft/racing.c")
 
@@ -35,6 +35,24 @@ def program(request, tmp_path_factory):
 @pytest.mark.parametrize("name", cases.names(SOURCES))
 def test_case(program, name):
     assert run(program, name, preexec_fn=without_cores).stdout == "passed without hardware\n"
+
+
+def test_all_that_the_slow_paths_call_spares_the_vector_registers():
+    """This holds CALLED_BY_HOOKS, in runtime/build.mk, to the calls that the code really makes."""
+    listing = run(need("objdump"), "-d", "--no-show-raw-insn", BUILD / "libshstk.so").stdout
+    found = re.findall(r"^0*(\w+) <(\S+)>:\n(.*?)\n$", listing, re.MULTILINE | re.DOTALL)
+    functions = {address: (name, code) for address, name, code in found}
+    pending = [at for at, name, _ in found if name in ("shstk_soft_enter", "shstk_soft_exit")]
+    reached = set(pending)
+    while pending:
+        name, code = functions[pending.pop()]
+        if name in ("shstk_arch_call_saving_vectors", "__stack_chk_fail@plt"):
+            continue
+        assert "@plt" not in name and not re.search(r"%[xyz]?mm|%st\b|call +\*", code), name
+        callees = set(re.findall(r"\t(?:call|j\w+) +(\w+) <[^+>]+>", code)) - reached
+        reached |= callees
+        pending += callees
+    assert {"shstk_pool_take", "shstk_readable"} <= {functions[at][0] for at in reached}
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 #include <string.h>
 
-#include "runtime/arch/x86_64/copy.h"
+#include "runtime/arch/arch.h"
 #include "runtime/sys/system.h"
 
 enum {

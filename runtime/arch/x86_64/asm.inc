@@ -1,6 +1,7 @@
 /* What the assembly files share. */
 #include <cet.h>
 
+#include "runtime/abi/hooks.h"
 #include "runtime/arch/x86_64/offsets.h"
 
 	.section .note.GNU-stack, "", @progbits
@@ -26,7 +27,7 @@
 	.size \name, . - \name
 .endm
 
-/* Opens __wrap_NAME, which takes the place of libc's NAME. See flow/real.S. */
+/* Opens __wrap_NAME, which takes the place of libc's NAME. See sys/wrap.h. */
 .macro WRAPPER name
 #ifdef SHSTK_SHARED
 	.globl \name

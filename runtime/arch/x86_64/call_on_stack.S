@@ -1,7 +1,7 @@
 #include "runtime/arch/x86_64/asm.inc"
 
-/* shstk_call_on_stack(argument, function, top): calls it on the stack that ends at `top`. */
-FUNCTION shstk_call_on_stack
+/* shstk_arch_call_on_stack(argument, function, top): see arch.h. */
+FUNCTION shstk_arch_call_on_stack
 	STASH %rbp
 	.cfi_rel_offset %rbp, 0
 	mov %rsp, %rbp
@@ -12,4 +12,4 @@ FUNCTION shstk_call_on_stack
 	.cfi_def_cfa %rsp, 8
 	.cfi_restore %rbp
 	ret
-END shstk_call_on_stack
+END shstk_arch_call_on_stack

@@ -5,8 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Copies entries up to the first that has bit 63 set, at most `count`, and returns their number.
- * It may write all of to[0..count), and touches nothing beyond `count` on either side. */
+/* As arch_copy_entries. A token is an entry with bit 63 set. */
 typedef size_t copy_function(void **to, const uint64_t *from, size_t count);
 
 enum copy_path {

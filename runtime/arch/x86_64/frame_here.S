@@ -1,15 +1,12 @@
 #include "runtime/arch/x86_64/asm.inc"
 
-/* void shstk_walk_from_here(struct walk *walk): see walk.h. */
-FUNCTION shstk_walk_from_here
+/* void shstk_arch_frame_here(struct arch_frame *frame): see arch.h. */
+FUNCTION shstk_arch_frame_here
 	mov (%rsp), %rax
-	mov %rax, WALK_PC(%rdi)
+	mov %rax, FRAME_PC(%rdi)
 	lea 8(%rsp), %rax
-	mov %rax, WALK_SP(%rdi)
-	mov %rbx, WALK_RBX(%rdi)
-	mov %rbp, WALK_RBP(%rdi)
-	movb $0, WALK_EXACT(%rdi)
-	and $-4096, %rax
-	mov %rax, WALK_READABLE_PAGE(%rdi)
+	mov %rax, FRAME_SP(%rdi)
+	mov %rbp, FRAME_RBP(%rdi)
+	mov %rbx, FRAME_RBX(%rdi)
 	ret
-END shstk_walk_from_here
+END shstk_arch_frame_here

@@ -2,30 +2,10 @@
 #ifndef SHSTK_ARCH_X86_64_OFFSETS_H
 #define SHSTK_ARCH_X86_64_OFFSETS_H
 
-#define NOTE_REGISTRY 1
-#define NOTE_HOOKS 2
-
-/* struct shstk_soft_stack. Instrumented modules have these built in. */
-#define SOFT_TOP 32
-#define SOFT_LIMIT 40
-#define SOFT_SLOT_OFFSET 48
-
-/* A module's hooks lie in one aligned block that opens with "SHSTKHKS". */
-#define HOOKS_ALIGNMENT 512
-#define HOOKS_ENTRY 64 /* where in it the entry hook is */
-#define HOOKS_MARK 0x534b484b54534853
-
-/* How much of a smashed frame the exit hook spares. It is less than a page, so no guard page is
- * passed. */
-#define EVIDENCE_BYTES 3584
-
 /* struct process */
 #define PROCESS_GLIBC_LEADS 1
 
-/* struct context */
-#define CONTEXT_SOFT 0
-
-/* jmp_buf: glibc's words, then ours. See flow/jump.c. */
+/* struct arch_jump_buffer */
 #define JUMP_RBX 0
 #define JUMP_RSP 48
 #define JUMP_RIP 56
@@ -53,13 +33,11 @@
 #define UC_FPREGS_MEM 424
 #define UC_MXCSR 448
 
-/* struct walk */
-#define WALK_PC 0
-#define WALK_SP 8
-#define WALK_RBX 16
-#define WALK_RBP 24
-#define WALK_EXACT 32
-#define WALK_READABLE_PAGE 40
+/* struct arch_frame */
+#define FRAME_PC 0
+#define FRAME_SP 8
+#define FRAME_RBP 16
+#define FRAME_RBX 24
 
 /* arch_prctl */
 #define SHADOW_STACK_ENABLE 0x5001

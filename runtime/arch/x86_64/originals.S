@@ -1,21 +1,10 @@
-/* The functions that the runtime wraps. A wrapper is called __wrap_NAME, and reaches the original
- * as __real_NAME, as the linker's --wrap has it. The shared library exports each wrapper as NAME
- * too, and looks the originals up. */
+/* __real_NAME, for each function that the runtime wraps. See sys/wrap.h. */
 #include "runtime/arch/x86_64/asm.inc"
-
-#define ORIGINALS \
-	setjmp, _setjmp, __sigsetjmp, longjmp, _longjmp, siglongjmp, __longjmp_chk, \
-	getcontext, setcontext, swapcontext, makecontext, \
-	_Fork, clone, pthread_create, thrd_create, \
-	sigaction, signal, sysv_signal, sigaltstack, pthread_sigmask, sigprocmask, sigsuspend, \
-	execve, execv, execvp, execvpe, execveat, fexecve, posix_spawn, posix_spawnp, system, popen
-
-/* Only the wrappers of a glibc that has these are reached. */
-#define LATER_ORIGINALS pidfd_spawn, pidfd_spawnp
+#include "runtime/sys/originals.h"
 
 #ifdef SHSTK_SHARED
 
-/* struct original in resolve.c, for each, and then a null name. */
+/* struct original in sys/originals.h, for each, and then a null name. */
 	.data
 	.p2align 3
 	.globl shstk_originals
@@ -47,7 +36,8 @@ resolve_first:
 .irp saved, %rdi, %rsi, %rdx, %rcx, %r8, %r9, %r11
 	STASH \saved
 .endr
-	call shstk_real_resolve
+	lea shstk_originals(%rip), %rdi
+	call shstk_originals_resolve
 .irp saved, %r11, %r9, %r8, %rcx, %rdx, %rsi, %rdi
 	UNSTASH \saved
 .endr

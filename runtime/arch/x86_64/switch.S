@@ -1,8 +1,8 @@
 #include "runtime/arch/x86_64/asm.inc"
 
-/* shstk_switch_and_call(parked, left, land, argument): see flow.h. A shadow stack that was left has
+/* shstk_arch_switch_and_call(parked, left, land, argument): see arch.h. A shadow stack that was left has
  * a restore token just below its pointer. */
-FUNCTION shstk_switch_and_call
+FUNCTION shstk_arch_switch_and_call
 	test %rdi, %rdi
 	jz 1f
 	rdsspq %rax
@@ -11,4 +11,4 @@ FUNCTION shstk_switch_and_call
 	mov %rax, (%rsi)
 1:	mov %rcx, %rdi
 	jmp *%rdx
-END shstk_switch_and_call
+END shstk_arch_switch_and_call

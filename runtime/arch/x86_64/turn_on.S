@@ -21,9 +21,9 @@
 	wrssq %rax, (%rcx)
 .endm
 
-/* int shstk_hardware_turn_on(const uintptr_t *addresses, size_t count): see hardware.h.
+/* int shstk_arch_turn_on(const uintptr_t *addresses, size_t count): see arch.h.
  * Writing to the shadow stack is allowed only for the length of this function. */
-FUNCTION shstk_hardware_turn_on
+FUNCTION shstk_arch_turn_on
 	mov %rdi, %r8
 	mov %rsi, %r9
 	ARCH_PRCTL SHADOW_STACK_ENABLE, FEATURE_SHSTK
@@ -48,4 +48,4 @@ FUNCTION shstk_hardware_turn_on
 	ARCH_PRCTL SHADOW_STACK_DISABLE, FEATURE_SHSTK
 	mov %r8d, %eax
 	ret
-END shstk_hardware_turn_on
+END shstk_arch_turn_on

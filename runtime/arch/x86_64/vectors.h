@@ -5,27 +5,26 @@
 #define SHSTK_ARCH_X86_64_VECTORS_H
 
 #include <immintrin.h>
-#include <stdbool.h>
-#include <stdint.h>
+
+#include "runtime/arch/arch.h"
 
 #define SSE2
 #define AVX2 __attribute__((target("avx2")))
 #define AVX512 __attribute__((target("avx512f,avx512dq")))
-#define ALWAYS static inline __attribute__((always_inline))
 
-ALWAYS __m128i move_2(void **to, const uint64_t *from, size_t at) {
+ALWAYS_INLINE __m128i move_2(void **to, const uint64_t *from, size_t at) {
   __m128i entries = _mm_loadu_si128((const void *)(from + at));
   _mm_storeu_si128((void *)(to + at), entries);
   return entries;
 }
 
-AVX2 ALWAYS __m256i move_4(void **to, const uint64_t *from, size_t at) {
+AVX2 ALWAYS_INLINE __m256i move_4(void **to, const uint64_t *from, size_t at) {
   __m256i entries = _mm256_loadu_si256((const void *)(from + at));
   _mm256_storeu_si256((void *)(to + at), entries);
   return entries;
 }
 
-AVX512 ALWAYS __m512i move_8(void **to, const uint64_t *from, size_t at) {
+AVX512 ALWAYS_INLINE __m512i move_8(void **to, const uint64_t *from, size_t at) {
   __m512i entries = _mm512_loadu_si512(from + at);
   _mm512_storeu_si512(to + at, entries);
   return entries;
@@ -56,7 +55,7 @@ AVX512 ALWAYS __m512i move_8(void **to, const uint64_t *from, size_t at) {
     seen;                                                                                          \
   })
 
-SSE2 ALWAYS bool copy_all_sse2(void **to, const uint64_t *from, size_t count) {
+SSE2 ALWAYS_INLINE bool copy_all_sse2(void **to, const uint64_t *from, size_t count) {
   if (count >= 2)
     return !_mm_movemask_pd(_mm_castsi128_pd(MOVE_ALL(move_2, 2)));
   if (count == 1)
@@ -64,13 +63,13 @@ SSE2 ALWAYS bool copy_all_sse2(void **to, const uint64_t *from, size_t count) {
   return count == 0 || (int64_t)from[0] >= 0;
 }
 
-AVX2 ALWAYS bool copy_all_avx2(void **to, const uint64_t *from, size_t count) {
+AVX2 ALWAYS_INLINE bool copy_all_avx2(void **to, const uint64_t *from, size_t count) {
   if (__builtin_expect(count < 4, 0))
     return copy_all_sse2(to, from, count);
   return !_mm256_movemask_pd(_mm256_castsi256_pd(MOVE_ALL(move_4, 4)));
 }
 
-AVX512 ALWAYS bool copy_all_avx512(void **to, const uint64_t *from, size_t count) {
+AVX512 ALWAYS_INLINE bool copy_all_avx512(void **to, const uint64_t *from, size_t count) {
   if (__builtin_expect(count < 8, 0))
     return copy_all_avx2(to, from, count);
   return !_mm512_movepi64_mask(MOVE_ALL(move_8, 8));

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "runtime/arch/x86_64/copy.h"
+#include "runtime/arch/arch.h"
 #include "shstk.h"
 
 enum {
@@ -41,10 +41,14 @@ int main(int count, char **arguments) {
   assert(count == 1 || shstk_enable() == 0);
   void *frames[ROOM];
   outer_frames = shstk_capture(frames, ROOM) - 1;
+  static const char *const names[] = {"unchosen", "sse2", "avx2", "avx512"};
+  printf("%s", arch_shadow_sp() ? "hardware" : "software");
   for (unsigned path = COPY_UNCHOSEN; path <= shstk_copy_widest(); path++) {
     shstk_copy_path = (unsigned char)path;
     descend(0);
-    printf("%u", path);
+    assert(shstk_copy_path == (path == COPY_UNCHOSEN ? shstk_copy_widest() : path));
+    printf(" %s", names[path]);
   }
+  puts("");
   return 0;
 }

@@ -1,5 +1,5 @@
 /* The ucontext functions. glibc's end in a RET to an address that no call pushed, so they are used
- * only where glibc leads. See context.c. */
+ * only where glibc leads. See flow/context.c. */
 #include "runtime/arch/x86_64/asm.inc"
 
 .macro UNLESS_GLIBC_LEADS name
@@ -56,44 +56,5 @@ END __wrap_setcontext
 
 WRAPPER makecontext
 	UNLESS_GLIBC_LEADS makecontext
-	jmp shstk_context_make
+	jmp shstk_make_context
 END __wrap_makecontext
-
-/* shstk_context_load(const ucontext_t *, struct context *, uintptr_t ssp)
- * Pops the shadow stack to `ssp`, and goes on with the saved registers. */
-FUNCTION shstk_context_load
-	mov %rdi, %r11
-	mov UC_FPREGS(%r11), %rax
-	fldenv (%rax)
-	ldmxcsr UC_MXCSR(%r11)
-	POP_SHADOW_TO %rdx, %rax
-	.cfi_undefined %rip
-	mov CONTEXT_SOFT(%rsi), %r10
-	mov shstk_soft_current@gottpoff(%rip), %rax
-	mov UC_RBX(%r11), %rbx
-	mov UC_RBP(%r11), %rbp
-	mov UC_R12(%r11), %r12
-	mov UC_R13(%r11), %r13
-	mov UC_R14(%r11), %r14
-	mov UC_R15(%r11), %r15
-	mov UC_RDI(%r11), %rdi
-	mov UC_RSI(%r11), %rsi
-	mov UC_RDX(%r11), %rdx
-	mov UC_RCX(%r11), %rcx
-	mov UC_R8(%r11), %r8
-	mov UC_R9(%r11), %r9
-	mov UC_RSP(%r11), %rsp
-	mov UC_RIP(%r11), %r11
-	mov %r10, %fs:(%rax)
-	xor %eax, %eax
-	jmp *%r11
-END shstk_context_load
-
-/* A context's outermost frame. Its function is in %r12 and its successor in %rbx. */
-FUNCTION shstk_context_start
-	.cfi_undefined %rip
-	call *%r12
-	mov %rbx, %rdi
-	call shstk_context_finish
-	ud2
-END shstk_context_start

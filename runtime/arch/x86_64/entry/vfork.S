@@ -1,4 +1,4 @@
-/* The parts of starting a thread or a process that C cannot express. See spawn.c. */
+/* The wrapper of vfork. See flow/fork.c. */
 #include <sys/syscall.h>
 
 #include "runtime/arch/x86_64/asm.inc"
@@ -33,14 +33,3 @@ WRAPPER vfork
 	.cfi_register %rip, %rdx
 1:	jmp *%rdx
 END __wrap_vfork
-
-/* The start routine of every thread that we see start. It jumps to the program's, and so leaves no
- * frame in its traces. */
-FUNCTION shstk_thread_start
-	READ_SSP %rsi
-	STASH %rax
-	call shstk_thread_begin
-	UNSTASH %rdi
-	mov %rdx, %rdi
-	jmp *%rax
-END shstk_thread_start

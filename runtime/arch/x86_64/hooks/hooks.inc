@@ -1,9 +1,9 @@
-/* The fast paths of the software shadow stack. soft/soft.h gives the order of their writes.
+/* The fast paths of the software shadow stack. stacks/soft.h gives the order of their writes.
  *
  * Hooks are linked into each module, hidden: through a lazily bound PLT entry they would lose r10.
- * They change nothing but the flags. What they
- * must save goes in the red zone, which signals leave alone: at its far end, for a function that
- * has just run its epilogue has left its locals there, and they are evidence of an overflow.
+ * They change nothing but the flags. What they must save goes in the red zone, which signals leave
+ * alone: at its far end, for a function that has just run its epilogue has left its locals there,
+ * and they are evidence of a buffer overflow.
  *
  * `mark` is a register that points 8 bytes below the instrumented function's return slot. */
 #include <sys/syscall.h>

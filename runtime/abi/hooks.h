@@ -1,0 +1,39 @@
+/* What instrumented modules have built in, beside the layout in registry.h. Programs that were
+ * built against an older release rely on all of it. This is not installed. Assembly may include it.
+ */
+#ifndef SHSTK_ABI_HOOKS_H
+#define SHSTK_ABI_HOOKS_H
+
+#define NOTE_HOOKS 2
+
+/* Offsets in struct shstk_soft_stack. */
+#define SOFT_TOP 32
+#define SOFT_LIMIT 40
+#define SOFT_SLOT_OFFSET 48
+
+/* A module's hooks lie in one aligned block that opens with "SHSTKHKS". */
+#define HOOKS_ALIGNMENT 512
+#define HOOKS_ENTRY 64 /* where in it the entry hook is */
+#define HOOKS_MARK 0x534b484b54534853
+
+/* How much of a smashed frame the exit hook spares. It is less than a page, so no guard page is
+ * passed. */
+#define EVIDENCE_BYTES 3584
+
+#ifndef __ASSEMBLER__
+
+#include "runtime/abi/registry.h"
+
+#pragma GCC visibility push(default)
+
+/* The software stack that the hooks use: the current context's, shstk_soft_idle, or null. */
+extern __thread struct shstk_soft_stack *shstk_soft_current;
+
+/* Drops the entries of that stack that an exception abandons, as it lands in the frame at `sp`. */
+void shstk_soft_land(uintptr_t sp);
+
+#pragma GCC visibility pop
+
+#endif
+
+#endif

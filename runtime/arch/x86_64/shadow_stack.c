@@ -1,0 +1,33 @@
+/* Asking the kernel about the CET shadow stack, and finishing a return that it refused. */
+#include <errno.h>
+
+#include "runtime/sys/system.h"
+
+_Static_assert(offsetof(struct arch_frame, pc) == FRAME_PC &&
+                   offsetof(struct arch_frame, sp) == FRAME_SP &&
+                   offsetof(struct arch_frame, fp) == FRAME_RBP &&
+                   offsetof(struct arch_frame, base) == FRAME_RBX,
+               "offsets.h");
+
+/* In catch_up.S. */
+EXPORTED void _shstk_debug_recovered(void);
+
+int shstk_arch_probe(void) {
+  uint64_t features;
+  long status = SYSCALL(SYS_arch_prctl, SHADOW_STACK_STATUS, &features);
+  return status == -EINVAL ? -ENOSYS : (int)status;
+}
+
+int shstk_arch_turn_off(void) {
+  return (int)SYSCALL(SYS_arch_prctl, SHADOW_STACK_DISABLE, FEATURE_SHSTK);
+}
+
+/* The two words go where the slot was and just below it, which the signal's frame has spared. */
+void shstk_arch_finish_return(ucontext_t *context, uintptr_t pc, uintptr_t sp,
+                              const uint64_t *shadow_sp) {
+  uintptr_t words[] = {(uintptr_t)shadow_sp, pc};
+  sp -= sizeof words;
+  __builtin_memcpy((void *)sp, words, sizeof words);
+  context->uc_mcontext.gregs[REG_RSP] = (greg_t)sp;
+  context->uc_mcontext.gregs[REG_RIP] = (greg_t)_shstk_debug_recovered;
+}

@@ -1,0 +1,31 @@
+/* What the hooks' fast paths leave over. They are the architecture's, and this is the rest.
+ *
+ * It runs with the program's vector and floating-point registers live. So build.mk compiles it, and
+ * all that it calls, for general registers only, and it calls libc only through
+ * shstk_arch_call_saving_vectors. It must not copy or clear a whole struct either. */
+#ifndef SHSTK_HOOKS_HOOKS_H
+#define SHSTK_HOOKS_HOOKS_H
+
+#include "runtime/stacks/soft.h"
+
+/* Gives the current context a stack, if it can have one. */
+void shstk_soft_attach(void);
+
+/* Moves the current stack to a larger one, if there is memory. Returns the current stack. */
+struct shstk_soft_stack *shstk_soft_grow(struct shstk_soft_stack *old, bool can_wait);
+
+/* The hooks' slow paths. `mark` is what the second array holds, and `pc` the hook's return address.
+ * Exit returns true if the hook must raise SIGABRT. */
+void shstk_soft_enter(uintptr_t mark, const uint8_t *pc);
+bool shstk_soft_exit(uintptr_t mark, const uint8_t *pc);
+
+struct wrong_return {
+  struct shstk_mismatch mismatch;
+  bool misplaced; /* no entry has this slot; `expected` is the newest one's address */
+  bool innocent;  /* the verdict: nothing was overwritten */
+};
+
+/* Decides whether a wrong return stops the program, and if so prepares for that. */
+bool shstk_soft_judge(struct wrong_return *wrong);
+
+#endif

@@ -1,0 +1,43 @@
+/* The usual case of shstk_capture. The architecture compiles it into each of its copy loops. */
+#ifndef SHSTK_STACKS_CAPTURE_USUAL_H
+#define SHSTK_STACKS_CAPTURE_USUAL_H
+
+#include "runtime/stacks/capture.h"
+#include "runtime/stacks/soft.h"
+
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+/* Copies all `count` entries, and returns false if there was a token among them. */
+typedef bool copy_all_function(void **to, const uint64_t *from, size_t count);
+
+static inline size_t smaller(size_t a, size_t b) {
+  return a < b ? a : b;
+}
+
+/* Handles a known stack that has no token and no abandoned entry, and hands all else on by a tail
+ * call. With no other call in it, it needs no frame and saves no register. */
+ALWAYS_INLINE size_t capture_usual(void **frames, size_t max, const void *return_slot,
+                                   copy_all_function *copy_all) {
+  const uint64_t *from = (const uint64_t *)arch_shadow_sp();
+  uint64_t return_address = *(const uint64_t *)return_slot;
+  void **to = frames;
+  size_t count;
+  if (from) {
+    region_t region = shstk_self.region;
+    if (UNLIKELY(!region_holds(region, (uintptr_t)from) || *from != return_address))
+      return shstk_capture_from(return_slot, frames, max);
+    count = smaller(max, (size_t)((const uint64_t *)region_end(region) - from));
+  } else {
+    const struct shstk_soft_stack *stack = shstk_soft_current;
+    if (UNLIKELY(!stack || max == 0 ||
+                 !soft_is_settled(stack, from = stack->top, arch_sp_after((uintptr_t)return_slot))))
+      return shstk_capture_from(return_slot, frames, max);
+    count = smaller(max - 1, (size_t)(stack->base - from));
+    *to++ = (void *)return_address;
+  }
+  if (UNLIKELY(!copy_all(to, from, count)))
+    return shstk_capture_from(return_slot, frames, max);
+  return (size_t)(to - frames) + count;
+}
+
+#endif

@@ -1,0 +1,28 @@
+/* The functions of libc whose originals the wrappers call. Assembly may include this. */
+#ifndef SHSTK_SYS_ORIGINALS_H
+#define SHSTK_SYS_ORIGINALS_H
+
+#define ORIGINALS                                                                                  \
+  setjmp, _setjmp, __sigsetjmp, longjmp, _longjmp, siglongjmp, __longjmp_chk, getcontext,          \
+      setcontext, swapcontext, makecontext, _Fork, clone, pthread_create, thrd_create, sigaction,  \
+      signal, sysv_signal, sigaltstack, pthread_sigmask, sigprocmask, sigsuspend, execve, execv,   \
+      execvp, execvpe, execveat, fexecve, posix_spawn, posix_spawnp, system, popen
+
+/* Only the wrappers of a glibc that has these are reached. */
+#define LATER_ORIGINALS pidfd_spawn, pidfd_spawnp
+
+#if defined SHSTK_SHARED && !defined __ASSEMBLER__
+
+/* The shared library must look them up. __real_NAME jumps through its address in this table, which
+ * the architecture lays out, and ends with a null name. */
+struct original {
+  const char *name;
+  void *address;
+};
+extern struct original shstk_originals[] __attribute__((visibility("hidden")));
+
+void shstk_originals_resolve(struct original *table);
+
+#endif
+
+#endif

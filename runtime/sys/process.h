@@ -1,0 +1,23 @@
+/* The settings and state of the whole process. */
+#ifndef SHSTK_SYS_PROCESS_H
+#define SHSTK_SYS_PROCESS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct process {
+  bool started;
+  bool glibc_leads;  /* glibc turned the shadow stack on, and keeps it right across jumps */
+  bool guarding;     /* we did, so SIGSEGV must always reach us: see fault/fault.h */
+  bool reporting;    /* the crash report is on */
+  bool unchecked;    /* the exit hook lets a wrong return address pass */
+  bool strict;       /* a wrong return is fatal, whatever its cause */
+  bool quiet;        /* nothing is said when a shadow stack is switched off */
+  bool jumps_unseen; /* the program leaves calls by means that we cannot wrap */
+  size_t signal_frame_bytes;
+};
+
+/* start.c defines this, so that any use of the static library brings in its constructor. */
+extern struct process shstk_process __attribute__((visibility("hidden")));
+
+#endif
