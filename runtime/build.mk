@@ -21,7 +21,7 @@ PACKAGES := shstk shstk-soft shstk-soft-clang
 RUNTIME_FLAGS = $(ARCH_FLAGS) -ftls-model=initial-exec -fasynchronous-unwind-tables \
   -fno-lto -fno-sanitize=all $(if $(filter $(CALLED_BY_HOOKS),$<),$(NO_VECTORS))
 NO_VECTORS := $(ARCH_NO_VECTORS) -fno-builtin -DSHSTK_NO_VECTORS
-# These run with the program's vector registers live.
+# These run with the program's vector registers live. tests/soft/test_hooks.py checks the list.
 CALLED_BY_HOOKS := $(addprefix $(ARCH_FOLDER)/,$(ARCH_CALLED_BY_HOOKS)) $(addprefix runtime/, \
   hooks/enter.c hooks/exit.c hooks/grow.c hooks/mismatch.c \
   stacks/soft_%.c stacks/thread.c sys/pool.c sys/system.c unwind/calls.c)
@@ -63,7 +63,9 @@ $(FLAG_FILES:runtime/pkgconfig/%=$(BUILD)/shstk/%): $(BUILD)/shstk/%: runtime/pk
 
 # $(call wrap_flags,FILES): a command that prints --wrap=NAME,... for the wrappers in object files.
 wrap_flags = $(NM) --defined-only $1 | sed -n 's/.* T __wrap_/--wrap=/p' | sort | paste -sd,
-FLOW_OBJECTS := $(call objects,static,$(addprefix $(ARCH_FOLDER)/entry/,context.S jump.S vfork.S) runtime/flow/clone.c)
+# The wrappers that a software stack needs.
+FLOW_OBJECTS := $(call objects,static, \
+  $(addprefix $(ARCH_FOLDER)/entry/,context.S jump.S vfork.S) runtime/flow/clone.c)
 WRAP_EXCEPTIONS := --wrap=__gxx_personality_v0,-u,__wrap___gxx_personality_v0,-u,__cxa_call_unexpected
 
 # $(call fill_in_package,PREFIX,LIBDIR,INCLUDEDIR): a filter that turns a template into a .pc file.

@@ -27,7 +27,7 @@ __asm__(".globl __wrap__setjmp, __wrap_getcontext, __wrap_vfork\n"
 #endif
 
 static void start_once(void) {
-  shstk_process.glibc_leads = arch_shadow_sp() != 0;
+  shstk_process.enabled_by_glibc = arch_shadow_sp() != 0;
   shstk_process.unchecked = shstk_setting_is(SHSTK_ENV_SOFT_CHECK, "0");
   shstk_process.strict = shstk_setting_is(SHSTK_ENV_STRICT, "1");
   shstk_process.quiet = shstk_setting_is(SHSTK_ENV_QUIET, "1");
@@ -50,12 +50,12 @@ static void start(void) {
 
 /* From now on SIGSEGV comes to us first, in every thread. */
 static void catch_return_faults(void) {
-  if (!shstk_process.guarding) {
+  if (!shstk_process.catching_segv) {
     shstk_loader_locate();
-    shstk_process.guarding = true;
+    shstk_process.catching_segv = true;
     shstk_actions_take_over();
   }
-  shstk_mask_adopt();
+  shstk_mask_unblock_segv();
   shstk_overflow_timer_start();
 }
 
@@ -68,7 +68,7 @@ static int enable(void) {
     if (error)
       return error;
   }
-  if (!shstk_process.glibc_leads)
+  if (!shstk_process.enabled_by_glibc)
     catch_return_faults();
   shstk_region_current();
   shstk_thread_register();
@@ -123,7 +123,7 @@ static void enable_as_asked(void) {
   if (shstk_setting_is(SHSTK_ENV_ENABLE, "1")) {
     require(shstk_enable(), "a shadow stack");
     shstk_setting_replace(SHSTK_ENV_ENABLE, lenient);
-  } else if (shstk_setting_is(SHSTK_ENV_ENABLE, "try") || shstk_process.glibc_leads) {
+  } else if (shstk_setting_is(SHSTK_ENV_ENABLE, "try") || shstk_process.enabled_by_glibc) {
     shstk_enable();
   }
 }

@@ -18,7 +18,7 @@
 
 /* How much of a smashed frame the exit hook spares. It is less than a page, so no guard page is
  * passed. */
-#define EVIDENCE_BYTES 3584
+#define SPARED_FRAME_BYTES 3584
 
 #ifndef __ASSEMBLER__
 

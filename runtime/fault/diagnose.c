@@ -20,7 +20,7 @@
 #define LONGEST_STUB_BYTES 256
 
 struct evidence {
-  struct refusal *refusal;
+  struct return_fault *fault;
   struct walk at_return; /* the registers, with the slot popped */
   struct entries entries;
 };
@@ -29,11 +29,11 @@ static struct match match_from(const struct evidence *evidence, uintptr_t pc,
                                struct entries callers, size_t most_frames) {
   struct walk walk = evidence->at_return;
   walk.pc = pc;
-  walk.exact = pc == evidence->refusal->found;
+  walk.exact = pc == evidence->fault->found;
   return shstk_hardware_match(walk, callers, most_frames);
 }
 
-static bool bears_out(struct match match) {
+static bool is_confirmed(struct match match) {
   return match.outcome != MATCH_FAILED && match.frames > 0;
 }
 
@@ -51,27 +51,27 @@ static bool take_through(struct entries *entries, uintptr_t address) {
 
 /* That is the newest entry, unless a jump to the returning function has left dead ones above it. */
 static struct match find_expected(const struct evidence *evidence) {
-  struct refusal *refusal = evidence->refusal;
+  struct return_fault *fault = evidence->fault;
   struct entries rest = evidence->entries;
   const uint64_t *newer = NULL, *entry;
   bool chosen = false;
   for (int i = 0; i < MOST_DEAD_ENTRIES && (entry = shstk_entries_take(&rest));
        i++, newer = entry) {
-    if (newer && (*entry == refusal->found || !shstk_same_function(refusal->pc + 1, *newer)))
+    if (newer && (*entry == fault->found || !shstk_same_function(fault->pc + 1, *newer)))
       continue;
     struct match match = match_from(evidence, *entry, rest, CONFIRMING_FRAMES);
     bool next_in_place = match.frames > 0 && !match.oldest_dead;
-    if ((newer || !next_in_place) && !shstk_may_return_to(refusal->pc, *entry))
+    if ((newer || !next_in_place) && !shstk_may_return_to(fault->pc, *entry))
       continue;
     if (!chosen || next_in_place) {
-      refusal->expected = *entry;
-      refusal->callers = rest;
+      fault->expected = *entry;
+      fault->callers = rest;
     }
     chosen = true;
     if (next_in_place)
       break;
   }
-  return match_from(evidence, refusal->expected, refusal->callers, SIZE_MAX);
+  return match_from(evidence, fault->expected, fault->callers, SIZE_MAX);
 }
 
 /* In a recursion, the dead entries repeat the live ones. The live ones are then those at the end.
@@ -88,7 +88,7 @@ static const uint64_t *last_entries(struct entries entries, size_t count) {
 /* The function that is returning was jumped to, and its own entry lies below the dead ones. */
 static const uint64_t *resume_after_return(const struct evidence *evidence,
                                            struct entries callers) {
-  uintptr_t found = evidence->refusal->found;
+  uintptr_t found = evidence->fault->found;
   struct entries rest = callers;
   bool repeated = take_through(&rest, found);
   struct match match =
@@ -105,9 +105,9 @@ static const uint64_t *resume_after_return(const struct evidence *evidence,
 
 /* The return itself is the jump, as at the end of setcontext. Null unless it ends some call. */
 static const uint64_t *resume_after_jump(const struct evidence *evidence) {
-  uintptr_t found = evidence->refusal->found;
+  uintptr_t found = evidence->fault->found;
   struct match match = match_from(evidence, found, evidence->entries, SIZE_MAX);
-  if (!bears_out(match))
+  if (!is_confirmed(match))
     return NULL;
   struct entries live = evidence->entries;
   live.next = last_entries(live, match.frames);
@@ -125,17 +125,17 @@ static bool is_system_call_stub(uintptr_t pc) {
 }
 
 /* Coroutines that take turns on one stack can differ in a single return address. */
-static bool may_have_been_rebuilt(const struct refusal *refusal) {
-  return (shstk_self.reshuffled || is_system_call_stub(refusal->pc)) &&
-         shstk_may_return_to(refusal->pc, refusal->found);
+static bool may_have_been_rebuilt(const struct return_fault *fault) {
+  return (shstk_self.reshuffled || is_system_call_stub(fault->pc)) &&
+         shstk_may_return_to(fault->pc, fault->found);
 }
 
 /* A JIT rewrites the slots of its own frames, and calls and returns in its own ways. Its helpers in
  * a module are written in assembly, and lack unwind rules. */
-static bool is_work_of_a_jit(const struct refusal *refusal) {
+static bool looks_like_jit(const struct return_fault *fault) {
   struct rules rules;
-  int signs = !shstk_rules_find(refusal->pc, &rules) + !shstk_in_module(refusal->pc) +
-              !shstk_in_module(refusal->expected) + !shstk_in_module(refusal->found);
+  int signs = !shstk_rules_find(fault->pc, &rules) + !shstk_in_module(fault->pc) +
+              !shstk_in_module(fault->expected) + !shstk_in_module(fault->found);
   return signs >= 2;
 }
 
@@ -145,7 +145,7 @@ struct stack {
 
 /* The stack that holds `sp`, if the shadow stack belongs with it. A thread's own ordinary stack is
  * as large as its shadow stack. */
-static bool find_home(uintptr_t sp, struct stack *home) {
+static bool find_own_stack(uintptr_t sp, struct stack *stack) {
   const struct context *context = current_context();
   uintptr_t size = region_mapped_size(shstk_self.own.region);
   uintptr_t ours = (uintptr_t)shstk_self.signal_stack;
@@ -156,8 +156,9 @@ static bool find_home(uintptr_t sp, struct stack *home) {
                     : (struct stack){shstk_self.stack_top - size, shstk_self.stack_top},
   };
   for (size_t i = 0; i < sizeof stacks / sizeof *stacks; i++) {
-    *home = stacks[i];
-    if (home->low && home->low < home->high && stack_holds(home->low, home->high - home->low, sp))
+    *stack = stacks[i];
+    if (stack->low && stack->low < stack->high &&
+        stack_holds(stack->low, stack->high - stack->low, sp))
       return true;
   }
   return false;
@@ -165,21 +166,21 @@ static bool find_home(uintptr_t sp, struct stack *home) {
 
 /* Whether every entry since the last signal is somewhere on the stack, in order, or else that stack
  * ends above the stack pointer. Either way, the slot at the stack pointer never held the newest. */
-static bool nothing_is_lost(const struct evidence *evidence, struct stack home) {
+static bool no_slot_is_missing(const struct evidence *evidence, struct stack stack) {
   const uint64_t *newest = evidence->entries.next, *entry = newest;
   while (entry < evidence->entries.end && !arch_is_token(*entry))
     entry++;
   /* To read below the main stack would make it grow. */
   struct mapping mapping;
-  if (shstk_mapping_find(home.high - 1, &mapping) == 0 && mapping.start > home.low)
-    home.low = mapping.start;
+  if (shstk_mapping_find(stack.high - 1, &mapping) == 0 && mapping.start > stack.low)
+    stack.low = mapping.start;
   struct walk reader = {0};
-  uintptr_t at = home.high & ~(sizeof at - 1), word;
-  while (entry > newest && at > home.low && shstk_walk_read(&reader, at - sizeof at, &word)) {
+  uintptr_t at = stack.high & ~(sizeof at - 1), word;
+  while (entry > newest && at > stack.low && shstk_walk_read(&reader, at - sizeof at, &word)) {
     entry -= word == entry[-1];
     at -= sizeof at;
   }
-  return entry == newest || at >= evidence->refusal->sp_after;
+  return entry == newest || at >= evidence->fault->sp_after;
 }
 
 static bool is_based_on_sp(uintptr_t pc, struct rules *rules) {
@@ -188,76 +189,75 @@ static bool is_based_on_sp(uintptr_t pc, struct rules *rules) {
 
 /* Whether the return takes its address from the slot that held the expected one. A walk that
  * follows frame pointers would fit wherever the stack pointer was. */
-static bool uses_own_slot(const struct evidence *evidence, bool at_home, struct stack home) {
-  const struct refusal *refusal = evidence->refusal;
+static bool uses_own_slot(const struct evidence *evidence, bool on_own_stack, struct stack stack) {
+  const struct return_fault *fault = evidence->fault;
   struct rules rules;
-  if (is_based_on_sp(refusal->expected - 1, &rules))
+  if (is_based_on_sp(fault->expected - 1, &rules))
     return true;
   bool ends_epilogue =
-      is_based_on_sp(refusal->pc, &rules) && arch_slot_before((uintptr_t)rules.row.cfa_offset) == 0;
-  return at_home && (ends_epilogue || !nothing_is_lost(evidence, home));
+      is_based_on_sp(fault->pc, &rules) && arch_slot_before((uintptr_t)rules.row.cfa_offset) == 0;
+  return on_own_stack && (ends_epilogue || !no_slot_is_missing(evidence, stack));
 }
 
 /* The return goes to an older entry. Either the function was jumped to, or its slot was overwritten
  * with the address of a caller. */
 static const uint64_t *resume_if_jumped_to(const struct evidence *evidence, struct entries beyond) {
-  const struct refusal *refusal = evidence->refusal;
-  struct match newest = match_from(evidence, refusal->expected, refusal->callers, SIZE_MAX);
-  if (is_exact(newest) && !may_have_been_rebuilt(refusal))
+  const struct return_fault *fault = evidence->fault;
+  struct match newest = match_from(evidence, fault->expected, fault->callers, SIZE_MAX);
+  if (is_exact(newest) && !may_have_been_rebuilt(fault))
     return NULL;
   /* Where the caller has no unwind rules, its call must speak for it. */
-  if (!bears_out(match_from(evidence, refusal->found, beyond, 1)) &&
-      !shstk_may_return_to(refusal->pc, refusal->found))
+  if (!is_confirmed(match_from(evidence, fault->found, beyond, 1)) &&
+      !shstk_may_return_to(fault->pc, fault->found))
     return NULL;
   return resume_after_return(evidence, beyond);
 }
 
 static bool was_overwritten(struct evidence *evidence) {
-  struct refusal *refusal = evidence->refusal;
-  if (shstk_arch_is_retpoline_trap(refusal->expected))
+  struct return_fault *fault = evidence->fault;
+  if (shstk_arch_is_retpoline_trap(fault->expected))
     return false;
-  struct stack home;
-  bool at_home = find_home(refusal->sp_after, &home);
-  struct entries beyond = refusal->callers;
-  bool goes_to_a_caller = take_through(&beyond, refusal->found);
-  if (at_home && goes_to_a_caller && (refusal->resume = resume_if_jumped_to(evidence, beyond)))
+  struct stack stack;
+  bool on_own_stack = find_own_stack(fault->sp_after, &stack);
+  struct entries beyond = fault->callers;
+  bool goes_to_a_caller = take_through(&beyond, fault->found);
+  if (on_own_stack && goes_to_a_caller && (fault->resume = resume_if_jumped_to(evidence, beyond)))
     return false;
   /* A call that had no entry, as when a signal handler has made one up, leaves them all in place.
    */
-  if (is_exact(match_from(evidence, refusal->found, evidence->entries, SIZE_MAX)))
+  if (is_exact(match_from(evidence, fault->found, evidence->entries, SIZE_MAX)))
     return false;
 
   struct match expected = find_expected(evidence);
-  bool fits = bears_out(expected) && !may_have_been_rebuilt(refusal) &&
-              uses_own_slot(evidence, at_home, home);
+  bool fits = is_confirmed(expected) && !may_have_been_rebuilt(fault) &&
+              uses_own_slot(evidence, on_own_stack, stack);
   /* Dead entries beyond the expected one are in order if its function is the one jumped to. */
-  if (fits &&
-      (!expected.oldest_dead || shstk_same_function(refusal->expected, expected.oldest_dead)))
+  if (fits && (!expected.oldest_dead || shstk_same_function(fault->expected, expected.oldest_dead)))
     return true;
-  if (!at_home || (!goes_to_a_caller && (refusal->resume = resume_after_jump(evidence))))
+  if (!on_own_stack || (!goes_to_a_caller && (fault->resume = resume_after_jump(evidence))))
     return false;
-  return !shstk_may_return_to(refusal->pc, refusal->found) &&
-         (fits || !(is_work_of_a_jit(refusal) || nothing_is_lost(evidence, home)));
+  return !shstk_may_return_to(fault->pc, fault->found) &&
+         (fits || !(looks_like_jit(fault) || no_slot_is_missing(evidence, stack)));
 }
 
-void shstk_refusal_judge(const siginfo_t *info, const ucontext_t *context,
-                         struct refusal *refusal) {
-  struct evidence evidence = {refusal, walk_from_context(context), {0}};
+void shstk_fault_diagnose(const siginfo_t *info, const ucontext_t *context,
+                          struct return_fault *fault) {
+  struct evidence evidence = {fault, walk_from_context(context), {0}};
   struct walk *walk = &evidence.at_return;
-  *refusal = (struct refusal){.pc = walk->pc};
-  if (!may_be_refusal(info) || !shstk_arch_decode_return(context, &refusal->found, &walk->sp) ||
+  *fault = (struct return_fault){.pc = walk->pc};
+  if (!may_be_return_fault(info) || !shstk_arch_decode_return(context, &fault->found, &walk->sp) ||
       !shstk_entries_interrupted(context, &evidence.entries))
     return;
-  refusal->callers = evidence.entries;
-  const uint64_t *newest = shstk_entries_take(&refusal->callers);
-  if (newest && *newest == refusal->found && newest == evidence.entries.next)
+  fault->callers = evidence.entries;
+  const uint64_t *newest = shstk_entries_take(&fault->callers);
+  if (newest && *newest == fault->found && newest == evidence.entries.next)
     return;
-  refusal->expected = newest ? *newest : 0;
-  refusal->sp_after = walk->sp;
+  fault->expected = newest ? *newest : 0;
+  fault->sp_after = walk->sp;
   /* A return to what is not code would be fatal with no shadow stack too. */
-  refusal->found_is_code = shstk_may_be_code(refusal->found);
-  if (!refusal->found_is_code)
+  fault->found_is_code = shstk_may_be_code(fault->found);
+  if (!fault->found_is_code)
     find_expected(&evidence);
-  refusal->cause = !refusal->found_is_code || was_overwritten(&evidence) ? SHSTK_CAUSE_OVERWRITTEN
-                                                                         : SHSTK_CAUSE_STACK_SWITCH;
+  fault->cause = !fault->found_is_code || was_overwritten(&evidence) ? SHSTK_CAUSE_OVERWRITTEN
+                                                                     : SHSTK_CAUSE_STACK_SWITCH;
 }

@@ -6,7 +6,7 @@
 #include "runtime/stacks/thread.h"
 #include "runtime/sys/message.h"
 
-struct refusal {
+struct return_fault {
   enum shstk_cause cause; /* SHSTK_CAUSE_NONE if the signal is no refused return */
   uintptr_t pc;
   uintptr_t sp_after; /* the stack pointer, had it gone ahead */
@@ -17,20 +17,21 @@ struct refusal {
   const uint64_t *resume;
 };
 
-static inline bool may_be_refusal(const siginfo_t *info) {
+static inline bool may_be_return_fault(const siginfo_t *info) {
   return arch_may_be_return_fault(info) && arch_shadow_sp();
 }
 
 /* Weighs the evidence, and changes nothing. */
-void shstk_refusal_judge(const siginfo_t *info, const ucontext_t *context, struct refusal *refusal);
+void shstk_fault_diagnose(const siginfo_t *info, const ucontext_t *context,
+                          struct return_fault *fault);
 
 /* Changes `context` so that the program goes on, if it is a correct one and the settings allow.
  * Otherwise returns false. */
-bool shstk_refusal_recover(const siginfo_t *info, ucontext_t *context, struct refusal *refusal);
+bool shstk_fault_recover(const siginfo_t *info, ucontext_t *context, struct return_fault *fault);
 
 /* Switches this thread's shadow stack off, records why, and says so. Returns false if it is locked
  * on. */
-bool shstk_hardware_give_up(enum shstk_off_reason reason, uintptr_t pc);
+bool shstk_hardware_switch_off(enum shstk_off_reason reason, uintptr_t pc);
 
 /* Adds what a thread did that cost this one its shadow stack, and in which function. */
 void shstk_message_add_switched_off(struct message *message);

@@ -40,6 +40,6 @@ bool shstk_overflow_watch_tick(const siginfo_t *info, const ucontext_t *context)
   struct entries callers;
   if (shadow_sp && is_filling(shstk_self.region, shadow_sp) &&
       shstk_entries_interrupted(context, &callers) && !is_in_use(pc, callers))
-    shstk_hardware_give_up(SHSTK_OFF_FILLED, pc);
+    shstk_hardware_switch_off(SHSTK_OFF_FILLED, pc);
   return true;
 }

@@ -15,16 +15,16 @@ static bool recover_from_loader(const siginfo_t *info, ucontext_t *context) {
   return entry != NULL;
 }
 
-bool shstk_refusal_recover(const siginfo_t *info, ucontext_t *context, struct refusal *refusal) {
+bool shstk_fault_recover(const siginfo_t *info, ucontext_t *context, struct return_fault *fault) {
   if (recover_from_loader(info, context))
     return true;
-  shstk_refusal_judge(info, context, refusal);
-  if (refusal->cause != SHSTK_CAUSE_STACK_SWITCH || shstk_process.strict)
+  shstk_fault_diagnose(info, context, fault);
+  if (fault->cause != SHSTK_CAUSE_STACK_SWITCH || shstk_process.strict)
     return false;
-  if (!refusal->resume)
-    return shstk_hardware_give_up(SHSTK_OFF_STACK_SWITCH, refusal->pc);
+  if (!fault->resume)
+    return shstk_hardware_switch_off(SHSTK_OFF_STACK_SWITCH, fault->pc);
   shstk_self.reshuffled = shstk_process.jumps_unseen = true;
   shstk_overflow_timer_start();
-  shstk_arch_finish_return(context, refusal->found, refusal->sp_after, refusal->resume);
+  shstk_arch_finish_return(context, fault->found, fault->sp_after, fault->resume);
   return true;
 }

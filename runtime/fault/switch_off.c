@@ -29,7 +29,7 @@ static void announce(void *unused) {
   shstk_write_text(STDERR_FILENO, message.text);
 }
 
-bool shstk_hardware_give_up(enum shstk_off_reason reason, uintptr_t pc) {
+bool shstk_hardware_switch_off(enum shstk_off_reason reason, uintptr_t pc) {
   static bool announced;
   uint64_t mask = shstk_signals_block_all();
   shstk_self.switched_off = (struct shstk_switched_off){reason, false, (void *)pc};

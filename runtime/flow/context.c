@@ -40,11 +40,11 @@ void shstk_context_made(ucontext_t *registers) {
 
 /* A shadow stack that was left in good order is used again, by popping all of it. */
 static bool provide_shadow_stack(struct context *context) {
-  if (context->region && (context->parked || context == current_context()))
+  if (context->region && (context->saved_shadow_sp || context == current_context()))
     return true;
   shstk_region_unmap(context->region);
   context->region = shstk_region_map(context->high - context->low + HANDLER_BYTES);
-  context->parked = region_end(context->region);
+  context->saved_shadow_sp = region_end(context->region);
   return context->region != 0;
 }
 
@@ -67,7 +67,7 @@ static bool find_destination(const ucontext_t *registers, struct destination *to
     return false;
   if (saved->context && to->context->soft)
     soft_note_reshuffle(to->context->soft);
-  if (saved->context || !we_lead_hardware())
+  if (saved->context || !hardware_is_ours())
     return true;
   if (!provide_shadow_stack(to->context))
     return false;
@@ -96,7 +96,7 @@ static int resume(const ucontext_t *registers, struct context *finished) {
   }
   if (arrival.to.context == current_context())
     shstk_context_reshuffled();
-  shstk_signal_stack_take_back(NULL);
+  shstk_alternate_stack_restore(NULL);
   shstk_transfer(&arrival.to, arrive, &arrival);
 }
 

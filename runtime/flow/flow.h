@@ -9,8 +9,8 @@
 #include "runtime/stacks/thread.h"
 
 /* Whether keeping the hardware shadow stack right falls to us, in this thread. */
-static inline bool we_lead_hardware(void) {
-  return arch_shadow_sp() && !shstk_process.glibc_leads;
+static inline bool hardware_is_ours(void) {
+  return arch_shadow_sp() && !shstk_process.enabled_by_glibc;
 }
 
 /* Learns how glibc scrambles the addresses in a jmp_buf. Understood is false if that failed. */
@@ -34,7 +34,7 @@ void shstk_context_reshuffled(void);
  * shstk_soft_current. */
 _Noreturn void shstk_transfer(struct destination *to, void (*land)(void *), void *argument);
 
-/* The context of the ordinary stack [low, high), emptied for a new tenant. It is the old one, if
+/* The context of the ordinary stack [low, high), emptied for a new use. It is the old one, if
  * this stack had one. Returns null if there is no memory. */
 struct context *shstk_context_open(uintptr_t low, uintptr_t high);
 void shstk_context_close(struct context *context);

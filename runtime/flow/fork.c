@@ -11,7 +11,7 @@ REAL(_Fork);
 
 void shstk_after_fork(void) {
   shstk_records_release_others(shstk_self.record);
-  shstk_thread_identify();
+  shstk_thread_publish_id();
   shstk_actions_forked();
   shstk_contexts_forked();
   shstk_self.overflow_timer = 0; /* A child has no timers. */
@@ -43,7 +43,7 @@ pid_t shstk_vfork_end(int result, int state, uintptr_t sp) {
   shstk_soft_jump(shstk_soft_current, sp);
   /* The child may have been the first to register. */
   if (!shstk_self.in_vfork)
-    shstk_thread_identify();
+    shstk_thread_publish_id();
   if (result >= 0)
     return result;
   errno = -result;

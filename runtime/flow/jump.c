@@ -77,7 +77,7 @@ static struct destination read_destination(const struct arch_jump_buffer *buffer
   return to;
 }
 
-static bool leads_nowhere(const struct arch_jump_buffer *buffer, const struct destination *to) {
+static bool is_corrupt(const struct arch_jump_buffer *buffer, const struct destination *to) {
   if (is_ours(buffer) && to->pc <= ADDRESS_MASK)
     return false;
   return !shstk_readable(to->pc) || !(shstk_readable(to->sp) || shstk_readable(to->sp - 1));
@@ -97,8 +97,8 @@ _shstk_debug_refuse_jump(const struct arch_jump_buffer *buffer) {
 }
 
 /* A program that jumps to a call that has returned has put that call's frame back itself. */
-static void check_lineage(const struct arch_jump_buffer *buffer, const struct context *context,
-                          uintptr_t shadow_sp) {
+static void note_if_call_returned(const struct arch_jump_buffer *buffer,
+                                  const struct context *context, uintptr_t shadow_sp) {
   if ((buffer->shadow_sp & ~ADDRESS_MASK) != hash_of_newest_call(context->soft, shadow_sp))
     shstk_context_reshuffled();
 }
@@ -106,7 +106,7 @@ static void check_lineage(const struct arch_jump_buffer *buffer, const struct co
 /* A static glibc with shadow stack code pops to the pointer that it saved, whoever enabled. It
  * faults if the shadow stack has been turned on or off since. */
 static void keep_glibc_from_popping(struct arch_jump_buffer *buffer, uintptr_t shadow_sp) {
-  if (!shstk_process.glibc_leads)
+  if (!shstk_process.enabled_by_glibc)
     arch_jump_set_libc_shadow_sp(buffer, shadow_sp);
 }
 
@@ -120,16 +120,16 @@ struct jump {
 static void jump_through_landing(void *argument) {
   const struct jump *jump = argument;
   struct arch_jump_buffer *buffer = jump->buffer;
-  check_lineage(buffer, jump->to.context, jump->to.shadow_sp);
+  note_if_call_returned(buffer, jump->to.context, jump->to.shadow_sp);
   /* The landing reads the program's buffer: by then, this frame is below the stack pointer. */
   buffer->context = context_word(jump->to.context);
   buffer->shadow_sp = jump->to.shadow_sp | (buffer->shadow_sp & ~ADDRESS_MASK);
   buffer->tag = tag_for(buffer, jump->to.sp) | shstk_self.segv_blocked;
 
   jmp_buf whole = {0};
-  struct arch_jump_buffer *detour = memcpy(whole, buffer, sizeof *buffer);
-  keep_glibc_from_popping(detour, arch_shadow_sp());
-  arch_jump_divert(detour, buffer);
+  struct arch_jump_buffer *diverted = memcpy(whole, buffer, sizeof *buffer);
+  keep_glibc_from_popping(diverted, arch_shadow_sp());
+  arch_jump_divert(diverted, buffer);
   jump->real(whole, jump->value);
 }
 
@@ -138,24 +138,24 @@ void shstk_jump_prepare(struct arch_jump_buffer *buffer, int value, jump_functio
   if (!understood)
     return;
   struct jump jump = {read_destination(buffer), buffer, value, real};
-  if ((shadow_sp || shstk_soft_current) && leads_nowhere(buffer, &jump.to)) {
+  if ((shadow_sp || shstk_soft_current) && is_corrupt(buffer, &jump.to)) {
     if (shstk_process.unchecked)
       return;
     _shstk_debug_refuse_jump(buffer);
   }
-  shstk_self.refused_at = 0;
-  shstk_signal_stack_take_back(NULL);
+  shstk_self.handled_fault_sp = 0;
+  shstk_alternate_stack_restore(NULL);
   /* A jump into a frame that has returned is for __longjmp_chk to catch, from where it was made. */
   bool has_returned = jump.to.shadow_sp < shadow_sp && jump.to.shadow_sp &&
                       region_holds(shstk_self.region, jump.to.shadow_sp);
   bool in_mid_switch = shstk_soft_current == &shstk_soft_idle;
   if (jump.to.context != current_context() || in_mid_switch ||
-      (we_lead_hardware() && !has_returned))
+      (hardware_is_ours() && !has_returned))
     shstk_transfer(&jump.to, jump_through_landing, &jump);
   shstk_soft_jump(jump.to.context->soft, jump.to.sp);
   keep_glibc_from_popping(buffer, shadow_sp);
   if (has_returned)
     shstk_context_reshuffled();
   else if (!shadow_sp)
-    check_lineage(buffer, jump.to.context, 0);
+    note_if_call_returned(buffer, jump.to.context, 0);
 }

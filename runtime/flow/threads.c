@@ -12,21 +12,22 @@ REAL(thrd_create);
 
 /* Until a new thread runs, its record carries its instructions. malloc would do, but the free would
  * cost the thread an arena. */
-enum parcel_word {
-  PARCEL_ROUTINE,
-  PARCEL_ARGUMENT,
-  PARCEL_SEGV_BLOCKED,
+enum start_word {
+  START_ROUTINE,
+  START_ARGUMENT,
+  START_SEGV_BLOCKED,
 };
 
 /* Returns null if the thread can start without us. It is then registered at its first capture. */
-static struct shstk_thread *pack(uintptr_t routine, void *argument, bool segv_blocked) {
-  if (!arch_shadow_sp() && !shstk_process.reporting && !shstk_process.guarding)
+static struct shstk_thread *claim_start_record(uintptr_t routine, void *argument,
+                                               bool segv_blocked) {
+  if (!arch_shadow_sp() && !shstk_process.reporting && !shstk_process.catching_segv)
     return NULL;
   struct shstk_thread *record = shstk_record_claim();
   if (record) {
-    record->internal[PARCEL_ROUTINE] = routine;
-    record->internal[PARCEL_ARGUMENT] = (uintptr_t)argument;
-    record->internal[PARCEL_SEGV_BLOCKED] = segv_blocked;
+    record->internal[START_ROUTINE] = routine;
+    record->internal[START_ARGUMENT] = (uintptr_t)argument;
+    record->internal[START_SEGV_BLOCKED] = segv_blocked;
     record->switched_off = shstk_self.switched_off;
     record->switched_off.inherited = record->switched_off.reason != SHSTK_OFF_NEVER;
   }
@@ -34,11 +35,11 @@ static struct shstk_thread *pack(uintptr_t routine, void *argument, bool segv_bl
 }
 
 struct thread_start shstk_thread_begin(struct shstk_thread *record, uintptr_t shadow_sp) {
-  struct thread_start start = {record->internal[PARCEL_ROUTINE], record->internal[PARCEL_ARGUMENT]};
-  shstk_self.segv_blocked = record->internal[PARCEL_SEGV_BLOCKED];
+  struct thread_start start = {record->internal[START_ROUTINE], record->internal[START_ARGUMENT]};
+  shstk_self.segv_blocked = record->internal[START_SEGV_BLOCKED];
   shstk_self.switched_off = record->switched_off;
   shstk_self.stack_top = (uintptr_t)pthread_self(); /* glibc keeps that above the stack */
-  shstk_mask_adopt();
+  shstk_mask_unblock_segv();
   uint64_t mask = shstk_signals_block();
   /* A handler may have run, and captured, already. */
   if (shstk_self.record)
@@ -46,7 +47,7 @@ struct thread_start shstk_thread_begin(struct shstk_thread *record, uintptr_t sh
   else
     shstk_self.record = record;
   if (shadow_sp)
-    shstk_region_adopt(page_up(shadow_sp));
+    shstk_region_note_new(page_up(shadow_sp));
   else
     shstk_thread_register();
   shstk_signals_restore(mask);
@@ -60,7 +61,7 @@ int shstk_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
   sigset_t mask;
   bool inherits_mask = !attributes || pthread_attr_getsigmask_np(attributes, &mask) != 0;
   struct shstk_thread *record =
-      pack((uintptr_t)routine, argument, inherits_mask && shstk_self.segv_blocked);
+      claim_start_record((uintptr_t)routine, argument, inherits_mask && shstk_self.segv_blocked);
   if (!record)
     return __real_pthread_create(thread, attributes, routine, argument);
   int error = __real_pthread_create(thread, attributes, trampoline, record);
@@ -71,7 +72,8 @@ int shstk_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 
 int shstk_thrd_create(thrd_t *thread, thrd_start_t routine, void *argument,
                       thrd_start_t trampoline) {
-  struct shstk_thread *record = pack((uintptr_t)routine, argument, shstk_self.segv_blocked);
+  struct shstk_thread *record =
+      claim_start_record((uintptr_t)routine, argument, shstk_self.segv_blocked);
   if (!record)
     return __real_thrd_create(thread, routine, argument);
   int result = __real_thrd_create(thread, trampoline, record);

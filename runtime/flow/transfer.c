@@ -15,22 +15,22 @@ static uintptr_t pointer_in_this_context(const struct destination *to) {
 /* Returns where the destination's shadow stack was left, or 0 if the thread goes on without. */
 static uintptr_t enter_other_context(struct context *from, struct destination *to) {
   struct context *target = to->context;
-  uintptr_t parked = target->parked;
-  if (we_lead_hardware()) {
-    if (parked && region_holds(target->region, to->shadow_sp)) {
+  uintptr_t saved_shadow_sp = target->saved_shadow_sp;
+  if (hardware_is_ours()) {
+    if (saved_shadow_sp && region_holds(target->region, to->shadow_sp)) {
       from->region = shstk_region_current();
       shstk_self.region = target->region;
     } else {
       /* It has run without a shadow stack, so its returns could only fault. */
-      shstk_hardware_give_up(SHSTK_OFF_CONTEXT, to->pc);
+      shstk_hardware_switch_off(SHSTK_OFF_CONTEXT, to->pc);
     }
   }
-  target->parked = 0;
+  target->saved_shadow_sp = 0;
   target->running = true;
   from->running = false;
   shstk_self.context = target;
   shstk_thread_publish();
-  return we_lead_hardware() ? parked : 0;
+  return hardware_is_ours() ? saved_shadow_sp : 0;
 }
 
 void shstk_context_reshuffled(void) {
@@ -41,16 +41,16 @@ void shstk_context_reshuffled(void) {
 
 void shstk_transfer(struct destination *to, void (*land)(void *), void *argument) {
   struct context *from = current_context();
-  uintptr_t parked = 0;
+  uintptr_t saved_shadow_sp = 0;
   if (to->context != from || !from->soft)
     shstk_soft_current = &shstk_soft_idle;
   signal_fence();
   if (to->context != from)
-    parked = enter_other_context(from, to);
-  else if (we_lead_hardware())
+    saved_shadow_sp = enter_other_context(from, to);
+  else if (hardware_is_ours())
     to->shadow_sp = pointer_in_this_context(to);
-  if (!we_lead_hardware())
+  if (!hardware_is_ours())
     to->shadow_sp = 0;
   shstk_soft_jump(to->context->soft, to->sp);
-  shstk_arch_switch_and_call(parked, &from->parked, land, argument);
+  shstk_arch_switch_and_call(saved_shadow_sp, &from->saved_shadow_sp, land, argument);
 }

@@ -29,13 +29,13 @@ static struct shstk_soft_stack *make_room(struct shstk_soft_stack *stack) {
 /* The fast path pushes only above this. */
 static uint64_t *fast_limit(const struct shstk_soft_stack *stack) {
   uint64_t *ready = (uint64_t *)stack->internal[SOFT_READY], *low = stack->floor + SOFT_HEADROOM;
-  return stack->internal[SOFT_CROSSED] ? EVERY_CALL_IS_SLOW : ready > low ? ready : low;
+  return stack->internal[SOFT_UNORDERED] ? EVERY_CALL_IS_SLOW : ready > low ? ready : low;
 }
 
 static void push(struct shstk_soft_stack *stack, uintptr_t slot) {
   uint64_t *top = stack->top;
   if (top == stack->floor) {
-    stack->internal[SOFT_LOSSY] = true;
+    stack->internal[SOFT_INCOMPLETE] = true;
     return;
   }
   stack->top = --top;
@@ -64,9 +64,9 @@ void shstk_soft_enter(uintptr_t mark, const uint8_t *pc) {
     soft_drop_to(stack, live);
   }
   /* While slots are out of order, the fast path could not tell that a jump has left the handler. */
-  stack->internal[SOFT_CROSSED] =
+  stack->internal[SOFT_UNORDERED] =
       on_alternate_stack(slot) &&
-      (stack->internal[SOFT_CROSSED] ||
+      (stack->internal[SOFT_UNORDERED] ||
        soft_slot(soft_past_free(stack, live), stack->slot_offset) <= slot);
   stack = make_room(stack);
   push(stack, slot);

@@ -8,15 +8,15 @@ static uint64_t *find_entry(const struct shstk_soft_stack *stack, uintptr_t slot
       continue;
     if (soft_slot(entry, stack->slot_offset) == slot)
       return entry;
-    if (soft_slot(entry, stack->slot_offset) > slot && !stack->internal[SOFT_CROSSED])
+    if (soft_slot(entry, stack->slot_offset) > slot && !stack->internal[SOFT_UNORDERED])
       break;
   }
   return NULL;
 }
 
 /* Returns whether to stop. Where nothing was overwritten, `entry` is dropped if it is not null. */
-static bool judge(struct shstk_soft_stack *stack, const uint8_t *pc, uintptr_t slot,
-                  uint64_t *entry, uint64_t expected) {
+static bool must_stop(struct shstk_soft_stack *stack, const uint8_t *pc, uintptr_t slot,
+                      uint64_t *entry, uint64_t expected) {
   struct wrong_return wrong;
   wrong.mismatch.pc = (void *)pc;
   wrong.mismatch.slot = (void *)slot;
@@ -24,13 +24,13 @@ static bool judge(struct shstk_soft_stack *stack, const uint8_t *pc, uintptr_t s
   wrong.mismatch.found = *(void **)slot;
   wrong.misplaced = !entry;
   /* Some sound code has an exit hook and no entry hook. This much takes little of its stack. */
-  wrong.innocent = !entry && shstk_is_return_address((uintptr_t)wrong.mismatch.found);
-  if (!wrong.innocent && shstk_soft_judge(&wrong))
+  wrong.harmless = !entry && shstk_is_return_address((uintptr_t)wrong.mismatch.found);
+  if (!wrong.harmless && shstk_soft_must_stop(&wrong))
     return true;
   /* A program that goes on to a wrong address keeps the entry, as evidence. */
-  if (wrong.innocent && entry)
+  if (wrong.harmless && entry)
     soft_drop_to(stack, entry + 1);
-  stack->internal[SOFT_LOSSY] |= wrong.innocent;
+  stack->internal[SOFT_INCOMPLETE] |= wrong.harmless;
   return false;
 }
 
@@ -42,13 +42,13 @@ bool shstk_soft_exit(uintptr_t mark, const uint8_t *pc) {
   uint64_t *entry = find_entry(stack, slot);
   uint64_t *newest = soft_past_free(stack, stack->top);
   if (!entry)
-    return !stack->internal[SOFT_LOSSY] && newest < stack->base &&
-           judge(stack, pc, slot, NULL, *newest);
+    return !stack->internal[SOFT_INCOMPLETE] && newest < stack->base &&
+           must_stop(stack, pc, slot, NULL, *newest);
   if (entry != newest)
     soft_note_reshuffle(stack);
   soft_drop_to(stack, entry);
   if (*entry != *(const uint64_t *)slot)
-    return judge(stack, pc, slot, entry, *entry);
+    return must_stop(stack, pc, slot, entry, *entry);
   soft_drop_to(stack, entry + 1);
   return false;
 }

@@ -55,9 +55,9 @@ static void copy_entries(const struct shstk_soft_stack *from, struct shstk_soft_
   }
   to->limit = to->top;
   to->internal[SOFT_READY] = (uintptr_t)to->top;
-  to->internal[SOFT_CROSSED] = from->internal[SOFT_CROSSED];
+  to->internal[SOFT_UNORDERED] = from->internal[SOFT_UNORDERED];
   to->internal[SOFT_RESHUFFLED] = from->internal[SOFT_RESHUFFLED];
-  to->internal[SOFT_LOSSY] = from->internal[SOFT_LOSSY];
+  to->internal[SOFT_INCOMPLETE] = from->internal[SOFT_INCOMPLETE];
 }
 
 /* Whether this is a handler whose signal struck in a hook, or in what a hook had called. */

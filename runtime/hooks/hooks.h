@@ -22,10 +22,10 @@ bool shstk_soft_exit(uintptr_t mark, const uint8_t *pc);
 struct wrong_return {
   struct shstk_mismatch mismatch;
   bool misplaced; /* no entry has this slot; `expected` is the newest one's address */
-  bool innocent;  /* the verdict: nothing was overwritten */
+  bool harmless;  /* the verdict: nothing was overwritten */
 };
 
 /* Decides whether a wrong return stops the program, and if so prepares for that. */
-bool shstk_soft_judge(struct wrong_return *wrong);
+bool shstk_soft_must_stop(struct wrong_return *wrong);
 
 #endif

@@ -18,7 +18,7 @@ static bool is_thunk(uintptr_t pc) {
 /* Once calls have lost their entries, as when coroutines take turns on one stack, the entry at a
  * slot may be another call's. The address in the slot is then one that this function could be
  * given. */
-static bool is_innocent(const struct shstk_soft_stack *stack, const struct wrong_return *wrong) {
+static bool is_harmless(const struct shstk_soft_stack *stack, const struct wrong_return *wrong) {
   uintptr_t pc = (uintptr_t)wrong->mismatch.pc, found = (uintptr_t)wrong->mismatch.found;
   if (wrong->misplaced)
     return shstk_may_be_code(found);
@@ -45,12 +45,12 @@ static void explain(const struct wrong_return *wrong) {
   shstk_write_text(STDERR_FILENO, message.text);
 }
 
-static bool judge(void *wrong_return) {
+static bool must_stop(void *wrong_return) {
   struct wrong_return *wrong = wrong_return;
   struct shstk_soft_stack *stack = shstk_soft_current;
-  wrong->innocent = is_innocent(stack, wrong);
+  wrong->harmless = is_harmless(stack, wrong);
   /* A hardware shadow stack will stop the return itself. */
-  if (wrong->innocent || shstk_process.unchecked || arch_shadow_sp())
+  if (wrong->harmless || shstk_process.unchecked || arch_shadow_sp())
     return false;
   /* As with abort, the program's handler runs once, and returning from it does not help. */
   if (stack->mismatch.pc == wrong->mismatch.pc && stack->mismatch.slot == wrong->mismatch.slot) {
@@ -64,7 +64,7 @@ static bool judge(void *wrong_return) {
   return true;
 }
 
-bool shstk_soft_judge(struct wrong_return *wrong) {
+bool shstk_soft_must_stop(struct wrong_return *wrong) {
   struct arch_vector_state state;
-  return shstk_arch_call_saving_vectors(judge, wrong, &state);
+  return shstk_arch_call_saving_vectors(must_stop, wrong, &state);
 }

@@ -18,7 +18,7 @@ struct table {
   void *const *addresses; /* null for all modules */
   size_t address_count;
   int descriptor;
-  bool for_now;
+  bool transient;
 };
 
 static int add_if_wanted(const struct module *module, void *argument) {
@@ -106,7 +106,7 @@ static int add_and_flush(struct table *table, const struct module *module) {
 /* The kernel's link to the program opens it even after it has been deleted or replaced. */
 static int write_module(const struct module *module, void *argument) {
   struct table *table = argument;
-  if (!table->for_now || module->elf.segments != getauxval(AT_PHDR) ||
+  if (!table->transient || module->elf.segments != getauxval(AT_PHDR) ||
       !shstk_module_is_deleted(module))
     return add_and_flush(table, module);
   struct message link = {0};
@@ -118,11 +118,11 @@ static int write_module(const struct module *module, void *argument) {
   return add_and_flush(table, &program);
 }
 
-int shstk_table_write(int descriptor, bool for_now) {
+int shstk_table_write(int descriptor, bool transient) {
   char buffer[PIPE_BUF];
   struct text text = {.buffer = buffer, .size = sizeof buffer};
   text_start(&text, RESET);
-  struct table table = {.text = &text, .descriptor = descriptor, .for_now = for_now};
+  struct table table = {.text = &text, .descriptor = descriptor, .transient = transient};
   int error = shstk_modules_scan(write_module, &table);
   /* Even without /proc the reset goes out, so that no trace is read by an older table. */
   int write_error = shstk_text_write(&text, descriptor);

@@ -10,7 +10,7 @@
  * way in a healthy process: their modules stay loaded, and the loader's records can be trusted. */
 void shstk_table_add(struct text *text, void *const *addresses, size_t count, bool live);
 
-/* As shstk_log_modules. With `for_now`, the paths need only hold while this process lives. */
-int shstk_table_write(int descriptor, bool for_now);
+/* As shstk_log_modules. With `transient`, the paths need only hold while this process lives. */
+int shstk_table_write(int descriptor, bool transient);
 
 #endif

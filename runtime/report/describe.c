@@ -51,10 +51,11 @@ static const char *kind_of_stack(void) {
          "--check\n";
 }
 
-void shstk_report_describe(int descriptor, const siginfo_t *info, const struct refusal *refusal) {
+void shstk_report_describe(int descriptor, const siginfo_t *info,
+                           const struct return_fault *fault) {
   write_signal(descriptor, info);
-  if (refusal->cause)
-    shstk_report_explain(descriptor, refusal, true);
+  if (fault->cause)
+    shstk_report_explain(descriptor, fault, true);
   if (shstk_self.switched_off.reason)
     write_switched_off(descriptor);
   shstk_write_text(descriptor, kind_of_stack());

@@ -15,7 +15,7 @@
 #include "runtime/trace/trace.h"
 
 #define MOST_FRAMES 256
-#define PATIENCE_MILLISECONDS 2000
+#define WRITE_TIMEOUT_MILLISECONDS 2000
 #define SPARE_DESCRIPTORS 8
 
 /* Absolute, so that the program may change its directory. Empty for standard error. */
@@ -74,8 +74,8 @@ static int open_report(void) {
 }
 
 /* A pipe that nobody reads must not keep the process from dying. */
-static bool takes_more(int descriptor) {
-  return shstk_await_writable(descriptor, PATIENCE_MILLISECONDS) != NOT_WRITABLE;
+static bool has_room(int descriptor) {
+  return shstk_await_writable(descriptor, WRITE_TIMEOUT_MILLISECONDS) != NOT_WRITABLE;
 }
 
 /* One frame more than is written, to show that there were more. */
@@ -84,9 +84,9 @@ struct trace {
   void *frames[MOST_FRAMES + 1];
 };
 
-static void write_markup(int descriptor, const struct trace *trace, bool for_now) {
+static void write_markup(int descriptor, const struct trace *trace, bool transient) {
   /* If the module table cannot be had, the trace brings the modules that it needs. */
-  bool has_table = shstk_table_write(descriptor, for_now) == 0;
+  bool has_table = shstk_table_write(descriptor, transient) == 0;
   struct shstk_log_options options = {.size = sizeof options,
                                       .flags =
                                           SHSTK_LOG_FIRST_PC | (has_table ? SHSTK_LOG_BARE : 0),
@@ -107,13 +107,13 @@ static void add_names(int descriptor, const struct trace *trace) {
     if (named)
       return;
   }
-  if (takes_more(descriptor))
+  if (has_room(descriptor))
     shstk_write_text(descriptor, "shstk: for names, pass this report through shstk-symbolize\n");
 }
 
 /* One thread reports, and its signal then ends the rest. A vfork child shares this memory and ends
  * only itself, so the turn is held in the name of a process. */
-static void wait_for_turn(void) {
+static void wait_unless_first(void) {
   static long reporter;
   long pid = SYSCALL(SYS_getpid);
   if (__atomic_exchange_n(&reporter, pid, __ATOMIC_ACQ_REL) != pid || pid == 1)
@@ -144,33 +144,34 @@ static void record_crash(const struct crash *crash, enum shstk_cause cause) {
 }
 
 /* A refused return has taken its address off the ordinary stack in all but name. */
-static void gather(const struct crash *crash, const struct refusal *refusal, struct trace *trace) {
-  if (!refusal->cause || !refusal->expected) {
+static void gather(const struct crash *crash, const struct return_fault *fault,
+                   struct trace *trace) {
+  if (!fault->cause || !fault->expected) {
     trace->count = shstk_trace_interrupted(crash->context, true, trace->frames, MOST_FRAMES + 1);
     return;
   }
   struct arch_frame frame = arch_frame_of(crash->context);
-  struct walk walk = {refusal->expected, refusal->sp_after, frame.fp, .base = frame.base};
-  trace->frames[0] = (void *)refusal->pc;
-  trace->frames[1] = (void *)refusal->expected;
+  struct walk walk = {fault->expected, fault->sp_after, frame.fp, .base = frame.base};
+  trace->frames[0] = (void *)fault->pc;
+  trace->frames[1] = (void *)fault->expected;
   trace->count =
-      2 + shstk_hardware_live_entries(walk, refusal->callers, trace->frames + 2, MOST_FRAMES - 1);
+      2 + shstk_hardware_live_entries(walk, fault->callers, trace->frames + 2, MOST_FRAMES - 1);
 }
 
 static void report(void *argument) {
   const struct crash *crash = argument;
   free_descriptors();
-  struct refusal refusal;
-  shstk_refusal_judge(crash->info, crash->context, &refusal);
+  struct return_fault fault;
+  shstk_fault_diagnose(crash->info, crash->context, &fault);
   bool recorded = shstk_self.record && !shstk_self.in_vfork;
   if (recorded)
-    record_crash(crash, refusal.cause);
-  wait_for_turn();
+    record_crash(crash, fault.cause);
+  wait_unless_first();
   int descriptor = open_report();
-  if (takes_more(descriptor)) {
-    shstk_report_describe(descriptor, crash->info, &refusal);
+  if (has_room(descriptor)) {
+    shstk_report_describe(descriptor, crash->info, &fault);
     struct trace trace;
-    gather(crash, &refusal, &trace);
+    gather(crash, &fault, &trace);
     write_markup(descriptor, &trace, false);
     add_names(descriptor, &trace);
   }
@@ -185,10 +186,10 @@ void shstk_report_write(const siginfo_t *info, const ucontext_t *context) {
   shstk_signal_stack_call(report, &(struct crash){info, context});
 }
 
-void shstk_report_refusal(const struct refusal *refusal) {
+void shstk_report_return_fault(const struct return_fault *fault) {
   int descriptor = open_report();
-  if (takes_more(descriptor)) {
-    shstk_report_explain(descriptor, refusal, false);
+  if (has_room(descriptor)) {
+    shstk_report_explain(descriptor, fault, false);
     shstk_write_text(descriptor, "shstk: the program's own handler for SIGSEGV runs next\n");
   }
   if (descriptor != STDERR_FILENO)

@@ -11,13 +11,13 @@ int shstk_report_prepare(const char *path);
 void shstk_report_write(const siginfo_t *info, const ucontext_t *context);
 
 /* Names the cause of a refused return that the program's own handler is about to get. */
-void shstk_report_refusal(const struct refusal *refusal);
+void shstk_report_return_fault(const struct return_fault *fault);
 
 /* Says in words which signal it was, where it struck and what it means. */
-void shstk_report_describe(int descriptor, const siginfo_t *info, const struct refusal *refusal);
+void shstk_report_describe(int descriptor, const siginfo_t *info, const struct return_fault *fault);
 
 /* Says where a refused return should have gone, and why it did not. */
-void shstk_report_explain(int descriptor, const struct refusal *refusal, bool before_trace);
+void shstk_report_explain(int descriptor, const struct return_fault *fault, bool before_trace);
 
 /* Finds shstk-symbolize, ahead of need. */
 void shstk_symbolizer_locate(void);

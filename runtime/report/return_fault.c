@@ -3,27 +3,27 @@
 #include "runtime/log/function_name.h"
 #include "runtime/report/report.h"
 
-void shstk_report_explain(int descriptor, const struct refusal *refusal, bool before_trace) {
-  bool overwritten = refusal->cause == SHSTK_CAUSE_OVERWRITTEN;
+void shstk_report_explain(int descriptor, const struct return_fault *fault, bool before_trace) {
+  bool overwritten = fault->cause == SHSTK_CAUSE_OVERWRITTEN;
   struct message message = {0};
   shstk_message_add(&message, "shstk: ");
   if (before_trace)
     shstk_message_add(&message, "the function in frame 0");
   else
-    shstk_message_add_function(&message, refusal->pc);
+    shstk_message_add_function(&message, fault->pc);
   shstk_message_add(&message, " should return to ");
-  shstk_message_add_address(&message, refusal->expected);
+  shstk_message_add_address(&message, fault->expected);
   shstk_message_add(&message, overwritten ? ", but its return address was overwritten with "
                                           : ", but tried to return to ");
-  shstk_message_add_address(&message, refusal->found);
+  shstk_message_add_address(&message, fault->found);
   shstk_message_add(&message, "\n");
-  if (overwritten && refusal->found_is_code)
+  if (overwritten && fault->found_is_code)
     shstk_message_add(&message, TRACER_HINT);
   if (!overwritten) {
     shstk_message_add(&message,
                       "shstk: the program seems to switch stacks or jump by its own means, "
                       "as some JITs and coroutine libraries do; ");
-    shstk_message_add(&message, shstk_process.strict && !shstk_process.glibc_leads
+    shstk_message_add(&message, shstk_process.strict && !shstk_process.enabled_by_glibc
                                     ? "without --strict or " SHSTK_ENV_STRICT " it would go on\n"
                                     : "its shadow stack is locked on, so run it without one\n");
   }

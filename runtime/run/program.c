@@ -78,7 +78,7 @@ static void refuse(struct program *program, const char *what, const char *remedy
   program->problem = (struct problem){formatted("%s %s", program->binary, what), remedy};
 }
 
-static void judge_native(struct program *program, const struct file *file) {
+static void inspect_native(struct program *program, const struct file *file) {
   const char *soname = elf_dynamic_string(file, DT_SONAME, 0);
   bool is_loader = soname && strcmp(soname, basename(arch_facts.loader)) == 0;
   program->loader = is_loader ? program->binary : elf_interpreter(file);
@@ -90,12 +90,12 @@ static void judge_native(struct program *program, const struct file *file) {
   }
 }
 
-static int judge(struct program *program, const struct file *file) {
+static int inspect_elf(struct program *program, const struct file *file) {
   enum elf_kind kind = elf_kind(file);
   if (kind == ELF_DAMAGED)
     return -ENOEXEC;
   if (kind == ELF_NATIVE) {
-    judge_native(program, file);
+    inspect_native(program, file);
     return program->loader && access(program->loader, F_OK) != 0 ? -errno : 0;
   }
   refuse(program,
@@ -118,7 +118,7 @@ static int inspect(struct program *program) {
       return 0;
     }
     if (elf_kind(&file) != ELF_NONE)
-      return judge(program, &file); /* It stays mapped, for the loader's name lies in it. */
+      return inspect_elf(program, &file); /* It stays mapped, for the loader's name lies in it. */
     program->binary = interpreter_of(&file);
     file_close(&file);
   }

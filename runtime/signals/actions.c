@@ -43,23 +43,23 @@ static bool is_function(const struct sigaction *action) {
   return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
 }
 
-static bool must_reach_us(int number, const struct sigaction *action) {
+static bool must_intercept(int number, const struct sigaction *action) {
   bool handled = is_function(action);
-  if (shstk_process.guarding &&
+  if (shstk_process.catching_segv &&
       (number == SIGSEGV || (handled && sigismember(&action->sa_mask, SIGSEGV))))
     return true;
   if (handled)
-    return action->sa_flags & SA_ONSTACK || (number == SIGSEGV && shstk_process.glibc_leads);
+    return action->sa_flags & SA_ONSTACK || (number == SIGSEGV && shstk_process.enabled_by_glibc);
   return shstk_process.reporting && action->sa_handler == SIG_DFL &&
          SIGNAL_BIT(number) & FATAL_SIGNALS;
 }
 
-static struct sigaction stand_in(int number, const struct sigaction *action) {
+static struct sigaction substitute_for(int number, const struct sigaction *action) {
   struct sigaction ours = {.sa_sigaction = our_handler};
   if (is_function(action)) {
     ours.sa_mask = action->sa_mask;
     ours.sa_flags = action->sa_flags & (int)~SA_RESETHAND;
-    if (shstk_process.guarding) {
+    if (shstk_process.catching_segv) {
       sigdelset(&ours.sa_mask, SIGSEGV);
       ours.sa_flags |= number == SIGSEGV ? SA_NODEFER : 0;
     }
@@ -71,8 +71,8 @@ static struct sigaction stand_in(int number, const struct sigaction *action) {
   return ours;
 }
 
-static int install_stand_in(int number, const struct sigaction *action) {
-  struct sigaction ours = stand_in(number, action);
+static int install_substitute(int number, const struct sigaction *action) {
+  struct sigaction ours = substitute_for(number, action);
   record_wanted(number, action);
   return __real_sigaction(number, &ours, NULL);
 }
@@ -96,9 +96,9 @@ static int exchange(int number, const struct sigaction *action, struct sigaction
   if (!action)
     return 0;
   /* A vfork child has actions of its own, but shares our table with its parent. */
-  if (shstk_self.in_vfork || !must_reach_us(number, action))
+  if (shstk_self.in_vfork || !must_intercept(number, action))
     return __real_sigaction(number, action, NULL);
-  if (install_stand_in(number, action) < 0)
+  if (install_substitute(number, action) < 0)
     return -1;
   struct sigaction stored = as_stored(number, *action);
   record_wanted(number, &stored);
@@ -106,7 +106,7 @@ static int exchange(int number, const struct sigaction *action, struct sigaction
 }
 
 int shstk_action_exchange(int number, const struct sigaction *action, struct sigaction *old) {
-  if (!shstk_process.guarding && !shstk_process.reporting)
+  if (!shstk_process.catching_segv && !shstk_process.reporting)
     return __real_sigaction(number, action, old);
   struct sigaction given, before;
   if (action)
@@ -123,9 +123,9 @@ void shstk_action_reset(int number) {
   shstk_action_exchange(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
 }
 
-bool shstk_action_concerns_us(int number) {
+bool shstk_action_is_intercepted(int number) {
   struct sigaction now;
-  return (shstk_process.guarding || shstk_process.reporting) &&
+  return (shstk_process.catching_segv || shstk_process.reporting) &&
          __real_sigaction(number, NULL, &now) == 0 &&
          (SIGNAL_BIT(number) & FATAL_SIGNALS || now.sa_sigaction == our_handler);
 }
@@ -135,8 +135,8 @@ void shstk_actions_take_over(void) {
   shstk_lock(&lock);
   for (int number = 1; number < NSIG; number++) {
     struct sigaction now;
-    if (exchange(number, NULL, &now) == 0 && must_reach_us(number, &now))
-      install_stand_in(number, &now);
+    if (exchange(number, NULL, &now) == 0 && must_intercept(number, &now))
+      install_substitute(number, &now);
   }
   shstk_unlock(&lock);
   errno = saved_errno;

@@ -33,7 +33,7 @@ static void note_bounds(const stack_t *stack) {
     shstk_self.alternate_size = stack->ss_size;
 }
 
-bool shstk_signal_stack_is_cramped(const ucontext_t *context) {
+bool shstk_alternate_stack_is_nearly_full(const ucontext_t *context) {
   const stack_t *stack = &context->uc_stack;
   return shstk_self.signal_stack && !is_ours(stack) && is_on(stack, (uintptr_t)context) &&
          (uintptr_t)context - (uintptr_t)stack->ss_sp <
@@ -41,32 +41,32 @@ bool shstk_signal_stack_is_cramped(const ucontext_t *context) {
 }
 
 /* The return from the handler puts the program's stack back, for the signal's frame names it. */
-void shstk_signal_stack_lend(void) {
+void shstk_alternate_stack_replace(void) {
   stack_t old = {0};
   if (!shstk_self.in_vfork && shstk_signal_stack_use(&old) && !is_ours(&old) &&
       !(old.ss_flags & SS_DISABLE)) {
     note_bounds(&old);
-    shstk_self.displaced = old;
+    shstk_self.replaced = old;
   }
 }
 
-void shstk_signal_stack_take_back(ucontext_t *context) {
-  stack_t *displaced = &shstk_self.displaced;
-  if (!displaced->ss_size)
+void shstk_alternate_stack_restore(ucontext_t *context) {
+  stack_t *replaced = &shstk_self.replaced;
+  if (!replaced->ss_size)
     return;
   stack_t now = context ? context->uc_stack : shstk_alternate_stack_now();
   if (is_ours(&now) && context) {
     uintptr_t sp = arch_frame_of(context).sp;
-    if (!is_on(displaced, sp) && !on_signal_stack(sp))
-      context->uc_stack = *displaced;
-  } else if (!is_ours(&now) || SYSCALL(SYS_sigaltstack, displaced, 0) == 0) {
-    displaced->ss_size = 0;
+    if (!is_on(replaced, sp) && !on_signal_stack(sp))
+      context->uc_stack = *replaced;
+  } else if (!is_ours(&now) || SYSCALL(SYS_sigaltstack, replaced, 0) == 0) {
+    replaced->ss_size = 0;
   }
 }
 
 /* What the program would be told, had it not been given ours. */
 static stack_t apparent_stack(void) {
-  stack_t stack = shstk_self.displaced;
+  stack_t stack = shstk_self.replaced;
   if (!stack.ss_size)
     return (stack_t){.ss_flags = SS_DISABLE};
   uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
@@ -86,7 +86,7 @@ WRAPPER(int, sigaltstack, (const stack_t *stack, stack_t *old)) {
     *old = apparent_stack();
   if (stack && !shstk_self.in_vfork) {
     stack_t now = shstk_alternate_stack_now();
-    shstk_self.displaced.ss_size = 0;
+    shstk_self.replaced.ss_size = 0;
     note_bounds(&now);
     if (now.ss_flags & SS_DISABLE)
       shstk_signal_stack_use(NULL);

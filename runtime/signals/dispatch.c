@@ -16,7 +16,7 @@ struct delivery {
   int number;
   siginfo_t *info;
   ucontext_t *context;
-  bool cramped; /* it came on an alternate stack of the program's that has little room left */
+  bool nearly_full; /* it came on an alternate stack of the program's that has little room left */
   struct choice choice;
 };
 
@@ -47,7 +47,7 @@ static void die(int number, siginfo_t *info, ucontext_t *context) {
   sigdelset(&context->uc_sigmask, number);
 }
 
-/* Someone sent a SIGSEGV that the program has blocked: block it in earnest, to keep it pending. */
+/* Someone sent a SIGSEGV that the program has blocked: really block it, to keep it pending. */
 static void keep_pending(siginfo_t *info, ucontext_t *context) {
   uint64_t segv = SIGNAL_BIT(SIGSEGV);
   SYSCALL(SYS_rt_sigprocmask, SIG_BLOCK, &segv, 0, sizeof segv);
@@ -64,25 +64,26 @@ static struct choice enter_handler(const struct delivery *delivery, struct sigac
   struct choice choice = {action->sa_sigaction, shstk_self.segv_blocked};
   if (shstk_self.segv_blocked)
     sigaddset(&delivery->context->uc_sigmask, SIGSEGV);
-  if (shstk_process.guarding && (sigismember(&action->sa_mask, SIGSEGV) ||
-                                 (delivery->number == SIGSEGV && !(action->sa_flags & SA_NODEFER))))
+  if (shstk_process.catching_segv &&
+      (sigismember(&action->sa_mask, SIGSEGV) ||
+       (delivery->number == SIGSEGV && !(action->sa_flags & SA_NODEFER))))
     shstk_self.segv_blocked = choice.concerns_segv = true;
   if (action->sa_flags & SA_RESETHAND) {
     action->sa_handler = SIG_DFL;
     shstk_action_exchange(delivery->number, action, NULL);
   }
-  if (delivery->cramped)
-    shstk_signal_stack_lend();
+  if (delivery->nearly_full)
+    shstk_alternate_stack_replace();
   return choice;
 }
 
 /* The program's handler would take the blame for itself. It is given one turn: if it returns, the
  * same return is refused again, and that is the end. */
-static bool may_handle_refusal(const struct refusal *refusal) {
-  if (shstk_self.refused_at == refusal->sp_after)
+static bool may_pass_to_handler(const struct return_fault *fault) {
+  if (shstk_self.handled_fault_sp == fault->sp_after)
     return false;
-  shstk_self.refused_at = refusal->sp_after;
-  shstk_report_refusal(refusal);
+  shstk_self.handled_fault_sp = fault->sp_after;
+  shstk_report_return_fault(fault);
   return true;
 }
 
@@ -90,15 +91,15 @@ static void decide(void *argument) {
   struct delivery *delivery = argument;
   int number = delivery->number;
   siginfo_t *info = delivery->info;
-  struct refusal refusal = {.cause = SHSTK_CAUSE_NONE};
+  struct return_fault fault = {.cause = SHSTK_CAUSE_NONE};
   if (shstk_overflow_watch_tick(info, delivery->context))
     return;
-  if (may_be_refusal(info) && !shstk_process.guarding)
-    shstk_refusal_judge(info, delivery->context, &refusal);
-  else if (may_be_refusal(info) && shstk_refusal_recover(info, delivery->context, &refusal))
+  if (may_be_return_fault(info) && !shstk_process.catching_segv)
+    shstk_fault_diagnose(info, delivery->context, &fault);
+  else if (may_be_return_fault(info) && shstk_fault_recover(info, delivery->context, &fault))
     return;
   shstk_mask_reconcile(&delivery->context->uc_sigmask);
-  shstk_signal_stack_take_back(delivery->context);
+  shstk_alternate_stack_restore(delivery->context);
 
   struct sigaction action = shstk_action_wanted(number);
   bool blocked = number == SIGSEGV && shstk_self.segv_blocked;
@@ -106,7 +107,7 @@ static void decide(void *argument) {
   if (blocked && !is_fault(info))
     keep_pending(info, delivery->context);
   else if (blocked || action.sa_handler == SIG_DFL || (ignored && is_fault(info)) ||
-           (refusal.cause && !may_handle_refusal(&refusal)))
+           (fault.cause && !may_pass_to_handler(&fault)))
     die(number, info, delivery->context);
   else if (!ignored)
     delivery->choice = enter_handler(delivery, &action);
@@ -114,8 +115,9 @@ static void decide(void *argument) {
 
 /* The stack that the kernel chose may have room for little but the program's handler. */
 static __attribute__((noinline)) struct choice choose(int number, siginfo_t *info, void *context) {
-  struct delivery delivery = {number, info, context, shstk_signal_stack_is_cramped(context), {0}};
-  if (!delivery.cramped && !may_be_refusal(info)) {
+  struct delivery delivery = {
+      number, info, context, shstk_alternate_stack_is_nearly_full(context), {0}};
+  if (!delivery.nearly_full && !may_be_return_fault(info)) {
     decide(&delivery);
     return delivery.choice;
   }
@@ -129,7 +131,7 @@ static __attribute__((noinline)) struct choice choose(int number, siginfo_t *inf
 
 void shstk_dispatch(int number, siginfo_t *info, void *context) {
   uint64_t *interrupted_mask = ((ucontext_t *)context)->uc_sigmask.__val;
-  uint64_t in_earnest = *interrupted_mask & SIGNAL_BIT(SIGSEGV);
+  uint64_t really_blocked = *interrupted_mask & SIGNAL_BIT(SIGSEGV);
   struct choice choice = choose(number, info, context);
   if (!choice.handler)
     return;
@@ -137,5 +139,5 @@ void shstk_dispatch(int number, siginfo_t *info, void *context) {
     return choice.handler(number, info, context); /* as a tail call, which leaves no frame */
   choice.handler(number, info, context);
   shstk_self.segv_blocked = *interrupted_mask & SIGNAL_BIT(SIGSEGV);
-  *interrupted_mask &= ~SIGNAL_BIT(SIGSEGV) | in_earnest;
+  *interrupted_mask &= ~SIGNAL_BIT(SIGSEGV) | really_blocked;
 }

@@ -10,14 +10,14 @@
 
 REAL(sigaction);
 
-struct exposure {
+struct sigsegv_state {
   bool blocked, ignored;
   struct sigaction ours;
 };
 
-static struct exposure expose(void) {
-  struct exposure state = {.blocked = shstk_self.segv_blocked};
-  if (!shstk_process.guarding)
+static struct sigsegv_state hand_sigsegv_back(void) {
+  struct sigsegv_state state = {.blocked = shstk_self.segv_blocked};
+  if (!shstk_process.catching_segv)
     return state;
   uint64_t segv = SIGNAL_BIT(SIGSEGV);
   if (state.blocked)
@@ -29,24 +29,24 @@ static struct exposure expose(void) {
   return state;
 }
 
-static void conceal(const struct exposure *state) {
+static void take_sigsegv_again(const struct sigsegv_state *state) {
   if (state->ignored)
     __real_sigaction(SIGSEGV, &state->ours, NULL);
   if (state->blocked)
-    shstk_mask_adopt();
+    shstk_mask_unblock_segv();
 }
 
-#define EXPOSING_BODY(type, name, arguments)                                                       \
+#define EXEC_BODY(type, name, arguments)                                                           \
   {                                                                                                \
-    struct exposure state = expose();                                                              \
+    struct sigsegv_state state = hand_sigsegv_back();                                              \
     type result = __real_##name arguments;                                                         \
-    conceal(&state);                                                                               \
+    take_sigsegv_again(&state);                                                                    \
     return result;                                                                                 \
   }
 
-#define EXPOSING_WRAPPER(type, name, parameters, arguments)                                        \
+#define EXEC_WRAPPER(type, name, parameters, arguments)                                            \
   REAL(name);                                                                                      \
-  WRAPPER(type, name, parameters) EXPOSING_BODY(type, name, arguments)
+  WRAPPER(type, name, parameters) EXEC_BODY(type, name, arguments)
 
 typedef char *const strings[];
 
@@ -55,23 +55,23 @@ typedef char *const strings[];
    const posix_spawnattr_t *attributes, strings argv, strings envp)
 #define SPAWN_ARGUMENTS (child, path, actions, attributes, argv, envp)
 
-EXPOSING_WRAPPER(int, execv, (const char *path, strings argv), (path, argv))
-EXPOSING_WRAPPER(int, execvp, (const char *file, strings argv), (file, argv))
-EXPOSING_WRAPPER(int, execve, (const char *path, strings argv, strings envp), (path, argv, envp))
-EXPOSING_WRAPPER(int, execvpe, (const char *file, strings argv, strings envp), (file, argv, envp))
-EXPOSING_WRAPPER(int, fexecve, (int file, strings argv, strings envp), (file, argv, envp))
-EXPOSING_WRAPPER(int, execveat, (int at, const char *path, strings argv, strings envp, int flags),
-                 (at, path, argv, envp, flags))
-EXPOSING_WRAPPER(int, posix_spawn, SPAWN_PARAMETERS, SPAWN_ARGUMENTS)
-EXPOSING_WRAPPER(int, posix_spawnp, SPAWN_PARAMETERS, SPAWN_ARGUMENTS)
-EXPOSING_WRAPPER(int, system, (const char *command), (command))
-EXPOSING_WRAPPER(FILE *, popen, (const char *command, const char *mode), (command, mode))
+EXEC_WRAPPER(int, execv, (const char *path, strings argv), (path, argv))
+EXEC_WRAPPER(int, execvp, (const char *file, strings argv), (file, argv))
+EXEC_WRAPPER(int, execve, (const char *path, strings argv, strings envp), (path, argv, envp))
+EXEC_WRAPPER(int, execvpe, (const char *file, strings argv, strings envp), (file, argv, envp))
+EXEC_WRAPPER(int, fexecve, (int file, strings argv, strings envp), (file, argv, envp))
+EXEC_WRAPPER(int, execveat, (int at, const char *path, strings argv, strings envp, int flags),
+             (at, path, argv, envp, flags))
+EXEC_WRAPPER(int, posix_spawn, SPAWN_PARAMETERS, SPAWN_ARGUMENTS)
+EXEC_WRAPPER(int, posix_spawnp, SPAWN_PARAMETERS, SPAWN_ARGUMENTS)
+EXEC_WRAPPER(int, system, (const char *command), (command))
+EXEC_WRAPPER(FILE *, popen, (const char *command, const char *mode), (command, mode))
 
 /* These came with glibc 2.39. The shared library gives them that version alone, and not as the
  * default, so that a program that looks for them on an older glibc does not find ours. */
 #define LATER_WRAPPER(name)                                                                        \
   int __real_##name SPAWN_PARAMETERS;                                                              \
-  EXPORTED int __wrap_##name SPAWN_PARAMETERS EXPOSING_BODY(int, name, SPAWN_ARGUMENTS)
+  EXPORTED int __wrap_##name SPAWN_PARAMETERS EXEC_BODY(int, name, SPAWN_ARGUMENTS)
 
 #if defined SHSTK_SHARED || __GLIBC_PREREQ(2, 39)
 LATER_WRAPPER(pidfd_spawn)

@@ -1,5 +1,5 @@
 /* Signal masks. A fault whose signal is blocked kills the process, so while the process is
- * `guarding`, SIGSEGV is blocked only in the thread's `segv_blocked`. */
+ * `catching_segv`, SIGSEGV is blocked only in the thread's `segv_blocked`. */
 #include <errno.h>
 #include <string.h>
 
@@ -24,7 +24,7 @@ static uint64_t note_change(int how, uint64_t set) {
 }
 
 int shstk_mask_change(int how, const sigset_t *set, sigset_t *old) {
-  if (!shstk_process.guarding)
+  if (!shstk_process.catching_segv)
     return __real_pthread_sigmask(how, set, old);
   bool was_blocked = shstk_self.segv_blocked;
   sigset_t given = {0};
@@ -41,14 +41,14 @@ uint64_t shstk_mask_exchange(const void *mask) {
   uint64_t set = 0, old = 0;
   if (mask)
     memcpy(&set, mask, sizeof set);
-  if (mask && shstk_process.guarding)
+  if (mask && shstk_process.catching_segv)
     set = note_change(SIG_SETMASK, set);
   SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, mask ? &set : NULL, &old, sizeof set);
   return old | apparent;
 }
 
-void shstk_mask_adopt(void) {
-  if (!shstk_process.guarding)
+void shstk_mask_unblock_segv(void) {
+  if (!shstk_process.catching_segv)
     return;
   uint64_t mask = shstk_mask_exchange(NULL);
   if (mask & SIGNAL_BIT(SIGSEGV))
@@ -66,7 +66,7 @@ WRAPPER(int, pthread_sigmask, (int how, const sigset_t *set, sigset_t *old)) {
 }
 
 WRAPPER(int, sigprocmask, (int how, const sigset_t *set, sigset_t *old)) {
-  if (!shstk_process.guarding)
+  if (!shstk_process.catching_segv)
     return __real_sigprocmask(how, set, old);
   int error = shstk_mask_change(how, set, old);
   if (error)

@@ -17,12 +17,12 @@ static sighandler_t set_handler(int number, sighandler_t handler, int flags, boo
 }
 
 static sighandler_t signal_as_bsd(int number, sighandler_t handler) {
-  return shstk_action_concerns_us(number) ? set_handler(number, handler, SA_RESTART, true)
-                                          : __real_signal(number, handler);
+  return shstk_action_is_intercepted(number) ? set_handler(number, handler, SA_RESTART, true)
+                                             : __real_signal(number, handler);
 }
 
 static sighandler_t signal_as_system_v(int number, sighandler_t handler) {
-  return shstk_action_concerns_us(number)
+  return shstk_action_is_intercepted(number)
              ? set_handler(number, handler, (int)(SA_RESETHAND | SA_NODEFER), false)
              : __real_sysv_signal(number, handler);
 }

@@ -1,8 +1,8 @@
 /* The runtime's use of signals, and keeping it out of the program's sight.
  *
- * While the process is `guarding`, SIGSEGV is always ours and never really blocked. While it is
- * `reporting`, each fatal signal that the program leaves at its default is ours. In either case, we
- * come before a handler that runs on an alternate stack. The wrappers show the program what it
+ * While the process is `catching_segv`, SIGSEGV is always ours and never really blocked. While it
+ * is `reporting`, each fatal signal that the program leaves at its default is ours. In either case,
+ * we come before a handler that runs on an alternate stack. The wrappers show the program what it
  * set. */
 #ifndef SHSTK_SIGNALS_SIGNALS_H
 #define SHSTK_SIGNALS_SIGNALS_H
@@ -26,7 +26,7 @@ int shstk_action_exchange(int number, const struct sigaction *action, struct sig
 void shstk_action_reset(int number);
 
 /* Whether a change to this signal's action must go through shstk_action_exchange. */
-bool shstk_action_concerns_us(int number);
+bool shstk_action_is_intercepted(int number);
 
 /* The action that the program believes a signal has, where the kernel calls shstk_dispatch. */
 struct sigaction shstk_action_wanted(int number);
@@ -39,7 +39,7 @@ int shstk_mask_change(int how, const sigset_t *set, sigset_t *old);
 uint64_t shstk_mask_exchange(const void *mask);
 
 /* If the kernel has SIGSEGV blocked in this thread, leaves it blocked only in appearance. */
-void shstk_mask_adopt(void);
+void shstk_mask_unblock_segv(void);
 
 /* Forgets that SIGSEGV is blocked, if a handler's `interrupted` mask shows that the program has
  * since replaced its mask by a bare system call. */
@@ -47,13 +47,13 @@ void shstk_mask_reconcile(const sigset_t *interrupted);
 
 /* Whether a signal came on an alternate stack of the program's that may have no room for
  * another. */
-bool shstk_signal_stack_is_cramped(const ucontext_t *context);
+bool shstk_alternate_stack_is_nearly_full(const ucontext_t *context);
 
 /* Makes ours the alternate stack until the running handler returns. Call it on that stack. */
-void shstk_signal_stack_lend(void);
+void shstk_alternate_stack_replace(void);
 
-/* Ends the loan, for a handler that is left by a jump: now, or with a `context` when that
+/* Undoes that, for a handler that is left by a jump: now, or with a `context` when that
  * resumes. */
-void shstk_signal_stack_take_back(ucontext_t *context);
+void shstk_alternate_stack_restore(ucontext_t *context);
 
 #endif

@@ -28,7 +28,7 @@ ALWAYS_INLINE bool soft_entries(uintptr_t sp, struct entries *entries) {
   if (!stack)
     return false;
   *entries = (struct entries){stack->top, stack->base, stack->slot_offset};
-  if (__builtin_expect(!soft_is_settled(stack, entries->next, sp), 0))
+  if (__builtin_expect(!soft_top_is_live(stack, entries->next, sp), 0))
     entries->next = shstk_soft_first_live(stack, sp);
   return true;
 }

@@ -29,8 +29,9 @@ ALWAYS_INLINE size_t capture_usual(void **frames, size_t max, const void *return
     count = smaller(max, (size_t)((const uint64_t *)region_end(region) - from));
   } else {
     const struct shstk_soft_stack *stack = shstk_soft_current;
-    if (UNLIKELY(!stack || max == 0 ||
-                 !soft_is_settled(stack, from = stack->top, arch_sp_after((uintptr_t)return_slot))))
+    if (UNLIKELY(
+            !stack || max == 0 ||
+            !soft_top_is_live(stack, from = stack->top, arch_sp_after((uintptr_t)return_slot))))
       return shstk_capture_from(return_slot, frames, max);
     count = smaller(max - 1, (size_t)(stack->base - from));
     *to++ = (void *)return_address;

@@ -25,7 +25,7 @@ __attribute__((noinline)) int shstk_hardware_turn_on(void) {
     if (!error) {
       shstk_self.stack_top = callers.last_sp;
       shstk_self.switched_off = (struct shstk_switched_off){.reason = SHSTK_OFF_NEVER};
-      shstk_region_adopt(arch_shadow_sp() + size);
+      shstk_region_note_new(arch_shadow_sp() + size);
     }
     shstk_signals_restore(mask);
   }
@@ -40,7 +40,7 @@ int shstk_disable(void) {
   int error = shstk_arch_turn_off();
   if (!error) {
     shstk_self.region = shstk_self.own.region = 0;
-    shstk_self.own.parked = 0;
+    shstk_self.own.saved_shadow_sp = 0;
     shstk_overflow_timer_stop();
     if (shstk_self.own.soft || current_context()->soft || shstk_self.switched_off.reason)
       shstk_thread_publish();

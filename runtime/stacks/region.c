@@ -75,7 +75,7 @@ static void give_back_huge_page(region_t region) {
   SYSCALL(SYS_madvise, start + size - HUGE_PAGE_BYTES, PAGE_BYTES, MADV_COLD);
 }
 
-void shstk_region_adopt(uintptr_t end) {
+void shstk_region_note_new(uintptr_t end) {
   region_t region = probe_below(end);
   forget_overlapping(region);
   give_back_huge_page(region);

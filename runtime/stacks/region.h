@@ -39,7 +39,7 @@ static inline bool region_holds(region_t region, uintptr_t shadow_sp) {
 region_t shstk_region_discover(uintptr_t shadow_sp);
 
 /* The same, for a region that the kernel has just made, and that is known to end at `end`. */
-void shstk_region_adopt(uintptr_t end);
+void shstk_region_note_new(uintptr_t end);
 
 /* The same as shstk_region_discover, if the cache does not have it. */
 region_t shstk_region_current(void);

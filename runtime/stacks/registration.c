@@ -24,7 +24,7 @@ static void complete_record(struct shstk_thread *record) {
   shstk_thread_publish();
   if (record->tid != RECORD_CLAIMED)
     return;
-  shstk_thread_identify();
+  shstk_thread_publish_id();
   /* Otherwise the record is left to be reaped. */
   if (end_key < KEYS_WITHOUT_MALLOC)
     shstk_thread_watch_end();
@@ -36,7 +36,7 @@ void shstk_thread_register(void) {
   uint64_t mask = shstk_signals_block();
   shstk_self.busy = true;
   signal_fence();
-  if (shstk_process.reporting || shstk_process.guarding)
+  if (shstk_process.reporting || shstk_process.catching_segv)
     shstk_signal_stack_install();
   if (!shstk_self.record)
     shstk_self.record = shstk_record_claim();

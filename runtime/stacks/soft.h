@@ -10,11 +10,11 @@
 
 /* The stack's `internal` words. */
 enum soft_word {
-  SOFT_READY,   /* the lowest entry that has been marked free; pages below it are untouched */
-  SOFT_CROSSED, /* a handler on an alternate stack has pushed slots that lie above older ones */
+  SOFT_READY,     /* the lowest entry that has been marked free; pages below it are untouched */
+  SOFT_UNORDERED, /* a handler on an alternate stack has pushed slots that lie above older ones */
   SOFT_RESHUFFLED = SHSTK_SOFT_RESHUFFLED,
-  SOFT_LOSSY, /* a live function may lack its entry, for that reason or another */
-  SOFT_OLDER, /* the smaller stack that this one has replaced */
+  SOFT_INCOMPLETE, /* a live function may lack its entry, for that reason or another */
+  SOFT_OLDER,      /* the smaller stack that this one has replaced */
 };
 
 /* A stack starts as one page, and moves to a larger one when it has only this many entries left. */
@@ -39,14 +39,14 @@ static inline uintptr_t soft_slot(const uint64_t *entry, size_t slot_offset) {
 }
 
 static inline void soft_note_reshuffle(struct shstk_soft_stack *stack) {
-  stack->internal[SOFT_RESHUFFLED] = stack->internal[SOFT_LOSSY] = true;
+  stack->internal[SOFT_RESHUFFLED] = stack->internal[SOFT_INCOMPLETE] = true;
 }
 
 /* Whether it is plain that no entry from `top` on was abandoned, for code that runs at `sp`. */
-static inline bool soft_is_settled(const struct shstk_soft_stack *stack, const uint64_t *top,
-                                   uintptr_t sp) {
+static inline bool soft_top_is_live(const struct shstk_soft_stack *stack, const uint64_t *top,
+                                    uintptr_t sp) {
   return soft_slot(top, stack->slot_offset) >= sp && *top != SHSTK_SOFT_FREE &&
-         !stack->internal[SOFT_CROSSED];
+         !stack->internal[SOFT_UNORDERED];
 }
 
 /* Handlers nest in this order: the ordinary stack, the program's alternate one, and ours. */

@@ -25,7 +25,7 @@ void shstk_thread_publish(void) {
   }
 }
 
-void shstk_thread_identify(void) {
+void shstk_thread_publish_id(void) {
   struct shstk_thread *record = shstk_self.record;
   if (!record)
     return;

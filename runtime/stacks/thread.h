@@ -12,8 +12,8 @@ struct context {
   struct shstk_soft_stack *soft; /* mapped by the first hook */
   uintptr_t low, high;           /* the ordinary stack; 0 for a thread's own */
   region_t region;
-  uintptr_t parked;    /* the shadow stack pointer while nothing runs here, or 0 */
-  uint16_t generation; /* changes when the ordinary stack gets a new tenant */
+  uintptr_t saved_shadow_sp; /* the shadow stack pointer while nothing runs here, or 0 */
+  uint16_t generation;       /* changes when the ordinary stack is put to a new use */
   bool running;
   bool soft_refused;           /* there was no memory for `soft` */
   struct context *children[2]; /* in flow/context_table.c */
@@ -26,14 +26,14 @@ struct thread {
   struct context own;
   uintptr_t stack_top; /* of its own ordinary stack, where we saw its hardware one start */
   struct shstk_switched_off switched_off;
-  uintptr_t refused_at; /* `sp` after a refused return that the program's handler has been given */
-  int overflow_timer;   /* one more than its ID, or 0 */
+  uintptr_t handled_fault_sp; /* of a refused return that the program's handler has been given */
+  int overflow_timer;         /* one more than its ID, or 0 */
 
   uintptr_t alternate_low, alternate_size; /* the program's alternate signal stack, as last seen */
-  stack_t displaced;                       /* the same, while ours stands in for it */
+  stack_t replaced;                        /* the same, while ours stands in for it */
   char *signal_stack;                      /* the one that we mapped */
 
-  bool segv_blocked; /* as the program sees it, while the process is `guarding` */
+  bool segv_blocked; /* as the program sees it, while the process is `catching_segv` */
   bool bus_blocked;  /* as the wrappers last saw it */
   bool reshuffled;   /* live frames may have lost their hardware entries, by a switch of stacks */
   bool in_vfork;     /* this is a child that borrows the thread's memory */
@@ -70,7 +70,7 @@ void shstk_thread_watch_end(void);
 void shstk_thread_publish(void);
 
 /* Puts the thread's ID in its record again, if it has one. */
-void shstk_thread_identify(void);
+void shstk_thread_publish_id(void);
 
 /* Gives the thread's record up. */
 void shstk_thread_unregister(void);

@@ -7,13 +7,13 @@
 
 struct process {
   bool started;
-  bool glibc_leads;  /* glibc turned the shadow stack on, and keeps it right across jumps */
-  bool guarding;     /* we did, so SIGSEGV must always reach us: see fault/fault.h */
-  bool reporting;    /* the crash report is on */
-  bool unchecked;    /* the exit hook lets a wrong return address pass */
-  bool strict;       /* a wrong return is fatal, whatever its cause */
-  bool quiet;        /* nothing is said when a shadow stack is switched off */
-  bool jumps_unseen; /* the program leaves calls by means that we cannot wrap */
+  bool enabled_by_glibc; /* glibc turned the shadow stack on, and keeps it right across jumps */
+  bool catching_segv;    /* we did, so SIGSEGV must always reach us: see fault/fault.h */
+  bool reporting;        /* the crash report is on */
+  bool unchecked;        /* the exit hook lets a wrong return address pass */
+  bool strict;           /* a wrong return is fatal, whatever its cause */
+  bool quiet;            /* nothing is said when a shadow stack is switched off */
+  bool jumps_unseen;     /* the program leaves calls by means that we cannot wrap */
   size_t signal_frame_bytes;
 };
 

@@ -72,7 +72,7 @@ struct tracer {
   struct entries entries;
   void **frames;
   size_t count, max;
-  bool fills;
+  bool fill_holes;
 };
 
 static void add_frame(struct tracer *tracer, uintptr_t return_address) {
@@ -124,15 +124,15 @@ static enum crossing cross(struct tracer *tracer) {
       add_frame(tracer, *owner);
       return CROSSED_TO_ENTRY;
     }
-    if (step == STEP_RETURN && tracer->fills)
+    if (step == STEP_RETURN && tracer->fill_holes)
       add_frame(tracer, walk->pc);
   }
   return CROSSING_FAILED;
 }
 
-size_t shstk_soft_live_entries(struct walk walk, struct entries entries, bool fills, void **frames,
-                               size_t max) {
-  struct tracer tracer = {walk, entries, frames, 0, max, fills};
+size_t shstk_soft_live_entries(struct walk walk, struct entries entries, bool fill_holes,
+                               void **frames, size_t max) {
+  struct tracer tracer = {walk, entries, frames, 0, max, fill_holes};
   while (tracer.count < max) {
     struct entries rest = tracer.entries;
     size_t count = tracer.count;

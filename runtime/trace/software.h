@@ -11,9 +11,9 @@ bool shstk_soft_holes_are_known(const void *return_slot, struct entries entries,
                                 bool learn);
 
 /* Copies the entries of the walk's frame and its callers, less those that it proves dead. With
- * `fills`, adds the return addresses of the uninstrumented functions between them, where they are
- * sure. */
-size_t shstk_soft_live_entries(struct walk walk, struct entries entries, bool fills, void **frames,
-                               size_t max);
+ * `fill_holes`, adds the return addresses of the uninstrumented functions between them, where they
+ * are sure. */
+size_t shstk_soft_live_entries(struct walk walk, struct entries entries, bool fill_holes,
+                               void **frames, size_t max);
 
 #endif

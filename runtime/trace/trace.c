@@ -5,9 +5,9 @@
 #include "runtime/trace/software.h"
 #include "runtime/unwind/hooks.h"
 
-static size_t live_entries(struct walk walk, struct entries entries, bool fills, void **frames,
+static size_t live_entries(struct walk walk, struct entries entries, bool fill_holes, void **frames,
                            size_t max) {
-  return entries.slot_offset ? shstk_soft_live_entries(walk, entries, fills, frames, max)
+  return entries.slot_offset ? shstk_soft_live_entries(walk, entries, fill_holes, frames, max)
                              : shstk_hardware_live_entries(walk, entries, frames, max);
 }
 
@@ -45,7 +45,8 @@ size_t shstk_trace_from(const void *return_slot, void **frames, size_t max) {
   return 1 + count;
 }
 
-size_t shstk_trace_interrupted(const ucontext_t *context, bool fills, void **frames, size_t max) {
+size_t shstk_trace_interrupted(const ucontext_t *context, bool fill_holes, void **frames,
+                               size_t max) {
   if (max == 0)
     return 0;
   struct walk walk = walk_from_context(context);
@@ -58,5 +59,5 @@ size_t shstk_trace_interrupted(const ucontext_t *context, bool fills, void **fra
     return 1;
   if (hooked && !entries.slot_offset)
     shstk_entries_take(&entries);
-  return 1 + live_entries(walk, entries, fills, frames + 1, max - 1);
+  return 1 + live_entries(walk, entries, fill_holes, frames + 1, max - 1);
 }

@@ -9,7 +9,8 @@
 size_t shstk_trace_from(const void *return_slot, void **frames, size_t max);
 
 /* The interrupted program counter, then the return addresses. Without a shadow stack, the program
- * counter alone. With `fills`, the holes of a software stack are filled where that is sure. */
-size_t shstk_trace_interrupted(const ucontext_t *context, bool fills, void **frames, size_t max);
+ * counter alone. With `fill_holes`, the holes of a software stack are filled where that is sure. */
+size_t shstk_trace_interrupted(const ucontext_t *context, bool fill_holes, void **frames,
+                               size_t max);
 
 #endif

@@ -146,8 +146,11 @@ def test_and_a_true_core(overwritten, arguments):
 @pytest.mark.parametrize(("handler", "status"), [("handler", 11), ("idle_handler", KILLED)])
 def test_an_overwrite_is_named_before_the_programs_handler(machine, tmp_path, handler, status):
     compile_program("runtime/overwrites.c", tmp_path / "overwrites", "-O2")
-    result = machine.run(f"{LAUNCH} --no-report ./overwrites {handler} function", cwd=tmp_path)
+    command = f"{LAUNCH} --no-report ./overwrites"
+    script = f"({command} broken_pipe {handler} function); echo $?; {command} {handler} function"
+    result = machine.run(script, cwd=tmp_path)
     assert result.returncode == status
+    assert result.stdout == f"{status}\n", "our message must not raise SIGPIPE"
     assert len(re.findall(r"shstk: victim \(.*was overwritten with", result.stderr)) == 1
 
 

@@ -36,12 +36,12 @@
 	EXPORTED __wrap_\name
 .endm
 
-.macro STASH what
+.macro PUSH_CFI what
 	push \what
 	.cfi_adjust_cfa_offset 8
 .endm
 
-.macro UNSTASH what
+.macro POP_CFI what
 	pop \what
 	.cfi_adjust_cfa_offset -8
 .endm

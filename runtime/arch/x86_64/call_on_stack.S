@@ -2,7 +2,7 @@
 
 /* shstk_arch_call_on_stack(argument, function, top): see arch.h. */
 FUNCTION shstk_arch_call_on_stack
-	STASH %rbp
+	PUSH_CFI %rbp
 	.cfi_rel_offset %rbp, 0
 	mov %rsp, %rbp
 	.cfi_def_cfa_register %rbp

@@ -8,12 +8,12 @@ EXPORTED _shstk_debug_recovered
 	.cfi_adjust_cfa_offset 8
 	pushfq
 	.cfi_adjust_cfa_offset 8
-	STASH %r10
-	STASH %r11
+	PUSH_CFI %r10
+	PUSH_CFI %r11
 	mov 24(%rsp), %r11
 	POP_SHADOW_TO %r11, %r10
-	UNSTASH %r11
-	UNSTASH %r10
+	POP_CFI %r11
+	POP_CFI %r10
 	popfq
 	.cfi_adjust_cfa_offset -8
 	lea 16(%rsp), %rsp

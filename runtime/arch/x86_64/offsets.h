@@ -3,7 +3,7 @@
 #define SHSTK_ARCH_X86_64_OFFSETS_H
 
 /* struct process */
-#define PROCESS_GLIBC_LEADS 1
+#define PROCESS_ENABLED_BY_GLIBC 1
 
 /* struct arch_jump_buffer */
 #define JUMP_RBX 0

@@ -34,12 +34,12 @@ resolve_first:
 	.cfi_startproc
 	_CET_ENDBR
 .irp saved, %rdi, %rsi, %rdx, %rcx, %r8, %r9, %r11
-	STASH \saved
+	PUSH_CFI \saved
 .endr
 	lea shstk_originals(%rip), %rdi
 	call shstk_originals_resolve
 .irp saved, %r11, %r9, %r8, %rcx, %rdx, %rsi, %rdi
-	UNSTASH \saved
+	POP_CFI \saved
 .endr
 	xor %eax, %eax
 	jmp *(%r11)

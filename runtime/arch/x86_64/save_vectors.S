@@ -7,7 +7,7 @@
 
 /* bool shstk_arch_call_saving_vectors(function, argument, room): see arch.h. */
 FUNCTION shstk_arch_call_saving_vectors
-	STASH %rbx
+	PUSH_CFI %rbx
 	.cfi_rel_offset %rbx, 0
 	mov %rdi, %r11
 	mov %rsi, %rdi
@@ -42,7 +42,7 @@ FUNCTION shstk_arch_call_saving_vectors
 	call *%r11
 	fxrstor64 (%rbx)
 .Ldone:
-	UNSTASH %rbx
+	POP_CFI %rbx
 	.cfi_restore %rbx
 	ret
 END shstk_arch_call_saving_vectors

@@ -1,7 +1,7 @@
 #include "runtime/arch/x86_64/asm.inc"
 
-/* shstk_arch_switch_and_call(parked, left, land, argument): see arch.h. A shadow stack that was left has
- * a restore token just below its pointer. */
+/* shstk_arch_switch_and_call(shadow_sp, left, land, argument): see arch.h. A shadow stack that was
+ * left has a restore token just below its pointer. */
 FUNCTION shstk_arch_switch_and_call
 	test %rdi, %rdi
 	jz 1f

@@ -16,7 +16,7 @@
 	int3
 .Lpushed\@:
 	.cfi_adjust_cfa_offset 8
-	UNSTASH %rcx
+	POP_CFI %rcx
 	rdsspq %rcx
 	wrssq %rax, (%rcx)
 .endm

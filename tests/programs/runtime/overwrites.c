@@ -111,6 +111,9 @@ int main(int argc, char **argv) {
   stack_end = (void **)argv - 1;
   before = argv[argc - 2];
   how = argv[argc - 1];
+  int ends[2];
+  if (is(argv[1], "broken_pipe") && pipe(ends) == 0 && close(ends[0]) == 0)
+    dup2(ends[1], STDERR_FILENO);
   if (is(before, "handler") || is(before, "idle_handler"))
     signal(SIGSEGV, is(before, "handler") ? leave : ignore);
   outer();

@@ -1,9 +1,9 @@
 /* The ucontext functions. glibc's end in a RET to an address that no call pushed, so they are used
- * only where glibc leads. See flow/context.c. */
+ * only where glibc enabled the shadow stack. See flow/context.c. */
 #include "runtime/arch/x86_64/asm.inc"
 
-.macro UNLESS_GLIBC_LEADS name
-	cmpb $0, shstk_process + PROCESS_GLIBC_LEADS(%rip)
+.macro UNLESS_ENABLED_BY_GLIBC name
+	cmpb $0, shstk_process + PROCESS_ENABLED_BY_GLIBC(%rip)
 	jne __real_\name
 .endm
 
@@ -35,26 +35,26 @@
 .endm
 
 WRAPPER getcontext
-	UNLESS_GLIBC_LEADS getcontext
+	UNLESS_ENABLED_BY_GLIBC getcontext
 	SAVE_REGISTERS
 	xor %esi, %esi
 	jmp shstk_context_swap
 END __wrap_getcontext
 
 WRAPPER swapcontext
-	UNLESS_GLIBC_LEADS swapcontext
+	UNLESS_ENABLED_BY_GLIBC swapcontext
 	SAVE_REGISTERS
 	jmp shstk_context_swap
 END __wrap_swapcontext
 
 WRAPPER setcontext
-	UNLESS_GLIBC_LEADS setcontext
+	UNLESS_ENABLED_BY_GLIBC setcontext
 	mov %rdi, %rsi
 	xor %edi, %edi
 	jmp shstk_context_swap
 END __wrap_setcontext
 
 WRAPPER makecontext
-	UNLESS_GLIBC_LEADS makecontext
+	UNLESS_ENABLED_BY_GLIBC makecontext
 	jmp shstk_make_context
 END __wrap_makecontext

@@ -4,16 +4,16 @@
 
 /* Calls a function, keeping the wrapper's two arguments. */
 .macro CALL_KEEPING_ARGUMENTS function, second
-	STASH %rdi
-	STASH %rsi
-	STASH %rsi
+	PUSH_CFI %rdi
+	PUSH_CFI %rsi
+	PUSH_CFI %rsi
 .ifnb \second
 	mov \second, %rsi
 .endif
 	call \function
-	UNSTASH %rsi
-	UNSTASH %rsi
-	UNSTASH %rdi
+	POP_CFI %rsi
+	POP_CFI %rsi
+	POP_CFI %rdi
 .endm
 
 .irp name, setjmp, _setjmp, __sigsetjmp

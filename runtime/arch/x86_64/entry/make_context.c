@@ -11,7 +11,7 @@ _Static_assert(REGISTER_AT(R8) && REGISTER_AT(R9) && REGISTER_AT(R12) && REGISTE
                    offsetof(ucontext_t, uc_mcontext.fpregs) == UC_FPREGS &&
                    offsetof(ucontext_t, __fpregs_mem) == UC_FPREGS_MEM &&
                    offsetof(ucontext_t, __fpregs_mem.mxcsr) == UC_MXCSR &&
-                   offsetof(struct process, glibc_leads) == PROCESS_GLIBC_LEADS,
+                   offsetof(struct process, enabled_by_glibc) == PROCESS_ENABLED_BY_GLIBC,
                "offsets.h");
 _Static_assert(sizeof((mcontext_t *)0)->__reserved1 >= ARCH_CONTEXT_SPARE_BYTES, "arch.h");
 

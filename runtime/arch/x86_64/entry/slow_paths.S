@@ -7,7 +7,7 @@
 EXPORTED \name
 	lea -8(%rsp), %rsp
 	.cfi_adjust_cfa_offset 8
-	STASH %rbp
+	PUSH_CFI %rbp
 	.cfi_rel_offset %rbp, 0
 	mov %rsp, %rbp
 	.cfi_def_cfa_register %rbp
@@ -36,7 +36,7 @@ END \name
  * smashed frame. For Clang's it is the function's frame pointer. */
 SLOW_PATH shstk_soft_enter_by_sp, shstk_soft_enter, lea 24(%rbp)
 SLOW_PATH shstk_soft_exit_by_sp, shstk_soft_exit, lea 24(%rbp)
-SLOW_PATH shstk_soft_exit_by_far_sp, shstk_soft_exit, lea 24 + EVIDENCE_BYTES(%rbp)
+SLOW_PATH shstk_soft_exit_by_far_sp, shstk_soft_exit, lea 24 + SPARED_FRAME_BYTES(%rbp)
 SLOW_PATH shstk_soft_enter_by_fp, shstk_soft_enter, mov (%rbp)
 SLOW_PATH shstk_soft_exit_by_fp, shstk_soft_exit, mov (%rbp)
 

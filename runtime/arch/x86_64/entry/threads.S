@@ -15,9 +15,9 @@ END __wrap_thrd_create
  * frame in its traces. */
 FUNCTION shstk_thread_start
 	READ_SSP %rsi
-	STASH %rax
+	PUSH_CFI %rax
 	call shstk_thread_begin
-	UNSTASH %rdi
+	POP_CFI %rdi
 	mov %rdx, %rdi
 	jmp *%rax
 END shstk_thread_start

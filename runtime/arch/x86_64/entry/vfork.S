@@ -5,16 +5,16 @@
 
 /* The child runs on the parent's stacks, and overwrites whatever lies beyond the caller's frame. So
  * the return address leaves both stacks first, and waits in a register. This serves even where
- * glibc leads, for its vfork leaves a dead entry in the child's traces. */
+ * glibc enabled the shadow stack, for its vfork leaves a dead entry in the child's traces. */
 #ifndef SHSTK_SHARED
 	.globl __real_vfork	/* GNU ld 2.40 crashes on a wrapper whose original it has never heard of */
 #endif
 WRAPPER vfork
-	STASH %rax
+	PUSH_CFI %rax
 	call shstk_vfork_begin
-	UNSTASH %rsi
+	POP_CFI %rsi
 	mov %eax, %esi
-	UNSTASH %rdx
+	POP_CFI %rdx
 	.cfi_register %rip, %rdx
 	READ_CALLER_SSP %rcx
 	POP_SHADOW_TO %rcx, %rax
@@ -23,13 +23,13 @@ WRAPPER vfork
 	test %eax, %eax
 	jz 1f
 	mov %eax, %edi
-	STASH %rdx
+	PUSH_CFI %rdx
 	.cfi_offset %rip, -8
-	STASH %rdx
+	PUSH_CFI %rdx
 	lea 16(%rsp), %rdx
 	call shstk_vfork_end
-	UNSTASH %rdx
-	UNSTASH %rdx
+	POP_CFI %rdx
+	POP_CFI %rdx
 	.cfi_register %rip, %rdx
 1:	jmp *%rdx
 END __wrap_vfork

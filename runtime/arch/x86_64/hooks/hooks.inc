@@ -47,7 +47,7 @@
  * lead to the function's own values of the registers that this takes. */
 .macro ABORT
 .irp name, rax, rcx, rdx, rsi, rdi, r11
-	STASH %\name
+	PUSH_CFI %\name
 	.cfi_rel_offset %\name, 0
 .endr
 	mov $SYS_gettid, %eax
@@ -57,7 +57,7 @@
 	mov $SYS_tkill, %eax
 	syscall
 .irp name, r11, rdi, rsi, rdx, rcx, rax
-	UNSTASH %\name
+	POP_CFI %\name
 	.cfi_restore %\name
 .endr
 .endm
@@ -148,16 +148,16 @@ HOOK \exit
 4:	ret
 	/* The return address is wrong. Step past the function's frame before calling anything. */
 5:	RESTORE_SCRATCH
-	sub $EVIDENCE_BYTES - 8, %rsp
-	.cfi_adjust_cfa_offset EVIDENCE_BYTES - 8
-	pushq EVIDENCE_BYTES - 8(%rsp)
+	sub $SPARED_FRAME_BYTES - 8, %rsp
+	.cfi_adjust_cfa_offset SPARED_FRAME_BYTES - 8
+	pushq SPARED_FRAME_BYTES - 8(%rsp)
 	.cfi_adjust_cfa_offset 8
 6:	CALL_SLOW_PATH exit, \mark, far_
 	jz 7f
 	ABORT
 	jmp 6b
-7:	add $EVIDENCE_BYTES, %rsp
-	.cfi_adjust_cfa_offset -EVIDENCE_BYTES
+7:	add $SPARED_FRAME_BYTES, %rsp
+	.cfi_adjust_cfa_offset -SPARED_FRAME_BYTES
 	ret
 END \exit
 .Lend:
