@@ -50,11 +50,15 @@ enum elf_header shstk_elf_open(struct elf *elf, uint64_t position, Elf64_Ehdr *h
 
 bool shstk_elf_next_segment(const struct elf *elf, unsigned *index, uint32_t type, uint32_t flags,
                             Elf64_Phdr *segment) {
-  while (*index < elf->segment_count) {
-    if (!read_part(elf, elf->segments + (*index)++ * sizeof *segment, segment, sizeof *segment))
+  const uint64_t first = elf->segments;
+  const unsigned count = elf->segment_count;
+  for (unsigned at = *index; at < count; at++) {
+    if (!read_part(elf, first + at * sizeof *segment, segment, sizeof *segment))
       return false;
-    if (segment->p_type == type && (segment->p_flags & flags) == flags)
+    if (segment->p_type == type && (segment->p_flags & flags) == flags) {
+      *index = at + 1;
       return true;
+    }
   }
   return false;
 }

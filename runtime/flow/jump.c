@@ -144,7 +144,8 @@ void shstk_jump_prepare(struct arch_jump_buffer *buffer, int value, jump_functio
     _shstk_debug_refuse_jump(buffer);
   }
   shstk_self.handled_fault_sp = 0;
-  shstk_alternate_stack_restore(NULL);
+  if (shstk_self.replaced.ss_size)
+    shstk_alternate_stack_restore(NULL);
   /* A jump into a frame that has returned is for __longjmp_chk to catch, from where it was made. */
   bool has_returned = jump.to.shadow_sp < shadow_sp && jump.to.shadow_sp &&
                       region_holds(shstk_self.region, jump.to.shadow_sp);
