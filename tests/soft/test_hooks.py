@@ -52,7 +52,7 @@ def test_all_that_the_slow_paths_call_spares_the_vector_registers():
         callees = set(re.findall(r"\t(?:call|j\w+) +(\w+) <[^+>]+>", code)) - reached
         reached |= callees
         pending += callees
-    assert {"shstk_pool_take", "shstk_readable"} <= {functions[at][0] for at in reached}
+    assert {"shstk_pool_take", "shstk_is_return_address"} <= {functions[at][0] for at in reached}
 
 
 @pytest.mark.parametrize(
