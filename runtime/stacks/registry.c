@@ -32,6 +32,9 @@ __asm__(".pushsection .note.shstk, \"a\", @note\n"
         ".long shstk_registry_here - .\n"
         ".popsection");
 
+/* A static program that only reads the registry needs the constructor too. See sys/process.h. */
+__asm__(".globl shstk_process");
+
 /* The records that have been released. Those of the newest block are given out in turn. */
 #define LINK offsetof(struct shstk_thread, internal)
 static struct free_list released;
