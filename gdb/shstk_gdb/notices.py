@@ -2,12 +2,16 @@
 
 import contextlib
 import os
+from typing import TYPE_CHECKING
 
 import gdb
 
 import shstk
 
 from . import inferior, output, unwinder
+
+if TYPE_CHECKING:
+    from shstk.results import Frame
 
 REFUSALS = {
     "overwritten": "its return address was overwritten",
@@ -18,7 +22,7 @@ REFUSALS = {
 RECOVERABLE = ("jump", "stack-switch")
 
 
-def _label(frame: shstk.Frame) -> str:
+def _label(frame: "Frame") -> str:
     if frame.function:
         return shstk.escape(frame.function)
     if frame.module and frame.offset is not None:

@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 
 import shstk
+import shstk.results
 from support.cores import NT_FILE, PAGE, Core
 from support.tools import run
 from support.traces import SCHEMA, SHSTK_BT, assert_chain, text, trace

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import json
 import types
 import typing
 from collections.abc import Callable
@@ -178,19 +179,25 @@ class Report:
 
 
 @functools.cache
-def converter(kind: Any) -> Callable[[Any], Any]:
+def _converter(kind: Any) -> Callable[[Any], Any]:
     """From JSON to one of the types above. Fields that a newer library adds are passed over."""
     if isinstance(kind, types.UnionType):
-        present = converter(typing.get_args(kind)[0])
+        present = _converter(typing.get_args(kind)[0])
         return lambda value: None if value is None else present(value)
     if typing.get_origin(kind) is tuple:
-        item = converter(typing.get_args(kind)[0])
+        item = _converter(typing.get_args(kind)[0])
         return lambda values: tuple(map(item, values))
     if dataclasses.is_dataclass(kind):
-        fields = {name: converter(each) for name, each in typing.get_type_hints(kind).items()}
+        fields = {name: _converter(each) for name, each in typing.get_type_hints(kind).items()}
         return lambda value: kind(
             **{name: convert(value[name]) for name, convert in fields.items() if name in value}
         )
     if kind is int:
         return lambda value: int(value, 16) if isinstance(value, str) else value
     return lambda value: value
+
+
+def parse(text: str) -> Report:
+    """From the output of `shstk-bt --json`."""
+    report: Report = _converter(Report)(json.loads(text))
+    return report

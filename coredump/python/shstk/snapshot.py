@@ -1,16 +1,17 @@
 """One stopped program."""
 
+from __future__ import annotations
+
 import contextlib
 import ctypes
 import functools
-import json
 import os
 import weakref
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from . import _binding, errors, results
+from . import _binding, errors
 from ._calls import Callbacks, Turns, failure
 from ._library import (
     AnyPath,
@@ -22,6 +23,9 @@ from ._library import (
     sized,
     take_string,
 )
+
+if TYPE_CHECKING:
+    from . import results
 
 STYLES = {
     name.removeprefix("STYLE_").lower(): number
@@ -72,7 +76,7 @@ class Snapshot:
     def close(self) -> None:
         self._finalizer()
 
-    def __enter__(self) -> "Snapshot":
+    def __enter__(self) -> Snapshot:
         return self
 
     def __exit__(self, *_exception: object) -> None:
@@ -159,10 +163,9 @@ class Snapshot:
 
     def report(self, *, limit: int = 0) -> results.Report:
         """The same as objects."""
-        report: results.Report = results.converter(results.Report)(
-            json.loads(self.json(limit=limit))
-        )
-        return report
+        from . import results  # which is slow to load, and GDB imports this file as it starts
+
+        return results.parse(self.json(limit=limit))
 
     def text(
         self,
