@@ -2,15 +2,16 @@
 #ifndef SYMBOLIZE_HANDLES_H
 #define SYMBOLIZE_HANDLES_H
 
+#include "symbolize/base/range.h"
 #include "symbolize/symbolize.h"
 
 #include <elfutils/libdw.h>
 
-// The program or library itself; its debug file if only that was found.
-Elf *sym_file_elf(struct sym_file *file);
-
 // The unwind rules in .eh_frame, or NULL. Reads no debug information.
 Dwarf_CFI *sym_file_eh_frame(struct sym_file *file);
+
+// The extent of the function whose rules there cover the address.
+bool sym_file_eh_frame_range(const struct sym_file *file, uint64_t address, struct range *range);
 
 // The unwind rules in .debug_frame, or NULL.
 Dwarf_CFI *sym_file_debug_frame(struct sym_file *file);

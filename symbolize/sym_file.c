@@ -1,5 +1,7 @@
 #include "symbolize/sym_file.h"
 
+#include "symbolize/arch/machines.h"
+#include "symbolize/elf/eh_frame_hdr.h"
 #include "symbolize/handles.h"
 
 #include <stdlib.h>
@@ -115,12 +117,15 @@ bool sym_file_read_at_offset(const struct sym_file *file, uint64_t file_offset, 
   return !contents.overrun;
 }
 
-const struct build_id *sym_file_build_id(const struct sym_file *file) {
-  return &file->program.binary->build_id;
+bool sym_file_is_signal_trampoline(const struct sym_file *file, uint64_t address) {
+  const struct binary *binary = file->program.binary;
+  struct span wanted = machine_signal_trampoline(binary->header.e_machine);
+  struct span code = span_slice(binary_constants_at(binary, address), 0, wanted.size);
+  return !file->lacks_code && code.size && memcmp(code.bytes, wanted.bytes, code.size) == 0;
 }
 
-Elf *sym_file_elf(struct sym_file *file) {
-  return file->program.binary->elf;
+const struct build_id *sym_file_build_id(const struct sym_file *file) {
+  return &file->program.binary->build_id;
 }
 
 Dwarf_CFI *sym_file_eh_frame(struct sym_file *file) {
@@ -128,6 +133,10 @@ Dwarf_CFI *sym_file_eh_frame(struct sym_file *file) {
     file->eh_frame = dwarf_getcfi_elf(file->program.binary->elf);
   file->eh_frame_read = true;
   return file->eh_frame;
+}
+
+bool sym_file_eh_frame_range(const struct sym_file *file, uint64_t address, struct range *range) {
+  return !file->lacks_code && eh_frame_function_range(file->program.binary, address, range);
 }
 
 // The rules get a view of their own, so that unwinding unpacks no other section.

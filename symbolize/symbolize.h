@@ -55,6 +55,9 @@ bool sym_file_read(const struct sym_file *file, uint64_t address, void *buffer, 
 bool sym_file_read_at_offset(const struct sym_file *file, uint64_t file_offset, void *buffer,
                              size_t size);
 
+// Whether the routine to which signal handlers return starts at this address.
+bool sym_file_is_signal_trampoline(const struct sym_file *file, uint64_t address);
+
 const struct build_id *sym_file_build_id(const struct sym_file *file);
 
 struct sym_location {

@@ -7,4 +7,7 @@
 // NULL for a machine whose stubs are not known. They then go without names.
 const struct plt_format *machine_plt_format(unsigned machine);
 
+// The code to which a signal handler returns; empty where that is not known.
+struct span machine_signal_trampoline(unsigned machine);
+
 #endif

@@ -4,7 +4,6 @@
 #include "symbolize/handles.h"
 
 #include <dwarf.h>
-#include <gelf.h>
 #include <stdlib.h>
 
 struct rule {
@@ -141,63 +140,8 @@ void sym_rules_caller(const struct sym_rules *rules, const struct registers *reg
     return_through_link(rules, registers, caller);
 }
 
-static bool find_frame_index(Elf *elf, uint64_t *address) {
-  GElf_Phdr segment;
-  for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
-    if (segment.p_type == PT_GNU_EH_FRAME) {
-      *address = segment.p_vaddr;
-      return true;
-    }
-  }
-  return false;
-}
-
-// libdw tells the extent of a row of rules but not of its function, so search .eh_frame_hdr, in the
-// one encoding that linkers write.
-static bool range_from_frame_index(struct sym_file *file, uint64_t address, struct range *range) {
-  struct {
-    uint8_t version, pointer_encoding, count_encoding, table_encoding;
-    int32_t eh_frame;
-    uint32_t count;
-  } header;
-  struct {
-    int32_t start, description;
-  } row, found = {0};
-  uint64_t base;
-  if (!find_frame_index(sym_file_elf(file), &base) ||
-      !sym_file_read(file, base, &header, sizeof header) || header.version != 1 ||
-      header.pointer_encoding != (DW_EH_PE_pcrel | DW_EH_PE_sdata4) ||
-      header.count_encoding != DW_EH_PE_udata4 ||
-      header.table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
-    return false;
-
-  for (uint64_t low = 0, high = header.count; low < high;) {
-    uint64_t middle = low + (high - low) / 2;
-    if (!sym_file_read(file, base + sizeof header + middle * sizeof row, &row, sizeof row))
-      return false;
-    if (base + row.start <= address) {
-      found = row;
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
-
-  struct {
-    uint32_t length, cie;
-    int32_t start;
-    uint32_t size;
-  } description;
-  uint64_t at = base + found.description;
-  if (!found.description || !sym_file_read(file, at, &description, sizeof description))
-    return false;
-  *range = (struct range){base + found.start, base + found.start + description.size};
-  bool encoded_as_assumed = at + 8 + description.start == range->start;
-  return encoded_as_assumed && range_holds(*range, address);
-}
-
 bool sym_code_range(struct sym_file *file, uint64_t address, struct range *range) {
-  if (range_from_frame_index(file, address, range))
+  if (sym_file_eh_frame_range(file, address, range))
     return true;
   struct sym_symbol symbol;
   if (!sym_file_symbol_at(file, address, &symbol))

@@ -61,13 +61,6 @@ struct place place_in_file(struct sym_file *file, uint64_t address) {
   return place.count ? place : (struct place){.locations = &unknown, .count = 1};
 }
 
-// A signal handler returns to the first byte of a routine that never called it.
-static bool is_signal_return(const struct sym_file *file, uint64_t address) {
-  static const unsigned char restorer[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
-  unsigned char code[sizeof restorer];
-  return sym_file_read(file, address, code, sizeof code) && !memcmp(code, restorer, sizeof code);
-}
-
 struct place resolver_locate(struct resolver *resolver, const struct address_space *space,
                              uint64_t address, bool exact) {
   uint64_t back = exact ? 0 : 1; // from a return address into its call
@@ -79,7 +72,8 @@ struct place resolver_locate(struct resolver *resolver, const struct address_spa
   uint64_t target = mapping->position + (address - back - mapping->start);
   bool has_offset = !mapping->by_file_offset || (file && sym_file_address(file, target, &target));
   uint64_t offset = target + back;
-  if (file && has_offset && is_signal_return(file, offset))
+  // A signal handler returns to the first byte of a routine that never called it.
+  if (file && has_offset && sym_file_is_signal_trampoline(file, offset))
     target = offset;
   struct place place = place_in_file(has_offset ? file : NULL, target);
   place.module = module->path;

@@ -2,10 +2,10 @@
 
 #include "symbolize/base/array.h"
 #include "symbolize/elf/dynamic.h"
+#include "symbolize/elf/eh_frame_hdr.h"
 #include "symbolize/elf/plt.h"
 #include "symbolize/elf/symbol_names.h"
 
-#include <dwarf.h>
 #include <stdlib.h>
 
 enum {
@@ -94,42 +94,6 @@ void symbol_table_add(struct symbol_table *table, const struct binary *binary) {
     add_symbols(table, &walk);
 }
 
-// The sorted table in .eh_frame_hdr: pairs of 32-bit offsets from the section, to a function and to
-// its unwind rules. Empty unless it has the one encoding that linkers write.
-static struct span unwind_index(const struct binary *program, uint64_t *base) {
-  static const unsigned char usual[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
-                                        DW_EH_PE_datarel | DW_EH_PE_sdata4};
-  size_t index = 0;
-  GElf_Phdr segment;
-  if (!binary_next_segment(program, PT_GNU_EH_FRAME, &index, &segment))
-    return (struct span){0};
-  struct span section = span_slice(program->contents, segment.p_offset, segment.p_filesz);
-  struct span header = span_take(&section, sizeof usual + 4);
-  if (!header.size || memcmp(header.bytes, usual, sizeof usual) != 0)
-    return (struct span){0};
-  *base = segment.p_vaddr;
-  uint64_t count = span_integer(&section, 4);
-  return span_take(&section, 8 * count);
-}
-
-// Where the next function with unwind rules starts, whether it has a symbol or not.
-static uint64_t next_unwound_function(const struct binary *program, uint64_t address) {
-  uint64_t base = 0, next = UINT64_MAX;
-  struct span index = unwind_index(program, &base);
-  for (size_t low = 0, high = index.size / 8; low < high;) {
-    size_t middle = low + (high - low) / 2;
-    struct span entry = span_from(index, 8 * middle);
-    uint64_t start = base + (uint64_t)(int32_t)span_integer(&entry, 4);
-    if (start > address) {
-      next = start;
-      high = middle;
-    } else {
-      low = middle + 1;
-    }
-  }
-  return next;
-}
-
 static uint64_t lower(uint64_t a, uint64_t b) {
   return a < b ? a : b;
 }
@@ -142,7 +106,7 @@ static uint64_t infer_size(const struct symbol_table *table, const struct symbol
   if (!section || !symbol->among_locals)
     return 1;
   const struct range_entry *next = range_map_above(&table->ranges, address);
-  uint64_t end = lower(section->end, next_unwound_function(table->program, address));
+  uint64_t end = lower(section->end, eh_frame_next_function(table->program, address));
   return lower(end, next ? next->start : UINT64_MAX) - address;
 }
 

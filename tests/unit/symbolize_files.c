@@ -1,8 +1,10 @@
 // The parts of the symbolizer's interface that shstk-symbolize does not use, tried on this program.
 #include "symbolize/handles.h"
 
+#include <dlfcn.h>
 #include <link.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <string.h>
 #include <unistd.h>
@@ -68,6 +70,32 @@ static void rules_and_dies(void **state) {
   assert_non_null(strstr(sym_file_declaring_file(self, &die), __FILE__));
 }
 
+static void unwind_rules_give_a_functions_extent(void **state) {
+  (void)state;
+  struct sym_symbol symbol;
+  struct range range;
+  assert_true(sym_file_symbol_at(self, file_address(main), &symbol));
+  assert_true(sym_file_eh_frame_range(self, symbol.address + symbol.size - 1, &range));
+  assert_int_equal(range.start, symbol.address);
+  assert_int_equal(range_size(range), symbol.size);
+  assert_false(sym_file_eh_frame_range(self, file_address(&writable), &range));
+  assert_false(sym_file_eh_frame_range(self, 0, &range));
+}
+
+static void the_signal_trampoline_is_known(void **state) {
+  (void)state;
+  struct sigaction action = {.sa_handler = SIG_IGN};
+  sigaction(SIGUSR1, &action, NULL);
+  sigaction(SIGUSR1, NULL, &action);
+  Dl_info library;
+  assert_true(dladdr(action.sa_restorer, &library));
+  struct error error;
+  struct sym_file *file = sym_file_open_path(symbolizer, library.dli_fname, &error);
+  uint64_t address = (uintptr_t)action.sa_restorer - (uintptr_t)library.dli_fbase;
+  assert_true(sym_file_is_signal_trampoline(file, address));
+  assert_false(sym_file_is_signal_trampoline(file, address + 1));
+}
+
 static void answers_are_remembered(void **state) {
   (void)state;
   struct sym_request request = {.path = "/nowhere", .local_path = "/proc/self/exe"};
@@ -107,6 +135,8 @@ int main(void) {
       cmocka_unit_test(symbols_by_address),
       cmocka_unit_test(only_constant_memory_is_read),
       cmocka_unit_test(rules_and_dies),
+      cmocka_unit_test(unwind_rules_give_a_functions_extent),
+      cmocka_unit_test(the_signal_trampoline_is_known),
       cmocka_unit_test(answers_are_remembered),
       cmocka_unit_test(each_list_hears_of_its_own_files),
       cmocka_unit_test(sources_must_be_regular_files),
