@@ -72,9 +72,9 @@ struct frame {
   bool wrong_rules; // its unwind rules misplace its return address or saved frame pointer
   bool overwritten; // its locals may lie in the damage
   uint64_t cfa;
-  struct kept_registers kept; // those known to be right
-  struct slot slots[SLOT_KINDS];
   size_t number; // of its innermost inlined call, in a report
+  struct slot slots[SLOT_KINDS];
+  struct kept_registers kept; // those known to be right
 };
 
 struct frames {

@@ -30,6 +30,7 @@ MISLEADING = {
     "switched_stack": f"{CALLBACK} on_stack? switched_stack",
     "wild_stack_pointer": "with_wild_stack_pointer? wild_stack_pointer",
 }
+OFF_ITS_STACK = ("switched_stack", "wild_stack_pointer")
 
 
 def first_thread(crash):
@@ -53,7 +54,7 @@ def test_intact(crashes, scenario, build):
 def test_misleading_frames(crashes, scenario, build):
     thread = first_thread(crashes(scenario, build))
     assert_chain(thread["frames"], f"{MISLEADING[scenario]} main")
-    off_its_stack = scenario in ("switched_stack", "wild_stack_pointer")
+    off_its_stack = scenario in OFF_ITS_STACK
     assert thread["check"]["verdict"] == ("unknown" if off_its_stack else "intact")
     assert bool(thread["check"]["reason"]) == off_its_stack
 
@@ -62,11 +63,17 @@ def test_misleading_frames(crashes, scenario, build):
 @pytest.mark.parametrize("scenario", MISLEADING)
 def test_a_software_stack_fills_a_hole_or_shows_a_gap(crashes, scenario, build):
     frames = first_thread(crashes(scenario, build))["frames"]
-    chain = f"{MISLEADING[scenario]} main"
-    if scenario not in functions(frames):
-        assert functions(frame for frame in frames if frame["gap_before"]) == ["main"]
-        chain = chain.replace(f" {scenario} main", " main")
-    assert_chain(frames, chain)
+    chain = MISLEADING[scenario]
+    if scenario in OFF_ITS_STACK:
+        # The scenario's own PC is only on the stack that was left, where no scan looks.
+        chain, after_gap = chain.removesuffix(scenario), [("main", "shadow")]
+    elif scenario == "borrowed_rbp":
+        after_gap = []  # its rules place the frame rightly, so unwinding gets through
+    else:
+        after_gap = [(scenario, "scan")]
+    assert_chain(frames, f"{chain} main")
+    gaps = [(frame["function"], frame["source"]) for frame in frames if frame["gap_before"]]
+    assert gaps == after_gap
 
 
 @pytest.mark.parametrize("build", EVERY)
@@ -122,7 +129,8 @@ def test_ended_calls_are_not_frames(crashes, scenario, chain, build):
     assert_chain(thread["frames"], chain)
     assert thread["complete"]
     # With -fcf-protection, GCC's own jump pops the shadow stack.
-    assert bool(thread["candidates"]) == (build in HARDWARE) or build == "gcc-hardened"
+    popped = build == "gcc-hardened" and scenario in ("call_after_jump", "two_jumps")
+    assert bool(thread["candidates"]) == (build in HARDWARE and not popped)
     assert all(candidate["abandoned"] for candidate in thread["candidates"])
 
 

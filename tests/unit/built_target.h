@@ -259,7 +259,7 @@ static inline struct trace *built_analyse(struct built *built) {
   do {                                                                                             \
     const unsigned wanted[] = {__VA_ARGS__};                                                       \
     assert_int_equal((frames).count, sizeof wanted / sizeof *wanted);                              \
-    for (size_t i = 0; i < (frames).count; i++)                                                    \
+    for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++)                                    \
       assert_int_equal(function_number((frames).items[i].site->pc), wanted[i]);                    \
   } while (0)
 
