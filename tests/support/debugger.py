@@ -1,9 +1,11 @@
 """Batch GDB with the extension loaded."""
 
+import functools
+import os
 import re
 import shlex
 
-from support.tools import BUILD, READERS, ROOT, run
+from support.tools import BUILD, READERS, ROOT, compile_program, run
 
 EXTENSION = ROOT / "gdb" / "shstk-gdb.py"
 MARK = "@@@"
@@ -27,15 +29,19 @@ def gdb_arguments(gdb, commands, *arguments, before=()):
     return [*map(str, words), *map(str, arguments)]
 
 
+@functools.cache
 def _with_other_readers():
-    """Words that make GDB load the library from READERS, which may need a sanitizer's first."""
+    """Words that make GDB load the library from READERS, after ASan's if it needs that."""
     if READERS == BUILD:
         return []
-    needed = run("ldd", READERS / "libshstk-trace.so").stdout
-    preload = " ".join(re.findall(r"libasan\S* => (\S+)", needed))
+    preload = re.findall(r"libasan\S* => (\S+)", run("ldd", READERS / "libshstk-trace.so").stdout)
+    if preload:
+        first = READERS / f"asan-first-{os.environ.get('PYTEST_XDIST_WORKER')}.so"
+        compile_program("bt/start_asan_first.c", first, "-shared", "-fPIC", "-Wl,-z,initfirst")
+        preload.append(str(first))
     # GDB and Python leak by design. tests/bt looks for the library's leaks.
     options = "ASAN_OPTIONS=detect_leaks=0:abort_on_error=1"
-    return ["env", f"SHSTK_BUILD={READERS}", f"LD_PRELOAD={preload}", options]
+    return ["env", f"SHSTK_BUILD={READERS}", f"LD_PRELOAD={' '.join(preload)}", options]
 
 
 def sections(output):
