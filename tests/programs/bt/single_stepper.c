@@ -3,7 +3,6 @@
 #include "coredump/report/report.h"
 #include "coredump/target/hold.h"
 #include "coredump/target/proc.h"
-#include "coredump/target/x86.h"
 
 #include <err.h>
 #include <fcntl.h>
@@ -38,7 +37,8 @@ static struct analysis *open_analysis(pid_t pid) {
   struct analysis *analysis =
       analysis_open((struct analysis_options){0}, symbolizer, &warnings, &error);
   struct target *target = analysis->engine.target;
-  if (!target_add_thread(target, pid, &error) || !proc_read_maps(pid, target, &error))
+  if (!target_set_machine(target, arch_host_machine(), &error) ||
+      !target_add_thread(target, pid, &error) || !proc_read_maps(pid, target, &error))
     errx(1, "%s", error.message);
   proc_read_identity(pid, target);
   hold_read_shadow_pointer(target->threads);
@@ -46,17 +46,22 @@ static struct analysis *open_analysis(pid_t pid) {
   return analysis;
 }
 
+static void read_regset(const struct arch *arch, struct thread *thread, uint32_t type) {
+  uint64_t words[MAX_REGSET_BYTES / WORD_BYTES];
+  struct iovec vector = {words, arch_regset_size(arch, type)};
+  if (ptrace(PTRACE_GETREGSET, thread->tid, (uintptr_t)type, &vector) != 0 ||
+      !thread_read_regset(arch, thread, type, words, vector.iov_len))
+    err(1, "cannot read regset %#x", type);
+}
+
 // What is known of the code carries over from step to step, or the emulator would take too long.
-static void analyse_again(pid_t pid, struct analysis *analysis) {
+static void analyse_again(struct analysis *analysis) {
   struct error error;
   struct target *target = analysis->engine.target;
   struct thread *thread = target->threads;
-  struct user_regs_struct registers;
-  ptrace(PTRACE_GETREGS, pid, NULL, &registers);
-  x86_set_registers(thread, &registers);
+  read_regset(target->arch, thread, NT_PRSTATUS);
   if (thread->pointer_state == POINTER_KNOWN)
-    ptrace(PTRACE_GETREGSET, pid, NOTE_SHADOW_POINTER,
-           &(struct iovec){&thread->shadow_pointer, WORD_BYTES});
+    read_regset(target->arch, thread, target->arch->shadow_pointer.regset);
   memset(target->cache.filled, false, sizeof target->cache.filled);
   if (analysis->count)
     trace_free(analysis->traces);
@@ -98,7 +103,7 @@ int main(int argc, char **argv) {
   long steps = 0;
   for (; waitpid(pid, &status, 0) == pid && WIFSTOPPED(status); steps++) {
     analysis = analysis ?: open_analysis(pid);
-    analyse_again(pid, analysis);
+    analyse_again(analysis);
     count(analysis, &counts);
     long signal = WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
     ptrace(PTRACE_SINGLESTEP, pid, NULL, signal);
