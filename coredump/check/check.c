@@ -219,12 +219,18 @@ static void check_canary(struct check *check, size_t index) {
     trace_set_unknown(check->trace, (struct reason){.code = REASON_CANARY_LOST});
 }
 
+// Nearly always no frame has been dropped, and copying millions onto themselves would be slow.
+static void move_frame(struct frame *to, const struct frame *from) {
+  if (to != from)
+    *to = *from;
+}
+
 static void set_ended_calls_aside(struct engine *engine, struct trace *trace) {
   struct frame *frames = trace->frames.items;
   size_t kept = 0;
   for (size_t i = 0; i < trace->frames.count; i++) {
     if (!frames[i].abandoned)
-      frames[kept++] = frames[i];
+      move_frame(&frames[kept++], &frames[i]);
     else if (frames[i].site)
       trace_add_candidate(engine, trace, frames[i]);
   }
@@ -238,8 +244,8 @@ static void turn_lost_contexts_into_gaps(struct engine *engine, struct trace *tr
   bool gap = false;
   for (size_t i = 0; i < trace->frames.count; i++) {
     if (frames[i].site) {
-      frames[kept] = frames[i];
-      frames[kept++].gap_before |= gap;
+      frames[i].gap_before |= gap;
+      move_frame(&frames[kept++], &frames[i]);
     } else if (engine->target->truncated) {
       trace_set_incomplete(trace, (struct reason){.code = REASON_CONTEXT_TRUNCATED});
     }
