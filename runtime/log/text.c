@@ -6,19 +6,15 @@
 #include "runtime/sys/message.h"
 
 void shstk_text_add_decimal(struct text *text, size_t number) {
-  if (number >= 10)
-    shstk_text_add_decimal(text, number / 10);
-  text_add_bytes(text, &(char){(char)('0' + number % 10)}, 1);
+  char digits[DECIMAL_BYTES];
+  text_add_bytes(text, digits, (size_t)(put_decimal(digits, number) - digits));
 }
 
-/* Most of a trace is addresses, so all 16 digits are made at once. */
 void shstk_text_add_hex(struct text *text, uint64_t number) {
-  unsigned zeros = (unsigned)__builtin_clzll(number | 1) / 4;
-  char digits[16];
-  arch_hex_digits(number << 4 * zeros, digits);
-  text_add(text, "0x");
-  text_add_bytes(text, digits, sizeof digits);
-  text->length -= zeros;
+  char digits[HEX_BYTES];
+  size_t length = (size_t)(put_hex(digits, number) - digits);
+  text_add_bytes(text, digits, sizeof digits); /* a fixed size copies faster */
+  text->length -= sizeof digits - length;
 }
 
 void shstk_text_add_byte(struct text *text, unsigned char byte) {

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "runtime/arch/arch.h"
+
 struct text {
   char *buffer;
   size_t size;
@@ -31,6 +33,37 @@ static inline void text_start(struct text *text, const char *string) {
   if (text->prefix_length)
     text_add_bytes(text, text->prefix, text->prefix_length);
   text_add(text, string);
+}
+
+/* These three write where there is known to be room, and return the end of what counts. */
+
+#define DECIMAL_BYTES 20
+#define HEX_BYTES 18
+
+static inline char *put_string(char *at, const char *string) {
+  return (char *)memcpy(at, string, strlen(string)) + strlen(string);
+}
+
+static inline char *put_decimal(char *at, size_t number) {
+  static const char pairs[] = "00010203040506070809101112131415161718192021222324252627282930313233"
+                              "34353637383940414243444546474849505152535455565758596061626364656667"
+                              "6869707172737475767778798081828384858687888990919293949596979899";
+  if (number < 10) {
+    *at = (char)('0' + number);
+    return at + 1;
+  }
+  if (number >= 100) {
+    at = put_decimal(at, number / 100);
+    number %= 100;
+  }
+  return (char *)memcpy(at, &pairs[2 * number], 2) + 2;
+}
+
+/* With 0x. Most of a trace is addresses, so all 16 digits are made and written at once. */
+static inline char *put_hex(char *at, uint64_t number) {
+  unsigned zeros = (unsigned)__builtin_clzll(number | 1) / 4;
+  arch_hex_digits(number << 4 * zeros, put_string(at, "0x"));
+  return at + HEX_BYTES - zeros;
 }
 
 void shstk_text_add_decimal(struct text *text, size_t number);

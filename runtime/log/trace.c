@@ -71,16 +71,35 @@ static bool is_signal_trampoline(const void *address, bool live) {
   return shstk_peek(copy, (uintptr_t)address, sizeof copy) && arch_is_signal_trampoline(copy);
 }
 
-static void add_frame(struct text *text, const struct trace *trace, size_t index) {
-  bool is_pc = index == 0 && trace->first_is_pc;
-  bool signal = !is_pc && is_signal_trampoline(trace->frames[index], trace->live);
-  text_start(text, "{{{bt:");
-  shstk_text_add_decimal(text, index);
-  text_add(text, ":");
-  shstk_text_add_hex(text, (uintptr_t)trace->frames[index]);
-  text_add_bytes(text, is_pc || signal ? ":pc}}}\n" : ":ra}}}\n", strlen(":ra}}}\n"));
-  if (signal)
-    text_start(text, "... signal: the function that it interrupted is not listed\n");
+#define FRAME_LINE_BYTES (sizeof "{{{bt:::ra}}}\n" + DECIMAL_BYTES + HEX_BYTES)
+
+static char *put_frame(char *at, size_t index, const void *address, bool is_pc) {
+  at = put_decimal(put_string(at, "{{{bt:"), index);
+  at = put_hex(put_string(at, ":"), (uintptr_t)address);
+  return is_pc ? put_string(at, ":pc}}}\n") : put_string(at, ":ra}}}\n");
+}
+
+/* Each line is made in place, unless the buffer may end inside it. */
+static void add_frames(struct text *whole, const struct trace *trace) {
+  struct text text =
+      *whole; /* which no store of a character can change, so it stays in registers */
+  void *const *frames = trace->frames;
+  for (size_t i = 0, count = trace->count; i < count; i++) {
+    bool is_pc = i == 0 && trace->first_is_pc;
+    bool signal = !is_pc && is_signal_trampoline(frames[i], trace->live);
+    char spare[FRAME_LINE_BYTES];
+    text_start(&text, "");
+    bool fits = text.length + sizeof spare <= text.size;
+    char *line = fits ? text.buffer + text.length : spare;
+    size_t length = (size_t)(put_frame(line, i, frames[i], is_pc || signal) - line);
+    if (fits)
+      text.length += length;
+    else
+      text_add_bytes(&text, spare, length);
+    if (signal)
+      text_start(&text, "... signal: the function that it interrupted is not listed\n");
+  }
+  *whole = text;
 }
 
 static void add_trace(struct text *text, const struct trace *trace) {
@@ -93,8 +112,7 @@ static void add_trace(struct text *text, const struct trace *trace) {
     text_start(text, options->heading);
     text_add(text, "\n");
   }
-  for (size_t i = 0; i < trace->count; i++)
-    add_frame(text, trace, i);
+  add_frames(text, trace);
   if (trace->no_stack)
     text_start(text, "... callers unknown: this thread has no shadow stack\n");
   if (trace->cut) {
