@@ -5,7 +5,9 @@
 #include <inttypes.h>
 
 static void break_line(struct json *json) {
-  fprintf(json->out, "\n%*s", 2 * json->depth, "");
+  fputc_unlocked('\n', json->out);
+  for (int i = 0; i < 2 * json->depth; i++)
+    fputc_unlocked(' ', json->out);
 }
 
 static void start_value(struct json *json, const char *key) {

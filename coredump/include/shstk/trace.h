@@ -114,7 +114,9 @@ struct shstk_snapshot *shstk_snapshot_open_stream(struct shstk_reader *reader, i
                                                   struct shstk_error *error);
 
 /* Another process. It is held with ptrace while its stacks are copied, and is running again when
- * this returns. A thread of the library's own holds it, and is the one that calls `find_file`. */
+ * this returns. A thread of the library's own holds it, and is the one that calls `find_file`.
+ * Meanwhile the caller may get SIGCHLD, and a wait in another thread may see the process stopped.
+ * Its exit status is never taken from its parent. */
 struct shstk_snapshot *shstk_snapshot_open_process(struct shstk_reader *reader, int32_t pid,
                                                    const struct shstk_snapshot_options *options,
                                                    struct shstk_error *error);
