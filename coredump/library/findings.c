@@ -6,18 +6,18 @@
 
 #include <string.h>
 
-void shstk_trace_check(const struct shstk_trace *result, struct shstk_check *check) {
-  const struct trace *trace = result->trace;
-  SIZED_GIVE(check, .verdict = trace->verdict, .reason_code = reason_classify(&trace->unknown),
-             .reason = result->verdict_reason, .checked = trace->coverage.checked,
-             .total = trace->coverage.total);
+void shstk_trace_check(const struct shstk_trace *trace, struct shstk_check *check) {
+  const struct trace *inner = trace->inner;
+  SIZED_GIVE(check, .verdict = inner->verdict, .reason_code = reason_classify(&inner->unknown),
+             .reason = trace->verdict_reason, .checked = inner->coverage.checked,
+             .total = inner->coverage.total);
 }
 
-bool shstk_trace_damage(const struct shstk_trace *result, size_t index,
+bool shstk_trace_damage(const struct shstk_trace *trace, size_t index,
                         struct shstk_damage *damage) {
-  if (index >= result->damage_count)
+  if (index >= trace->damage_count)
     return false;
-  struct damaged_slot damaged = result->damage[index];
+  struct damaged_slot damaged = trace->damage[index];
   const struct slot *slot = &damaged.frame->slots[damaged.kind];
   struct shstk_damage own = {
       .frame = frame_own_number(damaged.frame),
@@ -31,45 +31,44 @@ bool shstk_trace_damage(const struct shstk_trace *result, size_t index,
   return true;
 }
 
-bool shstk_trace_suspect(const struct shstk_trace *result, size_t index,
-                         struct shstk_suspect *out) {
-  const struct trace *trace = result->trace;
-  if (!trace->suspect.found || index > trace->other_suspect_count)
+bool shstk_trace_suspect(const struct shstk_trace *trace, size_t index, struct shstk_suspect *out) {
+  const struct trace *inner = trace->inner;
+  if (!inner->suspect.found || index > inner->other_suspect_count)
     return false;
-  const struct suspect *suspect = index ? &trace->other_suspects[index - 1] : &trace->suspect;
+  const struct suspect *suspect = index ? &inner->other_suspects[index - 1] : &inner->suspect;
   const struct sym_local *local = &suspect->local;
   SIZED_GIVE(out, .variable = local->name, .function = local->function,
              .type = text_or_null(local->type),
-             .frame = frame_own_number(&trace->frames.items[suspect->frame]),
+             .frame = frame_own_number(&inner->frames.items[suspect->frame]),
              .address = range_size(local->range) ? local->range.start : 0,
              .length = range_size(local->range), .overrun = suspect->overrun, .file = local->file,
              .line = local->line);
   return true;
 }
 
-bool shstk_trace_walk(const struct shstk_trace *result, enum shstk_walk_kind kind,
+bool shstk_trace_walk(const struct shstk_trace *trace, enum shstk_walk_kind kind,
                       struct shstk_walk *out) {
-  const struct trace *trace = result->trace;
-  if (!trace->compared || (unsigned)kind >= WALK_KINDS)
+  const struct trace *inner = trace->inner;
+  if (!inner->compared || (unsigned)kind >= WALK_KINDS)
     return false;
-  const struct walk *walk = &trace->walks[kind];
+  const struct walk *walk = &inner->walks[kind];
   struct shstk_walk own = {.departure = walk->departure};
   if (walk->departure) {
-    own.explanation = result->explanations[kind].text;
-    own.frame = trace->frames.items[walk->first_wrong].number;
-    own.culprit = frame_own_number(&trace->frames.items[walk->culprit]);
+    own.explanation = trace->explanations[kind].text;
+    own.frame = inner->frames.items[walk->first_wrong].number;
+    own.culprit = frame_own_number(&inner->frames.items[walk->culprit]);
   }
   sized_give(out, &own, sizeof own);
   return true;
 }
 
-bool shstk_trace_cause(const struct shstk_trace *result, struct shstk_crash_cause *out) {
-  const struct crash_cause *cause = result->cause;
+bool shstk_trace_cause(const struct shstk_trace *trace, struct shstk_crash_cause *out) {
+  const struct crash_cause *cause = trace->cause;
   if (!cause)
     return false;
   struct shstk_crash_cause own = {
       .kind = cause->kind,
-      .summary = result->cause_summary,
+      .summary = trace->cause_summary,
       .message = text_or_null(cause->message),
       .instruction = cause->site ? text_or_null(cause->instruction.text) : NULL,
       .in_handler = cause->in_handler,

@@ -10,15 +10,15 @@ static size_t count_calls(const struct frames *frames) {
   return frames->count ? frame_own_number(&frames->items[frames->count - 1]) + 1 : 0;
 }
 
-void shstk_trace_thread(const struct shstk_trace *result, struct shstk_thread_state *thread) {
-  const struct trace *trace = result->trace;
+void shstk_trace_thread(const struct shstk_trace *trace, struct shstk_thread_state *thread) {
+  const struct trace *inner = trace->inner;
   SIZED_GIVE(
-      thread, .tid = trace->thread->tid, .crashed = trace->crashed,
-      .gap_after = trace->outer_frames_lost, .shadow_kind = trace->shadow.kind,
-      .has_shadow_pointer = trace->shadow.has_pointer, .shadow_pointer = trace->shadow.pointer,
-      .refusal = trace->refused.cause, .incomplete_code = reason_classify(&trace->incomplete),
-      .incomplete_reason = result->incomplete_reason, .frame_count = count_calls(&trace->frames),
-      .candidate_count = count_calls(&trace->candidates));
+      thread, .tid = inner->thread->tid, .crashed = inner->crashed,
+      .gap_after = inner->outer_frames_lost, .shadow_kind = inner->shadow.kind,
+      .has_shadow_pointer = inner->shadow.has_pointer, .shadow_pointer = inner->shadow.pointer,
+      .refusal = inner->refused.cause, .incomplete_code = reason_classify(&inner->incomplete),
+      .incomplete_reason = trace->incomplete_reason, .frame_count = count_calls(&inner->frames),
+      .candidate_count = count_calls(&inner->candidates));
 }
 
 static struct shstk_frame describe_call(struct call call) {
@@ -62,13 +62,13 @@ static bool give_frame(const struct frames *frames, size_t number, struct shstk_
   return true;
 }
 
-bool shstk_trace_frame(const struct shstk_trace *result, size_t index, struct shstk_frame *frame) {
-  return give_frame(&result->trace->frames, index, frame);
+bool shstk_trace_frame(const struct shstk_trace *trace, size_t index, struct shstk_frame *frame) {
+  return give_frame(&trace->inner->frames, index, frame);
 }
 
-bool shstk_trace_candidate(const struct shstk_trace *result, size_t index,
+bool shstk_trace_candidate(const struct shstk_trace *trace, size_t index,
                            struct shstk_frame *frame) {
-  return give_frame(&result->trace->candidates, index, frame);
+  return give_frame(&trace->inner->candidates, index, frame);
 }
 
 // Either the innermost inlined call at a site, or the function that owns its frame.
@@ -82,17 +82,17 @@ static struct site *walk_site(const struct walk *walk, size_t index) {
   return index < walk->count ? walk->sites[index] : NULL;
 }
 
-static struct call find_place(const struct shstk_trace *result, enum shstk_place place,
+static struct call find_place(const struct shstk_trace *trace, enum shstk_place place,
                               size_t index) {
-  const struct trace *trace = result->trace;
-  const struct crash_cause *cause = result->cause;
-  bool refused = trace->refused.cause && index == 0;
+  const struct trace *inner = trace->inner;
+  const struct crash_cause *cause = trace->cause;
+  bool refused = inner->refused.cause && index == 0;
   bool exhausted = cause && cause->kind == SHSTK_CRASH_STACK_EXHAUSTED;
   switch (place) {
   case SHSTK_PLACE_EXPECTED:
-    return call_at(refused ? trace->refused.expected : NULL, false);
+    return call_at(refused ? inner->refused.expected : NULL, false);
   case SHSTK_PLACE_FOUND:
-    return call_at(refused ? trace->refused.found : NULL, false);
+    return call_at(refused ? inner->refused.found : NULL, false);
   case SHSTK_PLACE_INSTRUCTION:
     return call_at(cause && index == 0 ? cause->site : NULL, true);
   case SHSTK_PLACE_RECURSION:
@@ -102,16 +102,16 @@ static struct call find_place(const struct shstk_trace *result, enum shstk_place
   case SHSTK_PLACE_LARGE_FRAME:
     return call_at(exhausted && index == 0 ? cause->exhaustion.large_frame : NULL, false);
   case SHSTK_PLACE_FRAME_POINTER_WALK:
-    return call_at(walk_site(&trace->walks[SHSTK_WALK_FRAME_POINTERS], index), false);
+    return call_at(walk_site(&inner->walks[SHSTK_WALK_FRAME_POINTERS], index), false);
   case SHSTK_PLACE_UNWIND_RULE_WALK:
-    return call_at(walk_site(&trace->walks[SHSTK_WALK_UNWIND_RULES], index), false);
+    return call_at(walk_site(&inner->walks[SHSTK_WALK_UNWIND_RULES], index), false);
   }
   return (struct call){0};
 }
 
-bool shstk_trace_place(const struct shstk_trace *result, enum shstk_place place, size_t index,
+bool shstk_trace_place(const struct shstk_trace *trace, enum shstk_place place, size_t index,
                        struct shstk_frame *frame) {
-  struct call call = find_place(result, place, index);
+  struct call call = find_place(trace, place, index);
   if (!call.location)
     return false;
   struct shstk_frame own = describe_call(call);
@@ -120,18 +120,18 @@ bool shstk_trace_place(const struct shstk_trace *result, enum shstk_place place,
 }
 
 // The cursor takes two steps for each frame: over the hook inside it, and over the frame itself.
-bool shstk_trace_next_hint(const struct shstk_trace *result, size_t *cursor,
+bool shstk_trace_next_hint(const struct shstk_trace *trace, size_t *cursor,
                            struct shstk_hint *out) {
-  const struct trace *trace = result->trace;
-  struct engine *engine = &result->analysis->engine;
+  const struct trace *inner = trace->inner;
+  struct engine *engine = &trace->analysis->engine;
   size_t index = *cursor / 2;
-  if (index >= trace->frames.count)
+  if (index >= inner->frames.count)
     return false;
-  results_claim_warnings(result->analysis);
+  results_claim_warnings(trace->analysis);
   struct hint hint;
-  bool is_hook = *cursor % 2 == 0 && hint_for_hook(engine, trace, index, &hint);
+  bool is_hook = *cursor % 2 == 0 && hint_for_hook(engine, inner, index, &hint);
   if (!is_hook)
-    hint = hint_for_frame(trace, index);
+    hint = hint_for_frame(inner, index);
   *cursor = 2 * index + (is_hook ? 1 : 2);
 
   struct shstk_hint own = {

@@ -11,7 +11,7 @@
 
 static bool keep_reason(struct shstk_trace *result, const struct reason *reason, char **text) {
   return !reason->code ||
-         (*text = strdup(reason_describe(&result->analysis->engine, result->trace, reason).text));
+         (*text = strdup(reason_describe(&result->analysis->engine, result->inner, reason).text));
 }
 
 static bool keep_summary(struct shstk_trace *result) {
@@ -24,7 +24,7 @@ static bool keep_summary(struct shstk_trace *result) {
 
 // In the order of their addresses.
 static bool list_damage(struct shstk_trace *result) {
-  ARRAY_FOR_EACH (frame, result->trace->frames.items, result->trace->frames.count) {
+  ARRAY_FOR_EACH (frame, result->inner->frames.items, result->inner->frames.count) {
     for (unsigned kind = SLOT_KINDS; kind-- > 0;) {
       if (frame->slots[kind].state != SLOT_DAMAGED)
         continue;
@@ -44,7 +44,7 @@ static void look_up(struct site *site) {
 
 // The frames have their names by now. With the places' as well, the warnings are all there.
 static void name_places(const struct shstk_trace *result) {
-  const struct trace *trace = result->trace;
+  const struct trace *trace = result->inner;
   look_up(trace->refused.expected);
   look_up(trace->refused.found);
   look_up(result->cause ? result->cause->site : NULL);
@@ -59,7 +59,7 @@ struct shstk_trace *results_open(struct analysis *analysis, struct error *error)
   for (size_t i = 0; fine && i < analysis->count; i++) {
     const struct trace *trace = &analysis->traces[i];
     struct shstk_trace *result = &results[i];
-    *result = (struct shstk_trace){.analysis = analysis, .trace = trace};
+    *result = (struct shstk_trace){.analysis = analysis, .inner = trace};
     if (i == 0 && analysis->cause.kind)
       result->cause = &analysis->cause;
     for (size_t kind = 0; kind < WALK_KINDS; kind++)

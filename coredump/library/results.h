@@ -8,7 +8,7 @@
 
 struct shstk_trace {
   struct analysis *analysis;
-  const struct trace *trace;
+  const struct trace *inner;       // the engine's
   const struct crash_cause *cause; // or NULL
   char *incomplete_reason, *verdict_reason, *cause_summary;
   struct short_text explanations[WALK_KINDS];

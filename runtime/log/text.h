@@ -41,7 +41,7 @@ static inline void text_start(struct text *text, const char *string) {
 #define HEX_BYTES 18
 
 static inline char *put_string(char *at, const char *string) {
-  return (char *)memcpy(at, string, strlen(string)) + strlen(string);
+  return mempcpy(at, string, strlen(string));
 }
 
 static inline char *put_decimal(char *at, size_t number) {
@@ -56,7 +56,7 @@ static inline char *put_decimal(char *at, size_t number) {
     at = put_decimal(at, number / 100);
     number %= 100;
   }
-  return (char *)memcpy(at, &pairs[2 * number], 2) + 2;
+  return mempcpy(at, &pairs[2 * number], 2);
 }
 
 /* With 0x. Most of a trace is addresses, so all 16 digits are made and written at once. */
