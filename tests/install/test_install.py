@@ -27,7 +27,7 @@ def places(tmp_path_factory):
         staged=top / "staged",
         undone=top / "undone",
     )
-    quick = "CFLAGS=-O1"
+    quick = "CFLAGS=-O0"
     places.said = make(checkout, quick, "install", f"PREFIX={places.plain}")
     make(checkout, quick, "install", f"DESTDIR={places.staged}", "PREFIX=/usr")
     for target in ["install", "uninstall"]:

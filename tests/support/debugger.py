@@ -49,6 +49,8 @@ def sections(output):
     assert "Traceback" not in output, output
     assert "Python Exception" not in output, output
     assert not re.search("Sanitizer|runtime error:", output), output
+    # The recorded programs are cached, and so may be older than a new checkout of their sources.
+    output = output.replace("warning: Source file is more recent than executable.\n", "")
     return output.split(f"{MARK}\n")
 
 
