@@ -3,6 +3,7 @@
 #include "coredump/cli/terminal.h"
 #include "symbolize/base/array.h"
 #include "symbolize/base/complain.h"
+#include "symbolize/base/remedies.h"
 #include "symbolize/base/style.h"
 
 #include <errno.h>
@@ -183,10 +184,10 @@ void options_parse(struct options *options, int argc, char **argv) {
   *options = (struct options){
       .color = "auto",
       .reader = {.size = sizeof options->reader,
-                 .sysroot_remedy = "--sysroot",
-                 .debug_dir_remedy = "--debug-dir",
-                 .one_thread_remedy = "choose one thread with -t",
-                 .all_threads_remedy = "leave -t out to see them all"},
+                 .sysroot_remedy = command_line_remedies.sysroot,
+                 .debug_dir_remedy = command_line_remedies.debug_dir,
+                 .one_thread_remedy = command_line_remedies.one_thread,
+                 .all_threads_remedy = command_line_remedies.all_threads},
       .snapshot = {.size = sizeof options->snapshot, .progress = progress_show},
       .report = {.size = sizeof options->report},
   };

@@ -16,7 +16,6 @@
 static const struct {
   enum shstk_reason kind;
   const char *words;
-  const char *unnamed; // stands for a function whose name is not known
 } reasons[REASON_COUNT] = {
     [REASON_NONE] = {SHSTK_REASON_NONE, ""},
     [REASON_NOTES_TRUNCATED] = {SHSTK_REASON_TRUNCATED,
@@ -124,9 +123,9 @@ static const struct {
 
     [REASON_FRAME_NOT_FOUND] = {SHSTK_REASON_FRAME_LOST,
                                 "the frame of {function} cannot be found on the ordinary stack"},
-    [REASON_NO_UNWIND_RULES] = {SHSTK_REASON_FRAME_LOST,
-                                "{function} has no unwind rules, so its frame cannot be found",
-                                "some code"},
+    [REASON_NO_UNWIND_RULES] =
+        {SHSTK_REASON_FRAME_LOST,
+         "{function-or-code} has no unwind rules, so its frame cannot be found"},
     [REASON_STACK_POINTER_STRAYED] =
         {SHSTK_REASON_UNEXPLAINED,
          "the stack pointer in {function} is not on the stack that holds its frame"},
@@ -141,7 +140,7 @@ static const struct {
                                 "the entry for {function} may be that of another call"},
     [REASON_NO_RETURN_ADDRESS] =
         {SHSTK_REASON_UNEXPLAINED,
-         "{function} has no shadow entry, and no sound return address either", "the last frame"},
+         "{function-or-frame} has no shadow entry, and no sound return address either"},
 };
 
 static const char *const unwind_endings[] = {
@@ -154,7 +153,7 @@ static const char *const unwind_endings[] = {
 };
 
 enum {
-  MAX_NAME_LENGTH = 96 // so that a long name leaves room for the rest of the clause
+  MAX_NAME_LENGTH = 200 // so that a long name leaves room for the rest of the clause
 };
 
 PRINTF_LIKE(2) static void add(struct reason_text *out, const char *format, ...) {
@@ -163,6 +162,10 @@ PRINTF_LIKE(2) static void add(struct reason_text *out, const char *format, ...)
   va_start(arguments, format);
   vsnprintf(out->text + length, sizeof out->text - length, format, arguments);
   va_end(arguments);
+}
+
+static void add_function(struct reason_text *out, struct site *site, const char *if_unnamed) {
+  add(out, "%.*s", MAX_NAME_LENGTH, site_function(site) ?: if_unnamed);
 }
 
 static void add_switch_off(struct reason_text *out, const struct shadow *shadow,
@@ -196,8 +199,11 @@ static void add_particular(struct reason_text *out, const char *name, const stru
   else if (starts_with(name, "{word}"))
     add(out, "0x%" PRIx64, reason->word);
   else if (starts_with(name, "{function}"))
-    add(out, "%.*s", MAX_NAME_LENGTH,
-        site_function(reason->site) ?: reasons[reason->code].unnamed ?: "a function");
+    add_function(out, reason->site, "a function");
+  else if (starts_with(name, "{function-or-code}"))
+    add_function(out, reason->site, "some code");
+  else if (starts_with(name, "{function-or-frame}"))
+    add_function(out, reason->site, "the last frame");
   else if (starts_with(name, "{frame-pointer}"))
     add(out, "%s", engine->target->arch->frame_pointer_name);
   else if (starts_with(name, "{limit}"))

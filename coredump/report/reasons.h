@@ -5,7 +5,7 @@
 #include "coredump/source/trace.h"
 
 struct reason_text {
-  char text[400]; // a clause, not yet escaped; "" for no reason
+  char text[500]; // a clause, not yet escaped; "" for no reason
 };
 
 // The reason is one of the trace's own.

@@ -108,10 +108,12 @@ def _read_all_threads() -> list[ThreadState]:
     return sorted(states, key=lambda state: state.crash is None)
 
 
-def _read_threads_for_selected() -> list[ThreadState]:
-    """glibc's abort message may be another thread's, which only their stacks can rule out."""
+def _read_threads(*, every: bool) -> list[ThreadState]:
+    """glibc's abort message may be another thread's, so after an abort all are read in any case."""
+    if every:
+        return _read_all_threads()
     selected = _read_selected_thread()
-    if selected.crash is None or selected.crash[0] != signal.SIGABRT:
+    if selected.crash is None or selected.crash.signal != signal.SIGABRT:
         return [selected]
     return [selected, *(state for state in _read_all_threads() if state.tid != selected.tid)]
 
@@ -203,9 +205,7 @@ def snapshot(
         if connection_type() == "core":
             open_it = functools.partial(_reader().open_core, _core_path())
         else:
-            threads = (
-                [known] if known else _read_threads_for_selected() if tid else _read_all_threads()
-            )
+            threads = [known] if known else _read_threads(every=not tid)
             open_it = functools.partial(_reader().open_target, _describe(threads))
         with open_it(
             executable=_executable(), thread=tid, compare=compare, defer=True, find_file=_library_at

@@ -72,7 +72,8 @@ def test_shstk_bt_needs_nothing_behind_the_header(crashes, tmp_path):
     objects = BUILD / "obj" / "tools"
     own = [objects / f"{path.relative_to(ROOT)}.o" for path in ROOT.glob("coredump/cli/*.c")]
     own += [
-        objects / f"symbolize/base/{name}.c.o" for name in ("array", "complain", "error", "text")
+        objects / f"symbolize/base/{name}.c.o"
+        for name in ("array", "complain", "error", "remedies", "text")
     ]
     run("gcc", *own, *pkg_config("--libs", "shstk-trace"), "-o", tmp_path / "bt")
     core = crashes("text_overflow").core

@@ -117,9 +117,8 @@ class Reader:
         """A core from a pipe of which nothing has been read, or from an open file."""
         callbacks = Callbacks()
         descriptor = c_integer(stream if isinstance(stream, int) else stream.fileno(), "stream")
-        return self._open(
-            callbacks, "stream", descriptor, _options(callbacks, executable, thread, compare)
-        )
+        options = _options(callbacks, executable, thread, compare)
+        return self._open(callbacks, "stream", descriptor, options)
 
     def open_process(
         self,
