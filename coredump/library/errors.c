@@ -14,3 +14,9 @@ bool error_publish(const struct error *error, struct shstk_error *to) {
   }
   return false;
 }
+
+bool error_publish_no_memory(struct shstk_error *to) {
+  struct error error;
+  (void)error_no_memory(&error);
+  return error_publish(&error, to);
+}

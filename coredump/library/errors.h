@@ -8,7 +8,8 @@
 // Only the library's own callers can commit this one.
 #define ERROR_USAGE ((enum error_kind)SHSTK_ERROR_USAGE)
 
-// `to` may be NULL. Always false.
+// In both, `to` may be NULL, and the result is false.
 bool error_publish(const struct error *error, struct shstk_error *to);
+bool error_publish_no_memory(struct shstk_error *to);
 
 #endif

@@ -50,17 +50,13 @@ char *shstk_snapshot_format(struct shstk_snapshot *snapshot,
   char *text = NULL;
   size_t size;
   FILE *memory = open_memstream(&text, &size);
-  if (memory) {
-    bool written = shstk_snapshot_write(snapshot, memory, options, public_error);
-    text = close_memory(memory, &text);
-    if (!written) {
-      free(text);
-      return NULL;
-    }
+  if (memory && !shstk_snapshot_write(snapshot, memory, options, public_error)) {
+    free(close_memory(memory, &text));
+    return NULL;
   }
-  struct error error;
+  text = memory ? close_memory(memory, &text) : NULL;
   if (!text)
-    (void)(error_no_memory(&error) || error_publish(&error, public_error));
+    error_publish_no_memory(public_error);
   return text;
 }
 

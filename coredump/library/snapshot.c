@@ -47,14 +47,12 @@ bool snapshot_collect(struct shstk_snapshot *snapshot, struct error *error) {
 
 static bool finish(struct shstk_snapshot *snapshot, struct error *error) {
   struct analysis *analysis = snapshot->analysis;
-  if (snapshot->state != SNAPSHOT_OPEN)
-    return snapshot->state == SNAPSHOT_FINISHED || error_no_memory(error);
-  snapshot->state = SNAPSHOT_FAILED;
+  if (snapshot->tried_to_finish)
+    return snapshot->traces || error_no_memory(error);
+  snapshot->tried_to_finish = true;
   results_claim_warnings(analysis);
-  if (!analysis_finish(analysis, error) || !(snapshot->traces = results_open(analysis, error)))
-    return false;
-  snapshot->state = SNAPSHOT_FINISHED;
-  return true;
+  snapshot->traces = analysis_finish(analysis, error) ? results_open(analysis, error) : NULL;
+  return snapshot->traces != NULL;
 }
 
 struct shstk_snapshot *snapshot_open(struct shstk_reader *reader, pid_t tid, snapshot_filler *fill,
@@ -66,8 +64,7 @@ struct shstk_snapshot *snapshot_open(struct shstk_reader *reader, pid_t tid, sna
   reader->last_warnings = (struct warnings){0};
   struct shstk_snapshot *snapshot = calloc(1, sizeof *snapshot);
   if (!snapshot) {
-    (void)error_no_memory(&error);
-    error_publish(&error, public_error);
+    error_publish_no_memory(public_error);
     return NULL;
   }
   snapshot->reader = reader;
@@ -108,7 +105,7 @@ bool shstk_snapshot_finish(struct shstk_snapshot *snapshot, struct shstk_error *
 }
 
 bool snapshot_has_results(const struct shstk_snapshot *snapshot, struct error *error) {
-  return snapshot->state == SNAPSHOT_FINISHED ||
+  return snapshot->traces ||
          error_set(error, ERROR_USAGE, "it is not finished; call shstk_snapshot_finish first");
 }
 

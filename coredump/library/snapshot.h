@@ -17,12 +17,8 @@ struct shstk_snapshot {
   struct core *core; // or NULL; the target owns it
   char *executable;
 
-  enum {
-    SNAPSHOT_OPEN,
-    SNAPSHOT_FINISHED,
-    SNAPSHOT_FAILED, // to finish
-  } state;
-  struct shstk_trace *traces;
+  bool tried_to_finish;
+  struct shstk_trace *traces; // NULL unless that succeeded
   struct short_text signal_name, signal_code;
   struct repair repair; // the last one
 };

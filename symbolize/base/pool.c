@@ -49,11 +49,6 @@ void *pool_zeroed(struct pool *pool, size_t count, size_t size) {
   return memory ? memset(memory, 0, total) : NULL;
 }
 
-void *pool_copy(struct pool *pool, const void *bytes, size_t size) {
-  void *memory = take(pool, size);
-  return memory && size ? memcpy(memory, bytes, size) : memory;
-}
-
 char *pool_string(struct pool *pool, const char *text, size_t length) {
   char *copy = take(pool, length + 1);
   if (copy) {

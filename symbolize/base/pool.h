@@ -15,7 +15,6 @@ struct pool {
 
 // Each returns NULL if memory runs out.
 void *pool_zeroed(struct pool *pool, size_t count, size_t size);
-void *pool_copy(struct pool *pool, const void *bytes, size_t size);
 char *pool_string(struct pool *pool, const char *text, size_t length);
 char *pool_format(struct pool *pool, const char *format, ...) PRINTF_LIKE(2);
 
