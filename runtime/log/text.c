@@ -6,13 +6,16 @@
 #include "runtime/sys/message.h"
 
 void shstk_text_add_decimal(struct text *text, size_t number) {
-  char digits[DECIMAL_BYTES];
-  text_add_bytes(text, digits, (size_t)(put_decimal(digits, number) - digits));
+  char digits[sizeof "18446744073709551615"], *end = digits + sizeof digits, *first = end;
+  do
+    *--first = (char)('0' + number % 10);
+  while (number /= 10);
+  text_add_bytes(text, first, (size_t)(end - first));
 }
 
 void shstk_text_add_hex(struct text *text, uint64_t number) {
   char digits[HEX_BYTES];
-  size_t length = (size_t)(put_hex(digits, number) - digits);
+  size_t length = (size_t)(put_hex(put_string(digits, "0x"), number) - digits);
   text_add_bytes(text, digits, sizeof digits); /* a fixed size copies faster */
   text->length -= sizeof digits - length;
 }

@@ -35,35 +35,49 @@ static inline void text_start(struct text *text, const char *string) {
   text_add(text, string);
 }
 
-/* These three write where there is known to be room, and return the end of what counts. */
+/* These write where there is known to be room, and return the end of what counts. They make no
+ * call, so that a loop of them keeps its values in registers. */
 
-#define DECIMAL_BYTES 20
+#define SHORT_DECIMAL_LIMIT 10000
 #define HEX_BYTES 18
 
-static inline char *put_string(char *at, const char *string) {
+ALWAYS_INLINE char *put_string(char *at, const char *string) {
   return mempcpy(at, string, strlen(string));
 }
 
-static inline char *put_decimal(char *at, size_t number) {
+/* The number is below 100. */
+ALWAYS_INLINE char *put_two_digits(char *at, size_t number) {
   static const char pairs[] = "00010203040506070809101112131415161718192021222324252627282930313233"
                               "34353637383940414243444546474849505152535455565758596061626364656667"
                               "6869707172737475767778798081828384858687888990919293949596979899";
-  if (number < 10) {
-    *at = (char)('0' + number);
-    return at + 1;
-  }
-  if (number >= 100) {
-    at = put_decimal(at, number / 100);
-    number %= 100;
-  }
   return mempcpy(at, &pairs[2 * number], 2);
 }
 
-/* With 0x. Most of a trace is addresses, so all 16 digits are made and written at once. */
-static inline char *put_hex(char *at, uint64_t number) {
-  unsigned zeros = (unsigned)__builtin_clzll(number | 1) / 4;
-  arch_hex_digits(number << 4 * zeros, put_string(at, "0x"));
-  return at + HEX_BYTES - zeros;
+ALWAYS_INLINE char *put_up_to_two_digits(char *at, size_t number) {
+  if (__builtin_expect(number >= 10, 1))
+    return put_two_digits(at, number);
+  *at = (char)('0' + number);
+  return at + 1;
+}
+
+/* The number is below SHORT_DECIMAL_LIMIT. */
+ALWAYS_INLINE char *put_short_decimal(char *at, size_t number) {
+  if (__builtin_expect(number < 100, 1))
+    return put_up_to_two_digits(at, number);
+  return put_two_digits(put_up_to_two_digits(at, (unsigned)number / 100), (unsigned)number % 100);
+}
+
+/* Most of a trace is addresses, so all 16 digits are made and written at once. */
+ALWAYS_INLINE char *put_hex_digits(char *at, uint64_t number, unsigned count) {
+  arch_hex_digits(number << (64 - 4 * count), at);
+  return at + count;
+}
+
+/* Without 0x. Linux maps libraries and position-independent programs at addresses of 12 digits. */
+ALWAYS_INLINE char *put_hex(char *at, uint64_t number) {
+  if (__builtin_expect(number >= UINT64_C(1) << 44 && number < UINT64_C(1) << 48, 1))
+    return put_hex_digits(at, number, 12);
+  return put_hex_digits(at, number, 16 - (unsigned)__builtin_clzll(number | 1) / 4);
 }
 
 void shstk_text_add_decimal(struct text *text, size_t number);

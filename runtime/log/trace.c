@@ -62,44 +62,81 @@ static void gather(struct trace *trace, const void *return_slot, void **room) {
   trace->count = trace->cut ? options->max_frames : count - skip;
 }
 
+/* A live return address has its call before it, in the same page unless it starts one. */
+ALWAYS_INLINE bool is_readable(const void *address, bool live) {
+  return live && (uintptr_t)address % PAGE_BYTES != 0;
+}
+
+/* As far as can be told with no system call. */
+ALWAYS_INLINE bool may_be_signal_trampoline(const void *address, bool live) {
+  return __builtin_expect((uintptr_t)address % ARCH_TRAMPOLINE_ALIGNMENT == 0, 0) &&
+         (!is_readable(address, live) || arch_is_signal_trampoline(address));
+}
+
 static bool is_signal_trampoline(const void *address, bool live) {
   unsigned char copy[ARCH_TRAMPOLINE_BYTES];
-  if ((uintptr_t)address % ARCH_TRAMPOLINE_ALIGNMENT != 0)
+  if (!may_be_signal_trampoline(address, live))
     return false;
-  if (live && (uintptr_t)address % PAGE_BYTES != 0) /* The call is in the same page. */
-    return arch_is_signal_trampoline(address);
-  return shstk_peek(copy, (uintptr_t)address, sizeof copy) && arch_is_signal_trampoline(copy);
+  return is_readable(address, live) ||
+         (shstk_peek(copy, (uintptr_t)address, sizeof copy) && arch_is_signal_trampoline(copy));
 }
 
-#define FRAME_LINE_BYTES (sizeof "{{{bt:::ra}}}\n" + DECIMAL_BYTES + HEX_BYTES)
+#define FRAME_LINE_BYTES (sizeof "{{{bt:9999::ra}}}\n" + HEX_BYTES)
+_Static_assert(MAX_FRAMES <= SHORT_DECIMAL_LIMIT, "an index must be a short decimal");
 
-static char *put_frame(char *at, size_t index, const void *address, bool is_pc) {
-  at = put_decimal(put_string(at, "{{{bt:"), index);
-  at = put_hex(put_string(at, ":"), (uintptr_t)address);
-  return is_pc ? put_string(at, ":pc}}}\n") : put_string(at, ":ra}}}\n");
+/* Writes eight bytes, which is one store, of which only those of `string` count. */
+#define PUT_PADDED(at, string) ((char *)memcpy(at, (char[8]){string}, 8) + strlen(string))
+
+ALWAYS_INLINE char *put_frame(char *at, size_t index, const void *address, bool is_pc) {
+  at = put_short_decimal(PUT_PADDED(at, "{{{bt:"), index);
+  at = put_hex(PUT_PADDED(at, ":0x"), (uintptr_t)address);
+  return is_pc ? PUT_PADDED(at, ":pc}}}\n") : PUT_PADDED(at, ":ra}}}\n");
 }
 
-/* Each line is made in place, unless the buffer may end inside it. */
-static void add_frames(struct text *whole, const struct trace *trace) {
-  struct text text =
-      *whole; /* which no store of a character can change, so it stays in registers */
+/* Makes lines in place, from frame `index` on, while they are sure to fit and to need no remark.
+ * Returns the next index. */
+ALWAYS_INLINE size_t add_plain_frames(struct text *text, const struct trace *trace, size_t index,
+                                      size_t prefix_length) {
+  if (text->length >= text->size)
+    return index;
+  size_t fitting = (text->size - text->length) / (prefix_length + FRAME_LINE_BYTES);
+  size_t end = fitting < trace->count - index ? index + fitting : trace->count;
+  /* A store of a character could change any member, for all that the compiler knows. */
   void *const *frames = trace->frames;
-  for (size_t i = 0, count = trace->count; i < count; i++) {
-    bool is_pc = i == 0 && trace->first_is_pc;
-    bool signal = !is_pc && is_signal_trampoline(frames[i], trace->live);
-    char spare[FRAME_LINE_BYTES];
-    text_start(&text, "");
-    bool fits = text.length + sizeof spare <= text.size;
-    char *line = fits ? text.buffer + text.length : spare;
-    size_t length = (size_t)(put_frame(line, i, frames[i], is_pc || signal) - line);
-    if (fits)
-      text.length += length;
-    else
-      text_add_bytes(&text, spare, length);
-    if (signal)
-      text_start(&text, "... signal: the function that it interrupted is not listed\n");
+  const char *prefix = text->prefix;
+  bool live = trace->live;
+  char *at = text->buffer + text->length;
+  for (; index < end && !may_be_signal_trampoline(frames[index], live); index++) {
+    const void *address = frames[index];
+    if (prefix_length)
+      at = mempcpy(at, prefix, prefix_length);
+    at = put_frame(at, index, address, false);
   }
-  *whole = text;
+  text->length = (size_t)(at - text->buffer);
+  return index;
+}
+
+static void add_frame(struct text *text, const struct trace *trace, size_t index, bool is_pc) {
+  const void *address = trace->frames[index];
+  bool signal = !is_pc && is_signal_trampoline(address, trace->live);
+  char line[FRAME_LINE_BYTES];
+  text_start(text, "");
+  text_add_bytes(text, line, (size_t)(put_frame(line, index, address, is_pc || signal) - line));
+  if (signal)
+    text_start(text, "... signal: the function that it interrupted is not listed\n");
+}
+
+static void add_frames(struct text *text, const struct trace *trace) {
+  size_t index = 0;
+  if (trace->first_is_pc && trace->count > 0)
+    add_frame(text, trace, index++, true);
+  while (index < trace->count) {
+    /* With no prefix, the loop is compiled without a call. */
+    index = text->prefix_length ? add_plain_frames(text, trace, index, text->prefix_length)
+                                : add_plain_frames(text, trace, index, 0);
+    if (index < trace->count)
+      add_frame(text, trace, index++, false);
+  }
 }
 
 static void add_trace(struct text *text, const struct trace *trace) {

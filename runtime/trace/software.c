@@ -12,19 +12,19 @@
 
 #define MOST_STEPS_IN_A_HOLE 1024
 
-#define REMEMBERED 1024
+#define REMEMBERED_BITS 10
 
 /* A log's traces pass through the same few places, so what has been found out is kept. A fact is
  * any number but 0. Each has a choice of two places, and pushes an older one out. */
-static uint64_t facts[REMEMBERED][2];
+static uint64_t facts[1 << REMEMBERED_BITS][2];
 
 static uint64_t *places_for(uint64_t fact) {
-  return facts[(fact * ODD_MIXER >> 32) % REMEMBERED];
+  return facts[fact * ODD_MIXER >> (64 - REMEMBERED_BITS)];
 }
 
 static bool is_known(uint64_t fact) {
   const uint64_t *places = places_for(fact);
-  return __atomic_load_n(&places[0], __ATOMIC_RELAXED) == fact ||
+  return __builtin_expect(__atomic_load_n(&places[0], __ATOMIC_RELAXED) == fact, 1) ||
          __atomic_load_n(&places[1], __ATOMIC_RELAXED) == fact;
 }
 
@@ -46,25 +46,42 @@ static bool is_instrumented(uintptr_t return_address) {
   return answer;
 }
 
-/* A hole is known by the addresses on either side of it, and its size. */
+/* Whether `pc`, found in `slot`, leads straight to the next of `entries`, or across a known hole. A
+ * hole is known by the addresses on either side of it, and its size. */
+static bool way_is_known(uintptr_t pc, uintptr_t slot, const struct entries *entries, bool learn) {
+  const uint64_t *entry = entries->next;
+  while (entry < entries->end && *entry == SHSTK_SOFT_FREE)
+    entry++;
+  if (entry >= entries->end || is_instrumented(pc))
+    return true;
+  uint64_t hole =
+      ((pc * ODD_MIXER ^ *entry) + soft_slot(entry, entries->slot_offset) - slot) * ODD_MIXER;
+  if (learn)
+    remember(hole);
+  return learn || is_known(hole);
+}
+
+/* Passes over the entries that are known to return into instrumented code, as nearly all do. */
+static const uint64_t *past_known(const uint64_t *entry, const uint64_t *end) {
+#pragma GCC unroll 4
+  for (; entry < end; entry++)
+    if (__builtin_expect(!is_known(*entry), 0))
+      break;
+  return entry;
+}
+
 bool shstk_soft_holes_are_known(const void *return_slot, struct entries entries, size_t max,
                                 bool learn) {
-  uintptr_t pc = *(const uintptr_t *)return_slot, slot = (uintptr_t)return_slot;
-  for (const uint64_t *entry = entries.next; entry < entries.end && --max > 0; entry++) {
-    if (*entry == SHSTK_SOFT_FREE)
-      continue;
-    if (!is_instrumented(pc)) {
-      uint64_t hole =
-          ((pc * ODD_MIXER ^ *entry) + soft_slot(entry, entries.slot_offset) - slot) * ODD_MIXER;
-      if (learn)
-        remember(hole);
-      else if (!is_known(hole))
-        return false;
-    }
-    pc = *entry;
-    slot = soft_slot(entry, entries.slot_offset);
+  if (entries.end - entries.next >= (ptrdiff_t)max)
+    entries.end = entries.next + max - 1;
+  bool known =
+      way_is_known(*(const uintptr_t *)return_slot, (uintptr_t)return_slot, &entries, learn);
+  while (known && (entries.next = past_known(entries.next, entries.end)) < entries.end) {
+    const uint64_t *entry = entries.next++;
+    known = *entry == SHSTK_SOFT_FREE ||
+            way_is_known(*entry, soft_slot(entry, entries.slot_offset), &entries, learn);
   }
-  return true;
+  return known;
 }
 
 struct tracer {

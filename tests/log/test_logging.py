@@ -185,7 +185,7 @@ def test_a_trace_needs_no_free_descriptor(scenes, tmp_path):
     assert named(run(scenes, "no_descriptors").stdout, tmp_path, scenes)[0][0] == chain("inner")[0]
 
 
-@pytest.mark.parametrize("scene", ["small_buffers", "errors"])
+@pytest.mark.parametrize("scene", ["small_buffers", "like_printf", "errors"])
 def test_self_checking_scene(scenes, scene):
     assert run(scenes, scene).stdout == ""
 

@@ -181,6 +181,27 @@ static void small_buffers(void) {
   }
 }
 
+// Every index, and addresses of every width, come out as printf would write them.
+static void like_printf(void) {
+  static void *frames[1024];
+  static char text[1 << 16], expected[sizeof text];
+  for (size_t i = 0; i < 1024; i++) {
+    unsigned long power = 1UL << i / 4 % 64;
+    frames[i] = (void *)(i % 4 == 3 ? 0xfedcba9876543210 / power : power + i % 4 - 1);
+  }
+  for (const char *const *prefix = (const char *[]){"", "> ", NULL}; *prefix; prefix++) {
+    char *end = expected;
+    for (size_t i = 0; i < 1024; i++)
+      end += sprintf(end, "%s{{{bt:%zu:0x%lx:%s}}}\n", *prefix, i, (unsigned long)frames[i],
+                     i ? "ra" : "pc");
+    const struct shstk_log_options *options =
+        OPTIONS(.flags = SHSTK_LOG_BARE | SHSTK_LOG_FIRST_PC, .frames = frames, .frame_count = 1024,
+                .max_frames = 1024, .prefix = *prefix);
+    assert(shstk_format_trace(text, sizeof text, options) == end - expected);
+    assert(strcmp(text, expected) == 0);
+  }
+}
+
 static void errors(void) {
   struct {
     struct shstk_log_options options;
@@ -211,7 +232,7 @@ static const struct {
 } scenes[] = {SCENE(plain),          SCENE(deep),    SCENE(bare),           SCENE(stored),
               SCENE(in_handler),     SCENE(plugins), SCENE(workers),        SCENE(threads),
               SCENE(racing_dlclose), SCENE(table),   SCENE(no_descriptors), SCENE(small_buffers),
-              SCENE(errors)};
+              SCENE(like_printf),    SCENE(errors)};
 
 int main(int count, char **arguments) {
   assert(count > 1 && (!getenv("HARDWARE") || shstk_enable() == 0));
