@@ -1,0 +1,40 @@
+/* The paths through a function. */
+#ifndef SHSTK_AS_GRAPH_H
+#define SHSTK_AS_GRAPH_H
+
+#include "runtime/as/listing.h"
+#include "symbolize/base/array.h"
+
+struct edge {
+  struct node *node;
+  enum { EDGE_FALLS, EDGE_JUMPS, EDGE_BY_TABLE } kind;
+};
+
+struct node {
+  const struct instruction *instruction; /* null in the graph's own two nodes */
+  struct edge *in, *out;
+  size_t in_count, out_count;
+  bool exits; /* by a return or a tail call, perhaps on a condition */
+
+  register_set free; /* set by scratch_find: what a gate before the instruction may change */
+  bool has_entry;    /* set by placement_find: whether the entry is there as it runs */
+  bool may_return;   /* likewise */
+};
+
+/* The first node stands for the caller, and the last for all the jump tables. */
+struct graph {
+  struct function *function;
+  struct node *nodes;
+  size_t count;
+  bool has_unseen_edges; /* exceptions, computed jumps and the like */
+  bool uses_red_zone;
+};
+
+#define FOR_EACH_NODE(node, graph) ARRAY_FOR_EACH(node, (graph)->nodes, (graph)->count)
+
+/* Returns false for a function that must be left as it is. */
+bool graph_build(struct graph *graph, const struct listing *listing, struct function *function);
+
+void graph_free(struct graph *graph);
+
+#endif
