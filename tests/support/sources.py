@@ -2,7 +2,7 @@
 
 import shutil
 
-from vm.cache import cached, call
+from vm.cache import cached, call, tool
 from vm.downloads import apt_for
 
 
@@ -16,6 +16,15 @@ def _tidy(folder):
     shutil.rmtree(folder / "apt")
     for download in folder.glob("*_*"):
         download.unlink()
+
+
+def _unpack(folder, package):
+    """Unpack a source package of Debian 12 into folder/src, and return that."""
+    archive = _source_archive(folder, "bookworm", package)
+    (folder / "src").mkdir()
+    call("tar", "-xf", archive, "--strip-components=1", cwd=folder / "src")
+    _tidy(folder)
+    return folder / "src"
 
 
 def lua():
@@ -54,9 +63,32 @@ def bzip2():
     """The source of bzip2, as Debian 12 has it."""
 
     def fetch(folder):
-        archive = _source_archive(folder, "bookworm", "bzip2")
-        (folder / "src").mkdir()
-        call("tar", "-xf", archive, "--strip-components=1", cwd=folder / "src")
-        _tidy(folder)
+        _unpack(folder, "bzip2")
 
     return cached("bzip2-source", "Fetching bzip2's source from Debian", fetch) / "src"
+
+
+def jq():
+    """The source of jq 1.6, as Debian 12 has it, with a configure script."""
+
+    def fetch(folder):
+        source = _unpack(folder, "jq")
+        call(tool("autoreconf", "Debian package autoconf"), "-fi", cwd=source)
+
+    return cached("jq-source", "Fetching jq's source from Debian", fetch) / "src"
+
+
+def sqlite():
+    """A folder with SQLite's amalgamation and its shell, made from Debian 12's source."""
+
+    def fetch(folder):
+        tool("tclsh", "Debian package tcl")
+        source = _unpack(folder, "sqlite3")
+        wanted = ["sqlite3.c", "sqlite3.h", "shell.c"]
+        call("./configure", cwd=source)
+        call("make", *wanted, cwd=source)
+        for name in wanted:
+            shutil.move(source / name, folder)
+        shutil.rmtree(source)
+
+    return cached("sqlite-source", "Fetching SQLite's source from Debian", fetch)

@@ -114,12 +114,13 @@ def _fetch_boot(folder):
     _take_files(folder, patterns)
 
 
-def _conda_environment(name, package):
+def _conda_environment(name, package, *others):
     if not (CACHE / f"{name}.done").exists():
         tool("micromamba", f"it fetches {package} from conda-forge")
 
     def create(folder):
-        call("micromamba", "create", "-q", "-y", "-p", folder, "-c", "conda-forge", package)
+        options = ["-q", "-y", "-p", folder, "-c", "conda-forge"]
+        call("micromamba", "create", *options, package, *others)
 
     return cached(name, f"Fetching {package} from conda-forge", create)
 
@@ -139,6 +140,11 @@ def oldest_glibc():
     """The sysroot of glibc 2.34, the oldest that the runtime supports."""
     environment = _conda_environment("glibc-2.34", "sysroot_linux-64=2.34")
     return environment / "x86_64-conda-linux-gnu" / "sysroot"
+
+
+def gcc14():
+    """The folder of GCC 14's gcc and g++. They bring their own binutils and glibc headers."""
+    return _conda_environment("gcc14", "gxx=14", "sysroot_linux-64=2.34") / "bin"
 
 
 def ruff():
