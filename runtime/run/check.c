@@ -11,12 +11,11 @@
 
 /* To stay on one screen, a longer list has file names only, several to a line. */
 #define MAX_PATHS_LISTED 5
-#define LIST_WIDTH 76
 
-static void check_machine(const struct machine *machine) {
-  finding_unless(machine_cpu_problem(machine), "CPU", "has a shadow stack");
+static void check_machine(const struct machine *machine, bool instrumented) {
+  finding_unless(machine_cpu_problem(machine, instrumented), "CPU", "has a shadow stack");
   if (machine->hypervisor)
-    finding_unless(machine_hypervisor_problem(machine), "virtual machine",
+    finding_unless(machine_hypervisor_problem(machine, instrumented), "virtual machine",
                    formatted("%s passes it through", machine->hypervisor));
   finding_unless(machine_kernel_problem(machine), "kernel",
                  formatted("Linux %s supports user shadow stacks", machine->release));
@@ -53,30 +52,20 @@ static bool lacks_mark(const struct object *object) {
   return object->path && !elf_has_shstk_mark(&object->file);
 }
 
-static void list_unmarked(const struct object *objects, bool briefly) {
-  const char *line = NULL;
-  for (const struct object *object = objects; object; object = object->next) {
-    if (!lacks_mark(object))
-      continue;
-    const char *name = briefly ? basename(object->path) : object->path;
-    bool fits = briefly && line && strlen(line) + strlen(name) < LIST_WIDTH;
-    if (line && !fits)
-      finding_detail(line);
-    line = fits ? formatted("%s %s", line, name) : name;
-  }
-  if (line)
-    finding_detail(line);
-}
-
-static void check_marks(const struct object *objects) {
-  size_t count = 0, unmarked = 0;
+static bool check_found(const struct object *objects) {
+  bool all_found = true;
   for (const struct object *object = objects; object; object = object->next) {
     if (!object->path)
       finding(GRADE_WARN, "libraries", formatted("%s was not found", object->name),
               "install it, or set LD_LIBRARY_PATH");
-    count += object->path != NULL;
-    unmarked += lacks_mark(object);
+    all_found &= object->path != NULL;
   }
+  return all_found;
+}
+
+static void check_marks(const struct object *objects) {
+  size_t count = objects_count(objects, object_is_found),
+         unmarked = objects_count(objects, lacks_mark);
   if (!unmarked) {
     finding(GRADE_OK, arch_facts.mark_name, formatted("on all objects (%zu)", count), NULL);
     return;
@@ -85,30 +74,50 @@ static void check_marks(const struct object *objects) {
           formatted("missing from %zu of %zu objects; glibc's tunable needs it, shstk-run does not",
                     unmarked, count),
           NULL);
-  list_unmarked(objects, unmarked > MAX_PATHS_LISTED);
+  finding_objects(objects, lacks_mark, unmarked > MAX_PATHS_LISTED);
   finding_detail(formatted("-> to mark one, build it with %s", arch_facts.mark_flags));
 }
 
-static bool check_program(const struct program *program) {
+static bool check_program(const struct program *program, const struct object *objects) {
   bool usable = finding_unless(program->problem, "program",
                                formatted("%s can load the runtime", program->binary));
-  const struct object *objects = objects_of(program);
-  if (objects)
+  if (objects) {
+    check_found(objects);
     check_marks(objects);
+    check_software(objects);
+  }
   return usable;
 }
 
 bool check(const struct machine *machine, const struct program *program) {
-  check_machine(machine);
+  const struct object *objects = program ? objects_of(program) : NULL;
+  check_machine(machine, objects && object_is_instrumented(objects));
   check_glibc(program && program->loader && !program->rejects_runtime ? program->loader
                                                                       : arch_facts.loader);
   const char *library;
   struct problem problem = preload_find(&library);
   bool usable = finding_unless(problem, "runtime", library);
   check_cores();
-  usable &= !program || check_program(program);
+  usable &= !program || check_program(program, objects);
   usable &= machine->probe == 0;
   printf("\nshstk-run %s give %s a hardware shadow stack.\n", usable ? "can" : "cannot",
          program ? "this program" : "programs");
+  const char *verdict = software_verdict(objects);
+  if (verdict)
+    puts(verdict);
   return usable;
+}
+
+bool check_software_only(const struct program *program) {
+  const struct object *objects = objects_of(program);
+  if (strcmp(program->path, program->binary) != 0)
+    finding(GRADE_NOTE, "script",
+            formatted("%s is a script, so this is about %s", program->path, program->binary),
+            "name the program that it starts; libtool keeps that in .libs/");
+  if (!objects)
+    finding_unless(program->problem, "program", program->binary);
+  bool sound = check_found(objects);
+  sound &= objects && check_software(objects);
+  printf("\n%s\n", software_verdict(objects) ?: "No software shadow stack was found.");
+  return sound;
 }

@@ -85,6 +85,32 @@ static bool next_segment(const struct file *file, uint32_t type, unsigned *index
   return shstk_elf_next_segment(&elf, index, type, 0, segment);
 }
 
+/* As much of `size` bytes from `offset` as the file has. */
+static struct file part_of(const struct file *file, uint64_t offset, uint64_t size) {
+  if (offset >= file->size)
+    return (struct file){"", 0};
+  size_t left = file->size - offset;
+  return (struct file){file->bytes + offset, size < left ? size : left};
+}
+
+bool elf_next_span(const struct file *file, uint32_t type, uint32_t flags, unsigned *index,
+                   struct span *span) {
+  struct elf elf = opened(file);
+  Elf64_Phdr segment;
+  if (!shstk_elf_next_segment(&elf, index, type, flags, &segment))
+    return false;
+  *span = (struct span){segment.p_vaddr, part_of(file, segment.p_offset, segment.p_filesz)};
+  return true;
+}
+
+struct file elf_content_at(const struct file *file, uint64_t address) {
+  struct span span;
+  for (unsigned index = 0; elf_next_span(file, PT_LOAD, 0, &index, &span);)
+    if (address - span.address < span.content.size)
+      return part_of(&span.content, address - span.address, UINT64_MAX);
+  return (struct file){"", 0};
+}
+
 const char *elf_interpreter(const struct file *file) {
   Elf64_Phdr segment;
   return next_segment(file, PT_INTERP, &(unsigned){0}, &segment)
@@ -109,16 +135,50 @@ static bool dynamic_value(const struct file *file, int64_t tag, size_t occurrenc
   return false;
 }
 
+static struct file dynamic_content(const struct file *file, int64_t tag) {
+  uint64_t address;
+  return dynamic_value(file, tag, 0, &address) ? elf_content_at(file, address)
+                                               : (struct file){"", 0};
+}
+
 const char *elf_dynamic_string(const struct file *file, int64_t tag, size_t occurrence) {
-  uint64_t table, position;
-  if (!dynamic_value(file, tag, occurrence, &position) ||
-      !dynamic_value(file, DT_STRTAB, 0, &table))
-    return NULL;
-  Elf64_Phdr segment;
-  for (unsigned index = 0; next_segment(file, PT_LOAD, &index, &segment);)
-    if (table - segment.p_vaddr < segment.p_filesz)
-      return file_string(file, table - segment.p_vaddr + segment.p_offset + position);
-  return NULL;
+  struct file strings = dynamic_content(file, DT_STRTAB);
+  uint64_t position;
+  return dynamic_value(file, tag, occurrence, &position) ? file_string(&strings, position) : NULL;
+}
+
+bool elf_is_library(const struct file *file) {
+  uint64_t flags;
+  bool is_pie = dynamic_value(file, DT_FLAGS_1, 0, &flags) && flags & DF_1_PIE;
+  return !is_pie && !elf_interpreter(file) && dynamic_content(file, DT_STRTAB).size > 0;
+}
+
+struct file elf_dynamic_table(const struct file *file, int64_t address_tag, int64_t size_tag) {
+  struct file content = dynamic_content(file, address_tag);
+  uint64_t size;
+  return part_of(&content, 0, dynamic_value(file, size_tag, 0, &size) ? size : 0);
+}
+
+static bool relocations_import(const struct file *file, struct file table, const char *name) {
+  struct file symbols = dynamic_content(file, DT_SYMTAB),
+              strings = dynamic_content(file, DT_STRTAB);
+  Elf64_Rela relocation;
+  for (size_t at = 0; file_read(&table, at, &relocation, sizeof relocation);
+       at += sizeof relocation) {
+    Elf64_Sym symbol;
+    if (file_read(&symbols, ELF64_R_SYM(relocation.r_info) * sizeof symbol, &symbol,
+                  sizeof symbol) &&
+        symbol.st_shndx == SHN_UNDEF &&
+        strcmp(file_string(&strings, symbol.st_name) ?: "", name) == 0)
+      return true;
+  }
+  return false;
+}
+
+/* The dynamic section gives no count of symbols, so they are reached by their uses. */
+bool elf_imports(const struct file *file, const char *name) {
+  return relocations_import(file, elf_dynamic_table(file, DT_RELA, DT_RELASZ), name) ||
+         relocations_import(file, elf_dynamic_table(file, DT_JMPREL, DT_PLTRELSZ), name);
 }
 
 static uint64_t padded(uint64_t size) {

@@ -33,4 +33,27 @@ const char *elf_interpreter(const struct file *file);
 const char *elf_dynamic_string(const struct file *file, int64_t tag, size_t occurrence);
 bool elf_has_shstk_mark(const struct file *file);
 
+/* Whether it is a shared library that cannot be run as a program. */
+bool elf_is_library(const struct file *file);
+
+/* Whether the loader must find a symbol of this name in another object. */
+bool elf_imports(const struct file *file, const char *name);
+
+/* A part of a file, and the address that it is linked at. Parts are never closed. */
+struct span {
+  uint64_t address;
+  struct file content;
+};
+
+/* Advances `*index` past the next segment of a type and with these flags, and gives as much of it
+ * as is in the file. */
+bool elf_next_span(const struct file *file, uint32_t type, uint32_t flags, unsigned *index,
+                   struct span *span);
+
+/* From an address to the end of its segment. It is empty if the file has nothing there. */
+struct file elf_content_at(const struct file *file, uint64_t address);
+
+/* The table that two tags of the dynamic section give, or an empty one. */
+struct file elf_dynamic_table(const struct file *file, int64_t address_tag, int64_t size_tag);
+
 #endif

@@ -1,5 +1,6 @@
 #include "runtime/run/findings.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "runtime/run/output.h"
@@ -9,6 +10,7 @@
 enum {
   GRADE_WIDTH = 6,
   TOPIC_WIDTH = 17,
+  LIST_WIDTH = 76,
 };
 
 void finding(enum grade grade, const char *topic, const char *text, const char *remedy) {
@@ -35,4 +37,19 @@ void finding_detail(const char *text) {
   printf("%*s", GRADE_WIDTH + TOPIC_WIDTH, "");
   text_write_escaped(stdout, text);
   putchar('\n');
+}
+
+void finding_objects(const struct object *objects, object_test *is_wanted, bool briefly) {
+  const char *line = NULL;
+  for (const struct object *object = objects; object; object = object->next) {
+    if (!is_wanted(object))
+      continue;
+    const char *name = briefly ? basename(object->path) : object->path;
+    bool fits = briefly && line && strlen(line) + strlen(name) < LIST_WIDTH;
+    if (line && !fits)
+      finding_detail(line);
+    line = fits ? formatted("%s %s", line, name) : name;
+  }
+  if (line)
+    finding_detail(line);
 }

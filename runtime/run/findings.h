@@ -2,7 +2,7 @@
 #ifndef SHSTK_RUN_FINDINGS_H
 #define SHSTK_RUN_FINDINGS_H
 
-#include "runtime/run/program.h"
+#include "runtime/run/objects.h"
 
 enum grade {
   GRADE_OK,
@@ -19,5 +19,8 @@ bool finding_unless(struct problem problem, const char *topic, const char *other
 
 /* A further line under the last finding. */
 void finding_detail(const char *text);
+
+/* Further lines that list objects: one path to a line, or briefly, several file names. */
+void finding_objects(const struct object *objects, object_test *is_wanted, bool briefly);
 
 #endif

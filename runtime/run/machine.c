@@ -45,21 +45,26 @@ struct machine machine_survey(void) {
   };
 }
 
-struct problem machine_cpu_problem(const struct machine *machine) {
+static const char *soft_remedy(bool instrumented) {
+  return instrumented ? "run the program as it is: it has a software shadow stack"
+                      : REBUILD " for a software shadow stack";
+}
+
+struct problem machine_cpu_problem(const struct machine *machine, bool instrumented) {
   if (machine->cpu_capable || machine->probe == 0)
     return (struct problem){0};
   return (struct problem){
       formatted("the CPU reports no shadow stack (it takes %s)", arch_facts.capable_cpus),
-      SOFT_REMEDY};
+      soft_remedy(instrumented)};
 }
 
-struct problem machine_hypervisor_problem(const struct machine *machine) {
-  if (!machine->hypervisor || !machine_cpu_problem(machine).cause)
+struct problem machine_hypervisor_problem(const struct machine *machine, bool instrumented) {
+  if (!machine->hypervisor || !machine_cpu_problem(machine, instrumented).cause)
     return (struct problem){0};
   return (struct problem){
       formatted("this is a virtual machine, and %s may be hiding the CPU's shadow stack",
                 machine->hypervisor),
-      "have the host pass " ARCH_FEATURE " through, or " SOFT_REMEDY};
+      formatted("have the host pass " ARCH_FEATURE " through, or %s", soft_remedy(instrumented))};
 }
 
 struct problem machine_kernel_problem(const struct machine *machine) {
@@ -89,9 +94,10 @@ struct problem machine_boot_problem(const struct machine *machine) {
       "take it off the kernel's command line, and reboot"};
 }
 
-struct problem machine_problem(const struct machine *machine) {
-  const struct problem problems[] = {machine_hypervisor_problem(machine),
-                                     machine_cpu_problem(machine), machine_boot_problem(machine)};
+struct problem machine_problem(const struct machine *machine, bool instrumented) {
+  const struct problem problems[] = {machine_hypervisor_problem(machine, instrumented),
+                                     machine_cpu_problem(machine, instrumented),
+                                     machine_boot_problem(machine)};
   for (size_t i = 0; i < sizeof problems / sizeof *problems; i++)
     if (problems[i].cause)
       return problems[i];

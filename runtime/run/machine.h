@@ -6,7 +6,7 @@
 
 #include "runtime/run/program.h"
 
-#define SOFT_REMEDY "rebuild with pkg-config's shstk-soft for a software shadow stack"
+#define REBUILD "rebuild with CC='shstk-cc gcc'"
 
 struct machine {
   int probe;               /* arch_try_shadow_stack's result */
@@ -21,13 +21,14 @@ struct machine machine_survey(void);
 /* The option on a kernel's command line that turns shadow stacks off, or null. */
 const char *machine_boot_option(const char *command_line);
 
-struct problem machine_cpu_problem(const struct machine *machine);
-struct problem machine_hypervisor_problem(const struct machine *machine);
+/* `instrumented` says that the program has a software shadow stack, which changes the remedy. */
+struct problem machine_cpu_problem(const struct machine *machine, bool instrumented);
+struct problem machine_hypervisor_problem(const struct machine *machine, bool instrumented);
 struct problem machine_kernel_problem(const struct machine *machine);
 struct problem machine_boot_problem(const struct machine *machine);
 
 /* The one to tell first. There always is one if the probe failed. */
-struct problem machine_problem(const struct machine *machine);
+struct problem machine_problem(const struct machine *machine, bool instrumented);
 
 /* The first line of a file in /proc, or "". */
 const char *read_setting(const char *path);

@@ -24,6 +24,7 @@ enum {
 static const char help[] =
     "Usage: shstk-run [OPTION...] [--] PROGRAM [ARG...]\n"
     "       shstk-run --check [PROGRAM]\n"
+    "       shstk-run --check=software PROGRAM|LIBRARY\n"
     "Run a program, as it is, with a hardware shadow stack and a crash report.\n"
     "\n"
     "  -o, --report-file FILE  append the crash report to FILE (%p is the process ID)\n"
@@ -36,6 +37,7 @@ static const char help[] =
     "  -q, --quiet             say nothing when PROGRAM runs on without a shadow stack\n"
     "      --try               run PROGRAM even if it cannot have a shadow stack\n"
     "      --check             say what this machine and PROGRAM can do; run nothing\n"
+    "      --check=software    say only whether PROGRAM and its libraries are instrumented\n"
     "  -h, --help              show this help\n"
     "  -V, --version           show the version\n"
     "\n"
@@ -49,7 +51,8 @@ static const char help[] =
 
 struct options {
   const char *report_file;
-  int no_report, no_symbolize, no_inherit, strict, quiet, run_anyway, check;
+  int no_report, no_symbolize, no_inherit, strict, quiet, run_anyway;
+  bool check, software_only;
   char **command;
 };
 
@@ -74,7 +77,7 @@ static void parse_options(int count, char **arguments, struct options *options) 
       {"strict", no_argument, &options->strict, 1},
       {"quiet", no_argument, NULL, 'q'},
       {"try", no_argument, &options->run_anyway, 1},
-      {"check", no_argument, &options->check, 1},
+      {"check", optional_argument, NULL, 'c'},
       {"help", no_argument, NULL, 'h'},
       {"version", no_argument, NULL, 'V'},
       {0},
@@ -89,11 +92,19 @@ static void parse_options(int count, char **arguments, struct options *options) 
       misuse(formatted(key == ':' ? "%s needs a value" : "unknown option %s", arguments[at]));
     if (key == 'o')
       options->report_file = optarg;
+    if (key == 'c') {
+      if (optarg && strcmp(optarg, "software") != 0)
+        misuse(formatted("unknown option %s", arguments[at]));
+      options->check = true;
+      options->software_only = optarg != NULL;
+    }
     options->quiet |= key == 'q';
   }
   options->command = arguments + optind;
   if (!options->check && optind >= count)
     misuse("no program to run");
+  if (options->software_only && optind >= count)
+    misuse("no program to check");
   if (options->check && optind + 1 < count)
     misuse("--check takes one program, without its arguments");
   if (options->report_file && options->no_report)
@@ -144,13 +155,23 @@ static void pass_settings(const struct options *options) {
     set_variable(SHSTK_ENV_QUIET, "1");
 }
 
-static struct problem first_problem(const struct program *program, struct problem runtime) {
+static bool is_instrumented(const struct program *program) {
+  struct file file;
+  file_open(&file, program->binary);
+  bool answer = elf_kind(&file) == ELF_NATIVE && instrumentation_of(&file).instrumented > 0;
+  file_close(&file);
+  return answer;
+}
+
+static struct problem first_problem(const struct options *options, const struct program *program,
+                                    struct problem runtime) {
   if (program->problem.cause)
     return program->problem;
   if (runtime.cause || arch_try_shadow_stack() == 0)
     return runtime;
   struct machine machine = machine_survey();
-  return machine_problem(&machine);
+  /* Only a refusal shows the remedy, so only a refusal reads all of the program's code. */
+  return machine_problem(&machine, !options->run_anyway && is_instrumented(program));
 }
 
 static _Noreturn void run(const struct options *options, const struct program *program) {
@@ -162,7 +183,7 @@ static _Noreturn void run(const struct options *options, const struct program *p
     pass_settings(options);
     preload_add(library);
   }
-  struct problem problem = first_problem(program, runtime);
+  struct problem problem = first_problem(options, program, runtime);
   if (problem.cause && !options->run_anyway) {
     complain("no shadow stack: %s", problem.cause);
     complain("%s", problem.remedy);
@@ -181,11 +202,15 @@ int main(int count, char **arguments) {
   parse_options(count, arguments, &options);
   const char *name = options.command[0];
   struct program program = {0};
-  int error = name ? program_find(name, &program) : 0;
+  int error = 0;
+  if (name)
+    error = (options.software_only ? program_find_or_library : program_find)(name, &program);
   if (error)
     cannot_run(name, &program, -error);
   if (name && !options.check)
     run(&options, &program);
+  if (name && options.software_only)
+    finish(check_software_only(&program) ? EXIT_SUCCESS : EXIT_CHECK_FAILED);
   struct machine machine = machine_survey();
   finish(check(&machine, name ? &program : NULL) ? EXIT_SUCCESS : EXIT_CHECK_FAILED);
 }

@@ -20,11 +20,13 @@ struct cache_entry {
 };
 
 static bool try_path(struct object *object, const char *path) {
-  if (file_open(&object->file, path) == 0 && elf_kind(&object->file) == ELF_NATIVE)
-    object->path = path;
-  else
+  if (file_open(&object->file, path) != 0 || elf_kind(&object->file) != ELF_NATIVE) {
     file_close(&object->file);
-  return object->path != NULL;
+    return false;
+  }
+  object->path = path;
+  object->instrumentation = instrumentation_of(&object->file);
+  return true;
 }
 
 static const char *folder_of(const char *path, bool follow_links) {
@@ -115,4 +117,11 @@ const struct object *objects_of(const struct program *program) {
       add(list, name, object, program->loader);
   }
   return list;
+}
+
+size_t objects_count(const struct object *objects, object_test *is_wanted) {
+  size_t count = 0;
+  for (const struct object *object = objects; object; object = object->next)
+    count += is_wanted(object);
+  return count;
 }

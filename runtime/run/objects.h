@@ -3,18 +3,31 @@
 #ifndef SHSTK_RUN_OBJECTS_H
 #define SHSTK_RUN_OBJECTS_H
 
-#include "runtime/run/elf_file.h"
+#include "runtime/run/instrumentation.h"
 #include "runtime/run/program.h"
 
 struct object {
   const char *name; /* as it was asked for */
   const char *path; /* null if it was not found */
   struct file file;
+  struct instrumentation instrumentation;
   const struct object *needed_by;
   struct object *next;
 };
 
 /* A list that starts with the program itself. It is empty if that is no readable native file. */
 const struct object *objects_of(const struct program *program);
+
+typedef bool object_test(const struct object *object);
+
+static inline bool object_is_found(const struct object *object) {
+  return object->path != NULL;
+}
+
+static inline bool object_is_instrumented(const struct object *object) {
+  return object->instrumentation.instrumented > 0;
+}
+
+size_t objects_count(const struct object *objects, object_test *is_wanted);
 
 #endif

@@ -138,3 +138,14 @@ int program_find(const char *name, struct program *program) {
            "run a plain copy of it, or " LINK_REMEDY);
   return error;
 }
+
+int program_find_or_library(const char *name, struct program *program) {
+  struct file file;
+  file_open(&file, name);
+  bool is_library = strchr(name, '/') && elf_kind(&file) == ELF_NATIVE && elf_is_library(&file);
+  file_close(&file);
+  if (!is_library)
+    return program_find(name, program);
+  *program = (struct program){.path = name, .binary = name, .loader = arch_facts.loader};
+  return 0;
+}

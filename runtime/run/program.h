@@ -21,4 +21,7 @@ struct program {
 /* Looks for a program as execvp does. Returns 0, or the negative errno that exec would give. */
 int program_find(const char *name, struct program *program);
 
+/* The same for a file that is only to be read, so it may be the path of a shared library. */
+int program_find_or_library(const char *name, struct program *program);
+
 #endif

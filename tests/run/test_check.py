@@ -49,7 +49,7 @@ def other_machine(tmp_path_factory):
     ("machine_facts", "failures"),
     [
         ((0, 1, "KVM", "6.12", "quiet"), {}),
-        ((errno.EOPNOTSUPP, 0, "", "6.12", ""), {"CPU": "shstk-soft"}),
+        ((errno.EOPNOTSUPP, 0, "", "6.12", ""), {"CPU": "shstk-cc"}),
         ((errno.EOPNOTSUPP, 0, "KVM", "6.12", ""), {"CPU": "no shadow", "virtual machine": "KVM"}),
         ((errno.EINVAL, 1, "", "6.1.0-18", ""), {"kernel": "6.6 or later"}),
         ((errno.EINVAL, 1, "", "6.10.2", ""), {"kernel": "built without"}),

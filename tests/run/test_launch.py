@@ -37,6 +37,8 @@ def test_help_and_version():
         (["--try", "-xy", "true"], "unknown option -xy"),
         (["-o"], "-o needs a value"),
         (["--check", "true", "more"], "one program"),
+        (["--check=software"], "no program"),
+        (["--check=firmware", "true"], "--check=firmware"),
         (["--no-report", "-o", "file", "true"], "contradict"),
         (["--try", "-o", "/no/such/folder/report", "true"], "cannot write a report"),
         (["--try", "-o", "/", "true"], "Is a directory"),

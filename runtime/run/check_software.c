@@ -1,0 +1,76 @@
+/* The findings on which objects are instrumented for the software shadow stack. */
+#include <string.h>
+
+#include "runtime/run/check.h"
+#include "runtime/run/findings.h"
+#include "runtime/run/output.h"
+
+static const char *const kind_names[HOOK_KINDS] = {
+    [HOOK_INLINE] = "shstk-cc's inline code",
+    [HOOK_GCC] = "GCC's hooks",
+    [HOOK_CLANG] = "Clang's hooks",
+};
+
+static void tell_instrumented(const struct object *object) {
+  const struct instrumentation *found = &object->instrumentation;
+  const char *text = formatted("%s:", object->path), *separator = "";
+  for (size_t kind = 0; kind < HOOK_KINDS; kind++) {
+    if (found->by_kind[kind]) {
+      text = formatted("%s%s %s in %zu", text, separator, kind_names[kind], found->by_kind[kind]);
+      separator = ",";
+    }
+  }
+  finding(GRADE_OK, "instrumented",
+          found->functions ? formatted("%s of %zu functions", text, found->functions)
+                           : formatted("%s function%s", text, found->instrumented > 1 ? "s" : ""),
+          NULL);
+}
+
+static bool lost_its_flags(const struct object *object) {
+  return object->instrumentation.linked && !object_is_instrumented(object);
+}
+
+/* The runtime must not be instrumented, so it is no candidate. */
+static bool is_plain(const struct object *object) {
+  return object->path && !object->instrumentation.linked &&
+         !strstr(elf_dynamic_string(&object->file, DT_SONAME, 0) ?: "", "libshstk.so");
+}
+
+bool check_software(const struct object *objects) {
+  size_t instrumented = objects_count(objects, object_is_instrumented);
+  size_t dropped = objects_count(objects, lost_its_flags);
+  if (!objects || (!instrumented && !dropped)) {
+    finding(GRADE_NOTE, "software stack", "none: no object is instrumented",
+            "for one that works on any machine, " REBUILD);
+    return false;
+  }
+  for (const struct object *object = objects; object; object = object->next)
+    if (object_is_instrumented(object))
+      tell_instrumented(object);
+  if (instrumented)
+    finding_detail("fewer than all is normal: start-up code, and leaves under shstk-cc, need none");
+  for (const struct object *object = objects; object; object = object->next)
+    if (lost_its_flags(object))
+      finding(
+          GRADE_WARN, "flags dropped",
+          formatted("%s links the software stack, but has no instrumented function", object->path),
+          "its build dropped the compile flags; " REBUILD);
+  if (objects_count(objects, is_plain)) {
+    finding(GRADE_NOTE, "not instrumented", "calls in these are left to ordinary unwinding", NULL);
+    finding_objects(objects, is_plain, true);
+    finding_detail("-> to record the calls of one, " REBUILD);
+  }
+  return object_is_instrumented(objects) && !dropped;
+}
+
+const char *software_verdict(const struct object *objects) {
+  if (!objects_count(objects, object_is_instrumented))
+    return NULL;
+  const char *rest = ", which works on any machine without shstk-run";
+  if (!object_is_instrumented(objects))
+    rest = " only in its libraries";
+  else if (objects_count(objects, lost_its_flags))
+    rest = ", but part of its build dropped the flags";
+  return formatted("This %s has a software shadow stack%s.",
+                   elf_is_library(&objects->file) ? "library" : "program", rest);
+}
