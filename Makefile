@@ -36,7 +36,7 @@ include runtime/build.mk
 
 # The readers.
 
-PROGRAM_ONLY_SOURCES := symbolize/base/complain.c
+PROGRAM_ONLY_SOURCES := symbolize/base/complain.c symbolize/base/program.c
 SYMBOLIZE_CLI_SOURCES := $(call sources,symbolize/cli) $(PROGRAM_ONLY_SOURCES)
 SYMBOLIZE_SOURCES := $(filter-out $(SYMBOLIZE_CLI_SOURCES),$(call sources,symbolize)) runtime/sys/maps.c
 BT_CLI_SOURCES := $(call sources,coredump/cli) $(PROGRAM_ONLY_SOURCES)
@@ -86,7 +86,7 @@ $(BUILD)/pkgconfig/shstk-trace.pc: coredump/library/shstk-trace.pc.in $(BUILD)/l
 	@mkdir -p $(@D)
 	@$(call fill_in_package,$(abspath $(BUILD)),$(abspath $(BUILD)),$(abspath $(BUILD))) $< >$@
 
-PROGRAMS := shstk-bt shstk-run shstk-symbolize
+PROGRAMS := shstk-bt shstk-cc shstk-run shstk-symbolize
 all: runtime $(addprefix $(BUILD)/,$(PROGRAMS) libshstk-trace.so shstk/trace.h pkgconfig/shstk-trace.pc)
 
 # Installing. Each piece finds the others by their places relative to it.
@@ -102,6 +102,9 @@ define manifest
 $(call $1,755,$(BINDIR),$(addprefix $(BUILD)/,$(PROGRAMS)))
 $(call $1,644,$(LIBDIR),$(addprefix $(BUILD)/,libshstk.so.$(ABI) libshstk.a $(TRACE_LIBRARY)) $(HOOK_LIBRARIES))
 $(call $1,644,$(LIBDIR)/shstk,$(FLAG_FILES))
+$(call $1,755,$(LIBDIR)/$(CC_FOLDER),$(BUILD)/$(CC_FOLDER)/as)
+$(call $1,644,$(LIBDIR)/$(CC_FOLDER)/include,runtime/abi/shstk.h)
+$(call $1,644,$(LIBDIR)/$(CC_FOLDER)/include/shstk,runtime/abi/registry.h)
 $(call $1,644,$(INCLUDEDIR),runtime/abi/shstk.h)
 $(call $1,644,$(INCLUDEDIR)/shstk,runtime/abi/registry.h coredump/include/shstk/trace.h)
 $(call $1,644,$(PYTHONDIR),gdb/shstk-gdb.py)
@@ -114,7 +117,8 @@ $(call $1,644,$(DATADIR)/bash-completion/completions,$(wildcard docs/completion/
 endef
 install_files = $(if $3,install -D -m $1 -t '$(DESTDIR)$2' $3)
 remove_files = $(if $3,rm -f $(foreach name,$(notdir $3),'$(DESTDIR)$2/$(name)'))
-OWN_FOLDERS = '$(DESTDIR)$(INCLUDEDIR)/shstk' '$(DESTDIR)$(LIBDIR)/shstk' '$(DESTDIR)$(PREFIX)/lib/shstk' \
+OWN_FOLDERS = $(foreach name,/include/shstk /include /,'$(DESTDIR)$(LIBDIR)/$(CC_FOLDER)$(name)') \
+  '$(DESTDIR)$(INCLUDEDIR)/shstk' '$(DESTDIR)$(LIBDIR)/shstk' '$(DESTDIR)$(PREFIX)/lib/shstk' \
   $(foreach name,$(PYTHON_PACKAGES),'$(DESTDIR)$(PYTHONDIR)/$(name)') '$(DESTDIR)$(PYTHONDIR)'
 
 .PHONY: install uninstall

@@ -8,13 +8,17 @@ ARCH_FLAGS = $(error the runtime has no port to "$(RUNTIME_ARCH)", which is what
   names; there are ports to: $(patsubst runtime/arch/%/arch.mk,%,$(wildcard runtime/arch/*/arch.mk)))
 -include $(ARCH_FOLDER)/arch.mk
 
-RUN_SOURCES := $(call sources,runtime/run) $(call sources,$(ARCH_FOLDER)/run) runtime/elf/reader.c \
-  runtime/sys/peek.c runtime/sys/system.c symbolize/base/complain.c symbolize/base/text.c
+# $(call program_sources,NAME): a program's own files, and what each of them shares.
+program_sources = $(call sources,runtime/$1) $(call sources,$(ARCH_FOLDER)/$1) \
+  $(addprefix symbolize/base/,array.c complain.c program.c text.c)
+RUN_SOURCES := $(call program_sources,run) runtime/elf/reader.c runtime/sys/peek.c runtime/sys/system.c
+CC_SOURCES := $(call program_sources,cc)
+AS_SOURCES := $(call program_sources,as)
 # These are linked into each instrumented module.
 MODULE_SOURCES := $(call sources,$(ARCH_FOLDER)/hooks) runtime/hooks/exception.c
-RUNTIME_SOURCES := $(filter-out runtime/run/% $(ARCH_FOLDER)/run/% $(MODULE_SOURCES), \
-  $(filter-out runtime/arch/%,$(call sources,runtime)) $(call sources,$(ARCH_FOLDER)))
-HOOK_LIBRARIES := $(BUILD)/libshstk-soft.a $(BUILD)/libshstk-soft-clang.a
+RUNTIME_SOURCES := $(filter-out $(foreach name,run cc as,runtime/$(name)/% $(ARCH_FOLDER)/$(name)/%) \
+  $(MODULE_SOURCES),$(filter-out runtime/arch/%,$(call sources,runtime)) $(call sources,$(ARCH_FOLDER)))
+HOOK_LIBRARIES := $(addprefix $(BUILD)/,libshstk-cc.a libshstk-soft.a libshstk-soft-clang.a)
 PACKAGES := shstk shstk-soft shstk-soft-clang
 
 # These follow CFLAGS, for the runtime must not be instrumented, nor optimized across its wrappers.
@@ -46,8 +50,11 @@ $(BUILD)/libshstk.so: $(BUILD)/libshstk.so.$(ABI)
 $(BUILD)/libshstk.a: $(call objects,static,$(RUNTIME_SOURCES))
 	rm -f $@ && $(AR) rcs $@ $^
 
-$(BUILD)/libshstk-soft.a: $(call objects,static,$(filter-out %/clang.S,$(MODULE_SOURCES)))
-$(BUILD)/libshstk-soft-clang.a: $(call objects,static,$(filter-out %/gcc.S %/gcc_static.S,$(MODULE_SOURCES)))
+# Each has the hooks of inline code, so that a link by any of them takes objects from shstk-cc.
+hook_objects = $(call objects,static,$(filter $1 %/inline.S %/exception.c,$(MODULE_SOURCES)))
+$(BUILD)/libshstk-cc.a: $(call hook_objects,%/inline_static.S)
+$(BUILD)/libshstk-soft.a: $(call hook_objects,%/gcc.S %/gcc_static.S)
+$(BUILD)/libshstk-soft-clang.a: $(call hook_objects,%/clang.S)
 $(HOOK_LIBRARIES):
 	rm -f $@ && $(AR) rcs $@ $^
 
@@ -91,5 +98,24 @@ runtime: ## build only the runtime, which needs no library but libc
 runtime: $(addprefix $(BUILD)/,libshstk.so libshstk.a shstk.h shstk/registry.h) $(HOOK_LIBRARIES)
 runtime: $(PACKAGES:%=$(BUILD)/pkgconfig/%.pc) $(FLAG_FILES:runtime/pkgconfig/%=$(BUILD)/shstk/%)
 
+# shstk-cc's assembler, and the headers that it offers. ccache tells versions apart by this name.
+CC_FOLDER := shstk/cc-$(VERSION)
+CC_FILES := $(addprefix $(BUILD)/$(CC_FOLDER)/,as include/shstk.h include/shstk/registry.h)
+
+$(BUILD)/$(CC_FOLDER)/include/%: $(BUILD)/%
+	install -D -m 644 $< $@
+
+$(BUILD)/obj/cc_settings.h: $(BUILD)/libshstk.a runtime/build.mk
+	printf '#define %s "%s"\n' GCC_HOOKS '$(ARCH_GCC_HOOKS)' SYSTEM_LIBDIRS '$(SYSTEM_LIBDIRS)' \
+	  TOOLS_FOLDER $(CC_FOLDER) SHARED_LIBRARY libshstk.so.$(ABI) \
+	  WRAP_ALL "$$($(call wrap_flags,$<))" \
+	  WRAP_FLOW "$$($(call wrap_flags,$(FLOW_OBJECTS))),$(WRAP_EXCEPTIONS)" >$@
+$(call objects,tools,runtime/cc/flags.c): $(BUILD)/obj/cc_settings.h
+$(call objects,tools,runtime/cc/flags.c): private BASE_FLAGS += -I$(BUILD)/obj
+
 $(BUILD)/shstk-run: $(call objects,tools,$(RUN_SOURCES))
+$(BUILD)/shstk-cc: $(call objects,tools,$(CC_SOURCES)) | $(CC_FILES)
+$(BUILD)/$(CC_FOLDER)/as: $(call objects,tools,$(AS_SOURCES))
+$(BUILD)/shstk-run $(BUILD)/shstk-cc $(BUILD)/$(CC_FOLDER)/as:
+	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@

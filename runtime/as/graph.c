@@ -43,8 +43,10 @@ static bool add_jump(struct builder *builder, struct node *node) {
   const char *target = node->instruction->effects.target;
   const struct label *label = inner_label(builder, target);
   const struct function *function = builder->graph->function;
-  if (label && label->instruction < function->end)
-    join(node, &builder->graph->nodes[1 + label->instruction - function->first], EDGE_JUMPS);
+  if (label && label->instruction < function->end) {
+    size_t place = label->instruction > function->first ? label->instruction - function->first : 0;
+    join(node, &builder->graph->nodes[1 + place], EDGE_JUMPS);
+  }
   /* A label with nothing after it stands for code that cannot be reached. */
   node->exits = !label;
   return label || (target && !isdigit((unsigned char)target[0]) && is_frameless(node->instruction));

@@ -29,7 +29,7 @@ struct reader {
   struct function *function; /* the open one */
   struct part *part;         /* the open one */
   struct rules_reader rules;
-  size_t prefix_line;
+  size_t prefix_line, entered_line;
   bool in_asm, in_sequence, in_table;
   struct reference *references;
   size_t reference_count;
@@ -56,16 +56,18 @@ static struct instruction *last_instruction(const struct reader *reader) {
 
 static struct instruction *add_instruction(struct reader *reader, struct effects effects) {
   struct listing *listing = &reader->listing;
+  size_t first_line = reader->prefix_line == NO_LINE ? reader->line : reader->prefix_line;
   struct instruction *added = MUST_APPEND(listing->instructions, listing->instruction_count);
   *added = (struct instruction){
-      .first_line = reader->prefix_line == NO_LINE ? reader->line : reader->prefix_line,
+      .first_line = first_line,
       .line = reader->line,
+      .entered_line = reader->entered_line == NO_LINE ? first_line : reader->entered_line,
       .part = listing->part_count - 1,
       .rules = reader->rules.now,
       .effects = effects,
       .is_glued = reader->in_sequence || effects.is_landing,
   };
-  reader->prefix_line = NO_LINE;
+  reader->prefix_line = reader->entered_line = NO_LINE;
   reader->in_sequence = (reader->in_sequence || effects.starts_sequence) && effects.flow != FLOW_CALL;
   reader->function->lacks_rules |= !reader->part && !effects.is_filler;
   reader->function->end = listing->instruction_count;
@@ -113,13 +115,19 @@ static void read_comment(struct reader *reader, const char *text) {
     reader->in_asm = strstr(text, "Start of");
 }
 
+/* GCC's are .L12, and Clang's .LBB3_12. Other labels serve the debug information. */
+static bool is_block_label(const char *text) {
+  return starts_with(text, ".L") &&
+         (isdigit((unsigned char)text[2]) || memchr(text, '_', word_length(text)));
+}
+
 static void read_label(struct reader *reader, const char *text) {
   struct listing *listing = &reader->listing;
   if (reader->section != SECTION_CODE) {
     /* Clang's tables have such names. GCC's come right after their jumps. */
     struct instruction *jump = last_instruction(reader);
     bool after_jump = jump && reader->part && jump->effects.flow == FLOW_INDIRECT_JUMP;
-    reader->in_table = starts_with(text, ".LJTI") || (after_jump && isdigit(text[2]));
+    reader->in_table = starts_with(text, ".LJTI") || (after_jump && is_block_label(text));
     if (after_jump)
       jump->has_table |= reader->in_table;
     return;
@@ -134,6 +142,8 @@ static void read_label(struct reader *reader, const char *text) {
     return;
   if (reader->part && starts_with(text, ".Lfunc_end"))
     reader->part->end_line = reader->line;
+  if (reader->entered_line == NO_LINE && is_block_label(text))
+    reader->entered_line = reader->line;
   *MUST_APPEND(listing->labels, listing->label_count) =
       (struct label){copy_word(text), listing->function_count - 1, listing->instruction_count};
 }
@@ -256,7 +266,7 @@ static void resolve_references(struct reader *reader) {
 }
 
 struct listing listing_read(char *text) {
-  struct reader reader = {.prefix_line = NO_LINE, .rules.now = &machine_rules_at_entry};
+  struct reader reader = {.prefix_line = NO_LINE, .entered_line = NO_LINE, .rules.now = &machine_rules_at_entry};
   for (char *line; (line = strsep(&text, "\n")) && (text || *line); reader.line++) {
     *MUST_APPEND(reader.listing.lines, reader.listing.line_count) = line;
     read_line(&reader, past_blanks(line));

@@ -15,6 +15,7 @@ struct part {
 /* An instruction with its prefixes, or a whole asm statement. */
 struct instruction {
   size_t first_line, line;
+  size_t entered_line; /* of the first label before it that a jump may name */
   size_t part;
   const struct frame_rules *rules;
   struct effects effects;

@@ -6,7 +6,7 @@
 #include "runtime/arch/arch.h"
 #include "runtime/run/findings.h"
 #include "runtime/run/objects.h"
-#include "runtime/run/output.h"
+#include "symbolize/base/program.h"
 #include "runtime/run/preload.h"
 
 /* To stay on one screen, a longer list has file names only, several to a line. */

@@ -3,7 +3,7 @@
 
 #include "runtime/run/check.h"
 #include "runtime/run/findings.h"
-#include "runtime/run/output.h"
+#include "symbolize/base/program.h"
 
 static const char *const kind_names[HOOK_KINDS] = {
     [HOOK_INLINE] = "shstk-cc's inline code",

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/run/output.h"
+#include "symbolize/base/program.h"
 #include "symbolize/base/style.h"
 #include "symbolize/base/text.h"
 

@@ -7,7 +7,7 @@
 #include <sys/utsname.h>
 
 #include "runtime/arch/arch.h"
-#include "runtime/run/output.h"
+#include "symbolize/base/program.h"
 
 const char *read_setting(const char *path) {
   char *line = NULL;

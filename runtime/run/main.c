@@ -11,7 +11,7 @@
 #include "runtime/abi/settings.h"
 #include "runtime/arch/arch.h"
 #include "runtime/run/check.h"
-#include "runtime/run/output.h"
+#include "symbolize/base/program.h"
 #include "runtime/run/preload.h"
 #include "symbolize/base/complain.h"
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "runtime/arch/arch.h"
-#include "runtime/run/output.h"
+#include "symbolize/base/program.h"
 
 /* /etc/ld.so.cache, as glibc 2.32 and later write it. Its strings are given by file offset. */
 #define CACHE_MAGIC "glibc-ld.so.cache1.1"

@@ -3,24 +3,16 @@
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "runtime/abi/settings.h"
-#include "runtime/run/output.h"
+#include "symbolize/base/program.h"
 
 #define LIBRARY_NAME "libshstk.so.0"
 
 #ifndef SHSTK_LIBDIR_FROM_BINDIR
 #define SHSTK_LIBDIR_FROM_BINDIR "../lib"
 #endif
-
-static const char *own_folder(void) {
-  /* This name serves without /proc too, and when the loader was run by hand. */
-  char *path = realpath((const char *)getauxval(AT_EXECFN), NULL);
-  path = path ?: realpath("/proc/self/exe", NULL);
-  return path ? dirname(path) : ".";
-}
 
 static const char *library_in(const char *folder) {
   const char *real = realpath(folder, NULL);

@@ -12,7 +12,7 @@
 
 #include "runtime/arch/arch.h"
 #include "runtime/run/elf_file.h"
-#include "runtime/run/output.h"
+#include "symbolize/base/program.h"
 
 /* The kernel's limits for scripts. */
 #define MAX_INTERPRETERS 5

@@ -40,6 +40,21 @@ SLOW_PATH shstk_soft_exit_by_far_sp, shstk_soft_exit, lea 24 + SPARED_FRAME_BYTE
 SLOW_PATH shstk_soft_enter_by_fp, shstk_soft_enter, mov (%rbp)
 SLOW_PATH shstk_soft_exit_by_fp, shstk_soft_exit, mov (%rbp)
 
+/* Inline code has a marker where the hook returns to. It addresses the mark from the function's
+ * stack pointer, which is `depth` above the hook's, or from its frame pointer. */
+.macro LOAD_MARK depth, to
+	mov 24(%rbp), %rsi
+	lea 32 + \depth(%rbp), \to
+	cmpb $MARKER_FP, 3(%rsi)
+	cmove (%rbp), \to
+	movslq 4(%rsi), %rsi
+	add %rsi, \to
+.endm
+
+SLOW_PATH shstk_soft_enter_by_marker, shstk_soft_enter, LOAD_MARK 0
+SLOW_PATH shstk_soft_exit_by_marker, shstk_soft_exit, LOAD_MARK 0
+SLOW_PATH shstk_soft_exit_by_far_marker, shstk_soft_exit, LOAD_MARK SPARED_FRAME_BYTES
+
 /* The hooks of release 0.1 leave the mark just below our return address. */
 SLOW_PATH shstk_soft_enter_slow, shstk_soft_enter, mov 8(%rbp)
 SLOW_PATH shstk_soft_exit_slow, shstk_soft_exit, mov 8(%rbp)

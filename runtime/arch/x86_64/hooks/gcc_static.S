@@ -5,15 +5,4 @@
 #include "runtime/arch/x86_64/hooks/hooks.inc"
 
 HOOKS __fentry__, __return__, %rsp
-
-	.text
-FUNCTION shstk_static_hooks
-	movb $1, constructing(%rip)
-	ret
-END shstk_static_hooks
-
-	.section .init_array.00000, "aw", @init_array
-	.p2align 3
-	.quad shstk_static_hooks
-
-	.lcomm constructing, 1
+START_WITH_CONSTRUCTORS shstk_static_hooks

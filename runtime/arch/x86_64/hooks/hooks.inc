@@ -38,8 +38,12 @@
 .macro CALL_SLOW_PATH hook, mark, far
 .ifc \mark, %rsp
 	call *shstk_soft_\hook\()_by_\far\()sp@GOTPCREL(%rip)
-.else
+.endif
+.ifc \mark, %rbp
 	call *shstk_soft_\hook\()_by_fp@GOTPCREL(%rip)
+.endif
+.ifc \mark, marker
+	call *shstk_soft_\hook\()_by_\far\()marker@GOTPCREL(%rip)
 .endif
 .endm
 
@@ -84,10 +88,59 @@
 	.cfi_startproc
 .endm
 
-.macro HOOKS enter, exit, mark
+/* What an exit hook does where it cannot pop. At 2 the newest entry is another slot's, and at 5 the
+ * return address is wrong. Then it steps past the function's frame before it calls anything. */
+.macro SLOW_EXITS mark
+2:	RESTORE_SCRATCH
+3:	CALL_SLOW_PATH exit, \mark
+	jz 4f
+	ABORT
+	jmp 3b
+4:	ret
+5:	RESTORE_SCRATCH
+	sub $SPARED_FRAME_BYTES - 8, %rsp
+	.cfi_adjust_cfa_offset SPARED_FRAME_BYTES - 8
+	pushq SPARED_FRAME_BYTES - 8(%rsp)
+	.cfi_adjust_cfa_offset 8
+6:	CALL_SLOW_PATH exit, \mark, far_
+	jz 7f
+	ABORT
+	jmp 6b
+7:	add $SPARED_FRAME_BYTES, %rsp
+	.cfi_adjust_cfa_offset -SPARED_FRAME_BYTES
+	ret
+.endm
+
+.macro OPEN_BLOCK
 	.balign HOOKS_ALIGNMENT
 .Lblock:
 	.quad HOOKS_MARK, .Lend - .Lblock
+.endm
+
+.macro CLOSE_BLOCK
+.Lend:
+	NOTE NOTE_HOOKS, 12
+.Ldescriptor:
+	.long .Lenter - .Ldescriptor, .Lexit - .Ldescriptor, .Lend - .Ldescriptor
+.endm
+
+/* Defines a function of this name, which lets the hooks start once constructors do. */
+.macro START_WITH_CONSTRUCTORS name
+	.text
+FUNCTION \name
+	movb $1, constructing(%rip)
+	ret
+END \name
+
+	.section .init_array.00000, "aw", @init_array
+	.p2align 3
+	.quad \name
+
+	.lcomm constructing, 1
+.endm
+
+.macro HOOKS enter, exit, mark
+	OPEN_BLOCK
 
 HOOK \enter
 .Lenter:
@@ -140,29 +193,8 @@ HOOK \exit
 	mov %r10, SOFT_TOP(%r11)
 1:	RESTORE_SCRATCH
 	ret
-2:	RESTORE_SCRATCH
-3:	CALL_SLOW_PATH exit, \mark
-	jz 4f
-	ABORT
-	jmp 3b
-4:	ret
-	/* The return address is wrong. Step past the function's frame before calling anything. */
-5:	RESTORE_SCRATCH
-	sub $SPARED_FRAME_BYTES - 8, %rsp
-	.cfi_adjust_cfa_offset SPARED_FRAME_BYTES - 8
-	pushq SPARED_FRAME_BYTES - 8(%rsp)
-	.cfi_adjust_cfa_offset 8
-6:	CALL_SLOW_PATH exit, \mark, far_
-	jz 7f
-	ABORT
-	jmp 6b
-7:	add $SPARED_FRAME_BYTES, %rsp
-	.cfi_adjust_cfa_offset -SPARED_FRAME_BYTES
-	ret
+	SLOW_EXITS \mark
 END \exit
-.Lend:
 
-	NOTE NOTE_HOOKS, 12
-.Ldescriptor:
-	.long .Lenter - .Ldescriptor, .Lexit - .Ldescriptor, .Lend - .Ldescriptor
+	CLOSE_BLOCK
 .endm

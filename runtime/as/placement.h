@@ -1,0 +1,18 @@
+/* Deciding where in a function its entry must be on the software stack.
+ *
+ * It must be there during each call, and while anything could write over the return address. It
+ * comes no sooner than some such thing is certain, so a path with none pays nothing. No path
+ * pushes twice. */
+#ifndef SHSTK_AS_PLACEMENT_H
+#define SHSTK_AS_PLACEMENT_H
+
+#include "runtime/as/graph.h"
+
+/* Sets each node's `has_entry` and `may_return`. It needs `free`. Returns false if the function is
+ * to have no gates. */
+bool placement_find(struct graph *graph);
+
+/* Whether some edge into the node comes from one that differs in `has_entry`. */
+bool placement_needs_gate(const struct node *node);
+
+#endif

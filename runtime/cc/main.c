@@ -1,0 +1,150 @@
+/* shstk-cc COMPILER ARG...: compiles and links as COMPILER does, with a software shadow stack. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "runtime/abi/settings.h"
+#include "runtime/cc/flags.h"
+#include "runtime/cc/machine.h"
+#include "symbolize/base/complain.h"
+#include "symbolize/base/program.h"
+
+/* Programs that run the compiler that follows them. */
+#define LAUNCHERS "ccache sccache shstk-cc"
+/* These run the compiler on another machine, or with its own assembler. */
+#define REMOTE_LAUNCHERS "distcc icecc"
+#define QUERIES "--version --help* --target-help -dumpversion -dumpfullversion -dumpmachine -###"
+
+static const char usage[] =
+    "Usage: shstk-cc COMPILER [ARGUMENT...]\n"
+    "Compile and link as COMPILER does, with a software shadow stack and <shstk.h>.\n"
+    "COMPILER is GCC or Clang, for C or C++. ccache may come before it.\n"
+    "\n"
+    "  make CC='shstk-cc gcc' CXX='shstk-cc g++'\n"
+    "\n"
+    "  -h, --help     show this text\n"
+    "  -V, --version  show the version\n"
+    "\n"
+    "With " SHSTK_ENV_CC "=hooks, functions call hooks in place of inline code, which is slower.\n"
+    "shstk-run --check PROGRAM tells whether a build has taken effect.\n";
+
+static _Noreturn void finish_printing(void) {
+  if (fflush(stdout) == 0 && !ferror(stdout))
+    exit(EXIT_SUCCESS);
+  complain("cannot write to standard output");
+  exit(EXIT_LAUNCHER_FAILED);
+}
+
+static void read_own_options(const char *first) {
+  if (first && is_one_of(first, "-h --help")) {
+    fputs(usage, stdout);
+    finish_printing();
+  }
+  if (first && is_one_of(first, "-V --version")) {
+    puts("shstk-cc " SHSTK_VERSION);
+    finish_printing();
+  }
+  if (!first || *first == '-') {
+    complain("the compiler must come first, as in: shstk-cc gcc -c file.c");
+    exit(EXIT_LAUNCHER_FAILED);
+  }
+}
+
+static bool hooks_are_asked_for(void) {
+  const char *mode = getenv(SHSTK_ENV_CC) ?: "";
+  if (*mode && !is_one_of(mode, "inline hooks")) {
+    complain(SHSTK_ENV_CC " is \"%s\", and must be inline or hooks", mode);
+    exit(EXIT_LAUNCHER_FAILED);
+  }
+  return strcmp(mode, "hooks") == 0;
+}
+
+/* Why the compiler's code cannot pass through our assembler, or null. */
+static const char *obstacle(const struct jobs *jobs, const struct command *command) {
+  if (jobs_find(command, REMOTE_LAUNCHERS))
+    return "a remote compiler";
+  if (jobs->family == FAMILY_GCC && strstr(jobs->banner, " --with-as="))
+    return "a GCC that was configured with a fixed assembler";
+  if (jobs->family == FAMILY_CLANG && !strstr(jobs->banner, "clang version"))
+    return "this relative of Clang";
+  if (jobs->family == FAMILY_CLANG &&
+      (jobs_find(&jobs->compiler_words, "-flto -flto=* -emit-llvm-bc") ||
+       jobs_find(&jobs->linker_words, "-plugin-opt=* --lto-*")))
+    return "Clang's link-time optimization";
+  return machine_obstacle(jobs);
+}
+
+static void name_real_assembler(const struct jobs *jobs, const char *compiler) {
+  const char *assembler = jobs->assembler;
+  /* Link-time optimization runs one that no job shows. */
+  if (!assembler && jobs->family == FAMILY_GCC) {
+    char *answer = command_output(&(struct command){(const char *[]){compiler, "-print-prog-name=as"}, 2});
+    assembler = strsep(&answer, "\n");
+  }
+  setenv(SHSTK_ENV_ASSEMBLER, assembler ?: "as", 1);
+  if (jobs->family == FAMILY_CLANG && !jobs->assembler)
+    setenv(SHSTK_ENV_SECOND_ASSEMBLER, compiler, 1);
+  else
+    unsetenv(SHSTK_ENV_SECOND_ASSEMBLER);
+}
+
+/* Returns the command to run. `compiler` points into `words`, past any launchers. */
+static struct command instrumented(char **words, char **compiler, const struct jobs *jobs) {
+  struct home home = home_find();
+  struct command command = {0};
+  for (char **word = words; word <= compiler; word++)
+    if (strcmp(basename(*word), "shstk-cc") != 0)
+      command_add(&command, *word);
+
+  bool asked = hooks_are_asked_for();
+  const char *reason = asked ? NULL : obstacle(jobs, &command);
+  bool with_hooks = asked || reason;
+  if (reason && jobs->compiles)
+    complain("inline code does not work with %s, so this uses the slower hooks "
+             "(" SHSTK_ENV_CC "=hooks does so in silence)", reason);
+  /* GCC may make code as it links, and may assemble what it compiled earlier. */
+  bool makes_code = jobs->compiles ||
+                    (jobs->family == FAMILY_GCC && (jobs->linker_words.count || jobs->assembler));
+  if (makes_code && !with_hooks) {
+    command_add(&command, formatted("-B%s/", home.tools)); /* the first such folder counts */
+    name_real_assembler(jobs, *compiler);
+  }
+  command_add_all(&command, compiler + 1);
+  if (jobs->preprocesses)
+    flags_add_headers(&command, &home);
+  if (makes_code)
+    (with_hooks ? flags_add_hooks : flags_add_inline)(&command, jobs->family);
+  if (jobs->links)
+    flags_add_libraries(&command, &home, jobs, with_hooks);
+  return command;
+}
+
+static void refuse_the_impossible(const struct jobs *jobs, const char *compiler) {
+  if (jobs->family == FAMILY_UNKNOWN)
+    complain("%s is neither GCC nor Clang, so it can make no software shadow stack", compiler);
+  else if (jobs->compiles && jobs_find(&jobs->compiler_words, "-fsplit-stack"))
+    complain("a software shadow stack cannot be used with -fsplit-stack");
+  else
+    return;
+  exit(EXIT_LAUNCHER_FAILED);
+}
+
+int main(int count, char **arguments) {
+  complain_as("shstk-cc", NULL);
+  char **words = arguments + (count > 0), **compiler = words;
+  read_own_options(*words);
+  while (compiler[1] && *compiler[1] != '-' &&
+         is_one_of(basename(*compiler), LAUNCHERS " " REMOTE_LAUNCHERS))
+    compiler++;
+
+  struct command command = {0};
+  command_add_all(&command, words);
+  if (jobs_find(&command, QUERIES))
+    command_become(&command);
+  struct jobs jobs = jobs_ask(compiler);
+  refuse_the_impossible(&jobs, *compiler);
+  if (machine_is_target(&jobs))
+    command = instrumented(words, compiler, &jobs);
+  else if (jobs.compiles)
+    complain("this code is for another machine than the runtime's, and gets no shadow stack");
+  command_become(&command);
+}
