@@ -52,7 +52,7 @@ $(BUILD)/libshstk.a: $(call objects,static,$(RUNTIME_SOURCES))
 
 # Each has the hooks of inline code, so that a link by any of them takes objects from shstk-cc.
 hook_objects = $(call objects,static,$(filter $1 %/inline.S %/exception.c,$(MODULE_SOURCES)))
-$(BUILD)/libshstk-cc.a: $(call hook_objects,%/inline_static.S)
+$(BUILD)/libshstk-cc.a: $(call hook_objects,%/inline_static.S %/inline_start.S)
 $(BUILD)/libshstk-soft.a: $(call hook_objects,%/gcc.S %/gcc_static.S)
 $(BUILD)/libshstk-soft-clang.a: $(call hook_objects,%/clang.S)
 $(HOOK_LIBRARIES):

@@ -40,7 +40,6 @@ struct code_facts {
   uint64_t return_slot_depth;   // 0 in a leaf that leaves its return address in a link register
   uint64_t frame_pointer_depth; // of where that points, if it keeps one
   int64_t canary;               // where the stack protector's value is kept, from the CFA; or 0
-  uint64_t entry_hook_return;   // just after its call of a software stack's entry hook; or 0
   uint64_t fixed_size;          // with a frame pointer: how much the prologue reserves below that
   struct {
     uint64_t alignment; // 0 unless the function realigns its stack
@@ -55,6 +54,7 @@ struct code_facts {
   bool makes_calls;
   bool jumps_out;    // so another function may return in its place
   bool instrumented; // calls an entry hook of the software shadow stack
+  bool awaits_entry; // and may reach the address asked about before it has its entry
 };
 
 enum instruction_kind {

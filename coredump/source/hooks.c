@@ -51,7 +51,5 @@ bool hooks_stopped_registers(struct engine *engine, const struct trace *trace, s
 }
 
 bool hooks_await_entry(const struct frame *frame) {
-  uint64_t pushed = site_facts(frame->site)->entry_hook_return;
-  return frame->in_hook ? frame->site->pc == pushed
-                        : frame->site->exact && frame->site->pc < pushed;
+  return (frame->in_hook || frame->site->exact) && site_facts(frame->site)->awaits_entry;
 }

@@ -5,6 +5,7 @@
 #define SHSTK_ABI_HOOKS_H
 
 #define NOTE_HOOKS 2
+#define NOTE_INLINE 3 /* it is empty, and marks a module that has inline code */
 
 /* Offsets in struct shstk_soft_stack. */
 #define SOFT_TOP 32

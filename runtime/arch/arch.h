@@ -131,6 +131,9 @@ ALWAYS_INLINE uintptr_t arch_sp_after(uintptr_t slot);
  * to `pc`. */
 ALWAYS_INLINE size_t arch_pushed_for_hook(const uint8_t *pc);
 
+/* The context that the kernel saved for a handler whose return address is in `slot`. */
+ALWAYS_INLINE const ucontext_t *arch_context_above(uintptr_t slot);
+
 /* Calls a function on the stack that ends at `top`. */
 void shstk_arch_call_on_stack(void *argument, void (*function)(void *), char *top);
 
@@ -181,6 +184,12 @@ uintptr_t shstk_arch_stub_target(uintptr_t address);
 
 /* Whether this is an unconditional jump, of a form that ends a thunk. */
 bool shstk_arch_is_tail_jump(uintptr_t address);
+
+/* Whether inline code's marker is here, as it is where its hooks return to. */
+bool shstk_arch_is_marker(uintptr_t address);
+
+/* Whether inline code that is at `pc` may be holding the software stack's address. */
+bool shstk_arch_may_be_in_gate(uintptr_t pc);
 
 /* Whether this is the return address of a retpoline, which is never returned to; and whether a
  * retpoline starts here. */

@@ -78,7 +78,8 @@ void flags_add_libraries(struct command *command, const struct home *home, const
   add_library(command, home, "libshstk-cc.a");
   if (jobs_find(&jobs->linker_words, "-static") && !jobs_find(&jobs->linker_words, "-shared")) {
     command_add(command, "-Wl,--eh-frame-hdr,-u,shstk_enable," WRAP_ALL);
-    command_add(command, "-Wl,-u,shstk_static_inline_hooks,--wrap=__libc_start_main");
+    command_add(command, "-Wl,-u,shstk_static_inline_hooks,--wrap=__libc_start_main,"
+ "-u,__wrap___libc_start_main");
     add_library(command, home, "libshstk.a");
     return;
   }

@@ -71,21 +71,22 @@ bool shstk_elf_holds(const struct elf *elf, uintptr_t address) {
   return false;
 }
 
-static bool find_note_in(const struct elf *elf, const Elf64_Phdr *segment, uint32_t type,
-                         struct elf_note *note) {
+static bool find_note_in(const struct elf *elf, const Elf64_Phdr *segment, const char *owner,
+                         uint32_t type, struct elf_note *note) {
   bool loaded = elf->source == ELF_IN_MEMORY || elf->source == ELF_IN_UNSURE_MEMORY;
   uint64_t start = loaded ? elf->bias + segment->p_vaddr : segment->p_offset;
   size_t padding = segment->p_align == 8 ? 7 : 3;
   struct {
     Elf64_Nhdr header;
-    char owner[sizeof ELF_NOTE_GNU];
+    char owner[8];
   } head;
+  size_t owner_size = strlen(owner) + 1, head_size = sizeof head.header + owner_size;
   for (uint64_t at = 0;
-       at + sizeof head <= segment->p_filesz && read_part(elf, start + at, &head, sizeof head);) {
+       at + head_size <= segment->p_filesz && read_part(elf, start + at, &head, head_size);) {
     size_t size = head.header.n_descsz;
     uint64_t content = (at + sizeof head.header + head.header.n_namesz + padding) & ~padding;
-    if (head.header.n_type == type && head.header.n_namesz == sizeof head.owner &&
-        memcmp(head.owner, ELF_NOTE_GNU, sizeof head.owner) == 0 &&
+    if (head.header.n_type == type && head.header.n_namesz == owner_size &&
+        memcmp(head.owner, owner, owner_size) == 0 &&
         content + size <= segment->p_filesz) {
       *note = (struct elf_note){start + content, size, padding + 1};
       return true;
@@ -95,10 +96,10 @@ static bool find_note_in(const struct elf *elf, const Elf64_Phdr *segment, uint3
   return false;
 }
 
-bool shstk_elf_find_gnu_note(const struct elf *elf, uint32_t type, struct elf_note *note) {
+bool shstk_elf_find_note(const struct elf *elf, const char *owner, uint32_t type, struct elf_note *note) {
   Elf64_Phdr segment;
   for (unsigned index = 0; shstk_elf_next_segment(elf, &index, PT_NOTE, 0, &segment);)
-    if (find_note_in(elf, &segment, type, note))
+    if (find_note_in(elf, &segment, owner, type, note))
       return true;
   return false;
 }

@@ -60,7 +60,7 @@ struct elf_note {
   size_t alignment;
 };
 
-/* Finds the first note of a type whose owner is GNU. */
-bool shstk_elf_find_gnu_note(const struct elf *elf, uint32_t type, struct elf_note *note);
+/* Finds the first note of a type and an owner, whose name has at most seven bytes. */
+bool shstk_elf_find_note(const struct elf *elf, const char *owner, uint32_t type, struct elf_note *note);
 
 #endif

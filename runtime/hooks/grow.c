@@ -60,7 +60,8 @@ static void copy_entries(const struct shstk_soft_stack *from, struct shstk_soft_
   to->internal[SOFT_INCOMPLETE] = from->internal[SOFT_INCOMPLETE];
 }
 
-/* Whether this is a handler whose signal struck in a hook, or in what a hook had called. */
+/* Whether this is a handler whose signal struck in a hook, in what a hook had called, or in inline
+ * code that does the same work. */
 static bool a_hook_is_interrupted(void *unused) {
   (void)unused;
   struct walk walk = walk_from_here();
@@ -68,7 +69,8 @@ static bool a_hook_is_interrupted(void *unused) {
   for (int i = 0; i < 2 * SOFT_HEADROOM; i++) {
     enum step step = shstk_walk_step(&walk);
     past_signal |= step == STEP_SIGNAL;
-    if (!step_moved(step) || (past_signal && shstk_soft_in_hook(walk.pc)))
+    if (!step_moved(step) || (past_signal && shstk_soft_in_hook(walk.pc)) ||
+        (step == STEP_SIGNAL && shstk_arch_may_be_in_gate(walk.pc)))
       return step_moved(step);
   }
   return false;

@@ -1,11 +1,9 @@
 /* Finds a module through the loader's lock-free index, the one that unwinders use. */
-#include <dlfcn.h>
 #include <link.h>
 #include <sys/auxv.h>
 
+#include "runtime/elf/loaded.h"
 #include "runtime/log/module.h"
-
-#if __GLIBC_PREREQ(2, 35)
 
 /* The loader keeps no path for the program, and /proc/self/exe may be the loader itself. */
 static char program_path[MODULE_PATH_BYTES];
@@ -32,29 +30,12 @@ static void describe_program(const void *address, struct module *module) {
     shstk_modules_scan(remember_program, (void *)address);
   bool known = __atomic_load_n(&program_path_state, __ATOMIC_ACQUIRE) == PATH_KNOWN;
   module->path = known ? program_path : (const char *)getauxval(AT_EXECFN);
-  module->elf.segments = getauxval(AT_PHDR);
-  module->elf.segment_count = (unsigned)getauxval(AT_PHNUM);
 }
 
 bool shstk_module_find(const void *address, struct module *module) {
-  struct dl_find_object found;
-  if (_dl_find_object((void *)address, &found) != 0)
-    return false;
-  const struct link_map *map = found.dlfo_link_map;
-  *module = (struct module){map->l_name, {ELF_IN_MEMORY, .bias = map->l_addr}};
-  Elf64_Ehdr header;
-  if (module->path[0])
-    return shstk_elf_open(&module->elf, (uintptr_t)found.dlfo_map_start, &header) ==
-           ELF_HEADER_READ;
-  describe_program(address, module);
-  return true;
+  *module = (struct module){0};
+  module->path = shstk_elf_find_loaded((uintptr_t)address, &module->elf);
+  if (module->path && !module->path[0])
+    describe_program(address, module);
+  return module->path != NULL;
 }
-
-#else
-
-bool shstk_module_find(const void *address, struct module *module) {
-  (void)address, (void)module;
-  return false;
-}
-
-#endif

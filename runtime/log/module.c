@@ -14,7 +14,7 @@ bool shstk_module_holds_any(const struct module *module, void *const *addresses,
 
 static size_t find_build_id(const struct module *module, unsigned char id[BUILD_ID_BYTES]) {
   struct elf_note note;
-  bool found = shstk_elf_find_gnu_note(&module->elf, NT_GNU_BUILD_ID, &note) &&
+  bool found = shstk_elf_find_note(&module->elf, ELF_NOTE_GNU, NT_GNU_BUILD_ID, &note) &&
                note.size <= BUILD_ID_BYTES &&
                shstk_elf_read(&module->elf, note.position, id, note.size);
   return found ? note.size : 0;

@@ -1,19 +1,8 @@
 #include "runtime/stacks/capture.h"
 
+#include "runtime/stacks/interrupted.h"
 #include "runtime/stacks/soft.h"
 #include "runtime/stacks/thread.h"
-
-/* A signal token holds the pointer from before the signal. A free software entry leads nowhere. */
-static const uint64_t *past_token(const uint64_t *token, const uint64_t *end) {
-  const uint64_t *before = arch_token_target(token);
-  return before > token && before <= end && (uintptr_t)before % 8 == 0 ? before : token + 1;
-}
-
-const uint64_t *shstk_entries_take(struct entries *entries) {
-  while (entries->next < entries->end && arch_is_token(*entries->next))
-    entries->next = past_token(entries->next, entries->end);
-  return entries->next < entries->end ? entries->next++ : NULL;
-}
 
 ALWAYS_INLINE bool hardware_entries(uintptr_t shadow_sp, struct entries *entries) {
   region_t region = shstk_self.region;
@@ -85,5 +74,9 @@ size_t shstk_capture_from(const void *return_slot, void **frames, size_t max) {
   if (max == 0 || !entries_above(return_slot, &entries))
     return 0;
   frames[0] = *(void *const *)return_slot;
-  return 1 + copy_entries(entries, frames + 1, max - 1);
+  size_t count = copy_entries(entries, frames + 1, max - 1);
+  for (size_t i = 1; entries.slot_offset && shstk_process.restorer && i <= count; i++)
+    if ((uintptr_t)frames[i] == shstk_process.restorer)
+      return 1 + shstk_soft_copy_across_signals(entries, frames + 1, max - 1);
+  return 1 + count;
 }

@@ -2,13 +2,7 @@
 #ifndef SHSTK_STACKS_CAPTURE_H
 #define SHSTK_STACKS_CAPTURE_H
 
-#include "runtime/arch/arch.h"
-
-/* The entries [next, end) of a shadow stack, innermost first. */
-struct entries {
-  const uint64_t *next, *end;
-  size_t slot_offset; /* in bytes for a software stack, else 0 */
-};
+#include "runtime/stacks/entries.h"
 
 /* The entries of the callers of a function under way, its own return address left out. Returns
  * false if there is no shadow stack. */
@@ -16,9 +10,6 @@ bool shstk_entries_above(const void *return_slot, struct entries *entries);
 
 /* The entries of the code that the innermost signal interrupted. */
 bool shstk_entries_interrupted(const ucontext_t *context, struct entries *entries);
-
-/* Takes the next return address, passing over tokens and free entries. Returns null at the end. */
-const uint64_t *shstk_entries_take(struct entries *entries);
 
 /* As shstk_capture, starting with the return address in `return_slot`. */
 size_t shstk_capture_from(const void *return_slot, void **frames, size_t max);

@@ -7,14 +7,15 @@
 
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-/* Copies all `count` entries, and returns false if there was a token among them. */
-typedef bool copy_all_function(void **to, const uint64_t *from, size_t count);
+/* Copies all `count` entries, and returns false if a token was among them, or `sought`
+ * unless that is 0. */
+typedef bool copy_all_function(void **to, const uint64_t *from, size_t count, uint64_t sought);
 
 static inline size_t smaller(size_t a, size_t b) {
   return a < b ? a : b;
 }
 
-/* Handles a known stack that has no token and no abandoned entry, and hands all else on by a tail
+/* Handles a known stack that has no signal and no abandoned entry, and hands all else on by a tail
  * call. With no other call in it, it needs no frame and saves no register. */
 ALWAYS_INLINE size_t capture_usual(void **frames, size_t max, const void *return_slot,
                                    copy_all_function *copy_all) {
@@ -35,8 +36,12 @@ ALWAYS_INLINE size_t capture_usual(void **frames, size_t max, const void *return
       return shstk_capture_from(return_slot, frames, max);
     count = smaller(max - 1, (size_t)(stack->base - from));
     *to++ = (void *)return_address;
+    uint64_t restorer = shstk_process.restorer;
+    if (restorer)
+      return copy_all(to, from, count, restorer) ? 1 + count
+                                                 : shstk_capture_from(return_slot, frames, max);
   }
-  if (UNLIKELY(!copy_all(to, from, count)))
+  if (UNLIKELY(!copy_all(to, from, count, 0)))
     return shstk_capture_from(return_slot, frames, max);
   return (size_t)(to - frames) + count;
 }

@@ -141,8 +141,12 @@ static enum crossing cross(struct tracer *tracer) {
       add_frame(tracer, *owner);
       return CROSSED_TO_ENTRY;
     }
-    if (step == STEP_RETURN && tracer->fill_holes)
+    /* See stacks/interrupted.h. */
+    if (step == STEP_RETURN &&
+        (tracer->fill_holes || (callee.exact && shstk_soft_in_inline_module(callee.pc))))
       add_frame(tracer, walk->pc);
+    if (step == STEP_SIGNAL && !tracer->fill_holes)
+      shstk_soft_leave_hook(walk);
   }
   return CROSSING_FAILED;
 }

@@ -50,9 +50,7 @@ size_t shstk_trace_interrupted(const ucontext_t *context, bool fill_holes, void 
   if (max == 0)
     return 0;
   struct walk walk = walk_from_context(context);
-  bool hooked =
-      shstk_soft_current && shstk_soft_in_hook(walk.pc) && shstk_walk_step(&walk) == STEP_RETURN;
-  walk.exact = true; /* Around its hooks, a function may have no entry. */
+  bool hooked = shstk_soft_current && shstk_soft_in_hook(walk.pc) && shstk_soft_leave_hook(&walk);
   frames[0] = (void *)walk.pc;
   struct entries entries;
   if (!shstk_entries_interrupted(context, &entries))

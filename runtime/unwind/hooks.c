@@ -1,10 +1,13 @@
 #include "runtime/unwind/hooks.h"
 
 #include "runtime/abi/hooks.h"
-#include "runtime/unwind/rules.h"
+#include "runtime/elf/loaded.h"
 
 /* Clang calls the entry hook at the end of the prologue. */
 #define LONGEST_PROLOGUE_BYTES 128
+/* Inline code has its stubs at the end of the function. The last few are looked at. */
+#define STUBS_BYTES 128
+#define MOST_CALLS_UNDER_A_HOOK 8
 
 /* Opens a module's hooks. */
 struct hooks_block {
@@ -20,14 +23,61 @@ bool shstk_soft_in_hook(uintptr_t pc) {
   return hooks->mark == HOOKS_MARK && pc - block < hooks->size;
 }
 
+bool shstk_soft_in_inline_module(uintptr_t pc) {
+  struct elf elf;
+  return shstk_elf_find_loaded(pc, &elf) &&
+         shstk_elf_find_note(&elf, SHSTK_NOTE_OWNER, NOTE_INLINE, &(struct elf_note){0});
+}
+
+static bool in_runtime(uintptr_t pc) {
+  struct elf runtime;
+  return shstk_elf_find_loaded((uintptr_t)in_runtime, &runtime) && shstk_elf_holds(&runtime, pc);
+}
+
+bool shstk_soft_leave_hook(struct walk *walk) {
+  struct walk outer = *walk;
+  for (int calls = 0; calls <= MOST_CALLS_UNDER_A_HOOK; calls++) {
+    bool in_hook = shstk_soft_in_hook(outer.pc);
+    if (!(in_hook || in_runtime(outer.pc)) || shstk_walk_step(&outer) != STEP_RETURN)
+      return false;
+    if (in_hook) {
+      *walk = outer;
+      walk->exact = true;
+      return true;
+    }
+  }
+  return false;
+}
+
+static bool calls_entry_hook(uintptr_t at, uintptr_t end) {
+  uintptr_t target = shstk_arch_call_target(at, end - at);
+  return target % HOOKS_ALIGNMENT == HOOKS_ENTRY && shstk_soft_in_hook(target);
+}
+
+/* The call of the entry hook that lies in [start, end), or 0. */
+static uintptr_t find_call(uintptr_t start, uintptr_t end, const struct rules *rules) {
+  for (uintptr_t at = start; at < end; at++)
+    if (calls_entry_hook(at, rules->end))
+      return at;
+  return 0;
+}
+
+/* Inline code pushes before the frame is set up, as a rule, and pops after it is gone. */
+static bool has_inline_entry(uintptr_t pc, const struct rules *rules) {
+  if (shstk_arch_is_marker(pc))
+    return !calls_entry_hook(pc - ARCH_DIRECT_CALL_BYTES, pc);
+  bool has_frame = rules->row.cfa_register != ARCH_DWARF_SP ||
+                   arch_slot_before((uintptr_t)rules->row.cfa_offset) != 0;
+  uintptr_t stubs = rules->end - rules->start > STUBS_BYTES ? rules->end - STUBS_BYTES : rules->start;
+  uintptr_t call = has_frame && shstk_readable(stubs) ? find_call(stubs, rules->end, rules) : 0;
+  return call && shstk_arch_is_marker(call + ARCH_DIRECT_CALL_BYTES);
+}
+
 bool shstk_soft_has_entry_hook(uintptr_t pc) {
   struct rules rules;
   if (!shstk_rules_find(pc, &rules) || !shstk_readable(rules.start))
     return false;
-  for (uintptr_t at = rules.start; at < pc && at - rules.start < LONGEST_PROLOGUE_BYTES; at++) {
-    uintptr_t target = shstk_arch_call_target(at, rules.end - at);
-    if (target % HOOKS_ALIGNMENT == HOOKS_ENTRY && shstk_soft_in_hook(target))
-      return true;
-  }
-  return false;
+  uintptr_t prologue_end = rules.start + LONGEST_PROLOGUE_BYTES;
+  uintptr_t call = find_call(rules.start, pc < prologue_end ? pc : prologue_end, &rules);
+  return (call && !shstk_arch_is_marker(call + ARCH_DIRECT_CALL_BYTES)) || has_inline_entry(pc, &rules);
 }

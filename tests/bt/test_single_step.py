@@ -43,7 +43,8 @@ def test_hardware(machine, tmp_path):
     ("compiler", "flags"),
     [("g++", "-O2"), ("g++", "-O2 -fno-omit-frame-pointer"), ("clang++", "-O2")],
 )
-def test_software(compiler, flags, tmp_path):
+@pytest.mark.parametrize("inline", [False, True], ids=["hooks", "inline"])
+def test_software(compiler, flags, inline, tmp_path):
     workout = tmp_path / "workout"
-    compile_soft("bt/workout.cc", workout, *flags.split(), ASSEMBLY, compiler=compiler)
+    compile_soft("bt/workout.cc", workout, *flags.split(), ASSEMBLY, compiler=compiler, inline=inline)
     assert_sound(run(build_stepper(tmp_path), workout, "jumps"), 10000)

@@ -3,7 +3,6 @@
 import pytest
 
 from support import cases
-from support.runtime import pkg_config, soft_package
 from support.tools import run
 
 BUILDS = {
@@ -14,6 +13,11 @@ BUILDS = {
     "static": ("gcc", ["-Os"], ["-static"]),
     "static-pie": ("gcc", ["-O1"], ["-static-pie"]),
     "clang": ("clang", ["-O2", "-fomit-frame-pointer"], []),
+    "inline-O0": ("gcc", ["-O0"], []),
+    "inline-O2": ("gcc", ["-O2"], []),
+    "inline-lto": ("gcc", ["-O3", "-flto"], ["-O3", "-flto", "-fno-reorder-blocks-and-partition"]),
+    "inline-static-pie": ("gcc", ["-Os"], ["-static-pie"]),
+    "inline-clang": ("clang", ["-O2"], []),
 }
 
 
@@ -21,15 +25,8 @@ BUILDS = {
 def program(request, tmp_path_factory):
     compiler, flags, link_flags = BUILDS[request.param]
     folder = tmp_path_factory.mktemp("cases")
-    package = soft_package(compiler)
-    if compiler == "gcc":
-        # The cases know an instrumented function by its start, which a cold part lacks.
-        flags = [*flags, "-fno-reorder-blocks-and-partition"]
-    objects = cases.compile_cases(
-        folder, *flags, *pkg_config("--cflags", package), compiler=compiler
-    )
-    linker = {"gcc": "g++", "clang": "clang++"}[compiler]
-    return cases.link_cases(objects, folder / "cases", package, *link_flags, compiler=linker)
+    inline = request.param.startswith("inline")
+    return cases.build_soft_cases(folder, flags, link_flags, compiler=compiler, inline=inline)
 
 
 @pytest.mark.parametrize("name", cases.names())

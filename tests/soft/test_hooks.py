@@ -1,5 +1,6 @@
 """The hooks: what they keep, what they stop, and where they can be used."""
 
+import functools
 import os
 import re
 import resource
@@ -7,8 +8,8 @@ import signal
 
 import pytest
 
-from support import cases, lua
-from support.runtime import compile_soft, pkg_config
+from support import cases, lua, runtime
+from support.runtime import pkg_config
 from support.tools import BUILD, compile_program, need, run
 
 SOURCES = ("../soft/hooks.c", "../soft/stepping.c", "../soft/racing.c")
@@ -23,13 +24,21 @@ def crash(*command, dies_by, **settings):
     return run(*command, status=-dies_by, env=environment, preexec_fn=without_cores)
 
 
-@pytest.fixture(scope="module", params=["-O0", "-O2"])
+@pytest.fixture(scope="module", params=[False, True], ids=["hooks", "inline"])
+def compile_soft(request):
+    return functools.partial(runtime.compile_soft, inline=request.param)
+
+
+@pytest.fixture(scope="module", params=["-O0", "-O2", "-O0 inline", "-O2 inline"])
 def program(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("hooks")
-    flags = [request.param, "-fno-reorder-blocks-and-partition", "-mno-red-zone"]
-    flags += [f"-I{cases.FOLDER.parent}", *pkg_config("--cflags", "shstk-soft")]
-    objects = cases.compile_cases(folder, *flags, sources=(*SOURCES, "../soft/registers.S"))
-    return cases.link_cases(objects, folder / "cases", "shstk-soft", compiler="gcc")
+    level, *inline = request.param.split()
+    return cases.build_soft_cases(
+        tmp_path_factory.mktemp("hooks"),
+        [level, "-mno-red-zone", f"-I{cases.FOLDER.parent}"],
+        sources=(*SOURCES, "../soft/registers.S"),
+        compiler="gcc",
+        inline=bool(inline),
+    )
 
 
 @pytest.mark.parametrize("name", cases.names(SOURCES))
@@ -58,7 +67,7 @@ def test_all_that_the_slow_paths_call_spares_the_vector_registers():
 @pytest.mark.parametrize(
     ("compiler", "level"), [("g++", "-O0"), ("g++", "-O2"), ("clang++", "-O2")]
 )
-def test_random_sequences(tmp_path, compiler, level):
+def test_random_sequences(compile_soft, tmp_path, compiler, level):
     program = compile_soft("soft/random.cc", tmp_path / "random", level, compiler=compiler)
     for seed in range(1, 9):
         counts = re.findall(r"\d+", run(program, str(seed), "100000").stdout)
@@ -66,7 +75,7 @@ def test_random_sequences(tmp_path, compiler, level):
 
 
 @pytest.mark.parametrize(("host_compiler", "depth"), [("gcc", 4), ("clang", 4), (None, 3)])
-def test_library_loaded_and_unloaded(tmp_path, host_compiler, depth):
+def test_library_loaded_and_unloaded(compile_soft, tmp_path, host_compiler, depth):
     plugin = compile_soft("soft/plugin.c", tmp_path / "plugin.so", "-O2", "-shared", "-fPIC")
     build = compile_soft if host_compiler else compile_program
     host = build("soft/host.c", tmp_path / "host", compiler=host_compiler)
@@ -74,7 +83,7 @@ def test_library_loaded_and_unloaded(tmp_path, host_compiler, depth):
 
 
 @pytest.fixture(scope="module")
-def stops(tmp_path_factory):
+def stops(compile_soft, tmp_path_factory):
     return compile_soft("soft/stops.c", tmp_path_factory.mktemp("stops") / "stops", "-O1")
 
 
@@ -130,7 +139,7 @@ def test_clang_is_told_which_package_to_use():
 @pytest.mark.parametrize(
     "flags", ["", "-flto -fno-plt", "-fuse-ld=gold", "-Wl,--no-relax -fPIC", "-static"]
 )
-def test_code_that_runs_before_main_or_inside_libc(tmp_path, flags):
+def test_code_that_runs_before_main_or_inside_libc(compile_soft, tmp_path, flags):
     program = compile_soft("soft/early.c", tmp_path / "early", "-O2", *flags.split())
     assert run(program).stdout == "resolved 3, constructed 2, in a thread 2\n"
 

@@ -2,7 +2,8 @@
 
 import re
 
-from support.runtime import pkg_config, static_options
+from support.compilers import SHSTK_CC
+from support.runtime import pkg_config, soft_package, static_options
 from support.tools import PROGRAMS, ROOT, need, run
 
 FOLDER = PROGRAMS / "runtime"
@@ -15,7 +16,7 @@ def names(sources=SOURCES):
     return [name for text in texts for name in re.findall(r"^CASE\((\w+)\)", text, re.M)]
 
 
-def compile_cases(folder, *flags, sources=SOURCES, compiler="gcc"):
+def compile_cases(folder, *flags, sources=SOURCES, compiler="gcc", launcher=()):
     """Object files of the cases, built with `flags`, and of their uninstrumented driver."""
     common = [
         need(compiler),
@@ -27,7 +28,7 @@ def compile_cases(folder, *flags, sources=SOURCES, compiler="gcc"):
     ]
     common += ["-U_FORTIFY_SOURCE", "-fcf-protection=return"]
     run(*common, "-O1", "-fno-omit-frame-pointer", FOLDER / "case.c", cwd=folder)
-    run(*common, *flags, *(FOLDER / source for source in {"descend.c", *sources}), cwd=folder)
+    run(*launcher, *common, *flags, *(FOLDER / source for source in {"descend.c", *sources}), cwd=folder)
     return sorted(folder.glob("*.o"))
 
 
@@ -35,6 +36,24 @@ def link_cases(objects, output, package, *flags, compiler="g++"):
     libraries = pkg_config("--libs", *static_options(flags), package) if package else ()
     run(need(compiler), *objects, *flags, *libraries, "-lm", "-o", output)
     return output
+
+
+def build_soft_cases(folder, flags, link_flags=(), *, sources=SOURCES, compiler, inline):
+    """The program of the cases, with a software stack: by a package's hooks, or by shstk-cc."""
+    linker = {"gcc": "g++", "clang": "clang++"}[compiler]
+    if compiler == "gcc":
+        # The cases know an instrumented function by its code, and a cold part may not show it.
+        flags = [*flags, "-fno-reorder-blocks-and-partition"]
+    if inline:
+        objects = compile_cases(
+            folder, *flags, sources=sources, compiler=compiler, launcher=[SHSTK_CC]
+        )
+        run(SHSTK_CC, linker, *objects, *link_flags, "-lm", "-o", folder / "cases")
+        return folder / "cases"
+    package = soft_package(compiler)
+    flags = [*flags, *pkg_config("--cflags", package)]
+    objects = compile_cases(folder, *flags, sources=sources, compiler=compiler)
+    return link_cases(objects, folder / "cases", package, *link_flags, compiler=linker)
 
 
 def cet_loader(sysroot):

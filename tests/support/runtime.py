@@ -4,6 +4,7 @@ import functools
 import os
 import shlex
 
+from support.compilers import SHSTK_CC
 from support.tools import BUILD, compile_program, need, run
 
 
@@ -34,6 +35,8 @@ def compile_linked(source, output, *flags, compiler=None):
     return _compile_with("shstk", source, output, flags, compiler)
 
 
-def compile_soft(source, output, *flags, compiler=None):
-    """As compile_linked, with a software shadow stack."""
+def compile_soft(source, output, *flags, compiler=None, inline=False):
+    """As compile_linked, with a software shadow stack: by a package's hooks, or by shstk-cc."""
+    if inline:
+        return compile_program(source, output, *flags, compiler=compiler, launcher=SHSTK_CC)
     return _compile_with(soft_package(compiler), source, output, flags, compiler)

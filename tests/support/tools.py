@@ -52,12 +52,12 @@ def run(*command, status=0, **options):
     return result
 
 
-def compile_program(source, output, *flags, compiler=None):
+def compile_program(source, output, *flags, compiler=None, launcher=None):
     """Build a source file, named relative to tests/programs, with debug information."""
     source = PROGRAMS / source
     compiler = compiler or ("g++" if source.suffix == ".cc" else "gcc")
     common = ["-g", "-D_GNU_SOURCE", f"-I{ROOT / 'runtime/abi'}", f"-I{PROGRAMS}"]
-    run(need(compiler), *common, source, *flags, "-o", output)
+    run(*filter(None, [launcher]), need(compiler), *common, source, *flags, "-o", output)
     return Path(output)
 
 

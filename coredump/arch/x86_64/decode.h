@@ -38,6 +38,14 @@ static inline uint64_t branch_target(const struct instruction *instruction) {
   return next_address(instruction) + operand->imm.value.u;
 }
 
+bool x86_calls_entry_hook(const struct function_code *function, const struct instruction *call);
+
+// Whether this is a call that inline code makes to one of its hooks.
+bool x86_marker_follows(const struct function_code *function, const struct instruction *call);
+
+// Whether some path leads from the function's start to this address without pushing its entry.
+bool x86_awaits_entry(const struct function_code *function, uint64_t address);
+
 // Members of x86_instructions that have files of their own.
 void x86_scan_function(const struct function_code *function, uint64_t address,
                        struct code_facts *facts);

@@ -107,21 +107,11 @@ static void follow_canary(struct scan *scan, const struct instruction *instructi
   }
 }
 
-static bool is_entry_hook(const struct function_code *function, uint64_t address) {
-  ARRAY_FOR_EACH (hook, function->entry_hooks, function->entry_hook_count)
-    if (range_holds(*hook, address))
-      return true;
-  return false;
-}
-
 static void follow_call(struct scan *scan, const struct instruction *instruction) {
   uint64_t target = branch_target(instruction);
-  if (!scan->facts->instrumented && is_entry_hook(scan->function, target)) {
-    scan->facts->instrumented = true;
-    scan->facts->entry_hook_return = next_address(instruction);
-  }
+  scan->facts->instrumented |= x86_calls_entry_hook(scan->function, instruction);
   scan->facts->jumps_out |= target == scan->facts->range.end; // see follows_empty_call in calls.c
-  if (scan->size == WORD_BYTES)
+  if (scan->size == WORD_BYTES || x86_marker_follows(scan->function, instruction))
     return; // only hooks are called with no frame
   scan->facts->makes_calls = true;
   scan->resume_size = scan->size;
@@ -211,6 +201,7 @@ void x86_scan_function(const struct function_code *function, uint64_t address,
       execute(&scan, &instruction);
   }
   facts->known = true;
+  facts->awaits_entry = facts->instrumented && x86_awaits_entry(function, address);
   facts->frame_size = constant_size(&scan, size_at_address);
   facts->has_frame_size = facts->frame_size != 0;
   facts->body_size =

@@ -90,6 +90,10 @@ ALWAYS_INLINE uintptr_t arch_sp_after(uintptr_t slot) {
   return slot + sizeof(void *);
 }
 
+ALWAYS_INLINE const ucontext_t *arch_context_above(uintptr_t slot) {
+  return (const ucontext_t *)arch_sp_after(slot);
+}
+
 /* A nested function calls the entry hook between `push %r10` and `pop %r10`. */
 ALWAYS_INLINE size_t arch_pushed_for_hook(const uint8_t *pc) {
   return pc[0] == 0x41 && pc[1] == 0x5a ? sizeof(void *) : 0;

@@ -23,6 +23,8 @@
 
 #define ARCH_DWARF_BASE 3    /* rbx */
 #define ARCH_DWARF_FP 6      /* rbp */
+#define ARCH_DIRECT_CALL_BYTES 5
+
 #define ARCH_DWARF_SP 7      /* rsp */
 #define ARCH_DWARF_RETURN 16 /* rip */
 

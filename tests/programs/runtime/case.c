@@ -40,8 +40,26 @@ bool hardware_is_on(void) {
 extern const char __fentry__[] __attribute__((weak, visibility("hidden")));
 extern const char __cyg_profile_func_enter[] __attribute__((weak, visibility("hidden")));
 
-/* Whether the function's first call is to an entry hook. */
+extern const char shstk_inline_enter[] __attribute__((weak, visibility("hidden")));
+
+static bool has_inline_code(const unsigned char *function) {
+  for (const unsigned char *at = function; function && shstk_inline_enter; at++) {
+    int32_t distance;
+    memcpy(&distance, at + 1, sizeof distance);
+    if (*at != 0xe8 && (at - function) % 256)
+      continue;
+    if (_Unwind_FindEnclosingFunction((void *)(at + 1)) != function)
+      break;
+    if (*at == 0xe8 && (const char *)at + 5 + distance == shstk_inline_enter)
+      return true;
+  }
+  return false;
+}
+
+/* Whether the function has inline code, or its first call is to an entry hook. */
 static bool is_instrumented(const unsigned char *function) {
+  if (has_inline_code(function))
+    return true;
   for (const unsigned char *at = function; at && at < function + 96; at++) {
     int32_t distance;
     memcpy(&distance, at + 1, sizeof distance);
@@ -51,6 +69,11 @@ static bool is_instrumented(const unsigned char *function) {
       return _Unwind_FindEnclosingFunction((void *)(at + 1)) == function;
   }
   return false;
+}
+
+static bool in_inline_module(const char *pc) {
+  extern const char __executable_start[], etext[];
+  return shstk_inline_enter && pc >= __executable_start && pc < etext;
 }
 
 struct truth {
@@ -68,7 +91,8 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argume
     return _URC_NORMAL_STOP;
   if (truth->seen++ > 0 && !interrupted && (hardware_is_on() || truth->callee_is_recorded))
     truth->frames[truth->count++] = pc;
-  truth->callee_is_recorded = is_instrumented((void *)_Unwind_GetRegionStart(frame));
+  const unsigned char *function = (void *)_Unwind_GetRegionStart(frame);
+  truth->callee_is_recorded = is_instrumented(function) || (interrupted && in_inline_module(pc));
   /* One of glibc's own contexts starts with a call over two bytes, and has wrong rules there. */
   bool outermost = !interrupted && memcmp((char *)pc - 5, "\xe8\2\0\0\0\xeb", 6) == 0;
   return outermost ? _URC_NORMAL_STOP : _URC_NO_REASON;

@@ -62,3 +62,4 @@ HOOK shstk_inline_exit
 END shstk_inline_exit
 
 	CLOSE_BLOCK
+	NOTE NOTE_INLINE, 0
