@@ -87,7 +87,7 @@ $(BUILD)/pkgconfig/shstk-trace.pc: coredump/library/shstk-trace.pc.in $(BUILD)/l
 	@$(call fill_in_package,$(abspath $(BUILD)),$(abspath $(BUILD)),$(abspath $(BUILD))) $< >$@
 
 PROGRAMS := shstk-bt shstk-cc shstk-run shstk-symbolize
-all: runtime $(addprefix $(BUILD)/,$(PROGRAMS) libshstk-trace.so shstk/trace.h pkgconfig/shstk-trace.pc)
+all: runtime $(addprefix $(BUILD)/,$(PROGRAMS) $(CC_LINKS) libshstk-trace.so shstk/trace.h pkgconfig/shstk-trace.pc)
 
 # Installing. Each piece finds the others by their places relative to it.
 
@@ -127,6 +127,8 @@ install uninstall: override PREFIX := $(if $(filter /%,$(firstword $(PREFIX) /))
 
 install: all ## install under PREFIX (/usr/local), staged in DESTDIR if that is set
 	$(call manifest,install_files)
+	for name in $(CC_LINKS); do ln -sf shstk-cc '$(DESTDIR)$(BINDIR)/'$$name && \
+	  ln -sf shstk-cc.1 '$(DESTDIR)$(DATADIR)/man/man1/'$$name.1 || exit; done
 	ln -sf libshstk.so.$(ABI) '$(DESTDIR)$(LIBDIR)/libshstk.so'
 	ln -sf $(TRACE_LIBRARY) '$(DESTDIR)$(LIBDIR)/libshstk-trace.so'
 	install -d '$(DESTDIR)$(LIBDIR)/pkgconfig' '$(DESTDIR)$(PREFIX)/lib/shstk'
@@ -137,6 +139,8 @@ install: all ## install under PREFIX (/usr/local), staged in DESTDIR if that is 
 
 uninstall: ## remove what install put there
 	$(call manifest,remove_files)
+	$(call remove_files,,$(BINDIR),$(CC_LINKS))
+	$(call remove_files,,$(DATADIR)/man/man1,$(CC_LINKS:=.1))
 	$(call remove_files,,$(LIBDIR),libshstk.so libshstk-trace.so)
 	$(call remove_files,,$(LIBDIR)/pkgconfig,$(PC_TEMPLATES:.in=))
 	rm -f '$(DESTDIR)$(PYTHON_LINK)'

@@ -113,6 +113,11 @@ $(BUILD)/obj/cc_settings.h: $(BUILD)/libshstk.a runtime/build.mk
 $(call objects,tools,runtime/cc/flags.c): $(BUILD)/obj/cc_settings.h
 $(call objects,tools,runtime/cc/flags.c): private BASE_FLAGS += -I$(BUILD)/obj
 
+# CMake looks for these beside shstk-cc.
+CC_LINKS := shstk-gcc-ar shstk-gcc-ranlib shstk-llvm-ar shstk-llvm-ranlib
+$(CC_LINKS:%=$(BUILD)/%): | $(BUILD)/shstk-cc
+	ln -sf shstk-cc $@
+
 $(BUILD)/shstk-run: $(call objects,tools,$(RUN_SOURCES))
 $(BUILD)/shstk-cc: $(call objects,tools,$(CC_SOURCES)) | $(CC_FILES)
 $(BUILD)/$(CC_FOLDER)/as: $(call objects,tools,$(AS_SOURCES))

@@ -141,7 +141,7 @@ bool graph_build(struct graph *graph, const struct listing *listing, struct func
     graph->nodes[1 + i - function->first].instruction = &listing->instructions[i];
 
   struct builder builder = {graph, listing, .tables = &graph->nodes[graph->count - 1]};
-  if (function->lacks_rules || !survey(&builder) || !is_frameless(graph->nodes[1].instruction))
+  if (function->is_exempt || !survey(&builder) || !is_frameless(graph->nodes[1].instruction))
     return false;
   join(&graph->nodes[0], &graph->nodes[1], EDGE_FALLS);
   for (size_t i = 1; i + 1 < graph->count; i++)

@@ -18,7 +18,7 @@ struct node {
 
   register_set free; /* set by scratch_find: what a gate before the instruction may change */
   bool has_entry;    /* set by placement_find: whether the entry is there as it runs */
-  bool may_return;   /* likewise */
+  bool is_rare; /* likewise: the compiler has set it aside as cold, or it leads to no exit */
 };
 
 /* The first node stands for the caller, and the last for all the jump tables. */

@@ -30,7 +30,7 @@ struct reader {
   struct part *part;         /* the open one */
   struct rules_reader rules;
   size_t prefix_line, entered_line;
-  bool in_asm, in_sequence, in_table;
+  bool in_asm, in_sequence, in_table, in_exempt_section;
   struct reference *references;
   size_t reference_count;
 };
@@ -69,7 +69,7 @@ static struct instruction *add_instruction(struct reader *reader, struct effects
   };
   reader->prefix_line = reader->entered_line = NO_LINE;
   reader->in_sequence = (reader->in_sequence || effects.starts_sequence) && effects.flow != FLOW_CALL;
-  reader->function->lacks_rules |= !reader->part && !effects.is_filler;
+  reader->function->is_exempt |= !reader->part && !effects.is_filler;
   reader->function->end = listing->instruction_count;
   return added;
 }
@@ -137,6 +137,7 @@ static void read_label(struct reader *reader, const char *text) {
     reader->function->name = reader->announced;
     reader->function->first = reader->function->end = listing->instruction_count;
     reader->function->changes = machine_call_clobbers;
+    reader->function->is_exempt = reader->in_exempt_section;
   }
   if (!reader->function)
     return;
@@ -188,6 +189,7 @@ static bool read_section(struct reader *reader, const char *text, size_t length)
   reader->previous_section = reader->section;
   reader->section = next;
   reader->in_table = false;
+  reader->in_exempt_section = strstr(text, ".text.shstk_none");
   return true;
 }
 
@@ -272,7 +274,7 @@ struct listing listing_read(char *text) {
     read_line(&reader, past_blanks(line));
   }
   if (reader.function)
-    reader.function->lacks_rules = true;
+    reader.function->is_exempt = true;
   resolve_references(&reader);
   return reader.listing;
 }

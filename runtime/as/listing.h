@@ -33,7 +33,7 @@ struct function {
   size_t first, end;    /* its instructions */
   bool has_handlers;    /* for exceptions */
   bool has_odd_rules;
-  bool lacks_rules;
+  bool is_exempt; /* by SHSTK_UNINSTRUMENTED, or for want of unwind rules */
   register_set changes; /* what its callers may not keep values in, once that is known */
 };
 

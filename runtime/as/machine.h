@@ -71,8 +71,8 @@ struct gate {
 
 extern const struct frame_rules machine_rules_at_entry;
 
-/* The registers that a call may change, and those that no compiler passes an argument in. */
-extern const register_set machine_call_clobbers, machine_never_arguments;
+/* The registers that a call may change, that may hold its results, and that hold no argument. */
+extern const register_set machine_call_clobbers, machine_results, machine_never_arguments;
 
 /* Whether the assembler, given this argument, makes code for some other machine. */
 bool machine_is_other(const char *assembler_argument);

@@ -15,6 +15,7 @@ enum mark {
   EXPOSED = 1 << 4, /* some pointer may lead into the frame by now */
   WITHOUT = 1 << 5, /* a path leads here without passing a need */
   RETURNS = 1 << 6,
+  COMMON = 1 << 7, /* it is not rare */
 };
 
 enum direction { FORWARDS, BACKWARDS };
@@ -70,11 +71,13 @@ static bool mark_needs(struct placer *placer) {
   }
   spread(placer, EXPOSED, FORWARDS, 0);
   spread(placer, RETURNS, BACKWARDS, 0);
+  const struct instruction *start = placer->graph->nodes[1].instruction;
   FOR_EACH_NODE(node, placer->graph) {
     uint8_t *marks = marks_of(placer, node);
     if (*marks & EXPOSED && node->instruction && node->instruction->effects.stores)
       *marks |= NEEDS;
-    node->may_return = *marks & RETURNS || placer->graph->has_unseen_edges;
+    bool is_cold = node->instruction && node->instruction->part != start->part;
+    node->is_rare = is_cold || !(*marks & RETURNS || placer->graph->has_unseen_edges);
   }
   return any;
 }
@@ -115,13 +118,23 @@ static void pop_before_jumps(struct placer *placer) {
   }
 }
 
+/* What rare code needs has no bearing on the rest. */
+static void spread_needs(struct placer *placer, bool rare) {
+  FOR_EACH_NODE(node, placer->graph) {
+    if (*marks_of(placer, node) & NEEDS && node->is_rare == rare)
+      *marks_of(placer, node) |= AFTER_NEED | BEFORE_NEED;
+  }
+  spread(placer, AFTER_NEED, FORWARDS, rare ? COMMON : 0);
+  spread(placer, BEFORE_NEED, BACKWARDS, rare ? COMMON : 0);
+}
+
 static void place_by_needs(struct placer *placer) {
   FOR_EACH_NODE(node, placer->graph) {
     uint8_t *marks = marks_of(placer, node);
-    *marks = *marks & NEEDS ? NEEDS | AFTER_NEED | BEFORE_NEED : 0;
+    *marks = (*marks & NEEDS) | (node->is_rare ? 0 : COMMON);
   }
-  spread(placer, AFTER_NEED, FORWARDS, 0);
-  spread(placer, BEFORE_NEED, BACKWARDS, 0);
+  spread_needs(placer, false);
+  spread_needs(placer, true);
   FOR_EACH_NODE(node, placer->graph) {
     uint8_t *marks = marks_of(placer, node);
     if (*marks & AFTER_NEED && *marks & BEFORE_NEED)

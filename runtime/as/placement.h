@@ -2,13 +2,13 @@
  *
  * It must be there during each call, and while anything could write over the return address. It
  * comes no sooner than some such thing is certain, so a path with none pays nothing. No path
- * pushes twice. */
+ * pushes twice, unless it goes through rare code. */
 #ifndef SHSTK_AS_PLACEMENT_H
 #define SHSTK_AS_PLACEMENT_H
 
 #include "runtime/as/graph.h"
 
-/* Sets each node's `has_entry` and `may_return`. It needs `free`. Returns false if the function is
+/* Sets each node's `has_entry` and `is_rare`. It needs `free`. Returns false if the function is
  * to have no gates. */
 bool placement_find(struct graph *graph);
 

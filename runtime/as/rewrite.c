@@ -69,10 +69,8 @@ static void write_near_stub(FILE *out, const struct instruction *exit, const str
 }
 
 static struct gate gate_at(struct rewriter *rewriter, const struct node *node, bool pushes) {
-  bool in_cold_part = node->instruction->part !=
-                      rewriter->listing->instructions[rewriter->function->first].part;
   return (struct gate){.pushes = pushes,
-                       .is_rare = !node->may_return || in_cold_part,
+                       .is_rare = node->is_rare,
                        .number = rewriter->numbers++,
                        .rules = node->instruction->rules,
                        .free = node->free};
@@ -153,7 +151,7 @@ static void instrument(struct rewriter *rewriter, struct function *function) {
   struct graph graph;
   rewriter->function = function;
   if (graph_build(&graph, rewriter->listing, function)) {
-    scratch_find(&graph, &convention);
+    scratch_find(rewriter->listing, &graph, &convention);
     if (placement_find(&graph))
       add_gates(rewriter, &graph);
   }

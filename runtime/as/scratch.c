@@ -29,6 +29,7 @@ struct liveness {
   register_set by_name;  /* some path reads these before it overwrites them */
   register_set possibly; /* the same, with all that a callee or the caller might read */
   register_set filled;   /* these may have been given a value */
+  register_set shown; /* the same, since a call last changed them: a debugger may be reading them */
 };
 
 static register_set read_elsewhere(const struct node *node, register_set free_at_return) {
@@ -67,28 +68,34 @@ static bool flow_backwards(const struct graph *graph, struct liveness *all,
   return changed;
 }
 
-static bool flow_forwards(const struct graph *graph, struct liveness *all) {
+static bool flow_forwards(const struct listing *listing, const struct graph *graph, struct liveness *all) {
+  static const struct effects nothing;
   bool changed = false;
   for (size_t i = 0; i < graph->count; i++) {
     const struct node *node = &graph->nodes[i];
-    register_set filled = all[i].filled | (node->instruction ? node->instruction->effects.names : 0);
+    const struct effects *effects = node->instruction ? &node->instruction->effects : &nothing;
+    register_set filled = all[i].filled | effects->names, shown = all[i].shown | effects->names;
+    if (effects->flow == FLOW_CALL) {
+      filled |= machine_results;
+      shown = (shown & ~changed_by_call(listing, effects)) | machine_results;
+    }
     ARRAY_FOR_EACH(edge, node->out, node->out_count) {
-      register_set *next = &all[edge->node - graph->nodes].filled;
-      changed |= (filled & ~*next) != 0;
-      *next |= filled;
+      struct liveness *next = &all[edge->node - graph->nodes];
+      changed |= (filled & ~next->filled) || (shown & ~next->shown);
+      next->filled |= filled;
+      next->shown |= shown;
     }
   }
   return changed;
 }
 
-void scratch_find(struct graph *graph, const struct convention *convention) {
+void scratch_find(const struct listing *listing, struct graph *graph, const struct convention *convention) {
   AUTO_FREE struct liveness *all = must_have(calloc(graph->count, sizeof *all));
   register_set free_at_return = machine_free_at_return(convention);
   while (flow_backwards(graph, all, free_at_return))
     continue;
-  register_set filled_at_entry = ~machine_free_at_entry(convention) | all[0].by_name;
-  all[0].filled = filled_at_entry;
-  while (flow_forwards(graph, all))
+  all[0].filled = all[0].shown = (ALL_REGISTERS & ~machine_free_at_entry(convention)) | all[0].by_name;
+  while (flow_forwards(listing, graph, all))
     continue;
 
   register_set may_change = machine_may_change(convention) | CONDITION_FLAGS;
@@ -97,7 +104,7 @@ void scratch_find(struct graph *graph, const struct convention *convention) {
     /* With edges unseen, gates stand only at the start and at exits, and these facts still hold. */
     register_set filled = graph->has_unseen_edges && node->exits ? ALL_REGISTERS : all[i].filled;
     register_set live = graph->has_unseen_edges && !node->exits ? ALL_REGISTERS : all[i].possibly;
-    register_set unused = ~live | (~filled & ALL_REGISTERS);
-    node->free = unused & (may_change | node->instruction->rules->saved);
+    register_set unused = (~live & (~all[i].shown | CONDITION_FLAGS)) | (~filled & ALL_REGISTERS);
+    node->free = unused & may_change;
   }
 }

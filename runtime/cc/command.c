@@ -34,11 +34,12 @@ static _Noreturn void cannot_run(const char *program, int error) {
   exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-static char **in_c_locale(void) {
+static char **environment_for_questions(void) {
   struct command variables = {0};
   command_add(&variables, "LC_ALL=C");
+  command_add(&variables, "CCACHE_DISABLE=1"); /* it may be standing in for the compiler */
   for (char **variable = environ; *variable; variable++)
-    if (!starts_with(*variable, "LC_ALL="))
+    if (!starts_with(*variable, "LC_ALL=") && !starts_with(*variable, "CCACHE_DISABLE="))
       command_add(&variables, *variable);
   command_add(&variables, NULL);
   return (char **)variables.words;
@@ -60,7 +61,7 @@ char *command_output(const struct command *command) {
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   pid_t child;
   int error =
-      posix_spawnp(&child, copy.words[0], &actions, NULL, (char **)copy.words, in_c_locale());
+      posix_spawnp(&child, copy.words[0], &actions, NULL, (char **)copy.words, environment_for_questions());
   if (error)
     cannot_run(copy.words[0], error);
   close(ends[1]);

@@ -44,7 +44,7 @@ void flags_add_hooks(struct command *command, enum family family) {
                                  ? "-fprofile " GCC_HOOKS
                                  : "-finstrument-functions-after-inlining "
                                    "-Xclang -finstrument-function-entry-bare "
-                                   "-Xclang -mframe-pointer=all");
+                                   "-Xclang -mframe-pointer=all -fno-optimize-sibling-calls");
 }
 
 /* A file is given this way so that no -x applies to it. */

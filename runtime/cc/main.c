@@ -1,6 +1,7 @@
 /* shstk-cc COMPILER ARG...: compiles and links as COMPILER does, with a software shadow stack. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "runtime/abi/settings.h"
 #include "runtime/cc/flags.h"
@@ -128,8 +129,24 @@ static void refuse_the_impossible(const struct jobs *jobs, const char *compiler)
   exit(EXIT_LAUNCHER_FAILED);
 }
 
+/* CMake takes "shstk-" for a cross compiler's prefix, and for link-time optimization it then wants
+ * shstk-gcc-ar and its like. Those are links to this program. Plain ar finds plugins too. */
+static void stand_in_for_archiver(char **arguments) {
+  const char *name = basename(arguments[0]);
+  if (!is_one_of(name, "shstk-gcc-ar shstk-gcc-ranlib shstk-llvm-ar shstk-llvm-ranlib"))
+    return;
+  arguments[0] = strchr(name, '-') + 1;
+  execvp(arguments[0], arguments);
+  arguments[0] = strrchr(name, '-') + 1;
+  struct command command = {0};
+  command_add_all(&command, arguments);
+  command_become(&command);
+}
+
 int main(int count, char **arguments) {
   complain_as("shstk-cc", NULL);
+  if (count > 0)
+    stand_in_for_archiver(arguments);
   char **words = arguments + (count > 0), **compiler = words;
   read_own_options(*words);
   while (compiler[1] && *compiler[1] != '-' &&

@@ -9,7 +9,7 @@
 #include <ucontext.h>
 
 #define FRAME __attribute__((noinline))
-#define UNINSTRUMENTED __attribute__((noinline, no_instrument_function))
+#define UNINSTRUMENTED SHSTK_UNINSTRUMENTED
 #define NO_TAIL_CALL __asm__ volatile("" ::: "memory")
 
 namespace {

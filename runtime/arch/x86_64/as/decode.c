@@ -170,6 +170,7 @@ static void note_registers(struct effects *effects, const struct parsed *parsed,
   if (is(parsed, "leave"))
     effects->reads |= REGISTER(RBP);
   effects->reads |= (traits & HAS_IMPLIED ? IMPLIED : 0) | (traits & READS_FLAGS ? CONDITION_FLAGS : 0);
+  effects->names |= traits & HAS_IMPLIED ? IMPLIED : 0;
   effects->overwrites |= traits & SETS_FLAGS ? CONDITION_FLAGS : 0;
 }
 

@@ -20,15 +20,19 @@ static long mark_of(const struct gate *gate) {
   return gate->rules->offset - 16;
 }
 
+static bool is_frameless(const struct gate *gate) {
+  return gate->rules->base == RSP && mark_of(gate) == -8;
+}
+
 static struct plan plan_gate(FILE *out, const struct gate *gate) {
-  static const int preferred[] = {R11, R10, R9, R8, RSI, RDI, RCX, RDX, RAX, RBX, R12, R13, R14, R15};
+  static const int preferred[] = {R11, R10, R9, R8, RSI, RDI, RCX, RDX, RAX};
   struct plan plan = {out, .base = register_name(gate->rules->base), .mark = mark_of(gate)};
   const int *end = preferred + sizeof preferred / sizeof *preferred;
   for (const int *each = preferred; each < end && plan.count < MOST_SCRATCH; each++)
     if (gate->free & REGISTER(*each))
       plan.scratch[plan.count++] = register_name(*each);
   plan.free_count = plan.count;
-  int needed = gate->pushes && (gate->rules->base != RSP || plan.mark != -8) ? 3 : 2;
+  int needed = gate->pushes && !is_frameless(gate) ? 3 : 2;
   for (const int *each = preferred; plan.count < needed; each++)
     if (!(gate->free & REGISTER(*each)))
       plan.scratch[plan.count++] = register_name(*each);
@@ -75,7 +79,7 @@ static const char load_stack[] = "movq shstk_soft_current@gottpoff(%rip), A\n"
                                  "movq " TOP ", B\n";
 
 /* The newest entry's mark must be above ours. If it is not, a jump has left entries behind. */
-static const char push_with_three[] = "cmpq " LIMIT ", B\n"
+static const char push_in_frame[] = "cmpq " LIMIT ", B\n"
                                       "jbe S\n"
                                       "addq " SLOT_OFFSET ", B\n"
                                       "leaq M, C\n"
@@ -87,7 +91,19 @@ static const char push_with_three[] = "cmpq " LIMIT ", B\n"
                                       "movq R, A\n"
                                       "movq A, -8(B)\n";
 
-/* At a function's start, where the stack pointer is 8 above the mark. */
+/* With no frame, the stack pointer is 8 above the mark. */
+static const char push_with_three[] = "cmpq " LIMIT ", B\n"
+                                      "jbe S\n"
+                                      "leaq -8(B), C\n"
+                                      "addq " SLOT_OFFSET ", B\n"
+                                      "cmpq %rsp, (B)\n"
+                                      "jb S\n"
+                                      "movq C, " TOP "\n"
+                                      "leaq M, A\n"
+                                      "movq A, -8(B)\n"
+                                      "movq R, A\n"
+                                      "movq A, (C)\n";
+
 static const char push_with_two[] = "cmpq " LIMIT ", B\n"
                                     "jbe S\n"
                                     "addq " SLOT_OFFSET ", B\n"
@@ -131,7 +147,9 @@ bool machine_write_gate(FILE *out, const struct gate *gate) {
   struct plan plan = plan_gate(out, gate);
   spill(&plan);
   write_code(&plan, gate->number, load_stack);
-  if (gate->pushes)
+  if (gate->pushes && !is_frameless(gate))
+    write_code(&plan, gate->number, push_in_frame);
+  else if (gate->pushes)
     write_code(&plan, gate->number, plan.count == 3 ? push_with_three : push_with_two);
   else
     write_code(&plan, gate->number, plan.count == 3 ? pop_with_three : pop_with_two);

@@ -50,6 +50,7 @@ int machine_register_number(const char *text) {
 #define TEMPORARIES (REGISTER(R10) | REGISTER(R11))
 
 const register_set machine_call_clobbers = REGISTER(RAX) | REGISTER(RDX) | ARGUMENTS | TEMPORARIES;
+const register_set machine_results = REGISTER(RAX) | REGISTER(RDX);
 const register_set machine_never_arguments = REGISTER(R11); /* r10 may hold a static chain */
 const struct frame_rules machine_rules_at_entry = {.base = RSP, .offset = 8};
 
@@ -61,20 +62,21 @@ register_set machine_may_change(const struct convention *function) {
   /* Clang's callers go by the convention alone. GCC's go by what the function really changes. */
   if (!function->by_gcc)
     return own | (own & (ARGUMENTS | REGISTER(R10)) ? TEMPORARIES : 0);
-  return own | (function->by_callees & (TEMPORARIES | REGISTER(R8) | REGISTER(R9)));
+  return own | (function->by_callees & (TEMPORARIES | REGISTER(R8) | REGISTER(R9) | REGISTER(RAX)));
 }
 
 register_set machine_free_at_entry(const struct convention *function) {
   /* GCC names a nested function NAME.NUMBER. It may pass its static chain on, unnamed. */
   const char *dot = strchr(function->name, '.');
   bool nested = dot && isdigit((unsigned char)dot[1]);
-  return machine_may_change(function) & (nested ? REGISTER(R11) : TEMPORARIES);
+  /* Some of Clang's conventions pass an argument in rax. */
+  return machine_may_change(function) & (REGISTER(R11) | (nested ? 0 : REGISTER(R10)) | (function->by_gcc ? REGISTER(RAX) : 0));
 }
 
 register_set machine_free_at_return(const struct convention *function) {
   register_set results = strstr(function->name, "__regcall")
                              ? ~TEMPORARIES
-                             : REGISTER(RAX) | REGISTER(RDX) | REGISTER(RCX) | REGISTER(R8);
+                             : machine_results | (function->by_gcc ? 0 : REGISTER(RCX) | REGISTER(R8));
   return machine_may_change(function) & ~results;
 }
 
