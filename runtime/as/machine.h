@@ -40,9 +40,10 @@ struct effects {
   const char *target; /* a symbol, where a call or a jump names one */
   register_set reads, overwrites;
   register_set names;    /* every register that it may touch */
+  register_set writes; /* those that it may change */
+  register_set stores_through; /* those that make up an address that it may write to */
   bool exposes_frame;    /* it takes an address in the frame, indexes it, or writes the slot */
   bool copies_stack_top; /* to the frame pointer: that exposes it, unless it sets up the frame */
-  bool stores;           /* through a pointer */
   bool below_stack;      /* it uses memory under the stack pointer */
   bool is_prefix;        /* of the next line's instruction */
   bool is_filler;        /* it does nothing, and may have to open the function */

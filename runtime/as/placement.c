@@ -57,6 +57,29 @@ static bool exposes_frame(const struct node *node) {
   return effects->exposes_frame || (effects->copies_stack_top && !sets_up_frame);
 }
 
+/* Once the frame's address is out, any register that gets a new value may point into it. */
+static void mark_stores(struct placer *placer) {
+  const struct graph *graph = placer->graph;
+  AUTO_FREE register_set *suspects = must_have(calloc(graph->count, sizeof *suspects));
+  for (bool changed = true; changed;) {
+    changed = false;
+    for (size_t i = 0; i < graph->count; i++) {
+      const struct node *node = &graph->nodes[i];
+      if (!(placer->marks[i] & EXPOSED))
+        continue;
+      register_set after = suspects[i];
+      if (node->instruction) {
+        after |= node->instruction->effects.writes;
+        placer->marks[i] |= node->instruction->effects.stores_through & suspects[i] ? NEEDS : 0;
+      }
+      ARRAY_FOR_EACH(edge, node->out, node->out_count) {
+        changed |= (after & ~suspects[edge->node - graph->nodes]) != 0;
+        suspects[edge->node - graph->nodes] |= after;
+      }
+    }
+  }
+}
+
 /* Returns whether there are any. */
 static bool mark_needs(struct placer *placer) {
   bool any = false;
@@ -70,12 +93,11 @@ static bool mark_needs(struct placer *placer) {
     any |= *marks & NEEDS;
   }
   spread(placer, EXPOSED, FORWARDS, 0);
+  mark_stores(placer);
   spread(placer, RETURNS, BACKWARDS, 0);
   const struct instruction *start = placer->graph->nodes[1].instruction;
   FOR_EACH_NODE(node, placer->graph) {
     uint8_t *marks = marks_of(placer, node);
-    if (*marks & EXPOSED && node->instruction && node->instruction->effects.stores)
-      *marks |= NEEDS;
     bool is_cold = node->instruction && node->instruction->part != start->part;
     node->is_rare = is_cold || !(*marks & RETURNS || placer->graph->has_unseen_edges);
   }

@@ -140,7 +140,7 @@ static void note_frame_use(struct effects *effects, const struct parsed *parsed,
   ARRAY_FOR_EACH(operand, parsed->operands + 0, parsed->count) {
     bool written = operand == last && !(traits & COMPARES);
     if (!(operand->names & frame)) {
-      effects->stores |= written && operand->is_memory && operand->base != GENERAL_COUNT;
+      effects->stores_through |= written && operand->is_memory ? operand->names : 0;
     } else if (!operand->is_memory) {
       effects->copies_stack_top = operand->direct.number == RSP && last->direct.number == RBP;
       effects->exposes_frame |= !moves_stack && !written && !effects->copies_stack_top;
@@ -162,6 +162,8 @@ static void note_registers(struct effects *effects, const struct parsed *parsed,
   ARRAY_FOR_EACH(operand, parsed->operands + 0, parsed->count) {
     bool whole = operand->direct.number >= 0 && operand->direct.bytes >= 4;
     effects->names |= operand->names;
+    if (operand == last && !operand->is_memory && !(traits & COMPARES))
+      effects->writes |= operand->names;
     if (whole && (zeroes || (operand == last && traits & LOADS)))
       effects->overwrites |= operand->names;
     else
@@ -171,6 +173,7 @@ static void note_registers(struct effects *effects, const struct parsed *parsed,
     effects->reads |= REGISTER(RBP);
   effects->reads |= (traits & HAS_IMPLIED ? IMPLIED : 0) | (traits & READS_FLAGS ? CONDITION_FLAGS : 0);
   effects->names |= traits & HAS_IMPLIED ? IMPLIED : 0;
+  effects->writes |= traits & HAS_IMPLIED ? effects->names : 0;
   effects->overwrites |= traits & SETS_FLAGS ? CONDITION_FLAGS : 0;
 }
 
@@ -189,6 +192,7 @@ static void note_transfer(struct effects *effects, const struct parsed *parsed) 
   if (is(parsed, "call")) {
     effects->flow = FLOW_CALL;
     effects->overwrites |= CONDITION_FLAGS;
+    effects->writes |= machine_call_clobbers;
     effects->is_hidden_call = is_one_of(target, PROFILING_HOOKS) || strstr(text, "@TLSCALL") ||
                               strstr(text, "@tlscall");
     effects->is_filler = strcmp(target, "__fentry__") == 0;
@@ -217,7 +221,8 @@ struct effects machine_decode(const char *instruction, const struct frame_rules 
   note_registers(&effects, &parsed, traits);
   if (parsed.count)
     note_frame_use(&effects, &parsed, traits, rules);
-  effects.stores |= is(&parsed, "stos* maskmov* vmaskmovdqu xchg") || (!parsed.count && is(&parsed, "movs*"));
+  if (is(&parsed, "stos* maskmov* vmaskmovdqu xchg vscatter* vpscatter*") || (!parsed.count && is(&parsed, "movs*")))
+    effects.stores_through = ALL_REGISTERS;
   effects.is_landing = is(&parsed, "endbr64");
   effects.is_filler = effects.is_landing || is(&parsed, "nop");
   effects.starts_sequence = starts_tls_sequence(instruction);
@@ -235,7 +240,8 @@ struct effects machine_decode(const char *instruction, const struct frame_rules 
 struct effects machine_guess(const char *text) {
   bool uses_frame = strstr(text, "%rsp") || strstr(text, "%rbp");
   return (struct effects){.names = ALL_REGISTERS,
-                          .stores = true,
+                          .writes = ALL_REGISTERS,
+.stores_through = ALL_REGISTERS,
                           .exposes_frame = uses_frame || starts_with(text, "call") ||
                                            strstr(text, " call") || strstr(text, ";call"),
                           .below_stack = uses_frame};
