@@ -114,13 +114,14 @@ def _fetch_boot(folder):
     _take_files(folder, patterns)
 
 
-def _conda_environment(name, package, *others):
+def _conda_environment(name, package, adjust=None):
     if not (CACHE / f"{name}.done").exists():
         tool("micromamba", f"it fetches {package} from conda-forge")
 
     def create(folder):
-        options = ["-q", "-y", "-p", folder, "-c", "conda-forge"]
-        call("micromamba", "create", *options, package, *others)
+        call("micromamba", "create", "-q", "-y", "-p", folder, "-c", "conda-forge", package)
+        if adjust:
+            adjust(folder)
 
     return cached(name, f"Fetching {package} from conda-forge", create)
 
@@ -143,8 +144,18 @@ def oldest_glibc():
 
 
 def gcc14():
-    """The folder of GCC 14's gcc and g++. They bring their own binutils and glibc headers."""
-    return _conda_environment("gcc14", "gxx=14", "sysroot_linux-64=2.34") / "bin"
+    """The folder of GCC 14's gcc and g++, which bring their own binutils.
+
+    They use this system's glibc, as the runtime does, in place of conda-forge's older one.
+    """
+
+    def use_system_libraries(folder):
+        (specs,) = folder.glob("lib/gcc/*/*/specs")
+        flags = "--sysroot=/ -B/usr/lib/x86_64-linux-gnu -idirafter /usr/include/x86_64-linux-gnu"
+        search = "-rpath-link /usr/lib/x86_64-linux-gnu"
+        specs.write_text(f"{specs.read_text()}\n*self_spec:\n+ {flags}\n\n*link:\n+ {search}\n\n")
+
+    return _conda_environment("gcc-14", "gxx=14", use_system_libraries) / "bin"
 
 
 def ruff():
