@@ -41,9 +41,21 @@ static char *read_whole(const char *path, size_t *size) {
   return text;
 }
 
+static bool has(const char *text, size_t size, const char *part) {
+  return memmem(text, size, part, strlen(part));
+}
+
 /* Hand-written assembly lacks the compiler's signature, and keeps to no rules that we know. */
 static bool needs_gates(const char *text, size_t size) {
-  return strlen(text) == size && strstr(text, "\n\t.ident\t") && !strstr(text, "\tcall shstk_inline_");
+  return has(text, size, "\n\t.ident\t") && !has(text, size, "\tcall shstk_inline_");
+}
+
+/* Clang's comments may hold any byte. */
+static char *as_string(const char *text, size_t size) {
+  char *copy = memcpy(must_have(malloc(size + 1)), text, size + 1);
+  for (char *end = copy; (end += strlen(end)) < copy + size;)
+    *end = ' ';
+  return copy;
 }
 
 static void become_standard_input(char *text, size_t size) {
@@ -53,7 +65,7 @@ static void become_standard_input(char *text, size_t size) {
     fail("make", "a temporary file");
   struct listing listing = {0};
   if (needs_gates(text, size))
-    listing = listing_read(must_have(strdup(text)));
+    listing = listing_read(as_string(text, size));
   if (listing.has_other_syntax)
     complain("this file gets no shadow stack, for it changes the assembler's syntax or mode");
   if ((listing.by_gcc || listing.by_clang) && !listing.has_other_syntax)

@@ -120,16 +120,14 @@ static const char pop_with_three[] = "movq R, C\n"
                                      "cmpq C, (B)\n"
                                      "jne S\n"
                                      "movq $-1, (B)\n"
-                                     "addq $8, B\n"
-                                     "movq B, " TOP "\n";
+                                     "addq $8, " TOP "\n";
 
 static const char pop_with_two[] = "movq (B), B\n"
                                    "cmpq B, R\n"
                                    "jne S\n"
                                    "movq " TOP ", B\n"
                                    "movq $-1, (B)\n"
-                                   "addq $8, B\n"
-                                   "movq B, " TOP "\n";
+                                   "addq $8, " TOP "\n";
 
 /* The hook learns where the mark is from the nop. This has a fixed length, so it is given as bytes.
  */

@@ -14,8 +14,8 @@ const char *machine_obstacle(const struct jobs *jobs) {
   const char *syntax = jobs_find(words, "-masm=* -x86-asm-syntax=*");
   if (syntax && strstr(syntax, "=intel"))
     return "-masm=intel";
-  /* Calls to labels, and registers that the convention does not account for. */
+  /* Calls to labels, jumps that cannot be told apart, and registers that the convention does not account for. */
   return jobs_find(words, "-mindirect-branch=thunk-inline -mfunction-return=thunk-inline "
-                          "-ffixed-r* -fcall-saved-r* -fcall-used-r* -enable-ipra "
+                          "-mcmodel=large -ffixed-r* -fcall-saved-r* -fcall-used-r* -enable-ipra "
                           "-fbasic-block-sections=* -fsplit-machine-functions");
 }

@@ -1,0 +1,289 @@
+/* Functions of the shapes that inline code treats differently. With no argument, this runs them all
+ * with a signal at every instruction, and holds each capture against libgcc's unwinding. It prints
+ * a sum of their results, and the number of steps. With an argument it only prints the sum. */
+#include <alloca.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <ucontext.h>
+#include <unistd.h>
+#include <unwind.h>
+
+#ifdef __clang__
+#define APART __attribute__((noinline))
+#else
+#define APART __attribute__((noinline, noclone))
+#endif
+
+static volatile long zero;
+static __thread long per_thread = 3;
+
+APART static long leaf(long n) {
+  return 3 * n + zero;
+}
+static long (*volatile unknown)(long) = leaf;
+
+APART __attribute__((cold)) static long seldom(long n) {
+  return unknown(n) + 1;
+}
+
+APART static long early_return(long n) {
+  if (n % 2)
+    return n;
+  return unknown(n) + unknown(n + 1);
+}
+
+APART static long call_on_one_path(long n, long *out) {
+  long value = n * n;
+  if (n % 3 == 0)
+    value += unknown(n);
+  *out = value;
+  return value ^ n;
+}
+
+APART static long with_cold_part(long n) {
+  long value = n + zero;
+  if (n == 4)
+    value = seldom(value) * n;
+  return n == 5 ? unknown(value) + n : value;
+}
+
+APART static long array_in_red_zone(long n) {
+  volatile long array[15];
+  for (long i = 0; i < 15; i++)
+    array[i] = i * n;
+  switch (n) {
+  case 0:
+    return array[1] + 7;
+  case 1:
+    return array[n + 2] * 3;
+  case 2:
+    return array[14] - array[n];
+  case 3:
+    return array[0] ^ 99;
+  case 4:
+    return array[n * 2] << 2;
+  default:
+    return array[n % 15];
+  }
+}
+
+APART static long table_of_tail_calls(long n) {
+  switch (n) {
+  case 0:
+    return unknown(n);
+  case 1:
+    return leaf(n) + unknown(n);
+  case 2:
+    return 17;
+  case 3:
+    return early_return(n + 1);
+  case 4:
+    return unknown(unknown(n));
+  case 5:
+    return n * zero;
+  default:
+    return -1;
+  }
+}
+
+APART static long conditional_tail_call(long n) {
+  volatile long array[4];
+  array[n & 3] = n;
+  return array[n & 3] > 2 ? leaf(n) : early_return(n);
+}
+
+APART static long computed_goto(long n) {
+  static const void *const places[] = {&&again, &&add, &&done};
+  long sum = 0;
+again:
+  sum += unknown(n);
+add:
+  sum += n--;
+  goto *places[n < 0 ? 2 : n % 2];
+done:
+  return sum;
+}
+
+APART static long loop_at_start(long *n) {
+  long sum = 0;
+  do
+    sum += *n % 4 ? *n : unknown(*n);
+  while (--*n > 0);
+  return sum;
+}
+
+APART static long realigned(long n) {
+  _Alignas(64) volatile long aligned[3] = {n};
+  volatile long *more = alloca(8 * (n + 1));
+  more[n] = unknown(n);
+  return more[n] + aligned[n % 3] + (long)((uintptr_t)aligned % 64);
+}
+
+APART static long variadic(int count, ...) {
+  va_list arguments;
+  va_start(arguments, count);
+  double sum = 0;
+  while (count--)
+    sum += va_arg(arguments, double);
+  va_end(arguments);
+  return (long)sum;
+}
+
+APART static long asm_goto(long n) {
+  __asm__ goto("test $1, %0; jnz %l1" : : "r"(n) : "cc" : odd);
+  n = unknown(n);
+odd:
+  return n + 1;
+}
+
+/* It changes few registers, and GCC keeps the caller's values in the others. */
+APART static long frugal(long n) {
+  volatile long array[2];
+  array[n & 1] = n;
+  return array[n & 1];
+}
+
+APART static long many_live_values(long n) {
+  long a = n + zero, b = a * 3 + zero, c = b * 5 + zero, d = c * 7 + zero, e = d * 9 + zero;
+  long f = e * 11 + zero, g = f * 13 + zero, h = g * 15 + zero, i = h * 17 + zero;
+  long j = i * 19 + zero, k = j * 21 + zero, l = k * 23 + zero;
+  long middle = n % 2 ? frugal(n) : n;
+  return (((((a ^ middle) * b ^ c) + d ^ e) + f ^ g) + h ^ i) + j ^ k ^ (l + middle);
+}
+
+APART __attribute__((ms_abi)) static long windows(long a, long b, long c, long d) {
+  return a % 2 ? a + b * c - d : unknown(a) + b * c - d;
+}
+
+#ifdef __clang__
+APART __attribute__((preserve_most)) static void keeps_most(long n) {
+  volatile long array[2];
+  array[n & 1] = n;
+}
+
+APART static long own_convention(long n) {
+  long a = n + zero, b = a * 3 + zero, c = b * 5 + zero, d = c * 7 + zero, e = d * 9 + zero;
+  long f = e * 11 + zero, g = f * 13 + zero;
+  keeps_most(n);
+  return (((a + zero) * b ^ c) + d ^ e) + f ^ g;
+}
+#else
+APART static long own_convention(long n) {
+  APART long nested(long depth) {
+    return depth ? nested(depth - 1) * 3 + unknown(depth) : n;
+  }
+  return nested(2);
+}
+#endif
+
+APART static long recursive(long n) {
+  return n ? recursive(n - 1) ^ (zero + n) : per_thread++;
+}
+
+APART static long run_all(void) {
+  unsigned long sum = 0;
+  for (long n = 0; n < 7; n++) {
+    long cell = n;
+    long results[] = {early_return(n),       call_on_one_path(n, &cell),
+                      with_cold_part(n),     array_in_red_zone(n),
+                      table_of_tail_calls(n), conditional_tail_call(n),
+                      computed_goto(n),      loop_at_start(&cell),
+                      variadic(2, 1.5, (double)n),
+                      asm_goto(n),           many_live_values(n),
+                      own_convention(n)};
+    for (size_t i = 0; i < sizeof results / sizeof *results; i++)
+      sum = sum * 31 + (unsigned long)results[i];
+  }
+  return (long)sum + recursive(250); /* the software stack must grow for this */
+}
+
+/* Compilers give these wrong unwind rules at some instructions, so libgcc cannot judge them. */
+static long run_the_rest(void) {
+  long sum = 0;
+  for (long n = 0; n < 7; n++)
+    sum = sum * 3 + realigned(n) + windows(n, 2, 3, 4);
+  return sum;
+}
+
+#ifndef PLAIN
+#include <shstk.h>
+
+#define TRAP_FLAG 0x100
+#define MOST_FRAMES 300
+
+extern const char __executable_start[], etext[];
+extern const char shstk_inline_enter[] __attribute__((weak, visibility("hidden")));
+
+struct truth {
+  void *frames[MOST_FRAMES];
+  size_t count;
+  bool callee_counts;
+};
+
+static volatile bool stepping;
+static long steps;
+
+/* A frame counts if its callee is a function of this program. The hooks are not such functions. */
+static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argument) {
+  struct truth *truth = argument;
+  int interrupted = 0;
+  const char *pc = (const char *)_Unwind_GetIPInfo(frame, &interrupted);
+  if (truth->callee_counts && pc)
+    truth->frames[truth->count++] = (void *)pc;
+  bool in_hook = (uintptr_t)pc / 512 == (uintptr_t)shstk_inline_enter / 512;
+  truth->callee_counts = pc >= __executable_start && pc < etext && !in_hook;
+  return _URC_NO_REASON;
+}
+
+static void on_step(int number, siginfo_t *info, void *context) {
+  (void)number, (void)info;
+  greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+  if (!stepping)
+    registers[REG_EFL] &= ~TRAP_FLAG;
+  if (sigismember(&((ucontext_t *)context)->uc_sigmask, SIGPROF))
+    return; /* The runtime is moving the stack, and no signal but ours could come. */
+  static struct truth truth;
+  static void *frames[MOST_FRAMES];
+  truth.count = truth.callee_counts = 0;
+  _Unwind_Backtrace(add_frame, &truth);
+  size_t count = shstk_capture(frames, MOST_FRAMES);
+  steps++;
+  if (count == truth.count + 1 && memcmp(frames + 1, truth.frames, truth.count * 8) == 0)
+    return;
+  printf("at %#llx: %zu frames, and truly %zu\n", registers[REG_RIP] - (greg_t)__executable_start,
+         count - 1, truth.count);
+  fflush(stdout);
+  _exit(1);
+}
+
+APART static void trap(void) {
+  __asm__ volatile("int3");
+}
+
+static void on_first_trap(int number, siginfo_t *info, void *context) {
+  (void)info;
+  ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] |= TRAP_FLAG;
+  sigaction(number, &(struct sigaction){.sa_sigaction = on_step, .sa_flags = SA_SIGINFO}, NULL);
+}
+
+static long step_through_all(void) {
+  sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_first_trap, .sa_flags = SA_SIGINFO},
+            NULL);
+  stepping = true;
+  trap();
+  long sum = run_all();
+  stepping = false;
+  return printf("%ld\n%ld\n", sum ^ run_the_rest(), steps) < 0;
+}
+#else
+#define step_through_all() 1
+#endif
+
+int main(int argc, char **argv) {
+  (void)argv;
+  return argc > 1 ? printf("%ld\n", run_all() ^ run_the_rest()) < 0 : (int)step_through_all();
+}
