@@ -18,7 +18,7 @@ enum section {
 /* A use of a local label other than as the target of a jump. */
 struct reference {
   const char *name;
-  bool from_table;
+  enum use { USE_IN_TABLE, USE_AS_BASE, USE_OTHER } use;
 };
 
 struct reader {
@@ -43,10 +43,10 @@ static bool is_word(const char *text, const char *word) {
   return word && starts_with(text, word) && word_length(text) == strlen(word);
 }
 
-static void note_references(struct reader *reader, const char *text, bool from_table) {
+static void note_references(struct reader *reader, const char *text, enum use use) {
   for (const char *at = text; (at = strstr(at, ".L")); at += word_length(at))
     *MUST_APPEND(reader->references, reader->reference_count) =
-        (struct reference){copy_word(at), from_table};
+        (struct reference){copy_word(at), use};
 }
 
 static struct instruction *last_instruction(const struct reader *reader) {
@@ -85,12 +85,12 @@ static void read_instruction(struct reader *reader, const char *text) {
     return read_prefix(reader);
   add_instruction(reader, effects)->is_tail_call = strstr(text, "TAILCALL");
   if (!effects.target)
-    note_references(reader, text, false);
+    note_references(reader, text, strstr(text, "_GLOBAL_OFFSET_TABLE_") ? USE_AS_BASE : USE_OTHER);
 }
 
 static void read_asm_line(struct reader *reader, const char *text) {
   reader->listing.has_other_syntax |= !reader->function && strstr(text, ".code");
-  note_references(reader, text, false);
+  note_references(reader, text, USE_OTHER);
   struct instruction *statement = last_instruction(reader);
   if (!statement || !statement->is_asm)
     return;
@@ -204,7 +204,7 @@ static void read_directive(struct reader *reader, const char *text) {
   } else if (is_among(text, length, DATA_DIRECTIVES)) {
     if (reader->section == SECTION_CODE && reader->part)
       read_prefix(reader);
-    note_references(reader, arguments, reader->in_table);
+    note_references(reader, arguments, reader->in_table ? USE_IN_TABLE : USE_OTHER);
   } else if (is_word(text, ".type") && strstr(past_word(arguments), "function")) {
     reader->announced = copy_word(arguments);
   } else if (is_word(text, ".size") && reader->function) {
@@ -262,8 +262,9 @@ static void resolve_references(struct reader *reader) {
     if (!label || label->instruction >= listing->functions[label->function].end)
       continue;
     struct instruction *target = &listing->instructions[label->instruction];
-    target->in_table |= reference->from_table;
-    target->is_taken |= !reference->from_table;
+    target->in_table |= reference->use == USE_IN_TABLE;
+    target->is_base |= reference->use == USE_AS_BASE;
+    target->is_taken = (target->is_taken || reference->use == USE_OTHER) && !target->is_base;
   }
 }
 

@@ -24,6 +24,7 @@ struct instruction {
   bool has_table;    /* a jump table follows it */
   bool is_tail_call; /* the compiler's comment says so */
   bool in_table;     /* a jump table leads here */
+  bool is_base; /* the large code model finds the GOT from its address */
   bool is_taken;     /* its address is used in some other way */
 };
 

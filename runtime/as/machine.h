@@ -78,6 +78,10 @@ extern const register_set machine_call_clobbers, machine_results, machine_never_
 /* Whether the assembler, given this argument, makes code for some other machine. */
 bool machine_is_other(const char *assembler_argument);
 
+/* For a file in a syntax that gets no gates: mends its calls of the hooks, in place. Returns whether
+ * it has any. */
+bool machine_mend_hooks(char *text, size_t size);
+
 /* Whether a comment starts here. */
 bool machine_is_comment(const char *text);
 

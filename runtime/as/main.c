@@ -66,7 +66,7 @@ static void become_standard_input(char *text, size_t size) {
   struct listing listing = {0};
   if (needs_gates(text, size))
     listing = listing_read(as_string(text, size));
-  if (listing.has_other_syntax)
+  if (listing.has_other_syntax && !machine_mend_hooks(text, size))
     complain("this file gets no shadow stack, for it changes the assembler's syntax or mode");
   if ((listing.by_gcc || listing.by_clang) && !listing.has_other_syntax)
     rewrite(&listing, out);

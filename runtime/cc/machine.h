@@ -11,4 +11,7 @@ bool machine_is_target(const struct jobs *jobs);
 /* The option among the compiler's that rules inline code out, or null. */
 const char *machine_obstacle(const struct jobs *jobs);
 
+/* Whether the compiler would write its calls of the hooks wrongly. Our assembler mends them. */
+bool machine_hooks_need_mending(const struct jobs *jobs);
+
 #endif

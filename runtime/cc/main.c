@@ -68,7 +68,8 @@ static const char *obstacle(const struct jobs *jobs, const struct command *comma
   if (jobs->family == FAMILY_CLANG && !strstr(jobs->banner, "clang version"))
     return "this relative of Clang";
   if (jobs->family == FAMILY_CLANG &&
-      (jobs_find(&jobs->compiler_words, "-flto -flto=* -emit-llvm-bc") ||
+      (jobs_find(&jobs->compiler_words, "-flto -flto=*") ||
+       (jobs->compiles && !jobs_find(&jobs->compiler_words, "-S -emit-obj")) ||
        jobs_find(&jobs->linker_words, "-plugin-opt=* --lto-*")))
     return "Clang's link-time optimization";
   return machine_obstacle(jobs);
@@ -105,7 +106,7 @@ static struct command instrumented(char **words, char **compiler, const struct j
   /* GCC may make code as it links, and may assemble what it compiled earlier. */
   bool makes_code = jobs->compiles ||
                     (jobs->family == FAMILY_GCC && (jobs->linker_words.count || jobs->assembler));
-  if (makes_code && !with_hooks) {
+  if (makes_code && (!with_hooks || machine_hooks_need_mending(jobs))) {
     command_add(&command, formatted("-B%s/", home.tools)); /* the first such folder counts */
     name_real_assembler(jobs, *compiler);
   }

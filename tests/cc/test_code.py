@@ -13,6 +13,7 @@ SHAPES = PROGRAMS / "cc" / "shapes.c"
 FLAGS = [
     "-O0",
     "-O2",
+    "-O2 -mcmodel=large",
     "-Os -fPIC -fno-plt",
     "-O3 -fno-pie -no-pie -fpatchable-function-entry=5,2",
     "-O2 -fno-omit-frame-pointer -fcf-protection -fstack-protector-all -fstack-clash-protection",

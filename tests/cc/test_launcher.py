@@ -77,7 +77,7 @@ def test_ways_to_build(cc, steps, folder):
     [
         ("gcc", "-masm=intel", "-masm=intel"),
         ("clang", "-masm=intel", "-masm=intel"),
-        ("gcc", "-mcmodel=large", "-mcmodel=large"),
+        ("gcc", "-ffixed-r10", "-ffixed-r10"),
         ("clang", "-flto", "Clang's link-time optimization"),
     ],
 )

@@ -1,5 +1,7 @@
 /* The code of the gates. stacks/soft.h gives the order of their writes, and hooks/inline.S has the
  * hooks that they call when they cannot do the work. */
+#include <string.h>
+
 #include "runtime/abi/hooks.h"
 #include "runtime/arch/x86_64/as/registers.h"
 #include "runtime/as/machine.h"
@@ -162,6 +164,15 @@ void machine_write_stub(FILE *out, const struct gate *gate) {
   reload(&plan);
   call_hook(out, gate);
   fprintf(out, "\tjmp .Lshstk_done%u\n", gate->number);
+}
+
+/* GCC 12 writes this call in AT&T syntax even under -masm=intel. The hook is in the module, so a
+ * direct call does as well. */
+bool machine_mend_hooks(char *text, size_t size) {
+  static const char wrong[] = "*__fentry__@GOTPCREL(%rip)", right[] = " __fentry__               ";
+  for (char *at = text; (at = memmem(at, text + size - at, wrong, strlen(wrong)));)
+    memcpy(at, right, sizeof wrong - 1);
+  return memmem(text, size, "__fentry__", strlen("__fentry__"));
 }
 
 void machine_write_jump(FILE *out, const char *label) {

@@ -9,13 +9,20 @@ bool machine_is_target(const struct jobs *jobs) {
          !jobs_find(&jobs->linker_words, "elf_i386 elf32_x86_64");
 }
 
+static bool uses_intel_syntax(const struct jobs *jobs) {
+  const char *syntax = jobs_find(&jobs->compiler_words, "-masm=* -x86-asm-syntax=*");
+  return syntax && strstr(syntax, "=intel");
+}
+
+bool machine_hooks_need_mending(const struct jobs *jobs) {
+  return jobs->family == FAMILY_GCC && uses_intel_syntax(jobs);
+}
+
 const char *machine_obstacle(const struct jobs *jobs) {
-  const struct command *words = &jobs->compiler_words;
-  const char *syntax = jobs_find(words, "-masm=* -x86-asm-syntax=*");
-  if (syntax && strstr(syntax, "=intel"))
+  if (uses_intel_syntax(jobs))
     return "-masm=intel";
-  /* Calls to labels, jumps that cannot be told apart, and registers that the convention does not account for. */
-  return jobs_find(words, "-mindirect-branch=thunk-inline -mfunction-return=thunk-inline "
-                          "-mcmodel=large -ffixed-r* -fcall-saved-r* -fcall-used-r* -enable-ipra "
+  /* Calls to labels, and registers that the convention does not account for. */
+  return jobs_find(&jobs->compiler_words, "-mindirect-branch=thunk-inline -mfunction-return=thunk-inline "
+                          "-ffixed-r* -fcall-saved-r* -fcall-used-r* -enable-ipra "
                           "-fbasic-block-sections=* -fsplit-machine-functions");
 }

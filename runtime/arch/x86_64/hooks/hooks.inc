@@ -75,7 +75,7 @@
 #endif
 .endm
 
-.macro HOOK name
+.macro HOOK name, alignment=64
 #ifdef WAIT_FOR_CONSTRUCTORS
 	.globl \name
 #else
@@ -83,7 +83,7 @@
 #endif
 	.hidden \name
 	.type \name, @function
-	.p2align 6
+	.balign \alignment
 \name:
 	.cfi_startproc
 .endm
@@ -119,6 +119,7 @@
 
 .macro CLOSE_BLOCK
 .Lend:
+	.org .Lblock + HOOKS_ALIGNMENT	/* fails if the hooks have outgrown their block */
 	NOTE NOTE_HOOKS, 12
 .Ldescriptor:
 	.long .Lenter - .Ldescriptor, .Lexit - .Ldescriptor, .Lend - .Ldescriptor

@@ -41,7 +41,7 @@ HOOK shstk_inline_enter
 	ret
 END shstk_inline_enter
 
-HOOK shstk_inline_exit
+HOOK shstk_inline_exit, 16
 .Lexit:
 	RETURN_IF_TOO_EARLY
 	SAVE_SCRATCH
