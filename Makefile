@@ -184,9 +184,9 @@ test-install: ## run the slow tests: packages, and the README, in bare Debian ro
 	$(call prepare,test deb,all)
 	$(PYTEST) -m slow tests/install $(TESTS)
 
-test-slow: ## run the slow tests in the guest: Debian testing, Java, Node, PHP and more
+test-slow: ## run the slow tests: real projects with shstk-cc, and Debian testing, Java and more in the guest
 	$(call prepare,test slow,all)
-	$(PYTEST) -m slow tests/demo tests/runtime tests/vm $(TESTS)
+	$(PYTEST) -m slow tests/cc tests/demo tests/runtime tests/vm $(TESTS)
 
 demo: ## smash a stack, and show GDB's backtrace and ours
 	$(call prepare,demo,all)

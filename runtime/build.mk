@@ -18,7 +18,8 @@ AS_SOURCES := $(call program_sources,as)
 MODULE_SOURCES := $(call sources,$(ARCH_FOLDER)/hooks) runtime/hooks/exception.c
 RUNTIME_SOURCES := $(filter-out $(foreach name,run cc as,runtime/$(name)/% $(ARCH_FOLDER)/$(name)/%) \
   $(MODULE_SOURCES),$(filter-out runtime/arch/%,$(call sources,runtime)) $(call sources,$(ARCH_FOLDER)))
-HOOK_LIBRARIES := $(addprefix $(BUILD)/,libshstk-cc.a libshstk-soft.a libshstk-soft-clang.a)
+HOOK_LIBRARIES := $(addprefix $(BUILD)/,libshstk-cc.a libshstk-cc-static.a libshstk-soft.a \
+  libshstk-soft-clang.a)
 PACKAGES := shstk shstk-soft shstk-soft-clang
 
 # These follow CFLAGS, for the runtime must not be instrumented, nor optimized across its wrappers.
@@ -52,7 +53,8 @@ $(BUILD)/libshstk.a: $(call objects,static,$(RUNTIME_SOURCES))
 
 # Each has the hooks of inline code, so that a link by any of them takes objects from shstk-cc.
 hook_objects = $(call objects,static,$(filter $1 %/inline.S %/exception.c,$(MODULE_SOURCES)))
-$(BUILD)/libshstk-cc.a: $(call hook_objects,%/inline_static.S %/inline_start.S)
+$(BUILD)/libshstk-cc.a: $(call hook_objects)
+$(BUILD)/libshstk-cc-static.a: $(call hook_objects,%/inline_static.S %/inline_start.S)
 $(BUILD)/libshstk-soft.a: $(call hook_objects,%/gcc.S %/gcc_static.S)
 $(BUILD)/libshstk-soft-clang.a: $(call hook_objects,%/clang.S)
 $(HOOK_LIBRARIES):

@@ -17,8 +17,8 @@
 #define HOOKS_ENTRY 64 /* where in it the entry hook is */
 #define HOOKS_MARK 0x534b484b54534853
 
-/* Inline code follows each call to its hooks with a marker: `nopl DISPLACEMENT(BASE)`, 8 bytes long,
- * which addresses the function's mark. Its fourth byte tells the base. */
+/* Inline code follows each call to its hooks with a marker: `nopl DISPLACEMENT(BASE)`, 8 bytes
+ * long, which addresses the function's mark. Its fourth byte tells the base. */
 #define MARKER_START 0x841f0f
 #define MARKER_SP 0x24
 #define MARKER_FP 0x25

@@ -7,7 +7,11 @@
 
 struct edge {
   struct node *node;
-  enum { EDGE_FALLS, EDGE_JUMPS, EDGE_BY_TABLE } kind;
+  enum {
+    EDGE_FALLS,
+    EDGE_JUMPS,
+    EDGE_BY_TABLE
+  } kind;
 };
 
 struct node {
@@ -18,7 +22,7 @@ struct node {
 
   register_set free; /* set by scratch_find: what a gate before the instruction may change */
   bool has_entry;    /* set by placement_find: whether the entry is there as it runs */
-  bool is_rare; /* likewise: the compiler has set it aside as cold, or it leads to no exit */
+  bool is_rare;      /* likewise: the compiler has set it aside as cold, or it leads to no exit */
 };
 
 /* The first node stands for the caller, and the last for all the jump tables. */
@@ -30,7 +34,7 @@ struct graph {
   bool uses_red_zone;
 };
 
-#define FOR_EACH_NODE(node, graph) ARRAY_FOR_EACH(node, (graph)->nodes, (graph)->count)
+#define FOR_EACH_NODE(node, graph) ARRAY_FOR_EACH (node, (graph)->nodes, (graph)->count)
 
 /* Returns false for a function that must be left as it is. */
 bool graph_build(struct graph *graph, const struct listing *listing, struct function *function);

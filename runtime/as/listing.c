@@ -18,7 +18,11 @@ enum section {
 /* A use of a local label other than as the target of a jump. */
 struct reference {
   const char *name;
-  enum use { USE_IN_TABLE, USE_AS_BASE, USE_OTHER } use;
+  enum use {
+    USE_IN_TABLE,
+    USE_AS_BASE,
+    USE_OTHER
+  } use;
 };
 
 struct reader {
@@ -68,7 +72,8 @@ static struct instruction *add_instruction(struct reader *reader, struct effects
       .is_glued = reader->in_sequence || effects.is_landing,
   };
   reader->prefix_line = reader->entered_line = NO_LINE;
-  reader->in_sequence = (reader->in_sequence || effects.starts_sequence) && effects.flow != FLOW_CALL;
+  reader->in_sequence =
+      (reader->in_sequence || effects.starts_sequence) && effects.flow != FLOW_CALL;
   reader->function->is_exempt |= !reader->part && !effects.is_filler;
   reader->function->end = listing->instruction_count;
   return added;
@@ -257,7 +262,7 @@ static void resolve_references(struct reader *reader) {
   struct listing *listing = &reader->listing;
   if (listing->labels)
     qsort(listing->labels, listing->label_count, sizeof *listing->labels, by_name);
-  ARRAY_FOR_EACH(reference, reader->references, reader->reference_count) {
+  ARRAY_FOR_EACH (reference, reader->references, reader->reference_count) {
     const struct label *label = listing_find_label(listing, reference->name);
     if (!label || label->instruction >= listing->functions[label->function].end)
       continue;
@@ -269,7 +274,8 @@ static void resolve_references(struct reader *reader) {
 }
 
 struct listing listing_read(char *text) {
-  struct reader reader = {.prefix_line = NO_LINE, .entered_line = NO_LINE, .rules.now = &machine_rules_at_entry};
+  struct reader reader = {
+      .prefix_line = NO_LINE, .entered_line = NO_LINE, .rules.now = &machine_rules_at_entry};
   for (char *line; (line = strsep(&text, "\n")) && (text || *line); reader.line++) {
     *MUST_APPEND(reader.listing.lines, reader.listing.line_count) = line;
     read_line(&reader, past_blanks(line));

@@ -24,7 +24,7 @@ struct instruction {
   bool has_table;    /* a jump table follows it */
   bool is_tail_call; /* the compiler's comment says so */
   bool in_table;     /* a jump table leads here */
-  bool is_base; /* the large code model finds the GOT from its address */
+  bool is_base;      /* the large code model finds the GOT from its address */
   bool is_taken;     /* its address is used in some other way */
 };
 
@@ -34,7 +34,7 @@ struct function {
   size_t first, end;    /* its instructions */
   bool has_handlers;    /* for exceptions */
   bool has_odd_rules;
-  bool is_exempt; /* by SHSTK_UNINSTRUMENTED, or for want of unwind rules */
+  bool is_exempt;       /* by SHSTK_UNINSTRUMENTED, or for want of unwind rules */
   register_set changes; /* what its callers may not keep values in, once that is known */
 };
 

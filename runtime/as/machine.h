@@ -39,8 +39,8 @@ struct effects {
   enum flow flow;
   const char *target; /* a symbol, where a call or a jump names one */
   register_set reads, overwrites;
-  register_set names;    /* every register that it may touch */
-  register_set writes; /* those that it may change */
+  register_set names;          /* every register that it may touch */
+  register_set writes;         /* those that it may change */
   register_set stores_through; /* those that make up an address that it may write to */
   bool exposes_frame;    /* it takes an address in the frame, indexes it, or writes the slot */
   bool copies_stack_top; /* to the frame pointer: that exposes it, unless it sets up the frame */
@@ -78,8 +78,8 @@ extern const register_set machine_call_clobbers, machine_results, machine_never_
 /* Whether the assembler, given this argument, makes code for some other machine. */
 bool machine_is_other(const char *assembler_argument);
 
-/* For a file in a syntax that gets no gates: mends its calls of the hooks, in place. Returns whether
- * it has any. */
+/* For a file in a syntax that gets no gates: mends its calls of the hooks, in place. Returns
+ * whether it has any. */
 bool machine_mend_hooks(char *text, size_t size);
 
 /* Whether a comment starts here. */
@@ -103,8 +103,8 @@ register_set machine_free_at_return(const struct convention *convention);
 /* Whether a gate can find the return address by these rules. */
 bool machine_can_find_slot(const struct frame_rules *rules);
 
-/* Writes a gate. Returns whether it needs a stub: the way to the slow path, which may stand anywhere
- * in the function. */
+/* Writes a gate. Returns whether it needs a stub: the way to the slow path, which may stand
+ * anywhere in the function. */
 bool machine_write_gate(FILE *out, const struct gate *gate);
 void machine_write_stub(FILE *out, const struct gate *gate);
 

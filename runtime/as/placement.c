@@ -18,7 +18,10 @@ enum mark {
   COMMON = 1 << 7, /* it is not rare */
 };
 
-enum direction { FORWARDS, BACKWARDS };
+enum direction {
+  FORWARDS,
+  BACKWARDS
+};
 
 struct placer {
   struct graph *graph;
@@ -41,7 +44,7 @@ static void spread(struct placer *placer, enum mark mark, enum direction directi
   while (count) {
     const struct node *node = placer->pending[--count];
     const struct edge *edges = direction == FORWARDS ? node->out : node->in;
-    ARRAY_FOR_EACH(edge, edges, direction == FORWARDS ? node->out_count : node->in_count) {
+    ARRAY_FOR_EACH (edge, edges, direction == FORWARDS ? node->out_count : node->in_count) {
       if (*marks_of(placer, edge->node) & (mark | stop))
         continue;
       *marks_of(placer, edge->node) |= mark;
@@ -72,7 +75,7 @@ static void mark_stores(struct placer *placer) {
         after |= node->instruction->effects.writes;
         placer->marks[i] |= node->instruction->effects.stores_through & suspects[i] ? NEEDS : 0;
       }
-      ARRAY_FOR_EACH(edge, node->out, node->out_count) {
+      ARRAY_FOR_EACH (edge, node->out, node->out_count) {
         changed |= (after & ~suspects[edge->node - graph->nodes]) != 0;
         suspects[edge->node - graph->nodes] |= after;
       }
@@ -105,7 +108,7 @@ static bool mark_needs(struct placer *placer) {
 }
 
 static bool always_leads_to_entry(const struct node *node) {
-  ARRAY_FOR_EACH(edge, node->out, node->out_count) {
+  ARRAY_FOR_EACH (edge, node->out, node->out_count) {
     if (!edge->node->has_entry)
       return false;
   }
@@ -121,7 +124,7 @@ static void hoist_pushes(struct placer *placer) {
   }
   while (count) {
     const struct node *node = placer->pending[--count];
-    ARRAY_FOR_EACH(edge, node->in, node->in_count) {
+    ARRAY_FOR_EACH (edge, node->in, node->in_count) {
       if (edge->node->has_entry || !always_leads_to_entry(edge->node))
         continue;
       edge->node->has_entry = true;
@@ -172,7 +175,7 @@ static void place_by_needs(struct placer *placer) {
 }
 
 bool placement_needs_gate(const struct node *node) {
-  ARRAY_FOR_EACH(edge, node->in, node->in_count) {
+  ARRAY_FOR_EACH (edge, node->in, node->in_count) {
     if (edge->node->has_entry != node->has_entry)
       return true;
   }
@@ -185,7 +188,7 @@ static bool can_have_gate(const struct graph *graph, const struct node *node) {
       !machine_can_find_slot(instruction->rules))
     return false;
   /* A table's jump cannot be sent past the gate. */
-  ARRAY_FOR_EACH(edge, node->in, node->in_count) {
+  ARRAY_FOR_EACH (edge, node->in, node->in_count) {
     if (edge->kind == EDGE_BY_TABLE && edge->node->has_entry == node->has_entry)
       return false;
   }
@@ -201,7 +204,7 @@ static bool widen(struct placer *placer) {
       continue;
     any = true;
     *marks_of(placer, node) |= NEEDS;
-    ARRAY_FOR_EACH(edge, node->in, node->has_entry ? node->in_count : 0) {
+    ARRAY_FOR_EACH (edge, node->in, node->has_entry ? node->in_count : 0) {
       *marks_of(placer, edge->node) |= NEEDS;
     }
   }

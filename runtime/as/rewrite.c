@@ -102,7 +102,7 @@ static void add_gate(struct rewriter *rewriter, const struct node *node, bool pu
 static void add_gate_on_edges(struct rewriter *rewriter, const struct node *node) {
   size_t line = node->instruction->first_line;
   char *past = NULL;
-  ARRAY_FOR_EACH(edge, node->in, node->in_count) {
+  ARRAY_FOR_EACH (edge, node->in, node->in_count) {
     if (edge->node->has_entry != node->has_entry)
       continue;
     past = past ?: new_label(rewriter);
@@ -169,7 +169,7 @@ void rewrite(struct listing *listing, FILE *out) {
   AUTO_FREE char *added = NULL;
   size_t size;
   struct rewriter rewriter = {listing, .added = must_have(open_memstream(&added, &size))};
-  ARRAY_FOR_EACH(function, listing->functions, listing->function_count) {
+  ARRAY_FOR_EACH (function, listing->functions, listing->function_count) {
     instrument(&rewriter, function);
   }
   before_line(&rewriter, listing->line_count);

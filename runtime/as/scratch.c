@@ -50,7 +50,7 @@ static bool flow_backwards(const struct graph *graph, struct liveness *all,
   for (size_t i = graph->count; i--;) {
     const struct node *node = &graph->nodes[i];
     register_set by_name = 0, possibly = 0;
-    ARRAY_FOR_EACH(edge, node->out, node->out_count) {
+    ARRAY_FOR_EACH (edge, node->out, node->out_count) {
       by_name |= all[edge->node - graph->nodes].by_name;
       possibly |= all[edge->node - graph->nodes].possibly;
     }
@@ -58,8 +58,8 @@ static bool flow_backwards(const struct graph *graph, struct liveness *all,
       const struct effects *effects = &node->instruction->effects;
       register_set ends = effects->flow == FLOW_CALL ? machine_call_clobbers : 0;
       by_name = (by_name & ~effects->overwrites & ~ends) | effects->reads;
-      possibly = (possibly & ~effects->overwrites) | effects->reads |
-                 read_elsewhere(node, free_at_return);
+      possibly =
+          (possibly & ~effects->overwrites) | effects->reads | read_elsewhere(node, free_at_return);
     }
     changed |= by_name != all[i].by_name || possibly != all[i].possibly;
     all[i].by_name = by_name;
@@ -68,7 +68,8 @@ static bool flow_backwards(const struct graph *graph, struct liveness *all,
   return changed;
 }
 
-static bool flow_forwards(const struct listing *listing, const struct graph *graph, struct liveness *all) {
+static bool flow_forwards(const struct listing *listing, const struct graph *graph,
+                          struct liveness *all) {
   static const struct effects nothing;
   bool changed = false;
   for (size_t i = 0; i < graph->count; i++) {
@@ -79,7 +80,7 @@ static bool flow_forwards(const struct listing *listing, const struct graph *gra
       filled |= machine_results;
       shown = (shown & ~changed_by_call(listing, effects)) | machine_results;
     }
-    ARRAY_FOR_EACH(edge, node->out, node->out_count) {
+    ARRAY_FOR_EACH (edge, node->out, node->out_count) {
       struct liveness *next = &all[edge->node - graph->nodes];
       changed |= (filled & ~next->filled) || (shown & ~next->shown);
       next->filled |= filled;
@@ -89,12 +90,14 @@ static bool flow_forwards(const struct listing *listing, const struct graph *gra
   return changed;
 }
 
-void scratch_find(const struct listing *listing, struct graph *graph, const struct convention *convention) {
+void scratch_find(const struct listing *listing, struct graph *graph,
+                  const struct convention *convention) {
   AUTO_FREE struct liveness *all = must_have(calloc(graph->count, sizeof *all));
   register_set free_at_return = machine_free_at_return(convention);
   while (flow_backwards(graph, all, free_at_return))
     continue;
-  all[0].filled = all[0].shown = (ALL_REGISTERS & ~machine_free_at_entry(convention)) | all[0].by_name;
+  all[0].filled = all[0].shown =
+      (ALL_REGISTERS & ~machine_free_at_entry(convention)) | all[0].by_name;
   while (flow_forwards(listing, graph, all))
     continue;
 

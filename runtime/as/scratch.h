@@ -9,6 +9,7 @@
 struct convention scratch_convention(const struct listing *listing, struct function *function);
 
 /* Sets each node's `free`. */
-void scratch_find(const struct listing *listing, struct graph *graph, const struct convention *convention);
+void scratch_find(const struct listing *listing, struct graph *graph,
+                  const struct convention *convention);
 
 #endif

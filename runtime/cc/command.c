@@ -11,7 +11,10 @@
 #include "symbolize/base/complain.h"
 #include "symbolize/base/program.h"
 
-enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+enum {
+  EXIT_CANNOT_RUN = 126,
+  EXIT_NOT_FOUND = 127
+};
 
 void command_add(struct command *command, const char *word) {
   *MUST_APPEND(command->words, command->count) = word;
@@ -47,7 +50,7 @@ static char **environment_for_questions(void) {
 
 char *command_output(const struct command *command) {
   struct command copy = {0};
-  ARRAY_FOR_EACH(word, command->words, command->count) {
+  ARRAY_FOR_EACH (word, command->words, command->count) {
     command_add(&copy, *word);
   }
   command_add(&copy, NULL);
@@ -60,8 +63,8 @@ char *command_output(const struct command *command) {
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   pid_t child;
-  int error =
-      posix_spawnp(&child, copy.words[0], &actions, NULL, (char **)copy.words, environment_for_questions());
+  int error = posix_spawnp(&child, copy.words[0], &actions, NULL, (char **)copy.words,
+                           environment_for_questions());
   if (error)
     cannot_run(copy.words[0], error);
   close(ends[1]);

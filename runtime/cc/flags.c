@@ -75,14 +75,15 @@ void flags_add_libraries(struct command *command, const struct home *home, const
    * after libc. */
   command_add(command, "-Wl," WRAP_FLOW);
   add_hook_library(command, home, jobs, with_hooks);
-  add_library(command, home, "libshstk-cc.a");
   if (jobs_find(&jobs->linker_words, "-static") && !jobs_find(&jobs->linker_words, "-shared")) {
     command_add(command, "-Wl,--eh-frame-hdr,-u,shstk_enable," WRAP_ALL);
     command_add(command, "-Wl,-u,shstk_static_inline_hooks,--wrap=__libc_start_main,"
- "-u,__wrap___libc_start_main");
+                         "-u,__wrap___libc_start_main");
+    add_library(command, home, "libshstk-cc-static.a");
     add_library(command, home, "libshstk.a");
     return;
   }
+  add_library(command, home, "libshstk-cc.a");
   add_library(command, home, SHARED_LIBRARY);
   if (!is_one_of(home->libraries, SYSTEM_LIBDIRS)) {
     tell_linker(command, "-rpath");

@@ -6,7 +6,8 @@
 
 /* With one of these a compiler proper makes no code. */
 #define MAKE_NO_CODE                                                                               \
-  "-E -Eonly -fsyntax-only -emit-pch --output-pch* -analyze -emit-module-interface -emit-header-unit"
+  "-E -Eonly -fsyntax-only -emit-pch --output-pch* -analyze -emit-module-interface "               \
+  "-emit-header-unit"
 
 const char *jobs_find(const struct command *job, const char *wanted) {
   for (size_t i = job->count; i--;)
@@ -37,7 +38,7 @@ static bool is_assembler(const char *name) {
 }
 
 static void add_words(struct command *to, const struct command *job) {
-  ARRAY_FOR_EACH(word, job->words, job->count) {
+  ARRAY_FOR_EACH (word, job->words, job->count) {
     command_add(to, *word);
   }
 }

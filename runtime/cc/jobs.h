@@ -7,7 +7,11 @@
 
 #include "runtime/cc/command.h"
 
-enum family { FAMILY_UNKNOWN, FAMILY_GCC, FAMILY_CLANG };
+enum family {
+  FAMILY_UNKNOWN,
+  FAMILY_GCC,
+  FAMILY_CLANG
+};
 
 struct jobs {
   enum family family;

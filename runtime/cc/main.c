@@ -79,7 +79,8 @@ static void name_real_assembler(const struct jobs *jobs, const char *compiler) {
   const char *assembler = jobs->assembler;
   /* Link-time optimization runs one that no job shows. */
   if (!assembler && jobs->family == FAMILY_GCC) {
-    char *answer = command_output(&(struct command){(const char *[]){compiler, "-print-prog-name=as"}, 2});
+    char *answer =
+        command_output(&(struct command){(const char *[]){compiler, "-print-prog-name=as"}, 2});
     assembler = strsep(&answer, "\n");
   }
   setenv(SHSTK_ENV_ASSEMBLER, assembler ?: "as", 1);
@@ -102,7 +103,8 @@ static struct command instrumented(char **words, char **compiler, const struct j
   bool with_hooks = asked || reason;
   if (reason && jobs->compiles)
     complain("inline code does not work with %s, so this uses the slower hooks "
-             "(" SHSTK_ENV_CC "=hooks does so in silence)", reason);
+             "(" SHSTK_ENV_CC "=hooks does so in silence)",
+             reason);
   /* GCC may make code as it links, and may assemble what it compiled earlier. */
   bool makes_code = jobs->compiles ||
                     (jobs->family == FAMILY_GCC && (jobs->linker_words.count || jobs->assembler));

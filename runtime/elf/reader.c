@@ -86,8 +86,7 @@ static bool find_note_in(const struct elf *elf, const Elf64_Phdr *segment, const
     size_t size = head.header.n_descsz;
     uint64_t content = (at + sizeof head.header + head.header.n_namesz + padding) & ~padding;
     if (head.header.n_type == type && head.header.n_namesz == owner_size &&
-        memcmp(head.owner, owner, owner_size) == 0 &&
-        content + size <= segment->p_filesz) {
+        memcmp(head.owner, owner, owner_size) == 0 && content + size <= segment->p_filesz) {
       *note = (struct elf_note){start + content, size, padding + 1};
       return true;
     }
@@ -96,7 +95,8 @@ static bool find_note_in(const struct elf *elf, const Elf64_Phdr *segment, const
   return false;
 }
 
-bool shstk_elf_find_note(const struct elf *elf, const char *owner, uint32_t type, struct elf_note *note) {
+bool shstk_elf_find_note(const struct elf *elf, const char *owner, uint32_t type,
+                         struct elf_note *note) {
   Elf64_Phdr segment;
   for (unsigned index = 0; shstk_elf_next_segment(elf, &index, PT_NOTE, 0, &segment);)
     if (find_note_in(elf, &segment, owner, type, note))

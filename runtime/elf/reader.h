@@ -61,6 +61,7 @@ struct elf_note {
 };
 
 /* Finds the first note of a type and an owner, whose name has at most seven bytes. */
-bool shstk_elf_find_note(const struct elf *elf, const char *owner, uint32_t type, struct elf_note *note);
+bool shstk_elf_find_note(const struct elf *elf, const char *owner, uint32_t type,
+                         struct elf_note *note);
 
 #endif

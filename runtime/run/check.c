@@ -6,8 +6,8 @@
 #include "runtime/arch/arch.h"
 #include "runtime/run/findings.h"
 #include "runtime/run/objects.h"
-#include "symbolize/base/program.h"
 #include "runtime/run/preload.h"
+#include "symbolize/base/program.h"
 
 /* To stay on one screen, a longer list has file names only, several to a line. */
 #define MAX_PATHS_LISTED 5

@@ -200,6 +200,7 @@ static bool properties_have_mark(const struct file *file, uint64_t at, uint64_t 
 bool elf_has_shstk_mark(const struct file *file) {
   struct elf elf = opened(file);
   struct elf_note note;
-  return shstk_elf_find_note(&elf, ELF_NOTE_GNU, NT_GNU_PROPERTY_TYPE_0, &note) && note.alignment == 8 &&
+  return shstk_elf_find_note(&elf, ELF_NOTE_GNU, NT_GNU_PROPERTY_TYPE_0, &note) &&
+         note.alignment == 8 &&
          properties_have_mark(file, note.position, note.position + note.size);
 }

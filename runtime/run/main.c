@@ -11,9 +11,9 @@
 #include "runtime/abi/settings.h"
 #include "runtime/arch/arch.h"
 #include "runtime/run/check.h"
-#include "symbolize/base/program.h"
 #include "runtime/run/preload.h"
 #include "symbolize/base/complain.h"
+#include "symbolize/base/program.h"
 
 enum {
   EXIT_CHECK_FAILED = 1,

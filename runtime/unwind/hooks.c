@@ -68,7 +68,8 @@ static bool has_inline_entry(uintptr_t pc, const struct rules *rules) {
     return !calls_entry_hook(pc - ARCH_DIRECT_CALL_BYTES, pc);
   bool has_frame = rules->row.cfa_register != ARCH_DWARF_SP ||
                    arch_slot_before((uintptr_t)rules->row.cfa_offset) != 0;
-  uintptr_t stubs = rules->end - rules->start > STUBS_BYTES ? rules->end - STUBS_BYTES : rules->start;
+  uintptr_t stubs =
+      rules->end - rules->start > STUBS_BYTES ? rules->end - STUBS_BYTES : rules->start;
   uintptr_t call = has_frame && shstk_readable(stubs) ? find_call(stubs, rules->end, rules) : 0;
   return call && shstk_arch_is_marker(call + ARCH_DIRECT_CALL_BYTES);
 }
@@ -79,5 +80,6 @@ bool shstk_soft_has_entry_hook(uintptr_t pc) {
     return false;
   uintptr_t prologue_end = rules.start + LONGEST_PROLOGUE_BYTES;
   uintptr_t call = find_call(rules.start, pc < prologue_end ? pc : prologue_end, &rules);
-  return (call && !shstk_arch_is_marker(call + ARCH_DIRECT_CALL_BYTES)) || has_inline_entry(pc, &rules);
+  return (call && !shstk_arch_is_marker(call + ARCH_DIRECT_CALL_BYTES)) ||
+         has_inline_entry(pc, &rules);
 }

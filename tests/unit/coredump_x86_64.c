@@ -141,7 +141,7 @@ static void a_call_of_the_entry_hook(void **state) {
   struct code_facts facts = scan(BYTES(CALL(HOOK - CODE - 5), RET), 0);
   assert_true(facts.instrumented);
   assert_false(facts.makes_calls);
-  assert_int_equal(facts.entry_hook_return, CODE + 5);
+  assert_true(facts.awaits_entry);
 }
 
 static void what_ends_before_a_return_address(void **state) {

@@ -41,7 +41,8 @@ bool x86_marker_follows(const struct function_code *function, const struct instr
 // A stub calls the hook, and jumps back to where the inline code ends.
 static void mark_pushes(const struct function_code *function, uint8_t *places) {
   struct instruction call, jump;
-  for (uint64_t at = function->range.start; decode_at(function, at, &call); at = next_address(&call))
+  for (uint64_t at = function->range.start; decode_at(function, at, &call);
+       at = next_address(&call))
     if (x86_calls_entry_hook(function, &call) && x86_marker_follows(function, &call) &&
         decode_at(function, next_address(&call) + MARKER_BYTES, &jump) &&
         jump.info.mnemonic == ZYDIS_MNEMONIC_JMP &&

@@ -126,7 +126,8 @@ bool shstk_arch_may_be_in_gate(uintptr_t pc) {
   uintptr_t start = pc - LONGEST_GATE_BYTES;
   if (!shstk_readable(start))
     start = pc & ~(PAGE_BYTES - 1);
-  return shstk_readable(pc) && contains((const char *)start, pc - start, "\x64\x48\x8b\0", "\xff\xfa\xff\x80");
+  return shstk_readable(pc) &&
+         contains((const char *)start, pc - start, "\x64\x48\x8b\0", "\xff\xfa\xff\x80");
 }
 
 bool shstk_arch_has_system_call(uintptr_t start, size_t size) {

@@ -21,8 +21,8 @@
 #define ARCH_ACTION_FLAGS 0x04000000  /* SA_RESTORER */
 #define ARCH_MAP_SHADOW_STACK_FLAGS 1 /* SHADOW_STACK_SET_TOKEN */
 
-#define ARCH_DWARF_BASE 3    /* rbx */
-#define ARCH_DWARF_FP 6      /* rbp */
+#define ARCH_DWARF_BASE 3 /* rbx */
+#define ARCH_DWARF_FP 6   /* rbp */
 #define ARCH_DIRECT_CALL_BYTES 5
 
 #define ARCH_DWARF_SP 7      /* rsp */

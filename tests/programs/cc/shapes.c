@@ -188,13 +188,10 @@ APART static long run_all(void) {
   unsigned long sum = 0;
   for (long n = 0; n < 7; n++) {
     long cell = n;
-    long results[] = {early_return(n),       call_on_one_path(n, &cell),
-                      with_cold_part(n),     array_in_red_zone(n),
-                      table_of_tail_calls(n), conditional_tail_call(n),
-                      computed_goto(n),      loop_at_start(&cell),
-                      variadic(2, 1.5, (double)n),
-                      asm_goto(n),           many_live_values(n),
-                      own_convention(n)};
+    long results[] = {early_return(n),      call_on_one_path(n, &cell), with_cold_part(n),
+                      array_in_red_zone(n), table_of_tail_calls(n),     conditional_tail_call(n),
+                      computed_goto(n),     loop_at_start(&cell),       variadic(2, 1.5, (double)n),
+                      asm_goto(n),          many_live_values(n),        own_convention(n)};
     for (size_t i = 0; i < sizeof results / sizeof *results; i++)
       sum = sum * 31 + (unsigned long)results[i];
   }

@@ -137,7 +137,7 @@ static void note_frame_use(struct effects *effects, const struct parsed *parsed,
   const struct operand *last = &parsed->operands[parsed->count - 1];
   bool moves_stack = last->direct.number == RSP || is(parsed, "pop") ||
                      (is(parsed, "push") && rules->base == BASE_UNKNOWN);
-  ARRAY_FOR_EACH(operand, parsed->operands + 0, parsed->count) {
+  ARRAY_FOR_EACH (operand, parsed->operands + 0, parsed->count) {
     bool written = operand == last && !(traits & COMPARES);
     if (!(operand->names & frame)) {
       effects->stores_through |= written && operand->is_memory ? operand->names : 0;
@@ -157,9 +157,9 @@ static void note_frame_use(struct effects *effects, const struct parsed *parsed,
 
 static void note_registers(struct effects *effects, const struct parsed *parsed, int traits) {
   const struct operand *first = parsed->operands, *last = first + parsed->count - 1;
-  bool zeroes = parsed->count == 2 && is(parsed, "xor") && first->names == last->names &&
-                !first->is_memory;
-  ARRAY_FOR_EACH(operand, parsed->operands + 0, parsed->count) {
+  bool zeroes =
+      parsed->count == 2 && is(parsed, "xor") && first->names == last->names && !first->is_memory;
+  ARRAY_FOR_EACH (operand, parsed->operands + 0, parsed->count) {
     bool whole = operand->direct.number >= 0 && operand->direct.bytes >= 4;
     effects->names |= operand->names;
     if (operand == last && !operand->is_memory && !(traits & COMPARES))
@@ -171,7 +171,8 @@ static void note_registers(struct effects *effects, const struct parsed *parsed,
   }
   if (is(parsed, "leave"))
     effects->reads |= REGISTER(RBP);
-  effects->reads |= (traits & HAS_IMPLIED ? IMPLIED : 0) | (traits & READS_FLAGS ? CONDITION_FLAGS : 0);
+  effects->reads |=
+      (traits & HAS_IMPLIED ? IMPLIED : 0) | (traits & READS_FLAGS ? CONDITION_FLAGS : 0);
   effects->names |= traits & HAS_IMPLIED ? IMPLIED : 0;
   effects->writes |= traits & HAS_IMPLIED ? effects->names : 0;
   effects->overwrites |= traits & SETS_FLAGS ? CONDITION_FLAGS : 0;
@@ -193,8 +194,8 @@ static void note_transfer(struct effects *effects, const struct parsed *parsed) 
     effects->flow = FLOW_CALL;
     effects->overwrites |= CONDITION_FLAGS;
     effects->writes |= machine_call_clobbers;
-    effects->is_hidden_call = is_one_of(target, PROFILING_HOOKS) || strstr(text, "@TLSCALL") ||
-                              strstr(text, "@tlscall");
+    effects->is_hidden_call =
+        is_one_of(target, PROFILING_HOOKS) || strstr(text, "@TLSCALL") || strstr(text, "@tlscall");
     effects->is_filler = strcmp(target, "__fentry__") == 0;
   } else if (is(parsed, "jmp")) {
     effects->flow = effects->target ? FLOW_JUMP : FLOW_INDIRECT_JUMP;
@@ -221,7 +222,8 @@ struct effects machine_decode(const char *instruction, const struct frame_rules 
   note_registers(&effects, &parsed, traits);
   if (parsed.count)
     note_frame_use(&effects, &parsed, traits, rules);
-  if (is(&parsed, "stos* maskmov* vmaskmovdqu xchg vscatter* vpscatter*") || (!parsed.count && is(&parsed, "movs*")))
+  if (is(&parsed, "stos* maskmov* vmaskmovdqu xchg vscatter* vpscatter*") ||
+      (!parsed.count && is(&parsed, "movs*")))
     effects.stores_through = ALL_REGISTERS;
   effects.is_landing = is(&parsed, "endbr64");
   effects.is_filler = effects.is_landing || is(&parsed, "nop");
@@ -241,7 +243,7 @@ struct effects machine_guess(const char *text) {
   bool uses_frame = strstr(text, "%rsp") || strstr(text, "%rbp");
   return (struct effects){.names = ALL_REGISTERS,
                           .writes = ALL_REGISTERS,
-.stores_through = ALL_REGISTERS,
+                          .stores_through = ALL_REGISTERS,
                           .exposes_frame = uses_frame || starts_with(text, "call") ||
                                            strstr(text, " call") || strstr(text, ";call"),
                           .below_stack = uses_frame};

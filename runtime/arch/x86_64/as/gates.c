@@ -82,16 +82,16 @@ static const char load_stack[] = "movq shstk_soft_current@gottpoff(%rip), A\n"
 
 /* The newest entry's mark must be above ours. If it is not, a jump has left entries behind. */
 static const char push_in_frame[] = "cmpq " LIMIT ", B\n"
-                                      "jbe S\n"
-                                      "addq " SLOT_OFFSET ", B\n"
-                                      "leaq M, C\n"
-                                      "cmpq C, (B)\n"
-                                      "jbe S\n"
-                                      "subq $8, " TOP "\n"
-                                      "movq C, -8(B)\n"
-                                      "subq " SLOT_OFFSET ", B\n"
-                                      "movq R, A\n"
-                                      "movq A, -8(B)\n";
+                                    "jbe S\n"
+                                    "addq " SLOT_OFFSET ", B\n"
+                                    "leaq M, C\n"
+                                    "cmpq C, (B)\n"
+                                    "jbe S\n"
+                                    "subq $8, " TOP "\n"
+                                    "movq C, -8(B)\n"
+                                    "subq " SLOT_OFFSET ", B\n"
+                                    "movq R, A\n"
+                                    "movq A, -8(B)\n";
 
 /* With no frame, the stack pointer is 8 above the mark. */
 static const char push_with_three[] = "cmpq " LIMIT ", B\n"

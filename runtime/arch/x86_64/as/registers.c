@@ -70,13 +70,15 @@ register_set machine_free_at_entry(const struct convention *function) {
   const char *dot = strchr(function->name, '.');
   bool nested = dot && isdigit((unsigned char)dot[1]);
   /* Some of Clang's conventions pass an argument in rax. */
-  return machine_may_change(function) & (REGISTER(R11) | (nested ? 0 : REGISTER(R10)) | (function->by_gcc ? REGISTER(RAX) : 0));
+  return machine_may_change(function) &
+         (REGISTER(R11) | (nested ? 0 : REGISTER(R10)) | (function->by_gcc ? REGISTER(RAX) : 0));
 }
 
 register_set machine_free_at_return(const struct convention *function) {
-  register_set results = strstr(function->name, "__regcall")
-                             ? ~TEMPORARIES
-                             : machine_results | (function->by_gcc ? 0 : REGISTER(RCX) | REGISTER(R8));
+  register_set results =
+      strstr(function->name, "__regcall")
+          ? ~TEMPORARIES
+          : machine_results | (function->by_gcc ? 0 : REGISTER(RCX) | REGISTER(R8));
   return machine_may_change(function) & ~results;
 }
 

@@ -4,7 +4,25 @@
 
 #include <stddef.h>
 
-enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15, GENERAL_COUNT };
+enum {
+  RAX,
+  RDX,
+  RCX,
+  RBX,
+  RSI,
+  RDI,
+  RBP,
+  RSP,
+  R8,
+  R9,
+  R10,
+  R11,
+  R12,
+  R13,
+  R14,
+  R15,
+  GENERAL_COUNT
+};
 
 struct named_register {
   int number; /* -1 for any but a general register */

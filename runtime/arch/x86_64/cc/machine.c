@@ -22,7 +22,8 @@ const char *machine_obstacle(const struct jobs *jobs) {
   if (uses_intel_syntax(jobs))
     return "-masm=intel";
   /* Calls to labels, and registers that the convention does not account for. */
-  return jobs_find(&jobs->compiler_words, "-mindirect-branch=thunk-inline -mfunction-return=thunk-inline "
-                          "-ffixed-r* -fcall-saved-r* -fcall-used-r* -enable-ipra "
-                          "-fbasic-block-sections=* -fsplit-machine-functions");
+  return jobs_find(&jobs->compiler_words,
+                   "-mindirect-branch=thunk-inline -mfunction-return=thunk-inline "
+                   "-ffixed-r* -fcall-saved-r* -fcall-used-r* -enable-ipra "
+                   "-fbasic-block-sections=* -fsplit-machine-functions");
 }
