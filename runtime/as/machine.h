@@ -94,11 +94,11 @@ struct effects machine_decode(const char *instruction, const struct frame_rules 
 struct effects machine_guess(const char *text);
 
 /* The registers that a function's callers do not expect it to keep. */
-register_set machine_may_change(const struct convention *convention);
+register_set machine_may_change(const struct convention *function);
 
 /* Those among them that hold nothing as it starts, and those that hold nothing as it returns. */
-register_set machine_free_at_entry(const struct convention *convention);
-register_set machine_free_at_return(const struct convention *convention);
+register_set machine_free_at_entry(const struct convention *function);
+register_set machine_free_at_return(const struct convention *function);
 
 /* Whether a gate can find the return address by these rules. */
 bool machine_can_find_slot(const struct frame_rules *rules);

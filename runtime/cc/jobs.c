@@ -20,7 +20,8 @@ const char *jobs_find(const struct command *job, const char *wanted) {
 static struct command split_job(char *line) {
   struct command job = {0};
   for (char *from = line; *(from += strspn(from, " "));) {
-    char *to = from, end = *from == '"' ? *from++ : ' ';
+    char *to = from;
+    int end = *from == '"' ? *from++ : ' ';
     command_add(&job, to);
     for (; *from && *from != end; from++) {
       from += *from == '\\' && from[1];

@@ -46,5 +46,7 @@ def test_hardware(machine, tmp_path):
 @pytest.mark.parametrize("inline", [False, True], ids=["hooks", "inline"])
 def test_software(compiler, flags, inline, tmp_path):
     workout = tmp_path / "workout"
-    compile_soft("bt/workout.cc", workout, *flags.split(), ASSEMBLY, compiler=compiler, inline=inline)
+    compile_soft(
+        "bt/workout.cc", workout, *flags.split(), ASSEMBLY, compiler=compiler, inline=inline
+    )
     assert_sound(run(build_stepper(tmp_path), workout, "jumps"), 10000)

@@ -28,7 +28,13 @@ def compile_cases(folder, *flags, sources=SOURCES, compiler="gcc", launcher=()):
     ]
     common += ["-U_FORTIFY_SOURCE", "-fcf-protection=return"]
     run(*common, "-O1", "-fno-omit-frame-pointer", FOLDER / "case.c", cwd=folder)
-    run(*launcher, *common, *flags, *(FOLDER / source for source in {"descend.c", *sources}), cwd=folder)
+    run(
+        *launcher,
+        *common,
+        *flags,
+        *(FOLDER / source for source in {"descend.c", *sources}),
+        cwd=folder,
+    )
     return sorted(folder.glob("*.o"))
 
 
