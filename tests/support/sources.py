@@ -59,13 +59,29 @@ def boost_context():
     return cached("boost-context", "Fetching Boost.Context from Debian 13", fetch)
 
 
-def bzip2():
-    """The source of bzip2, as Debian 12 has it."""
+def _as_released(package, title):
+    """The source of a package of Debian 12, without Debian's patches."""
 
     def fetch(folder):
-        _unpack(folder, "bzip2")
+        _unpack(folder, package)
 
-    return cached("bzip2-source", "Fetching bzip2's source from Debian", fetch) / "src"
+    return cached(f"{package}-source", f"Fetching {title}'s source from Debian", fetch) / "src"
+
+
+def bzip2():
+    return _as_released("bzip2", "bzip2")
+
+
+def jsoncpp():
+    return _as_released("libjsoncpp", "JsonCpp")
+
+
+def libuv():
+    return _as_released("libuv1", "libuv")
+
+
+def lpeg():
+    return _as_released("lua-lpeg", "LPeg")
 
 
 def jq():

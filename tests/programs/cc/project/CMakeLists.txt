@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.21)
+project(app C CXX)
+
+add_library(library SHARED library.cc)
+add_library(archive STATIC archive.c)
+target_link_libraries(archive library)
+add_library(plugin MODULE plugin.c)
+set_target_properties(plugin PROPERTIES PREFIX "")
+add_executable(app main.c)
+target_link_libraries(app archive ${CMAKE_DL_LIBS})
