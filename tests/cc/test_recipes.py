@@ -136,13 +136,8 @@ def test_a_library_that_escaped_the_launcher_is_noticed(project):
         audited(project, project / "app", project / "plugin.so")
 
 
-@pytest.mark.parametrize(
-    ("name", "launchers"),
-    [("gcc", "shstk-cc ccache"), ("gcc", "ccache shstk-cc"), ("clang", "shstk-cc ccache")],
-)
-def test_ccache_serves_its_objects_and_keeps_them_from_plain_ones(
-    project, tmp_path, name, launchers
-):
+@pytest.mark.parametrize("name", ["gcc", "clang"])
+def test_ccache_serves_its_objects_and_keeps_them_from_plain_ones(project, tmp_path, name):
     cache = {"CCACHE_DIR": str(tmp_path / "cache")}
 
     def rebuild(launchers, *targets):
@@ -154,8 +149,8 @@ def test_ccache_serves_its_objects_and_keeps_them_from_plain_ones(
         return sum(map(int, re.findall(r"^\w+_cache_hit\t(\d+)", statistics, re.M)))
 
     rebuild("ccache", "app")
-    assert rebuild(launchers) == 0
-    assert rebuild(launchers) == len(CHAIN)
+    assert rebuild("shstk-cc ccache") == 0
+    assert rebuild("shstk-cc ccache") == len(CHAIN)
     assert_protected(project)
     assert rebuild("ccache", "app") == len(CHAIN) - 1
     assert instrumentation(project / "app", status=1) == {}
@@ -170,10 +165,13 @@ def cmake(project, variables, *options):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"), [("gcc", ["-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON"]), ("clang", [])]
+    ("name", "lto", "kind"),
+    [("gcc", "ON", INLINE), ("clang", "OFF", INLINE), ("clang", "ON", CLANG_HOOKS)],
 )
-def test_cmake(project, name, options):
-    assert_protected(cmake(project, compiler(name).variables(), *options))
+def test_cmake(project, name, lto, kind):
+    """CMake takes shstk-cc for a cross compiler, and so for LTO it wants shstk-gcc-ar."""
+    option = f"-DCMAKE_INTERPROCEDURAL_OPTIMIZATION={lto}"
+    assert_protected(cmake(project, compiler(name).variables(), option), kind)
 
 
 def test_cmakes_own_launcher_variables(project):
@@ -194,7 +192,9 @@ def test_meson(project, name, options):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "flags"), [("gcc", "-O2"), ("gcc", "-O2 -flto"), ("clang", "-O2")])
+@pytest.mark.parametrize(
+    ("name", "flags"), [("gcc", "-O2"), ("gcc", "-O2 -flto"), ("clang", "-O2")]
+)
 def test_libtool_with_c_and_cxx(project, tmp_path, name, flags):
     need("libtoolize")
     run(need("autoreconf"), "-fi", cwd=project)

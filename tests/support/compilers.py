@@ -70,7 +70,7 @@ def symbolized(log):
     return run(READERS / "shstk-symbolize", "--hide-modules", input=log).stdout
 
 
-def audited(folder, *command, **options):
+def audited(folder, *command, preload="", **options):
     """Run a command, and return how many of its traces were held to libgcc's unwinder.
 
     Every function of the modules under `folder` must be on the shadow stack, and no other.
@@ -79,7 +79,9 @@ def audited(folder, *command, **options):
         library, log = Path(scratch, "audit.so"), Path(scratch, "log")
         runtime = [BUILD / "libshstk.so", f"-Wl,-rpath,{BUILD}"]
         compile_program("cc/project/audit.c", library, "-O2", "-shared", "-fPIC", *runtime)
-        settings = {"LD_PRELOAD": library, "AUDIT_FOLDER": f"{folder}/", "AUDIT_LOG": log}
+        os.chown(scratch, options.get("user", -1), -1)
+        settings = {"AUDIT_FOLDER": f"{folder}/", "AUDIT_LOG": log}
+        settings["LD_PRELOAD"] = f"{library} {preload}"
         result = run(*command, env=os.environ | settings, status=None, **options)
         assert result.returncode == 0, symbolized(result.stderr)
         return sum(map(int, log.read_text().split()))

@@ -1,7 +1,10 @@
 #include "project.h"
 
 __attribute__((noinline)) int in_archive(int (*callback)(void)) {
-  return in_library(callback) + 1;
+  double step = 1; /* with -g, Clang writes this value's raw bytes into its assembly's comments */
+  int depth = in_library(callback);
+  step += depth;
+  return (int)step;
 }
 
 __attribute__((noinline)) void smash(void) {

@@ -17,7 +17,11 @@
 #include <unwind.h>
 
 /* The first allocations are all audited, and then a sample. */
-enum { MAX_FRAMES = 256, FIRST_ALLOCATIONS = 5000, SAMPLING_PERIOD = 61 };
+enum {
+  MAX_FRAMES = 256,
+  FIRST_ALLOCATIONS = 5000,
+  SAMPLING_PERIOD = 61
+};
 
 struct trace {
   size_t count;
