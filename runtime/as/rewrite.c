@@ -11,6 +11,7 @@
 /* Text to go before a line. It lies in the rewriter's `added`. */
 struct insertion {
   size_t line;
+  bool comes_last; /* among those for its line */
   long start, end;
 };
 
@@ -29,7 +30,7 @@ static FILE *before_line(struct rewriter *rewriter, size_t line) {
   if (rewriter->insertion_count)
     rewriter->insertions[rewriter->insertion_count - 1].end = here;
   *MUST_APPEND(rewriter->insertions, rewriter->insertion_count) =
-      (struct insertion){line, here, here};
+      (struct insertion){line, false, here, here};
   return rewriter->added;
 }
 
@@ -49,6 +50,7 @@ static void add_far_stub(struct rewriter *rewriter, const struct instruction *in
                          const struct gate *gate) {
   struct part *part = &rewriter->listing->parts[instruction->part];
   FILE *out = before_line(rewriter, part->end_line);
+  rewriter->insertions[rewriter->insertion_count - 1].comes_last = true;
   const char *location = rewriter->function->location;
   if (location) {
     const char *file = past_word(location);
@@ -162,6 +164,8 @@ static int by_place(const void *left, const void *right) {
   const struct insertion *one = left, *other = right;
   if (one->line != other->line)
     return one->line < other->line ? -1 : 1;
+  if (one->comes_last != other->comes_last)
+    return one->comes_last - other->comes_last;
   return (one->start > other->start) - (one->start < other->start);
 }
 

@@ -13,6 +13,7 @@
 #define LAUNCHERS "ccache sccache shstk-cc"
 /* These run the compiler on another machine, or with its own assembler. */
 #define REMOTE_LAUNCHERS "distcc icecc"
+#define FIRST_CLANG_FOR_LTO 19
 #define QUERIES "--version --help* --target-help -dumpversion -dumpfullversion -dumpmachine -###"
 
 static const char usage[] =
@@ -59,6 +60,20 @@ static bool hooks_are_asked_for(void) {
   return strcmp(mode, "hooks") == 0;
 }
 
+static bool leaves_code_to_the_link(const struct jobs *jobs) {
+  return jobs->family == FAMILY_CLANG &&
+         ((jobs->compiles && !jobs_find(&jobs->compiler_words, "-S -emit-obj")) ||
+          jobs_find(&jobs->compiler_words, "-flto -flto=*") ||
+          jobs_find(&jobs->linker_words, "-plugin-opt=* --lto-*"));
+}
+
+/* An older Clang adds its hooks before the link, which then inlines them into other frames. */
+static bool must_forgo_lto(const struct jobs *jobs) {
+  const char *version = strstr(jobs->banner, "clang version ");
+  return version && strtol(version + strlen("clang version "), NULL, 10) < FIRST_CLANG_FOR_LTO &&
+         jobs_find(&jobs->compiler_words, "-flto -flto=*");
+}
+
 /* Why the compiler's code cannot pass through our assembler, or null. */
 static const char *obstacle(const struct jobs *jobs, const struct command *command) {
   if (jobs_find(command, REMOTE_LAUNCHERS))
@@ -67,10 +82,7 @@ static const char *obstacle(const struct jobs *jobs, const struct command *comma
     return "a GCC that was configured with a fixed assembler";
   if (jobs->family == FAMILY_CLANG && !strstr(jobs->banner, "clang version"))
     return "this relative of Clang";
-  if (jobs->family == FAMILY_CLANG &&
-      (jobs_find(&jobs->compiler_words, "-flto -flto=*") ||
-       (jobs->compiles && !jobs_find(&jobs->compiler_words, "-S -emit-obj")) ||
-       jobs_find(&jobs->linker_words, "-plugin-opt=* --lto-*")))
+  if (leaves_code_to_the_link(jobs) && !must_forgo_lto(jobs))
     return "Clang's link-time optimization";
   return machine_obstacle(jobs);
 }
@@ -113,6 +125,11 @@ static struct command instrumented(char **words, char **compiler, const struct j
     name_real_assembler(jobs, *compiler);
   }
   command_add_all(&command, compiler + 1);
+  if (jobs->compiles && must_forgo_lto(jobs)) {
+    complain("this adds -fno-lto, for traces are wrong with link-time optimization before Clang %d",
+             FIRST_CLANG_FOR_LTO);
+    command_add(&command, "-fno-lto");
+  }
   if (jobs->preprocesses)
     flags_add_headers(&command, &home);
   if (makes_code)

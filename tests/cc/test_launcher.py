@@ -78,7 +78,7 @@ def test_ways_to_build(cc, steps, folder):
         ("gcc", "-masm=intel", "-masm=intel"),
         ("clang", "-masm=intel", "-masm=intel"),
         ("gcc", "-ffixed-r10", "-ffixed-r10"),
-        ("clang", "-flto", "Clang's link-time optimization"),
+        ("clang-19", "-flto", "Clang's link-time optimization"),
     ],
 )
 def test_it_falls_back_to_the_hooks_and_says_so(cc, flag, cause):
@@ -87,6 +87,13 @@ def test_it_falls_back_to_the_hooks_and_says_so(cc, flag, cause):
     assert run(SHSTK_CC, cc, *["-flto"] * (flag == "-flto"), "a.o").stderr == ""
     run("./a.out", status=THREE_FRAMES)
     assert "hooks" in how_built("./a.out")
+
+
+def test_an_old_clang_goes_without_lto():
+    message = run(SHSTK_CC, need("clang-14"), "-O2", "-flto", "a.c").stderr
+    assert message.startswith("shstk-cc: this adds -fno-lto")
+    run("./a.out", status=THREE_FRAMES)
+    assert "inline code" in how_built("./a.out")
 
 
 @pytest.mark.parametrize("cc", ["gcc", "clang"])

@@ -31,10 +31,6 @@ pytestmark = pytest.mark.slow
 
 ENOUGH_TRACES = 1000
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
-INLINES_THE_HOOKS = pytest.mark.xfail(
-    reason="Clang 14 adds the hooks before the link inlines, so an inlined exit drops an entry",
-    strict=True,
-)
 
 
 def copy_of(fetch, folder):
@@ -100,7 +96,7 @@ def test_a_plugin_in_debians_own_interpreter(tmp_path):
     [
         ("gcc-12", "mold", INLINE),
         ("gcc-14", "bfd", INLINE),
-        pytest.param("clang-14", "lld", CLANG_HOOKS, marks=INLINES_THE_HOOKS),
+        ("clang-14", "lld", INLINE),
         ("clang-19", "gold", CLANG_HOOKS),
     ],
 )

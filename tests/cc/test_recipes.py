@@ -99,7 +99,7 @@ def test_a_static_program(project, name, link_flags):
 
 @pytest.mark.parametrize("flags", ["-flto", "-flto=thin"])
 def test_clangs_lto_falls_back_to_the_hooks_and_says_so(project, flags):
-    variables = compiler("clang").variables() | with_flags(f"-O2 {flags}", "-fuse-ld=lld")
+    variables = compiler("clang-19").variables() | with_flags(f"-O2 {flags}", "-fuse-ld=gold")
     assert re.search(r"^shstk-cc: .*hooks", make(project, variables), re.M)
     assert_protected(project, CLANG_HOOKS)
 
@@ -166,7 +166,7 @@ def cmake(project, variables, *options):
 
 @pytest.mark.parametrize(
     ("name", "lto", "kind"),
-    [("gcc", "ON", INLINE), ("clang", "OFF", INLINE), ("clang", "ON", CLANG_HOOKS)],
+    [("gcc", "ON", INLINE), ("clang", "OFF", INLINE), ("clang-19", "ON", CLANG_HOOKS)],
 )
 def test_cmake(project, name, lto, kind):
     """CMake takes shstk-cc for a cross compiler, and so for LTO it wants shstk-gcc-ar."""
