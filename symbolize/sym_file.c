@@ -117,6 +117,11 @@ bool sym_file_read_at_offset(const struct sym_file *file, uint64_t file_offset, 
   return !contents.overrun;
 }
 
+struct span sym_file_contents(const struct sym_file *file, uint64_t file_offset, size_t size) {
+  return file->lacks_code ? (struct span){.overrun = true}
+                          : span_slice(file->program.binary->contents, file_offset, size);
+}
+
 bool sym_file_is_signal_trampoline(const struct sym_file *file, uint64_t address) {
   const struct binary *binary = file->program.binary;
   struct span wanted = machine_signal_trampoline(binary->header.e_machine);

@@ -6,6 +6,7 @@
 #ifndef SYMBOLIZE_SYMBOLIZE_H
 #define SYMBOLIZE_SYMBOLIZE_H
 
+#include "symbolize/base/span.h"
 #include "symbolize/elf/symbol.h"
 #include "symbolize/find/request.h"
 
@@ -54,6 +55,9 @@ bool sym_file_read(const struct sym_file *file, uint64_t address, void *buffer, 
 // Copies from anywhere in the file, even if that is only a debug file. All or nothing.
 bool sym_file_read_at_offset(const struct sym_file *file, uint64_t file_offset, void *buffer,
                              size_t size);
+
+// The same bytes where they lie. It is overrun unless all are there, and the file has its code.
+struct span sym_file_contents(const struct sym_file *file, uint64_t file_offset, size_t size);
 
 // Whether the routine to which signal handlers return starts at this address.
 bool sym_file_is_signal_trampoline(const struct sym_file *file, uint64_t address);

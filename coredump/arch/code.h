@@ -4,6 +4,7 @@
 #define COREDUMP_ARCH_CODE_H
 
 #include "symbolize/base/range.h"
+#include "symbolize/base/span.h"
 #include "symbolize/cfi/registers.h"
 
 enum answer {
@@ -19,6 +20,20 @@ struct code_reader {
   void *context;
 };
 
+// A call or a jump.
+struct branch {
+  uint64_t next;       // the address after it
+  uint64_t target;     // 0 if it goes through a register or memory
+  uint64_t through;    // the word that holds its target, if that is at a fixed address; else 0
+  uint64_t frame_size; // there, if the function's `body_size` turns out to be known
+  bool is_call;
+  bool by_table; // so it stays in the function
+  bool falls;    // it is no instruction: the code runs on past the function's end
+};
+
+typedef void branch_visitor(void *context, const struct branch *branch);
+typedef void reference_visitor(void *context, uint64_t from, uint64_t to, bool is_branch);
+
 // A whole function, or a part of one that the compiler set aside.
 struct function_code {
   struct range range;
@@ -27,6 +42,8 @@ struct function_code {
   uint64_t entry_size;             // of the frame, at the start of the range
   const struct range *entry_hooks; // those of a software shadow stack, in the same module
   size_t entry_hook_count;
+  branch_visitor *visit; // or NULL
+  void *context;
 };
 
 // What a function's code says about its frame. A frame's size is its CFA minus the stack pointer,
@@ -99,6 +116,11 @@ struct instruction_set {
   void (*scan_function)(const struct function_code *function, uint64_t address,
                         struct code_facts *facts);
 
+  // Visits all that may be a far branch, or may take an address, and perhaps more. `is_fixed` says
+  // that the code is not position-independent.
+  void (*find_references)(struct span code, uint64_t address, bool is_fixed,
+                          reference_visitor *visit, void *context);
+
   // Registers need not be known. The thread pointer is 0 where it is not.
   bool (*examine)(const struct code_reader *reader, uint64_t address,
                   const struct registers *registers, uint64_t thread_pointer,
@@ -114,6 +136,9 @@ struct instruction_set {
 
   // Where a PLT stub at this address leads now. 0 if it is no such stub.
   uint64_t (*stub_target)(const struct code_reader *reader, uint64_t address);
+
+  // Whether this is where a PLT stub leads until the loader has bound it.
+  bool (*is_lazy_stub)(const struct code_reader *reader, uint64_t address);
 
   // Each of these asks what ends just before the address.
 

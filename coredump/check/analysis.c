@@ -5,10 +5,10 @@
 #include "coredump/check/damage.h"
 #include "coredump/source/hardware.h"
 #include "coredump/source/infer.h"
+#include "coredump/source/recovery/recover.h"
 #include "coredump/source/refusal.h"
 #include "coredump/source/registry.h"
 #include "coredump/source/software.h"
-#include "coredump/source/unwind.h"
 
 #include <stdlib.h>
 
@@ -30,6 +30,7 @@ struct analysis *analysis_open(struct analysis_options options, struct symbolize
   analysis->symbolizer = symbolizer;
   analysis->engine.effort_left = COMMON_EFFORT;
   sites_open(&analysis->engine.sites, &analysis->engine.modules);
+  analysis->engine.routines.sites = &analysis->engine.sites;
   analysis->engine.target = target_open(warnings, error);
   if (analysis->engine.target)
     return analysis;
@@ -110,7 +111,7 @@ bool analysis_collect(struct analysis *analysis, struct error *error) {
 }
 
 static void unwind_instead(struct engine *engine, struct trace *trace) {
-  struct reason reason = {REASON_NO_SHADOW_STACK, .detail = unwind_all(engine, trace)};
+  struct reason reason = {REASON_NO_SHADOW_STACK, .detail = recover_frames(engine, trace)};
   if (trace->shadow.switched_off) {
     reason.code = REASON_SWITCHED_OFF;
     reason.site = sites_get(&engine->sites, trace->shadow.switched_off_pc, true);
@@ -166,6 +167,15 @@ static void warn_of_exhaustion(struct analysis *analysis, const struct trace *tr
                        : symbolizer_remedies(analysis->symbolizer)->one_thread);
 }
 
+// Without a shadow stack, the check has something to go by only where damage has shown itself.
+static bool shows_damage(const struct frames *frames) {
+  for (size_t i = 0; i < frames->count; i++)
+    if (frame_is_damaged(&frames->items[i]) ||
+        (i < PROTECTOR_DEPTH && site_is_protector_failure(frames->items[i].site)))
+      return true;
+  return false;
+}
+
 static void judge(struct analysis *analysis, struct trace *trace) {
   struct engine *engine = &analysis->engine;
   engine_use_budget(engine, &trace->budget);
@@ -174,12 +184,12 @@ static void judge(struct analysis *analysis, struct trace *trace) {
     refusal_find(engine, trace);
 
   bool has_truth = trace->shadow.kind && (trace->shadow.has_pointer || !trace->candidates.count);
-  if (has_truth && trace->frames.count)
-    check_trace(engine, trace);
-  else
+  if (!has_truth || !trace->frames.count)
     trace_set_unknown(trace, (struct reason){.code = trace->shadow.kind
                                                          ? REASON_DEPTH_UNKNOWN
                                                          : REASON_NOTHING_TO_CHECK_AGAINST});
+  if (has_truth ? trace->frames.count : !trace->shadow.kind && shows_damage(&trace->frames))
+    check_trace(engine, trace);
   refusal_name_returning_functions(engine, trace);
   if (trace->verdict == SHSTK_VERDICT_DAMAGED)
     damage_assess(engine, trace);

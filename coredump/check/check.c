@@ -201,6 +201,23 @@ static void check_last(struct check *check, size_t index) {
   frame_pointer_check(&check->frame_pointer, index);
 }
 
+// Its slot has been judged. What it saved beside that slot is still to be.
+static void check_recovered(struct check *check, size_t index) {
+  struct frame *frame = frame_at(check, index);
+  struct registers registers = frame_registers(frame);
+  struct step step;
+  bool stepped = step_at(check->engine, frame->site, &registers, frame->cfa, frame->placement, &step);
+  frame_pointer_check(&check->frame_pointer, index);
+  check->placer.after_damage = true;
+  if (index + 1 == check->trace->frames.count)
+    return;
+  if (!stepped || frame[1].gap_before)
+    return lose_track(check, index + 1);
+  frame_set_registers(check->engine, &frame[1], &step.caller);
+  frame_set_register(&frame[1], REGISTER_PC, frame[1].site->pc);
+  frame_pointer_follow(&check->frame_pointer, index, &step, index + 1);
+}
+
 // A frame that called __stack_chk_fail has said itself that its canary is wrong.
 static void check_canary(struct check *check, size_t index) {
   struct target *target = check->engine->target;
@@ -265,7 +282,9 @@ void check_trace(struct engine *engine, struct trace *trace) {
     const struct frame *frame = frame_at(&check, index);
     if (frame_knows(frame, REGISTER_SP))
       check.placer.floor = frame_sp(frame);
-    if (index + 1 == trace->frames.count)
+    if (frame->placement == PLACED_BY_RECOVERY)
+      check_recovered(&check, index++);
+    else if (index + 1 == trace->frames.count)
       check_last(&check, index++);
     else if (frame[1].gap_before && frame->placement != PLACED_BY_HOOK)
       lose_track(&check, ++index);

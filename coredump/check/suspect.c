@@ -64,7 +64,8 @@ static void add_candidates(struct ranking *ranking, const struct sym_local *loca
 static void add_tail_callers_locals(struct ranking *ranking, const struct trace *trace) {
   const struct frame *frame = ranking->damaged->frame;
   if (frame->placement == PLACED_BY_HOOK ||
-      ranking->damaged->damage.frame + 1 == trace->frames.count)
+      ranking->damaged->damage.frame + 1 == trace->frames.count ||
+      (frame->placement == PLACED_BY_RECOVERY && !frame->slots[SHSTK_SLOT_RETURN_ADDRESS].expected))
     return;
   struct frame first = {.site = site_callee(frame[1].site), .cfa = frame->cfa};
   if (!first.site || sites_share_function(first.site, frame->site))

@@ -88,7 +88,7 @@ static void print_outcome(const struct printer *printer, const struct frame *fra
   static const char *const routes[] = {
       [PLACED_BY_SIZE] = " (placed by its machine code)",
       [PLACED_BY_SEARCH] = " (placed by search)",
-      [PLACED_BY_HOOK] = NULL,
+      [PLACED_BY_RECOVERY] = NULL,
   };
   if (slot->state == SLOT_DAMAGED)
     print_word(printer, slot->found);

@@ -16,6 +16,7 @@ const char *const words_sources[] = {
     [SHSTK_SOURCE_SIGNAL_CONTEXT] = "signal-context",
     [SHSTK_SOURCE_UNWIND] = "unwind",
     [SHSTK_SOURCE_SCAN] = "scan",
+    [SHSTK_SOURCE_DEDUCED] = "deduced",
 };
 
 const char *const words_verdicts[] = {

@@ -64,6 +64,10 @@ uint64_t code_stub_target(struct modules *modules, uint64_t address) {
   return instructions(modules)->stub_target(READER(modules), address);
 }
 
+bool code_is_lazy_stub(struct modules *modules, uint64_t address) {
+  return instructions(modules)->is_lazy_stub(READER(modules), address);
+}
+
 enum answer code_follows_call(struct modules *modules, uint64_t address, uint64_t *callee) {
   return instructions(modules)->follows_call(READER(modules), address, callee);
 }

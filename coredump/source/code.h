@@ -16,6 +16,7 @@ struct instruction_text code_format(struct modules *modules, uint64_t address);
 enum answer code_is_return(struct modules *modules, uint64_t address);
 bool code_is_signal_trampoline(struct modules *modules, uint64_t address);
 uint64_t code_stub_target(struct modules *modules, uint64_t address);
+bool code_is_lazy_stub(struct modules *modules, uint64_t address);
 
 enum answer code_follows_call(struct modules *modules, uint64_t address, uint64_t *callee);
 bool code_follows_empty_call(struct modules *modules, uint64_t address);

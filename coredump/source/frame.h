@@ -8,13 +8,15 @@
 // - A level of trust in that PC, as `source`. The check compares the ordinary stack only with
 //   SHSTK_SOURCE_SHADOW, for every other PC was read from that stack.
 // - Its slot if known, by frame_place: where the frame lies, and so where it keeps the PC of the
-//   next one. The check takes PLACED_BY_HOOK as certain, and places every other frame anew.
+//   next one. The check takes PLACED_BY_HOOK and PLACED_BY_RECOVERY as certain, and places every
+//   other frame anew.
 //
 //   Source       Trust                       Slot
 //   hardware.h   SHADOW, SIGNAL_CONTEXT      never
 //   software.h   SHADOW, and the two below   as the hook recorded it
 //   unwind.h     UNWIND, SIGNAL_CONTEXT      by the unwind rules, or the frame's size
 //   scan.h       SCAN                        once unwinding has gone on from it
+//   recovery/    SCAN, DEDUCED               likewise; one that is overwritten, it marks as damaged
 //
 // A source never guesses. Where frames are missing it sets `gap_before` on the next one, where it
 // ends early it calls trace_set_incomplete, and what may or may not be live is a candidate. It sets
@@ -39,7 +41,7 @@ enum slot_state {
 };
 
 struct slot {
-  uint64_t address, expected, found;
+  uint64_t address, expected, found; // a return address that is not known is expected as 0
   enum slot_state state;
 };
 
@@ -50,6 +52,7 @@ enum placement {
   PLACED_BY_SIZE,   // from its machine code
   PLACED_BY_SEARCH, // from a slot that is intact
   PLACED_BY_HOOK,   // a software stack recorded it
+  PLACED_BY_RECOVERY, // its slot is overwritten, and is marked so
 };
 
 // A trace may have millions of frames, and nearly all know only the registers that survive a call.
@@ -72,6 +75,7 @@ struct frame {
   bool wrong_rules; // its unwind rules misplace its return address or saved frame pointer
   bool overwritten; // its locals may lie in the damage
   uint64_t cfa;
+  uint64_t gap_bytes; // of stack that the missing frames take; 0 where unknown
   size_t number; // of its innermost inlined call, in a report
   struct slot slots[SLOT_KINDS];
   struct kept_registers kept; // those known to be right

@@ -1,5 +1,7 @@
 #include "coredump/source/sites.h"
 
+#include "symbolize/base/array.h"
+
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +10,10 @@ static int compare_sites(const void *left, const void *right) {
   const struct site *a = left, *b = right;
   if (a->pc != b->pc)
     return a->pc < b->pc ? -1 : 1;
+  if (a->other_pc_count != b->other_pc_count)
+    return a->other_pc_count < b->other_pc_count ? -1 : 1;
+  if (a->other_pc_count)
+    return memcmp(a->other_pcs, b->other_pcs, a->other_pc_count * sizeof *a->other_pcs);
   return a->exact != b->exact ? a->exact - b->exact : a->in_epilogue - b->in_epilogue;
 }
 
@@ -15,6 +21,7 @@ static void free_site(void *item) {
   struct site *site = item;
   sym_rules_close(&site->rules);
   free(site->locations);
+  free(site->other_pcs);
   free(site);
 }
 
@@ -67,6 +74,43 @@ struct site *sites_get(struct sites *sites, uint64_t pc, bool exact) {
   return intern((struct site){.pc = pc, .exact = exact, .owner = sites});
 }
 
+struct site *sites_get_one_of(struct sites *sites, const uint64_t *pcs, size_t count) {
+  struct site key = {.pc = pcs[0], .other_pc_count = count - 1, .owner = sites};
+  if (count == 1)
+    return intern(key);
+  key.other_pcs = calloc(key.other_pc_count, sizeof *pcs);
+  sites->out_of_memory |= !key.other_pcs;
+  if (!key.other_pcs)
+    return &sites->nowhere;
+  memcpy(key.other_pcs, pcs + 1, key.other_pc_count * sizeof *pcs);
+  struct site *site = intern(key);
+  if (site->other_pcs != key.other_pcs)
+    free(key.other_pcs);
+  return site;
+}
+
+static bool are_same_text(const char *a, const char *b) {
+  return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+// Keeps the outer calls that another address has too. The innermost loses its line if that differs.
+static void keep_shared_locations(struct site *site, uint64_t other_pc) {
+  const struct sym_location *other;
+  size_t count = sym_file_lookup(site->file, site_file_address(site) + (other_pc - site->pc), &other);
+  size_t shared = 0;
+  for (bool agree = true; agree && shared < site->location_count; shared++) {
+    struct sym_location *own = &site->locations[site->location_count - 1 - shared];
+    const struct sym_location *theirs = shared < count ? &other[count - 1 - shared] : NULL;
+    if (shared && !(theirs && are_same_text(own->function, theirs->function)))
+      break;
+    agree = theirs && own->line == theirs->line && are_same_text(own->file, theirs->file);
+    own->line = agree ? own->line : 0;
+  }
+  memmove(site->locations, site->locations + site->location_count - shared,
+          shared * sizeof *site->locations);
+  site->location_count = shared;
+}
+
 struct site *site_in_epilogue(struct site *site) {
   return intern((struct site){
       .pc = site->pc, .exact = site->exact, .in_epilogue = true, .owner = site->owner});
@@ -87,6 +131,8 @@ size_t site_locations(struct site *site, const struct sym_location **locations) 
     if (site->locations)
       memcpy(site->locations, found, count * sizeof *found);
     site->location_count = site->locations ? count : 1;
+    ARRAY_FOR_EACH (other_pc, site->other_pcs, site->locations ? site->other_pc_count : 0)
+      keep_shared_locations(site, *other_pc);
   }
   *locations = site->locations ? site->locations : &blank;
   return site->location_count;
@@ -119,14 +165,21 @@ static void find_entry_size(const struct site *site, uint64_t start,
   sym_rules_close(&rules);
 }
 
-const struct code_facts *site_facts(struct site *site) {
+void site_scan(struct site *site, branch_visitor *visit, void *context, struct code_facts *facts) {
   struct range range;
-  if (!site->scanned && site->file && sym_code_range(site->file, site_file_address(site), &range)) {
-    uint64_t bias = site->pc - site->offset;
-    struct function_code function = {.range = {range.start + bias, range.end + bias}};
-    find_entry_size(site, range.start, &function);
-    code_scan(site->owner->modules, function, site_address(site), &site->facts);
-  }
+  *facts = (struct code_facts){0};
+  if (!site->file || !sym_code_range(site->file, site_file_address(site), &range))
+    return;
+  uint64_t bias = site->pc - site->offset;
+  struct function_code function = {
+      .range = {range.start + bias, range.end + bias}, .visit = visit, .context = context};
+  find_entry_size(site, range.start, &function);
+  code_scan(site->owner->modules, function, site_address(site), facts);
+}
+
+const struct code_facts *site_facts(struct site *site) {
+  if (!site->scanned)
+    site_scan(site, NULL, NULL, &site->facts);
   site->scanned = true;
   return &site->facts;
 }

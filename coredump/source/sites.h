@@ -8,6 +8,8 @@ struct site {
   uint64_t pc;
   bool exact;       // a program counter. Otherwise a return address, for which pc - 1 is looked up
   bool in_epilogue; // so no inlined call is in progress, whatever the debug information says
+  uint64_t *other_pcs; // in the same function, where it is not known which of them is meant
+  size_t other_pc_count;
   struct module *module; // or NULL
   struct sym_file *file; // NULL unless there is one and the offset is known
   bool has_offset;
@@ -38,6 +40,9 @@ void sites_close(struct sites *sites);
 
 struct site *sites_get(struct sites *sites, uint64_t pc, bool exact);
 
+// One of these return addresses, which lie in one function. Its locations are those they share.
+struct site *sites_get_one_of(struct sites *sites, const uint64_t *pcs, size_t count);
+
 // The same address, for a function that is known to be returning.
 struct site *site_in_epilogue(struct site *site);
 
@@ -60,6 +65,9 @@ const char *site_symbol(struct site *site);
 bool site_is_protector_failure(struct site *site);
 
 const struct code_facts *site_facts(struct site *site);
+
+// Reads the site's function anew, and shows each of its branches to the visitor.
+void site_scan(struct site *site, branch_visitor *visit, void *context, struct code_facts *facts);
 
 // False where that is not known.
 bool sites_share_function(struct site *a, struct site *b);

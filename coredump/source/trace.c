@@ -15,6 +15,7 @@ void engine_close(struct engine *engine) {
     next = block->next;
     free(block);
   }
+  routines_close(&engine->routines);
   sites_close(&engine->sites);
   modules_close(&engine->modules);
   target_close(engine->target);

@@ -4,6 +4,7 @@
 #define COREDUMP_SOURCE_TRACE_H
 
 #include "coredump/source/frame.h"
+#include "coredump/source/recovery/routines.h"
 #include "symbolize/locals/locals.h"
 
 enum {
@@ -77,7 +78,7 @@ struct trace {
   struct shadow shadow;
   struct frames frames, candidates;
   struct reason incomplete; // REASON_NONE where complete
-  bool outer_frames_lost;   // uninstrumented callers beyond a software stack's oldest entry
+  bool outer_frames_lost;   // callers beyond an overwrite, or a software stack's oldest entry
 
   enum shstk_verdict verdict;
   struct reason unknown; // why the verdict is that
@@ -97,6 +98,7 @@ struct engine {
   struct target *target;
   struct modules modules;
   struct sites sites;
+  struct routines routines;
   size_t entry_count, frame_count;         // over all threads, against MAX_FRAMES
   uint64_t effort_left;                    // bounds the searches, which a core could make endless
   uint64_t effort_reserved;                // the part of that which is kept for the threads to come

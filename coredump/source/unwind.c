@@ -60,7 +60,7 @@ static enum unwind_result unwind_signal(struct unwinder *unwinder, struct engine
 // Rules that count from the frame pointer are only as good as the value that some callee saved,
 // which an overflow reaches first. Where the machine code gives the frame's size, that needs no
 // such value.
-static bool take_step(struct engine *engine, struct site *site, const struct registers *registers,
+bool unwind_step(struct engine *engine, struct site *site, const struct registers *registers,
                       struct step *step) {
   if (!site->has_rules)
     return step_by_size(engine, site, registers, step);
@@ -89,7 +89,7 @@ enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
 
   struct registers registers = frame_registers(frame);
   struct step step;
-  if (!take_step(engine, site, &registers, &step))
+  if (!unwind_step(engine, site, &registers, &step))
     return site->has_rules ? UNWIND_UNREADABLE : UNWIND_NO_RULES;
   if (!modules_find(&engine->modules, step.found - 1))
     return modules_hold_code(&engine->modules, step.found) ? UNWIND_NO_RULES : UNWIND_BAD_ADDRESS;

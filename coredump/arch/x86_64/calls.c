@@ -49,6 +49,15 @@ static bool is_signal_trampoline(const struct code_reader *reader, uint64_t addr
   return code_matches(reader, address, sigreturn, sizeof sigreturn);
 }
 
+// push $INDEX; jmp
+static bool is_lazy_stub(const struct code_reader *reader, uint64_t address) {
+  static const uint8_t landing[] = {0xf3, 0x0f, 0x1e, 0xfa};
+  uint8_t bytes[7];
+  address += code_matches(reader, address, landing, sizeof landing) ? sizeof landing : 0;
+  return reader->read_code(reader->context, address, bytes, sizeof bytes) && bytes[0] == 0x68 &&
+         bytes[bytes[5] == 0xf2 ? 6 : 5] == 0xe9;
+}
+
 // The processor keeps such a call off the shadow stack, taking it for the old way to read the
 // program counter. Yet compilers emit one where a function ends by calling the next, as glibc's
 // __stack_chk_fail does.
@@ -86,11 +95,13 @@ static enum answer follows_call(const struct code_reader *reader, uint64_t addre
 const struct instruction_set x86_instructions = {
     .longest_call = LONGEST_CALL + CALL_PREFIXES,
     .scan_function = x86_scan_function,
+    .find_references = x86_find_references,
     .examine = x86_examine,
     .format = x86_format,
     .is_return = is_return,
     .is_signal_trampoline = is_signal_trampoline,
     .stub_target = stub_target,
+    .is_lazy_stub = is_lazy_stub,
     .follows_call = follows_call,
     .follows_empty_call = follows_empty_call,
     .follows_system_call = follows_system_call,

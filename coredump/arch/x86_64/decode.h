@@ -49,6 +49,8 @@ bool x86_awaits_entry(const struct function_code *function, uint64_t address);
 // Members of x86_instructions that have files of their own.
 void x86_scan_function(const struct function_code *function, uint64_t address,
                        struct code_facts *facts);
+void x86_find_references(struct span code, uint64_t address, bool is_fixed, reference_visitor *visit,
+ void *context);
 bool x86_examine(const struct code_reader *reader, uint64_t address,
                  const struct registers *registers, uint64_t thread_pointer,
                  struct instruction_facts *facts);

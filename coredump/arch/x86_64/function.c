@@ -21,6 +21,7 @@ struct scan {
   bool past_prologue;
   bool just_loaded_rsp; // with no other use of the stack since, and no branch
   ZydisRegister canary_register;
+  ZydisRegister last_sum; // that a table's entry may have been added into
 };
 
 static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister name) {
@@ -144,8 +145,40 @@ static void arrive(struct scan *scan, const struct instruction *instruction) {
   scan->largest_size = MAX(scan->largest_size, scan->size);
 }
 
+// Only a jump with no frame can be a tail call.
+static bool goes_by_table(const struct scan *scan, const struct instruction *jump) {
+  const ZydisDecodedOperand *operand = jump->operands;
+  return (scan->size > WORD_BYTES && !scan->variable) ||
+         jump->info.attributes & ZYDIS_ATTRIB_HAS_NOTRACK ||
+         (scan->last_sum && is_register(operand, scan->last_sum));
+}
+
+static void visit_branch(struct scan *scan, const struct instruction *instruction) {
+  const ZydisDecodedOperand *operands = instruction->operands;
+  ZydisInstructionCategory category = instruction->info.meta.category;
+  if (category == ZYDIS_CATEGORY_CALL || category == ZYDIS_CATEGORY_COND_BR ||
+      category == ZYDIS_CATEGORY_UNCOND_BR) {
+    struct branch branch = {next_address(instruction), branch_target(instruction),
+                            .frame_size = (uint64_t)scan->size,
+                            .is_call = category == ZYDIS_CATEGORY_CALL,
+                            .by_table = goes_by_table(scan, instruction)};
+    if (is_offset_from(operands, ZYDIS_REGISTER_RIP))
+      branch.through = branch.next + (uint64_t)operands->mem.disp.value;
+    scan->function->visit(scan->function->context, &branch);
+    scan->last_sum = ZYDIS_REGISTER_NONE;
+  } else if (instruction->info.mnemonic == ZYDIS_MNEMONIC_ADD &&
+             operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+             operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER) {
+    scan->last_sum = operands[0].reg.value;
+  } else if (scan->last_sum && writes(instruction, scan->last_sum)) {
+    scan->last_sum = ZYDIS_REGISTER_NONE;
+  }
+}
+
 static void execute(struct scan *scan, const struct instruction *instruction) {
   ZydisInstructionCategory category = instruction->info.meta.category;
+  if (scan->function->visit)
+    visit_branch(scan, instruction);
   scan->after_call = category == ZYDIS_CATEGORY_CALL;
   scan->falls_through = category != ZYDIS_CATEGORY_RET && category != ZYDIS_CATEGORY_UNCOND_BR &&
                         instruction->info.mnemonic != ZYDIS_MNEMONIC_UD2;
@@ -200,6 +233,8 @@ void x86_scan_function(const struct function_code *function, uint64_t address,
     if (!padding)
       execute(&scan, &instruction);
   }
+  if (function->visit && scan.falls_through && !scan.after_call && scan.size == WORD_BYTES)
+    function->visit(function->context, &(struct branch){range.end, range.end, .falls = true});
   facts->known = true;
   facts->awaits_entry = facts->instrumented && x86_awaits_entry(function, address);
   facts->frame_size = constant_size(&scan, size_at_address);

@@ -250,7 +250,8 @@ enum shstk_source {
   SHSTK_SOURCE_SHADOW,
   SHSTK_SOURCE_SIGNAL_CONTEXT, /* an interrupted function, read from the ordinary stack */
   SHSTK_SOURCE_UNWIND,         /* ordinary unwinding, which believes the stack */
-  SHSTK_SOURCE_SCAN /* a return address that survives in a gap, and unwinds to the frames beyond */
+  SHSTK_SOURCE_SCAN, /* a return address that survives an overwrite, and unwinds to the frames beyond */
+  SHSTK_SOURCE_DEDUCED /* its return address is lost, but every path of calls that fits has it */
 };
 
 /* One call. An inlined call is a frame of its own, with the pc of the frame that holds it. */

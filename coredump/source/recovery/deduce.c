@@ -1,0 +1,112 @@
+#include "coredump/source/recovery/deduce.h"
+
+#include "symbolize/base/array.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+  MAX_CANDIDATES = 12, // a longer list is no help
+};
+
+static int compare_steps(const void *left, const void *right) {
+  const struct path_step *a = left, *b = right;
+  if (a->slot != b->slot)
+    return a->slot < b->slot ? -1 : 1;
+  uint64_t first = a->call ? a->call->return_address : 0, second = b->call ? b->call->return_address : 0;
+  return (first > second) - (first < second);
+}
+
+void deduce_mark_lost(struct engine *engine, struct frame *frame, uint64_t slot) {
+  struct slot *lost = &frame->slots[SHSTK_SLOT_RETURN_ADDRESS];
+  *lost = (struct slot){.address = slot, .state = SLOT_DAMAGED};
+  target_read_word(engine->target, slot, &lost->found);
+  frame_place(frame, slot + site_slot_depth(engine->target->arch, frame->site), PLACED_BY_RECOVERY);
+}
+
+// The steps that start at one slot.
+struct choices {
+  const struct path_step *first, *end;
+};
+
+static bool are_one_frame(struct choices choices) {
+  for (const struct path_step *step = choices.first; step < choices.end; step++)
+    if (!step->call || step->call->owner != choices.first->call->owner ||
+        step->own_slot != choices.first->own_slot)
+      return false;
+  return true;
+}
+
+static struct site *site_for(struct engine *engine, struct choices choices) {
+  AUTO_FREE uint64_t *pcs = calloc((size_t)(choices.end - choices.first), sizeof *pcs);
+  size_t count = 0;
+  for (const struct path_step *step = choices.first; pcs && step < choices.end; step++)
+    if (!count || pcs[count - 1] != step->call->return_address)
+      pcs[count++] = step->call->return_address;
+  engine->out_of_memory |= !pcs;
+  return pcs ? sites_get_one_of(&engine->sites, pcs, count) : &engine->sites.nowhere;
+}
+
+static void add_candidates(struct engine *engine, struct trace *trace, struct choices choices) {
+  size_t before = trace->candidates.count;
+  for (struct choices same = {choices.first, choices.first}; same.end < choices.end;) {
+    same.first = same.end++;
+    if (!same.first->call)
+      continue;
+    while (same.end < choices.end && same.end->call->owner == same.first->call->owner)
+      same.end++;
+    if (trace->candidates.count - before == MAX_CANDIDATES) {
+      trace->candidates.count = before;
+      return;
+    }
+    trace_add_candidate(engine, trace,
+                        (struct frame){.site = site_for(engine, same), .source = SHSTK_SOURCE_DEDUCED});
+  }
+}
+
+static bool add_frame(struct engine *engine, struct trace *trace, struct choices choices,
+                      uint64_t missing_bytes) {
+  struct frame *frame =
+      trace_add_frame(engine, trace, site_for(engine, choices), SHSTK_SOURCE_DEDUCED);
+  if (!frame)
+    return false;
+  frame->gap_before = missing_bytes != 0;
+  frame->gap_bytes = missing_bytes;
+  frame_set_register(frame, REGISTER_PC, frame->site->pc);
+  frame_set_register(frame, REGISTER_SP, choices.first->slot + site_callee_slot_depth(frame->site));
+  if (!missing_bytes && !frame->site->other_pc_count)
+    frame[-1].slots[SHSTK_SLOT_RETURN_ADDRESS].expected = frame->site->pc;
+  return true;
+}
+
+uint64_t deduce_frames(struct engine *engine, struct trace *trace, struct paths *paths,
+                       struct gap gap, uint64_t slot, struct site *caller) {
+  struct path_steps steps = {0};
+  bool fits = paths && paths_from(paths, slot, caller, &steps) != FIT_NONE;
+  AUTO_FREE struct path_step *items = steps.items;
+  if (!fits || !items)
+    return slot - gap.slot;
+  qsort(items, steps.count, sizeof *items, compare_steps);
+
+  uint64_t explained = gap.slot, passed = gap.slot; // no step so far ends above `passed`
+  bool has_candidates = false;
+  for (struct choices choices = {items, items}; choices.end < items + steps.count;) {
+    choices.first = choices.end;
+    uint64_t here = choices.first->slot;
+    bool is_on_every_path = passed <= here;
+    for (; choices.end < items + steps.count && choices.end->slot == here; choices.end++)
+      passed = MAX(passed, choices.end->own_slot);
+    if (is_on_every_path && are_one_frame(choices)) {
+      if (!add_frame(engine, trace, choices, here - explained))
+        break;
+      explained = choices.first->own_slot;
+      struct frame *added = &trace->frames.items[trace->frames.count - 1];
+      if (explained < slot)
+        deduce_mark_lost(engine, added, explained);
+    } else if (!has_candidates) {
+      has_candidates = true;
+      add_candidates(engine, trace, choices);
+    }
+  }
+  return slot - explained;
+}

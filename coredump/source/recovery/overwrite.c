@@ -1,0 +1,94 @@
+#include "coredump/source/recovery/overwrite.h"
+
+#include <sys/param.h>
+
+enum {
+  MAX_REWRITTEN_WORDS = 2, // in a row, by the program, since the overwrite
+  OFFSET_BYTES = 3,        // those of an address that vary within a module, as a rule
+  ADDRESS_BYTES = 6,
+};
+
+enum filling {
+  FILLING_ZEROS,
+  FILLING_TEXT,
+  FILLING_NOISE,
+  FILLING_OTHER, // anything but pointers
+};
+
+static unsigned leading_text(uint64_t word) {
+  unsigned count = 0;
+  for (uint8_t byte; count < WORD_BYTES; count++)
+    if ((byte = (uint8_t)(word >> 8 * count)) > '~' || (byte < ' ' && (byte < '\t' || byte > '\r')))
+      break;
+  return count;
+}
+
+static enum filling filling_of(uint64_t word) {
+  uint64_t top = word >> 8 * ADDRESS_BYTES;
+  if (!word)
+    return FILLING_ZEROS;
+  if (leading_text(word) == WORD_BYTES)
+    return FILLING_TEXT;
+  return top && top != UINT16_MAX ? FILLING_NOISE : FILLING_OTHER;
+}
+
+static bool is_pointer(const struct engine *engine, uint64_t word) {
+  return target_region(engine->target, word) || modules_find(&engine->modules, word);
+}
+
+// Text may have other bytes in it, so it goes on through noise.
+static bool continues(const struct engine *engine, enum filling filling, uint64_t word) {
+  enum filling own = filling_of(word);
+  if (filling == FILLING_OTHER)
+    return !is_pointer(engine, word);
+  return filling == FILLING_ZEROS ? own == FILLING_ZEROS
+                                  : own == FILLING_TEXT || own == FILLING_NOISE;
+}
+
+// How many bytes of the first word that is not all filling may be filling.
+static unsigned count_partly_filled(const struct engine *engine, enum filling filling,
+                                    uint64_t word) {
+  if (filling == FILLING_ZEROS)
+    return (unsigned)__builtin_ctzll(word) / 8;
+  if (filling == FILLING_TEXT)
+    return MIN(leading_text(word) + 1, WORD_BYTES); // and a terminator
+  return modules_find(&engine->modules, word) ? OFFSET_BYTES : WORD_BYTES;
+}
+
+static bool resumes(struct engine *engine, enum filling filling, uint64_t address, uint64_t limit) {
+  uint64_t words[2];
+  return address + sizeof words <= limit &&
+         target_read(engine->target, address, words, sizeof words) &&
+         continues(engine, filling, words[0]) && continues(engine, filling, words[1]);
+}
+
+uint64_t overwrite_find_end(struct engine *engine, uint64_t slot, uint64_t limit) {
+  uint64_t word, beneath;
+  if (!target_read_word(engine->target, slot, &word) ||
+      !target_read_word(engine->target, slot - WORD_BYTES, &beneath))
+    return limit;
+  // An overwrite that ends within the slot shows its kind beneath it.
+  enum filling filling = filling_of(filling_of(word) == FILLING_OTHER ? beneath : word);
+  if (filling == FILLING_OTHER && is_pointer(engine, word))
+    return limit;
+  for (uint64_t at = slot; at < limit; at += WORD_BYTES) {
+    if (!engine_spend(engine) || !target_read_word(engine->target, at, &word))
+      break;
+    if (continues(engine, filling, word)) {
+      filling = filling == FILLING_TEXT && filling_of(word) == FILLING_NOISE ? FILLING_NOISE : filling;
+      continue;
+    }
+    bool goes_on = false;
+    for (unsigned words = 1; words <= MAX_REWRITTEN_WORDS && at > slot; words++)
+      goes_on |= resumes(engine, filling, at + (uint64_t)words * WORD_BYTES, limit);
+    if (!goes_on)
+      return MAX(at + count_partly_filled(engine, filling, word), slot + 1);
+  }
+  return limit;
+}
+
+bool overwrite_shows_in(struct engine *engine, uint64_t address) {
+  uint64_t word;
+  return target_read_word(engine->target, address, &word) &&
+         continues(engine, FILLING_NOISE, word);
+}

@@ -1,0 +1,148 @@
+#include "coredump/source/recovery/recover.h"
+
+#include "coredump/source/recovery/deduce.h"
+#include "coredump/source/recovery/overwrite.h"
+#include "coredump/source/recovery/resume.h"
+#include "symbolize/base/array.h"
+
+#include <stdlib.h>
+
+enum {
+  CALL_ALIGNMENT = 16, // of the stack pointer, before a call and after its return
+};
+
+static struct frame *last_frame(const struct trace *trace) {
+  return &trace->frames.items[trace->frames.count - 1];
+}
+
+// The slot from which a return has just taken this frame's address, if that is where no call
+// returns to; else 0. The function that returned has left no trace.
+static uint64_t slot_of_wild_return(struct engine *engine, const struct frame *frame) {
+  uint64_t slot = frame_sp(frame) - engine->target->arch->pushed_by_call, found;
+  bool is_wild = frame->site->exact && !frame->is_restorer && slot != frame_sp(frame) &&
+                 target_read_return_address(engine->target, slot, &found) &&
+                 found == frame->site->pc && !sites_could_return_to(&engine->sites, found);
+  // After a call through a bad pointer, the word beneath may be the same by chance.
+  return is_wild && frame_sp(frame) % CALL_ALIGNMENT == 0 ? slot : 0;
+}
+
+// Whether the call that `frame` is making can have led to the frame before it. Where the walk went
+// on to break off, an overwrite may have made that address, and less will do to doubt it.
+static bool is_believable(struct engine *engine, const struct frame *frame, bool broke_off) {
+  const struct frame *callee = frame - 1;
+  if (frame->source != SHSTK_SOURCE_UNWIND || frame->is_restorer || !callee->site->has_rules)
+    return true;
+  if (!broke_off)
+    return callers_link_quickly(&engine->routines, frame->site, callee->site) != LINK_NONE;
+  enum link link = callers_link(&engine->routines, frame->site, callee->site);
+  uint64_t slot = frame_return_slot(callee);
+  return link == LINK_DIRECT ||
+         (link == LINK_POSSIBLE && !(overwrite_shows_in(engine, slot - WORD_BYTES) &&
+                                     overwrite_shows_in(engine, slot - 2 * (uint64_t)WORD_BYTES)));
+}
+
+// Unwinds for as long as the stack can be believed.
+static enum unwind_result unwind_soundly(struct engine *engine, struct trace *trace) {
+  enum unwind_result result = unwind_all(engine, trace);
+  for (size_t i = 1; i < trace->frames.count; i++) {
+    const struct frame *frame = &trace->frames.items[i];
+    if (frame[-1].source == SHSTK_SOURCE_SIGNAL_CONTEXT && slot_of_wild_return(engine, frame - 1))
+      result = UNWIND_BAD_ADDRESS;
+    else if (is_believable(engine, frame, result == UNWIND_BAD_ADDRESS))
+      continue;
+    trace_drop_frames(engine, trace, i);
+    return UNWIND_BAD_ADDRESS;
+  }
+  return result;
+}
+
+// False unless the last frame's slot is sure, by its rules and its code alike. `is_stopped` is set
+// if the thread itself has found that slot bad, or its canary.
+static bool find_gap(struct engine *engine, const struct trace *trace, struct gap *gap,
+                     bool *is_stopped) {
+  const struct frame *frame = last_frame(trace);
+  *gap = (struct gap){.slot = slot_of_wild_return(engine, frame)};
+  *is_stopped = gap->slot;
+  if (gap->slot)
+    return true;
+  struct registers registers = frame_registers(frame);
+  struct step step;
+  bool returns = frame->site->exact && code_is_return(&engine->modules, frame->site->pc) == ANSWER_YES;
+  *is_stopped = (returns && trace->crashed) ||
+                (trace->frames.count > 1 && site_is_protector_failure(frame[-1].site));
+  if (!step_by_size(engine, frame->site, &registers, &step)) {
+    if (!step_by_rules(engine, frame->site, &registers, &step))
+      return false;
+  } else if (!returns && site_is_based_on(frame->site, REGISTER_SP) &&
+             step.cfa != frame_sp(frame) + (uint64_t)frame->site->rules.cfa_offset) {
+    return false;
+  }
+  *gap = (struct gap){routine_of(&engine->routines, frame->site), step.slot, 0};
+  return step.slot >= frame_sp(frame) && (frame->site->has_rules || *is_stopped) &&
+         target_region(engine->target, step.slot) == target_region(engine->target, frame_sp(frame));
+}
+
+// With nothing beyond to confirm it, the word itself must be past doubt. A context's first frame
+// may end in any address or small number.
+static bool is_plainly_overwritten(struct engine *engine, uint64_t slot) {
+  return overwrite_shows_in(engine, slot) && overwrite_shows_in(engine, slot - WORD_BYTES);
+}
+
+static enum unwind_result add_survivors(struct engine *engine, struct trace *trace,
+                                        const struct survivor *first, uint64_t missing_bytes) {
+  size_t index = trace->frames.count;
+  struct frame *frame = trace_add_frame(engine, trace, first->site, SHSTK_SOURCE_SCAN);
+  if (!frame)
+    return UNWIND_LIMIT;
+  struct registers registers = survivor_registers(engine, first->slot, first->site);
+  frame_set_registers(engine, frame, &registers);
+  frame->gap_before = missing_bytes != 0;
+  frame->gap_bytes = missing_bytes;
+  enum unwind_result result = unwind_all(engine, trace);
+  for (; index < trace->frames.count; index++)
+    if (trace->frames.items[index].source == SHSTK_SOURCE_UNWIND)
+      trace->frames.items[index].source = SHSTK_SOURCE_SCAN;
+  return result;
+}
+
+enum unwind_result recover_frames(struct engine *engine, struct trace *trace) {
+  bool is_wild = slot_of_wild_return(engine, last_frame(trace)), is_stopped;
+  enum unwind_result result = is_wild ? UNWIND_BAD_ADDRESS : unwind_soundly(engine, trace);
+  struct gap gap;
+  if (result != UNWIND_BAD_ADDRESS || !find_gap(engine, trace, &gap, &is_stopped))
+    return result;
+
+  size_t inner = trace->frames.count - 1;
+  struct survivors survivors = survivors_find(engine, gap.slot + WORD_BYTES);
+  struct resumption resumption = resume_choose(engine, &survivors, &gap, last_frame(trace));
+  if (is_stopped || resumption.fit < FIT_LOOSE || is_plainly_overwritten(engine, gap.slot) ||
+      (resumption.first && resumption.fit == FIT_LOOSE)) {
+    deduce_mark_lost(engine, last_frame(trace), gap.slot);
+    const struct survivor *first = resumption.first;
+    trace->outer_frames_lost = !first;
+    if (first)
+      result = add_survivors(engine, trace, first,
+                             deduce_frames(engine, trace, resumption.paths, gap, first->slot, first->site));
+  }
+  if (slot_of_wild_return(engine, &trace->frames.items[inner]) && inner + 1 < trace->frames.count) {
+    trace->frames.items[inner].cfa = frame_sp(&trace->frames.items[inner]);
+    trace->frames.items[inner + 1].gap_before = true;
+  }
+  paths_close(resumption.paths);
+  free(survivors.items);
+  return result;
+}
+
+uint64_t recover_up_to(struct engine *engine, struct trace *trace, uint64_t slot,
+                       struct site *caller) {
+  struct gap gap;
+  if (!find_gap(engine, trace, &gap, &(bool){false}) || !gap.inner || gap.slot >= slot)
+    return UINT64_MAX;
+  gap.end = overwrite_find_end(engine, gap.slot, slot);
+  struct paths *paths = paths_open(engine, gap);
+  if (paths && paths_from(paths, slot, caller, NULL) != FIT_NONE)
+    deduce_mark_lost(engine, last_frame(trace), gap.slot);
+  uint64_t missing_bytes = deduce_frames(engine, trace, paths, gap, slot, caller);
+  paths_close(paths);
+  return missing_bytes;
+}

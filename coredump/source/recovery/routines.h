@@ -1,0 +1,76 @@
+// The program's call graph, read from its machine code a piece at a time, as questions come.
+#ifndef COREDUMP_SOURCE_RECOVERY_ROUTINES_H
+#define COREDUMP_SOURCE_RECOVERY_ROUTINES_H
+
+#include "coredump/source/sites.h"
+
+struct call_site {
+  struct routine *owner;
+  uint64_t return_address;
+  uint64_t target;     // past any PLT stub; 0 for a call through a pointer
+  uint64_t frame_size; // use call_frame_size
+  bool size_sought;
+  bool is_unbound; // the loader has not yet bound its stub, so it has not been made
+};
+
+struct routine_list {
+  struct routine **items;
+  size_t count;
+};
+
+// A stretch of code with unwind rules of its own: a function, or its cold part.
+struct routine {
+  struct range range;
+  struct module *module;
+
+  // Filled in by routine_read.
+  bool is_read, is_understood;
+  struct call_site *calls;
+  size_t call_count;
+  uint64_t *jumps; // to other routines
+  size_t jump_count;
+  bool jumps_by_pointer, jumps_by_table;
+
+  // Filled in by routine_family.
+  struct routine_list family;
+  bool family_is_open;   // it may also reach whatever a pointer can lead to
+  bool family_has_table; // a jump table may lead to a cold part that is not listed
+
+  struct ways_in *ways_in; // see callers.h
+};
+
+struct routines {
+  struct sites *sites;
+  void *tree;
+  void *indexes;       // of the modules; see callers.h
+  uint64_t bytes_read; // of code, against the bound
+  bool gave_up;        // at a bound, so that some answer was vaguer than it might be
+};
+
+void routines_close(struct routines *routines);
+
+// NULL where no unwind rules or symbol cover the address.
+struct routine *routine_at(struct routines *routines, uint64_t address);
+
+static inline struct routine *routine_of(struct routines *routines, const struct site *site) {
+  return routine_at(routines, site->pc - !site->exact);
+}
+
+struct routine *routine_read(struct routines *routines, struct routine *routine);
+
+// All that can run with the same return address as this routine: itself, its cold parts, and what
+// it calls by a jump. They have been read.
+const struct routine_list *routine_family(struct routines *routines, struct routine *routine);
+
+bool routine_list_holds(const struct routine_list *list, const struct routine *routine);
+
+// Adds it unless it is there. False if there is no memory.
+bool routine_list_add(struct routines *routines, struct routine_list *list, struct routine *routine);
+
+// The call that returns here; NULL if there is none, or the code cannot be read.
+struct call_site *call_before(struct routines *routines, uint64_t return_address);
+
+// From the slot of this call up to its owner's. 0 where that varies, as after alloca.
+uint64_t call_frame_size(struct routines *routines, struct call_site *call);
+
+#endif

@@ -1,0 +1,29 @@
+// Return addresses above an overwrite that unwind all the way to the thread's outermost frame, with
+// each call able to lead to the next function. That is so of every live one, and of a few stale
+// ones that an earlier call at the same depth has left in dead locals.
+#ifndef COREDUMP_SOURCE_RECOVERY_SURVIVORS_H
+#define COREDUMP_SOURCE_RECOVERY_SURVIVORS_H
+
+#include "coredump/source/recovery/callers.h"
+#include "coredump/source/step.h"
+
+struct survivor {
+  uint64_t slot;
+  struct site *site;
+  enum answer is_proven;
+  struct survivor *caller; // NULL where that lies beyond the search
+  enum link link;          // from its caller
+};
+
+struct survivors {
+  struct survivor *items; // by slot, proven or not
+  size_t count;
+};
+
+// Searches from this slot up. Free the items.
+struct survivors survivors_find(struct engine *engine, uint64_t slot);
+
+// The registers of the frame that a survivor returns to, as far as they are known.
+struct registers survivor_registers(struct engine *engine, uint64_t slot, struct site *site);
+
+#endif
