@@ -19,7 +19,8 @@
 static const char usage[] =
     "Usage: shstk-cc COMPILER [ARGUMENT...]\n"
     "Compile and link as COMPILER does, with a software shadow stack and <shstk.h>.\n"
-    "COMPILER is GCC or Clang, for C or C++. ccache may come before it.\n"
+    "COMPILER is GCC or Clang, for C or C++. ccache may come before it. If an\n"
+    "option comes first, it is cc.\n"
     "\n"
     "  make CC='shstk-cc gcc' CXX='shstk-cc g++'\n"
     "\n"
@@ -45,7 +46,7 @@ static void read_own_options(const char *first) {
     puts("shstk-cc " SHSTK_VERSION);
     finish_printing();
   }
-  if (!first || *first == '-') {
+  if (!first) {
     complain("the compiler must come first, as in: shstk-cc gcc -c file.c");
     exit(EXIT_LAUNCHER_FAILED);
   }
@@ -169,6 +170,9 @@ int main(int count, char **arguments) {
     stand_in_for_archiver(arguments);
   char **words = arguments + (count > 0), **compiler = words;
   read_own_options(*words);
+  /* Go drops all but the first word of CC, and rustc's linker is one word. */
+  if (**words == '-')
+    *(compiler = --words) = "cc";
   while (compiler[1] && *compiler[1] != '-' &&
          is_one_of(basename(*compiler), LAUNCHERS " " REMOTE_LAUNCHERS))
     compiler++;

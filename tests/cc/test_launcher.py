@@ -114,6 +114,11 @@ def test_both_kinds_mix_in_one_module(linked_by_launcher, folder):
     run("./a.out", status=THREE_FRAMES)
 
 
+def test_the_default_compiler_is_cc():
+    run(SHSTK_CC, "-O2", "a.c")
+    run("./a.out", status=THREE_FRAMES)
+
+
 def test_a_profiler_keeps_its_own_hook(folder):
     run(SHSTK_CC, "gcc", "-O2", "-pg", "-mfentry", "a.c")
     run("./a.out", status=THREE_FRAMES)
@@ -131,7 +136,6 @@ def test_code_for_another_machine_is_left_alone(folder):
     ("command", "status", "message"),
     [
         ("", 125, "the compiler must come first"),
-        ("-c a.c", 125, "the compiler must come first"),
         ("no-such-compiler a.c", 127, "cannot run no-such-compiler: No such file"),
         ("true a.c", 125, "true is neither GCC nor Clang"),
         ("gcc -fsplit-stack a.c", 125, "cannot be used with -fsplit-stack"),
