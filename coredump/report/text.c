@@ -114,7 +114,7 @@ static void print_advice(FILE *out, const struct modules *modules) {
         "\nTo get a shadow stack next time, run the program under shstk-run; \"shstk-run --check\" "
         "says\nwhether this machine can.",
         out);
-  fputs(" On any machine, you can build it with the flags of \"pkg-config shstk-soft\".\n", out);
+  fputs(" On any machine, you can rebuild it with CC='shstk-cc gcc'.\n", out);
 }
 
 void report_text(FILE *out, struct analysis *analysis, const struct shstk_report_options *options) {

@@ -1,7 +1,7 @@
 /* An allocation tracker: it captures a trace at each allocation, which costs a few nanoseconds,
  * and writes out only those of the blocks that were never freed.
  *
- *   gcc -g -O2 allocations.c -o allocations $(pkg-config --cflags --libs shstk-soft)
+ *   shstk-cc gcc -g -O2 allocations.c -o allocations
  *   ./allocations 2>&1 | shstk-symbolize --hide-modules
  */
 #include <pthread.h>

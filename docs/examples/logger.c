@@ -1,6 +1,6 @@
 /* A logger that attaches a trace to each warning.
  *
- *   gcc -g -O2 logger.c -o logger $(pkg-config --cflags --libs shstk-soft)
+ *   shstk-cc gcc -g -O2 logger.c -o logger
  *   ./logger 2>&1 | shstk-symbolize --hide-modules
  */
 #include <shstk.h>

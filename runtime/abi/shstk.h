@@ -1,7 +1,8 @@
 /* Backtraces from the x86-64 shadow stack, which stay true when the ordinary stack is smashed.
  *
- * Build with `pkg-config --cflags --libs shstk`, or with shstk-soft for a software shadow stack on
- * any x86-64 machine. A function that can fail returns a negative errno. None changes errno.
+ * Build with `shstk-cc gcc` for a software shadow stack on any x86-64 machine, or with
+ * `pkg-config --cflags --libs shstk` for the hardware one alone. A function that can fail returns a
+ * negative errno. None changes errno.
  *
  * A struct that leads with its size may gain members at its end, and 0 is the default of each. Set
  * `size` to sizeof the struct, and zero the rest. A program then works with an older or a newer

@@ -9,11 +9,11 @@ const char *shstk_strerror(int error) {
     return "success";
   case -ENOSYS:
     return "the kernel has no user shadow stacks; use Linux " ARCH_KERNEL_RELEASE
-           " or later with " ARCH_KERNEL_OPTION ", or build the program with shstk-soft";
+           " or later with " ARCH_KERNEL_OPTION ", or build the program with shstk-cc";
   case -EOPNOTSUPP:
     return "the CPU has no shadow stack, or a hypervisor or the " ARCH_BOOT_OPTION
            " boot option hides it; "
-           "see shstk-run --check, or build the program with shstk-soft";
+           "see shstk-run --check, or build the program with shstk-cc";
   case -EPERM:
     return "the shadow stack's state is locked, usually by glibc; take " ARCH_TUNABLE " out "
            "of GLIBC_TUNABLES";
@@ -29,7 +29,7 @@ const char *shstk_strerror(int error) {
     return "there is no memory to map; check ulimit -v, ulimit -s and vm.max_map_count";
   case -ENODATA:
     return "this thread has no shadow stack; call shstk_enable, use shstk-run, or build the "
-           "program with shstk-soft";
+           "program with shstk-cc";
   case -ENAMETOOLONG:
     return "the path is too long; choose a shorter one";
   case -EINVAL:

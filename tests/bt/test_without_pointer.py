@@ -16,7 +16,7 @@ def test_ordinary_unwinding(crashes):
     assert "shadow" not in [frame["source"] for frame in thread["frames"]]
     assert thread["check"]["verdict"] == "unknown"
     shown = text(core, status=1)
-    assert all(words in shown for words in ("ordinary unwinding", "shstk-run", "shstk-soft"))
+    assert all(words in shown for words in ("ordinary unwinding", "shstk-run", "shstk-cc"))
 
 
 @pytest.mark.parametrize(

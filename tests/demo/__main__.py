@@ -34,10 +34,11 @@ def show(shown, command, folder):
 
 def build(folder, software):
     shutil.copy(Path(__file__).with_name("overflow.c"), folder)
-    command = "gcc -g -fno-stack-protector overflow.c -o overflow"
+    command = ["gcc", "-g", "-fno-stack-protector", "overflow.c", "-o", "overflow"]
     if software:
-        command += " $(pkg-config --cflags --libs shstk-soft)"
-    show(command, ["sh", "-c", f'eval "{command}"'], folder)
+        show(shlex.join(["shstk-cc", *command]), [BUILD / "shstk-cc", *command], folder)
+    else:
+        show(shlex.join(command), command, folder)
 
 
 def cores_land_in_working_folder():
@@ -110,7 +111,7 @@ def main():
     folder = options.folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "core").unlink(missing_ok=True)
-    os.environ |= {"PKG_CONFIG_PATH": str(BUILD / "pkgconfig"), "DEBUGINFOD_URLS": ""}
+    os.environ["DEBUGINFOD_URLS"] = ""
     try:
         (in_the_guest if options.vm else on_this_machine)(folder)
     except Unavailable as prerequisite:

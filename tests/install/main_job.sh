@@ -11,7 +11,14 @@ names_the_chain() {
   done
 }
 
-eval "gcc -g -fno-stack-protector overflow.c -o overflow $(pkg-config --cflags --libs shstk-soft)"
+# shstk-cc finds its assembler, its headers and the libraries.
+shstk-cc gcc -g -fno-stack-protector -include shstk.h overflow.c -o overflow
+shstk-run --check=software ./overflow | grep 'inline code'
+shstk-cc gcc -static overflow.c -o static
+shstk-run --check=software ./static | grep 'inline code'
+shstk-gcc-ar --version
+eval "gcc overflow.c -o hooked $(pkg-config --cflags --libs shstk-soft)"
+shstk-run --check=software ./hooked | grep "GCC's hooks"
 
 # GDB writes the core, wherever this machine would send its own.
 gdb -batch "$@" -ex run -ex 'gcore core' -ex 'pipe info shstk-bt | cat >live' ./overflow

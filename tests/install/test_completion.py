@@ -8,7 +8,7 @@ import pytest
 from support.tools import BUILD, ROOT, missing, need, run
 
 LIBRARY = Path("/usr/share/bash-completion/bash_completion")
-PROGRAMS = ["shstk-bt", "shstk-run", "shstk-symbolize"]
+PROGRAMS = ["shstk-bt", "shstk-cc", "shstk-run", "shstk-symbolize"]
 DRIVER = """
     compopt() { :; }
     source "$1"; source "$2"; shift 2
@@ -42,6 +42,8 @@ def test_each_option_is_offered_and_documented(program, tmp_path):
         ("shstk-bt -n co", set()),
         ("shstk-symbolize --color a", {"auto", "always"}),
         ("shstk-symbolize -e cor", {"core"}),
+        ("shstk-cc shstk-sy", {"shstk-symbolize"}),
+        ("shstk-cc shstk-symbolize cor", {"core"}),
         ("shstk-run -o cor", {"core"}),
         ("shstk-run --try -o report shstk-sy", {"shstk-symbolize"}),
         ("shstk-run -- shstk-sy", {"shstk-symbolize"}),

@@ -62,8 +62,9 @@ def test_packages_from_the_tarball(tmp_path, job):
         apt-get install -y --no-install-recommends ./*.deb gcc gdb pkgconf
         test -z "$(gdb -batch 2>&1)"
         ./main_job.sh
-        apt-get remove -y shstk python3-shstk
+        apt-get remove -y shstk python3-shstk shstk-cc
         test ! -e /usr/share/shstk
+        if ls -d /usr/lib/*/shstk/cc-*; then exit 1; fi
         test -z "$(gdb -batch 2>&1)"
     """
     assert "\nthe main job works" in in_bare_root("bookworm", [], job, script)

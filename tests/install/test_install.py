@@ -70,10 +70,13 @@ def test_a_private_install_says_how_to_load_the_extension(places):
 
 def test_a_staged_install_is_whole_and_does_not_name_the_stage(places):
     files = files_in(places.staged)
-    for program in ["shstk-bt", "shstk-run", "shstk-symbolize"]:
+    for program in ["shstk-bt", "shstk-cc", "shstk-run", "shstk-symbolize"]:
         assert f"usr/bin/{program}" in files
         assert f"usr/share/man/man1/{program}.1" in files
         assert f"usr/share/bash-completion/completions/{program}" in files
+    for name in ["shstk-gcc-ar", "shstk-gcc-ranlib", "shstk-llvm-ar", "shstk-llvm-ranlib"]:
+        assert os.readlink(places.staged / "usr/bin" / name) == "shstk-cc"
+        assert name in (places.staged / f"usr/share/man/man1/{name}.1").read_text()
     assert "usr/share/man/man3/shstk_capture.3" in files
     (link,) = (places.staged / name for name in files if name.startswith("etc/"))
     assert os.readlink(link) == "/usr/share/shstk/shstk-gdb.py"

@@ -25,7 +25,7 @@ def check(name, output):
 def as_documented(name, folder):
     source = shutil.copy(EXAMPLES / f"{name}.c", folder)
     commands = re.findall(r"^ \*   (.*)", (folder / source).read_text(), re.MULTILINE)
-    environment = {"PATH": f"{BUILD}:{os.defpath}", "PKG_CONFIG_PATH": f"{BUILD}/pkgconfig"}
+    environment = {"PATH": f"{BUILD}:{os.defpath}"}
     return run("sh", "-ec", "\n".join(commands), cwd=folder, env=environment).stdout
 
 

@@ -54,7 +54,7 @@ def test_failure_names_its_cause_and_captures_nothing(tmp_path):
     (line,) = run(compile_linked(FIRST_FRAME, tmp_path / "first")).stdout.splitlines()
     number, words = line.split(" ", 1)
     subject = {-errno.ENOSYS: "the kernel", -errno.EOPNOTSUPP: "the CPU"}[int(number)]
-    assert words.startswith(subject) and "shstk-soft" in words
+    assert words.startswith(subject) and "shstk-cc" in words
 
 
 def test_where_glibc_has_enabled_and_locked(machine, cet_glibc, tmp_path):
