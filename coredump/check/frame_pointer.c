@@ -1,12 +1,15 @@
 #include "coredump/check/frame_pointer.h"
 
+#include "coredump/source/hooks.h"
+
 // Whether some function that the frame pointer passed through may have changed it without its rules
 // saying so.
 static bool find_undeclared_write(const struct frame_pointer_history *history, size_t index) {
   for (size_t i = history->since; i <= index; i++) {
     struct frame *frame = &history->trace->frames.items[i];
     const struct code_facts *facts = site_facts(frame->site);
-    if (!modules_hold_code(&history->engine->modules, frame->site->pc))
+    if (!modules_hold_code(&history->engine->modules, frame->site->pc) ||
+        hooks_called_with_no_frame(frame))
       continue;
     frame->wrong_rules |= facts->reuses_frame_pointer || (i < index && facts->keeps_frame_pointer);
     if (!facts->known)
@@ -27,7 +30,8 @@ static struct slot *find_slot(const struct frame_pointer_history *history, uint6
   struct slot *slot = &frame->slots[SHSTK_SLOT_FRAME_POINTER];
   uint64_t depth = site_callee_slot_depth(frame->site), word;
   uint64_t address = frame_sp(frame) - depth - offsetof(struct frame_record, return_address);
-  if (!depth || !target_read_word(history->engine->target, address, &word) || word != value)
+  if (!depth || hooks_called_with_no_frame(frame) ||
+      !target_read_word(history->engine->target, address, &word) || word != value)
     return NULL;
   *slot = (struct slot){.address = address, .found = word};
   return slot;

@@ -1,6 +1,7 @@
 #include "coredump/check/repair.h"
 
 #include "coredump/check/verify.h"
+#include "coredump/source/hooks.h"
 #include "coredump/source/step.h"
 #include "symbolize/base/array.h"
 
@@ -60,7 +61,8 @@ static void set_registers(struct planner *planner) {
   struct site *site = frames->items[0].site;
   const struct frame *caller = &frames->items[1];
   if (frames->count > 1 && !caller->gap_before &&
-      code_is_return(site->owner->modules, site->pc) == ANSWER_YES) {
+      (hooks_called_with_no_frame(frames->items) ||
+       code_is_return(site->owner->modules, site->pc) == ANSWER_YES)) {
     if (frame_knows(caller, REGISTER_FP))
       register_set(&right, REGISTER_FP, frame_fp(caller));
     if (!planner->arch->pushed_by_call)

@@ -50,6 +50,10 @@ bool hooks_stopped_registers(struct engine *engine, const struct trace *trace, s
   return index == 0 || step_over_signal(engine, registers, registers);
 }
 
+bool hooks_called_with_no_frame(const struct frame *frame) {
+  return frame->in_hook && frame->cfa == frame_sp(frame) + site_arch(frame->site)->pushed_by_call;
+}
+
 bool hooks_await_entry(const struct frame *frame) {
   return (frame->in_hook || frame->site->exact) && site_facts(frame->site)->awaits_entry;
 }

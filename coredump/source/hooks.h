@@ -19,4 +19,8 @@ bool hooks_are_aborting(struct engine *engine, const struct site *site);
 // Whether the frame's function has yet to push its entry.
 bool hooks_await_entry(const struct frame *frame);
 
+// Whether the function called a hook before its prologue or after its epilogue. Its registers are
+// then its caller's, and the hook's return address lies where a frame pointer would be saved.
+bool hooks_called_with_no_frame(const struct frame *frame);
+
 #endif

@@ -90,12 +90,12 @@ def marked_lines():
     }
 
 
-def compile_scenarios(build, output):
+def compile_scenarios(build, output, **options):
     compiler, *flags = BUILDS[build].split()
     flags = ["-fno-stack-protector", "-U_FORTIFY_SOURCE", "-pthread", *flags]
     flags += ["-DHARDWARE"] * (build in HARDWARE)
     compile_one = compile_soft if build in SOFTWARE else compile_program
-    return compile_one(SOURCES[0], output, *SOURCES[1:], *flags, compiler=compiler)
+    return compile_one(SOURCES[0], output, *SOURCES[1:], *flags, compiler=compiler, **options)
 
 
 def _script(build):

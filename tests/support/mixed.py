@@ -6,7 +6,7 @@ from support.crashes import dump_here
 from support.runtime import compile_soft
 from support.tools import compile_program
 
-BUILDS = ["g++ -O2", "g++ -O0", "clang++ -O2"]
+BUILDS = ["g++ -O2", "g++ -O0", "clang++ -O2", "shstk-cc g++ -O2"]
 
 
 class Mixed:
@@ -17,10 +17,11 @@ class Mixed:
 
     @staticmethod
     def _build(build, folder):
-        compiler, level = build.split()
+        *launcher, compiler, level = build.split()
         flags = [level, "-fno-stack-protector", "-U_FORTIFY_SOURCE"]
         library = folder / "libmixed.so"
-        compile_soft("bt/mixed_library.cc", library, *flags, "-fPIC", "-shared", compiler=compiler)
+        options = {"compiler": compiler, "inline": bool(launcher)}
+        compile_soft("bt/mixed_library.cc", library, *flags, "-fPIC", "-shared", **options)
         flags += ["-std=c++17", "-pthread", library]
         return compile_program("bt/mixed_host.cc", folder / "mixed", *flags, compiler=compiler)
 
