@@ -15,8 +15,9 @@ def own(thread):
     return functions(frame for frame in thread["frames"] if frame["module"] == "/opt/sample")
 
 
-def test_both_kinds_of_the_first_version_are_kept():
-    assert {"registry-1-hardware.tar.xz", "registry-1-software.tar.xz"} <= {p.name for p in SAMPLES}
+@pytest.mark.parametrize("kind", ["hardware", "software", "software-inline"])
+def test_each_kind_of_the_first_version_is_kept(kind):
+    assert f"registry-1-{kind}.tar.xz" in {path.name for path in SAMPLES}
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
