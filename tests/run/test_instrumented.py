@@ -84,6 +84,14 @@ def test_clangs_hooks_are_counted(tmp_path, compiler):
     assert counts(report(program), program) == {"Clang": FUNCTIONS}
 
 
+@pytest.mark.parametrize("flags", ["-O0", "-O0 -static -s"])
+def test_a_build_by_shstk_cc_is_counted(tmp_path, flags):
+    """Leaves need no inline code."""
+    program = compile_soft(SOURCE, tmp_path / "program", *flags.split(), inline=True)
+    ((kind, count),) = counts(report(program), program).items()
+    assert kind == "shstk-cc" and 0 < count < FUNCTIONS
+
+
 def test_inline_code_is_counted_once_a_function_beside_hooks(tmp_path):
     inline = [f"-I{ROOT}", ROOT / "tests/programs/run/inline_calls.S"]
     program = compile_soft(SOURCE, tmp_path / "program", *inline, "-s")
