@@ -37,7 +37,8 @@ def assert_matches(expected, shown):
 def perform(commands, machine, folder):
     """The output of each."""
     first, *in_gdb = commands
-    if first.startswith("shstk-run "):
+    if first.endswith("./overflow"):
+        (folder / "core").unlink(missing_ok=True)
         return [machine.run(f"PATH={BUILD}:$PATH; {first} 2>&1", cwd=folder).stdout]
     if in_gdb:
         first = shlex.join(gdb_arguments(need("gdb"), in_gdb, *shlex.split(first)[1:]))
