@@ -44,6 +44,7 @@ def test_each_option_is_offered_and_documented(program, tmp_path):
         ("shstk-symbolize -e cor", {"core"}),
         ("shstk-cc shstk-sy", {"shstk-symbolize"}),
         ("shstk-cc shstk-symbolize cor", {"core"}),
+        ("shstk-run --check=s", {"software"}),
         ("shstk-run -o cor", {"core"}),
         ("shstk-run --try -o report shstk-sy", {"shstk-symbolize"}),
         ("shstk-run -- shstk-sy", {"shstk-symbolize"}),
