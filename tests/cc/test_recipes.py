@@ -100,6 +100,7 @@ def test_a_static_program(project, name, link_flags):
 @pytest.mark.parametrize("flags", ["-flto", "-flto=thin"])
 def test_clangs_lto_falls_back_to_the_hooks_and_says_so(project, flags):
     variables = compiler("clang-19").variables() | with_flags(f"-O2 {flags}", "-fuse-ld=gold")
+    variables["AR"] = need("llvm-ar-19")
     assert re.search(r"^shstk-cc: .*hooks", make(project, variables), re.M)
     assert_protected(project, CLANG_HOOKS)
 
@@ -164,23 +165,22 @@ def cmake(project, variables, *options):
     return folder
 
 
-@pytest.mark.parametrize(
-    ("name", "lto", "kind"),
-    [("gcc", "ON", INLINE), ("clang", "OFF", INLINE), ("clang-19", "ON", CLANG_HOOKS)],
-)
-def test_cmake(project, name, lto, kind):
+@pytest.mark.parametrize(("name", "lto"), [("gcc", "ON"), ("clang", "OFF"), ("clang", "ON")])
+def test_cmake(project, name, lto):
     """CMake takes shstk-cc for a cross compiler, and so for LTO it wants shstk-gcc-ar."""
     option = f"-DCMAKE_INTERPROCEDURAL_OPTIMIZATION={lto}"
-    assert_protected(cmake(project, compiler(name).variables(), option), kind)
+    assert_protected(cmake(project, compiler(name).variables(), option))
 
 
 def test_cmakes_own_launcher_variables(project):
+    """With these CMake sees the true compiler, and finds the archiver of its version."""
     launchers = [
         f"-DCMAKE_{language}_{step}_LAUNCHER=shstk-cc"
         for language in ("C", "CXX")
         for step in ("COMPILER", "LINKER")
     ]
-    assert_protected(cmake(project, compiler("gcc").variables(""), "-GNinja", *launchers))
+    options = ["-GNinja", "-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON", *launchers]
+    assert_protected(cmake(project, compiler("clang-19").variables(""), *options), CLANG_HOOKS)
 
 
 @pytest.mark.parametrize(("name", "options"), [("gcc", ["-Db_lto=true"]), ("clang", [])])
