@@ -2,6 +2,13 @@
 
 #include "coredump/source/hooks.h"
 
+bool hint_is_wild_return(const struct frames *frames, size_t index) {
+  const struct frame *frame = &frames->items[index];
+  return index + 1 < frames->count && frame->placement == PLACED_BY_RECOVERY &&
+         frame->cfa == frame_sp(frame) && frame[1].source == SHSTK_SOURCE_DEDUCED &&
+         frame[1].gap_before && !frame[1].gap_bytes;
+}
+
 static bool needs_help(const struct frame *frame) {
   bool off_its_rules = frame->placement == PLACED_BY_SIZE || frame->placement == PLACED_BY_SEARCH;
   bool caller_is_derived =
@@ -17,6 +24,8 @@ static bool needs_help(const struct frame *frame) {
 static bool ends_backtrace(const struct trace *trace, size_t index) {
   const struct frame *frame = &trace->frames.items[index];
   bool is_last = index + 1 == trace->frames.count;
+  if (hint_is_wild_return(&trace->frames, index))
+    return false;
   if (is_last ? trace->outer_frames_lost : frame[1].gap_before)
     return trace->verdict == SHSTK_VERDICT_DAMAGED || frame->site->has_rules;
   return trace->verdict == SHSTK_VERDICT_DAMAGED &&
@@ -33,9 +42,13 @@ struct hint hint_for_frame(const struct trace *trace, size_t index) {
       .cfa = frame->cfa ?: frame_sp(frame) + site_arch(frame->site)->pushed_by_call,
       .ends_backtrace = ends_backtrace(trace, index),
       .overwritten = frame->overwritten,
+      .deduced = frame->source == SHSTK_SOURCE_DEDUCED,
+      .has_other_pcs = frame->site->other_pc_count != 0,
+      .is_wild_return = hint_is_wild_return(&trace->frames, index),
   };
-  if (!hint.ends_backtrace && index + 1 < trace->frames.count && !frame[1].gap_before &&
-      needs_help(frame)) {
+  bool has_caller =
+      hint.is_wild_return || (index + 1 < trace->frames.count && !frame[1].gap_before);
+  if (!hint.ends_backtrace && has_caller && needs_help(frame)) {
     hint.needs_help = true;
     hint.caller = frame_registers(&frame[1]);
   }

@@ -11,7 +11,12 @@ struct hint {
   bool needs_help;         // the debugger would get its caller wrong
   bool ends_backtrace;     // its caller is not known
   bool overwritten;
+  bool deduced, has_other_pcs, is_wild_return;
 };
+
+// Whether this frame is only the address that some function returned to, and the next one is that
+// function's caller. The gap between them is that function alone.
+bool hint_is_wild_return(const struct frames *frames, size_t index);
 
 // For the frame at this index of a checked trace.
 struct hint hint_for_frame(const struct trace *trace, size_t index);

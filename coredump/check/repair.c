@@ -1,5 +1,6 @@
 #include "coredump/check/repair.h"
 
+#include "coredump/check/hints.h"
 #include "coredump/check/verify.h"
 #include "coredump/source/hooks.h"
 #include "coredump/source/step.h"
@@ -8,6 +9,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+enum {
+  MAX_NAMED_FRAMES = 8, // in one warning
+};
 
 struct planner {
   struct repair *repair;
@@ -37,6 +43,18 @@ static void set_word(struct planner *planner, const char *what, uint64_t address
   add_patch(planner, offset, old, right);
 }
 
+// The return address that the frame's slot should hold; 0 if it is not wrong, or not certain.
+static uint64_t address_to_restore(const struct frame *frame) {
+  const struct slot *slot = &frame->slots[SHSTK_SLOT_RETURN_ADDRESS];
+  return slot->state == SLOT_DAMAGED ? slot->expected : 0;
+}
+
+// The index of the frame at which the copy starts. No tool can unwind from a wild address, so a
+// thread that has returned to one is moved to where it should have gone.
+static size_t first_in_copy(const struct trace *trace) {
+  return hint_is_wild_return(&trace->frames, 0) && address_to_restore(trace->frames.items) ? 1 : 0;
+}
+
 static void note_lost_registers(struct planner *planner, const struct frame *frame) {
   const struct register_abi *abi = &planner->arch->abi;
   ARRAY_FOR_EACH (number, abi->from_dwarf, abi->count)
@@ -56,7 +74,7 @@ static uint64_t register_offset(const struct planner *planner, unsigned number) 
 static void set_registers(struct planner *planner) {
   const struct thread *thread = planner->trace->thread;
   const struct frames *frames = &planner->trace->frames;
-  struct registers right = frame_registers(frames->items);
+  struct registers right = frame_registers(&frames->items[first_in_copy(planner->trace)]);
   // At a return, GDB may go by the register and not by the rules, so it must be the caller's.
   struct site *site = frames->items[0].site;
   const struct frame *caller = &frames->items[1];
@@ -91,17 +109,16 @@ static void plan_realigned_frame(struct planner *planner, const struct frame *fr
                           &slot))
     return;
   set_word(planner, "saved stack pointer", slot, frame->cfa);
-  const struct slot *address = &frame->slots[SHSTK_SLOT_RETURN_ADDRESS];
-  if (address->state == SLOT_DAMAGED)
+  if (address_to_restore(frame))
     set_word(planner, "copy of the return address",
-             frame_fp(frame) + offsetof(struct frame_record, return_address), address->expected);
+             frame_fp(frame) + offsetof(struct frame_record, return_address),
+             address_to_restore(frame));
 }
 
 static void plan_frame(struct planner *planner, const struct frame *frame) {
-  const struct slot *address = &frame->slots[SHSTK_SLOT_RETURN_ADDRESS];
   const struct slot *pointer = &frame->slots[SHSTK_SLOT_FRAME_POINTER];
-  if (address->state == SLOT_DAMAGED)
-    set_word(planner, "return address", frame_return_slot(frame), address->expected);
+  if (address_to_restore(frame))
+    set_word(planner, "return address", frame_return_slot(frame), address_to_restore(frame));
   if (pointer->state == SLOT_DAMAGED || pointer->state == SLOT_SPENT)
     set_word(planner, "saved frame pointer", pointer->address, pointer->expected);
   if (frame->source != SHSTK_SOURCE_SIGNAL_CONTEXT)
@@ -151,17 +168,46 @@ static bool read_patched_word(void *context, uint64_t address, uint64_t *word) {
   return true;
 }
 
+static void warn_of_unwritten(struct planner *planner) {
+  const struct trace *trace = planner->trace;
+  char names[MAX_NAMED_FRAMES * 100] = "";
+  size_t count = 0;
+  ARRAY_FOR_EACH (frame, trace->frames.items, trace->frames.count) {
+    if (frame->slots[SHSTK_SLOT_RETURN_ADDRESS].state != SLOT_DAMAGED ||
+        address_to_restore(frame) || count++ >= MAX_NAMED_FRAMES)
+      continue;
+    size_t length = strlen(names);
+    snprintf(names + length, sizeof names - length, "%s#%zu (%.64s)", length ? ", " : "",
+             frame_own_number(frame), site_function(frame->site) ?: "??");
+  }
+  if (count)
+    warnings_add(planner->target->warnings,
+                 "thread %d: no return address was written for frame%s %s%s, since the call is not "
+                 "certain; shstk-bt shows what is known of it",
+                 trace->thread->tid, count > 1 ? "s" : "", names,
+                 count > MAX_NAMED_FRAMES ? " and others" : "");
+}
+
 // Warns unless unwinding the copy gives the thread's whole chain.
 static bool verify_thread(struct planner *planner) {
   const struct trace *trace = planner->trace;
   struct registers registers = trace->thread->registers;
   for (unsigned number = 0; number < planner->arch->abi.count; number++)
     apply_patch(planner->repair, register_offset(planner, number), &registers.value[number]);
+  size_t first = first_in_copy(trace);
   size_t found =
-      verify_unwinding(trace, registers, (struct word_reader){read_patched_word, planner});
+      verify_unwinding(trace, first, registers, (struct word_reader){read_patched_word, planner});
+  warn_of_unwritten(planner);
+  if (first)
+    warnings_add(planner->target->warnings,
+                 "thread %d cannot be repaired before frame #%zu (%s): the function that it called "
+                 "has returned and left no frame, so the copy starts just after that call; look "
+                 "there for the function",
+                 trace->thread->tid, frame_own_number(&trace->frames.items[first]),
+                 site_function(trace->frames.items[first].site) ?: "??");
   if (found == trace->frames.count &&
       !(trace->outer_frames_lost && trace->verdict == SHSTK_VERDICT_DAMAGED))
-    return true;
+    return !first;
   const struct frame *last = &trace->frames.items[found ? found - 1 : 0];
   warnings_add(
       planner->target->warnings,
@@ -171,11 +217,12 @@ static bool verify_thread(struct planner *planner) {
   return false;
 }
 
-static bool has_known_depth(const struct trace *trace) {
+// Whether there is anything to go by: damage that was found, or a shadow stack of known depth.
+static bool has_evidence(const struct trace *trace) {
   const struct frames *candidates = &trace->candidates;
-  return trace->shadow.kind && trace->frames.count &&
-         (!candidates->count || candidates->items->abandoned ||
-          trace->verdict == SHSTK_VERDICT_DAMAGED);
+  return trace->verdict == SHSTK_VERDICT_DAMAGED ||
+         (trace->shadow.kind && trace->frames.count &&
+          (!candidates->count || candidates->items->abandoned));
 }
 
 bool repair_plan(struct repair *repair, const struct analysis *analysis, const struct core *core,
@@ -190,25 +237,25 @@ bool repair_plan(struct repair *repair, const struct analysis *analysis, const s
   };
   if (!planner.description)
     return error_no_memory(error);
-  bool has_shadow_stack = false;
+  bool any_has_evidence = false;
   ARRAY_FOR_EACH (trace, analysis->traces, analysis->count) {
     planner.trace = trace;
-    has_shadow_stack |= has_known_depth(trace);
-    if (has_known_depth(trace))
+    any_has_evidence |= has_evidence(trace);
+    if (has_evidence(trace))
       plan_thread(&planner);
   }
   if (fclose(planner.description) != 0 || planner.failed)
     return error_no_memory(error);
-  if (!has_shadow_stack)
-    return error_set(
-        error, ERROR_ABSENT,
-        "it has no shadow stack of known depth, so there is nothing to repair it from");
+  if (!any_has_evidence)
+    return error_set(error, ERROR_ABSENT,
+                     "it has no shadow stack of known depth, and no overwritten slot is found, so "
+                     "there is nothing to repair it from");
 
   if (repair->count)
     qsort(repair->patches, repair->count, sizeof *repair->patches, compare_patches);
   ARRAY_FOR_EACH (trace, analysis->traces, analysis->count) {
     planner.trace = trace;
-    if (has_known_depth(trace) && trace->verdict != SHSTK_VERDICT_INTACT)
+    if (has_evidence(trace) && trace->verdict != SHSTK_VERDICT_INTACT)
       repair->is_partial |= !verify_thread(&planner);
   }
   if (repair->is_partial && !repair->count)

@@ -52,12 +52,13 @@ static bool pass_over(const struct frame *frame, struct registers *registers,
          arch_strip_signature(arch, found) == frame[1].site->pc;
 }
 
-size_t verify_unwinding(const struct trace *trace, struct registers registers,
+size_t verify_unwinding(const struct trace *trace, size_t first, struct registers registers,
                         struct word_reader memory) {
   const struct frames *frames = &trace->frames;
-  for (size_t i = 0; i < frames->count; i++) {
+  for (size_t i = first; i < frames->count; i++) {
     const struct frame *frame = &frames->items[i];
-    if (frame->gap_before || !arrives_at(frame, &registers, memory))
+    if ((frame->gap_before && i > first) || frame->site->other_pc_count ||
+        !arrives_at(frame, &registers, memory))
       return i;
     if (i + 1 == frames->count)
       break;

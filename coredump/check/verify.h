@@ -5,9 +5,10 @@
 
 #include "coredump/source/trace.h"
 
-// From these registers, in this memory. Returns how many of the trace's frames it finds before it
-// goes wrong. Code whose rules are missing or wrong is passed over, for no repair can help there.
-size_t verify_unwinding(const struct trace *trace, struct registers registers,
+// From these registers, which should be those of the frame at `first`, in this memory. Returns the
+// index of the first frame that it does not find, or their count. Code whose rules are missing or
+// wrong is passed over, for no repair can help there.
+size_t verify_unwinding(const struct trace *trace, size_t first, struct registers registers,
                         struct word_reader memory);
 
 #endif

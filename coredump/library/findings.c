@@ -10,7 +10,10 @@ void shstk_trace_check(const struct shstk_trace *trace, struct shstk_check *chec
   const struct trace *inner = trace->inner;
   SIZED_GIVE(check, .verdict = inner->verdict, .reason_code = reason_classify(&inner->unknown),
              .reason = trace->verdict_reason, .checked = inner->coverage.checked,
-             .total = inner->coverage.total);
+             .total = inner->coverage.total, .overwritten_address = inner->overwritten.start,
+             .overwritten_size = range_size(inner->overwritten),
+             .overwritten_bytes = trace->overwritten ? trace->overwritten->bytes : NULL,
+             .overwritten_byte_count = trace->overwritten ? trace->overwritten->count : 0);
 }
 
 bool shstk_trace_damage(const struct shstk_trace *trace, size_t index,

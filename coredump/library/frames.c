@@ -56,6 +56,9 @@ static bool give_frame(const struct frames *frames, size_t number, struct shstk_
   own.source = frame->source;
   own.inlined = depth + 1 < count;
   own.gap_before = frame->gap_before && depth == 0;
+  own.gap_bytes = own.gap_before ? frame->gap_bytes : 0;
+  own.other_pcs = frame->site->other_pcs;
+  own.other_pc_count = frame->site->other_pc_count;
   own.abandoned = frame->abandoned;
   own.overwritten = frame->overwritten;
   sized_give(out, &own, sizeof own);
@@ -142,6 +145,9 @@ bool shstk_trace_next_hint(const struct shstk_trace *trace, size_t *cursor,
       .needs_help = hint.needs_help,
       .ends_backtrace = hint.ends_backtrace,
       .overwritten = hint.overwritten,
+      .deduced = hint.deduced,
+      .has_other_pcs = hint.has_other_pcs,
+      .is_wild_return = hint.is_wild_return,
   };
   for (unsigned number = 0; number < ARRAY_LENGTH(own.registers); number++) {
     if (register_known(&hint.caller, number)) {

@@ -5,6 +5,8 @@
 #include "coredump/report/json_writer.h"
 #include "coredump/report/words.h"
 
+#include <sys/param.h>
+
 enum {
   SCHEMA_VERSION = 1
 };
@@ -60,6 +62,13 @@ static void write_places(struct json *json, const char *key, const struct shstk_
   json_close(json, ']');
 }
 
+static void write_other_pcs(struct json *json, const struct shstk_frame *frame) {
+  json_open(json, "other_pcs", '[');
+  for (size_t i = 0; i < frame->other_pc_count; i++)
+    json_address(json, NULL, frame->other_pcs[i]);
+  json_close(json, ']');
+}
+
 static void write_frames(struct json *json, const char *key, const struct shstk_trace *trace,
                          __typeof__(shstk_trace_frame) *get, size_t limit) {
   struct shstk_frame frame = {.size = sizeof frame};
@@ -71,6 +80,10 @@ static void write_frames(struct json *json, const char *key, const struct shstk_
     write_location(json, &frame);
     json_bool(json, "inlined", frame.inlined);
     json_bool(json, "gap_before", frame.gap_before);
+    if (frame.gap_before)
+      write_unless_zero(json, "gap_bytes", frame.gap_bytes);
+    if (frame.other_pc_count)
+      write_other_pcs(json, &frame);
     if (frame.abandoned)
       json_bool(json, "abandoned", true);
     if (frame.overwritten)
@@ -85,9 +98,25 @@ static void write_damage(struct json *json, const struct shstk_damage *damage) {
   json_number(json, "frame", (int64_t)damage->frame);
   json_string(json, "kind", words_slot_kinds[damage->kind]);
   json_address(json, "slot", damage->slot);
-  json_address(json, "expected", damage->expected);
+  write_address_if(json, "expected", damage->expected || damage->kind != SHSTK_SLOT_RETURN_ADDRESS,
+                   damage->expected);
   json_address(json, "found", damage->found);
   json_string(json, "text", damage->text);
+  json_close(json, '}');
+}
+
+static void write_overwritten(struct json *json, const struct shstk_check *check) {
+  if (!check->overwritten_size) {
+    json_null(json, "overwritten");
+    return;
+  }
+  char digits[2 * MAX_EXCERPT_BYTES + 1] = "";
+  for (size_t i = 0; i < MIN(check->overwritten_byte_count, MAX_EXCERPT_BYTES); i++)
+    snprintf(digits + 2 * i, sizeof "00", "%02x", check->overwritten_bytes[i]);
+  json_open_line(json, "overwritten");
+  json_address(json, "address", check->overwritten_address);
+  json_number(json, "size", (int64_t)check->overwritten_size);
+  json_string(json, "bytes", digits);
   json_close(json, '}');
 }
 
@@ -120,6 +149,7 @@ static void write_check(struct json *json, const struct shstk_trace *trace) {
   for (size_t i = 0; shstk_trace_damage(trace, i, &damage); i++)
     write_damage(json, &damage);
   json_close(json, ']');
+  write_overwritten(json, &check);
   if (shstk_trace_suspect(trace, 0, &suspect))
     write_suspect(json, "suspect", &suspect);
   else

@@ -37,6 +37,37 @@ static bool list_damage(struct shstk_trace *result) {
   return true;
 }
 
+static bool keep_overwritten(struct shstk_trace *result) {
+  struct range range = result->inner->overwritten;
+  if (!range_size(range))
+    return true;
+  result->overwritten = malloc(sizeof *result->overwritten);
+  if (result->overwritten)
+    *result->overwritten = excerpt_read(result->analysis->engine.target, range);
+  return result->overwritten != NULL;
+}
+
+static bool leaves_calls_open(const struct trace *trace) {
+  ARRAY_FOR_EACH (frame, trace->frames.items, trace->frames.count)
+    if (frame->gap_before)
+      return true;
+  return trace->outer_frames_lost;
+}
+
+// A bound that cost no frame is not worth a warning.
+static void warn_of_bound(const struct analysis *analysis) {
+  if (!analysis->engine.routines.gave_up)
+    return;
+  ARRAY_FOR_EACH (trace, analysis->traces, analysis->count) {
+    if (!leaves_calls_open(trace))
+      continue;
+    warnings_add(analysis->engine.target->warnings,
+                 "the search of the program's calls reached a bound on its work, so a gap may be "
+                 "wider than it need be; only a shadow stack is sure to have those frames");
+    return;
+  }
+}
+
 static void look_up(struct site *site) {
   if (site)
     site_function(site);
@@ -69,8 +100,10 @@ struct shstk_trace *results_open(struct analysis *analysis, struct error *error)
     name_places(result);
     fine = keep_reason(result, &trace->incomplete, &result->incomplete_reason) &&
            keep_reason(result, &trace->unknown, &result->verdict_reason) &&
-           (!result->cause || keep_summary(result)) && list_damage(result);
+           (!result->cause || keep_summary(result)) && list_damage(result) &&
+           keep_overwritten(result);
   }
+  warn_of_bound(analysis);
   if (fine)
     return results;
   results_close(results, analysis->count);
@@ -84,6 +117,7 @@ void results_close(struct shstk_trace *results, size_t count) {
     free(results[i].verdict_reason);
     free(results[i].cause_summary);
     free(results[i].damage);
+    free(results[i].overwritten);
   }
   free(results);
 }

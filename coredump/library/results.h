@@ -4,6 +4,7 @@
 #define COREDUMP_LIBRARY_RESULTS_H
 
 #include "coredump/check/analysis.h"
+#include "coredump/report/excerpt.h"
 #include "coredump/report/words.h"
 
 struct shstk_trace {
@@ -17,6 +18,7 @@ struct shstk_trace {
     enum shstk_slot_kind kind;
   } * damage;
   size_t damage_count;
+  struct excerpt *overwritten; // or NULL
 };
 
 // An array with one for each of the analysis's traces.

@@ -13,7 +13,8 @@ enum {
 static bool alike(const struct listing *listing, size_t a, size_t b) {
   const struct frame *left = &listing->frames->items[a], *right = &listing->frames->items[b];
   return left->site == right->site && left->source == right->source &&
-         left->gap_before == right->gap_before && left->abandoned == right->abandoned &&
+         left->gap_before == right->gap_before && left->gap_bytes == right->gap_bytes &&
+         left->abandoned == right->abandoned &&
          (!listing->rows_alike || listing->rows_alike(listing, a, b));
 }
 

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define UNWOUND_INSTEAD ", so these frames come from ordinary unwinding{ending}"
+#define UNWOUND_INSTEAD ", so these frames come from ordinary unwinding{recovery}{ending}"
 #define WHO_SAVES_POINTERS "; the kernel's cores and GDB 17 save it"
 
 // add_particular fills in what stands in braces.
@@ -188,6 +188,18 @@ static void add_switch_off(struct reason_text *out, const struct shadow *shadow,
                                                   : "of something that a newer shstk-bt knows");
 }
 
+static void add_recovery(struct reason_text *out, const struct frames *frames) {
+  bool has_survivors = false, has_deduced = false;
+  ARRAY_FOR_EACH (frame, frames->items, frames->count) {
+    has_survivors |= frame->source == SHSTK_SOURCE_SCAN;
+    has_deduced |= frame->source == SHSTK_SOURCE_DEDUCED;
+  }
+  if (has_survivors || has_deduced)
+    add(out, " up to the damage, and then from %s%s%s", has_deduced ? "the program's code" : "",
+        has_deduced && has_survivors ? " and " : "",
+        has_survivors ? "the return addresses that survive" : "");
+}
+
 static bool starts_with(const char *text, const char *prefix) {
   return strncmp(text, prefix, strlen(prefix)) == 0;
 }
@@ -214,6 +226,8 @@ static void add_particular(struct reason_text *out, const char *name, const stru
     add(out, "%s", registry_describe_fault(reason->detail));
   else if (starts_with(name, "{switch-off}"))
     add_switch_off(out, &trace->shadow, reason->site);
+  else if (starts_with(name, "{recovery}"))
+    add_recovery(out, &trace->frames);
   else if (starts_with(name, "{ending}") && unwind_endings[reason->detail])
     add(out, "; it stopped at %s", unwind_endings[reason->detail]);
 }

@@ -81,9 +81,10 @@ static void print_thread(const struct printer *printer, const struct analysis *a
                  reason_describe(printer->engine, trace, &trace->incomplete).text);
     fputc('\n', printer->out);
   }
-  if (printer->options->check && trace->shadow.kind)
+  bool has_findings = trace->shadow.kind || trace->verdict == SHSTK_VERDICT_DAMAGED;
+  if (printer->options->check && has_findings)
     print_slot_table(printer, trace);
-  if (printer->options->check || trace->shadow.kind)
+  if (printer->options->check || has_findings)
     print_verdict(printer, trace);
   if (analysis->options.compare)
     print_comparison(printer, trace);

@@ -1,9 +1,17 @@
+#include "coredump/report/excerpt.h"
 #include "coredump/report/fold.h"
 #include "coredump/report/reasons.h"
 #include "coredump/report/text_parts.h"
 #include "coredump/report/words.h"
 
 #include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+  ROW_BYTES = 16,
+  BRIEF_ROWS = 4, // of the overwritten range, without the table of slots
+};
 
 struct tally {
   size_t damaged;
@@ -41,6 +49,45 @@ static void print_damage(const struct printer *printer, struct tally tally) {
   fputs(".\n", printer->out);
 }
 
+static void print_bytes(const struct printer *printer, uint64_t address, const uint8_t *bytes,
+                        size_t count) {
+  fputs("  ", printer->out);
+  print_address(printer, address);
+  fputc(' ', printer->out);
+  for (size_t i = 0; i < count; i++)
+    fprintf(printer->out, " %02x", bytes[i]);
+  fprintf(printer->out, "%*s  |", (int)(3 * (ROW_BYTES - count)), "");
+  for (size_t i = 0; i < count; i++)
+    fputc(bytes[i] >= ' ' && bytes[i] <= '~' ? bytes[i] : '.', printer->out);
+  fputs("|\n", printer->out);
+}
+
+// As hexdump -C does, with a star for rows that repeat the one before.
+static void print_overwritten(const struct printer *printer, struct range range) {
+  struct excerpt excerpt = excerpt_read(printer->engine->target, range);
+  size_t shown = 0, rows = 0;
+  fprintf(printer->out, "Overwritten: about %" PRIu64 " bytes, from 0x%" PRIx64 ".\n",
+          range_size(range), range.start);
+  for (bool is_folding = false; shown < excerpt.count;) {
+    const uint8_t *row = excerpt.bytes + shown;
+    size_t count = MIN(excerpt.count - shown, ROW_BYTES);
+    bool repeats = shown && count == ROW_BYTES && memcmp(row, row - ROW_BYTES, count) == 0;
+    if (!repeats && rows++ == BRIEF_ROWS && !printer->options->check)
+      break;
+    if (!repeats)
+      print_bytes(printer, range.start + shown, row, count);
+    else if (!is_folding)
+      fputs("  *\n", printer->out);
+    is_folding = repeats;
+    shown += count;
+  }
+  if (shown < range_size(range)) {
+    print_format(printer, SHSTK_STYLE_ASIDE, "  ... and %" PRIu64 " more",
+                 range_size(range) - shown);
+    fputc('\n', printer->out);
+  }
+}
+
 static void print_suspect(const struct printer *printer, const char *lead,
                           const struct suspect *suspect) {
   const struct sym_local *local = &suspect->local;
@@ -75,6 +122,9 @@ void print_verdict(const struct printer *printer, const struct trace *trace) {
                reason_describe(printer->engine, trace, &trace->unknown).text);
     fputs(".\n", printer->out);
   }
+  // Without a shadow stack, the bytes are the reader's only way to weigh the verdict.
+  if (range_size(trace->overwritten) && (printer->options->check || !trace->shadow.kind))
+    print_overwritten(printer, trace->overwritten);
   if (trace->other_suspect_count)
     fprintf(printer->out, "The evidence fits %zu variables.\n", trace->other_suspect_count + 1);
   if (trace->suspect.found)
@@ -83,8 +133,8 @@ void print_verdict(const struct printer *printer, const struct trace *trace) {
     print_suspect(printer, "Or else: ", &trace->other_suspects[i]);
 }
 
-static void print_outcome(const struct printer *printer, const struct frame *frame,
-                          const struct slot *slot) {
+static void print_outcome(const struct printer *printer, const struct trace *trace,
+                          const struct frame *frame, const struct slot *slot) {
   static const char *const routes[] = {
       [PLACED_BY_SIZE] = " (placed by its machine code)",
       [PLACED_BY_SEARCH] = " (placed by search)",
@@ -92,8 +142,10 @@ static void print_outcome(const struct printer *printer, const struct frame *fra
   };
   if (slot->state == SLOT_DAMAGED)
     print_word(printer, slot->found);
+  else if (slot->state == SLOT_INTACT)
+    fputs(trace->shadow.kind ? "intact" : "as expected", printer->out);
   else
-    fputs(slot->state == SLOT_INTACT ? "intact" : "not found", printer->out);
+    fputs("not found", printer->out);
   if (slot == &frame->slots[SHSTK_SLOT_RETURN_ADDRESS] && routes[frame->placement])
     print_text(printer, SHSTK_STYLE_ASIDE, routes[frame->placement]);
 }
@@ -119,9 +171,12 @@ static void print_slots(const struct printer *printer, const struct listing *lis
     else
       print_address(printer, slot->address);
     fputs("  ", printer->out);
-    print_address(printer, slot->expected);
+    if (kind == SHSTK_SLOT_RETURN_ADDRESS && !slot->expected)
+      fprintf(printer->out, "%-18s", "?");
+    else
+      print_address(printer, slot->expected);
     fputs("  ", printer->out);
-    print_outcome(printer, frame, slot);
+    print_outcome(printer, listing->trace, frame, slot);
     fputc('\n', printer->out);
   }
   if (!rows) {

@@ -29,7 +29,8 @@ class ShadowBacktrace(gdb.Command):  # type: ignore[misc]
 Usage: info shstk-bt [-all] [-check] [-compare] [-json] [-source] [COUNT]
 
 The shadow stack keeps a second copy of each return address, so this works
-where an overflow has left "backtrace" showing rubbish.  It only reads.
+where an overflow has left "backtrace" showing rubbish.  Without one, it
+recovers the frames that it can, and marks them so.  It only reads.
 
   -all      Every thread, the crashing one first, not just the selected one.
   -check    Compare each slot of the ordinary stack with the shadow stack.

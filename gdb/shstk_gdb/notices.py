@@ -1,6 +1,7 @@
 """The line that GDB prints when it stops at a refused return, or opens a core of one."""
 
 import contextlib
+import itertools
 import os
 from typing import TYPE_CHECKING
 
@@ -41,27 +42,42 @@ def _describe_refusal(snapshot: shstk.Snapshot) -> str:
     return text
 
 
-def _describe_overwritten(snapshot: shstk.Snapshot) -> str:
-    """With no numbers, for GDB counts frames in its own way."""
-    frames = [each for each in snapshot.threads[0].frames if each.overwritten and not each.inlined]
+def _span(frames: list["Frame"]) -> str:
     if len(frames) > 1:
         return f"the frames from {_label(frames[0])} to {_label(frames[-1])}"
-    return f"the frame of {_label(frames[0])}" if frames else ""
+    return f"the frame of {_label(frames[0])}"
+
+
+def _warn_by_name(frames: list["Frame"], hints: list[shstk.Hint]) -> None:
+    """With no numbers, for GDB counts frames in its own way."""
+    wild = [hint.pc for hint in hints if hint.is_wild_return]
+    if overwritten := [frame for frame in frames if frame.overwritten and frame.pc not in wild]:
+        unwinder.warn_of_overwritten(_span(overwritten))
+    for pc in wild:
+        unwinder.warn_of_wild_return(f"{pc:#x}")
+    for source, run in itertools.groupby(frames, lambda frame: frame.source):
+        if source == "deduced":
+            unwinder.warn_of_deduced(_span(list(run)))
+    for frame in frames:
+        if frame.other_pcs:
+            unwinder.warn_of_other_calls(_label(frame))
 
 
 def _explain(tid: int, *, has_frames: bool = True) -> None:
     is_unwinding = unwinder.UNWINDER.enabled
+    unwinder.UNWINDER.announced_tid = tid
     # Nobody asked, so a failure is not worth a message. "info shstk-bt" would give it.
     with contextlib.suppress(gdb.error, gdb.GdbError):
         with inferior.snapshot(tid) as snapshot:
             refusal = _describe_refusal(snapshot) if snapshot.may_have_refusal() else ""
-            hints = snapshot.hints() if is_unwinding and has_frames else []
-            overwritten = _describe_overwritten(snapshot) if is_unwinding and not has_frames else ""
+            hints = snapshot.hints() if is_unwinding else []
+            frames = snapshot.threads[0].frames if is_unwinding and not has_frames else ()
         if refusal:
             output.notice(f'{refusal}. Type "info shstk-bt" for the true backtrace.')
-        unwinder.warn_of_damage(hints)
-        if overwritten:
-            unwinder.warn_of_overwritten(overwritten)
+        if has_frames:
+            unwinder.warn_of_damage(hints)
+        else:
+            _warn_by_name([frame for frame in frames if not frame.inlined], hints)
 
 
 def _on_stop(event: gdb.StopEvent) -> None:

@@ -1,6 +1,7 @@
 """`set shstk-unwind`: gives GDB the callers of the frames that it would unwind wrongly."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -37,6 +38,7 @@ class ShadowUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__("shstk")
         self.enabled = False
+        self.announced_tid: int | None = None  # of the thread that the last notices were about
         self._frames: dict[tuple[int, int], dict[tuple[int, int], Hint]] = {}
 
     def forget(self, _event: object = None) -> None:
@@ -53,7 +55,10 @@ class ShadowUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
             self._frames[key] = {}
             known = inferior.read_thread(inferior.thread_id(thread), pending)
             with inferior.snapshot(known.tid, known=known) as snapshot:
-                self._frames[key] = dict(_claims(snapshot.hints(), arch.of(pending)))
+                hints = snapshot.hints()
+            self._frames[key] = dict(_claims(hints, arch.of(pending)))
+            if self.announced_tid not in (None, known.tid):
+                _warn_of_other_thread(thread, hints)
         return self._frames[key]
 
     def __call__(self, pending: gdb.PendingFrame) -> "gdb.UnwindInfo | None":
@@ -109,11 +114,49 @@ def warn_of_overwritten(which: str) -> None:
     output.notice(f"the overwritten range covers {which}, so locals there are suspect.")
 
 
+def warn_of_deduced(which: str) -> None:
+    output.notice(f"{which} had to be deduced from the program's code.")
+
+
+def warn_of_other_calls(which: str) -> None:
+    output.notice(
+        f"{which} made one of several calls. GDB shows the first, so the line, "
+        "the inlined and tail calls and the variables there may be wrong."
+    )
+
+
+def warn_of_wild_return(which: str) -> None:
+    output.notice(f"a function returned to {which}, and is itself missing from the backtrace.")
+
+
+def _warn_of_other_thread(thread: gdb.InferiorThread, frames: list[Hint]) -> None:
+    """GDB has no event for a change of thread, so this comes as it starts to unwind one."""
+    for frame in frames:
+        which = f"the frame at {frame.pc:#x} in thread {thread.num}"
+        if frame.is_wild_return:
+            warn_of_wild_return(which)
+        if frame.has_other_pcs:
+            warn_of_other_calls(which)
+        if frame.ends_backtrace:
+            break
+
+
+def _span(labels: list[str]) -> str:
+    return f"frames {labels[0]} to {labels[-1]}" if labels[1:] else f"frame {labels[0]}"
+
+
 def warn_of_damage(frames: list[Hint]) -> None:
     end = next((index for index, frame in enumerate(frames) if frame.ends_backtrace), len(frames))
-    if labels := _labels([frame for frame in frames[: end + 1] if frame.overwritten]):
-        which = f"frames {labels[0]} to {labels[-1]}" if labels[1:] else f"frame {labels[0]}"
-        warn_of_overwritten(which)
+    shown = frames[: end + 1]
+    if labels := _labels([frame for frame in shown if frame.overwritten and not frame.is_wild_return]):
+        warn_of_overwritten(_span(labels))
+    for label in _labels([frame for frame in shown if frame.is_wild_return]):
+        warn_of_wild_return(f"frame {label}")
+    for is_deduced, run in itertools.groupby(shown, lambda frame: frame.deduced):
+        if is_deduced and (labels := _labels(list(run))):
+            warn_of_deduced(_span(labels))
+    for label in _labels([frame for frame in shown if frame.has_other_pcs]):
+        warn_of_other_calls(f"frame {label}")
     if labels := _labels(frames[end : end + 1]):
         rest = ' Type "info shstk-bt" for the frames beyond.' if frames[end + 1 :] else ""
         output.notice(f"the backtrace ends at frame {labels[0]}, whose caller is lost.{rest}")
@@ -121,8 +164,9 @@ def warn_of_damage(frames: list[Hint]) -> None:
 
 class UnwindSetting(gdb.Parameter):  # type: ignore[misc]
     """When on, "backtrace", "up", "frame" and "info locals" follow the shadow stack
-through an overwritten stack.  Nothing is written to the inferior.  A register
-that was lost in the damage shows as <not saved>."""  # fmt: skip
+through an overwritten stack.  Without a shadow stack, they follow the frames
+that can be recovered, up to the first gap.  Nothing is written to the inferior.
+A register that was lost in the damage shows as <not saved>."""  # fmt: skip
 
     set_doc = "Set whether GDB unwinds through stack damage by the shadow stack."
     show_doc = "Show whether GDB unwinds through stack damage by the shadow stack."
@@ -133,11 +177,13 @@ that was lost in the damage shows as <not saved>."""  # fmt: skip
 
     def get_set_string(self) -> str:
         UNWINDER.enabled = bool(self.value)
+        UNWINDER.announced_tid = None
         UNWINDER.forget()
         gdb.invalidate_cached_frames()
         thread = gdb.selected_thread()
         if self.value and thread is not None and thread.is_stopped():
-            with inferior.snapshot(inferior.thread_id(thread)) as snapshot:
+            UNWINDER.announced_tid = tid = inferior.thread_id(thread)
+            with inferior.snapshot(tid) as snapshot:
                 frames = snapshot.hints()
             warn_of_damage(frames)
         return ""

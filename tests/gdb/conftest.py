@@ -2,6 +2,7 @@ import pytest
 
 from support.crash_fixture import crashes  # noqa: F401
 from support.tools import need
+from support.unshadowed import unshadowed  # noqa: F401
 
 
 @pytest.fixture(scope="session", params=["system", "18"])

@@ -138,6 +138,35 @@ def test_a_lost_register_is_not_guessed(gdb, crashes):
     assert "0x7f" in rsp
 
 
+@pytest.mark.parametrize(
+    ("scenario", "chain", "notice"),
+    [
+        ("demo", "parse_name parse_line load_config main", "#3 (main) had to be deduced"),
+        ("several_calls", "smash_for_twice call_twice main", "#1 (call_twice) made one of several"),
+        ("two_callers", "smash_for_either", "the backtrace ends at frame #0"),
+        ("wild_return", "?? call_once main", "a function returned to frame #0"),
+    ],
+)
+def test_the_unwinder_with_no_shadow_stack(gdb, unshadowed, scenario, chain, notice):
+    crash = unshadowed(scenario)
+    commands = ["set shstk-unwind on", "bt", "info shstk-bt -json"]
+    _, notices, shown, as_json = debug(gdb, commands, crash.program, crash.core)
+    assert notice in notices
+    assert bt_names(shown) == chain.split()
+    assert parse_report(as_json) == trace(crash.core)
+
+
+def test_an_uncertain_line_gets_a_notice_in_any_thread(gdb, unshadowed):
+    crash = unshadowed("in_thread")
+    commands = ["thread 2", "set shstk-unwind on", "thread apply 1 bt"]
+    start, _, notices, shown = debug(
+        gdb, commands, crash.program, crash.core, before=["set shstk-unwind on"]
+    )
+    assert "call_twice made one of several calls" in start
+    assert notices == ""
+    assert "in thread 1 made one of several calls" in shown
+
+
 def test_styles_on_a_terminal(gdb, crashes):
     crash = crashes("decoys")
     ours, theirs = pty.openpty()

@@ -42,6 +42,8 @@ def assert_same(value, expected):
     elif isinstance(expected, list):
         for item, inner in zip(value, expected, strict=True):
             assert_same(item, inner)
+    elif isinstance(value, bytes):
+        assert value.hex() == expected
     elif isinstance(value, int) and isinstance(expected, str):
         assert hex(value) == expected
     else:
@@ -239,3 +241,13 @@ def test_a_repair(crashes, tmp_path):
     with pytest.raises(shstk.AbsentError, match="nothing to repair it from"):
         shstk.open_core(crashes("null_call", "plain").core).repair(tmp_path / "none")
     assert sorted(os.listdir(tmp_path)) == ["fixed", "text_overflow.core"]
+
+
+@pytest.mark.parametrize("scenario", ["several_calls", "two_callers"])
+def test_recovered_frames(unshadowed, scenario):
+    core = unshadowed(scenario).core
+    snapshot = shstk.open_core(core)
+    assert_same(snapshot.report(), trace(core))
+    assert b"A" * 8 in snapshot.threads[0].check.overwritten.bytes
+    hint = snapshot.hints()[1]
+    assert (hint.deduced, hint.has_other_pcs) == (True, scenario == "several_calls")

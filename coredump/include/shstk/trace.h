@@ -230,7 +230,7 @@ struct shstk_thread_state {
   size_t size;
   int32_t tid;
   bool crashed;
-  bool gap_after; /* uninstrumented callers beyond the last frame could not be unwound */
+  bool gap_after; /* callers beyond the last frame are overwritten, or could not be unwound */
   bool has_shadow_pointer;
   uint64_t shadow_pointer;
   enum shstk_shadow_kind shadow_kind;
@@ -250,8 +250,8 @@ enum shstk_source {
   SHSTK_SOURCE_SHADOW,
   SHSTK_SOURCE_SIGNAL_CONTEXT, /* an interrupted function, read from the ordinary stack */
   SHSTK_SOURCE_UNWIND,         /* ordinary unwinding, which believes the stack */
-  SHSTK_SOURCE_SCAN, /* a return address that survives an overwrite, and unwinds to the frames beyond */
-  SHSTK_SOURCE_DEDUCED /* its return address is lost, but every path of calls that fits has it */
+  SHSTK_SOURCE_SCAN,           /* it survives an overwrite, and unwinds to the frames beyond */
+  SHSTK_SOURCE_DEDUCED         /* it is overwritten, but every path of calls that fits has it */
 };
 
 /* One call. An inlined call is a frame of its own, with the pc of the frame that holds it. */
@@ -269,12 +269,19 @@ struct shstk_frame {
   bool gap_before;  /* frames may be missing between this one and the one before it */
   bool abandoned;   /* of a candidate: a jump left its entry behind */
   bool overwritten; /* its locals may lie in the damage */
+
+  uint64_t gap_bytes; /* of stack that the frames missing before it take; 0 where unknown */
+  /* Where a deduced function has several calls that fit: the return addresses besides `pc`, which
+   * is no likelier than they are. `line` is 0 unless all agree. They last as strings do. */
+  const uint64_t *other_pcs;
+  size_t other_pc_count;
 };
 
 /* From the innermost out. */
 bool shstk_trace_frame(const struct shstk_trace *trace, size_t index, struct shstk_frame *frame);
 
-/* Entries that may be live or stale, and those that a jump abandoned. None is among the frames. */
+/* Entries that may be live or stale, those that a jump abandoned, and with SHSTK_SOURCE_DEDUCED the
+ * possible callers at a gap. None is among the frames. */
 bool shstk_trace_candidate(const struct shstk_trace *trace, size_t index,
                            struct shstk_frame *frame);
 
@@ -299,7 +306,7 @@ enum shstk_verdict {
   SHSTK_VERDICT_DAMAGED
 };
 
-/* The ordinary stack, compared with the shadow stack. */
+/* The ordinary stack, compared with the shadow stack. Without one, it is never called intact. */
 struct shstk_check {
   size_t size;
   enum shstk_verdict verdict;
@@ -307,6 +314,12 @@ struct shstk_check {
   const char *reason;            /* the same in words */
   size_t checked;                /* return addresses that were compared with a shadow entry */
   size_t total;                  /* return addresses of the live frames */
+
+  /* The range that was overwritten, as far as its bytes show. The size is 0 where none is known. */
+  uint64_t overwritten_address;
+  uint64_t overwritten_size;
+  const uint8_t *overwritten_bytes; /* at most the first 256. They last as strings do */
+  size_t overwritten_byte_count;
 };
 
 void shstk_trace_check(const struct shstk_trace *trace, struct shstk_check *check);
@@ -322,8 +335,8 @@ struct shstk_damage {
   size_t size;
   size_t frame; /* as shstk_trace_frame's index */
   enum shstk_slot_kind kind;
-  uint64_t slot; /* its address */
-  uint64_t expected;
+  uint64_t slot;     /* its address */
+  uint64_t expected; /* 0 for a return address that is not certain */
   uint64_t found;
   char text[16]; /* the bytes found, where they read as text; else "" */
 };
@@ -433,6 +446,11 @@ struct shstk_hint {
   bool overwritten;
   uint64_t known_registers; /* a bit for each of the next that is right; the others are lost */
   uint64_t registers[64];   /* the caller's, by shstk_register_name's index */
+
+  /* A debugger shows every frame as certain, so tell its user of these. */
+  bool deduced;
+  bool has_other_pcs;  /* so the line, inlined calls and variables at `pc` may be the wrong ones */
+  bool is_wild_return; /* `pc` is where a function returned to. The caller is that function's */
 };
 
 /* One for each frame that is not inlined, from the innermost out, and for some of the hooks that a
@@ -480,8 +498,9 @@ struct shstk_repair {
 };
 
 /* Writes a copy of the core in which any debugger sees the true chain. `descriptor` is an empty
- * regular file. The core is read again, so it must not have come through a pipe. Fails with
- * SHSTK_ERROR_ABSENT, having written nothing, where a chain is broken and nothing would mend it. */
+ * regular file. The core is read again, so it must not have come through a pipe. Only words that
+ * are certain are changed. Fails with SHSTK_ERROR_ABSENT, having written nothing, where a chain is
+ * broken and nothing would mend it. */
 bool shstk_snapshot_repair(struct shstk_snapshot *snapshot, int descriptor,
                            struct shstk_repair *repair, struct shstk_error *error);
 

@@ -44,6 +44,7 @@ SOURCE_SHADOW = 1
 SOURCE_SIGNAL_CONTEXT = 2
 SOURCE_UNWIND = 3
 SOURCE_SCAN = 4
+SOURCE_DEDUCED = 5
 PLACE_EXPECTED = 0
 PLACE_FOUND = 1
 PLACE_INSTRUCTION = 2
@@ -183,6 +184,9 @@ class Frame(Structure):
         ("gap_before", c_bool),
         ("abandoned", c_bool),
         ("overwritten", c_bool),
+        ("gap_bytes", c_uint64),
+        ("other_pcs", POINTER(c_uint64)),
+        ("other_pc_count", c_size_t),
     )
 
 class Check(Structure):
@@ -193,6 +197,10 @@ class Check(Structure):
         ("reason", c_char_p),
         ("checked", c_size_t),
         ("total", c_size_t),
+        ("overwritten_address", c_uint64),
+        ("overwritten_size", c_uint64),
+        ("overwritten_bytes", POINTER(c_uint8)),
+        ("overwritten_byte_count", c_size_t),
     )
 
 class Damage(Structure):
@@ -257,6 +265,9 @@ class Hint(Structure):
         ("overwritten", c_bool),
         ("known_registers", c_uint64),
         ("registers", c_uint64 * 64),
+        ("deduced", c_bool),
+        ("has_other_pcs", c_bool),
+        ("is_wild_return", c_bool),
     )
 
 class ReportOptions(Structure):

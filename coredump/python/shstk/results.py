@@ -31,6 +31,8 @@ class Frame(Site):
     gap_before: bool
     abandoned: bool = False
     overwritten: bool = False
+    gap_bytes: int | None = None
+    other_pcs: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,9 +91,18 @@ class Damage:
     frame: int
     kind: str
     slot: int
-    expected: int
+    expected: int | None
     found: int
     text: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Overwritten:
+    """A range of the ordinary stack, and at most its first 256 bytes."""
+
+    address: int
+    size: int
+    bytes: bytes | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,6 +132,7 @@ class Check:
     damage: tuple[Damage, ...]
     suspect: Suspect | None
     other_suspects: tuple[Suspect, ...]
+    overwritten: Overwritten | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -194,7 +206,7 @@ def _converter(kind: Any) -> Callable[[Any], Any]:
         )
     if kind is int:
         return lambda value: int(value, 16) if isinstance(value, str) else value
-    return lambda value: value
+    return bytes.fromhex if kind is bytes else lambda value: value
 
 
 def parse(text: str) -> Report:

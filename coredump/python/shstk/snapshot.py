@@ -50,6 +50,11 @@ class Hint:
     overwritten: bool
     caller: Mapping[str, int]
     """The registers that are known to be right, by name."""
+    deduced: bool = False
+    has_other_pcs: bool = False
+    """The line, inlined calls and variables at `pc` may be those of another call."""
+    is_wild_return: bool = False
+    """`pc` is where a function returned to, and `caller` is that function's."""
 
 
 @dataclass(frozen=True)
@@ -222,5 +227,6 @@ class Snapshot:
                 caller = {name: hint.registers[at] for at, name in names if known >> at & 1}
                 place = hint.pc, hint.stack_pointer, hint.cfa, hint.function
                 flags = hint.needs_help, hint.ends_backtrace, hint.overwritten
-                hints.append(Hint(*place, *flags, caller))
+                doubts = hint.deduced, hint.has_other_pcs, hint.is_wild_return
+                hints.append(Hint(*place, *flags, caller, *doubts))
         return hints
