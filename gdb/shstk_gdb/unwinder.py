@@ -148,7 +148,8 @@ def _span(labels: list[str]) -> str:
 def warn_of_damage(frames: list[Hint]) -> None:
     end = next((index for index, frame in enumerate(frames) if frame.ends_backtrace), len(frames))
     shown = frames[: end + 1]
-    if labels := _labels([frame for frame in shown if frame.overwritten and not frame.is_wild_return]):
+    with_locals = [frame for frame in shown if not frame.is_wild_return]
+    if labels := _labels([frame for frame in with_locals if frame.overwritten]):
         warn_of_overwritten(_span(labels))
     for label in _labels([frame for frame in shown if frame.is_wild_return]):
         warn_of_wild_return(f"frame {label}")

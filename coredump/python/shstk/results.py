@@ -206,7 +206,9 @@ def _converter(kind: Any) -> Callable[[Any], Any]:
         )
     if kind is int:
         return lambda value: int(value, 16) if isinstance(value, str) else value
-    return bytes.fromhex if kind is bytes else lambda value: value
+    if kind is bytes:
+        return bytes.fromhex
+    return lambda value: value
 
 
 def parse(text: str) -> Report:
