@@ -58,6 +58,12 @@ def test_transcripts(machine, tmp_path):
                 assert_matches(expected, shown)
 
 
+def test_the_transcript_with_no_shadow_stack(tmp_path):
+    shutil.copy(ROOT / "tests" / "demo" / "overflow.c", tmp_path)
+    for ((command, expected),) in steps((ROOT / "docs" / "recovery.md").read_text()):
+        assert_matches(expected, *perform([command], None, tmp_path))
+
+
 def test_the_symbolizers_transcripts(tmp_path):
     """The page's addresses and path are replaced by those of a real build."""
     server = compile_program(

@@ -19,19 +19,29 @@ def test_ordinary_unwinding(crashes):
     assert all(words in shown for words in ("ordinary unwinding", "shstk-run", "shstk-cc"))
 
 
-@pytest.mark.parametrize(
-    ("scenario", "chain", "ending"),
-    [
-        ("counter_overflow", "crash_here number_rows", "no return address"),
-        ("generated_code", "crash_here callback", "no unwind rules"),
-        ("overflow_in_handler", "crash_here smashing_handler", "no return address"),
-    ],
-)
-def test_ordinary_unwinding_stops_rather_than_guesses(crashes, scenario, chain, ending):
-    (thread,) = trace(crashes(scenario, "plain").core, status=1)["threads"]
-    assert_chain(thread["frames"], chain)
-    assert len(thread["frames"]) == len(chain.split())
-    assert ending in thread["incomplete_reason"]
+def test_ordinary_unwinding_stops_rather_than_guesses(crashes):
+    (thread,) = trace(crashes("generated_code", "plain").core, status=1)["threads"]
+    assert_chain(thread["frames"], "crash_here callback")
+    assert len(thread["frames"]) == 2
+    assert "no unwind rules" in thread["incomplete_reason"]
+    assert thread["check"]["verdict"] == "unknown"
+
+
+def test_frames_beyond_an_overflow_are_recovered(crashes):
+    (thread,) = trace("--check", crashes("counter_overflow", "plain").core, status=3)["threads"]
+    assert_chain(thread["frames"], "crash_here number_rows counter_overflow main")
+    sources = [frame["source"] for frame in own_frames(thread["frames"])]
+    assert sources == ["registers", "unwind", "deduced", "scan"]
+    assert thread["check"]["suspect"]["variable"] == "rows"
+
+
+def test_an_overwritten_signal_frame_is_a_gap(crashes):
+    (thread,) = trace(crashes("overflow_in_handler", "plain").core, status=1)["threads"]
+    inner, beyond = thread["frames"][:2], thread["frames"][2:]
+    assert_chain(inner, "crash_here smashing_handler")
+    assert beyond[0]["gap_before"] if beyond else thread["gap_after"]
+    # Lazy binding has left the loader's return addresses in the dead part of the stack.
+    assert [frame["function"] for frame in beyond if "ld-linux" in frame["module"]] == []
 
 
 @pytest.mark.parametrize(
