@@ -1,0 +1,182 @@
+// recovery SCENARIO LOST ENDING: a buffer overflow through LOST return addresses, with no shadow
+// stack. First it writes the true callers of parse_field, as libgcc unwinds them, to ./truth.
+//
+// ENDING is `text` or `zeros`, after which parse_field returns; `trap`, text and a crash before the
+// return; or `byte`, the same with only one byte of the last return address overwritten.
+#include <pthread.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unwind.h>
+
+#define REAL __attribute__((noipa))
+#define NO_TAIL_CALL() __asm__ volatile("" ::: "memory")
+#define ESCAPE(buffer) __asm__ volatile("" : : "r"(buffer) : "memory")
+
+void library_parse(void);
+
+static int lost;
+static const char *ending;
+static volatile int yes = 1;
+static FILE *truth;
+static char *last_slot;
+
+static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *argument) {
+  int *caller = argument;
+  // What libgcc calls a frame's CFA is its stack pointer, which lies just above its pc's slot.
+  char *slot = (char *)_Unwind_GetCFA(context) - sizeof(void *);
+  if (*caller > 0 && _Unwind_GetIP(context))
+    fprintf(truth, "%#lx %p\n", _Unwind_GetIP(context), (void *)slot);
+  if (*caller == lost)
+    last_slot = slot;
+  ++*caller;
+  return _URC_NO_REASON;
+}
+
+REAL static void overflow(char *buffer) {
+  int caller = -1; // this function; parse_field is 0
+  _Unwind_Backtrace(note_frame, &caller);
+  fclose(truth);
+  if (lost) {
+    char *end = last_slot + (strcmp(ending, "byte") == 0 ? 1 : sizeof(void *));
+    memset(buffer, strcmp(ending, "zeros") == 0 ? 0 : 'A', (size_t)(end - buffer));
+  }
+  yes = strcmp(ending, "trap") == 0 || strcmp(ending, "byte") == 0;
+}
+
+REAL static void parse_field(void) {
+  char field[24];
+  overflow(field);
+  if (yes)
+    __builtin_trap();
+}
+
+// A function that makes one call, from a frame with so many bytes of locals.
+#define CALLER(name, bytes, call)                                                                  \
+  REAL static void name(void) {                                                                    \
+    char locals[bytes];                                                                            \
+    ESCAPE(locals);                                                                                \
+    call;                                                                                          \
+    NO_TAIL_CALL();                                                                                \
+  }
+
+CALLER(parse_line, 16, parse_field())
+CALLER(parse_file, 48, parse_line())
+CALLER(load, 80, parse_file())
+CALLER(direct, 16, load())
+
+static void *worker(void *unused) {
+  direct();
+  return unused;
+}
+
+static void thread(void) {
+  pthread_t second;
+  pthread_create(&second, NULL, worker, NULL);
+  pthread_join(second, NULL);
+}
+
+static void *stale_address;
+
+REAL static void descend(int depth) {
+  stale_address = __builtin_return_address(0);
+  if (depth)
+    descend(depth - 1);
+  NO_TAIL_CALL();
+}
+
+REAL static void with_dead_buffer(void) {
+  void *volatile dead[64];
+  int found = 0;
+  ESCAPE(dead);
+  for (int i = 0; i < 64; i++)
+    found += dead[i] == stale_address;
+  if (found < 4)
+    exit(2);
+  parse_field();
+  NO_TAIL_CALL();
+}
+
+CALLER(stale, 16, descend(40); with_dead_buffer())
+
+REAL static void forward(void) {
+  parse_line();
+}
+
+CALLER(before_tail_call, 48, forward())
+CALLER(tail_call, 16, before_tail_call())
+
+REAL __attribute__((cold)) static void complain(void) {
+  NO_TAIL_CALL();
+}
+
+REAL static void with_cold_part(void) {
+  char locals[48];
+  ESCAPE(locals);
+  if (yes) {
+    complain();
+    parse_field();
+  }
+  NO_TAIL_CALL();
+}
+
+CALLER(cold, 16, with_cold_part())
+
+// Its frame is too small for any longer path through a pointer to fit in its place.
+REAL static void callback(void) {
+  parse_field();
+  NO_TAIL_CALL();
+}
+
+static void (*volatile hook)(void) = callback;
+CALLER(pointer, 16, hook())
+
+REAL void parse_for_library(void) {
+  parse_line();
+}
+
+CALLER(call_library, 16, library_parse())
+CALLER(plt, 16, call_library())
+
+// So far apart that all but the lowest byte of a return address tells them apart.
+__attribute__((aligned(256))) static void left(void);
+__attribute__((aligned(256))) static void right(void);
+CALLER(left, 32, parse_field())
+CALLER(right, 32, parse_field())
+
+REAL static void either(void) {
+  if (yes)
+    left();
+  else
+    right();
+}
+
+CALLER(two_paths, 16, either())
+
+REAL static void parse_twice(void) {
+  parse_field();
+  parse_field();
+  NO_TAIL_CALL();
+}
+
+CALLER(two_calls, 16, parse_twice())
+
+int main(int argc, char **argv) {
+  static const struct {
+    const char *name;
+    void (*run)(void);
+  } scenarios[] = {
+      {"direct", direct},       {"thread", thread},   {"stale", stale}, {"tail_call", tail_call},
+      {"cold", cold},           {"pointer", pointer}, {"plt", plt},     {"two_paths", two_paths},
+      {"two_calls", two_calls},
+  };
+  if (argc != 4 || !(truth = fopen("truth", "w")))
+    return 2;
+  lost = (int)strtol(argv[2], NULL, 10);
+  ending = argv[3];
+  for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++)
+    if (strcmp(argv[1], scenarios[i].name) == 0)
+      scenarios[i].run();
+  return 2;
+}

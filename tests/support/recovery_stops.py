@@ -1,0 +1,162 @@
+"""Intact cores of packaged programs at work, each with its true chain as GDB unwinds it."""
+
+import functools
+import hashlib
+import json
+import os
+import random
+import shlex
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from support import lua
+from support.cores import NT_PRSTATUS, PAGE, Core
+from support.real_programs import REAL_PROGRAMS, WORKLOADS
+from support.tools import BUILD, PROGRAMS, need, run
+
+CACHE = Path(os.environ.get("SHSTK_STOPS", BUILD / "recovery"))
+SCRIPTS = PROGRAMS / "bt" / "recovery"
+RECORDER = Path(__file__).with_name("recovery_gdb.py")
+LEAST_FRAMES = 5
+LARGEST_SEGMENT = 2 << 20
+
+
+def _text(folder):
+    chance = random.Random(1)
+    words = [f"{''.join(chance.choices('abcdefghij', k=5))}{number}" for number in range(3000)]
+    lines = (" ".join(chance.choices(words, k=8)) + "\n" for _ in range(100_000))
+    (folder / "input").write_text("".join(lines))
+    return folder / "input"
+
+
+def _like(name):
+    """The workloads that the same program, built from source, is timed on."""
+    return lambda folder: list(REAL_PROGRAMS[name].workloads(folder).values())
+
+
+def _sed(folder):
+    script = r"s/([a-e]+)([0-9]+)/\2\U\1/g; /^[0-9]{2}[A-C]/{h;y/abc/xyz/;G}; s/(.)\1/&&/2"
+    return [["-E", script, _text(folder)]]
+
+
+def _sort(folder):
+    text = _text(folder)
+    return [["--parallel=1", "-S1M", "-T.", *keys, text] for keys in (["-fk3"], ["-Vk2"], ["-R"])]
+
+
+def _git(folder):
+    git = [need("git"), "-C", folder, "-c", "user.name=A", "-c", "user.email=a@example.org"]
+    lines = _text(folder).read_text().splitlines(keepends=True)[:4000]
+    chance = random.Random(1)
+    run(*git, "init", "-q")
+    for number in range(40):
+        for _ in range(100):
+            lines[chance.randrange(len(lines))] = chance.choice(lines)
+        (folder / "notes").write_text("".join(lines))
+        run(*git, "add", "notes")
+        run(*git, "commit", "--no-gpg-sign", "-qm", f"Change {number}")
+    commands = ("log -p --word-diff", "blame -M notes", "log --stat --patience -G a+b[0-9]")
+    return [["--no-pager", *command.split()] for command in commands]
+
+
+def _cc1plus(folder):
+    run(need("g++"), "-std=c++20", "-E", WORKLOADS / "library.cc", "-o", folder / "input")
+    return [["-quiet", "-fpreprocessed", "-std=c++20", "-O2", "-g", "input", "-o", "/dev/null"]]
+
+
+@dataclass(frozen=True)
+class Subject:
+    workloads: object  # from a folder for its input, to lists of arguments
+    pause: float = 0.05  # the most seconds between stops
+    locate: object = None  # from that folder to the program, if it is not a packaged command
+
+
+SUBJECTS = {
+    "lua5.4": Subject(_like("lua")),
+    "perl": Subject(lambda _: [[SCRIPTS / "work.pl"]]),
+    "python3": Subject(lambda _: [[SCRIPTS / "work.py"]]),
+    "sqlite3": Subject(_like("sqlite")),
+    "jq": Subject(_like("jq"), 0.1),
+    "bash": Subject(lambda _: [[SCRIPTS / "work.bash"]]),
+    "gawk": Subject(lambda folder: [["-f", SCRIPTS / "work.awk", _text(folder)]]),
+    "sed": Subject(_sed),
+    "make": Subject(lambda _: [["-nf", SCRIPTS / "work.mk"]]),
+    "git": Subject(_git),
+    "sort": Subject(_sort),
+    "xz": Subject(lambda folder: [["-2cT3", "--block-size=300K", _text(folder)]]),
+    "ruby": Subject(lambda _: [[SCRIPTS / "work.rb"]]),
+    "bc": Subject(lambda _: [["-lq", SCRIPTS / "work.bc"]]),
+    "cc1plus": Subject(
+        _cc1plus, 0.6, lambda _: run(need("g++"), "-print-prog-name=cc1plus").stdout.strip()
+    ),
+    "lua-fp": Subject(
+        _like("lua"), locate=lambda folder: lua.build(folder / "lua-fp", "-fno-omit-frame-pointer")
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Stop:
+    program: str
+    number: int
+    folder: Path
+
+    @property
+    def core(self):
+        return self.folder / f"{self.number}.core"
+
+    @property
+    def executable(self):
+        return (self.folder / "program").resolve()
+
+    @functools.cached_property
+    def truth(self):
+        return json.loads(self.core.with_suffix(".json").read_text())
+
+
+def _shrink(stop):
+    """Leave out the bulk of large heaps and files, and the unused depths of stacks."""
+    core = Core.read(stop.core)
+    pointers = [Core([note], []).register("rsp") for note in core.notes if note.type == NT_PRSTATUS]
+    for segment in core.segments:
+        if any(segment.address <= pointer < segment.end for pointer in pointers):
+            zeros = len(segment.data) - len(segment.data.lstrip(b"\0"))
+            segment.hole = max(0, zeros // PAGE - 1) * PAGE
+            del segment.data[: segment.hole]
+        elif len(segment.data) > LARGEST_SEGMENT:
+            del segment.data[PAGE:]
+    core.write(stop.core)
+
+
+def _fingerprint(program):
+    """Cores are of no use once the program or a library has been replaced."""
+    if not program.exists():
+        return "absent"
+    libraries = [word for word in run("ldd", program).stdout.split() if word.startswith("/")]
+    times = [os.stat(path).st_mtime_ns for path in (program, *libraries)]
+    return hashlib.sha256(repr(times).encode()).hexdigest()
+
+
+def stops_of(name, count):
+    """`count` stops of one program, recorded on first use. The moments depend on timing."""
+    subject, folder = SUBJECTS[name], CACHE / f"{name}-{count}"
+    stops = [Stop(name, number, folder) for number in range(count)]
+    stamp, link = folder / "fingerprint", folder / "program"
+    if stamp.exists() and stamp.read_text() == _fingerprint(link):
+        return stops
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    # Not by PATH alone, where a version manager's script may stand in for an interpreter.
+    packaged = shutil.which(name, path=os.defpath)
+    link.symlink_to(subject.locate(folder) if subject.locate else packaged or need(name))
+    arguments = [shlex.join(map(str, words)) for words in subject.workloads(folder)]
+    call = f"python record({arguments!r}, {count}, {name!r}, {subject.pause}, {LEAST_FRAMES})"
+    gdb = [need("gdb"), "-nx", "-batch", "-iex", "set debug-file-directory", "-x", RECORDER]
+    environment = {"PATH": os.defpath, "LANG": "C.UTF-8", "HOME": folder, "DEBUGINFOD_URLS": ""}
+    environment["MALLOC_ARENA_MAX"] = "1"  # gcore would write 64 MiB for each thread's arena
+    run(*gdb, "-ex", call, link.resolve(), cwd=folder, env=environment, timeout=900)
+    for stop in stops:
+        _shrink(stop)
+    stamp.write_text(_fingerprint(link))
+    return stops
