@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from support.native_cores import dump  # noqa: F401
-from support.recovery import Backtrace, Score, read_thread, score
+from support.recovery import Backtrace, Case, Score, keep, read_thread, score, try_cases
+from support.recovery_stops import stops_of
 from support.tools import compile_program, need, run
 from support.traces import functions, trace
 
@@ -180,3 +181,20 @@ def test_a_frame_without_unwind_rules_is_not_damage(crash, build_name):
 def test_the_scoring_itself(shown, gaps, expected):
     truth = [(1, True), (2, False), (1, True), (3, True)]
     assert score(Backtrace(shown, gaps), truth) == expected
+
+
+def test_packaged_programs(tmp_path):
+    """A quick part of bench_recovery.py. The stops differ between runs, hence the low floors."""
+    programs = ("lua5.4", "perl", "python3", "bash", "sed", "xz")
+    results = []
+    for stop in (stop for program in programs for stop in stops_of(program, 6)):
+        results += try_cases([Case.intact(stop), *(Case.random(stop, seed) for seed in range(3))])
+    damaged = [result for result in results if result.case.lost]
+    for result in results:
+        # Damage may go unnoticed, up to the floors below. Nothing may be invented.
+        if result.faults() and (result.faults() != ["verdict unknown"] or not result.case.lost):
+            core = keep(result.case, tmp_path / "core")
+            pytest.fail(f"{result.faults()} in {core}\n{result.case.explain()}")
+    assert sum(result.verdict == "damaged" for result in damaged) >= 0.8 * len(damaged)
+    assert sum(result.score.survivors for result in damaged) >= 0.7 * len(damaged)
+    assert sum(result.score.whole for result in damaged) >= 0.1 * len(damaged)
