@@ -238,7 +238,7 @@ static enum link find_link(struct routines *routines, struct site *caller, struc
   struct routine *first = call->target ? routine_at(routines, call->target) : NULL;
   if (first == callee || (first && routine_list_holds(routine_family(routines, first), callee)))
     return LINK_DIRECT;
-  if (call->is_unbound || (call->target && !first) || (first && first->family_has_table))
+  if (call->is_unbound || routine_read(routines, callee)->may_be_stub || (call->target && !first) || (first && first->family_has_table))
     return LINK_POSSIBLE;
   *by_pointer = !first || first->family_is_open;
   return *by_pointer ? LINK_POSSIBLE : LINK_NONE;

@@ -82,6 +82,7 @@ static void note_branch(void *context, const struct branch *branch) {
   bool is_unbound;
   uint64_t target = follow(reading->routines->sites->modules, branch, &is_unbound);
   void *added = routine;
+  routine->may_be_stub |= !branch->is_call && !branch->target && !branch->by_table;
   if (branch->is_call) {
     struct call_site *call = added = ARRAY_APPEND(routine->calls, routine->call_count);
     if (call)

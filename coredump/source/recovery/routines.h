@@ -30,6 +30,7 @@ struct routine {
   uint64_t *jumps; // to other routines
   size_t jump_count;
   bool jumps_by_pointer, jumps_by_table;
+  bool may_be_stub; // a PLT's, or the loader's code that binds one. Calls are taken to go past those
 
   // Filled in by routine_family.
   struct routine_list family;
