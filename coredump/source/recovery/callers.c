@@ -135,7 +135,7 @@ struct finder {
   struct routine_list jumpers; // the routine, and all that lead to it by jumps
   struct call_site **calls;
   size_t call_count;
-  bool by_pointer;
+  bool by_pointer, is_orphan;
 };
 
 // Takes in whatever branches lead from one routine into another. Returns whether there are any.
@@ -197,12 +197,13 @@ static void find_ways_into(struct finder *finder, const struct module_index *ind
   for (size_t i = 0; i < sources.count; i++)
     if (i == 0 || sources.items[i] != sources.items[i - 1])
       any |= examine(finder, sources.items[i], routine) && sources.items[i] != routine;
+  finder->is_orphan |= !any && !finder->by_pointer;
   finder->by_pointer |= !any;
   free(sources.items);
 }
 
 const struct ways_in *callers_of(struct routines *routines, struct routine *routine) {
-  static const struct ways_in unknown = {.by_pointer = true};
+  static const struct ways_in unknown = {.by_pointer = true, .is_orphan = true};
   if (routine->ways_in)
     return routine->ways_in;
   const struct module_index *index = index_of(routines, routine->module);
@@ -217,7 +218,7 @@ const struct ways_in *callers_of(struct routines *routines, struct routine *rout
   size_t size = finder.call_count * sizeof(struct call_site *);
   routine->ways_in = malloc(sizeof *routine->ways_in + size);
   if (routine->ways_in) {
-    *routine->ways_in = (struct ways_in){finder.by_pointer, finder.call_count};
+    *routine->ways_in = (struct ways_in){finder.by_pointer, finder.is_orphan, finder.call_count};
     if (size)
       memcpy(routine->ways_in->calls, finder.calls, size);
   }
@@ -226,29 +227,43 @@ const struct ways_in *callers_of(struct routines *routines, struct routine *rout
   return routine->ways_in ?: &unknown;
 }
 
-// `by_pointer` is set where nothing but a pointer can make the link.
+// What a link would have to go by, where no branch names the callee.
+struct detours {
+  bool pointer, table, stub;
+};
+
 static enum link find_link(struct routines *routines, struct site *caller, struct routine *callee,
-                           bool *by_pointer) {
+                           struct detours *detours) {
   struct routine *owner = routine_of(routines, caller);
   if (!owner || !callee || caller->exact || !routine_read(routines, owner)->is_understood)
     return LINK_POSSIBLE;
   const struct call_site *call = call_before(routines, caller->pc);
   if (!call)
     return LINK_NONE;
-  struct routine *first = call->target ? routine_at(routines, call->target) : NULL;
+  struct routine *first = call->callee;
   if (first == callee || (first && routine_list_holds(routine_family(routines, first), callee)))
     return LINK_DIRECT;
-  if (call->is_unbound || routine_read(routines, callee)->may_be_stub || (call->target && !first) || (first && first->family_has_table))
+  if (call->target && !first)
     return LINK_POSSIBLE;
-  *by_pointer = !first || first->family_is_open;
-  return *by_pointer ? LINK_POSSIBLE : LINK_NONE;
+  *detours = (struct detours){
+      .pointer = !first || (first->family_is_open && !call->is_unbound),
+      .table = first && first->family_has_table,
+      .stub = call->is_unbound || routine_read(routines, callee)->may_be_stub,
+  };
+  return detours->pointer || detours->table || detours->stub ? LINK_UNLIKELY : LINK_NONE;
 }
 
 enum link callers_link(struct routines *routines, struct site *caller, struct site *callee) {
   struct routine *routine = routine_of(routines, callee);
-  bool by_pointer = false;
-  enum link link = find_link(routines, caller, routine, &by_pointer);
-  return by_pointer && !callers_of(routines, routine)->by_pointer ? LINK_UNLIKELY : link;
+  struct detours detours;
+  enum link link = find_link(routines, caller, routine, &detours);
+  if (link != LINK_UNLIKELY)
+    return link;
+  if (detours.stub && callee->exact)
+    return LINK_POSSIBLE;
+  const struct ways_in *ways = callers_of(routines, routine);
+  bool is_open = (detours.pointer && ways->by_pointer) || (detours.table && ways->is_orphan);
+  return is_open ? LINK_POSSIBLE : LINK_UNLIKELY;
 }
 
 enum link callers_link_quickly(struct routines *routines, struct site *caller, struct site *callee) {
@@ -256,5 +271,5 @@ enum link callers_link_quickly(struct routines *routines, struct site *caller, s
   const struct site *named = site_callee(caller);
   if (named && routine && named->pc == routine->range.start)
     return LINK_DIRECT;
-  return named ? find_link(routines, caller, routine, &(bool){false}) : LINK_POSSIBLE;
+  return named ? find_link(routines, caller, routine, &(struct detours){0}) : LINK_POSSIBLE;
 }

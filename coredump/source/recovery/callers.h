@@ -8,6 +8,7 @@
 // These allow for any jumps between the call and the routine.
 struct ways_in {
   bool by_pointer; // or from another module, or in some way that is not understood
+  bool is_orphan;  // nothing names it, as with a cold part that only a jump table leads to
   size_t count;
   struct call_site *calls[]; // the direct ones, in its own module
 };
@@ -16,7 +17,7 @@ const struct ways_in *callers_of(struct routines *routines, struct routine *rout
 
 enum link {
   LINK_NONE,
-  LINK_UNLIKELY, // only by a pointer, and none to that routine is known
+  LINK_UNLIKELY, // only by a detour, such as a pointer where none to that routine is known
   LINK_POSSIBLE,
   LINK_DIRECT, // the call names that routine, or one that jumps to it
 };
@@ -24,7 +25,7 @@ enum link {
 // How the call before a return address can have led to the code at a site.
 enum link callers_link(struct routines *routines, struct site *caller, struct site *callee);
 
-// The same, but it indexes no module, and so never says UNLIKELY.
+// The same, but it indexes no module, and so cannot tell UNLIKELY from POSSIBLE.
 enum link callers_link_quickly(struct routines *routines, struct site *caller, struct site *callee);
 
 #endif

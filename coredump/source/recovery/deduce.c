@@ -81,10 +81,9 @@ static bool add_frame(struct engine *engine, struct trace *trace, struct choices
 
 uint64_t deduce_frames(struct engine *engine, struct trace *trace, struct paths *paths,
                        struct gap gap, uint64_t slot, struct site *caller) {
-  struct path_steps steps = {0};
-  bool fits = paths && paths_from(paths, slot, caller, &steps) != FIT_NONE;
+  struct path_steps steps = paths ? paths_list(paths, slot, caller) : (struct path_steps){0};
   AUTO_FREE struct path_step *items = steps.items;
-  if (!fits || !items)
+  if (!items)
     return slot - gap.slot;
   qsort(items, steps.count, sizeof *items, compare_steps);
 

@@ -1,72 +1,37 @@
 #include "coredump/source/recovery/paths.h"
 
 #include "coredump/source/recovery/callers.h"
+#include "coredump/source/recovery/states.h"
 #include "symbolize/base/array.h"
 
-#include <search.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 enum {
-  MAX_TRIES = 4 << 20,  // of a call at a slot, for one gap
-  MAX_DEPTH = 256,      // of lost frames
+  MAX_TRIES = 2 << 20,  // of a call at a slot, for one gap
+  MAX_DEPTH = 64,       // of lost frames
   FRAME_ALIGNMENT = 16, // of the stack pointer at a call
 };
 
-// A routine whose return address would be in this slot.
-struct state {
-  uint64_t slot;
-  struct routine *routine;
-  enum fit fit;         // on the way down
-  struct descent *ways; // on the way up: how it leads down to the inner frame
-  size_t way_count;
-  bool is_recorded;
-};
-
-struct descent {
-  struct call_site *call;
-  struct state *callee;
-};
+// Rough chances. They rank survivors, and have no part in what is deduced.
+static const double pointer_leads_to_one_routine = 1.0 / 500;
+static const double unknown_frames_add_up = 1.0 / 25;
+static const double frame_has_one_size = 1.0 / 8;
+static const double least_weight = 1e-200; // so that no product comes to 0
 
 struct paths {
   struct engine *engine;
   struct routines *routines;
   struct gap gap;
-  void *down, *up; // trees of states
-  bool has_climbed;
+  struct states down, up;
   struct state **entered; // those on the way up that a pointer may lead to
   size_t entered_count;
   size_t tries;
-  struct path_steps *steps; // or NULL
+  struct path_steps *steps; // while they are being listed
 };
 
-static int compare_states(const void *left, const void *right) {
-  const struct state *a = left, *b = right;
-  if (a->slot != b->slot)
-    return a->slot < b->slot ? -1 : 1;
-  return (a->routine > b->routine) - (a->routine < b->routine);
-}
-
-static void free_state(void *state) {
-  free(((struct state *)state)->ways);
-  free(state);
-}
-
-// NULL if there is no memory.
-static struct state *find_state(struct paths *paths, void **tree, uint64_t slot,
-                                struct routine *routine, bool *is_new) {
-  struct state key = {slot, routine, .fit = FIT_NONE}, **found = tfind(&key, tree, compare_states);
-  *is_new = !found;
-  if (found)
-    return *found;
-  struct state *state = malloc(sizeof *state);
-  if (state)
-    *state = key;
-  if (state && tsearch(state, tree, compare_states))
-    return state;
-  free(state);
-  paths->engine->out_of_memory = true;
-  return NULL;
+static double times(double weight, double chance) {
+  return weight > 0 ? MAX(weight * chance, least_weight) : 0;
 }
 
 static bool may_try(struct paths *paths) {
@@ -74,7 +39,7 @@ static bool may_try(struct paths *paths) {
   return paths->tries <= MAX_TRIES;
 }
 
-static void record(struct paths *paths, struct path_step step) {
+static void list(struct paths *paths, struct path_step step) {
   struct path_step *added =
       paths->steps ? ARRAY_APPEND(paths->steps->items, paths->steps->count) : &step;
   if (added)
@@ -82,26 +47,33 @@ static void record(struct paths *paths, struct path_step step) {
   paths->engine->out_of_memory |= !added;
 }
 
-static enum fit give_up(struct paths *paths, uint64_t slot) {
-  record(paths, (struct path_step){paths->gap.slot, slot, NULL});
-  return FIT_LOOSE;
+// Of unknown frames from one slot down to another. The first must reach into the overwrite.
+static double weigh_unknown(struct paths *paths, uint64_t slot, uint64_t lower_slot) {
+  list(paths, (struct path_step){lower_slot, slot, NULL});
+  uint64_t beyond = slot > paths->gap.end ? slot - paths->gap.end : 0;
+  return unknown_frames_add_up * share_of_frames_from(beyond);
 }
 
-// Whether this return address can have been in the slot, and be gone. Its high bytes may remain.
-static bool may_be_lost(struct paths *paths, uint64_t slot, uint64_t return_address) {
+static double weigh_all_unknown(struct paths *paths, uint64_t slot) {
+  double chance = slot > paths->gap.slot ? weigh_unknown(paths, slot, paths->gap.slot) : 1;
+  return paths->gap.inner ? chance * pointer_leads_to_one_routine : chance;
+}
+
+// Whether the call can have been made with its return address in `slot`, given what remains: the
+// high bytes of that address, and its function's canary.
+static bool fits(struct paths *paths, const struct call_site *call, uint64_t slot,
+                 uint64_t own_slot) {
+  const struct gap *gap = &paths->gap;
+  struct target *target = paths->engine->target;
   uint64_t word;
-  if (slot < paths->gap.slot || slot >= paths->gap.end)
+  if (slot < gap->slot || slot >= gap->end)
     return false;
-  uint64_t lost_bits = 8 * (paths->gap.end - slot);
-  return lost_bits >= 64 || !target_read_return_address(paths->engine->target, slot, &word) ||
-         (word ^ return_address) >> lost_bits == 0;
-}
-
-static void note_entered(struct paths *paths, struct state *state) {
-  struct state **added = ARRAY_APPEND(paths->entered, paths->entered_count);
-  if (added)
-    *added = state;
-  paths->engine->out_of_memory |= !added;
+  if (gap->end - slot < WORD_BYTES && target_read_return_address(target, slot, &word) &&
+      (word ^ call->return_address) >> 8 * (gap->end - slot))
+    return false;
+  uint64_t canary_slot = own_slot + target->arch->pushed_by_call + (uint64_t)call->owner->canary;
+  return !call->owner->canary || !gap->canary || canary_slot < gap->end ||
+         !target_read_word(target, canary_slot, &word) || word == gap->canary;
 }
 
 static void climb_from(struct paths *paths, struct state *state, int depth) {
@@ -109,133 +81,142 @@ static void climb_from(struct paths *paths, struct state *state, int depth) {
   bool is_entered = ways_in->by_pointer;
   for (size_t i = 0; i < ways_in->count && state->slot < paths->gap.end; i++) {
     struct call_site *call = ways_in->calls[i];
-    if (!may_be_lost(paths, state->slot, call->return_address))
-      continue;
     uint64_t size = may_try(paths) && depth < MAX_DEPTH ? call_frame_size(paths->routines, call) : 0;
+    if (size && !fits(paths, call, state->slot, state->slot + size))
+      continue;
     bool is_new;
-    struct state *caller =
-        size ? find_state(paths, &paths->up, state->slot + size, call->owner, &is_new) : NULL;
+    struct state *caller = size ? states_get(&paths->up, state->slot + size, call->owner, &is_new) : NULL;
     struct descent *way = caller ? ARRAY_APPEND(caller->ways, caller->way_count) : NULL;
-    is_entered |= !way; // all above it is then unknown, which is the same thing
+    is_entered |= !way; // all above it is then unknown, which comes to the same
     if (way)
       *way = (struct descent){call, state};
     if (way && is_new)
       climb_from(paths, caller, depth + 1);
   }
-  if (is_entered)
-    note_entered(paths, state);
+  struct state **added = is_entered ? ARRAY_APPEND(paths->entered, paths->entered_count) : &state;
+  if (added)
+    *added = state;
+  paths->engine->out_of_memory |= !added;
 }
 
-static void record_descents(struct paths *paths, struct state *state) {
-  if (!paths->steps || state->is_recorded)
-    return;
-  state->is_recorded = true;
+// Whether a state has yet to be gone through: to be weighed, or for its steps to be listed.
+static bool needs_visit(const struct paths *paths, struct state *state) {
+  bool needs = !state->is_weighed || (paths->steps && !state->is_listed && state->weight > 0);
+  state->is_weighed = true;
+  state->is_listed |= paths->steps != NULL;
+  return needs;
+}
+
+static double weigh_climbed(struct paths *paths, struct state *state) {
+  if (!needs_visit(paths, state))
+    return state->weight;
+  state->weight = !state->way_count;
   ARRAY_FOR_EACH (way, state->ways, state->way_count) {
-    record(paths, (struct path_step){way->callee->slot, state->slot, way->call});
-    record_descents(paths, way->callee);
+    list(paths, (struct path_step){way->callee->slot, state->slot, way->call});
+    state->weight += times(weigh_climbed(paths, way->callee), 1.0 / (double)state->routine->call_count);
   }
+  return state->weight;
 }
 
 // From a call through a pointer, whose return address is in this slot.
-static enum fit descend_by_pointer(struct paths *paths, uint64_t slot) {
-  bool is_new;
-  struct state *state = find_state(paths, &paths->down, slot, NULL, &is_new);
-  if (!state || !paths->gap.inner)
-    return give_up(paths, slot);
-  if (!is_new)
-    return state->fit;
-  if (!paths->has_climbed) {
-    paths->has_climbed = true;
-    struct state *inner = find_state(paths, &paths->up, paths->gap.slot, paths->gap.inner, &is_new);
-    if (inner)
-      climb_from(paths, inner, 0);
-  }
+static double descend_by_pointer(struct paths *paths, uint64_t slot) {
+  bool is_new, has_climbed = paths->up.count;
+  struct state *state = states_get(&paths->down, slot, NULL, &is_new);
+  struct state *inner = states_get(&paths->up, paths->gap.slot, paths->gap.inner, &is_new);
+  if (!state || !inner || !paths->gap.inner)
+    return weigh_all_unknown(paths, slot);
+  if (!has_climbed)
+    climb_from(paths, inner, 0);
+  if (!needs_visit(paths, state))
+    return state->weight;
+  state->weight = 0;
   ARRAY_FOR_EACH (each, paths->entered, paths->entered_count) {
     struct state *entered = *each;
     if (entered->slot > slot || (entered->slot < slot && entered->slot >= paths->gap.end))
       continue;
-    state->fit = MIN(state->fit, entered->slot == slot ? FIT_BY_POINTER : FIT_LOOSE);
-    if (entered->slot < slot)
-      record(paths, (struct path_step){entered->slot, slot, NULL});
-    record_descents(paths, entered);
+    double chance = entered->slot < slot ? weigh_unknown(paths, slot, entered->slot) : 1;
+    state->weight += times(weigh_climbed(paths, entered), chance * pointer_leads_to_one_routine);
   }
-  return state->fit;
+  paths->tries += paths->entered_count / 8;
+  return state->weight;
 }
 
-static enum fit descend(struct paths *paths, uint64_t slot, const struct call_site *call, int depth);
+static double descend(struct paths *paths, uint64_t slot, const struct call_site *call, int depth);
 
 // The owner of this call has its own return address in `own_slot`.
-static enum fit try_call(struct paths *paths, uint64_t own_slot, struct call_site *call, int depth) {
+static double try_call(struct paths *paths, uint64_t own_slot, struct call_site *call, int depth) {
   if (call->is_unbound)
-    return FIT_NONE;
+    return 0;
   uint64_t size = call_frame_size(paths->routines, call);
   uint64_t lowest = size ? own_slot - size : paths->gap.slot;
   uint64_t highest = size ? lowest : MIN(own_slot - FRAME_ALIGNMENT, paths->gap.end);
-  enum fit best = FIT_NONE;
+  double total = 0;
   for (uint64_t slot = lowest; slot <= highest && slot < own_slot; slot += FRAME_ALIGNMENT) {
     if (!may_try(paths))
-      return give_up(paths, own_slot);
-    enum fit fit = may_be_lost(paths, slot, call->return_address)
-                       ? descend(paths, slot, call, depth + 1)
-                       : FIT_NONE;
-    if (fit != FIT_NONE)
-      record(paths, (struct path_step){slot, own_slot, call});
-    best = MIN(best, size ? fit : MAX(fit, FIT_BY_POINTER));
+      return weigh_all_unknown(paths, own_slot);
+    double weight = fits(paths, call, slot, own_slot) ? descend(paths, slot, call, depth + 1) : 0;
+    if (weight > 0)
+      list(paths, (struct path_step){slot, own_slot, call});
+    total += times(weight, size ? 1 : frame_has_one_size * share_of_frames_from(own_slot - slot));
   }
-  return best;
+  return total;
 }
 
-static enum fit descend_into(struct paths *paths, uint64_t slot, struct routine *routine,
-                             int depth) {
+static double descend_into(struct paths *paths, uint64_t slot, struct routine *routine, int depth) {
   const struct routine_list *family = routine_family(paths->routines, routine);
-  enum fit best = FIT_NONE;
   if (slot == paths->gap.slot && (!paths->gap.inner || routine_list_holds(family, paths->gap.inner)))
-    return FIT_DIRECT;
+    return 1;
+  double total = 0;
   ARRAY_FOR_EACH (member, family->items, slot > paths->gap.slot ? family->count : 0) {
     if (!(*member)->is_understood)
-      return give_up(paths, slot);
-    ARRAY_FOR_EACH (call, (*member)->calls, (*member)->call_count) {
-      enum fit fit = try_call(paths, slot, call, depth);
-      best = MIN(best, fit);
-    }
+      return weigh_all_unknown(paths, slot);
+    // What a routine jumps to counts as one of its choices.
+    size_t choices = (*member)->call_count + (*member)->jump_count;
+    choices *= *member == routine ? 1 : routine->call_count + routine->jump_count;
+    ARRAY_FOR_EACH (call, (*member)->calls, (*member)->call_count)
+      total += times(try_call(paths, slot, call, depth), 1.0 / (double)choices);
   }
-  enum fit fit = routine->family_is_open ? descend_by_pointer(paths, slot) : FIT_NONE;
-  return MIN(best, fit);
+  if (routine->family_is_open)
+    total += times(descend_by_pointer(paths, slot), 1.0 / (double)(routine->family_call_count + 1));
+  return total;
 }
 
 // From a call whose return address is in this slot.
-static enum fit descend(struct paths *paths, uint64_t slot, const struct call_site *call,
-                        int depth) {
+static double descend(struct paths *paths, uint64_t slot, const struct call_site *call, int depth) {
   if (call && !call->target)
     return descend_by_pointer(paths, slot);
-  struct routine *routine = call ? routine_at(paths->routines, call->target) : NULL;
   bool is_new;
-  struct state *state = routine && depth < MAX_DEPTH
-                            ? find_state(paths, &paths->down, slot, routine, &is_new)
+  struct state *state = call && call->callee && depth < MAX_DEPTH
+                            ? states_get(&paths->down, slot, call->callee, &is_new)
                             : NULL;
   if (!state)
-    return give_up(paths, slot);
-  if (is_new)
-    state->fit = descend_into(paths, slot, routine, depth);
-  return state->fit;
+    return weigh_all_unknown(paths, slot);
+  if (needs_visit(paths, state))
+    state->weight = descend_into(paths, slot, call->callee, depth);
+  return state->weight;
 }
 
-enum fit paths_from(struct paths *paths, uint64_t slot, struct site *caller,
-                    struct path_steps *steps) {
-  if (steps) { // what is remembered would not be recorded
-    tdestroy(paths->down, free_state);
-    paths->down = NULL;
-  }
-  paths->steps = steps;
+double paths_weigh(struct paths *paths, uint64_t slot, struct site *caller) {
   // The kernel calls a handler through a pointer.
   return caller->exact ? descend_by_pointer(paths, slot)
                        : descend(paths, slot, call_before(paths->routines, caller->pc), 0);
 }
 
+struct path_steps paths_list(struct paths *paths, uint64_t slot, struct site *caller) {
+  struct path_steps steps = {0};
+  if (paths_weigh(paths, slot, caller) > 0 && paths->tries <= MAX_TRIES) {
+    paths->steps = &steps;
+    paths->tries = 0;
+    paths_weigh(paths, slot, caller);
+    paths->steps = NULL;
+  }
+  return steps;
+}
+
 struct paths *paths_open(struct engine *engine, struct gap gap) {
   struct paths *paths = malloc(sizeof *paths);
   if (paths)
-    *paths = (struct paths){engine, &engine->routines, gap, .down = NULL};
+    *paths = (struct paths){.engine = engine, .routines = &engine->routines, .gap = gap};
   engine->out_of_memory |= !paths;
   return paths;
 }
@@ -243,8 +224,8 @@ struct paths *paths_open(struct engine *engine, struct gap gap) {
 void paths_close(struct paths *paths) {
   if (!paths)
     return;
-  tdestroy(paths->down, free_state);
-  tdestroy(paths->up, free_state);
+  states_free(&paths->down);
+  states_free(&paths->up);
   free(paths->entered);
   free(paths);
 }

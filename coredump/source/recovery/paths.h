@@ -13,14 +13,7 @@ struct gap {
   struct routine *inner; // the last known frame's; NULL if even that is unknown
   uint64_t slot;         // where it kept its return address
   uint64_t end;          // no byte from here on is overwritten
-};
-
-// How well the best path fits, the best first.
-enum fit {
-  FIT_DIRECT,
-  FIT_BY_POINTER,
-  FIT_LOOSE, // with a stretch that is unknown
-  FIT_NONE,
+  uint64_t canary;       // the stack protector's value in this thread; 0 where unknown
 };
 
 // A frame on some path, or with no `call` an unknown stretch of them.
@@ -41,9 +34,18 @@ struct paths;
 struct paths *paths_open(struct engine *engine, struct gap gap);
 void paths_close(struct paths *paths);
 
-// For the call whose return address is in this slot. If `steps` is given, the steps of all paths
-// that fit are added to it, in no order. That can be asked once.
-enum fit paths_from(struct paths *paths, uint64_t slot, struct site *caller,
-                    struct path_steps *steps);
+// For the call whose return address is in this slot: how likely it is to have led to the inner
+// frame, if each function were to pick one of its calls at random. It is 0 only if no path fits.
+double paths_weigh(struct paths *paths, uint64_t slot, struct site *caller);
+
+// The steps of all those paths, in no order. None if a bound has been reached. Free the items. This
+// can be asked once.
+struct path_steps paths_list(struct paths *paths, uint64_t slot, struct site *caller);
+
+// A rough share of the frames that have at least this size.
+static inline double share_of_frames_from(uint64_t size) {
+  double ratio = size > 48 ? 48.0 / (double)size : 1;
+  return ratio * (ratio + 0.25) / 1.25;
+}
 
 #endif

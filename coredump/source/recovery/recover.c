@@ -23,7 +23,12 @@ static uint64_t slot_of_wild_return(struct engine *engine, const struct frame *f
                  target_read_return_address(engine->target, slot, &found) &&
                  found == frame->site->pc && !sites_could_return_to(&engine->sites, found);
   // After a call through a bad pointer, the word beneath may be the same by chance.
-  return is_wild && frame_sp(frame) % CALL_ALIGNMENT == 0 ? slot : 0;
+  uint64_t pushed;
+  bool may_be_call = is_wild && frame_sp(frame) % CALL_ALIGNMENT &&
+                     target_read_return_address(engine->target, frame_sp(frame), &pushed) &&
+                     sites_could_return_to(&engine->sites, pushed) &&
+                     !site_callee(sites_get(&engine->sites, pushed, false));
+  return is_wild && !may_be_call ? slot : 0;
 }
 
 // Whether the call that `frame` is making can have led to the frame before it. Where the walk went
@@ -56,12 +61,23 @@ static enum unwind_result unwind_soundly(struct engine *engine, struct trace *tr
   return result;
 }
 
+// The call graph goes past PLT stubs, so one stands for where it leads, if that is known.
+static struct routine *running_routine(struct engine *engine, struct site *site) {
+  uint64_t linked = site->exact ? code_stub_target(&engine->modules, site->pc) : 0;
+  struct routine *own = routine_of(&engine->routines, site);
+  struct routine *routine = linked ? routine_at(&engine->routines, linked) : own;
+  bool is_stub = routine && routine_read(&engine->routines, routine)->is_stubs;
+  return is_stub ? NULL : routine;
+}
+
 // False unless the last frame's slot is sure, by its rules and its code alike. `is_stopped` is set
 // if the thread itself has found that slot bad, or its canary.
 static bool find_gap(struct engine *engine, const struct trace *trace, struct gap *gap,
                      bool *is_stopped) {
   const struct frame *frame = last_frame(trace);
   *gap = (struct gap){.slot = slot_of_wild_return(engine, frame)};
+  if (!target_read_word(engine->target, thread_canary_address(engine->target->arch, trace->thread), &gap->canary))
+    gap->canary = 0;
   *is_stopped = gap->slot;
   if (gap->slot)
     return true;
@@ -77,7 +93,8 @@ static bool find_gap(struct engine *engine, const struct trace *trace, struct ga
              step.cfa != frame_sp(frame) + (uint64_t)frame->site->rules.cfa_offset) {
     return false;
   }
-  *gap = (struct gap){routine_of(&engine->routines, frame->site), step.slot, 0};
+  gap->inner = running_routine(engine, frame->site);
+  gap->slot = step.slot;
   return step.slot >= frame_sp(frame) && (frame->site->has_rules || *is_stopped) &&
          target_region(engine->target, step.slot) == target_region(engine->target, frame_sp(frame));
 }
@@ -90,18 +107,26 @@ static bool is_plainly_overwritten(struct engine *engine, uint64_t slot) {
 
 static enum unwind_result add_survivors(struct engine *engine, struct trace *trace,
                                         const struct survivor *first, uint64_t missing_bytes) {
-  size_t index = trace->frames.count;
   struct frame *frame = trace_add_frame(engine, trace, first->site, SHSTK_SOURCE_SCAN);
   if (!frame)
     return UNWIND_LIMIT;
-  struct registers registers = survivor_registers(engine, first->slot, first->site);
+  struct registers registers = survivor_registers(first);
   frame_set_registers(engine, frame, &registers);
   frame->gap_before = missing_bytes != 0;
   frame->gap_bytes = missing_bytes;
-  enum unwind_result result = unwind_all(engine, trace);
-  for (; index < trace->frames.count; index++)
-    if (trace->frames.items[index].source == SHSTK_SOURCE_UNWIND)
-      trace->frames.items[index].source = SHSTK_SOURCE_SCAN;
+  struct unwinder unwinder = {0};
+  enum unwind_result result = UNWOUND;
+  for (const struct survivor *next = first; result == UNWOUND;) {
+    frame = last_frame(trace);
+    if (frame->source == SHSTK_SOURCE_UNWIND)
+      frame->source = SHSTK_SOURCE_SCAN;
+    if (next && next->site == frame->site) {
+      if (next->frame_pointer)
+        frame_set_register(frame, REGISTER_FP, next->frame_pointer);
+      next = next->caller;
+    }
+    result = unwind_once(&unwinder, engine, trace);
+  }
   return result;
 }
 
@@ -114,9 +139,8 @@ enum unwind_result recover_frames(struct engine *engine, struct trace *trace) {
 
   size_t inner = trace->frames.count - 1;
   struct survivors survivors = survivors_find(engine, gap.slot + WORD_BYTES);
-  struct resumption resumption = resume_choose(engine, &survivors, &gap, last_frame(trace));
-  if (is_stopped || resumption.fit < FIT_LOOSE || is_plainly_overwritten(engine, gap.slot) ||
-      (resumption.first && resumption.fit == FIT_LOOSE)) {
+  struct resumption resumption = resume_choose(engine, &survivors, &gap);
+  if (is_stopped || resumption.fits || is_plainly_overwritten(engine, gap.slot)) {
     deduce_mark_lost(engine, last_frame(trace), gap.slot);
     const struct survivor *first = resumption.first;
     trace->outer_frames_lost = !first;
@@ -140,7 +164,7 @@ uint64_t recover_up_to(struct engine *engine, struct trace *trace, uint64_t slot
     return UINT64_MAX;
   gap.end = overwrite_find_end(engine, gap.slot, slot);
   struct paths *paths = paths_open(engine, gap);
-  if (paths && paths_from(paths, slot, caller, NULL) != FIT_NONE)
+  if (paths && paths_weigh(paths, slot, caller) > 0)
     deduce_mark_lost(engine, last_frame(trace), gap.slot);
   uint64_t missing_bytes = deduce_frames(engine, trace, paths, gap, slot, caller);
   paths_close(paths);

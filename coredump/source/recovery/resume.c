@@ -6,24 +6,30 @@
 #include <stdlib.h>
 
 enum {
-  MAX_RIVALS = 64,
+  MAX_RIVALS = 24,
 };
 
-static const struct survivor *common_caller(const struct survivor *one, const struct survivor *other) {
-  while (one && other && one != other) {
-    if (one->slot < other->slot)
-      one = one->caller;
-    else
-      other = other->caller;
-  }
-  return one == other ? one : NULL;
-}
+// Rough chances: that a stale survivor is there to be found; that the next on its chain is as well;
+// and that the true path is one that the search cannot see.
+static const double first_is_stale = 0.05, next_is_stale = 0.3, path_is_unseen = 1e-12;
+static const double doubt_allowed = 0.005;
 
-// A stale chain joins the live one at a call that can lead to more than one function.
-static const struct survivor *past_first_open_link(const struct survivor *survivor) {
-  while (survivor->caller && survivor->link == LINK_DIRECT)
-    survivor = survivor->caller;
-  return survivor->caller ?: survivor;
+// The supposition that a survivor is the innermost live one.
+struct rival {
+  const struct survivor *survivor;
+  double weight;
+};
+
+struct rivals {
+  struct rival items[MAX_RIVALS];
+  size_t count;
+  double total;
+};
+
+static bool leads_to(const struct survivor *inner, const struct survivor *outer) {
+  while (inner && inner->slot < outer->slot)
+    inner = inner->caller;
+  return inner == outer;
 }
 
 static bool may_be_live(struct engine *engine, const struct survivor *survivor) {
@@ -36,47 +42,62 @@ static bool may_be_live(struct engine *engine, const struct survivor *survivor) 
   return true;
 }
 
-static struct resumption choose(struct engine *engine, const struct survivors *survivors,
-                                struct gap gap) {
-  struct resumption best = {.fit = FIT_NONE, .paths = paths_open(engine, gap)};
-  size_t rivals = 0;
-  bool is_alone = true;
-  ARRAY_FOR_EACH (survivor, survivors->items, best.paths ? survivors->count : 0) {
-    if (!may_be_live(engine, survivor))
-      continue;
-    if (rivals++ == MAX_RIVALS)
-      break;
-    enum fit fit = paths_from(best.paths, survivor->slot, survivor->site, NULL);
-    if (getenv("SHX")) fprintf(stderr, "cand %lx %s fit %d link %d end %lx slot %lx\n", survivor->slot, site_function(survivor->site), fit, survivor->link, gap.end, gap.slot);
-    if (fit == FIT_NONE || fit > best.fit || (fit == FIT_LOOSE && best.fit == FIT_LOOSE))
-      continue;
-    is_alone = best.fit == FIT_NONE;
-    best.first = is_alone ? survivor : common_caller(best.first, survivor);
-    best.fit = fit;
+// If that survivor is the innermost live one, all those that are not its callers are stale.
+static double chance_of_the_rest(const struct rivals *rivals, const struct survivor *survivor) {
+  double chance = 1;
+  for (size_t i = 0; i < rivals->count; i++) {
+    const struct survivor *other = rivals->items[i].survivor;
+    if (!leads_to(survivor, other))
+      chance *= other->caller && leads_to(survivor, other->caller) ? first_is_stale : next_is_stale;
   }
-  if (!is_alone || !best.first) {
-    paths_close(best.paths);
-    best.paths = NULL;
+  return chance;
+}
+
+// Returns whether any path fits.
+static bool weigh(struct rivals *rivals, struct paths *paths, const struct gap *gap) {
+  bool fits = false;
+  for (size_t i = 0; i < rivals->count; i++) {
+    const struct survivor *survivor = rivals->items[i].survivor;
+    double weight = paths_weigh(paths, survivor->slot, survivor->site);
+    if (getenv("SHX")) fprintf(stderr, "cand %lx %g link %d caller %lx end %lx wild %d %s\n", survivor->slot, weight, survivor->link, survivor->caller ? survivor->caller->slot : 0, gap->end, !gap->inner, site_function(survivor->site));
+    fits |= weight > 0;
+    weight += path_is_unseen * share_of_frames_from(survivor->slot - gap->end);
+    rivals->items[i].weight = weight * chance_of_the_rest(rivals, survivor);
+    rivals->total += rivals->items[i].weight;
   }
-  return best;
+  return fits;
+}
+
+// The weight of the suppositions under which a survivor is live.
+static double weight_of_live(const struct rivals *rivals, const struct survivor *survivor) {
+  double weight = 0;
+  for (size_t i = 0; i < rivals->count; i++)
+    weight += leads_to(rivals->items[i].survivor, survivor) ? rivals->items[i].weight : 0;
+  return weight;
 }
 
 struct resumption resume_choose(struct engine *engine, const struct survivors *survivors,
-                                struct gap *gap, const struct frame *inner) {
-  const struct survivor *lowest = NULL;
+                                struct gap *gap) {
+  struct rivals rivals = {0};
   ARRAY_FOR_EACH (survivor, survivors->items, survivors->count)
-    if (!lowest && may_be_live(engine, survivor))
-      lowest = survivor;
-  if (!lowest)
-    return (struct resumption){.fit = FIT_NONE};
-  gap->end = overwrite_find_end(engine, gap->slot, lowest->slot);
-  struct resumption resumption = choose(engine, survivors, *gap);
-  if (resumption.fit == FIT_NONE && gap->end < lowest->slot) {
-    gap->end = lowest->slot;
-    resumption = choose(engine, survivors, *gap);
+    if (rivals.count < MAX_RIVALS && may_be_live(engine, survivor))
+      rivals.items[rivals.count++].survivor = survivor;
+  struct resumption resumption = {0};
+  if (!rivals.count)
+    return resumption;
+  gap->end = overwrite_find_end(engine, gap->slot, rivals.items[0].survivor->slot);
+  struct paths *paths = paths_open(engine, *gap);
+  if (!paths)
+    return resumption;
+  resumption.fits = weigh(&rivals, paths, gap);
+  double enough = (1 - doubt_allowed) * rivals.total;
+  for (size_t i = 0; i < rivals.count && !resumption.first; i++) {
+    if (weight_of_live(&rivals, rivals.items[i].survivor) < enough)
+      continue;
+    resumption.first = rivals.items[i].survivor;
+    resumption.paths = rivals.items[i].weight >= enough ? paths : NULL;
   }
-  (void)inner;
-  if (resumption.fit == FIT_NONE)
-    resumption.first = past_first_open_link(lowest);
+  if (!resumption.paths)
+    paths_close(paths);
   return resumption;
 }

@@ -8,12 +8,12 @@
 
 struct resumption {
   const struct survivor *first; // that is surely live; or NULL
-  enum fit fit;
+  bool fits; // some path leads from a survivor to the inner frame
   struct paths *paths; // to be closed. NULL unless no live one can lie beneath `first`
 };
 
 // This also sets the gap's end.
 struct resumption resume_choose(struct engine *engine, const struct survivors *survivors,
-                                struct gap *gap, const struct frame *inner);
+                                struct gap *gap);
 
 #endif

@@ -82,11 +82,12 @@ static void note_branch(void *context, const struct branch *branch) {
   bool is_unbound;
   uint64_t target = follow(reading->routines->sites->modules, branch, &is_unbound);
   void *added = routine;
+  routine->is_stubs |= !branch->is_call && branch->through && code_is_lazy_stub(reading->routines->sites->modules, branch->next);
   routine->may_be_stub |= !branch->is_call && !branch->target && !branch->by_table;
   if (branch->is_call) {
     struct call_site *call = added = ARRAY_APPEND(routine->calls, routine->call_count);
     if (call)
-      *call = (struct call_site){routine, branch->next, target, branch->frame_size,
+      *call = (struct call_site){routine, branch->next, target, target ? routine_at(reading->routines, target) : NULL, branch->frame_size,
                                  .is_unbound = is_unbound};
   } else if (!target) {
     *(branch->by_table ? &routine->jumps_by_table : &routine->jumps_by_pointer) = true;
@@ -113,6 +114,7 @@ struct routine *routine_read(struct routines *routines, struct routine *routine)
   site_scan(sites_get(routines->sites, routine->range.start, true), note_branch,
             &(struct reading){routines, routine}, &facts);
   routine->is_understood = facts.known;
+  routine->canary = facts.canary;
   ARRAY_FOR_EACH (call, routine->calls, routine->call_count)
     call->frame_size = facts.body_size ? call->frame_size : 0;
   return routine;
@@ -143,6 +145,7 @@ const struct routine_list *routine_family(struct routines *routines, struct rout
   for (size_t i = 0; i < family->count; i++) {
     const struct routine *member = routine_read(routines, family->items[i]);
     routine->family_is_open |= member->jumps_by_pointer || !member->is_understood;
+    routine->family_call_count += member->call_count;
     routine->family_has_table |= member->jumps_by_table;
     ARRAY_FOR_EACH (jump, member->jumps, member->jump_count) {
       struct routine *next = routine_at(routines, *jump);

@@ -8,6 +8,7 @@ struct call_site {
   struct routine *owner;
   uint64_t return_address;
   uint64_t target;     // past any PLT stub; 0 for a call through a pointer
+  struct routine *callee; // at the target, or NULL
   uint64_t frame_size; // use call_frame_size
   bool size_sought;
   bool is_unbound; // the loader has not yet bound its stub, so it has not been made
@@ -27,13 +28,16 @@ struct routine {
   bool is_read, is_understood;
   struct call_site *calls;
   size_t call_count;
+  int64_t canary; // as in struct code_facts
   uint64_t *jumps; // to other routines
   size_t jump_count;
   bool jumps_by_pointer, jumps_by_table;
+  bool is_stubs;    // it is a PLT
   bool may_be_stub; // a PLT's, or the loader's code that binds one. Calls are taken to go past those
 
   // Filled in by routine_family.
   struct routine_list family;
+  size_t family_call_count;
   bool family_is_open;   // it may also reach whatever a pointer can lead to
   bool family_has_table; // a jump table may lead to a cold part that is not listed
 

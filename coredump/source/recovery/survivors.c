@@ -8,17 +8,15 @@
 enum {
   MAX_SEARCH_BYTES = 16 << 20,
   MAX_SURVIVORS = 2048,
+  MAX_SAVED_REGISTERS = 6,
 };
 
-struct registers survivor_registers(struct engine *engine, uint64_t slot, struct site *site) {
+struct registers survivor_registers(const struct survivor *survivor) {
   struct registers registers = {0};
-  uint64_t saved;
-  register_set(&registers, REGISTER_PC, site->pc);
-  register_set(&registers, REGISTER_SP, slot + site_callee_slot_depth(site));
-  // A frame of no constant size can be placed only if its callee left a frame record.
-  if (!site_is_based_on(site, REGISTER_SP) && !site_facts(site)->frame_size &&
-      target_read_word(engine->target, slot - offsetof(struct frame_record, return_address), &saved))
-    register_set(&registers, REGISTER_FP, saved);
+  register_set(&registers, REGISTER_PC, survivor->site->pc);
+  register_set(&registers, REGISTER_SP, survivor->slot + site_callee_slot_depth(survivor->site));
+  if (survivor->frame_pointer)
+    register_set(&registers, REGISTER_FP, survivor->frame_pointer);
   return registers;
 }
 
@@ -50,31 +48,48 @@ static bool step_out(struct engine *engine, struct site **site, struct registers
   return *link != LINK_NONE;
 }
 
-// Walks out from a survivor, and settles those that it passes through as well.
-static void prove(struct engine *engine, const struct survivors *survivors, struct survivor *first) {
-  struct site *site = first->site;
-  struct registers registers = survivor_registers(engine, first->slot, site);
-  struct survivor *last = first;
-  enum answer answer = ANSWER_UNKNOWN;
-  while (answer == ANSWER_UNKNOWN) {
-    uint64_t slot;
-    enum link link;
-    if (site_is_outermost(site)) {
-      answer = ANSWER_YES;
-    } else if (!engine_spend(engine) || !step_out(engine, &site, &registers, &slot, &link)) {
-      answer = ANSWER_NO;
-    } else if (slot > last->slot) {
-      struct survivor *next = bsearch(&slot, survivors->items, survivors->count, sizeof *next,
-                                      compare_with_survivor);
-      if (!next)
-        continue;
-      last->link = link;
-      last = last->caller = next;
-      answer = next->is_proven;
-    }
+// A frame of no constant size ends at the nearest call of its function. If a pointer led there, the
+// frame's own callee must have saved a frame pointer that says where.
+static uint64_t find_frame_pointer(struct engine *engine, const struct survivors *survivors,
+                                   const struct survivor *survivor) {
+  const uint64_t record_offset = offsetof(struct frame_record, return_address);
+  uint64_t lowest = survivor->slot + site_facts(survivor->site)->fixed_size + 2 * record_offset;
+  for (const struct survivor *outer = survivor + 1;
+       outer < survivors->items + survivors->count && engine_spend(engine); outer++) {
+    if (outer->is_proven != ANSWER_YES || outer->slot < lowest)
+      continue;
+    uint64_t record = outer->slot - record_offset, saved;
+    enum link link = callers_link_quickly(&engine->routines, outer->site, survivor->site);
+    if (link == LINK_DIRECT)
+      return record;
+    for (uint64_t words = 1; link != LINK_NONE && words <= MAX_SAVED_REGISTERS; words++)
+      if (target_read_word(engine->target, survivor->slot - words * WORD_BYTES, &saved) &&
+          saved == record)
+        return record;
   }
-  for (struct survivor *each = first; each && !each->is_proven; each = each->caller)
-    each->is_proven = answer;
+  return 0;
+}
+
+// Those above it have been settled. The walk goes on until it comes to one of them.
+static enum answer prove(struct engine *engine, const struct survivors *survivors,
+                         struct survivor *survivor) {
+  struct site *site = survivor->site;
+  if (site->has_rules && !site->exact && !site_is_based_on(site, REGISTER_SP) &&
+      !site_facts(site)->frame_size)
+    survivor->frame_pointer = find_frame_pointer(engine, survivors, survivor);
+  struct registers registers = survivor_registers(survivor);
+  while (!site_is_outermost(site)) {
+    uint64_t slot;
+    if (!engine_spend(engine) || !step_out(engine, &site, &registers, &slot, &survivor->link))
+      return ANSWER_NO;
+    survivor->caller = slot > survivor->slot
+                           ? bsearch(&slot, survivors->items, survivors->count, sizeof *survivor,
+                                     compare_with_survivor)
+                           : NULL;
+    if (survivor->caller)
+      return survivor->caller->is_proven;
+  }
+  return ANSWER_YES;
 }
 
 struct survivors survivors_find(struct engine *engine, uint64_t slot) {
@@ -93,8 +108,7 @@ struct survivors survivors_find(struct engine *engine, uint64_t slot) {
       break;
     *added = (struct survivor){at, unwind_return_site(engine, word), .caller = NULL};
   }
-  ARRAY_FOR_EACH (survivor, survivors.items, survivors.count)
-    if (!survivor->is_proven)
-      prove(engine, &survivors, survivor);
+  for (size_t i = survivors.count; i--;)
+    survivors.items[i].is_proven = prove(engine, &survivors, &survivors.items[i]);
   return survivors;
 }

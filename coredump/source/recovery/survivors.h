@@ -10,6 +10,7 @@
 struct survivor {
   uint64_t slot;
   struct site *site;
+  uint64_t frame_pointer; // where its frame has no constant size; else 0
   enum answer is_proven;
   struct survivor *caller; // NULL where that lies beyond the search
   enum link link;          // from its caller
@@ -24,6 +25,6 @@ struct survivors {
 struct survivors survivors_find(struct engine *engine, uint64_t slot);
 
 // The registers of the frame that a survivor returns to, as far as they are known.
-struct registers survivor_registers(struct engine *engine, uint64_t slot, struct site *site);
+struct registers survivor_registers(const struct survivor *survivor);
 
 #endif
