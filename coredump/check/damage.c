@@ -33,7 +33,7 @@ static uint64_t find_end(const struct damaged_frame *damaged, const struct trace
   const struct slot *highest = damaged->damage.highest;
   const struct region *stack = target_region(damaged->engine->target, highest->address);
   uint64_t slot_end = highest->address + WORD_BYTES;
-  uint64_t limit = damaged->damage.next_intact ?: stack ? stack->range.end : slot_end;
+  uint64_t limit = trace->overwrite_limit ?: damaged->damage.next_intact ?: stack ? stack->range.end : slot_end;
   if (limit <= slot_end)
     return slot_end;
   struct run run = evidence_find_run(damaged, highest->address, limit);

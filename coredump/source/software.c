@@ -1,6 +1,7 @@
 #include "coredump/source/software.h"
 
 #include "coredump/source/hooks.h"
+#include "coredump/source/recovery/recover.h"
 #include "coredump/source/scan.h"
 #include "coredump/source/stale.h"
 #include "coredump/source/unwind.h"
@@ -197,16 +198,25 @@ static const struct shadow_entry *find_anchor(struct merge *merge, enum unwind_r
   return NULL;
 }
 
+// `missing_bytes` is as recover_up_to gives it.
+static bool note_gap(struct frame *frame, uint64_t missing_bytes) {
+  if (frame) {
+    frame->gap_before = missing_bytes != 0;
+    frame->gap_bytes = missing_bytes == UINT64_MAX ? 0 : missing_bytes;
+  }
+  return frame != NULL;
+}
+
 static bool add_survivor(struct merge *merge, const struct registers *registers) {
   struct site *site = sites_get(&merge->engine->sites, registers->value[REGISTER_PC], false);
+  uint64_t slot = registers->value[REGISTER_SP] - site_callee_slot_depth(site);
+  uint64_t missing_bytes = recover_up_to(merge->engine, merge->trace, slot, site);
   merge->last_sure = merge->trace->frames.count;
   merge->unwinder = (struct unwinder){0};
   struct frame *frame = trace_add_frame(merge->engine, merge->trace, site, SHSTK_SOURCE_SCAN);
-  if (frame) {
+  if (frame)
     frame_set_registers(merge->engine, frame, registers);
-    frame->gap_before = true;
-  }
-  return frame != NULL;
+  return note_gap(frame, missing_bytes);
 }
 
 static bool bridge_gap(struct merge *merge, enum unwind_result result) {
@@ -225,7 +235,8 @@ static bool bridge_gap(struct merge *merge, enum unwind_result result) {
     return add_survivor(merge, &survivor);
   struct site *caller = sites_get(&engine->sites, entry->return_address, false);
   bool owns_it = is_instrumented && site_calls(caller, last->site) == ANSWER_YES;
-  return use_entry(merge, entry, !owns_it) != NULL;
+  uint64_t missing_bytes = owns_it ? 0 : recover_up_to(engine, trace, entry->slot, caller);
+  return note_gap(use_entry(merge, entry, missing_bytes != 0), missing_bytes);
 }
 
 // Whether the walk ended at a word that should have been a return address. The first frame of a

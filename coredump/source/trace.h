@@ -83,6 +83,7 @@ struct trace {
   enum shstk_verdict verdict;
   struct reason unknown; // why the verdict is that
   struct refused_return refused;
+  uint64_t overwrite_limit; // where recovery has found that it ends at the latest; or 0
   struct range overwritten;
   struct coverage coverage;
   struct suspect suspect;         // the likeliest

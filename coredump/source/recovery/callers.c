@@ -189,7 +189,7 @@ static void find_ways_into(struct finder *finder, const struct module_index *ind
   for (uint64_t at = range.start - NEIGHBOURHOOD; at < range.end + NEIGHBOURHOOD;) {
     struct routine *neighbour = routine_at(finder->routines, at);
     add_source(finder, &sources, neighbour);
-    at = neighbour ? neighbour->range.end : at + 1;
+    at = neighbour && neighbour->range.end > at ? neighbour->range.end : at + 1;
   }
   if (sources.count)
     qsort(sources.items, sources.count, sizeof(struct routine *), compare_pointers);

@@ -51,7 +51,7 @@ static unsigned count_partly_filled(const struct engine *engine, enum filling fi
   if (filling == FILLING_ZEROS)
     return (unsigned)__builtin_ctzll(word) / 8;
   if (filling == FILLING_TEXT)
-    return MIN(leading_text(word) + 1, WORD_BYTES); // and a terminator
+    return leading_text(word) + !(uint8_t)(word >> 8 * leading_text(word)); // and any terminator
   return modules_find(&engine->modules, word) ? OFFSET_BYTES : WORD_BYTES;
 }
 

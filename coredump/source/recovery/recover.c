@@ -80,7 +80,7 @@ static bool find_gap(struct engine *engine, const struct trace *trace, struct ga
     gap->canary = 0;
   *is_stopped = gap->slot;
   if (gap->slot)
-    return true;
+    return target_region(engine->target, gap->slot);
   struct registers registers = frame_registers(frame);
   struct step step;
   bool returns = frame->site->exact && code_is_return(&engine->modules, frame->site->pc) == ANSWER_YES;
@@ -95,8 +95,8 @@ static bool find_gap(struct engine *engine, const struct trace *trace, struct ga
   }
   gap->inner = running_routine(engine, frame->site);
   gap->slot = step.slot;
-  return step.slot >= frame_sp(frame) && (frame->site->has_rules || *is_stopped) &&
-         target_region(engine->target, step.slot) == target_region(engine->target, frame_sp(frame));
+  const struct region *stack = target_region(engine->target, frame_sp(frame));
+  return stack && step.slot >= frame_sp(frame) && step.slot < stack->range.end && (frame->site->has_rules || *is_stopped);
 }
 
 // With nothing beyond to confirm it, the word itself must be past doubt. A context's first frame
@@ -144,6 +144,7 @@ enum unwind_result recover_frames(struct engine *engine, struct trace *trace) {
     deduce_mark_lost(engine, last_frame(trace), gap.slot);
     const struct survivor *first = resumption.first;
     trace->outer_frames_lost = !first;
+    trace->overwrite_limit = gap.end;
     if (first)
       result = add_survivors(engine, trace, first,
                              deduce_frames(engine, trace, resumption.paths, gap, first->slot, first->site));
@@ -160,13 +161,19 @@ enum unwind_result recover_frames(struct engine *engine, struct trace *trace) {
 uint64_t recover_up_to(struct engine *engine, struct trace *trace, uint64_t slot,
                        struct site *caller) {
   struct gap gap;
-  if (!find_gap(engine, trace, &gap, &(bool){false}) || !gap.inner || gap.slot >= slot)
+  uint64_t found;
+  if (!find_gap(engine, trace, &gap, &(bool){false}) || !gap.inner || gap.slot >= slot ||
+      target_region(engine->target, gap.slot) != target_region(engine->target, slot) ||
+      !target_read_return_address(engine->target, gap.slot, &found) ||
+      sites_could_return_to(&engine->sites, found))
     return UINT64_MAX;
   gap.end = overwrite_find_end(engine, gap.slot, slot);
   struct paths *paths = paths_open(engine, gap);
-  if (paths && paths_weigh(paths, slot, caller) > 0)
+  uint64_t missing_bytes = UINT64_MAX;
+  if (paths && paths_weigh(paths, slot, caller) > 0) {
     deduce_mark_lost(engine, last_frame(trace), gap.slot);
-  uint64_t missing_bytes = deduce_frames(engine, trace, paths, gap, slot, caller);
+    missing_bytes = deduce_frames(engine, trace, paths, gap, slot, caller);
+  }
   paths_close(paths);
   return missing_bytes;
 }

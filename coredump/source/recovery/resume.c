@@ -32,12 +32,21 @@ static bool leads_to(const struct survivor *inner, const struct survivor *outer)
   return inner == outer;
 }
 
+// The loader's code for that leaves a large frame behind, just where the function that it has bound
+// puts its own.
+static bool binds_stubs(struct engine *engine, struct site *site) {
+  const struct routine *routine = routine_of(&engine->routines, site);
+  return routine && routine->may_be_stub &&
+         site_is_based_on(site, engine->target->arch->abi.base_pointer);
+}
+
 static bool may_be_live(struct engine *engine, const struct survivor *survivor) {
   if (survivor->is_proven != ANSWER_YES)
     return false;
   for (int i = 0; survivor->caller && i < MAX_RIVALS; survivor = survivor->caller, i++)
     if (survivor->link != LINK_DIRECT && !survivor->site->exact &&
-        callers_link(&engine->routines, survivor->caller->site, survivor->site) < LINK_POSSIBLE)
+        (binds_stubs(engine, survivor->site) ||
+         callers_link(&engine->routines, survivor->caller->site, survivor->site) < LINK_POSSIBLE))
       return false;
   return true;
 }
@@ -83,10 +92,8 @@ struct resumption resume_choose(struct engine *engine, const struct survivors *s
     if (rivals.count < MAX_RIVALS && may_be_live(engine, survivor))
       rivals.items[rivals.count++].survivor = survivor;
   struct resumption resumption = {0};
-  if (!rivals.count)
-    return resumption;
-  gap->end = overwrite_find_end(engine, gap->slot, rivals.items[0].survivor->slot);
-  struct paths *paths = paths_open(engine, *gap);
+  gap->end = overwrite_find_end(engine, gap->slot, rivals.count ? rivals.items[0].survivor->slot : target_region(engine->target, gap->slot)->range.end);
+  struct paths *paths = rivals.count ? paths_open(engine, *gap) : NULL;
   if (!paths)
     return resumption;
   resumption.fits = weigh(&rivals, paths, gap);

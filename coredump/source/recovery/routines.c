@@ -13,7 +13,7 @@ enum {
 
 static int compare_routines(const void *left, const void *right) {
   const struct routine *a = left, *b = right;
-  return (a->range.start > b->range.start) - (a->range.start < b->range.start);
+  return (a->range.start >= b->range.end) - (a->range.end <= b->range.start);
 }
 
 static void free_routine(void *item) {
@@ -32,7 +32,11 @@ void routines_close(struct routines *routines) {
 
 struct routine *routine_at(struct routines *routines, uint64_t address) {
   struct modules *modules = routines->sites->modules;
-  struct routine key = {.module = modules_find(modules, address)};
+  struct routine key = {.range = {address, address + 1}};
+  struct routine **found = tfind(&key, &routines->tree, compare_routines);
+  if (found)
+    return *found;
+  key.module = modules_find(modules, address);
   struct sym_file *file = key.module ? module_file(modules, key.module) : NULL;
   uint64_t offset;
   if (!file || !module_file_address(modules, key.module, address, &offset) ||
@@ -40,9 +44,8 @@ struct routine *routine_at(struct routines *routines, uint64_t address) {
     return NULL;
   key.range.start += address - offset;
   key.range.end += address - offset;
-  struct routine **found = tfind(&key, &routines->tree, compare_routines);
-  if (found)
-    return *found;
+  if (tfind(&key, &routines->tree, compare_routines))
+    return NULL; // a symbol that overlaps other code
   struct routine *routine = malloc(sizeof *routine);
   if (routine)
     *routine = key;

@@ -100,7 +100,8 @@ struct survivors survivors_find(struct engine *engine, uint64_t slot) {
        at += WORD_BYTES) {
     if (!engine_spend(engine) || !target_read_return_address(engine->target, at, &word))
       break;
-    if (!sites_could_return_to(&engine->sites, word))
+    const struct module *module = modules_find(&engine->modules, word);
+    if ((module && !module->segment_count) || !sites_could_return_to(&engine->sites, word))
       continue;
     struct survivor *added = ARRAY_APPEND(survivors.items, survivors.count);
     engine->out_of_memory |= !added;
