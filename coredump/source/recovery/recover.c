@@ -106,8 +106,9 @@ static bool is_plainly_overwritten(struct engine *engine, uint64_t slot) {
 }
 
 static enum unwind_result add_survivors(struct engine *engine, struct trace *trace,
-                                        const struct survivor *first, uint64_t missing_bytes) {
-  struct frame *frame = trace_add_frame(engine, trace, first->site, SHSTK_SOURCE_SCAN);
+                                        const struct resumption *resumption, uint64_t missing_bytes) {
+  const struct survivor *first = resumption->first;
+  struct frame *frame = trace_add_frame(engine, trace, resumption->site, resumption->site->other_pc_count ? SHSTK_SOURCE_DEDUCED : SHSTK_SOURCE_SCAN);
   if (!frame)
     return UNWIND_LIMIT;
   struct registers registers = survivor_registers(first);
@@ -120,7 +121,7 @@ static enum unwind_result add_survivors(struct engine *engine, struct trace *tra
     frame = last_frame(trace);
     if (frame->source == SHSTK_SOURCE_UNWIND)
       frame->source = SHSTK_SOURCE_SCAN;
-    if (next && next->site == frame->site) {
+    if (next && next->site->pc == frame->site->pc) {
       if (next->frame_pointer)
         frame_set_register(frame, REGISTER_FP, next->frame_pointer);
       next = next->caller;
@@ -146,7 +147,7 @@ enum unwind_result recover_frames(struct engine *engine, struct trace *trace) {
     trace->outer_frames_lost = !first;
     trace->overwrite_limit = gap.end;
     if (first)
-      result = add_survivors(engine, trace, first,
+      result = add_survivors(engine, trace, &resumption,
                              deduce_frames(engine, trace, resumption.paths, gap, first->slot, first->site));
   }
   if (slot_of_wild_return(engine, &trace->frames.items[inner]) && inner + 1 < trace->frames.count) {

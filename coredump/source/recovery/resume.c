@@ -40,8 +40,16 @@ static bool binds_stubs(struct engine *engine, struct site *site) {
          site_is_based_on(site, engine->target->arch->abi.base_pointer);
 }
 
-static bool may_be_live(struct engine *engine, const struct survivor *survivor) {
-  if (survivor->is_proven != ANSWER_YES)
+static bool lacks_canary(struct engine *engine, const struct survivor *survivor, uint64_t canary) {
+  int64_t offset = survivor->caller && canary ? site_facts(survivor->site)->canary : 0;
+  uint64_t word;
+  return offset &&
+         target_read_word(engine->target, survivor->caller->slot + engine->target->arch->pushed_by_call + (uint64_t)offset, &word) &&
+         word != canary;
+}
+
+static bool may_be_live(struct engine *engine, const struct survivor *survivor, uint64_t canary) {
+  if (survivor->is_proven != ANSWER_YES || lacks_canary(engine, survivor, canary))
     return false;
   for (int i = 0; survivor->caller && i < MAX_RIVALS; survivor = survivor->caller, i++)
     if (survivor->link != LINK_DIRECT && !survivor->site->exact &&
@@ -56,8 +64,15 @@ static double chance_of_the_rest(const struct rivals *rivals, const struct survi
   double chance = 1;
   for (size_t i = 0; i < rivals->count; i++) {
     const struct survivor *other = rivals->items[i].survivor;
-    if (!leads_to(survivor, other))
-      chance *= other->caller && leads_to(survivor, other->caller) ? first_is_stale : next_is_stale;
+    if (leads_to(survivor, other))
+      continue;
+    bool joins = other->caller && leads_to(survivor, other->caller);
+    if (other->frame_pointer) // such a frame unwinds wherever it lies
+      chance *= next_is_stale;
+    else if (other->link == LINK_DIRECT)
+      chance *= joins ? first_is_stale / 4 : next_is_stale;
+    else
+      chance *= first_is_stale;
   }
   return chance;
 }
@@ -68,7 +83,7 @@ static bool weigh(struct rivals *rivals, struct paths *paths, const struct gap *
   for (size_t i = 0; i < rivals->count; i++) {
     const struct survivor *survivor = rivals->items[i].survivor;
     double weight = paths_weigh(paths, survivor->slot, survivor->site);
-    if (getenv("SHX")) fprintf(stderr, "cand %lx %g link %d caller %lx end %lx wild %d %s\n", survivor->slot, weight, survivor->link, survivor->caller ? survivor->caller->slot : 0, gap->end, !gap->inner, site_function(survivor->site));
+    if (getenv("SHX")) fprintf(stderr, "cand %lx %g link %d caller %lx end %lx wild %d %s\n", survivor->slot, weight, survivor->frame_pointer ? 4 : survivor->link, survivor->caller ? survivor->caller->slot : 0, gap->end, !gap->inner, site_function(survivor->site));
     fits |= weight > 0;
     weight += path_is_unseen * share_of_frames_from(survivor->slot - gap->end);
     rivals->items[i].weight = weight * chance_of_the_rest(rivals, survivor);
@@ -85,11 +100,41 @@ static double weight_of_live(const struct rivals *rivals, const struct survivor 
   return weight;
 }
 
+// How many low bytes of a return address an overwrite that has come right up to it may have changed.
+// More would hardly leave one that unwinds.
+static unsigned count_doubtful_bytes(struct engine *engine, const struct survivor *survivor,
+                                     const struct gap *gap) {
+  uint64_t beneath;
+  if (gap->end < survivor->slot || survivor->site->exact ||
+      !target_read_word(engine->target, survivor->slot - WORD_BYTES, &beneath))
+    return 0;
+  if (!beneath)
+    return (survivor->site->pc & UINT8_MAX) == 0;
+  return overwrite_shows_in(engine, survivor->slot - WORD_BYTES) ? 2 : 0;
+}
+
+// The survivor's site, with the other calls of its function that it may have been until then.
+static struct site *allow_for_overwrite(struct engine *engine, struct paths *paths,
+                                        const struct survivor *survivor, unsigned bytes) {
+  struct call_site *own = bytes ? call_before(&engine->routines, survivor->site->pc) : NULL;
+  AUTO_FREE uint64_t *pcs = own ? calloc(own->owner->call_count, sizeof *pcs) : NULL;
+  if (!pcs)
+    return survivor->site;
+  size_t count = 0;
+  pcs[count++] = own->return_address;
+  ARRAY_FOR_EACH (call, own->owner->calls, own->owner->call_count)
+    if (call != own && (call->return_address ^ own->return_address) >> 8 * bytes == 0 &&
+        call_frame_size(&engine->routines, call) == call_frame_size(&engine->routines, own) &&
+        paths_weigh(paths, survivor->slot, sites_get(&engine->sites, call->return_address, false)) > 0)
+      pcs[count++] = call->return_address;
+  return sites_get_one_of(&engine->sites, pcs, count);
+}
+
 struct resumption resume_choose(struct engine *engine, const struct survivors *survivors,
                                 struct gap *gap) {
   struct rivals rivals = {0};
   ARRAY_FOR_EACH (survivor, survivors->items, survivors->count)
-    if (rivals.count < MAX_RIVALS && may_be_live(engine, survivor))
+    if (rivals.count < MAX_RIVALS && may_be_live(engine, survivor, gap->canary))
       rivals.items[rivals.count++].survivor = survivor;
   struct resumption resumption = {0};
   gap->end = overwrite_find_end(engine, gap->slot, rivals.count ? rivals.items[0].survivor->slot : target_region(engine->target, gap->slot)->range.end);
@@ -103,6 +148,10 @@ struct resumption resume_choose(struct engine *engine, const struct survivors *s
       continue;
     resumption.first = rivals.items[i].survivor;
     resumption.paths = rivals.items[i].weight >= enough ? paths : NULL;
+  }
+  if (resumption.first) {
+    resumption.site = allow_for_overwrite(engine, paths, resumption.first, count_doubtful_bytes(engine, resumption.first, gap));
+    resumption.paths = resumption.site->other_pc_count ? NULL : resumption.paths;
   }
   if (!resumption.paths)
     paths_close(paths);

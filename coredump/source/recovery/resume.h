@@ -8,6 +8,7 @@
 
 struct resumption {
   const struct survivor *first; // that is surely live; or NULL
+  struct site *site; // its own, or with other PCs if the overwrite may have changed its low bytes
   bool fits; // some path leads from a survivor to the inner frame
   struct paths *paths; // to be closed. NULL unless no live one can lie beneath `first`
 };
