@@ -10,7 +10,7 @@ INCLUDEDIR ?= $(PREFIX)/include
 DATADIR ?= $(PREFIX)/share
 CFLAGS ?= -O2 -g
 WITH_BFD ?= 1
-NM ?= nm
+NM ?= $(shell $(CC) -print-prog-name=nm)
 PYTHON ?= /usr/bin/python3
 
 BASE_FLAGS = -std=gnu11 -Wall -Wextra -D_GNU_SOURCE -DSHSTK_VERSION='"$(VERSION)"' -I. \
@@ -161,12 +161,17 @@ $(BUILD)/unit/%: $(BUILD)/obj/tools/tests/unit/%.c.o $(BUILD)/obj/readers.a
 	$(LINK_READER) -lcmocka $(ENGINE_LIBS)
 
 .PRECIOUS: $(BUILD)/obj/tools/%.o
-.PHONY: binding units test test-install test-slow demo demo-vm bench lint dist deb
+.PHONY: binding cross units test test-install test-slow demo demo-vm bench lint dist deb
 units: $(UNIT_TESTS)
+
+# The architecture under test. Only the command line sets it: ARCH is a common name in environments.
+HOST_ARCH := $(shell uname -m)
+ARCH := $(HOST_ARCH)
+CROSS := $(if $(filter-out $(HOST_ARCH),$(ARCH)),cross)
 
 JOBS ?= $(shell nproc)
 IN_PARALLEL = -s --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
-RUN_PYTHON = SHSTK_BUILD='$(abspath $(BUILD))' PYTHONPATH=tests $(PYTHON)
+RUN_PYTHON = SHSTK_ARCH=$(ARCH) SHSTK_BUILD='$(abspath $(BUILD))' PYTHONPATH=tests $(PYTHON)
 PYTEST = $(RUN_PYTHON) -m pytest --numprocesses=$(JOBS) --maxprocesses=4 --dist=loadfile
 
 # $(call prepare,JOB,TARGETS) installs the packages that JOB lacks, and only then builds.
@@ -176,8 +181,14 @@ define prepare
 +@$(MAKE) $(IN_PARALLEL) $2
 endef
 
-test: ## run the tests; TESTS=... passes arguments to pytest
-	$(call prepare,test,all units)
+# The readers' libraries come from an unpacked Debian, the one that the Arm guest runs.
+CROSS_GOALS ?= all units
+cross: ## build everything for AArch64 in build/aarch64/, or only CROSS_GOALS
+	+@root=$$(PYTHONPATH=tests $(PYTHON) -c 'import vm.arm_downloads as d; print(d.sysroot())') && \
+	  $(MAKE) BUILD=$(BUILD)/aarch64 CC="aarch64-linux-gnu-gcc --sysroot=$$root" $(CROSS_GOALS)
+
+test: ## run the tests; TESTS=... passes arguments to pytest, and ARCH=aarch64 tests that
+	$(call prepare,test $(CROSS),all units $(CROSS))
 	$(PYTEST) $(TESTS)
 
 test-install: ## run the slow tests: packages, and the README, in bare Debian roots

@@ -96,8 +96,8 @@ $(BUILD)/pkgconfig/%.pc: runtime/pkgconfig/%.pc.in $(BUILD)/libshstk.a $(HOOK_LI
 	@$(call fill_in_package,$(abspath $(BUILD)),$(abspath $(BUILD)),$(abspath $(BUILD))) $< >$@
 
 .PHONY: runtime
-runtime: ## build only the runtime, which needs no library but libc
-runtime: $(addprefix $(BUILD)/,libshstk.so libshstk.a shstk.h shstk/registry.h) $(HOOK_LIBRARIES)
+runtime: ## build only the runtime and shstk-run, which need no library but libc
+runtime: $(addprefix $(BUILD)/,libshstk.so libshstk.a shstk.h shstk/registry.h shstk-run) $(HOOK_LIBRARIES)
 runtime: $(PACKAGES:%=$(BUILD)/pkgconfig/%.pc) $(FLAG_FILES:runtime/pkgconfig/%=$(BUILD)/shstk/%)
 
 # shstk-cc's assembler, and the headers that it offers. ccache tells versions apart by this name.

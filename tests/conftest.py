@@ -7,24 +7,36 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support import cross  # noqa: E402
 from support.tools import missing  # noqa: E402
-from vm import downloads  # noqa: E402
+from vm import arm_downloads, downloads  # noqa: E402
 from vm.cache import Unavailable  # noqa: E402
 from vm.machine import Guest, Native, native_obstacle  # noqa: E402
-from vm.project import project_files  # noqa: E402
+from vm.project import ARCH, CROSS, project_files  # noqa: E402
+from vm.qemu import WITHOUT_GCS  # noqa: E402
 
 os.environ["DEBUGINFOD_URLS"] = ""
+ONLY_FOR = {"gdb18": "x86_64", "plain_guest": "aarch64"}  # These fixtures exist for no other.
 
 
 def pytest_report_header():
     obstacle = native_obstacle()
-    return f"hardware shadow stack: {f'emulated, since {obstacle}' if obstacle else 'native'}"
+    return f"{ARCH} shadow stack: {f'emulated, since {obstacle}' if obstacle else 'native'}"
+
+
+def applies(item):
+    """Whether a test has a meaning on the architecture under test, from this machine."""
+    architectures = {mark.args[0] for mark in item.iter_markers("only")}
+    architectures |= {ONLY_FOR[name] for name in item.fixturenames if name in ONLY_FOR}
+    return architectures <= {ARCH} and not (CROSS and item.get_closest_marker("native"))
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+    items[:] = filter(applies, items)
     for item in items:
-        if {"machine", "guest"} & set(item.fixturenames):
+        if {"machine", "guest", "plain_guest"} & set(item.fixturenames):
             item.add_marker("hardware")
 
 
@@ -49,13 +61,34 @@ def setting_up(request):
         missing(prerequisite)
 
 
-@pytest.fixture(scope="session")
-def guest(request):
-    """The emulated guest, even on a capable machine: for tests that change system settings."""
-    with contextlib.closing(Guest(project_files())) as emulated:
+def booted(request, **options):
+    with contextlib.closing(Guest(project_files(), **options)) as emulated:
         with setting_up(request):
             emulated.boot()
         yield emulated
+
+
+@pytest.fixture(scope="session")
+def guest(request):
+    """The emulated guest, even on a capable machine: for tests that change system settings."""
+    yield from booted(request)
+
+
+@pytest.fixture(scope="session")
+def plain_guest(request):
+    """An Arm guest whose CPU has neither a shadow stack nor pointer authentication."""
+    yield from booted(request, cpu=WITHOUT_GCS)
+
+
+@pytest.fixture(scope="session", autouse=CROSS)
+def _guest_for_run(request):
+    cross.run.get_guest = lambda: request.getfixturevalue("plain_guest")
+
+
+@pytest.fixture(autouse=CROSS)
+def _test_for_run(request, monkeypatch, tmp_path):
+    monkeypatch.setattr(cross.run, "folder", tmp_path)
+    monkeypatch.setattr(cross.run, "needs_kernel", bool(request.node.get_closest_marker("kernel")))
 
 
 @pytest.fixture(scope="session")
@@ -73,6 +106,9 @@ def gdb18(request):
 
 @pytest.fixture(scope="session")
 def cet_glibc(request):
-    """The sysroot of a glibc 2.39 built with CET. The guest has the libraries in its lib64."""
+    """The sysroot of a glibc that can enable by itself. The guest has the libraries in its lib64.
+
+    That is 2.39 built with CET, or for Arm Debian 13's 2.41.
+    """
     with setting_up(request):
-        return downloads.cet_glibc()
+        return downloads.cet_glibc() if ARCH == "x86_64" else arm_downloads.gcs_glibc()

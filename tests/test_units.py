@@ -2,9 +2,9 @@
 
 import pytest
 
-from support.tools import READERS, ROOT, run
+from support.tools import BUILD, CROSS, READERS, ROOT, run
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("tests/unit/*.c")))
 def test_unit(name):
-    assert "PASSED" in run(READERS / "unit" / name).stderr
+    assert "PASSED" in run((BUILD if CROSS else READERS) / "unit" / name).stderr

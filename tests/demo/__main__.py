@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from vm.bochs import GuestDied
+from vm.emulator import GuestDied
 from vm.cache import Unavailable
 from vm.machine import Guest, Native, has_shadow_stack
 from vm.project import BUILD, ROOT, project_files

@@ -6,12 +6,12 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.tools import BUILD, READERS, compile_program, missing, need, run
+from support.tools import ARCH, BUILD, READERS, compile_program, missing, need, run
 from vm import downloads
 from vm.cache import Unavailable
 
 SHSTK_CC = BUILD / "shstk-cc"
-COMPILERS = ["gcc-12", "gcc-14", "clang-14", "clang-19"]
+COMPILERS = ["gcc-12", *["gcc-14"] * (ARCH == "x86_64"), "clang-14", "clang-19"]
 # The kinds of instrumentation, in the words of shstk-run.
 INLINE, GCC_HOOKS, CLANG_HOOKS = "shstk-cc's inline code", "GCC's hooks", "Clang's hooks"
 # `make test` must not pass its own settings on to the builds that it tests.

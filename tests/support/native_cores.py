@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.tools import run
+from support.tools import CROSS, run
 
 
 def _kernel_leaves_cores():
@@ -25,7 +25,9 @@ def dump(request):
         core.unlink(missing_ok=True)
         command = shlex.join(map(str, [program, *arguments]))
         script = f"ulimit -c unlimited; ulimit -s 256; {command} </dev/null >/dev/null 2>&1"
-        if _kernel_leaves_cores():
+        if CROSS:
+            request.getfixturevalue("plain_guest").run(script, cwd=folder)
+        elif _kernel_leaves_cores():
             run("sh", "-c", script, cwd=folder, status=None)
         else:
             request.getfixturevalue("guest").run(script, cwd=folder)

@@ -3,7 +3,7 @@
 import shutil
 
 from vm.cache import cached, call, tool
-from vm.downloads import apt_for
+from vm.debian import apt_for
 
 
 def _source_archive(folder, suite, package):

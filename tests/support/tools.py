@@ -7,25 +7,37 @@ from pathlib import Path
 
 import pytest
 
-from vm.project import BUILD, ROOT
+from support import cross
+from vm import arm_downloads
+from vm.project import ARCH, BUILD, CROSS, HOST_BUILD, LOADER, ROOT, TRIPLET
 
 __all__ = [
+    "ARCH",
     "BUILD",
+    "CROSS",
+    "LOADER",
     "PROGRAMS",
     "READERS",
     "ROOT",
+    "TRIPLET",
     "compile_program",
+    "gdb_settings",
+    "host_tool",
     "line_of",
     "missing",
     "need",
     "run",
 ]
 
-# Another build of the readers and unit tests may be tried on the same programs and cores.
-READERS = Path(os.environ.get("SHSTK_READERS", BUILD))
+# BUILD is for the architecture under test, and READERS for this machine. Another build of the
+# readers and unit tests may be tried on the same programs and cores.
+READERS = Path(os.environ.get("SHSTK_READERS", HOST_BUILD))
 PROGRAMS = ROOT / "tests" / "programs"
 # What a test program needs in order to link the readers, libbfd aside.
 READER_LIBRARIES = ["-lZydis", "-llz4", "-ldw", "-lelf", "-ldeflate", "-llzma", "-lz", "-lzstd"]
+
+if CROSS:
+    cross.put_tools_on_path()
 
 
 def missing(prerequisite):
@@ -40,12 +52,22 @@ def need(program):
     return shutil.which(program) or missing(program)
 
 
+def host_tool(program):
+    """As need(), for a compiler or the like whose work is for this machine whatever is tested."""
+    return shutil.which(program, path=cross.HOST_PATH) or missing(program)
+
+
+def gdb_settings():
+    """The commands that let this machine's GDB find the libraries of a core from the guest."""
+    return [f"set sysroot {arm_downloads.sysroot()}", "set solib-search-path /"] if CROSS else []
+
+
 def run(*command, status=0, **options):
     """Run a command and capture its text. It must exit with `status`, unless that is None."""
     options = {"capture_output": True, "text": True, "timeout": 120, **options}
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
-    result = subprocess.run(command, check=False, **options)
+    result = (cross.run if CROSS else subprocess.run)(command, **options)
     assert status in (None, result.returncode), (
         f"{command} exited with {result.returncode}\n{result.stdout}\n{result.stderr}"
     )

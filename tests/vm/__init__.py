@@ -1,1 +1,1 @@
-"""Runs scripts where there is a hardware shadow stack: here, or in Linux under Bochs."""
+"""Runs scripts where there is a hardware shadow stack: here, or in Linux on an emulator."""

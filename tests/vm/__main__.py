@@ -1,4 +1,7 @@
-"""Run a shell script in a guest with a hardware shadow stack. See docs/testing.md."""
+"""Run a shell script in a guest with a hardware shadow stack. See docs/testing.md.
+
+The guest has this machine's architecture, or with SHSTK_ARCH=aarch64 that one.
+"""
 
 import argparse
 import subprocess
@@ -6,10 +9,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from .bochs import GuestDied
+from .emulator import GuestDied
 from .cache import Unavailable
 from .machine import TIMEOUT, Guest
-from .project import project_files
+from .project import ARCH, project_files
 
 
 def main():
@@ -20,9 +23,12 @@ def main():
         "-f", dest="files", type=Path, action="append", default=[], help="also copy this in"
     )
     parser.add_argument("--timeout", type=float, default=TIMEOUT, metavar="SECONDS")
+    parser.add_argument("--cpu", help="for aarch64: QEMU's model; neoverse-n1 has no shadow stack")
     options = parser.parse_args()
+    if options.cpu and ARCH != "aarch64":
+        parser.error("--cpu needs SHSTK_ARCH=aarch64")
     script = sys.stdin.read() if options.script == "-" else options.script
-    guest = Guest(project_files())
+    guest = Guest(project_files(), **{"cpu": options.cpu} if options.cpu else {})
     try:
         with tempfile.TemporaryDirectory(prefix="shstk-") as empty:
             files = [path.absolute() for path in options.files]

@@ -7,6 +7,7 @@
 #          "done STATUS".
 #   stop   Kill the script. It is answered as above.
 mailbox=$1
+line=$2
 job=/agent/job # Not at the top, where a user's own folders may be.
 /agent/bin/busybox --install -s /agent/bin
 export PATH=/usr/bin:/agent/bin HOME=/root LANG=C.UTF-8
@@ -59,7 +60,7 @@ run_job() {
   echo "done $status" >&3
 }
 
-exec 3<>/dev/ttyS1
+exec 3<>"$line"
 stty 115200 raw -echo <&3
 echo ready >&3
 while :; do

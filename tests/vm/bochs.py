@@ -1,20 +1,22 @@
-"""One Bochs process: its disks, its serial line, and pausing it."""
+"""Bochs as an x86-64 machine with CET, and the CD that it boots from."""
 
 import contextlib
 import os
 import re
-import select
+import shutil
 import signal
-import subprocess
-import tempfile
-import time
 import tty
 from pathlib import Path
 
 from . import downloads, images
+from .cache import cached, call, fingerprint, prune, tool
+from .emulator import Emulator
 
-MAILBOX_SIZE = 8_000 * images.CYLINDER
-
+# With protection keys on, Bochs 3.0 reloads CET state from the wrong place in the XSAVE area, and
+# fork and threads break. Turning IBT off only saves emulated instructions.
+KERNEL_OPTIONS = (
+    f"console=ttyS0,115200 clearcpuid=pku ibt=off {images.KERNEL_OPTIONS} -- sda sdb ttyS1"
+)
 CONFIGURATION = """\
 memory: guest=2048, host=2048
 cpu: model=tigerlake, count=1, ips=100000000, reset_on_triple_fault=0
@@ -37,75 +39,61 @@ panic: action=fatal
 """
 
 
-class GuestDied(Exception):
-    """The emulator has gone, or the guest no longer answers."""
+def _boot_cd(files):
+    """An ISO image that starts the kernel in `files`."""
+    initrd = images.initrd(files, downloads.DISK_MODULES)
+
+    def make(folder):
+        tree = folder / "tree"
+        (tree / "isolinux").mkdir(parents=True)
+        shutil.copy(files / "vmlinuz", tree)
+        shutil.copy(initrd, tree)
+        for name in ["isolinux.bin", "ldlinux.c32"]:
+            shutil.copy(files / name, tree / "isolinux")
+        settings = f"default /vmlinuz initrd=/initrd {KERNEL_OPTIONS}\n"
+        (tree / "isolinux" / "isolinux.cfg").write_text(settings)
+        xorriso = tool("xorriso", "Debian package xorriso")
+        boot = ["-b", "isolinux/isolinux.bin", "-c", "isolinux/boot.cat", "-no-emul-boot"]
+        boot += ["-boot-load-size", "4", "-boot-info-table"]
+        call(xorriso, "-as", "mkisofs", *boot, "-o", folder / "boot.iso", tree)
+        shutil.rmtree(tree)
+
+    key = fingerprint(initrd, Path(__file__).read_text())
+    folder = cached(f"cd-{key}", "Making the guest's boot CD", make)
+    prune("cd-*", keep=3)
+    return folder / "boot.iso"
 
 
-class Bochs:
-    def __init__(self, boot_files):
-        links = {"bochs": downloads.bochs(), "boot.iso": images.boot_cd(boot_files)}
-        links["root"] = images.root_disk()
-        self._scratch = tempfile.TemporaryDirectory(prefix="shstk-vm-")
-        self._folder = Path(self._scratch.name)
+class Bochs(Emulator):
+    def __init__(self, boot_files=downloads.boot_files):
+        """`boot_files` gives the folder with the kernel."""
+        files = boot_files()
         # Bochs puts a lock file beside the name it opens, so links let guests share the images.
-        for name, target in links.items():
-            (self._folder / name).symlink_to(target)
-        self.mailbox = self._folder / "mailbox"
-        with open(self.mailbox, "wb") as disk:
-            disk.truncate(MAILBOX_SIZE)
-        self._line, self._far_end = os.openpty()
-        tty.setraw(self._far_end)
+        links = {"boot.iso": _boot_cd(files), "root": images.root_disk(files)}
+        super().__init__(links | {"bochs": downloads.bochs()})
         self._screen = None
-        self._process = self._start()
-
-    def _start(self):
         (self._folder / "bochsrc").write_text(CONFIGURATION.format(line=os.ttyname(self._far_end)))
         (self._folder / "commands").write_text("continue\n")  # It starts in its own debugger.
-        libraries = f"bochs{images.LIBRARIES}"
-        # SIGKILL reaches it even while it is paused, should this process die without closing it.
-        command = ["setpriv", "--pdeathsig", "KILL"]
-        command += [f"{libraries}/ld-linux-x86-64.so.2", "--library-path", libraries]
-        command += ["bochs/usr/bin/bochs-bin", "-q", "-f", "bochsrc", "-rc", "commands"]
-        plugins = self._folder / libraries / "bochs" / "plugins"
-        with open(self._folder / "output", "wb") as output:
-            return subprocess.Popen(
-                command,
-                cwd=self._folder,
-                env={"PATH": os.defpath, "TERM": "xterm", "LTDL_LIBRARY_PATH": str(plugins)},
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                process_group=0,
-            )
+        plugins = f"{self._folder}/bochs{images.LIBRARIES}/bochs/plugins"
+        options = ["-q", "-f", "bochsrc", "-rc", "commands"]
+        self._start("bochs", "bochs-bin", options, TERM="xterm", LTDL_LIBRARY_PATH=plugins)
 
     def close(self):
-        self._process.kill()
-        self._process.wait()
-        for descriptor in filter(None, [self._line, self._far_end, self._screen]):
-            os.close(descriptor)
-        self._scratch.cleanup()
+        super().close()
+        if self._screen:
+            os.close(self._screen)
 
     def pause(self):
         """An idle guest would keep a CPU busy."""
         self._process.send_signal(signal.SIGSTOP)
 
     def send(self, request):
-        os.write(self._line, f"{request}\n".encode())
+        super().send(request)
         self._process.send_signal(signal.SIGCONT)
 
-    def receive(self, timeout):
-        """The agent's next line, or None if none comes in time."""
-        deadline = time.monotonic() + timeout
-        line = b""
-        while not line.endswith(b"\n"):
-            self._drain_screen()
-            if select.select([self._line], [], [], 0.2)[0]:
-                line += os.read(self._line, 1)
-            elif self._process.poll() is not None:
-                raise self.failure("the emulator exited")
-            elif time.monotonic() > deadline and not line:
-                return None
-        return line.decode(errors="replace").strip()
+    def _answers_soon(self):
+        self._drain_screen()
+        return super()._answers_soon()
 
     def _drain_screen(self):
         """Bochs draws its display on a terminal of its own, and would block once that is full."""
@@ -116,11 +104,3 @@ class Bochs:
             with contextlib.suppress(FileNotFoundError):
                 self._screen = os.open(name[1], os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
                 tty.setraw(self._screen)
-
-    def failure(self, what):
-        """An exception that quotes the ends of the guest's console and the emulator's logs."""
-        for name in ["output", "log", "console"]:
-            with contextlib.suppress(FileNotFoundError):
-                lines = (self._folder / name).read_text(errors="replace").splitlines()
-                what += "\n".join([f"\n--- {name}", *lines[-20:]])
-        return GuestDied(what)

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import hashlib
 import os
 import shutil
 import subprocess
@@ -43,6 +44,11 @@ def progress(what):
         yield
     finally:
         print(f" {time.monotonic() - start:.0f} s", file=sys.stderr, flush=True)
+
+
+def fingerprint(*values):
+    """A short name for whatever is made from these."""
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
 
 
 def cached(name, what, make):

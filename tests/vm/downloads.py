@@ -3,42 +3,11 @@
 import re
 import shutil
 
+from . import debian
 from .cache import CACHE, Unavailable, cached, call, tool
 
 KERNEL_PACKAGE = "linux-image-6.12-cloud-amd64"
-KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 DISK_MODULES = ["scsi_common", "scsi_mod", "libata", "ata_piix", "sd_mod"]
-
-
-def apt_for(folder, suite):
-    """An apt-get command with lists of its own, from the mirror that this system uses."""
-    apt_get = tool("apt-get", "a Debian system")
-    mirrors = call(apt_get, "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
-    state = folder / "apt"
-    (state / "lists" / "partial").mkdir(parents=True, exist_ok=True)
-    source = f"[signed-by={KEYRING}] {mirrors[0]} {suite} main"
-    (state / "sources.list").write_text(f"deb {source}\ndeb-src {source}\n")
-    settings = [
-        f"Dir::Etc::SourceList={state}/sources.list",
-        "Dir::Etc::SourceParts=-",
-        f"Dir::State::Lists={state}/lists",
-        "Dir::State::status=/dev/null",
-        f"Dir::Cache={state}",
-        "Acquire::Languages=none",
-    ]
-    command = [apt_get, "-qq", *(f"-o{setting}" for setting in settings)]
-    call(*command, "update")
-    return command
-
-
-def _unpack_testing(folder, packages, wanted="*.deb"):
-    """Unpack packages of Debian testing, and those of their dependencies that match `wanted`."""
-    install = ["install", "--download-only", "--no-install-recommends", "-y"]
-    (folder / "apt" / "archives" / "partial").mkdir(parents=True)
-    call(*apt_for(folder, "testing"), *install, *packages)
-    for package in sorted((folder / "apt" / "archives").glob(wanted)):
-        call("dpkg-deb", "--extract", package, folder)
-    shutil.rmtree(folder / "apt")
 
 
 def testing_root():
@@ -46,9 +15,7 @@ def testing_root():
 
     def fetch(folder):
         tools = ["coreutils", "dash", "findutils", "gcc", "libc6-dev", "make", "pkgconf", "sed"]
-        _unpack_testing(folder, tools)
-        for name in ["bin", "lib", "lib64"]:
-            (folder / name).symlink_to(f"usr/{name}")
+        debian.unpack(folder, ["testing"], tools)
 
     return cached("testing-root", "Fetching glibc and GCC from Debian testing", fetch)
 
@@ -83,7 +50,8 @@ def testing_boot_files():
 
     def fetch(folder):
         shutil.copytree(boot_files(), folder)
-        _unpack_testing(folder / "scratch", ["linux-image-cloud-amd64"], "linux-*.deb")
+        kernel = ["linux-image-cloud-amd64"]
+        debian.unpack(folder / "scratch", ["testing"], kernel, wanted="linux-*.deb")
         _take_files(folder, {"vmlinuz": "vmlinuz*"})
 
     return cached("testing-boot-files", "Fetching Linux from Debian testing", fetch)

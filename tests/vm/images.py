@@ -1,7 +1,10 @@
-"""The guest's boot CD and root disk. The disk holds this machine's programs at their own paths."""
+"""The guest's disk and initial file system.
+
+The disk holds each program at the path that it has on this machine, so that the paths in a core
+hold on both sides.
+"""
 
 import contextlib
-import hashlib
 import lzma
 import os
 import re
@@ -9,21 +12,18 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from . import downloads
-from .cache import Unavailable, cached, call, prune, tool
+from . import arm_downloads, downloads
+from .cache import Unavailable, cached, call, fingerprint, prune, tool
+from .project import ARCH, CROSS, TRIPLET
 
 HERE = Path(__file__).parent
 CYLINDER = 16 * 63 * 512  # Bochs takes disks of whole cylinders only.
 ROOT_DISK_SIZE = 16_000 * CYLINDER
 
-KERNEL_OPTIONS = [
-    "console=ttyS0,115200 quiet panic=-1",
-    # With protection keys on, Bochs 3.0 reloads CET state from the wrong place in the XSAVE area,
-    # and fork and threads break.
-    "clearcpuid=pku",
-    # These only save emulated instructions.
-    "mitigations=off nokaslr ibt=off cryptomgr.notests init_on_alloc=0 lsm=capability,yama",
-]
+# All after the first two only save emulated instructions.
+KERNEL_OPTIONS = (
+    "quiet panic=-1 mitigations=off nokaslr cryptomgr.notests init_on_alloc=0 lsm=capability,yama"
+)
 
 # Whichever of these this machine has. Busybox stands in for the other common commands.
 PROGRAMS = """
@@ -32,7 +32,7 @@ PROGRAMS = """
     perl printf python3 readlink realpath rm sed seq setarch setpriv setsid sh sha256sum sleep sort
     stat strace tail tar tee test timeout touch tr true uname uniq unshare wc xargs xz zstd
 """.split()  # noqa: SIM905
-LIBRARIES = "/usr/lib/x86_64-linux-gnu"
+LIBRARIES = f"/usr/lib/{TRIPLET}"
 PATTERNS = [
     "/etc/ld.so.cache",
     "/usr/lib/locale/C.utf8",
@@ -91,33 +91,42 @@ def closure(paths):
     return sorted({needed for path in paths for needed in with_links(path)})
 
 
-def _guest_files():
+def _own_system():
+    """The guest's share of this machine's programs."""
     programs = [Path("/usr/bin", name) for name in PROGRAMS]
     matches = [path for pattern in PATTERNS for path in Path("/").glob(pattern[1:])]
-    system = [*files_under(*programs, *matches), Path("/bin/sh")]
-    extras = []
-    with contextlib.suppress(Unavailable):
-        extras += files_under(downloads.gdb18().parents[1])
-    with contextlib.suppress(Unavailable):
-        sysroot = downloads.cet_glibc()
-        extras += files_under(sysroot / "lib64", sysroot / "lib", sysroot / "usr" / "lib64")
-    return system, [path for path in extras if not UNUSED.search(str(path))]
+    return [*files_under(*programs, *matches), Path("/bin/sh")]
 
 
-def _fingerprint(*values):
-    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
+def _downloaded():
+    """The guest's share of the cache."""
+    folders = [arm_downloads.sysroot()] if CROSS else []
+    if ARCH == "aarch64":
+        glibc = arm_downloads.gcs_glibc()
+        folders += [glibc / "lib", glibc / "lib64", glibc / "usr/lib", glibc / "usr/lib64"]
+    else:
+        with contextlib.suppress(Unavailable):
+            folders.append(downloads.gdb18().parents[1])
+        with contextlib.suppress(Unavailable):
+            glibc = downloads.cet_glibc()
+            folders += [glibc / "lib64", glibc / "lib", glibc / "usr/lib64"]
+    return [path for path in files_under(*folders) if not UNUSED.search(str(path))]
 
 
-def root_disk():
+def root_disk(boot_files):
     """An ext4 image, made again whenever one of the files in it has changed on this machine."""
-    system, extras = _guest_files()
-    sources = [*system, *extras]
+    system = [] if CROSS else _own_system()
+    sources = [*system, *_downloaded()]
     versions = [(str(path), path.stat().st_mtime) for path in sources if path.exists()]
-    key = _fingerprint(versions, (HERE / "agent.sh").read_text(), Path(__file__).read_text())
+    key = fingerprint(versions, (HERE / "agent.sh").read_text(), Path(__file__).read_text())
 
     def make(folder):
         root = folder / "root"
-        _lay_out_root(root, closure([*sources, *shared_libraries(system)]))
+        _copy_files(root, closure([*sources, *shared_libraries(system)]))
+        if CROSS:
+            for name in ["bin", "lib", "sbin", "usr"]:
+                (root / name).symlink_to(arm_downloads.sysroot() / name)
+        _add_agent(root, boot_files / "busybox")
         mke2fs = tool("mke2fs", "Debian package e2fsprogs")
         options = ["-q", "-t", "ext4", "-O", "^has_journal,^metadata_csum", "-E", "root_owner=0:0"]
         with open(folder / "disk", "wb") as disk:
@@ -125,60 +134,45 @@ def root_disk():
         call(mke2fs, *options, "-N", "200000", "-d", root, folder / "disk")
         shutil.rmtree(root)
 
-    folder = cached(f"root-{key}", "Making the guest's disk", make)
-    prune("root-*", keep=3)
+    folder = cached(f"disk-{ARCH}-{key}", "Making the guest's disk", make)
+    prune(f"disk-{ARCH}-*", keep=3)
     return folder / "disk"
 
 
-def _lay_out_root(root, files):
-    for name in ["agent/bin", "dev", "etc", "proc", "root", "run", "sys", "tmp"]:
-        (root / name).mkdir(parents=True)
-    (root / "tmp").chmod(0o1777)
+def _copy_files(root, files):
     for path in files:
         copy = root / path.relative_to("/")
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(path, copy, follow_symlinks=False)
-    shutil.copy(downloads.boot_files() / "busybox", root / "agent" / "bin")
+
+
+def _add_agent(root, busybox):
+    for name in ["agent/bin", "dev", "etc", "proc", "root", "run", "sys", "tmp"]:
+        (root / name).mkdir(parents=True, exist_ok=True)
+    (root / "tmp").chmod(0o1777)
+    shutil.copy(busybox, root / "agent" / "bin")
     shutil.copy(HERE / "agent.sh", root / "agent" / "init")
     (root / "etc" / "passwd").write_text("root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:\n")
     (root / "etc" / "group").write_text("root:x:0:\nnogroup:x:65534:\n")
 
 
-def boot_cd(files):
-    """An ISO image with the kernel in `files`, and an initial file system that mounts the disk."""
-    version = (files / "vmlinuz").stat().st_mtime
-    key = _fingerprint((HERE / "boot.sh").read_text(), Path(__file__).read_text(), version)
+def initrd(boot_files, modules=()):
+    """An initial file system that loads the kernel's modules, in order, and mounts the disk."""
 
     def make(folder):
-        tree = folder / "tree"
-        (tree / "isolinux").mkdir(parents=True)
-        shutil.copy(files / "vmlinuz", tree)
-        _make_initrd(folder / "initrd", files, tree / "initrd")
-        _add_boot_loader(files, tree / "isolinux")
-        xorriso = tool("xorriso", "Debian package xorriso")
-        boot = ["-b", "isolinux/isolinux.bin", "-c", "isolinux/boot.cat", "-no-emul-boot"]
-        boot += ["-boot-load-size", "4", "-boot-info-table"]
-        call(xorriso, "-as", "mkisofs", *boot, "-o", folder / "boot.iso", tree)
-        shutil.rmtree(tree)
+        root = folder / "root"
+        (root / "modules").mkdir(parents=True)
+        shutil.copy(boot_files / "busybox", root)
+        shutil.copy(HERE / "boot.sh", root / "init")
+        for order, name in enumerate(modules):
+            module = lzma.decompress((boot_files / f"{name}.ko.xz").read_bytes())
+            (root / "modules" / f"{order}-{name}.ko").write_bytes(module)
+        cpio = tool("cpio", "Debian package cpio")
+        call("sh", "-c", 'find . | "$0" -o -H newc >../initrd', cpio, cwd=root)
+        shutil.rmtree(root)
 
-    folder = cached(f"cd-{key}", "Making the guest's boot CD", make)
-    prune("cd-*", keep=3)
-    return folder / "boot.iso"
-
-
-def _make_initrd(root, files, output):
-    (root / "modules").mkdir(parents=True)
-    shutil.copy(files / "busybox", root)
-    shutil.copy(HERE / "boot.sh", root / "init")
-    for order, name in enumerate(downloads.DISK_MODULES):
-        module = lzma.decompress((files / f"{name}.ko.xz").read_bytes())
-        (root / "modules" / f"{order}-{name}.ko").write_bytes(module)
-    call("sh", "-c", 'find . | ./busybox cpio -o -H newc >"$0"', output, cwd=root)
-    shutil.rmtree(root)
-
-
-def _add_boot_loader(files, folder):
-    for name in ["isolinux.bin", "ldlinux.c32"]:
-        shutil.copy(files / name, folder)
-    options = " ".join(KERNEL_OPTIONS)
-    (folder / "isolinux.cfg").write_text(f"default /vmlinuz initrd=/initrd {options}\n")
+    version = (boot_files / "vmlinuz").stat().st_mtime
+    key = fingerprint((HERE / "boot.sh").read_text(), Path(__file__).read_text(), version)
+    folder = cached(f"initrd-{key}", "Making the guest's initial file system", make)
+    prune("initrd-*", keep=6)
+    return folder / "initrd"

@@ -8,18 +8,21 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from . import downloads, images
+from . import images
 from .bochs import Bochs
 from .cache import call, progress
+from .project import ARCH, CROSS
+from .qemu import Qemu
 
 TIMEOUT = 300
 BOOT_TIMEOUT = 300
 STOP_TIMEOUT = 60
+EMULATOR, CPU_FEATURE = {"x86_64": (Bochs, "user_shstk"), "aarch64": (Qemu, "gcs")}[ARCH]
 
 
 def has_shadow_stack():
-    """Whether this machine's CPU and kernel can give a program a shadow stack."""
-    return "user_shstk" in Path("/proc/cpuinfo").read_text().split()
+    """Whether this machine's CPU and kernel can give a program under test a shadow stack."""
+    return not CROSS and CPU_FEATURE in Path("/proc/cpuinfo").read_text().split()
 
 
 def native_obstacle():
@@ -27,6 +30,8 @@ def native_obstacle():
     settings = Path("/proc/sys/kernel")
     pattern = (settings / "core_pattern").read_text().strip()
     scope = settings / "yama" / "ptrace_scope"
+    if CROSS:
+        return f"this machine is no {ARCH}"
     if not has_shadow_stack():
         return "this machine has no hardware shadow stack"
     if pattern != "core" or int((settings / "core_uses_pid").read_text()):
@@ -93,30 +98,30 @@ class Native:
 
 
 class Guest:
-    """Linux under Bochs. It boots for the first job, and again after one that killed it."""
+    """Linux on an emulator. It boots for the first job, and again after one that killed it."""
 
     emulated = True
 
-    def __init__(self, files=(), boot_files=downloads.boot_files):
-        """`files` are as for run(), and are there for every job. `boot_files` gives the kernel."""
-        self._boot_files = boot_files
+    def __init__(self, files=(), **options):
+        """`files` are as for run(), and are there for every job. `options` are the emulator's."""
+        self._options = options
         self._files = list(files)
-        self._bochs = None
+        self._emulator = None
         self._sent = {}
 
     def boot(self):
-        if self._bochs:
+        if self._emulator:
             return
-        self._bochs = Bochs(self._boot_files())
+        self._emulator = EMULATOR(**self._options)
         self._sent = {}
-        with self._working(), progress("Booting Linux on an emulated CPU with a shadow stack"):
-            if self._bochs.receive(BOOT_TIMEOUT) != "ready":
-                raise self._bochs.failure("the guest did not boot")
+        with self._working(), progress(f"Booting Linux on an emulated {ARCH} CPU"):
+            if self._emulator.receive(BOOT_TIMEOUT) != "ready":
+                raise self._emulator.failure("the guest did not boot")
 
     def close(self):
-        if self._bochs:
-            self._bochs.close()
-            self._bochs = None
+        if self._emulator:
+            self._emulator.close()
+            self._emulator = None
 
     def run(self, script, cwd, timeout=TIMEOUT, files=()):
         """Run a script with /bin/sh in `cwd`, and return a CompletedProcess with text.
@@ -144,7 +149,7 @@ class Guest:
         except BaseException:
             self.close()
             raise
-        self._bochs.pause()
+        self._emulator.pause()
 
     def _unsent(self, paths):
         """Those of the paths that the guest lacks in their present version."""
@@ -168,25 +173,25 @@ class Guest:
         (scratch / "list").write_bytes(b"\0".join(map(os.fsencode, dict.fromkeys(needed))))
         # Written through a descriptor, the archive leaves the mailbox its size.
         archive = 'tar -cPS -b 128 agent/job --null -T list 1<>"$0"'
-        call("sh", "-c", archive, self._bochs.mailbox, cwd=scratch)
+        call("sh", "-c", archive, self._emulator.mailbox, cwd=scratch)
 
     def _execute(self, timeout):
         """The script's status, or None if it had to be stopped."""
-        self._bochs.send("run")
-        answer = self._bochs.receive(timeout)
+        self._emulator.send("run")
+        answer = self._emulator.receive(timeout)
         in_time = answer is not None
         for _ in range(STOP_TIMEOUT):  # A request that comes before the script has started is lost.
             if answer is not None:
                 break
-            self._bochs.send("stop")
-            answer = self._bochs.receive(1)
+            self._emulator.send("stop")
+            answer = self._emulator.receive(1)
         if not (answer or "").startswith("done "):
-            raise self._bochs.failure(f"the guest did not finish the job (answer: {answer})")
+            raise self._emulator.failure(f"the guest did not finish the job (answer: {answer})")
         return int(answer.split()[1]) if in_time else None
 
     def _collect(self, scratch, cwd, posted):
         """Repeat the job's changes here. What it did not touch may have been edited meanwhile."""
-        extract = ["tar", "-xp", "--no-same-owner", "-b", "128", "-f", self._bochs.mailbox]
+        extract = ["tar", "-xp", "--no-same-owner", "-b", "128", "-f", self._emulator.mailbox]
         call(*extract, "-C", scratch, "stdout", "stderr", "names")
         kept = {cwd / name for name in os.fsdecode((scratch / "names").read_bytes()).split("\0")}
         for path in set(posted) - kept:

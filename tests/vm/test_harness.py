@@ -1,12 +1,13 @@
 """The harness itself. Both kinds of machine must keep the same contract."""
 
 import os
+import signal
 import subprocess
 
 import pytest
 
-from support.tools import compile_program
-from vm.bochs import GuestDied
+from support.tools import ARCH, LOADER, compile_program, run
+from vm.emulator import GuestDied
 from vm.machine import Native
 
 
@@ -66,16 +67,31 @@ def test_the_shadow_stack_is_enforced(machine, tmp_path):
     assert (tmp_path / "core").read_bytes().startswith(b"\x7fELF")
 
 
-def test_the_programs_that_tests_rely_on_start(machine, gdb18, cet_glibc, tmp_path):
+def test_the_programs_that_tests_rely_on_start(machine, cet_glibc, request, tmp_path):
+    newer_gdb = request.getfixturevalue("gdb18") if ARCH == "x86_64" else "gdb"
     script = f"""
-        for gdb in gdb {gdb18}; do $gdb -batch -ex 'python import ctypes; print(1)'; done
+        for gdb in gdb {newer_gdb}; do $gdb -batch -ex 'python import ctypes; print(1)'; done
         python3 -c 'import ctypes, threading; print(2)'
         perl -MPOSIX -e 'print "3\n"'
         lua5.4 -e 'print(4)'
-        {cet_glibc}/lib64/ld-linux-x86-64.so.2 --version | grep -o 2.39
+        {cet_glibc}/lib64/{LOADER} --version | grep -cE 'version 2.(39|41)'
     """
     result = machine.run(script, cwd=tmp_path)
-    assert result.stdout.split() == ["1", "1", "2", "3", "4", "2.39"], result.stderr
+    assert result.stdout.split() == ["1", "1", "2", "3", "4", "1"], result.stderr
+
+
+def test_the_plain_guest_has_two_cpus_and_no_protection(plain_guest, tmp_path):
+    script = "nproc; grep -cwE 'gcs|paca' /proc/cpuinfo"
+    assert plain_guest.run(script, cwd=tmp_path).stdout.split() == ["2", "0"]
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("starter", [[], ["prlimit", "--core=0"], ["sh", "-c", 'exec "$0"']])
+def test_run_starts_a_program_of_the_architecture(tmp_path, compiler, starter):
+    program = compile_program("vm/echo.c", tmp_path / "echo", compiler=compiler)
+    options = {"env": {**os.environ, "WORD": "two"}, "input": "one", "cwd": tmp_path}
+    result = run(*starter, program, status=-signal.SIGTERM, **options)
+    assert (result.stdout, result.stderr) == (f"one two {ARCH}\n", "")
 
 
 def test_settings_do_not_outlive_a_job(guest, tmp_path):

@@ -1,0 +1,83 @@
+"""What the tests of AArch64 fetch from Debian. Each follows the version that is current."""
+
+import os
+import re
+import shutil
+
+from . import debian
+from .cache import cached, call, fingerprint, prune
+from .project import ROOT
+
+# GCS takes QEMU 10.2 and Linux 6.13, which Debian 13 has only as backports.
+BACKPORTS = "trixie-backports"
+PACKAGES = """
+    bash busybox-static coreutils dash diffutils findutils gdb gdbserver grep gzip libc-bin
+    libcmocka-dev libstdc++6 lua5.4 mawk perl python3 sed strace tar util-linux xz-utils zstd
+""".split()  # noqa: SIM905
+
+
+def qemu():
+    """A root folder that holds qemu-system-aarch64, for this machine."""
+    return cached(
+        "qemu",
+        "Fetching QEMU from Debian's backports",
+        lambda folder: debian.unpack(folder, [BACKPORTS, "trixie"], ["qemu-system-arm"]),
+    )
+
+
+def boot_files():
+    """A folder with vmlinuz and a static busybox. The kernel has its disk drivers built in."""
+
+    def fetch(folder):
+        scratch = folder / "scratch"
+        apt_get = debian.apt_for(scratch, BACKPORTS, architecture="arm64", kinds=["deb"])
+        needs = call("apt-cache", *apt_get[2:], "depends", "linux-image-cloud-arm64")
+        version = re.search(r"linux-image-(\d\S+)", needs)[1]
+        call(*apt_get, "download", f"linux-binary-{version}", cwd=scratch)
+        debian.extract(scratch, scratch.glob("*.deb"))
+        shutil.copy(next(scratch.rglob("vmlinuz*")), folder / "vmlinuz")
+        shutil.copy(busybox, folder)
+        shutil.rmtree(scratch)
+
+    busybox = sysroot() / "usr" / "bin" / "busybox"
+    return cached("arm64-boot-files", "Fetching Linux for arm64 from Debian's backports", fetch)
+
+
+def _build_libraries():
+    """The packages of the libraries that `make` needs."""
+    lines = re.findall(r"^build:.*", (ROOT / "tests" / "packages.txt").read_text(), re.MULTILINE)
+    return [name for line in lines for name in line.split() if name.endswith("-dev")]
+
+
+def _keep_links_inside(root):
+    for link in root.rglob("*"):
+        if link.is_symlink() and link.readlink().is_absolute():
+            target = root / link.readlink().relative_to("/")
+            link.unlink()
+            link.symlink_to(os.path.relpath(target, link.parent))
+
+
+def sysroot():
+    """Debian 12 for arm64: the guest's programs, and all that the readers are built against."""
+    packages = sorted({*PACKAGES, *_build_libraries()})
+
+    def fetch(folder):
+        debian.unpack(folder, ["bookworm"], packages, "arm64")
+        _keep_links_inside(folder)
+        (folder / "usr" / "bin" / "awk").symlink_to("mawk")
+
+    folder = cached(f"arm64-root-{fingerprint(packages)}", "Fetching Debian 12 for arm64", fetch)
+    prune("arm64-root-*", keep=3)
+    return folder
+
+
+def gcs_glibc():
+    """The sysroot of Debian 13's glibc 2.41, which knows of GCS. Its libraries are in lib64 too."""
+
+    def fetch(folder):
+        debian.unpack(folder, ["trixie"], ["libc6-dev"], "arm64")
+        _keep_links_inside(folder)
+        (folder / "usr" / "lib64").rmdir()
+        (folder / "usr" / "lib64").symlink_to("lib/aarch64-linux-gnu")
+
+    return cached("arm64-gcs-glibc", "Fetching glibc for arm64 from Debian 13", fetch)
