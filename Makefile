@@ -15,12 +15,14 @@ PYTHON ?= /usr/bin/python3
 
 BASE_FLAGS = -std=gnu11 -Wall -Wextra -D_GNU_SOURCE -DSHSTK_VERSION='"$(VERSION)"' -I. \
   -fPIC -fvisibility=hidden
-COMPILE = $(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+COMPILE_FLAGS = $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+COMPILE = $(CC) $(COMPILE_FLAGS)
 
 # $(call sources,FOLDER): the C and assembly files in a folder, and up to two levels below it.
 sources = $(sort $(wildcard $(addprefix $1/,*.[cS] */*.[cS] */*/*.[cS])))
 # $(call objects,KIND,SOURCES)
 objects = $(patsubst %,$(BUILD)/obj/$1/%.o,$2)
+space := $() $()
 
 .DELETE_ON_ERROR:
 .PHONY: all help clean
@@ -31,6 +33,14 @@ help: ## list these targets
 
 clean: ## remove build/
 	rm -rf $(BUILD)
+
+LIBDIR_FROM_BINDIR := $(shell realpath -ms --relative-to='$(BINDIR)' '$(LIBDIR)')
+TOOL_SETTINGS := -DWITH_BFD=$(WITH_BFD) -DSHSTK_LIBDIR_FROM_BINDIR='"$(LIBDIR_FROM_BINDIR)"'
+
+# The name of this file records the settings, so that a change to them rebuilds the tools.
+SETTINGS_STAMP := $(BUILD)/obj/settings-$(WITH_BFD)-$(subst /,_,$(subst $(space),_,$(LIBDIR_FROM_BINDIR)))
+$(SETTINGS_STAMP):
+	@mkdir -p $(@D) && rm -f $(BUILD)/obj/settings-* && touch $@
 
 include runtime/build.mk
 
@@ -46,14 +56,6 @@ LIBRARY_OBJECTS := $(call objects,tools,$(SYMBOLIZE_SOURCES) $(ENGINE_SOURCES))
 SYMBOLIZE_LIBS := -ldw -lelf -ldeflate -llzma -lz -lzstd -ldl -pthread $(if $(filter 1,$(WITH_BFD)),-lbfd)
 ENGINE_LIBS := -lZydis -llz4 $(SYMBOLIZE_LIBS)
 LINK_READER = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed $^ -o $@
-
-LIBDIR_FROM_BINDIR := $(shell realpath -ms --relative-to='$(BINDIR)' '$(LIBDIR)')
-TOOL_SETTINGS := -DWITH_BFD=$(WITH_BFD) -DSHSTK_LIBDIR_FROM_BINDIR='"$(LIBDIR_FROM_BINDIR)"'
-
-# The name of this file records the settings, so that a change to them rebuilds the tools.
-SETTINGS_STAMP := $(BUILD)/obj/settings-$(WITH_BFD)-$(subst /,_,$(subst $(space),_,$(LIBDIR_FROM_BINDIR)))
-$(SETTINGS_STAMP):
-	@mkdir -p $(@D) && rm -f $(BUILD)/obj/settings-* && touch $@
 
 $(BUILD)/obj/tools/%.o: % $(SETTINGS_STAMP)
 	@mkdir -p $(@D)
@@ -185,7 +187,8 @@ endef
 CROSS_GOALS ?= all units
 cross: ## build everything for AArch64 in build/aarch64/, or only CROSS_GOALS
 	+@root=$$(PYTHONPATH=tests $(PYTHON) -c 'import vm.arm_downloads as d; print(d.sysroot())') && \
-	  $(MAKE) BUILD=$(BUILD)/aarch64 CC="aarch64-linux-gnu-gcc --sysroot=$$root" $(CROSS_GOALS)
+	  $(MAKE) BUILD=$(BUILD)/aarch64 CC="aarch64-linux-gnu-gcc --sysroot=$$root" \
+	    LAUNCHER_CC='$(CC)' $(CROSS_GOALS)
 
 test: ## run the tests; TESTS=... passes arguments to pytest, and ARCH=aarch64 tests that
 	$(call prepare,test $(CROSS),all units $(CROSS))

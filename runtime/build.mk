@@ -87,7 +87,6 @@ fill_in_package = sed -e 's|@VERSION@|$(VERSION)|' \
   -e "s|@WRAP_FLOW@|$$($(call wrap_flags,$(FLOW_OBJECTS))),$(WRAP_EXCEPTIONS)|"
 SYSTEM_LIBDIRS := /usr/lib /usr/lib64 /usr/lib/$(RUNTIME_ARCH)-linux-gnu
 comma := ,
-space := $() $()
 pc_path = $(subst $(space),\\ ,$(subst &,\&,$1))
 
 # With PKG_CONFIG_PATH=build/pkgconfig, programs can be built against the checkout.
@@ -112,8 +111,7 @@ $(BUILD)/obj/cc_settings.h: $(BUILD)/libshstk.a runtime/build.mk
 	  TOOLS_FOLDER $(CC_FOLDER) SHARED_LIBRARY libshstk.so.$(ABI) \
 	  WRAP_ALL "$$($(call wrap_flags,$<))" \
 	  WRAP_FLOW "$$($(call wrap_flags,$(FLOW_OBJECTS))),$(WRAP_EXCEPTIONS)" >$@
-$(call objects,tools,runtime/cc/flags.c): $(BUILD)/obj/cc_settings.h
-$(call objects,tools,runtime/cc/flags.c): private BASE_FLAGS += -I$(BUILD)/obj
+$(call objects,launcher,runtime/cc/flags.c): $(BUILD)/obj/cc_settings.h
 
 # CMake looks for these beside shstk-cc.
 CC_LINKS := shstk-gcc-ar shstk-gcc-ranlib shstk-llvm-ar shstk-llvm-ranlib
@@ -121,8 +119,18 @@ $(CC_LINKS:%=$(BUILD)/%): | $(BUILD)/shstk-cc
 	ln -sf shstk-cc $@
 
 $(BUILD)/shstk-run: $(call objects,tools,$(RUN_SOURCES))
-$(BUILD)/shstk-cc: $(call objects,tools,$(CC_SOURCES)) | $(CC_FILES)
-$(BUILD)/$(CC_FOLDER)/as: $(call objects,tools,$(AS_SOURCES))
-$(BUILD)/shstk-run $(BUILD)/shstk-cc $(BUILD)/$(CC_FOLDER)/as:
-	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
+
+# shstk-cc and its assembler run where the compiler runs. In a cross build, this machine's compiler
+# as LAUNCHER_CC gives a shstk-cc that runs here and goes in front of the cross compiler.
+LAUNCHER_CC ?= $(CC)
+
+$(BUILD)/obj/launcher/%.o: % $(SETTINGS_STAMP)
+	@mkdir -p $(@D)
+	$(LAUNCHER_CC) $(COMPILE_FLAGS) $(TOOL_SETTINGS) -I$(BUILD)/obj -c $< -o $@
+
+$(BUILD)/shstk-cc: $(call objects,launcher,$(CC_SOURCES)) | $(CC_FILES)
+$(BUILD)/$(CC_FOLDER)/as: $(call objects,launcher,$(AS_SOURCES))
+$(BUILD)/shstk-cc $(BUILD)/$(CC_FOLDER)/as:
+	@mkdir -p $(@D)
+	$(LAUNCHER_CC) $(CFLAGS) $(LDFLAGS) $^ -o $@

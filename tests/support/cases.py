@@ -4,7 +4,7 @@ import re
 
 from support.compilers import SHSTK_CC
 from support.runtime import pkg_config, soft_package, static_options
-from support.tools import PROGRAMS, ROOT, need, run
+from support.tools import ARCH, LOADER, PROGRAMS, ROOT, need, run
 
 FOLDER = PROGRAMS / "runtime"
 C_SOURCES = ("jumps.c", "contexts.c", "spawning.c", "signals.c")
@@ -26,7 +26,7 @@ def compile_cases(folder, *flags, sources=SOURCES, compiler="gcc", launcher=()):
         f"-I{ROOT / 'runtime/abi'}",
         f"-I{FOLDER}",
     ]
-    common += ["-U_FORTIFY_SOURCE", "-fcf-protection=return"]
+    common += ["-U_FORTIFY_SOURCE", *["-fcf-protection=return"] * (ARCH == "x86_64")]
     run(*common, "-O1", "-fno-omit-frame-pointer", FOLDER / "case.c", cwd=folder)
     run(
         *launcher,
@@ -63,8 +63,8 @@ def build_soft_cases(folder, flags, link_flags=(), *, sources=SOURCES, compiler,
 
 
 def cet_loader(sysroot):
-    """A command that runs a program on the glibc that was built with CET."""
-    return f"{sysroot}/lib64/ld-linux-x86-64.so.2 --library-path {sysroot}/lib64"
+    """A command that runs a program on the glibc of the cet_glibc fixture."""
+    return f"{sysroot}/lib64/{LOADER} --library-path {sysroot}/lib64"
 
 
 def check_passed(result):

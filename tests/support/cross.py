@@ -1,7 +1,7 @@
 """Makes this machine pass for an AArch64 one, so that a test need not know where it runs.
 
-The usual names of the compilers and binutils lead to the cross tools. A program for Arm runs under
-qemu-user, or in a guest where that would not be faithful. Neither gives it a shadow stack.
+The usual names of the compilers, binutils and GDB lead to the cross tools. A program for Arm runs
+under qemu-user, or in a guest where that would not be faithful. Neither gives it a shadow stack.
 """
 
 import contextlib
@@ -26,7 +26,6 @@ GNU_TOOLS = """
 ALIASES = {name: f"{TRIPLET}-{name}" for name in GNU_TOOLS} | {
     "cc": f"{TRIPLET}-gcc",
     "c++": f"{TRIPLET}-g++",
-    "gdb": "gdb-multiarch",
     f"{TRIPLET}-ld.lld": "ld.lld",
     f"{TRIPLET}-ld.mold": "ld.mold",
 }
@@ -44,19 +43,28 @@ HOST_PATH = os.environ.setdefault("SHSTK_HOST_PATH", os.environ["PATH"])
 
 
 def put_tools_on_path():
-    found = {name: shutil.which(ALIASES.get(name, name), path=HOST_PATH) for name in ALIASES}
-    clangs = {name: shutil.which(name, path=HOST_PATH) for name in CLANGS}
     tool(f"{TRIPLET}-gcc", "tests/setup cross installs it")
+    # The loader knows its libraries by the guest's short names, which lead nowhere here.
+    search = f"set solib-search-path {arm_downloads.sysroot()}/usr/lib/{TRIPLET}"
+    commands = {name: [program] for name, program in ALIASES.items()}
+    commands |= {name: [name, f"--target={TRIPLET}"] for name in CLANGS}
+    commands["gdb"] = ["gdb-multiarch", "-iex", search]
+    found = {
+        name: [path, *options]
+        for name, (program, *options) in commands.items()
+        if (path := shutil.which(program, path=HOST_PATH))
+    }
 
     def make(folder):
         folder.mkdir()
-        for name in filter(found.get, found):
-            (folder / name).symlink_to(found[name])
-        for name in filter(clangs.get, clangs):
-            (folder / name).write_text(f'#!/bin/sh\nexec {clangs[name]} --target={TRIPLET} "$@"\n')
-            (folder / name).chmod(0o755)
+        for name, command in found.items():
+            if len(command) == 1:
+                (folder / name).symlink_to(command[0])
+            else:
+                (folder / name).write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+                (folder / name).chmod(0o755)
 
-    folder = cached(f"arm64-tools-{fingerprint(found, clangs)}", "Linking the cross tools", make)
+    folder = cached(f"arm64-tools-{fingerprint(found)}", "Linking the cross tools", make)
     os.environ["PATH"] = f"{folder}:{HOST_PATH}"
 
 

@@ -21,12 +21,12 @@ __all__ = [
     "ROOT",
     "TRIPLET",
     "compile_program",
-    "gdb_settings",
     "host_tool",
     "line_of",
     "missing",
     "need",
     "run",
+    "system_libraries",
 ]
 
 # BUILD is for the architecture under test, and READERS for this machine. Another build of the
@@ -57,9 +57,9 @@ def host_tool(program):
     return shutil.which(program, path=cross.HOST_PATH) or missing(program)
 
 
-def gdb_settings():
-    """The commands that let this machine's GDB find the libraries of a core from the guest."""
-    return [f"set sysroot {arm_downloads.sysroot()}", "set solib-search-path /"] if CROSS else []
+def system_libraries():
+    """The folder, on this machine, of the libc and the loader that programs under test run on."""
+    return (arm_downloads.sysroot() if CROSS else Path("/")) / "usr" / "lib" / TRIPLET
 
 
 def run(*command, status=0, **options):
