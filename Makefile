@@ -163,7 +163,7 @@ $(BUILD)/unit/%: $(BUILD)/obj/tools/tests/unit/%.c.o $(BUILD)/obj/readers.a
 	$(LINK_READER) -lcmocka $(ENGINE_LIBS)
 
 .PRECIOUS: $(BUILD)/obj/tools/%.o
-.PHONY: binding cross units test test-install test-slow demo demo-vm bench lint dist deb
+.PHONY: binding cross units test test-arm test-install test-slow demo demo-vm bench lint dist deb
 units: $(UNIT_TESTS)
 
 # The architecture under test. Only the command line sets it: ARCH is a common name in environments.
@@ -194,6 +194,9 @@ test: ## run the tests; TESTS=... passes arguments to pytest, and ARCH=aarch64 t
 	$(call prepare,test $(CROSS),all units $(CROSS))
 	$(PYTEST) $(TESTS)
 
+test-arm: ## run the slow tests: all that apply to AArch64, by cross compilers and emulators
+	+@$(MAKE) --no-print-directory test ARCH=aarch64 TESTS="-m '' $(TESTS)"
+
 test-install: ## run the slow tests: packages, and the README, in bare Debian roots
 	$(call prepare,test deb,all)
 	$(PYTEST) -m slow tests/install $(TESTS)
@@ -203,11 +206,11 @@ test-slow: ## run the slow tests: real projects with shstk-cc, and Debian testin
 	$(PYTEST) -m slow tests/cc tests/demo tests/runtime tests/vm $(TESTS)
 
 demo: ## smash a stack, and show GDB's backtrace and ours
-	$(call prepare,demo,all)
+	$(call prepare,demo $(CROSS),all $(CROSS))
 	@$(RUN_PYTHON) -m demo
 
-demo-vm: ## the same with a hardware shadow stack, on an emulated CPU
-	$(call prepare,vm,all)
+demo-vm: ## the same with a hardware shadow stack, on an emulated CPU; ARCH=aarch64 picks that
+	$(call prepare,vm $(CROSS),all $(CROSS))
 	@$(RUN_PYTHON) -m demo --vm
 
 bench: ## run the benchmarks; BENCH='capture ...' picks some

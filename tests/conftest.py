@@ -98,6 +98,12 @@ def machine(request):
 
 
 @pytest.fixture(scope="session")
+def plain_machine(request):
+    """Somewhere with a real kernel, for programs that need no hardware shadow stack."""
+    return request.getfixturevalue("plain_guest") if CROSS else Native()
+
+
+@pytest.fixture(scope="session")
 def gdb18(request):
     """The path of GDB 18, here and in the guest."""
     with setting_up(request):

@@ -10,10 +10,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from vm.emulator import GuestDied
+from support import cross
 from vm.cache import Unavailable
+from vm.emulator import GuestDied
 from vm.machine import Guest, Native, has_shadow_stack
-from vm.project import BUILD, ROOT, project_files
+from vm.project import BUILD, CROSS, HOST_BUILD, ROOT, project_files
 
 GDB = ["gdb", "-q", "-nx", "-batch", "-iex", "set debuginfod enabled off"]
 GDB += ["-iex", "set print thread-events off"]
@@ -62,7 +63,7 @@ def read_core(folder):
     quiet_load = ["-ex", "python gdb.execute('core-file core', to_string=True)"]
     show("gdb -batch -ex bt overflow core", [*GDB, *quiet_load, "-ex", "bt", "overflow"], folder)
     heading("After: shstk-bt reads the shadow stack")
-    show("shstk-bt core", [BUILD / "shstk-bt", "core"], folder)
+    show("shstk-bt core", [HOST_BUILD / "shstk-bt", "core"], folder)
     print(f"\nThe program and its core are in {os.path.relpath(folder)}.")
 
 
@@ -95,6 +96,8 @@ def on_this_machine(folder):
 
 def in_the_guest(folder):
     heading("Using the hardware shadow stack of an emulated CPU")
+    if CROSS:
+        cross.put_tools_on_path()
     build(folder, software=False)
     with contextlib.closing(Guest(project_files())) as guest:
         guest.boot()
@@ -113,7 +116,7 @@ def main():
     (folder / "core").unlink(missing_ok=True)
     os.environ["DEBUGINFOD_URLS"] = ""
     try:
-        (in_the_guest if options.vm else on_this_machine)(folder)
+        (in_the_guest if options.vm or CROSS else on_this_machine)(folder)
     except Unavailable as prerequisite:
         sys.exit(f"demo: needs {prerequisite}")
     except (GuestDied, subprocess.SubprocessError) as error:

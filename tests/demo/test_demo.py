@@ -21,11 +21,13 @@ def demo(folder, *arguments, before=":"):
     return introduction, ours
 
 
+@pytest.mark.native
 def test_it_says_which_kind_it_used(tmp_path):
     for part in demo(tmp_path):
         assert ("software" in part) != has_shadow_stack()
 
 
+@pytest.mark.native
 def test_it_works_where_cores_are_off(tmp_path):
     introduction, _ = demo(tmp_path, before="ulimit -c 0")
     assert "runs under GDB" in introduction

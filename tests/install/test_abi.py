@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.runtime import pkg_config
-from support.tools import BUILD, PROGRAMS, ROOT, need, run
+from support.tools import BUILD, LOADER, PROGRAMS, ROOT, need, run
 
 RELEASED = Path(__file__).with_name("symbols.txt")
 LAYOUT = PROGRAMS / "install" / "layout.c"
@@ -38,7 +38,7 @@ def test_the_static_library_keeps_to_its_own_names():
 @pytest.mark.parametrize("name", ["libshstk.so", "shstk-run"])
 def test_the_runtime_needs_only_libc_and_libgcc(name):
     needed = set(re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", BUILD / name).stdout))
-    needed -= {"libgcc_s.so.1", "ld-linux-x86-64.so.2"}
+    needed -= {"libgcc_s.so.1", LOADER}
     assert needed == {"libc.so.6"}
 
 

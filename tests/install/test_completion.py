@@ -7,6 +7,8 @@ import pytest
 
 from support.tools import BUILD, ROOT, missing, need, run
 
+pytestmark = pytest.mark.native
+
 LIBRARY = Path("/usr/share/bash-completion/bash_completion")
 PROGRAMS = ["shstk-bt", "shstk-cc", "shstk-run", "shstk-symbolize"]
 DRIVER = """

@@ -9,6 +9,8 @@ import pytest
 from support.source import CLEAN, MAIN_JOB, clone, make
 from support.tools import BUILD, ROOT, need, run
 
+pytestmark = pytest.mark.native
+
 
 def packages_for(job):
     return run(ROOT / "tests" / "setup", job, env=CLEAN | {"SHSTK_SETUP": "list"}).stdout.split()

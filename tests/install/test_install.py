@@ -8,9 +8,11 @@ import types
 import pytest
 
 from support.source import CLEAN, MAIN_JOB, clone, make
-from support.tools import compile_program, need, run
+from support.tools import TRIPLET, compile_program, need, run
 
-MULTIARCH = "lib/x86_64-linux-gnu"
+pytestmark = pytest.mark.native
+
+MULTIARCH = f"lib/{TRIPLET}"
 
 
 def files_in(folder):

@@ -5,7 +5,7 @@ import os
 import shlex
 
 from support.compilers import SHSTK_CC
-from support.tools import BUILD, compile_program, need, run
+from support.tools import ARCH, BUILD, compile_program, need, run
 
 
 @functools.cache
@@ -36,7 +36,10 @@ def compile_linked(source, output, *flags, compiler=None):
 
 
 def compile_soft(source, output, *flags, compiler=None, inline=False):
-    """As compile_linked, with a software shadow stack: by a package's hooks, or by shstk-cc."""
-    if inline:
+    """As compile_linked, with a software shadow stack: by a package's hooks, or by shstk-cc.
+
+    For AArch64 GCC has no hooks, so there it always takes shstk-cc.
+    """
+    if inline or (ARCH == "aarch64" and soft_package(compiler) == "shstk-soft"):
         return compile_program(source, output, *flags, compiler=compiler, launcher=SHSTK_CC)
     return _compile_with(soft_package(compiler), source, output, flags, compiler)

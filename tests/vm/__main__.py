@@ -9,8 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from .emulator import GuestDied
 from .cache import Unavailable
+from .emulator import GuestDied
 from .machine import TIMEOUT, Guest
 from .project import ARCH, project_files
 

@@ -10,7 +10,7 @@ mailbox=$1
 line=$2
 job=/agent/job # Not at the top, where a user's own folders may be.
 /agent/bin/busybox --install -s /agent/bin
-export PATH=/usr/bin:/agent/bin HOME=/root LANG=C.UTF-8
+export PATH=/usr/bin:/agent/bin HOME=/root
 mount -t proc proc /proc
 mount -t sysfs sys /sys
 mount -t devtmpfs dev /dev
@@ -51,7 +51,7 @@ run_job() {
   list_versions >$job/before
   usleep 10000 # Any change must fall in a later tick of the file system's clock.
   # A background job starts with SIGINT and SIGQUIT ignored.
-  (exec setsid env --default-signal /bin/sh -c "echo \$\$ >$job/leader; . $job/script") \
+  (exec setsid env --default-signal LANG=C.UTF-8 /bin/sh -c "echo \$\$ >$job/leader; . $job/script") \
     </dev/null >$job/stdout 2>$job/stderr 3>&-
   status=$?
   kill -KILL -1 2>/dev/null # Whatever the script left running; this spares init and the caller.

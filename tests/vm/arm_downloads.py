@@ -14,6 +14,7 @@ PACKAGES = """
     bash busybox-static coreutils dash diffutils findutils gdb gdbserver grep gzip libc-bin
     libcmocka-dev libstdc++6 lua5.4 mawk perl python3 sed strace tar util-linux xz-utils zstd
 """.split()  # noqa: SIM905
+ALTERNATIVES = {"awk": "mawk", "cc": "gcc"}  # The packages' scripts would make these links.
 
 
 def qemu():
@@ -43,10 +44,10 @@ def boot_files():
     return cached("arm64-boot-files", "Fetching Linux for arm64 from Debian's backports", fetch)
 
 
-def _build_libraries():
-    """The packages of the libraries that `make` needs."""
-    lines = re.findall(r"^build:.*", (ROOT / "tests" / "packages.txt").read_text(), re.MULTILINE)
-    return [name for line in lines for name in line.split() if name.endswith("-dev")]
+def _build_packages():
+    """The packages that `make` needs."""
+    lines = re.findall(r"^build:(.*)", (ROOT / "tests" / "packages.txt").read_text(), re.MULTILINE)
+    return " ".join(lines).split()
 
 
 def _keep_links_inside(root):
@@ -57,18 +58,29 @@ def _keep_links_inside(root):
             link.symlink_to(os.path.relpath(target, link.parent))
 
 
-def sysroot():
-    """Debian 12 for arm64: the guest's programs, and all that the readers are built against."""
-    packages = sorted({*PACKAGES, *_build_libraries()})
-
+def _debian_12(kind, what, packages):
     def fetch(folder):
         debian.unpack(folder, ["bookworm"], packages, "arm64")
         _keep_links_inside(folder)
-        (folder / "usr" / "bin" / "awk").symlink_to("mawk")
+        for name, program in ALTERNATIVES.items():
+            if (folder / "usr" / "bin" / program).exists():
+                (folder / "usr" / "bin" / name).symlink_to(program)
 
-    folder = cached(f"arm64-root-{fingerprint(packages)}", "Fetching Debian 12 for arm64", fetch)
-    prune("arm64-root-*", keep=3)
+    folder = cached(f"{kind}-{fingerprint(sorted(set(packages)))}", what, fetch)
+    prune(f"{kind}-*", keep=3)
     return folder
+
+
+def sysroot():
+    """Debian 12 for arm64: the guest's programs, and all that the readers are built against."""
+    libraries = [name for name in _build_packages() if name.endswith("-dev")]
+    return _debian_12("arm64-root", "Fetching Debian 12 for arm64", [*PACKAGES, *libraries])
+
+
+def build_root():
+    """The same with its own compiler."""
+    packages = [*PACKAGES, *_build_packages()]
+    return _debian_12("arm64-build-root", "Fetching Debian 12's GCC for arm64", packages)
 
 
 def gcs_glibc():

@@ -80,6 +80,8 @@ def with_links(path):
 
 def shared_libraries(files):
     """The libraries that the loader would give those files that are programs or libraries."""
+    if CROSS:
+        return set()  # The guest has a whole system of its own.
     candidates = [path for path in files if ".so" in path.name or os.access(path, os.X_OK)]
     listing = subprocess.run(["ldd", *candidates], capture_output=True, check=False).stdout
     found = re.findall(rb"^\t(?:\S+ => )?(/.*) \(0x", listing, re.MULTILINE)

@@ -11,7 +11,7 @@ from pathlib import Path
 from . import images
 from .bochs import Bochs
 from .cache import call, progress
-from .project import ARCH, CROSS
+from .project import ARCH, BUILD, CROSS, HOST_BUILD
 from .qemu import Qemu
 
 TIMEOUT = 300
@@ -159,6 +159,9 @@ class Guest:
         return changed
 
     def _post(self, scratch, script, cwd, files):
+        if CROSS and not self._sent:
+            # In the guest, the names of this machine's readers lead to those built for it.
+            script = f"[ ! -d '{BUILD}' ] || ln -sf '{BUILD}'/* '{HOST_BUILD}'; {script}"
         # The agent removes the job's folder afterwards, with whatever earlier jobs put there.
         self._sent = {path: sent for path, sent in self._sent.items() if cwd not in path.parents}
         shared = [path for path in images.files_under(*files) if not path.is_relative_to(cwd)]
