@@ -11,13 +11,15 @@ ARCH_FLAGS = $(error the runtime has no port to "$(RUNTIME_ARCH)", which is what
 # $(call program_sources,NAME): a program's own files, and what each of them shares.
 program_sources = $(call sources,runtime/$1) $(call sources,$(ARCH_FOLDER)/$1) \
   $(addprefix symbolize/base/,array.c complain.c program.c text.c)
-RUN_SOURCES := $(call program_sources,run) runtime/elf/reader.c runtime/sys/peek.c runtime/sys/system.c
+RUN_SOURCES := $(call program_sources,run) runtime/elf/reader.c runtime/sys/peek.c runtime/sys/system.c \
+  $(wildcard $(ARCH_FOLDER)/probe.c)
 CC_SOURCES := $(call program_sources,cc)
 AS_SOURCES := $(call program_sources,as)
 # These are linked into each instrumented module.
 MODULE_SOURCES := $(call sources,$(ARCH_FOLDER)/hooks) runtime/hooks/exception.c
 RUNTIME_SOURCES := $(filter-out $(foreach name,run cc as,runtime/$(name)/% $(ARCH_FOLDER)/$(name)/%) \
-  $(MODULE_SOURCES),$(filter-out runtime/arch/%,$(call sources,runtime)) $(call sources,$(ARCH_FOLDER)))
+  $(MODULE_SOURCES),$(filter-out runtime/arch/%,$(call sources,runtime)) \
+  $(wildcard runtime/arch/*.c) $(call sources,$(ARCH_FOLDER)))
 HOOK_LIBRARIES := $(addprefix $(BUILD)/,libshstk-cc.a libshstk-cc-static.a libshstk-soft.a \
   libshstk-soft-clang.a)
 PACKAGES := shstk shstk-soft shstk-soft-clang

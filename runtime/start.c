@@ -16,6 +16,7 @@
 #include "runtime/stacks/signal_stack.h"
 #include "runtime/sys/environment.h"
 #include "runtime/sys/originals.h"
+#include "runtime/unwind/trampoline.h"
 
 struct process shstk_process;
 
@@ -33,6 +34,8 @@ static void start_once(void) {
   shstk_process.strict = shstk_setting_is(SHSTK_ENV_STRICT, "1");
   shstk_process.quiet = shstk_setting_is(SHSTK_ENV_QUIET, "1");
   shstk_process.signal_frame_bytes = (size_t)sysconf(_SC_MINSIGSTKSZ);
+  if (ARCH_KERNEL_HAS_TRAMPOLINE)
+    shstk_process.kernel_trampoline = shstk_kernel_trampoline_find();
 #ifdef SHSTK_SHARED
   shstk_originals_resolve(shstk_originals);
 #endif

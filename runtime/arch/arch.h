@@ -29,22 +29,32 @@
 
 /* types.h defines these:
  *
- *   PAGE_BYTES
+ *   PAGE_BYTES, LARGEST_PAGE_BYTES  the least and the most that a kernel's pages may have
  *   ARCH_NAME, ARCH_FEATURE, ARCH_TUNABLE, ARCH_BOOT_OPTION, ARCH_KERNEL_{OPTION,RELEASE}
  *                                   words for messages
+ *   ARCH_LOCKED                     the same: why the shadow stack's state may be fixed
  *   ARCH_ADDRESS_BITS               how many bits of a pointer are in use
+ *   ARCH_MAPPED_BITS                how many of an address that the kernel picks for a mapping
+ *   ARCH_PUSHED_BY_CALL             in bytes; 0 where a call leaves its address in a link register
+ *   ARCH_DIRECT_CALL_BYTES          the length of a call to a fixed address
+ *   ARCH_SHADOW_END_BYTES           what lies above the oldest entry of a shadow stack
+ *   ARCH_STACK_PER_SHADOW           how many times larger the kernel takes an ordinary stack to be
  *   ARCH_ACTION_FLAGS               what libc adds to the flags of each signal action
  *   ARCH_MAP_SHADOW_STACK_FLAGS     what makes a new shadow stack fit to be switched to
  *   ARCH_DWARF_{SP,FP,BASE,RETURN}  DWARF's numbers for the members of struct arch_frame
- *   ARCH_SIGNAL_{PC,SP,FP,BASE}     where a signal frame has them, from a trampoline's own `sp`
- *   ARCH_TRAMPOLINE_{BYTES,ALIGNMENT}  of libc's signal trampoline
- *   ARCH_RETURN_SLOT()              the slot of the current function
+ *   ARCH_SIGNAL_CONTEXT             where a signal's ucontext_t is, from its trampoline's own `sp`
+ *   ARCH_TRAMPOLINE_{BYTES,ALIGNMENT}  of the signal trampoline
+ *   ARCH_KERNEL_HAS_TRAMPOLINE      1 if that is in the vDSO, and 0 if libc brings it
+ *   ARCH_CALLER_SP()                the caller's stack pointer, or at least an address that lies
+ *                                   between it and the current function's
  *   struct arch_vector_state        room for the vector and floating-point registers
  *   struct arch_jump_buffer         the start of a jmp_buf. It has glibc's `mask_was_saved`, and
  *                                   `tag`, `context` and `shadow_sp` in bytes that glibc spares
  *   ARCH_INLINE_HEADER              the path of inline.h */
 #ifdef __x86_64__
 #include "runtime/arch/x86_64/types.h"
+#elif defined __aarch64__
+#include "runtime/arch/aarch64/types.h"
 #else
 #error "the runtime has no port to this architecture; runtime/arch/arch.h says what one takes"
 #endif
@@ -68,7 +78,7 @@ ALWAYS_INLINE uintptr_t arch_shadow_sp(void);
 
 /* Whether an entry is the token that a signal pushes. It is true of SHSTK_SOFT_FREE too, and of no
  * return address. */
-ALWAYS_INLINE bool arch_is_token(uint64_t entry);
+ALWAYS_INLINE bool arch_is_token(const uint64_t *entry);
 
 /* The pointer from before the signal, as its token tells it. It may be any number. */
 ALWAYS_INLINE const uint64_t *arch_token_target(const uint64_t *token);
@@ -84,14 +94,17 @@ int shstk_arch_probe(void);
 int shstk_arch_turn_on(const uintptr_t *addresses, size_t count);
 int shstk_arch_turn_off(void);
 
+/* Lets a handler return that began while the shadow stack was on. */
+void shstk_arch_turn_off_in(ucontext_t *context);
+
 /* Changes to the shadow stack that was left at `shadow_sp`, unless that is 0, and stores the
  * pointer of the old one in `*left`. Then calls `land`. */
 _Noreturn void shstk_arch_switch_and_call(uintptr_t shadow_sp, uintptr_t *left,
                                           void (*land)(void *), void *argument);
 
 /* Changes the context of a return that faulted, so that the thread goes on at `pc` with these two
- * stack pointers, and all its other registers as they are. */
-void shstk_arch_finish_return(ucontext_t *context, uintptr_t pc, uintptr_t sp,
+ * stack pointers, and all its other registers as they are. Returns false if the kernel forbids. */
+bool shstk_arch_finish_return(ucontext_t *context, uintptr_t pc, uintptr_t sp,
                               const uint64_t *shadow_sp);
 
 /* Vectors. Code that the hooks call is compiled with SHSTK_NO_VECTORS. */
@@ -116,8 +129,14 @@ struct arch_frame {
   uintptr_t pc, sp;
   uintptr_t fp;   /* the frame pointer */
   uintptr_t base; /* the other register that compilers base a frame on */
+  uintptr_t link; /* the link register, if there is one */
 };
 
+/* A return address without its signature. */
+ALWAYS_INLINE uintptr_t arch_strip(uintptr_t address);
+
+/* It reads no more than ARCH_CONTEXT_FRAME_BYTES. */
+#define ARCH_CONTEXT_FRAME_BYTES 512
 ALWAYS_INLINE struct arch_frame arch_frame_of(const ucontext_t *context);
 
 /* The caller's registers, as they will be when this returns. */
@@ -167,8 +186,11 @@ _Noreturn void shstk_arch_load_context(const ucontext_t *registers, const void *
  * readable. Where the code cannot be decoded for sure, each errs towards yes. A target is 0 where
  * there is no such instruction. None calls libc, or uses a vector register. */
 
-/* `code` has ARCH_TRAMPOLINE_BYTES. */
+/* `code` has ARCH_TRAMPOLINE_BYTES, or is an instruction that has run or will. */
 ALWAYS_INLINE bool arch_is_signal_trampoline(const void *code);
+
+/* Whether a thread at `pc` is running one. */
+bool shstk_arch_in_signal_trampoline(uintptr_t pc);
 
 bool shstk_arch_follows_call(uintptr_t address);
 

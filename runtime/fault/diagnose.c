@@ -29,6 +29,7 @@ static struct match match_from(const struct evidence *evidence, uintptr_t pc,
                                struct entries callers, size_t most_frames) {
   struct walk walk = evidence->at_return;
   walk.pc = pc;
+  walk.link = 0;
   walk.exact = pc == evidence->fault->found;
   return shstk_hardware_match(walk, callers, most_frames);
 }
@@ -144,10 +145,10 @@ struct stack {
 };
 
 /* The stack that holds `sp`, if the shadow stack belongs with it. A thread's own ordinary stack is
- * as large as its shadow stack. */
+ * in proportion to its shadow stack. */
 static bool find_own_stack(uintptr_t sp, struct stack *stack) {
   const struct context *context = current_context();
-  uintptr_t size = region_mapped_size(shstk_self.own.region);
+  uintptr_t size = region_mapped_size(shstk_self.own.region) * ARCH_STACK_PER_SHADOW;
   uintptr_t ours = (uintptr_t)shstk_self.signal_stack;
   const struct stack stacks[] = {
       {shstk_self.alternate_low, shstk_self.alternate_low + shstk_self.alternate_size},
@@ -168,7 +169,7 @@ static bool find_own_stack(uintptr_t sp, struct stack *stack) {
  * ends above the stack pointer. Either way, the slot at the stack pointer never held the newest. */
 static bool no_slot_is_missing(const struct evidence *evidence, struct stack stack) {
   const uint64_t *newest = evidence->entries.next, *entry = newest;
-  while (entry < evidence->entries.end && !arch_is_token(*entry))
+  while (entry < evidence->entries.end && !arch_is_token(entry))
     entry++;
   /* To read below the main stack would make it grow. */
   struct mapping mapping;
@@ -177,7 +178,7 @@ static bool no_slot_is_missing(const struct evidence *evidence, struct stack sta
   struct walk reader = {0};
   uintptr_t at = stack.high & ~(sizeof at - 1), word;
   while (entry > newest && at > stack.low && shstk_walk_read(&reader, at - sizeof at, &word)) {
-    entry -= word == entry[-1];
+    entry -= arch_strip(word) == entry[-1];
     at -= sizeof at;
   }
   return entry == newest || at >= evidence->fault->sp_after;
@@ -195,7 +196,7 @@ static bool uses_own_slot(const struct evidence *evidence, bool on_own_stack, st
   if (is_based_on_sp(fault->expected - 1, &rules))
     return true;
   bool ends_epilogue =
-      is_based_on_sp(fault->pc, &rules) && arch_slot_before((uintptr_t)rules.row.cfa_offset) == 0;
+      is_based_on_sp(fault->pc, &rules) && rules.row.cfa_offset == ARCH_PUSHED_BY_CALL;
   return on_own_stack && (ends_epilogue || !no_slot_is_missing(evidence, stack));
 }
 

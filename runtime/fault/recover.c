@@ -10,9 +10,7 @@ static bool recover_from_loader(const siginfo_t *info, ucontext_t *context) {
       !shstk_entries_interrupted(context, &entries))
     return false;
   const uint64_t *entry = shstk_loader_jump(arch_frame_of(context).pc, found, entries);
-  if (entry)
-    shstk_arch_finish_return(context, found, sp_after, entry + 1);
-  return entry != NULL;
+  return entry && shstk_arch_finish_return(context, found, sp_after, entry + 1);
 }
 
 bool shstk_fault_recover(const siginfo_t *info, ucontext_t *context, struct return_fault *fault) {
@@ -21,10 +19,10 @@ bool shstk_fault_recover(const siginfo_t *info, ucontext_t *context, struct retu
   shstk_fault_diagnose(info, context, fault);
   if (fault->cause != SHSTK_CAUSE_STACK_SWITCH || shstk_process.strict)
     return false;
-  if (!fault->resume)
+  if (!fault->resume ||
+      !shstk_arch_finish_return(context, fault->found, fault->sp_after, fault->resume))
     return shstk_hardware_switch_off(SHSTK_OFF_STACK_SWITCH, fault->pc);
   shstk_self.reshuffled = shstk_process.jumps_unseen = true;
   shstk_overflow_timer_start();
-  shstk_arch_finish_return(context, fault->found, fault->sp_after, fault->resume);
   return true;
 }

@@ -47,7 +47,7 @@ struct thread_start shstk_thread_begin(struct shstk_thread *record, uintptr_t sh
   else
     shstk_self.record = record;
   if (shadow_sp)
-    shstk_region_note_new(page_up(shadow_sp));
+    shstk_region_note_new(page_up(shadow_sp) - ARCH_SHADOW_END_BYTES);
   else
     shstk_thread_register();
   shstk_signals_restore(mask);

@@ -18,7 +18,8 @@ struct scan {
 static bool find_bias(struct module *module, const struct maps_line *line) {
   Elf64_Phdr code;
   for (unsigned index = 0; shstk_elf_next_segment(&module->elf, &index, PT_LOAD, PF_X, &code);) {
-    if (line->offset + PAGE_BYTES > code.p_offset && line->offset < code.p_offset + code.p_filesz) {
+    if (line->offset + kernel_page_bytes() > code.p_offset &&
+        line->offset < code.p_offset + code.p_filesz) {
       module->elf.bias = line->start - line->offset + code.p_offset - code.p_vaddr;
       return true;
     }
@@ -32,8 +33,8 @@ static bool find_bias_of_moved(struct module *module, const struct scan *scan, u
   if (!shstk_elf_next_segment(&module->elf, &(unsigned){0}, PT_LOAD, 0, &first))
     return false;
   module->elf.bias = scan->file_start - (first.p_vaddr - first.p_offset);
-  return shstk_module_holds_any(module,
-                                (void *[]){(void *)address, (char *)address + PAGE_BYTES - 1}, 2);
+  return shstk_module_holds_any(
+      module, (void *[]){(void *)address, (char *)address + kernel_page_bytes() - 1}, 2);
 }
 
 static bool is_vdso(const struct maps_line *line) {

@@ -5,6 +5,7 @@
 #include "runtime/log/module.h"
 #include "runtime/log/table.h"
 #include "runtime/sys/peek.h"
+#include "runtime/sys/process.h"
 #include "runtime/sys/sized.h"
 #include "runtime/trace/trace.h"
 
@@ -38,7 +39,7 @@ static size_t frames_to_capture(const struct shstk_log_options *options) {
   return options->frames ? 1 : options->skip + options->max_frames + 1;
 }
 
-static void gather(struct trace *trace, const void *return_slot, void **room) {
+static void gather(struct trace *trace, struct caller caller, void **room) {
   const struct shstk_log_options *options = &trace->options;
   size_t count;
   if (options->frames) {
@@ -49,11 +50,11 @@ static void gather(struct trace *trace, const void *return_slot, void **room) {
     trace->first_is_pc = true;
     trace->no_stack = !shstk_entries_interrupted(options->context, &(struct entries){0});
   } else {
-    count = shstk_trace_from(return_slot, room, frames_to_capture(options));
+    count = shstk_trace_from(caller, room, frames_to_capture(options));
     trace->live = true;
     trace->no_stack = count == 0;
     if (trace->no_stack)
-      room[count++] = *(void *const *)return_slot;
+      room[count++] = (void *)caller.pc;
   }
   size_t skip = options->skip < count ? options->skip : count;
   trace->first_is_pc &= skip == 0;
@@ -69,6 +70,8 @@ ALWAYS_INLINE bool is_readable(const void *address, bool live) {
 
 /* As far as can be told with no system call. */
 ALWAYS_INLINE bool may_be_signal_trampoline(const void *address, bool live) {
+  if (ARCH_KERNEL_HAS_TRAMPOLINE && shstk_process.kernel_trampoline)
+    return (uintptr_t)address == shstk_process.kernel_trampoline;
   return __builtin_expect((uintptr_t)address % ARCH_TRAMPOLINE_ALIGNMENT == 0, 0) &&
          (!is_readable(address, live) || arch_is_signal_trampoline(address));
 }
@@ -181,7 +184,7 @@ __attribute__((noinline)) int(shstk_log_trace)(int descriptor,
   if (!take_options(options, &trace.options))
     return -EINVAL;
   void *room[frames_to_capture(&trace.options)];
-  gather(&trace, ARCH_RETURN_SLOT(), room);
+  gather(&trace, CALLER(), room);
   return write_trace(descriptor, &trace);
 }
 
@@ -191,7 +194,7 @@ __attribute__((noinline)) int(shstk_format_trace)(char *buffer, size_t size,
   if (!take_options(options, &trace.options))
     return -EINVAL;
   void *room[frames_to_capture(&trace.options)];
-  gather(&trace, ARCH_RETURN_SLOT(), room);
+  gather(&trace, CALLER(), room);
   struct text text = {.buffer = buffer, .size = size};
   add_trace(&text, &trace);
   return shstk_text_finish(&text);

@@ -124,7 +124,7 @@ int shstk_action_exchange(int number, const struct sigaction *action, struct sig
   int result = exchange_or_pass_on(number, action, old);
   struct sigaction now;
   if (is_first_handler && result == 0 && __real_sigaction(number, NULL, &now) == 0)
-    shstk_process.restorer = (uintptr_t)now.sa_restorer;
+    shstk_process.restorer = shstk_process.kernel_trampoline ?: (uintptr_t)now.sa_restorer;
   return result;
 }
 

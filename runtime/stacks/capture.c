@@ -22,22 +22,21 @@ ALWAYS_INLINE bool soft_entries(uintptr_t sp, struct entries *entries) {
   return true;
 }
 
-ALWAYS_INLINE bool entries_above(const void *return_slot, struct entries *entries) {
+ALWAYS_INLINE bool entries_above(struct caller caller, struct entries *entries) {
   uintptr_t shadow_sp = arch_shadow_sp();
   if (!shadow_sp)
-    return soft_entries(arch_sp_after((uintptr_t)return_slot), entries);
+    return soft_entries(caller.sp, entries);
   if (!hardware_entries(shadow_sp, entries))
     return false;
   /* Pass over the runtime's own frames. */
-  uint64_t return_address = *(const uint64_t *)return_slot;
   while (entries->next < entries->end)
-    if (*entries->next++ == return_address)
+    if (*entries->next++ == caller.pc)
       return true;
   return false;
 }
 
-bool shstk_entries_above(const void *return_slot, struct entries *entries) {
-  return entries_above(return_slot, entries);
+bool shstk_entries_above(struct caller caller, struct entries *entries) {
+  return entries_above(caller, entries);
 }
 
 bool shstk_entries_interrupted(const ucontext_t *context, struct entries *entries) {
@@ -47,7 +46,7 @@ bool shstk_entries_interrupted(const ucontext_t *context, struct entries *entrie
   if (!hardware_entries(shadow_sp, entries))
     return false;
   for (; entries->next < entries->end; entries->next++) {
-    if (arch_is_token(*entries->next)) {
+    if (arch_is_token(entries->next)) {
       entries->next = past_token(entries->next, entries->end);
       return true;
     }
@@ -69,11 +68,11 @@ ALWAYS_INLINE size_t copy_entries(struct entries entries, void **frames, size_t 
 }
 
 /* shstk_capture comes here for all but the usual case, which is in capture_usual.h. */
-size_t shstk_capture_from(const void *return_slot, void **frames, size_t max) {
+size_t shstk_capture_from(struct caller caller, void **frames, size_t max) {
   struct entries entries;
-  if (max == 0 || !entries_above(return_slot, &entries))
+  if (max == 0 || !entries_above(caller, &entries))
     return 0;
-  frames[0] = *(void *const *)return_slot;
+  frames[0] = (void *)caller.pc;
   size_t count = copy_entries(entries, frames + 1, max - 1);
   for (size_t i = 1; entries.slot_offset && shstk_process.restorer && i <= count; i++)
     if ((uintptr_t)frames[i] == shstk_process.restorer)

@@ -10,7 +10,8 @@ struct entries {
   size_t slot_offset; /* in bytes for a software stack, else 0 */
 };
 
-/* A signal token holds the pointer from before the signal. A free software entry leads nowhere. */
+/* A signal token leads to the pointer from before the signal. A free software entry leads nowhere.
+ */
 static inline const uint64_t *past_token(const uint64_t *token, const uint64_t *end) {
   const uint64_t *before = arch_token_target(token);
   return before > token && before <= end && (uintptr_t)before % 8 == 0 ? before : token + 1;
@@ -18,7 +19,7 @@ static inline const uint64_t *past_token(const uint64_t *token, const uint64_t *
 
 /* Takes the next return address, passing over tokens and free entries. Returns null at the end. */
 static inline const uint64_t *shstk_entries_take(struct entries *entries) {
-  while (entries->next < entries->end && arch_is_token(*entries->next))
+  while (entries->next < entries->end && arch_is_token(entries->next))
     entries->next = past_token(entries->next, entries->end);
   return entries->next < entries->end ? entries->next++ : NULL;
 }

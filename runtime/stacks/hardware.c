@@ -5,9 +5,10 @@
 #include "runtime/abi/shstk.h"
 #include "runtime/stacks/overflow_timer.h"
 #include "runtime/unwind/callers.h"
+#include "runtime/unwind/walk.h"
 
 __attribute__((noinline)) int shstk_hardware_turn_on(void) {
-  struct callers callers = {.lowest_sp = (uintptr_t)__builtin_dwarf_cfa()};
+  struct callers callers = {.lowest_sp = ARCH_CALLER_SP()};
   int error = shstk_callers_list(&callers);
   if (error)
     return error;
@@ -33,12 +34,35 @@ __attribute__((noinline)) int shstk_hardware_turn_on(void) {
   return error;
 }
 
+static size_t handlers_under_way(void) {
+  const uint64_t *end = (const uint64_t *)region_end(shstk_region_current());
+  size_t count = 0;
+  for (const uint64_t *entry = (const uint64_t *)arch_shadow_sp(); entry < end; entry++)
+    count += arch_is_token(entry);
+  return count;
+}
+
+/* The return from a handler may not ask for the shadow stack back. */
+static void turn_off_in_handlers(size_t count) {
+  struct walk walk = walk_from_here();
+  for (enum step step = STEP_RETURN; count > 0 && step_moved(step);) {
+    uintptr_t context = walk.sp + ARCH_SIGNAL_CONTEXT;
+    step = shstk_walk_step(&walk);
+    if (step == STEP_SIGNAL) {
+      shstk_arch_turn_off_in((ucontext_t *)context);
+      count--;
+    }
+  }
+}
+
 int shstk_disable(void) {
   if (!arch_shadow_sp())
     return 0;
   uint64_t mask = shstk_signals_block();
+  size_t handlers = handlers_under_way();
   int error = shstk_arch_turn_off();
   if (!error) {
+    turn_off_in_handlers(handlers);
     shstk_self.region = shstk_self.own.region = 0;
     shstk_self.own.saved_shadow_sp = 0;
     shstk_overflow_timer_stop();

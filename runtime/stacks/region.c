@@ -5,9 +5,6 @@
 #include "runtime/stacks/thread.h"
 #include "runtime/sys/own_maps.h"
 
-#ifndef SYS_map_shadow_stack
-#define SYS_map_shadow_stack 453
-#endif
 #define HUGE_PAGE_BYTES ((uintptr_t)2 << 20)
 
 /* Regions that others have switched threads to, such as a fiber library's. The oldest gives way. */
@@ -58,11 +55,12 @@ static region_t look_up(uintptr_t address) {
 /* A new thread must open no file. The kernel keeps the page below a shadow stack free, so seek the
  * first hole. */
 static region_t probe_below(uintptr_t end) {
-  uintptr_t size = PAGE_BYTES;
-  for (uintptr_t step = REGION_MAX_BYTES / 2; step >= PAGE_BYTES; step /= 2)
-    if (SYSCALL(SYS_msync, end - size - step, size + step, MS_ASYNC) == 0)
+  const uintptr_t top = page_up(end), page = kernel_page_bytes();
+  uintptr_t size = page;
+  for (uintptr_t step = REGION_MAX_BYTES / 2; step >= page; step /= 2)
+    if (SYSCALL(SYS_msync, top - size - step, size + step, MS_ASYNC) == 0)
       size += step;
-  return region_make(end - size, end);
+  return region_make(top - size, end);
 }
 
 /* Some kernels have by now backed the top with a huge page, of which a few bytes will be used. To
@@ -117,7 +115,7 @@ region_t shstk_region_map(size_t size) {
   long start = SYSCALL(SYS_map_shadow_stack, 0, size, ARCH_MAP_SHADOW_STACK_FLAGS);
   if (start < 0)
     return 0;
-  region_t region = region_make((uintptr_t)start, (uintptr_t)start + size);
+  region_t region = region_make((uintptr_t)start, (uintptr_t)start + size - ARCH_SHADOW_END_BYTES);
   give_back_huge_page(region);
   return region;
 }

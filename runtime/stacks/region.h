@@ -7,7 +7,7 @@
 /* The bounds of a shadow stack, or 0. They are one word, so that no handler or other thread sees
  * half of a change: the end in units of 8 bytes, above the number of pages less one. */
 typedef uint64_t region_t;
-#define REGION_PAGE_BITS 20
+#define REGION_PAGE_BITS (64 - ARCH_MAPPED_BITS + 3)
 #define REGION_MAX_BYTES (PAGE_BYTES << REGION_PAGE_BITS)
 
 static inline region_t region_make(uintptr_t start, uintptr_t end) {
@@ -17,7 +17,7 @@ static inline region_t region_make(uintptr_t start, uintptr_t end) {
   return end / 8 << REGION_PAGE_BITS | (size / PAGE_BYTES - 1);
 }
 
-/* Where the pointer of the empty stack is. glibc's contexts can end in mid-page. */
+/* Where the pointer of the empty stack is. It may be in mid-page. */
 static inline uintptr_t region_end(region_t region) {
   return (region >> REGION_PAGE_BITS) * 8;
 }

@@ -16,11 +16,11 @@ bool shstk_signal_stack_use(stack_t *old) {
 /* With a guard below only, for each mapping lowers the number of threads that a process can have.
  */
 static char *map_stack(void) {
-  char *guard = shstk_map(PAGE_BYTES + SIGNAL_STACK_BYTES);
+  char *guard = shstk_map(GUARD_BYTES + SIGNAL_STACK_BYTES);
   if (!guard)
     return NULL;
-  SYSCALL(SYS_mprotect, guard, PAGE_BYTES, PROT_NONE);
-  return guard + PAGE_BYTES;
+  SYSCALL(SYS_mprotect, guard, GUARD_BYTES, PROT_NONE);
+  return guard + GUARD_BYTES;
 }
 
 void shstk_signal_stack_install(void) {
@@ -33,7 +33,7 @@ void shstk_signal_stack_install(void) {
 
 void shstk_signal_stack_unmap(char *stack) {
   if (stack)
-    shstk_unmap(stack - PAGE_BYTES, PAGE_BYTES + SIGNAL_STACK_BYTES);
+    shstk_unmap(stack - GUARD_BYTES, GUARD_BYTES + SIGNAL_STACK_BYTES);
 }
 
 void shstk_signal_stack_remove(void) {

@@ -15,7 +15,7 @@ const char *shstk_strerror(int error) {
            " boot option hides it; "
            "see shstk-run --check, or build the program with shstk-cc";
   case -EPERM:
-    return "the shadow stack's state is locked, usually by glibc; take " ARCH_TUNABLE " out "
+    return "the shadow stack's state " ARCH_LOCKED "; take " ARCH_TUNABLE " out "
            "of GLIBC_TUNABLES";
   case -EDEADLK:
     return "the shadow stack cannot be turned on in a signal handler; do it outside";

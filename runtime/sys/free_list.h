@@ -8,7 +8,7 @@
 #include "runtime/sys/system.h"
 
 #define FREE_LIST_ALIGNMENT_BITS 7
-#define FREE_LIST_COUNT_BITS 24
+#define FREE_LIST_COUNT_BITS (64 - ARCH_MAPPED_BITS + FREE_LIST_ALIGNMENT_BITS)
 
 struct free_list {
   uint64_t head;

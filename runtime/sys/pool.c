@@ -1,5 +1,6 @@
 #include "runtime/sys/pool.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 
 #include "runtime/sys/free_list.h"
@@ -50,11 +51,18 @@ void *shstk_pool_take(size_t size) {
   return free_list_take(&pool->free, LINK) ?: add_batch(pool, size);
 }
 
+/* The kernel refuses each size that is less than its pages', for the address is then misaligned. */
+static void release_all_but_first_page(char *memory, size_t size) {
+  for (size_t page = PAGE_BYTES; page < size; page *= POOL_SIZE_STEP)
+    if (SYSCALL(SYS_madvise, memory + page, size - page, MADV_DONTNEED) != -EINVAL ||
+        page == LARGEST_PAGE_BYTES)
+      return;
+}
+
 void shstk_pool_give(void *memory, size_t size) {
   struct pool *pool = pool_for(size);
   if (!pool)
     return shstk_unmap_guarded(memory, size);
-  if (size > PAGE_BYTES)
-    SYSCALL(SYS_madvise, (char *)memory + PAGE_BYTES, size - PAGE_BYTES, MADV_DONTNEED);
+  release_all_but_first_page(memory, size);
   free_list_give(&pool->free, memory, LINK);
 }

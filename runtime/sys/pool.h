@@ -7,10 +7,10 @@
 
 #include "runtime/sys/system.h"
 
-/* A size is one page, times a power of this. */
+/* A size is PAGE_BYTES, times a power of this. */
 #define POOL_SIZE_STEP 4
 
-/* Page-aligned memory, which is not zeroed; or null. */
+/* Memory at a multiple of PAGE_BYTES, which is not zeroed; or null. */
 void *shstk_pool_take(size_t size);
 void shstk_pool_give(void *memory, size_t size);
 

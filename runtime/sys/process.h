@@ -15,7 +15,8 @@ struct process {
   bool quiet;            /* nothing is said when a shadow stack is switched off */
   bool jumps_unseen;     /* the program leaves calls by means that we cannot wrap */
   size_t signal_frame_bytes;
-  uintptr_t restorer; /* where handlers return to; 0 until the program has installed one */
+  uintptr_t restorer;          /* where handlers return to; 0 until the program has installed one */
+  uintptr_t kernel_trampoline; /* where they will return to, if libc leaves that to the kernel */
 };
 
 /* start.c defines this, so that any use of the static library brings in its constructor. */

@@ -19,10 +19,10 @@ void shstk_unmap(void *memory, size_t size) {
 }
 
 void *shstk_map_guarded(size_t size) {
-  char *guard = map_with(size + 2 * PAGE_BYTES, PROT_NONE);
+  char *guard = map_with(size + 2 * GUARD_BYTES, PROT_NONE);
   if (!guard)
     return NULL;
-  char *memory = guard + PAGE_BYTES;
+  char *memory = guard + GUARD_BYTES;
   if (SYSCALL(SYS_mprotect, memory, size, PROT_READ | PROT_WRITE) < 0) {
     shstk_unmap_guarded(memory, size);
     return NULL;
@@ -33,7 +33,7 @@ void *shstk_map_guarded(size_t size) {
 }
 
 void shstk_unmap_guarded(void *memory, size_t size) {
-  shstk_unmap((char *)memory - PAGE_BYTES, size + 2 * PAGE_BYTES);
+  shstk_unmap((char *)memory - GUARD_BYTES, size + 2 * GUARD_BYTES);
 }
 
 bool shstk_readable(uintptr_t address) {

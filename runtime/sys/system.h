@@ -8,8 +8,13 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "runtime/arch/arch.h"
+
+#ifndef SYS_map_shadow_stack
+#define SYS_map_shadow_stack 453
+#endif
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -23,6 +28,15 @@
 #define SYSCALL(...) SYSCALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define SYSCALL_PADDED(number, a, b, c, d, e, f, ...)                                              \
   arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+/* The size of this kernel's pages. It may call libc. Most code does with PAGE_BYTES instead, as a
+ * unit that lies within one page. */
+static inline uintptr_t kernel_page_bytes(void) {
+  return PAGE_BYTES == LARGEST_PAGE_BYTES ? PAGE_BYTES : (uintptr_t)getpagesize();
+}
+
+/* A guard is whole pages on any kernel. */
+#define GUARD_BYTES LARGEST_PAGE_BYTES
 
 static inline uintptr_t page_up(uintptr_t address) {
   return (address + PAGE_BYTES - 1) & ~(PAGE_BYTES - 1);
@@ -38,7 +52,7 @@ static inline void signal_fence(void) {
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-/* Zeroed memory, or null. The guarded kind has an inaccessible page on either side. */
+/* Zeroed memory, or null. The guarded kind has inaccessible pages on either side. */
 void *shstk_map(size_t size);
 void shstk_unmap(void *memory, size_t size);
 void *shstk_map_guarded(size_t size);

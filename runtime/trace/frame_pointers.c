@@ -9,8 +9,12 @@
 /* What a frame pointer points to. */
 struct frame {
   const struct frame *caller;
-  uint64_t return_address;
+  uint64_t saved_address;
 };
+
+static uint64_t return_address(const struct frame *frame) {
+  return arch_strip(frame->saved_address);
+}
 
 static bool frame_is_readable(const struct frame *frame) {
   return (uintptr_t)frame % 8 == 0 && shstk_range_readable((uintptr_t)frame, sizeof *frame);
@@ -31,8 +35,7 @@ static const struct frame *through_holes(const struct frame *frame, const uint64
   if (!slot_offset)
     return frame;
   uintptr_t slot = soft_slot(entry, slot_offset);
-  const struct frame *wanted =
-      (const struct frame *)(slot - offsetof(struct frame, return_address));
+  const struct frame *wanted = (const struct frame *)(slot - offsetof(struct frame, saved_address));
   int descents = 0; /* one step may lead down, off an alternate stack */
   for (const struct frame *at = frame; frame_is_readable(at); at = at->caller) {
     if (at == wanted)
@@ -56,12 +59,12 @@ static struct shstk_chain compare(const struct frame *frame, struct entries entr
   for (const uint64_t *entry; (entry = shstk_entries_take(&entries)) && entry < end;) {
     const struct frame *caller = through_holes(frame->caller, entry, entries.slot_offset);
     bool readable = frame_is_readable(caller);
-    if (!readable || caller->return_address != *entry) {
-      chain.fault = readable ? fault_for(caller->return_address, entries) : SHSTK_CHAIN_UNREADABLE;
-      chain.function = (void *)frame->return_address;
+    if (!readable || return_address(caller) != *entry) {
+      chain.fault = readable ? fault_for(return_address(caller), entries) : SHSTK_CHAIN_UNREADABLE;
+      chain.function = (void *)return_address(frame);
       chain.frame_pointer = (void *)caller;
       chain.expected = (void *)*entry;
-      chain.found = readable ? (void *)caller->return_address : NULL;
+      chain.found = readable ? (void *)return_address(caller) : NULL;
       break;
     }
     frame = caller;
@@ -74,7 +77,7 @@ __attribute__((noinline)) int(shstk_check_frame_pointers)(struct shstk_chain *ch
   if (chain && !sized_is_valid(chain->size, sizeof *chain))
     return -EINVAL;
   struct entries entries;
-  if (!shstk_entries_above(ARCH_RETURN_SLOT(), &entries))
+  if (!shstk_entries_above(CALLER(), &entries))
     return -ENODATA;
   struct shstk_chain result = compare(__builtin_frame_address(0), entries);
   if (chain)

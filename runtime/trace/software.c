@@ -70,12 +70,11 @@ static const uint64_t *past_known(const uint64_t *entry, const uint64_t *end) {
   return entry;
 }
 
-bool shstk_soft_holes_are_known(const void *return_slot, struct entries entries, size_t max,
+bool shstk_soft_holes_are_known(struct caller caller, struct entries entries, size_t max,
                                 bool learn) {
   if (entries.end - entries.next >= (ptrdiff_t)max)
     entries.end = entries.next + max - 1;
-  bool known =
-      way_is_known(*(const uintptr_t *)return_slot, (uintptr_t)return_slot, &entries, learn);
+  bool known = way_is_known(caller.pc, caller.sp - sizeof(void *), &entries, learn);
   while (known && (entries.next = past_known(entries.next, entries.end)) < entries.end) {
     const uint64_t *entry = entries.next++;
     known = *entry == SHSTK_SOFT_FREE ||

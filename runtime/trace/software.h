@@ -5,9 +5,9 @@
 #include "runtime/stacks/capture.h"
 #include "runtime/unwind/walk.h"
 
-/* Whether each stretch of uninstrumented code, among the first `max` frames from `return_slot` out,
+/* Whether each stretch of uninstrumented code, among the first `max` frames from `caller` out,
  * has been seen before with a live entry beyond it. With `learn`, notes that they all have. */
-bool shstk_soft_holes_are_known(const void *return_slot, struct entries entries, size_t max,
+bool shstk_soft_holes_are_known(struct caller caller, struct entries entries, size_t max,
                                 bool learn);
 
 /* Copies the entries of the walk's frame and its callers, less those that it proves dead. With

@@ -12,11 +12,11 @@ static size_t live_entries(struct walk walk, struct entries entries, bool fill_h
 }
 
 /* Walks out of the runtime's own frames. */
-static bool walk_to(struct walk *walk, const void *return_slot) {
-  while (walk_slot(walk) < (uintptr_t)return_slot)
+static bool walk_to(struct walk *walk, struct caller caller) {
+  while (walk->sp < caller.sp)
     if (shstk_walk_step(walk) != STEP_RETURN)
       return false;
-  return walk_slot(walk) == (uintptr_t)return_slot;
+  return walk->pc == caller.pc;
 }
 
 /* Whether the frames are the first of the entries, with none left out. */
@@ -29,19 +29,19 @@ static bool are_all_there(void *const *frames, size_t count, size_t max, struct 
   return count == max || !shstk_entries_take(&entries);
 }
 
-size_t shstk_trace_from(const void *return_slot, void **frames, size_t max) {
-  size_t count = shstk_capture_from(return_slot, frames, max);
+size_t shstk_trace_from(struct caller caller, void **frames, size_t max) {
+  size_t count = shstk_capture_from(caller, frames, max);
   struct entries entries;
   if (count < 2 || (arch_shadow_sp() && !shstk_process.jumps_unseen) ||
-      !shstk_entries_above(return_slot, &entries) ||
-      (entries.slot_offset && shstk_soft_holes_are_known(return_slot, entries, max, false)))
+      !shstk_entries_above(caller, &entries) ||
+      (entries.slot_offset && shstk_soft_holes_are_known(caller, entries, max, false)))
     return count;
   struct walk walk = walk_from_here();
-  if (!walk_to(&walk, return_slot))
+  if (!walk_to(&walk, caller))
     return count;
   count = live_entries(walk, entries, false, frames + 1, max - 1);
   if (entries.slot_offset && are_all_there(frames + 1, count, max - 1, entries))
-    shstk_soft_holes_are_known(return_slot, entries, max, true);
+    shstk_soft_holes_are_known(caller, entries, max, true);
   return 1 + count;
 }
 

@@ -6,7 +6,7 @@
 #include "runtime/stacks/capture.h"
 
 /* As shstk_capture_from. */
-size_t shstk_trace_from(const void *return_slot, void **frames, size_t max);
+size_t shstk_trace_from(struct caller caller, void **frames, size_t max);
 
 /* The interrupted program counter, then the return addresses. Without a shadow stack, the program
  * counter alone. With `fill_holes`, the holes of a software stack are filled where that is sure. */

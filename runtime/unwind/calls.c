@@ -14,8 +14,9 @@ bool shstk_is_return_address(uintptr_t word) {
 
 static bool is_tail_call_target(uintptr_t target, const struct rules *wanted) {
   struct rules rules;
-  return shstk_rules_find(target, &rules) &&
-         (rules.start == target || rules.start == wanted->start || shstk_arch_stub_target(target));
+  return shstk_arch_stub_target(target) ||
+         (shstk_rules_find(target, &rules) &&
+          (rules.start == target || rules.start == wanted->start));
 }
 
 static bool may_jump_out(const struct rules *from, const struct rules *wanted) {

@@ -29,6 +29,8 @@ enum instruction {
   CFA_DEF_CFA_EXPRESSION = 0x0f,
   CFA_EXPRESSION = 0x10,
   CFA_OFFSET_EXTENDED_SF = 0x11,
+  CFA_NEGATE_SIGNED_WITH_PC = 0x2c,
+  CFA_NEGATE_SIGNED = 0x2d,
   CFA_GNU_ARGS_SIZE = 0x2e,
   /* These hold an operand in their low six bits. */
   CFA_ADVANCE_LOC = 0x40,
@@ -38,6 +40,7 @@ enum instruction {
 
 #define OP_DEREF 0x06
 #define OP_BREG0 0x70
+#define OP_BREG31 0x8f
 #define REMEMBERED_ROWS 2
 
 /* Past its end, a cursor gives zeros. */
@@ -205,7 +208,8 @@ static int32_t read_expression(struct cursor expression, int32_t *offset, bool *
   *offset = (int32_t)take_leb128(&expression, true);
   *loads = expression.at < expression.end;
   bool understood = !*loads || take_fixed(&expression, 1) == OP_DEREF;
-  return understood && expression.at == expression.end && number < ARCH_DWARF_RETURN ? number : -1;
+  return understood && expression.at == expression.end && number <= OP_BREG31 - OP_BREG0 ? number
+                                                                                         : -1;
 }
 
 static void follow_register(struct interpreter *state, unsigned instruction, int64_t number,
@@ -250,6 +254,8 @@ static bool follow(struct interpreter *state, struct cursor *code) {
   unsigned instruction = byte < CFA_ADVANCE_LOC ? byte : byte & CFA_RESTORE;
   switch (instruction) {
   case CFA_NOP:
+  case CFA_NEGATE_SIGNED: /* A walk strips every address. */
+  case CFA_NEGATE_SIGNED_WITH_PC:
     return true;
   case CFA_ADVANCE_LOC:
     state->location += (byte - instruction) * state->cie->code_unit;

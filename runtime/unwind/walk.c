@@ -11,14 +11,13 @@ bool shstk_walk_read(struct walk *walk, uintptr_t address, uintptr_t *word) {
 }
 
 static enum step step_over_signal(struct walk *walk) {
-  struct walk next = {.exact = true};
-  if (!shstk_walk_read(walk, walk->sp + ARCH_SIGNAL_PC, &next.pc) ||
-      !shstk_walk_read(walk, walk->sp + ARCH_SIGNAL_SP, &next.sp) ||
-      !shstk_walk_read(walk, walk->sp + ARCH_SIGNAL_BASE, &next.base) ||
-      !shstk_walk_read(walk, walk->sp + ARCH_SIGNAL_FP, &next.fp))
+  const ucontext_t *context = (const ucontext_t *)(walk->sp + ARCH_SIGNAL_CONTEXT);
+  if (walk->sp % sizeof(void *) != 0 ||
+      !shstk_range_readable((uintptr_t)context, ARCH_CONTEXT_FRAME_BYTES))
     return STEP_BROKEN;
-  next.readable_page = walk->readable_page;
-  *walk = next;
+  uintptr_t readable_page = walk->readable_page;
+  *walk = walk_from_context(context);
+  walk->readable_page = readable_page;
   return STEP_SIGNAL;
 }
 
@@ -37,10 +36,28 @@ static uintptr_t restore(struct walk *walk, struct saved_register saved, uintptr
   return value;
 }
 
+/* A function that has made no call may have its return address in the link register, and no frame.
+ */
+static enum step find_return_address(struct walk *walk, struct saved_register saved,
+                                     struct walk *caller) {
+  uintptr_t slot = caller->sp + (uintptr_t)saved.offset;
+  if (walk->link &&
+      (saved.how == SAVED_IN_PLACE || (saved.how == SAVED_AT_CFA && slot < walk->sp))) {
+    caller->pc = walk->link;
+    return caller->sp >= walk->sp ? STEP_RETURN : STEP_BROKEN;
+  }
+  if (saved.how != SAVED_AT_CFA || saved.offset >= 0 ||
+      (ARCH_PUSHED_BY_CALL && saved.offset != -ARCH_PUSHED_BY_CALL))
+    return STEP_NO_RULES;
+  caller->slot = slot;
+  return caller->sp > walk->sp && shstk_walk_read(walk, slot, &caller->pc) ? STEP_RETURN
+                                                                           : STEP_BROKEN;
+}
+
 enum step shstk_walk_step(struct walk *walk) {
   struct rules rules;
   if (!shstk_rules_find(walk_instruction(walk), &rules))
-    return STEP_NO_RULES;
+    return shstk_arch_in_signal_trampoline(walk->pc) ? step_over_signal(walk) : STEP_NO_RULES;
   if (rules.signal_frame)
     return step_over_signal(walk);
   const struct row *row = &rules.row;
@@ -50,15 +67,18 @@ enum step shstk_walk_step(struct walk *walk) {
                      : row->cfa_register == ARCH_DWARF_FP   ? walk->fp
                      : row->cfa_register == ARCH_DWARF_BASE ? walk->base
                                                             : 0;
-  if (!origin || row->return_address.how != SAVED_AT_CFA ||
-      (uintptr_t)row->return_address.offset != arch_slot_before(0))
+  if (!origin)
     return STEP_NO_RULES;
-  uintptr_t cfa = origin + (uintptr_t)row->cfa_offset, pc;
-  if ((row->cfa_is_stored && !shstk_walk_read(walk, cfa, &cfa)) || cfa <= walk->sp ||
-      !shstk_walk_read(walk, arch_slot_before(cfa), &pc))
+  struct walk caller = {.sp = origin + (uintptr_t)row->cfa_offset};
+  if (row->cfa_is_stored && !shstk_walk_read(walk, caller.sp, &caller.sp))
     return STEP_BROKEN;
-  uintptr_t base = restore(walk, row->base, cfa, walk->base);
-  uintptr_t fp = restore(walk, row->fp, cfa, walk->fp);
-  *walk = (struct walk){pc, cfa, fp, base, false, walk->readable_page};
+  enum step step = find_return_address(walk, row->return_address, &caller);
+  if (step != STEP_RETURN)
+    return step;
+  caller.pc = arch_strip(caller.pc);
+  caller.base = restore(walk, row->base, caller.sp, walk->base);
+  caller.fp = restore(walk, row->fp, caller.sp, walk->fp);
+  caller.readable_page = walk->readable_page;
+  *walk = caller;
   return STEP_RETURN;
 }

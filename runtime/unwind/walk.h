@@ -11,6 +11,8 @@ struct walk {
   uintptr_t fp, base; /* as in struct arch_frame; 0 where unknown */
   bool exact;         /* `pc` is a program counter, and not a return address */
   uintptr_t readable_page;
+  uintptr_t link; /* the link register; 0 where unknown, as it is once the frame has made a call */
+  uintptr_t slot; /* where the last step found `pc`; 0 if that was a register */
 };
 
 enum step {
@@ -24,7 +26,7 @@ enum step {
 /* Starts at the code that a signal interrupted. */
 static inline struct walk walk_from_context(const ucontext_t *context) {
   struct arch_frame frame = arch_frame_of(context);
-  return (struct walk){frame.pc, frame.sp, frame.fp, frame.base, .exact = true};
+  return (struct walk){frame.pc, frame.sp, frame.fp, frame.base, .exact = true, .link = frame.link};
 }
 
 /* Starts in the function that uses this. The walk is good until that returns. */
@@ -46,7 +48,7 @@ static inline bool step_moved(enum step step) {
 }
 
 static inline uintptr_t walk_slot(const struct walk *walk) {
-  return arch_slot_before(walk->sp);
+  return walk->slot;
 }
 
 /* An address within the instruction that the frame is executing. */

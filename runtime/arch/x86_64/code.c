@@ -93,6 +93,11 @@ uintptr_t shstk_arch_stub_target(uintptr_t address) {
   return CODE_IS(address, "\xff\x25") ? got_entry((const uint8_t *)address + 2) : 0;
 }
 
+bool shstk_arch_in_signal_trampoline(uintptr_t pc) {
+  return shstk_range_readable(pc, ARCH_TRAMPOLINE_BYTES) &&
+         arch_is_signal_trampoline((const void *)pc);
+}
+
 bool shstk_arch_is_tail_jump(uintptr_t address) {
   return CODE_IS(address, "\xe9") || CODE_IS(address, "\xeb") || CODE_IS(address, "\xff\x25");
 }

@@ -49,8 +49,8 @@ ALWAYS_INLINE uintptr_t arch_shadow_sp(void) {
 
 #define TOKEN_BIT (UINT64_C(1) << 63)
 
-ALWAYS_INLINE bool arch_is_token(uint64_t entry) {
-  return entry & TOKEN_BIT;
+ALWAYS_INLINE bool arch_is_token(const uint64_t *entry) {
+  return *entry & TOKEN_BIT;
 }
 
 ALWAYS_INLINE const uint64_t *arch_token_target(const uint64_t *token) {
@@ -78,7 +78,11 @@ ALWAYS_INLINE void arch_hex_digits(uint64_t number, char digits[16]) {
 ALWAYS_INLINE struct arch_frame arch_frame_of(const ucontext_t *context) {
   const greg_t *registers = context->uc_mcontext.gregs;
   return (struct arch_frame){(uintptr_t)registers[REG_RIP], (uintptr_t)registers[REG_RSP],
-                             (uintptr_t)registers[REG_RBP], (uintptr_t)registers[REG_RBX]};
+                             (uintptr_t)registers[REG_RBP], (uintptr_t)registers[REG_RBX], 0};
+}
+
+ALWAYS_INLINE uintptr_t arch_strip(uintptr_t address) {
+  return address;
 }
 
 /* A call pushes its return address. */

@@ -4,24 +4,8 @@
 
 #ifdef SHSTK_SHARED
 
-/* struct original in sys/originals.h, for each, and then a null name. */
-	.data
-	.p2align 3
-	.globl shstk_originals
-	.hidden shstk_originals
-shstk_originals:
-.irp name, ORIGINALS, LATER_ORIGINALS
-	.section .rodata.str1.1, "aMS", @progbits, 1
-.Lname_\name:
-	.asciz "\name"
-	.data
-	.quad .Lname_\name
-.Laddress_\name:
-	.quad resolve_first
-.endr
-	.quad 0, 0
+#include "runtime/sys/originals.inc"
 
-	.text
 .irp name, ORIGINALS, LATER_ORIGINALS
 FUNCTION __real_\name
 	lea .Laddress_\name(%rip), %r11

@@ -22,12 +22,18 @@ int shstk_arch_turn_off(void) {
   return (int)SYSCALL(SYS_arch_prctl, SHADOW_STACK_DISABLE, FEATURE_SHSTK);
 }
 
+/* A signal frame says nothing of the shadow stack. */
+void shstk_arch_turn_off_in(ucontext_t *context) {
+  (void)context;
+}
+
 /* The two words go where the slot was and just below it, which the signal's frame has spared. */
-void shstk_arch_finish_return(ucontext_t *context, uintptr_t pc, uintptr_t sp,
+bool shstk_arch_finish_return(ucontext_t *context, uintptr_t pc, uintptr_t sp,
                               const uint64_t *shadow_sp) {
   uintptr_t words[] = {(uintptr_t)shadow_sp, pc};
   sp -= sizeof words;
   __builtin_memcpy((void *)sp, words, sizeof words);
   context->uc_mcontext.gregs[REG_RSP] = (greg_t)sp;
   context->uc_mcontext.gregs[REG_RIP] = (greg_t)_shstk_debug_recovered;
+  return true;
 }

@@ -1,16 +1,11 @@
 /* Learns how glibc scrambles a jmp_buf, by having it fill one whose content is known. */
 #include "runtime/arch/arch.h"
 
-_Static_assert(offsetof(struct arch_jump_buffer, scrambled_rsp) == JUMP_RSP &&
-                   offsetof(struct arch_jump_buffer, scrambled_rip) == JUMP_RIP &&
-                   offsetof(struct arch_jump_buffer, context) == JUMP_CONTEXT &&
-                   offsetof(struct arch_jump_buffer, shadow_sp) == JUMP_SSP,
-               "offsets.h");
 _Static_assert(offsetof(struct arch_jump_buffer, mask) ==
                    offsetof(struct __jmp_buf_tag, __saved_mask),
                "glibc's layout");
 
-/* In jump_sample.S. */
+/* In the architecture's jump_sample.S. */
 struct place {
   uintptr_t sp, pc;
 };

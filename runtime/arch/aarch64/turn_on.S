@@ -1,0 +1,39 @@
+#include <errno.h>
+#include <sys/syscall.h>
+
+#include "runtime/arch/aarch64/asm.inc"
+
+.macro SET_STATUS flags
+	mov x0, #GCS_SET_STATUS
+	mov x1, #\flags
+	mov x2, #0
+	mov x3, #0
+	mov x4, #0
+	mov x8, #SYS_prctl
+	svc #0
+.endm
+
+/* int shstk_arch_turn_on(const uintptr_t *addresses, size_t count): see arch.h.
+ * Pushing is allowed only for the length of this function. */
+FUNCTION shstk_arch_turn_on
+	mov x9, x0
+	mov x10, x1
+	SET_STATUS (GCS_ENABLE | GCS_PUSH)
+	cbnz x0, .Lrefused
+.Lnext:
+	sub x10, x10, #1
+	ldr x11, [x9, x10, lsl #3]
+	GCSPUSHM(x11)
+	cbnz x10, .Lnext
+	GCSPUSHM(x30)
+	SET_STATUS GCS_ENABLE
+	mov w0, #0
+	ret
+	/* The kernel knows the request, so it is locked off, or has been turned off before. */
+.Lrefused:
+	cmn x0, #EBUSY
+	ccmn x0, #EINVAL, #4, ne
+	mov x1, #-EPERM
+	csel x0, x1, x0, eq
+	ret
+END shstk_arch_turn_on
