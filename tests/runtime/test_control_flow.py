@@ -56,9 +56,9 @@ def test_case(results, name):
 def results_where_glibc_leads(objects, machine, cet_glibc, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cases")
     in_c = [path for path in objects if path.stem != "exceptions"]
-    flags = ["-Wl,-z,shstk", "-static-libgcc"]
+    flags = [*cases.MARK_FLAGS, "-static-libgcc"]
     cases.link_cases(in_c, folder / "cases", "shstk", *flags, compiler="gcc")
-    command = f"GLIBC_TUNABLES=glibc.cpu.hwcaps=SHSTK {cet_loader(cet_glibc)} ./cases"
+    command = f"{cases.GLIBC_ENABLES} {cet_loader(cet_glibc)} ./cases"
     return cases.run_each(machine, folder, command, C_CASES)
 
 

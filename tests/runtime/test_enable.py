@@ -6,7 +6,7 @@ import pytest
 
 from support import cases
 from support.runtime import compile_linked
-from support.tools import BUILD, ROOT, compile_program, line_of, need, run
+from support.tools import BUILD, LOADER, ROOT, compile_program, line_of, need, run
 from vm.machine import native_obstacle
 
 SOURCES = ("enabling.c",)
@@ -63,8 +63,8 @@ def test_where_glibc_has_enabled_and_locked(machine, cet_glibc, tmp_path):
         "#include <shstk.h>\n#include <stdio.h>\n"
         'int main(void) { printf("%d ", shstk_enable()); printf("%d", shstk_disable()); }'
     )
-    compile_linked(source, tmp_path / "locked", "-fcf-protection", "-Wl,-z,shstk")
-    script = f"GLIBC_TUNABLES=glibc.cpu.hwcaps=SHSTK {cases.cet_loader(cet_glibc)} ./locked"
+    compile_linked(source, tmp_path / "locked", *cases.MARK_FLAGS)
+    script = f"{cases.GLIBC_ENABLES} {cases.cet_loader(cet_glibc)} ./locked"
     assert machine.run(script, cwd=tmp_path).stdout == f"0 {-errno.EPERM}"
 
 
@@ -80,4 +80,4 @@ def test_headers_are_standard(compiler, language):
 def test_library_needs_only_libc():
     dynamic = run(need("readelf"), "-d", BUILD / "libshstk.so").stdout
     needed = {line.split("[")[1].rstrip("]") for line in dynamic.splitlines() if "(NEEDED)" in line}
-    assert needed <= {"libc.so.6", "ld-linux-x86-64.so.2"}
+    assert needed <= {"libc.so.6", LOADER}

@@ -7,6 +7,7 @@ import pytest
 from support.tools import BUILD, PROGRAMS
 
 
+@pytest.mark.essential
 @pytest.mark.parametrize(
     ("interpreter", "script"),
     [
@@ -27,7 +28,7 @@ def test_same_output_and_status(machine, tmp_path, interpreter, script):
     assert interpreter == "dash" or "load failed" in plain.stdout
     assert (shadowed.stdout, shadowed.stderr) == (plain.stdout, plain.stderr)
     assert shadowed.returncode == plain.returncode
-    # Each script writes the kernel's account of its threads to descriptor 3.
-    assert "shstk" not in (tmp_path / "plain").read_text()
-    features = (tmp_path / "shadowed").read_text().splitlines()
-    assert features and all("shstk" in line for line in features)
+    # Each script writes the kernel's account of its mappings to descriptor 3. Had a shadow stack
+    # been switched off, there would be a notice.
+    assert " ss " not in (tmp_path / "plain").read_text()
+    assert " ss " in (tmp_path / "shadowed").read_text()

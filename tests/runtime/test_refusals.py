@@ -17,7 +17,7 @@ FRAMES = {"plain": ["-O2"], "frame-pointers": ["-O1", "-fno-omit-frame-pointer"]
 
 
 def build_cases(folder, source, *flags):
-    objects = cases.compile_cases(folder, *flags, "-fcf-protection=none", sources=(source,))
+    objects = cases.compile_cases(folder, *flags, *cases.UNAWARE_FLAGS, sources=(source,))
     compile_program("runtime/jumper.c", folder / "jumper.so", "-O2", "-shared", "-fPIC")
     return cases.link_cases(objects, folder / "cases", "shstk", compiler="gcc")
 
@@ -107,7 +107,7 @@ OVERWRITES = [f"{before} {how}" for before in BEFORE for how in HOW]
 @pytest.fixture(scope="module", params=FRAMES)
 def overwritten(request, machine, tmp_path_factory):
     folder = tmp_path_factory.mktemp("overwrites")
-    flags = [*FRAMES[request.param], "-fcf-protection=none"]
+    flags = [*FRAMES[request.param], *cases.UNAWARE_FLAGS]
     compile_program("runtime/overwrites.c", folder / "overwrites", *flags)
     script = "\n".join(
         f"{BUILD}/shstk-run --no-symbolize -o {index} ./overwrites {arguments}; echo $?; "

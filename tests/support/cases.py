@@ -10,6 +10,14 @@ FOLDER = PROGRAMS / "runtime"
 C_SOURCES = ("jumps.c", "contexts.c", "spawning.c", "signals.c")
 SOURCES = (*C_SOURCES, "exceptions.cc")
 
+# What differs between architectures: flags that mark a file as fit for a shadow stack, or that keep
+# the compiler from minding one, and the setting with which glibc turns it on.
+MARK_FLAGS, UNAWARE_FLAGS, BY_GLIBC = {
+    "x86_64": (["-fcf-protection", "-Wl,-z,shstk"], ["-fcf-protection=none"], "hwcaps=SHSTK"),
+    "aarch64": (["-mbranch-protection=standard"], [], "aarch64_gcs=3"),
+}[ARCH]
+GLIBC_ENABLES = f"GLIBC_TUNABLES=glibc.cpu.{BY_GLIBC}"
+
 
 def names(sources=SOURCES):
     texts = ((FOLDER / source).read_text() for source in sources)

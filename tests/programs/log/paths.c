@@ -41,14 +41,19 @@ int main(int count, char **arguments) {
   assert(count == 1 || shstk_enable() == 0);
   void *frames[ROOM];
   outer_frames = shstk_capture(frames, ROOM) - 1;
-  static const char *const names[] = {"unchosen", "sse2", "avx2", "avx512"};
   printf("%s", arch_shadow_sp() ? "hardware" : "software");
+#ifdef __aarch64__
+  descend(0);
+  printf(" asimd");
+#else
+  static const char *const names[] = {"unchosen", "sse2", "avx2", "avx512"};
   for (unsigned path = COPY_UNCHOSEN; path <= shstk_copy_widest(); path++) {
     shstk_copy_path = (unsigned char)path;
     descend(0);
     assert(shstk_copy_path == (path == COPY_UNCHOSEN ? shstk_copy_widest() : path));
     printf(" %s", names[path]);
   }
+#endif
   puts("");
   return 0;
 }

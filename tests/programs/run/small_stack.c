@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#define GUARD_BYTES 4096
+#include "../runtime/machine.h"
+
+#define GUARD_BYTES ANY_PAGE_BYTES
 
 static stack_t own;
 static sigjmp_buf recovery;

@@ -32,9 +32,7 @@ void fail(const char *file, int line, const char *what) {
 }
 
 bool hardware_is_on(void) {
-  uintptr_t ssp = 0;
-  __asm__ volatile("rdsspq %0" : "+r"(ssp));
-  return ssp != 0;
+  return hardware_pointer() != 0;
 }
 
 extern const char __fentry__[] __attribute__((weak, visibility("hidden")));
@@ -42,15 +40,26 @@ extern const char __cyg_profile_func_enter[] __attribute__((weak, visibility("hi
 
 extern const char shstk_inline_enter[] __attribute__((weak, visibility("hidden")));
 
+/* Where a direct call at this address would lead, or null. */
+static const char *call_target(const unsigned char *at) {
+  int32_t word;
+#ifdef __aarch64__
+  memcpy(&word, at, sizeof word);
+  bool is_call = (uintptr_t)at % 4 == 0 && (uint32_t)word >> 26 == 0x25;
+  return is_call ? (const char *)at + (int32_t)((uint32_t)word << 6) / 16 : NULL;
+#else
+  memcpy(&word, at + 1, sizeof word);
+  return *at == 0xe8 ? (const char *)at + 5 + word : NULL;
+#endif
+}
+
 static bool has_inline_code(const unsigned char *function) {
   for (const unsigned char *at = function; function && shstk_inline_enter; at++) {
-    int32_t distance;
-    memcpy(&distance, at + 1, sizeof distance);
-    if (*at != 0xe8 && (at - function) % 256)
+    if (!call_target(at) && (at - function) % 256)
       continue;
     if (_Unwind_FindEnclosingFunction((void *)(at + 1)) != function)
       break;
-    if (*at == 0xe8 && (const char *)at + 5 + distance == shstk_inline_enter)
+    if (call_target(at) == shstk_inline_enter)
       return true;
   }
   return false;
@@ -61,10 +70,8 @@ static bool is_instrumented(const unsigned char *function) {
   if (has_inline_code(function))
     return true;
   for (const unsigned char *at = function; at && at < function + 96; at++) {
-    int32_t distance;
-    memcpy(&distance, at + 1, sizeof distance);
-    const char *target = (const char *)at + 5 + distance;
-    if (*at == 0xe8 &&
+    const char *target = call_target(at);
+    if (target &&
         (target == __cyg_profile_func_enter || (target == __fentry__ && at < function + 8)))
       return _Unwind_FindEnclosingFunction((void *)(at + 1)) == function;
   }

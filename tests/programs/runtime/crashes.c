@@ -11,6 +11,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "machine.h"
+
 #define FRAME __attribute__((noipa))
 #define NO_TAIL_CALL __asm__ volatile("" ::: "memory")
 
@@ -21,14 +23,16 @@ static void **return_slot(void *frame) {
 }
 
 FRAME static void smash(void) {
-  char name[16];
-  char *volatile target = name;
+  /* GCC for AArch64 puts the locals above the slot. */
+  __attribute__((unused)) char name[16];
+  char *volatile target = BY_MACHINE(name, __builtin_frame_address(0));
   memset(target, 'A', 200);
   NO_TAIL_CALL;
 }
 
 FRAME static void skip_callers(void) {
   *(void *volatile *)return_slot(__builtin_frame_address(0)) = outer_return;
+  USE_RETURN_SLOT;
 }
 
 /* libc's own RET goes to a live entry further up: all that the loader's fault has in common. */
@@ -65,7 +69,8 @@ FRAME static void recurse(void) {
 }
 
 FRAME static void wild_stack(void) {
-  __asm__ volatile("mov $0x1000, %rsp; push %rax");
+  __asm__ volatile(BY_MACHINE("mov $0x1000, %rsp; push %rax",
+                              "mov x0, #0x1000; mov sp, x0; str x0, [sp, #-16]!"));
 }
 
 FRAME static void wreck_heap(void) {
@@ -128,6 +133,7 @@ FRAME static void spray(void) {
   void *volatile *slot = return_slot(__builtin_frame_address(0));
   for (int i = 0; i < 4; i++)
     slot[i] = (void *)null;
+  USE_RETURN_SLOT;
 }
 
 static void stay(void) {
@@ -185,8 +191,9 @@ FRAME static void delete_program(void) {
 /* As helpers for huge pages do. */
 FRAME static void move_code(void) {
   extern char _init[], etext[];
-  char *start = _init - (uintptr_t)_init % 4096;
-  size_t size = (size_t)(etext - start + 4095) / 4096 * 4096;
+  size_t page = (size_t)getpagesize();
+  char *start = _init - (uintptr_t)_init % page;
+  size_t size = ((size_t)(etext - start) + page - 1) / page * page;
   char *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   mprotect(memcpy(copy, start, size), size, PROT_READ | PROT_EXEC);
   if (mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) == start)
@@ -212,13 +219,17 @@ FRAME static void no_descriptors(void) {
 
 /* Starts a coroutine as many libraries do: by returning on a new stack. */
 FRAME static void switch_stack(void) {
-  static void *stack[1024];
+  static _Alignas(16) void *stack[1024];
   stack[1000] = (void *)abort;
-  __asm__ volatile("mov %0, %%rsp; ret" : : "r"(&stack[1000]) : "memory");
+  __asm__ volatile(BY_MACHINE("mov %0, %%rsp; ret", "mov sp, %0; ldr x30, [sp]; ret")
+                   :
+                   : "r"(&stack[1000])
+                   : "memory");
 }
 
 void return_on_stack(void **top);
-__asm__(".text\nreturn_on_stack: mov %rdi, %rsp; ret");
+__asm__(".text\nreturn_on_stack:" BY_MACHINE("mov %rdi, %rsp; ret",
+                                             "mov sp, x0; ldr x30, [sp]; ret"));
 
 static void start_on_new_stack(void (*function)(void)) {
   static _Alignas(16) void *stack[4096];

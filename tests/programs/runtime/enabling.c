@@ -16,8 +16,16 @@
 #include "case.h"
 #include "registry.h"
 
-#define SHADOW_STACK_LOCK 0x5003
-#define SHADOW_STACK_STATUS 0x5005
+#ifdef __aarch64__
+#define GET_STATUS(flags) prctl(74, flags, 0, 0, 0)
+#define LOCK(flags) prctl(76, flags, 0, 0, 0)
+#else
+#define GET_STATUS(flags) syscall(SYS_arch_prctl, 0x5005, flags)
+#define LOCK(flags) syscall(SYS_arch_prctl, 0x5003, flags)
+#endif
+#define FLAG_ENABLE 1
+#define FLAG_TO_FILL BY_MACHINE(2, 4) /* which the runtime needs for a moment */
+#define END_BYTES BY_MACHINE(0, 8)    /* above the oldest entry */
 
 static int result;
 
@@ -33,6 +41,14 @@ FRAME static void enable(void) {
   CHECK_TRACE();
 }
 
+/* AArch64 allows a thread one shadow stack in its life. */
+FRAME static void enable_again(void) {
+  try_to_enable();
+  CHECK(result == BY_MACHINE(0, -EPERM));
+  if (result == 0)
+    CHECK_TRACE();
+}
+
 static void check_refused(int error) {
   CHECK(result == error && !hardware_is_on() && count_records() == 0);
   enable();
@@ -45,18 +61,34 @@ CASE(enable_deep_down_and_return) {
   CHECK_TRACE();
   enable();
   uint64_t features;
-  CHECK(syscall(SYS_arch_prctl, SHADOW_STACK_STATUS, &features) == 0 && features == 1);
+  CHECK(GET_STATUS(&features) == 0 && features == 1);
 }
 
 CASE(disable_and_enable_again) {
   for (int depth = 0; depth < 3; depth++) {
-    descend(depth, enable);
-    CHECK(count_records() == 1 && shstk_disable() == 0);
+    descend(depth, depth ? enable_again : enable);
+    CHECK(count_records() == hardware_is_on() && shstk_disable() == 0);
     void *frame;
     CHECK(!hardware_is_on() && count_records() == 0 && shstk_capture(&frame, 1) == 0);
     CHECK(shstk_disable() == 0);
   }
+  enable_again();
+}
+
+static void disable_in_handler(int number) {
+  if (number == SIGUSR1)
+    raise(SIGUSR2);
+  else
+    CHECK(shstk_disable() == 0);
+}
+
+CASE(disable_under_two_handlers) {
   enable();
+  handle(SIGUSR1, disable_in_handler, 0);
+  handle(SIGUSR2, disable_in_handler, 0);
+  raise(SIGUSR1);
+  CHECK(!hardware_is_on());
+  enable_again();
 }
 
 static void *enable_in(void *unused) {
@@ -83,7 +115,9 @@ CASE(refused_in_a_handler) {
 }
 
 void call_without_rules(void (*function)(void));
-__asm__(".text\ncall_without_rules: push %rax; call *%rdi; pop %rax; ret");
+__asm__(".text\ncall_without_rules:" BY_MACHINE(
+    "push %rax; call *%rdi; pop %rax; ret",
+    "str x30, [sp, #-16]!; blr x0; ldr x30, [sp], #16; ret"));
 
 CASE(refused_without_unwind_rules) {
   call_without_rules(try_to_enable);
@@ -92,8 +126,14 @@ CASE(refused_without_unwind_rules) {
 
 /* As a coroutine library would, with a frame that claims to be the outermost. */
 void call_on_stack(void (*function)(void), char *top);
-__asm__(".text\ncall_on_stack: .cfi_startproc; .cfi_undefined %rip\n"
-        "push %rbp; mov %rsp, %rbp; mov %rsi, %rsp; call *%rdi; leave; ret; .cfi_endproc");
+__asm__(".text\ncall_on_stack: .cfi_startproc\n"
+#ifdef __aarch64__
+        ".cfi_undefined x30; stp x29, x30, [sp, #-16]!; mov x29, sp; mov sp, x1; blr x0\n"
+        "mov sp, x29; ldp x29, x30, [sp], #16\n"
+#else
+        ".cfi_undefined %rip; push %rbp; mov %rsp, %rbp; mov %rsi, %rsp; call *%rdi; leave\n"
+#endif
+        "ret; .cfi_endproc");
 
 static _Alignas(16) char stack[1 << 16];
 static ucontext_t home, away;
@@ -114,16 +154,18 @@ CASE(refused_in_a_coroutine) {
 }
 
 static void lock_then_enable(void) {
-  CHECK(syscall(SYS_arch_prctl, SHADOW_STACK_LOCK, result) == 0);
+  CHECK(LOCK(result) == 0);
   try_to_enable();
   CHECK(result == -EPERM && count_records() == 0);
 }
 
 CASE(refused_when_locked) {
-  for (result = 1; result <= 2; result++)
-    CHECK(status_of(lock_then_enable) == 0);
+  result = FLAG_ENABLE;
+  CHECK(status_of(lock_then_enable) == 0);
+  result = FLAG_TO_FILL;
+  CHECK(status_of(lock_then_enable) == 0);
   enable();
-  CHECK(syscall(SYS_arch_prctl, SHADOW_STACK_LOCK, 3) == 0);
+  CHECK(LOCK(FLAG_ENABLE | FLAG_TO_FILL) == 0);
   CHECK(shstk_enable() == 0 && shstk_disable() == -EPERM && count_records() == 1);
 }
 
@@ -151,7 +193,7 @@ CASE(jump_after_disabling) {
   setjmp(earlier);
   if (landings++ < 2)
     descend(4, disable_and_jump);
-  enable();
+  enable_again();
 }
 
 FRAME static void *stay(void *arrived) {
@@ -188,7 +230,7 @@ CASE(context_from_before_enabling) {
   start_context(pause_once);
   enable();
   CHECK(swapcontext(&home, &away) == 0 && !hardware_is_on());
-  enable();
+  enable_again();
 }
 
 CASE(context_whose_stack_was_copied_away) {
@@ -200,26 +242,28 @@ CASE(context_whose_stack_was_copied_away) {
   start_context(pause_once);
   memcpy(stack, copy, sizeof stack);
   CHECK(swapcontext(&home, &first) == 0 && !hardware_is_on());
-  enable();
+  enable_again();
+}
+
+static size_t expected_size(void) {
+  struct rlimit limit;
+  getrlimit(RLIMIT_STACK, &limit);
+  return limit.rlim_cur / BY_MACHINE(1, 2) - END_BYTES;
 }
 
 CASE(record_matches_the_kernel) {
   enable();
-  struct rlimit limit;
-  getrlimit(RLIMIT_STACK, &limit);
   const struct shstk_thread *record = own_record();
-  CHECK(record->size == limit.rlim_cur);
+  CHECK(record->size == expected_size());
   void *frames[16];
   size_t count = shstk_capture(frames, 16);
   CHECK(((void **)((char *)record->address + record->size))[-1] == frames[count - 1]);
 }
 
 CASE(enable_without_descriptors) {
-  struct rlimit limit;
-  getrlimit(RLIMIT_STACK, &limit);
   CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0}) == 0);
   descend(600, enable);
-  CHECK(own_record()->size == limit.rlim_cur);
+  CHECK(own_record()->size == expected_size());
 }
 
 CASE(capture_respects_its_limit) {
@@ -237,8 +281,14 @@ CASE(capture_respects_its_limit) {
 
 /* Calls a function on another shadow stack, as a fiber library that knows of them would. */
 void call_on_shadow_stack(void (*function)(void), char *end);
+#ifdef __aarch64__
+__asm__(".text\ncall_on_shadow_stack: stp x19, x30, [sp, #-16]!; sub x1, x1, #8\n"
+        "sys #3, c7, c7, #2, x1; sysl x19, #3, c7, c7, #3; blr x0\n"
+        "sys #3, c7, c7, #2, x19; sysl x19, #3, c7, c7, #3; ldp x19, x30, [sp], #16; ret");
+#else
 __asm__(".text\ncall_on_shadow_stack: push %rbx; rdsspq %rbx; rstorssp -8(%rsi); saveprevssp\n"
         "call *%rdi; rstorssp -8(%rbx); saveprevssp; pop %rbx; ret");
+#endif
 
 FRAME static void capture_two(void) {
   void *frames[8];
@@ -249,7 +299,7 @@ static void capture_in_strict_mode(void) {
   char *ends[3];
   for (int i = 0; i < 3; i++) {
     size_t size = 4096 + (size_t)i * 1000;
-    ends[i] = (char *)syscall(453, 0, size, 1) + size;
+    ends[i] = (char *)syscall(453, 0, size, BY_MACHINE(1, 3)) + size - END_BYTES;
     call_on_shadow_stack(capture_two, ends[i]);
   }
   CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0);

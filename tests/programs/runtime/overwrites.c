@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "machine.h"
+
 #ifdef __clang__
 #define FRAME __attribute__((noinline))
 #else
@@ -74,10 +76,10 @@ FRAME static void catch_own_jump(void) {
 }
 
 FRAME static void victim(void) {
-  void *local = NULL;
+  __attribute__((unused)) void *local = NULL;
   if (is(before, "jump_to_victim") && !__builtin_setjmp(own_buffer))
     leap(3, 0);
-  overwrite(&local, __builtin_return_address(0));
+  overwrite(BY_MACHINE(&local, __builtin_frame_address(0)), __builtin_return_address(0));
   NO_TAIL_CALL;
 }
 

@@ -27,8 +27,7 @@ FRAME static void check_record(void) {
   CHECK_TRACE();
   const struct shstk_thread *record = own_record();
   CHECK(record && record->kind == (hardware_is_on() ? SHSTK_KIND_HARDWARE : SHSTK_KIND_SOFTWARE));
-  uintptr_t pointer = record->software ? (uintptr_t)record->software->top : 0;
-  __asm__ volatile("rdsspq %0" : "+r"(pointer));
+  uintptr_t pointer = hardware_pointer() ?: (uintptr_t)record->software->top;
   CHECK(pointer - (uintptr_t)record->address < record->size);
 }
 

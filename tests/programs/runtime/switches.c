@@ -13,21 +13,29 @@
 #include "case.h"
 
 #define STACK_BYTES ((size_t)1 << 15)
-#define SAVED_WORDS 6
+#define SAVED_WORDS BY_MACHINE(6, 11) /* below the return address */
 
 /* Saves the registers on this stack and its pointer in `*from`. Goes on from `to`, by a return. */
 void switch_stacks(void **from, void *to);
+#define EACH_SAVED ".irp n, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30; "
 __asm__(".text\n.type switch_stacks, @function\nswitch_stacks:\n"
+#ifdef __aarch64__
+        "sub sp, sp, #96\n" EACH_SAVED "str x\\n, [sp, #8 * (\\n - 19)]; .endr\n"
+        "mov x2, sp; str x2, [x0]; mov sp, x1\n" EACH_SAVED
+        "ldr x\\n, [sp, #8 * (\\n - 19)]; .endr\n"
+        "add sp, sp, #96\n"
+#else
         ".irp r, rbx, rbp, r12, r13, r14, r15; push %\\r; .endr\n"
         "mov %rsp, (%rdi); mov %rsi, %rsp\n"
         ".irp r, r15, r14, r13, r12, rbp, rbx; pop %\\r; .endr\n"
+#endif
         "ret\n.size switch_stacks, . - switch_stacks");
 
 static void *main_sp, *fiber_sp;
 static int steps;
 
 static void *prepare(char *stack, void (*function)(void)) {
-  void **top = (void **)(stack + STACK_BYTES) - 2;
+  void **top = (void **)(stack + STACK_BYTES) - BY_MACHINE(2, 1);
   *top = (void *)function;
   return top - SAVED_WORDS;
 }
@@ -178,10 +186,17 @@ FRAME static void count(void) {
 
 void call_by_retpoline(void (*function)(void));
 void call_by_push_and_return(void (*function)(void));
+#ifdef __aarch64__
+__asm__(".text\ncall_by_retpoline: .cfi_startproc; mov x1, x30; .cfi_register x30, x1; bl 2f\n"
+        "1: b 1b\n"
+        "2: mov x30, x1; ret x0; .cfi_endproc\n"
+        "call_by_push_and_return: ret x0");
+#else
 __asm__(".text\ncall_by_retpoline: .cfi_startproc; call 2f\n"
         "1: pause; lfence; jmp 1b\n"
         "2: .cfi_adjust_cfa_offset 8; mov %rdi, (%rsp); ret; .cfi_endproc\n"
         "call_by_push_and_return: push %rdi; ret");
+#endif
 
 CASE(retpoline) {
   call_by_retpoline(count);
@@ -195,17 +210,30 @@ CASE(return_as_a_jump) {
 
 void trap_in_leaf(void);
 void preempted(void);
+#ifdef __aarch64__
+__asm__(".text\ntrap_in_leaf: .cfi_startproc; str x30, [sp, #-16]!; .cfi_adjust_cfa_offset 16\n"
+        ".cfi_offset x30, -16; " RAISE_TRAP "\n"
+        "ldr x30, [sp], #16; .cfi_adjust_cfa_offset -16; .cfi_restore x30; ret; .cfi_endproc\n"
+        "preempted: .cfi_startproc; ret; .cfi_endproc");
+#else
 __asm__(".text\ntrap_in_leaf: .cfi_startproc; push %rax; .cfi_adjust_cfa_offset 8; int3\n"
         "pop %rax; .cfi_adjust_cfa_offset -8; ret; .cfi_endproc\n"
         "preempted: .cfi_startproc; ret; .cfi_endproc");
+#endif
 
 /* As Go's preemption does: the interrupted code seems to have made a call. */
 static void make_up_a_call(int number, siginfo_t *info, void *context) {
   (void)info;
+#ifdef __aarch64__
+  mcontext_t *registers = &((ucontext_t *)context)->uc_mcontext;
+  registers->regs[30] = registers->pc;
+  registers->pc = (uintptr_t)preempted;
+#else
   greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
   registers[REG_RSP] -= sizeof(greg_t);
   *(greg_t *)registers[REG_RSP] = registers[REG_RIP];
   registers[REG_RIP] = (greg_t)preempted;
+#endif
   steps = number;
 }
 
@@ -217,17 +245,27 @@ CASE(call_made_up_by_a_handler) {
 }
 
 FRAME static void deoptimize(void) {
-  ((char *volatile *)__builtin_frame_address(0))[1] += 7;
+  ((char *volatile *)__builtin_frame_address(0))[1] += BY_MACHINE(7, 12);
+  USE_RETURN_SLOT;
 }
 
 /* Generated code calls a helper, and is to go on somewhere else. */
 CASE(jit_rewrites_a_return_address) {
+#ifdef __aarch64__
+  static const uint32_t code[] = {
+      0xf81f0ffe, 0xd63f0000,             /* str x30, [sp, #-16]!; blr x0 */
+      0x52800020, 0xf84107fe, 0xd65f03c0, /* mov w0, #1; ldr x30, [sp], #16; ret */
+      0x52800040, 0xf84107fe, 0xd65f03c0, /* the same with 2 */
+  };
+#else
   static const char code[] = "\x50\xff\xd7"          /* push %rax; call *%rdi */
                              "\xb8\1\0\0\0\x59\xc3"  /* mov $1, %eax; pop %rcx; ret */
                              "\xb8\2\0\0\0\x59\xc3"; /* the same with 2 */
+#endif
   char *page =
       mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   memcpy(page, code, sizeof code);
+  __builtin___clear_cache(page, page + sizeof code);
   if (hardware_is_on()) /* To a software stack, an instrumented helper's slot is not the JIT's. */
     CHECK(((int (*)(void (*)(void)))page)(deoptimize) == 2);
 }

@@ -1,6 +1,5 @@
-/* Jumps up a thread's own chain that the runtime cannot wrap. Built without -fcf-protection, so
- * that
- * __builtin_longjmp leaves the shadow stack behind. */
+/* Jumps up a thread's own chain that the runtime cannot wrap. Built without -fcf-protection,
+ * so that __builtin_longjmp leaves the shadow stack behind. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -40,7 +39,9 @@ CASE(builtin_longjmp) {
 
 /* As generated code would: with a frame pointer, and no unwind rules. */
 void call_without_rules(int argument, void (*function)(int));
-__asm__(".text\ncall_without_rules: push %rbp; mov %rsp, %rbp; call *%rsi; pop %rbp; ret");
+__asm__(".text\ncall_without_rules:" BY_MACHINE(
+    "push %rbp; mov %rsp, %rbp; call *%rsi; pop %rbp; ret",
+    "stp x29, x30, [sp, #-16]!; mov x29, sp; blr x1; ldp x29, x30, [sp], #16; ret"));
 
 CASE(under_code_without_unwind_rules) {
   call_without_rules(3, catch_from);
@@ -104,14 +105,15 @@ CASE(one_signal_a_jump) {
   CHECK(faults == 100);
 }
 
-/* As a real processor may report a return to an address that is not canonical. */
+/* As a real x86-64 processor may report a return to an address that is not canonical. */
 static void call_it_general_protection(int number, siginfo_t *info, void *context) {
-  info->si_code = SI_KERNEL;
+  info->si_code = BY_MACHINE(SI_KERNEL, info->si_code);
   runtimes.handler(number, info, context);
 }
 
 FRAME static void smash(void) {
   ((volatile uint64_t *)__builtin_frame_address(0))[1] = 0x4141414141414141;
+  USE_RETURN_SLOT;
 }
 
 static void report_a_smash(void) {
@@ -125,7 +127,8 @@ CASE(general_protection_at_a_return) {
   char text[512] = "";
   CHECK(setenv("SHSTK_SYMBOLIZER", "", 1) == 0 && WTERMSIG(status_of(report_a_smash)) == SIGSEGV);
   CHECK(fread(text, 1, sizeof text - 1, fopen("report", "r")) > 0);
-  CHECK(strstr(text, "(SI_KERNEL)") && strstr(text, "overwritten with 0x4141414141414141"));
+  CHECK(strstr(text, BY_MACHINE("(SI_KERNEL)", "(SEGV_CPERR)")) &&
+        strstr(text, "overwritten with 0x4141414141414141"));
 }
 
 static void blame_oneself(int number) {
@@ -156,6 +159,16 @@ CASE(with_handlers) {
 /* Returns past a call that ended in a jump, with the flags and the scratch registers set. Then
  * gives their sum, with the carry. */
 long sum_after_return(void);
+#ifdef __aarch64__
+__asm__(
+    ".text\n"
+    "1: br x30\n"
+    "2: .cfi_startproc; mov x1, x30; .cfi_register x30, x1; bl 1b; mov x30, x1; .cfi_restore x30\n"
+    "mov x16, #1; mov x17, #20; mov x8, #300; mov x0, #4000; cmp x0, x0; ret; .cfi_endproc\n"
+    "sum_after_return: .cfi_startproc; str x30, [sp, #-16]!; .cfi_adjust_cfa_offset 16\n"
+    ".cfi_offset x30, -16; bl 2b; adc x0, x0, x16; add x0, x0, x17; add x0, x0, x8\n"
+    "ldr x30, [sp], #16; .cfi_adjust_cfa_offset -16; .cfi_restore x30; ret; .cfi_endproc");
+#else
 __asm__(".text\n"
         "1: pop %rax; jmp *%rax\n"
         "2: .cfi_startproc; call 1b\n"
@@ -163,6 +176,7 @@ __asm__(".text\n"
         "sum_after_return: .cfi_startproc; push %rax; .cfi_adjust_cfa_offset 8; call 2b\n"
         ".cfi_adjust_cfa_offset -8; adc %r10, %rax; add %r11, %rax; add %rcx, %rax; ret\n"
         ".cfi_endproc");
+#endif
 
 CASE(registers_are_kept) {
   CHECK(sum_after_return() == 4322);

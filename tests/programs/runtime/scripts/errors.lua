@@ -1,6 +1,6 @@
 -- Errors, coroutines, subprocesses and a failing library load.
-local status = io.open("/proc/self/status"):read("a")
-io.open("/proc/self/fd/3", "a"):write(status:match("x86_Thread_features:[^\n]*\n")):close()
+local maps = io.open("/proc/self/smaps"):read("a")
+io.open("/proc/self/fd/3", "a"):write(maps:match("VmFlags:[^\n]* ss ") or ""):close()
 print(pcall(error, "plain"))
 print(pcall(string.gsub, "abc", ".", function() error("through C", 0) end))
 local co = coroutine.wrap(function()

@@ -1,7 +1,7 @@
 # Errors, signals, subprocesses and a failing library load.
-open my $status, '<', '/proc/self/status';
+open my $maps, '<', '/proc/self/smaps';
 open my $proof, '>&=', 3;
-print {$proof} grep /Thread_features:/, <$status>;
+print {$proof} grep /^VmFlags:.* ss /, <$maps>;
 $| = 1;
 sub descend { $_[0] ? descend($_[0] - 1) : die "deep\n" }
 eval { descend(50) };

@@ -9,8 +9,8 @@ import threading
 
 
 def prove():
-    with open("/proc/thread-self/status", "rb") as status:
-        os.write(3, next(line for line in status if b"Thread_features:" in line))
+    with open("/proc/self/smaps", "rb") as maps:
+        os.write(3, b"".join(line for line in maps if line.startswith(b"VmFlags:")))
 
 
 def fail_to_load():

@@ -1,6 +1,6 @@
 #!/bin/sh
 # For bash and dash: errors, traps, subshells and pipelines.
-grep Thread_features: "/proc/$$/status" >&3
+grep VmFlags: "/proc/$$/smaps" >&3
 trap 'echo "exit trap $?"' EXIT
 trap 'echo signal trap' USR1
 descend() {
