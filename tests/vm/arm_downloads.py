@@ -1,5 +1,6 @@
 """What the tests of AArch64 fetch from Debian. Each follows the version that is current."""
 
+import lzma
 import os
 import re
 import shutil
@@ -10,6 +11,8 @@ from .project import ROOT
 
 # GCS takes QEMU 10.2 and Linux 6.13, which Debian 13 has only as backports.
 BACKPORTS = "trixie-backports"
+# By page size: Debian's kernel, and the disk's drivers that are not built into it.
+KERNELS = {"4k": ("cloud-arm64", []), "16k": ("arm64-16k", ["nvme", "ext4"])}
 PACKAGES = """
     bash busybox-static coreutils dash diffutils findutils gdb gdbserver grep gzip libc-bin
     libcmocka-dev libstdc++6 lua5.4 mawk perl python3 sed strace tar util-linux xz-utils zstd
@@ -26,22 +29,35 @@ def qemu():
     )
 
 
-def boot_files():
-    """A folder with vmlinuz and a static busybox. The kernel has its disk drivers built in."""
+def _with_dependencies(tree, names):
+    """The files of kernel modules, each after those that it needs."""
+    for name in names:
+        path = next(tree.rglob(f"{re.sub('[-_]', '[-_]', name)}.ko.xz"))
+        needs = re.search(rb"\0depends=([^\0]*)", lzma.decompress(path.read_bytes()))[1].decode()
+        yield from _with_dependencies(tree, filter(None, needs.split(",")))
+        yield path
+
+
+def boot_files(pages):
+    """A folder with a static busybox, a vmlinuz for pages of that size, and its disk's modules."""
+    flavour, modules = KERNELS[pages]
+    busybox = sysroot() / "usr" / "bin" / "busybox"
 
     def fetch(folder):
         scratch = folder / "scratch"
         apt_get = debian.apt_for(scratch, BACKPORTS, architecture="arm64", kinds=["deb"])
-        needs = call("apt-cache", *apt_get[2:], "depends", "linux-image-cloud-arm64")
+        needs = call("apt-cache", *apt_get[2:], "depends", f"linux-image-{flavour}")
         version = re.search(r"linux-image-(\d\S+)", needs)[1]
-        call(*apt_get, "download", f"linux-binary-{version}", cwd=scratch)
+        parts = ["binary", "modules"] if modules else ["binary"]
+        call(*apt_get, "download", *(f"linux-{part}-{version}" for part in parts), cwd=scratch)
         debian.extract(scratch, scratch.glob("*.deb"))
         shutil.copy(next(scratch.rglob("vmlinuz*")), folder / "vmlinuz")
         shutil.copy(busybox, folder)
+        for order, path in enumerate(dict.fromkeys(_with_dependencies(scratch, modules))):
+            shutil.copy(path, folder / f"{order:02}-{path.name}")
         shutil.rmtree(scratch)
 
-    busybox = sysroot() / "usr" / "bin" / "busybox"
-    return cached("arm64-boot-files", "Fetching Linux for arm64 from Debian's backports", fetch)
+    return cached(f"boot-files-{flavour}", f"Fetching Linux ({flavour}) from Debian", fetch)
 
 
 def _build_packages():

@@ -41,7 +41,7 @@ panic: action=fatal
 
 def _boot_cd(files):
     """An ISO image that starts the kernel in `files`."""
-    initrd = images.initrd(files, downloads.DISK_MODULES)
+    initrd = images.initrd(files, [files / f"{name}.ko.xz" for name in downloads.DISK_MODULES])
 
     def make(folder):
         tree = folder / "tree"

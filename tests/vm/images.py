@@ -13,7 +13,7 @@ import subprocess
 from pathlib import Path
 
 from . import arm_downloads, downloads
-from .cache import Unavailable, cached, call, fingerprint, prune, tool
+from .cache import CACHE, Unavailable, cached, call, fingerprint, prune, tool
 from .project import ARCH, CROSS, TRIPLET
 
 HERE = Path(__file__).parent
@@ -145,7 +145,8 @@ def _copy_files(root, files):
     for path in files:
         copy = root / path.relative_to("/")
         copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(path, copy, follow_symlinks=False)
+        place = os.link if path.is_relative_to(CACHE) else shutil.copy2
+        place(path, copy, follow_symlinks=False)
 
 
 def _add_agent(root, busybox):
@@ -158,7 +159,7 @@ def _add_agent(root, busybox):
     (root / "etc" / "group").write_text("root:x:0:\nnogroup:x:65534:\n")
 
 
-def initrd(boot_files, modules=()):
+def initrd(boot_files, modules):
     """An initial file system that loads the kernel's modules, in order, and mounts the disk."""
 
     def make(folder):
@@ -166,9 +167,8 @@ def initrd(boot_files, modules=()):
         (root / "modules").mkdir(parents=True)
         shutil.copy(boot_files / "busybox", root)
         shutil.copy(HERE / "boot.sh", root / "init")
-        for order, name in enumerate(modules):
-            module = lzma.decompress((boot_files / f"{name}.ko.xz").read_bytes())
-            (root / "modules" / f"{order}-{name}.ko").write_bytes(module)
+        for order, module in enumerate(modules):
+            (root / "modules" / f"{order:02}.ko").write_bytes(lzma.decompress(module.read_bytes()))
         cpio = tool("cpio", "Debian package cpio")
         call("sh", "-c", 'find . | "$0" -o -H newc >../initrd', cpio, cwd=root)
         shutil.rmtree(root)

@@ -7,6 +7,7 @@ from .emulator import Emulator
 
 WITH_GCS = "max"
 WITHOUT_GCS = "neoverse-n1"  # It has no pointer authentication or SVE either.
+PAGES = os.environ.get("SHSTK_ARM_PAGES") or "4k"  # or 16k
 
 KERNEL_OPTIONS = f"console=ttyAMA0 {images.KERNEL_OPTIONS} -- nvme0n1 nvme1n1 ttyAMA1"
 OPTIONS = """
@@ -22,9 +23,10 @@ OPTIONS = """
 
 
 class Qemu(Emulator):
-    def __init__(self, cpu=WITH_GCS):
-        files = arm_downloads.boot_files()
-        links = {"vmlinuz": files / "vmlinuz", "initrd": images.initrd(files)}
+    def __init__(self, cpu=WITH_GCS, pages=PAGES):
+        files = arm_downloads.boot_files(pages)
+        initrd = images.initrd(files, sorted(files.glob("*.ko.xz")))
+        links = {"vmlinuz": files / "vmlinuz", "initrd": initrd}
         super().__init__(links | {"qemu": arm_downloads.qemu(), "root": images.root_disk(files)})
         options = OPTIONS.format(cpu=cpu, line=os.ttyname(self._far_end)).split()
         options += ["-append", KERNEL_OPTIONS]
