@@ -121,6 +121,11 @@ struct instruction_set {
   void (*find_references)(struct span code, uint64_t address, bool is_fixed,
                           reference_visitor *visit, void *context);
 
+  // Where a call through a pointer would lead now, or 0. `before` runs from the function's start to
+  // the call's end, and the registers are those that outlast the call. This is a guess.
+  uint64_t (*guess_callee)(const struct code_reader *reader, struct range before,
+                           const struct registers *registers);
+
   // Registers need not be known. The thread pointer is 0 where it is not.
   bool (*examine)(const struct code_reader *reader, uint64_t address,
                   const struct registers *registers, uint64_t thread_pointer,

@@ -1,6 +1,7 @@
 #include "coredump/check/damage.h"
 
 #include "coredump/check/suspect.h"
+#include "coredump/source/recovery/overwrite.h"
 #include "coredump/source/step.h"
 
 #include <stdlib.h>
@@ -39,7 +40,8 @@ static uint64_t find_end(const struct damaged_frame *damaged, const struct trace
   struct run run = evidence_find_run(damaged, highest->address, limit);
   if (run.length >= WORD_BYTES)
     return highest->address + run.length;
-  bool lone_write = !trace->suspect.found && damaged->damage.slot_count == 1;
+  bool goes_on = trace->overwrite_limit && overwrite_shows_in(damaged->engine, slot_end);
+  bool lone_write = !trace->suspect.found && damaged->damage.slot_count == 1 && !goes_on;
   return lone_write || slot_changed_end(highest) < slot_end ? slot_end : limit;
 }
 

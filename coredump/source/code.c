@@ -60,6 +60,11 @@ bool code_is_signal_trampoline(struct modules *modules, uint64_t address) {
   return instructions(modules)->is_signal_trampoline(READER(modules), address);
 }
 
+uint64_t code_guess_callee(struct modules *modules, struct range before,
+ const struct registers *registers) {
+  return instructions(modules)->guess_callee(READER(modules), before, registers);
+}
+
 uint64_t code_stub_target(struct modules *modules, uint64_t address) {
   return instructions(modules)->stub_target(READER(modules), address);
 }

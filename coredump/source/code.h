@@ -13,6 +13,9 @@ bool code_examine(struct modules *modules, uint64_t address, const struct regist
                   uint64_t thread_pointer, struct instruction_facts *facts);
 struct instruction_text code_format(struct modules *modules, uint64_t address);
 
+uint64_t code_guess_callee(struct modules *modules, struct range before,
+ const struct registers *registers);
+
 enum answer code_is_return(struct modules *modules, uint64_t address);
 bool code_is_signal_trampoline(struct modules *modules, uint64_t address);
 uint64_t code_stub_target(struct modules *modules, uint64_t address);

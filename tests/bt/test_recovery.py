@@ -108,7 +108,6 @@ def test_shapes_of_calls(crash, flags, scenario, lost):
     crash(scenario, lost, "text", flags).assert_recovered()
 
 
-@pytest.mark.xfail(strict=True, reason="the scan passes over the survivor that calls the pointer")
 @every_build
 def test_a_call_through_a_pointer(crash, flags):
     crash("pointer", 1, "text", flags).assert_recovered()
@@ -149,7 +148,6 @@ def test_two_calls_in_one_function_give_other_pcs(crash, flags):
     assert crashed.callers[0]["line"] is None
 
 
-@pytest.mark.xfail(strict=True, reason="the bytes that survive do not narrow the choice")
 @every_build
 def test_a_partly_overwritten_slot_chooses_between_paths(crash, flags):
     crashed = crash("two_paths", 1, "byte", flags)

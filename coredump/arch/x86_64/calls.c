@@ -96,6 +96,7 @@ const struct instruction_set x86_instructions = {
     .longest_call = LONGEST_CALL + CALL_PREFIXES,
     .scan_function = x86_scan_function,
     .find_references = x86_find_references,
+    .guess_callee = x86_guess_callee,
     .examine = x86_examine,
     .format = x86_format,
     .is_return = is_return,

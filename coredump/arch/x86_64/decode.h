@@ -38,6 +38,11 @@ static inline uint64_t branch_target(const struct instruction *instruction) {
   return next_address(instruction) + operand->imm.value.u;
 }
 
+bool x86_fetch(const struct code_reader *reader, uint64_t address, struct instruction *instruction);
+
+// Of the general register that this is, or is a part of; else NO_REGISTER.
+unsigned x86_register_number(ZydisRegister name);
+
 bool x86_calls_entry_hook(const struct function_code *function, const struct instruction *call);
 
 // Whether this is a call that inline code makes to one of its hooks.
@@ -51,6 +56,8 @@ void x86_scan_function(const struct function_code *function, uint64_t address,
                        struct code_facts *facts);
 void x86_find_references(struct span code, uint64_t address, bool is_fixed, reference_visitor *visit,
  void *context);
+uint64_t x86_guess_callee(const struct code_reader *reader, struct range before,
+                          const struct registers *registers);
 bool x86_examine(const struct code_reader *reader, uint64_t address,
                  const struct registers *registers, uint64_t thread_pointer,
                  struct instruction_facts *facts);

@@ -13,7 +13,7 @@ struct execution {
   uint64_t thread_pointer;
 };
 
-static bool fetch(const struct code_reader *reader, uint64_t address,
+bool x86_fetch(const struct code_reader *reader, uint64_t address,
                   struct instruction *instruction) {
   uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
   size_t size = sizeof bytes;
@@ -26,7 +26,7 @@ static uint64_t low_bits(uint64_t value, unsigned count) {
   return count < 64 ? value & ((UINT64_C(1) << count) - 1) : value;
 }
 
-static bool register_value(const struct execution *execution, ZydisRegister name, uint64_t *value) {
+unsigned x86_register_number(ZydisRegister name) {
   static const ZydisRegister by_number[X86_REGISTER_COUNT] = {
       [X86_RSP] = ZYDIS_REGISTER_RSP, [X86_RBP] = ZYDIS_REGISTER_RBP,
       [X86_RBX] = ZYDIS_REGISTER_RBX, [X86_R12] = ZYDIS_REGISTER_R12,
@@ -37,19 +37,24 @@ static bool register_value(const struct execution *execution, ZydisRegister name
       [X86_R8] = ZYDIS_REGISTER_R8,   [X86_R9] = ZYDIS_REGISTER_R9,
       [X86_R10] = ZYDIS_REGISTER_R10, [X86_R11] = ZYDIS_REGISTER_R11,
   };
+  ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
+  for (unsigned number = X86_RSP; number < ARRAY_LENGTH(by_number); number++)
+    if (by_number[number] == whole)
+      return number;
+  return name == ZYDIS_REGISTER_RIP ? X86_RIP : NO_REGISTER;
+}
+
+static bool register_value(const struct execution *execution, ZydisRegister name, uint64_t *value) {
   *value = name == ZYDIS_REGISTER_RIP ? next_address(&execution->instruction) : 0;
   if (name == ZYDIS_REGISTER_RIP || name == ZYDIS_REGISTER_NONE)
     return true;
-  ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
+  unsigned number = x86_register_number(name);
+  if (!register_known(execution->registers, number))
+    return false;
   unsigned shift = name >= ZYDIS_REGISTER_AH && name <= ZYDIS_REGISTER_BH ? 8 : 0;
-  for (unsigned number = X86_RSP; number < ARRAY_LENGTH(by_number); number++) {
-    if (by_number[number] == whole) {
-      *value = low_bits(execution->registers->value[number] >> shift,
-                        ZydisRegisterGetWidth(ZYDIS_MACHINE_MODE_LONG_64, name));
-      return register_known(execution->registers, number);
-    }
-  }
-  return false;
+  *value = low_bits(execution->registers->value[number] >> shift,
+                    ZydisRegisterGetWidth(ZYDIS_MACHINE_MODE_LONG_64, name));
+  return true;
 }
 
 static bool operand_address(const struct execution *execution, const ZydisDecodedOperand *operand,
@@ -153,7 +158,7 @@ bool x86_examine(const struct code_reader *reader, uint64_t address,
   struct execution execution = {
       .reader = reader, .registers = registers, .thread_pointer = thread_pointer};
   struct instruction *instruction = &execution.instruction;
-  if (!fetch(reader, address, instruction))
+  if (!x86_fetch(reader, address, instruction))
     return false;
   *facts = (struct instruction_facts){.range = {address, next_address(instruction)},
                                       .kind = classify(&instruction->info)};
@@ -193,7 +198,7 @@ struct instruction_text x86_format(const struct code_reader *reader, uint64_t ad
   ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
   for (size_t i = 0; i < ARRAY_LENGTH(settings); i++)
     ZydisFormatterSetProperty(&formatter, settings[i].property, settings[i].value);
-  if (!fetch(reader, address, &decoded) ||
+  if (!x86_fetch(reader, address, &decoded) ||
       !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded.info, decoded.operands,
                                                     decoded.info.operand_count_visible, result.text,
                                                     sizeof result.text, address, NULL)))

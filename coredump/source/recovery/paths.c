@@ -15,7 +15,7 @@ enum {
 
 // Rough chances. They rank survivors, and have no part in what is deduced.
 static const double pointer_leads_to_one_routine = 1.0 / 500;
-static const double unknown_frames_add_up = 1.0 / 25;
+static const double unknown_frames_add_up = 1.0 / 10;
 static const double frame_has_one_size = 1.0 / 8;
 static const double least_weight = 1e-200; // so that no product comes to 0
 
@@ -200,6 +200,10 @@ double paths_weigh(struct paths *paths, uint64_t slot, struct site *caller) {
   // The kernel calls a handler through a pointer.
   return caller->exact ? descend_by_pointer(paths, slot)
                        : descend(paths, slot, call_before(paths->routines, caller->pc), 0);
+}
+
+double paths_weigh_lost_call(struct paths *paths, uint64_t own_slot, struct call_site *call) {
+  return try_call(paths, own_slot, call, 0);
 }
 
 struct path_steps paths_list(struct paths *paths, uint64_t slot, struct site *caller) {

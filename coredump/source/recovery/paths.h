@@ -38,6 +38,9 @@ void paths_close(struct paths *paths);
 // frame, if each function were to pick one of its calls at random. It is 0 only if no path fits.
 double paths_weigh(struct paths *paths, uint64_t slot, struct site *caller);
 
+// The same for a call whose return address is lost, given the slot of its function's own.
+double paths_weigh_lost_call(struct paths *paths, uint64_t own_slot, struct call_site *call);
+
 // The steps of all those paths, in no order. None if a bound has been reached. Free the items. This
 // can be asked once.
 struct path_steps paths_list(struct paths *paths, uint64_t slot, struct site *caller);

@@ -31,33 +31,58 @@ static uint64_t slot_of_wild_return(struct engine *engine, const struct frame *f
   return is_wild && !may_be_call ? slot : 0;
 }
 
+// Whether the frame's own return slot looks as an overwrite would leave it.
+static bool shows_damage(struct engine *engine, const struct frame *frame) {
+  struct registers registers = frame_registers(frame);
+  struct step step;
+  return unwind_step(engine, frame->site, &registers, &step) &&
+         (!step.word || overwrite_shows_in(engine, step.slot) ||
+          overwrite_shows_in(engine, step.slot - WORD_BYTES));
+}
+
+// Whether an overwrite may have ended within the slot that held this frame's address. One odd word
+// beneath that may be a saved register, so it counts only if the walk ends here for no plain cause.
+static bool may_be_overwritten(struct engine *engine, const struct trace *trace,
+                               const struct frame *frame) {
+  uint64_t slot = frame_return_slot(frame - 1);
+  return overwrite_shows_in(engine, slot - WORD_BYTES) &&
+         (overwrite_shows_in(engine, slot - 2 * (uint64_t)WORD_BYTES) ||
+          (frame == last_frame(trace) && !shows_damage(engine, frame)));
+}
+
 // Whether the call that `frame` is making can have led to the frame before it. Where the walk went
 // on to break off, an overwrite may have made that address, and less will do to doubt it.
-static bool is_believable(struct engine *engine, const struct frame *frame, bool broke_off) {
+static bool is_believable(struct engine *engine, const struct trace *trace,
+                          const struct frame *frame, bool broke_off) {
   const struct frame *callee = frame - 1;
+  if (callee->source == SHSTK_SOURCE_SIGNAL_CONTEXT && slot_of_wild_return(engine, callee))
+    return false;
   if (frame->source != SHSTK_SOURCE_UNWIND || frame->is_restorer || !callee->site->has_rules)
     return true;
   if (!broke_off)
     return callers_link_quickly(&engine->routines, frame->site, callee->site) != LINK_NONE;
   enum link link = callers_link(&engine->routines, frame->site, callee->site);
-  uint64_t slot = frame_return_slot(callee);
-  return link == LINK_DIRECT ||
-         (link == LINK_POSSIBLE && !(overwrite_shows_in(engine, slot - WORD_BYTES) &&
-                                     overwrite_shows_in(engine, slot - 2 * (uint64_t)WORD_BYTES)));
+  return link == LINK_DIRECT || (link == LINK_POSSIBLE && !may_be_overwritten(engine, trace, frame));
+}
+
+// Returns whether there were any.
+static bool drop_unbelievable_frames(struct engine *engine, struct trace *trace, bool broke_off) {
+  for (size_t i = 1; i < trace->frames.count; i++) {
+    if (!is_believable(engine, trace, &trace->frames.items[i], broke_off)) {
+      trace_drop_frames(engine, trace, i);
+      return true;
+    }
+  }
+  return false;
 }
 
 // Unwinds for as long as the stack can be believed.
 static enum unwind_result unwind_soundly(struct engine *engine, struct trace *trace) {
   enum unwind_result result = unwind_all(engine, trace);
-  for (size_t i = 1; i < trace->frames.count; i++) {
-    const struct frame *frame = &trace->frames.items[i];
-    if (frame[-1].source == SHSTK_SOURCE_SIGNAL_CONTEXT && slot_of_wild_return(engine, frame - 1))
-      result = UNWIND_BAD_ADDRESS;
-    else if (is_believable(engine, frame, result == UNWIND_BAD_ADDRESS))
-      continue;
-    trace_drop_frames(engine, trace, i);
-    return UNWIND_BAD_ADDRESS;
-  }
+  if (drop_unbelievable_frames(engine, trace, false))
+    result = UNWIND_BAD_ADDRESS;
+  if (result == UNWIND_BAD_ADDRESS)
+    drop_unbelievable_frames(engine, trace, true);
   return result;
 }
 
@@ -108,7 +133,8 @@ static bool is_plainly_overwritten(struct engine *engine, uint64_t slot) {
 static enum unwind_result add_survivors(struct engine *engine, struct trace *trace,
                                         const struct resumption *resumption, uint64_t missing_bytes) {
   const struct survivor *first = resumption->first;
-  struct frame *frame = trace_add_frame(engine, trace, resumption->site, resumption->site->other_pc_count ? SHSTK_SOURCE_DEDUCED : SHSTK_SOURCE_SCAN);
+  bool is_sure = !resumption->site->other_pc_count;
+  struct frame *frame = trace_add_frame(engine, trace, resumption->site, is_sure ? SHSTK_SOURCE_SCAN : SHSTK_SOURCE_DEDUCED);
   if (!frame)
     return UNWIND_LIMIT;
   struct registers registers = survivor_registers(first);
@@ -139,7 +165,7 @@ enum unwind_result recover_frames(struct engine *engine, struct trace *trace) {
     return result;
 
   size_t inner = trace->frames.count - 1;
-  struct survivors survivors = survivors_find(engine, gap.slot + WORD_BYTES);
+  struct survivors survivors = survivors_find(engine, gap.slot + WORD_BYTES, gap.canary);
   struct resumption resumption = resume_choose(engine, &survivors, &gap);
   if (is_stopped || resumption.fits || is_plainly_overwritten(engine, gap.slot)) {
     deduce_mark_lost(engine, last_frame(trace), gap.slot);

@@ -1,6 +1,7 @@
 #include "coredump/source/recovery/resume.h"
 
 #include "coredump/source/recovery/overwrite.h"
+#include "coredump/source/recovery/staleness.h"
 #include "symbolize/base/array.h"
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,14 +10,15 @@ enum {
   MAX_RIVALS = 24,
 };
 
-// Rough chances: that a stale survivor is there to be found; that the next on its chain is as well;
-// and that the true path is one that the search cannot see.
-static const double first_is_stale = 0.05, next_is_stale = 0.3, path_is_unseen = 1e-12;
+// Rough chances: that the callee of a stale survivor has left one as well, and that the true path is
+// one that the search cannot see.
+static const double callee_is_left_too = 0.3, path_is_unseen = 1e-12;
 static const double doubt_allowed = 0.005;
 
 // The supposition that a survivor is the innermost live one.
 struct rival {
   const struct survivor *survivor;
+  double chance_of_being_left;
   double weight;
 };
 
@@ -32,47 +34,14 @@ static bool leads_to(const struct survivor *inner, const struct survivor *outer)
   return inner == outer;
 }
 
-// The loader's code for that leaves a large frame behind, just where the function that it has bound
-// puts its own.
-static bool binds_stubs(struct engine *engine, struct site *site) {
-  const struct routine *routine = routine_of(&engine->routines, site);
-  return routine && routine->may_be_stub &&
-         site_is_based_on(site, engine->target->arch->abi.base_pointer);
-}
-
-static bool lacks_canary(struct engine *engine, const struct survivor *survivor, uint64_t canary) {
-  int64_t offset = survivor->caller && canary ? site_facts(survivor->site)->canary : 0;
-  uint64_t word;
-  return offset &&
-         target_read_word(engine->target, survivor->caller->slot + engine->target->arch->pushed_by_call + (uint64_t)offset, &word) &&
-         word != canary;
-}
-
-static bool may_be_live(struct engine *engine, const struct survivor *survivor, uint64_t canary) {
-  if (survivor->is_proven != ANSWER_YES || lacks_canary(engine, survivor, canary))
-    return false;
-  for (int i = 0; survivor->caller && i < MAX_RIVALS; survivor = survivor->caller, i++)
-    if (survivor->link != LINK_DIRECT && !survivor->site->exact &&
-        (binds_stubs(engine, survivor->site) ||
-         callers_link(&engine->routines, survivor->caller->site, survivor->site) < LINK_POSSIBLE))
-      return false;
-  return true;
-}
-
 // If that survivor is the innermost live one, all those that are not its callers are stale.
 static double chance_of_the_rest(const struct rivals *rivals, const struct survivor *survivor) {
   double chance = 1;
-  for (size_t i = 0; i < rivals->count; i++) {
-    const struct survivor *other = rivals->items[i].survivor;
-    if (leads_to(survivor, other))
-      continue;
-    bool joins = other->caller && leads_to(survivor, other->caller);
-    if (other->frame_pointer) // such a frame unwinds wherever it lies
-      chance *= next_is_stale;
-    else if (other->link == LINK_DIRECT)
-      chance *= joins ? first_is_stale / 4 : next_is_stale;
-    else
-      chance *= first_is_stale;
+  ARRAY_FOR_EACH (rival, rivals->items, rivals->count) {
+    const struct survivor *other = rival->survivor;
+    if (!leads_to(survivor, other))
+      chance *= other->caller && leads_to(survivor, other->caller) ? rival->chance_of_being_left
+                                                                   : callee_is_left_too;
   }
   return chance;
 }
@@ -83,7 +52,7 @@ static bool weigh(struct rivals *rivals, struct paths *paths, const struct gap *
   for (size_t i = 0; i < rivals->count; i++) {
     const struct survivor *survivor = rivals->items[i].survivor;
     double weight = paths_weigh(paths, survivor->slot, survivor->site);
-    if (getenv("SHX")) fprintf(stderr, "cand %lx %g link %d caller %lx end %lx wild %d %s\n", survivor->slot, weight, survivor->frame_pointer ? 4 : survivor->link, survivor->caller ? survivor->caller->slot : 0, gap->end, !gap->inner, site_function(survivor->site));
+    if (getenv("SHX")) fprintf(stderr, "cand %lx %g %d %lx %lx %d %lx %ld %s+%lx %s\n", survivor->slot, weight, survivor->frame_pointer ? 4 : survivor->link, survivor->caller ? survivor->caller->slot : 0, gap->end, !gap->inner, gap->slot, (long)(rivals->items[i].chance_of_being_left*1e6), survivor->caller && survivor->caller->site->module ? survivor->caller->site->module->path : "-", survivor->caller ? survivor->caller->site->offset : 0, site_function(survivor->site));
     fits |= weight > 0;
     weight += path_is_unseen * share_of_frames_from(survivor->slot - gap->end);
     rivals->items[i].weight = weight * chance_of_the_rest(rivals, survivor);
@@ -113,19 +82,34 @@ static unsigned count_doubtful_bytes(struct engine *engine, const struct survivo
   return overwrite_shows_in(engine, survivor->slot - WORD_BYTES) ? 2 : 0;
 }
 
-// The survivor's site, with the other calls of its function that it may have been until then.
-static struct site *allow_for_overwrite(struct engine *engine, struct paths *paths,
-                                        const struct survivor *survivor, unsigned bytes) {
-  struct call_site *own = bytes ? call_before(&engine->routines, survivor->site->pc) : NULL;
+// Whether the survivor's function may be making this call, and not the one that the survivor follows.
+// Either the overwrite has changed the address, or the call was made from a larger frame: the
+// survivor may then be a leftover, in the padding of pushed arguments or in room from alloca.
+static bool may_be_other_call(struct engine *engine, struct paths *paths, const struct gap *gap,
+                              const struct survivor *survivor, struct call_site *own,
+                              struct call_site *call) {
+  uint64_t own_size = call_frame_size(&engine->routines, own);
+  uint64_t size = call_frame_size(&engine->routines, call);
+  unsigned bytes = count_doubtful_bytes(engine, survivor, gap);
+  struct site *site = sites_get(&engine->sites, call->return_address, false);
+  if (size == own_size && (call->return_address ^ own->return_address) >> 8 * bytes == 0 &&
+      paths_weigh(paths, survivor->slot, site) > 0)
+    return true;
+  return (!size || size > own_size) && survivor->caller &&
+         paths_weigh_lost_call(paths, survivor->caller->slot, call) > 0;
+}
+
+// The survivor's site, with the other calls of its function that may be the true one.
+static struct site *allow_for_other_calls(struct engine *engine, struct paths *paths,
+                                          const struct gap *gap, const struct survivor *survivor) {
+  struct call_site *own = survivor->site->exact ? NULL : call_before(&engine->routines, survivor->site->pc);
   AUTO_FREE uint64_t *pcs = own ? calloc(own->owner->call_count, sizeof *pcs) : NULL;
   if (!pcs)
     return survivor->site;
   size_t count = 0;
   pcs[count++] = own->return_address;
   ARRAY_FOR_EACH (call, own->owner->calls, own->owner->call_count)
-    if (call != own && (call->return_address ^ own->return_address) >> 8 * bytes == 0 &&
-        call_frame_size(&engine->routines, call) == call_frame_size(&engine->routines, own) &&
-        paths_weigh(paths, survivor->slot, sites_get(&engine->sites, call->return_address, false)) > 0)
+    if (call != own && may_be_other_call(engine, paths, gap, survivor, own, call))
       pcs[count++] = call->return_address;
   return sites_get_one_of(&engine->sites, pcs, count);
 }
@@ -134,8 +118,8 @@ struct resumption resume_choose(struct engine *engine, const struct survivors *s
                                 struct gap *gap) {
   struct rivals rivals = {0};
   ARRAY_FOR_EACH (survivor, survivors->items, survivors->count)
-    if (rivals.count < MAX_RIVALS && may_be_live(engine, survivor, gap->canary))
-      rivals.items[rivals.count++].survivor = survivor;
+    if (rivals.count < MAX_RIVALS && survivor_may_be_live(engine, survivor, gap->canary))
+      rivals.items[rivals.count++] = (struct rival){survivor, survivor_chance_of_being_left(engine, survivor), 0};
   struct resumption resumption = {0};
   gap->end = overwrite_find_end(engine, gap->slot, rivals.count ? rivals.items[0].survivor->slot : target_region(engine->target, gap->slot)->range.end);
   struct paths *paths = rivals.count ? paths_open(engine, *gap) : NULL;
@@ -150,7 +134,7 @@ struct resumption resume_choose(struct engine *engine, const struct survivors *s
     resumption.paths = rivals.items[i].weight >= enough ? paths : NULL;
   }
   if (resumption.first) {
-    resumption.site = allow_for_overwrite(engine, paths, resumption.first, count_doubtful_bytes(engine, resumption.first, gap));
+    resumption.site = allow_for_other_calls(engine, paths, gap, resumption.first);
     resumption.paths = resumption.site->other_pc_count ? NULL : resumption.paths;
   }
   if (!resumption.paths)

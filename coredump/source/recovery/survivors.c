@@ -20,6 +20,15 @@ struct registers survivor_registers(const struct survivor *survivor) {
   return registers;
 }
 
+enum answer survivor_has_canary(struct engine *engine, const struct survivor *survivor,
+                                uint64_t own_slot, uint64_t canary) {
+  int64_t offset = canary ? site_facts(survivor->site)->canary : 0;
+  uint64_t cfa = own_slot + engine->target->arch->pushed_by_call, word;
+  if (!offset || !target_read_word(engine->target, cfa + (uint64_t)offset, &word))
+    return ANSWER_UNKNOWN;
+  return word == canary ? ANSWER_YES : ANSWER_NO;
+}
+
 static int compare_with_survivor(const void *key, const void *item) {
   uint64_t slot = *(const uint64_t *)key, own = ((const struct survivor *)item)->slot;
   return (slot > own) - (slot < own);
@@ -49,7 +58,7 @@ static bool step_out(struct engine *engine, struct site **site, struct registers
 }
 
 // A frame of no constant size ends at the nearest call of its function. If a pointer led there, the
-// frame's own callee must have saved a frame pointer that says where.
+// frame's canary must confirm it, or a frame pointer that its own callee has saved.
 static uint64_t find_frame_pointer(struct engine *engine, const struct survivors *survivors,
                                    const struct survivor *survivor) {
   const uint64_t record_offset = offsetof(struct frame_record, return_address);
@@ -60,7 +69,7 @@ static uint64_t find_frame_pointer(struct engine *engine, const struct survivors
       continue;
     uint64_t record = outer->slot - record_offset, saved;
     enum link link = callers_link_quickly(&engine->routines, outer->site, survivor->site);
-    if (link == LINK_DIRECT)
+    if (link == LINK_DIRECT || (link != LINK_NONE && survivor_has_canary(engine, survivor, outer->slot, survivors->canary) == ANSWER_YES))
       return record;
     for (uint64_t words = 1; link != LINK_NONE && words <= MAX_SAVED_REGISTERS; words++)
       if (target_read_word(engine->target, survivor->slot - words * WORD_BYTES, &saved) &&
@@ -92,8 +101,8 @@ static enum answer prove(struct engine *engine, const struct survivors *survivor
   return ANSWER_YES;
 }
 
-struct survivors survivors_find(struct engine *engine, uint64_t slot) {
-  struct survivors survivors = {0};
+struct survivors survivors_find(struct engine *engine, uint64_t slot, uint64_t canary) {
+  struct survivors survivors = {.canary = canary};
   const struct region *stack = target_region(engine->target, slot);
   struct range range = range_up_to(slot, MAX_SEARCH_BYTES, stack ? stack->range.end : slot);
   for (uint64_t at = range.start, word; at < range.end && survivors.count < MAX_SURVIVORS;

@@ -19,10 +19,16 @@ struct survivor {
 struct survivors {
   struct survivor *items; // by slot, proven or not
   size_t count;
+  uint64_t canary;
 };
 
-// Searches from this slot up. Free the items.
-struct survivors survivors_find(struct engine *engine, uint64_t slot);
+// Searches from this slot up. Free the items. `canary` is the stack protector's value in this
+// thread, or 0 where that is unknown.
+struct survivors survivors_find(struct engine *engine, uint64_t slot, uint64_t canary);
+
+// Whether its frame holds that value where it should, given the slot of its own return address.
+enum answer survivor_has_canary(struct engine *engine, const struct survivor *survivor,
+                                uint64_t own_slot, uint64_t canary);
 
 // The registers of the frame that a survivor returns to, as far as they are known.
 struct registers survivor_registers(const struct survivor *survivor);

@@ -2,8 +2,9 @@
 // stack. First it writes the true callers of parse_field, as libgcc unwinds them, to ./truth.
 //
 // ENDING is `text` or `zeros`, after which parse_field returns; `trap`, text and a crash before the
-// return; or `byte`, the same with only one byte of the last return address overwritten.
+// return; or `byte`, the same with zeros that take only one byte of the last return address.
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,7 +41,8 @@ REAL static void overflow(char *buffer) {
   fclose(truth);
   if (lost) {
     char *end = last_slot + (strcmp(ending, "byte") == 0 ? 1 : sizeof(void *));
-    memset(buffer, strcmp(ending, "zeros") == 0 ? 0 : 'A', (size_t)(end - buffer));
+    bool zeros = strcmp(ending, "zeros") == 0 || strcmp(ending, "byte") == 0;
+    memset(buffer, zeros ? 0 : 'A', (size_t)(end - buffer));
   }
   yes = strcmp(ending, "trap") == 0 || strcmp(ending, "byte") == 0;
 }

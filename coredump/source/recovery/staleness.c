@@ -1,0 +1,74 @@
+#include "coredump/source/recovery/staleness.h"
+
+#include "coredump/source/unwind.h"
+
+enum {
+  MAX_LINKS = 24,
+  SAVED_REGISTER_BYTES = 48, // at the top of a frame, which a later call would have written
+};
+
+// Rough chances, and factors for them, from the benchmark's programs. A frame of variable size
+// unwinds wherever it lies.
+static const double left_by_direct_call = 0.0125, left_by_pointer_call = 0.05,
+                    left_in_variable_frame = 0.3;
+static const double if_among_saved_registers = 0.1, if_pointer_agrees = 0.02, if_pointer_may_agree = 0.2, if_pointer_differs = 10;
+
+// The loader's code for that leaves a large frame behind, just where the function that it has bound
+// puts its own.
+static bool binds_stubs(struct engine *engine, struct site *site) {
+  const struct routine *routine = routine_of(&engine->routines, site);
+  return routine && routine->may_be_stub &&
+         site_is_based_on(site, engine->target->arch->abi.base_pointer);
+}
+
+bool survivor_may_be_live(struct engine *engine, const struct survivor *survivor, uint64_t canary) {
+  if (survivor->is_proven != ANSWER_YES ||
+      (survivor->caller &&
+       survivor_has_canary(engine, survivor, survivor->caller->slot, canary) == ANSWER_NO))
+    return false;
+  for (int i = 0; survivor->caller && i < MAX_LINKS; survivor = survivor->caller, i++)
+    if (survivor->link != LINK_DIRECT && !survivor->site->exact &&
+        (binds_stubs(engine, survivor->site) ||
+         callers_link(&engine->routines, survivor->caller->site, survivor->site) < LINK_POSSIBLE))
+      return false;
+  return true;
+}
+
+// Where the pointer that its caller called leads now, by the registers that its function has saved;
+// or NULL.
+static struct routine *find_pointer_target(struct engine *engine, const struct survivor *survivor) {
+  struct site *caller = survivor->caller->site;
+  struct routine *owner = routine_of(&engine->routines, caller);
+  struct registers registers = survivor_registers(survivor);
+  struct step step;
+  if (!owner || caller->exact || !unwind_step(engine, survivor->site, &registers, &step) ||
+      step.slot != survivor->caller->slot)
+    return NULL;
+  uint64_t address = code_guess_callee(&engine->modules,
+                                       (struct range){owner->range.start, caller->pc}, &step.caller);
+  struct routine *target = address ? routine_at(&engine->routines, address) : NULL;
+  return target && target->range.start == address ? target : NULL;
+}
+
+// The pointer may have changed since the call, so it is a sign and no proof.
+static double weigh_pointer(struct engine *engine, const struct survivor *survivor) {
+  struct routine *target = find_pointer_target(engine, survivor);
+  if (!target)
+    return 1;
+  const struct routine_list *family = routine_family(&engine->routines, target);
+  bool agrees = routine_list_holds(family, routine_of(&engine->routines, survivor->site));
+  if (target->family_is_open) // it may have jumped on to anything
+    return agrees ? if_pointer_may_agree : 1;
+  return agrees ? if_pointer_agrees : if_pointer_differs;
+}
+
+double survivor_chance_of_being_left(struct engine *engine, const struct survivor *survivor) {
+  if (!survivor->caller)
+    return left_by_pointer_call;
+  double chance = survivor->link == LINK_DIRECT ? left_by_direct_call : left_by_pointer_call;
+  if (survivor->frame_pointer)
+    chance = left_in_variable_frame;
+  else if (survivor->caller->slot - survivor->slot <= SAVED_REGISTER_BYTES)
+    chance *= if_among_saved_registers;
+  return survivor->link == LINK_DIRECT ? chance : chance * weigh_pointer(engine, survivor);
+}

@@ -1,0 +1,14 @@
+// What a survivor's own frame tells of whether its call has long since returned.
+#ifndef COREDUMP_SOURCE_RECOVERY_STALENESS_H
+#define COREDUMP_SOURCE_RECOVERY_STALENESS_H
+
+#include "coredump/source/recovery/survivors.h"
+
+// False if it is not proven, or if its frame or a link on its chain cannot be live.
+bool survivor_may_be_live(struct engine *engine, const struct survivor *survivor, uint64_t canary);
+
+// A rough chance that an ended call would leave this survivor, were its caller now busy with
+// another call.
+double survivor_chance_of_being_left(struct engine *engine, const struct survivor *survivor);
+
+#endif
