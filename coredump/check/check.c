@@ -206,7 +206,8 @@ static void check_recovered(struct check *check, size_t index) {
   struct frame *frame = frame_at(check, index);
   struct registers registers = frame_registers(frame);
   struct step step;
-  bool stepped = step_at(check->engine, frame->site, &registers, frame->cfa, frame->placement, &step);
+  bool stepped =
+      step_at(check->engine, frame->site, &registers, frame->cfa, frame->placement, &step);
   frame_pointer_check(&check->frame_pointer, index);
   check->placer.after_damage = true;
   if (index + 1 == check->trace->frames.count)

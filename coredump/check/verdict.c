@@ -7,7 +7,7 @@ static struct coverage measure_coverage(const struct frames *frames) {
   for (size_t i = 0; i + 1 < frames->count; i++) {
     enum slot_state state = frames->items[i].slots[SHSTK_SLOT_RETURN_ADDRESS].state;
     coverage.checked += (state == SLOT_INTACT || state == SLOT_DAMAGED) &&
- frames->items[i].placement != PLACED_BY_RECOVERY;
+                        frames->items[i].placement != PLACED_BY_RECOVERY;
     coverage.total += !frames->items[i].is_restorer;
   }
   return coverage;

@@ -61,7 +61,7 @@ bool code_is_signal_trampoline(struct modules *modules, uint64_t address) {
 }
 
 uint64_t code_guess_callee(struct modules *modules, struct range before,
- const struct registers *registers) {
+                           const struct registers *registers) {
   return instructions(modules)->guess_callee(READER(modules), before, registers);
 }
 

@@ -14,7 +14,7 @@ bool code_examine(struct modules *modules, uint64_t address, const struct regist
 struct instruction_text code_format(struct modules *modules, uint64_t address);
 
 uint64_t code_guess_callee(struct modules *modules, struct range before,
- const struct registers *registers);
+                           const struct registers *registers);
 
 enum answer code_is_return(struct modules *modules, uint64_t address);
 bool code_is_signal_trampoline(struct modules *modules, uint64_t address);

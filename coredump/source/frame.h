@@ -49,9 +49,9 @@ struct slot {
 enum placement {
   PLACED_NOWHERE,
   PLACED_BY_RULES,
-  PLACED_BY_SIZE,   // from its machine code
-  PLACED_BY_SEARCH, // from a slot that is intact
-  PLACED_BY_HOOK,   // a software stack recorded it
+  PLACED_BY_SIZE,     // from its machine code
+  PLACED_BY_SEARCH,   // from a slot that is intact
+  PLACED_BY_HOOK,     // a software stack recorded it
   PLACED_BY_RECOVERY, // its slot is overwritten, and is marked so
 };
 
@@ -76,7 +76,7 @@ struct frame {
   bool overwritten; // its locals may lie in the damage
   uint64_t cfa;
   uint64_t gap_bytes; // of stack that the missing frames take; 0 where unknown
-  size_t number; // of its innermost inlined call, in a report
+  size_t number;      // of its innermost inlined call, in a report
   struct slot slots[SLOT_KINDS];
   struct kept_registers kept; // those known to be right
 };

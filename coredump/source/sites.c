@@ -96,7 +96,8 @@ static bool are_same_text(const char *a, const char *b) {
 // Keeps the outer calls that another address has too. The innermost loses its line if that differs.
 static void keep_shared_locations(struct site *site, uint64_t other_pc) {
   const struct sym_location *other;
-  size_t count = sym_file_lookup(site->file, site_file_address(site) + (other_pc - site->pc), &other);
+  size_t count =
+      sym_file_lookup(site->file, site_file_address(site) + (other_pc - site->pc), &other);
   size_t shared = 0;
   for (bool agree = true; agree && shared < site->location_count; shared++) {
     struct sym_location *own = &site->locations[site->location_count - 1 - shared];

@@ -61,7 +61,7 @@ static enum unwind_result unwind_signal(struct unwinder *unwinder, struct engine
 // which an overflow reaches first. Where the machine code gives the frame's size, that needs no
 // such value.
 bool unwind_step(struct engine *engine, struct site *site, const struct registers *registers,
-                      struct step *step) {
+                 struct step *step) {
   if (!site->has_rules)
     return step_by_size(engine, site, registers, step);
   bool ruled = step_by_rules(engine, site, registers, step);

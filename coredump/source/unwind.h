@@ -31,7 +31,7 @@ struct frame *unwind_add_caller(struct engine *engine, struct trace *trace, cons
 
 // One step by the rules, or by the machine code where that is the better witness.
 bool unwind_step(struct engine *engine, struct site *site, const struct registers *registers,
- struct step *step);
+                 struct step *step);
 
 // Adds the caller of the trace's last frame, whose registers must be set.
 enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,

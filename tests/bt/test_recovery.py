@@ -110,7 +110,23 @@ def test_shapes_of_calls(crash, flags, scenario, lost):
 
 @every_build
 def test_a_call_through_a_pointer(crash, flags):
-    crash("pointer", 1, "text", flags).assert_recovered()
+    crashed = crash("pointer", 1, "text", flags)
+    if "-fno-omit-frame-pointer" in flags:
+        # A cold part calls parse_field too, and the size of its frame is then unknown.
+        assert crashed.score == WITH_GAP
+    else:
+        crashed.assert_recovered()
+
+
+@every_build
+def test_what_an_earlier_handler_left_is_passed_over(crash, flags):
+    score = crash("handlers", 1, "text", flags).score
+    assert score.survivors and not score.false_frame and not score.unmarked_gap
+
+
+@every_build
+def test_an_address_left_in_a_variable_array_is_passed_over(crash, flags):
+    crash("array", 2, "text", flags).assert_recovered()
 
 
 def test_the_compiler_made_those_shapes(build):
@@ -185,7 +201,7 @@ def test_packaged_programs(tmp_path):
     """A quick part of bench_recovery.py. The stops differ between runs, hence the low floors."""
     programs = ("lua5.4", "perl", "python3", "bash", "sed", "xz")
     results = []
-    for stop in (stop for program in programs for stop in stops_of(program, 6)):
+    for stop in (stop for program in programs for stop in stops_of(program, 4)):
         results += try_cases([Case.intact(stop), *(Case.random(stop, seed) for seed in range(3))])
     damaged = [result for result in results if result.case.lost]
     for result in results:

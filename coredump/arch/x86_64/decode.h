@@ -54,8 +54,8 @@ bool x86_awaits_entry(const struct function_code *function, uint64_t address);
 // Members of x86_instructions that have files of their own.
 void x86_scan_function(const struct function_code *function, uint64_t address,
                        struct code_facts *facts);
-void x86_find_references(struct span code, uint64_t address, bool is_fixed, reference_visitor *visit,
- void *context);
+void x86_find_references(struct span code, uint64_t address, bool is_fixed,
+                         reference_visitor *visit, void *context);
 uint64_t x86_guess_callee(const struct code_reader *reader, struct range before,
                           const struct registers *registers);
 bool x86_examine(const struct code_reader *reader, uint64_t address,

@@ -158,10 +158,9 @@ static void visit_branch(struct scan *scan, const struct instruction *instructio
   ZydisInstructionCategory category = instruction->info.meta.category;
   if (category == ZYDIS_CATEGORY_CALL || category == ZYDIS_CATEGORY_COND_BR ||
       category == ZYDIS_CATEGORY_UNCOND_BR) {
-    struct branch branch = {next_address(instruction), branch_target(instruction),
-                            .frame_size = (uint64_t)scan->size,
-                            .is_call = category == ZYDIS_CATEGORY_CALL,
-                            .by_table = goes_by_table(scan, instruction)};
+    struct branch branch = {
+        next_address(instruction), branch_target(instruction), .frame_size = (uint64_t)scan->size,
+        .is_call = category == ZYDIS_CATEGORY_CALL, .by_table = goes_by_table(scan, instruction)};
     if (is_offset_from(operands, ZYDIS_REGISTER_RIP))
       branch.through = branch.next + (uint64_t)operands->mem.disp.value;
     scan->function->visit(scan->function->context, &branch);

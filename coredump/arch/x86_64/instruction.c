@@ -14,7 +14,7 @@ struct execution {
 };
 
 bool x86_fetch(const struct code_reader *reader, uint64_t address,
-                  struct instruction *instruction) {
+               struct instruction *instruction) {
   uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
   size_t size = sizeof bytes;
   while (size && !reader->read_code(reader->context, address, bytes, size))

@@ -103,7 +103,8 @@ uint64_t x86_guess_callee(const struct code_reader *reader, struct range before,
   for (uint64_t at = before.start; at < before.end && x86_fetch(reader, at, &instruction);) {
     at = next_address(&instruction);
     if (at == before.end && instruction.info.meta.category == ZYDIS_CATEGORY_CALL)
-      return evaluate(&flow, origin_of(&flow, &instruction, instruction.operands), registers, reader);
+      return evaluate(&flow, origin_of(&flow, &instruction, instruction.operands), registers,
+                      reader);
     execute(&flow, &instruction);
   }
   return 0;

@@ -14,8 +14,8 @@ enum {
   RELATIVE_OPERAND = 0x05,
 };
 
-void x86_find_references(struct span code, uint64_t address, bool is_fixed, reference_visitor *visit,
-                         void *context) {
+void x86_find_references(struct span code, uint64_t address, bool is_fixed,
+                         reference_visitor *visit, void *context) {
   for (size_t at = 2; at + sizeof(int32_t) <= code.size; at++) {
     uint8_t first = code.bytes[at - 2], second = code.bytes[at - 1];
     int32_t number;

@@ -164,7 +164,8 @@ static int compare_pointers(const void *left, const void *right) {
   return (a > b) - (a < b);
 }
 
-static void add_source(struct finder *finder, struct routine_list *sources, struct routine *source) {
+static void add_source(struct finder *finder, struct routine_list *sources,
+                       struct routine *source) {
   if (!source || (sources->count && sources->items[sources->count - 1] == source))
     return;
   struct routine **added = ARRAY_APPEND(sources->items, sources->count);
@@ -181,8 +182,9 @@ static void find_ways_into(struct finder *finder, const struct module_index *ind
   for (const struct reference *reference = first_reference(index, range.start);
        reference < index->references + index->count && base + reference->to < range.end;
        reference++) {
-    struct routine *source =
-        reference->from == FROM_POINTER ? NULL : routine_at(finder->routines, base + reference->from);
+    struct routine *source = reference->from == FROM_POINTER
+                                 ? NULL
+                                 : routine_at(finder->routines, base + reference->from);
     finder->by_pointer |= !source && base + reference->to == range.start;
     add_source(finder, &sources, source);
   }
@@ -266,7 +268,8 @@ enum link callers_link(struct routines *routines, struct site *caller, struct si
   return is_open ? LINK_POSSIBLE : LINK_UNLIKELY;
 }
 
-enum link callers_link_quickly(struct routines *routines, struct site *caller, struct site *callee) {
+enum link callers_link_quickly(struct routines *routines, struct site *caller,
+                               struct site *callee) {
   struct routine *routine = routine_of(routines, callee);
   const struct site *named = site_callee(caller);
   if (named && routine && named->pc == routine->range.start)

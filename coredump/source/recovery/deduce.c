@@ -13,7 +13,8 @@ static int compare_steps(const void *left, const void *right) {
   const struct path_step *a = left, *b = right;
   if (a->slot != b->slot)
     return a->slot < b->slot ? -1 : 1;
-  uint64_t first = a->call ? a->call->return_address : 0, second = b->call ? b->call->return_address : 0;
+  uint64_t first = a->call ? a->call->return_address : 0,
+           second = b->call ? b->call->return_address : 0;
   return (first > second) - (first < second);
 }
 
@@ -59,8 +60,9 @@ static void add_candidates(struct engine *engine, struct trace *trace, struct ch
       trace->candidates.count = before;
       return;
     }
-    trace_add_candidate(engine, trace,
-                        (struct frame){.site = site_for(engine, same), .source = SHSTK_SOURCE_DEDUCED});
+    trace_add_candidate(
+        engine, trace,
+        (struct frame){.site = site_for(engine, same), .source = SHSTK_SOURCE_DEDUCED});
   }
 }
 

@@ -75,7 +75,8 @@ uint64_t overwrite_find_end(struct engine *engine, uint64_t slot, uint64_t limit
     if (!engine_spend(engine) || !target_read_word(engine->target, at, &word))
       break;
     if (continues(engine, filling, word)) {
-      filling = filling == FILLING_TEXT && filling_of(word) == FILLING_NOISE ? FILLING_NOISE : filling;
+      filling =
+          filling == FILLING_TEXT && filling_of(word) == FILLING_NOISE ? FILLING_NOISE : filling;
       continue;
     }
     bool goes_on = false;
@@ -89,6 +90,5 @@ uint64_t overwrite_find_end(struct engine *engine, uint64_t slot, uint64_t limit
 
 bool overwrite_shows_in(struct engine *engine, uint64_t address) {
   uint64_t word;
-  return target_read_word(engine->target, address, &word) &&
-         continues(engine, FILLING_NOISE, word);
+  return target_read_word(engine->target, address, &word) && continues(engine, FILLING_NOISE, word);
 }

@@ -81,11 +81,13 @@ static void climb_from(struct paths *paths, struct state *state, int depth) {
   bool is_entered = ways_in->by_pointer;
   for (size_t i = 0; i < ways_in->count && state->slot < paths->gap.end; i++) {
     struct call_site *call = ways_in->calls[i];
-    uint64_t size = may_try(paths) && depth < MAX_DEPTH ? call_frame_size(paths->routines, call) : 0;
+    uint64_t size =
+        may_try(paths) && depth < MAX_DEPTH ? call_frame_size(paths->routines, call) : 0;
     if (size && !fits(paths, call, state->slot, state->slot + size))
       continue;
     bool is_new;
-    struct state *caller = size ? states_get(&paths->up, state->slot + size, call->owner, &is_new) : NULL;
+    struct state *caller =
+        size ? states_get(&paths->up, state->slot + size, call->owner, &is_new) : NULL;
     struct descent *way = caller ? ARRAY_APPEND(caller->ways, caller->way_count) : NULL;
     is_entered |= !way; // all above it is then unknown, which comes to the same
     if (way)
@@ -113,7 +115,8 @@ static double weigh_climbed(struct paths *paths, struct state *state) {
   state->weight = !state->way_count;
   ARRAY_FOR_EACH (way, state->ways, state->way_count) {
     list(paths, (struct path_step){way->callee->slot, state->slot, way->call});
-    state->weight += times(weigh_climbed(paths, way->callee), 1.0 / (double)state->routine->call_count);
+    state->weight +=
+        times(weigh_climbed(paths, way->callee), 1.0 / (double)state->routine->call_count);
   }
   return state->weight;
 }
@@ -164,7 +167,8 @@ static double try_call(struct paths *paths, uint64_t own_slot, struct call_site 
 
 static double descend_into(struct paths *paths, uint64_t slot, struct routine *routine, int depth) {
   const struct routine_list *family = routine_family(paths->routines, routine);
-  if (slot == paths->gap.slot && (!paths->gap.inner || routine_list_holds(family, paths->gap.inner)))
+  if (slot == paths->gap.slot &&
+      (!paths->gap.inner || routine_list_holds(family, paths->gap.inner)))
     return 1;
   double total = 0;
   ARRAY_FOR_EACH (member, family->items, slot > paths->gap.slot ? family->count : 0) {

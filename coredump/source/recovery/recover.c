@@ -62,7 +62,8 @@ static bool is_believable(struct engine *engine, const struct trace *trace,
   if (!broke_off)
     return callers_link_quickly(&engine->routines, frame->site, callee->site) != LINK_NONE;
   enum link link = callers_link(&engine->routines, frame->site, callee->site);
-  return link == LINK_DIRECT || (link == LINK_POSSIBLE && !may_be_overwritten(engine, trace, frame));
+  return link == LINK_DIRECT ||
+         (link == LINK_POSSIBLE && !may_be_overwritten(engine, trace, frame));
 }
 
 // Returns whether there were any.
@@ -101,14 +102,16 @@ static bool find_gap(struct engine *engine, const struct trace *trace, struct ga
                      bool *is_stopped) {
   const struct frame *frame = last_frame(trace);
   *gap = (struct gap){.slot = slot_of_wild_return(engine, frame)};
-  if (!target_read_word(engine->target, thread_canary_address(engine->target->arch, trace->thread), &gap->canary))
+  if (!target_read_word(engine->target, thread_canary_address(engine->target->arch, trace->thread),
+                        &gap->canary))
     gap->canary = 0;
   *is_stopped = gap->slot;
   if (gap->slot)
     return target_region(engine->target, gap->slot);
   struct registers registers = frame_registers(frame);
   struct step step;
-  bool returns = frame->site->exact && code_is_return(&engine->modules, frame->site->pc) == ANSWER_YES;
+  bool returns =
+      frame->site->exact && code_is_return(&engine->modules, frame->site->pc) == ANSWER_YES;
   *is_stopped = (returns && trace->crashed) ||
                 (trace->frames.count > 1 && site_is_protector_failure(frame[-1].site));
   if (!step_by_size(engine, frame->site, &registers, &step)) {
@@ -121,7 +124,8 @@ static bool find_gap(struct engine *engine, const struct trace *trace, struct ga
   gap->inner = running_routine(engine, frame->site);
   gap->slot = step.slot;
   const struct region *stack = target_region(engine->target, frame_sp(frame));
-  return stack && step.slot >= frame_sp(frame) && step.slot < stack->range.end && (frame->site->has_rules || *is_stopped);
+  return stack && step.slot >= frame_sp(frame) && step.slot < stack->range.end &&
+         (frame->site->has_rules || *is_stopped);
 }
 
 // With nothing beyond to confirm it, the word itself must be past doubt. A context's first frame
@@ -131,10 +135,12 @@ static bool is_plainly_overwritten(struct engine *engine, uint64_t slot) {
 }
 
 static enum unwind_result add_survivors(struct engine *engine, struct trace *trace,
-                                        const struct resumption *resumption, uint64_t missing_bytes) {
+                                        const struct resumption *resumption,
+                                        uint64_t missing_bytes) {
   const struct survivor *first = resumption->first;
   bool is_sure = !resumption->site->other_pc_count;
-  struct frame *frame = trace_add_frame(engine, trace, resumption->site, is_sure ? SHSTK_SOURCE_SCAN : SHSTK_SOURCE_DEDUCED);
+  struct frame *frame = trace_add_frame(engine, trace, resumption->site,
+                                        is_sure ? SHSTK_SOURCE_SCAN : SHSTK_SOURCE_DEDUCED);
   if (!frame)
     return UNWIND_LIMIT;
   struct registers registers = survivor_registers(first);
@@ -173,8 +179,9 @@ enum unwind_result recover_frames(struct engine *engine, struct trace *trace) {
     trace->outer_frames_lost = !first;
     trace->overwrite_limit = gap.end;
     if (first)
-      result = add_survivors(engine, trace, &resumption,
-                             deduce_frames(engine, trace, resumption.paths, gap, first->slot, first->site));
+      result = add_survivors(
+          engine, trace, &resumption,
+          deduce_frames(engine, trace, resumption.paths, gap, first->slot, first->site));
   }
   if (slot_of_wild_return(engine, &trace->frames.items[inner]) && inner + 1 < trace->frames.count) {
     trace->frames.items[inner].cfa = frame_sp(&trace->frames.items[inner]);

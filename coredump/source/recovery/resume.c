@@ -3,16 +3,18 @@
 #include "coredump/source/recovery/overwrite.h"
 #include "coredump/source/recovery/staleness.h"
 #include "symbolize/base/array.h"
-#include <stdio.h>
+
 #include <stdlib.h>
 
 enum {
   MAX_RIVALS = 24,
 };
 
-// Rough chances: that the callee of a stale survivor has left one as well, and that the true path is
-// one that the search cannot see.
-static const double callee_is_left_too = 0.3, path_is_unseen = 1e-12;
+// Rough chances: of a stale survivor whose caller is stale too, or whose function is still running;
+// and that the true path is one that the search cannot see.
+static const double left_readily = 0.3, path_is_unseen = 1e-12;
+
+// A survivor is shown only if the suppositions under which it is stale weigh less than this share.
 static const double doubt_allowed = 0.005;
 
 // The supposition that a survivor is the innermost live one.
@@ -34,15 +36,24 @@ static bool leads_to(const struct survivor *inner, const struct survivor *outer)
   return inner == outer;
 }
 
+// The chance of a rival's being there though stale, if `survivor` is the innermost live one.
+static double chance_of_stale(const struct rival *stale, const struct survivor *survivor) {
+  const struct survivor *caller = stale->survivor->caller;
+  if (!caller || !leads_to(survivor, caller))
+    return left_readily;
+  while (survivor != caller && survivor->caller != caller)
+    survivor = survivor->caller;
+  bool is_from_live_call =
+      survivor != caller && sites_share_function(survivor->site, stale->survivor->site);
+  return is_from_live_call ? left_readily : stale->chance_of_being_left;
+}
+
 // If that survivor is the innermost live one, all those that are not its callers are stale.
 static double chance_of_the_rest(const struct rivals *rivals, const struct survivor *survivor) {
   double chance = 1;
-  ARRAY_FOR_EACH (rival, rivals->items, rivals->count) {
-    const struct survivor *other = rival->survivor;
-    if (!leads_to(survivor, other))
-      chance *= other->caller && leads_to(survivor, other->caller) ? rival->chance_of_being_left
-                                                                   : callee_is_left_too;
-  }
+  ARRAY_FOR_EACH (rival, rivals->items, rivals->count)
+    if (!leads_to(survivor, rival->survivor))
+      chance *= chance_of_stale(rival, survivor);
   return chance;
 }
 
@@ -52,7 +63,6 @@ static bool weigh(struct rivals *rivals, struct paths *paths, const struct gap *
   for (size_t i = 0; i < rivals->count; i++) {
     const struct survivor *survivor = rivals->items[i].survivor;
     double weight = paths_weigh(paths, survivor->slot, survivor->site);
-    if (getenv("SHX")) fprintf(stderr, "cand %lx %g %d %lx %lx %d %lx %ld %s+%lx %s\n", survivor->slot, weight, survivor->frame_pointer ? 4 : survivor->link, survivor->caller ? survivor->caller->slot : 0, gap->end, !gap->inner, gap->slot, (long)(rivals->items[i].chance_of_being_left*1e6), survivor->caller && survivor->caller->site->module ? survivor->caller->site->module->path : "-", survivor->caller ? survivor->caller->site->offset : 0, site_function(survivor->site));
     fits |= weight > 0;
     weight += path_is_unseen * share_of_frames_from(survivor->slot - gap->end);
     rivals->items[i].weight = weight * chance_of_the_rest(rivals, survivor);
@@ -69,8 +79,8 @@ static double weight_of_live(const struct rivals *rivals, const struct survivor 
   return weight;
 }
 
-// How many low bytes of a return address an overwrite that has come right up to it may have changed.
-// More would hardly leave one that unwinds.
+// How many low bytes of a return address an overwrite that has come right up to it may have
+// changed. More would hardly leave one that unwinds.
 static unsigned count_doubtful_bytes(struct engine *engine, const struct survivor *survivor,
                                      const struct gap *gap) {
   uint64_t beneath;
@@ -82,9 +92,9 @@ static unsigned count_doubtful_bytes(struct engine *engine, const struct survivo
   return overwrite_shows_in(engine, survivor->slot - WORD_BYTES) ? 2 : 0;
 }
 
-// Whether the survivor's function may be making this call, and not the one that the survivor follows.
-// Either the overwrite has changed the address, or the call was made from a larger frame: the
-// survivor may then be a leftover, in the padding of pushed arguments or in room from alloca.
+// Whether the survivor's function may be making this call, and not the one that the survivor
+// follows. Either the overwrite has changed the address, or the call was made from a larger frame:
+// the survivor may then be a leftover, in the padding of pushed arguments or in room from alloca.
 static bool may_be_other_call(struct engine *engine, struct paths *paths, const struct gap *gap,
                               const struct survivor *survivor, struct call_site *own,
                               struct call_site *call) {
@@ -102,7 +112,8 @@ static bool may_be_other_call(struct engine *engine, struct paths *paths, const 
 // The survivor's site, with the other calls of its function that may be the true one.
 static struct site *allow_for_other_calls(struct engine *engine, struct paths *paths,
                                           const struct gap *gap, const struct survivor *survivor) {
-  struct call_site *own = survivor->site->exact ? NULL : call_before(&engine->routines, survivor->site->pc);
+  struct call_site *own =
+      survivor->site->exact ? NULL : call_before(&engine->routines, survivor->site->pc);
   AUTO_FREE uint64_t *pcs = own ? calloc(own->owner->call_count, sizeof *pcs) : NULL;
   if (!pcs)
     return survivor->site;
@@ -119,12 +130,16 @@ struct resumption resume_choose(struct engine *engine, const struct survivors *s
   struct rivals rivals = {0};
   ARRAY_FOR_EACH (survivor, survivors->items, survivors->count)
     if (rivals.count < MAX_RIVALS && survivor_may_be_live(engine, survivor, gap->canary))
-      rivals.items[rivals.count++] = (struct rival){survivor, survivor_chance_of_being_left(engine, survivor), 0};
+      rivals.items[rivals.count++].survivor = survivor;
   struct resumption resumption = {0};
-  gap->end = overwrite_find_end(engine, gap->slot, rivals.count ? rivals.items[0].survivor->slot : target_region(engine->target, gap->slot)->range.end);
+  uint64_t stack_end = target_region(engine->target, gap->slot)->range.end;
+  gap->end = overwrite_find_end(engine, gap->slot,
+                                rivals.count ? rivals.items[0].survivor->slot : stack_end);
   struct paths *paths = rivals.count ? paths_open(engine, *gap) : NULL;
   if (!paths)
     return resumption;
+  ARRAY_FOR_EACH (rival, rivals.items, rivals.count)
+    rival->chance_of_being_left = survivor_chance_of_being_left(engine, rival->survivor, gap);
   resumption.fits = weigh(&rivals, paths, gap);
   double enough = (1 - doubt_allowed) * rivals.total;
   for (size_t i = 0; i < rivals.count && !resumption.first; i++) {

@@ -1,5 +1,6 @@
 // Choosing the survivor at which a walk resumes. A stale one unwinds as well as a live one, so each
-// is asked to account for the gap as well: some path of calls must lead from it to the inner frame.
+// is weighed: by the paths of calls that lead from it to the inner frame, and by how likely it is
+// that all those off its chain are stale.
 #ifndef COREDUMP_SOURCE_RECOVERY_RESUME_H
 #define COREDUMP_SOURCE_RECOVERY_RESUME_H
 
@@ -7,9 +8,9 @@
 #include "coredump/source/recovery/survivors.h"
 
 struct resumption {
-  const struct survivor *first; // that is surely live; or NULL
-  struct site *site; // its own, or with other PCs if the overwrite may have changed its low bytes
-  bool fits; // some path leads from a survivor to the inner frame
+  const struct survivor *first; // that is live beyond fair doubt; or NULL
+  struct site *site;   // its own, with other PCs if its function may be making another call
+  bool fits;           // some path leads from a survivor to the inner frame
   struct paths *paths; // to be closed. NULL unless no live one can lie beneath `first`
 };
 

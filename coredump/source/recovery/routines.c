@@ -71,7 +71,8 @@ static uint64_t read_constant_pointer(struct modules *modules, uint64_t address)
 
 // Where a branch leads in the end, or 0 if that is not known.
 static uint64_t follow(struct modules *modules, const struct branch *branch, bool *is_unbound) {
-  uint64_t target = branch->through ? read_constant_pointer(modules, branch->through) : branch->target;
+  uint64_t target =
+      branch->through ? read_constant_pointer(modules, branch->through) : branch->target;
   uint64_t linked = target ? code_stub_target(modules, target) : 0;
   *is_unbound = linked && code_is_lazy_stub(modules, linked);
   return linked ?: target;
@@ -85,12 +86,17 @@ static void note_branch(void *context, const struct branch *branch) {
   bool is_unbound;
   uint64_t target = follow(reading->routines->sites->modules, branch, &is_unbound);
   void *added = routine;
-  routine->is_stubs |= !branch->is_call && branch->through && code_is_lazy_stub(reading->routines->sites->modules, branch->next);
+  routine->is_stubs |= !branch->is_call && branch->through &&
+                       code_is_lazy_stub(reading->routines->sites->modules, branch->next);
   routine->may_be_stub |= !branch->is_call && !branch->target && !branch->by_table;
   if (branch->is_call) {
     struct call_site *call = added = ARRAY_APPEND(routine->calls, routine->call_count);
     if (call)
-      *call = (struct call_site){routine, branch->next, target, target ? routine_at(reading->routines, target) : NULL, branch->frame_size,
+      *call = (struct call_site){routine,
+                                 branch->next,
+                                 target,
+                                 target ? routine_at(reading->routines, target) : NULL,
+                                 branch->frame_size,
                                  .is_unbound = is_unbound};
   } else if (!target) {
     *(branch->by_table ? &routine->jumps_by_table : &routine->jumps_by_pointer) = true;

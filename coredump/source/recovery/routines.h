@@ -7,9 +7,9 @@
 struct call_site {
   struct routine *owner;
   uint64_t return_address;
-  uint64_t target;     // past any PLT stub; 0 for a call through a pointer
+  uint64_t target;        // past any PLT stub; 0 for a call through a pointer
   struct routine *callee; // at the target, or NULL
-  uint64_t frame_size; // use call_frame_size
+  uint64_t frame_size;    // use call_frame_size
   bool size_sought;
   bool is_unbound; // the loader has not yet bound its stub, so it has not been made
 };
@@ -28,12 +28,13 @@ struct routine {
   bool is_read, is_understood;
   struct call_site *calls;
   size_t call_count;
-  int64_t canary; // as in struct code_facts
+  int64_t canary;  // as in struct code_facts
   uint64_t *jumps; // to other routines
   size_t jump_count;
   bool jumps_by_pointer, jumps_by_table;
-  bool is_stubs;    // it is a PLT
-  bool may_be_stub; // a PLT's, or the loader's code that binds one. Calls are taken to go past those
+  bool is_stubs; // it is a PLT
+  bool
+      may_be_stub; // a PLT's, or the loader's code that binds one. Calls are taken to go past those
 
   // Filled in by routine_family.
   struct routine_list family;
@@ -70,7 +71,8 @@ const struct routine_list *routine_family(struct routines *routines, struct rout
 bool routine_list_holds(const struct routine_list *list, const struct routine *routine);
 
 // Adds it unless it is there. False if there is no memory.
-bool routine_list_add(struct routines *routines, struct routine_list *list, struct routine *routine);
+bool routine_list_add(struct routines *routines, struct routine_list *list,
+                      struct routine *routine);
 
 // The call that returns here; NULL if there is none, or the code cannot be read.
 struct call_site *call_before(struct routines *routines, uint64_t return_address);

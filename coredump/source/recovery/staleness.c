@@ -9,9 +9,10 @@ enum {
 
 // Rough chances, and factors for them, from the benchmark's programs. A frame of variable size
 // unwinds wherever it lies.
-static const double left_by_direct_call = 0.0125, left_by_pointer_call = 0.05,
+static const double left_by_direct_call = 0.0125, left_by_pointer_call = 0.05, left_by_detour = 0.3,
                     left_in_variable_frame = 0.3;
-static const double if_among_saved_registers = 0.1, if_pointer_agrees = 0.02, if_pointer_may_agree = 0.2, if_pointer_differs = 10;
+static const double if_among_saved_registers = 0.1, if_pointer_agrees = 0.02,
+                    if_pointer_may_agree = 0.2, if_pointer_differs = 10;
 
 // The loader's code for that leaves a large frame behind, just where the function that it has bound
 // puts its own.
@@ -44,8 +45,8 @@ static struct routine *find_pointer_target(struct engine *engine, const struct s
   if (!owner || caller->exact || !unwind_step(engine, survivor->site, &registers, &step) ||
       step.slot != survivor->caller->slot)
     return NULL;
-  uint64_t address = code_guess_callee(&engine->modules,
-                                       (struct range){owner->range.start, caller->pc}, &step.caller);
+  uint64_t address = code_guess_callee(
+      &engine->modules, (struct range){owner->range.start, caller->pc}, &step.caller);
   struct routine *target = address ? routine_at(&engine->routines, address) : NULL;
   return target && target->range.start == address ? target : NULL;
 }
@@ -62,13 +63,21 @@ static double weigh_pointer(struct engine *engine, const struct survivor *surviv
   return agrees ? if_pointer_agrees : if_pointer_differs;
 }
 
-double survivor_chance_of_being_left(struct engine *engine, const struct survivor *survivor) {
+double survivor_chance_of_being_left(struct engine *engine, const struct survivor *survivor,
+                                     const struct gap *gap) {
   if (!survivor->caller)
     return left_by_pointer_call;
-  double chance = survivor->link == LINK_DIRECT ? left_by_direct_call : left_by_pointer_call;
+  uint64_t size = survivor->caller->slot - survivor->slot;
+  double chance = survivor->link == LINK_DIRECT     ? left_by_direct_call
+                  : survivor->link == LINK_UNLIKELY ? left_by_detour
+                                                    : left_by_pointer_call;
+  // A path through a large frame of variable size counts as rare. But this frame is known to have
+  // been large, so only its growth into the overwrite should count.
+  uint64_t growth = survivor->slot - gap->end;
   if (survivor->frame_pointer)
-    chance = left_in_variable_frame;
-  else if (survivor->caller->slot - survivor->slot <= SAVED_REGISTER_BYTES)
+    chance =
+        left_in_variable_frame * share_of_frames_from(growth) / share_of_frames_from(size + growth);
+  else if (size <= SAVED_REGISTER_BYTES)
     chance *= if_among_saved_registers;
   return survivor->link == LINK_DIRECT ? chance : chance * weigh_pointer(engine, survivor);
 }

@@ -2,6 +2,7 @@
 #ifndef COREDUMP_SOURCE_RECOVERY_STALENESS_H
 #define COREDUMP_SOURCE_RECOVERY_STALENESS_H
 
+#include "coredump/source/recovery/paths.h"
 #include "coredump/source/recovery/survivors.h"
 
 // False if it is not proven, or if its frame or a link on its chain cannot be live.
@@ -9,6 +10,7 @@ bool survivor_may_be_live(struct engine *engine, const struct survivor *survivor
 
 // A rough chance that an ended call would leave this survivor, were its caller now busy with
 // another call.
-double survivor_chance_of_being_left(struct engine *engine, const struct survivor *survivor);
+double survivor_chance_of_being_left(struct engine *engine, const struct survivor *survivor,
+                                     const struct gap *gap);
 
 #endif

@@ -12,7 +12,7 @@ struct state {
   struct descent {
     struct call_site *call;
     struct state *callee;
-  } *ways; // down to the inner frame, where the search has come up from that
+  } * ways; // down to the inner frame, where the search has come up from that
   size_t way_count;
 };
 

@@ -69,7 +69,9 @@ static uint64_t find_frame_pointer(struct engine *engine, const struct survivors
       continue;
     uint64_t record = outer->slot - record_offset, saved;
     enum link link = callers_link_quickly(&engine->routines, outer->site, survivor->site);
-    if (link == LINK_DIRECT || (link != LINK_NONE && survivor_has_canary(engine, survivor, outer->slot, survivors->canary) == ANSWER_YES))
+    if (link == LINK_DIRECT ||
+        (link != LINK_NONE &&
+         survivor_has_canary(engine, survivor, outer->slot, survivors->canary) == ANSWER_YES))
       return record;
     for (uint64_t words = 1; link != LINK_NONE && words <= MAX_SAVED_REGISTERS; words++)
       if (target_read_word(engine->target, survivor->slot - words * WORD_BYTES, &saved) &&
@@ -91,10 +93,9 @@ static enum answer prove(struct engine *engine, const struct survivors *survivor
     uint64_t slot;
     if (!engine_spend(engine) || !step_out(engine, &site, &registers, &slot, &survivor->link))
       return ANSWER_NO;
-    survivor->caller = slot > survivor->slot
-                           ? bsearch(&slot, survivors->items, survivors->count, sizeof *survivor,
-                                     compare_with_survivor)
-                           : NULL;
+    survivor->caller = slot > survivor->slot ? bsearch(&slot, survivors->items, survivors->count,
+                                                       sizeof *survivor, compare_with_survivor)
+                                             : NULL;
     if (survivor->caller)
       return survivor->caller->is_proven;
   }

@@ -74,9 +74,9 @@ static void *worker(void *unused) {
 }
 
 static void thread(void) {
-  pthread_t second;
-  pthread_create(&second, NULL, worker, NULL);
-  pthread_join(second, NULL);
+  pthread_t other;
+  pthread_create(&other, NULL, worker, NULL);
+  pthread_join(other, NULL);
 }
 
 static void *stale_address;
@@ -132,7 +132,57 @@ REAL static void callback(void) {
 }
 
 static void (*volatile hook)(void) = callback;
-CALLER(pointer, 16, hook())
+CALLER(call_hook, 16, hook())
+CALLER(pointer, 16, call_hook())
+
+// Two handlers are called in turn from one place. The first leaves a return address in the dead
+// locals of the second, from where the stack unwinds as well as from a live one.
+REAL static void note_address(void) {
+  stale_address = __builtin_return_address(0);
+}
+
+struct request {
+  void (*handle)(struct request *);
+  struct request *next;
+};
+
+REAL static void first_handler(struct request *request) {
+  char locals[96];
+  ESCAPE(locals);
+  note_address();
+  ESCAPE(request);
+}
+
+REAL static void second_handler(struct request *request) {
+  void *volatile dead[32];
+  int found = 0;
+  ESCAPE(dead);
+  for (int i = 0; i < 32; i++)
+    found += dead[i] == stale_address;
+  if (!found)
+    exit(2);
+  parse_field();
+  ESCAPE(request);
+}
+
+REAL static void dispatch(struct request *request) {
+  for (; request; request = request->next)
+    request->handle(request);
+}
+
+static struct request second = {second_handler, NULL}, first = {first_handler, &second};
+CALLER(handlers, 16, dispatch(&first))
+
+// Its earlier call leaves a return address in the room that it then takes for an array.
+REAL static void with_array(void) {
+  note_address();
+  void *volatile dead[yes * 8];
+  ESCAPE(dead);
+  parse_line();
+  NO_TAIL_CALL();
+}
+
+CALLER(array, 16, with_array())
 
 REAL void parse_for_library(void) {
   parse_line();
@@ -169,9 +219,9 @@ int main(int argc, char **argv) {
     const char *name;
     void (*run)(void);
   } scenarios[] = {
-      {"direct", direct},       {"thread", thread},   {"stale", stale}, {"tail_call", tail_call},
-      {"cold", cold},           {"pointer", pointer}, {"plt", plt},     {"two_paths", two_paths},
-      {"two_calls", two_calls},
+      {"direct", direct},       {"thread", thread},     {"stale", stale}, {"tail_call", tail_call},
+      {"cold", cold},           {"pointer", pointer},   {"plt", plt},     {"two_paths", two_paths},
+      {"two_calls", two_calls}, {"handlers", handlers}, {"array", array},
   };
   if (argc != 4 || !(truth = fopen("truth", "w")))
     return 2;
