@@ -53,7 +53,7 @@ static void forget_all_but(struct flow *flow, uint64_t kept) {
 static void execute(struct flow *flow, const struct instruction *instruction) {
   ZydisInstructionCategory category = instruction->info.meta.category;
   if (category == ZYDIS_CATEGORY_CALL)
-    return forget_all_but(flow, arch_x86_64.abi.callee_saved | REGISTER_BIT(X86_RSP));
+    return forget_all_but(flow, REGISTER_BIT(X86_RAX) - 1); // those before it survive
   if (category == ZYDIS_CATEGORY_RET || category == ZYDIS_CATEGORY_UNCOND_BR)
     return forget_all_but(flow, 0);
   for (size_t i = 0; i < instruction->info.operand_count; i++) {

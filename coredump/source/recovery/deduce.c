@@ -95,8 +95,9 @@ uint64_t deduce_frames(struct engine *engine, struct trace *trace, struct paths 
     choices.first = choices.end;
     uint64_t here = choices.first->slot;
     bool is_on_every_path = passed <= here;
-    for (; choices.end < items + steps.count && choices.end->slot == here; choices.end++)
+    do
       passed = MAX(passed, choices.end->own_slot);
+    while (++choices.end < items + steps.count && choices.end->slot == here);
     if (is_on_every_path && are_one_frame(choices)) {
       if (!add_frame(engine, trace, choices, here - explained))
         break;
