@@ -13,7 +13,8 @@ static int compare_steps(const void *left, const void *right) {
   const struct path_step *a = left, *b = right;
   if (a->slot != b->slot)
     return a->slot < b->slot ? -1 : 1;
-  uint64_t first = a->call ? a->call->return_address : 0, second = b->call ? b->call->return_address : 0;
+  uint64_t first = a->call ? a->call->return_address : 0,
+           second = b->call ? b->call->return_address : 0;
   return (first > second) - (first < second);
 }
 
@@ -59,8 +60,9 @@ static void add_candidates(struct engine *engine, struct trace *trace, struct ch
       trace->candidates.count = before;
       return;
     }
-    trace_add_candidate(engine, trace,
-                        (struct frame){.site = site_for(engine, same), .source = SHSTK_SOURCE_DEDUCED});
+    trace_add_candidate(
+        engine, trace,
+        (struct frame){.site = site_for(engine, same), .source = SHSTK_SOURCE_DEDUCED});
   }
 }
 
@@ -93,8 +95,9 @@ uint64_t deduce_frames(struct engine *engine, struct trace *trace, struct paths 
     choices.first = choices.end;
     uint64_t here = choices.first->slot;
     bool is_on_every_path = passed <= here;
-    for (; choices.end < items + steps.count && choices.end->slot == here; choices.end++)
+    do
       passed = MAX(passed, choices.end->own_slot);
+    while (++choices.end < items + steps.count && choices.end->slot == here);
     if (is_on_every_path && are_one_frame(choices)) {
       if (!add_frame(engine, trace, choices, here - explained))
         break;
