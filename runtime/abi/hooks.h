@@ -17,11 +17,20 @@
 #define HOOKS_ENTRY 64 /* where in it the entry hook is */
 #define HOOKS_MARK 0x534b484b54534853
 
-/* Inline code follows each call to its hooks with a marker: `nopl DISPLACEMENT(BASE)`, 8 bytes
- * long, which addresses the function's mark. Its fourth byte tells the base. */
+/* Inline code follows each call to its hooks with a marker. On x86-64 that is
+ * `nopl DISPLACEMENT(BASE)`, 8 bytes long, which addresses the function's mark. Its fourth byte
+ * tells the base. */
 #define MARKER_START 0x841f0f
 #define MARKER_SP 0x24
 #define MARKER_FP 0x25
+
+/* On AArch64 it is `movk xzr, #NUMBER`. The number is how far the slot is above the stack pointer,
+ * plus A64_MARKER_SVE if SVE registers may be live. After a call of the entry hook, a second one
+ * tells how far the function's CFA is above the slot, at least. */
+#define A64_MARKER 0xf280001f
+#define A64_MARKER_MASK 0xffe0001f
+#define A64_MARKER_NUMBER(word) ((word) >> 5 & 0xffff)
+#define A64_MARKER_SVE 1
 
 /* How much of a smashed frame the exit hook spares. It is less than a page, so no guard page is
  * passed. */

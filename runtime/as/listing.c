@@ -30,6 +30,7 @@ struct reader {
   size_t line;
   enum section section, previous_section;
   const char *announced;     /* the latest symbol that .type has called a function */
+  const char *variant;       /* the latest that is said to keep to another calling convention */
   struct function *function; /* the open one */
   struct part *part;         /* the open one */
   struct rules_reader rules;
@@ -76,6 +77,7 @@ static struct instruction *add_instruction(struct reader *reader, struct effects
       (reader->in_sequence || effects.starts_sequence) && effects.flow != FLOW_CALL;
   reader->function->is_exempt |= !reader->part && !effects.is_filler;
   reader->function->end = listing->instruction_count;
+  listing->uses_scalable_vectors |= effects.names_scalable_vector;
   return added;
 }
 
@@ -142,7 +144,7 @@ static void read_label(struct reader *reader, const char *text) {
     reader->function->name = reader->announced;
     reader->function->first = reader->function->end = listing->instruction_count;
     reader->function->changes = machine_call_clobbers;
-    reader->function->is_exempt = reader->in_exempt_section;
+    reader->function->is_exempt = reader->in_exempt_section || is_word(text, reader->variant);
   }
   if (!reader->function)
     return;
@@ -215,6 +217,8 @@ static void read_directive(struct reader *reader, const char *text) {
   } else if (is_word(text, ".size") && reader->function) {
     if (is_word(arguments, reader->function->name))
       reader->function = NULL;
+  } else if (is_word(text, ".variant_pcs")) {
+    reader->variant = copy_word(arguments);
   } else if (is_word(text, ".ident")) {
     reader->listing.by_gcc |= starts_with(arguments, "\"GCC: ");
     reader->listing.by_clang |= strstr(arguments, "clang version") != NULL;
@@ -256,6 +260,23 @@ const struct label *listing_find_label(const struct listing *listing, const char
   return listing->labels
              ? bsearch(&wanted, listing->labels, listing->label_count, sizeof wanted, by_name)
              : NULL;
+}
+
+const struct label *listing_inner_label(const struct listing *listing,
+                                        const struct function *function, const char *name) {
+  const struct label *label = name ? listing_find_label(listing, name) : NULL;
+  bool inner = label && &listing->functions[label->function] == function &&
+               strcmp(name, function->name) != 0 && !strstr(name, "$local");
+  return inner ? label : NULL;
+}
+
+void listing_skip_fillers(const struct listing *listing, struct function *function) {
+  while (function->first < function->end) {
+    const struct instruction *first = &listing->instructions[function->first];
+    if (!first->effects.is_filler || first->in_table)
+      break;
+    function->first++;
+  }
 }
 
 static void resolve_references(struct reader *reader) {

@@ -34,7 +34,7 @@ struct function {
   size_t first, end;    /* its instructions */
   bool has_handlers;    /* for exceptions */
   bool has_odd_rules;
-  bool is_exempt;       /* by SHSTK_UNINSTRUMENTED, or for want of unwind rules */
+  bool is_exempt;       /* by SHSTK_UNINSTRUMENTED, its convention, or for want of unwind rules */
   register_set changes; /* what its callers may not keep values in, once that is known */
 };
 
@@ -57,11 +57,19 @@ struct listing {
   bool by_gcc, by_clang;
   bool marks_tail_calls;
   bool has_other_syntax;
+  bool uses_scalable_vectors;
 };
 
 /* Cuts `text` into lines, in place. */
 struct listing listing_read(char *text);
 
 const struct label *listing_find_label(const struct listing *listing, const char *name);
+
+/* The label, if it is this function's and is not where calls enter it. `name` may be null. */
+const struct label *listing_inner_label(const struct listing *listing,
+                                        const struct function *function, const char *name);
+
+/* Moves the function's `first` past what must open it. */
+void listing_skip_fillers(const struct listing *listing, struct function *function);
 
 #endif

@@ -3,8 +3,8 @@
 #define SHSTK_AS_MACHINE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
-#include <stdio.h>
 
 /* A bit for each register, by its DWARF number. */
 typedef uint64_t register_set;
@@ -50,30 +50,25 @@ struct effects {
   bool is_landing;       /* it must stay right after its label */
   bool starts_sequence;  /* the linker rewrites everything from here to the next call */
   bool is_hidden_call;   /* the compiler takes this call for none, and may use the red zone */
-};
-
-/* What a function shows of its calling convention, which may be an unusual one. */
-struct convention {
-  const char *name;
-  bool by_gcc;
-  register_set saved;      /* anywhere in it */
-  register_set overwrites; /* by its own instructions */
-  register_set by_callees; /* what the compiler must take its calls to change */
-};
-
-/* Where a function pushes its entry, or checks and pops it. */
-struct gate {
-  bool pushes;
-  bool is_rare; /* so it should be small rather than fast */
-  unsigned number;
-  const struct frame_rules *rules;
-  register_set free;
+  bool names_scalable_vector; /* a system call keeps only part of such a register */
 };
 
 extern const struct frame_rules machine_rules_at_entry;
 
-/* The registers that a call may change, that may hold its results, and that hold no argument. */
-extern const register_set machine_call_clobbers, machine_results, machine_never_arguments;
+/* The registers that a call may change. */
+extern const register_set machine_call_clobbers;
+
+/* How a call of inline code's hooks starts, in a file that has its gates already. */
+extern const char machine_hook_call[];
+
+/* Where Clang would have used its own assembler: a last argument that makes the real one take all
+ * that Clang writes, or null. */
+extern const char *const machine_lenient_argument;
+
+/* The assembler's arguments that Clang has no use for, and those that are options of Clang itself,
+ * as is_one_of takes them; and the option that has Clang assemble for this machine, or null. */
+extern const char machine_not_for_clang[], machine_clang_options[];
+extern const char *const machine_clang_target;
 
 /* Whether the assembler, given this argument, makes code for some other machine. */
 bool machine_is_other(const char *assembler_argument);
@@ -92,22 +87,5 @@ struct effects machine_decode(const char *instruction, const struct frame_rules 
 
 /* The same for one line of an asm statement, which need not be understood. */
 struct effects machine_guess(const char *text);
-
-/* The registers that a function's callers do not expect it to keep. */
-register_set machine_may_change(const struct convention *function);
-
-/* Those among them that hold nothing as it starts, and those that hold nothing as it returns. */
-register_set machine_free_at_entry(const struct convention *function);
-register_set machine_free_at_return(const struct convention *function);
-
-/* Whether a gate can find the return address by these rules. */
-bool machine_can_find_slot(const struct frame_rules *rules);
-
-/* Writes a gate. Returns whether it needs a stub: the way to the slow path, which may stand
- * anywhere in the function. */
-bool machine_write_gate(FILE *out, const struct gate *gate);
-void machine_write_stub(FILE *out, const struct gate *gate);
-
-void machine_write_jump(FILE *out, const char *label);
 
 #endif

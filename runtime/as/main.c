@@ -47,7 +47,7 @@ static bool has(const char *text, size_t size, const char *part) {
 
 /* Hand-written assembly lacks the compiler's signature, and keeps to no rules that we know. */
 static bool needs_gates(const char *text, size_t size) {
-  return has(text, size, "\n\t.ident\t") && !has(text, size, "\tcall shstk_inline_");
+  return has(text, size, "\n\t.ident\t") && !has(text, size, machine_hook_call);
 }
 
 /* Clang's comments may hold any byte. */
@@ -56,6 +56,16 @@ static char *as_string(const char *text, size_t size) {
   for (char *end = copy; (end += strlen(end)) < copy + size;)
     *end = ' ';
   return copy;
+}
+
+static void write_with_gates(struct listing *listing, FILE *out) {
+  struct edits edits;
+  edits_open(&edits, listing);
+  ARRAY_FOR_EACH (function, listing->functions, listing->function_count) {
+    edits.function = function;
+    rewrite_function(&edits, function);
+  }
+  edits_close(&edits, out);
 }
 
 static void become_standard_input(char *text, size_t size) {
@@ -69,7 +79,7 @@ static void become_standard_input(char *text, size_t size) {
   if (listing.has_other_syntax && !machine_mend_hooks(text, size))
     complain("this file gets no shadow stack, for it changes the assembler's syntax or mode");
   if ((listing.by_gcc || listing.by_clang) && !listing.has_other_syntax)
-    rewrite(&listing, out);
+    write_with_gates(&listing, out);
   else
     fwrite(text, 1, size, out);
   if (fflush(out) != 0 || ferror(out) || lseek(fileno(out), 0, SEEK_SET) < 0 ||
@@ -103,13 +113,20 @@ static bool is_this_program(const char *path) {
 /* Runs the assembler on our standard input. Returns whether it did well, and its messages are
  * passed on only then. */
 static bool try_assembler(char **arguments) {
+  const char **words = NULL;
+  size_t count = 0;
+  for (char **argument = arguments; *argument; argument++)
+    *MUST_APPEND(words, count) = *argument;
+  *MUST_APPEND(words, count) = machine_lenient_argument;
+  *MUST_APPEND(words, count) = NULL;
   FILE *messages = tmpfile();
   pid_t child = messages ? fork() : -1;
   if (child == 0) {
     dup2(fileno(messages), STDERR_FILENO);
-    execvp(arguments[0], arguments);
+    execvp(words[0], (char **)words);
     _exit(EXIT_LAUNCHER_FAILED);
   }
+  free(words);
   int status;
   bool done = child > 0 && waitpid(child, &status, 0) == child && status == 0;
   if (done && fseek(messages, 0, SEEK_SET) == 0)
@@ -127,10 +144,12 @@ static _Noreturn void become_clang(const char *clang, char **arguments, bool rea
   const char *start[] = {clang, "-c", "-fintegrated-as", "-Qunused-arguments", "-x", "assembler"};
   for (size_t i = 0; i < ARRAY_LENGTH(start); i++)
     *MUST_APPEND(words, count) = start[i];
+  if (machine_clang_target)
+    *MUST_APPEND(words, count) = machine_clang_target;
   for (char **argument = arguments + 1; *argument; argument++) {
-    if (strcmp(*argument, "--64") == 0)
+    if (is_one_of(*argument, machine_not_for_clang))
       continue;
-    if (**argument == '-' && !is_one_of(*argument, "-o -I* -g*"))
+    if (**argument == '-' && !is_one_of(*argument, machine_clang_options))
       *MUST_APPEND(words, count) = "-Xassembler";
     *MUST_APPEND(words, count) = *argument;
   }

@@ -2,7 +2,7 @@
 #ifndef SHSTK_AS_RULES_H
 #define SHSTK_AS_RULES_H
 
-#include <stddef.h>
+#include <stdio.h>
 
 #include "runtime/as/machine.h"
 

@@ -54,6 +54,9 @@ struct parsed {
   bool has_vector;
 };
 
+const char *const machine_lenient_argument = NULL, *const machine_clang_target = NULL;
+const char machine_not_for_clang[] = "--64", machine_clang_options[] = "-o -I* -g*";
+
 bool machine_is_other(const char *assembler_argument) {
   return is_one_of(assembler_argument, "--32 --x32 -msyntax=intel");
 }

@@ -1,14 +1,17 @@
 /* The code of the gates. stacks/soft.h gives the order of their writes, and hooks/inline.S has the
  * hooks that they call when they cannot do the work. */
+#include "runtime/arch/x86_64/as/gates.h"
+
 #include <string.h>
 
 #include "runtime/abi/hooks.h"
 #include "runtime/arch/x86_64/as/registers.h"
-#include "runtime/as/machine.h"
 
 /* Registers that are not free are kept at the far end of the red zone, as the hooks keep theirs. */
 #define FIRST_SPILL (-128)
 #define MOST_SCRATCH 3
+
+const char machine_hook_call[] = "\tcall shstk_inline_";
 
 struct plan {
   FILE *out;
@@ -24,6 +27,10 @@ static long mark_of(const struct gate *gate) {
 
 static bool is_frameless(const struct gate *gate) {
   return gate->rules->base == RSP && mark_of(gate) == -8;
+}
+
+bool machine_can_find_slot(const struct frame_rules *rules) {
+  return rules->base == RSP || rules->base == RBP;
 }
 
 static struct plan plan_gate(FILE *out, const struct gate *gate) {

@@ -81,7 +81,3 @@ register_set machine_free_at_return(const struct convention *function) {
           : machine_results | (function->by_gcc ? 0 : REGISTER(RCX) | REGISTER(R8));
   return machine_may_change(function) & ~results;
 }
-
-bool machine_can_find_slot(const struct frame_rules *rules) {
-  return rules->base == RSP || rules->base == RBP;
-}

@@ -1,4 +1,4 @@
-#include "runtime/as/graph.h"
+#include "runtime/arch/x86_64/as/graph.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -30,13 +30,8 @@ static bool is_frameless(const struct instruction *instruction) {
   return rules_same_frame(instruction->rules, &machine_rules_at_entry);
 }
 
-/* The label, if it is this function's and is not where calls enter it. */
 static const struct label *inner_label(const struct builder *builder, const char *name) {
-  const struct label *label = name ? listing_find_label(builder->listing, name) : NULL;
-  const struct function *function = builder->graph->function;
-  bool inner = label && &builder->listing->functions[label->function] == function &&
-               strcmp(name, function->name) != 0 && !strstr(name, "$local");
-  return inner ? label : NULL;
+  return listing_inner_label(builder->listing, builder->graph->function, name);
 }
 
 static bool add_jump(struct builder *builder, struct node *node) {
@@ -126,13 +121,7 @@ static bool survey(struct builder *builder) {
 }
 
 bool graph_build(struct graph *graph, const struct listing *listing, struct function *function) {
-  /* What must open the function stays out of the graph. */
-  while (function->first < function->end) {
-    const struct instruction *first = &listing->instructions[function->first];
-    if (!first->effects.is_filler || first->in_table)
-      break;
-    function->first++;
-  }
+  listing_skip_fillers(listing, function);
   *graph = (struct graph){.function = function,
                           .count = function->end - function->first + 2,
                           .has_unseen_edges = function->has_handlers || function->has_odd_rules};

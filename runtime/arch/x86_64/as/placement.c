@@ -1,7 +1,8 @@
-#include "runtime/as/placement.h"
+#include "runtime/arch/x86_64/as/placement.h"
 
 #include <stdlib.h>
 
+#include "runtime/arch/x86_64/as/gates.h"
 #include "symbolize/base/program.h"
 
 /* After this many tries, the whole function gets the entry. */

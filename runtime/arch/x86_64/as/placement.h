@@ -3,10 +3,10 @@
  * It must be there during each call, and while anything could write over the return address. It
  * comes no sooner than some such thing is certain, so a path with none pays nothing. No path
  * pushes twice, unless it goes through rare code. */
-#ifndef SHSTK_AS_PLACEMENT_H
-#define SHSTK_AS_PLACEMENT_H
+#ifndef SHSTK_ARCH_X86_64_AS_PLACEMENT_H
+#define SHSTK_ARCH_X86_64_AS_PLACEMENT_H
 
-#include "runtime/as/graph.h"
+#include "runtime/arch/x86_64/as/graph.h"
 
 /* Sets each node's `has_entry` and `is_rare`. It needs `free`. Returns false if the function is
  * to have no gates. */

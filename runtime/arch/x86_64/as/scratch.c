@@ -1,4 +1,4 @@
-#include "runtime/as/scratch.h"
+#include "runtime/arch/x86_64/as/scratch.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* The paths through a function. */
-#ifndef SHSTK_AS_GRAPH_H
-#define SHSTK_AS_GRAPH_H
+#ifndef SHSTK_ARCH_X86_64_AS_GRAPH_H
+#define SHSTK_ARCH_X86_64_AS_GRAPH_H
 
 #include "runtime/as/listing.h"
 #include "symbolize/base/array.h"
