@@ -143,6 +143,8 @@ static void execute(const struct follower *follower, size_t index) {
 static bool reach(struct follower *follower, size_t index, const struct frame_rules *rules,
                   bool told) {
   const struct frame_rules *stated = follower->instructions[index].rules;
+  /* An epilogue may open by counting the same frame from the stack pointer. */
+  told |= rules->base == FP && stated->base == SP && is_saved(rules) && is_saved(stated);
   if (told || rules_same_frame(stated, rules))
     rules = with_rule(stated, LR, rules->saved_at[LR]);
   else if (stated->base == BASE_UNKNOWN || rules->base == BASE_UNKNOWN)

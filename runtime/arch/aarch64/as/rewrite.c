@@ -71,7 +71,7 @@ static bool scratch_is_free(const struct rewriter *rewriter, size_t index) {
   if (rewriter->steps[index].action == SAVES) {
     while (at > first && !(at->effects.names & SCRATCH) && !has_label(at))
       at--;
-    return at == first && !(at->effects.names & SCRATCH) && !has_label(at);
+    return at == first && !(at->effects.names & SCRATCH);
   }
   while (at + 1 < first + rewriter->count && !(at->effects.names & SCRATCH) &&
          at->effects.flow == FLOW_NEXT)

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 
 #include "runtime/arch/x86_64/asm.inc"
+#include "runtime/arch/hook_block.inc"
 
 #define SIGNAL_ABORT 6
 #define POP_R10 0x5a41
@@ -75,19 +76,6 @@
 #endif
 .endm
 
-.macro HOOK name, alignment=64
-#ifdef WAIT_FOR_CONSTRUCTORS
-	.globl \name
-#else
-	.weak \name
-#endif
-	.hidden \name
-	.type \name, @function
-	.balign \alignment
-\name:
-	.cfi_startproc
-.endm
-
 /* What an exit hook does where it cannot pop. At 2 the newest entry is another slot's, and at 5 the
  * return address is wrong. Then it steps past the function's frame before it calls anything. */
 .macro SLOW_EXITS mark
@@ -111,20 +99,6 @@
 	ret
 .endm
 
-.macro OPEN_BLOCK
-	.balign HOOKS_ALIGNMENT
-.Lblock:
-	.quad HOOKS_MARK, .Lend - .Lblock
-.endm
-
-.macro CLOSE_BLOCK
-.Lend:
-	.org .Lblock + HOOKS_ALIGNMENT	/* fails if the hooks have outgrown their block */
-	NOTE NOTE_HOOKS, 12
-.Ldescriptor:
-	.long .Lenter - .Ldescriptor, .Lexit - .Ldescriptor, .Lend - .Ldescriptor
-.endm
-
 /* Defines a function of this name, which lets the hooks start once constructors do. */
 .macro START_WITH_CONSTRUCTORS name
 	.text
@@ -132,12 +106,7 @@ FUNCTION \name
 	movb $1, constructing(%rip)
 	ret
 END \name
-
-	.section .init_array.00000, "aw", @init_array
-	.p2align 3
-	.quad \name
-
-	.lcomm constructing, 1
+	RUN_AS_FIRST_CONSTRUCTOR \name
 .endm
 
 .macro HOOKS enter, exit, mark
