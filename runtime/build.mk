@@ -3,9 +3,10 @@
 
 RUNTIME_ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 ARCH_FOLDER := runtime/arch/$(RUNTIME_ARCH)
+PORTS := $(patsubst runtime/arch/%/arch.mk,%,$(wildcard runtime/arch/*/arch.mk))
 # arch.mk replaces this. Without one, only the targets that need the runtime fail.
 ARCH_FLAGS = $(error the runtime has no port to "$(RUNTIME_ARCH)", which is what $(CC) -dumpmachine \
-  names; there are ports to: $(patsubst runtime/arch/%/arch.mk,%,$(wildcard runtime/arch/*/arch.mk)))
+  names; there are ports to: $(PORTS))
 -include $(ARCH_FOLDER)/arch.mk
 
 # $(call program_sources,NAME): a program's own files, and what each of them shares.
@@ -83,10 +84,12 @@ WRAP_EXCEPTIONS := --wrap=__gxx_personality_v0,-u,__wrap___gxx_personality_v0,-u
 # Programs get a run path, unless the loader searches LIBDIR anyway.
 fill_in_package = sed -e 's|@VERSION@|$(VERSION)|' \
   -e 's|@FOLDERS@|prefix=$(call pc_path,$1)\nlibdir=$(call pc_path,$2)\nincludedir=$(call pc_path,$3)|' \
-  -e 's|@GCC_HOOKS@|$(ARCH_GCC_HOOKS)|' -e 's|@GCC_ONLY@|$(ARCH_GCC_ONLY)|' \
+  -e 's|@GCC_HOOKS@|$(or $(ARCH_GCC_HOOKS),$(NO_GCC_HOOKS))|' -e 's|@GCC_ONLY@|$(ARCH_GCC_ONLY)|' \
   -e 's|@RPATH@|$(if $(filter $(SYSTEM_LIBDIRS),$2),,-Wl$(comma)-rpath$(comma)$${libdir})|' \
   -e "s|@WRAP_ALL@|$$($(call wrap_flags,$(BUILD)/libshstk.a))|" \
   -e "s|@WRAP_FLOW@|$$($(call wrap_flags,$(FLOW_OBJECTS))),$(WRAP_EXCEPTIONS)|"
+# The compiler rejects this, and so prints the advice.
+NO_GCC_HOOKS := -mgcc-has-no-hooks-on-$(RUNTIME_ARCH)-so-build-with-shstk-cc
 SYSTEM_LIBDIRS := /usr/lib /usr/lib64 /usr/lib/$(RUNTIME_ARCH)-linux-gnu
 comma := ,
 pc_path = $(subst $(space),\\ ,$(subst &,\&,$1))
@@ -111,9 +114,10 @@ $(BUILD)/$(CC_FOLDER)/include/%: $(BUILD)/%
 $(BUILD)/obj/cc_settings.h: $(BUILD)/libshstk.a runtime/build.mk
 	printf '#define %s "%s"\n' GCC_HOOKS '$(ARCH_GCC_HOOKS)' SYSTEM_LIBDIRS '$(SYSTEM_LIBDIRS)' \
 	  TOOLS_FOLDER $(CC_FOLDER) SHARED_LIBRARY libshstk.so.$(ABI) \
+	  RUNTIME_ARCH $(RUNTIME_ARCH) PORTS '$(PORTS)' ASSEMBLER $(LAUNCHER_AS) \
 	  WRAP_ALL "$$($(call wrap_flags,$<))" \
 	  WRAP_FLOW "$$($(call wrap_flags,$(FLOW_OBJECTS))),$(WRAP_EXCEPTIONS)" >$@
-$(call objects,launcher,runtime/cc/flags.c): $(BUILD)/obj/cc_settings.h
+$(call objects,launcher,runtime/cc/flags.c runtime/cc/main.c): $(BUILD)/obj/cc_settings.h
 
 # CMake looks for these beside shstk-cc.
 CC_LINKS := shstk-gcc-ar shstk-gcc-ranlib shstk-llvm-ar shstk-llvm-ranlib
@@ -126,6 +130,12 @@ $(BUILD)/shstk-run: $(call objects,tools,$(RUN_SOURCES))
 # shstk-cc and its assembler run where the compiler runs. In a cross build, this machine's compiler
 # as LAUNCHER_CC gives a shstk-cc that runs here and goes in front of the cross compiler.
 LAUNCHER_CC ?= $(CC)
+# The one that it runs for Clang, which names none.
+LAUNCHER_AS = $(if $(filter $(RUNTIME_ARCH)-%,$(shell $(LAUNCHER_CC) -dumpmachine)),,$(RUNTIME_ARCH)-linux-gnu-)as
+
+.PHONY: shstk-cc
+shstk-cc: ## build only the runtime and shstk-cc; for a cross compiler, add LAUNCHER_CC=cc
+shstk-cc: runtime $(addprefix $(BUILD)/,shstk-cc $(CC_LINKS))
 
 $(BUILD)/obj/launcher/%.o: % $(SETTINGS_STAMP)
 	@mkdir -p $(@D)

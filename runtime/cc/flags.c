@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "runtime/cc/machine.h"
 #include "symbolize/base/complain.h"
 #include "symbolize/base/program.h"
 
@@ -37,6 +38,8 @@ void flags_add_inline(struct command *command, enum family family) {
   command_add_split(command, "-fasynchronous-unwind-tables -fident");
   command_add_split(command,
                     family == FAMILY_GCC ? "-fdwarf2-cfi-asm" : "-fno-integrated-as -fverbose-asm");
+  if (family == FAMILY_CLANG)
+    command_add_split(command, machine_clang_inline_flags);
 }
 
 void flags_add_hooks(struct command *command, enum family family) {

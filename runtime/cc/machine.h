@@ -5,6 +5,9 @@
 
 #include "runtime/cc/jobs.h"
 
+/* What Clang must be told for inline code, beyond what any machine needs. */
+extern const char machine_clang_inline_flags[];
+
 /* Whether the jobs make code for the machine that the runtime was built for. */
 bool machine_is_target(const struct jobs *jobs);
 

@@ -9,6 +9,9 @@
 #include "symbolize/base/complain.h"
 #include "symbolize/base/program.h"
 
+/* The build makes this: RUNTIME_ARCH, PORTS, ASSEMBLER and GCC_HOOKS. */
+#include "cc_settings.h"
+
 /* Programs that run the compiler that follows them. */
 #define LAUNCHERS "ccache sccache shstk-cc"
 /* These run the compiler on another machine, or with its own assembler. */
@@ -96,11 +99,21 @@ static void name_real_assembler(const struct jobs *jobs, const char *compiler) {
         command_output(&(struct command){(const char *[]){compiler, "-print-prog-name=as"}, 2});
     assembler = strsep(&answer, "\n");
   }
-  setenv(SHSTK_ENV_ASSEMBLER, assembler ?: "as", 1);
+  setenv(SHSTK_ENV_ASSEMBLER, assembler ?: ASSEMBLER, 1);
   if (jobs->family == FAMILY_CLANG && !jobs->assembler)
     setenv(SHSTK_ENV_SECOND_ASSEMBLER, compiler, 1);
   else
     unsetenv(SHSTK_ENV_SECOND_ASSEMBLER);
+}
+
+static _Noreturn void refuse_hooks(const char *reason) {
+  if (reason)
+    complain("inline code does not work with %s, and GCC has no hooks on " RUNTIME_ARCH
+             "; do without that, or use Clang",
+             reason);
+  else
+    complain("GCC has no hooks on " RUNTIME_ARCH "; unset " SHSTK_ENV_CC ", or use Clang");
+  exit(EXIT_LAUNCHER_FAILED);
 }
 
 /* Returns the command to run. `compiler` points into `words`, past any launchers. */
@@ -114,6 +127,8 @@ static struct command instrumented(char **words, char **compiler, const struct j
   bool asked = hooks_are_asked_for();
   const char *reason = asked ? NULL : obstacle(jobs, &command);
   bool with_hooks = asked || reason;
+  if (with_hooks && jobs->family == FAMILY_GCC && !*GCC_HOOKS)
+    refuse_hooks(reason);
   if (reason && jobs->compiles)
     complain("inline code does not work with %s, so this uses the slower hooks "
              "(" SHSTK_ENV_CC "=hooks does so in silence)",
@@ -148,6 +163,15 @@ static void refuse_the_impossible(const struct jobs *jobs, const char *compiler)
   else
     return;
   exit(EXIT_LAUNCHER_FAILED);
+}
+
+static void explain_other_machine(const char *target) {
+  complain("this code is for another machine than the runtime's, and gets no shadow stack");
+  int length = (int)strcspn(target, "-");
+  if (is_among(target, length, PORTS) && !is_among(target, length, RUNTIME_ARCH))
+    complain("this shstk-cc serves " RUNTIME_ARCH ". Build one for %1$.*2$s from shstk's source: "
+             "make shstk-cc CC=%1$.*2$s-linux-gnu-gcc LAUNCHER_CC=cc BUILD=build/%1$.*2$s",
+             target, length);
 }
 
 /* CMake takes "shstk-" for a cross compiler's prefix, and for link-time optimization it then wants
@@ -186,6 +210,6 @@ int main(int count, char **arguments) {
   if (machine_is_target(&jobs))
     command = instrumented(words, compiler, &jobs);
   else if (jobs.compiles)
-    complain("this code is for another machine than the runtime's, and gets no shadow stack");
+    explain_other_machine(jobs.target ?: "");
   command_become(&command);
 }

@@ -2,6 +2,8 @@
 
 #include "symbolize/base/program.h"
 
+const char machine_clang_inline_flags[] = "";
+
 bool machine_is_target(const struct jobs *jobs) {
   const char *width = jobs_find(&jobs->compiler_words, "-m16 -m32 -mx32 -m64");
   return jobs->target && starts_with(jobs->target, "x86_64-") && strstr(jobs->target, "linux") &&
