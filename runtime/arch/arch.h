@@ -142,16 +142,12 @@ ALWAYS_INLINE struct arch_frame arch_frame_of(const ucontext_t *context);
 /* The caller's registers, as they will be when this returns. */
 void shstk_arch_frame_here(struct arch_frame *frame);
 
-/* The slot that a return took its address from, if it left the stack pointer at `sp`; and back. */
-ALWAYS_INLINE uintptr_t arch_slot_before(uintptr_t sp);
-ALWAYS_INLINE uintptr_t arch_sp_after(uintptr_t slot);
-
 /* How many bytes a function has pushed for the length of its call of the entry hook, which returns
  * to `pc`. */
 ALWAYS_INLINE size_t arch_pushed_for_hook(const uint8_t *pc);
 
-/* The context that the kernel saved for a handler whose return address is in `slot`. */
-ALWAYS_INLINE const ucontext_t *arch_context_above(uintptr_t slot);
+/* How far that function's CFA is above its slot, at least. */
+ALWAYS_INLINE size_t arch_slot_depth_for_hook(const uint8_t *pc);
 
 /* Calls a function on the stack that ends at `top`. */
 void shstk_arch_call_on_stack(void *argument, void (*function)(void *), char *top);

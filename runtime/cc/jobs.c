@@ -38,6 +38,11 @@ static bool is_assembler(const char *name) {
   return is_one_of(dash ? dash + 1 : name, "as gas");
 }
 
+/* Only a linker is told one. GCC for AArch64 gives it in one word. */
+static bool names_emulation(const struct command *job) {
+  return (jobs_find(job, "-m") && jobs_find(job, "elf* aarch64*")) || jobs_find(job, "-maarch64*");
+}
+
 static void add_words(struct command *to, const struct command *job) {
   ARRAY_FOR_EACH (word, job->words, job->count) {
     command_add(to, *word);
@@ -55,7 +60,7 @@ static void note_job(struct jobs *jobs, const struct command *job) {
     add_words(&jobs->compiler_words, job);
   } else if (is_assembler(name)) {
     jobs->assembler = job->words[0];
-  } else if (jobs_find(job, "-m") && jobs_find(job, "elf* aarch64*")) {
+  } else if (names_emulation(job)) {
     /* What a partial link makes will be linked again. */
     jobs->links = !jobs_find(job, "-r -i -Ur --relocatable");
     add_words(&jobs->linker_words, job);

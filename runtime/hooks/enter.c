@@ -1,7 +1,8 @@
 /* Pushing an entry, where the fast path cannot. */
 #include "runtime/hooks/hooks.h"
 
-#define EVERY_CALL_IS_SLOW ((uint64_t *)UINTPTR_MAX)
+/* It is positive, for some gates compare by the sign of a difference. */
+#define EVERY_CALL_IS_SLOW ((uint64_t *)INTPTR_MAX)
 
 /* Marks the entries of one more page free. */
 static void extend(struct shstk_soft_stack *stack) {
@@ -42,7 +43,7 @@ static void push(struct shstk_soft_stack *stack, uintptr_t slot) {
   signal_fence();
   top[stack->slot_offset / sizeof *top] = slot - SHSTK_SOFT_SLOT_BIAS;
   signal_fence();
-  *top = *(const uint64_t *)slot;
+  *top = arch_strip(*(const uint64_t *)slot);
 }
 
 static struct shstk_soft_stack *stack_for_entry(void) {
@@ -58,7 +59,7 @@ void shstk_soft_enter(uintptr_t mark, const uint8_t *pc) {
   if (!stack)
     return;
   uintptr_t slot = mark + SHSTK_SOFT_SLOT_BIAS + arch_pushed_for_hook(pc);
-  uint64_t *live = shstk_soft_past_abandoned(stack, arch_sp_after(slot));
+  uint64_t *live = shstk_soft_past_abandoned(stack, slot + arch_slot_depth_for_hook(pc));
   if (live > stack->top) {
     soft_note_reshuffle(stack); /* it may have been a switch of stacks, not a jump */
     soft_drop_to(stack, live);

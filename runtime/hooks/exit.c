@@ -24,7 +24,7 @@ static bool must_stop(struct shstk_soft_stack *stack, const uint8_t *pc, uintptr
   wrong.mismatch.found = *(void **)slot;
   wrong.misplaced = !entry;
   /* Some sound code has an exit hook and no entry hook. This much takes little of its stack. */
-  wrong.harmless = !entry && shstk_is_return_address((uintptr_t)wrong.mismatch.found);
+  wrong.harmless = !entry && shstk_is_return_address(address_found(&wrong));
   if (!wrong.harmless && shstk_soft_must_stop(&wrong))
     return true;
   /* A program that goes on to a wrong address keeps the entry, as evidence. */
@@ -47,7 +47,7 @@ bool shstk_soft_exit(uintptr_t mark, const uint8_t *pc) {
   if (entry != newest)
     soft_note_reshuffle(stack);
   soft_drop_to(stack, entry);
-  if (*entry != *(const uint64_t *)slot)
+  if (*entry != arch_strip(*(const uint64_t *)slot))
     return must_stop(stack, pc, slot, entry, *entry);
   soft_drop_to(stack, entry + 1);
   return false;

@@ -25,6 +25,11 @@ struct wrong_return {
   bool harmless;  /* the verdict: nothing was overwritten */
 };
 
+/* Where the function would go. `mismatch.found` is the slot's word as it is, with any signature. */
+static inline uintptr_t address_found(const struct wrong_return *wrong) {
+  return arch_strip((uintptr_t)wrong->mismatch.found);
+}
+
 /* Decides whether a wrong return stops the program, and if so prepares for that. */
 bool shstk_soft_must_stop(struct wrong_return *wrong);
 

@@ -19,7 +19,7 @@ static bool is_thunk(uintptr_t pc) {
  * slot may be another call's. The address in the slot is then one that this function could be
  * given. */
 static bool is_harmless(const struct shstk_soft_stack *stack, const struct wrong_return *wrong) {
-  uintptr_t pc = (uintptr_t)wrong->mismatch.pc, found = (uintptr_t)wrong->mismatch.found;
+  uintptr_t pc = (uintptr_t)wrong->mismatch.pc, found = address_found(wrong);
   if (wrong->misplaced)
     return shstk_may_be_code(found);
   bool may_be_anothers =
@@ -38,7 +38,7 @@ static void explain(const struct wrong_return *wrong) {
                                   : ", but its return address was overwritten with ");
   shstk_message_add_address(&message, (uintptr_t)wrong->mismatch.found);
   shstk_message_add(&message, "\n");
-  if (!wrong->misplaced && shstk_may_be_code((uintptr_t)wrong->mismatch.found))
+  if (!wrong->misplaced && shstk_may_be_code(address_found(wrong)))
     shstk_message_add(&message, TRACER_HINT);
   shstk_message_add(&message, "shstk: run shstk-bt on the core for the true call chain, or "
                               "set " SHSTK_ENV_SOFT_CHECK "=0 to let such a return go ahead\n");

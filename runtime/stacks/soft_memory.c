@@ -23,9 +23,9 @@ struct shstk_soft_stack *shstk_soft_lay_out(void *memory, size_t size) {
   stack->top = stack->limit = stack->base =
       stack->floor + stack->slot_offset / sizeof(uint64_t) - 1;
   stack->internal[SOFT_READY] = (uintptr_t)stack->base;
-  /* Beyond the oldest entry lies one whose slot is above any other. */
+  /* Beyond the oldest entry lies one whose slot is above any other, signed or unsigned. */
   stack->base[0] = 0;
-  stack->base[stack->slot_offset / sizeof(uint64_t)] = UINT64_MAX - SHSTK_SOFT_SLOT_BIAS;
+  stack->base[stack->slot_offset / sizeof(uint64_t)] = INT64_MAX - SHSTK_SOFT_SLOT_BIAS;
   stack->header.version = SHSTK_REGISTRY_VERSION;
   stack->header.self = stack;
   stack->header.size = size;

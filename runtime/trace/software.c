@@ -150,11 +150,25 @@ static enum crossing cross(struct tracer *tracer) {
   return CROSSING_FAILED;
 }
 
+/* The stack pointer after a return through the slot of the next entry from `walk`. Where a function
+ * picks its own slot, that is known only if the entry is the walk's function's. Otherwise it is 0,
+ * and the entries alone lead on until they reach such a function. */
+static uintptr_t sp_after(const struct walk *walk, uintptr_t slot) {
+  if (ARCH_PUSHED_BY_CALL)
+    return slot + ARCH_PUSHED_BY_CALL;
+  struct rules rules;
+  bool known = !walk->exact && is_instrumented(walk->pc) &&
+               shstk_rules_find(walk_instruction(walk), &rules) &&
+               rules.row.return_address.how == SAVED_AT_CFA;
+  return known ? slot - (uintptr_t)rules.row.return_address.offset : 0;
+}
+
 size_t shstk_soft_live_entries(struct walk walk, struct entries entries, bool fill_holes,
                                void **frames, size_t max) {
   struct tracer tracer = {walk, entries, frames, 0, max, fill_holes};
   while (tracer.count < max) {
     struct entries rest = tracer.entries;
+    struct walk start = tracer.walk;
     size_t count = tracer.count;
     const uint64_t *next = shstk_entries_take(&rest);
     enum crossing crossing = next ? cross(&tracer) : CROSSED_TO_END;
@@ -164,7 +178,7 @@ size_t shstk_soft_live_entries(struct walk walk, struct entries entries, bool fi
       tracer.entries = rest;
       tracer.count = count;
       tracer.walk =
-          (struct walk){.pc = *next, .sp = arch_sp_after(soft_slot(next, rest.slot_offset))};
+          (struct walk){.pc = *next, .sp = sp_after(&start, soft_slot(next, rest.slot_offset))};
       add_frame(&tracer, *next);
     }
   }

@@ -5,8 +5,9 @@
 
 /* Clang calls the entry hook at the end of the prologue. */
 #define LONGEST_PROLOGUE_BYTES 128
-/* Inline code has its stubs at the end of the function. The last few are looked at. */
-#define STUBS_BYTES 128
+/* How much of a function's end is searched for inline code's call of the entry hook. Where calls
+ * push, it is among the last few stubs. With a link register, it is wherever that is saved. */
+#define STUBS_BYTES (ARCH_PUSHED_BY_CALL ? 128 : 1 << 20)
 #define MOST_CALLS_UNDER_A_HOOK 8
 
 /* Opens a module's hooks. */
@@ -62,15 +63,19 @@ static uintptr_t find_call(uintptr_t start, uintptr_t end, const struct rules *r
   return 0;
 }
 
-/* Inline code pushes before the frame is set up, as a rule, and pops after it is gone. */
+static bool has_frame(const struct row *row) {
+  if (!ARCH_PUSHED_BY_CALL)
+    return row->return_address.how == SAVED_AT_CFA;
+  return row->cfa_register != ARCH_DWARF_SP || row->cfa_offset != ARCH_PUSHED_BY_CALL;
+}
+
+/* As a rule, a function with inline code has its entry for as long as it has its frame. */
 static bool has_inline_entry(uintptr_t pc, const struct rules *rules) {
   if (shstk_arch_is_marker(pc))
     return !calls_entry_hook(pc - ARCH_DIRECT_CALL_BYTES, pc);
-  bool has_frame = rules->row.cfa_register != ARCH_DWARF_SP ||
-                   arch_slot_before((uintptr_t)rules->row.cfa_offset) != 0;
   uintptr_t stubs =
       rules->end - rules->start > STUBS_BYTES ? rules->end - STUBS_BYTES : rules->start;
-  uintptr_t call = has_frame && shstk_readable(stubs) ? find_call(stubs, rules->end, rules) : 0;
+  uintptr_t call = has_frame(&rules->row) && shstk_readable(stubs) ? find_call(stubs, rules->end, rules) : 0;
   return call && shstk_arch_is_marker(call + ARCH_DIRECT_CALL_BYTES);
 }
 

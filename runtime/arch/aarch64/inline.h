@@ -9,6 +9,8 @@
 #include <arm_neon.h>
 #endif
 
+#include "runtime/abi/hooks.h"
+
 #ifndef SEGV_CPERR
 #define SEGV_CPERR 10
 #endif
@@ -104,23 +106,16 @@ ALWAYS_INLINE uintptr_t arch_strip(uintptr_t address) {
   return x30;
 }
 
-/* A slot may lie anywhere in its frame, so these two give only bounds. */
-ALWAYS_INLINE uintptr_t arch_slot_before(uintptr_t sp) {
-  return sp - sizeof(void *);
-}
-
-ALWAYS_INLINE uintptr_t arch_sp_after(uintptr_t slot) {
-  return slot + sizeof(void *);
-}
-
-/* This is right only for a slot at the top of its frame. */
-ALWAYS_INLINE const ucontext_t *arch_context_above(uintptr_t slot) {
-  return (const ucontext_t *)(arch_sp_after(slot) + ARCH_SIGNAL_CONTEXT);
-}
-
 ALWAYS_INLINE size_t arch_pushed_for_hook(const uint8_t *pc) {
   (void)pc;
   return 0;
+}
+
+/* Inline code tells, by its second marker. */
+ALWAYS_INLINE size_t arch_slot_depth_for_hook(const uint8_t *pc) {
+  const uint32_t *markers = (const uint32_t *)pc;
+  return (markers[0] & A64_MARKER_MASK) == A64_MARKER ? A64_MARKER_NUMBER(markers[1])
+                                                      : sizeof(void *);
 }
 
 /* glibc XORs an address in a jmp_buf with this secret. */

@@ -85,22 +85,14 @@ ALWAYS_INLINE uintptr_t arch_strip(uintptr_t address) {
   return address;
 }
 
-/* A call pushes its return address. */
-ALWAYS_INLINE uintptr_t arch_slot_before(uintptr_t sp) {
-  return sp - sizeof(void *);
-}
-
-ALWAYS_INLINE uintptr_t arch_sp_after(uintptr_t slot) {
-  return slot + sizeof(void *);
-}
-
-ALWAYS_INLINE const ucontext_t *arch_context_above(uintptr_t slot) {
-  return (const ucontext_t *)arch_sp_after(slot);
-}
-
 /* A nested function calls the entry hook between `push %r10` and `pop %r10`. */
 ALWAYS_INLINE size_t arch_pushed_for_hook(const uint8_t *pc) {
   return pc[0] == 0x41 && pc[1] == 0x5a ? sizeof(void *) : 0;
+}
+
+ALWAYS_INLINE size_t arch_slot_depth_for_hook(const uint8_t *pc) {
+  (void)pc;
+  return ARCH_PUSHED_BY_CALL;
 }
 
 /* glibc XORs an address in a jmp_buf with this secret, and rotates it. */

@@ -134,7 +134,11 @@ APART static long variadic(int count, ...) {
 }
 
 APART static long asm_goto(long n) {
+#ifdef __x86_64__
   __asm__ goto("test $1, %0; jnz %l1" : : "r"(n) : "cc" : odd);
+#else
+  __asm__ goto("tbnz %0, #0, %l1" : : "r"(n) : : odd);
+#endif
   n = unknown(n);
 odd:
   return n + 1;
@@ -155,7 +159,13 @@ APART static long many_live_values(long n) {
   return (((((a ^ middle) * b ^ c) + d ^ e) + f ^ g) + h ^ i) + j ^ k ^ (l + middle);
 }
 
-APART __attribute__((ms_abi)) static long windows(long a, long b, long c, long d) {
+#ifdef __x86_64__
+#define OTHER_CONVENTION __attribute__((ms_abi))
+#else
+#define OTHER_CONVENTION __attribute__((aarch64_vector_pcs))
+#endif
+
+APART OTHER_CONVENTION static long windows(long a, long b, long c, long d) {
   return a % 2 ? a + b * c - d : unknown(a) + b * c - d;
 }
 
@@ -180,6 +190,37 @@ APART static long own_convention(long n) {
 }
 #endif
 
+/* On AArch64, the address that it jumps to is in a gate's register as the epilogue runs. */
+APART static long indirect_tail_call(long n) {
+  return unknown(unknown(n) + n);
+}
+
+/* It needs every register, and so those of the return address and of the gates too. */
+APART static long crowded(long n) {
+#define FOUR(f, x) f(x##0) f(x##1) f(x##2) f(x##3)
+#define EACH(f) FOUR(f, a) FOUR(f, b) FOUR(f, c) FOUR(f, d) FOUR(f, e) FOUR(f, g) FOUR(f, h) FOUR(f, i)
+#define LOAD(name) unsigned long name = (unsigned long)(zero + n++);
+#define MIX(name) sum = sum * 3 + (name ^= sum);
+  EACH(LOAD)
+  unsigned long sum = 0;
+  for (long round = zero; round < 2; round++) {
+    EACH(MIX)
+  }
+  return (long)(sum >> 8);
+}
+
+APART static long reads_return_address(long n) {
+  long value = unknown(n);
+  const char *volatile address = __builtin_return_address(0);
+  return value + (address > (const char *)4096 && (uintptr_t)address >> 48 == 0);
+}
+
+APART static long large_frame(long n) {
+  volatile char array[70000];
+  array[n * 9000] = (char)n;
+  return unknown(n) + array[n * 9000];
+}
+
 APART static long recursive(long n) {
   return n ? recursive(n - 1) ^ (zero + n) : per_thread++;
 }
@@ -191,7 +232,7 @@ APART static long run_all(void) {
     long results[] = {early_return(n),      call_on_one_path(n, &cell), with_cold_part(n),
                       array_in_red_zone(n), table_of_tail_calls(n),     conditional_tail_call(n),
                       computed_goto(n),     loop_at_start(&cell),       variadic(2, 1.5, (double)n),
-                      asm_goto(n),          many_live_values(n),        own_convention(n)};
+                      asm_goto(n),          many_live_values(n),        own_convention(n), indirect_tail_call(n), reads_return_address(n), n ? 0 : crowded(n)};
     for (size_t i = 0; i < sizeof results / sizeof *results; i++)
       sum = sum * 31 + (unsigned long)results[i];
   }
@@ -202,14 +243,13 @@ APART static long run_all(void) {
 static long run_the_rest(void) {
   long sum = 0;
   for (long n = 0; n < 7; n++)
-    sum = sum * 3 + realigned(n) + windows(n, 2, 3, 4);
+    sum = sum * 3 + realigned(n) + large_frame(n) + windows(n, 2, 3, 4);
   return sum;
 }
 
 #ifndef PLAIN
-#include <shstk.h>
+#include "../soft/single_step.h"
 
-#define TRAP_FLAG 0x100
 #define MOST_FRAMES 300
 
 extern const char __executable_start[], etext[];
@@ -238,9 +278,7 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argume
 
 static void on_step(int number, siginfo_t *info, void *context) {
   (void)number, (void)info;
-  greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
-  if (!stepping)
-    registers[REG_EFL] &= ~TRAP_FLAG;
+  step_on(context, stepping);
   if (sigismember(&((ucontext_t *)context)->uc_sigmask, SIGPROF))
     return; /* The runtime is moving the stack, and no signal but ours could come. */
   static struct truth truth;
@@ -251,27 +289,16 @@ static void on_step(int number, siginfo_t *info, void *context) {
   steps++;
   if (count == truth.count + 1 && memcmp(frames + 1, truth.frames, truth.count * 8) == 0)
     return;
-  printf("at %#llx: %zu frames, and truly %zu\n", registers[REG_RIP] - (greg_t)__executable_start,
+  printf("at %#lx: %zu frames, and truly %zu\n", STEP_PC(context) - (uintptr_t)__executable_start,
          count - 1, truth.count);
   fflush(stdout);
   _exit(1);
 }
 
-APART static void trap(void) {
-  __asm__ volatile("int3");
-}
-
-static void on_first_trap(int number, siginfo_t *info, void *context) {
-  (void)info;
-  ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] |= TRAP_FLAG;
-  sigaction(number, &(struct sigaction){.sa_sigaction = on_step, .sa_flags = SA_SIGINFO}, NULL);
-}
-
 static long step_through_all(void) {
-  sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_first_trap, .sa_flags = SA_SIGINFO},
-            NULL);
+  catch_steps(on_step, 0);
   stepping = true;
-  trap();
+  start_stepping();
   long sum = run_all();
   stepping = false;
   return printf("%ld\n%ld\n", sum ^ run_the_rest(), steps) < 0;

@@ -1,5 +1,5 @@
-/* A signal after each instruction of this thread. The handler must call step_on, or stepping ends
- * or goes on as the machine has it. A jump out of the handler ends it. */
+/* A signal after each instruction of this thread. Its handler must call step_on, or leave by a jump,
+ * which ends the stepping. */
 #ifndef TESTS_PROGRAMS_SOFT_SINGLE_STEP_H
 #define TESTS_PROGRAMS_SOFT_SINGLE_STEP_H
 
@@ -21,7 +21,6 @@ static void catch_steps(step_handler *handler, int flags) {
             NULL);
 }
 
-/* It keeps clear of the red zone. */
 __asm__(".pushsection .text\n"
         "start_stepping: .cfi_startproc\n"
         "pushf; .cfi_adjust_cfa_offset 8\n"

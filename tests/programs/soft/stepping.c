@@ -5,8 +5,8 @@
 #include <ucontext.h>
 
 #include "runtime/case.h"
+#include "single_step.h"
 
-#define TRAP_FLAG 0x100
 #define DEPTH 600 /* enough to need a second page of entries */
 
 static void *outer[16];
@@ -32,8 +32,6 @@ FRAME static void do_nothing(void) {
 /* Between the handler's frames and the case's lie only those of the stepped code. */
 FRAME static void on_step(int number, siginfo_t *info, void *context) {
   (void)number, (void)info;
-  if (!stepping)
-    ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
   descend(2, do_nothing);
   static void *frames[DEPTH + 32];
   size_t count = shstk_capture(frames, DEPTH + 32);
@@ -43,6 +41,7 @@ FRAME static void on_step(int number, siginfo_t *info, void *context) {
     CHECK(is_legitimate(frames[i]));
   if (++steps == escape_at)
     siglongjmp(escape, 1);
+  step_on(context, stepping);
 }
 
 static bool jumping;
@@ -70,16 +69,11 @@ FRAME static void run(int depth) {
     if (!_setjmp(back)) {
       stepping = round;
       if (stepping)
-        __asm__ volatile("pushf; orq %0, (%%rsp); popf" : : "i"(TRAP_FLAG) : "memory");
+        start_stepping();
       descend(stepping ? depth : 1, bottom);
     }
     stepping = false;
   }
-}
-
-static void catch_steps(int flags) {
-  struct sigaction action = {.sa_sigaction = on_step, .sa_flags = SA_SIGINFO | flags};
-  CHECK(sigaction(SIGTRAP, &action, NULL) == 0);
 }
 
 FRAME static void step_every_way(void) {
@@ -101,14 +95,14 @@ FRAME static void step_every_way(void) {
 }
 
 CASE(signal_at_every_instruction) {
-  catch_steps(0);
+  catch_steps(on_step, 0);
   step_every_way();
 }
 
 CASE(signal_at_every_instruction_on_a_higher_stack) {
   char stack[1 << 17];
   use_alternate_stack(stack, sizeof stack);
-  catch_steps(SA_ONSTACK);
+  catch_steps(on_step, SA_ONSTACK);
   step_every_way();
   use_alternate_stack(NULL, 0);
 }
