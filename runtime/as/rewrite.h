@@ -5,7 +5,8 @@
 
 #include "runtime/as/edits.h"
 
-/* Gives a function gates, if it needs them and can take them. Functions come in the file's order. */
+/* Gives a function gates, if it needs them and can take them. Functions come in the file's order.
+ */
 void rewrite_function(struct edits *edits, struct function *function);
 
 #endif

@@ -75,7 +75,8 @@ static bool has_inline_entry(uintptr_t pc, const struct rules *rules) {
     return !calls_entry_hook(pc - ARCH_DIRECT_CALL_BYTES, pc);
   uintptr_t stubs =
       rules->end - rules->start > STUBS_BYTES ? rules->end - STUBS_BYTES : rules->start;
-  uintptr_t call = has_frame(&rules->row) && shstk_readable(stubs) ? find_call(stubs, rules->end, rules) : 0;
+  uintptr_t call =
+      has_frame(&rules->row) && shstk_readable(stubs) ? find_call(stubs, rules->end, rules) : 0;
   return call && shstk_arch_is_marker(call + ARCH_DIRECT_CALL_BYTES);
 }
 

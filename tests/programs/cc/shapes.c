@@ -198,7 +198,8 @@ APART static long indirect_tail_call(long n) {
 /* It needs every register, and so those of the return address and of the gates too. */
 APART static long crowded(long n) {
 #define FOUR(f, x) f(x##0) f(x##1) f(x##2) f(x##3)
-#define EACH(f) FOUR(f, a) FOUR(f, b) FOUR(f, c) FOUR(f, d) FOUR(f, e) FOUR(f, g) FOUR(f, h) FOUR(f, i)
+#define EACH(f)                                                                                    \
+  FOUR(f, a) FOUR(f, b) FOUR(f, c) FOUR(f, d) FOUR(f, e) FOUR(f, g) FOUR(f, h) FOUR(f, i)
 #define LOAD(name) unsigned long name = (unsigned long)(zero + n++);
 #define MIX(name) sum = sum * 3 + (name ^= sum);
   EACH(LOAD)
@@ -229,10 +230,12 @@ APART static long run_all(void) {
   unsigned long sum = 0;
   for (long n = 0; n < 7; n++) {
     long cell = n;
-    long results[] = {early_return(n),      call_on_one_path(n, &cell), with_cold_part(n),
-                      array_in_red_zone(n), table_of_tail_calls(n),     conditional_tail_call(n),
-                      computed_goto(n),     loop_at_start(&cell),       variadic(2, 1.5, (double)n),
-                      asm_goto(n),          many_live_values(n),        own_convention(n), indirect_tail_call(n), reads_return_address(n), n ? 0 : crowded(n)};
+    long results[] = {
+        early_return(n),       call_on_one_path(n, &cell), with_cold_part(n),
+        array_in_red_zone(n),  table_of_tail_calls(n),     conditional_tail_call(n),
+        computed_goto(n),      loop_at_start(&cell),       variadic(2, 1.5, (double)n),
+        asm_goto(n),           many_live_values(n),        own_convention(n),
+        indirect_tail_call(n), reads_return_address(n),    n ? 0 : crowded(n)};
     for (size_t i = 0; i < sizeof results / sizeof *results; i++)
       sum = sum * 31 + (unsigned long)results[i];
   }
@@ -251,6 +254,11 @@ static long run_the_rest(void) {
 #include "../soft/single_step.h"
 
 #define MOST_FRAMES 300
+#ifdef __x86_64__
+#define REPETITIONS_PER_CHECK 1
+#else
+#define REPETITIONS_PER_CHECK 97 /* an emulator is slow to unwind the deep recursion */
+#endif
 
 extern const char __executable_start[], etext[];
 extern const char shstk_inline_enter[] __attribute__((weak, visibility("hidden")));
@@ -264,6 +272,11 @@ struct truth {
 static volatile bool stepping;
 static long steps;
 
+static bool is_own_code(const char *pc) {
+  bool in_hook = (uintptr_t)pc / 512 == (uintptr_t)shstk_inline_enter / 512;
+  return pc >= __executable_start && pc < etext && !in_hook;
+}
+
 /* A frame counts if its callee is a function of this program. The hooks are not such functions. */
 static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argument) {
   struct truth *truth = argument;
@@ -271,8 +284,7 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argume
   const char *pc = (const char *)_Unwind_GetIPInfo(frame, &interrupted);
   if (truth->callee_counts && pc)
     truth->frames[truth->count++] = (void *)pc;
-  bool in_hook = (uintptr_t)pc / 512 == (uintptr_t)shstk_inline_enter / 512;
-  truth->callee_counts = pc >= __executable_start && pc < etext && !in_hook;
+  truth->callee_counts = is_own_code(pc);
   return _URC_NO_REASON;
 }
 
@@ -283,10 +295,12 @@ static void on_step(int number, siginfo_t *info, void *context) {
     return; /* The runtime is moving the stack, and no signal but ours could come. */
   static struct truth truth;
   static void *frames[MOST_FRAMES];
+  size_t count = shstk_capture(frames, MOST_FRAMES);
+  bool is_repetition = count > 20 && is_own_code((const char *)STEP_PC(context));
+  if (++steps % REPETITIONS_PER_CHECK && is_repetition)
+    return;
   truth.count = truth.callee_counts = 0;
   _Unwind_Backtrace(add_frame, &truth);
-  size_t count = shstk_capture(frames, MOST_FRAMES);
-  steps++;
   if (count == truth.count + 1 && memcmp(frames + 1, truth.frames, truth.count * 8) == 0)
     return;
   printf("at %#lx: %zu frames, and truly %zu\n", STEP_PC(context) - (uintptr_t)__executable_start,

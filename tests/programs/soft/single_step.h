@@ -1,5 +1,5 @@
-/* A signal after each instruction of this thread. Its handler must call step_on, or leave by a jump,
- * which ends the stepping. */
+/* A signal after each instruction of this thread. Its handler must call step_on, or leave by a
+ * jump, which ends the stepping. */
 #ifndef TESTS_PROGRAMS_SOFT_SINGLE_STEP_H
 #define TESTS_PROGRAMS_SOFT_SINGLE_STEP_H
 
@@ -37,21 +37,22 @@ static void step_on(void *context, bool goes_on) {
 
 #else
 
-/* AArch64 has no trap flag, so a breakpoint goes on each instruction that may come next. The handler
- * may run the same code. So three signals come in a row, with no instruction between: SIGTRAP
- * removes the breakpoints, STEP_SIGNAL runs the handler, and PLANT_SIGNAL plants the next. */
+/* AArch64 has no trap flag, so a breakpoint goes on each instruction that may come next. The
+ * handler may run the same code. So three signals come in a row, with no instruction between:
+ * SIGTRAP removes the breakpoints, STEP_SIGNAL runs the handler, and PLANT_SIGNAL plants the next.
+ */
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #define STEP_SIGNAL SIGUSR1
 #define PLANT_SIGNAL SIGUSR2
 #define BREAKPOINT 0xd4200000
 #define STEP_PC(context) ((uintptr_t)((ucontext_t *)(context))->uc_mcontext.pc)
 
-static struct {
-  uint32_t *address, instruction;
-} planted[8];
+static struct { uint32_t *address, instruction; } planted[8];
 static int planted_count;
+static long page_bytes;
 
 SHSTK_UNINSTRUMENTED static long system_call(long number, long a, long b, long c) {
   register long x8 __asm__("x8") = number, x0 __asm__("x0") = a;
@@ -65,7 +66,10 @@ SHSTK_UNINSTRUMENTED static void send_to_self(int number) {
 }
 
 SHSTK_UNINSTRUMENTED static void write_instruction(uint32_t *address, uint32_t instruction) {
-  system_call(SYS_mprotect, (long)address & -4096, 4096, PROT_READ | PROT_WRITE | PROT_EXEC);
+  static long writable;
+  long page = (long)address & -page_bytes;
+  if (page != writable)
+    system_call(SYS_mprotect, writable = page, page_bytes, PROT_READ | PROT_WRITE | PROT_EXEC);
   *(volatile uint32_t *)address = instruction;
   __asm__ volatile("dc cvau, %0; dsb ish; ic ivau, %0; dsb ish; isb" : : "r"(address) : "memory");
 }
@@ -89,7 +93,8 @@ SHSTK_UNINSTRUMENTED static void plant_next(int number, siginfo_t *info, void *c
   if ((*pc & 0x7c000000) == 0x14000000) /* B and BL */
     return plant(pc + ((int32_t)(*pc << 6) >> 6));
   if ((*pc & 0xff9ffc1f) == 0xd61f0000 || *pc == 0xd65f0bff) { /* BR, BLR, RET and RETAA */
-    uint64_t target = ((ucontext_t *)context)->uc_mcontext.regs[*pc == 0xd65f0bff ? 30 : *pc >> 5 & 31];
+    uint64_t target =
+        ((ucontext_t *)context)->uc_mcontext.regs[*pc == 0xd65f0bff ? 30 : *pc >> 5 & 31];
     return plant((uint32_t *)(target << 16 >> 16));
   }
   /* A signal between an exclusive load and its store would make the store fail each time. */
@@ -114,6 +119,7 @@ SHSTK_UNINSTRUMENTED static void on_breakpoint(int number, siginfo_t *info, void
 }
 
 static void catch_steps(step_handler *handler, int flags) {
+  page_bytes = sysconf(_SC_PAGESIZE);
   struct sigaction action = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | flags};
   sigaddset(&action.sa_mask, STEP_SIGNAL);
   sigaddset(&action.sa_mask, PLANT_SIGNAL);

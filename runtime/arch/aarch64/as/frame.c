@@ -177,7 +177,8 @@ static bool fall(struct follower *follower, size_t index) {
   const struct instruction *from = &follower->instructions[index], *next = from + 1;
   if (index + 1 == follower->count || next->part != from->part)
     return true;
-  bool may_stop = from->effects.flow == FLOW_CALL || from->effects.flow == FLOW_TRAP || from->is_asm;
+  bool may_stop =
+      from->effects.flow == FLOW_CALL || from->effects.flow == FLOW_TRAP || from->is_asm;
   return (may_stop && next->entered_line != next->first_line) ||
          reach(follower, index + 1, follower->steps[index].after,
                !rules_same_frame(from->rules, next->rules));

@@ -152,7 +152,8 @@ void rewrite_function(struct edits *edits, struct function *function) {
   if (function->is_exempt || !count)
     return;
   AUTO_FREE struct step *steps = must_have(calloc(count, sizeof *steps));
-  struct rewriter rewriter = {edits, &listing->instructions[function->first], steps, .count = count};
+  struct rewriter rewriter = {edits, &listing->instructions[function->first], steps,
+                              .count = count};
   if (frame_follow(listing, function, steps) && survey(&rewriter) &&
       reach_extend(listing, function, steps))
     edit(&rewriter);

@@ -63,8 +63,8 @@ struct dispatch {
 static bool find_dispatch(const struct tables *tables, size_t index, struct dispatch *dispatch) {
   const struct listing *listing = tables->listing;
   const struct instruction *adr = &listing->instructions[index];
-  *dispatch = listing->by_gcc ? (struct dispatch){adr - 1, adr + 1}
-                              : (struct dispatch){adr + 1, adr + 2};
+  *dispatch =
+      listing->by_gcc ? (struct dispatch){adr - 1, adr + 1} : (struct dispatch){adr + 1, adr + 2};
   if (index == tables->function->first ||
       dispatch->addition >= &listing->instructions[tables->function->end])
     return false;
@@ -79,10 +79,9 @@ static void widen_dispatch(struct listing *listing, const struct dispatch *dispa
   struct parsed load = parse_instruction(listing, dispatch->load);
   struct parsed addition = parse_instruction(listing, dispatch->addition);
   char width = load.operands[2][0];
-  listing->lines[dispatch->load->line] =
-      formatted("\tldr w%d, [x%d, %c%d, %s #2]", parsed_register(&load, 0),
-                parsed_register(&load, 1), width, parsed_register(&load, 2),
-                width == 'w' ? "uxtw" : "lsl");
+  listing->lines[dispatch->load->line] = formatted(
+      "\tldr w%d, [x%d, %c%d, %s #2]", parsed_register(&load, 0), parsed_register(&load, 1), width,
+      parsed_register(&load, 2), width == 'w' ? "uxtw" : "lsl");
   listing->lines[dispatch->addition->line] =
       formatted("\tadd x%d, x%d, w%d, sxtw #2", parsed_register(&addition, 0),
                 parsed_register(&addition, 1), parsed_register(&addition, 2));
@@ -98,7 +97,8 @@ static void widen_entries(char **lines, const struct table *table) {
 static bool find_dispatches(const struct tables *tables, struct dispatch **found, size_t *count) {
   AUTO_FREE bool *used = must_have(calloc(tables->count, sizeof *used));
   for (size_t index = tables->function->first; index < tables->function->end; index++) {
-    struct parsed parsed = parse_instruction(tables->listing, &tables->listing->instructions[index]);
+    struct parsed parsed =
+        parse_instruction(tables->listing, &tables->listing->instructions[index]);
     bool takes_one = false;
     for (size_t i = 0; i < tables->count; i++)
       if (takes_base(&parsed, &tables->items[i]))

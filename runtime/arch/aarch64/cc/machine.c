@@ -11,7 +11,8 @@ bool machine_is_target(const struct jobs *jobs) {
   return jobs->target && starts_with(jobs->target, "aarch64-") && strstr(jobs->target, "linux") &&
          !strstr(jobs->target, "ilp32") && (!order || strcmp(order, "-mlittle-endian") == 0) &&
          (!abi || strcmp(abi, "-mabi=lp64") == 0) &&
-         !jobs_find(&jobs->linker_words, "aarch64linuxb aarch64linux32* -maarch64linuxb -maarch64linux32*");
+         !jobs_find(&jobs->linker_words,
+                    "aarch64linuxb aarch64linux32* -maarch64linuxb -maarch64linux32*");
 }
 
 bool machine_hooks_need_mending(const struct jobs *jobs) {

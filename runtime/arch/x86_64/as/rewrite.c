@@ -5,8 +5,8 @@
 
 #include "runtime/arch/x86_64/as/gates.h"
 #include "runtime/arch/x86_64/as/placement.h"
-#include "runtime/as/rules.h"
 #include "runtime/arch/x86_64/as/scratch.h"
+#include "runtime/as/rules.h"
 #include "runtime/as/words.h"
 #include "symbolize/base/program.h"
 
@@ -69,8 +69,7 @@ static void add_gate(struct edits *edits, const struct node *node, bool pushes) 
   if (!machine_write_gate(edits_before(edits, instruction->first_line), &gate))
     return;
   if (!pushes && always_exits(node))
-    write_near_stub(edits_before(edits, line_after_exit(edits, instruction)), instruction,
-                    &gate);
+    write_near_stub(edits_before(edits, line_after_exit(edits, instruction)), instruction, &gate);
   else
     add_far_stub(edits, instruction, &gate);
 }
@@ -98,8 +97,8 @@ static void add_gate_on_edges(struct edits *edits, const struct node *node) {
 static void add_conditional_exit(struct edits *edits, const struct node *node) {
   const struct instruction *branch = node->instruction;
   char *taken = new_label(edits), *not_taken = new_label(edits);
-  const char *callee = strstr(past_word(past_blanks(edits->listing->lines[branch->line])),
-                              branch->effects.target);
+  const char *callee =
+      strstr(past_word(past_blanks(edits->listing->lines[branch->line])), branch->effects.target);
   retarget(edits, branch, taken);
   FILE *out = edits_before(edits, branch->line + 1);
   machine_write_jump(out, not_taken);
