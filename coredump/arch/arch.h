@@ -13,7 +13,7 @@ enum {
   SMALLEST_PAGE = 4 << 10,
   LARGEST_PAGE = 64 << 10,
   MAX_REGSET_BYTES = 512,
-  MAX_SIGNAL_FRAME_BYTES = 1024,
+  MAX_SIGNAL_FRAME_BYTES = 1152,
 };
 
 // What a frame pointer points to.
@@ -36,6 +36,7 @@ enum trap {
   TRAP_PROTECTION, // a bad access or branch, for which the kernel gives no address
   TRAP_DIVIDE,
   TRAP_OPCODE,
+  TRAP_BREAKPOINT,
 };
 
 // What the kernel saved when it delivered a signal.
@@ -63,11 +64,14 @@ struct arch {
   size_t regset_size;                   // of NT_PRSTATUS, which has the general registers
   const uint16_t *regset_offsets;
   struct special_register thread_pointer, shadow_pointer;
+  struct special_register signature_mask; // with no name, where there is none
 
   // Calls. If one pushes nothing, `abi.return_address` is a link register, and each function's code
   // says where that is saved.
   uint64_t pushed_by_call; // bytes: the return address, at the stack pointer
-  uint64_t signature_bits; // of a saved return address, which are no part of the address
+  uint64_t signature_bits; // of a saved return address, unless `signature_mask` says otherwise
+  bool saves_below_locals; // a function may, so that its overflow reaches its caller's slots first
+  bool rules_may_be_stale; // compilers may leave prologues and epilogues out of the unwind rules
   const struct instruction_set *instructions;
 
   // Memory.
@@ -76,7 +80,7 @@ struct arch {
   bool (*is_canonical)(uint64_t address); // if not, its use is a TRAP_PROTECTION
   int64_t control_block_offset;           // of glibc's struct pthread, from the thread pointer
   uint64_t red_zone;     // bytes below the stack pointer that are still the function's own
-  int64_t canary_offset; // of the stack protector's value, from the thread pointer
+  int64_t canary_offset; // of the stack protector's value, from the thread pointer; 0 for a global
 
   // Signal frames. One starts at the stack pointer that the signal trampoline runs with.
   size_t signal_frame_size; // as much as parse_signal_frame reads
@@ -89,6 +93,8 @@ struct arch {
   bool (*parse_signal_token)(uint64_t address, uint64_t word, uint64_t *resume);
   // The token that would lie at this address, on top of a stack that no thread is using.
   uint64_t (*restore_token)(uint64_t address);
+  uint64_t shadow_end_bytes;   // of zeros, that the kernel leaves above the oldest entry
+  uint64_t shadow_enabled_bit; // in the first word of the pointer's regset; 0 if there is none
   // The line of /proc/PID/status that says whether a thread has one, and the word that says so.
   // NULL if there is none.
   const char *status_key, *status_word;
@@ -97,10 +103,6 @@ struct arch {
   struct stack_area hook_writes[2]; // what they use of the instrumented function's stack
   uint64_t lost_in_hook_abort;      // the registers that the exit hook changes as it raises SIGABRT
 };
-
-static inline uint64_t arch_strip_signature(const struct arch *arch, uint64_t return_address) {
-  return return_address & ~arch->signature_bits;
-}
 
 // NULL where there is no table for the machine.
 const struct arch *arch_for_machine(unsigned machine);

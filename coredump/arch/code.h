@@ -44,6 +44,7 @@ struct function_code {
   size_t entry_hook_count;
   branch_visitor *visit; // or NULL
   void *context;
+  const struct code_reader *reader; // for the data that it refers to
 };
 
 // What a function's code says about its frame. A frame's size is its CFA minus the stack pointer,
@@ -57,6 +58,7 @@ struct code_facts {
   uint64_t return_slot_depth;   // 0 in a leaf that leaves its return address in a link register
   uint64_t frame_pointer_depth; // of where that points, if it keeps one
   int64_t canary;               // where the stack protector's value is kept, from the CFA; or 0
+  uint64_t canary_address;      // of that value itself, where it is a global
   uint64_t fixed_size;          // with a frame pointer: how much the prologue reserves below that
   struct {
     uint64_t alignment; // 0 unless the function realigns its stack
@@ -72,6 +74,13 @@ struct code_facts {
   bool jumps_out;    // so another function may return in its place
   bool instrumented; // calls an entry hook of the software shadow stack
   bool awaits_entry; // and may reach the address asked about before it has its entry
+
+  // Only where there is a link register. The last three are for the address asked about.
+  uint64_t frame_pointer_slot_depth; // of where it saves its caller's; or 0
+  bool never_signs;                  // its return address
+  bool returns_by_link;              // which it has yet to save, or has loaded again
+  bool frame_pointer_is_callers;     // likewise
+  bool frame_pointer_is_set;         // to `frame_pointer_depth`
 };
 
 enum instruction_kind {
@@ -101,6 +110,7 @@ struct instruction_facts {
   bool indirect;  // a branch through a register or memory
   bool has_value; // a branch's target, or the divisor
   uint64_t value;
+  uint64_t address_taken; // of a global, where that needs an instruction of its own; or 0
   struct memory_access accesses[2];
   size_t access_count;
 };
@@ -135,6 +145,9 @@ struct instruction_set {
   struct instruction_text (*format)(const struct code_reader *reader, uint64_t address);
 
   enum answer (*is_return)(const struct code_reader *reader, uint64_t address);
+
+  // Whether this faults if the return address has a wrong signature. NULL where none is signed.
+  bool (*checks_signature)(const struct code_reader *reader, uint64_t address);
 
   // Whether this is the code to which signal handlers return, also called the restorer.
   bool (*is_signal_trampoline)(const struct code_reader *reader, uint64_t address);

@@ -190,7 +190,7 @@ static void judge(struct analysis *analysis, struct trace *trace) {
                                                          : REASON_NOTHING_TO_CHECK_AGAINST});
   if (has_truth ? trace->frames.count : !trace->shadow.kind && shows_damage(&trace->frames))
     check_trace(engine, trace);
-  refusal_name_returning_functions(engine, trace);
+  refusal_name_returning_functions(trace);
   if (trace->verdict == SHSTK_VERDICT_DAMAGED)
     damage_assess(engine, trace);
   if (has_truth && trace->frames.count && analysis->options.compare)

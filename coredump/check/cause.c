@@ -38,6 +38,10 @@ static void explain_page_fault(struct engine *engine, const struct trace *trace,
   if (!access)
     return;
   cause->writes = access->writes;
+  if (access->misaligned) {
+    set_address(cause, SHSTK_CRASH_MISALIGNED_ACCESS, fault->address);
+    return;
+  }
   bool exhausted = cause_is_stack_exhaustion(engine, trace, fault, access, cause);
   set_address(cause, exhausted ? SHSTK_CRASH_STACK_EXHAUSTED : SHSTK_CRASH_BAD_ACCESS,
               fault->address);
@@ -83,6 +87,8 @@ static void explain_instruction(struct engine *engine, const struct trace *trace
   else if (fault->trap == TRAP_DIVIDE && instruction->kind == INSTRUCTION_DIVIDE &&
            instruction->has_value && !instruction->value)
     cause->kind = SHSTK_CRASH_DIVISION_BY_ZERO;
+  else if (fault->trap == TRAP_BREAKPOINT)
+    cause->kind = instruction->kind == INSTRUCTION_TRAP ? SHSTK_CRASH_INSTRUCTION : cause->kind;
   else if (trap_is_certain
                ? fault->trap == TRAP_OPCODE || instruction->kind != INSTRUCTION_LATE_FAULT
                : fault->trap == TRAP_OPCODE && instruction->kind == INSTRUCTION_TRAP)
@@ -120,6 +126,8 @@ static bool fault_from_signal(const struct crash_signal *signal, struct fault *f
     fault->trap = signal->code == FPE_INTDIV ? TRAP_DIVIDE : TRAP_OTHER;
   else if (signal->number == SIGILL)
     fault->trap = TRAP_OPCODE;
+  else if (signal->number == SIGTRAP)
+    fault->trap = TRAP_BREAKPOINT;
   else
     return false;
   if (signal->number == SIGSEGV && signal->code == SEGV_CPERR)

@@ -64,6 +64,10 @@ static bool stores_message(struct engine *engine, const struct site *start,
         range_size(instruction.accesses[0].range) == WORD_BYTES &&
         read_message(engine->target, instruction.accesses[0].range.start, message))
       return true;
+    // The exchange may be a loop, or another function's work.
+    if (instruction.address_taken &&
+        read_message(engine->target, instruction.address_taken, message))
+      return true;
   }
   return false;
 }

@@ -43,13 +43,24 @@ static void explain_lost(struct check *check, const struct frame *frame) {
                       (struct reason){.code = REASON_NO_UNWIND_RULES, .site = frame->site});
 }
 
+// A return that was refused though its address is right had a wrong signature.
+static bool is_intact(const struct check *check, size_t index, const struct step *step,
+                      uint64_t expected) {
+  const struct refused_return *refused = &check->trace->refused;
+  bool was_refused = index == 0 && refused->cause && refused->slot == step->slot &&
+                     refused->expected && refused->expected->pc == expected;
+  return step->found == expected && !was_refused;
+}
+
 static void accept(struct check *check, size_t index, const struct step *step, size_t next) {
   struct frame *frame = frame_at(check, index);
   struct slot *slot = &frame->slots[SHSTK_SLOT_RETURN_ADDRESS];
   frame_place(frame, step->cfa, step->placement);
   *slot = (struct slot){step->slot, frame_at(check, next)->site->pc, step->word, SLOT_UNCHECKED};
   if (frame_at(check, next)->source == SHSTK_SOURCE_SHADOW)
-    slot->state = step->found == slot->expected ? SLOT_INTACT : SLOT_DAMAGED;
+    slot->state = is_intact(check, index, step, slot->expected) ? SLOT_INTACT : SLOT_DAMAGED;
+  if (slot->state == SLOT_DAMAGED && frame->site && site_returns_by_link(frame->site))
+    frame_set_register(frame, site_arch(frame->site)->abi.return_address, slot->expected);
   check->placer.after_damage = slot->state == SLOT_DAMAGED;
   frame_set_registers(check->engine, frame_at(check, next), &step->caller);
   frame_set_register(frame_at(check, next), REGISTER_PC, slot->expected);
@@ -229,8 +240,7 @@ static void check_canary(struct check *check, size_t index) {
   int64_t offset = site_facts(frame->site)->canary;
   struct slot slot = {.address = frame->cfa + (uint64_t)offset, .state = SLOT_DAMAGED};
   if (offset && target_read_word(target, slot.address, &slot.found) &&
-      target_read_word(target, thread_canary_address(target->arch, check->trace->thread),
-                       &slot.expected) &&
+      site_read_canary(frame->site, check->trace->thread, &slot.expected) &&
       slot.found != slot.expected)
     frame->slots[SHSTK_SLOT_CANARY] = slot;
   else

@@ -32,7 +32,7 @@ static size_t walk_frame_pointers(struct engine *engine, const struct trace *tra
         !record.return_address ||
         !add_site(engine, walk,
                   unwind_return_site(
-                      engine, arch_strip_signature(engine->target->arch, record.return_address))))
+                      engine, target_strip_signature(engine->target, record.return_address))))
       break;
   }
   return first_skipped;
@@ -43,10 +43,13 @@ static void walk_rules(struct engine *engine, const struct trace *trace, size_t 
   struct registers registers = raw_registers(trace);
   for (struct site *site = walk->sites[0]; walk->count < limit;) {
     struct step step;
-    if (!step_by_rules(engine, site, &registers, &step) || !step.found)
+    bool is_restorer = site_is_restorer(site);
+    if (is_restorer && !site->has_rules && step_over_signal(engine, &registers, &step.caller))
+      step.found = step.caller.value[REGISTER_PC]; // unwinders know it by sight
+    else if (!step_by_any_rules(engine, site, &registers, &step) || !step.found)
       break;
-    site = site->rules.signal_frame ? sites_get(&engine->sites, step.found, true)
-                                    : unwind_return_site(engine, step.found);
+    site = is_restorer ? sites_get(&engine->sites, step.found, true)
+                       : unwind_return_site(engine, step.found);
     registers = step.caller;
     if (!add_site(engine, walk, site))
       break;
@@ -71,8 +74,9 @@ static bool blame_damage(const struct trace *trace, struct walk *walk) {
 static enum shstk_departure blame_frame_pointers(const struct trace *trace, struct walk *walk) {
   const struct frame *frame = &trace->frames.items[walk->culprit];
   const struct code_facts *facts = site_facts(frame->site);
-  bool in_chain = site_is_based_on(frame->site, REGISTER_FP) ||
-                  (facts->keeps_frame_pointer && !site_is_based_on(frame->site, REGISTER_SP));
+  bool in_chain = site_is_based_on(frame->site, REGISTER_FP) || facts->frame_pointer_is_set ||
+                  (!frame->site->has_stale_rules && facts->keeps_frame_pointer &&
+                   !site_is_based_on(frame->site, REGISTER_SP));
   if (frame->is_restorer)
     return SHSTK_DEPARTS_SIGNAL;
   if ((in_chain || facts->keeps_frame_pointer) && blame_damage(trace, walk))
@@ -90,12 +94,12 @@ static enum shstk_departure blame_frame_pointers(const struct trace *trace, stru
 
 static enum shstk_departure blame_rules(const struct trace *trace, struct walk *walk) {
   const struct frame *frames = trace->frames.items;
-  if (!frames[walk->culprit].site->has_rules)
+  if (!frames[walk->culprit].site->has_rules && !frames[walk->culprit].site->has_stale_rules)
     return SHSTK_DEPARTS_NO_RULES;
   if (blame_damage(trace, walk))
     return SHSTK_DEPARTS_OVERWRITTEN;
   for (size_t i = 0; i <= walk->culprit; i++) {
-    if (frames[i].wrong_rules) {
+    if (frames[i].wrong_rules || frames[i].site->has_stale_rules) {
       walk->culprit = i;
       return SHSTK_DEPARTS_WRONG_RULES;
     }

@@ -1,5 +1,6 @@
 #include "coredump/check/damage.h"
 
+#include "coredump/check/frame_pointer.h"
 #include "coredump/check/suspect.h"
 #include "coredump/source/recovery/overwrite.h"
 #include "coredump/source/step.h"
@@ -11,7 +12,8 @@ static struct damage measure_damage(const struct frames *frames, size_t first) {
   struct damage damage = {.frame = first};
   for (size_t i = first; i < frames->count && !frames->items[i].is_restorer; i++) {
     const struct slot *slots = frames->items[i].slots;
-    for (int kind = SLOT_KINDS - 1; kind >= 0; kind--) { // in order of address
+    // In order of address. A canary is wrong only in a frame where nothing else is.
+    for (int kind = SLOT_KINDS - 1; kind >= 0; kind--) {
       if (slots[kind].state != SLOT_DAMAGED)
         continue;
       if (damage.highest && slots[kind].address - damage.highest->address > MAX_SAMPLE_BYTES)
@@ -20,6 +22,9 @@ static struct damage measure_damage(const struct frames *frames, size_t first) {
       damage.highest = &slots[kind];
       damage.slot_count++;
     }
+    if (slots[SHSTK_SLOT_CANARY].address > slots[SHSTK_SLOT_RETURN_ADDRESS].address &&
+        slots[SHSTK_SLOT_RETURN_ADDRESS].address)
+      continue; // the locals lie above the frame's own slot
     if (slots[SHSTK_SLOT_RETURN_ADDRESS].state == SLOT_INTACT)
       damage.next_intact = slots[SHSTK_SLOT_RETURN_ADDRESS].address;
     if (slots[SHSTK_SLOT_RETURN_ADDRESS].state != SLOT_DAMAGED)
@@ -54,7 +59,7 @@ static void forget_lost_registers(struct engine *engine, struct trace *trace, si
     struct frame *frame = &trace->frames.items[i];
     if (frame->source == SHSTK_SOURCE_SIGNAL_CONTEXT)
       lost = 0;
-    if ((site_is_based_on(frame->site, REGISTER_FP) || site_loads_cfa(frame->site)) && frame->cfa)
+    if (frame->cfa && frame_pointer_required(frame))
       lost &= ~REGISTER_BIT(REGISTER_FP);
     struct registers registers = frame_registers(frame);
     struct sym_caller caller = {0};
@@ -93,7 +98,8 @@ void damage_assess(struct engine *engine, struct trace *trace) {
   trace->overwritten = (struct range){start, find_end(&damaged, trace)};
   free(damaged.locals);
 
-  for (size_t i = first; i < trace->frames.count; i++) {
+  for (size_t i = trace->suspect.found ? trace->suspect.frame : first; i < trace->frames.count;
+       i++) {
     uint64_t bottom = frame_sp(&frames[i]);
     struct range extent = {bottom, MAX(frames[i].cfa, bottom + 1)};
     frames[i].overwritten =

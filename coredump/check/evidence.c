@@ -109,9 +109,9 @@ static enum pattern run_reaches_slot(const struct damaged_frame *damaged, uint64
 enum answer evidence_of_trail(const struct damaged_frame *damaged) {
   struct target *target = damaged->engine->target;
   int64_t offset = site_facts(damaged->frame->site)->canary;
-  uint64_t canary, found;
-  if (offset && target_read_word(target, damaged->frame->cfa + (uint64_t)offset, &found) &&
-      target_read_word(target, thread_canary_address(target->arch, damaged->thread), &canary))
+  uint64_t slot = damaged->frame->cfa + (uint64_t)offset, canary, found;
+  if (offset && slot <= damaged->damage.lowest->address && target_read_word(target, slot, &found) &&
+      site_read_canary(damaged->frame->site, damaged->thread, &canary))
     return found == canary ? ANSWER_NO : ANSWER_YES;
   return damaged->damage.slot_count > 1 ? ANSWER_YES : ANSWER_UNKNOWN;
 }

@@ -44,7 +44,7 @@ enum evidence {
 uint64_t slot_changed_end(const struct slot *slot);
 
 // Data with no pattern still leaves a trail: a spoiled canary, or several wrong slots in a row. NO
-// if the canary is intact.
+// if a canary beneath them is intact.
 enum answer evidence_of_trail(const struct damaged_frame *damaged);
 
 // The local must lie below the damage.

@@ -15,14 +15,16 @@ static uint64_t fixed_bottom(const struct code_facts *facts, uint64_t frame_poin
 static struct registers body_registers(const struct frame *frame) {
   struct registers registers = frame_registers(frame);
   const struct code_facts *facts = site_facts(frame->site);
+  bool ignores_frame_pointer =
+      site_is_based_on(frame->site, REGISTER_SP) || frame->site->has_stale_rules;
   if (facts->body_size)
     register_set(&registers, REGISTER_SP, frame->cfa - facts->body_size);
-  else if (site_is_based_on(frame->site, REGISTER_SP) && facts->keeps_frame_pointer)
+  else if (ignores_frame_pointer && facts->keeps_frame_pointer)
     register_forget(&registers, REGISTER_SP);
   uint64_t realigned = frame->cfa ? site_realigned_frame_pointer(frame->site, frame->cfa) : 0;
   if (realigned)
     register_set(&registers, REGISTER_FP, realigned);
-  else if (facts->keeps_frame_pointer && site_is_based_on(frame->site, REGISTER_SP))
+  else if (facts->keeps_frame_pointer && ignores_frame_pointer)
     register_set(&registers, REGISTER_FP, frame->cfa - facts->frame_pointer_depth);
   // Having realigned beneath its frame pointer, a function counts from the stack pointer or, if
   // that moves, the base pointer.

@@ -9,7 +9,7 @@ static bool find_undeclared_write(const struct frame_pointer_history *history, s
     struct frame *frame = &history->trace->frames.items[i];
     const struct code_facts *facts = site_facts(frame->site);
     if (!modules_hold_code(&history->engine->modules, frame->site->pc) ||
-        hooks_called_with_no_frame(frame))
+        hooks_called_with_no_frame(frame) || facts->frame_pointer_is_callers)
       continue;
     frame->wrong_rules |= facts->reuses_frame_pointer || (i < index && facts->keeps_frame_pointer);
     if (!facts->known)
@@ -50,16 +50,17 @@ static void judge_slot(const struct frame_pointer_history *history, const struct
                       (struct reason){.code = REASON_FRAME_POINTER_SLOT_GONE, .site = frame->site});
 }
 
-// What the frame pointer must hold in a frame that counts from it; else 0.
-static uint64_t required_value(const struct frame *frame) {
+uint64_t frame_pointer_required(const struct frame *frame) {
   if (site_is_based_on(frame->site, REGISTER_FP))
     return frame->cfa - (uint64_t)frame->site->rules.cfa_offset;
+  if (!site_arch(frame->site)->pushed_by_call && site_facts(frame->site)->frame_pointer_is_set)
+    return frame->cfa - site_facts(frame->site)->frame_pointer_depth;
   return site_loads_cfa(frame->site) ? site_realigned_frame_pointer(frame->site, frame->cfa) : 0;
 }
 
 void frame_pointer_check(struct frame_pointer_history *history, size_t index) {
   struct frame *frames = history->trace->frames.items, *frame = &frames[index];
-  uint64_t right = frame->site ? required_value(frame) : 0;
+  uint64_t right = frame->site ? frame_pointer_required(frame) : 0;
   if (!right)
     return;
   if (frame_knows(frame, REGISTER_FP)) {
@@ -74,7 +75,9 @@ void frame_pointer_check(struct frame_pointer_history *history, size_t index) {
 
   struct frame *saver = &frames[history->saver];
   bool popped =
-      history->from_slot && saver->slots[SHSTK_SLOT_FRAME_POINTER].address < frame_sp(saver);
+      history->from_slot &&
+      (saver->slots[SHSTK_SLOT_FRAME_POINTER].address < frame_sp(saver) ||
+       (saver->site && saver->site->exact && site_facts(saver->site)->frame_pointer_is_callers));
   if (popped)
     frame_set_register(saver, REGISTER_FP, right);
 }

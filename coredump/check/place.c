@@ -103,6 +103,8 @@ static struct placing judge_mismatch(struct placer *placer, size_t index, const 
   struct engine *engine = placer->engine;
   struct frame *frame = &placer->trace->frames.items[index];
   struct step elsewhere;
+  if (!step->slot && !sites_could_return_to(&engine->sites, step->found))
+    return search(placer, index);
   if (!step->slot || is_changing_frames(frame->site)) {
     bool intact = probe_search(engine, placer->trace, index, placer->floor, &elsewhere);
     return intact && !is_stopped_return(placer, index) ? found(FOUND_DISPLACED, &elsewhere)
@@ -147,17 +149,12 @@ static struct placing judge_mismatch(struct placer *placer, size_t index, const 
   return found(FOUND_SLOT, step);
 }
 
-// A link register has been loaded by then, but the slot that it came from is what was overwritten.
 static bool step_from_refusal(const struct placer *placer, const struct registers *registers,
                               struct step *step) {
   const struct refused_return *refused = &placer->trace->refused;
   struct site *site = placer->trace->frames.items[0].site;
-  if (!step_at(placer->engine, site, registers, refused->cfa,
-               site->has_rules ? PLACED_BY_RULES : PLACED_BY_SIZE, step))
-    return false;
-  if (!site_arch(site)->pushed_by_call)
-    step->slot = refused->slot;
-  return true;
+  return step_at(placer->engine, site, registers, refused->cfa,
+                 site->has_rules ? PLACED_BY_RULES : PLACED_BY_SIZE, step);
 }
 
 struct placing place_frame(struct placer *placer, size_t index) {
@@ -178,6 +175,8 @@ struct placing place_frame(struct placer *placer, size_t index) {
           : step_expecting(engine, frame->site, &registers, expected, placer->after_damage, &step);
   if (!placed)
     return search(placer, index);
+  if (frame->site)
+    step_trace_to_slots(engine, frame->site, frame[1].site, &step);
   struct site *hidden = step_hidden_caller(engine, frame->site, &step, frame[1].site);
   if (hidden)
     return (struct placing){FOUND_HIDDEN_CALL, step, .hidden = hidden};

@@ -68,6 +68,13 @@ static uint64_t register_offset(const struct planner *planner, unsigned number) 
   return planner->core->notes.register_offsets[index] + planner->arch->regset_offsets[number];
 }
 
+// Other tools will go by the rules, so the register that those count from must be as they expect.
+static void suit_stale_rules(const struct frame *frame, struct registers *registers) {
+  const struct sym_rules *rules = &frame->site->rules;
+  if (frame->site->has_stale_rules && frame->cfa)
+    register_set(registers, rules->cfa_register, frame->cfa - (uint64_t)rules->cfa_offset);
+}
+
 // The frame pointer may have been popped already, and the stack pointer loaded from it. A thread in
 // a hook is moved back to the instrumented function, because the hook's return address sits where
 // GDB looks for its saved frame pointer.
@@ -79,13 +86,13 @@ static void set_registers(struct planner *planner) {
   struct site *site = frames->items[0].site;
   const struct frame *caller = &frames->items[1];
   if (frames->count > 1 && !caller->gap_before &&
-      (hooks_called_with_no_frame(frames->items) ||
-       code_is_return(site->owner->modules, site->pc) == ANSWER_YES)) {
+      (hooks_called_with_no_frame(frames->items) || site_is_at_return(site))) {
     if (frame_knows(caller, REGISTER_FP))
       register_set(&right, REGISTER_FP, frame_fp(caller));
     if (!planner->arch->pushed_by_call)
       register_set(&right, planner->arch->abi.return_address, caller->site->pc);
   }
+  suit_stale_rules(frames->items, &right);
   for (unsigned i = 0; i < planner->arch->abi.count; i++) {
     unsigned number = planner->arch->abi.from_dwarf[i];
     uint64_t old = thread->registers.value[number];
@@ -125,6 +132,7 @@ static void plan_frame(struct planner *planner, const struct frame *frame) {
     return;
   struct registers registers = frame_registers(frame);
   uint64_t context = frame_sp(&frame[-1]);
+  suit_stale_rules(frame, &registers);
   for (unsigned i = 0; i < planner->arch->abi.count; i++) {
     unsigned number = planner->arch->abi.from_dwarf[i];
     if (frame_knows(frame, number))

@@ -16,7 +16,8 @@ enum {
 struct candidate {
   struct sym_local local; // for a variable-length array, with the range of its last few bytes
   bool has_variable_length;
-  bool has_left; // its function made a tail call, so another frame has been built over it
+  bool has_left;     // its function has returned, or made a tail call, and left no frame
+  bool is_in_callee; // in the frame before the damaged one
   enum evidence evidence;
 };
 
@@ -41,21 +42,25 @@ static struct range allocated_tail(const struct ranking *ranking, uint64_t eleme
   return (struct range){ranking->allocated_end - size, ranking->allocated_end};
 }
 
+static void add_candidate(struct ranking *ranking, struct candidate candidate) {
+  struct candidate *added = ARRAY_APPEND(ranking->candidates, ranking->count);
+  if (added)
+    *added = candidate;
+  else
+    ranking->damaged->engine->out_of_memory = true;
+}
+
 static void add_candidates(struct ranking *ranking, const struct sym_local *locals, size_t count,
                            bool has_left) {
   const struct damaged_frame *damaged = ranking->damaged;
   ARRAY_FOR_EACH (local, locals, count) {
-    struct candidate candidate = {*local, !range_size(local->range), has_left, EVIDENCE_NONE};
+    struct candidate candidate = {*local, !range_size(local->range), .has_left = has_left};
     if (candidate.has_variable_length)
       candidate.local.range = allocated_tail(ranking, local->element_size);
     if (!lies_beneath_damage(damaged, candidate.local.range) || (has_left && !local->is_buffer))
       continue;
     candidate.evidence = evidence_weigh(damaged, &candidate.local, ranking->trail);
-    struct candidate *added = ARRAY_APPEND(ranking->candidates, ranking->count);
-    if (added)
-      *added = candidate;
-    else
-      damaged->engine->out_of_memory = true;
+    add_candidate(ranking, candidate);
   }
 }
 
@@ -73,6 +78,60 @@ static void add_tail_callers_locals(struct ranking *ranking, const struct trace 
   AUTO_FREE struct sym_local *locals = NULL;
   size_t count = frame_read_locals(&first, &locals);
   add_candidates(ranking, locals, count, true);
+}
+
+// The buffers of a function that the damaged one has called, if their bytes are telling enough.
+static void add_callees_buffers(struct ranking *ranking, const struct frame *callee, bool has_left,
+                                enum evidence least) {
+  struct damaged_frame seen = *ranking->damaged;
+  seen.frame = callee;
+  seen.locals = NULL;
+  seen.local_count = frame_read_locals(callee, &seen.locals);
+  enum answer trail = evidence_of_trail(&seen);
+  if (!has_left && trail == ANSWER_YES && site_facts(callee->site)->canary)
+    least = EVIDENCE_TRAIL;
+  ARRAY_FOR_EACH (local, seen.locals, trail == ANSWER_NO ? 0 : seen.local_count) {
+    if (!local->is_buffer || !lies_beneath_damage(&seen, local->range) ||
+        range_holds((struct range){local->range.end, callee->cfa}, frame_return_slot(callee)))
+      continue;
+    enum evidence evidence = evidence_weigh(&seen, local, trail);
+    if (evidence >= least)
+      add_candidate(ranking, (struct candidate){*local, .has_left = has_left,
+                                                .is_in_callee = !has_left, .evidence = evidence});
+  }
+  free(seen.locals);
+}
+
+// A callee's slot, which lies below its locals, may still show that it was the last to run there.
+// With no such sign, the run must start just where its buffer does.
+static void add_returned_callee(void *context, const struct branch *call) {
+  struct ranking *ranking = context;
+  struct engine *engine = ranking->damaged->engine;
+  const struct frame *frame = ranking->damaged->frame;
+  if (!call->is_call || !call->frame_size || call->next == frame->site->pc || !engine_spend(engine))
+    return;
+  struct frame callee = {.site = site_callee(sites_get(&engine->sites, call->next, false)),
+                         .cfa = frame->cfa - call->frame_size};
+  if (!callee.site)
+    return;
+  uint64_t slot = frame_return_slot(&callee), found;
+  if (!slot)
+    add_callees_buffers(ranking, &callee, true, EVIDENCE_RUN_FROM_START);
+  else if (target_read_return_address(engine->target, slot, &found) && found == call->next)
+    add_callees_buffers(ranking, &callee, true, EVIDENCE_RECORDS);
+}
+
+// Where a function saves its return address below its locals, their overflow spares that, and
+// destroys its caller's. It may well have returned by the time of the crash.
+static void add_callees_locals(struct ranking *ranking) {
+  const struct damaged_frame *damaged = ranking->damaged;
+  const struct frame *frame = damaged->frame;
+  if (!damaged->engine->target->arch->saves_below_locals ||
+      damaged->damage.lowest == &frame->slots[SHSTK_SLOT_CANARY])
+    return;
+  if (damaged->damage.frame && !frame->site->exact && !frame->gap_before && frame[-1].cfa)
+    add_callees_buffers(ranking, frame - 1, false, EVIDENCE_NOISE);
+  site_scan(frame->site, add_returned_callee, ranking, &(struct code_facts){0});
 }
 
 // A run passes through every buffer above the one that it started in, so the lowest is likeliest.
@@ -132,7 +191,7 @@ static bool starts_run(const struct ranking *ranking, struct range range) {
 // temporary, or a local that the debug information leaves out.
 static bool may_start_unnamed(const struct ranking *ranking, const struct candidate *best) {
   const struct frame *frame = ranking->damaged->frame;
-  if (ranking->allocated_end) {
+  if (ranking->allocated_end && !best->is_in_callee) {
     ARRAY_FOR_EACH (candidate, ranking->candidates, ranking->count)
       if (candidate->has_variable_length)
         return false;
@@ -149,7 +208,8 @@ static bool starts_in_callee(const struct damaged_frame *damaged) {
   const struct frame *frame = damaged->frame;
   uint64_t found;
   if (!damaged->damage.frame || frame->site->exact || frame->in_hook ||
-      frame[-1].slots[SHSTK_SLOT_RETURN_ADDRESS].state == SLOT_INTACT)
+      frame[-1].slots[SHSTK_SLOT_RETURN_ADDRESS].state == SLOT_INTACT ||
+      (!frame->gap_before && site_returns_by_link(frame[-1].site)))
     return false;
   uint64_t depth = site_callee_slot_depth(frame->site);
   return !depth || !frame_knows(frame, REGISTER_SP) ||
@@ -159,7 +219,7 @@ static bool starts_in_callee(const struct damaged_frame *damaged) {
 
 static struct suspect make_suspect(const struct damaged_frame *damaged,
                                    const struct candidate *candidate) {
-  struct suspect suspect = {true, damaged->damage.frame, candidate->local,
+  struct suspect suspect = {true, damaged->damage.frame - candidate->is_in_callee, candidate->local,
                             slot_changed_end(damaged->damage.highest) - candidate->local.range.end};
   if (candidate->has_variable_length)
     suspect.local.range.start = suspect.local.range.end;
@@ -208,6 +268,7 @@ void suspect_find(struct damaged_frame *damaged, struct trace *trace) {
   ranking.allocated_end = frame_allocated_end(frame);
   add_candidates(&ranking, damaged->locals, damaged->local_count, false);
   add_tail_callers_locals(&ranking, trace);
+  add_callees_locals(&ranking);
   choose_suspects(&ranking, trace);
   free(ranking.candidates);
 }

@@ -15,7 +15,7 @@ static bool unwind(const struct site *site, struct registers *registers,
   sym_rules_caller(&site->rules, registers, memory, cfa, &caller);
   *registers = caller.registers;
   registers->value[REGISTER_PC] =
-      arch_strip_signature(site_arch(site), registers->value[REGISTER_PC]);
+      target_strip_signature(site->owner->modules->target, registers->value[REGISTER_PC]);
   return register_known(registers, REGISTER_PC);
 }
 
@@ -43,13 +43,14 @@ static bool lacks_sound_rules(const struct frame *frame) {
 static bool pass_over(const struct frame *frame, struct registers *registers,
                       struct word_reader memory) {
   const struct arch *arch = site_arch(frame->site);
-  uint64_t slot = frame_return_slot(frame), found = registers->value[arch->abi.return_address];
+  uint64_t slot = site_returns_by_link(frame->site) ? 0 : frame_return_slot(frame);
+  uint64_t found = registers->value[arch->abi.return_address];
   *registers = frame_registers(&frame[1]);
   register_set(registers, REGISTER_PC, frame[1].site->pc);
   if (frame->is_restorer)
     return true;
   return frame->cfa && (!slot || memory.read(memory.context, slot, &found)) &&
-         arch_strip_signature(arch, found) == frame[1].site->pc;
+         target_strip_signature(frame->site->owner->modules->target, found) == frame[1].site->pc;
 }
 
 size_t verify_unwinding(const struct trace *trace, size_t first, struct registers registers,

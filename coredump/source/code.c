@@ -38,6 +38,7 @@ void code_scan(struct modules *modules, struct function_code function, uint64_t 
   for (size_t i = 0; i < module->hook_count; i++)
     entry_hooks[i] = module->hooks[i].entry;
   function.bytes = bytes;
+  function.reader = READER(modules);
   function.entry_hooks = entry_hooks;
   function.entry_hook_count = module->hook_count;
   instructions(modules)->scan_function(&function, address, facts);
@@ -54,6 +55,11 @@ struct instruction_text code_format(struct modules *modules, uint64_t address) {
 
 enum answer code_is_return(struct modules *modules, uint64_t address) {
   return instructions(modules)->is_return(READER(modules), address);
+}
+
+bool code_checks_signature(struct modules *modules, uint64_t address) {
+  return instructions(modules)->checks_signature &&
+         instructions(modules)->checks_signature(READER(modules), address);
 }
 
 bool code_is_signal_trampoline(struct modules *modules, uint64_t address) {

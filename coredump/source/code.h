@@ -17,6 +17,7 @@ uint64_t code_guess_callee(struct modules *modules, struct range before,
                            const struct registers *registers);
 
 enum answer code_is_return(struct modules *modules, uint64_t address);
+bool code_checks_signature(struct modules *modules, uint64_t address);
 bool code_is_signal_trampoline(struct modules *modules, uint64_t address);
 uint64_t code_stub_target(struct modules *modules, uint64_t address);
 bool code_is_lazy_stub(struct modules *modules, uint64_t address);

@@ -114,7 +114,7 @@ static inline uint64_t frame_fp(const struct frame *frame) {
   return frame->kept.first[REGISTER_FP];
 }
 
-// For REGISTER_PC, REGISTER_SP or REGISTER_FP.
+// For REGISTER_PC, REGISTER_SP, REGISTER_FP or a link register.
 static inline void frame_set_register(struct frame *frame, unsigned number, uint64_t value) {
   frame->kept.first[number] = value;
   frame->kept.known |= REGISTER_BIT(number);

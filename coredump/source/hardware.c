@@ -45,7 +45,8 @@ void hardware_read_used(struct engine *engine, struct trace *trace, struct range
       return;
     }
     if (!is_token && !could_be_entry(engine->target, word, used)) {
-      if (address == used.start || !is_unused_top(engine->target, address, used.end))
+      bool is_end = used.end - address == engine->target->arch->shadow_end_bytes;
+      if ((address == used.start && !is_end) || !is_unused_top(engine->target, address, used.end))
         trace_set_incomplete(
             trace, (struct reason){.code = REASON_BAD_ENTRY, .address = address, .word = word});
       return;

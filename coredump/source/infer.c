@@ -37,11 +37,11 @@ static void find_stacks(struct inference *inference) {
   struct budget budget;
   ARRAY_FOR_EACH (region, target->regions, target->region_count) {
     struct range used;
-    uint64_t last;
+    uint64_t oldest = region->range.end - target->arch->shadow_end_bytes - WORD_BYTES, last;
     budget = (struct budget){.effort = EFFORT_PER_REGION};
     engine_use_budget(engine, &budget);
     if (region->executable || target_mapping(target, region->range.start) ||
-        !target_read_word(engine->target, region->range.end - WORD_BYTES, &last) || !last ||
+        !target_read_word(engine->target, oldest, &last) || !last ||
         !hardware_used_part(engine, region->range, &used))
       continue;
     struct found_stack *stack = ARRAY_APPEND(inference->stacks, inference->count);

@@ -12,6 +12,6 @@ void refusal_find(struct engine *engine, struct trace *trace);
 
 // Compilers share one epilogue among all paths, and debug information gives it to any of the calls
 // inlined there. So a frame that was stopped in its epilogue is left with its own function alone.
-void refusal_name_returning_functions(struct engine *engine, struct trace *trace);
+void refusal_name_returning_functions(struct trace *trace);
 
 #endif

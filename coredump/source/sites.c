@@ -41,6 +41,20 @@ uint64_t site_file_address(const struct site *site) {
   return site->offset - !site->exact;
 }
 
+// Calls are always described, so only an exact address can lie where the rules have not kept up.
+static bool rules_are_stale(struct site *site) {
+  if (!site_arch(site)->rules_may_be_stale || !site->exact || site->rules.outermost ||
+      site->rules.signal_frame)
+    return false;
+  const struct code_facts *facts = site_facts(site);
+  if (!facts->has_frame_size)
+    return false;
+  if (site->rules.cfa_register == REGISTER_FP)
+    return facts->frame_pointer_is_callers;
+  return site->rules.cfa_register == REGISTER_SP &&
+         (uint64_t)site->rules.cfa_offset != facts->frame_size;
+}
+
 static void locate(struct site *site, struct modules *modules) {
   site->module = modules_find(modules, site_address(site));
   if (!site->module)
@@ -51,6 +65,8 @@ static void locate(struct site *site, struct modules *modules) {
   site->file = site->has_offset ? file : NULL;
   site->has_rules = site->file && sym_rules_open(file, &site_arch(site)->abi,
                                                  site_file_address(site), &site->rules);
+  site->has_stale_rules = site->has_rules && rules_are_stale(site);
+  site->has_rules &= !site->has_stale_rules;
 }
 
 static struct site *intern(struct site key) {
@@ -213,7 +229,30 @@ struct site *site_callee(struct site *caller) {
 uint64_t site_slot_depth(const struct arch *arch, struct site *site) {
   if (arch->pushed_by_call || !site)
     return arch->pushed_by_call;
-  return site_facts(site)->return_slot_depth;
+  return (site->has_rules ? site->rules.return_slot_depth : 0)
+             ?: site_facts(site)->return_slot_depth;
+}
+
+bool site_returns_by_link(struct site *site) {
+  return !site_arch(site)->pushed_by_call && site->exact && site_facts(site)->returns_by_link;
+}
+
+bool site_read_canary(struct site *site, const struct thread *thread, uint64_t *canary) {
+  struct target *target = site->owner->modules->target;
+  uint64_t address = target->arch->canary_offset ? thread_canary_address(target->arch, thread)
+                                                 : site_facts(site)->canary_address;
+  return address && target_read_word(target, address, canary);
+}
+
+bool site_is_at_return(const struct site *site) {
+  struct modules *modules = site->owner->modules;
+  return site->exact && (code_is_return(modules, site->pc) == ANSWER_YES ||
+                         code_checks_signature(modules, site->pc));
+}
+
+bool site_is_restorer(const struct site *site) {
+  return site->has_rules ? site->rules.signal_frame
+                         : code_is_signal_trampoline(site->owner->modules, site->pc);
 }
 
 uint64_t site_callee_slot_depth(struct site *caller) {

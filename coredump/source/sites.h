@@ -15,6 +15,7 @@ struct site {
   bool has_offset;
   uint64_t offset; // of pc, as the module's ELF file numbers it
   bool has_rules;
+  bool has_stale_rules; // instead: they are for another part of the function, as its code shows
   struct sym_rules rules;
 
   // Filled in on demand, by the functions below.
@@ -85,6 +86,19 @@ uint64_t site_slot_depth(const struct arch *arch, struct site *site);
 // The same for the function that was called just before this return address. So this is how far
 // below the caller's stack pointer that address lies.
 uint64_t site_callee_slot_depth(struct site *caller);
+
+// Whether the function's return address is now in the link register, and nowhere else to be
+// trusted.
+bool site_returns_by_link(struct site *site);
+
+// The value that the function's canary should have, in this thread.
+bool site_read_canary(struct site *site, const struct thread *thread, uint64_t *canary);
+
+// Whether the function has stopped at its return, or at the check of a signature just before.
+bool site_is_at_return(const struct site *site);
+
+// Whether signal handlers return here.
+bool site_is_restorer(const struct site *site);
 
 // Whether the call before this return address is of a function that leaves as longjmp does.
 bool site_calls_jump(struct site *caller);

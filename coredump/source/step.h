@@ -19,6 +19,10 @@ struct step {
 bool step_by_rules(struct engine *engine, struct site *site, const struct registers *registers,
                    struct step *step);
 
+// As a debugger would, even by rules that are stale.
+bool step_by_any_rules(struct engine *engine, struct site *site, const struct registers *registers,
+                       struct step *step);
+
 // By the stack pointer and the machine code alone.
 bool step_by_size(struct engine *engine, struct site *site, const struct registers *registers,
                   struct step *step);
@@ -31,6 +35,13 @@ bool step_at(struct engine *engine, struct site *site, const struct registers *r
 // that the frame pointer was saved next to damage.
 bool step_expecting(struct engine *engine, struct site *site, const struct registers *registers,
                     uint64_t expected, bool fp_in_doubt, struct step *step);
+
+// An epilogue loads the link register and the frame pointer, and their rules then name no slot. But
+// it is the slots that were overwritten. This finds them: in the function's own frame or, after a
+// tail call, in that of the function which `caller` called. That may be NULL. A signal's frame may
+// have covered them since, and a wrong return address keeps its slot all the same.
+void step_trace_to_slots(struct engine *engine, struct site *site, struct site *caller,
+                         struct step *step);
 
 // Where the step's frame was entered by a call that a hardware shadow stack leaves out, the site
 // that it returns to; else NULL. `next` is the site of the next entry.

@@ -9,9 +9,7 @@ static struct frame *last_frame(struct trace *trace) {
 struct site *unwind_return_site(struct engine *engine, uint64_t pc) {
   struct site *site = sites_get(&engine->sites, pc, false);
   // The restorer's rules start one byte early, for the sake of unwinders that subtract one.
-  bool restorer =
-      site->has_rules ? site->rules.signal_frame : code_is_signal_trampoline(&engine->modules, pc);
-  return restorer ? sites_get(&engine->sites, pc, true) : site;
+  return site_is_restorer(site) ? sites_get(&engine->sites, pc, true) : site;
 }
 
 struct frame *unwind_add_caller(struct engine *engine, struct trace *trace, const struct step *step,
@@ -81,7 +79,7 @@ enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
                                struct trace *trace) {
   struct frame *frame = last_frame(trace);
   struct site *site = frame->site;
-  frame->is_restorer |= site->has_rules && site->rules.signal_frame;
+  frame->is_restorer |= site_is_restorer(site);
   if (frame->is_restorer)
     return unwind_signal(unwinder, engine, trace);
   if (site_is_outermost(site))
@@ -95,7 +93,8 @@ enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
     return modules_hold_code(&engine->modules, step.found) ? UNWIND_NO_RULES : UNWIND_BAD_ADDRESS;
   if (!sites_could_return_to(&engine->sites, step.found))
     return UNWIND_BAD_ADDRESS;
-  if (!cover(unwinder, frame_sp(frame), step.caller.value[REGISTER_SP]))
+  bool takes_no_stack = site->exact && step.cfa == frame_sp(frame);
+  if (!takes_no_stack && !cover(unwinder, frame_sp(frame), step.caller.value[REGISTER_SP]))
     return UNWIND_LOOP;
   frame_place(frame, step.cfa, step.placement);
   return unwind_add_caller(engine, trace, &step, step.found, SHSTK_SOURCE_UNWIND) ? UNWOUND

@@ -30,9 +30,10 @@ static bool looks_like_text(const unsigned char *bytes, size_t size) {
 
 static const char *machine_name(unsigned machine) {
   static const char *const names[] = {
-      [EM_386] = "an i386",        [EM_X86_64] = "an x32",   [EM_ARM] = "an Arm",
-      [EM_AARCH64] = "an AArch64", [EM_PPC64] = "a PowerPC", [EM_S390] = "an s390",
-      [EM_RISCV] = "a RISC-V",     [EM_MIPS] = "a MIPS",
+      [EM_386] = "an i386",     [EM_X86_64] = "an x32",
+      [EM_ARM] = "an Arm",      [EM_AARCH64] = "a big-endian or 32-bit AArch64",
+      [EM_PPC64] = "a PowerPC", [EM_S390] = "an s390",
+      [EM_RISCV] = "a RISC-V",  [EM_MIPS] = "a MIPS",
   };
   return machine < ARRAY_LENGTH(names) && names[machine] ? names[machine]
                                                          : "another architecture's";
@@ -49,7 +50,7 @@ static bool identify(const Elf64_Ehdr *header, bool is_foreign, struct error *er
                      type == ET_REL ? "object file" : "file of an unknown type");
   if (!arch_for_machine(machine) || is_foreign)
     return error_set(error, ERROR_UNSUPPORTED,
-                     "it is %s core, and only 64-bit %s is supported; try GDB",
+                     "it is %s core, and only 64-bit %s are supported; try GDB",
                      machine_name(machine), arch_supported_names);
   return true;
 }

@@ -155,8 +155,9 @@ static bool read_regset(const struct arch *arch, struct thread *thread, uint32_t
 static void read_shadow_pointer(const struct arch *arch, struct thread *thread,
                                 const struct proc_status *status) {
   thread->pointer_state = status->shadow_stack ? POINTER_UNKNOWN : POINTER_OFF;
-  if (status->shadow_stack)
-    read_regset(arch, thread, arch->shadow_pointer.regset);
+  if (status->shadow_stack && !read_regset(arch, thread, arch->shadow_pointer.regset) &&
+      !arch->status_key && errno == EINVAL)
+    thread->pointer_state = POINTER_OFF; // the kernel or the processor has none
   thread->own_tid = status->own_tid;
 }
 
@@ -175,9 +176,11 @@ static bool add_thread(struct hold *hold, const struct tracee *tracee) {
     if (!read_regset(arch, &thread, NT_PRSTATUS))
       return errno == ESRCH ||
              error_set(hold->error, ERROR_UNSUPPORTED,
-                       "it is a 32-bit process, and only %s is supported", arch_supported_names);
+                       "it is a 32-bit process, and only %s are supported", arch_supported_names);
     if (arch->thread_pointer.regset != NT_PRSTATUS)
       read_regset(arch, &thread, arch->thread_pointer.regset);
+    if (arch->signature_mask.name)
+      read_regset(arch, &thread, arch->signature_mask.regset);
     read_shadow_pointer(arch, &thread, &tracee->status);
   }
   struct thread *added = target_add_thread(hold->target, tracee->tid, hold->error);

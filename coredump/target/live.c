@@ -114,7 +114,7 @@ static void copy_stacks(struct live *live, const struct thread *thread) {
     copy_tail(live, home);
   // The stack protector's value. Only the first thread's is not at the top of its stack.
   uint64_t canary = thread_canary_address(arch, thread);
-  if (!range_holds(home, canary))
+  if (arch->canary_offset && !range_holds(home, canary))
     copy_range(live, (struct range){canary, canary + WORD_BYTES});
 }
 

@@ -32,7 +32,7 @@ void target_close(struct target *target) {
 bool target_set_machine(struct target *target, unsigned machine, struct error *error) {
   const struct arch *arch = arch_for_machine(machine);
   if (!arch)
-    return error_set(error, ERROR_UNSUPPORTED, "its ELF machine is %u, and only %s is supported",
+    return error_set(error, ERROR_UNSUPPORTED, "its ELF machine is %u, and only %s are supported",
                      machine, arch_supported_names);
   target_set_arch(target, arch);
   return true;
@@ -160,10 +160,15 @@ bool target_read_word(struct target *target, uint64_t address, uint64_t *word) {
   return target_read(target, address, word, sizeof *word);
 }
 
+uint64_t target_strip_signature(const struct target *target, uint64_t word) {
+  uint64_t mask = target->thread_count ? target->threads->signature_mask : 0;
+  return word & ~(mask ?: target->arch->signature_bits);
+}
+
 bool target_read_return_address(struct target *target, uint64_t slot, uint64_t *pc) {
   if (!target_read_word(target, slot, pc))
     return false;
-  *pc = arch_strip_signature(target->arch, *pc);
+  *pc = target_strip_signature(target, *pc);
   return true;
 }
 

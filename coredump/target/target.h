@@ -109,6 +109,8 @@ const struct region *target_home_stack(struct target *target, const struct threa
 // All or nothing.
 bool target_read(struct target *target, uint64_t address, void *buffer, size_t size);
 bool target_read_word(struct target *target, uint64_t address, uint64_t *word);
+// The address in a saved return address.
+uint64_t target_strip_signature(const struct target *target, uint64_t word);
 // Reads a word that may be a saved return address, and strips it of any signature.
 bool target_read_return_address(struct target *target, uint64_t slot, uint64_t *pc);
 // Where a function that is about to start, or to return, will go back to: not yet stripped.

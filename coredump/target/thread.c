@@ -14,7 +14,9 @@ const char *thread_register_name(const struct arch *arch, size_t index) {
     return arch->register_names[index];
   if (index == arch->abi.count)
     return arch->thread_pointer.name;
-  return index == arch->abi.count + 1 ? arch->shadow_pointer.name : NULL;
+  if (index == arch->abi.count + 1)
+    return arch->shadow_pointer.name;
+  return index == arch->abi.count + 2 ? arch->signature_mask.name : NULL;
 }
 
 bool thread_set_register(const struct arch *arch, struct thread *thread, const char *name,
@@ -28,6 +30,8 @@ bool thread_set_register(const struct arch *arch, struct thread *thread, const c
     thread->thread_pointer = value;
   else if (strcmp(name, arch->shadow_pointer.name) == 0)
     set_shadow_pointer(thread, value);
+  else if (arch->signature_mask.name && strcmp(name, arch->signature_mask.name) == 0)
+    thread->signature_mask = value;
   else
     return false;
   return true;
@@ -39,6 +43,13 @@ static uint64_t special_value(const struct special_register *special, const uint
   return value;
 }
 
+// A thread that turns its shadow stack off may keep the pointer.
+static bool shadow_stack_is_on(const struct arch *arch, const uint8_t *regset) {
+  uint64_t flags;
+  memcpy(&flags, regset, sizeof flags);
+  return (flags & arch->shadow_enabled_bit) == arch->shadow_enabled_bit;
+}
+
 bool thread_read_regset(const struct arch *arch, struct thread *thread, uint32_t type,
                         const void *bytes, size_t size) {
   if (size < arch_regset_size(arch, type))
@@ -48,6 +59,9 @@ bool thread_read_regset(const struct arch *arch, struct thread *thread, uint32_t
   if (type == arch->thread_pointer.regset)
     thread->thread_pointer = special_value(&arch->thread_pointer, bytes);
   if (type == arch->shadow_pointer.regset)
-    set_shadow_pointer(thread, special_value(&arch->shadow_pointer, bytes));
+    set_shadow_pointer(
+        thread, shadow_stack_is_on(arch, bytes) ? special_value(&arch->shadow_pointer, bytes) : 0);
+  if (arch->signature_mask.name && type == arch->signature_mask.regset)
+    thread->signature_mask = special_value(&arch->signature_mask, bytes);
   return true;
 }

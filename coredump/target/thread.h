@@ -17,10 +17,11 @@ struct thread {
   uint64_t thread_pointer;    // for thread-local storage; 0 where unknown
   enum pointer_state pointer_state;
   uint64_t shadow_pointer;
+  uint64_t signature_mask; // 0 where unknown
 };
 
 // The names that thread_set_register takes: the general registers by number, then the thread
-// pointer and the shadow stack pointer. NULL past the last.
+// pointer, the shadow stack pointer and any signature mask. NULL past the last.
 const char *thread_register_name(const struct arch *arch, size_t index);
 
 // By GDB's name for it. False if there is no such register. A shadow stack pointer of 0 says that
@@ -38,7 +39,7 @@ static inline uint64_t thread_control_block(const struct arch *arch, const struc
   return thread->thread_pointer + (uint64_t)arch->control_block_offset;
 }
 
-// Where the stack protector's value is kept.
+// Where the stack protector's value is kept, unless that is a global.
 static inline uint64_t thread_canary_address(const struct arch *arch, const struct thread *thread) {
   return thread->thread_pointer + (uint64_t)arch->canary_offset;
 }

@@ -20,6 +20,7 @@ REFUSALS = {
     "jump": "a jump left the shadow stack behind",
     "stack-switch": "the program switched stacks by its own means",
 }
+REFUSAL_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGILL")  # the last for a wrong signature
 RECOVERABLE = ("jump", "stack-switch")
 
 
@@ -81,7 +82,7 @@ def _explain(tid: int, *, has_frames: bool = True) -> None:
 
 
 def _on_stop(event: gdb.StopEvent) -> None:
-    refusal_signal = getattr(event, "stop_signal", None) in ("SIGSEGV", "SIGABRT")
+    refusal_signal = getattr(event, "stop_signal", None) in REFUSAL_SIGNALS
     thread = gdb.selected_thread()
     if thread is not None and (refusal_signal or unwinder.UNWINDER.enabled):
         _explain(inferior.thread_id(thread))

@@ -10,4 +10,7 @@ const struct plt_format *machine_plt_format(unsigned machine);
 // The code to which a signal handler returns; empty where that is not known.
 struct span machine_signal_trampoline(unsigned machine);
 
+// Whether a symbol only tells a disassembler what kind of bytes follow, and so names nothing.
+bool machine_is_mapping_symbol(unsigned machine, const char *name);
+
 #endif

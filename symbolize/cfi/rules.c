@@ -33,6 +33,13 @@ static bool is_outermost(const struct sym_rule_set *set) {
   return !rule->count && (rule->ops || set->abi->return_address == REGISTER_PC);
 }
 
+// libdw gives an offset from the CFA as these two operations.
+static uint64_t slot_depth(const struct rule *rule) {
+  bool is_offset = rule->count == 2 && rule->ops[0].atom == DW_OP_call_frame_cfa &&
+                   rule->ops[1].atom == DW_OP_plus_uconst && (int64_t)rule->ops[1].number < 0;
+  return is_offset ? -rule->ops[1].number : 0;
+}
+
 static bool read_rules(struct sym_rules *rules) {
   struct sym_rule_set *set = rules->set;
   const struct register_abi *abi = set->abi;
@@ -49,6 +56,7 @@ static bool read_rules(struct sym_rules *rules) {
       set->ruled |= REGISTER_BIT(number);
   }
   rules->outermost = is_outermost(set);
+  rules->return_slot_depth = slot_depth(&set->registers[abi->return_address]);
   uint64_t base;
   if (set->cfa_count == 1 && expression_register_offset(set->cfa_ops, &base, &rules->cfa_offset))
     rules->cfa_register = register_from_dwarf(abi, base);

@@ -17,8 +17,9 @@ struct word_reader {
 struct sym_rules {
   unsigned cfa_register; // or NO_REGISTER where the CFA takes a longer expression
   int64_t cfa_offset;
-  bool outermost;    // there is no caller
-  bool signal_frame; // the caller was interrupted, and made no call
+  uint64_t return_slot_depth; // below the CFA, where the rule is that simple; else 0
+  bool outermost;             // there is no caller
+  bool signal_frame;          // the caller was interrupted, and made no call
   struct sym_rule_set *set;
 };
 

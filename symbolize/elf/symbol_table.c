@@ -1,5 +1,6 @@
 #include "symbolize/elf/symbol_table.h"
 
+#include "symbolize/arch/machines.h"
 #include "symbolize/base/array.h"
 #include "symbolize/elf/dynamic.h"
 #include "symbolize/elf/eh_frame_hdr.h"
@@ -74,7 +75,8 @@ static bool is_code_symbol(const struct binary *binary, const GElf_Sym *symbol) 
 static void add_symbols(struct symbol_table *table, struct symbol_walk *walk) {
   bool seen_local = false; // locals come first
   while (walk_next_symbol(walk)) {
-    if (!is_code_symbol(walk->binary, &walk->symbol))
+    if (!is_code_symbol(walk->binary, &walk->symbol) ||
+        machine_is_mapping_symbol(walk->binary->header.e_machine, walk->name))
       continue;
     struct symbol *symbol = ARRAY_APPEND(table->symbols, table->count);
     if (!symbol)

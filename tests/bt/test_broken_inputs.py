@@ -32,7 +32,7 @@ def test_what_is_no_core(crashes, tmp_path):
         "unknown data": bytes(range(256)),
         "executable": crash.program.read_bytes(),
         "i386 core": header_with(crash.core, 1, 3),
-        "AArch64 core": header_with(crash.core, 2, 183),
+        "RISC-V core": header_with(crash.core, 2, 243),
         "no CoreDump field": b"ProblemType: Crash\nSignal: 11\n",
     }
     for phrase, data in inputs.items():

@@ -28,9 +28,9 @@ enum {
 static struct code_facts scan_from(uint64_t entry_size, struct bytes code, uint64_t offset) {
   struct range range = {CODE, CODE + code.size}, hook = {HOOK, HOOK + 16};
   struct code_facts facts = {.range = range};
-  x86_instructions.scan_function(
-      &(struct function_code){range, code.data, entry_size != 0, entry_size, &hook, 1, NULL, NULL},
-      CODE + offset, &facts);
+  x86_instructions.scan_function(&(struct function_code){range, code.data, entry_size != 0,
+                                                         entry_size, &hook, 1, .visit = NULL},
+                                 CODE + offset, &facts);
   return facts;
 }
 

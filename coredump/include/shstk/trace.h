@@ -124,7 +124,7 @@ struct shstk_snapshot *shstk_snapshot_open_process(struct shstk_reader *reader, 
 /* A stopped program that the caller can read, as a debugger or an emulator can. */
 struct shstk_target {
   size_t size;
-  uint16_t machine; /* as ELF's e_machine: EM_X86_64 */
+  uint16_t machine; /* as ELF's e_machine: EM_X86_64 or EM_AARCH64 */
 
   void *context;
   /* Returns how many bytes from the start are known. It may be called by any function that is given

@@ -19,7 +19,7 @@ class Crash(NamedTuple):
 @dataclass
 class Target:
     machine: int
-    """As ELF's e_machine: 62 for x86-64."""
+    """As ELF's e_machine: 62 for x86-64, 183 for AArch64."""
 
     read_memory: Callable[[int, int], bytes]
     """Given an address and a size: as many of those bytes as are known. Keep the program stopped

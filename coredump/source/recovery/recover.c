@@ -164,6 +164,8 @@ static enum unwind_result add_survivors(struct engine *engine, struct trace *tra
 }
 
 enum unwind_result recover_frames(struct engine *engine, struct trace *trace) {
+  if (!engine->target->arch->pushed_by_call)
+    return unwind_all(engine, trace);
   bool is_wild = slot_of_wild_return(engine, last_frame(trace)), is_stopped;
   enum unwind_result result = is_wild ? UNWIND_BAD_ADDRESS : unwind_soundly(engine, trace);
   struct gap gap;
@@ -196,7 +198,8 @@ uint64_t recover_up_to(struct engine *engine, struct trace *trace, uint64_t slot
                        struct site *caller) {
   struct gap gap;
   uint64_t found;
-  if (!find_gap(engine, trace, &gap, &(bool){false}) || !gap.inner || gap.slot >= slot ||
+  if (!engine->target->arch->pushed_by_call || !find_gap(engine, trace, &gap, &(bool){false}) ||
+      !gap.inner || gap.slot >= slot ||
       target_region(engine->target, gap.slot) != target_region(engine->target, slot) ||
       !target_read_return_address(engine->target, gap.slot, &found) ||
       sites_could_return_to(&engine->sites, found))

@@ -2,12 +2,12 @@
 
 import gdb
 
-from . import x86_64
+from . import aarch64, x86_64
 from .architecture import Architecture
 
 __all__ = ["Architecture", "of"]
 
-ALL = (x86_64.ARCHITECTURE,)
+ALL = (x86_64.ARCHITECTURE, aarch64.ARCHITECTURE)
 
 
 def of(place: "gdb.Frame | gdb.PendingFrame | gdb.Inferior") -> Architecture:
@@ -15,4 +15,4 @@ def of(place: "gdb.Frame | gdb.PendingFrame | gdb.Inferior") -> Architecture:
     for architecture in ALL:
         if name in architecture.gdb_names:
             return architecture
-    raise gdb.GdbError("Only x86-64 programs are supported.")
+    raise gdb.GdbError("Only x86-64 and AArch64 programs are supported.")

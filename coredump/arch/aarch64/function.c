@@ -1,0 +1,189 @@
+// A function's frame, from its machine code.
+#include "coredump/arch/aarch64/flow.h"
+#include "symbolize/base/array.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+// One pass in address order, once the frame's state at each instruction is known.
+struct scan {
+  const struct function_code *function;
+  struct code_facts *facts;
+  struct machine machine; // before the instruction
+  int32_t largest_size, smallest_call_size;
+  bool varies;
+  bool signs;
+  bool past_prologue;
+  bool just_loaded_sp; // with no branch since
+
+  // A global that is copied into the frame is the canary only if the copy is later compared.
+  uint64_t copy, original;
+};
+
+// glibc's is random, but for a first byte of 0 that stops string functions.
+static bool looks_like_canary(uint64_t word) {
+  return (word & 0xff) == 0 && word >> 48 && (uint32_t)word;
+}
+
+static void note_copy(struct scan *scan, struct value value, struct value address) {
+  const struct code_reader *reader = scan->function->reader;
+  uint64_t original = value.number, word;
+  if (scan->copy || address.kind != VALUE_IN_FRAME ||
+      (value.kind != VALUE_FROM_GLOBAL && value.kind != VALUE_FROM_POINTER))
+    return;
+  if (value.kind == VALUE_FROM_POINTER &&
+      !reader->read_data(reader->context, value.number, &original, sizeof original))
+    return;
+  if (reader->read_data(reader->context, original, &word, sizeof word) && looks_like_canary(word)) {
+    scan->copy = address.number;
+    scan->original = original;
+  }
+}
+
+static bool holds_copy(const struct scan *scan, unsigned number) {
+  struct value value = machine_value(&scan->machine, number);
+  return scan->copy && value.kind == VALUE_FROM_FRAME && value.number == scan->copy;
+}
+
+static void follow_canary(struct scan *scan, const struct a64_instruction *instruction) {
+  const struct machine *machine = &scan->machine;
+  if (instruction->operation == A64_STORE) {
+    struct value address = machine_address(machine, instruction);
+    note_copy(scan, machine_value(machine, instruction->data), address);
+    address.number += WORD_BYTES;
+    note_copy(scan, machine_value(machine, instruction->second_data), address);
+  } else if (instruction->operation == A64_COMPARE &&
+             (holds_copy(scan, instruction->base) || holds_copy(scan, instruction->index))) {
+    scan->facts->canary = (int64_t)scan->copy;
+    scan->facts->canary_address = scan->original;
+  }
+}
+
+static void follow_branch(struct scan *scan, const struct a64_instruction *instruction) {
+  const struct function_code *function = scan->function;
+  struct code_facts *facts = scan->facts;
+  int32_t size = scan->machine.frame.size;
+  struct value pointer = machine_value(&scan->machine, instruction->base);
+  struct branch branch = {
+      .next = instruction->address + A64_BYTES,
+      .target = a64_branch_target(instruction),
+      .through = pointer.kind == VALUE_FROM_GLOBAL ? pointer.number : 0,
+      .frame_size = (uint64_t)MAX(size, 0),
+      .is_call = instruction->operation == A64_CALL,
+      .by_table = machine_jumps_by_table(&scan->machine, instruction),
+  };
+  if (function->visit)
+    function->visit(function->context, &branch);
+  if (!branch.is_call) {
+    facts->jumps_out |= !branch.by_table && !range_holds(function->range, branch.target);
+    facts->jumps_up |= scan->just_loaded_sp && !branch.target;
+    return;
+  }
+  facts->instrumented |= a64_calls_entry_hook(function, instruction->address);
+  if (a64_marker_follows(function, instruction->address))
+    return;
+  scan->smallest_call_size = facts->makes_calls ? MIN(scan->smallest_call_size, size) : size;
+  facts->makes_calls = true;
+}
+
+// For an instruction that leaves the stack pointer at no known distance from the CFA.
+static void follow_stack_pointer(struct scan *scan, const struct a64_instruction *instruction) {
+  struct code_facts *facts = scan->facts;
+  int32_t record_depth = scan->machine.frame.record_depth;
+  struct value from = machine_value(&scan->machine, instruction->base);
+  bool is_move = instruction->operation == A64_ADD && instruction->base != A64_SP &&
+                 instruction->index == A64_NONE && !instruction->immediate;
+  if (instruction->operation == A64_MASK && from.kind == VALUE_IN_FRAME && record_depth &&
+      !scan->past_prologue) {
+    facts->realigns.alignment = -instruction->immediate;
+    facts->realigns.size = -from.number;
+    facts->fixed_size = facts->realigns.size - (uint64_t)record_depth;
+  } else {
+    facts->allocates |= record_depth != 0;
+    facts->switches_stack |= is_move && !record_depth;
+    scan->just_loaded_sp = is_move && !record_depth;
+  }
+  scan->past_prologue |= record_depth != 0;
+}
+
+// Takes in the state that an instruction has left.
+static void follow_frame(struct scan *scan, const struct a64_instruction *instruction) {
+  const struct frame_state *frame = &scan->machine.frame;
+  struct code_facts *facts = scan->facts;
+  scan->largest_size = MAX(scan->largest_size, frame->size);
+  if (!facts->return_slot_depth)
+    facts->return_slot_depth = (uint64_t)frame->link.depth;
+  if (!facts->frame_pointer_slot_depth)
+    facts->frame_pointer_slot_depth = (uint64_t)frame->frame_pointer.depth;
+  if (!frame->record_depth) {
+    facts->reuses_frame_pointer |=
+        instruction->written & a64_bit(A64_FP) && frame->frame_pointer.where != RELOADED;
+    return;
+  }
+  facts->keeps_frame_pointer = true;
+  facts->frame_pointer_depth = (uint64_t)frame->record_depth;
+  if (!scan->past_prologue && frame->size > frame->record_depth)
+    facts->fixed_size = MAX(facts->fixed_size, (uint64_t)(frame->size - frame->record_depth));
+  scan->past_prologue |= a64_is_branch(instruction);
+}
+
+static void execute(struct scan *scan, const struct a64_instruction *instruction) {
+  scan->signs |= instruction->operation == A64_SIGN;
+  scan->varies |= scan->machine.frame.size == SIZE_VARIES;
+  follow_canary(scan, instruction);
+  if (a64_is_branch(instruction) && instruction->operation != A64_RETURN)
+    follow_branch(scan, instruction);
+  scan->just_loaded_sp &= !a64_is_branch(instruction);
+  if (instruction->written & a64_bit(A64_SP)) {
+    struct machine after = scan->machine;
+    machine_execute(&after, instruction);
+    if (after.frame.size == SIZE_VARIES)
+      follow_stack_pointer(scan, instruction);
+  }
+  machine_execute(&scan->machine, instruction);
+  follow_frame(scan, instruction);
+}
+
+static void describe_point(const struct flow_point *point, struct code_facts *facts) {
+  const struct frame_state *frame = &point->frame;
+  if (!point->is_reached)
+    return;
+  facts->has_frame_size = frame->size != SIZE_VARIES && frame->link.where != LOST;
+  facts->frame_size = facts->has_frame_size ? (uint64_t)frame->size : 0;
+  facts->returns_by_link = is_in_register(frame->link);
+  facts->frame_pointer_is_callers = is_in_register(frame->frame_pointer);
+  facts->frame_pointer_is_set = frame->record_depth != 0;
+  if (frame->link.depth)
+    facts->return_slot_depth = (uint64_t)frame->link.depth;
+}
+
+void a64_scan_function(const struct function_code *function, uint64_t address,
+                       struct code_facts *facts) {
+  struct range range = function->range;
+  if ((range.start | range.end) % A64_BYTES || !range_holds(range, address))
+    return;
+  AUTO_FREE struct flow_point *points = flow_follow(function);
+  if (!points)
+    return;
+  struct scan scan = {.function = function, .facts = facts};
+  bool runs_on = false;
+  for (uint64_t at = range.start; at < range.end; at += A64_BYTES) {
+    const struct flow_point *point = &points[(at - range.start) / A64_BYTES];
+    struct a64_instruction instruction = a64_decode_in(function, at);
+    if (point->is_label)
+      scan.machine = (struct machine){.frame = point->frame};
+    if (point->is_reached)
+      execute(&scan, &instruction);
+    runs_on = point->is_reached && flow_goes_on(&instruction) && !scan.machine.frame.size &&
+              is_in_register(scan.machine.frame.link);
+  }
+  facts->jumps_out |= runs_on;
+  if (runs_on && function->visit)
+    function->visit(function->context, &(struct branch){range.end, range.end, .falls = true});
+
+  facts->known = true;
+  facts->never_signs = !scan.signs && points->frame.link.where == NOT_SAVED;
+  if (!scan.varies)
+    facts->body_size = (uint64_t)(facts->makes_calls ? scan.smallest_call_size : scan.largest_size);
+  describe_point(&points[(address - range.start) / A64_BYTES], facts);
+}

@@ -1,0 +1,53 @@
+// Every stub loads its slot and jumps, and may be padded:
+//
+//   bti   c                with branch target identification
+//   adrp  x16, SLOT
+//   ldr   x17, [x16, SLOT]
+//   add   x16, x16, SLOT   for lazy binding
+//   autia1716              with -z pac-plt
+//   br    x17
+#include "symbolize/arch/aarch64/plt.h"
+
+#include <elf.h>
+
+enum {
+  INSTRUCTION_BYTES = 4,
+  PAGE_SHIFT = 12,
+};
+
+// Consumes the next instruction, if it has these bits. Returns it, or else 0.
+static uint32_t take(struct span *code, uint32_t mask, uint32_t bits) {
+  struct span rest = *code;
+  uint32_t word = (uint32_t)span_integer(&rest, INSTRUCTION_BYTES);
+  if (rest.overrun || (word & mask) != bits)
+    return 0;
+  *code = rest;
+  return word;
+}
+
+static size_t decode(struct span stub, uint64_t address, uint64_t got, uint64_t *slot) {
+  (void)got;
+  struct span code = stub;
+  take(&code, UINT32_MAX, 0xd503245f); // bti c
+  uint64_t page = (address + stub.size - code.size) >> PAGE_SHIFT;
+  uint32_t adrp = take(&code, 0x9f00001f, 0x90000010);
+  uint32_t ldr = take(&code, 0xffc003ff, 0xf9400211);
+  take(&code, 0xffc003ff, 0x91000210); // add
+  take(&code, UINT32_MAX, 0xd503219f); // autia1716
+  if (!adrp || !ldr || !take(&code, UINT32_MAX, 0xd61f0220))
+    return 0;
+  while (take(&code, UINT32_MAX, 0xd503201f)) // nop
+    continue;
+
+  uint64_t sign = 1 << 20, pages = (adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3);
+  *slot = ((page + (pages ^ sign) - sign) << PAGE_SHIFT) + (ldr >> 10 & 0xfff) * sizeof *slot;
+  return stub.size - code.size;
+}
+
+const struct plt_format aarch64_plt_format = {
+    .jump_slot = R_AARCH64_JUMP_SLOT,
+    .glob_dat = R_AARCH64_GLOB_DAT,
+    .irelative = R_AARCH64_IRELATIVE,
+    .alignment = INSTRUCTION_BYTES,
+    .decode = decode,
+};
