@@ -20,6 +20,8 @@
 
 struct process shstk_process;
 
+extern void *__libc_stack_end;
+
 #ifndef SHSTK_SHARED
 /* libc.a, which calls wrappers too, comes after libshstk.a in a link, and so may the program's own
  * objects. So name a function in each file that nothing else would pull in. */
@@ -63,20 +65,32 @@ static void catch_return_faults(void) {
   shstk_overflow_timer_start();
 }
 
-static int enable(void) {
-  start();
-  if (!arch_shadow_sp()) {
-    int error = shstk_arch_probe();
-    if (!error)
-      error = shstk_jumps_understood() ? shstk_hardware_turn_on() : -ELIBBAD;
-    if (error)
-      return error;
-  }
-  if (!shstk_process.enabled_by_glibc)
-    catch_return_faults();
+static void register_thread(void) {
   shstk_region_current();
   shstk_thread_register();
   shstk_thread_watch_end();
+}
+
+static int turn_on(void) {
+  int error = shstk_arch_probe();
+  if (!error)
+    error = shstk_jumps_understood() ? shstk_hardware_turn_on() : -ELIBBAD;
+  if (!error)
+    shstk_jumps_mend_cleanups();
+  return error;
+}
+
+static int enable(void) {
+  start();
+  int error = arch_shadow_sp() ? 0 : turn_on();
+  if (error)
+    return error;
+  if (!shstk_process.enabled_by_glibc || shstk_arch_is_unlocked()) {
+    if (!shstk_self.stack_top && gettid() == getpid())
+      shstk_self.stack_top = (uintptr_t)__libc_stack_end;
+    catch_return_faults();
+  }
+  register_thread();
   return 0;
 }
 
@@ -127,8 +141,10 @@ static void enable_as_asked(void) {
   if (shstk_setting_is(SHSTK_ENV_ENABLE, "1")) {
     require(shstk_enable(), "a shadow stack");
     shstk_setting_replace(SHSTK_ENV_ENABLE, lenient);
-  } else if (shstk_setting_is(SHSTK_ENV_ENABLE, "try") || shstk_process.enabled_by_glibc) {
+  } else if (shstk_setting_is(SHSTK_ENV_ENABLE, "try")) {
     shstk_enable();
+  } else if (shstk_process.enabled_by_glibc) {
+    register_thread(); /* Nobody has asked us to excuse a refused return. */
   }
 }
 

@@ -40,6 +40,7 @@
  *   ARCH_SHADOW_END_BYTES           what lies above the oldest entry of a shadow stack
  *   ARCH_STACK_PER_SHADOW           how many times larger the kernel takes an ordinary stack to be
  *   ARCH_ACTION_FLAGS               what libc adds to the flags of each signal action
+ *   ARCH_LIBC_ALWAYS_POPS           1 if a glibc with shadow stack code uses it whoever enabled
  *   ARCH_MAP_SHADOW_STACK_FLAGS     what makes a new shadow stack fit to be switched to
  *   ARCH_DWARF_{SP,FP,BASE,RETURN}  DWARF's numbers for the members of struct arch_frame
  *   ARCH_SIGNAL_CONTEXT             where a signal's ucontext_t is, from its trampoline's own `sp`
@@ -93,6 +94,13 @@ int shstk_arch_probe(void);
  * the caller's own. Returns 0, or the kernel's negative errno with the shadow stack off. */
 int shstk_arch_turn_on(const uintptr_t *addresses, size_t count);
 int shstk_arch_turn_off(void);
+
+/* Whether a shadow stack that glibc has turned on may still be caught up with, and turned off. */
+bool shstk_arch_is_unlocked(void);
+
+/* Goes on with the entries up to `end` on the empty shadow stack that ends at `new_end`. Returns
+ * false if that is not allowed. Signals must be blocked. */
+bool shstk_arch_move_shadow_stack(uintptr_t end, uintptr_t new_end);
 
 /* Lets a handler return that began while the shadow stack was on. */
 void shstk_arch_turn_off_in(ucontext_t *context);
@@ -219,6 +227,13 @@ bool shstk_arch_reads_shadow_sp(uintptr_t start, size_t size);
 
 /* If the context is at a return instruction: where that would go, and the stack pointer after. */
 bool shstk_arch_decode_return(const ucontext_t *context, uintptr_t *target, uintptr_t *sp_after);
+
+/* If that return is how libgcc lands an exception: the stack pointer of the unwinder's caller.
+ * Otherwise 0. */
+uintptr_t shstk_arch_exception_sp(const ucontext_t *context);
+
+/* Whether the code of a libgcc lands exceptions by a jump, and leaves the shadow stack behind. */
+bool shstk_arch_lands_unseen(uintptr_t start, size_t size);
 
 /* For shstk-run alone, which need not be async-signal-safe. */
 

@@ -117,6 +117,20 @@ static const uint64_t *resume_after_jump(const struct evidence *evidence) {
   return at_end ? live.next : match.oldest_dead ? match.first : NULL;
 }
 
+/* The frames that an exception leaves tell how many entries to drop, unless this signal's own frame
+ * has overwritten them. That takes no walk of the whole stack. */
+static const uint64_t *resume_after_exception(const struct evidence *evidence, uintptr_t old_sp) {
+  struct entries rest = evidence->entries;
+  struct walk walk = {.pc = evidence->fault->expected, .sp = old_sp};
+  for (const uint64_t *entry; (entry = shstk_entries_take(&rest)) && *entry == walk.pc;) {
+    if (walk.sp == evidence->fault->sp_after)
+      return entry + 1;
+    if (walk.sp > evidence->fault->sp_after || shstk_walk_step(&walk) != STEP_RETURN)
+      break;
+  }
+  return resume_after_jump(evidence);
+}
+
 /* libc's vfork and setcontext write their own slots. They come here where they are not wrapped. */
 static bool is_system_call_stub(uintptr_t pc) {
   uintptr_t start = pc - LONGEST_STUB_BYTES;
@@ -144,11 +158,12 @@ struct stack {
   uintptr_t low, high;
 };
 
-/* The stack that holds `sp`, if the shadow stack belongs with it. A thread's own ordinary stack is
- * in proportion to its shadow stack. */
+/* The stack that holds `sp`, if the shadow stack belongs with it. The main thread's ordinary stack
+ * is in proportion to its shadow stack. */
 static bool find_own_stack(uintptr_t sp, struct stack *stack) {
   const struct context *context = current_context();
-  uintptr_t size = region_mapped_size(shstk_self.own.region) * ARCH_STACK_PER_SHADOW;
+  uintptr_t size =
+      shstk_self.stack_size ?: region_mapped_size(shstk_self.own.region) * ARCH_STACK_PER_SHADOW;
   uintptr_t ours = (uintptr_t)shstk_self.signal_stack;
   const struct stack stacks[] = {
       {shstk_self.alternate_low, shstk_self.alternate_low + shstk_self.alternate_size},
@@ -259,6 +274,8 @@ void shstk_fault_diagnose(const siginfo_t *info, const ucontext_t *context,
   fault->found_is_code = shstk_may_be_code(fault->found);
   if (!fault->found_is_code)
     find_expected(&evidence);
-  fault->cause = !fault->found_is_code || was_overwritten(&evidence) ? SHSTK_CAUSE_OVERWRITTEN
-                                                                     : SHSTK_CAUSE_STACK_SWITCH;
+  uintptr_t old_sp = fault->found_is_code ? shstk_arch_exception_sp(context) : 0;
+  fault->lands_exception = old_sp && (fault->resume = resume_after_exception(&evidence, old_sp));
+  bool overwritten = !fault->found_is_code || (!old_sp && was_overwritten(&evidence));
+  fault->cause = overwritten ? SHSTK_CAUSE_OVERWRITTEN : SHSTK_CAUSE_STACK_SWITCH;
 }

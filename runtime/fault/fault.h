@@ -12,6 +12,7 @@ struct return_fault {
   uintptr_t sp_after; /* the stack pointer, had it gone ahead */
   uintptr_t expected, found;
   bool found_is_code;
+  bool lands_exception;   /* it is libgcc's way to a catch or a clean-up */
   struct entries callers; /* those beyond `expected` */
   /* For a jump up the thread's own chain: the shadow stack pointer that is true at `found`. */
   const uint64_t *resume;

@@ -20,6 +20,14 @@ static struct code libc_code, loader_code;
 /* Null, unless the program is static. */
 extern const char _dl_catch_exception[] __attribute__((weak, visibility("hidden")));
 
+/* Where an unwinder lands by a jump, as LLVM's does, a loop that catches exceptions may never
+ * fault.
+ */
+static bool lands_unseen(const char *name, struct code code) {
+  return strcmp(name, "libunwind.so.1") == 0 ||
+         (strcmp(name, "libgcc_s.so.1") == 0 && shstk_arch_lands_unseen(code.start, code.size));
+}
+
 static int note_module(struct dl_phdr_info *module, size_t size, void *libc_data) {
   (void)size;
   struct elf elf = elf_of_module(module);
@@ -31,8 +39,7 @@ static int note_module(struct dl_phdr_info *module, size_t size, void *libc_data
     libc_code = code;
   else if (module->dlpi_addr && module->dlpi_addr == _r_debug.r_ldbase)
     loader_code = code;
-  /* LLVM's unwinder lands by a jump, so a loop that catches exceptions may never fault. */
-  shstk_process.jumps_unseen |= strcmp(basename(module->dlpi_name), "libunwind.so.1") == 0;
+  shstk_process.jumps_unseen |= lands_unseen(basename(module->dlpi_name), code);
   return 0;
 }
 

@@ -26,8 +26,8 @@ static bool is_in_use(uintptr_t pc, struct entries callers) {
   return in_use;
 }
 
-/* A call takes twice the room on the ordinary stack, which is no larger. So live calls never fill
- * more than half. */
+/* A call takes at least twice the room on the ordinary stack, and nearly always far more. So live
+ * calls do not fill more than half. */
 static bool is_filling(region_t region, uintptr_t shadow_sp) {
   return region_holds(region, shadow_sp) &&
          region_end(region) - shadow_sp > (region_mapped_size(region) + PAGE_BYTES) / 2;

@@ -13,14 +13,21 @@ static bool recover_from_loader(const siginfo_t *info, ucontext_t *context) {
   return entry && shstk_arch_finish_return(context, found, sp_after, entry + 1);
 }
 
+static bool catch_up(ucontext_t *context, const struct return_fault *fault) {
+  return fault->resume &&
+         shstk_arch_finish_return(context, fault->found, fault->sp_after, fault->resume);
+}
+
 bool shstk_fault_recover(const siginfo_t *info, ucontext_t *context, struct return_fault *fault) {
   if (recover_from_loader(info, context))
     return true;
   shstk_fault_diagnose(info, context, fault);
+  /* Like the loader's jump this is known by its shape, so even a strict program survives it. */
+  if (fault->lands_exception && catch_up(context, fault))
+    return true;
   if (fault->cause != SHSTK_CAUSE_STACK_SWITCH || shstk_process.strict)
     return false;
-  if (!fault->resume ||
-      !shstk_arch_finish_return(context, fault->found, fault->sp_after, fault->resume))
+  if (!catch_up(context, fault))
     return shstk_hardware_switch_off(SHSTK_OFF_STACK_SWITCH, fault->pc);
   shstk_self.reshuffled = shstk_process.jumps_unseen = true;
   shstk_overflow_timer_start();

@@ -120,7 +120,7 @@ _Noreturn void shstk_context_finish(const ucontext_t *successor) {
   if (!successor)
     exit(EXIT_SUCCESS);
   struct context *context = current_context();
-  bool ours = ARCH_CALLER_SP() - context->low < context->high - context->low;
+  bool ours = stack_holds(context->low, context->high - context->low, ARCH_CALLER_SP());
   shstk_mask_exchange(&successor->uc_sigmask);
   exit(resume(successor, ours ? context : NULL));
 }

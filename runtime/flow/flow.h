@@ -17,6 +17,10 @@ static inline bool hardware_is_ours(void) {
 void shstk_jumps_start(void);
 bool shstk_jumps_understood(void);
 
+/* Prepares the buffers that pthread_exit and cancellation jump to, for a shadow stack that has just
+ * been turned on. */
+void shstk_jumps_mend_cleanups(void);
+
 /* Where a jump or a switch leads. */
 struct destination {
   struct context *context;

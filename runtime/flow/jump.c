@@ -17,6 +17,7 @@
 #include "runtime/signals/signals.h"
 #include "runtime/stacks/soft.h"
 #include "runtime/sys/message.h"
+#include "runtime/trace/hardware.h"
 
 #define ADDRESS_MASK ((UINT64_C(1) << ARCH_ADDRESS_BITS) - 1)
 
@@ -108,6 +109,20 @@ static void note_if_call_returned(const struct arch_jump_buffer *buffer,
 static void keep_glibc_from_popping(struct arch_jump_buffer *buffer, uintptr_t shadow_sp) {
   if (!shstk_process.enabled_by_glibc)
     arch_jump_set_libc_shadow_sp(buffer, shadow_sp);
+}
+
+/* glibc makes these jumps out of our sight, and would pop to a pointer that it never saved. To
+ * register one more buffer shows the newest, and each leads to the one before. */
+void shstk_jumps_mend_cleanups(void) {
+  if (!ARCH_LIBC_ALWAYS_POPS)
+    return;
+  __pthread_unwind_buf_t newest;
+  __pthread_register_cancel(&newest);
+  __pthread_unregister_cancel(&newest);
+  for (__pthread_unwind_buf_t *cleanup = &newest; (cleanup = cleanup->__pad[0]);) {
+    struct arch_jump_buffer *buffer = (struct arch_jump_buffer *)cleanup;
+    arch_jump_set_libc_shadow_sp(buffer, shstk_hardware_pointer_for(arch_jump_sp(buffer)));
+  }
 }
 
 struct jump {

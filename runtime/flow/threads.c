@@ -3,6 +3,7 @@
 
 #include "runtime/flow/flow.h"
 #include "runtime/signals/signals.h"
+#include "runtime/stacks/hardware.h"
 #include "runtime/stacks/overflow_timer.h"
 #include "runtime/stacks/signal_stack.h"
 #include "runtime/stacks/soft.h"
@@ -15,11 +16,21 @@ REAL(thrd_create);
 enum start_word {
   START_ROUTINE,
   START_ARGUMENT,
-  START_SEGV_BLOCKED,
+  START_STACK_SIZE, /* whose lowest bit tells whether SIGSEGV is blocked */
 };
+
+static size_t stack_size_for(const pthread_attr_t *attributes) {
+  pthread_attr_t usual;
+  pthread_attr_init(&usual);
+  size_t size = 0;
+  pthread_attr_getstacksize(attributes ?: &usual, &size);
+  pthread_attr_destroy(&usual);
+  return size;
+}
 
 /* Returns null if the thread can start without us. It is then registered at its first capture. */
 static struct shstk_thread *claim_start_record(uintptr_t routine, void *argument,
+                                               const pthread_attr_t *attributes,
                                                bool segv_blocked) {
   if (!arch_shadow_sp() && !shstk_process.reporting && !shstk_process.catching_segv)
     return NULL;
@@ -27,7 +38,7 @@ static struct shstk_thread *claim_start_record(uintptr_t routine, void *argument
   if (record) {
     record->internal[START_ROUTINE] = routine;
     record->internal[START_ARGUMENT] = (uintptr_t)argument;
-    record->internal[START_SEGV_BLOCKED] = segv_blocked;
+    record->internal[START_STACK_SIZE] = (stack_size_for(attributes) & ~(size_t)1) | segv_blocked;
     record->switched_off = shstk_self.switched_off;
     record->switched_off.inherited = record->switched_off.reason != SHSTK_OFF_NEVER;
   }
@@ -36,7 +47,8 @@ static struct shstk_thread *claim_start_record(uintptr_t routine, void *argument
 
 struct thread_start shstk_thread_begin(struct shstk_thread *record, uintptr_t shadow_sp) {
   struct thread_start start = {record->internal[START_ROUTINE], record->internal[START_ARGUMENT]};
-  shstk_self.segv_blocked = record->internal[START_SEGV_BLOCKED];
+  shstk_self.segv_blocked = record->internal[START_STACK_SIZE] & 1;
+  shstk_self.stack_size = record->internal[START_STACK_SIZE] & ~(size_t)1;
   shstk_self.switched_off = record->switched_off;
   shstk_self.stack_top = (uintptr_t)pthread_self(); /* glibc keeps that above the stack */
   shstk_mask_unblock_segv();
@@ -46,10 +58,12 @@ struct thread_start shstk_thread_begin(struct shstk_thread *record, uintptr_t sh
     shstk_record_release(record);
   else
     shstk_self.record = record;
-  if (shadow_sp)
+  if (shadow_sp) {
     shstk_region_note_new(page_up(shadow_sp) - ARCH_SHADOW_END_BYTES);
-  else
+    shstk_hardware_fit_to_stack();
+  } else {
     shstk_thread_register();
+  }
   shstk_signals_restore(mask);
   shstk_thread_watch_end();
   shstk_overflow_timer_start();
@@ -60,8 +74,8 @@ int shstk_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                          void *(*routine)(void *), void *argument, void *(*trampoline)(void *)) {
   sigset_t mask;
   bool inherits_mask = !attributes || pthread_attr_getsigmask_np(attributes, &mask) != 0;
-  struct shstk_thread *record =
-      claim_start_record((uintptr_t)routine, argument, inherits_mask && shstk_self.segv_blocked);
+  struct shstk_thread *record = claim_start_record((uintptr_t)routine, argument, attributes,
+                                                   inherits_mask && shstk_self.segv_blocked);
   if (!record)
     return __real_pthread_create(thread, attributes, routine, argument);
   int error = __real_pthread_create(thread, attributes, trampoline, record);
@@ -73,7 +87,7 @@ int shstk_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 int shstk_thrd_create(thrd_t *thread, thrd_start_t routine, void *argument,
                       thrd_start_t trampoline) {
   struct shstk_thread *record =
-      claim_start_record((uintptr_t)routine, argument, shstk_self.segv_blocked);
+      claim_start_record((uintptr_t)routine, argument, NULL, shstk_self.segv_blocked);
   if (!record)
     return __real_thrd_create(thread, routine, argument);
   int result = __real_thrd_create(thread, trampoline, record);
@@ -96,6 +110,7 @@ void shstk_thread_end(void *unused) {
   signal_fence();
   shstk_soft_current = shstk_self.own.soft = NULL;
   shstk_overflow_timer_stop();
+  shstk_hardware_free_larger();
   shstk_thread_unregister();
   shstk_soft_stack_close(soft);
   shstk_signal_stack_remove();

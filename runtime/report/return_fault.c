@@ -23,7 +23,7 @@ void shstk_report_explain(int descriptor, const struct return_fault *fault, bool
     shstk_message_add(&message,
                       "shstk: the program seems to switch stacks or jump by its own means, "
                       "as some JITs and coroutine libraries do; ");
-    shstk_message_add(&message, shstk_process.strict && !shstk_process.enabled_by_glibc
+    shstk_message_add(&message, shstk_process.strict && shstk_process.catching_segv
                                     ? "without --strict or " SHSTK_ENV_STRICT " it would go on\n"
                                     : "its shadow stack is locked on, so run it without one\n");
   }

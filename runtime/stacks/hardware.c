@@ -74,3 +74,21 @@ int shstk_disable(void) {
   shstk_signals_restore(mask);
   return error;
 }
+
+/* The kernel learns the size of a stack only from clone3, which an older glibc may not use. */
+void shstk_hardware_fit_to_stack(void) {
+  size_t needed = shstk_self.stack_size / ARCH_STACK_PER_SHADOW;
+  /* glibc's account of a stack differs a little from the kernel's. */
+  if (needed - needed / 16 <= region_mapped_size(shstk_self.region))
+    return;
+  region_t larger = shstk_region_map(needed);
+  if (!larger || !shstk_arch_move_shadow_stack(region_end(shstk_self.region), region_end(larger)))
+    return shstk_region_unmap(larger);
+  shstk_self.region = shstk_self.own.region = shstk_self.larger_region = larger;
+  shstk_thread_publish();
+}
+
+void shstk_hardware_free_larger(void) {
+  if (shstk_self.larger_region && shstk_disable() == 0)
+    shstk_region_unmap(shstk_self.larger_region);
+}

@@ -8,4 +8,11 @@
  * shstk_enable's with nothing changed. */
 int shstk_hardware_turn_on(void);
 
+/* Moves a new thread to a larger one, if calls could fill the kernel's before its ordinary stack.
+ * Signals must be blocked. */
+void shstk_hardware_fit_to_stack(void);
+
+/* Undoes that as the thread ends. It has no shadow stack afterwards. */
+void shstk_hardware_free_larger(void);
+
 #endif

@@ -24,7 +24,9 @@ struct thread {
   struct shstk_thread *record;
   struct context *context; /* null until it first leaves `own` */
   struct context own;
-  uintptr_t stack_top; /* of its own ordinary stack, where we saw its hardware one start */
+  uintptr_t stack_top;    /* of its own ordinary stack, where we saw its hardware one start */
+  size_t stack_size;      /* of that stack, where we saw the thread start */
+  region_t larger_region; /* which we mapped, as the kernel's was too small for it */
   struct shstk_switched_off switched_off;
   uintptr_t handled_fault_sp; /* of a refused return that the program's handler has been given */
   int overflow_timer;         /* one more than its ID, or 0 */

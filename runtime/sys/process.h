@@ -8,7 +8,7 @@
 struct process {
   bool started;
   bool enabled_by_glibc; /* glibc turned the shadow stack on, and keeps it right across jumps */
-  bool catching_segv;    /* we did, so SIGSEGV must always reach us: see fault/fault.h */
+  bool catching_segv;    /* we deal with refused returns, so SIGSEGV must always reach us */
   bool reporting;        /* the crash report is on */
   bool unchecked;        /* the exit hook lets a wrong return address pass */
   bool strict;           /* a wrong return is fatal, whatever its cause */

@@ -4,7 +4,7 @@ import pytest
 
 from support import cases
 from support.cases import cet_loader, check_passed
-from support.tools import BUILD
+from support.tools import ARCH, BUILD
 
 # glibc enables only if every object is marked, and Debian 12's C++ library is not.
 C_CASES = cases.names(cases.C_SOURCES)
@@ -32,10 +32,24 @@ def objects(tmp_path_factory):
     return cases.compile_cases(tmp_path_factory.mktemp("objects"), "-O2")
 
 
-@pytest.fixture(scope="module", params=["linked", "constructor", "static", "cet-glibc"])
+@pytest.fixture(
+    scope="module",
+    params=[
+        pytest.param("linked", marks=pytest.mark.essential),
+        "constructor",
+        "static",
+        "cet-glibc",
+        pytest.param("signed", marks=pytest.mark.only("aarch64", reason="pointer authentication")),
+    ],
+)
 def results(request, objects, machine, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cases")
     flags = ["-static"] if request.param == "static" else []
+    if request.param == "signed":
+        objects = cases.compile_cases(folder, "-O2", *cases.MARK_FLAGS)
+    if request.param == "cet-glibc" and ARCH == "aarch64":
+        # That system's libgcc leaves dead entries in a catch. test_exceptions.py covers it.
+        flags = ["-static-libgcc", "-static-libstdc++"]
     cases.link_cases(objects, folder / "cases", "shstk", *flags)
     command = "./cases --enable"
     if request.param == "constructor":

@@ -6,11 +6,20 @@ import pytest
 
 from support import cases
 from support.runtime import compile_linked
-from support.tools import BUILD, LOADER, ROOT, compile_program, line_of, need, run
+from support.tools import ARCH, BUILD, LOADER, ROOT, compile_program, line_of, need, run
 from vm.machine import native_obstacle
 
 SOURCES = ("enabling.c",)
 FIRST_FRAME = "runtime/first_frame.c"
+
+# AArch64 cannot turn it on again after these.
+TURN_IT_OFF = {
+    "disable_and_enable_again",
+    "disable_under_two_handlers",
+    "jump_after_disabling",
+    "context_from_before_enabling",
+    "context_whose_stack_was_copied_away",
+}
 
 
 @pytest.fixture(scope="module", params=["dynamic", "static", "static-cet"])
@@ -27,7 +36,10 @@ def results(request, machine, tmp_path_factory):
 
 @pytest.mark.parametrize("name", cases.names(SOURCES))
 def test_case(results, name):
-    cases.check_passed(results[name])
+    if ARCH == "aarch64" and name in TURN_IT_OFF:
+        assert results[name][0] == 0 and results[name][1].endswith("passed without hardware\n")
+    else:
+        cases.check_passed(results[name])
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
@@ -57,7 +69,7 @@ def test_failure_names_its_cause_and_captures_nothing(tmp_path):
     assert words.startswith(subject) and "shstk-cc" in words
 
 
-def test_where_glibc_has_enabled_and_locked(machine, cet_glibc, tmp_path):
+def test_where_glibc_has_enabled(machine, cet_glibc, tmp_path):
     source = tmp_path / "locked.c"
     source.write_text(
         "#include <shstk.h>\n#include <stdio.h>\n"
@@ -65,7 +77,8 @@ def test_where_glibc_has_enabled_and_locked(machine, cet_glibc, tmp_path):
     )
     compile_linked(source, tmp_path / "locked", *cases.MARK_FLAGS)
     script = f"{cases.GLIBC_ENABLES} {cases.cet_loader(cet_glibc)} ./locked"
-    assert machine.run(script, cwd=tmp_path).stdout == f"0 {-errno.EPERM}"
+    refusal = {"x86_64": -errno.EPERM, "aarch64": 0}[ARCH]  # glibc 2.41 does not lock GCS.
+    assert machine.run(script, cwd=tmp_path).stdout == f"0 {refusal}"
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])

@@ -15,6 +15,7 @@
 #define BTI 0xd503241f, 0xffffff3f
 #define SVC 0xd4000001, 0xffffffff
 #define MRS_GCSPR 0xd53b2520, 0xffffffe0
+#define ADD_X4_TO_SP 0x8b2463ff, 0xffffffff
 #define ADRP_X16 0x90000010, 0x9f00001f
 #define LDR_X17_AT_X16 0xf9400211, 0xffc003ff
 #define ADD_TO_X16 0x91000210, 0xffc003ff
@@ -121,4 +122,16 @@ bool shstk_arch_decode_return(const ucontext_t *context, uintptr_t *target, uint
     return false;
   *sp_after = saved->sp;
   return true;
+}
+
+/* Up to GCC 13, the unwinder ends by adding x4 to the stack pointer, and returns to the landing
+ * pad. From GCC 14 it jumps there, and from GCC 15 it pops the shadow stack first. */
+uintptr_t shstk_arch_exception_sp(const ucontext_t *context) {
+  const mcontext_t *saved = &context->uc_mcontext;
+  bool lands = saved->regs[4] && is(instruction_at(saved->pc - INSTRUCTION_BYTES), ADD_X4_TO_SP);
+  return lands ? saved->sp - saved->regs[4] : 0;
+}
+
+bool shstk_arch_lands_unseen(uintptr_t start, size_t size) {
+  return !contains(start, size, ADD_X4_TO_SP) && !contains(start, size, MRS_GCSPR);
 }

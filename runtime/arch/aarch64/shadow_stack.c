@@ -19,6 +19,13 @@ int shstk_arch_turn_off(void) {
   return result == -EBUSY ? -EPERM : (int)result;
 }
 
+bool shstk_arch_is_unlocked(void) {
+  uint64_t flags = 0;
+  return SYSCALL(SYS_prctl, GCS_GET_STATUS, &flags) == 0 &&
+         SYSCALL(SYS_prctl, GCS_SET_STATUS, flags | GCS_WRITE) == 0 &&
+         SYSCALL(SYS_prctl, GCS_SET_STATUS, flags) == 0;
+}
+
 /* A signal frame has a list of these. The return from the handler restores what they hold. */
 struct __attribute__((may_alias)) record {
   uint32_t magic, size;

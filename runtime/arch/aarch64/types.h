@@ -26,6 +26,7 @@
 #define ARCH_BOOT_OPTION "arm64.nogcs"
 #define ARCH_LOCKED "is locked, by glibc or by having been turned off once"
 
+#define ARCH_LIBC_ALWAYS_POPS 1
 #define ARCH_ACTION_FLAGS 0
 #define ARCH_MAP_SHADOW_STACK_FLAGS 3 /* SHADOW_STACK_SET_TOKEN and SHADOW_STACK_SET_MARKER */
 

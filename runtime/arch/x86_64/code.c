@@ -162,3 +162,14 @@ bool shstk_arch_decode_return(const ucontext_t *context, uintptr_t *target, uint
   *sp_after = sp + popped;
   return true;
 }
+
+/* libgcc pops the shadow stack itself. */
+uintptr_t shstk_arch_exception_sp(const ucontext_t *context) {
+  (void)context;
+  return 0;
+}
+
+bool shstk_arch_lands_unseen(uintptr_t start, size_t size) {
+  (void)start, (void)size;
+  return false;
+}

@@ -22,6 +22,17 @@ int shstk_arch_turn_off(void) {
   return (int)SYSCALL(SYS_arch_prctl, SHADOW_STACK_DISABLE, FEATURE_SHSTK);
 }
 
+/* glibc locks it, or else reserves the right to turn it off. */
+bool shstk_arch_is_unlocked(void) {
+  return false;
+}
+
+/* There is no need, for glibc tells the kernel the size of each thread's stack. */
+bool shstk_arch_move_shadow_stack(uintptr_t end, uintptr_t new_end) {
+  (void)end, (void)new_end;
+  return false;
+}
+
 /* A signal frame says nothing of the shadow stack. */
 void shstk_arch_turn_off_in(ucontext_t *context) {
   (void)context;

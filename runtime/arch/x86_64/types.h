@@ -26,6 +26,7 @@
 #define ARCH_BOOT_OPTION "nousershstk"
 #define ARCH_LOCKED "is locked, usually by glibc"
 
+#define ARCH_LIBC_ALWAYS_POPS 0
 #define ARCH_ACTION_FLAGS 0x04000000  /* SA_RESTORER */
 #define ARCH_MAP_SHADOW_STACK_FLAGS 1 /* SHADOW_STACK_SET_TOKEN */
 

@@ -91,6 +91,57 @@ CASE(disable_under_two_handlers) {
   enable_again();
 }
 
+static void leave_thread(void) {
+  enable();
+  pthread_exit(NULL);
+}
+
+static void note_cleanup(void *unused) {
+  (void)unused;
+  result = 1;
+}
+
+static void *enable_under_a_cleanup(void *unused) {
+  pthread_cleanup_push(note_cleanup, NULL);
+  descend(3, leave_thread);
+  pthread_cleanup_pop(0);
+  return unused;
+}
+
+CASE(thread_ends_by_a_jump_to_before_enabling) {
+  pthread_t thread;
+  CHECK(pthread_create(&thread, NULL, enable_under_a_cleanup, NULL) == 0);
+  CHECK(pthread_join(thread, NULL) == 0 && result == 1);
+  enable();
+}
+
+FRAME static void reach_bottom(void) {
+  void *frames[4];
+  CHECK(shstk_capture(frames, 4) == 4);
+}
+
+static void *go_deep(void *unused) {
+  CHECK_TRACE();
+  descend(100000, reach_bottom);
+  NO_TAIL_CALL;
+  return unused;
+}
+
+CASE(thread_with_a_stack_beyond_the_limit) {
+  enable();
+  CHECK(setrlimit(RLIMIT_STACK, &(struct rlimit){1 << 19, 1 << 19}) == 0);
+  pthread_attr_t large;
+  pthread_attr_init(&large);
+  pthread_attr_setstacksize(&large, 16 << 20);
+  int mappings[3];
+  for (int i = 0; i < 3; i++) {
+    pthread_t thread;
+    CHECK(pthread_create(&thread, &large, go_deep, NULL) == 0 && pthread_join(thread, NULL) == 0);
+    mappings[i] = count_mappings();
+  }
+  CHECK(mappings[2] <= mappings[1]);
+}
+
 static void *enable_in(void *unused) {
   descend(3, enable);
   return unused;

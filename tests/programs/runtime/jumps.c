@@ -141,7 +141,7 @@ FRAME static void mark_and_return(void) {
 
 FRAME static void jump_into_the_past(void) {
   close(STDERR_FILENO);
-  descend(2, mark_and_return);
+  descend(20, mark_and_return);
   __longjmp_chk(target, 1);
 }
 

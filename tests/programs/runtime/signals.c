@@ -116,7 +116,8 @@ CASE(view_of_actions) {
     CHECK(sigaction(numbers[i], &given, &seen[i]) == 0);
     CHECK(seen[i].sa_handler == SIG_DFL && seen[i].sa_flags == 0);
     CHECK(sigaction(numbers[i], NULL, &seen[i]) == 0 && seen[i].sa_handler == count);
-    CHECK(seen[i].sa_flags == seen[0].sa_flags && seen[i].sa_restorer == seen[0].sa_restorer);
+    CHECK(seen[i].sa_flags == seen[0].sa_flags);
+    CHECK(BY_MACHINE(seen[i].sa_restorer == seen[0].sa_restorer, true /* glibc leaves it unset */));
     CHECK(seen[i].sa_mask.__val[0] == seen[0].sa_mask.__val[0]);
   }
   CHECK(sigaction(SIGKILL, &given, NULL) == -1 && errno == EINVAL);
