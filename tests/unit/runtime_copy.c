@@ -20,9 +20,22 @@ enum {
 static uint64_t *source; // a page between guard pages
 static void **target;
 
+#ifdef __aarch64__
+typedef size_t copy_function(void **to, const uint64_t *from, size_t count);
+
+// A signal's token, or now and then a software stack's free entry.
+static uint64_t token_at(const uint64_t *entry) {
+  return (uintptr_t)entry % 40 ? (uintptr_t)source : UINT64_MAX;
+}
+#else
+static uint64_t token_at(const uint64_t *entry) {
+  return (uintptr_t)entry | UINT64_C(1) << 63;
+}
+#endif
+
 static size_t plain_length(const uint64_t *from, size_t count) {
   size_t length = 0;
-  while (length < count && !(from[length] >> 63))
+  while (length < count && from[length] != token_at(&from[length]))
     length++;
   return length;
 }
@@ -37,27 +50,24 @@ static void compare(copy_function *copy, void **to, const uint64_t *from, size_t
 }
 
 static void compare_with_tokens(copy_function *copy, void **to, uint64_t *from, size_t count) {
-  const uint64_t token = UINT64_C(1) << 63;
   for (size_t i = 0; i < PAGE_ENTRIES; i++)
-    source[i] = token; // Those around the range must not count.
+    source[i] = token_at(&source[i]); // Those around the range must not count.
   for (size_t i = 0; i < count; i++)
-    from[i] = ~token - i; // Every other sign bit is set, at any width.
+    from[i] = INT64_MAX - i; // Every other sign bit is set, at any width.
   compare(copy, to, from, count);
   for (size_t i = 0; i < count; i++) {
-    from[i] ^= token;
+    from[i] = token_at(&from[i]);
     compare(copy, to, from, count);
-    from[i] ^= token;
+    from[i] = INT64_MAX - i;
   }
   for (size_t i = count; i-- > 0;) {
-    from[i] |= token;
+    from[i] = token_at(&from[i]);
     compare(copy, to, from, count);
   }
 }
 
 // Alignment 0 puts the range against a guard page, where reading past it faults.
-static void check_path(enum copy_path path, copy_function *copy) {
-  if (path > shstk_copy_widest())
-    skip();
+static void check_copy(copy_function *copy) {
   for (size_t count = 0; count <= LONGEST; count++) {
     for (size_t from = 0; from < ALIGNMENTS; from++) {
       for (size_t to = 1; to <= ALIGNMENTS; to++)
@@ -65,6 +75,22 @@ static void check_path(enum copy_path path, copy_function *copy) {
       compare_with_tokens(copy, target + 1, source + PAGE_ENTRIES - count - from, count);
     }
   }
+}
+
+#ifdef __aarch64__
+static size_t copy_entries(void **to, const uint64_t *from, size_t count) {
+  return arch_copy_entries(to, from, count);
+}
+
+static void advanced_simd_agrees(void **state) {
+  (void)state;
+  check_copy(copy_entries);
+}
+#else
+static void check_path(enum copy_path path, copy_function *copy) {
+  if (path > shstk_copy_widest())
+    skip();
+  check_copy(copy);
 }
 
 static void sse2_agrees(void **state) {
@@ -91,15 +117,20 @@ static void the_first_copy_chooses(void **state) {
   compare_with_tokens(shstk_copy, target + 1, source, LONGEST);
   assert_int_equal(shstk_copy_path, expected);
 }
+#endif
 
 int main(void) {
   source = shstk_map_guarded(PAGE_BYTES);
   target = shstk_map_guarded(PAGE_BYTES);
   const struct CMUnitTest tests[] = {
+#ifdef __aarch64__
+      cmocka_unit_test(advanced_simd_agrees),
+#else
       cmocka_unit_test(the_first_copy_chooses),
       cmocka_unit_test(sse2_agrees),
       cmocka_unit_test(avx2_agrees),
       cmocka_unit_test(avx512_agrees),
+#endif
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
