@@ -28,9 +28,19 @@ static int visit_lines(long descriptor, char *buffer, size_t capacity, maps_visi
   return 0;
 }
 
+/* That of /proc/self is empty once the main thread has ended. It comes first all the same, because
+ * under qemu-user the other lists the emulator's own memory. */
+static long open_maps(void) {
+  long descriptor = SYSCALL(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+  if (descriptor >= 0 && SYSCALL(SYS_pread64, descriptor, &(char){0}, 1, 0) == 1)
+    return descriptor;
+  if (descriptor >= 0)
+    SYSCALL(SYS_close, descriptor);
+  return SYSCALL(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
+}
+
 int shstk_own_maps_visit(char *buffer, size_t capacity, maps_visitor *visit, void *argument) {
-  /* /proc/self/maps is empty once the main thread has ended. */
-  long descriptor = SYSCALL(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
+  long descriptor = open_maps();
   if (descriptor < 0)
     return (int)descriptor;
   int result = visit_lines(descriptor, buffer, capacity, visit, argument);

@@ -5,19 +5,23 @@ import signal
 
 import pytest
 
+from support.cases import BRANCH_PROTECTION
 from support.compilers import COMPILERS, SHSTK_CC, compiler
 from support.runtime import compile_soft
-from support.tools import PROGRAMS, compile_program, need, run
+from support.tools import ARCH, PROGRAMS, compile_program, need, run
 
 SHAPES = PROGRAMS / "cc" / "shapes.c"
 FLAGS = [
     "-O0",
     "-O2",
-    "-O2 -mcmodel=large",
+    {"x86_64": "-O2 -mcmodel=large", "aarch64": "-O2 -mcmodel=large -fno-pie -no-pie"}[ARCH],
     "-Os -fPIC -fno-plt",
     "-O3 -fno-pie -no-pie -fpatchable-function-entry=5,2",
-    "-O2 -fno-omit-frame-pointer -fcf-protection -fstack-protector-all -fstack-clash-protection",
+    f"-O2 -fno-omit-frame-pointer {BRANCH_PROTECTION} -fstack-protector-all "
+    "-fstack-clash-protection",
 ]
+if ARCH == "aarch64":
+    FLAGS += ["-O2 -fomit-frame-pointer -march=armv8.3-a -mbranch-protection=pac-ret+leaf"]
 QUICK = ["gcc-12", "clang-14"]
 EVERY_COMPILER = [
     name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in COMPILERS
@@ -58,7 +62,8 @@ def test_only_what_cannot_matter_is_left_out(cc, tmp_path):
         """
     found = functions_of(build_text(tmp_path, text, "-O2", "-c", cc=cc))
     with_entry = {name for name, code in found.items() if "shstk_inline_enter" in code}
-    assert with_entry == {"leaf_with_array", "returns_early"}
+    # On AArch64 a leaf's return address stays in a register, where no overflow reaches.
+    assert with_entry == {"returns_early", *["leaf_with_array"] * (ARCH == "x86_64")}
     assert "shstk" not in found["returns_early"].partition("\tret")[0]
 
 
@@ -79,10 +84,11 @@ SMASHES = {
 @pytest.mark.parametrize("how", SMASHES)
 def test_a_smash_is_stopped(how, cc, tmp_path):
     text = f"""
+        #include "runtime/machine.h"
         long spare[64];
         static void fill_now(long *p, long n) {{ while (n--) *p++ = -2; }}
         void (*volatile fill)(long *, long) = fill_now;
-        __attribute__((noinline)) void victim(long n) {{ {SMASHES[how]} }}
+        __attribute__((noinline)) void victim(long n) {{ USE_RETURN_SLOT; {SMASHES[how]} }}
         int main(int argc, char **argv) {{ victim(16 * argc); return 1; }}
         """
     flags = ["-O2", "-fno-stack-protector", "-w"]
@@ -106,7 +112,13 @@ def test_the_linker_can_rewrite_thread_local_access(cc, linker, tmp_path):
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
 def test_a_resolver_in_a_library(linker, tmp_path):
     text = """
+        #ifdef __x86_64__
         __attribute__((target_clones("avx2", "default"))) int twice(int n) { return 2 * n; }
+        #else
+        static int add(int n) { return n + n; }
+        static void *choose(void) { __asm__ volatile("" ::: "x30"); return add; }
+        __attribute__((ifunc("choose"))) int twice(int n);
+        #endif
         int (*pointer)(int) = twice;
         int four_times(int n) { return twice(n) + pointer(n); }
         """

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from support.compilers import SHSTK_CC
-from support.runtime import compile_soft, pkg_config
-from support.tools import BUILD, need, run
+from support.compilers import SHSTK_CC, with_gcc_hooks
+from support.runtime import compile_soft, pkg_config, soft_package
+from support.tools import ARCH, BUILD, need, run
 
 SOURCE = """
 #include <shstk.h>
@@ -75,9 +75,9 @@ def test_ways_to_build(cc, steps, folder):
 @pytest.mark.parametrize(
     ("cc", "flag", "cause"),
     [
-        ("gcc", "-masm=intel", "-masm=intel"),
-        ("clang", "-masm=intel", "-masm=intel"),
-        ("gcc", "-ffixed-r10", "-ffixed-r10"),
+        with_gcc_hooks("gcc", "-masm=intel", "-masm=intel"),
+        pytest.param("clang", "-masm=intel", "-masm=intel", marks=pytest.mark.only("x86_64")),
+        with_gcc_hooks("gcc", "-ffixed-r10", "-ffixed-r10"),
         ("clang-19", "-flto", "Clang's link-time optimization"),
     ],
 )
@@ -89,6 +89,14 @@ def test_it_falls_back_to_the_hooks_and_says_so(cc, flag, cause):
     assert "hooks" in how_built("./a.out")
 
 
+@pytest.mark.only("aarch64")
+@pytest.mark.parametrize(("flag", "setting"), [("-ffixed-x16", "inline"), ("-O2", "hooks")])
+def test_where_gcc_has_no_hooks_to_fall_back_to_it_refuses(flag, setting):
+    environment = {**os.environ, "SHSTK_CC": setting}
+    message = run(SHSTK_CC, "gcc", flag, "a.c", env=environment, status=125).stderr
+    assert "GCC has no hooks on aarch64" in message
+
+
 def test_an_old_clang_goes_without_lto():
     message = run(SHSTK_CC, need("clang-14"), "-O2", "-flto", "a.c").stderr
     assert message.startswith("shstk-cc: this adds -fno-lto")
@@ -96,7 +104,7 @@ def test_an_old_clang_goes_without_lto():
     assert "inline code" in how_built("./a.out")
 
 
-@pytest.mark.parametrize("cc", ["gcc", "clang"])
+@pytest.mark.parametrize("cc", [with_gcc_hooks("gcc"), "clang"])
 def test_the_hooks_can_be_asked_for(cc):
     assert run(SHSTK_CC, need(cc), "a.c", env={**os.environ, "SHSTK_CC": "hooks"}).stderr == ""
     run("./a.out", status=THREE_FRAMES)
@@ -105,12 +113,13 @@ def test_the_hooks_can_be_asked_for(cc):
 
 @pytest.mark.parametrize("linked_by_launcher", [False, True])
 def test_both_kinds_mix_in_one_module(linked_by_launcher, folder):
-    compile_soft(folder / "a.c", "main.o", "-c", "-DONLY_MAIN")
-    run(SHSTK_CC, "gcc", "-c", "-DNO_MAIN", "a.c")
+    cc = {"x86_64": "gcc", "aarch64": "clang"}[ARCH]
+    compile_soft(folder / "a.c", "main.o", "-c", "-DONLY_MAIN", compiler=cc)
+    run(SHSTK_CC, cc, "-c", "-DNO_MAIN", "a.c")
     if linked_by_launcher:
-        run(SHSTK_CC, "gcc", "main.o", "a.o")
+        run(SHSTK_CC, cc, "main.o", "a.o")
     else:
-        run("gcc", "main.o", "a.o", *pkg_config("--libs", "shstk-soft"))
+        run(cc, "main.o", "a.o", *pkg_config("--libs", soft_package(cc)))
     run("./a.out", status=THREE_FRAMES)
 
 
@@ -120,15 +129,17 @@ def test_the_default_compiler_is_cc():
 
 
 def test_a_profiler_keeps_its_own_hook(folder):
-    run(SHSTK_CC, "gcc", "-O2", "-pg", "-mfentry", "a.c")
+    flags, hook = {"x86_64": (["-mfentry"], "__fentry__"), "aarch64": ([], "_mcount")}[ARCH]
+    run(SHSTK_CC, "gcc", "-O2", "-pg", *flags, "a.c")
     run("./a.out", status=THREE_FRAMES)
     assert b"gmon" in (folder / "gmon.out").read_bytes()
-    assert "U __fentry__" in run(need("nm"), "a.out").stdout
+    assert f"U {hook}" in run(need("nm"), "a.out").stdout
 
 
 def test_code_for_another_machine_is_left_alone(folder):
     (folder / "b.c").write_text("int g(void); int f(void) { return g() + 1; }")
-    assert "gets no shadow stack" in run(SHSTK_CC, "gcc", "-m32", "-c", "b.c").stderr
+    other = {"x86_64": "-m32", "aarch64": "-mabi=ilp32"}[ARCH]
+    assert "gets no shadow stack" in run(SHSTK_CC, "gcc", other, "-c", "b.c").stderr
     assert "shstk" not in run(need("nm"), "b.o").stdout
 
 

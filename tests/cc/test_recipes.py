@@ -14,6 +14,7 @@ from support.compilers import (
     CLANG_HOOKS,
     GCC_HOOKS,
     INLINE,
+    NEEDS_GCC_HOOKS,
     assignments,
     audited,
     build_environment,
@@ -21,8 +22,9 @@ from support.compilers import (
     debian_flags,
     instrumentation,
     symbolized,
+    with_gcc_hooks,
 )
-from support.tools import PROGRAMS, need, run
+from support.tools import CROSS, PROGRAMS, TRIPLET, need, run
 
 CHAIN = ["in_plugin", "in_library", "in_archive", "main"]
 
@@ -105,12 +107,13 @@ def test_clangs_lto_falls_back_to_the_hooks_and_says_so(project, flags):
     assert_protected(project, CLANG_HOOKS)
 
 
-@pytest.mark.parametrize(("name", "kind"), [("gcc", GCC_HOOKS), ("clang", CLANG_HOOKS)])
+@pytest.mark.parametrize(("name", "kind"), [with_gcc_hooks("gcc", GCC_HOOKS), ("clang", CLANG_HOOKS)])
 def test_the_hooks_on_request(project, name, kind):
     make(project, compiler(name).variables(), SHSTK_CC="hooks")
     assert_protected(project, kind)
 
 
+@NEEDS_GCC_HOOKS
 def test_modules_of_both_compilers_and_both_kinds_mix(project):
     make(project, compiler("clang").variables(), "liblibrary.so")
     make(project, compiler("gcc").variables(), "plugin.so", "archive.o", SHSTK_CC="hooks")
@@ -183,6 +186,7 @@ def test_cmakes_own_launcher_variables(project):
     assert_protected(cmake(project, compiler("clang-19").variables(""), *options), CLANG_HOOKS)
 
 
+@pytest.mark.native  # Meson runs what it builds.
 @pytest.mark.parametrize(("name", "options"), [("gcc", ["-Db_lto=true"]), ("clang", [])])
 def test_meson(project, name, options):
     environment = build_environment(**compiler(name).variables())
@@ -200,6 +204,6 @@ def test_libtool_with_c_and_cxx(project, tmp_path, name, flags):
     run(need("autoreconf"), "-fi", cwd=project)
     settings = assignments(compiler(name).variables() | with_flags(flags))
     places = [f"--{place}={tmp_path}/installed" for place in ("prefix", "bindir")]
-    run("./configure", *places, *settings, cwd=project, env=build_environment())
+    run("./configure", *[f"--host={TRIPLET}"] * CROSS, *places, *settings, cwd=project, env=build_environment())
     make(project, {}, "install")
     assert_protected(tmp_path / "installed", libraries="lib")

@@ -29,11 +29,13 @@ def as_documented(name, folder):
     return run("sh", "-ec", "\n".join(commands), cwd=folder, env=environment).stdout
 
 
+@pytest.mark.native  # One script compiles and runs.
 @pytest.mark.parametrize("name", sorted(path.stem for path in EXAMPLES.glob("*.c")))
 def test_as_documented(name, tmp_path):
     check(name, as_documented(name, tmp_path))
 
 
+@pytest.mark.native
 def test_the_manuals_transcript_is_true(tmp_path):
     def essence(text):
         lines = re.findall(r"^[\d:]+ WARN (.*)", text, re.MULTILINE)[:4]

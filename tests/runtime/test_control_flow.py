@@ -39,14 +39,15 @@ def objects(tmp_path_factory):
         "constructor",
         "static",
         "cet-glibc",
-        pytest.param("signed", marks=pytest.mark.only("aarch64", reason="pointer authentication")),
+        pytest.param("signed", marks=pytest.mark.only("aarch64", reason="pac-ret and BTI")),
     ],
 )
 def results(request, objects, machine, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cases")
     flags = ["-static"] if request.param == "static" else []
     if request.param == "signed":
-        objects = cases.compile_cases(folder, "-O2", *cases.MARK_FLAGS)
+        objects = cases.compile_cases(folder, "-O2", cases.BRANCH_PROTECTION)
+        flags = ["-Wl,-z,now"]
     if request.param == "cet-glibc" and ARCH == "aarch64":
         # That system's libgcc leaves dead entries in a catch. test_exceptions.py covers it.
         flags = ["-static-libgcc", "-static-libstdc++"]

@@ -9,12 +9,13 @@ import shutil
 
 import pytest
 
+from support.compilers import NEEDS_GCC_HOOKS, with_gcc_hooks
 from support.runtime import pkg_config, soft_package, static_options
-from support.tools import BUILD, PROGRAMS, need, run
+from support.tools import ARCH, BUILD, CROSS, PROGRAMS, TRIPLET, need, run
 
 MAIN = 'extern "C" int depth_report();\nint main() { return 2 * depth_report(); }\n'
 COUNTED = "3 frames\n"
-COMPILERS = ["g++", "clang++"]
+COMPILERS = [with_gcc_hooks("g++"), "clang++"]
 
 
 @pytest.fixture
@@ -48,7 +49,7 @@ def test_flags_before_the_objects(project, compiler, link):
     assert run(project / "a.out").stdout == COUNTED
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("compiler", [with_gcc_hooks("gcc"), "clang"])
 def test_a_link_that_has_only_the_compilers_flags(project, compiler):
     source = "#include <shstk.h>\nint main(void) { void *f[4]; return 10 * shstk_capture(f, 4); }"
     command = [need(compiler), *pkg_config("--cflags", soft_package(compiler)), "-Werror"]
@@ -58,6 +59,7 @@ def test_a_link_that_has_only_the_compilers_flags(project, compiler):
     assert "libstdc++" not in run(need("readelf"), "-d", project / "a.out").stdout
 
 
+@NEEDS_GCC_HOOKS
 def test_split_stacks_are_refused():
     command = [
         need("gcc"),
@@ -70,11 +72,18 @@ def test_split_stacks_are_refused():
     assert "cannot be used with -fsplit-stack" in run(*command, "-o-", status=1).stderr
 
 
+@pytest.mark.only("aarch64")
+def test_the_package_for_gcc_names_what_to_use_instead():
+    command = [need("gcc"), *pkg_config("--cflags", "shstk-soft"), "-xc", "-S", "-", "-o-"]
+    assert "build-with-shstk-cc" in run(*command, status=1).stderr
+
+
 def test_a_module_that_needs_the_cxx_library_only_for_its_clean_ups(project):
+    compiler = "g++" if ARCH == "x86_64" else "clang++"
     guard = "struct G { int &n; ~G() { n++; } }; void call(int &n, void (*f)()) { G g{n}; f(); }"
-    ours = pkg_config("--cflags", "--libs", "shstk-soft")
+    ours = pkg_config("--cflags", "--libs", soft_package(compiler))
     (project / "guard.cc").write_text(guard)
-    run("g++", "-shared", "-fPIC", "-Wl,--as-needed", *ours, "guard.cc", "-o", "g.so", cwd=project)
+    run(compiler, "-shared", "-fPIC", "-Wl,--as-needed", *ours, "guard.cc", "-o", "g.so", cwd=project)
     (project / "host.cc").write_text(
         "void call(int &, void (*)());\n"
         "int main() { int n = 0; try { call(n, [] { throw 1; }); } catch (int) {} return n; }"
@@ -109,6 +118,7 @@ def test_cmake(project, compiler, way):
     assert run(project / "build" / "p").stdout == COUNTED
 
 
+@pytest.mark.native  # Meson runs what it builds.
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_meson(project, compiler):
     (project / "meson.build").write_text(
@@ -144,8 +154,8 @@ def libtool_project(tmp_path_factory):
 @pytest.mark.parametrize(
     ("compilers", "variable", "extra"),
     [
-        ("gcc g++", "LIBS", "-flto"),
-        ("gcc g++", "LDFLAGS", ""),
+        with_gcc_hooks("gcc g++", "LIBS", "-flto"),
+        with_gcc_hooks("gcc g++", "LDFLAGS", ""),
         ("clang clang++", "LIBS", ""),
     ],
 )
@@ -153,6 +163,7 @@ def test_libtool(libtool_project, tmp_path, compilers, variable, extra):
     c, cxx = compilers.split()
     settings = [f"{name}=-O2 {extra} {flags('--cflags', c)}" for name in ("CFLAGS", "CXXFLAGS")]
     settings += [f"CC={c}", f"CXX={cxx}", f"{variable}={flags('--libs', c)}"]
-    run(libtool_project / "configure", *settings, cwd=tmp_path)
+    run(libtool_project / "configure", *settings, *[f"--host={TRIPLET}"] * CROSS, cwd=tmp_path)
     run("make", cwd=tmp_path)
-    assert run(tmp_path / "p").stdout == COUNTED
+    libraries = {"LD_LIBRARY_PATH": str(tmp_path / ".libs")}
+    assert run(tmp_path / ".libs" / "p", env=libraries).stdout == COUNTED

@@ -3,7 +3,7 @@
 import pytest
 
 from support import cases
-from support.tools import run
+from support.compilers import with_gcc_hooks
 
 BUILDS = {
     "O0": ("gcc", ["-O0"], []),
@@ -19,16 +19,33 @@ BUILDS = {
     "inline-static-pie": ("gcc", ["-Os"], ["-static-pie"]),
     "inline-clang": ("clang", ["-O2"], []),
 }
+ARM_BUILDS = {
+    "inline-no-pie-lld": BUILDS["O3-no-pie-lld"],
+    "inline-static": BUILDS["static"],
+    "signed-clang": ("clang", ["-O2", cases.BRANCH_PROTECTION], ["-Wl,-z,now"]),
+    "inline-signed": ("gcc", ["-O2", cases.BRANCH_PROTECTION], ["-Wl,-z,now"]),
+    "inline-signed-clang": ("clang", ["-O2", cases.BRANCH_PROTECTION], ["-Wl,-z,now"]),
+}
 
 
-@pytest.fixture(scope="module", params=BUILDS)
-def program(request, tmp_path_factory):
-    compiler, flags, link_flags = BUILDS[request.param]
+def parameter(name):
+    if name in ARM_BUILDS:
+        return pytest.param(name, marks=pytest.mark.only("aarch64"))
+    return name if "inline" in name or "clang" in name else with_gcc_hooks(name)
+
+
+@pytest.fixture(scope="module", params=[parameter(name) for name in BUILDS | ARM_BUILDS])
+def results(request, tmp_path_factory):
+    compiler, flags, link_flags = (BUILDS | ARM_BUILDS)[request.param]
     folder = tmp_path_factory.mktemp("cases")
     inline = request.param.startswith("inline")
-    return cases.build_soft_cases(folder, flags, link_flags, compiler=compiler, inline=inline)
+    cases.build_soft_cases(folder, flags, link_flags, compiler=compiler, inline=inline)
+    # Only the CPU that has a shadow stack checks signatures and branches too.
+    machine = request.getfixturevalue("machine" if "signed" in request.param else "plain_machine")
+    return cases.run_each(machine, folder, "./cases", cases.names())
 
 
 @pytest.mark.parametrize("name", cases.names())
-def test_case(program, name):
-    assert run(program, name, cwd=program.parent).stdout == "passed without hardware\n"
+def test_case(results, name):
+    status, output = results[name]
+    assert status == 0 and output.endswith("passed without hardware\n"), output

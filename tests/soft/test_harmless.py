@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import cases, runtime
+from support.compilers import NEEDS_GCC_HOOKS, with_gcc_hooks
 from support.runtime import compile_linked, pkg_config
 from support.tools import BUILD, PROGRAMS, compile_program, missing, need, run
 
@@ -21,7 +22,8 @@ def compile_soft(request):
 
 
 @pytest.fixture(
-    scope="module", params=["gcc -O0", "gcc -O2", "clang -O2", "gcc -O2 inline", "clang -O2 inline"]
+    scope="module",
+    params=[*map(with_gcc_hooks, ["gcc -O0", "gcc -O2"]), "clang -O2", "gcc -O2 inline", "clang -O2 inline"],
 )
 def switches(request, tmp_path_factory):
     compiler, level, *inline = request.param.split()
@@ -45,6 +47,7 @@ def test_strict_stops_them(switches, name):
     )
 
 
+@pytest.mark.native
 def test_greenlets_own_tests(compile_soft, tmp_path):
     """Debian's package of it holds its source and its tests."""
     installed = Path("/usr/lib/python3/dist-packages/greenlet")
@@ -79,7 +82,13 @@ def test_a_naked_function_keeps_its_arguments(compile_soft, tmp_path, level):
     assert run(program).stdout == "5 50 2 frames\n"
 
 
-@pytest.mark.parametrize("flags", ["-fPIE", "-fno-pie -no-pie"])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        pytest.param("-fPIE", marks=pytest.mark.only("x86_64", reason="AArch64 has no such code")),
+        "-fno-pie -no-pie",
+    ],
+)
 def test_a_nested_function_in_the_large_code_model(compile_soft, tmp_path, flags):
     (tmp_path / "nested.c").write_text(
         "int main(void) { volatile int step = 5;\n"
@@ -90,6 +99,7 @@ def test_a_nested_function_in_the_large_code_model(compile_soft, tmp_path, flags
     run(compile_soft(tmp_path / "nested.c", tmp_path / "nested", *flags), status=15)
 
 
+@pytest.mark.native
 def test_memcheck_is_silent(compile_soft, tmp_path):
     memcheck = [need("valgrind"), "-q", "--error-exitcode=9"]
     assert "==" not in run(*memcheck, build_thunks(compile_soft, tmp_path, "-O2")).stderr
@@ -112,6 +122,7 @@ def test_calls_that_ended_unseen_are_not_listed(compile_soft, tmp_path, compiler
             assert re.findall(r"^#\d+ +\w+ in (\w+)", named, re.M) == ["note", "tick", "serve"]
 
 
+@NEEDS_GCC_HOOKS
 def test_the_hooks_of_the_first_release_still_work(tmp_path):
     flags = ["-O2", "-fprofile", "-mfentry", "-minstrument-return=call"]
     hooks = PROGRAMS / "soft" / "first_hooks.S"

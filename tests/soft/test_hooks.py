@@ -9,8 +9,9 @@ import signal
 import pytest
 
 from support import cases, lua, runtime
+from support.compilers import NEEDS_GCC_HOOKS, with_gcc_hooks
 from support.runtime import pkg_config
-from support.tools import BUILD, compile_program, need, run
+from support.tools import ARCH, BUILD, compile_program, need, run
 
 SOURCES = ("../soft/hooks.c", "../soft/stepping.c", "../soft/racing.c")
 
@@ -29,18 +30,19 @@ def compile_soft(request):
     return functools.partial(runtime.compile_soft, inline=request.param)
 
 
-@pytest.fixture(scope="module", params=["-O0", "-O2", "-O0 inline", "-O2 inline"])
+@pytest.fixture(scope="module", params=[*map(with_gcc_hooks, ["-O0", "-O2"]), "-O0 inline", "-O2 inline"])
 def program(request, tmp_path_factory):
     level, *inline = request.param.split()
     return cases.build_soft_cases(
         tmp_path_factory.mktemp("hooks"),
-        [level, "-mno-red-zone", f"-I{cases.FOLDER.parent}"],
+        [level, *["-mno-red-zone"] * (ARCH == "x86_64"), f"-I{cases.FOLDER.parent}"],
         sources=(*SOURCES, "../soft/registers.S"),
         compiler="gcc",
         inline=bool(inline),
     )
 
 
+@pytest.mark.kernel
 @pytest.mark.parametrize("name", cases.names(SOURCES))
 def test_case(program, name):
     assert run(program, name, preexec_fn=without_cores).stdout == "passed without hardware\n"
@@ -48,6 +50,10 @@ def test_case(program, name):
 
 def test_all_that_the_slow_paths_call_spares_the_vector_registers():
     """This holds CALLED_BY_HOOKS, in runtime/build.mk, to the calls that the code really makes."""
+    forbidden, branch = {
+        "x86_64": (r"%[xyz]?mm|%st\b|call +\*", r"(?:call|j\w+) +"),
+        "aarch64": (r"[\t {][bhsdqvz]\d\d?[.,]|\tblr\t", r"(?:bl?|b\.\w+|[ct]bn?z)\t(?:\S+, )*"),
+    }[ARCH]
     listing = run(need("objdump"), "-d", "--no-show-raw-insn", BUILD / "libshstk.so").stdout
     found = re.findall(r"^0*(\w+) <(\S+)>:\n(.*?)\n$", listing, re.MULTILINE | re.DOTALL)
     functions = {address: (name, code) for address, name, code in found}
@@ -57,8 +63,8 @@ def test_all_that_the_slow_paths_call_spares_the_vector_registers():
         name, code = functions[pending.pop()]
         if name in ("shstk_arch_call_saving_vectors", "__stack_chk_fail@plt"):
             continue
-        assert "@plt" not in name and not re.search(r"%[xyz]?mm|%st\b|call +\*", code), name
-        callees = set(re.findall(r"\t(?:call|j\w+) +(\w+) <[^+>]+>", code)) - reached
+        assert "@plt" not in name and not re.search(forbidden, code), name
+        callees = set(re.findall(rf"\t{branch}(\w+) <[^+>]+>", code)) - reached
         reached |= callees
         pending += callees
     assert {"shstk_pool_take", "shstk_is_return_address"} <= {functions[at][0] for at in reached}
@@ -123,6 +129,7 @@ def test_one_command_writes_no_profile(stops, tmp_path):
     assert "__monstartup" not in run(need("nm"), stops).stdout
 
 
+@NEEDS_GCC_HOOKS
 def test_flags_may_come_before_the_source(tmp_path):
     flags = pkg_config("--cflags", "--libs", "shstk-soft")
     source = cases.FOLDER.parent / "soft" / "stops.c"
@@ -130,6 +137,7 @@ def test_flags_may_come_before_the_source(tmp_path):
     assert "stack smashed" in crash(tmp_path / "stops", dies_by=signal.SIGABRT).stderr
 
 
+@NEEDS_GCC_HOOKS
 def test_clang_is_told_which_package_to_use():
     flags = pkg_config("--cflags", "shstk-soft")
     message = run(need("clang"), *flags, "-xc", "-fsyntax-only", "-", status=1).stderr
@@ -144,6 +152,7 @@ def test_code_that_runs_before_main_or_inside_libc(compile_soft, tmp_path, flags
     assert run(program).stdout == "resolved 3, constructed 2, in a thread 2\n"
 
 
+@NEEDS_GCC_HOOKS
 def test_lua_gives_the_same_results(tmp_path):
     program = lua.build(tmp_path / "lua", *pkg_config("--cflags", "--libs", "shstk-soft"))
     assert run(need("objdump"), "-d", program).stdout.count("<__return__>") > 500

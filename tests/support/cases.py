@@ -16,6 +16,8 @@ MARK_FLAGS, UNAWARE_FLAGS, BY_GLIBC = {
     "x86_64": (["-fcf-protection", "-Wl,-z,shstk"], ["-fcf-protection=none"], "hwcaps=SHSTK"),
     "aarch64": (["-mbranch-protection=standard"], [], "aarch64_gcs=3"),
 }[ARCH]
+# What distributions add to protect branches and returns.
+BRANCH_PROTECTION = MARK_FLAGS[0]
 GLIBC_ENABLES = f"GLIBC_TUNABLES=glibc.cpu.{BY_GLIBC}"
 
 
@@ -35,6 +37,7 @@ def compile_cases(folder, *flags, sources=SOURCES, compiler="gcc", launcher=()):
         f"-I{FOLDER}",
     ]
     common += ["-U_FORTIFY_SOURCE", *["-fcf-protection=return"] * (ARCH == "x86_64")]
+    common += [flag for flag in flags if flag.startswith("-mbranch-protection")]
     run(*common, "-O1", "-fno-omit-frame-pointer", FOLDER / "case.c", cwd=folder)
     run(
         *launcher,

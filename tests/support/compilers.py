@@ -6,12 +6,15 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.tools import ARCH, BUILD, READERS, compile_program, missing, need, run
+import pytest
+
+from support.tools import ARCH, BUILD, CROSS, READERS, compile_program, missing, need, run
 from vm import downloads
 from vm.cache import Unavailable
 
 SHSTK_CC = BUILD / "shstk-cc"
 COMPILERS = ["gcc-12", *["gcc-14"] * (ARCH == "x86_64"), "clang-14", "clang-19"]
+NEEDS_GCC_HOOKS = pytest.mark.only("x86_64", reason="GCC has no hooks on AArch64")
 # The kinds of instrumentation, in the words of shstk-run.
 INLINE, GCC_HOOKS, CLANG_HOOKS = "shstk-cc's inline code", "GCC's hooks", "Clang's hooks"
 # `make test` must not pass its own settings on to the builds that it tests.
@@ -26,6 +29,11 @@ class Compiler:
     def variables(self, launchers="shstk-cc"):
         """The one change that adopts shstk-cc."""
         return {"CC": f"{launchers} {self.c}".strip(), "CXX": f"{launchers} {self.cxx}".strip()}
+
+
+def with_gcc_hooks(*values):
+    """Parameters of a test that stand for a build with GCC's hooks."""
+    return pytest.param(*values, marks=NEEDS_GCC_HOOKS)
 
 
 def compiler(name):
@@ -52,6 +60,8 @@ def assignments(variables):
 def debian_flags(options="hardening=+all"):
     """The variables that a Debian package is built with."""
     environment = build_environment(DEB_BUILD_MAINT_OPTIONS=options)
+    if CROSS:
+        environment["DEB_HOST_ARCH"] = "arm64"
     lines = run(need("dpkg-buildflags"), "--dump", env=environment).stdout.splitlines()
     flags = dict(line.split("=", 1) for line in lines)
     return {name: flags[name] for name in ("CFLAGS", "CPPFLAGS", "CXXFLAGS", "LDFLAGS")}

@@ -43,6 +43,14 @@
 	EXPORTED \name
 .endm
 
+/* Opens a function that is jumped to, and has no caller even at its first instruction. */
+.macro OUTERMOST name
+	.hidden \name
+	BEGIN \name
+	.cfi_undefined x30
+	BTI_J
+.endm
+
 .macro END name
 	.cfi_endproc
 	.size \name, . - \name

@@ -23,10 +23,7 @@
 .endm
 
 /* glibc's longjmp arrives here with every register restored but x19, which points to the jmp_buf. */
-	.hidden shstk_jump_landing
-BEGIN shstk_jump_landing
-	.cfi_undefined x30
-	BTI_J
+OUTERMOST shstk_jump_landing
 	IF_GCS_IS_OFF 1f
 	ldr x9, [x19, #JUMP_GCSPR]
 	ubfx x9, x9, #0, #JUMP_ADDRESS_BITS

@@ -7,19 +7,31 @@
 	.section .note.GNU-stack, "", @progbits
 	.text
 
-/* Opens a function that other modules can call. */
-.macro EXPORTED name
+.macro BEGIN name
 	.globl \name
 	.type \name, @function
 	.p2align 4
 \name:
 	.cfi_startproc
+.endm
+
+/* Opens a function that other modules can call. */
+.macro EXPORTED name
+	BEGIN \name
 	_CET_ENDBR
 .endm
 
 .macro FUNCTION name
 	.hidden \name
 	EXPORTED \name
+.endm
+
+/* Opens a function that is jumped to, and has no caller even at its first instruction. */
+.macro OUTERMOST name
+	.hidden \name
+	BEGIN \name
+	.cfi_undefined %rip
+	_CET_ENDBR
 .endm
 
 .macro END name

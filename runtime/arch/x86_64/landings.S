@@ -8,8 +8,7 @@
 .endm
 
 /* glibc's longjmp arrives here with every register restored but %rbx, which points to the jmp_buf. */
-FUNCTION shstk_jump_landing
-	.cfi_undefined %rip
+OUTERMOST shstk_jump_landing
 	LOAD_ADDRESS JUMP_SSP(%rbx), %rcx
 	POP_SHADOW_TO %rcx, %rdx
 	LOAD_ADDRESS JUMP_CONTEXT(%rbx), %rcx

@@ -2,11 +2,14 @@
 #include "case.h"
 
 #include <fcntl.h>
+#include <link.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <unwind.h>
@@ -175,7 +178,38 @@ void handle(int number, void (*handler)(int), int flags) {
   CHECK(sigaction(number, &action, NULL) == 0);
 }
 
+#ifdef __ARM_FEATURE_BTI_DEFAULT
+/* The loader enforces BTI only where the system's start-up files are fit for it. So this does, for
+ * the program and the runtime, from now until those files' destructors run. The program must have
+ * been linked with -z now. */
+static int protect_code(struct dl_phdr_info *module, size_t size, void *extra) {
+  (void)size;
+  bool is_ours = !*module->dlpi_name || strstr(module->dlpi_name, "libshstk.so");
+  for (const Elf64_Phdr *at = module->dlpi_phdr; at < module->dlpi_phdr + module->dlpi_phnum; at++) {
+    uintptr_t start = module->dlpi_addr + at->p_vaddr, page = start & -getauxval(AT_PAGESZ);
+    if (is_ours && at->p_type == PT_LOAD && at->p_flags & PF_X)
+      CHECK(mprotect((void *)page, start + at->p_memsz - page,
+                     PROT_READ | PROT_EXEC | *(int *)extra) == 0);
+  }
+  return 0;
+}
+
+static void end_bti(void) {
+  dl_iterate_phdr(protect_code, &(int){0});
+}
+
+static void start_bti(void) {
+  atexit(end_bti);
+  if (getauxval(AT_HWCAP2) & HWCAP2_BTI)
+    dl_iterate_phdr(protect_code, &(int){PROT_BTI});
+}
+#else
+static void start_bti(void) {
+}
+#endif
+
 int main(int argc, char **argv) {
+  start_bti();
   if (argc == 3)
     CHECK(strcmp(argv[1], "--enable") == 0 && shstk_enable() == 0);
   for (int i = 0; i < case_count; i++) {

@@ -4,17 +4,23 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "../runtime/machine.h"
+
 static int one(void) {
   return 1;
 }
 
 static int (*resolve(void))(void) {
+  USE_RETURN_SLOT;
   return one;
 }
 
 int chosen(void) __attribute__((ifunc("resolve")));
 
-__attribute__((target_clones("default", "avx2"))) int cloned(void) {
+#ifdef __x86_64__
+__attribute__((target_clones("default", "avx2")))
+#endif
+int cloned(void) {
   return 2;
 }
 

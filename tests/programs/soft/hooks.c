@@ -19,13 +19,33 @@
 
 /* Every register, in a layout that registers.S knows. */
 struct registers {
+#ifdef __aarch64__
+  uint64_t general[28], flags, status; /* all but x16, x17 and x30 */
+  _Alignas(16) unsigned char vectors[32 * 16];
+#else
   uint64_t general[15];
   _Alignas(64) unsigned char extended[2688]; /* as XSAVE writes them */
+#endif
 };
 
 /* Loads `before`, calls the entry hook and then the exit hook, and stores what each left. */
 void call_hooks(const struct registers *before, struct registers after[2]);
 
+#ifdef __aarch64__
+SHSTK_UNINSTRUMENTED static void *check_registers(void *unused) {
+  static struct registers before = {.flags = 0x90000000, .status = 0x11}, after[2];
+  for (int i = 0; i < 28; i++)
+    before.general[i] = 0x0101010101010101 * (uint64_t)(i + 1);
+  for (size_t i = 0; i < sizeof before.vectors; i++)
+    before.vectors[i] = (unsigned char)(i * 7 + i / 256);
+  for (int round = 0; round < 2; round++) {
+    call_hooks(&before, after);
+    for (int hook = 0; hook < 2; hook++)
+      CHECK(memcmp(&before, &after[hook], sizeof before) == 0);
+  }
+  return unused;
+}
+#else
 __attribute__((no_instrument_function)) static void *check_registers(void *unused) {
   static struct registers before, after[2];
   for (int i = 0; i < 15; i++)
@@ -54,8 +74,9 @@ __attribute__((no_instrument_function)) static void *check_registers(void *unuse
   }
   return unused;
 }
+#endif
 
-__attribute__((no_instrument_function)) static void check_registers_here(void) {
+SHSTK_UNINSTRUMENTED static void check_registers_here(void) {
   check_registers(NULL);
 }
 

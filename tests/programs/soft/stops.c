@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../runtime/machine.h"
+
 #define FRAME __attribute__((noipa))
 
 FRAME static void elsewhere(void) {
@@ -13,11 +15,13 @@ FRAME static void elsewhere(void) {
 }
 
 FRAME static void redirect(void) {
+  USE_RETURN_SLOT;
   ((void *volatile *)__builtin_frame_address(0))[1] = (void *)elsewhere;
 }
 
-/* The caller's `leave` then takes its stack pointer to a buffer. */
+/* The caller's epilogue then takes its stack pointer to a buffer. */
 FRAME static void spoil_frame_pointer(char *buffer) {
+  USE_RETURN_SLOT;
   *(void *volatile *)__builtin_frame_address(0) = buffer + 2048;
 }
 

@@ -1,8 +1,7 @@
 #include "runtime/arch/aarch64/asm.inc"
 
 /* A context's outermost frame. Its function is in x20 and its successor in x19. */
-FUNCTION shstk_context_start
-	.cfi_undefined x30
+OUTERMOST shstk_context_start
 	blr x20
 	mov x0, x19
 	bl shstk_context_finish

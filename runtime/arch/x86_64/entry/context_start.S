@@ -1,8 +1,7 @@
 #include "runtime/arch/x86_64/asm.inc"
 
 /* A context's outermost frame. Its function is in %r12 and its successor in %rbx. */
-FUNCTION shstk_context_start
-	.cfi_undefined %rip
+OUTERMOST shstk_context_start
 	call *%r12
 	mov %rbx, %rdi
 	call shstk_context_finish

@@ -8,6 +8,9 @@ __attribute__((noinline)) int in_archive(int (*callback)(void)) {
 }
 
 __attribute__((noinline)) void smash(void) {
+#ifdef __aarch64__
+  __asm__ volatile("" ::: "x30"); /* or the return address would stay in that register */
+#endif
   void *volatile *volatile frame = __builtin_frame_address(0);
   frame[1] = (void *)0x4141414141414141;
 }
