@@ -12,7 +12,7 @@ import zlib
 
 import pytest
 
-from support.cores import NT_X86_SHSTK, PAGE, Core, Note, Segment, apport_report
+from support.cores import MACHINE, PAGE, Core, Note, Segment, apport_report
 from support.tools import need, run
 from support.traces import SHSTK_BT, all_frames, functions, text, trace
 
@@ -79,8 +79,8 @@ def test_nothing_is_written_anywhere(crashes, tmp_path):
 
 
 def add_foreign_notes(core):
-    core.notes.insert(1, Note("QNX", NT_X86_SHSTK, bytearray(b"\x08" * 8)))
-    core.notes.append(Note("LINUX2", NT_X86_SHSTK, bytearray(b"\x10" * 8)))
+    core.notes.insert(1, Note("QNX", MACHINE.shadow_note, bytearray(b"\x09" * 24)))
+    core.notes.append(Note("LINUX2", MACHINE.shadow_note, bytearray(b"\x11" * 24)))
     core.notes.insert(0, Note("", 77, bytearray(b"odd")))
 
 

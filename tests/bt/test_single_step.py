@@ -5,15 +5,18 @@ import json
 import pytest
 
 from support.runtime import compile_linked, compile_soft
-from support.tools import PROGRAMS, READER_LIBRARIES, READERS, ROOT, compile_program, run
+from support.tools import ARCH, BUILD, CROSS, PROGRAMS, READER_LIBRARIES, READERS, ROOT, compile_program, run
+from vm import arm_downloads
 
 ASSEMBLY = PROGRAMS / "bt" / "odd_frames.S"
+SIGNED = "-mbranch-protection=pac-ret"
 
 
 def build_stepper(folder):
-    readers = READERS / "obj" / "readers.a"
+    readers = (BUILD if CROSS else READERS) / "obj" / "readers.a"
     sanitized = "__asan_init" in run("nm", readers).stdout
     flags = ["-O2", f"-I{ROOT}", *["-fsanitize=address,undefined"] * sanitized]
+    flags += [f"--sysroot={arm_downloads.sysroot()}"] if CROSS else []
     return compile_program(
         "bt/single_stepper.c", folder / "stepper", *flags, readers, *READER_LIBRARIES, "-lbfd"
     )
@@ -31,22 +34,44 @@ def assert_sound(result, least_steps):
     return counts
 
 
-def test_hardware(machine, tmp_path):
+def on_arm(*values):
+    return pytest.param(*values, marks=pytest.mark.only("aarch64", "it has more kinds of frame"))
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flags"),
+    [
+        ("g++", "-O2 -fno-omit-frame-pointer -fstack-clash-protection"),
+        on_arm("g++", f"-O2 -fomit-frame-pointer {SIGNED}"),
+        on_arm("clang++", f"-O2 {SIGNED}"),
+        on_arm("clang++", "-O0 -fomit-frame-pointer"),
+    ],
+)
+def test_hardware(compiler, flags, machine, tmp_path):
     build_stepper(tmp_path)
-    flags = ["-O2", "-fno-omit-frame-pointer", "-fstack-clash-protection", "-DHARDWARE", ASSEMBLY]
-    compile_linked("bt/workout.cc", tmp_path / "workout", *flags)
+    flags = [*flags.split(), "-DHARDWARE", ASSEMBLY]
+    compile_linked("bt/workout.cc", tmp_path / "workout", *flags, compiler=compiler)
     counts = assert_sound(machine.run("./stepper ./workout", cwd=tmp_path), 3000)
     assert counts["gaps"] == 0
 
 
 @pytest.mark.parametrize(
     ("compiler", "flags"),
-    [("g++", "-O2"), ("g++", "-O2 -fno-omit-frame-pointer"), ("clang++", "-O2")],
+    [
+        ("g++", "-O2 -fomit-frame-pointer"),
+        ("g++", "-O2 -fno-omit-frame-pointer"),
+        ("clang++", "-O2"),
+        on_arm("clang++", f"-O2 {SIGNED}"),
+    ],
 )
 @pytest.mark.parametrize("inline", [False, True], ids=["hooks", "inline"])
-def test_software(compiler, flags, inline, tmp_path):
+def test_software(compiler, flags, inline, request, tmp_path):
+    if ARCH == "aarch64" and compiler == "g++" and not inline:
+        flags, inline = f"{flags} -O0 {SIGNED}", True  # GCC has no hooks there.
     workout = tmp_path / "workout"
     compile_soft(
         "bt/workout.cc", workout, *flags.split(), ASSEMBLY, compiler=compiler, inline=inline
     )
-    assert_sound(run(build_stepper(tmp_path), workout, "jumps"), 10000)
+    build_stepper(tmp_path)
+    machine = request.getfixturevalue("machine" if SIGNED in flags else "plain_machine")
+    assert_sound(machine.run("./stepper ./workout jumps", cwd=tmp_path), 10000)

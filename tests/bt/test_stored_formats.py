@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.cores import NT_X86_SHSTK, Core
+from support.cores import Core
 from support.traces import functions, trace
 
 SAMPLES = sorted(Path(__file__).with_name("samples").glob("registry-*.tar.xz"))
@@ -36,5 +36,5 @@ def test_a_stored_core(sample, tmp_path):
 
     # With the kernel's notes gone, the registry alone has to give the crashing thread's pointer.
     core = Core.read(tmp_path / "core")
-    core.notes = [note for note in core.notes if note.type != NT_X86_SHSTK]
+    core.drop_shadow_pointers()
     assert trace("--sysroot", tmp_path, core.write(tmp_path / "bare"))["threads"][0] == first

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.cores import NT_X86_SHSTK, Core
+from support.cores import Core
 from support.crashes import HARDWARE
 from support.traces import all_frames, assert_chain, functions, own_frames, text, trace
 
@@ -67,7 +67,7 @@ def test_a_gcore_whose_ordinary_stack_proves_the_depth(crashes, scenario, verdic
 
 def without_pointers(path, folder):
     core = Core.read(path)
-    core.notes = [note for note in core.notes if note.type != NT_X86_SHSTK]
+    core.drop_shadow_pointers()
     return core.write(folder / "core")
 
 

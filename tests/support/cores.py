@@ -6,14 +6,40 @@ import struct
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from vm.project import ARCH
+
 PT_LOAD, PT_NOTE, PN_XNUM = 1, 4, 0xFFFF
-NT_PRSTATUS, NT_FILE, NT_X86_SHSTK = 1, 0x46494C45, 0x204
+NT_PRSTATUS, NT_FILE = 1, 0x46494C45
 NT_SIGINFO, SI_KERNEL = 0x53494749, 0x80
 PAGE = 4096
 READ_WRITE = 6
 FILE_HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
 SEGMENT_HEADER = struct.Struct("<IIQQQQQQ")
-REGISTER_OFFSETS = {"rbp": 144, "rdi": 224, "rip": 240, "rsp": 264}  # in NT_PRSTATUS
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What differs between the cores of two architectures."""
+
+    number: int
+    status_size: int  # of NT_PRSTATUS
+    offsets: dict  # there, by GDB's names: of the PC, the stack and frame pointers, and others
+    shadow_note: int
+    shadow_flags: bytes  # that come before the pointer in that note
+    shadow_register: str
+
+    pc = property(lambda self: list(self.offsets)[0])
+    sp = property(lambda self: list(self.offsets)[1])
+    fp = property(lambda self: list(self.offsets)[2])
+
+
+MACHINES = {
+    "x86_64": Machine(62, 336, dict(rip=240, rsp=264, rbp=144, rdi=224), 0x204, b"", "pl3_ssp"),
+    "aarch64": Machine(
+        183, 392, dict(pc=368, sp=360, x29=344, x30=352), 0x410, struct.pack("<QQ", 1, 0), "gcspr"
+    ),
+}
+MACHINE = MACHINES[ARCH]
 
 
 def padded(data, unit=4):
@@ -62,12 +88,13 @@ def _parse_notes(data):
 class Core:
     notes: list
     segments: list
+    machine: Machine = MACHINE
 
     @classmethod
     def read(cls, path):
         image = Path(path).read_bytes()
         header = FILE_HEADER.unpack_from(image)
-        core = cls([], [])
+        core = cls([], [], next(each for each in MACHINES.values() if each.number == header[2]))
         for index in range(header[10]):
             kind, flags, offset, address, _, file_size, size, _ = SEGMENT_HEADER.unpack_from(
                 image, header[5] + index * SEGMENT_HEADER.size
@@ -95,7 +122,7 @@ class Core:
             out.write(struct.pack("<32xQ4xI16x", 1, count) * extended)
             out.truncate()
             out.seek(0)
-            out.write(_file_header(min(count, PN_XNUM), sections))
+            out.write(_file_header(self.machine, min(count, PN_XNUM), sections))
             out.writelines(headers[index] for index in range(count))
         return Path(path)
 
@@ -114,15 +141,18 @@ class Core:
         struct.pack_into("<Q", segment.data, address - segment.address, word)
 
     def register(self, name):
-        return struct.unpack_from("<Q", self.note(NT_PRSTATUS).data, REGISTER_OFFSETS[name])[0]
+        return struct.unpack_from("<Q", self.note(NT_PRSTATUS).data, self.machine.offsets[name])[0]
+
+    def drop_shadow_pointers(self):
+        self.notes = [note for note in self.notes if note.type != self.machine.shadow_note]
 
     @property
     def shadow_pointer(self):
-        return int.from_bytes(self.note(NT_X86_SHSTK).data, "little")
+        return int.from_bytes(self.note(self.machine.shadow_note).data[-8:], "little")
 
     @shadow_pointer.setter
     def shadow_pointer(self, value):
-        self.note(NT_X86_SHSTK).data[:] = value.to_bytes(8, "little")
+        self.note(self.machine.shadow_note).data[-8:] = value.to_bytes(8, "little")
 
     @property
     def signal_code(self):
@@ -162,22 +192,22 @@ def _write_part(out, part):
     )
 
 
-def _file_header(count, sections):
-    core_type, x86_64, section_size = 4, 62, 64
+def _file_header(machine, count, sections):
+    core_type, section_size = 4, 64
     return FILE_HEADER.pack(
-        *(b"\x7fELF\2\1\1", core_type, x86_64, 1, 0, FILE_HEADER.size, sections, 0),
+        *(b"\x7fELF\2\1\1", core_type, machine.number, 1, 0, FILE_HEADER.size, sections, 0),
         *(FILE_HEADER.size, SEGMENT_HEADER.size, count, section_size * bool(sections)),
         *(bool(sections), 0),
     )
 
 
 def thread_notes(tid, pc, stack_pointer, shadow_pointer):
-    status = bytearray(336)
+    status = bytearray(MACHINE.status_size)
     struct.pack_into("<I", status, 32, tid)
-    struct.pack_into("<Q", status, REGISTER_OFFSETS["rip"], pc)
-    struct.pack_into("<Q", status, REGISTER_OFFSETS["rsp"], stack_pointer)
-    pointer = bytearray(shadow_pointer.to_bytes(8, "little"))
-    return [Note("CORE", NT_PRSTATUS, status), Note("LINUX", NT_X86_SHSTK, pointer)]
+    struct.pack_into("<Q", status, MACHINE.offsets[MACHINE.pc], pc)
+    struct.pack_into("<Q", status, MACHINE.offsets[MACHINE.sp], stack_pointer)
+    pointer = bytearray(MACHINE.shadow_flags + shadow_pointer.to_bytes(8, "little"))
+    return [Note("CORE", NT_PRSTATUS, status), Note("LINUX", MACHINE.shadow_note, pointer)]
 
 
 def apport_report(core):

@@ -6,11 +6,23 @@ They are recorded where there is a shadow stack, and cached until a source or th
 import functools
 import hashlib
 import re
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+from support import cross
 from support.runtime import compile_soft
-from support.tools import BUILD, PROGRAMS, compile_program, need, run
+from support.tools import (
+    ARCH,
+    BUILD,
+    CROSS,
+    LOADER,
+    PROGRAMS,
+    compile_program,
+    need,
+    run,
+    system_libraries,
+)
 from vm.cache import cached, prune
 
 FOLDER = PROGRAMS / "bt"
@@ -22,20 +34,26 @@ SOURCES = [
     )
 ]
 STACK_KIB = 256
+BRANCH_PROTECTION = {"x86_64": "-fcf-protection", "aarch64": "-mbranch-protection=standard"}[ARCH]
 
 BUILDS = {
     "gcc-O0": "gcc -O0",
-    "gcc-O2": "gcc -O2",
+    "gcc-O2": "gcc -O2 -fomit-frame-pointer",
     "gcc-frames": "gcc -O2 -fno-omit-frame-pointer -fno-pie -no-pie",
-    "gcc-hardened": "gcc -O2 -fstack-protector-strong -fstack-clash-protection -fcf-protection",
+    "gcc-hardened": f"gcc -O2 -fstack-protector-strong -fstack-clash-protection {BRANCH_PROTECTION}",
     "gcc-static": "gcc -Os -static",
     "clang-O0": "clang -O0",
-    "clang-lld": "clang -O2 -fuse-ld=lld",
+    "clang-lld": "clang -O2 -fomit-frame-pointer -fuse-ld=lld",
     "soft-O0": "gcc -O0",
     "soft-O2": "gcc -O2",
     "soft-clang": "clang -O2",
     "plain": "gcc -O2",
 }
+if ARCH == "aarch64":
+    BUILDS |= {
+        "clang-signed": "clang -O2 -march=armv8.3-a -mbranch-protection=pac-ret+b-key",
+        "soft-signed": "clang -O2 -fomit-frame-pointer -mbranch-protection=pac-ret",
+    }
 SOFTWARE = [name for name in BUILDS if name.startswith("soft")]
 HARDWARE = [name for name in BUILDS if name not in (*SOFTWARE, "plain")]
 WITH_FRAME_POINTERS = ["gcc-O0", "gcc-frames", "clang-O0", "soft-O0"]
@@ -65,9 +83,21 @@ class Crash:
         return folder / "stripped"
 
 
+def has_slots_below_locals(build):
+    """If so, an overflow spares its own function's return address, and destroys its caller's."""
+    return ARCH == "aarch64" and BUILDS.get(build, build).startswith("gcc")
+
+
 def dump_here(program, core, *arguments):
-    """Runs a program to its first signal under GDB, whose gcore needs no core_pattern."""
-    if not core.exists():
+    """Runs a program to its first signal under GDB, whose gcore needs no core_pattern.
+
+    One for another machine runs in the guest, to its death.
+    """
+    if CROSS and not core.exists():
+        command = shlex.join(map(str, [program, *arguments]))
+        script = f"ulimit -s {STACK_KIB}; {command}; mv core {shlex.quote(core.name)}"
+        cross.run.get_guest().run(script, core.parent, files=[program.parent]).check_returncode()
+    elif not core.exists():
         command = [need("gdb"), "-nx", "-batch", "--readnever", "-ex", "run"]
         command += ["-ex", f"gcore {core}", "--args", program, *arguments]
         run("sh", "-c", f'ulimit -s {STACK_KIB}; exec "$@"', "sh", *command)
@@ -94,6 +124,7 @@ def compile_scenarios(build, output, **options):
     compiler, *flags = BUILDS[build].split()
     flags = ["-fno-stack-protector", "-U_FORTIFY_SOURCE", "-pthread", *flags]
     flags += ["-DHARDWARE"] * (build in HARDWARE)
+    options |= {"inline": True} if build == "soft-signed" else {}
     compile_one = compile_soft if build in SOFTWARE else compile_program
     return compile_one(SOURCES[0], output, *SOURCES[1:], *flags, compiler=compiler, **options)
 
@@ -129,17 +160,19 @@ class Crashes:
         self._folders = {}
 
     def _folder(self, build):
-        inputs = [*SOURCES, FOLDER / "scenario.h", Path("/lib64/ld-linux-x86-64.so.2")]
+        inputs = [*SOURCES, FOLDER / "scenario.h", PROGRAMS / "runtime" / "machine.h"]
+        inputs.append(system_libraries() / LOADER)
         if build in SOFTWARE:
             inputs += [BUILD / "libshstk.so", *sorted(BUILD.glob("libshstk-soft*.a"))]
+            inputs += [BUILD / "shstk-cc"] * (ARCH == "aarch64")
         digest = hashlib.sha256(b"".join(bytes(path) + path.read_bytes() for path in inputs))
         digest.update(f"{BUILDS[build]} {_script(build)}".encode())
         folder = cached(
-            f"crashes-{build}-{digest.hexdigest()[:16]}",
+            f"crashes-{ARCH}-{build}-{digest.hexdigest()[:16]}",
             f"Recording the crashes of {build}",
             lambda folder: _record(build, self._get_machine(), folder),
         )
-        prune(f"crashes-{build}-*", keep=6)
+        prune(f"crashes-{ARCH}-{build}-*", keep=6)
         return folder
 
     def __call__(self, scenario, build="gcc-O2", suffix=".core"):

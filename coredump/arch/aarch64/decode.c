@@ -2,6 +2,8 @@
 // Reference Manual's "A64 instruction set encoding".
 #include "coredump/arch/aarch64/decode.h"
 
+#include "runtime/abi/hooks.h"
+
 #include <string.h>
 
 enum {
@@ -219,4 +221,9 @@ struct a64_instruction a64_decode_in(const struct function_code *function, uint6
   uint32_t word;
   memcpy(&word, function->bytes + (address - function->range.start), sizeof word);
   return a64_decode(word, address);
+}
+
+bool a64_marker_follows(const struct function_code *function, uint64_t address) {
+  return range_holds(function->range, address + A64_BYTES) &&
+         (a64_decode_in(function, address + A64_BYTES).word & A64_MARKER_MASK) == A64_MARKER;
 }

@@ -1,5 +1,5 @@
 // A function's frame, from its machine code.
-#include "coredump/arch/aarch64/flow.h"
+#include "coredump/arch/aarch64/entry_hook.h"
 #include "symbolize/base/array.h"
 
 #include <stdlib.h>
@@ -182,6 +182,7 @@ void a64_scan_function(const struct function_code *function, uint64_t address,
     function->visit(function->context, &(struct branch){range.end, range.end, .falls = true});
 
   facts->known = true;
+  facts->awaits_entry = facts->instrumented && a64_awaits_entry(function, points, address);
   facts->never_signs = !scan.signs && points->frame.link.where == NOT_SAVED;
   if (!scan.varies)
     facts->body_size = (uint64_t)(facts->makes_calls ? scan.smallest_call_size : scan.largest_size);

@@ -49,7 +49,7 @@ REAL void land_and_overflow(void) {
   char reply[32];
   if (!__builtin_setjmp(landing))
     ended_outer();
-  fill(reply, 'R', through(reply, OWN_SLOT(reply)));
+  fill(reply, 'R', through(reply, NEXT_SLOT(reply)));
   NO_TAIL_CALL();
 }
 

@@ -61,9 +61,10 @@ SCENARIO(in_vdso) {
   NO_TAIL_CALL();
 }
 
+// No division faults on AArch64.
 REAL void divide_by_zero(void) {
   static volatile int zero, dividend = 7;
-  zero = dividend / zero; // @divide_by_zero
+  zero = BY_MACHINE(dividend / zero, zero ? dividend : (__builtin_trap(), 0)); // @divide_by_zero
 }
 
 REAL void on_divide(int number) {
@@ -87,7 +88,7 @@ static void use_alternate_stack(void) {
 SCENARIO(nested_signals) {
   use_alternate_stack();
   handle(SIGSEGV, on_fault, SA_ONSTACK);
-  handle(SIGFPE, on_divide, SA_ONSTACK);
+  handle(BY_MACHINE(SIGFPE, SIGTRAP), on_divide, SA_ONSTACK);
   callback(); // @nested_signals
   NO_TAIL_CALL();
 }
@@ -131,8 +132,13 @@ SCENARIO(exhaustion) {
 }
 
 SCENARIO(generated_code) {
+#ifdef __aarch64__
+  // str x30, [sp, #-32]!; blr x0; udf #0
+  static const uint32_t code[] = {0xf81e0ffe, 0xd63f0000, 0};
+#else
   // push %rax; push %rax; push %rax; call *%rdi; ud2
   static const unsigned char code[] = {0x50, 0x50, 0x50, 0xff, 0xd7, 0x0f, 0x0b};
+#endif
   void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   memcpy(page, code, sizeof code);
   mprotect(page, 4096, PROT_READ | PROT_EXEC);

@@ -2,7 +2,6 @@
 #include "scenario.h"
 
 #include <setjmp.h>
-#include <sys/syscall.h>
 
 int *volatile null_pointer;
 static jmp_buf landing;
@@ -16,13 +15,7 @@ REAL void crash_here(void) {
 }
 
 int main(void) {
-  long failure;
-  __asm__ volatile("syscall"
-                   : "=a"(failure)
-                   : "0"(SYS_arch_prctl), "D"(0x5001), "S"(1)
-                   : "rcx", "r11", "memory");
-  if (failure)
-    _exit(77);
+  enable_or_exit();
   if (!setjmp(landing))
     ended();
   crash_here();

@@ -34,7 +34,7 @@ REAL void two_paths(enum aftermath aftermath) {
   blame(guilty == from ? "from" : "to");
   fill(lower, 0, sizeof from);
   copy(lower, sentence() + 5, aftermath == LOWER_WAS_SHORT ? 10 : sizeof from);
-  size = through(guilty, OWN_SLOT(from));
+  size = through(guilty, NEXT_SLOT(from));
   copy(guilty, sentence(), size);
   if (aftermath == UPPER_IS_REUSED) {
     lower[sizeof from - 1] = '\0';
@@ -81,7 +81,7 @@ REAL void split(struct token *tokens, size_t size) {
 REAL void tokenize(void) {
   struct token tokens[12];
   blame("tokens");
-  split(tokens, through(tokens, OWN_SLOT(tokens)));
+  split(tokens, through(tokens, NEXT_SLOT(tokens)));
   crash_here(); // @tokenize
   ESCAPE(tokens);
 }
@@ -130,7 +130,7 @@ REAL void read_header(void) {
   char body[48];
   blame("header");
   fill(body, 0, sizeof body);
-  copy(&header, sentence(), through(&header, OWN_SLOT(header)));
+  copy(&header, sentence(), through(&header, NEXT_SLOT(header)));
   crash_here(); // @read_header
   ESCAPE(body);
   ESCAPE(&header);
@@ -152,7 +152,7 @@ REAL void receive_and_leave(void) {
   {
     char request[96];
     blame("request");
-    copy(request, sentence(), through(request, OWN_SLOT(request)));
+    copy(request, sentence(), through(request, NEXT_SLOT(request)));
   }
   acknowledge();
 }

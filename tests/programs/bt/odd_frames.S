@@ -1,8 +1,101 @@
-// Hand-written frames that mislead unwinders. Each calls the function in RDI.
+// Hand-written frames that mislead unwinders. Each calls the function that is its first argument.
 	.text
 
 #define FUNCTION(name) .globl name; .type name, @function; name:
 #define END(name) .size name, . - name
+
+#ifdef __aarch64__
+
+FUNCTION(without_rules)
+	stp x19, x30, [sp, #-16]!
+	sub sp, sp, #32
+	blr x0
+	add sp, sp, #32
+	ldp x19, x30, [sp], #16
+	ret
+END(without_rules)
+
+// Its rules claim half of the frame that it has.
+FUNCTION(with_wrong_rules)
+	.cfi_startproc
+	str x30, [sp, #-16]!
+	.cfi_adjust_cfa_offset 16
+	.cfi_offset x30, -16
+	stp xzr, xzr, [sp, #-16]!
+	blr x0
+	add sp, sp, #16
+	ldr x30, [sp], #16
+	.cfi_adjust_cfa_offset -16
+	.cfi_restore x30
+	ret
+	.cfi_endproc
+END(with_wrong_rules)
+
+// Its rules place the frame, but do not admit that x29 is saved and changed.
+FUNCTION(borrowing_rbp)
+	.cfi_startproc
+	stp x29, x30, [sp, #-16]!
+	.cfi_adjust_cfa_offset 16
+	.cfi_offset x30, -8
+	mov x29, #4096
+	blr x0
+	ldp x29, x30, [sp], #16
+	.cfi_adjust_cfa_offset -16
+	.cfi_restore x30
+	ret
+	.cfi_endproc
+END(borrowing_rbp)
+
+// Calls on the stack in x1, with rules that know nothing of it.
+FUNCTION(on_stack)
+	.cfi_startproc
+	stp x19, x30, [sp, #-16]!
+	.cfi_adjust_cfa_offset 16
+	.cfi_offset x30, -8
+	mov x19, sp
+	mov sp, x1
+	blr x0
+	mov sp, x19
+	ldp x19, x30, [sp], #16
+	.cfi_adjust_cfa_offset -16
+	.cfi_restore x30
+	ret
+	.cfi_endproc
+END(on_stack)
+
+// Ends with a call of the next function.
+FUNCTION(by_empty_call)
+	.cfi_startproc
+	str x30, [sp, #-16]!
+	.cfi_adjust_cfa_offset 16
+	.cfi_offset x30, -16
+	bl after_empty_call
+	.cfi_endproc
+END(by_empty_call)
+	.type after_empty_call, @function
+after_empty_call:
+	.cfi_startproc
+	str x30, [sp, #-16]!
+	.cfi_adjust_cfa_offset 16
+	.cfi_offset x30, -16
+	blr x0
+	udf #0
+	.cfi_endproc
+END(after_empty_call)
+
+FUNCTION(with_wild_stack_pointer)
+	.cfi_startproc
+	str x30, [sp, #-16]!
+	.cfi_adjust_cfa_offset 16
+	.cfi_offset x30, -16
+	mov x0, #0x7000
+	mov sp, x0
+	ldr x30, [sp], #16
+	udf #0
+	.cfi_endproc
+END(with_wild_stack_pointer)
+
+#else
 
 FUNCTION(without_rules)
 	push %rbx
@@ -78,5 +171,7 @@ FUNCTION(with_wild_stack_pointer)
 	ud2
 	.cfi_endproc
 END(with_wild_stack_pointer)
+
+#endif
 
 	.section .note.GNU-stack, "", @progbits

@@ -9,7 +9,7 @@ static char *outer_slot;
 REAL void read_name(void) {
   static char input[256];
   char name[24]; // @name
-  for (size_t i = 0; i + 1 < through(name, OWN_SLOT(name)); i++)
+  for (size_t i = 0; i + 1 < through(name, NEXT_SLOT(name)); i++)
     input[i] = "the quick brown fox "[i % 20];
   copy(name, input, strlen(input) + 1);
 }
@@ -45,7 +45,7 @@ REAL void count_up(int *numbers, size_t count) {
 
 REAL void number_rows(void) {
   int rows[10];
-  count_up(rows, through(rows, OWN_SLOT(rows)) / sizeof *rows);
+  count_up(rows, through(rows, NEXT_SLOT(rows)) / sizeof *rows);
   crash_here(); // @number_rows
   ESCAPE(rows);
 }
@@ -85,7 +85,7 @@ REAL void two_buffers(int lower, int background) {
   chose_first = ((uintptr_t)first < (uintptr_t)second) == lower;
   char *chosen = chose_first ? first : second;
   dprintf(STDOUT_FILENO, chose_first ? "first" : "second");
-  fill(chosen, 'z', through(chosen, OWN_SLOT(first)));
+  fill(chosen, 'z', through(chosen, NEXT_SLOT(first)));
   crash_here(); // @two_buffers
   NO_TAIL_CALL();
 }
@@ -110,7 +110,7 @@ REAL void read_cipher(void) {
   unsigned char block[24];
   for (size_t i = 0; i < sizeof wire; i++)
     wire[i] = (unsigned char)(rand() >> 8 | 1);
-  copy(block, wire, through(block, OWN_SLOT(block)));
+  copy(block, wire, through(block, NEXT_SLOT(block)));
   crash_here(); // @read_cipher
   ESCAPE(block);
 }
@@ -142,7 +142,7 @@ REAL void take_exploit(void) {
   char field[32];
   static void (*gadget)(void) = crash_here;
   static char payload[256];
-  size_t size = through(field, OWN_SLOT(field));
+  size_t size = through(field, NEXT_SLOT(field));
   memset(payload, 'A', size);
   memcpy(payload + size - sizeof gadget, &gadget, sizeof gadget);
   copy(field, payload, size);
@@ -177,7 +177,7 @@ SCENARIO(overflow_through_alloca) {
 REAL void realigned_owner(size_t size) {
   _Alignas(64) char vector[64];
   char *area = alloca(size);
-  fill(vector, 'V', through(vector, OWN_SLOT(vector)));
+  fill(vector, 'V', through(vector, NEXT_SLOT(vector)));
   crash_here(); // @realigned_owner
   ESCAPE(area);
 }
@@ -210,7 +210,7 @@ static char *volatile inbox, *volatile inbox_slot;
 REAL void await_message(void) {
   char message[48];
   inbox = message;
-  inbox_slot = OWN_SLOT(message);
+  inbox_slot = NEXT_SLOT(message);
   sleeper = gettid();
   pause(); // @await_message
   ESCAPE(message);
@@ -233,7 +233,7 @@ SCENARIO(other_thread) {
 
 REAL void smashing_handler(int number) {
   char note[16];
-  fill(note, 'H' + number - number, through(note, OWN_SLOT(note)) + 300);
+  fill(note, 'H' + number - number, through(note, OWN_SLOT(note) + BY_MACHINE(300, 600)));
   crash_here(); // @smashing_handler
   ESCAPE(note);
 }
@@ -243,7 +243,7 @@ REAL void trap(void) {
 }
 
 SCENARIO(overflow_in_handler) {
-  handle(SIGILL, smashing_handler, 0);
+  handle(TRAP_SIGNAL, smashing_handler, 0);
   trap(); // @overflow_in_handler
   NO_TAIL_CALL();
 }
@@ -258,6 +258,7 @@ REAL void last_words(int number) {
 SCENARIO(handler_after_overflow) {
   handle(SIGSEGV, last_words, SA_NODEFER);
   handle(SIGABRT, last_words, SA_NODEFER);
+  handle(SIGILL, last_words, SA_NODEFER); // for a wrong signature
   read_name(); // @handler_after_overflow
   NO_TAIL_CALL();
 }
@@ -266,7 +267,7 @@ REAL void realigned_returner(size_t size) {
   _Alignas(64) char lanes[64];
   char *area = alloca(size);
   ESCAPE(area);
-  fill(lanes, 'V', through(lanes, OWN_SLOT(lanes)));
+  fill(lanes, 'V', through(lanes, NEXT_SLOT(lanes)));
   ESCAPE(lanes);
 }
 

@@ -2,15 +2,33 @@
 
 #include <sched.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 
 extern const struct scenario __start_scenarios[], __stop_scenarios[];
 
 int *volatile null_pointer;
 
+#define UNSIGNED(word) ((word)&BY_MACHINE(UINTPTR_MAX, UINTPTR_MAX >> 16))
+
 char *slot_above(const void *object, size_t size, const void *return_address) {
-  void **word = (void **)(((uintptr_t)object + size + 7) & -(uintptr_t)8);
-  while (*word != return_address)
+  uintptr_t *word = (uintptr_t *)(((uintptr_t)object + size + 7) & -(uintptr_t)8);
+  while (UNSIGNED(*word) != (uintptr_t)return_address)
+    word++;
+  return (char *)word;
+}
+
+char *slot_below(const void *cfa, const void *return_address) {
+  uintptr_t *word = (uintptr_t *)cfa - 1;
+  while (UNSIGNED(*word) != (uintptr_t)return_address)
+    word--;
+  return (char *)word;
+}
+
+char *next_slot(const void *object, char *own_slot, const void *cfa) {
+  extern const char __executable_start[], etext[];
+  if (own_slot > (const char *)object)
+    return own_slot;
+  uintptr_t *word = (uintptr_t *)cfa;
+  while (UNSIGNED(*word) < (uintptr_t)__executable_start || UNSIGNED(*word) > (uintptr_t)etext)
     word++;
   return (char *)word;
 }
@@ -44,17 +62,9 @@ void wait_until_asleep(const volatile pid_t *tid) {
   }
 }
 
-// With HARDWARE, turns the shadow stack on with no help from the runtime. It starts out empty, so
-// this function must not return.
 int main(int argc, char **argv) {
 #ifdef HARDWARE
-  long failure;
-  __asm__ volatile("syscall"
-                   : "=a"(failure)
-                   : "0"(SYS_arch_prctl), "D"(0x5001), "S"(1)
-                   : "rcx", "r11", "memory");
-  if (failure)
-    _exit(77);
+  enable_or_exit();
 #endif
   char room_for_overflows[1024];
   ESCAPE(room_for_overflows);

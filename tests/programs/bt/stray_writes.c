@@ -58,7 +58,7 @@ SCENARIO(own_chain) {
 
 REAL void spoil_saved_rbp(int crash) {
   char key[16];
-  fill(key, 'K', through(key, OWN_SLOT(key)) - sizeof(void *));
+  fill(key, 'K', through(key, NEXT_SLOT(key)) - sizeof(void *));
   if (crash)
     crash_here(); // @spoil_saved_rbp
   NO_TAIL_CALL();
