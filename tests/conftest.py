@@ -16,7 +16,7 @@ from vm.project import ARCH, CROSS, project_files  # noqa: E402
 from vm.qemu import WITHOUT_GCS  # noqa: E402
 
 os.environ["DEBUGINFOD_URLS"] = ""
-ONLY_FOR = {"gdb18": "x86_64", "plain_guest": "aarch64"}  # These fixtures exist for no other.
+GUEST_FILES = project_files()
 
 
 def pytest_report_header():
@@ -27,7 +27,8 @@ def pytest_report_header():
 def applies(item):
     """Whether a test has a meaning on the architecture under test, from this machine."""
     architectures = {mark.args[0] for mark in item.iter_markers("only")}
-    architectures |= {ONLY_FOR[name] for name in item.fixturenames if name in ONLY_FOR}
+    if "plain_guest" in item.fixturenames:
+        architectures.add("aarch64")
     return architectures <= {ARCH} and not (CROSS and item.get_closest_marker("native"))
 
 
@@ -62,7 +63,7 @@ def setting_up(request):
 
 
 def booted(request, **options):
-    with contextlib.closing(Guest(project_files(), **options)) as emulated:
+    with contextlib.closing(Guest(GUEST_FILES, **options)) as emulated:
         with setting_up(request):
             emulated.boot()
         yield emulated
@@ -105,9 +106,14 @@ def plain_machine(request):
 
 @pytest.fixture(scope="session")
 def gdb18(request):
-    """The path of GDB 18, here and in the guest."""
+    """The path of GDB 18, or for Arm of a later one once Debian has it, here and in the guest."""
     with setting_up(request):
-        return downloads.gdb18()
+        if ARCH == "x86_64":
+            return downloads.gdb18()
+        folder = arm_downloads.newest_gdb()
+    # It is not on the guest's disk, which every run has to make, since few runs need it.
+    GUEST_FILES.extend([folder / "gdb", folder / ARCH])
+    return folder / "gdb"
 
 
 @pytest.fixture(scope="session")

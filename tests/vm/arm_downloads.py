@@ -4,10 +4,11 @@ import lzma
 import os
 import re
 import shutil
+from pathlib import Path
 
 from . import debian
 from .cache import cached, call, fingerprint, prune
-from .project import ROOT
+from .project import CROSS, ROOT
 
 # GCS takes QEMU 10.2 and Linux 6.13, which Debian 13 has only as backports.
 BACKPORTS = "trixie-backports"
@@ -109,3 +110,18 @@ def gcs_glibc():
         (folder / "usr" / "lib64").symlink_to("lib/aarch64-linux-gnu")
 
     return cached("arm64-gcs-glibc", "Fetching glibc for arm64 from Debian 13", fetch)
+
+
+def newest_gdb():
+    """A folder whose `gdb` is Debian testing's, which knows the GCS pointer.
+
+    It starts the native one on Arm, and gdb-multiarch elsewhere.
+    """
+
+    def fetch(folder):
+        debian.unpack(folder / "aarch64", ["testing"], ["gdb"], "arm64")
+        if CROSS:
+            debian.unpack(folder / "other", ["testing"], ["gdb-multiarch"])
+        shutil.copy(Path(__file__).with_name("newest_gdb.sh"), folder / "gdb")
+
+    return cached("arm64-newest-gdb", "Fetching GDB from Debian testing", fetch)

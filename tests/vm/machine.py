@@ -105,7 +105,7 @@ class Guest:
     def __init__(self, files=(), **options):
         """`files` are as for run(), and are there for every job. `options` are the emulator's."""
         self._options = options
-        self._files = list(files)
+        self._files = files
         self._emulator = None
         self._sent = {}
 

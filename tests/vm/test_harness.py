@@ -67,10 +67,9 @@ def test_the_shadow_stack_is_enforced(machine, tmp_path):
     assert (tmp_path / "core").read_bytes().startswith(b"\x7fELF")
 
 
-def test_the_programs_that_tests_rely_on_start(machine, cet_glibc, request, tmp_path):
-    newer_gdb = request.getfixturevalue("gdb18") if ARCH == "x86_64" else "gdb"
+def test_the_programs_that_tests_rely_on_start(machine, gdb18, cet_glibc, tmp_path):
     script = f"""
-        for gdb in gdb {newer_gdb}; do $gdb -batch -ex 'python import ctypes; print(1)'; done
+        for gdb in gdb {gdb18}; do $gdb -batch -ex 'python import ctypes; print(1)'; done
         python3 -c 'import ctypes, threading; print(2)'
         perl -MPOSIX -e 'print "3\n"'
         lua5.4 -e 'print(4)'
