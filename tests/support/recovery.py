@@ -10,16 +10,27 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from support.cores import FILE_HEADER, NT_PRSTATUS, NT_SIGINFO, PT_NOTE, SEGMENT_HEADER, SI_KERNEL
+from support.cores import (
+    FILE_HEADER,
+    MACHINE,
+    NT_PRSTATUS,
+    NT_SIGINFO,
+    PT_NOTE,
+    SEGMENT_HEADER,
+    SI_KERNEL,
+)
 from support.recovery_stops import Stop
-from support.tools import READERS, run
+from support.tools import ARCH, READERS, run
 
 MODES = ("stopped", "at-ret", "after-ret")
 LEAST_SURVIVORS = 2
 SEGV_MAPERR = 1
 # In NT_PRSTATUS.
-REGISTERS = {"r15": 112, "r14": 120, "r13": 128, "r12": 136, "rbp": 144, "rbx": 152}
-REGISTERS |= {"rip": 240, "rsp": 264}
+REGISTERS = {
+    "x86_64": {"r15": 112, "r14": 120, "r13": 128, "r12": 136, "rbp": 144, "rbx": 152},
+    "aarch64": {f"x{number}": 112 + 8 * number for number in range(31)},
+}[ARCH] | {"pc": MACHINE.offsets[MACHINE.pc], "sp": MACHINE.offsets[MACHINE.sp]}
+HAS_LINK_REGISTER = ARCH == "aarch64"
 CURRENT_SIGNAL, TID = 12, 32
 
 
@@ -84,11 +95,6 @@ def private_copy(stop, path):
         yield PatchedCore(file, stop.truth["tid"])
 
 
-def _slot(frame):
-    """Where a caller's pc is stored."""
-    return frame["sp"] - 8
-
-
 def _filling(kind, size, chance):
     if kind == "text":
         return bytes(chance.choices(b"abcdefghijklmnopqrstuvwxyz ABCDEF0123456789/.", k=size))
@@ -118,21 +124,26 @@ class Case:
     def random(cls, stop, seed):
         case = cls(stop, f"{stop.program}:{stop.number}:{seed}")
         chance, frames = random.Random(case.name), stop.truth["frames"]
-        room = len(frames) - 1 - LEAST_SURVIVORS
+        slots = [frame["return_slot"] for frame in frames]
+        first = 0 if (slots[0] or 0) >= frames[0]["sp"] else 1  # a leaf may have none
+        room = len(frames) - 1 - first - LEAST_SURVIVORS
         case.lost = chance.randint(1, min(4, room))
         anywhere = chance.randint(0, room - case.lost)
-        case.victim = anywhere if chance.random() < 0.25 else min(anywhere, chance.randrange(4))
-        victim, *callers = frames[case.victim :]
+        case.victim = first + (
+            anywhere if chance.random() < 0.25 else min(anywhere, chance.randrange(4))
+        )
+        victim = frames[case.victim]
         case.mode = chance.choice(MODES) if victim["returns"] else "stopped"
         case.ret = chance.choice(victim["returns"] or [0])
         case.fill = chance.choice(["text", "noise", "zeros"])
-        case.start = chance.randint(victim["sp"], _slot(callers[0]))
-        last, survivor = callers[case.lost - 1 : case.lost + 1]
-        end = chance.randint(_slot(last) + 8, _slot(survivor))
+        lowest = slots[case.victim - 1] + 8 if case.victim > first else victim["sp"]
+        case.start = chance.randint(lowest, slots[case.victim])
+        last = case.victim + case.lost - 1
+        end = chance.randint(slots[last] + 8, slots[last + 1])
         case.data = _filling(case.fill, end - case.start, chance)
         if chance.random() < 0.15:
-            at, size = _slot(last) - case.start, chance.randint(1, 7)
-            if not struct.pack("<Q", last["pc"]).startswith(case.data[at : at + size]):
+            at, size = slots[last] - case.start, chance.randint(1, 7)
+            if not struct.pack("<Q", frames[last + 1]["pc"]).startswith(case.data[at : at + size]):
                 case.data, case.partial = case.data[: at + size], True
         return case
 
@@ -146,14 +157,17 @@ class Case:
         for name, value in caller["registers"].items():
             saved_at = victim["saved_at"].get(name, 0)
             core.set_register(name, core.word(saved_at) if saved_at >= victim["sp"] else value)
-        target = core.word(_slot(caller))
+        target = core.word(victim["return_slot"])
+        core.set_register("pc", self.ret)
+        core.set_register("sp", caller["sp"])
+        if HAS_LINK_REGISTER:
+            core.set_register("x30", target)
+            target = target % 2**56 | (0xFF << 56) * (target >> 55 & 1)  # a jump drops the tag
         if self.mode == "after-ret":
-            core.set_register("rip", target)
-            core.set_register("rsp", caller["sp"])
+            core.set_register("pc", target)
             core.set_fault(SEGV_MAPERR, target)
-        else:
-            core.set_register("rip", self.ret)
-            core.set_register("rsp", _slot(caller))
+        elif not HAS_LINK_REGISTER:
+            core.set_register("sp", victim["return_slot"])
             if target >> 47:  # only then does the RET itself fault
                 core.set_fault(SI_KERNEL, 0)
 
@@ -175,7 +189,7 @@ class Case:
         if self.data:
             lines.append(f"overwritten: {self.start:#x} up to {self.start + len(self.data):#x}")
         for index, frame in enumerate(self.stop.truth["frames"]):
-            place = f"slot {_slot(frame):#x}" if index else f"sp   {frame['sp']:#x}"
+            place = f"sp {frame['sp']:#x}  return slot {frame['return_slot'] or 0:#14x}"
             note = ""
             if self.victim < index <= self.victim + self.lost:
                 note = "  OVERWRITTEN"

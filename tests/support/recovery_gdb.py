@@ -1,8 +1,9 @@
-"""Runs inside GDB: stops a program at random moments, and saves a core and the true chain."""
+"""Runs inside GDB: saves the true chain of a core, or of a program stopped at random moments."""
 
 import bisect
 import ctypes
 import functools
+import itertools
 import json
 import os
 import random
@@ -13,7 +14,11 @@ import threading
 
 import gdb
 
-CALLEE_SAVED = ("rbx", "rbp", "r12", "r13", "r14", "r15")
+# By GDB's name of the architecture: the registers that a function saves, its return address last.
+SAVED = {
+    "i386:x86-64": ("rbx", "rbp", "r12", "r13", "r14", "r15", "rip"),
+    "aarch64": tuple(f"x{number}" for number in range(19, 31)),
+}
 
 
 def read(address, layout):
@@ -49,15 +54,18 @@ def returns_of(pc, headers):
 
 def describe(frame, headers):
     frame.select()
-    saved = re.findall(r"(\w+) at (0x\w+)", gdb.execute("info frame", to_string=True))
+    *callee_saved, return_address = SAVED[frame.architecture().name()]
+    information = gdb.execute("info frame", to_string=True) if frame.older() else ""
+    saved = {name: int(at, 16) for name, at in re.findall(r"(\w+) at (0x\w+)", information)}
     module = gdb.solib_name(frame.pc()) or gdb.current_progspace().filename
     return {
         "pc": frame.pc(),
-        "sp": int(frame.read_register("rsp")),
+        "sp": int(frame.read_register("sp")),
         "function": f"{frame.name() or '??'} in {os.path.basename(module)}",
         "returns": returns_of(frame.pc() - bool(frame.level()), headers),
-        "registers": {name: int(frame.read_register(name)) % 2**64 for name in CALLEE_SAVED},
-        "saved_at": {name: int(at, 16) for name, at in saved if name in CALLEE_SAVED},
+        "registers": {name: int(frame.read_register(name)) % 2**64 for name in callee_saved},
+        "saved_at": {name: saved[name] for name in callee_saved if name in saved},
+        "return_slot": saved.get(return_address),
     }
 
 
@@ -73,9 +81,24 @@ def true_chain():
     if any(frame.type() != gdb.NORMAL_FRAME for frame in frames):
         return None
     chain = [describe(frame, headers) for frame in frames]
-    in_place = all(read(frame["sp"] - 8, "<Q") == (frame["pc"],) for frame in chain[1:])
+    in_place = all(
+        read(frame["return_slot"], "<Q") == (caller["pc"],) if frame["return_slot"] else not index
+        for index, (frame, caller) in enumerate(itertools.pairwise(chain))
+    )
     # GDB holds a thread in clone3, where glibc has no unwind rules, for long enough to be hit.
     return chain if in_place and chain[0]["returns"] is not None else None
+
+
+def save_truth(name, least_frames):
+    """Write NAME.json for the selected thread. False if it has no chain that will do."""
+    for setting in ("backtrace past-main on", "backtrace past-entry on"):
+        gdb.execute(f"set {setting}")
+    chain = true_chain()
+    if not chain or len(chain) < least_frames:
+        return False
+    with open(f"{name}.json", "w") as out:
+        json.dump({"tid": gdb.selected_thread().ptid[1], "frames": chain}, out)
+    return True
 
 
 def run_for(seconds, chance):
@@ -95,8 +118,7 @@ def run_for(seconds, chance):
 def record(arguments, count, seed, pause, least_frames):
     """Write N.core and N.json here. `arguments` are shell words; each set is used in turn."""
     chance = random.Random(seed)
-    for setting in ("backtrace past-main on", "backtrace past-entry on", "confirm off"):
-        gdb.execute(f"set {setting}")
+    gdb.execute("set confirm off")
     gdb.execute("handle SIGSTOP stop nopass")
     done, running = 0, None
     for _ in range(20 * count):
@@ -104,11 +126,8 @@ def record(arguments, count, seed, pause, least_frames):
         if running != wanted:
             gdb.execute(f"starti {wanted} </dev/null >/dev/null")
         running = wanted if run_for(chance.uniform(0.2, 1) * pause, chance) else None
-        chain = running and true_chain()
-        if chain and len(chain) >= least_frames:
+        if running and save_truth(done, least_frames):
             gdb.execute(f"gcore {done}.core")
-            with open(f"{done}.json", "w") as out:
-                json.dump({"tid": gdb.selected_thread().ptid[1], "frames": chain}, out)
             done += 1
             if done == count:
                 return

@@ -1,5 +1,6 @@
 """Intact cores of packaged programs at work, each with its true chain as GDB unwinds it."""
 
+import contextlib
 import functools
 import hashlib
 import json
@@ -11,15 +12,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from support import lua
-from support.cores import NT_PRSTATUS, PAGE, Core
+from support.cores import MACHINE, NT_PRSTATUS, PAGE, Core
 from support.real_programs import REAL_PROGRAMS, WORKLOADS
-from support.tools import BUILD, PROGRAMS, need, run
+from support.tools import BUILD, CROSS, PROGRAMS, need, run
+from vm import arm_downloads
+from vm.machine import Guest
+from vm.qemu import WITHOUT_GCS
 
 CACHE = Path(os.environ.get("SHSTK_STOPS", BUILD / "recovery"))
 SCRIPTS = PROGRAMS / "bt" / "recovery"
 RECORDER = Path(__file__).with_name("recovery_gdb.py")
 LEAST_FRAMES = 5
 LARGEST_SEGMENT = 2 << 20
+EMULATED_SECONDS = (0.3, 1.5)  # from a program's start to its stop
 
 
 def _text(folder):
@@ -72,6 +77,10 @@ class Subject:
     locate: object = None  # from that folder to the program, if it is not a packaged command
 
 
+def _built_lua(*flags, **options):
+    return Subject(_like("lua"), locate=lambda folder: lua.build(folder / "lua", *flags, **options))
+
+
 SUBJECTS = {
     "lua5.4": Subject(_like("lua")),
     "perl": Subject(lambda _: [[SCRIPTS / "work.pl"]]),
@@ -90,10 +99,15 @@ SUBJECTS = {
     "cc1plus": Subject(
         _cc1plus, 0.6, lambda _: run(need("g++"), "-print-prog-name=cc1plus").stdout.strip()
     ),
-    "lua-fp": Subject(
-        _like("lua"), locate=lambda folder: lua.build(folder / "lua-fp", "-fno-omit-frame-pointer")
-    ),
+    "lua-fp": _built_lua("-fno-omit-frame-pointer"),
 }
+if CROSS:
+    # Those that the guest has. Arm's compilers keep frame pointers unless they are told not to.
+    SUBJECTS = {
+        name: SUBJECTS[name] for name in ("lua5.4", "perl", "python3", "bash", "sed", "sort")
+    }
+    SUBJECTS["lua-nofp"] = _built_lua("-fomit-frame-pointer")
+    SUBJECTS["lua-clang"] = _built_lua(compiler="clang")
 
 
 @dataclass(frozen=True)
@@ -118,7 +132,8 @@ class Stop:
 def _shrink(stop):
     """Leave out the bulk of large heaps and files, and the unused depths of stacks."""
     core = Core.read(stop.core)
-    pointers = [Core([note], []).register("rsp") for note in core.notes if note.type == NT_PRSTATUS]
+    statuses = [note for note in core.notes if note.type == NT_PRSTATUS]
+    pointers = [Core([note], []).register(MACHINE.sp) for note in statuses]
     for segment in core.segments:
         if any(segment.address <= pointer < segment.end for pointer in pointers):
             zeros = len(segment.data) - len(segment.data.lstrip(b"\0"))
@@ -133,9 +148,44 @@ def _fingerprint(program):
     """Cores are of no use once the program or a library has been replaced."""
     if not program.exists():
         return "absent"
-    libraries = [word for word in run("ldd", program).stdout.split() if word.startswith("/")]
+    words = [str(arm_downloads.sysroot() / "usr")] if CROSS else run("ldd", program).stdout.split()
+    libraries = [word for word in words if word.startswith("/")]
     times = [os.stat(path).st_mtime_ns for path in (program, *libraries)]
-    return hashlib.sha256(repr(times).encode()).hexdigest()
+    return hashlib.sha256(repr(times).encode() + RECORDER.read_bytes()).hexdigest()
+
+
+def _gdb(folder, *arguments):
+    command = [need("gdb"), "-nx", "-batch", "-iex", "set debug-file-directory", "-x", RECORDER]
+    environment = {"PATH": os.defpath, "LANG": "C.UTF-8", "HOME": folder, "DEBUGINFOD_URLS": ""}
+    environment["MALLOC_ARENA_MAX"] = "1"  # gcore would write 64 MiB for each thread's arena
+    run(*command, *arguments, cwd=folder, env=environment, timeout=900)
+
+
+def _record_here(stops, arguments):
+    name, count = stops[0].program, len(stops)
+    call = f"record({arguments!r}, {count}, {name!r}, {SUBJECTS[name].pause}, {LEAST_FRAMES})"
+    _gdb(stops[0].folder, "-ex", f"python {call}", stops[0].executable)
+
+
+def _record_in_guest(stops, arguments):
+    """GDB is too slow there, so each stop is a run of its own, which the kernel dumps."""
+    folder, chance = stops[0].folder, random.Random(stops[0].program)
+    with contextlib.closing(Guest([PROGRAMS], cpu=WITHOUT_GCS)) as guest:
+        for _ in range(10):
+            wanted = [stop for stop in stops if not stop.core.with_suffix(".json").exists()]
+            if not wanted:
+                return
+            script = "".join(
+                f"{stop.executable} {chance.choice(arguments)} </dev/null >/dev/null &"
+                f" sleep {chance.uniform(*EMULATED_SECONDS):.3f}; kill -TRAP $!; wait;"
+                f" mv core {stop.core.name}\n"
+                for stop in wanted
+            )
+            guest.run(script, folder, timeout=900)
+            for stop in filter(lambda stop: stop.core.exists(), wanted):
+                call = f"python save_truth({stop.number}, {LEAST_FRAMES})"
+                _gdb(folder, "-ex", call, stop.executable, stop.core)
+    raise AssertionError(f"too few stops of {stops[0].program} had a whole chain")
 
 
 def stops_of(name, count):
@@ -148,14 +198,10 @@ def stops_of(name, count):
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     # Not by PATH alone, where a version manager's script may stand in for an interpreter.
-    packaged = shutil.which(name, path=os.defpath)
+    packaged = shutil.which(name, path=arm_downloads.sysroot() / "usr/bin" if CROSS else os.defpath)
     link.symlink_to(subject.locate(folder) if subject.locate else packaged or need(name))
     arguments = [shlex.join(map(str, words)) for words in subject.workloads(folder)]
-    call = f"python record({arguments!r}, {count}, {name!r}, {subject.pause}, {LEAST_FRAMES})"
-    gdb = [need("gdb"), "-nx", "-batch", "-iex", "set debug-file-directory", "-x", RECORDER]
-    environment = {"PATH": os.defpath, "LANG": "C.UTF-8", "HOME": folder, "DEBUGINFOD_URLS": ""}
-    environment["MALLOC_ARENA_MAX"] = "1"  # gcore would write 64 MiB for each thread's arena
-    run(*gdb, "-ex", call, link.resolve(), cwd=folder, env=environment, timeout=900)
+    (_record_in_guest if CROSS else _record_here)(stops, arguments)
     for stop in stops:
         _shrink(stop)
     stamp.write_text(_fingerprint(link))

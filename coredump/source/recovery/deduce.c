@@ -11,21 +11,21 @@ enum {
 
 static int compare_steps(const void *left, const void *right) {
   const struct path_step *a = left, *b = right;
-  if (a->slot != b->slot)
-    return a->slot < b->slot ? -1 : 1;
+  if (a->sp != b->sp)
+    return a->sp < b->sp ? -1 : 1;
   uint64_t first = a->call ? a->call->return_address : 0,
            second = b->call ? b->call->return_address : 0;
   return (first > second) - (first < second);
 }
 
-void deduce_mark_lost(struct engine *engine, struct frame *frame, uint64_t slot) {
+void deduce_mark_lost(struct engine *engine, struct frame *frame, uint64_t cfa, uint64_t slot) {
   struct slot *lost = &frame->slots[SHSTK_SLOT_RETURN_ADDRESS];
   *lost = (struct slot){.address = slot, .state = SLOT_DAMAGED};
   target_read_word(engine->target, slot, &lost->found);
-  frame_place(frame, slot + site_slot_depth(engine->target->arch, frame->site), PLACED_BY_RECOVERY);
+  frame_place(frame, cfa, PLACED_BY_RECOVERY);
 }
 
-// The steps that start at one slot.
+// The steps that start at one stack pointer.
 struct choices {
   const struct path_step *first, *end;
 };
@@ -33,7 +33,7 @@ struct choices {
 static bool are_one_frame(struct choices choices) {
   for (const struct path_step *step = choices.first; step < choices.end; step++)
     if (!step->call || step->call->owner != choices.first->call->owner ||
-        step->own_slot != choices.first->own_slot)
+        step->cfa != choices.first->cfa)
       return false;
   return true;
 }
@@ -75,40 +75,42 @@ static bool add_frame(struct engine *engine, struct trace *trace, struct choices
   frame->gap_before = missing_bytes != 0;
   frame->gap_bytes = missing_bytes;
   frame_set_register(frame, REGISTER_PC, frame->site->pc);
-  frame_set_register(frame, REGISTER_SP, choices.first->slot + site_callee_slot_depth(frame->site));
+  frame_set_register(frame, REGISTER_SP, choices.first->sp);
   if (!missing_bytes && !frame->site->other_pc_count)
     frame[-1].slots[SHSTK_SLOT_RETURN_ADDRESS].expected = frame->site->pc;
   return true;
 }
 
 uint64_t deduce_frames(struct engine *engine, struct trace *trace, struct paths *paths,
-                       struct gap gap, uint64_t slot, struct site *caller) {
-  struct path_steps steps = paths ? paths_list(paths, slot, caller) : (struct path_steps){0};
+                       struct gap gap, struct known_call call) {
+  uint64_t end = call.sp ?: call.slot + WORD_BYTES;
+  struct path_steps steps = paths ? paths_list(paths, call) : (struct path_steps){0};
   AUTO_FREE struct path_step *items = steps.items;
   if (!items)
-    return slot - gap.slot;
+    return end - gap.cfa;
   qsort(items, steps.count, sizeof *items, compare_steps);
 
-  uint64_t explained = gap.slot, passed = gap.slot; // no step so far ends above `passed`
+  uint64_t explained = gap.cfa, passed = gap.cfa; // no step so far ends above `passed`
   bool has_candidates = false;
   for (struct choices choices = {items, items}; choices.end < items + steps.count;) {
     choices.first = choices.end;
-    uint64_t here = choices.first->slot;
+    uint64_t here = choices.first->sp;
     bool is_on_every_path = passed <= here;
     do
-      passed = MAX(passed, choices.end->own_slot);
-    while (++choices.end < items + steps.count && choices.end->slot == here);
+      passed = MAX(passed, choices.end->cfa);
+    while (++choices.end < items + steps.count && choices.end->sp == here);
     if (is_on_every_path && are_one_frame(choices)) {
       if (!add_frame(engine, trace, choices, here - explained))
         break;
-      explained = choices.first->own_slot;
+      explained = choices.first->cfa;
       struct frame *added = &trace->frames.items[trace->frames.count - 1];
-      if (explained < slot)
-        deduce_mark_lost(engine, added, explained);
+      if (explained < end)
+        deduce_mark_lost(engine, added, explained,
+                         explained - choices.first->call->owner->slot_depth);
     } else if (!has_candidates) {
       has_candidates = true;
       add_candidates(engine, trace, choices);
     }
   }
-  return slot - explained;
+  return end - explained;
 }

@@ -5,13 +5,12 @@
 #include "coredump/source/recovery/paths.h"
 
 // The trace's last frame is the gap's inner one. This adds the frames that are certain, up to the
-// call whose return address is in `slot`, and as candidates those that may come first where none
-// is. Returns how many bytes of stack are left unexplained just before that call: 0 if no frame is
-// missing there.
+// call, and as candidates those that may come first where none is. Returns how many bytes of stack
+// are left unexplained just before that call: 0 if no frame is missing there.
 uint64_t deduce_frames(struct engine *engine, struct trace *trace, struct paths *paths,
-                       struct gap gap, uint64_t slot, struct site *caller);
+                       struct gap gap, struct known_call call);
 
 // Notes that a frame's return address was in this slot, and is gone.
-void deduce_mark_lost(struct engine *engine, struct frame *frame, uint64_t slot);
+void deduce_mark_lost(struct engine *engine, struct frame *frame, uint64_t cfa, uint64_t slot);
 
 #endif

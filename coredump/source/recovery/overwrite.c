@@ -92,3 +92,12 @@ bool overwrite_shows_in(struct engine *engine, uint64_t address) {
   uint64_t word;
   return target_read_word(engine->target, address, &word) && continues(engine, FILLING_NOISE, word);
 }
+
+enum answer overwrite_spares_canary(struct engine *engine, uint64_t slot, uint64_t global,
+                                    uint64_t canary) {
+  uint64_t word;
+  if ((global && !target_read_word(engine->target, global, &canary)) || !canary ||
+      !target_read_word(engine->target, slot, &word))
+    return ANSWER_UNKNOWN;
+  return word == canary ? ANSWER_YES : ANSWER_NO;
+}

@@ -12,4 +12,9 @@ uint64_t overwrite_find_end(struct engine *engine, uint64_t slot, uint64_t limit
 // Whether this word is text or noise, as a saved register seldom is.
 bool overwrite_shows_in(struct engine *engine, uint64_t address);
 
+// Whether the slot holds the stack protector's value: that of the global at this address, or with
+// no address `canary`, unless that is 0.
+enum answer overwrite_spares_canary(struct engine *engine, uint64_t slot, uint64_t global,
+                                    uint64_t canary);
+
 #endif

@@ -1,6 +1,7 @@
 #include "coredump/source/recovery/paths.h"
 
 #include "coredump/source/recovery/callers.h"
+#include "coredump/source/recovery/overwrite.h"
 #include "coredump/source/recovery/states.h"
 #include "symbolize/base/array.h"
 
@@ -8,9 +9,8 @@
 #include <sys/param.h>
 
 enum {
-  MAX_TRIES = 2 << 20,  // of a call at a slot, for one gap
-  MAX_DEPTH = 64,       // of lost frames
-  FRAME_ALIGNMENT = 16, // of the stack pointer at a call
+  MAX_TRIES = 2 << 20, // of a call at a slot, for one gap
+  MAX_DEPTH = 64,      // of lost frames
 };
 
 // Rough chances. They rank survivors, and have no part in what is deduced.
@@ -24,10 +24,17 @@ struct paths {
   struct routines *routines;
   struct gap gap;
   struct states down, up;
+  struct states first;    // on the way down from a known call, by its slot
   struct state **entered; // those on the way up that a pointer may lead to
   size_t entered_count;
   size_t tries;
   struct path_steps *steps; // while they are being listed
+};
+
+// Where a frame would lie.
+struct place {
+  uint64_t cfa;
+  uint64_t slot; // of its return address, if that is known; 0 if it is one of those that are lost
 };
 
 static double times(double weight, double chance) {
@@ -47,47 +54,61 @@ static void list(struct paths *paths, struct path_step step) {
   paths->engine->out_of_memory |= !added;
 }
 
-// Of unknown frames from one slot down to another. The first must reach into the overwrite.
-static double weigh_unknown(struct paths *paths, uint64_t slot, uint64_t lower_slot) {
-  list(paths, (struct path_step){lower_slot, slot, NULL});
-  uint64_t beyond = slot > paths->gap.end ? slot - paths->gap.end : 0;
-  return unknown_frames_add_up * share_of_frames_from(beyond);
+// Of unknown frames from a place down to a CFA. The first must reach into the overwrite.
+static double weigh_unknown(struct paths *paths, struct place place, uint64_t lower_cfa) {
+  list(paths, (struct path_step){lower_cfa, place.cfa, NULL});
+  uint64_t top = place.slot ?: place.cfa - paths->engine->target->arch->pushed_by_call;
+  return unknown_frames_add_up * share_of_frames_from(top - MIN(top, paths->gap.end));
 }
 
-static double weigh_all_unknown(struct paths *paths, uint64_t slot) {
-  double chance = slot > paths->gap.slot ? weigh_unknown(paths, slot, paths->gap.slot) : 1;
+static double weigh_all_unknown(struct paths *paths, struct place place) {
+  double chance = place.cfa > paths->gap.cfa ? weigh_unknown(paths, place, paths->gap.cfa) : 1;
   return paths->gap.inner ? chance * pointer_leads_to_one_routine : chance;
 }
 
-// Whether the call can have been made with its return address in `slot`, given what remains: the
-// high bytes of that address, and its function's canary.
-static bool fits(struct paths *paths, const struct call_site *call, uint64_t slot,
-                 uint64_t own_slot) {
+static uint64_t slot_at(const struct paths *paths, uint64_t cfa, uint64_t slot_depth) {
+  return cfa == paths->gap.cfa ? paths->gap.slot : slot_depth ? cfa - slot_depth : 0;
+}
+
+// Whether the routine, in that place, has its slot where the known one is or else in the overwrite.
+static bool has_slot_for(const struct paths *paths, const struct routine *routine,
+                         struct place place) {
+  uint64_t slot = slot_at(paths, place.cfa, routine->slot_depth);
+  return place.slot ? slot == place.slot : slot < paths->gap.end;
+}
+
+// Whether the step can be a frame whose return address is lost, given what remains: the high bytes
+// of that address, and its function's canary. `slot_depth` is its callee's, or 0.
+static bool fits(struct paths *paths, struct path_step step, uint64_t slot_depth) {
   const struct gap *gap = &paths->gap;
+  const struct routine *owner = step.call->owner;
   struct target *target = paths->engine->target;
-  uint64_t word;
-  if (slot < gap->slot || slot >= gap->end)
+  uint64_t slot = slot_at(paths, step.sp, slot_depth), word;
+  if (step.sp < gap->cfa || slot >= gap->end)
     return false;
   if (gap->end - slot < WORD_BYTES && target_read_return_address(target, slot, &word) &&
-      (word ^ call->return_address) >> 8 * (gap->end - slot))
+      (word ^ step.call->return_address) >> 8 * (gap->end - slot))
     return false;
-  uint64_t canary_slot = own_slot + target->arch->pushed_by_call + (uint64_t)call->owner->canary;
-  return !call->owner->canary || !gap->canary || canary_slot < gap->end ||
-         !target_read_word(target, canary_slot, &word) || word == gap->canary;
+  uint64_t canary_slot = step.cfa + (uint64_t)owner->canary;
+  return !owner->canary || canary_slot < gap->end ||
+         overwrite_spares_canary(paths->engine, canary_slot, owner->canary_address, gap->canary) !=
+             ANSWER_NO;
 }
 
 static void climb_from(struct paths *paths, struct state *state, int depth) {
   const struct ways_in *ways_in = callers_of(paths->routines, state->routine);
   bool is_entered = ways_in->by_pointer;
-  for (size_t i = 0; i < ways_in->count && state->slot < paths->gap.end; i++) {
+  bool is_lost = has_slot_for(paths, state->routine, (struct place){.cfa = state->cfa});
+  for (size_t i = 0; i < ways_in->count && is_lost; i++) {
     struct call_site *call = ways_in->calls[i];
-    uint64_t size =
-        may_try(paths) && depth < MAX_DEPTH ? call_frame_size(paths->routines, call) : 0;
-    if (size && !fits(paths, call, state->slot, state->slot + size))
+    uint64_t size = may_try(paths) && depth < MAX_DEPTH && call->owner->is_understood
+                        ? call_frame_size(paths->routines, call)
+                        : 0;
+    struct path_step step = {state->cfa, state->cfa + size, call};
+    if (size && !fits(paths, step, state->routine->slot_depth))
       continue;
     bool is_new;
-    struct state *caller =
-        size ? states_get(&paths->up, state->slot + size, call->owner, &is_new) : NULL;
+    struct state *caller = size ? states_get(&paths->up, step.cfa, call->owner, &is_new) : NULL;
     struct descent *way = caller ? ARRAY_APPEND(caller->ways, caller->way_count) : NULL;
     is_entered |= !way; // all above it is then unknown, which comes to the same
     if (way)
@@ -114,20 +135,25 @@ static double weigh_climbed(struct paths *paths, struct state *state) {
     return state->weight;
   state->weight = !state->way_count;
   ARRAY_FOR_EACH (way, state->ways, state->way_count) {
-    list(paths, (struct path_step){way->callee->slot, state->slot, way->call});
+    list(paths, (struct path_step){way->callee->cfa, state->cfa, way->call});
     state->weight +=
         times(weigh_climbed(paths, way->callee), 1.0 / (double)state->routine->call_count);
   }
   return state->weight;
 }
 
-// From a call through a pointer, whose return address is in this slot.
-static double descend_by_pointer(struct paths *paths, uint64_t slot) {
-  bool is_new, has_climbed = paths->up.count;
-  struct state *state = states_get(&paths->down, slot, NULL, &is_new);
-  struct state *inner = states_get(&paths->up, paths->gap.slot, paths->gap.inner, &is_new);
+static struct state *state_below(struct paths *paths, struct place place, struct routine *routine) {
+  return states_get(place.slot ? &paths->first : &paths->down, place.slot ?: place.cfa, routine,
+                    &(bool){false});
+}
+
+// From a call through a pointer, whose callee lies in this place.
+static double descend_by_pointer(struct paths *paths, struct place place) {
+  bool has_climbed = paths->up.count;
+  struct state *state = state_below(paths, place, NULL);
+  struct state *inner = states_get(&paths->up, paths->gap.cfa, paths->gap.inner, &(bool){false});
   if (!state || !inner || !paths->gap.inner)
-    return weigh_all_unknown(paths, slot);
+    return weigh_all_unknown(paths, place);
   if (!has_climbed)
     climb_from(paths, inner, 0);
   if (!needs_visit(paths, state))
@@ -135,87 +161,103 @@ static double descend_by_pointer(struct paths *paths, uint64_t slot) {
   state->weight = 0;
   ARRAY_FOR_EACH (each, paths->entered, paths->entered_count) {
     struct state *entered = *each;
-    if (entered->slot > slot || (entered->slot < slot && entered->slot >= paths->gap.end))
+    bool is_callee = entered->cfa == place.cfa;
+    if (entered->cfa > place.cfa ||
+        !has_slot_for(paths, entered->routine,
+                      is_callee ? place : (struct place){.cfa = entered->cfa}))
       continue;
-    double chance = entered->slot < slot ? weigh_unknown(paths, slot, entered->slot) : 1;
+    double chance = is_callee ? 1 : weigh_unknown(paths, place, entered->cfa);
     state->weight += times(weigh_climbed(paths, entered), chance * pointer_leads_to_one_routine);
   }
   paths->tries += paths->entered_count / 8;
   return state->weight;
 }
 
-static double descend(struct paths *paths, uint64_t slot, const struct call_site *call, int depth);
+static double descend(struct paths *paths, struct place place, const struct call_site *call,
+                      int depth);
 
-// The owner of this call has its own return address in `own_slot`.
-static double try_call(struct paths *paths, uint64_t own_slot, struct call_site *call, int depth) {
+// The owner of this call lies in that place.
+static double try_call(struct paths *paths, struct place place, struct call_site *call, int depth) {
   if (call->is_unbound)
     return 0;
   uint64_t size = call_frame_size(paths->routines, call);
-  uint64_t lowest = size ? own_slot - size : paths->gap.slot;
-  uint64_t highest = size ? lowest : MIN(own_slot - FRAME_ALIGNMENT, paths->gap.end);
+  uint64_t lowest = size ? place.cfa - size : paths->gap.cfa;
+  uint64_t slot_depth = lowest >= paths->gap.cfa ? call_slot_depth(paths->routines, call) : 0;
+  uint64_t highest = place.cfa - (size ?: MAX(call->owner->slot_depth, FRAME_ALIGNMENT));
+  if (!size && slot_depth)
+    highest = MIN(highest, paths->gap.end + slot_depth);
   double total = 0;
-  for (uint64_t slot = lowest; slot <= highest && slot < own_slot; slot += FRAME_ALIGNMENT) {
+  for (uint64_t sp = lowest; sp <= highest && sp < place.cfa; sp += FRAME_ALIGNMENT) {
     if (!may_try(paths))
-      return weigh_all_unknown(paths, own_slot);
-    double weight = fits(paths, call, slot, own_slot) ? descend(paths, slot, call, depth + 1) : 0;
+      return weigh_all_unknown(paths, place);
+    struct path_step step = {sp, place.cfa, call};
+    double weight = fits(paths, step, slot_depth)
+                        ? descend(paths, (struct place){.cfa = sp}, call, depth + 1)
+                        : 0;
     if (weight > 0)
-      list(paths, (struct path_step){slot, own_slot, call});
-    total += times(weight, size ? 1 : frame_has_one_size * share_of_frames_from(own_slot - slot));
+      list(paths, step);
+    total += times(weight, size ? 1 : frame_has_one_size * share_of_frames_from(place.cfa - sp));
   }
   return total;
 }
 
-static double descend_into(struct paths *paths, uint64_t slot, struct routine *routine, int depth) {
+static double descend_into(struct paths *paths, struct place place, struct routine *routine,
+                           int depth) {
   const struct routine_list *family = routine_family(paths->routines, routine);
-  if (slot == paths->gap.slot &&
+  if (place.cfa == paths->gap.cfa &&
       (!paths->gap.inner || routine_list_holds(family, paths->gap.inner)))
     return 1;
   double total = 0;
-  ARRAY_FOR_EACH (member, family->items, slot > paths->gap.slot ? family->count : 0) {
+  ARRAY_FOR_EACH (member, family->items, place.cfa > paths->gap.cfa ? family->count : 0) {
     if (!(*member)->is_understood)
-      return weigh_all_unknown(paths, slot);
+      return weigh_all_unknown(paths, place);
+    if (!has_slot_for(paths, *member, place))
+      continue;
     // What a routine jumps to counts as one of its choices.
     size_t choices = (*member)->call_count + (*member)->jump_count;
     choices *= *member == routine ? 1 : routine->call_count + routine->jump_count;
     ARRAY_FOR_EACH (call, (*member)->calls, (*member)->call_count)
-      total += times(try_call(paths, slot, call, depth), 1.0 / (double)choices);
+      total += times(try_call(paths, place, call, depth), 1.0 / (double)choices);
   }
   if (routine->family_is_open)
-    total += times(descend_by_pointer(paths, slot), 1.0 / (double)(routine->family_call_count + 1));
+    total +=
+        times(descend_by_pointer(paths, place), 1.0 / (double)(routine->family_call_count + 1));
   return total;
 }
 
-// From a call whose return address is in this slot.
-static double descend(struct paths *paths, uint64_t slot, const struct call_site *call, int depth) {
+// From a call whose callee lies in this place.
+static double descend(struct paths *paths, struct place place, const struct call_site *call,
+                      int depth) {
   if (call && !call->target)
-    return descend_by_pointer(paths, slot);
-  bool is_new;
-  struct state *state = call && call->callee && depth < MAX_DEPTH
-                            ? states_get(&paths->down, slot, call->callee, &is_new)
-                            : NULL;
+    return descend_by_pointer(paths, place);
+  struct state *state =
+      call && call->callee && depth < MAX_DEPTH ? state_below(paths, place, call->callee) : NULL;
   if (!state)
-    return weigh_all_unknown(paths, slot);
+    return weigh_all_unknown(paths, place);
   if (needs_visit(paths, state))
-    state->weight = descend_into(paths, slot, call->callee, depth);
+    state->weight = descend_into(paths, place, call->callee, depth);
   return state->weight;
 }
 
-double paths_weigh(struct paths *paths, uint64_t slot, struct site *caller) {
+double paths_weigh(struct paths *paths, struct known_call call) {
+  if (!call.sp)
+    return weigh_all_unknown(paths, (struct place){call.slot + WORD_BYTES, call.slot});
+  struct place place = {call.sp, call.slot};
   // The kernel calls a handler through a pointer.
-  return caller->exact ? descend_by_pointer(paths, slot)
-                       : descend(paths, slot, call_before(paths->routines, caller->pc), 0);
+  return call.site->exact ? descend_by_pointer(paths, place)
+                          : descend(paths, place, call_before(paths->routines, call.site->pc), 0);
 }
 
-double paths_weigh_lost_call(struct paths *paths, uint64_t own_slot, struct call_site *call) {
-  return try_call(paths, own_slot, call, 0);
+double paths_weigh_lost_call(struct paths *paths, uint64_t cfa, struct call_site *call) {
+  return try_call(paths, (struct place){.cfa = cfa}, call, 0);
 }
 
-struct path_steps paths_list(struct paths *paths, uint64_t slot, struct site *caller) {
+struct path_steps paths_list(struct paths *paths, struct known_call call) {
   struct path_steps steps = {0};
-  if (paths_weigh(paths, slot, caller) > 0 && paths->tries <= MAX_TRIES) {
+  if (paths_weigh(paths, call) > 0 && paths->tries <= MAX_TRIES) {
     paths->steps = &steps;
     paths->tries = 0;
-    paths_weigh(paths, slot, caller);
+    paths_weigh(paths, call);
     paths->steps = NULL;
   }
   return steps;
@@ -234,6 +276,7 @@ void paths_close(struct paths *paths) {
     return;
   states_free(&paths->down);
   states_free(&paths->up);
+  states_free(&paths->first);
   free(paths->entered);
   free(paths);
 }

@@ -9,17 +9,28 @@
 
 #include "coredump/source/trace.h"
 
+enum {
+  FRAME_ALIGNMENT = 16, // of the stack pointer at a call
+};
+
 struct gap {
   struct routine *inner; // the last known frame's; NULL if even that is unknown
+  uint64_t cfa;          // of that frame
   uint64_t slot;         // where it kept its return address
   uint64_t end;          // no byte from here on is overwritten
-  uint64_t canary;       // the stack protector's value in this thread; 0 where unknown
+  uint64_t canary;       // the stack protector's value, where each thread has its own; else 0
+};
+
+// A call whose return address is known.
+struct known_call {
+  struct site *site;
+  uint64_t slot; // of that address
+  uint64_t sp;   // at the call, and so its callee's CFA; 0 where unknown
 };
 
 // A frame on some path, or with no `call` an unknown stretch of them.
 struct path_step {
-  uint64_t slot; // that held this return address
-  uint64_t own_slot;
+  uint64_t sp, cfa;
   struct call_site *call;
 };
 
@@ -34,16 +45,16 @@ struct paths;
 struct paths *paths_open(struct engine *engine, struct gap gap);
 void paths_close(struct paths *paths);
 
-// For the call whose return address is in this slot: how likely it is to have led to the inner
-// frame, if each function were to pick one of its calls at random. It is 0 only if no path fits.
-double paths_weigh(struct paths *paths, uint64_t slot, struct site *caller);
+// How likely the call is to have led to the inner frame, if each function were to pick one of its
+// calls at random. It is 0 only if no path fits.
+double paths_weigh(struct paths *paths, struct known_call call);
 
-// The same for a call whose return address is lost, given the slot of its function's own.
-double paths_weigh_lost_call(struct paths *paths, uint64_t own_slot, struct call_site *call);
+// The same for a call whose return address is lost, given its function's CFA.
+double paths_weigh_lost_call(struct paths *paths, uint64_t cfa, struct call_site *call);
 
 // The steps of all those paths, in no order. None if a bound has been reached. Free the items. This
 // can be asked once.
-struct path_steps paths_list(struct paths *paths, uint64_t slot, struct site *caller);
+struct path_steps paths_list(struct paths *paths, struct known_call call);
 
 // A rough share of the frames that have at least this size.
 static inline double share_of_frames_from(uint64_t size) {

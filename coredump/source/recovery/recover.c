@@ -8,27 +8,55 @@
 #include <stdlib.h>
 
 enum {
-  CALL_ALIGNMENT = 16, // of the stack pointer, before a call and after its return
+  MAX_SPENT_DEPTH = 64 << 10, // of a slot whose frame has been popped
 };
 
 static struct frame *last_frame(const struct trace *trace) {
   return &trace->frames.items[trace->frames.count - 1];
 }
 
+// A jump may drop the high bits of its target.
+static bool are_one_address(const struct engine *engine, uint64_t a, uint64_t b) {
+  return target_strip_signature(engine->target, a ^ b) % engine->target->arch->address_limit == 0;
+}
+
+// A link register does not tell from where it was loaded. This takes the slot at `depth` if that
+// has the address, else the highest word below the CFA that has; or 0.
+static uint64_t find_spent_slot(struct engine *engine, uint64_t cfa, uint64_t depth,
+                                uint64_t address) {
+  uint64_t word;
+  if (depth && target_read_word(engine->target, cfa - depth, &word) &&
+      are_one_address(engine, word, address))
+    return cfa - depth;
+  for (depth = WORD_BYTES;
+       depth <= MAX_SPENT_DEPTH && target_read_word(engine->target, cfa - depth, &word);
+       depth += WORD_BYTES)
+    if (are_one_address(engine, word, address))
+      return cfa - depth;
+  return 0;
+}
+
 // The slot from which a return has just taken this frame's address, if that is where no call
 // returns to; else 0. The function that returned has left no trace.
 static uint64_t slot_of_wild_return(struct engine *engine, const struct frame *frame) {
-  uint64_t slot = frame_sp(frame) - engine->target->arch->pushed_by_call, found;
-  bool is_wild = frame->site->exact && !frame->is_restorer && slot != frame_sp(frame) &&
-                 target_read_return_address(engine->target, slot, &found) &&
-                 found == frame->site->pc && !sites_could_return_to(&engine->sites, found);
+  uint64_t pc = frame->site->pc, slot = frame_sp(frame) - WORD_BYTES, found;
+  if (!frame->site->exact || frame->is_restorer || sites_could_return_to(&engine->sites, pc))
+    return 0;
+  if (!engine->target->arch->pushed_by_call) {
+    struct registers registers = frame_registers(frame);
+    bool is_wild = target_read_pending_return(engine->target, &registers, &found) &&
+                   are_one_address(engine, found, pc);
+    return is_wild ? find_spent_slot(engine, frame_sp(frame), 0, found) : 0;
+  }
+  if (!target_read_word(engine->target, slot, &found) || found != pc)
+    return 0;
   // After a call through a bad pointer, the word beneath may be the same by chance.
   uint64_t pushed;
-  bool may_be_call = is_wild && frame_sp(frame) % CALL_ALIGNMENT &&
+  bool may_be_call = frame_sp(frame) % FRAME_ALIGNMENT &&
                      target_read_return_address(engine->target, frame_sp(frame), &pushed) &&
                      sites_could_return_to(&engine->sites, pushed) &&
                      !site_callee(sites_get(&engine->sites, pushed, false));
-  return is_wild && !may_be_call ? slot : 0;
+  return may_be_call ? 0 : slot;
 }
 
 // Whether the frame's own return slot looks as an overwrite would leave it.
@@ -101,7 +129,7 @@ static struct routine *running_routine(struct engine *engine, struct site *site)
 static bool find_gap(struct engine *engine, const struct trace *trace, struct gap *gap,
                      bool *is_stopped) {
   const struct frame *frame = last_frame(trace);
-  *gap = (struct gap){.slot = slot_of_wild_return(engine, frame)};
+  *gap = (struct gap){.cfa = frame_sp(frame), .slot = slot_of_wild_return(engine, frame)};
   if (!target_read_word(engine->target, thread_canary_address(engine->target->arch, trace->thread),
                         &gap->canary))
     gap->canary = 0;
@@ -110,8 +138,7 @@ static bool find_gap(struct engine *engine, const struct trace *trace, struct ga
     return target_region(engine->target, gap->slot);
   struct registers registers = frame_registers(frame);
   struct step step;
-  bool returns =
-      frame->site->exact && code_is_return(&engine->modules, frame->site->pc) == ANSWER_YES;
+  bool returns = site_is_at_return(frame->site);
   *is_stopped = (returns && trace->crashed) ||
                 (trace->frames.count > 1 && site_is_protector_failure(frame[-1].site));
   if (!step_by_size(engine, frame->site, &registers, &step)) {
@@ -122,10 +149,13 @@ static bool find_gap(struct engine *engine, const struct trace *trace, struct ga
     return false;
   }
   gap->inner = running_routine(engine, frame->site);
-  gap->slot = step.slot;
+  gap->cfa = step.cfa;
+  gap->slot = step.slot
+                  ?: find_spent_slot(engine, step.cfa,
+                                     site_slot_depth(engine->target->arch, frame->site), step.word);
   const struct region *stack = target_region(engine->target, frame_sp(frame));
-  return stack && step.slot >= frame_sp(frame) && step.slot < stack->range.end &&
-         (frame->site->has_rules || *is_stopped);
+  return stack && range_holds(stack->range, gap->slot) &&
+         (step.slot ?: step.cfa) >= frame_sp(frame) && (frame->site->has_rules || *is_stopped);
 }
 
 // With nothing beyond to confirm it, the word itself must be past doubt. A context's first frame
@@ -164,8 +194,6 @@ static enum unwind_result add_survivors(struct engine *engine, struct trace *tra
 }
 
 enum unwind_result recover_frames(struct engine *engine, struct trace *trace) {
-  if (!engine->target->arch->pushed_by_call)
-    return unwind_all(engine, trace);
   bool is_wild = slot_of_wild_return(engine, last_frame(trace)), is_stopped;
   enum unwind_result result = is_wild ? UNWIND_BAD_ADDRESS : unwind_soundly(engine, trace);
   struct gap gap;
@@ -173,22 +201,20 @@ enum unwind_result recover_frames(struct engine *engine, struct trace *trace) {
     return result;
 
   size_t inner = trace->frames.count - 1;
-  struct survivors survivors = survivors_find(engine, gap.slot + WORD_BYTES, gap.canary);
+  struct survivors survivors = survivors_find(engine, gap.cfa, gap.canary);
   struct resumption resumption = resume_choose(engine, &survivors, &gap);
   if (is_stopped || resumption.fits || is_plainly_overwritten(engine, gap.slot)) {
-    deduce_mark_lost(engine, last_frame(trace), gap.slot);
+    deduce_mark_lost(engine, last_frame(trace), gap.cfa, gap.slot);
     const struct survivor *first = resumption.first;
     trace->outer_frames_lost = !first;
     trace->overwrite_limit = gap.end;
     if (first)
-      result = add_survivors(
-          engine, trace, &resumption,
-          deduce_frames(engine, trace, resumption.paths, gap, first->slot, first->site));
+      result =
+          add_survivors(engine, trace, &resumption,
+                        deduce_frames(engine, trace, resumption.paths, gap, survivor_call(first)));
   }
-  if (slot_of_wild_return(engine, &trace->frames.items[inner]) && inner + 1 < trace->frames.count) {
-    trace->frames.items[inner].cfa = frame_sp(&trace->frames.items[inner]);
+  if (slot_of_wild_return(engine, &trace->frames.items[inner]) && inner + 1 < trace->frames.count)
     trace->frames.items[inner + 1].gap_before = true;
-  }
   paths_close(resumption.paths);
   free(survivors.items);
   return result;
@@ -198,18 +224,21 @@ uint64_t recover_up_to(struct engine *engine, struct trace *trace, uint64_t slot
                        struct site *caller) {
   struct gap gap;
   uint64_t found;
-  if (!engine->target->arch->pushed_by_call || !find_gap(engine, trace, &gap, &(bool){false}) ||
-      !gap.inner || gap.slot >= slot ||
+  if (!find_gap(engine, trace, &gap, &(bool){false}) || !gap.inner || gap.cfa > slot ||
       target_region(engine->target, gap.slot) != target_region(engine->target, slot) ||
       !target_read_return_address(engine->target, gap.slot, &found) ||
       sites_could_return_to(&engine->sites, found))
     return UINT64_MAX;
+  uint64_t depth = call_slot_depth(&engine->routines, call_before(&engine->routines, caller->pc));
+  if (!depth)
+    return UINT64_MAX;
+  struct known_call call = {caller, slot, slot + depth};
   gap.end = overwrite_find_end(engine, gap.slot, slot);
   struct paths *paths = paths_open(engine, gap);
   uint64_t missing_bytes = UINT64_MAX;
-  if (paths && paths_weigh(paths, slot, caller) > 0) {
-    deduce_mark_lost(engine, last_frame(trace), gap.slot);
-    missing_bytes = deduce_frames(engine, trace, paths, gap, slot, caller);
+  if (paths && paths_weigh(paths, call) > 0) {
+    deduce_mark_lost(engine, last_frame(trace), gap.cfa, gap.slot);
+    missing_bytes = deduce_frames(engine, trace, paths, gap, call);
   }
   paths_close(paths);
   return missing_bytes;

@@ -62,7 +62,7 @@ static bool weigh(struct rivals *rivals, struct paths *paths, const struct gap *
   bool fits = false;
   for (size_t i = 0; i < rivals->count; i++) {
     const struct survivor *survivor = rivals->items[i].survivor;
-    double weight = paths_weigh(paths, survivor->slot, survivor->site);
+    double weight = paths_weigh(paths, survivor_call(survivor));
     fits |= weight > 0;
     weight += path_is_unseen * share_of_frames_from(survivor->slot - gap->end);
     rivals->items[i].weight = weight * chance_of_the_rest(rivals, survivor);
@@ -103,10 +103,10 @@ static bool may_be_other_call(struct engine *engine, struct paths *paths, const 
   unsigned bytes = count_doubtful_bytes(engine, survivor, gap);
   struct site *site = sites_get(&engine->sites, call->return_address, false);
   if (size == own_size && (call->return_address ^ own->return_address) >> 8 * bytes == 0 &&
-      paths_weigh(paths, survivor->slot, site) > 0)
+      paths_weigh(paths, (struct known_call){site, survivor->slot, survivor->sp}) > 0)
     return true;
   return (!size || size > own_size) && survivor->caller &&
-         paths_weigh_lost_call(paths, survivor->caller->slot, call) > 0;
+         paths_weigh_lost_call(paths, survivor->cfa, call) > 0;
 }
 
 // The survivor's site, with the other calls of its function that may be the true one.

@@ -122,8 +122,11 @@ struct routine *routine_read(struct routines *routines, struct routine *routine)
   struct code_facts facts;
   site_scan(sites_get(routines->sites, routine->range.start, true), note_branch,
             &(struct reading){routines, routine}, &facts);
-  routine->is_understood = facts.known;
+  routine->slot_depth =
+      routines->sites->modules->target->arch->pushed_by_call ?: facts.return_slot_depth;
+  routine->is_understood = facts.known && (routine->slot_depth || !routine->call_count);
   routine->canary = facts.canary;
+  routine->canary_address = facts.canary_address;
   ARRAY_FOR_EACH (call, routine->calls, routine->call_count)
     call->frame_size = facts.body_size ? call->frame_size : 0;
   return routine;
@@ -194,4 +197,33 @@ uint64_t call_frame_size(struct routines *routines, struct call_site *call) {
     sym_rules_close(&rules);
   }
   return call->frame_size;
+}
+
+// All that can run with the call's return address; NULL unless each of them is known.
+static const struct routine_list *callees_of(struct routines *routines,
+                                             const struct call_site *call) {
+  const struct routine_list *family =
+      call && call->callee ? routine_family(routines, call->callee) : NULL;
+  return family && !call->callee->family_is_open ? family : NULL;
+}
+
+uint64_t call_slot_depth(struct routines *routines, const struct call_site *call) {
+  uint64_t depth = routines->sites->modules->target->arch->pushed_by_call;
+  const struct routine_list *callees = depth ? NULL : callees_of(routines, call);
+  for (size_t i = 0; callees && i < callees->count; i++) {
+    uint64_t own = callees->items[i]->slot_depth;
+    if (own && depth && own != depth)
+      return 0;
+    depth = own ?: depth;
+  }
+  return depth;
+}
+
+bool call_may_have_slot_depth(struct routines *routines, const struct call_site *call,
+                              uint64_t depth) {
+  const struct routine_list *callees = callees_of(routines, call);
+  for (size_t i = 0; callees && i < callees->count; i++)
+    if (callees->items[i]->slot_depth == depth)
+      return true;
+  return !callees;
 }

@@ -28,7 +28,9 @@ struct routine {
   bool is_read, is_understood;
   struct call_site *calls;
   size_t call_count;
-  int64_t canary;  // as in struct code_facts
+  uint64_t slot_depth; // of its return address, below the CFA; 0 if it needs no slot
+  int64_t canary;      // as in struct code_facts
+  uint64_t canary_address;
   uint64_t *jumps; // to other routines
   size_t jump_count;
   bool jumps_by_pointer, jumps_by_table;
@@ -77,7 +79,15 @@ bool routine_list_add(struct routines *routines, struct routine_list *list,
 // The call that returns here; NULL if there is none, or the code cannot be read.
 struct call_site *call_before(struct routines *routines, uint64_t return_address);
 
-// From the slot of this call up to its owner's. 0 where that varies, as after alloca.
+// From the stack pointer at this call up to its owner's CFA. 0 where that varies, as after alloca.
 uint64_t call_frame_size(struct routines *routines, struct call_site *call);
+
+// How far below that stack pointer the call's return address is kept. With a link register that is
+// up to the function which saves it, so it may be unknown: then this is 0. The call may be NULL.
+uint64_t call_slot_depth(struct routines *routines, const struct call_site *call);
+
+// Whether it may be kept at this depth, with a link register. The call may be NULL.
+bool call_may_have_slot_depth(struct routines *routines, const struct call_site *call,
+                              uint64_t depth);
 
 #endif

@@ -23,9 +23,9 @@ static bool binds_stubs(struct engine *engine, struct site *site) {
 }
 
 bool survivor_may_be_live(struct engine *engine, const struct survivor *survivor, uint64_t canary) {
-  if (survivor->is_proven != ANSWER_YES ||
+  if (!survivor->is_proven ||
       (survivor->caller &&
-       survivor_has_canary(engine, survivor, survivor->caller->slot, canary) == ANSWER_NO))
+       survivor_has_canary(engine, survivor, survivor->cfa, canary) == ANSWER_NO))
     return false;
   for (int i = 0; survivor->caller && i < MAX_LINKS; survivor = survivor->caller, i++)
     if (survivor->link != LINK_DIRECT && !survivor->site->exact &&

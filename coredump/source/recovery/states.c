@@ -6,12 +6,12 @@ enum {
   FIRST_CAPACITY = 256
 };
 
-static struct state **place_for(const struct states *states, uint64_t slot,
+static struct state **place_for(const struct states *states, uint64_t cfa,
                                 const struct routine *routine) {
   const uint64_t mixer = 0x9e3779b97f4a7c15;
-  for (size_t at = (slot * mixer + (uintptr_t)routine) * mixer >> 32;; at++) {
+  for (size_t at = (cfa * mixer + (uintptr_t)routine) * mixer >> 32;; at++) {
     struct state **place = &states->places[at & (states->capacity - 1)];
-    if (!*place || ((*place)->slot == slot && (*place)->routine == routine))
+    if (!*place || ((*place)->cfa == cfa && (*place)->routine == routine))
       return place;
   }
 }
@@ -23,20 +23,20 @@ static bool grow(struct states *states) {
     return false;
   for (size_t i = 0; i < states->capacity; i++)
     if (states->places[i])
-      *place_for(&larger, states->places[i]->slot, states->places[i]->routine) = states->places[i];
+      *place_for(&larger, states->places[i]->cfa, states->places[i]->routine) = states->places[i];
   free(states->places);
   *states = larger;
   return true;
 }
 
-struct state *states_get(struct states *states, uint64_t slot, struct routine *routine,
+struct state *states_get(struct states *states, uint64_t cfa, struct routine *routine,
                          bool *is_new) {
   if (2 * states->count >= states->capacity && !grow(states))
     return NULL;
-  struct state **place = place_for(states, slot, routine);
+  struct state **place = place_for(states, cfa, routine);
   *is_new = !*place;
   if (*is_new && (*place = malloc(sizeof **place))) {
-    **place = (struct state){.slot = slot, .routine = routine};
+    **place = (struct state){.cfa = cfa, .routine = routine};
     states->count++;
   }
   return *place;

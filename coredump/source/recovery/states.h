@@ -1,11 +1,11 @@
-// What a search of paths knows of a routine whose return address would be in a certain slot.
+// What a search of paths knows of a routine whose frame would end at a certain CFA.
 #ifndef COREDUMP_SOURCE_RECOVERY_STATES_H
 #define COREDUMP_SOURCE_RECOVERY_STATES_H
 
 #include "coredump/source/recovery/routines.h"
 
 struct state {
-  uint64_t slot;
+  uint64_t cfa;
   struct routine *routine; // NULL stands for whatever a pointer leads to
   double weight;
   bool is_weighed, is_listed;
@@ -23,7 +23,7 @@ struct states {
 };
 
 // Adds a blank one if there is none, and says so. NULL if there is no memory.
-struct state *states_get(struct states *states, uint64_t slot, struct routine *routine,
+struct state *states_get(struct states *states, uint64_t cfa, struct routine *routine,
                          bool *is_new);
 
 void states_free(struct states *states);

@@ -1,5 +1,6 @@
 #include "coredump/source/recovery/survivors.h"
 
+#include "coredump/source/recovery/overwrite.h"
 #include "coredump/source/unwind.h"
 #include "symbolize/base/array.h"
 
@@ -9,24 +10,24 @@ enum {
   MAX_SEARCH_BYTES = 16 << 20,
   MAX_SURVIVORS = 2048,
   MAX_SAVED_REGISTERS = 6,
+  MAX_SOUGHT_DEPTH = 2 << 10, // of a slot in the frame of a function that is not known
 };
 
 struct registers survivor_registers(const struct survivor *survivor) {
   struct registers registers = {0};
   register_set(&registers, REGISTER_PC, survivor->site->pc);
-  register_set(&registers, REGISTER_SP, survivor->slot + site_callee_slot_depth(survivor->site));
+  register_set(&registers, REGISTER_SP, survivor->sp ?: survivor->slot + WORD_BYTES);
   if (survivor->frame_pointer)
     register_set(&registers, REGISTER_FP, survivor->frame_pointer);
   return registers;
 }
 
 enum answer survivor_has_canary(struct engine *engine, const struct survivor *survivor,
-                                uint64_t own_slot, uint64_t canary) {
-  int64_t offset = canary ? site_facts(survivor->site)->canary : 0;
-  uint64_t cfa = own_slot + engine->target->arch->pushed_by_call, word;
-  if (!offset || !target_read_word(engine->target, cfa + (uint64_t)offset, &word))
-    return ANSWER_UNKNOWN;
-  return word == canary ? ANSWER_YES : ANSWER_NO;
+                                uint64_t cfa, uint64_t canary) {
+  const struct code_facts *facts = site_facts(survivor->site);
+  return facts->canary ? overwrite_spares_canary(engine, cfa + (uint64_t)facts->canary,
+                                                 facts->canary_address, canary)
+                       : ANSWER_UNKNOWN;
 }
 
 static int compare_with_survivor(const void *key, const void *item) {
@@ -65,13 +66,16 @@ static uint64_t find_frame_pointer(struct engine *engine, const struct survivors
   uint64_t lowest = survivor->slot + site_facts(survivor->site)->fixed_size + 2 * record_offset;
   for (const struct survivor *outer = survivor + 1;
        outer < survivors->items + survivors->count && engine_spend(engine); outer++) {
-    if (outer->is_proven != ANSWER_YES || outer->slot < lowest)
+    if (!outer->is_proven || outer->slot < lowest)
       continue;
     uint64_t record = outer->slot - record_offset, saved;
+    uint64_t cfa = outer->slot + site_slot_depth(engine->target->arch, survivor->site);
+    if (outer->sp && outer->sp != cfa)
+      continue;
     enum link link = callers_link_quickly(&engine->routines, outer->site, survivor->site);
     if (link == LINK_DIRECT ||
         (link != LINK_NONE &&
-         survivor_has_canary(engine, survivor, outer->slot, survivors->canary) == ANSWER_YES))
+         survivor_has_canary(engine, survivor, cfa, survivors->canary) == ANSWER_YES))
       return record;
     for (uint64_t words = 1; link != LINK_NONE && words <= MAX_SAVED_REGISTERS; words++)
       if (target_read_word(engine->target, survivor->slot - words * WORD_BYTES, &saved) &&
@@ -81,25 +85,81 @@ static uint64_t find_frame_pointer(struct engine *engine, const struct survivors
   return 0;
 }
 
-// Those above it have been settled. The walk goes on until it comes to one of them.
-static enum answer prove(struct engine *engine, const struct survivors *survivors,
-                         struct survivor *survivor) {
+// Supposes that its frame has this stack pointer, which may be 0 if it has a frame pointer. Those
+// above it have been settled, and the walk goes on until it comes to one of them.
+static bool unwinds_from(struct engine *engine, const struct survivors *survivors,
+                         struct survivor *survivor, uint64_t sp) {
   struct site *site = survivor->site;
-  if (site->has_rules && !site->exact && !site_is_based_on(site, REGISTER_SP) &&
-      !site_facts(site)->frame_size)
-    survivor->frame_pointer = find_frame_pointer(engine, survivors, survivor);
+  survivor->sp = sp;
+  survivor->cfa = 0;
+  survivor->caller = NULL;
   struct registers registers = survivor_registers(survivor);
   while (!site_is_outermost(site)) {
     uint64_t slot;
     if (!engine_spend(engine) || !step_out(engine, &site, &registers, &slot, &survivor->link))
-      return ANSWER_NO;
-    survivor->caller = slot > survivor->slot ? bsearch(&slot, survivors->items, survivors->count,
-                                                       sizeof *survivor, compare_with_survivor)
-                                             : NULL;
-    if (survivor->caller)
-      return survivor->caller->is_proven;
+      return false;
+    sp = registers.value[REGISTER_SP];
+    survivor->cfa = survivor->cfa ?: sp;
+    struct survivor *met = slot > survivor->slot
+                               ? bsearch(&slot, survivors->items, survivors->count,
+                                         sizeof *survivor, compare_with_survivor)
+                               : NULL;
+    if (met && (met->sp == sp || (met->is_proven && !met->sp))) {
+      survivor->caller = met;
+      return met->is_proven;
+    }
   }
-  return ANSWER_YES;
+  return true;
+}
+
+// The stack pointer that goes with the frame pointer which was saved beside the survivor; or 0.
+static uint64_t sp_by_frame_record(struct engine *engine, const struct survivor *survivor) {
+  const struct code_facts *facts = site_facts(survivor->site);
+  uint64_t saved;
+  if (!facts->frame_pointer_is_set ||
+      !target_read_word(engine->target, survivor->slot - WORD_BYTES, &saved))
+    return 0;
+  uint64_t sp = saved + facts->frame_pointer_depth - facts->frame_size;
+  return sp > survivor->slot && sp - survivor->slot < MAX_SEARCH_BYTES ? sp : 0;
+}
+
+// With a link register, the callee chose how far below the stack pointer the slot lies. Where
+// neither a frame record nor the code tells, only one distance must do.
+static bool unwinds_at_some_depth(struct engine *engine, const struct survivors *survivors,
+                                  struct survivor *survivor, const struct call_site *call) {
+  uint64_t slot = survivor->slot, sp = sp_by_frame_record(engine, survivor), found = 0;
+  if (sp && call_may_have_slot_depth(&engine->routines, call, sp - slot) &&
+      unwinds_from(engine, survivors, survivor, sp))
+    return true;
+  for (sp = (slot | (FRAME_ALIGNMENT - 1)) + 1; sp <= slot + MAX_SOUGHT_DEPTH;
+       sp += FRAME_ALIGNMENT) {
+    if (!call_may_have_slot_depth(&engine->routines, call, sp - slot) ||
+        !unwinds_from(engine, survivors, survivor, sp))
+      continue;
+    if (found)
+      return false;
+    found = sp;
+  }
+  return found && unwinds_from(engine, survivors, survivor, found);
+}
+
+static bool prove(struct engine *engine, const struct survivors *survivors,
+                  struct survivor *survivor) {
+  struct site *site = survivor->site;
+  bool size_varies = site->has_rules && !site->exact && !site_is_based_on(site, REGISTER_SP) &&
+                     !site_facts(site)->frame_size;
+  if (size_varies)
+    survivor->frame_pointer = find_frame_pointer(engine, survivors, survivor);
+  const struct call_site *call = engine->target->arch->pushed_by_call || site->exact
+                                     ? NULL
+                                     : call_before(&engine->routines, site->pc);
+  uint64_t depth = call_slot_depth(&engine->routines, call);
+  if (depth || size_varies || site_is_outermost(site))
+    return unwinds_from(engine, survivors, survivor, depth ? survivor->slot + depth : 0);
+  if (unwinds_at_some_depth(engine, survivors, survivor, call))
+    return true;
+  survivor->sp = 0;
+  return false;
 }
 
 struct survivors survivors_find(struct engine *engine, uint64_t slot, uint64_t canary) {
@@ -117,7 +177,7 @@ struct survivors survivors_find(struct engine *engine, uint64_t slot, uint64_t c
     engine->out_of_memory |= !added;
     if (!added)
       break;
-    *added = (struct survivor){at, unwind_return_site(engine, word), .caller = NULL};
+    *added = (struct survivor){.slot = at, .site = unwind_return_site(engine, word)};
   }
   for (size_t i = survivors.count; i--;)
     survivors.items[i].is_proven = prove(engine, &survivors, &survivors.items[i]);

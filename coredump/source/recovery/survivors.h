@@ -5,13 +5,15 @@
 #define COREDUMP_SOURCE_RECOVERY_SURVIVORS_H
 
 #include "coredump/source/recovery/callers.h"
+#include "coredump/source/recovery/paths.h"
 #include "coredump/source/step.h"
 
 struct survivor {
   uint64_t slot;
   struct site *site;
+  uint64_t sp, cfa;       // of its frame; 0 where unknown
   uint64_t frame_pointer; // where its frame has no constant size; else 0
-  enum answer is_proven;
+  bool is_proven;
   struct survivor *caller; // NULL where that lies beyond the search
   enum link link;          // from its caller
 };
@@ -22,15 +24,18 @@ struct survivors {
   uint64_t canary;
 };
 
-// Searches from this slot up. Free the items. `canary` is the stack protector's value in this
-// thread, or 0 where that is unknown.
+// Searches from this slot up. Free the items. `canary` is as in struct gap.
 struct survivors survivors_find(struct engine *engine, uint64_t slot, uint64_t canary);
 
-// Whether its frame holds that value where it should, given the slot of its own return address.
+// Whether its frame holds that value where it should, given its CFA.
 enum answer survivor_has_canary(struct engine *engine, const struct survivor *survivor,
-                                uint64_t own_slot, uint64_t canary);
+                                uint64_t cfa, uint64_t canary);
 
 // The registers of the frame that a survivor returns to, as far as they are known.
 struct registers survivor_registers(const struct survivor *survivor);
+
+static inline struct known_call survivor_call(const struct survivor *survivor) {
+  return (struct known_call){survivor->site, survivor->slot, survivor->sp};
+}
 
 #endif
