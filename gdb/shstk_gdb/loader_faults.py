@@ -7,19 +7,19 @@ entries itself, just before that return, and no signal is raised.
 """
 
 import contextlib
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import gdb
 
-from . import inferior
-from .arch import x86_64
+from . import arch, inferior, native
 
 JUMPS = ("_dl_signal_exception", "_dl_signal_error")
 CATCHER = "_dl_catch_exception"
 RUNTIME = "_shstk_debug_recovered"
 MAX_DEPTH = 256  # of the calls between the catcher and the jump
-WORD = x86_64.WORD
+WORD = 8
 
 
 class Tripwire(gdb.Breakpoint):  # type: ignore[misc]
@@ -55,24 +55,35 @@ def _find_catcher() -> "gdb.Frame | None":
     return None
 
 
-@dataclass
-class Jump:
-    """The catcher's return, once the loader has jumped back into it."""
+def _returns_of(frame: gdb.Frame) -> list[int]:
+    """The addresses of its function's return instructions."""
+    listing = inferior.output_of(f"disassemble {frame.pc():#x}")
+    return [int(at, 16) for at in re.findall(r"(0x[0-9a-f]+) <.*>:\s+(?:\w+ )?ret\b", listing)]
 
-    slot: int
+
+@dataclass
+class Return:
+    """The stack pointer and program counter that a return leaves."""
+
+    sp: int
     target: int
+
+
+def _return_at(frame: gdb.Frame) -> Return:
+    sp, link = int(frame.read_register("sp")), arch.of(frame).link
+    return Return(sp, int(frame.read_register(link))) if link else Return(sp + WORD, _word_at(sp))
 
 
 class Watch:
     def __init__(self) -> None:
         self._at_jumps: dict[str, Tripwire] = {}
         self._at_returns: dict[int, Tripwire] = {}
-        self._jumps: dict[int, Jump] = {}
+        self._jumps: dict[int, Return] = {}  # the catcher's, by thread
 
     def on_new_objfile(self, _event: object = None) -> None:
         if len(self._at_jumps) == len(JUMPS) or inferior.connection_type() != "native":
             return
-        if x86_64.machine_has_shadow_stack() and _is_defined(RUNTIME):
+        if native.machine_has_shadow_stack() and _is_defined(RUNTIME):
             for name in JUMPS:
                 if name not in self._at_jumps and _is_defined(name):
                     self._at_jumps[name] = Tripwire(self._on_jump, f"-function {name}")
@@ -80,32 +91,32 @@ class Watch:
     def _on_jump(self) -> None:
         tid = inferior.thread_id(gdb.selected_thread())
         # Without the runtime the program would die of this, and GDB should show that.
-        is_protected = x86_64.thread_has_shadow_stack(tid) and _is_defined(RUNTIME)
+        is_protected = native.read_shadow_pointer(tid) and _is_defined(RUNTIME)
         catcher = _find_catcher() if is_protected else None
         caller = catcher.older() if catcher else None
         if catcher is None or caller is None:
             return
-        self._jumps[tid] = Jump(x86_64.return_slot(int(caller.read_register("sp"))), caller.pc())
-        for address in x86_64.returns_in(inferior.output_of(f"disassemble {catcher.pc():#x}")):
+        self._jumps[tid] = Return(int(caller.read_register("sp")), caller.pc())
+        for address in _returns_of(catcher):
             if address not in self._at_returns:
                 self._at_returns[address] = Tripwire(self._on_return, f"*{address:#x}")
             self._at_returns[address].enabled = True
 
     def _on_return(self) -> None:
         tid = inferior.thread_id(gdb.selected_thread())
-        jump = self._jumps.get(tid)
-        if jump is None or int(gdb.newest_frame().read_register("sp")) != jump.slot:
+        jump, coming = self._jumps.get(tid), _return_at(gdb.newest_frame())
+        if jump is None or coming.sp != jump.sp:
             return
         del self._jumps[tid]
         for tripwire in self._at_returns.values():
             tripwire.enabled = bool(self._jumps)  # every successful dlsym passes here too
-        if not x86_64.thread_has_shadow_stack(tid) or _word_at(jump.slot) != jump.target:
+        pointer = native.read_shadow_pointer(tid)
+        if not pointer or coming != jump:
             return
-        # A glibc that was built with CET has popped them already, and the first entry matches.
-        pointer = x86_64.read_shadow_pointer(tid)
+        # A glibc that knows of shadow stacks has popped them already, and the first entry matches.
         for entry in range(pointer, pointer + MAX_DEPTH * WORD, WORD):
             if _word_at(entry) == jump.target:
-                x86_64.write_shadow_pointer(tid, entry)
+                native.write_shadow_pointer(tid, entry)
                 return
 
     def forget_addresses(self, _event: object) -> None:

@@ -1,14 +1,13 @@
 """Before version 17, GDB steps over a breakpoint by running a copy of the instruction elsewhere.
 
-For a CALL, that leaves the copy's address on the shadow stack, and the return then faults.
+For a call, that leaves the copy's address on the shadow stack, or none, and the return then faults.
 """
 
 import re
 
 import gdb
 
-from . import inferior, output
-from .arch import x86_64
+from . import inferior, native, output
 
 FIXED_IN = 17
 
@@ -18,7 +17,7 @@ def _at_risk() -> bool:
     # the program is seen to have a shadow stack.
     kind = inferior.connection_type()
     if kind == "native":
-        return x86_64.machine_has_shadow_stack()
+        return native.machine_has_shadow_stack()
     in_use = gdb.parameter("non-stop") or gdb.parameter("displaced-stepping")
     return kind.endswith("remote") and bool(in_use)
 

@@ -1,6 +1,6 @@
-/* Backtraces from the x86-64 shadow stack, which stay true when the ordinary stack is smashed.
+/* Backtraces from the shadow stack, which stay true when the ordinary stack is smashed.
  *
- * Build with `shstk-cc gcc` for a software shadow stack on any x86-64 machine, or with
+ * Build with `shstk-cc gcc` for a software shadow stack on x86-64 or AArch64, or with
  * `pkg-config --cflags --libs shstk` for the hardware one alone. A function that can fail returns a
  * negative errno. None changes errno.
  *

@@ -5,7 +5,7 @@ import re
 from support.crashes import compile_scenarios, marked_lines
 from support.debugger import debug, debug_on
 from support.runtime import compile_linked
-from support.tools import BUILD, compile_program, need
+from support.tools import BUILD, LOADER, compile_program, need
 from support.traces import assert_chain, functions, parse_report, trace
 
 
@@ -132,7 +132,7 @@ def test_a_crash_stops_gdb_while_another_thread_fails_to_load(machine, tmp_path)
 def test_a_crash_stops_gdb_on_a_glibc_whose_loader_raises_no_fault(machine, cet_glibc, tmp_path):
     libraries = cet_glibc / "lib64"
     flags = [
-        f"-Wl,--no-as-needed,-rpath,{libraries},--disable-new-dtags,-I,{libraries}/ld-linux-x86-64.so.2"
+        f"-Wl,--no-as-needed,-rpath,{libraries},--disable-new-dtags,-I,{libraries}/{LOADER}"
     ]
     compile_linked("causes/loader_failures.c", tmp_path / "program", "-O2", *flags)
     commands, before = ["run", "info shstk-bt -json"], ["set environment SHSTK_ENABLE 1"]

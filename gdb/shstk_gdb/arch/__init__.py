@@ -5,7 +5,7 @@ import gdb
 from . import aarch64, x86_64
 from .architecture import Architecture
 
-__all__ = ["Architecture", "of"]
+__all__ = ["ALL", "Architecture", "of"]
 
 ALL = (x86_64.ARCHITECTURE, aarch64.ARCHITECTURE)
 

@@ -11,3 +11,12 @@ class Architecture:
     pc: str
     sp: str
     """Those registers' own names, for an unwinder cannot set them by GDB's aliases."""
+    link: str | None
+    """The register that a return takes its address from, if that is not the top of the stack."""
+    host_name: str
+    """As `uname -m` prints it."""
+    cpu_feature: str
+    """The word in /proc/cpuinfo for shadow stacks."""
+    shadow_regset: int
+    shadow_regset_words: int
+    """The pointer is the last. If there are more, bit 0 of the first says that it is in use."""
