@@ -14,6 +14,9 @@ enum {
 // and that the true path is one that the search cannot see.
 static const double left_readily = 0.3, path_is_unseen = 1e-12;
 
+// That an earlier call has left its address in the frame of its function's present callee.
+static const double left_by_earlier_call = 0.1;
+
 // A survivor is shown only if the suppositions under which it is stale weigh less than this share.
 static const double doubt_allowed = 0.005;
 
@@ -22,6 +25,7 @@ struct rival {
   const struct survivor *survivor;
   double chance_of_being_left;
   double weight;
+  double weight_of_other_calls; // and that only its function is live: see weigh_other_calls
 };
 
 struct rivals {
@@ -57,8 +61,36 @@ static double chance_of_the_rest(const struct rivals *rivals, const struct survi
   return chance;
 }
 
+static struct call_site *own_call(struct engine *engine, const struct survivor *survivor) {
+  return survivor->site->exact ? NULL : call_before(&engine->routines, survivor->site->pc);
+}
+
+// With a link register, each callee keeps the return address at a depth of its own. So the
+// survivor's function may be live just there, but in a call whose slot lay deeper and is lost.
+static double weigh_other_calls(struct engine *engine, struct paths *paths,
+                                const struct survivor *survivor) {
+  struct call_site *own = own_call(engine, survivor);
+  if (!own || !survivor->caller || engine->target->arch->pushed_by_call)
+    return 0;
+  double total = 0;
+  ARRAY_FOR_EACH (call, own->owner->calls, own->owner->call_count)
+    total += paths_weigh_lost_call(paths, survivor->cfa, call);
+  return left_by_earlier_call * total / (double)own->owner->call_count;
+}
+
+// The same as chance_of_the_rest, if the survivor itself is stale.
+static double chance_beneath_stale(const struct rivals *rivals, const struct survivor *survivor) {
+  double chance = 1;
+  ARRAY_FOR_EACH (rival, rivals->items, rivals->count)
+    if (!leads_to(survivor, rival->survivor))
+      chance *=
+          leads_to(rival->survivor, survivor) ? left_readily : chance_of_stale(rival, survivor);
+  return chance;
+}
+
 // Returns whether any path fits.
-static bool weigh(struct rivals *rivals, struct paths *paths, const struct gap *gap) {
+static bool weigh(struct engine *engine, struct rivals *rivals, struct paths *paths,
+                  const struct gap *gap) {
   bool fits = false;
   for (size_t i = 0; i < rivals->count; i++) {
     const struct survivor *survivor = rivals->items[i].survivor;
@@ -66,16 +98,19 @@ static bool weigh(struct rivals *rivals, struct paths *paths, const struct gap *
     fits |= weight > 0;
     weight += path_is_unseen * share_of_frames_from(survivor->slot - gap->end);
     rivals->items[i].weight = weight * chance_of_the_rest(rivals, survivor);
-    rivals->total += rivals->items[i].weight;
+    double others = weigh_other_calls(engine, paths, survivor);
+    rivals->items[i].weight_of_other_calls = others * chance_beneath_stale(rivals, survivor);
+    rivals->total += rivals->items[i].weight + rivals->items[i].weight_of_other_calls;
   }
   return fits;
 }
 
-// The weight of the suppositions under which a survivor is live.
+// The weight of the suppositions under which a survivor's function is live.
 static double weight_of_live(const struct rivals *rivals, const struct survivor *survivor) {
   double weight = 0;
-  for (size_t i = 0; i < rivals->count; i++)
-    weight += leads_to(rivals->items[i].survivor, survivor) ? rivals->items[i].weight : 0;
+  ARRAY_FOR_EACH (rival, rivals->items, rivals->count)
+    if (leads_to(rival->survivor, survivor))
+      weight += rival->weight + rival->weight_of_other_calls;
   return weight;
 }
 
@@ -96,8 +131,9 @@ static unsigned count_doubtful_bytes(struct engine *engine, const struct survivo
 // follows. Either the overwrite has changed the address, or the call was made from a larger frame:
 // the survivor may then be a leftover, in the padding of pushed arguments or in room from alloca.
 static bool may_be_other_call(struct engine *engine, struct paths *paths, const struct gap *gap,
-                              const struct survivor *survivor, struct call_site *own,
-                              struct call_site *call) {
+                              const struct survivor *survivor, struct call_site *call,
+                              bool may_be_stale) {
+  struct call_site *own = own_call(engine, survivor);
   uint64_t own_size = call_frame_size(&engine->routines, own);
   uint64_t size = call_frame_size(&engine->routines, call);
   unsigned bytes = count_doubtful_bytes(engine, survivor, gap);
@@ -105,22 +141,22 @@ static bool may_be_other_call(struct engine *engine, struct paths *paths, const 
   if (size == own_size && (call->return_address ^ own->return_address) >> 8 * bytes == 0 &&
       paths_weigh(paths, (struct known_call){site, survivor->slot, survivor->sp}) > 0)
     return true;
-  return (!size || size > own_size) && survivor->caller &&
+  return (may_be_stale || !size || size > own_size) && survivor->caller &&
          paths_weigh_lost_call(paths, survivor->cfa, call) > 0;
 }
 
 // The survivor's site, with the other calls of its function that may be the true one.
 static struct site *allow_for_other_calls(struct engine *engine, struct paths *paths,
-                                          const struct gap *gap, const struct survivor *survivor) {
-  struct call_site *own =
-      survivor->site->exact ? NULL : call_before(&engine->routines, survivor->site->pc);
+                                          const struct gap *gap, const struct survivor *survivor,
+                                          bool may_be_stale) {
+  struct call_site *own = own_call(engine, survivor);
   AUTO_FREE uint64_t *pcs = own ? calloc(own->owner->call_count, sizeof *pcs) : NULL;
   if (!pcs)
     return survivor->site;
   size_t count = 0;
   pcs[count++] = own->return_address;
   ARRAY_FOR_EACH (call, own->owner->calls, own->owner->call_count)
-    if (call != own && may_be_other_call(engine, paths, gap, survivor, own, call))
+    if (call != own && may_be_other_call(engine, paths, gap, survivor, call, may_be_stale))
       pcs[count++] = call->return_address;
   return sites_get_one_of(&engine->sites, pcs, count);
 }
@@ -140,17 +176,17 @@ struct resumption resume_choose(struct engine *engine, const struct survivors *s
     return resumption;
   ARRAY_FOR_EACH (rival, rivals.items, rivals.count)
     rival->chance_of_being_left = survivor_chance_of_being_left(engine, rival->survivor, gap);
-  resumption.fits = weigh(&rivals, paths, gap);
+  resumption.fits = weigh(engine, &rivals, paths, gap);
   double enough = (1 - doubt_allowed) * rivals.total;
-  for (size_t i = 0; i < rivals.count && !resumption.first; i++) {
-    if (weight_of_live(&rivals, rivals.items[i].survivor) < enough)
+  ARRAY_FOR_EACH (rival, rivals.items, rivals.count) {
+    double live = weight_of_live(&rivals, rival->survivor);
+    if (live < enough)
       continue;
-    resumption.first = rivals.items[i].survivor;
-    resumption.paths = rivals.items[i].weight >= enough ? paths : NULL;
-  }
-  if (resumption.first) {
-    resumption.site = allow_for_other_calls(engine, paths, gap, resumption.first);
-    resumption.paths = resumption.site->other_pc_count ? NULL : resumption.paths;
+    resumption.first = rival->survivor;
+    resumption.site = allow_for_other_calls(engine, paths, gap, rival->survivor,
+                                            live - rival->weight_of_other_calls < enough);
+    resumption.paths = rival->weight >= enough && !resumption.site->other_pc_count ? paths : NULL;
+    break;
   }
   if (!resumption.paths)
     paths_close(paths);

@@ -77,7 +77,7 @@ double survivor_chance_of_being_left(struct engine *engine, const struct survivo
   if (survivor->frame_pointer)
     chance =
         left_in_variable_frame * share_of_frames_from(growth) / share_of_frames_from(size + growth);
-  else if (size <= SAVED_REGISTER_BYTES)
+  else if (engine->target->arch->pushed_by_call && size <= SAVED_REGISTER_BYTES)
     chance *= if_among_saved_registers;
   return survivor->link == LINK_DIRECT ? chance : chance * weigh_pointer(engine, survivor);
 }
