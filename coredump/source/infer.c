@@ -150,6 +150,8 @@ static bool prove(struct engine *engine, struct trace *trace, struct range used,
 static void list_candidates(struct engine *engine, struct trace *trace, struct range used) {
   struct trace draft = draft_trace(engine, trace, used);
   trace_drop_frames(engine, trace, 1);
+  trace->candidates.count = 0; // all that recovery found gives way to the entries
+  trace->outer_frames_lost = false;
   trace->shadow.kind = SHSTK_SHADOW_HARDWARE;
   trace->incomplete = draft.incomplete;
   trace->incomplete.lacks_pointer = draft.incomplete.code != REASON_NONE;
@@ -211,7 +213,8 @@ enum pass {
 // the ordinary stack is broken.
 static struct found_stack *likeliest(struct engine *engine, const struct trace *trace,
                                      struct found_stack **stacks, size_t count) {
-  bool walk_is_whole = site_is_outermost(trace->frames.items[trace->frames.count - 1].site);
+  const struct frame *last = &trace->frames.items[trace->frames.count - 1];
+  bool walk_is_whole = site_is_outermost(last->site) && last->source != SHSTK_SOURCE_SCAN;
   struct found_stack *best = NULL;
   size_t best_score = 0;
   for (size_t i = 0; i < count; i++) {

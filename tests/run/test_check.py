@@ -40,7 +40,7 @@ def other_machine(tmp_path_factory):
     sources = [path for path in ROOT.glob("runtime/run/*.c") if path.name != "main.c"]
     sources += ROOT.glob(f"runtime/arch/{platform.machine()}/run/*.c")
     sources += [ROOT / "runtime" / name for name in ["elf/reader.c", "sys/peek.c", "sys/system.c"]]
-    sources.append(ROOT / "symbolize/base/text.c")
+    sources += [ROOT / f"symbolize/base/{name}.c" for name in ["complain", "program", "text"]]
     output = tmp_path_factory.mktemp("check") / "other-machine"
     return compile_program("run/other_machine.c", output, f"-I{ROOT}", *sources)
 
