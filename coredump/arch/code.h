@@ -71,6 +71,7 @@ struct code_facts {
   bool copies_return_address; // into a frame record that it builds after realigning the stack
   bool jumps_up; // loads the stack pointer and jumps through a register, as longjmp does
   bool makes_calls;
+  bool has_return;   // instruction
   bool jumps_out;    // so another function may return in its place
   bool instrumented; // calls an entry hook of the software shadow stack
   bool awaits_entry; // and may reach the address asked about before it has its entry

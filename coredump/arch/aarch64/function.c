@@ -128,6 +128,7 @@ static void follow_frame(struct scan *scan, const struct a64_instruction *instru
 }
 
 static void execute(struct scan *scan, const struct a64_instruction *instruction) {
+  scan->facts->has_return |= instruction->operation == A64_RETURN;
   scan->signs |= instruction->operation == A64_SIGN;
   scan->varies |= scan->machine.frame.size == SIZE_VARIES;
   follow_canary(scan, instruction);

@@ -178,6 +178,7 @@ static void execute(struct scan *scan, const struct instruction *instruction) {
   ZydisInstructionCategory category = instruction->info.meta.category;
   if (scan->function->visit)
     visit_branch(scan, instruction);
+  scan->facts->has_return |= category == ZYDIS_CATEGORY_RET;
   scan->after_call = category == ZYDIS_CATEGORY_CALL;
   scan->falls_through = category != ZYDIS_CATEGORY_RET && category != ZYDIS_CATEGORY_UNCOND_BR &&
                         instruction->info.mnemonic != ZYDIS_MNEMONIC_UD2;

@@ -206,7 +206,7 @@ static double descend_into(struct paths *paths, struct place place, struct routi
   const struct routine_list *family = routine_family(paths->routines, routine);
   if (place.cfa == paths->gap.cfa &&
       (!paths->gap.inner || routine_list_holds(family, paths->gap.inner)))
-    return 1;
+    return !paths->gap.has_returned || !routine->never_returns;
   double total = 0;
   ARRAY_FOR_EACH (member, family->items, place.cfa > paths->gap.cfa ? family->count : 0) {
     if (!(*member)->is_understood)

@@ -15,6 +15,7 @@ enum {
 
 struct gap {
   struct routine *inner; // the last known frame's; NULL if even that is unknown
+  bool has_returned;     // so that frame is gone, and its function unknown
   uint64_t cfa;          // of that frame
   uint64_t slot;         // where it kept its return address
   uint64_t end;          // no byte from here on is overwritten

@@ -133,7 +133,7 @@ static bool find_gap(struct engine *engine, const struct trace *trace, struct ga
   if (!target_read_word(engine->target, thread_canary_address(engine->target->arch, trace->thread),
                         &gap->canary))
     gap->canary = 0;
-  *is_stopped = gap->slot;
+  *is_stopped = gap->has_returned = gap->slot;
   if (gap->slot)
     return target_region(engine->target, gap->slot);
   struct registers registers = frame_registers(frame);

@@ -14,8 +14,9 @@ enum {
 // and that the true path is one that the search cannot see.
 static const double left_readily = 0.3, path_is_unseen = 1e-12;
 
-// That an earlier call has left its address in the frame of its function's present callee.
-static const double left_by_earlier_call = 0.1;
+// That an earlier call has left its address in the frame of its function's present callee; and that
+// a saved register is one that unwinds.
+static const double left_by_earlier_call = 0.1, left_in_saved_register = 0.0005;
 
 // A survivor is shown only if the suppositions under which it is stale weigh less than this share.
 static const double doubt_allowed = 0.005;
@@ -52,40 +53,36 @@ static double chance_of_stale(const struct rival *stale, const struct survivor *
   return is_from_live_call ? left_readily : stale->chance_of_being_left;
 }
 
-// If that survivor is the innermost live one, all those that are not its callers are stale.
-static double chance_of_the_rest(const struct rivals *rivals, const struct survivor *survivor) {
+// If that survivor is the innermost live one, all those that are not its callers are stale. With
+// `is_stale`, so is the survivor itself, though its function is live.
+static double chance_of_the_rest(struct engine *engine, const struct rivals *rivals,
+                                 const struct survivor *survivor, bool is_stale) {
   double chance = 1;
-  ARRAY_FOR_EACH (rival, rivals->items, rivals->count)
-    if (!leads_to(survivor, rival->survivor))
+  ARRAY_FOR_EACH (rival, rivals->items, rivals->count) {
+    if (leads_to(survivor, rival->survivor))
+      continue;
+    if (is_stale && rival->survivor->slot < survivor->sp)
+      chance *= left_readily;
+    else if (survivor_is_under_chain(engine, rival->survivor, survivor))
+      chance *= left_in_saved_register;
+    else
       chance *= chance_of_stale(rival, survivor);
+  }
   return chance;
-}
-
-static struct call_site *own_call(struct engine *engine, const struct survivor *survivor) {
-  return survivor->site->exact ? NULL : call_before(&engine->routines, survivor->site->pc);
 }
 
 // With a link register, each callee keeps the return address at a depth of its own. So the
 // survivor's function may be live just there, but in a call whose slot lay deeper and is lost.
 static double weigh_other_calls(struct engine *engine, struct paths *paths,
                                 const struct survivor *survivor) {
-  struct call_site *own = own_call(engine, survivor);
+  struct call_site *own = survivor_own_call(engine, survivor);
   if (!own || !survivor->caller || engine->target->arch->pushed_by_call)
     return 0;
   double total = 0;
   ARRAY_FOR_EACH (call, own->owner->calls, own->owner->call_count)
-    total += paths_weigh_lost_call(paths, survivor->cfa, call);
+    if (!survivor_is_under_callee(engine, survivor, call, survivor->sp))
+      total += paths_weigh_lost_call(paths, survivor->cfa, call);
   return left_by_earlier_call * total / (double)own->owner->call_count;
-}
-
-// The same as chance_of_the_rest, if the survivor itself is stale.
-static double chance_beneath_stale(const struct rivals *rivals, const struct survivor *survivor) {
-  double chance = 1;
-  ARRAY_FOR_EACH (rival, rivals->items, rivals->count)
-    if (!leads_to(survivor, rival->survivor))
-      chance *=
-          leads_to(rival->survivor, survivor) ? left_readily : chance_of_stale(rival, survivor);
-  return chance;
 }
 
 // Returns whether any path fits.
@@ -97,9 +94,10 @@ static bool weigh(struct engine *engine, struct rivals *rivals, struct paths *pa
     double weight = paths_weigh(paths, survivor_call(survivor));
     fits |= weight > 0;
     weight += path_is_unseen * share_of_frames_from(survivor->slot - gap->end);
-    rivals->items[i].weight = weight * chance_of_the_rest(rivals, survivor);
+    rivals->items[i].weight = weight * chance_of_the_rest(engine, rivals, survivor, false);
     double others = weigh_other_calls(engine, paths, survivor);
-    rivals->items[i].weight_of_other_calls = others * chance_beneath_stale(rivals, survivor);
+    rivals->items[i].weight_of_other_calls =
+        others * chance_of_the_rest(engine, rivals, survivor, true);
     rivals->total += rivals->items[i].weight + rivals->items[i].weight_of_other_calls;
   }
   return fits;
@@ -133,7 +131,7 @@ static unsigned count_doubtful_bytes(struct engine *engine, const struct survivo
 static bool may_be_other_call(struct engine *engine, struct paths *paths, const struct gap *gap,
                               const struct survivor *survivor, struct call_site *call,
                               bool may_be_stale) {
-  struct call_site *own = own_call(engine, survivor);
+  struct call_site *own = survivor_own_call(engine, survivor);
   uint64_t own_size = call_frame_size(&engine->routines, own);
   uint64_t size = call_frame_size(&engine->routines, call);
   unsigned bytes = count_doubtful_bytes(engine, survivor, gap);
@@ -149,7 +147,7 @@ static bool may_be_other_call(struct engine *engine, struct paths *paths, const 
 static struct site *allow_for_other_calls(struct engine *engine, struct paths *paths,
                                           const struct gap *gap, const struct survivor *survivor,
                                           bool may_be_stale) {
-  struct call_site *own = own_call(engine, survivor);
+  struct call_site *own = survivor_own_call(engine, survivor);
   AUTO_FREE uint64_t *pcs = own ? calloc(own->owner->call_count, sizeof *pcs) : NULL;
   if (!pcs)
     return survivor->site;

@@ -125,6 +125,8 @@ struct routine *routine_read(struct routines *routines, struct routine *routine)
   routine->slot_depth =
       routines->sites->modules->target->arch->pushed_by_call ?: facts.return_slot_depth;
   routine->is_understood = facts.known && (routine->slot_depth || !routine->call_count);
+  routine->never_returns = facts.known && !facts.has_return && !routine->jump_count &&
+                           !routine->jumps_by_pointer && !routine->jumps_by_table;
   routine->canary = facts.canary;
   routine->canary_address = facts.canary_address;
   ARRAY_FOR_EACH (call, routine->calls, routine->call_count)

@@ -34,6 +34,7 @@ struct routine {
   uint64_t *jumps; // to other routines
   size_t jump_count;
   bool jumps_by_pointer, jumps_by_table;
+  bool never_returns;
   bool is_stubs; // it is a PLT
   bool
       may_be_stub; // a PLT's, or the loader's code that binds one. Calls are taken to go past those

@@ -1,6 +1,7 @@
 #include "coredump/source/recovery/staleness.h"
 
 #include "coredump/source/unwind.h"
+#include "symbolize/base/array.h"
 
 enum {
   MAX_LINKS = 24,
@@ -80,4 +81,40 @@ double survivor_chance_of_being_left(struct engine *engine, const struct survivo
   else if (engine->target->arch->pushed_by_call && size <= SAVED_REGISTER_BYTES)
     chance *= if_among_saved_registers;
   return survivor->link == LINK_DIRECT ? chance : chance * weigh_pointer(engine, survivor);
+}
+
+static bool saves_register_at(struct engine *engine, const struct site *site, uint64_t cfa,
+                              uint64_t address) {
+  if (!site->has_rules || site->exact || !cfa)
+    return false;
+  struct sym_caller caller;
+  sym_rules_caller(&site->rules, &(struct registers){0}, target_word_reader(engine->target), cfa,
+                   &caller);
+  ARRAY_FOR_EACH (slot, caller.saved_at, MAX_REGISTERS)
+    if (*slot == address)
+      return true;
+  return false;
+}
+
+// Some paths through a function may save fewer, so this asks at its first call and at its last.
+bool survivor_is_under_callee(struct engine *engine, const struct survivor *survivor,
+                              const struct call_site *call, uint64_t sp) {
+  struct routine *callee = call ? call->callee : NULL;
+  if (!callee || routine_family(&engine->routines, callee)->count > 1 || callee->family_is_open ||
+      !callee->call_count)
+    return false;
+  const struct call_site *first = callee->calls, *last = first + callee->call_count - 1;
+  return saves_register_at(engine, sites_get(&engine->sites, first->return_address, false), sp,
+                           survivor->slot) &&
+         saves_register_at(engine, sites_get(&engine->sites, last->return_address, false), sp,
+                           survivor->slot);
+}
+
+bool survivor_is_under_chain(struct engine *engine, const struct survivor *survivor,
+                             const struct survivor *live) {
+  if (survivor->slot < live->sp)
+    return survivor_is_under_callee(engine, survivor, survivor_own_call(engine, live), live->sp);
+  while (live->caller && live->cfa <= survivor->slot)
+    live = live->caller;
+  return saves_register_at(engine, live->site, live->cfa, survivor->slot);
 }

@@ -13,4 +13,13 @@ bool survivor_may_be_live(struct engine *engine, const struct survivor *survivor
 double survivor_chance_of_being_left(struct engine *engine, const struct survivor *survivor,
                                      const struct gap *gap);
 
+// Whether the function that this call leads to would have saved a register over the survivor. `sp`
+// is the stack pointer at the call.
+bool survivor_is_under_callee(struct engine *engine, const struct survivor *survivor,
+                              const struct call_site *call, uint64_t sp);
+
+// The same for any frame that is live if `live` is.
+bool survivor_is_under_chain(struct engine *engine, const struct survivor *survivor,
+                             const struct survivor *live);
+
 #endif

@@ -34,6 +34,12 @@ enum answer survivor_has_canary(struct engine *engine, const struct survivor *su
 // The registers of the frame that a survivor returns to, as far as they are known.
 struct registers survivor_registers(const struct survivor *survivor);
 
+// NULL where a signal, and no call, left it.
+static inline struct call_site *survivor_own_call(struct engine *engine,
+                                                  const struct survivor *survivor) {
+  return survivor->site->exact ? NULL : call_before(&engine->routines, survivor->site->pc);
+}
+
 static inline struct known_call survivor_call(const struct survivor *survivor) {
   return (struct known_call){survivor->site, survivor->slot, survivor->sp};
 }

@@ -259,7 +259,7 @@ SCENARIO(handler_after_overflow) {
   handle(SIGSEGV, last_words, SA_NODEFER);
   handle(SIGABRT, last_words, SA_NODEFER);
   handle(SIGILL, last_words, SA_NODEFER); // for a wrong signature
-  read_name(); // @handler_after_overflow
+  read_name();                            // @handler_after_overflow
   NO_TAIL_CALL();
 }
 

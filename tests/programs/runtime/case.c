@@ -185,7 +185,8 @@ void handle(int number, void (*handler)(int), int flags) {
 static int protect_code(struct dl_phdr_info *module, size_t size, void *extra) {
   (void)size;
   bool is_ours = !*module->dlpi_name || strstr(module->dlpi_name, "libshstk.so");
-  for (const Elf64_Phdr *at = module->dlpi_phdr; at < module->dlpi_phdr + module->dlpi_phnum; at++) {
+  for (const Elf64_Phdr *at = module->dlpi_phdr; at < module->dlpi_phdr + module->dlpi_phnum;
+       at++) {
     uintptr_t start = module->dlpi_addr + at->p_vaddr, page = start & -getauxval(AT_PAGESZ);
     if (is_ours && at->p_type == PT_LOAD && at->p_flags & PF_X)
       CHECK(mprotect((void *)page, start + at->p_memsz - page,
@@ -204,8 +205,7 @@ static void start_bti(void) {
     dl_iterate_phdr(protect_code, &(int){PROT_BTI});
 }
 #else
-static void start_bti(void) {
-}
+static void start_bti(void) {}
 #endif
 
 int main(int argc, char **argv) {
