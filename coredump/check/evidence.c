@@ -6,7 +6,6 @@
 #include <sys/param.h>
 
 enum {
-
   TAIL_BYTES = 32,   // of a buffer, to learn the pattern from
   TAIL_ELEMENTS = 8, // likewise
   NOISE_BYTES = 128, // much more of it would have a pair of zeros by chance
@@ -131,20 +130,29 @@ static bool fill_starts_at_end(const struct damaged_frame *damaged, struct range
          pattern_up_to_slot(damaged, buffer.end - 1) != PATTERN_FILL;
 }
 
+// One past the lowest wrong slot, or past the frame record if both of its words are wrong.
+static uint64_t first_damage_end(const struct damaged_frame *damaged) {
+  uint64_t end = damaged->damage.lowest->address + WORD_BYTES;
+  bool goes_on = damaged->damage.slot_count > 1 && damaged->damage.highest->address == end;
+  return end + (goes_on ? WORD_BYTES : 0);
+}
+
 static bool noise_covers_slot(const struct damaged_frame *damaged, struct range buffer) {
-  uint64_t slot = damaged->damage.lowest->address;
+  uint64_t end = first_damage_end(damaged);
   uint64_t start = buffer.end - MIN(range_size(buffer), NOISE_BYTES);
+  // A structure's first word is often a field of its own.
+  start += buffer.end - start >= TAIL_BYTES + WORD_BYTES ? WORD_BYTES : 0;
   uint64_t pushed_since =
       damaged->frame->in_hook ? damaged->engine->target->arch->pushed_by_call : 0;
-  return slot - buffer.end >= WORD_BYTES + pushed_since &&
-         evidence_find_run(damaged, start, slot + WORD_BYTES).is_noise;
+  return end - WORD_BYTES - buffer.end >= WORD_BYTES + pushed_since &&
+         evidence_find_run(damaged, start, end).is_noise;
 }
 
 static bool records_reach_slot(const struct damaged_frame *damaged, const struct sym_local *local) {
   uint64_t size = local->element_size, end = local->range.end;
   uint64_t inside = size ? MIN(range_size(local->range) / size, TAIL_ELEMENTS) * size : 0;
   AUTO_EXCERPT struct excerpt excerpt = read_excerpt(
-      damaged, end - inside, damaged->damage.lowest->address + WORD_BYTES, REWRITTEN_SCALARS);
+      damaged, end - inside, first_damage_end(damaged), REWRITTEN_SCALARS);
   return excerpt.sample.size > inside && pattern_records_go_on(excerpt.sample, inside, size);
 }
 

@@ -105,6 +105,11 @@ static struct placing judge_mismatch(struct placer *placer, size_t index, const 
   struct step elsewhere;
   if (!step->slot && !sites_could_return_to(&engine->sites, step->found))
     return search(placer, index);
+  // Where a context is entered by a jump, nothing faults, and its first function is told to return to
+  // code that has no caller.
+  if (is_changing_frames(frame[1].site) &&
+      site_is_outermost(sites_get(&engine->sites, step->found, true)))
+    return found(FOUND_OTHER_STACK, step);
   if (!step->slot || is_changing_frames(frame->site)) {
     bool intact = probe_search(engine, placer->trace, index, placer->floor, &elsewhere);
     return intact && !is_stopped_return(placer, index) ? found(FOUND_DISPLACED, &elsewhere)

@@ -80,7 +80,7 @@ static void add_tail_callers_locals(struct ranking *ranking, const struct trace 
   add_candidates(ranking, locals, count, true);
 }
 
-// The buffers of a function that the damaged one has called, if their bytes are telling enough.
+// The locals of a function that the damaged one has called, if their bytes are telling enough.
 static void add_callees_buffers(struct ranking *ranking, const struct frame *callee, bool has_left,
                                 enum evidence least) {
   struct damaged_frame seen = *ranking->damaged;
@@ -91,11 +91,11 @@ static void add_callees_buffers(struct ranking *ranking, const struct frame *cal
   if (!has_left && trail == ANSWER_YES && site_facts(callee->site)->canary)
     least = EVIDENCE_TRAIL;
   ARRAY_FOR_EACH (local, seen.locals, trail == ANSWER_NO ? 0 : seen.local_count) {
-    if (!local->is_buffer || !lies_beneath_damage(&seen, local->range) ||
+    if ((has_left && !local->is_buffer) || !lies_beneath_damage(&seen, local->range) ||
         range_holds((struct range){local->range.end, callee->cfa}, frame_return_slot(callee)))
       continue;
     enum evidence evidence = evidence_weigh(&seen, local, trail);
-    if (evidence >= least)
+    if (evidence >= (local->is_buffer ? least : EVIDENCE_RUN_FROM_SCALAR))
       add_candidate(ranking, (struct candidate){*local, .has_left = has_left,
                                                 .is_in_callee = !has_left, .evidence = evidence});
   }

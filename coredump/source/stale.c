@@ -37,6 +37,9 @@ enum passing stale_find_passing(struct engine *engine, const struct trace *trace
     const struct frame *frame = &trace->frames.items[i];
     struct range range = extent(engine, frame);
     bool has_caller = i + 1 < trace->frames.count;
+    if (!has_caller && !frame->site->exact && site_facts(frame->site)->instrumented &&
+        slot == range.end - site_slot_depth(engine->target->arch, frame->site))
+      break; // it is the frame's own, which the walk could not read
     if (range_holds(range, slot) && is_surely_placed(frame, has_caller, range))
       return PASSED_SURELY;
     if (range_holds(range, slot) && has_caller)

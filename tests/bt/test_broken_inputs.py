@@ -10,7 +10,7 @@ import zlib
 
 import pytest
 
-from support.cores import NT_FILE, PAGE, Core
+from support.cores import MACHINE, NT_FILE, PAGE, Core
 from support.tools import need, run
 from support.traces import SHSTK_BT, addresses, all_frames, functions, parse_report, refusal, trace
 
@@ -99,7 +99,10 @@ def point_at(address):
 
 
 def aim_token(address):
-    return lambda core: core.set_word(token_address(core), TOKEN | address(core))
+    def spoil(core):
+        core.set_word(token_address(core), TOKEN | address(core))
+
+    return pytest.param(spoil, "token", True, marks=pytest.mark.only("x86_64", "Arm's has no target"))
 
 
 @pytest.mark.parametrize(
@@ -108,11 +111,11 @@ def aim_token(address):
         (undump, "not dumped", False),
         (point_at(lambda core: 0x1000), "unmapped", False),
         (point_at(lambda core: core.shadow_pointer + 3), "misaligned", False),
-        (point_at(lambda core: core.register("rsp")), "shadow stack", False),
+        (point_at(lambda core: core.register(MACHINE.sp)), "shadow stack", False),
         (point_at(lambda core: core.shadow_pointer - 8 * PAGE), "corrupt", False),
-        (aim_token(token_address), "token", True),
-        (aim_token(lambda core: core.shadow_pointer), "token", True),
-        (aim_token(lambda core: core.register("rsp") & -8), "token", True),
+        aim_token(token_address),
+        aim_token(lambda core: core.shadow_pointer),
+        aim_token(lambda core: core.register(MACHINE.sp) & -8),
     ],
 )
 def test_a_spoiled_shadow_stack(crashes, spoil, reason, reaches_handler, tmp_path):
@@ -166,9 +169,7 @@ def test_a_program_that_is_not_there(crashes, stand_in, tmp_path):
     (warning,) = report["warnings"]
     assert str(path) in warning
     assert build_id in warning
-    assert (
-        all_frames(trace("-e", crash.program, tmp_path / "core"))[0][0]["function"] == "read_name"
-    )
+    assert functions(all_frames(trace("-e", crash.program, tmp_path / "core"))[0]) == functions(clean)
 
 
 @pytest.mark.parametrize("count", [0, 3, 2**40, 2**64 - 1, None])
@@ -208,11 +209,11 @@ def test_a_corrupt_registry(crashes, magic, offset, value, tmp_path):
 
 
 def test_controls_are_escaped(crashes, tmp_path):
-    crash = crashes("text_overflow")
+    crash = crashes("decoys")
     hostile = b"\x1b[2J\x07\xc2\x9b\xff\xed\xa0\x80"
     program = os.fsdecode(bytes(tmp_path) + b"/" + hostile + b"\n")
     with open(program, "wb") as out:
-        out.write(crash.program.read_bytes().replace(b"read_name\0", hostile[:9] + b"\0"))
+        out.write(crash.program.read_bytes().replace(b"crash_here\0", hostile[:9] + b"\0\0"))
     core = Core.read(crash.core)
     core.rename_file(crash.program, os.fsencode(program))
     path = core.write(tmp_path / "core\x1b")

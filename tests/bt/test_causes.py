@@ -7,14 +7,14 @@ import pytest
 
 from support.debugger import debug
 from support.runtime import compile_soft
-from support.tools import BUILD, compile_program, line_of, need, run
+from support.tools import ARCH, BUILD, compile_program, line_of, need, run, system_libraries
 from support.traces import SHSTK_BT, functions, parse_report, text, trace
 
 pytest_plugins = ["support.native_cores"]
 
 SOURCE = "causes/deaths.c"
 ASSERTION = "assertion: Assertion `zero == 1' failed."
-WILD = "0x4141414141414141"
+WILD = "0x41414141414141" if ARCH == "aarch64" else "0x4141414141414141"  # Arm drops the top byte
 
 
 @pytest.fixture(scope="module")
@@ -40,33 +40,36 @@ def names(calls):
 
 
 @pytest.mark.parametrize(
-    ("death", "kind", "access", "address", "marker", "mnemonic"),
+    ("death", "kind", "access", "address", "marker", "on_x86", "on_arm"),
     [
-        ("null_read", "bad-access", "read", "0x8", None, "mov"),
-        ("null_write", "bad-access", "write", "0x8", None, "mov"),
-        ("constant_write", "bad-access", "write", ..., None, "mov"),
-        ("wild_read", "bad-access", "read", WILD, None, "mov"),
-        ("copy_from_null", "bad-access", "read", "0x0", "move", "rep movsb"),
-        ("copy_to_null", "bad-access", "write", "0x0", "move", "rep movsb"),
-        ("past_file_end", "bad-access", "read", ..., None, "mov"),
-        ("underrun", "bad-access", "write", ..., None, "mov"),
-        ("caught_write", "bad-access", "write", "0x8", "null_write", "mov"),
-        ("misaligned", "misaligned-access", "write", ..., None, "movaps"),
-        ("division", "division-by-zero", None, None, None, "idiv"),
-        ("trap", "instruction", None, None, None, "ud2"),
-        ("null_call", "bad-call", None, "0x0", "call", "call *"),
-        ("call_into_data", "bad-call", None, ..., "call", "call *"),
-        ("wild_call", "bad-call", None, WILD, "call", "call *"),
-        ("null_member", "bad-call", None, "0x0", "call_member", "call *0x18("),
-        ("null_tail_call", "bad-jump", None, "0x0", "pass_on", "jmp *"),
+        ("null_read", "bad-access", "read", "0x8", None, "mov", "ldr"),
+        ("null_write", "bad-access", "write", "0x8", None, "mov", "str"),
+        ("constant_write", "bad-access", "write", ..., None, "mov", "strb"),
+        ("wild_read", "bad-access", "read", WILD, None, "mov", "ldr"),
+        ("copy_from_null", "bad-access", "read", "0x0", "move", "rep movsb", "ldr"),
+        ("copy_to_null", "bad-access", "write", "0x0", "move", "rep movsb", "str"),
+        ("past_file_end", "bad-access", "read", ..., None, "mov", "ldr"),
+        ("underrun", "bad-access", "write", ..., None, "mov", "st"),
+        ("caught_write", "bad-access", "write", "0x8", "null_write", "mov", "str"),
+        ("misaligned", "misaligned-access", "write", ..., None, "movaps", "stlr"),
+        pytest.param(
+            *("division", "division-by-zero", None, None, None, "idiv", None),
+            marks=pytest.mark.only("x86_64", "no division faults on AArch64"),
+        ),
+        ("trap", "instruction", None, None, None, "ud2", "brk"),
+        ("null_call", "bad-call", None, "0x0", "call", "call *", "blr"),
+        ("call_into_data", "bad-call", None, ..., "call", "call *", "blr"),
+        ("wild_call", "bad-call", None, WILD, "call", "call *", "blr"),
+        ("null_member", "bad-call", None, "0x0", "call_member", "call *0x18(", "blr"),
+        ("null_tail_call", "bad-jump", None, "0x0", "pass_on", "jmp *", "br"),
     ],
 )
-def test_the_guilty_instruction(cause, death, kind, access, address, marker, mnemonic):
+def test_the_guilty_instruction(cause, death, kind, access, address, marker, on_x86, on_arm):
     found = cause(death)
     assert (found["kind"], found["access"]) == (kind, access)
     assert address in (..., found["address"])
     assert found["instruction"]["line"] == line_of(SOURCE, marker or death)
-    assert found["instruction"]["text"].startswith(mnemonic)
+    assert found["instruction"]["text"].startswith(on_arm if ARCH == "aarch64" else on_x86)
     assert found["in_handler"] == death.startswith("caught")
 
 
@@ -145,6 +148,7 @@ def test_only_the_crashed_thread_has_a_cause(dump, soft):
     assert trace("-t", str(bystander), core)["cause"] is None
 
 
+@pytest.mark.native
 def test_in_gdb_on_a_process(soft):
     commands = ["run assertion", "info shstk-bt -json", "run null_call", "info shstk-bt -json"]
     shown = debug(need("gdb"), commands, soft, before=["set confirm off"])
@@ -152,6 +156,7 @@ def test_in_gdb_on_a_process(soft):
     assert parse_report(shown[4])["cause"]["instruction"]["function"] == "null_call"
 
 
+@pytest.mark.native
 def test_in_gdb_another_threads_message_is_not_shown(soft):
     commands = ["handle SIGABRT nostop", f"tbreak deaths.c:{line_of(SOURCE, 'replaced')}"]
     commands += ["run two_messages", "handle SIGABRT stop", "continue", "info shstk-bt -json"]
@@ -178,7 +183,7 @@ def test_with_a_hardware_shadow_stack(machine, plain, tmp_path):
 
 
 def test_a_real_interpreter_that_reports_its_own_crash(dump, tmp_path):
-    python = shutil.copy("/usr/bin/python3", tmp_path / "python3")
+    python = shutil.copy(system_libraries().parents[1] / "bin/python3", tmp_path / "python3")
     found = trace(dump(python, "-Xfaulthandler", "-c", "import ctypes; ctypes.string_at(16)"))[
         "cause"
     ]
@@ -187,7 +192,7 @@ def test_a_real_interpreter_that_reports_its_own_crash(dump, tmp_path):
 
 def test_advice_fits_the_program(dump, plain, tmp_path):
     assert "run the program under shstk-run" in text(dump(plain, "abort"), status=1)
-    shell = shutil.copy("/bin/sh", tmp_path / "sh")
+    shell = shutil.copy(system_libraries().parents[1] / "bin/dash", tmp_path / "sh")
     script = f"LD_PRELOAD={BUILD}/libshstk.so SHSTK_ENABLE=0 exec {plain} abort"
     shown = run(SHSTK_BT, dump(shell, "-c", script), status=1).stdout
     assert "had shstk's runtime" in shown

@@ -97,9 +97,9 @@ def test_the_table_of_slots(crashes):
 
 
 def test_source_lines(crashes):
-    shown = text("--source=1", crashes("text_overflow").core).splitlines()
-    line = marked_lines()["text_overflow"][1]
-    at = shown.index(f"    > {line:5}    read_name(); // @text_overflow")
+    shown = text("--source=1", crashes("one_byte").core).splitlines()
+    line = marked_lines()["one_byte"][1]
+    at = shown.index(f"    > {line:5}    flip_bit(); // @one_byte")
     assert [int(shown[at + step].split()[0]) for step in (-1, 1)] == [line - 1, line + 1]
 
 

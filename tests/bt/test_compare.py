@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.cores import MACHINE
 from support.traces import functions, text, trace
 
 
@@ -39,7 +40,7 @@ def departure(crash, walk):
         (
             "borrowed_rbp",
             "gcc-O0",
-            ("rbp-as-register", "borrowing_rbp"),
+            (f"{MACHINE.fp}-as-register", "borrowing_rbp"),
             ("wrong-unwind-rules", "borrowing_rbp"),
         ),
         ("valid_address", "gcc-O0", ("overwritten", "swap_caller"), ("overwritten", "swap_caller")),

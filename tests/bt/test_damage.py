@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from support.cores import SI_KERNEL, Core
-from support.crashes import HARDWARE, SOFTWARE, WITH_FRAME_POINTERS, Crash, marked_lines
+from support.crashes import HARDWARE, SOFTWARE, WITH_FRAME_POINTERS, Crash, has_slots_below_locals, marked_lines
+from support.tools import ARCH
 from support.traces import assert_chain, functions, text, trace
 
 EVERY = HARDWARE + SOFTWARE
@@ -84,6 +85,34 @@ SCENARIOS = {
     "own_chain": ("return_to_grandparent? parent own_chain", "return_to_grandparent", None),
 }
 
+# Their damage starts beneath the frame's own slot, or is aimed at it.
+REACH_ANY_SLOT = "variable_array_overflow alloca_overflow one_byte valid_address own_chain"
+# Where the caller's slot follows the buffer at once, one word of these proves nothing.
+NEED_TWO_WORDS = "binary_overflow noise_overflow structure_overflow exploit handler_after_overflow"
+# The builds in which an overflow reaches its own function's slot. One of them is optimized.
+SLOT_ABOVE = [build for build in EVERY if not has_slots_below_locals(build)]
+OPTIMIZED, OPTIMIZED_SOFT = ("clang-lld", "soft-clang") if ARCH == "aarch64" else ("gcc-O2", "soft-O2")
+
+
+def expected(scenario, build):
+    """A row of SCENARIOS, with the suspects that will do, for the way that the build lays frames out."""
+    chain, lost, variable = SCENARIOS[scenario]
+    chain, lost, variables = chain.split(), lost.split(), {variable}
+    if has_slots_below_locals(build) and scenario not in REACH_ANY_SLOT.split():
+        owner = lost[0]
+        lost = lost[1:] or [chain[-1]]
+        # Unless its canary stops it, or a hidden jump, the owner returns before the crash.
+        stopped = build == "gcc-hardened" or (scenario == "overflow_after_jump" and build in HARDWARE)
+        if f"{owner}?" in chain and not stopped:
+            at = chain.index(f"{owner}?")
+            chain[at : at + 2] = [f"{chain[at + 1]}?"]
+        # A realigned buffer is found by a register, which its callee need not have kept.
+        if scenario in ("realigned_overflow", "realigned_return") or (
+            build == "gcc-O2" and scenario in NEED_TWO_WORDS.split()
+        ):
+            variables.add(None)
+    return " ".join(chain), lost, variables
+
 
 def checked(crash, thread=0):
     """A damaged thread, each of whose listed slots holds what the report says."""
@@ -109,14 +138,14 @@ def suspect(thread):
 @pytest.mark.parametrize("build", EVERY)
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_chain_slots_and_suspect(crashes, scenario, build):
-    chain, lost, variable = SCENARIOS[scenario]
+    chain, lost, variables = expected(scenario, build)
     crash = crashes(scenario, build)
     thread = checked(crash)
     assert thread["complete"]
     assert thread["shadow_stack"]["kind"] == ("software" if build in SOFTWARE else "hardware")
     assert_chain(thread["frames"], f"{chain} main")
-    assert damaged_functions(thread, "return-address") == lost.split()
-    assert suspect(thread) == (crash.output if variable == "as printed" else variable)
+    assert damaged_functions(thread, "return-address") == lost
+    assert suspect(thread) in ({crash.output} if "as printed" in variables else variables)
 
 
 def suspects(thread):
@@ -165,13 +194,14 @@ def test_ended_calls_are_known_with_no_slot_intact(crashes, build):
     assert_chain(frames, chain)
 
 
-@pytest.mark.parametrize("build", [build for build in EVERY if build != "gcc-hardened"])
+@pytest.mark.parametrize("build", [build for build in SLOT_ABOVE if build != "gcc-hardened"])
 def test_ended_calls_are_not_where_a_return_should_have_gone(crashes, build):
     refused = checked(crashes("overflow_after_jump", build))["refused_return"]
     assert refused["cause"] == "overwritten"
     assert refused["expected"]["function"] == "overflow_after_jump"
 
 
+@pytest.mark.only("x86_64")
 def test_a_general_protection_fault_at_a_return(crashes, tmp_path):
     """A real processor may raise this for a target that is not canonical. The emulator does not."""
     crash = crashes("overflow_after_jump")
@@ -204,7 +234,7 @@ def test_damage_in_a_thread_that_did_not_crash(crashes, build):
     assert suspect(second) == "message"
 
 
-@pytest.mark.parametrize("build", EVERY)
+@pytest.mark.parametrize("build", SLOT_ABOVE)
 def test_an_overwritten_signal_context_is_a_gap(crashes, build):
     thread = checked(crashes("overflow_in_handler", build))
     assert_chain(thread["frames"], "crash_here smashing_handler overflow_in_handler main")
@@ -216,7 +246,7 @@ def test_an_overwritten_signal_context_is_a_gap(crashes, build):
 def test_only_a_saved_frame_pointer(crashes, build):
     thread = checked(crashes("saved_rbp", build))
     assert_chain(thread["frames"], "crash_here spoil_saved_rbp saved_rbp main")
-    assert damaged_functions(thread, "frame-pointer") == ["spoil_saved_rbp"]
+    assert damaged_functions(thread, "frame-pointer") == ["saved_rbp" if has_slots_below_locals(build) else "spoil_saved_rbp"]
     assert damaged_functions(thread, "return-address") == []
     assert suspect(thread) == "key"
 
@@ -259,7 +289,7 @@ def test_no_suspect_without_debug_information(crashes, tmp_path):
     assert (check["verdict"], check["suspect"]) == ("damaged", None)
 
 
-@pytest.mark.parametrize("build", ["gcc-O2", "soft-O2"])
+@pytest.mark.parametrize("build", [OPTIMIZED, OPTIMIZED_SOFT])
 def test_a_refused_return_is_explained(crashes, build):
     crash = crashes("exploit", build)
     refused = trace(crash.core)["threads"][0]["refused_return"]
@@ -272,7 +302,7 @@ def test_a_refused_return_is_explained(crashes, build):
 
 
 def test_a_wrong_return_that_the_exit_hook_let_through(crashes, machine, tmp_path):
-    shutil.copy(crashes("zero_overflow", "soft-O2").program, tmp_path)
+    shutil.copy(crashes("zero_overflow", OPTIMIZED_SOFT).program, tmp_path)
     machine.run("ulimit -s 256; SHSTK_SOFT_CHECK=0 ./crash zero_overflow", cwd=tmp_path)
     thread = checked(Crash(tmp_path / "crash", tmp_path / "core"))
     assert thread["frames"][0]["pc"] == "0x0"

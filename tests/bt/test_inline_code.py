@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from support.crashes import compile_scenarios, dump_here
+from support.crashes import compile_scenarios, dump_here, has_slots_below_locals
 from support.debugger import debug
 from support.runtime import compile_soft
 from support.tools import BUILD, need, run
@@ -25,8 +25,8 @@ CASES = {
 
 @pytest.fixture(scope="module", params=["gcc -O0", "gcc -O2", "clang -O2"])
 def program(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("gates")
     compiler, level = request.param.split()
+    folder = tmp_path_factory.mktemp(compiler)
     flags = [level, "-fno-stack-protector", "-U_FORTIFY_SOURCE"]
     build = functools.partial(compile_soft, SOURCE, compiler=compiler)
     library = build(folder / "librelay.so", *flags, "-DRELAY", "-shared", "-fPIC")
@@ -45,6 +45,8 @@ def listed(shown):
 @pytest.mark.parametrize("case", CASES)
 def test_the_chain_and_the_damage(program, case):
     stopped, damaged, suspect = CASES[case]
+    if has_slots_below_locals(program.parent.name):
+        suspect = None
     thread = trace("--check", core_of(program, case), status=3 * damaged)["threads"][0]
     assert functions(thread["frames"][:4]) == [case, *CALLERS]
     assert [frame["source"] for frame in thread["frames"][2:4]] == ["shadow"] * 2
@@ -67,6 +69,7 @@ def test_gdb_on_the_core_and_on_its_repaired_copy(program, case, tmp_path):
     assert listed(helped) == listed(repaired) == [case, *CALLERS]
 
 
+@pytest.mark.kernel
 @pytest.mark.parametrize("case", CASES)
 def test_the_crash_report(program, case):
     settings = {"SHSTK_REPORT": "1", "SHSTK_SYMBOLIZER": str(BUILD / "shstk-symbolize")}

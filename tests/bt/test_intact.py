@@ -3,7 +3,7 @@
 import pytest
 
 from support.crashes import HARDWARE, SOFTWARE, Crash
-from support.tools import compile_program
+from support.tools import ARCH, compile_program
 from support.traces import assert_chain, functions, own_frames, text, trace
 
 EVERY = HARDWARE + SOFTWARE
@@ -31,6 +31,8 @@ MISLEADING = {
     "wild_stack_pointer": "with_wild_stack_pointer? wild_stack_pointer",
 }
 OFF_ITS_STACK = ("switched_stack", "wild_stack_pointer")
+# With a link register, only its code tells where a function keeps its return address.
+SLOT_UNKNOWN = ("generated_code",) if ARCH == "aarch64" else ()
 
 
 def first_thread(crash):
@@ -54,9 +56,9 @@ def test_intact(crashes, scenario, build):
 def test_misleading_frames(crashes, scenario, build):
     thread = first_thread(crashes(scenario, build))
     assert_chain(thread["frames"], f"{MISLEADING[scenario]} main")
-    off_its_stack = scenario in OFF_ITS_STACK
-    assert thread["check"]["verdict"] == ("unknown" if off_its_stack else "intact")
-    assert bool(thread["check"]["reason"]) == off_its_stack
+    unplaced = scenario in OFF_ITS_STACK or scenario in SLOT_UNKNOWN
+    assert thread["check"]["verdict"] == ("unknown" if unplaced else "intact")
+    assert bool(thread["check"]["reason"]) == unplaced
 
 
 @pytest.mark.parametrize("build", SOFTWARE)
@@ -64,7 +66,7 @@ def test_misleading_frames(crashes, scenario, build):
 def test_a_software_stack_fills_a_hole_or_shows_a_gap(crashes, scenario, build):
     frames = first_thread(crashes(scenario, build))["frames"]
     chain = MISLEADING[scenario]
-    if scenario in OFF_ITS_STACK:
+    if scenario in OFF_ITS_STACK + SLOT_UNKNOWN:
         # The scenario's own PC is only on the stack that was left, where no scan looks.
         chain, after_gap = chain.removesuffix(scenario), [("main", "shadow")]
     elif scenario == "borrowed_rbp":
@@ -93,7 +95,9 @@ def test_each_frame_says_where_it_came_from(crashes, build):
     frames = first_thread(crashes("through_qsort", build))["frames"]
     sources = {frame["function"]: frame["source"] for frame in frames}
     assert sources["crash_here"] == "registers"
-    assert sources["compare_and_crash"] == sources["main"] == "shadow"
+    assert sources["main"] == "shadow"
+    leaf_has_entry = build in HARDWARE or ARCH == "x86_64" or build == "soft-clang"
+    assert sources["compare_and_crash"] == ("shadow" if leaf_has_entry else "unwind")
     assert sources["through_qsort"] == ("unwind" if build in SOFTWARE else "shadow")
 
 
@@ -105,13 +109,24 @@ def test_names_in_the_vdso(crashes):
 
 @pytest.mark.parametrize("build", HARDWARE)
 @pytest.mark.parametrize(
-    ("scenario", "cause"), [("return_after_jump", "jump"), ("context_switch", "stack-switch")]
+    ("scenario", "cause"),
+    [
+        ("return_after_jump", "jump"),
+        pytest.param("context_switch", "stack-switch", marks=pytest.mark.only("x86_64")),
+    ],
 )
 def test_a_fault_after_a_jump_is_not_called_an_overflow(crashes, scenario, cause, build):
     crash = crashes(scenario, build)
     thread = first_thread(crash)
     assert thread["refused_return"]["cause"] == cause
     assert "This is no overflow" in text(crash.core)
+
+
+@pytest.mark.only("aarch64", "swapcontext ends in a jump there")
+@pytest.mark.parametrize("build", HARDWARE)
+def test_a_context_that_was_entered_with_no_fault(crashes, build):
+    thread = first_thread(crashes("context_switch", build))
+    assert thread["check"]["verdict"] == "unknown"
 
 
 @pytest.mark.parametrize("build", EVERY)
@@ -129,7 +144,7 @@ def test_ended_calls_are_not_frames(crashes, scenario, chain, build):
     assert_chain(thread["frames"], chain)
     assert thread["complete"]
     # With -fcf-protection, GCC's own jump pops the shadow stack.
-    popped = build == "gcc-hardened" and scenario in ("call_after_jump", "two_jumps")
+    popped = (ARCH, build) == ("x86_64", "gcc-hardened") and scenario in ("call_after_jump", "two_jumps")
     assert bool(thread["candidates"]) == (build in HARDWARE and not popped)
     assert all(candidate["abandoned"] for candidate in thread["candidates"])
 

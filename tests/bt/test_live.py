@@ -58,6 +58,7 @@ def named(thread, *names):
     return [name for name in functions(thread["frames"]) if name in names]
 
 
+@pytest.mark.native
 def test_deep_stacks_that_share_a_mapping(tmp_path):
     program = compile_program("causes/shared_stacks.c", tmp_path / "program", "-O2")
     with running(program) as child:
@@ -89,6 +90,7 @@ def test_every_thread_with_a_hardware_shadow_stack(machine, tmp_path):
     assert smashed["threads"][0]["check"]["suspect"]["variable"] == "buffer"
 
 
+@pytest.mark.native
 def test_every_thread_with_a_software_shadow_stack(living):
     with running(living, "40") as child:
         threads = trace("-p", str(child.pid), status=0)["threads"]
@@ -101,6 +103,7 @@ def test_every_thread_with_a_software_shadow_stack(living):
         assert status_of(child.pid, "TracerPid") == "0"
 
 
+@pytest.mark.native
 def test_a_handler_on_an_alternate_stack(living):
     with running(living, "handler") as child:
         (thread,) = trace("-p", str(child.pid), status=0)["threads"]
@@ -108,12 +111,14 @@ def test_a_handler_on_an_alternate_stack(living):
     assert thread["check"]["verdict"] == "intact"
 
 
+@pytest.mark.native
 def test_damage(living):
     with running(living, "smashed") as child:
         (thread,) = trace("--check", "-p", str(child.pid), status=3)["threads"]
     assert thread["check"]["suspect"]["variable"] == "buffer"
 
 
+@pytest.mark.native
 def test_threads_that_start_and_end_meanwhile(living):
     with running(living, "churn") as child:
         for _ in range(15):
@@ -123,6 +128,7 @@ def test_threads_that_start_and_end_meanwhile(living):
             assert "damaged" not in [thread["check"]["verdict"] for thread in threads]
 
 
+@pytest.mark.native
 def test_a_process_whose_first_thread_has_ended(living):
     with running(living, "leaderless") as child:
         wait_for_state(child.pid, "Z")
@@ -130,6 +136,7 @@ def test_a_process_whose_first_thread_has_ended(living):
     assert named(thread, "reader") == ["reader"]
 
 
+@pytest.mark.native
 def test_a_thread_that_will_not_stop(living):
     with running(living, "stuck") as child:
         wait_for_state(child.pid, "D")
@@ -139,6 +146,7 @@ def test_a_thread_that_will_not_stop(living):
     assert "uninterruptible" in thread["incomplete_reason"]
 
 
+@pytest.mark.native
 def test_a_stopped_process_stays_stopped(living):
     with running(living, "2") as child:
         child.send_signal(signal.SIGSTOP)
@@ -163,6 +171,7 @@ def kill_at_first_detach(pid, folder):
 
 
 @pytest.mark.parametrize("killed", [False, True])
+@pytest.mark.native
 def test_no_signal_is_lost(living, killed, tmp_path):
     sent, done = 0, threading.Event()
 
@@ -189,6 +198,7 @@ def test_no_signal_is_lost(living, killed, tmp_path):
     assert int(child.last_words) == sent > 0
 
 
+@pytest.mark.native
 def test_a_stopped_process_stays_stopped_if_we_are_killed(living, tmp_path):
     with running(living, "2") as child:
         child.send_signal(signal.SIGSTOP)
@@ -198,6 +208,7 @@ def test_a_stopped_process_stays_stopped_if_we_are_killed(living, tmp_path):
         child.send_signal(signal.SIGCONT)
 
 
+@pytest.mark.native
 def test_a_deleted_program(living, tmp_path):
     copy = shutil.copy(living, tmp_path / "gone")
     with running(copy) as child:
@@ -206,6 +217,7 @@ def test_a_deleted_program(living, tmp_path):
     assert named(thread, "wait_for_input", "main") == ["wait_for_input", "main"]
 
 
+@pytest.mark.native
 def test_other_mount_and_pid_namespaces(living, tmp_path):
     unshare = [need("unshare"), "--map-root-user", "--mount", "--pid", "--fork", "--kill-child"]
     if run(*unshare, "true", status=None).returncode:
@@ -218,6 +230,7 @@ def test_other_mount_and_pid_namespaces(living, tmp_path):
     assert named(report["threads"][0], "wait_for_input", "main") == ["wait_for_input", "main"]
 
 
+@pytest.mark.native
 def test_refusals(living):
     assert "no such process" in refusal("-p", str(2**22 + 1))
     with running(living) as child:

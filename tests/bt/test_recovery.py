@@ -9,13 +9,17 @@ import pytest
 from support.native_cores import dump  # noqa: F401
 from support.recovery import Backtrace, Case, Score, keep, read_thread, score, try_cases
 from support.recovery_stops import stops_of
-from support.tools import compile_program, need, run
+from support.tools import ARCH, compile_program, need, run
 from support.traces import functions, trace
 
+LANDING_PADS = {
+    "x86_64": ["-fcf-protection=branch", "-Wl,-z,ibtplt"],
+    "aarch64": ["-mbranch-protection=bti"],
+}[ARCH]
 BUILDS = {
-    "plain": [],
+    "plain": ["-fomit-frame-pointer"],
     "frame-pointers": ["-fno-omit-frame-pointer"],
-    "stripped-ibt": ["-s", "-fcf-protection=branch", "-Wl,-z,ibtplt,-z,now"],
+    "stripped-landing-pads": ["-s", "-Wl,-z,now", *LANDING_PADS],
     "stripped-fixed-address": ["-s", "-fno-omit-frame-pointer", "-no-pie", "-fno-pie"],
 }
 every_build = pytest.mark.parametrize("flags", BUILDS.values(), ids=BUILDS)

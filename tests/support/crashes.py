@@ -49,14 +49,15 @@ BUILDS = {
     "soft-clang": "clang -O2",
     "plain": "gcc -O2",
 }
+WITH_FRAME_POINTERS = ["gcc-O0", "gcc-frames", "clang-O0", "soft-O0"]
 if ARCH == "aarch64":
+    BUILDS |= {name: f"{BUILDS[name]} -mno-omit-leaf-frame-pointer" for name in WITH_FRAME_POINTERS}
     BUILDS |= {
         "clang-signed": "clang -O2 -march=armv8.3-a -mbranch-protection=pac-ret+b-key",
-        "soft-signed": "clang -O2 -fomit-frame-pointer -mbranch-protection=pac-ret",
+        "soft-signed": "clang -O2 -fomit-frame-pointer -mbranch-protection=pac-ret -Wa,-g",
     }
 SOFTWARE = [name for name in BUILDS if name.startswith("soft")]
 HARDWARE = [name for name in BUILDS if name not in (*SOFTWARE, "plain")]
-WITH_FRAME_POINTERS = ["gcc-O0", "gcc-frames", "clang-O0", "soft-O0"]
 
 # GDB 13 saves these with gcore, which leaves the shadow stack pointer out.
 GCORE_SCENARIOS = (

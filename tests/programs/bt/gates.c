@@ -17,9 +17,15 @@ static int *volatile nowhere;
 static volatile size_t surplus;
 static void *other_caller;
 
+#ifdef __aarch64__
+#define RETURN_SLOT ((void *volatile *)__builtin_frame_address(0) + 1)
+#else
 #define RETURN_SLOT ((void *volatile *)__builtin_dwarf_cfa() - 1)
+#endif
 
-REAL void overrun(char *from, const volatile void *slot) {
+// Where the slot lies below the buffer, as with GCC on AArch64, it takes a stray write.
+REAL void overrun(char *from, volatile void *slot) {
+  from = from < (char *)slot ? from : (char *)slot;
   memset(from, 'A', through(from, (const char *)slot));
 }
 
@@ -46,6 +52,7 @@ REAL void in_leaf(void) {
 }
 
 REAL void swap_caller(void) {
+  USE_RETURN_SLOT;
   if (!other_caller) {
     other_caller = __builtin_return_address(0);
     return;

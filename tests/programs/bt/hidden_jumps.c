@@ -1,7 +1,15 @@
 // Jumps that no runtime can wrap, which leave the entries of ended calls on a shadow stack.
 #include "scenario.h"
 
-static void *landing[5];
+#if defined __aarch64__ && defined __clang__
+// It has no built-in ones there. These are in odd_frames.S.
+__attribute__((returns_twice)) int bare_setjmp(void **buffer);
+_Noreturn void bare_longjmp(void **buffer, int value);
+#define __builtin_setjmp bare_setjmp
+#define __builtin_longjmp bare_longjmp
+#endif
+
+static void *landing[16];
 static char *outer_slot;
 
 REAL void ended_inner(void) {

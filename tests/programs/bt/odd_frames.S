@@ -95,6 +95,36 @@ FUNCTION(with_wild_stack_pointer)
 	.cfi_endproc
 END(with_wild_stack_pointer)
 
+.macro EACH_KEPT operation
+	\operation x19, x20, [x0]
+	\operation x21, x22, [x0, #16]
+	\operation x23, x24, [x0, #32]
+	\operation x25, x26, [x0, #48]
+	\operation x27, x28, [x0, #64]
+	\operation x29, x30, [x0, #80]
+.endm
+
+// These two stand in for GCC's built-in functions, and know nothing of shadow stacks.
+FUNCTION(bare_setjmp)
+	.cfi_startproc
+	EACH_KEPT stp
+	mov x1, sp
+	str x1, [x0, #96]
+	mov w0, #0
+	ret
+	.cfi_endproc
+END(bare_setjmp)
+
+FUNCTION(bare_longjmp)
+	.cfi_startproc
+	EACH_KEPT ldp
+	ldr x2, [x0, #96]
+	mov sp, x2
+	mov w0, w1
+	br x30
+	.cfi_endproc
+END(bare_longjmp)
+
 #else
 
 FUNCTION(without_rules)

@@ -210,13 +210,15 @@ static char *volatile inbox, *volatile inbox_slot;
 REAL void await_message(void) {
   char message[48];
   inbox = message;
-  inbox_slot = NEXT_SLOT(message);
+  inbox_slot = OWN_SLOT(message) > message ? OWN_SLOT(message) : outer_slot;
   sleeper = gettid();
   pause(); // @await_message
   ESCAPE(message);
 }
 
 REAL void *receiver(void *unused) {
+  long marker = 1;
+  outer_slot = OWN_SLOT(marker);
   await_message(); // @receiver
   NO_TAIL_CALL();
   return unused;

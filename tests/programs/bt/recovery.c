@@ -21,16 +21,21 @@ static int lost;
 static const char *ending;
 static volatile int yes = 1;
 static FILE *truth;
-static char *last_slot;
+static char *first_slot, *last_slot;
 
 static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *argument) {
   int *caller = argument;
-  // What libgcc calls a frame's CFA is its stack pointer, which lies just above its pc's slot.
-  char *slot = (char *)_Unwind_GetCFA(context) - sizeof(void *);
-  if (*caller > 0 && _Unwind_GetIP(context))
-    fprintf(truth, "%#lx %p\n", _Unwind_GetIP(context), (void *)slot);
+  // What libgcc calls a frame's CFA is its stack pointer, which lies above its pc's slot.
+  uintptr_t *slot = (uintptr_t *)_Unwind_GetCFA(context) - 1, pc = _Unwind_GetIP(context);
+  if (*caller > 0 && pc) {
+    while (*slot != pc)
+      slot--;
+    fprintf(truth, "%#lx %p\n", pc, (void *)slot);
+  }
+  if (*caller == 1)
+    first_slot = (char *)slot;
   if (*caller == lost)
-    last_slot = slot;
+    last_slot = (char *)slot;
   ++*caller;
   return _URC_NO_REASON;
 }
@@ -42,7 +47,9 @@ REAL static void overflow(char *buffer) {
   if (lost) {
     char *end = last_slot + (strcmp(ending, "byte") == 0 ? 1 : sizeof(void *));
     bool zeros = strcmp(ending, "zeros") == 0 || strcmp(ending, "byte") == 0;
-    memset(buffer, zeros ? 0 : 'A', (size_t)(end - buffer));
+    // On AArch64, a function's own slot lies below its locals.
+    char *start = buffer < first_slot ? buffer : first_slot - sizeof(void *);
+    memset(start, zeros ? 0 : 'A', (size_t)(end - start));
   }
   yes = strcmp(ending, "trap") == 0 || strcmp(ending, "byte") == 0;
 }

@@ -49,8 +49,11 @@ char *next_slot(const void *object, char *own_slot, const void *cfa);
 
 // OWN_SLOT is where this function keeps its return address. NEXT_SLOT is the first that an overflow
 // of the object reaches. They differ on AArch64, where GCC puts the slot below the locals.
-#if defined __aarch64__ && !defined __clang__
-#define OWN_SLOT(object)                                                                           \
+#ifdef __aarch64__
+#ifdef __clang__
+#define __builtin_dwarf_cfa __builtin_sponentry // its own gives the frame pointer
+#endif
+#define OWN_SLOT(object) \
   ((void)&(object), slot_below(__builtin_dwarf_cfa(), __builtin_return_address(0)))
 #define NEXT_SLOT(object) next_slot(&(object), OWN_SLOT(object), __builtin_dwarf_cfa())
 #else

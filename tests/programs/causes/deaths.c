@@ -12,6 +12,17 @@
 
 #define KEPT __attribute__((noinline, used))
 
+#ifdef __aarch64__
+#define MOVE(to, from) (*(volatile long *)(to) = *(const volatile long *)(from))
+#define ALIGNED_STORE "stlr xzr, [%0]"
+#define RETURN_TO_NULL "mov x30, #0; ret"
+#else
+#define MOVE(to, from)                                                                             \
+  __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"((size_t){64}) : : "memory")
+#define ALIGNED_STORE "movaps %%xmm0, (%0)"
+#define RETURN_TO_NULL "push $0; ret"
+#endif
+
 typedef void action(void);
 
 static volatile int sink, zero;
@@ -99,8 +110,7 @@ KEPT static void wild_read(void) {
 }
 
 static inline __attribute__((always_inline)) void move(void *to, const void *from) {
-  size_t count = 64;
-  __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(count) : : "memory"); // @move
+  MOVE(to, from); // @move
 }
 
 static _Alignas(16) char room[128];
@@ -114,7 +124,7 @@ KEPT static void copy_to_null(void) {
 }
 
 KEPT static void misaligned(void) {
-  __asm__ volatile("movaps %%xmm0, (%0)" : : "r"(room + 1) : "memory"); // @misaligned
+  __asm__ volatile(ALIGNED_STORE : : "r"(room + 15) : "memory"); // @misaligned
 }
 
 KEPT static void past_file_end(void) {
@@ -165,7 +175,7 @@ KEPT static void null_tail_call(void) {
 }
 
 KEPT static void return_to_null(void) {
-  __asm__ volatile("push $0; ret");
+  __asm__ volatile(RETURN_TO_NULL);
 }
 
 KEPT static void ping(void);
