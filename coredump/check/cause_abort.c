@@ -91,6 +91,10 @@ static size_t unwind_briefly(struct engine *engine, const struct thread *thread,
   size_t count = 0;
   while (count < MAX_DEPTH) {
     struct registers registers = step.caller;
+    if (site_is_restorer(site) && step_over_signal(engine, &registers, &step.caller)) {
+      site = callers[count++] = sites_get(&engine->sites, step.caller.value[REGISTER_PC], true);
+      continue;
+    }
     if (!step_by_rules(engine, site, &registers, &step) ||
         !modules_hold_code(&engine->modules, step.found - 1))
       break;

@@ -106,9 +106,9 @@ static struct placing judge_mismatch(struct placer *placer, size_t index, const 
   if (!step->slot && !sites_could_return_to(&engine->sites, step->found))
     return search(placer, index);
   // Where a context is entered by a jump, nothing faults, and its first function is told to return to
-  // code that has no caller.
-  if (is_changing_frames(frame[1].site) &&
-      site_is_outermost(sites_get(&engine->sites, step->found, true)))
+  // the start of another.
+  if (is_changing_frames(frame[1].site) && !sites_could_return_to(&engine->sites, step->found) &&
+      frame[1].site->module == modules_find(&engine->modules, step->found))
     return found(FOUND_OTHER_STACK, step);
   if (!step->slot || is_changing_frames(frame->site)) {
     bool intact = probe_search(engine, placer->trace, index, placer->floor, &elsewhere);
@@ -169,10 +169,12 @@ struct placing place_frame(struct placer *placer, size_t index) {
   uint64_t expected = frame[1].site->pc;
   struct step step;
 
-  if (frame->placement == PLACED_BY_HOOK)
-    return step_at(engine, frame->site, &registers, frame->cfa, PLACED_BY_HOOK, &step)
-               ? found(FOUND_SLOT, &step)
-               : (struct placing){.finding = FOUND_NOTHING};
+  if (frame->placement == PLACED_BY_HOOK) {
+    if (!step_at(engine, frame->site, &registers, frame->cfa, PLACED_BY_HOOK, &step))
+      return (struct placing){.finding = FOUND_NOTHING};
+    step_trace_to_slots(engine, frame->site, frame[1].site, &step);
+    return found(FOUND_SLOT, &step);
+  }
 
   bool placed =
       is_stopped_return(placer, index)

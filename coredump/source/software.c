@@ -282,6 +282,8 @@ static bool add_caller(struct merge *merge) {
   if (bridge_gap(merge, result))
     return true;
   merge->trace->outer_frames_lost = result != UNWIND_OUTERMOST;
+  if (result == UNWIND_UNREADABLE && merge->engine->target->truncated)
+    trace_set_incomplete(merge->trace, (struct reason){.code = REASON_STACK_UNREADABLE});
   if (ends_in_damage(merge, result))
     trace_set_unknown(merge->trace, (struct reason){.code = REASON_NO_RETURN_ADDRESS,
                                                     .site = last_frame(merge)->site});

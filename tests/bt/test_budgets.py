@@ -1,6 +1,7 @@
 """One thread that costs too much does not spoil the traces of the others."""
 
 from support.cores import Core, Segment, thread_notes
+from support.tools import ARCH
 from support.traces import trace
 
 STACK, SHADOW, MIB = 0x2000_0000, 0x4000_0000, 1 << 20
@@ -26,7 +27,7 @@ def findings(thread):
 
 
 def test_searches_that_reach_the_limit_on_effort(crashes, tmp_path):
-    crash = crashes("generated_code")
+    crash = crashes("generated_code" if ARCH == "x86_64" else "wrong_rules")
     (alone,) = trace(crash.core)["threads"]
     assert alone["check"]["verdict"] == "intact"
     core = with_threads_before(crash, 3, 100, tmp_path / "core")

@@ -14,7 +14,8 @@ pytest_plugins = ["support.native_cores"]
 
 SOURCE = "causes/deaths.c"
 ASSERTION = "assertion: Assertion `zero == 1' failed."
-WILD = "0x41414141414141" if ARCH == "aarch64" else "0x4141414141414141"  # Arm drops the top byte
+WILD = "0x4141414141414141"
+WILD_CODE = "0x41414141414141" if ARCH == "aarch64" else WILD  # its jumps drop the top byte
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +60,7 @@ def names(calls):
         ("trap", "instruction", None, None, None, "ud2", "brk"),
         ("null_call", "bad-call", None, "0x0", "call", "call *", "blr"),
         ("call_into_data", "bad-call", None, ..., "call", "call *", "blr"),
-        ("wild_call", "bad-call", None, WILD, "call", "call *", "blr"),
+        ("wild_call", "bad-call", None, WILD_CODE, "call", "call *", "blr"),
         ("null_member", "bad-call", None, "0x0", "call_member", "call *0x18(", "blr"),
         ("null_tail_call", "bad-jump", None, "0x0", "pass_on", "jmp *", "br"),
     ],
@@ -190,9 +191,10 @@ def test_a_real_interpreter_that_reports_its_own_crash(dump, tmp_path):
     assert (found["access"], found["address"], found["in_handler"]) == ("read", "0x10", True)
 
 
+@pytest.mark.native
 def test_advice_fits_the_program(dump, plain, tmp_path):
     assert "run the program under shstk-run" in text(dump(plain, "abort"), status=1)
-    shell = shutil.copy(system_libraries().parents[1] / "bin/dash", tmp_path / "sh")
+    shell = shutil.copy("/bin/sh", tmp_path / "sh")
     script = f"LD_PRELOAD={BUILD}/libshstk.so SHSTK_ENABLE=0 exec {plain} abort"
     shown = run(SHSTK_BT, dump(shell, "-c", script), status=1).stdout
     assert "had shstk's runtime" in shown

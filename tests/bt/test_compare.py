@@ -3,6 +3,7 @@
 import pytest
 
 from support.cores import MACHINE
+from support.tools import ARCH
 from support.traces import functions, text, trace
 
 
@@ -41,7 +42,8 @@ def departure(crash, walk):
             "borrowed_rbp",
             "gcc-O0",
             (f"{MACHINE.fp}-as-register", "borrowing_rbp"),
-            ("wrong-unwind-rules", "borrowing_rbp"),
+            # On AArch64 the caller's rules count from the stack pointer.
+            ("wrong-unwind-rules", "borrowing_rbp") if ARCH == "x86_64" else None,
         ),
         ("valid_address", "gcc-O0", ("overwritten", "swap_caller"), ("overwritten", "swap_caller")),
         (

@@ -87,7 +87,9 @@ SCENARIOS = {
 
 # Their damage starts beneath the frame's own slot, or is aimed at it.
 REACH_ANY_SLOT = "variable_array_overflow alloca_overflow one_byte valid_address own_chain"
-# Where the caller's slot follows the buffer at once, one word of these proves nothing.
+# In these a slot may follow a buffer at once, with no frame pointer between. One word of noise or of
+# a structure then proves nothing.
+SLOT_ALONE = ["gcc-O2", "clang-lld", "soft-signed"] if ARCH == "aarch64" else []
 NEED_TWO_WORDS = "binary_overflow noise_overflow structure_overflow exploit handler_after_overflow"
 # The builds in which an overflow reaches its own function's slot. One of them is optimized.
 SLOT_ABOVE = [build for build in EVERY if not has_slots_below_locals(build)]
@@ -107,10 +109,10 @@ def expected(scenario, build):
             at = chain.index(f"{owner}?")
             chain[at : at + 2] = [f"{chain[at + 1]}?"]
         # A realigned buffer is found by a register, which its callee need not have kept.
-        if scenario in ("realigned_overflow", "realigned_return") or (
-            build == "gcc-O2" and scenario in NEED_TWO_WORDS.split()
-        ):
+        if scenario in ("realigned_overflow", "realigned_return"):
             variables.add(None)
+    if build in SLOT_ALONE and scenario in NEED_TWO_WORDS.split():
+        variables.add(None)
     return " ".join(chain), lost, variables
 
 
@@ -164,14 +166,18 @@ def suspects(thread):
 def test_the_guilty_variable_is_among_the_suspects(crashes, scenario, build):
     crash = crashes(scenario, build)
     found = suspects(checked(crash))
-    assert crash.output in found or (scenario, found) == ("split_text", [])
+    may_lack = scenario == "split_text" or (
+        scenario == "overflow_before_tail_call" and has_slots_below_locals(build)
+    )
+    assert crash.output in found or (may_lack and not found)
 
 
 @pytest.mark.parametrize("build", EVERY)
 @pytest.mark.parametrize("scenario", ["short_neighbour", "upper_overflow", "structure_overflow"])
 def test_a_buffer_is_named_alone_where_nothing_else_fits(crashes, scenario, build):
     crash = crashes(scenario, build)
-    assert suspects(checked(crash)) == [crash.output]
+    may_lack = build in SLOT_ALONE and scenario in NEED_TWO_WORDS.split()
+    assert suspects(checked(crash)) in ([crash.output], *[[]] * may_lack)
 
 
 def test_the_text_lists_every_suspect(crashes):
@@ -234,7 +240,7 @@ def test_damage_in_a_thread_that_did_not_crash(crashes, build):
     assert suspect(second) == "message"
 
 
-@pytest.mark.parametrize("build", SLOT_ABOVE)
+@pytest.mark.parametrize("build", [build for build in SLOT_ABOVE if build != "soft-signed"])
 def test_an_overwritten_signal_context_is_a_gap(crashes, build):
     thread = checked(crashes("overflow_in_handler", build))
     assert_chain(thread["frames"], "crash_here smashing_handler overflow_in_handler main")

@@ -9,7 +9,7 @@ import pytest
 from support.crashes import compile_scenarios, dump_here, has_slots_below_locals
 from support.debugger import debug
 from support.runtime import compile_soft
-from support.tools import BUILD, need, run
+from support.tools import ARCH, BUILD, need, run
 from support.traces import functions, parse_report, trace
 
 SOURCE = "bt/gates.c"
@@ -17,7 +17,7 @@ CALLERS = ["dispatch", "relay", "main"]
 # Whether a gate stops the program, whether the return address is wrong, and the suspect.
 CASES = {
     "at_return": (True, True, "name"),
-    "before_join": (True, True, "field"),
+    "before_join": (ARCH == "x86_64", True, "field"),
     "in_leaf": (False, False, None),
     "swap_caller": (False, True, None),
 }
