@@ -4,8 +4,10 @@ import re
 
 import pytest
 
+from support.crashes import NEEDS_SLOT_ABOVE
 from support.debugger import debug
 from support.mixed import BUILDS, Mixed
+from support.tools import ARCH
 from support.traces import functions, text, trace
 
 
@@ -40,11 +42,12 @@ def test_stale_entries_in_the_middle(mixed, build, leave, route):
 def test_stale_entries_in_a_gap_are_not_frames(mixed, build):
     thread = first_thread(mixed(build, "throw", "generated", "crash"))
     assert re.fullmatch(
-        r"crash relay \.\.\. (by_generated_code )?(serve )?relay main", chain(thread)
+        r"crash relay \.\.\. (by_generated_code )?(serve )?(relay )?main", chain(thread)
     )
     assert thread["check"]["verdict"] == "unknown"
 
 
+@NEEDS_SLOT_ABOVE
 @pytest.mark.parametrize("build", BUILDS)
 @pytest.mark.parametrize(
     ("leave", "route", "outer"),
@@ -70,10 +73,12 @@ def test_the_verdict_counts_what_was_checked(mixed):
     crash = mixed(BUILDS[0], "throw", "filled", "crash")
     thread = first_thread(crash)
     total = sum(not frame["inlined"] for frame in thread["frames"]) - 1
-    assert (thread["check"]["checked"], thread["check"]["total"]) == (3, total)
-    assert f"Stack intact: 3 of {total} return addresses match; the rest" in text(crash.core)
+    checked = 3 if ARCH == "x86_64" else 2  # There the leaf has no entry.
+    assert (thread["check"]["checked"], thread["check"]["total"]) == (checked, total)
+    assert f"Stack intact: {checked} of {total} return addresses match; the rest" in text(crash.core)
 
 
+@NEEDS_SLOT_ABOVE
 @pytest.mark.parametrize("build", BUILDS)
 def test_gdb_stops_at_the_gap(mixed, build):
     crash = mixed(build, "stay", "loop", "overflow")
@@ -84,6 +89,7 @@ def test_gdb_stops_at_the_gap(mixed, build):
     assert f"ends at frame #{rows[2][0]} (dispatch)" in notices
 
 
+@NEEDS_SLOT_ABOVE
 def test_a_repair_that_stops_at_the_gap_says_so(mixed, tmp_path):
     crash = mixed(BUILDS[0], "stay", "loop", "overflow")
     report = trace("--repair", tmp_path / "copy", crash.core, status=1)

@@ -16,14 +16,17 @@ from support.tools import BUILD, compile_program, need, run
 from support.traces import functions, parse_report, trace
 
 pytest_plugins = ["support.native_cores"]
+pytestmark = pytest.mark.native  # Most of these look at a live process too.
 
 SOURCE = "causes/moved_code.c"
 CHAIN = ["inner", "outer", "main"]
 # As ld --rosegment does.
 NOTES_AFTER_CODE = "SECTIONS { .note.shstk : { *(.note.shstk) } } INSERT AFTER .eh_frame;"
 SMASH = """
+    #include "bt/scenario.h"
     __attribute__((noinline)) void smash(void) {
-      ((void *volatile *)__builtin_dwarf_cfa())[-1] = 0;
+      USE_RETURN_SLOT;
+      *RETURN_SLOT = 0;
     }
     int main(void) { smash(); return 1; }"""
 

@@ -13,6 +13,7 @@ import zlib
 import pytest
 
 from support.cores import MACHINE, PAGE, Core, Note, Segment, apport_report
+from support.crashes import TEXT_OVERFLOW
 from support.tools import need, run
 from support.traces import SHSTK_BT, all_frames, functions, text, trace
 
@@ -130,7 +131,7 @@ def test_odd_paths(crashes, name, suffix, tmp_path):
     core = Core.read(crash.core)
     core.rename_file(crash.program, moved + suffix)
     frames = all_frames(trace(core.write(tmp_path / "core"), status=0))[0]
-    assert functions(frames) == ["read_name", "text_overflow", "main"]
+    assert functions(frames) == TEXT_OVERFLOW
     assert frames[0]["module"] == (moved + suffix).decode(errors="backslashreplace")
 
 
@@ -142,7 +143,7 @@ def test_a_sysroot_with_an_absolute_link(crashes, tmp_path):
     core = Core.read(crash.core)
     core.rename_file(crash.program, b"/link")
     report = trace("--sysroot", tmp_path, core.write(tmp_path / "core"), status=0)
-    assert functions(all_frames(report)[0]) == ["read_name", "text_overflow", "main"]
+    assert functions(all_frames(report)[0]) == TEXT_OVERFLOW
 
 
 def test_a_progress_bar_on_a_terminal_when_reading_is_slow(crashes, tmp_path):

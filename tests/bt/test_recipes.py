@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.crashes import compile_scenarios
+from support.crashes import TEXT_OVERFLOW, compile_scenarios
 from support.tools import missing, need, run
 from support.traces import SHSTK_BT, assert_chain, functions, parse_report, refusal, trace
 from vm.cache import Unavailable, cached
@@ -79,8 +79,8 @@ def test_a_core_pattern_pipe(guest, tmp_path):
         parse_report((tmp_path / name).read_text()) for name in ("own", "root", "dropped")
     )
     for report in own, root:
-        assert_chain(report["threads"][0]["frames"], "read_name? text_overflow main")
-    assert functions(dropped["threads"][0]["frames"]) == [None] * 3
+        assert functions(report["threads"][0]["frames"]) == TEXT_OVERFLOW
+    assert functions(dropped["threads"][0]["frames"]) == [None] * len(TEXT_OVERFLOW)
     assert "Permission denied" in dropped["warnings"][0]
 
 

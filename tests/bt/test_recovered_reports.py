@@ -2,7 +2,10 @@
 
 import re
 
+import pytest
+
 from support.cores import Core
+from support.crashes import NEEDS_SLOT_ABOVE
 from support.tools import need, run
 from support.traces import SHSTK_BT, functions, refusal, text, trace
 
@@ -15,6 +18,7 @@ def gdb_chain(program, core):
     return re.findall(r"^#\d+ +(?:0x\w+ in )?(\w+|\?\?) \(", shown, re.M)
 
 
+@NEEDS_SLOT_ABOVE
 def test_the_plain_report_has_the_findings(unshadowed):
     shown = text(unshadowed("demo").core, status=1)
     assert re.search(r"^#1 .* parse_line at \S+:13 \(deduced\)$", shown, re.M)
@@ -32,6 +36,7 @@ def test_the_table_claims_nothing_uncertain(unshadowed):
     assert "intact" not in shown.replace(str(unshadowed("several_calls").program), "")
 
 
+@NEEDS_SLOT_ABOVE
 def test_the_overwritten_bytes_are_those_of_the_core(unshadowed):
     core = unshadowed("demo").core
     check = trace(core, status=1)["threads"][0]["check"]
@@ -50,6 +55,7 @@ def test_several_calls(unshadowed):
     assert slot["expected"] is None
 
 
+@NEEDS_SLOT_ABOVE
 def test_a_gap_has_a_size_and_possible_callers(unshadowed):
     core = unshadowed("two_callers").core
     (thread,) = trace(core, status=1)["threads"]
@@ -60,12 +66,14 @@ def test_a_gap_has_a_size_and_possible_callers(unshadowed):
     assert re.search(r"^Possible callers.*\n\?0 .*:\d+\n\?1 .*:\d+$", shown, re.M)
 
 
+@NEEDS_SLOT_ABOVE
 def test_a_whole_repair(unshadowed, tmp_path):
     crash = unshadowed("demo")
     trace("--repair", tmp_path / "copy", crash.core, status=0)
     assert gdb_chain(crash.program, tmp_path / "copy") == DEMO_CHAIN
 
 
+@NEEDS_SLOT_ABOVE
 def test_a_repair_writes_no_guess(unshadowed, tmp_path):
     core = unshadowed("several_calls").core
     result = run(SHSTK_BT, "--repair", tmp_path / "copy", core, status=1)

@@ -8,8 +8,8 @@ import subprocess
 
 import pytest
 
-from support.cores import PAGE, Core, Segment
-from support.crashes import HARDWARE, SOFTWARE, scenario_names
+from support.cores import MACHINE, PAGE, Core, Segment
+from support.crashes import HARDWARE, SOFTWARE, has_slots_below_locals, scenario_names
 from support.tools import need, run
 from support.traces import SHSTK_BT, all_frames, functions, own_frames, refusal, trace
 
@@ -96,7 +96,7 @@ def test_every_copy_that_is_called_repaired_is(crashes, build, tmp_path):
             chains[name] = functions(own_frames(thread["frames"]))
     # Nothing brings back a signal's context, or a return address that has no entry. At the return
     # of a realigned frame, GCC's rules misplace RBP.
-    assert "overflow_in_handler" in partial
+    assert "overflow_in_handler" in partial or has_slots_below_locals(build)
     assert partial <= {"overflow_in_handler", "nothing_left_after_jump", "realigned_return"}
     assert len(chains) >= 25
     shown = gdb_chains(program, [tmp_path / name for name in chains])
@@ -120,7 +120,7 @@ def test_the_note_lists_exactly_what_changed(crashes, tmp_path):
         assert expected.word(int(address, 16)) == int(old, 16)
         expected.set_word(int(address, 16), int(new, 16))
     assert copy.segments == expected.segments
-    assert f"register rbp: 0x0 -> {copy.register('rbp'):#x}\n" in note
+    assert f"register {MACHINE.fp}: 0x0 -> {copy.register(MACHINE.fp):#x}\n" in note
 
 
 def test_the_copy_is_sparse_even_from_a_compressed_core(crashes, tmp_path):

@@ -64,6 +64,7 @@ def test_another_calls_address_is_damage_until_the_runtime_loses_track(stopped):
     assert thread["check"]["verdict"] == "unknown"
 
 
+@pytest.mark.only("x86_64", "they are GCC's hooks")
 def test_the_returning_function_is_frame_0(stopped):
     crash = stopped("epilogue")
     thread = trace(crash.core)["threads"][0]
@@ -86,6 +87,7 @@ def test_every_register_comes_through_the_exit_hook(stopped, tmp_path):
     )
 
 
+@pytest.mark.only("x86_64", "they are GCC's hooks")
 def test_registers_that_the_first_exit_hook_lost(tmp_path):
     with tarfile.open(Path(__file__).with_name("samples") / "registry-1-software.tar.xz") as sample:
         sample.extractall(tmp_path)

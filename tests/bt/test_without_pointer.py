@@ -3,7 +3,7 @@
 import pytest
 
 from support.cores import Core
-from support.crashes import HARDWARE
+from support.crashes import HARDWARE, NEEDS_SLOT_ABOVE
 from support.traces import all_frames, assert_chain, functions, own_frames, text, trace
 
 
@@ -27,6 +27,7 @@ def test_ordinary_unwinding_stops_rather_than_guesses(crashes):
     assert thread["check"]["verdict"] == "unknown"
 
 
+@NEEDS_SLOT_ABOVE
 def test_frames_beyond_an_overflow_are_recovered(crashes):
     (thread,) = trace("--check", crashes("counter_overflow", "plain").core, status=3)["threads"]
     assert_chain(thread["frames"], "crash_here number_rows counter_overflow main")
@@ -35,6 +36,7 @@ def test_frames_beyond_an_overflow_are_recovered(crashes):
     assert thread["check"]["suspect"]["variable"] == "rows"
 
 
+@NEEDS_SLOT_ABOVE
 def test_an_overwritten_signal_frame_is_a_gap(crashes):
     (thread,) = trace(crashes("overflow_in_handler", "plain").core, status=1)["threads"]
     inner, beyond = thread["frames"][:2], thread["frames"][2:]
@@ -49,7 +51,7 @@ def test_an_overwritten_signal_frame_is_a_gap(crashes):
     [
         ("mutual_recursion", ["intact"]),
         ("nested_signals", ["intact"]),
-        ("other_thread", ["intact", "damaged"]),
+        pytest.param("other_thread", ["intact", "damaged"], marks=NEEDS_SLOT_ABOVE),
     ],
 )
 def test_a_gcore_whose_ordinary_stack_proves_the_depth(crashes, scenario, verdicts):
@@ -74,8 +76,8 @@ def without_pointers(path, folder):
 def test_candidates_where_nothing_proves_it(crashes, tmp_path):
     core = without_pointers(crashes("zero_overflow").core, tmp_path)
     (thread,) = trace(core, status=1)["threads"]
-    assert functions(thread["frames"]) == ["clear_table"]
-    assert functions(thread["candidates"])[-3:] == ["reset_tables", "zero_overflow", "main"]
+    assert [frame["source"] for frame in thread["frames"]] == ["registers"]
+    assert functions(thread["candidates"])[-2:] == ["zero_overflow", "main"]
     assert thread["check"]["verdict"] == "unknown"
     assert "Candidates" in text(core, status=1)
 

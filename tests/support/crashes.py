@@ -10,6 +10,8 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from support import cross
 from support.runtime import compile_soft
 from support.tools import (
@@ -87,6 +89,11 @@ class Crash:
 def has_slots_below_locals(build):
     """If so, an overflow spares its own function's return address, and destroys its caller's."""
     return ARCH == "aarch64" and BUILDS.get(build, build).startswith("gcc")
+
+
+NEEDS_SLOT_ABOVE = pytest.mark.only("x86_64", "with GCC for Arm, an overflow spares its own slot")
+# What is left of that scenario's calls when it is stopped, in a build by GCC with no canary.
+TEXT_OVERFLOW = ["read_name", "text_overflow", "main"][has_slots_below_locals("gcc") :]
 
 
 def dump_here(program, core, *arguments):

@@ -4,9 +4,11 @@ import functools
 
 from support.crashes import dump_here
 from support.runtime import compile_soft
-from support.tools import compile_program
+from support.tools import ARCH, compile_program
 
 BUILDS = ["g++ -O2", "g++ -O0", "clang++ -O2", "shstk-cc g++ -O2"]
+if ARCH == "aarch64":
+    BUILDS = BUILDS[:2]  # GCC's are by shstk-cc already, and Clang has no __builtin_setjmp.
 
 
 class Mixed:

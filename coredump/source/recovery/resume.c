@@ -16,7 +16,7 @@ static const double left_readily = 0.3, path_is_unseen = 1e-12;
 
 // That an earlier call has left its address in the frame of its function's present callee; and that
 // a saved register is one that unwinds.
-static const double left_by_earlier_call = 0.1, left_in_saved_register = 0.0005;
+static const double left_by_earlier_call = 0.25, left_in_saved_register = 0.0005;
 
 // A survivor is shown only if the suppositions under which it is stale weigh less than this share.
 static const double doubt_allowed = 0.005;

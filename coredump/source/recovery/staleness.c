@@ -68,7 +68,7 @@ double survivor_chance_of_being_left(struct engine *engine, const struct survivo
                                      const struct gap *gap) {
   if (!survivor->caller)
     return left_by_pointer_call;
-  uint64_t size = survivor->caller->slot - survivor->slot;
+  uint64_t size = survivor->cfa - WORD_BYTES - survivor->slot;
   double chance = survivor->link == LINK_DIRECT     ? left_by_direct_call
                   : survivor->link == LINK_UNLIKELY ? left_by_detour
                                                     : left_by_pointer_call;
@@ -78,7 +78,7 @@ double survivor_chance_of_being_left(struct engine *engine, const struct survivo
   if (survivor->frame_pointer)
     chance =
         left_in_variable_frame * share_of_frames_from(growth) / share_of_frames_from(size + growth);
-  else if (engine->target->arch->pushed_by_call && size <= SAVED_REGISTER_BYTES)
+  else if (size <= SAVED_REGISTER_BYTES)
     chance *= if_among_saved_registers;
   return survivor->link == LINK_DIRECT ? chance : chance * weigh_pointer(engine, survivor);
 }

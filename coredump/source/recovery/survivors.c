@@ -162,6 +162,21 @@ static bool prove(struct engine *engine, const struct survivors *survivors,
   return false;
 }
 
+// The outermost frame never moves. So a chain that leads to it, even a stale one, tells its return
+// address from the look-alikes that are lying about.
+static void disprove_other_outermost(struct survivors *survivors) {
+  const struct survivor *reached = NULL;
+  ARRAY_FOR_EACH (survivor, survivors->items, survivors->count) {
+    if (!survivor->is_proven || !survivor->caller || !site_is_outermost(survivor->caller->site))
+      continue;
+    if (reached && reached != survivor->caller)
+      return;
+    reached = survivor->caller;
+  }
+  ARRAY_FOR_EACH (survivor, survivors->items, reached ? survivors->count : 0)
+    survivor->is_proven &= survivor == reached || !sites_share_function(survivor->site, reached->site);
+}
+
 struct survivors survivors_find(struct engine *engine, uint64_t slot, uint64_t canary) {
   struct survivors survivors = {.canary = canary};
   const struct region *stack = target_region(engine->target, slot);
@@ -181,5 +196,6 @@ struct survivors survivors_find(struct engine *engine, uint64_t slot, uint64_t c
   }
   for (size_t i = survivors.count; i--;)
     survivors.items[i].is_proven = prove(engine, &survivors, &survivors.items[i]);
+  disprove_other_outermost(&survivors);
   return survivors;
 }

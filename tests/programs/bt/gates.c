@@ -17,12 +17,6 @@ static int *volatile nowhere;
 static volatile size_t surplus;
 static void *other_caller;
 
-#ifdef __aarch64__
-#define RETURN_SLOT ((void *volatile *)__builtin_frame_address(0) + 1)
-#else
-#define RETURN_SLOT ((void *volatile *)__builtin_dwarf_cfa() - 1)
-#endif
-
 // Where the slot lies below the buffer, as with GCC on AArch64, it takes a stray write.
 REAL void overrun(char *from, volatile void *slot) {
   from = from < (char *)slot ? from : (char *)slot;

@@ -66,8 +66,13 @@ REAL void with_variable_frame() {
 }
 
 REAL void by_generated_code() {
+#ifdef __aarch64__
+  // sub sp, sp, #0x200; blr x1; udf #0
+  static const unsigned code[] = {0xd10803ff, 0xd63f0020, 0};
+#else
   // sub $0x208, %rsp; call *%rsi; ud2
   static const unsigned char code[] = {0x48, 0x81, 0xec, 8, 2, 0, 0, 0xff, 0xd6, 0x0f, 0x0b};
+#endif
   void *page = mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   memcpy(page, code, sizeof code);
   mprotect(page, 4096, PROT_READ | PROT_EXEC);

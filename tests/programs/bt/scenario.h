@@ -61,6 +61,10 @@ char *next_slot(const void *object, char *own_slot, const void *cfa);
 #define NEXT_SLOT OWN_SLOT
 #endif
 
+// The same as OWN_SLOT, with no call. On AArch64 it takes a frame pointer.
+#define RETURN_SLOT \
+  BY_MACHINE((void *volatile *)__builtin_dwarf_cfa() - 1, (void *volatile *)__builtin_frame_address(0) + 1)
+
 // How many bytes from an object reach through a slot.
 static inline size_t through(const void *object, const char *slot) {
   return (size_t)(slot + sizeof(void *) - (const char *)object);

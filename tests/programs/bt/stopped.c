@@ -10,7 +10,8 @@ static void *hide(void *pointer) {
 
 // Its arguments are in registers to the end.
 REAL long store(long a, long b, long c, long d, long e, long f) {
-  ((volatile long *)__builtin_dwarf_cfa())[-1] = 42;
+  *RETURN_SLOT = (void *)42;
+  USE_RETURN_SLOT;
   __asm__ volatile("" : : "r"(a), "r"(b), "r"(c), "r"(d), "r"(e), "r"(f));
   return 0;
 }
@@ -44,7 +45,7 @@ REAL void protect(void (*work)(void)) {
 
 // The debug information gives the hook's call, and the return, to the inlined function.
 static inline __attribute__((always_inline)) void inlined_tail(void) {
-  __asm__ volatile("movq $42, (%rsp); call __return__; ret");
+  __asm__ volatile(BY_MACHINE("movq $42, (%rsp); call __return__; ret", ""));
 }
 
 REAL void share_epilogue(void) {
@@ -55,11 +56,12 @@ REAL void share_epilogue(void) {
 static void *other_caller;
 
 REAL void yield(int resumed) {
+  USE_RETURN_SLOT;
   if (!resumed) {
     other_caller = __builtin_return_address(0);
     return;
   }
-  ((void *volatile *)__builtin_dwarf_cfa())[-1] = other_caller;
+  *RETURN_SLOT = other_caller;
   __builtin_trap();
 }
 

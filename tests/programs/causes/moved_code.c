@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "runtime/machine.h"
+
 #define KEPT __attribute__((noinline))
 
 static int *volatile nowhere;
@@ -18,7 +20,7 @@ KEPT static void inner(void) {
 
 // The padding is never run.
 KEPT static void outer(void) {
-  __asm__ volatile("jmp 1f; padding: .fill 32, 1, 0xcc; 1:");
+  __asm__ volatile(BY_MACHINE("jmp", "b") " 1f; padding: .fill 32, 1, 0xcc; 1:");
   inner();
   sink++;
 }
