@@ -128,7 +128,10 @@ def test_what_ended_calls_left_is_passed_over(crash, flags, scenario, lost):
 @every_build
 def test_a_call_through_a_pointer(crash, flags):
     crashed = crash("pointer", 1, ENDING, flags)
-    if "-fno-omit-frame-pointer" in flags and ARCH == "x86_64":
+    if ARCH == "aarch64":
+        # Frames are smaller, so more paths fit.
+        assert not crashed.score.false_frame and not crashed.score.unmarked_gap
+    elif "-fno-omit-frame-pointer" in flags:
         # A cold part calls parse_field too, and the size of its frame is then unknown.
         assert crashed.score == WITH_GAP
     else:

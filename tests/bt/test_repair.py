@@ -19,7 +19,7 @@ REPAIR_NOTE = 0x52504152
 def gdb_chain(program, core):
     command = [need("gdb"), "-nx", "-batch", "-iex", "set debug-file-directory", program, core]
     shown = run(*command, "-ex", "echo @@", "-ex", "bt").stdout.partition("@@")[2]
-    return re.findall(r"^#\d+ +(?:0x\w+ in )?(\w+|\?\?) \(", shown, re.M)
+    return re.findall(r"^#\d+ +(?:0x\w+ (?:\[PAC\] )?in )?(\w+|\?\?) \(", shown, re.M)
 
 
 def lldb_chain(program, core):
@@ -78,7 +78,7 @@ def gdb_chains(program, copies):
     for copy in copies:
         command += ["-ex", f"core-file {copy}", "-ex", "echo @@", "-ex", "bt", "-ex", "echo @@"]
     parts = run(*command).stdout.split("@@")[1::2]
-    row = re.compile(r"^#\d+ +(?:0x\w+ in )?(\w+|\?\?) \((?!\) from /)", re.M)
+    row = re.compile(r"^#\d+ +(?:0x\w+ (?:\[PAC\] )?in )?(\w+|\?\?) \((?!\) from /)", re.M)
     return [row.findall(part) for part in parts]
 
 

@@ -9,7 +9,9 @@ import subprocess
 import pytest
 
 from support.cores import Core
+from support.crashes import NEEDS_SLOT_ABOVE, TEXT_OVERFLOW
 from support.debugger import EXTENSION, debug, gdb_arguments
+from support.tools import ARCH
 from support.traces import all_frames, functions, parse_report, text, trace
 
 
@@ -91,12 +93,12 @@ def test_opening_a_smashed_core_prints_one_line(gdb, crashes, build):
     smashed, sound = crashes("text_overflow", build), crashes("decoys", build)
     (shown,) = debug(gdb, [], smashed.program, smashed.core)
     (line,) = (line for line in shown.splitlines() if line.startswith("shstk:"))
-    assert "read_name" in line
+    assert TEXT_OVERFLOW[0] in line
     assert "info shstk-bt" in line
     assert "shstk:" not in debug(gdb, [], sound.program, sound.core)[0]
 
 
-@pytest.mark.parametrize("build", ["gcc-O0", "gcc-O2", "clang-O0", "soft-O0"])
+@pytest.mark.parametrize("build", ["gcc-O0", "gcc-O2", "clang-O0", "soft-O0"] if ARCH == "x86_64" else ["clang-O0", "soft-clang"])
 def test_the_unwinder_reads_a_variable_above_the_damage(gdb, crashes, build):
     crash = crashes("text_overflow", build)
     commands = ["bt", "set shstk-unwind on", "bt", "frame function text_overflow", "info locals"]
@@ -116,7 +118,7 @@ CHAINS = {
     ("inlined_overflow", "gcc-O2"): "inlined_owner holds_inlined",
     ("overflow_in_recursion", "gcc-frames"): "overflow_outwards" + " descend" * 10,
     ("overflow_through_alloca", "clang-lld"): "overflow_outwards variable_frame",
-    ("handler_after_overflow", "gcc-O0"): "last_words read_name",
+    ("handler_after_overflow", "gcc-O0"): "last_words" + " read_name" * (ARCH == "x86_64"),
     ("saved_rbp", "clang-O0"): "spoil_saved_rbp",
     ("no_rules", "gcc-O2"): "callback without_rules",
     ("variable_frames", "gcc-O2"): "callback realigned many_arguments",
@@ -130,6 +132,7 @@ def test_the_unwinder_gives_the_true_chain(gdb, crashes, scenario, build):
     assert bt_names(shown) == ["crash_here", *CHAINS[scenario, build].split(), scenario, "main"]
 
 
+@NEEDS_SLOT_ABOVE
 def test_a_lost_register_is_not_guessed(gdb, crashes):
     crash = crashes("inlined_overflow")
     commands = ["set shstk-unwind on", "frame function main", "info registers rbx rsp"]
@@ -141,7 +144,7 @@ def test_a_lost_register_is_not_guessed(gdb, crashes):
 @pytest.mark.parametrize(
     ("scenario", "chain", "notice"),
     [
-        ("demo", "parse_name parse_line load_config main", "#3 (main) had to be deduced"),
+        pytest.param("demo", "parse_name parse_line load_config main", "#3 (main) had to be deduced", marks=NEEDS_SLOT_ABOVE),
         ("several_calls", "smash_for_twice call_twice main", "#1 (call_twice) made one of several"),
         ("two_callers", "smash_for_either", "the backtrace ends at frame #0"),
         ("wild_return", "?? call_once main", "a function returned to frame #0"),

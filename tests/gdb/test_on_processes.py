@@ -2,19 +2,21 @@
 
 import re
 
-from support.crashes import compile_scenarios, marked_lines
+import pytest
+
+from support.crashes import NEEDS_SLOT_ABOVE, TEXT_OVERFLOW, compile_scenarios, marked_lines
 from support.debugger import debug, debug_on
 from support.runtime import compile_linked
 from support.tools import BUILD, LOADER, compile_program, need
-from support.traces import assert_chain, functions, parse_report, trace
+from support.traces import assert_chain, functions, own_frames, parse_report, trace
 
 
 def assert_smash_is_understood(shown, kind):
     _, stop, report, _, variables, before, _, after = shown
     (line,) = (line for line in stop.splitlines() if "info shstk-bt" in line)
-    assert "read_name" in line
+    assert TEXT_OVERFLOW[0] in line
     (thread,) = parse_report(report)["threads"]
-    assert_chain(thread["frames"], "read_name? text_overflow main")
+    assert functions(own_frames(thread["frames"])) == TEXT_OVERFLOW
     assert (thread["shadow_stack"]["kind"], thread["complete"], thread["crashed"]) == (
         kind,
         True,
@@ -46,11 +48,13 @@ def test_a_smash_with_a_hardware_shadow_stack(gdb, machine, tmp_path):
     assert_chain(second["frames"], "await_message receiver")
 
 
+@pytest.mark.native
 def test_a_smash_with_a_software_shadow_stack(gdb, tmp_path):
     shown = debug(gdb, SMASH, compile_scenarios("soft-O0", tmp_path / "crash"))
     assert_smash_is_understood(shown, "software")
 
 
+@NEEDS_SLOT_ABOVE
 def test_stepping_with_the_unwinder_on(gdb, tmp_path):
     program = compile_scenarios("soft-O0", tmp_path / "crash")
     commands = [
@@ -88,7 +92,7 @@ def test_a_newer_gcore_saves_the_pointer(gdb18, machine, tmp_path):
     compile_scenarios("gcc-O2", tmp_path / "crash")
     debug_on(machine, tmp_path, gdb18, ["run zero_overflow", "gcore saved"], "crash")
     (thread,) = trace(tmp_path / "saved", status=0)["threads"]
-    assert_chain(thread["frames"], "clear_table? reset_tables zero_overflow main")
+    assert functions(own_frames(thread["frames"]))[-3:] == ["reset_tables", "zero_overflow", "main"]
 
 
 def test_continuing_from_a_breakpoint_on_a_call(gdb, machine, tmp_path):

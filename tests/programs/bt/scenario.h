@@ -53,7 +53,7 @@ char *next_slot(const void *object, char *own_slot, const void *cfa);
 #ifdef __clang__
 #define __builtin_dwarf_cfa __builtin_sponentry // its own gives the frame pointer
 #endif
-#define OWN_SLOT(object) \
+#define OWN_SLOT(object)                                                                           \
   ((void)&(object), slot_below(__builtin_dwarf_cfa(), __builtin_return_address(0)))
 #define NEXT_SLOT(object) next_slot(&(object), OWN_SLOT(object), __builtin_dwarf_cfa())
 #else
@@ -62,8 +62,9 @@ char *next_slot(const void *object, char *own_slot, const void *cfa);
 #endif
 
 // The same as OWN_SLOT, with no call. On AArch64 it takes a frame pointer.
-#define RETURN_SLOT \
-  BY_MACHINE((void *volatile *)__builtin_dwarf_cfa() - 1, (void *volatile *)__builtin_frame_address(0) + 1)
+#define RETURN_SLOT                                                                                \
+  (BY_MACHINE((void *volatile *)__builtin_dwarf_cfa() - 1,                                         \
+              (void *volatile *)__builtin_frame_address(0) + 1))
 
 // How many bytes from an object reach through a slot.
 static inline size_t through(const void *object, const char *slot) {

@@ -11,7 +11,6 @@
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -32,7 +31,7 @@ static struct analysis *open_analysis(pid_t pid) {
   struct error error;
   char path[32];
   snprintf(path, sizeof path, "/proc/%d/mem", pid);
-  memory_fd = open(path, O_RDWR);
+  memory_fd = open(path, O_RDONLY);
   struct symbolizer *symbolizer =
       symbolizer_open(&(struct sym_options){.warnings = &warnings}, &error);
   struct analysis *analysis =
@@ -87,28 +86,6 @@ static void count(struct analysis *analysis, struct counts *counts) {
     report_text(stderr, analysis, &(struct shstk_report_options){.check = true});
 }
 
-#ifdef __aarch64__
-// A store-exclusive always fails when it is stepped. The program has one thread, so do it here.
-static void pass_exclusive_store(pid_t pid) {
-  struct user_regs_struct state;
-  struct iovec vector = {&state, sizeof state};
-  uint32_t word;
-  ptrace(PTRACE_GETREGSET, pid, NT_PRSTATUS, &vector);
-  if (!read_memory(NULL, state.pc, &word, sizeof word) || (word & 0x3fe00000) != 0x08000000)
-    return;
-  uint64_t value = (word & 31) == 31 ? 0 : state.regs[word & 31];
-  if (pwrite(memory_fd, &value, 1U << (word >> 30), (off_t)state.regs[word >> 5 & 31]) < 0)
-    err(1, "cannot store");
-  state.regs[word >> 16 & 31] = 0;
-  state.pc += sizeof word;
-  ptrace(PTRACE_SETREGSET, pid, NT_PRSTATUS, &vector);
-}
-#else
-static void pass_exclusive_store(pid_t pid) {
-  (void)pid;
-}
-#endif
-
 int main(int argc, char **argv) {
   if (argc < 2)
     errx(2, "usage: single_stepper PROGRAM [ARG...]");
@@ -129,7 +106,6 @@ int main(int argc, char **argv) {
     analyse_again(analysis);
     count(analysis, &counts);
     long signal = WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
-    pass_exclusive_store(pid);
     ptrace(PTRACE_SINGLESTEP, pid, NULL, signal);
   }
   printf("{\"steps\": %ld, \"finished\": %d, \"intact\": %ld, \"unknown\": %ld, \"damaged\": %ld, "

@@ -110,7 +110,11 @@ int main(int argc, char **) {
   int numbers[] = {4, 2, 3, 1};
   qsort(numbers, 4, sizeof *numbers, order); // through the lazy binder
   timespec now;
+#ifdef __aarch64__
+  clock_getres(CLOCK_MONOTONIC, &now); // under QEMU, the time would change faster than it is read
+#else
   clock_gettime(CLOCK_MONOTONIC, &now);
+#endif
   if (argc > 1)
     jumps();
   _exit(0);
