@@ -203,7 +203,7 @@ test-install: ## run the slow tests: packages, and the README, in bare Debian ro
 
 test-slow: ## run the slow tests: real projects with shstk-cc, and Debian testing, Java and more in the guest
 	$(call prepare,test slow,all)
-	$(PYTEST) -m slow tests/cc tests/demo tests/runtime tests/vm $(TESTS)
+	$(PYTEST) -m slow --ignore=tests/install $(TESTS)
 
 demo: ## smash a stack, and show GDB's backtrace and ours
 	$(call prepare,demo $(CROSS),all $(CROSS))

@@ -16,7 +16,8 @@ static void set_address(struct crash_cause *cause, enum shstk_crash_kind kind, u
 }
 
 // The one access that can have touched the address. That may still have a tag in its top bits.
-static const struct memory_access *find_access(const struct arch *arch, const struct instruction_facts *instruction,
+static const struct memory_access *find_access(const struct arch *arch,
+                                               const struct instruction_facts *instruction,
                                                uint64_t address, bool must_match) {
   const struct memory_access *found = NULL;
   for (size_t i = 0; i < instruction->access_count; i++) {
@@ -35,7 +36,8 @@ static void explain_page_fault(struct engine *engine, const struct trace *trace,
                                const struct fault *fault,
                                const struct instruction_facts *instruction,
                                struct crash_cause *cause) {
-  const struct memory_access *access = find_access(engine->target->arch, instruction, fault->address, cause->in_handler);
+  const struct memory_access *access =
+      find_access(engine->target->arch, instruction, fault->address, cause->in_handler);
   if (!access)
     return;
   cause->writes = access->writes;

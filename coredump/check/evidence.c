@@ -151,8 +151,8 @@ static bool noise_covers_slot(const struct damaged_frame *damaged, struct range 
 static bool records_reach_slot(const struct damaged_frame *damaged, const struct sym_local *local) {
   uint64_t size = local->element_size, end = local->range.end;
   uint64_t inside = size ? MIN(range_size(local->range) / size, TAIL_ELEMENTS) * size : 0;
-  AUTO_EXCERPT struct excerpt excerpt = read_excerpt(
-      damaged, end - inside, first_damage_end(damaged), REWRITTEN_SCALARS);
+  AUTO_EXCERPT struct excerpt excerpt =
+      read_excerpt(damaged, end - inside, first_damage_end(damaged), REWRITTEN_SCALARS);
   return excerpt.sample.size > inside && pattern_records_go_on(excerpt.sample, inside, size);
 }
 

@@ -52,7 +52,11 @@ static bool apply_rules(struct engine *engine, struct site *site, const struct r
     keep_popped_registers(engine->target->arch, registers, step->cfa, &caller);
   step->caller = caller.registers;
   step->slot = caller.saved_at[REGISTER_PC];
-
+  // The rules of AArch64's lazy binder leave out what the PLT has pushed, though its slot is there.
+  if (!engine->target->arch->pushed_by_call && step->slot == step->cfa + WORD_BYTES) {
+    step->cfa = step->slot + WORD_BYTES;
+    register_set(&step->caller, REGISTER_SP, step->cfa);
+  }
   step->frame_pointer_slot =
       is_in_frame(engine->target->arch, caller.saved_at[REGISTER_FP], step->cfa)
           ? caller.saved_at[REGISTER_FP]

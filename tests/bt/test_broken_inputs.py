@@ -102,7 +102,9 @@ def aim_token(address):
     def spoil(core):
         core.set_word(token_address(core), TOKEN | address(core))
 
-    return pytest.param(spoil, "token", True, marks=pytest.mark.only("x86_64", "Arm's has no target"))
+    return pytest.param(
+        spoil, "token", True, marks=pytest.mark.only("x86_64", "Arm's has no target")
+    )
 
 
 @pytest.mark.parametrize(
@@ -169,7 +171,9 @@ def test_a_program_that_is_not_there(crashes, stand_in, tmp_path):
     (warning,) = report["warnings"]
     assert str(path) in warning
     assert build_id in warning
-    assert functions(all_frames(trace("-e", crash.program, tmp_path / "core"))[0]) == functions(clean)
+    assert functions(all_frames(trace("-e", crash.program, tmp_path / "core"))[0]) == functions(
+        clean
+    )
 
 
 @pytest.mark.parametrize("count", [0, 3, 2**40, 2**64 - 1, None])

@@ -6,7 +6,15 @@ import shutil
 import pytest
 
 from support.cores import SI_KERNEL, Core
-from support.crashes import HARDWARE, SOFTWARE, WITH_FRAME_POINTERS, Crash, has_slots_below_locals, marked_lines
+from support.crashes import (
+    HARDWARE,
+    SOFTWARE,
+    WITH_FRAME_POINTERS,
+    Crash,
+    has_slots_below_locals,
+    marked_lines,
+    with_essentials,
+)
 from support.tools import ARCH
 from support.traces import assert_chain, functions, text, trace
 
@@ -93,7 +101,9 @@ SLOT_ALONE = ["gcc-O2", "clang-lld", "soft-signed"] if ARCH == "aarch64" else []
 NEED_TWO_WORDS = "binary_overflow noise_overflow structure_overflow exploit handler_after_overflow"
 # The builds in which an overflow reaches its own function's slot. One of them is optimized.
 SLOT_ABOVE = [build for build in EVERY if not has_slots_below_locals(build)]
-OPTIMIZED, OPTIMIZED_SOFT = ("clang-lld", "soft-clang") if ARCH == "aarch64" else ("gcc-O2", "soft-O2")
+OPTIMIZED, OPTIMIZED_SOFT = (
+    ("clang-lld", "soft-clang") if ARCH == "aarch64" else ("gcc-O2", "soft-O2")
+)
 
 
 def expected(scenario, build):
@@ -104,7 +114,9 @@ def expected(scenario, build):
         owner = lost[0]
         lost = lost[1:] or [chain[-1]]
         # Unless its canary stops it, or a hidden jump, the owner returns before the crash.
-        stopped = build == "gcc-hardened" or (scenario == "overflow_after_jump" and build in HARDWARE)
+        stopped = build == "gcc-hardened" or (
+            scenario == "overflow_after_jump" and build in HARDWARE
+        )
         if f"{owner}?" in chain and not stopped:
             at = chain.index(f"{owner}?")
             chain[at : at + 2] = [f"{chain[at + 1]}?"]
@@ -137,7 +149,7 @@ def suspect(thread):
     return (thread["check"]["suspect"] or {}).get("variable")
 
 
-@pytest.mark.parametrize("build", EVERY)
+@pytest.mark.parametrize("build", with_essentials(EVERY))
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_chain_slots_and_suspect(crashes, scenario, build):
     chain, lost, variables = expected(scenario, build)
@@ -252,7 +264,9 @@ def test_an_overwritten_signal_context_is_a_gap(crashes, build):
 def test_only_a_saved_frame_pointer(crashes, build):
     thread = checked(crashes("saved_rbp", build))
     assert_chain(thread["frames"], "crash_here spoil_saved_rbp saved_rbp main")
-    assert damaged_functions(thread, "frame-pointer") == ["saved_rbp" if has_slots_below_locals(build) else "spoil_saved_rbp"]
+    assert damaged_functions(thread, "frame-pointer") == [
+        "saved_rbp" if has_slots_below_locals(build) else "spoil_saved_rbp"
+    ]
     assert damaged_functions(thread, "return-address") == []
     assert suspect(thread) == "key"
 

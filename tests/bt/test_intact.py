@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.crashes import HARDWARE, SOFTWARE, Crash
+from support.crashes import HARDWARE, SOFTWARE, Crash, with_essentials
 from support.tools import ARCH, compile_program
 from support.traces import assert_chain, functions, own_frames, text, trace
 
@@ -42,7 +42,7 @@ def first_thread(crash):
     return thread
 
 
-@pytest.mark.parametrize("build", EVERY)
+@pytest.mark.parametrize("build", with_essentials(EVERY))
 @pytest.mark.parametrize("scenario", INTACT)
 def test_intact(crashes, scenario, build):
     thread = first_thread(crashes(scenario, build))
@@ -144,7 +144,10 @@ def test_ended_calls_are_not_frames(crashes, scenario, chain, build):
     assert_chain(thread["frames"], chain)
     assert thread["complete"]
     # With -fcf-protection, GCC's own jump pops the shadow stack.
-    popped = (ARCH, build) == ("x86_64", "gcc-hardened") and scenario in ("call_after_jump", "two_jumps")
+    popped = (ARCH, build) == ("x86_64", "gcc-hardened") and scenario in (
+        "call_after_jump",
+        "two_jumps",
+    )
     assert bool(thread["candidates"]) == (build in HARDWARE and not popped)
     assert all(candidate["abandoned"] for candidate in thread["candidates"])
 

@@ -75,7 +75,9 @@ def test_the_verdict_counts_what_was_checked(mixed):
     total = sum(not frame["inlined"] for frame in thread["frames"]) - 1
     checked = 3 if ARCH == "x86_64" else 2  # There the leaf has no entry.
     assert (thread["check"]["checked"], thread["check"]["total"]) == (checked, total)
-    assert f"Stack intact: {checked} of {total} return addresses match; the rest" in text(crash.core)
+    assert f"Stack intact: {checked} of {total} return addresses match; the rest" in text(
+        crash.core
+    )
 
 
 @NEEDS_SLOT_ABOVE

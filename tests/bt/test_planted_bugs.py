@@ -15,6 +15,8 @@ from support.cores import Core
 from support.tools import need, run
 from support.traces import trace
 
+pytestmark = pytest.mark.only("x86_64", "the bugs are planted for its frames")
+
 BUILDS = [
     *((program, flags, "software") for program in planted.BUGS for flags in ("plain", "hardened")),
     ("lua", "plain", "hardware"),

@@ -4,7 +4,7 @@ import pytest
 
 from support.crashes import TEXT_OVERFLOW, compile_scenarios
 from support.tools import missing, need, run
-from support.traces import SHSTK_BT, assert_chain, functions, parse_report, refusal, trace
+from support.traces import SHSTK_BT, functions, parse_report, refusal, trace
 from vm.cache import Unavailable, cached
 from vm.downloads import unpack_debian_13
 

@@ -2,8 +2,6 @@
 
 import re
 
-import pytest
-
 from support.cores import Core
 from support.crashes import NEEDS_SLOT_ABOVE
 from support.tools import need, run

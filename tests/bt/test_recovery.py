@@ -210,7 +210,9 @@ def test_the_scoring_itself(shown, gaps, expected):
 
 def test_packaged_programs(tmp_path):
     """A quick part of bench_recovery.py. The stops differ between runs, hence the low floors."""
-    programs = [name for name in ("lua5.4", "perl", "python3", "bash", "sed", "xz") if name in SUBJECTS]
+    programs = [
+        name for name in ("lua5.4", "perl", "python3", "bash", "sed", "xz") if name in SUBJECTS
+    ]
     results = []
     for stop in (stop for program in programs for stop in stops_of(program, 4)):
         results += try_cases([Case.intact(stop), *(Case.random(stop, seed) for seed in range(3))])

@@ -5,7 +5,17 @@ import json
 import pytest
 
 from support.runtime import compile_linked, compile_soft
-from support.tools import ARCH, BUILD, CROSS, PROGRAMS, READER_LIBRARIES, READERS, ROOT, compile_program, run
+from support.tools import (
+    ARCH,
+    BUILD,
+    CROSS,
+    PROGRAMS,
+    READER_LIBRARIES,
+    READERS,
+    ROOT,
+    compile_program,
+    run,
+)
 from vm import arm_downloads
 
 ASSEMBLY = PROGRAMS / "bt" / "odd_frames.S"

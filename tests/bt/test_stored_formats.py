@@ -15,7 +15,10 @@ def own(thread):
     return functions(frame for frame in thread["frames"] if frame["module"] == "/opt/sample")
 
 
-@pytest.mark.parametrize("kind", ["hardware", "software", "software-inline"])
+@pytest.mark.parametrize(
+    "kind",
+    ["hardware", "software", "software-inline", "hardware-aarch64", "software-inline-aarch64"],
+)
 def test_each_kind_of_the_first_version_is_kept(kind):
     assert f"registry-1-{kind}.tar.xz" in {path.name for path in SAMPLES}
 
@@ -26,7 +29,10 @@ def test_a_stored_core(sample, tmp_path):
         archive.extractall(tmp_path)
     report = trace("--check", "--sysroot", tmp_path, tmp_path / "core", status=3)
     first, *workers = report["threads"]
-    assert own(first)[:2] == ["overflow", "main"]
+    # On AArch64 the overflow spared its own function, which has returned.
+    assert own(first)[:2] == (
+        ["main", "_start"] if "aarch64" in sample.name else ["overflow", "main"]
+    )
     assert len(workers) == 33
     for thread in report["threads"]:
         assert thread["complete"]

@@ -107,7 +107,9 @@ def test_clangs_lto_falls_back_to_the_hooks_and_says_so(project, flags):
     assert_protected(project, CLANG_HOOKS)
 
 
-@pytest.mark.parametrize(("name", "kind"), [with_gcc_hooks("gcc", GCC_HOOKS), ("clang", CLANG_HOOKS)])
+@pytest.mark.parametrize(
+    ("name", "kind"), [with_gcc_hooks("gcc", GCC_HOOKS), ("clang", CLANG_HOOKS)]
+)
 def test_the_hooks_on_request(project, name, kind):
     make(project, compiler(name).variables(), SHSTK_CC="hooks")
     assert_protected(project, kind)
@@ -204,6 +206,13 @@ def test_libtool_with_c_and_cxx(project, tmp_path, name, flags):
     run(need("autoreconf"), "-fi", cwd=project)
     settings = assignments(compiler(name).variables() | with_flags(flags))
     places = [f"--{place}={tmp_path}/installed" for place in ("prefix", "bindir")]
-    run("./configure", *[f"--host={TRIPLET}"] * CROSS, *places, *settings, cwd=project, env=build_environment())
+    run(
+        "./configure",
+        *[f"--host={TRIPLET}"] * CROSS,
+        *places,
+        *settings,
+        cwd=project,
+        env=build_environment(),
+    )
     make(project, {}, "install")
     assert_protected(tmp_path / "installed", libraries="lib")

@@ -72,6 +72,7 @@ def test_threads_and_the_selection(gdb, crashes):
     assert frame == up
 
 
+@pytest.mark.native  # It needs libc's debug file.
 def test_it_follows_the_sysroot_and_takes_odd_paths_as_text(gdb, crashes, tmp_path):
     crash = crashes("through_qsort")
     libc = next(f["module"] for f in all_frames(trace(crash.core))[0] if "libc" in f["module"])
@@ -98,7 +99,10 @@ def test_opening_a_smashed_core_prints_one_line(gdb, crashes, build):
     assert "shstk:" not in debug(gdb, [], sound.program, sound.core)[0]
 
 
-@pytest.mark.parametrize("build", ["gcc-O0", "gcc-O2", "clang-O0", "soft-O0"] if ARCH == "x86_64" else ["clang-O0", "soft-clang"])
+@pytest.mark.parametrize(
+    "build",
+    ["gcc-O0", "gcc-O2", "clang-O0", "soft-O0"] if ARCH == "x86_64" else ["clang-O0", "soft-clang"],
+)
 def test_the_unwinder_reads_a_variable_above_the_damage(gdb, crashes, build):
     crash = crashes("text_overflow", build)
     commands = ["bt", "set shstk-unwind on", "bt", "frame function text_overflow", "info locals"]
@@ -144,9 +148,18 @@ def test_a_lost_register_is_not_guessed(gdb, crashes):
 @pytest.mark.parametrize(
     ("scenario", "chain", "notice"),
     [
-        pytest.param("demo", "parse_name parse_line load_config main", "#3 (main) had to be deduced", marks=NEEDS_SLOT_ABOVE),
-        ("several_calls", "smash_for_twice call_twice main", "#1 (call_twice) made one of several"),
-        ("two_callers", "smash_for_either", "the backtrace ends at frame #0"),
+        *(
+            pytest.param(*row, marks=NEEDS_SLOT_ABOVE)
+            for row in (
+                ("demo", "parse_name parse_line load_config main", "#3 (main) had to be deduced"),
+                (
+                    "several_calls",
+                    "smash_for_twice call_twice main",
+                    "#1 (call_twice) made one of several",
+                ),
+                ("two_callers", "smash_for_either", "the backtrace ends at frame #0"),
+            )
+        ),
         ("wild_return", "?? call_once main", "a function returned to frame #0"),
     ],
 )

@@ -135,9 +135,7 @@ def test_a_crash_stops_gdb_while_another_thread_fails_to_load(machine, tmp_path)
 
 def test_a_crash_stops_gdb_on_a_glibc_whose_loader_raises_no_fault(machine, cet_glibc, tmp_path):
     libraries = cet_glibc / "lib64"
-    flags = [
-        f"-Wl,--no-as-needed,-rpath,{libraries},--disable-new-dtags,-I,{libraries}/{LOADER}"
-    ]
+    flags = [f"-Wl,--no-as-needed,-rpath,{libraries},--disable-new-dtags,-I,{libraries}/{LOADER}"]
     compile_linked("causes/loader_failures.c", tmp_path / "program", "-O2", *flags)
     commands, before = ["run", "info shstk-bt -json"], ["set environment SHSTK_ENABLE 1"]
     _, ran, report = debug_on(machine, tmp_path, "gdb", commands, "program", before=before)

@@ -28,9 +28,13 @@ def test_on_the_software_stack(tmp_path):
 
 def test_on_the_hardware_stack(machine, tmp_path):
     compile_linked("log/paths.c", tmp_path / "paths", *FLAGS)
-    result = machine.run("./paths hardware && grep -Em1 '^(flags|Features)' /proc/cpuinfo", cwd=tmp_path)
+    result = machine.run(
+        "./paths hardware && grep -Em1 '^(flags|Features)' /proc/cpuinfo", cwd=tmp_path
+    )
     assert (result.returncode, result.stderr) == (0, "")
     said, cpuinfo = result.stdout.splitlines()
     assert said.split() == ["hardware", *paths_for(cpuinfo)]
-    if machine.emulated and ARCH == "x86_64":  # That CPU has them all, so that no path goes untested.
+    if (
+        machine.emulated and ARCH == "x86_64"
+    ):  # That CPU has them all, so that no path goes untested.
         assert said.endswith("avx512")

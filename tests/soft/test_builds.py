@@ -83,7 +83,17 @@ def test_a_module_that_needs_the_cxx_library_only_for_its_clean_ups(project):
     guard = "struct G { int &n; ~G() { n++; } }; void call(int &n, void (*f)()) { G g{n}; f(); }"
     ours = pkg_config("--cflags", "--libs", soft_package(compiler))
     (project / "guard.cc").write_text(guard)
-    run(compiler, "-shared", "-fPIC", "-Wl,--as-needed", *ours, "guard.cc", "-o", "g.so", cwd=project)
+    run(
+        compiler,
+        "-shared",
+        "-fPIC",
+        "-Wl,--as-needed",
+        *ours,
+        "guard.cc",
+        "-o",
+        "g.so",
+        cwd=project,
+    )
     (project / "host.cc").write_text(
         "void call(int &, void (*)());\n"
         "int main() { int n = 0; try { call(n, [] { throw 1; }); } catch (int) {} return n; }"

@@ -23,7 +23,12 @@ def compile_soft(request):
 
 @pytest.fixture(
     scope="module",
-    params=[*map(with_gcc_hooks, ["gcc -O0", "gcc -O2"]), "clang -O2", "gcc -O2 inline", "clang -O2 inline"],
+    params=[
+        *map(with_gcc_hooks, ["gcc -O0", "gcc -O2"]),
+        "clang -O2",
+        "gcc -O2 inline",
+        "clang -O2 inline",
+    ],
 )
 def switches(request, tmp_path_factory):
     compiler, level, *inline = request.param.split()
@@ -47,6 +52,7 @@ def test_strict_stops_them(switches, name):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.native
 def test_greenlets_own_tests(compile_soft, tmp_path):
     """Debian's package of it holds its source and its tests."""

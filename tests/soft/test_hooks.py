@@ -30,7 +30,9 @@ def compile_soft(request):
     return functools.partial(runtime.compile_soft, inline=request.param)
 
 
-@pytest.fixture(scope="module", params=[*map(with_gcc_hooks, ["-O0", "-O2"]), "-O0 inline", "-O2 inline"])
+@pytest.fixture(
+    scope="module", params=[*map(with_gcc_hooks, ["-O0", "-O2"]), "-O0 inline", "-O2 inline"]
+)
 def program(request, tmp_path_factory):
     level, *inline = request.param.split()
     return cases.build_soft_cases(

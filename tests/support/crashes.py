@@ -86,6 +86,12 @@ class Crash:
         return folder / "stripped"
 
 
+def with_essentials(builds):
+    """As parameters of a test. CI records one build with each kind of shadow stack on Arm."""
+    marks = dict.fromkeys(["gcc-frames", "soft-O2"], pytest.mark.essential)
+    return [pytest.param(build, marks=marks.get(build, ())) for build in builds]
+
+
 def has_slots_below_locals(build):
     """If so, an overflow spares its own function's return address, and destroys its caller's."""
     return ARCH == "aarch64" and BUILDS.get(build, build).startswith("gcc")

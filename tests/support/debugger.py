@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import shlex
+import shutil
 
 from support.tools import BUILD, READERS, ROOT, compile_program, run
 
@@ -63,6 +64,7 @@ def debug(gdb, commands, *arguments, before=()):
 
 def debug_on(machine, folder, gdb, commands, *arguments, **options):
     """The same where there is a hardware shadow stack."""
+    gdb = "gdb" if gdb == shutil.which("gdb") else gdb  # A guest for Arm has its own.
     before = ["set startup-with-shell off", *options.pop("before", ())]
     command = shlex.join(gdb_arguments(gdb, commands, *arguments, before=before, **options))
     return sections(machine.run(f"{command} 2>&1", cwd=folder).stdout)

@@ -174,7 +174,8 @@ static void disprove_other_outermost(struct survivors *survivors) {
     reached = survivor->caller;
   }
   ARRAY_FOR_EACH (survivor, survivors->items, reached ? survivors->count : 0)
-    survivor->is_proven &= survivor == reached || !sites_share_function(survivor->site, reached->site);
+    survivor->is_proven &=
+        survivor == reached || !sites_share_function(survivor->site, reached->site);
 }
 
 struct survivors survivors_find(struct engine *engine, uint64_t slot, uint64_t canary) {
