@@ -95,8 +95,8 @@ SCENARIOS = {
 
 # Their damage starts beneath the frame's own slot, or is aimed at it.
 REACH_ANY_SLOT = "variable_array_overflow alloca_overflow one_byte valid_address own_chain"
-# In these a slot may follow a buffer at once, with no frame pointer between. One word of noise or of
-# a structure then proves nothing.
+# In these a slot may follow a buffer at once, with no frame pointer between. One word of noise or
+# of a structure then proves nothing.
 SLOT_ALONE = ["gcc-O2", "clang-lld", "soft-signed"] if ARCH == "aarch64" else []
 NEED_TWO_WORDS = "binary_overflow noise_overflow structure_overflow exploit handler_after_overflow"
 # The builds in which an overflow reaches its own function's slot. One of them is optimized.
@@ -107,7 +107,7 @@ OPTIMIZED, OPTIMIZED_SOFT = (
 
 
 def expected(scenario, build):
-    """A row of SCENARIOS, with the suspects that will do, for the way that the build lays frames out."""
+    """A row of SCENARIOS for the build's layout of frames, with the suspects that will do."""
     chain, lost, variable = SCENARIOS[scenario]
     chain, lost, variables = chain.split(), lost.split(), {variable}
     if has_slots_below_locals(build) and scenario not in REACH_ANY_SLOT.split():

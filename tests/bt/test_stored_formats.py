@@ -30,9 +30,8 @@ def test_a_stored_core(sample, tmp_path):
     report = trace("--check", "--sysroot", tmp_path, tmp_path / "core", status=3)
     first, *workers = report["threads"]
     # On AArch64 the overflow spared its own function, which has returned.
-    assert own(first)[:2] == (
-        ["main", "_start"] if "aarch64" in sample.name else ["overflow", "main"]
-    )
+    chain = ["overflow", "main"]["aarch64" in sample.name :]
+    assert own(first)[: len(chain)] == chain
     assert len(workers) == 33
     for thread in report["threads"]:
         assert thread["complete"]

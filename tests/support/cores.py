@@ -28,7 +28,7 @@ class Machine:
     shadow_flags: bytes  # that come before the pointer in that note
     shadow_register: str
 
-    pc = property(lambda self: list(self.offsets)[0])
+    pc = property(lambda self: next(iter(self.offsets)))
     sp = property(lambda self: list(self.offsets)[1])
     fp = property(lambda self: list(self.offsets)[2])
 

@@ -36,13 +36,13 @@ SOURCES = [
     )
 ]
 STACK_KIB = 256
-BRANCH_PROTECTION = {"x86_64": "-fcf-protection", "aarch64": "-mbranch-protection=standard"}[ARCH]
+LANDING_PADS = {"x86_64": "-fcf-protection", "aarch64": "-mbranch-protection=standard"}[ARCH]
 
 BUILDS = {
     "gcc-O0": "gcc -O0",
     "gcc-O2": "gcc -O2 -fomit-frame-pointer",
     "gcc-frames": "gcc -O2 -fno-omit-frame-pointer -fno-pie -no-pie",
-    "gcc-hardened": f"gcc -O2 -fstack-protector-strong -fstack-clash-protection {BRANCH_PROTECTION}",
+    "gcc-hardened": f"gcc -O2 -fstack-protector-strong -fstack-clash-protection {LANDING_PADS}",
     "gcc-static": "gcc -Os -static",
     "clang-O0": "clang -O0",
     "clang-lld": "clang -O2 -fomit-frame-pointer -fuse-ld=lld",
