@@ -62,7 +62,7 @@ CASES = {
         "includes coredump/check/words.h: a front end",
     ),
     "front end's call": ({"coredump/cli/a.c": calling("a", "inner")}, "(inner): a front end"),
-    "register": ({"coredump/check/a.h": "\nREG_RIP saved_rbp"}, "a.h:2: x86 registers"),
+    "register": ({"coredump/check/a.h": "\nREG_RIP saved_rbp"}, "a.h:2: registers"),
     "register in Python": ({"gdb/tool/c.py": "'$pl3_ssp'"}, "arch/ folder: pl3_ssp"),
     "global": ({"coredump/check/a.c": "int count;"}, "writable globals: count"),
     "static": (

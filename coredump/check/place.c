@@ -182,8 +182,7 @@ struct placing place_frame(struct placer *placer, size_t index) {
           : step_expecting(engine, frame->site, &registers, expected, placer->after_damage, &step);
   if (!placed)
     return search(placer, index);
-  if (frame->site)
-    step_trace_to_slots(engine, frame->site, frame[1].site, &step);
+  step_trace_to_slots(engine, frame->site, frame[1].site, &step);
   struct site *hidden = step_hidden_caller(engine, frame->site, &step, frame[1].site);
   if (hidden)
     return (struct placing){FOUND_HIDDEN_CALL, step, .hidden = hidden};

@@ -32,7 +32,8 @@
 /* The size of this kernel's pages. It may call libc. Most code does with PAGE_BYTES instead, as a
  * unit that lies within one page. */
 static inline uintptr_t kernel_page_bytes(void) {
-  return PAGE_BYTES == LARGEST_PAGE_BYTES ? PAGE_BYTES : (uintptr_t)getpagesize();
+  const uintptr_t least = PAGE_BYTES;
+  return least == LARGEST_PAGE_BYTES ? least : (uintptr_t)getpagesize();
 }
 
 /* A guard is whole pages on any kernel. */

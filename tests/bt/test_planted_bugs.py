@@ -27,7 +27,7 @@ CASES = [
         *build,
         bug,
         id="-".join([*build, bug.name]),
-        marks=[pytest.mark.hardware] * (build[2] == "hardware"),
+        marks=[pytest.mark.hardware, pytest.mark.slow] * (build[2] == "hardware"),
     )
     for build in BUILDS
     for bug in planted.BUGS[build[0]]

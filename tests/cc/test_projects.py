@@ -71,9 +71,10 @@ def assert_lua_works(interpreter, kind=INLINE):
         assert audited(interpreter.parent, interpreter, *script) > ENOUGH_TRACES
 
 
-@pytest.mark.parametrize(
-    ("name", "linker"), zip(COMPILERS, ["gold", "bfd", "lld", "mold"], strict=True)
-)
+LINKERS = {"gcc-12": "gold", "gcc-14": "bfd", "clang-14": "lld", "clang-19": "mold"}
+
+
+@pytest.mark.parametrize(("name", "linker"), [(name, LINKERS[name]) for name in COMPILERS])
 def test_make_with_a_static_library_and_a_plugin(tmp_path, name, linker):
     cc = compiler(name).variables()["CC"]
     interpreter = make_lua(copy_of(sources.lua, tmp_path), cc, link_flags=f"-fuse-ld={linker}")

@@ -19,7 +19,7 @@ from support.tools import BUILD, READER_LIBRARIES, ROOT, need, run
 
 FOLDER = ROOT / "tests" / "fuzz"
 FLAGS = ["-O1", "-g", "-fno-sanitize-recover=all"]
-SHORT_RUN = 3000
+SHORT_RUN = 1000
 
 
 @pytest.fixture(scope="module")

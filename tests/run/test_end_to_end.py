@@ -48,6 +48,7 @@ SCRIPTS = {"bash": BASH, "perl": PERL, "python3": PYTHON}
 
 
 @pytest.mark.essential
+@pytest.mark.slow  # under Bochs
 @pytest.mark.parametrize("interpreter", SCRIPTS)
 def test_work_and_then_a_smash(machine, tmp_path, interpreter):
     flags = ["-shared", "-fPIC", "-fno-stack-protector"]

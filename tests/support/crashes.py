@@ -1,6 +1,6 @@
 """Real cores of the scenarios in tests/programs/bt, for each way of building them.
 
-They are recorded where there is a shadow stack, and cached until a source or the runtime changes.
+They are recorded where the build's shadow stack works, and cached until a source or the runtime changes.
 """
 
 import functools
@@ -169,8 +169,8 @@ def _record(build, machine, folder):
 
 
 class Crashes:
-    def __init__(self, get_machine):
-        self._get_machine = get_machine
+    def __init__(self, machine_for):
+        self._machine_for = machine_for
         self._folders = {}
 
     def _folder(self, build):
@@ -184,7 +184,7 @@ class Crashes:
         folder = cached(
             f"crashes-{ARCH}-{build}-{digest.hexdigest()[:16]}",
             f"Recording the crashes of {build}",
-            lambda folder: _record(build, self._get_machine(), folder),
+            lambda folder: _record(build, self._machine_for(build), folder),
         )
         prune(f"crashes-{ARCH}-{build}-*", keep=6)
         return folder

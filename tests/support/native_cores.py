@@ -8,7 +8,7 @@ import pytest
 from support.tools import CROSS, run
 
 
-def _kernel_leaves_cores():
+def kernel_leaves_cores():
     settings = (
         Path(f"/proc/sys/kernel/{name}").read_text() for name in ("core_pattern", "core_uses_pid")
     )
@@ -27,7 +27,7 @@ def dump(request):
         script = f"ulimit -c unlimited; ulimit -s 256; {command} </dev/null >/dev/null 2>&1"
         if CROSS:
             request.getfixturevalue("plain_guest").run(script, cwd=folder)
-        elif _kernel_leaves_cores():
+        elif kernel_leaves_cores():
             run("sh", "-c", script, cwd=folder, status=None)
         else:
             request.getfixturevalue("guest").run(script, cwd=folder)

@@ -114,7 +114,7 @@ uint64_t a64_index_value(const struct a64_instruction *instruction, uint64_t val
 
 // Every word is some instruction, if only A64_OTHER.
 struct a64_instruction a64_decode(uint32_t word, uint64_t address);
-void a64_decode_memory(struct a64_instruction *instruction);
+void a64_decode_memory(struct a64_instruction *out);
 
 bool a64_fetch(const struct code_reader *reader, uint64_t address,
                struct a64_instruction *instruction);

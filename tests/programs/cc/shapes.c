@@ -201,7 +201,7 @@ APART static long crowded(long n) {
 #define EACH(f)                                                                                    \
   FOUR(f, a) FOUR(f, b) FOUR(f, c) FOUR(f, d) FOUR(f, e) FOUR(f, g) FOUR(f, h) FOUR(f, i)
 #define LOAD(name) unsigned long name = (unsigned long)(zero + n++);
-#define MIX(name) sum = sum * 3 + (name ^= sum);
+#define MIX(name) sum = sum * 3 + ((name) ^= sum);
   EACH(LOAD)
   unsigned long sum = 0;
   for (long round = zero; round < 2; round++) {
