@@ -8,6 +8,8 @@ from support import sources
 from support.runtime import compile_linked, compile_soft
 from support.tools import run
 
+pytestmark = pytest.mark.only("x86_64", "Boost.Context knows of no other shadow stack")
+
 SOURCE = "runtime/fibers.cc"
 FLAGS = ["-O2", "-fcf-protection"]
 COMMAND = "ulimit -c 0; SHSTK_ENABLE=1 SHSTK_REPORT=1 SHSTK_SYMBOLIZER= exec ./fibers"
@@ -22,6 +24,7 @@ def boost_1_88():
     return [f"-I{root}/usr/include", *(root / "src").glob("*.S"), *cpp]
 
 
+@pytest.mark.slow
 def test_with_its_own_shadow_stacks(machine, boost_1_88, tmp_path):
     # Its assertions on this path do not compile.
     switches = ["-DSHADOW_STACK_SYSCALL=1", "-DBOOST_DISABLE_ASSERTS"]
@@ -30,6 +33,7 @@ def test_with_its_own_shadow_stacks(machine, boost_1_88, tmp_path):
     assert result.stdout == ALL_STEADY, result.stderr
 
 
+@pytest.mark.slow
 def test_on_ucontext(machine, tmp_path):
     flags = [*FLAGS, "-DBOOST_USE_UCONTEXT", f"-I{sources.boost_context()}/usr/include"]
     flags += [sources.boost_context() / "src" / name for name in ["fiber.cpp", "stack_traits.cpp"]]
