@@ -1,6 +1,7 @@
 """Real cores of the scenarios in tests/programs/bt, for each way of building them.
 
-They are recorded where the build's shadow stack works, and cached until a source or the runtime changes.
+They are recorded where the build's shadow stack works, and cached until a source or the runtime
+changes.
 """
 
 import functools
