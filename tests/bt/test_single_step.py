@@ -48,6 +48,7 @@ def on_arm(*values):
     return pytest.param(*values, marks=pytest.mark.only("aarch64", "it has more kinds of frame"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("compiler", "flags"),
     [

@@ -38,6 +38,9 @@ SMASH = [
 ]
 
 
+@pytest.mark.parametrize(
+    "gdb", ["system", pytest.param("18", marks=pytest.mark.slow)], indirect=True
+)
 def test_a_smash_with_a_hardware_shadow_stack(gdb, machine, tmp_path):
     compile_scenarios("gcc-O0", tmp_path / "crash")
     commands = [*SMASH, "set confirm off", "run other_thread", "info shstk-bt -all -json"]

@@ -69,6 +69,7 @@ def test_address_sanitizer_starts_and_works(tmp_path, launcher, extra):
     )
 
 
+@pytest.mark.slow
 def test_address_sanitizer_has_a_shadow_stack(machine, tmp_path):
     compile_program("run/pointer.c", tmp_path / "pointer", "-fsanitize=address")
     result = machine.run(f"{RUN} ./pointer", cwd=tmp_path)

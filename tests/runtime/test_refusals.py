@@ -91,6 +91,7 @@ def test_exceptions_through_other_unwinders(machine, tmp_path, unwinder):
     assert (result.stdout, result.returncode) == ("20 destroyed, true\n", KILLED)
 
 
+@pytest.mark.slow
 def test_a_loop_that_catches_through_llvms_unwinder(machine, tmp_path):
     """No function returns past the dead entries, and the shadow stack has room for few."""
     flags = ["-O2", "-Wl,--no-as-needed", "-l:libunwind.so.1"]

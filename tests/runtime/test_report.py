@@ -132,6 +132,7 @@ def test_a_file_that_cannot_be_opened(crash):
     assert "cannot open the report's file" in report and own(named(report)) == CALLERS
 
 
+@pytest.mark.slow
 def test_a_symbolizer_that_hangs_is_stopped(guest, built, tmp_path):
     (tmp_path / "hang").write_text("#!/bin/sh\nexec /bin/sleep 100000\n")
     (tmp_path / "hang").chmod(0o755)

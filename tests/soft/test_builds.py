@@ -161,6 +161,7 @@ def libtool_project(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("compilers", "variable", "extra"),
     [

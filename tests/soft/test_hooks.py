@@ -154,6 +154,7 @@ def test_code_that_runs_before_main_or_inside_libc(compile_soft, tmp_path, flags
     assert run(program).stdout == "resolved 3, constructed 2, in a thread 2\n"
 
 
+@pytest.mark.slow
 @NEEDS_GCC_HOOKS
 def test_lua_gives_the_same_results(tmp_path):
     program = lua.build(tmp_path / "lua", *pkg_config("--cflags", "--libs", "shstk-soft"))

@@ -67,6 +67,7 @@ def test_the_shadow_stack_is_enforced(machine, tmp_path):
     assert (tmp_path / "core").read_bytes().startswith(b"\x7fELF")
 
 
+@pytest.mark.slow
 def test_the_programs_that_tests_rely_on_start(machine, gdb18, cet_glibc, tmp_path):
     script = f"""
         for gdb in gdb {gdb18}; do $gdb -batch -ex 'python import ctypes; print(1)'; done
