@@ -152,6 +152,7 @@ static void list_candidates(struct engine *engine, struct trace *trace, struct r
   trace_drop_frames(engine, trace, 1);
   trace->candidates.count = 0; // all that recovery found gives way to the entries
   trace->outer_frames_lost = false;
+  trace->frames.items[0].slots[SHSTK_SLOT_RETURN_ADDRESS] = (struct slot){0};
   trace->shadow.kind = SHSTK_SHADOW_HARDWARE;
   trace->incomplete = draft.incomplete;
   trace->incomplete.lacks_pointer = draft.incomplete.code != REASON_NONE;

@@ -78,7 +78,7 @@ def test_candidates_where_nothing_proves_it(crashes, tmp_path):
     (thread,) = trace(core, status=1)["threads"]
     assert [frame["source"] for frame in thread["frames"]] == ["registers"]
     assert functions(thread["candidates"])[-2:] == ["zero_overflow", "main"]
-    assert thread["check"]["verdict"] == "unknown"
+    assert (thread["check"]["verdict"], thread["check"]["damage"]) == ("unknown", [])
     assert "Candidates" in text(core, status=1)
 
 
