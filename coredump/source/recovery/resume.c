@@ -97,7 +97,7 @@ static bool weigh(struct engine *engine, struct rivals *rivals, struct paths *pa
     rivals->items[i].weight = weight * chance_of_the_rest(engine, rivals, survivor, false);
     double others = weigh_other_calls(engine, paths, survivor);
     rivals->items[i].weight_of_other_calls =
-        others * chance_of_the_rest(engine, rivals, survivor, true);
+        others > 0 ? others * chance_of_the_rest(engine, rivals, survivor, true) : 0;
     rivals->total += rivals->items[i].weight + rivals->items[i].weight_of_other_calls;
   }
   return fits;
