@@ -41,8 +41,9 @@ def test_stale_entries_in_the_middle(mixed, build, leave, route):
 @pytest.mark.parametrize("build", BUILDS)
 def test_stale_entries_in_a_gap_are_not_frames(mixed, build):
     thread = first_thread(mixed(build, "throw", "generated", "crash"))
+    outer = "relay " if ARCH == "x86_64" else "(relay )?"  # Its callee's slot is unknown there.
     assert re.fullmatch(
-        r"crash relay \.\.\. (by_generated_code )?(serve )?(relay )?main", chain(thread)
+        rf"crash relay \.\.\. (by_generated_code )?(serve )?{outer}main", chain(thread)
     )
     assert thread["check"]["verdict"] == "unknown"
 

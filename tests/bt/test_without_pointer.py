@@ -3,7 +3,7 @@
 import pytest
 
 from support.cores import Core
-from support.crashes import HARDWARE, NEEDS_SLOT_ABOVE
+from support.crashes import HARDWARE, NEEDS_SLOT_ABOVE, has_slots_below_locals
 from support.traces import all_frames, assert_chain, functions, own_frames, text, trace
 
 
@@ -76,8 +76,10 @@ def without_pointers(path, folder):
 def test_candidates_where_nothing_proves_it(crashes, tmp_path):
     core = without_pointers(crashes("zero_overflow").core, tmp_path)
     (thread,) = trace(core, status=1)["threads"]
-    assert [frame["source"] for frame in thread["frames"]] == ["registers"]
-    assert functions(thread["candidates"])[-2:] == ["zero_overflow", "main"]
+    chain = ["clear_table", "reset_tables", "zero_overflow", "main"]
+    top, *callers = chain[has_slots_below_locals("gcc") :]
+    assert functions(thread["frames"]) == [top]
+    assert functions(thread["candidates"])[-len(callers) :] == callers
     assert (thread["check"]["verdict"], thread["check"]["damage"]) == ("unknown", [])
     assert "Candidates" in text(core, status=1)
 

@@ -4,7 +4,13 @@ import re
 
 import pytest
 
-from support.crashes import NEEDS_SLOT_ABOVE, TEXT_OVERFLOW, compile_scenarios, marked_lines
+from support.crashes import (
+    NEEDS_SLOT_ABOVE,
+    TEXT_OVERFLOW,
+    compile_scenarios,
+    has_slots_below_locals,
+    marked_lines,
+)
 from support.debugger import debug, debug_on
 from support.runtime import compile_linked
 from support.tools import BUILD, LOADER, compile_program, need
@@ -97,7 +103,8 @@ def test_a_newer_gcore_saves_the_pointer(gdb18, machine, tmp_path):
     compile_scenarios("gcc-O2", tmp_path / "crash")
     debug_on(machine, tmp_path, gdb18, ["run zero_overflow", "gcore saved"], "crash")
     (thread,) = trace(tmp_path / "saved", status=0)["threads"]
-    assert functions(own_frames(thread["frames"]))[-3:] == ["reset_tables", "zero_overflow", "main"]
+    inner = "reset_tables?" if has_slots_below_locals("gcc") else "clear_table? reset_tables"
+    assert_chain(thread["frames"], f"{inner} zero_overflow main")
 
 
 @pytest.mark.slow
