@@ -11,6 +11,8 @@ static bool find_undeclared_write(const struct frame_pointer_history *history, s
     if (!modules_hold_code(&history->engine->modules, frame->site->pc) ||
         hooks_called_with_no_frame(frame) || facts->frame_pointer_is_callers)
       continue;
+    if (site_is_changing_frames(frame->site))
+      return true;
     frame->wrong_rules |= facts->reuses_frame_pointer || (i < index && facts->keeps_frame_pointer);
     if (!facts->known)
       trace_set_unknown(history->trace, (struct reason){.code = REASON_FRAME_POINTER_UNEXPLAINED});

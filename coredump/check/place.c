@@ -1,7 +1,6 @@
 #include "coredump/check/place.h"
 
 #include "coredump/check/jump.h"
-#include "symbolize/base/array.h"
 
 #include <string.h>
 
@@ -11,19 +10,6 @@ enum {
 
 static struct placing found(enum finding finding, const struct step *step) {
   return (struct placing){.finding = finding, .step = *step};
-}
-
-// These load another frame's registers, or rewrite their own slots, faster than their rules say.
-static bool is_changing_frames(struct site *site) {
-  static const char *const names[] = {
-      "longjmp",        "setcontext",     "swapcontext",   "_Unwind_RaiseException",
-      "_Unwind_Resume", "_Unwind_Forced", "jump_fcontext", "ontop_fcontext",
-  };
-  const char *symbol = site_symbol(site);
-  for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
-    if (strstr(symbol, names[i]))
-      return true;
-  return site_is_based_on(site, REGISTER_SP) && site_facts(site)->switches_stack;
 }
 
 // Whether the rules and the machine code, which are independent witnesses, tell the same story.
@@ -107,10 +93,10 @@ static struct placing judge_mismatch(struct placer *placer, size_t index, const 
     return search(placer, index);
   // Where a context is entered by a jump, nothing faults, and its first function is told to return
   // to the start of another.
-  if (is_changing_frames(frame[1].site) && !sites_could_return_to(&engine->sites, step->found) &&
+  if (site_is_changing_frames(frame[1].site) && !sites_could_return_to(&engine->sites, step->found) &&
       frame[1].site->module == modules_find(&engine->modules, step->found))
     return found(FOUND_OTHER_STACK, step);
-  if (!step->slot || is_changing_frames(frame->site)) {
+  if (!step->slot || site_is_changing_frames(frame->site)) {
     bool intact = probe_search(engine, placer->trace, index, placer->floor, &elsewhere);
     return intact && !is_stopped_return(placer, index) ? found(FOUND_DISPLACED, &elsewhere)
                                                        : found(FOUND_OTHER_STACK, step);

@@ -171,6 +171,18 @@ bool site_is_protector_failure(struct site *site) {
   return strstr(site_symbol(site), "__stack_chk_fail") != NULL;
 }
 
+bool site_is_changing_frames(struct site *site) {
+  static const char *const names[] = {
+      "longjmp",        "setcontext",     "swapcontext",   "_Unwind_RaiseException",
+      "_Unwind_Resume", "_Unwind_Forced", "jump_fcontext", "ontop_fcontext",
+  };
+  const char *symbol = site_symbol(site);
+  for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
+    if (strstr(symbol, names[i]))
+      return true;
+  return site_is_based_on(site, REGISTER_SP) && site_facts(site)->switches_stack;
+}
+
 // The cold part of a function starts with the frame already built.
 static void find_entry_size(const struct site *site, uint64_t start,
                             struct function_code *function) {

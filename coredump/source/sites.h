@@ -51,6 +51,10 @@ static inline const struct arch *site_arch(const struct site *site) {
   return site->owner->modules->target->arch;
 }
 
+static inline bool site_is_based_on(const struct site *site, unsigned number) {
+  return site->has_rules && site->rules.cfa_register == number;
+}
+
 // The address to look up in the site's file.
 uint64_t site_file_address(const struct site *site);
 
@@ -64,6 +68,10 @@ const char *site_function(struct site *site);
 const char *site_symbol(struct site *site);
 
 bool site_is_protector_failure(struct site *site);
+
+// Whether the function loads another frame's registers, or rewrites its own slots, faster than its
+// rules say.
+bool site_is_changing_frames(struct site *site);
 
 const struct code_facts *site_facts(struct site *site);
 

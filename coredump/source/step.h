@@ -63,10 +63,6 @@ static inline bool site_loads_cfa(const struct site *site) {
   return site->has_rules && site->rules.cfa_register == NO_REGISTER && !site->rules.signal_frame;
 }
 
-static inline bool site_is_based_on(const struct site *site, unsigned number) {
-  return site->has_rules && site->rules.cfa_register == number;
-}
-
 static inline bool site_is_outermost(const struct site *site) {
   return site->has_rules && site->rules.outermost;
 }

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 
+from support.crashes import TEXT_OVERFLOW
 from support.tools import BUILD, ROOT, run
 
 PAGE = (ROOT / "docs" / "library.md").read_text()
@@ -19,7 +20,7 @@ def test_in_c(crashes, tmp_path):
     environment = {"PATH": os.defpath, "PKG_CONFIG_PATH": f"{BUILD}/pkgconfig"}
     built = run("sh", "-ec", block("sh"), cwd=tmp_path, env=environment)
     calls = re.findall(r"(\w+), line [1-9]", built.stdout)
-    assert (calls[:3], built.stderr) == (["read_name", "text_overflow", "main"], "")
+    assert (calls[: len(TEXT_OVERFLOW)], built.stderr) == (TEXT_OVERFLOW, "")
     assert "not a core" in run(tmp_path / "calls", tmp_path / "calls", status=1).stderr
 
 

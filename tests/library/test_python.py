@@ -17,11 +17,12 @@ import pytest
 
 import shstk
 import shstk.results
-from support.cores import NT_FILE, PAGE, Core
+from support.cores import MACHINE, NT_FILE, PAGE, Core
+from support.crashes import SLOT_ABOVE
 from support.tools import run
 from support.traces import SCHEMA, SHSTK_BT, assert_chain, text, trace
 
-EM_68K, EM_X86_64, NT_AUXV = 4, 62, 6
+EM_68K, NT_AUXV = 4, 6
 CORES = [
     ("text_overflow", "gcc-O2"),
     ("inlined_overflow", "gcc-frames"),
@@ -51,7 +52,7 @@ def assert_same(value, expected):
 
 
 def test_the_chain_of_a_smashed_stack(crashes):
-    thread = shstk.open_core(crashes("text_overflow").core).threads[0]
+    thread = shstk.open_core(crashes("text_overflow", SLOT_ABOVE).core).threads[0]
     assert thread.frames[0].function == "read_name"
     assert_chain(as_dicts(thread.frames), "read_name? text_overflow main")
     assert (thread.check.verdict, thread.check.suspect.variable) == ("damaged", "name")
@@ -109,7 +110,7 @@ def test_a_child_process_goes_on_and_keeps_its_exit_status():
 @pytest.fixture
 def target(crashes):
     """The program in a core, served through callbacks."""
-    core = Core.read(crashes("text_overflow").core)
+    core = Core.read(crashes("text_overflow", SLOT_ABOVE).core)
 
     def read_memory(address, size):
         for each in core.segments:
@@ -129,22 +130,22 @@ def target(crashes):
         mode = "".join(flag if each.flags & 4 >> at else "-" for at, flag in enumerate("rwx"))
         offset, path = files.get(each.address, (0, ""))
         maps += f"{each.address:x}-{each.end:x} {mode}p {offset:x} 0:0 0 {path}\n"
-    registers = {name: core.register(name) for name in ("rip", "rsp", "rbp")}
-    registers["pl3_ssp"] = core.shadow_pointer
+    registers = {name: core.register(name) for name in MACHINE.offsets}
+    registers[MACHINE.shadow_register] = core.shadow_pointer
     vector = memoryview(core.note(NT_AUXV).data).cast("Q").tolist()
     crash = shstk.Crash(signal.SIGSEGV, core.signal_code, 0)
-    return shstk.Target(EM_X86_64, read_memory, {4711: registers}, crash, maps, vector)
+    return shstk.Target(MACHINE.number, read_memory, {4711: registers}, crash, maps, vector)
 
 
 def test_a_callers_own_target(target):
-    assert set(target.threads[4711]) < set(shstk.register_names(EM_X86_64))
+    assert set(target.threads[4711]) < set(shstk.register_names(MACHINE.number))
     snapshot = shstk.Reader().open_target(target)
     (thread,) = snapshot.threads
     assert_chain(as_dicts(thread.frames), "read_name? text_overflow main")
     assert (thread.tid, thread.complete, thread.check.verdict) == (4711, True, "damaged")
     smashed, caller = snapshot.hints()[:2]
     assert (smashed.needs_help, caller.needs_help) == (True, False)
-    assert smashed.caller["rip"] == caller.pc == thread.frames[1].pc
+    assert smashed.caller[MACHINE.pc] == caller.pc == thread.frames[1].pc
 
 
 def test_a_target_that_cannot_be_read(target):

@@ -99,6 +99,7 @@ def has_slots_below_locals(build):
 
 
 NEEDS_SLOT_ABOVE = pytest.mark.only("x86_64", "with GCC for Arm, an overflow spares its own slot")
+SLOT_ABOVE = "clang-lld" if has_slots_below_locals("gcc") else "gcc-O2"  # an optimised build
 # What is left of that scenario's calls when it is stopped, in a build by GCC with no canary.
 TEXT_OVERFLOW = ["read_name", "text_overflow", "main"][has_slots_below_locals("gcc") :]
 
