@@ -1,4 +1,4 @@
-VERSION := 0.2.0
+VERSION := 0.3.0
 ABI := 0
 TRACE_ABI := 0
 
@@ -65,7 +65,7 @@ $(BUILD)/obj/readers.a: $(LIBRARY_OBJECTS)
 	rm -f $@ && $(AR) rcs $@ $^
 
 $(BUILD)/shstk-symbolize: $(call objects,tools,$(SYMBOLIZE_CLI_SOURCES) $(SYMBOLIZE_SOURCES))
-	$(LINK_READER) $(SYMBOLIZE_LIBS)
+	$(LINK_READER) -ljansson $(SYMBOLIZE_LIBS)
 
 # It has its own copy of the library, so that the one file serves as a core_pattern handler.
 $(BUILD)/shstk-bt: $(call objects,tools,$(BT_CLI_SOURCES)) $(BUILD)/obj/readers.a
@@ -94,7 +94,7 @@ all: runtime $(addprefix $(BUILD)/,$(PROGRAMS) $(CC_LINKS) libshstk-trace.so shs
 # Installing. Each piece finds the others by their places relative to it.
 
 PYTHONDIR = $(PREFIX)/share/shstk
-PYTHON_PACKAGES := shstk shstk_gdb/arch shstk_gdb
+PYTHON_PACKAGES := shstk shstk_gdb/arch shstk_gdb/watch shstk_gdb
 # The Python package finds the library through this link, wherever LIBDIR is.
 PYTHON_LINK = $(PREFIX)/lib/shstk/$(TRACE_LIBRARY)
 PC_TEMPLATES := $(PACKAGES:%=runtime/pkgconfig/%.pc.in) coredump/library/shstk-trace.pc.in
@@ -113,6 +113,7 @@ $(call $1,644,$(PYTHONDIR),gdb/shstk-gdb.py)
 $(call $1,644,$(PYTHONDIR)/shstk,$(wildcard coredump/python/shstk/*.py) coredump/python/shstk/py.typed)
 $(call $1,644,$(PYTHONDIR)/shstk_gdb,$(wildcard gdb/shstk_gdb/*.py))
 $(call $1,644,$(PYTHONDIR)/shstk_gdb/arch,$(wildcard gdb/shstk_gdb/arch/*.py))
+$(call $1,644,$(PYTHONDIR)/shstk_gdb/watch,$(wildcard gdb/shstk_gdb/watch/*.py))
 $(call $1,644,$(DATADIR)/man/man1,$(wildcard docs/man/*.1))
 $(call $1,644,$(DATADIR)/man/man3,$(wildcard docs/man/*.3))
 $(call $1,644,$(DATADIR)/bash-completion/completions,$(wildcard docs/completion/*))

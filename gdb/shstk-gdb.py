@@ -1,4 +1,4 @@
-"""Source this file in GDB to get `info shstk-bt` and `set shstk-unwind`."""
+"""Source this file in GDB to get `info shstk-bt`, `set shstk-unwind` and `shstk-watch`."""
 
 
 def _load_shstk() -> None:

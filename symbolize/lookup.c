@@ -4,6 +4,7 @@
 #include "symbolize/sym_file.h"
 
 #include <dwarf.h>
+#include <stdlib.h>
 
 static struct symbol *find_symbol(struct sym_file *file, uint64_t address) {
   return symbol_table_find(sym_file_symbols(file), address);
@@ -115,6 +116,47 @@ size_t sym_file_lookup(struct sym_file *file, uint64_t address,
     add_location(file, place);
   *locations = file->locations;
   return file->location_count;
+}
+
+static bool are_same_text(const char *a, const char *b) {
+  return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+// Keeps the outer calls that another address has too. The innermost loses its line if that differs.
+static size_t keep_shared_calls(struct sym_file *file, struct sym_location *calls, size_t count,
+                                uint64_t other_address) {
+  const struct sym_location *other;
+  size_t other_count = sym_file_lookup(file, other_address, &other), shared = 0;
+  for (bool agree = true; agree && shared < count; shared++) {
+    struct sym_location *own = &calls[count - 1 - shared];
+    const struct sym_location *theirs =
+        shared < other_count ? &other[other_count - 1 - shared] : NULL;
+    if (shared && !(theirs && are_same_text(own->function, theirs->function)))
+      break;
+    agree = theirs && own->line == theirs->line && are_same_text(own->file, theirs->file);
+    own->line = agree ? own->line : 0;
+  }
+  memmove(calls, calls + count - shared, shared * sizeof *calls);
+  return shared;
+}
+
+struct sym_location *sym_file_find_calls(struct sym_file *file, const struct sym_question *question,
+                                         size_t *count) {
+  const struct sym_location *found;
+  *count = sym_file_lookup(file, question->address, &found);
+  struct sym_location *calls = *count ? calloc(*count, sizeof *calls) : NULL;
+  if (!calls) {
+    *count = 0;
+    return NULL;
+  }
+  memcpy(calls, found, *count * sizeof *calls);
+  if (question->in_epilogue && *count > 1) {
+    *calls = (struct sym_location){found[*count - 1].function, found[*count - 1].file, 0};
+    *count = 1;
+  }
+  ARRAY_FOR_EACH (pc, question->other_pcs, question->other_pc_count)
+    *count = keep_shared_calls(file, calls, *count, question->address + (*pc - question->pc));
+  return calls;
 }
 
 bool sym_file_function_die(struct sym_file *file, uint64_t address, Dwarf_Die *die) {

@@ -75,6 +75,19 @@ struct sym_location {
 size_t sym_file_lookup(struct sym_file *file, uint64_t address,
                        const struct sym_location **locations);
 
+// A frame of a trace, which may be known less exactly than by one address.
+struct sym_question {
+  uint64_t address;
+  bool in_epilogue;          // so no inlined call is in progress, whatever the file says
+  const uint64_t *other_pcs; // in the same function, where it is not known which of them is meant
+  size_t other_pc_count;
+  uint64_t pc; // that `address` stands for, numbered as those are
+};
+
+// The calls that are certain there, as sym_file_lookup lists them, from malloc. NULL if none is.
+struct sym_location *sym_file_find_calls(struct sym_file *file, const struct sym_question *question,
+                                         size_t *count);
+
 // The code symbol that covers this address. Never one that ends before it.
 bool sym_file_symbol_at(struct sym_file *file, uint64_t address, struct sym_symbol *symbol);
 

@@ -16,6 +16,7 @@ static const char help[] =
     "Usage: shstk-bt [OPTION...] CORE\n"
     "   or: shstk-bt [OPTION...] [PROGRAM] -c CORE\n"
     "   or: shstk-bt [OPTION...] -p PID\n"
+    "   or: shstk-bt [OPTION...] --group CORE|FOLDER...\n"
     "Print each thread's true backtrace, from its shadow stack.\n"
     "With none, recover what a smashed stack and the program's code still tell.\n"
     "\n"
@@ -31,6 +32,7 @@ static const char help[] =
     "\n"
     "What to show:\n"
     "  -n, --limit N          at most N frames of each thread\n"
+    "      --each-thread      list threads with identical stacks one by one\n"
     "      --check            compare each slot of the ordinary stack with the shadow stack\n"
     "      --compare          set the frame-pointer and unwind-rule walks beside the trace\n"
     "  -s, --source[=N]       each frame's source line, and N on each side (default 2)\n"
@@ -38,9 +40,14 @@ static const char help[] =
     "      --color WHEN       auto, always or never; auto honours NO_COLOR\n"
     "      --repair OUT       write a copy of CORE in which any debugger sees the true chain\n"
     "\n"
+    "Many cores:\n"
+    "      --group            count them by signature, and show one trace of each group\n"
+    "  -j, --jobs N           read N at a time (default: one for each CPU)\n"
+    "\n"
     "As a core_pattern handler:\n"
     "  -o, --output FILE      write the report to this new file\n"
     "      --user USER[:GROUP]  become this user before reading anything\n"
+    "      --time SECONDS     the time of the crash, for the JSON\n"
     "\n"
     "  -h, --help             show this and exit\n"
     "  -V, --version          show the version and exit\n"
@@ -51,6 +58,7 @@ static const char help[] =
     "Examples:\n"
     "  shstk-bt core                        the call chain, and what was overwritten\n"
     "  coredumpctl dump | shstk-bt -        the same for the latest crash\n"
+    "  shstk-bt --group /var/crash          which crashes are the same\n"
     "  shstk-bt --compare -p 4711           where frame pointers mislead in a process\n"
     "  shstk-bt --repair fixed core         then: gdb PROGRAM fixed\n";
 
@@ -63,6 +71,9 @@ enum {
   OPTION_COLOR,
   OPTION_REPAIR,
   OPTION_USER,
+  OPTION_TIME,
+  OPTION_EACH_THREAD,
+  OPTION_GROUP,
 };
 
 static const struct option long_options[] = {
@@ -81,6 +92,10 @@ static const struct option long_options[] = {
     {"repair", required_argument, NULL, OPTION_REPAIR},
     {"output", required_argument, NULL, 'o'},
     {"user", required_argument, NULL, OPTION_USER},
+    {"time", required_argument, NULL, OPTION_TIME},
+    {"each-thread", no_argument, NULL, OPTION_EACH_THREAD},
+    {"group", no_argument, NULL, OPTION_GROUP},
+    {"jobs", required_argument, NULL, 'j'},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'V'},
     {0},
@@ -89,13 +104,17 @@ static const struct option long_options[] = {
 #define FAIL_USAGE(format, ...)                                                                    \
   (complain(format "; see shstk-bt --help", ##__VA_ARGS__), exit(EXIT_USAGE))
 
-static int parse_number(const char *option, const char *text, int least) {
+static long parse_long(const char *option, const char *text, int least, long most) {
   char *end;
   errno = 0;
   long number = strtol(text, &end, 10);
-  if (errno || end == text || *end || number < least || number > INT_MAX)
+  if (errno || end == text || *end || number < least || number > most)
     FAIL_USAGE("%s takes a whole number from %d up, not \"%s\"", option, least, text);
-  return (int)number;
+  return number;
+}
+
+static int parse_number(const char *option, const char *text, int least) {
+  return (int)parse_long(option, text, least, INT_MAX);
 }
 
 static const char *check_color(const char *text) {
@@ -168,6 +187,18 @@ static void take_option(struct options *options, int option, const char *word) {
   case OPTION_USER:
     options->user = optarg;
     break;
+  case OPTION_TIME:
+    options->snapshot.time = parse_long("--time", optarg, 1, LONG_MAX);
+    break;
+  case OPTION_EACH_THREAD:
+    options->report.each_thread = true;
+    break;
+  case OPTION_GROUP:
+    options->group = true;
+    break;
+  case 'j':
+    options->jobs = (size_t)parse_number("-j", optarg, 1);
+    break;
   case 'h':
     print_and_exit(help);
   case 'V':
@@ -179,6 +210,30 @@ static void take_option(struct options *options, int option, const char *word) {
       FAIL_USAGE("there is no option -%c", optopt);
     FAIL_USAGE("there is no option %s", word);
   }
+}
+
+static void take_many_cores(struct options *options, char **operands) {
+  if (options->core || options->pid || options->repair || options->snapshot.thread)
+    FAIL_USAGE("--group takes cores and folders as operands, and none of -c, -p, -t and --repair");
+  if (!*operands)
+    FAIL_USAGE("give --group some core files, or folders that hold them");
+  options->operands = operands;
+}
+
+static void take_one_target(struct options *options, char **operands) {
+  if (operands[0] && operands[1])
+    FAIL_USAGE("give one core file, or --group for several; the program is found by itself, or "
+               "named with -e");
+  if (*operands)
+    *(options->core ? &options->snapshot.executable : &options->core) = *operands;
+  if (options->jobs)
+    FAIL_USAGE("-j needs --group");
+  if (options->pid && options->core)
+    FAIL_USAGE("give either a core or -p PID, not both");
+  if (!options->pid && !options->core)
+    FAIL_USAGE("give a core file, or a process with -p PID");
+  if (options->pid && options->repair)
+    FAIL_USAGE("--repair needs a core, since a live process is never written to");
 }
 
 void options_parse(struct options *options, int argc, char **argv) {
@@ -193,17 +248,10 @@ void options_parse(struct options *options, int argc, char **argv) {
       .report = {.size = sizeof options->report},
   };
   for (int option;
-       (option = getopt_long(argc, argv, ":c:p:t:e:n:s::o:hV", long_options, NULL)) != -1;)
+       (option = getopt_long(argc, argv, ":c:p:t:e:n:s::o:j:hV", long_options, NULL)) != -1;)
     take_option(options, option, argv[optind - 1]);
-
-  if (argc - optind > 1)
-    FAIL_USAGE("give one core file; the program is found by itself, or named with -e");
-  if (optind < argc)
-    *(options->core ? &options->snapshot.executable : &options->core) = argv[optind];
-  if (options->pid && options->core)
-    FAIL_USAGE("give either a core or -p PID, not both");
-  if (!options->pid && !options->core)
-    FAIL_USAGE("give a core file, or a process with -p PID");
-  if (options->pid && options->repair)
-    FAIL_USAGE("--repair needs a core, since a live process is never written to");
+  if (options->group)
+    take_many_cores(options, argv + optind);
+  else
+    take_one_target(options, argv + optind);
 }

@@ -17,6 +17,9 @@ enum exit_status {
 struct options {
   const char *core; // or NULL, with a PID
   pid_t pid;
+  bool group;
+  char **operands; // of --group, up to a NULL
+  size_t jobs;     // or 0
   const char *repair, *output, *user;
   const char *color;       // a word that color_parse_option takes
   const char **debug_dirs; // the reader's, to be freed

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -58,20 +59,27 @@ bool diagnostics_join_output(void) {
   return stderr_was_closed;
 }
 
-void progress_show(void *unused, uint64_t done, uint64_t total) {
-  (void)unused;
+void progress_draw(const char *work, uint64_t done, uint64_t total, const char *format, ...) {
   if (now_ms() < next_progress_ms || !total)
     return;
   next_progress_ms = now_ms() + PROGRESS_INTERVAL_MS;
   if (!isatty(STDERR_FILENO))
     return;
   double share = done < total ? (double)done / (double)total : 1;
-  char bar[BAR_WIDTH + 1] = "";
+  char bar[BAR_WIDTH + 1] = "", remark[64];
   memset(bar, '#', (size_t)(share * BAR_WIDTH));
-  fprintf(stderr, "\rReading the core [%-*s] %3.0f%% of %" PRIu64 " MiB", BAR_WIDTH, bar,
-          share * 100, total >> 20);
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(remark, sizeof remark, format, arguments);
+  va_end(arguments);
+  fprintf(stderr, "\r%s [%-*s] %3.0f%%%s", work, BAR_WIDTH, bar, share * 100, remark);
   fflush(stderr);
   progress_is_drawn = true;
+}
+
+void progress_show(void *unused, uint64_t done, uint64_t total) {
+  (void)unused;
+  progress_draw("Reading the core", done, total, " of %" PRIu64 " MiB", total >> 20);
 }
 
 void progress_clear(void) {

@@ -3,6 +3,7 @@
 #define COREDUMP_CLI_TERMINAL_H
 
 #include "coredump/include/shstk/trace.h"
+#include "symbolize/base/error.h"
 
 // Call first. The kernel starts a core_pattern handler with only standard input open.
 void terminal_start(void);
@@ -11,7 +12,10 @@ void terminal_start(void);
 bool redirect_output(const char *path);
 bool diagnostics_join_output(void);
 
-// Draws a bar on a terminal, once reading has taken a second.
+// Draws a bar on a terminal, with a remark after it, once the work has taken a second.
+void progress_draw(const char *work, uint64_t done, uint64_t total, const char *format, ...)
+    PRINTF_LIKE(4);
+// The same as the library's callback, for one core.
 void progress_show(void *unused, uint64_t done, uint64_t total);
 void progress_clear(void);
 

@@ -18,7 +18,8 @@ void shstk_trace_thread(const struct shstk_trace *trace, struct shstk_thread_sta
       .has_shadow_pointer = inner->shadow.has_pointer, .shadow_pointer = inner->shadow.pointer,
       .refusal = inner->refused.cause, .incomplete_code = reason_classify(&inner->incomplete),
       .incomplete_reason = trace->incomplete_reason, .frame_count = count_calls(&inner->frames),
-      .candidate_count = count_calls(&inner->candidates));
+      .candidate_count = count_calls(&inner->candidates),
+      .name = text_or_null(inner->thread->name.text));
 }
 
 static struct shstk_frame describe_call(struct call call) {
@@ -31,6 +32,8 @@ static struct shstk_frame describe_call(struct call call) {
       .function = call.location->function,
       .file = call.location->file,
       .line = call.location->line,
+      .exact = site->exact,
+      .returning = site->in_epilogue,
   };
 }
 

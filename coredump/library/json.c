@@ -2,10 +2,11 @@
 #include "coredump/library/json.h"
 
 #include "coredump/library/results.h"
-#include "coredump/report/json_writer.h"
+#include "symbolize/base/json_writer.h"
 #include "coredump/report/words.h"
 
 #include <sys/param.h>
+#include <time.h>
 
 enum {
   SCHEMA_VERSION = 1
@@ -13,24 +14,26 @@ enum {
 
 static void write_address_if(struct json *json, const char *key, bool known, uint64_t address) {
   if (known)
-    json_address(json, key, address);
+    json_put_address(json, key, address);
   else
-    json_null(json, key);
+    json_put_null(json, key);
 }
 
 static void write_unless_zero(struct json *json, const char *key, uint64_t number) {
   if (number)
-    json_number(json, key, (int64_t)number);
+    json_put_number(json, key, (int64_t)number);
   else
-    json_null(json, key);
+    json_put_null(json, key);
 }
 
 static void write_location(struct json *json, const struct shstk_frame *frame) {
-  json_string(json, "module", frame->module);
+  json_put_string(json, "module", frame->module);
   write_address_if(json, "offset", frame->has_offset, frame->offset);
-  json_string(json, "function", frame->function);
-  json_string(json, "file", frame->file);
+  json_put_string(json, "function", frame->function);
+  json_put_string(json, "file", frame->file);
   write_unless_zero(json, "line", frame->line);
+  if (frame->exact)
+    json_put_bool(json, "exact", true);
 }
 
 // `text` is an instruction's, and only that place has it.
@@ -38,8 +41,8 @@ static void write_site(struct json *json, const char *key, const struct shstk_fr
                        const char *const *text) {
   json_open_line(json, key);
   if (text)
-    json_string(json, "text", *text);
-  json_address(json, "pc", frame->pc);
+    json_put_string(json, "text", *text);
+  json_put_address(json, "pc", frame->pc);
   write_location(json, frame);
   json_close(json, '}');
 }
@@ -50,7 +53,7 @@ static void write_place(struct json *json, const char *key, const struct shstk_t
   if (shstk_trace_place(trace, place, 0, &frame))
     write_site(json, key, &frame, text);
   else
-    json_null(json, key);
+    json_put_null(json, key);
 }
 
 static void write_places(struct json *json, const char *key, const struct shstk_trace *trace,
@@ -65,7 +68,7 @@ static void write_places(struct json *json, const char *key, const struct shstk_
 static void write_other_pcs(struct json *json, const struct shstk_frame *frame) {
   json_open(json, "other_pcs", '[');
   for (size_t i = 0; i < frame->other_pc_count; i++)
-    json_address(json, NULL, frame->other_pcs[i]);
+    json_put_address(json, NULL, frame->other_pcs[i]);
   json_close(json, ']');
 }
 
@@ -75,19 +78,21 @@ static void write_frames(struct json *json, const char *key, const struct shstk_
   json_open(json, key, '[');
   for (size_t i = 0; (!limit || i < limit) && get(trace, i, &frame); i++) {
     json_open_line(json, NULL);
-    json_address(json, "pc", frame.pc);
-    json_string(json, "source", words_sources[frame.source]);
+    json_put_address(json, "pc", frame.pc);
+    json_put_string(json, "source", words_sources[frame.source]);
     write_location(json, &frame);
-    json_bool(json, "inlined", frame.inlined);
-    json_bool(json, "gap_before", frame.gap_before);
+    json_put_bool(json, "inlined", frame.inlined);
+    json_put_bool(json, "gap_before", frame.gap_before);
     if (frame.gap_before)
       write_unless_zero(json, "gap_bytes", frame.gap_bytes);
     if (frame.other_pc_count)
       write_other_pcs(json, &frame);
+    if (frame.returning)
+      json_put_bool(json, "returning", true);
     if (frame.abandoned)
-      json_bool(json, "abandoned", true);
+      json_put_bool(json, "abandoned", true);
     if (frame.overwritten)
-      json_bool(json, "overwritten", true);
+      json_put_bool(json, "overwritten", true);
     json_close(json, '}');
   }
   json_close(json, ']');
@@ -95,42 +100,42 @@ static void write_frames(struct json *json, const char *key, const struct shstk_
 
 static void write_damage(struct json *json, const struct shstk_damage *damage) {
   json_open_line(json, NULL);
-  json_number(json, "frame", (int64_t)damage->frame);
-  json_string(json, "kind", words_slot_kinds[damage->kind]);
-  json_address(json, "slot", damage->slot);
+  json_put_number(json, "frame", (int64_t)damage->frame);
+  json_put_string(json, "kind", words_slot_kinds[damage->kind]);
+  json_put_address(json, "slot", damage->slot);
   write_address_if(json, "expected", damage->expected || damage->kind != SHSTK_SLOT_RETURN_ADDRESS,
                    damage->expected);
-  json_address(json, "found", damage->found);
-  json_string(json, "text", damage->text);
+  json_put_address(json, "found", damage->found);
+  json_put_string(json, "text", damage->text);
   json_close(json, '}');
 }
 
 static void write_overwritten(struct json *json, const struct shstk_check *check) {
   if (!check->overwritten_size) {
-    json_null(json, "overwritten");
+    json_put_null(json, "overwritten");
     return;
   }
   char digits[2 * MAX_EXCERPT_BYTES + 1] = "";
   for (size_t i = 0; i < MIN(check->overwritten_byte_count, MAX_EXCERPT_BYTES); i++)
     snprintf(digits + 2 * i, sizeof "00", "%02x", check->overwritten_bytes[i]);
   json_open_line(json, "overwritten");
-  json_address(json, "address", check->overwritten_address);
-  json_number(json, "size", (int64_t)check->overwritten_size);
-  json_string(json, "bytes", digits);
+  json_put_address(json, "address", check->overwritten_address);
+  json_put_number(json, "size", (int64_t)check->overwritten_size);
+  json_put_string(json, "bytes", digits);
   json_close(json, '}');
 }
 
 static void write_suspect(struct json *json, const char *key, const struct shstk_suspect *suspect) {
   json_open_line(json, key);
-  json_string(json, "variable", suspect->variable);
-  json_string(json, "function", suspect->function);
-  json_number(json, "frame", (int64_t)suspect->frame);
-  json_string(json, "type", suspect->type);
+  json_put_string(json, "variable", suspect->variable);
+  json_put_string(json, "function", suspect->function);
+  json_put_number(json, "frame", (int64_t)suspect->frame);
+  json_put_string(json, "type", suspect->type);
   write_address_if(json, "address", suspect->length, suspect->address);
   write_unless_zero(json, "size", suspect->length);
-  json_string(json, "file", suspect->file);
+  json_put_string(json, "file", suspect->file);
   write_unless_zero(json, "line", suspect->line);
-  json_number(json, "overrun", (int64_t)suspect->overrun);
+  json_put_number(json, "overrun", (int64_t)suspect->overrun);
   json_close(json, '}');
 }
 
@@ -140,11 +145,11 @@ static void write_check(struct json *json, const struct shstk_trace *trace) {
   struct shstk_suspect suspect = {.size = sizeof suspect};
   shstk_trace_check(trace, &check);
   json_open(json, "check", '{');
-  json_string(json, "verdict", words_verdicts[check.verdict]);
-  json_string(json, "reason", check.reason);
-  json_string(json, "reason_code", words_reasons[check.reason_code]);
-  json_number(json, "checked", (int64_t)check.checked);
-  json_number(json, "total", (int64_t)check.total);
+  json_put_string(json, "verdict", words_verdicts[check.verdict]);
+  json_put_string(json, "reason", check.reason);
+  json_put_string(json, "reason_code", words_reasons[check.reason_code]);
+  json_put_number(json, "checked", (int64_t)check.checked);
+  json_put_number(json, "total", (int64_t)check.total);
   json_open(json, "damage", '[');
   for (size_t i = 0; shstk_trace_damage(trace, i, &damage); i++)
     write_damage(json, &damage);
@@ -153,7 +158,7 @@ static void write_check(struct json *json, const struct shstk_trace *trace) {
   if (shstk_trace_suspect(trace, 0, &suspect))
     write_suspect(json, "suspect", &suspect);
   else
-    json_null(json, "suspect");
+    json_put_null(json, "suspect");
   json_open(json, "other_suspects", '[');
   for (size_t i = 1; shstk_trace_suspect(trace, i, &suspect); i++)
     write_suspect(json, NULL, &suspect);
@@ -165,17 +170,17 @@ static void write_departure(struct json *json, const struct shstk_trace *trace,
                             const struct shstk_walk *walk) {
   struct shstk_frame culprit = {.size = sizeof culprit};
   if (!walk->departure || !shstk_trace_frame(trace, walk->culprit, &culprit)) {
-    json_null(json, "departure");
+    json_put_null(json, "departure");
     return;
   }
   const struct arch *arch = trace->analysis->engine.target->arch;
   json_open_line(json, "departure");
-  json_number(json, "frame", (int64_t)walk->frame);
-  json_string(json, "reason", words_departure_key(arch, walk->departure));
-  json_string(json, "explanation", walk->explanation);
-  json_number(json, "culprit", (int64_t)walk->culprit);
-  json_string(json, "function", culprit.function);
-  json_string(json, "module", culprit.module);
+  json_put_number(json, "frame", (int64_t)walk->frame);
+  json_put_string(json, "reason", words_departure_key(arch, walk->departure));
+  json_put_string(json, "explanation", walk->explanation);
+  json_put_number(json, "culprit", (int64_t)walk->culprit);
+  json_put_string(json, "function", culprit.function);
+  json_put_string(json, "module", culprit.module);
   json_close(json, '}');
 }
 
@@ -186,7 +191,7 @@ static void write_comparison(struct json *json, const struct shstk_trace *trace)
   };
   struct shstk_walk walk = {.size = sizeof walk};
   if (!shstk_trace_walk(trace, SHSTK_WALK_FRAME_POINTERS, &walk)) {
-    json_null(json, "compare");
+    json_put_null(json, "compare");
     return;
   }
   json_open(json, "compare", '{');
@@ -201,11 +206,11 @@ static void write_comparison(struct json *json, const struct shstk_trace *trace)
 
 static void write_shadow_stack(struct json *json, const struct shstk_thread_state *thread) {
   if (!thread->shadow_kind) {
-    json_null(json, "shadow_stack");
+    json_put_null(json, "shadow_stack");
     return;
   }
   json_open_line(json, "shadow_stack");
-  json_string(json, "kind", words_shadow_kinds[thread->shadow_kind]);
+  json_put_string(json, "kind", words_shadow_kinds[thread->shadow_kind]);
   write_address_if(json, "pointer", thread->has_shadow_pointer, thread->shadow_pointer);
   json_close(json, '}');
 }
@@ -213,11 +218,11 @@ static void write_shadow_stack(struct json *json, const struct shstk_thread_stat
 static void write_refused_return(struct json *json, const struct shstk_trace *trace,
                                  enum shstk_refusal refusal) {
   if (!refusal) {
-    json_null(json, "refused_return");
+    json_put_null(json, "refused_return");
     return;
   }
   json_open(json, "refused_return", '{');
-  json_string(json, "cause", words_refusals[refusal]);
+  json_put_string(json, "cause", words_refusals[refusal]);
   write_place(json, "expected", trace, SHSTK_PLACE_EXPECTED, NULL);
   write_place(json, "found", trace, SHSTK_PLACE_FOUND, NULL);
   json_close(json, '}');
@@ -228,16 +233,17 @@ static void write_thread(struct json *json, const struct shstk_trace *trace, siz
   shstk_trace_thread(trace, &thread);
   size_t omitted = limit && thread.frame_count > limit ? thread.frame_count - limit : 0;
   json_open(json, NULL, '{');
-  json_number(json, "tid", thread.tid);
-  json_bool(json, "crashed", thread.crashed);
+  json_put_number(json, "tid", thread.tid);
+  json_put_string(json, "name", thread.name);
+  json_put_bool(json, "crashed", thread.crashed);
   write_shadow_stack(json, &thread);
-  json_bool(json, "complete", !thread.incomplete_code);
-  json_string(json, "incomplete_reason", thread.incomplete_reason);
-  json_string(json, "incomplete_code", words_reasons[thread.incomplete_code]);
+  json_put_bool(json, "complete", !thread.incomplete_code);
+  json_put_string(json, "incomplete_reason", thread.incomplete_reason);
+  json_put_string(json, "incomplete_code", words_reasons[thread.incomplete_code]);
   write_refused_return(json, trace, thread.refusal);
   write_frames(json, "frames", trace, shstk_trace_frame, limit);
-  json_number(json, "frames_omitted", (int64_t)omitted);
-  json_bool(json, "gap_after", thread.gap_after);
+  json_put_number(json, "frames_omitted", (int64_t)omitted);
+  json_put_bool(json, "gap_after", thread.gap_after);
   write_frames(json, "candidates", trace, shstk_trace_candidate, limit);
   write_check(json, trace);
   write_comparison(json, trace);
@@ -247,12 +253,12 @@ static void write_thread(struct json *json, const struct shstk_trace *trace, siz
 static void write_exhausted_stack(struct json *json, const struct shstk_trace *trace,
                                   const struct shstk_crash_cause *cause) {
   if (cause->kind != SHSTK_CRASH_STACK_EXHAUSTED) {
-    json_null(json, "stack");
+    json_put_null(json, "stack");
     return;
   }
   json_open(json, "stack", '{');
   write_unless_zero(json, "size", cause->stack_size);
-  json_number(json, "depth", (int64_t)cause->depth);
+  json_put_number(json, "depth", (int64_t)cause->depth);
   write_places(json, "recursion", trace, SHSTK_PLACE_RECURSION);
   write_place(json, "large_frame", trace, SHSTK_PLACE_LARGE_FRAME, NULL);
   write_unless_zero(json, "large_frame_size", cause->large_frame_size);
@@ -262,52 +268,82 @@ static void write_exhausted_stack(struct json *json, const struct shstk_trace *t
 static void write_cause(struct json *json, const struct shstk_trace *trace) {
   struct shstk_crash_cause cause = {.size = sizeof cause};
   if (!shstk_trace_cause(trace, &cause)) {
-    json_null(json, "cause");
+    json_put_null(json, "cause");
     return;
   }
   json_open(json, "cause", '{');
-  json_string(json, "kind", words_crash_kinds[cause.kind]);
-  json_string(json, "summary", cause.summary);
-  json_string(json, "message", cause.message);
+  json_put_string(json, "kind", words_crash_kinds[cause.kind]);
+  json_put_string(json, "summary", cause.summary);
+  json_put_string(json, "message", cause.message);
   write_place(json, "instruction", trace, SHSTK_PLACE_INSTRUCTION, &cause.instruction);
-  json_string(json, "access", words_accesses[cause.access]);
+  json_put_string(json, "access", words_accesses[cause.access]);
   write_address_if(json, "address", cause.has_address, cause.address);
   write_exhausted_stack(json, trace, &cause);
-  json_bool(json, "in_handler", cause.in_handler);
+  json_put_bool(json, "in_handler", cause.in_handler);
   json_close(json, '}');
 }
 
 static void write_signal(struct json *json, const struct shstk_program *program) {
   if (!program->signal) {
-    json_null(json, "signal");
+    json_put_null(json, "signal");
     return;
   }
   json_open_line(json, "signal");
-  json_string(json, "name", program->signal_name);
-  json_string(json, "code", program->signal_code);
+  json_put_string(json, "name", program->signal_name);
+  json_put_string(json, "code", program->signal_code);
   json_close(json, '}');
 }
 
-void json_write_snapshot(FILE *out, const struct shstk_snapshot *snapshot, size_t limit) {
+static void write_time(struct json *json, int64_t seconds) {
+  char text[64] = "";
+  struct tm parts;
+  if (seconds && gmtime_r(&(time_t){seconds}, &parts))
+    strftime(text, sizeof text, "%FT%TZ", &parts);
+  json_put_string(json, "time", text);
+}
+
+static void write_modules(struct json *json, const struct shstk_snapshot *snapshot) {
+  struct shstk_module module = {.size = sizeof module};
+  json_open(json, "modules", '[');
+  for (size_t cursor = 0; shstk_snapshot_next_module(snapshot, &cursor, &module);) {
+    json_open_line(json, NULL);
+    json_put_string(json, "path", module.path);
+    json_put_string(json, "build_id", module.build_id);
+    json_put_address(json, "start", module.start);
+    json_put_address(json, "end", module.end);
+    json_put_address(json, "bias", module.bias);
+    json_close(json, '}');
+  }
+  json_close(json, ']');
+}
+
+void json_write_snapshot(FILE *out, const struct shstk_snapshot *snapshot,
+                         const struct shstk_report_options *options) {
   struct json json = {.out = out};
   struct shstk_program program = {.size = sizeof program};
   shstk_snapshot_program(snapshot, &program);
   json_open(&json, NULL, '{');
-  json_number(&json, "schema", SCHEMA_VERSION);
-  json_string(&json, "executable", program.executable);
-  json_string(&json, "command", program.command);
+  json_put_number(&json, "schema", SCHEMA_VERSION);
+  json_put_string(&json, "executable", program.executable);
+  json_put_string(&json, "command", program.command);
+  write_unless_zero(&json, "pid", (uint32_t)program.pid);
+  json_put_string(&json, "architecture", program.architecture);
+  write_time(&json, program.time);
+  json_put_string(&json, "signature", program.signature);
   write_signal(&json, &program);
   write_address_if(&json, "fault_address", program.has_fault_address, program.fault_address);
   write_cause(&json, shstk_snapshot_trace(snapshot, 0));
   json_open(&json, "threads", '[');
   const struct shstk_trace *trace;
-  for (size_t i = 0; (trace = shstk_snapshot_trace(snapshot, i)); i++)
-    write_thread(&json, trace, limit);
+  size_t most = options->thread_limit ?: SIZE_MAX;
+  for (size_t i = 0; i < most && (trace = shstk_snapshot_trace(snapshot, i)); i++)
+    write_thread(&json, trace, options->limit);
   json_close(&json, ']');
+  write_modules(&json, snapshot);
   json_open(&json, "warnings", '[');
   const char *warning;
   for (size_t i = 0; (warning = shstk_snapshot_warning(snapshot, i)); i++)
-    json_string(&json, NULL, warning);
+    json_put_string(&json, NULL, warning);
   json_close(&json, ']');
   json_close(&json, '}');
 }

@@ -4,7 +4,7 @@
 
 #include "coredump/include/shstk/trace.h"
 
-// `limit` is of frames for each thread, or 0.
-void json_write_snapshot(FILE *out, const struct shstk_snapshot *snapshot, size_t limit);
+void json_write_snapshot(FILE *out, const struct shstk_snapshot *snapshot,
+                         const struct shstk_report_options *options);
 
 #endif

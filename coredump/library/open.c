@@ -82,11 +82,14 @@ static bool read_layout(struct target *target, const struct shstk_target *given,
   return file ? proc_parse_maps(file, target, error) : error_no_memory(error);
 }
 
-static bool add_thread(struct target *target, const struct shstk_target *given, int32_t tid,
+static bool add_thread(struct target *target, const struct shstk_target *given, size_t index,
                        struct error *error) {
+  int32_t tid = given->threads[index];
   struct thread *thread = target_add_thread(target, tid, error);
   if (!thread)
     return false;
+  if (given->thread_names && given->thread_names[index])
+    snprintf(thread->name.text, sizeof thread->name.text, "%s", given->thread_names[index]);
   const char *name;
   uint64_t value;
   for (size_t i = 0; (name = shstk_register_name(given->machine, i)); i++)
@@ -114,7 +117,7 @@ static bool fill_from_callbacks(struct shstk_snapshot *snapshot, const void *inp
   if (!target_set_machine(target, given->machine, error) || !read_layout(target, given, error))
     return false;
   for (size_t i = 0; i < given->thread_count; i++)
-    if (!add_thread(target, given, given->threads[i], error))
+    if (!add_thread(target, given, i, error))
       return false;
   return snapshot_collect(snapshot, error);
 }

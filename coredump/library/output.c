@@ -37,9 +37,9 @@ bool shstk_snapshot_write(struct shstk_snapshot *snapshot, FILE *stream,
   results_claim_warnings(snapshot->analysis);
   flockfile(stream);
   if (given.json)
-    json_write_snapshot(stream, snapshot, given.limit);
+    json_write_snapshot(stream, snapshot, &given);
   else
-    report_text(stream, snapshot->analysis, &given);
+    report_text(stream, snapshot->analysis, snapshot->signature, &given);
   funlockfile(stream);
   return true;
 }

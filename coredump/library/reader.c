@@ -6,6 +6,10 @@
 
 #include <stdlib.h>
 
+enum {
+  MAX_KEPT_FILES = 256
+};
+
 // False if memory runs out.
 static bool keep(struct shstk_reader *reader, const char **copy, const char *text) {
   *copy = text ? pool_format(&reader->strings, "%s", text) : NULL;
@@ -62,6 +66,15 @@ const char *shstk_reader_warning(const struct shstk_reader *reader, size_t index
   return index < reader->last_warnings.count ? reader->last_warnings.messages[index] : NULL;
 }
 
+// Only the caller and the snapshot that is being opened may hold the reader, or a file is in use.
+static void forget_files_if_many(struct shstk_reader *reader) {
+  size_t count = 0;
+  ARRAY_FOR_EACH (root, reader->roots, reader->root_count)
+    count += symbolizer_file_count(root->symbolizer);
+  while (count > MAX_KEPT_FILES && reader->holders <= 2 && reader->root_count)
+    symbolizer_close(reader->roots[--reader->root_count].symbolizer);
+}
+
 struct symbolizer *reader_symbolizer(struct shstk_reader *reader, pid_t tid, struct error *error) {
   struct sym_options options = reader->options;
   struct proc_status status;
@@ -72,6 +85,7 @@ struct symbolizer *reader_symbolizer(struct shstk_reader *reader, pid_t tid, str
     pid = status.process;
     options.sysroot = path.text;
   }
+  forget_files_if_many(reader);
   ARRAY_FOR_EACH (root, reader->roots, reader->root_count)
     if (root->pid == pid)
       return root->symbolizer;

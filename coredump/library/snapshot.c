@@ -2,6 +2,7 @@
 
 #include "coredump/library/reader.h"
 #include "coredump/library/sized.h"
+#include "coredump/report/signature.h"
 #include "symbolize/base/array.h"
 #include "symbolize/base/signal_names.h"
 
@@ -35,6 +36,7 @@ static bool prepare(struct shstk_snapshot *snapshot, pid_t tid,
 bool snapshot_collect(struct shstk_snapshot *snapshot, struct error *error) {
   const struct shstk_snapshot_options *options = &snapshot->options;
   struct target *target = snapshot->analysis->engine.target;
+  target->time = options->time ?: target->time;
   for (size_t i = 0; options->find_file && i < target->mapping_count; i++) {
     struct mapping *mapping = &target->mappings[i];
     uint64_t middle = mapping->range.start + range_size(mapping->range) / 2;
@@ -51,7 +53,8 @@ static bool finish(struct shstk_snapshot *snapshot, struct error *error) {
     return snapshot->traces || error_no_memory(error);
   snapshot->tried_to_finish = true;
   results_claim_warnings(analysis);
-  snapshot->traces = analysis_finish(analysis, error) ? results_open(analysis, error) : NULL;
+  if (analysis_finish(analysis, error) && signature_find(analysis, &snapshot->signature, error))
+    snapshot->traces = results_open(analysis, error);
   return snapshot->traces != NULL;
 }
 
@@ -96,6 +99,7 @@ void shstk_snapshot_close(struct shstk_snapshot *snapshot) {
   warnings_free(&snapshot->warnings);
   shstk_reader_close(snapshot->reader);
   free(snapshot->executable);
+  free(snapshot->signature);
   free(snapshot);
 }
 
@@ -125,7 +129,27 @@ void shstk_snapshot_program(const struct shstk_snapshot *snapshot, struct shstk_
              .signal_name = signal->number ? snapshot->signal_name.text : NULL,
              .signal_code = has_code ? snapshot->signal_code.text : NULL,
              .has_runtime = modules_have_runtime(&engine->modules),
-             .has_fault_address = has_address, .fault_address = has_address ? signal->address : 0);
+             .has_fault_address = has_address, .fault_address = has_address ? signal->address : 0,
+             .signature = snapshot->signature, .architecture = engine->target->arch->name,
+             .time = engine->target->time, .pid = engine->target->process_id);
+}
+
+bool shstk_snapshot_next_module(const struct shstk_snapshot *snapshot, size_t *cursor,
+                                struct shstk_module *out) {
+  const struct modules *modules = &snapshot->analysis->engine.modules;
+  while (*cursor < modules->count) {
+    const struct module *module = &modules->items[(*cursor)++];
+    if (!module->segment_count)
+      continue; // a mapped file that is no ELF file
+    struct shstk_module own = {.path = module->path,
+                               .start = module->range.start,
+                               .end = module->range.end,
+                               .bias = module->bias};
+    snprintf(own.build_id, sizeof own.build_id, "%s", build_id_format(&module->build_id).text);
+    sized_give(out, &own, sizeof own);
+    return true;
+  }
+  return false;
 }
 
 const char *shstk_snapshot_warning(const struct shstk_snapshot *snapshot, size_t index) {

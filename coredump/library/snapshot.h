@@ -19,6 +19,7 @@ struct shstk_snapshot {
 
   bool tried_to_finish;
   struct shstk_trace *traces; // NULL unless that succeeded
+  char *signature;            // or NULL
   struct short_text signal_name, signal_code;
   struct repair repair; // the last one
 };

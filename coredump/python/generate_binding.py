@@ -19,6 +19,7 @@ SCALARS = {
     "unsigned": "c_uint",
     "size_t": "c_size_t",
     "int32_t": "c_int32",
+    "int64_t": "c_int64",
     "uint8_t": "c_uint8",
     "uint16_t": "c_uint16",
     "uint64_t": "c_uint64",

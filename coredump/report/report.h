@@ -7,7 +7,8 @@
 
 #include <stdio.h>
 
-void report_text(FILE *out, struct analysis *analysis, const struct shstk_report_options *options);
+// `signature` may be NULL.
+void report_text(FILE *out, struct analysis *analysis, const char *signature, const struct shstk_report_options *options);
 
 // One sentence, for a cause that was found.
 void report_cause_summary(FILE *out, struct analysis *analysis);

@@ -105,29 +105,6 @@ struct site *sites_get_one_of(struct sites *sites, const uint64_t *pcs, size_t c
   return site;
 }
 
-static bool are_same_text(const char *a, const char *b) {
-  return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
-// Keeps the outer calls that another address has too. The innermost loses its line if that differs.
-static void keep_shared_locations(struct site *site, uint64_t other_pc) {
-  const struct sym_location *other;
-  size_t count =
-      sym_file_lookup(site->file, site_file_address(site) + (other_pc - site->pc), &other);
-  size_t shared = 0;
-  for (bool agree = true; agree && shared < site->location_count; shared++) {
-    struct sym_location *own = &site->locations[site->location_count - 1 - shared];
-    const struct sym_location *theirs = shared < count ? &other[count - 1 - shared] : NULL;
-    if (shared && !(theirs && are_same_text(own->function, theirs->function)))
-      break;
-    agree = theirs && own->line == theirs->line && are_same_text(own->file, theirs->file);
-    own->line = agree ? own->line : 0;
-  }
-  memmove(site->locations, site->locations + site->location_count - shared,
-          shared * sizeof *site->locations);
-  site->location_count = shared;
-}
-
 struct site *site_in_epilogue(struct site *site) {
   return intern((struct site){
       .pc = site->pc, .exact = site->exact, .in_epilogue = true, .owner = site->owner});
@@ -135,23 +112,13 @@ struct site *site_in_epilogue(struct site *site) {
 
 size_t site_locations(struct site *site, const struct sym_location **locations) {
   static const struct sym_location blank;
-  if (!site->location_count) {
-    const struct sym_location *found;
-    size_t count = site->file ? sym_file_lookup(site->file, site_file_address(site), &found) : 0;
-    struct sym_location own;
-    if (site->in_epilogue && count > 1) {
-      own = (struct sym_location){found[count - 1].function, found[count - 1].file, 0};
-      found = &own;
-      count = 1;
-    }
-    site->locations = count ? calloc(count, sizeof *found) : NULL;
-    if (site->locations)
-      memcpy(site->locations, found, count * sizeof *found);
-    site->location_count = site->locations ? count : 1;
-    ARRAY_FOR_EACH (other_pc, site->other_pcs, site->locations ? site->other_pc_count : 0)
-      keep_shared_locations(site, *other_pc);
+  if (!site->location_count && site->file) {
+    struct sym_question question = {site_file_address(site), site->in_epilogue, site->other_pcs,
+                                    site->other_pc_count, site->pc};
+    site->locations = sym_file_find_calls(site->file, &question, &site->location_count);
   }
-  *locations = site->locations ? site->locations : &blank;
+  site->location_count = site->location_count ?: 1;
+  *locations = site->locations ?: &blank;
   return site->location_count;
 }
 

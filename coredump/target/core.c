@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/xattr.h>
 
 enum {
   MAX_NOTE_BYTES = 512 << 20
@@ -192,6 +193,13 @@ static bool read_core(struct core *core, struct target *target, struct error *er
   return true;
 }
 
+// systemd-coredump notes it on the file, in microseconds. The file's own time may be a copy's.
+static int64_t read_time(int descriptor) {
+  char digits[24] = "";
+  fgetxattr(descriptor, "user.coredump.timestamp", digits, sizeof digits - 1);
+  return strtoll(digits, NULL, 10) / 1000000;
+}
+
 struct core *core_open(struct target *target, struct input *input, struct error *error) {
   struct core *core = calloc(1, sizeof *core);
   if (!core) {
@@ -201,6 +209,7 @@ struct core *core_open(struct target *target, struct input *input, struct error 
   }
   core->target = target;
   core->input = input;
+  target->time = read_time(input->fd);
   target->memory = (struct target_memory){core_read, core_close, core};
   return read_core(core, target, error) ? core : NULL;
 }

@@ -82,13 +82,14 @@ static void read_signal(struct target *target, const struct note *note) {
     target->signal = (struct crash_signal){info.number, true, info.code, info.address};
 }
 
-static void read_command(struct target *target, const struct note *note) {
+static void read_command(struct core_notes *notes, struct target *target, const struct note *note) {
   struct process_note info;
   _Static_assert(sizeof info.arguments < sizeof target->command, "room for the terminator");
   if (note->size < sizeof info)
     return;
   memcpy(&info, note->data, sizeof info);
   target->process_id = info.pid;
+  memcpy(notes->first_name.text, info.name, sizeof info.name);
   size_t length = strnlen(info.arguments, sizeof info.arguments);
   while (length && info.arguments[length - 1] == ' ')
     length--;
@@ -156,7 +157,7 @@ static bool read_note(struct core_notes *notes, struct target *target, const str
   else if (note_is(note, "CORE", NT_SIGINFO))
     read_signal(target, note);
   else if (note_is(note, "CORE", NT_PRPSINFO))
-    read_command(target, note);
+    read_command(notes, target, note);
   else if (note_is(note, "CORE", NT_AUXV))
     target_set_landmarks(target, note->data, note->size);
   else if (note_is(note, "CORE", NT_FILE))
@@ -202,6 +203,11 @@ void core_notes_finish(const struct core_notes *notes, struct target *target) {
   int number = target->signal.number;
   if (number == SIGSTOP || (notes->written_by_gdb && (number == SIGTRAP || number == SIGINT)))
     target->signal = (struct crash_signal){0};
+
+  // A core has only the first thread's name, and gcore puts the program's there.
+  ARRAY_FOR_EACH (thread, target->threads, target->thread_count)
+    if (thread->tid == target->process_id && !notes->written_by_gdb)
+      thread->name = notes->first_name;
 
   // A writer that knows of the pointer saves it for every thread that has one.
   bool writer_knows = false;

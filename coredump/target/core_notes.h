@@ -15,6 +15,7 @@ struct core_notes {
   uint64_t *register_offsets; // in the file, for each of the target's threads
   size_t register_offset_count;
   bool thread_open; // notes now belong to the last thread
+  struct thread_name first_name;
   bool has_files;
   bool written_by_gdb;
 };

@@ -170,7 +170,7 @@ void hold_read_shadow_pointer(struct thread *thread) {
 
 static bool add_thread(struct hold *hold, const struct tracee *tracee) {
   const struct arch *arch = hold->target->arch;
-  struct thread thread = {.tid = tracee->tid, .own_tid = tracee->tid};
+  struct thread thread = {.tid = tracee->tid, .own_tid = tracee->tid, .name = tracee->status.name};
   if (tracee->state == TRACEE_STOPPED) {
     errno = 0;
     if (!read_regset(arch, &thread, NT_PRSTATUS))

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 
 bool proc_list_threads(pid_t pid, pid_t **tids, size_t *count, struct error *error) {
   *tids = NULL;
@@ -67,6 +68,7 @@ void proc_read_identity(pid_t tid, struct target *target) {
   struct proc_status status;
   if (proc_read_status(tid, &status))
     target->process_id = status.process;
+  target->time = time(NULL);
   char *command = target->command;
   size_t size = proc_read_start(proc_path(tid, "cmdline").text, command, sizeof target->command);
   while (size && !command[size - 1])

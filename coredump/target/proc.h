@@ -17,7 +17,7 @@ bool proc_read_maps(pid_t tid, struct target *target, struct error *error);
 // The same from a stream in that format, which it closes.
 bool proc_parse_maps(FILE *file, struct target *target, struct error *error);
 
-// Fills in the target's landmarks, process ID and command, where they can be read.
+// Fills in the target's landmarks, process ID, time and command, where they can be read.
 void proc_read_identity(pid_t tid, struct target *target);
 
 // Where the process's files are found from here. False if that is where our own are.

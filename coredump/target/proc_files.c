@@ -31,6 +31,15 @@ static bool has_key(const char *line, const char *key) {
   return strncmp(line, key, strlen(key)) == 0;
 }
 
+// The kernel escapes newlines and backslashes there.
+static void read_name(const char *text, struct thread_name *name) {
+  for (size_t length = 0; *text && *text != '\n' && length + 1 < sizeof name->text; text++) {
+    bool is_escape = *text == '\\' && text[1];
+    text += is_escape;
+    name->text[length++] = (char)(is_escape && *text == 'n' ? '\n' : *text);
+  }
+}
+
 bool proc_read_status(pid_t tid, struct proc_status *status) {
   const struct arch *host = arch_for_machine(arch_host_machine());
   const char *shadow_key = host ? host->status_key : NULL;
@@ -40,7 +49,9 @@ bool proc_read_status(pid_t tid, struct proc_status *status) {
     return false;
   AUTO_FREE char *line = NULL;
   for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
-    if (has_key(line, "State:\t"))
+    if (has_key(line, "Name:\t"))
+      read_name(line + strlen("Name:\t"), &status->name);
+    else if (has_key(line, "State:\t"))
       status->state = line[strlen("State:\t")];
     else if (has_key(line, "Tgid:"))
       status->process = (pid_t)last_number(line);

@@ -2,7 +2,8 @@
 #ifndef COREDUMP_TARGET_PROC_FILES_H
 #define COREDUMP_TARGET_PROC_FILES_H
 
-#include <stdbool.h>
+#include "coredump/target/thread.h"
+
 #include <sys/types.h>
 
 struct proc_path {
@@ -18,6 +19,7 @@ struct proc_status {
   char state; // as ps shows it
   pid_t process, own_tid, tracer;
   uid_t owner;
+  struct thread_name name;
   bool shadow_stack; // false only where the kernel says that the thread has none
 };
 

@@ -69,6 +69,7 @@ struct target {
   struct crash_signal signal;
   struct landmarks landmarks;
   int32_t process_id;     // or 0 where unknown
+  int64_t time;           // at which it stopped, in seconds since 1970; or 0
   char command[81];       // the start of the command line
   const char *executable; // or NULL: a file that the user gave for the program
   bool truncated;

@@ -10,6 +10,10 @@ enum pointer_state {
   POINTER_KNOWN,
 };
 
+struct thread_name {
+  char text[64]; // "" where unknown. The kernel allows 15 bytes, but a debugger's may be longer
+};
+
 struct thread {
   int32_t tid;
   int32_t own_tid;            // as the process sees it, which differs in another PID namespace
@@ -18,6 +22,7 @@ struct thread {
   enum pointer_state pointer_state;
   uint64_t shadow_pointer;
   uint64_t signature_mask; // 0 where unknown
+  struct thread_name name;
 };
 
 // The names that thread_set_register takes: the general registers by number, then the thread

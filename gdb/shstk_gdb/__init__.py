@@ -1,6 +1,6 @@
 """shstk's GDB extension. It presents GDB's inferior to the trace engine that shstk-bt uses."""
 
-from . import command, inferior, loader_faults, notices, stepping, unwinder
+from . import command, inferior, loader_faults, notices, stepping, unwinder, watch
 
 
 def install() -> None:
@@ -11,3 +11,4 @@ def install() -> None:
     notices.install()
     stepping.install()
     loader_faults.install()
+    watch.install()

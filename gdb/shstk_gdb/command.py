@@ -4,8 +4,8 @@ import gdb
 
 from . import inferior, output, styles
 
-FLAGS = ("-all", "-check", "-compare", "-json", "-source")
-USAGE = "Usage: info shstk-bt [-all] [-check] [-compare] [-json] [-source] [COUNT]"
+FLAGS = ("-all", "-check", "-compare", "-each-thread", "-json", "-source")
+USAGE = "Usage: info shstk-bt [-all] [-check] [-compare] [-each-thread] [-json] [-source] [COUNT]"
 MAX_COUNT = 2**31 - 1
 SOURCE_CONTEXT = 2
 
@@ -26,7 +26,7 @@ def parse(argument: str) -> tuple[set[str], int]:
 
 class ShadowBacktrace(gdb.Command):  # type: ignore[misc]
     """Print the true backtrace, from the shadow stack.
-Usage: info shstk-bt [-all] [-check] [-compare] [-json] [-source] [COUNT]
+Usage: info shstk-bt [OPTION]... [COUNT]
 
 The shadow stack keeps a second copy of each return address, so this works
 where an overflow has left "backtrace" showing rubbish.  Without one, it
@@ -35,6 +35,8 @@ recovers the frames that it can, and marks them so.  It only reads.
   -all      Every thread, the crashing one first, not just the selected one.
   -check    Compare each slot of the ordinary stack with the shadow stack.
   -compare  Set the frame-pointer and unwind-rule walks beside the trace.
+  -each-thread
+            With -all, list threads with identical stacks one by one.
   -json     Print JSON, as "shstk-bt --json" does.
   -source   Show the source lines around each frame.
   COUNT     Print only the innermost COUNT frames.
@@ -58,6 +60,7 @@ To make "backtrace", "up" and "info locals" see these frames too, use
             text = snapshot.text(
                 limit=count,
                 check="-check" in flags,
+                each_thread="-each-thread" in flags,
                 source=SOURCE_CONTEXT if "-source" in flags else None,
                 styles=styles.escapes(from_tty),
             )

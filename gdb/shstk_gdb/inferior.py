@@ -18,6 +18,7 @@ CRASH_SIGNALS = {
     signal.Signals[f"SIG{name}"]
     for name in ("SEGV", "BUS", "ILL", "FPE", "ABRT", "SYS", "QUIT", "XCPU", "XFSZ")
 }
+WORD = 8
 WORD_MASK = (1 << 64) - 1
 REMEDIES = shstk.Remedies(
     sysroot='"set sysroot"',
@@ -36,6 +37,7 @@ class ThreadState:
     machine: int = 0
     registers: dict[str, int] = field(default_factory=dict)  # none while it runs
     crash: shstk.Crash | None = None
+    name: str = ""
 
 
 def connection_type() -> str:
@@ -46,6 +48,10 @@ def connection_type() -> str:
 def thread_id(thread: gdb.InferiorThread) -> int:
     pid, lwp, tid = thread.ptid
     return int(lwp or tid or pid)
+
+
+def word_at(address: int) -> int:
+    return int.from_bytes(gdb.selected_inferior().read_memory(address, WORD), "little")
 
 
 def output_of(command: str) -> str:
@@ -86,10 +92,12 @@ def _read_crash() -> shstk.Crash | None:
 
 def _read_selected_thread() -> ThreadState:
     thread = gdb.selected_thread()
-    if thread.is_running():
-        return ThreadState(thread_id(thread))
-    state = read_thread(thread_id(thread), gdb.newest_frame())
-    state.crash = _read_crash()
+    state = ThreadState(thread_id(thread))
+    if not thread.is_running():
+        state = read_thread(state.tid, gdb.newest_frame())
+        state.crash = _read_crash()
+    with contextlib.suppress(UnicodeError):
+        state.name = thread.name or ""
     return state
 
 
@@ -186,6 +194,7 @@ def _describe(threads: Sequence[ThreadState]) -> shstk.Target:
     machine = max(thread.machine for thread in threads) or arch.of(gdb.selected_inferior()).machine
     registers = {thread.tid: thread.registers for thread in threads}
     target = shstk.Target(machine, _read_memory, registers, threads[0].crash)
+    target.thread_names = {thread.tid: thread.name for thread in threads}
     if connection_type() != "native":
         target.maps, target.auxiliary_vector = _remote_layout()
     return target

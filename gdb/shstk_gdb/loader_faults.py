@@ -8,31 +8,18 @@ entries itself, just before that return, and no signal is raised.
 
 import contextlib
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import gdb
 
 from . import arch, inferior, native
+from .inferior import WORD, word_at
+from .tripwire import Tripwire
 
 JUMPS = ("_dl_signal_exception", "_dl_signal_error")
 CATCHER = "_dl_catch_exception"
 RUNTIME = "_shstk_debug_recovered"
 MAX_DEPTH = 256  # of the calls between the catcher and the jump
-WORD = 8
-
-
-class Tripwire(gdb.Breakpoint):  # type: ignore[misc]
-    """A hidden breakpoint that acts and goes on. If the action fails, the fault stops GDB."""
-
-    def __init__(self, action: Callable[[], None], location: str) -> None:
-        super().__init__(location, internal=True)
-        self._action = action
-
-    def stop(self) -> bool:
-        with contextlib.suppress(gdb.error, OSError):
-            self._action()
-        return False
 
 
 def _is_defined(symbol: str) -> bool:
@@ -40,10 +27,6 @@ def _is_defined(symbol: str) -> bool:
     with contextlib.suppress(gdb.error):
         return gdb.parse_and_eval(symbol) is not None
     return False
-
-
-def _word_at(address: int) -> int:
-    return int.from_bytes(gdb.selected_inferior().read_memory(address, WORD), "little")
 
 
 def _find_catcher() -> "gdb.Frame | None":
@@ -71,7 +54,7 @@ class Return:
 
 def _return_at(frame: gdb.Frame) -> Return:
     sp, link = int(frame.read_register("sp")), arch.of(frame).link
-    return Return(sp, int(frame.read_register(link))) if link else Return(sp + WORD, _word_at(sp))
+    return Return(sp, int(frame.read_register(link))) if link else Return(sp + WORD, word_at(sp))
 
 
 class Watch:
@@ -115,7 +98,7 @@ class Watch:
             return
         # A glibc that knows of shadow stacks has popped them already, and the first entry matches.
         for entry in range(pointer, pointer + MAX_DEPTH * WORD, WORD):
-            if _word_at(entry) == jump.target:
+            if word_at(entry) == jump.target:
                 native.write_shadow_pointer(tid, entry)
                 return
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -73,4 +74,37 @@ bool line_reader_next(struct line_reader *reader, struct line *line) {
   reader->in_pieces = !whole;
   reader->start = (size_t)(line->ending.end - reader->buffer);
   return text_length(unread) > 0;
+}
+
+bool line_reader_starts_with(struct line_reader *reader, const char *start) {
+  for (size_t at = 0; *start; at++) {
+    while (at == reader->end - reader->start && at < LINE_CAPACITY && !reader->at_end)
+      read_more(reader);
+    if (at == reader->end - reader->start)
+      return false;
+    char next = reader->buffer[reader->start + at];
+    if (next == *start)
+      start++;
+    else if (!next || !strchr(" \t\r\n", next))
+      return false;
+  }
+  return true;
+}
+
+char *line_reader_rest(struct line_reader *reader, size_t *size) {
+  char *text = NULL;
+  FILE *memory = open_memstream(&text, size);
+  if (!memory)
+    return NULL;
+  for (;; read_more(reader)) {
+    fwrite(reader->buffer + reader->start, 1, reader->end - reader->start, memory);
+    reader->start = reader->end;
+    if (reader->at_end || ferror(memory))
+      break;
+  }
+  bool failed = ferror(memory);
+  if (fclose(memory) == 0 && !failed)
+    return text;
+  free(text);
+  return NULL;
 }

@@ -32,4 +32,11 @@ struct line_reader {
 // The line lasts until the next call. False at the end of the input.
 bool line_reader_next(struct line_reader *reader, struct line *line);
 
+// Whether the input starts with this text, white space aside. It takes nothing, and waits for no
+// more than it needs to tell.
+bool line_reader_starts_with(struct line_reader *reader, const char *start);
+
+// All the rest, from malloc. NULL if memory runs out.
+char *line_reader_rest(struct line_reader *reader, size_t *size);
+
 #endif

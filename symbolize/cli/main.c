@@ -1,8 +1,10 @@
 // shstk-symbolize: turns logged addresses into functions and lines.
+#include "symbolize/base/array.h"
 #include "symbolize/base/complain.h"
 #include "symbolize/cli/log_filter.h"
 #include "symbolize/cli/options.h"
 #include "symbolize/cli/saved_maps.h"
+#include "symbolize/cli/saved_report.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -92,7 +94,7 @@ static enum status name_addresses(struct session *session) {
   return status;
 }
 
-// A log.
+// A log, or saved reports.
 
 static enum status load_maps(struct session *session, struct address_space *space) {
   const char *path = session->options.maps;
@@ -114,6 +116,20 @@ static bool is_also_output(int descriptor) {
          in.st_dev == out.st_dev && in.st_ino == out.st_ino;
 }
 
+static enum status fill_in_reports(struct session *session, struct resolver *resolver,
+                                   const char *name) {
+  size_t size;
+  AUTO_FREE char *text = line_reader_rest(&session->input, &size);
+  if (!text || session->input.error)
+    return fail_to_read(name, session->input.error ?: ENOMEM);
+  struct error error;
+  bool done = saved_reports_fill_in(resolver, (struct text){text, text + size}, stdout, &error);
+  print_new_warnings(&session->printer);
+  if (!done)
+    complain("%s: %s", name, error.message);
+  return done ? STATUS_DONE : STATUS_FAILED;
+}
+
 static enum status copy_log(struct session *session, struct log_filter *filter) {
   const struct options *options = &session->options;
   bool named = options->operand_count && strcmp(options->operands[0], "-") != 0;
@@ -124,6 +140,8 @@ static enum status copy_log(struct session *session, struct log_filter *filter) 
     complain("%s is also the output; write to another file", name);
     return STATUS_FAILED;
   }
+  if (options->report || (!options->maps && line_reader_starts_with(&session->input, REPORT_START)))
+    return fill_in_reports(session, &filter->resolver, name);
   log_filter_run(filter, &session->input);
   return session->input.error ? fail_to_read(name, session->input.error) : STATUS_DONE;
 }

@@ -14,16 +14,6 @@ static bool ends_field(struct text fields) {
   return !text_length(fields) || fields.start[0] == ':';
 }
 
-static bool scan_hex_byte(struct text *text, unsigned char *byte) {
-  uint64_t value;
-  struct text pair = {text->start, text->start + (text_length(*text) >= 2 ? 2 : 0)};
-  if (!scan_digits(&pair, 16, &value) || text_length(pair))
-    return false;
-  text->start = pair.end;
-  *byte = (unsigned char)value;
-  return true;
-}
-
 static bool parse_module(struct text fields, struct element *element) {
   element->kind = ELEMENT_MODULE;
   if (!scan_field(&fields, &element->number) || !scan_literal(&fields, ":"))
@@ -34,9 +24,7 @@ static bool parse_module(struct text fields, struct element *element) {
   element->name = (struct text){fields.start, type};
   fields.start = type;
   scan_literal(&fields, ":elf:");
-  struct build_id *id = &element->build_id;
-  while (id->size < sizeof id->bytes && scan_hex_byte(&fields, &id->bytes[id->size]))
-    id->size++;
+  element->build_id = scan_build_id(&fields);
   return ends_field(fields);
 }
 

@@ -9,16 +9,18 @@
 #include <unistd.h>
 
 const char options_help[] =
-    "Usage: shstk-symbolize [OPTION...] [LOG]\n"
+    "Usage: shstk-symbolize [OPTION...] [LOG | REPORT]\n"
     "       shstk-symbolize -e FILE [--json] [ADDRESS...]\n"
     "Turn logged addresses into functions, files, lines and inlined calls.\n"
     "\n"
     "The first form copies LOG, or standard input, and names the traces in it.\n"
+    "Given a REPORT saved from shstk-bt --json, it fills in the names that are missing.\n"
     "The second names exact hexadecimal addresses, as FILE numbers them. Without\n"
     "any, it reads one a line from standard input, and answers each with one line.\n"
     "\n"
     "  -e, --executable FILE  the program, library or debug file to look in\n"
     "      --json             with -e, answer in JSON\n"
+    "      --report           the input is a report, though another tool has reordered it\n"
     "      --maps FILE        also name bare addresses, by this /proc/PID/maps\n"
     "      --exact            those are program counters, not return addresses\n"
     "      --hide-modules     leave the log's module tables out of the copy\n"
@@ -34,6 +36,7 @@ const char options_help[] =
     "  shstk-symbolize server.log\n"
     "  tail -n +1 -f server.log | shstk-symbolize --hide-modules\n"
     "  shstk-symbolize --maps maps.txt --sysroot rootfs addresses.txt\n"
+    "  shstk-symbolize --debug-dir symbols report.json\n"
     "  shstk-symbolize -e ./server --json 0x1b88\n"
     "\n"
     "Exit status: 0, done, even if some names are missing; 1, a line given to -e was\n"
@@ -41,6 +44,7 @@ const char options_help[] =
 
 enum {
   OPTION_JSON = 256,
+  OPTION_REPORT,
   OPTION_MAPS,
   OPTION_EXACT,
   OPTION_HIDE_MODULES,
@@ -52,6 +56,7 @@ enum {
 static const struct option long_options[] = {
     {"executable", required_argument, NULL, 'e'},
     {"json", no_argument, NULL, OPTION_JSON},
+    {"report", no_argument, NULL, OPTION_REPORT},
     {"maps", required_argument, NULL, OPTION_MAPS},
     {"exact", no_argument, NULL, OPTION_EXACT},
     {"hide-modules", no_argument, NULL, OPTION_HIDE_MODULES},
@@ -87,6 +92,9 @@ static bool apply_option(struct options *options, int option, const char *word,
   case OPTION_JSON:
     options->json = true;
     return true;
+  case OPTION_REPORT:
+    options->report = true;
+    return true;
   case OPTION_MAPS:
     options->maps = optarg;
     return true;
@@ -120,6 +128,8 @@ static bool apply_option(struct options *options, int option, const char *word,
 static bool check_for_log(const struct options *options, struct error *error) {
   if (options->json)
     return usage_error(error, "--json needs -e FILE");
+  if (options->report && (options->maps || options->hide_modules))
+    return usage_error(error, "--report takes neither --maps nor --hide-modules");
   if (options->exact && !options->maps)
     return usage_error(error, "--exact needs --maps FILE");
   return options->operand_count <= 1 ||
@@ -128,6 +138,8 @@ static bool check_for_log(const struct options *options, struct error *error) {
 }
 
 static bool check_for_addresses(const struct options *options, struct error *error) {
+  if (options->report)
+    return usage_error(error, "--report cannot be used with -e; give --debug-dir or --sysroot");
   if (options->maps || options->hide_modules)
     return usage_error(error, "--%s is for a log, and cannot be used with -e",
                        options->maps ? "maps" : "hide-modules");

@@ -18,7 +18,7 @@ struct options {
   const char *sysroot;    // or NULL
   const char **debug_dirs;
   size_t debug_dir_count;
-  bool json, exact, hide_modules, color;
+  bool json, report, exact, hide_modules, color;
   char **operands; // addresses with an executable, else at most one log
   size_t operand_count;
 };

@@ -41,7 +41,7 @@ static struct sym_file *open_module(struct resolver *resolver, const struct modu
   return NULL;
 }
 
-static struct sym_file *module_file(struct resolver *resolver, struct module *module) {
+struct sym_file *resolver_file(struct resolver *resolver, struct module *module) {
   if (resolver->symbolizer && module->generation == resolver->generation)
     return module->file;
   if (!resolver->symbolizer || symbolizer_file_count(resolver->symbolizer) >= MAX_OPEN_FILES) {
@@ -68,7 +68,7 @@ struct place resolver_locate(struct resolver *resolver, const struct address_spa
   struct module *module = mapping ? address_space_module(space, mapping->module_number) : NULL;
   if (!module)
     return place_in_file(NULL, 0);
-  struct sym_file *file = module_file(resolver, module);
+  struct sym_file *file = resolver_file(resolver, module);
   uint64_t target = mapping->position + (address - back - mapping->start);
   bool has_offset = !mapping->by_file_offset || (file && sym_file_address(file, target, &target));
   uint64_t offset = target + back;

@@ -22,6 +22,8 @@ struct place {
 // The place lasts until the next call.
 struct place resolver_locate(struct resolver *resolver, const struct address_space *space,
                              uint64_t address, bool exact);
+// NULL if there is none of that build. It lasts until the next call, too.
+struct sym_file *resolver_file(struct resolver *resolver, struct module *module);
 void resolver_close(struct resolver *resolver);
 
 // The place of an exact address within one file.

@@ -79,3 +79,20 @@ bool scan_hex(struct text *text, uint64_t *number) {
 bool scan_number(struct text *text, uint64_t *number) {
   return scan_with_default_base(text, 10, number);
 }
+
+bool scan_hex_byte(struct text *text, unsigned char *byte) {
+  uint64_t value;
+  struct text pair = {text->start, text->start + (text_length(*text) >= 2 ? 2 : 0)};
+  if (!scan_digits(&pair, 16, &value) || text_length(pair))
+    return false;
+  text->start = pair.end;
+  *byte = (unsigned char)value;
+  return true;
+}
+
+struct build_id scan_build_id(struct text *text) {
+  struct build_id id = {0};
+  while (id.size < sizeof id.bytes && scan_hex_byte(text, &id.bytes[id.size]))
+    id.size++;
+  return id;
+}

@@ -2,6 +2,8 @@
 #ifndef SYMBOLIZE_CLI_SCAN_H
 #define SYMBOLIZE_CLI_SCAN_H
 
+#include "symbolize/base/build_id.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -34,5 +36,10 @@ bool scan_literal(struct text *text, const char *literal);
 bool scan_digits(struct text *text, unsigned base, uint64_t *number);
 bool scan_hex(struct text *text, uint64_t *number);    // with or without 0x
 bool scan_number(struct text *text, uint64_t *number); // hexadecimal with 0x, or else decimal
+
+bool scan_hex_byte(struct text *text, unsigned char *byte); // two digits
+
+// As many pairs of hexadecimal digits as there are, and as fit.
+struct build_id scan_build_id(struct text *text);
 
 #endif

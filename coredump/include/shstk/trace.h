@@ -72,8 +72,8 @@ struct shstk_reader_options {
   const char *all_threads_remedy;
 };
 
-/* Files are indexed once for all of a reader's snapshots, so its memory grows with their number.
- * Debug files are downloaded only from the servers in DEBUGINFOD_URLS. */
+/* Files are indexed once for all of a reader's snapshots. Past a few hundred it starts afresh, when
+ * no snapshot is open. Debug files are downloaded only from the servers in DEBUGINFOD_URLS. */
 struct shstk_reader *shstk_reader_open(const struct shstk_reader_options *options,
                                        struct shstk_error *error);
 
@@ -99,6 +99,8 @@ struct shstk_snapshot_options {
   void (*progress)(void *context, uint64_t done, uint64_t total);
   /* The file on this machine that is mapped at this address, or NULL. It is tried first. */
   const char *(*find_file)(void *context, uint64_t address);
+
+  int64_t time; /* of the crash, in seconds since 1970, which a core itself does not record */
 };
 
 /* A core file, plain or compressed, or an apport report. It is never written to. One that is cut
@@ -145,6 +147,8 @@ struct shstk_target {
   const char *maps;
   const uint64_t *auxiliary_vector;
   size_t auxiliary_vector_words;
+
+  const char *const *thread_names; /* NULL, or for each thread its name or NULL */
 };
 
 struct shstk_snapshot *shstk_snapshot_open_target(struct shstk_reader *reader,
@@ -182,9 +186,28 @@ struct shstk_program {
   bool has_runtime; /* libshstk was in it, preloaded or linked */
   bool has_fault_address;
   uint64_t fault_address;
+
+  const char *signature;    /* the same for crashes of one bug; NULL until the snapshot is finished */
+  const char *architecture; /* as `uname -m` prints it */
+  int64_t time;             /* in seconds since 1970; 0 where unknown */
+  int32_t pid;              /* 0 where unknown */
 };
 
 void shstk_snapshot_program(const struct shstk_snapshot *snapshot, struct shstk_program *program);
+
+/* The program, a library or the vDSO. */
+struct shstk_module {
+  size_t size;
+  const char *path; /* as the process saw it */
+  uint64_t start;
+  uint64_t end;
+  uint64_t bias;      /* an address in memory, minus the ELF file's number for it */
+  char build_id[136]; /* in hex; "" where unknown */
+};
+
+/* In the order of their addresses. Set `*cursor` to 0 for the first. False after the last. */
+bool shstk_snapshot_next_module(const struct shstk_snapshot *snapshot, size_t *cursor,
+                                struct shstk_module *module);
 
 /* Problems that did not stop the work. Each names a cause and what to do about it. */
 const char *shstk_snapshot_warning(const struct shstk_snapshot *snapshot, size_t index);
@@ -240,6 +263,7 @@ struct shstk_thread_state {
   const char *incomplete_reason; /* the same in words, with particulars */
   size_t frame_count;
   size_t candidate_count;
+  const char *name;
 };
 
 void shstk_trace_thread(const struct shstk_trace *trace, struct shstk_thread_state *thread);
@@ -275,6 +299,9 @@ struct shstk_frame {
    * is no likelier than they are. `line` is 0 unless all agree. They last as strings do. */
   const uint64_t *other_pcs;
   size_t other_pc_count;
+
+  bool exact;     /* `pc` is no return address, so its line is that of `pc` and not of `pc - 1` */
+  bool returning; /* the function's body has ended, so none of its inlined calls is in progress */
 };
 
 /* From the innermost out. */
@@ -472,13 +499,15 @@ enum shstk_style {
 
 struct shstk_report_options {
   size_t size;
-  bool json;                 /* instead of text. Only `limit` applies to it */
+  bool json;                 /* instead of text. Only the two limits apply to it */
   bool check;                /* add the table of slots */
   bool source;               /* add each frame's source line */
   unsigned source_context;   /* and this many on each side */
   size_t limit;              /* of frames for each thread */
   const char *const *styles; /* a terminal's escape sequence, or NULL, for each shstk_style */
   size_t style_count;
+  size_t thread_limit; /* at most this many threads */
+  bool each_thread;    /* list threads with identical stacks one by one, and not together */
 };
 
 /* Writes what shstk-bt would, in UTF-8, with all text from the program escaped. JSON includes the

@@ -120,6 +120,7 @@ class SnapshotOptions(Structure):
         ("context", c_void_p),
         ("progress", SnapshotOptionsProgress),
         ("find_file", SnapshotOptionsFindFile),
+        ("time", c_int64),
     )
 
 class Target(Structure):
@@ -137,6 +138,7 @@ class Target(Structure):
         ("maps", c_char_p),
         ("auxiliary_vector", POINTER(c_uint64)),
         ("auxiliary_vector_words", c_size_t),
+        ("thread_names", POINTER(c_char_p)),
     )
 
 class Program(Structure):
@@ -151,6 +153,20 @@ class Program(Structure):
         ("has_runtime", c_bool),
         ("has_fault_address", c_bool),
         ("fault_address", c_uint64),
+        ("signature", c_char_p),
+        ("architecture", c_char_p),
+        ("time", c_int64),
+        ("pid", c_int32),
+    )
+
+class Module(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("path", c_char_p),
+        ("start", c_uint64),
+        ("end", c_uint64),
+        ("bias", c_uint64),
+        ("build_id", c_char * 136),
     )
 
 class ThreadState(Structure):
@@ -167,6 +183,7 @@ class ThreadState(Structure):
         ("incomplete_reason", c_char_p),
         ("frame_count", c_size_t),
         ("candidate_count", c_size_t),
+        ("name", c_char_p),
     )
 
 class Frame(Structure):
@@ -187,6 +204,8 @@ class Frame(Structure):
         ("gap_bytes", c_uint64),
         ("other_pcs", POINTER(c_uint64)),
         ("other_pc_count", c_size_t),
+        ("exact", c_bool),
+        ("returning", c_bool),
     )
 
 class Check(Structure):
@@ -280,6 +299,8 @@ class ReportOptions(Structure):
         ("limit", c_size_t),
         ("styles", POINTER(c_char_p)),
         ("style_count", c_size_t),
+        ("thread_limit", c_size_t),
+        ("each_thread", c_bool),
     )
 
 class Repair(Structure):
@@ -305,6 +326,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "shstk_snapshot_finish": (c_bool, c_void_p, POINTER(Error)),
     "shstk_snapshot_close": (None, c_void_p),
     "shstk_snapshot_program": (None, c_void_p, POINTER(Program)),
+    "shstk_snapshot_next_module": (c_bool, c_void_p, POINTER(c_size_t), POINTER(Module)),
     "shstk_snapshot_warning": (c_char_p, c_void_p, c_size_t),
     "shstk_snapshot_trace": (c_void_p, c_void_p, c_size_t),
     "shstk_trace_thread": (None, c_void_p, POINTER(ThreadState)),

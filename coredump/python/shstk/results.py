@@ -20,6 +20,7 @@ class Site:
     function: str | None
     file: str | None
     line: int | None
+    exact: bool = dataclasses.field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,7 @@ class Frame(Site):
     overwritten: bool = False
     gap_bytes: int | None = None
     other_pcs: tuple[int, ...] = ()
+    returning: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,6 +176,18 @@ class Thread:
     candidates: tuple[Frame, ...]
     check: Check
     compare: Comparison | None
+    name: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Module:
+    """The program, a library or the vDSO."""
+
+    path: str
+    build_id: str | None
+    start: int
+    end: int
+    bias: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -188,6 +202,11 @@ class Report:
     cause: Cause | None
     threads: tuple[Thread, ...]
     warnings: tuple[str, ...]
+    signature: str | None = None
+    pid: int | None = None
+    architecture: str | None = None
+    time: str | None = None
+    modules: tuple[Module, ...] = ()
 
 
 @functools.cache

@@ -138,6 +138,26 @@ class Snapshot:
         return self._whole.cause
 
     @property
+    def signature(self) -> str | None:
+        return self._whole.signature
+
+    @property
+    def pid(self) -> int | None:
+        return self._whole.pid
+
+    @property
+    def architecture(self) -> str | None:
+        return self._whole.architecture
+
+    @property
+    def time(self) -> str | None:
+        return self._whole.time
+
+    @property
+    def modules(self) -> tuple[results.Module, ...]:
+        return self._whole.modules
+
+    @property
     def warnings(self) -> tuple[str, ...]:
         """Each names a cause and what to do about it, and is safe to print."""
         self._call("finish")
@@ -179,6 +199,7 @@ class Snapshot:
         check: bool = False,
         source: int | None = None,
         styles: Mapping[str, str] | None = None,
+        each_thread: bool = False,
     ) -> str:
         """What `shstk-bt` prints.
 
@@ -191,6 +212,7 @@ class Snapshot:
         return self._format(
             limit,
             check=check,
+            each_thread=each_thread,
             source=source is not None,
             source_context=c_integer(source or 0, "source"),
             styles=escapes,

@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from . import _binding
@@ -36,6 +36,8 @@ class Target:
 
     auxiliary_vector: Sequence[int] = ()
 
+    thread_names: Mapping[int, str] = field(default_factory=dict)
+
 
 def describe(target: Target, callbacks: Callbacks) -> _binding.Target:
     def read_memory(address: int, buffer: int, size: int) -> int:
@@ -50,6 +52,7 @@ def describe(target: Target, callbacks: Callbacks) -> _binding.Target:
 
     tids = [c_integer(tid, "a thread's ID") for tid in target.threads]
     crash, words = target.crash or Crash(0, 0, 0), target.auxiliary_vector
+    names = [c_string(target.thread_names.get(tid)) for tid in tids]
     return sized(
         _binding.Target,
         machine=target.machine,
@@ -63,4 +66,5 @@ def describe(target: Target, callbacks: Callbacks) -> _binding.Target:
         maps=c_string(target.maps),
         auxiliary_vector=(ctypes.c_uint64 * len(words))(*words),
         auxiliary_vector_words=len(words),
+        thread_names=(ctypes.c_char_p * len(names))(*names),
     )

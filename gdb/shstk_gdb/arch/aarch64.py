@@ -1,6 +1,17 @@
 """AArch64."""
 
+import re
+
 from .architecture import Architecture
+
+
+def _find_saved_link(instruction: str) -> int | None:
+    match = re.match(r"st[rp]\s+(x\d+, )?x30, (?:x\d+, )?\[sp(?:, #(-?\d+))?\](!?)", instruction)
+    if not match:
+        return None
+    comes_second, offset, moves_stack_pointer = match.groups()
+    return (0 if moves_stack_pointer else int(offset or 0)) + (8 if comes_second else 0)
+
 
 ARCHITECTURE = Architecture(
     ("aarch64",),
@@ -8,6 +19,8 @@ ARCHITECTURE = Architecture(
     pc="pc",
     sp="sp",
     link="x30",
+    find_saved_link=_find_saved_link,
+    watchpoints=4,
     host_name="aarch64",
     cpu_feature="gcs",
     shadow_regset=0x410,  # NT_ARM_GCS

@@ -1,5 +1,6 @@
 """The table that a port fills in."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 
@@ -13,6 +14,10 @@ class Architecture:
     """Those registers' own names, for an unwinder cannot set them by GDB's aliases."""
     link: str | None
     """The register that a return takes its address from, if that is not the top of the stack."""
+    find_saved_link: Callable[[str], int | None] | None
+    """If an instruction saves that register: where, from the stack pointer that it leaves."""
+    watchpoints: int
+    """How many the hardware usually has."""
     host_name: str
     """As `uname -m` prints it."""
     cpu_feature: str

@@ -83,7 +83,7 @@ static void count(struct analysis *analysis, struct counts *counts) {
   counts->gaps += has_gap;
   counts->without_main += !has_main && !has_gap;
   if (trace->verdict == SHSTK_VERDICT_DAMAGED || trace->incomplete.code || !(has_main || has_gap))
-    report_text(stderr, analysis, &(struct shstk_report_options){.check = true});
+    report_text(stderr, analysis, NULL, &(struct shstk_report_options){.check = true});
 }
 
 int main(int argc, char **argv) {

@@ -1,6 +1,6 @@
 // JSON, written as it is made. The libraries build a tree first, which a million frames rule out.
-#ifndef COREDUMP_REPORT_JSON_WRITER_H
-#define COREDUMP_REPORT_JSON_WRITER_H
+#ifndef SYMBOLIZE_BASE_JSON_WRITER_H
+#define SYMBOLIZE_BASE_JSON_WRITER_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -21,11 +21,14 @@ void json_open(struct json *json, const char *key, char bracket);
 void json_open_line(struct json *json, const char *key);
 void json_close(struct json *json, char bracket);
 
-void json_null(struct json *json, const char *key);
-void json_bool(struct json *json, const char *key, bool value);
-void json_number(struct json *json, const char *key, int64_t value);
-void json_address(struct json *json, const char *key, uint64_t value);
+// A value that is JSON already.
+void json_put_embed(struct json *json, const char *key, const char *text);
+
+void json_put_null(struct json *json, const char *key);
+void json_put_bool(struct json *json, const char *key, bool value);
+void json_put_number(struct json *json, const char *key, int64_t value);
+void json_put_address(struct json *json, const char *key, uint64_t value);
 // null for NULL or an empty string.
-void json_string(struct json *json, const char *key, const char *value);
+void json_put_string(struct json *json, const char *key, const char *value);
 
 #endif

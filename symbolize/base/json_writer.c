@@ -1,8 +1,9 @@
-#include "coredump/report/json_writer.h"
+#include "symbolize/base/json_writer.h"
 
 #include "symbolize/base/text.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static void break_line(struct json *json) {
   fputc_unlocked('\n', json->out);
@@ -16,9 +17,8 @@ static void start_value(struct json *json, const char *key) {
   if (json->depth && !json->one_line_from)
     break_line(json);
   if (key) {
-    fputc_unlocked('"', json->out);
-    fputs_unlocked(key, json->out);
-    fputs_unlocked("\": ", json->out);
+    text_write_json(json->out, key);
+    fputs_unlocked(": ", json->out);
   }
   json->needs_comma = true;
 }
@@ -47,26 +47,32 @@ void json_close(struct json *json, char bracket) {
     fputc_unlocked('\n', json->out);
 }
 
-void json_null(struct json *json, const char *key) {
-  json_string(json, key, NULL);
+void json_put_embed(struct json *json, const char *key, const char *text) {
+  start_value(json, key);
+  for (; *text && strcmp(text, "\n") != 0; text++)
+    *text == '\n' ? break_line(json) : (void)fputc_unlocked(*text, json->out);
 }
 
-void json_bool(struct json *json, const char *key, bool value) {
+void json_put_null(struct json *json, const char *key) {
+  json_put_string(json, key, NULL);
+}
+
+void json_put_bool(struct json *json, const char *key, bool value) {
   start_value(json, key);
   fputs_unlocked(value ? "true" : "false", json->out);
 }
 
-void json_number(struct json *json, const char *key, int64_t value) {
+void json_put_number(struct json *json, const char *key, int64_t value) {
   start_value(json, key);
   fprintf(json->out, "%" PRId64, value);
 }
 
-void json_address(struct json *json, const char *key, uint64_t value) {
+void json_put_address(struct json *json, const char *key, uint64_t value) {
   start_value(json, key);
   fprintf(json->out, "\"0x%" PRIx64 "\"", value);
 }
 
-void json_string(struct json *json, const char *key, const char *value) {
+void json_put_string(struct json *json, const char *key, const char *value) {
   start_value(json, key);
   text_write_json(json->out, value && *value ? value : NULL);
 }

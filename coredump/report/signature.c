@@ -1,0 +1,81 @@
+#include "coredump/report/signature.h"
+
+#include "coredump/report/words.h"
+#include "symbolize/base/array.h"
+#include "symbolize/base/signature.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_smashed(const struct trace *trace) {
+  for (size_t i = 0; i < trace->frames.count && i < PROTECTOR_DEPTH; i++)
+    if (site_is_protector_failure(trace->frames.items[i].site))
+      return true;
+  return trace->verdict == SHSTK_VERDICT_DAMAGED;
+}
+
+// One overflow ends in many ways, by the bytes that it wrote. So a smash is a kind of its own.
+static const char *find_kind(const struct analysis *analysis, const char *signal_name) {
+  const struct trace *trace = &analysis->traces[0];
+  const struct crash_cause *cause = &analysis->cause;
+  if (is_smashed(trace))
+    return SIGNATURE_SMASH;
+  if (cause->kind == SHSTK_CRASH_ABORT_MESSAGE && strstr(cause->message, ": Assertion `"))
+    return "assertion";
+  if (cause->kind)
+    return words_crash_kinds[cause->kind];
+  return trace->crashed ? signal_name : "no-crash";
+}
+
+// The frame that the damage starts in, or the one whose fault a handler has caught.
+static size_t find_first_frame(const struct analysis *analysis, bool is_smash) {
+  const struct frames *frames = &analysis->traces[0].frames;
+  bool was_caught = !is_smash && analysis->cause.kind && analysis->cause.in_handler;
+  for (size_t i = 0; (is_smash || was_caught) && i < frames->count; i++)
+    if (is_smash ? frame_is_damaged(&frames->items[i])
+                 : frames->items[i].source == SHSTK_SOURCE_SIGNAL_CONTEXT)
+      return i;
+  return 0;
+}
+
+static struct signature_call describe(const struct frame *frame,
+                                      const struct sym_location *location) {
+  struct site *site = frame->site;
+  uint64_t start = location->function ? 0 : site_facts(site)->range.start;
+  return (struct signature_call){
+      .name = {location->function, location->file, site->module ? site->module->path : NULL},
+      .has_offset = site->has_offset,
+      .offset = site->offset - (start ? site->pc - start : 0),
+      .gap_before = frame->gap_before,
+  };
+}
+
+static size_t list_calls(const struct analysis *analysis, bool is_smash,
+                         struct signature_call *calls) {
+  const struct trace *trace = &analysis->traces[0];
+  size_t count = 0;
+  if (is_smash && trace->suspect.found && trace->suspect.local.function)
+    calls[count++] = (struct signature_call){.name.function = trace->suspect.local.function};
+  for (size_t i = find_first_frame(analysis, is_smash);
+       i < trace->frames.count && count < SIGNATURE_DEPTH; i++) {
+    const struct sym_location *locations;
+    size_t depth = site_locations(trace->frames.items[i].site, &locations);
+    for (size_t k = is_smash ? depth - 1 : 0; k < depth && count < SIGNATURE_DEPTH; k++)
+      calls[count++] = describe(&trace->frames.items[i], &locations[k]);
+  }
+  return count;
+}
+
+bool signature_find(const struct analysis *analysis, char **signature, struct error *error) {
+  int signal = analysis->engine.target->signal.number;
+  *signature = NULL;
+  if (signal && !analysis->traces[0].crashed)
+    return true;
+  struct short_text signal_name = words_signal(signal);
+  const char *kind = find_kind(analysis, signal_name.text);
+  AUTO_FREE struct signature_call *calls = malloc(SIGNATURE_DEPTH * sizeof *calls);
+  bool is_smash = strcmp(kind, SIGNATURE_SMASH) == 0, is_named;
+  if (calls)
+    *signature = signature_make(kind, calls, list_calls(analysis, is_smash, calls), &is_named);
+  return *signature || error_no_memory(error);
+}

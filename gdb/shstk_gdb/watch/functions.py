@@ -1,0 +1,88 @@
+"""Where a function lies in this run, and where it comes to have a return slot.
+
+Much of this runs in event handlers, where a command that fails would end GDB's wait for the
+program. So it runs none that can.
+"""
+
+import contextlib
+import os
+import re
+from dataclasses import dataclass
+
+import gdb
+
+from .. import arch, inferior
+
+MAX_PROLOGUE = 1024  # instructions that are searched for the one that saves the link register
+
+
+@dataclass(frozen=True)
+class Function:
+    """By its name, or for one that has none, by its distance from its module's .text section."""
+
+    name: str
+    module: str = ""
+    offset: int = 0
+
+
+def text_start(module: str) -> int | None:
+    """Of a module that GDB has loaded. The file may have been moved since it crashed."""
+    listing = inferior.output_of("info files")
+    for start, path in re.findall(r"(0x\w+) - 0x\w+ is \.text(?: in (.*))?$", listing, re.M):
+        if os.path.basename(path or gdb.current_progspace().filename) == os.path.basename(module):
+            return int(start, 16)
+    return None
+
+
+def _symbol_at(pc: int) -> tuple[str, int] | None:
+    """The name and start of a function, by the symbol table."""
+    match = re.fullmatch(r"0x\w+ <(.*?)(?:\+(\d+))?>", gdb.format_address(pc))
+    return (match[1], pc - int(match[2] or 0)) if match else None
+
+
+def holder_of(pc: int) -> tuple[str, int] | None:
+    """The name and start of the function that owns the frame at this address."""
+    with contextlib.suppress(RuntimeError):
+        block = gdb.block_for_pc(pc)
+        while block and block.superblock and not block.superblock.is_static:
+            block = block.superblock
+        if block and block.function:
+            return block.function.print_name, int(block.function.value().address)
+    return _symbol_at(pc)
+
+
+def find_starts(function: Function) -> dict[int, str]:
+    """Each copy of it, and each function that it is inlined in, with its name."""
+    if function.module:
+        text = text_start(function.module)
+        return {} if text is None else {text + function.offset: function.name}
+    try:
+        places = gdb.decode_line(function.name)[1] or ()
+    except gdb.error:
+        return {}
+    holders = (holder_of(int(place.pc)) or (function.name, int(place.pc)) for place in places)
+    return {start: name for name, start in holders if start and not name.endswith("@plt")}
+
+
+@dataclass(frozen=True)
+class SlotSetUp:
+    """Just before the instruction at `pc`, the slot is filled, this far above the stack pointer."""
+
+    pc: int
+    offset: int
+
+
+def find_slot_set_up(start: int) -> SlotSetUp | None:
+    """None for a function that keeps its return address in a register."""
+    find_saved_link = arch.of(gdb.selected_inferior()).find_saved_link
+    if find_saved_link is None:
+        return SlotSetUp(start, 0)
+    holder, pc = holder_of(start), start
+    for _ in range(MAX_PROLOGUE):
+        if holder_of(pc) != holder:
+            break
+        (instruction,) = gdb.selected_inferior().architecture().disassemble(pc)
+        pc += instruction["length"]
+        if (offset := find_saved_link(instruction["asm"])) is not None:
+            return SlotSetUp(pc, offset)
+    return None

@@ -1,0 +1,194 @@
+"""The return slots of the calls that are under way, and the watchpoints that they share.
+
+A watchpoint fires on reads too, so the return itself ends a guard. A jump or an exception ends
+calls unseen. So when a slot changes, the thread's frames must still show its call.
+"""
+
+import contextlib
+import enum
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import gdb
+
+from .. import arch, inferior, output
+from . import functions
+
+MAX_IDLE_WATCHPOINTS = 16
+RED_ZONE = 256  # a write this near below the stack pointer is on the same stack, with room to spare
+HARDWARE = (gdb.BP_HARDWARE_WATCHPOINT, gdb.BP_READ_WATCHPOINT, gdb.BP_ACCESS_WATCHPOINT)
+
+
+@dataclass(eq=False)
+class Guard:
+    thread: gdb.InferiorThread
+    name: str
+    start: int  # of the function
+    slot: int
+    expected: int
+
+
+@dataclass
+class Overwrite:
+    guard: Guard
+    found: int
+    was_seen: bool  # by a watchpoint, so the last instruction did it
+
+
+class Call(enum.Enum):
+    LIVE = enum.auto()
+    ENDED = enum.auto()
+    UNKNOWN = enum.auto()  # the frames above it are damaged, or on another stack
+
+
+class Watchpoint(gdb.Breakpoint):  # type: ignore[misc]
+    def __init__(self, slot: int, on_access: Callable[[int], bool]) -> None:
+        super().__init__(f"*(long *) {slot:#x}", gdb.BP_WATCHPOINT, gdb.WP_ACCESS, internal=True)
+        self.silent = True
+        self._slot, self._on_access = slot, on_access
+
+    def stop(self) -> bool:
+        return self._on_access(self._slot)
+
+
+def stack_pointer(frame: gdb.Frame) -> int:
+    return int(frame.read_register("sp")) & inferior.WORD_MASK
+
+
+def physical_frames() -> Iterator[gdb.Frame]:
+    """Of the selected thread, as far as they are believable."""
+    with contextlib.suppress(gdb.error):
+        frame = gdb.newest_frame()
+        while frame is not None:
+            gdb.selected_inferior().read_memory(frame.pc(), 1)
+            if frame.type() not in (gdb.INLINE_FRAME, gdb.TAILCALL_FRAME):
+                yield frame
+            frame = frame.older()
+
+
+def _callers_stack_pointer(frame: gdb.Frame) -> int | None:
+    with contextlib.suppress(gdb.error):
+        older = frame.older()
+        return stack_pointer(older) if older else None
+    return None
+
+
+class Guards:
+    def __init__(self) -> None:
+        self.overwrite: Overwrite | None = None  # why the program is stopping
+        self._guards: list[Guard] = []  # the oldest first
+        self._watchpoints: dict[int, Watchpoint] = {}
+        self._said: set[str] = set()
+
+    def clear(self) -> None:
+        self._guards.clear()
+        self._said.clear()
+        while self._watchpoints:
+            if (watchpoint := self._watchpoints.popitem()[1]).is_valid():
+                watchpoint.delete()
+
+    def add(self, name: str, start: int, slot: int) -> None:
+        """For a call of the selected thread."""
+        self._guards = [guard for guard in self._guards if guard.slot != slot]
+        self._guards.append(Guard(gdb.selected_thread(), name, start, slot, inferior.word_at(slot)))
+        self._share_out()
+        idle = [slot for slot, each in self._watchpoints.items() if not each.enabled]
+        for each in idle[MAX_IDLE_WATCHPOINTS:]:  # never while one of them is being asked
+            self._watchpoints.pop(each).delete()
+
+    def _say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            output.notice(message)
+
+    def _judge(self, guard: Guard) -> Call:
+        """For a guard of the selected thread."""
+        top = stack_pointer(gdb.newest_frame())
+        if guard.slot < top:
+            return Call.ENDED if top - guard.slot <= RED_ZONE else Call.UNKNOWN
+        for frame in physical_frames():
+            low, high = stack_pointer(frame), _callers_stack_pointer(frame)
+            if high is None or guard.slot < low:
+                break
+            if guard.slot >= high or frame.type() == gdb.SIGTRAMP_FRAME:
+                continue
+            if arch.of(frame).link is None:  # A tail call takes the slot over.
+                is_its_own = guard.slot == high - inferior.WORD and guard.slot != top
+                return Call.LIVE if is_its_own else Call.ENDED
+            holder = functions.holder_of(frame.pc() - (low != top))
+            newer = self._guards[self._guards.index(guard) + 1 :]
+            is_replaced = any(low <= other.slot < high for other in newer)
+            is_other = holder is not None and holder[1] != guard.start
+            return Call.ENDED if is_other or is_replaced else Call.LIVE
+        return Call.UNKNOWN
+
+    def _has_ended(self, guard: Guard) -> bool:
+        """Other threads are running, so their frames cannot be read."""
+        if not guard.thread.is_valid():
+            return True
+        return guard.thread == gdb.selected_thread() and self._judge(guard) is Call.ENDED
+
+    def _drop_jumped_over(self) -> None:
+        """A thread's newer call lies deeper than its older ones, unless those have ended."""
+        newest = self._guards[-1]
+        for guard in self._guards[-2::-1]:
+            if guard.thread != newest.thread:
+                continue
+            if guard.slot > newest.slot and inferior.word_at(guard.slot) == guard.expected:
+                return
+            self._guards.remove(guard)
+
+    def _choose(self) -> list[Guard]:
+        """Each thread's innermost call first, for an overflow reaches that first."""
+        used = sum(each.enabled and each.type in HARDWARE for each in gdb.breakpoints())
+        room = max(arch.of(gdb.newest_frame()).watchpoints - used, 0)
+        self._guards = [guard for guard in self._guards if guard.thread.is_valid()]
+        if len(self._guards) <= room:
+            return self._guards
+        self._drop_jumped_over()
+        if len(self._guards) > room:
+            self._say_once(
+                f"out of hardware watchpoints: only the newest {room} calls are guarded at a time, "
+                "so a write to another is not caught as it happens."
+            )
+        newest_first = self._guards[::-1]
+        innermost = {guard.thread.global_num: guard for guard in self._guards}.values()
+        return sorted(newest_first, key=lambda guard: guard not in innermost)[:room]
+
+    def _share_out(self) -> None:
+        wanted = {guard.slot for guard in self._choose()}
+        for slot, watchpoint in self._watchpoints.items():
+            if watchpoint.enabled and slot not in wanted:
+                watchpoint.enabled = False
+        for slot in wanted:
+            try:
+                if slot not in self._watchpoints:
+                    self._watchpoints[slot] = Watchpoint(slot, self._on_access)
+                elif not self._watchpoints[slot].enabled:
+                    self._watchpoints[slot].enabled = True
+            except gdb.error as error:
+                self._say_once(f"no hardware watchpoint can be set, so nothing is guarded: {error}")
+
+    def _take_if_overwritten(self, guard: Guard, *, was_seen: bool) -> None:
+        found = inferior.word_at(guard.slot)
+        if found == guard.expected:
+            return
+        if not self._has_ended(guard) if was_seen else self._judge(guard) is Call.LIVE:
+            self.overwrite = Overwrite(guard, found, was_seen)
+        self._guards.remove(guard)
+
+    def _on_access(self, slot: int) -> bool:
+        thread = gdb.selected_thread()
+        guard = next((guard for guard in self._guards if guard.slot == slot), None)
+        if guard and guard.thread == thread and stack_pointer(gdb.newest_frame()) > slot:
+            if self._judge(guard) is Call.ENDED or inferior.word_at(slot) == guard.expected:
+                self._guards.remove(guard)
+                guard = None
+        if guard:
+            self._take_if_overwritten(guard, was_seen=True)
+        caller = next((each for each in reversed(self._guards) if each.thread == thread), None)
+        watchpoint = self._watchpoints.get(caller.slot) if caller else None
+        if caller and not self.overwrite and not (watchpoint and watchpoint.enabled):
+            self._take_if_overwritten(caller, was_seen=False)
+        self._share_out()
+        return self.overwrite is not None
