@@ -99,6 +99,10 @@ struct arch {
   // NULL if there is none.
   const char *status_key, *status_word;
 
+  // A stop makes some blocked system calls fail with EINTR. If these general registers show one,
+  // this changes them so that it starts again, unless a handler runs. NULL where that cannot be.
+  bool (*restart_wait)(uint64_t *regset);
+
   // The software shadow stack's hooks.
   struct stack_area hook_writes[2]; // what they use of the instrumented function's stack
   uint64_t lost_in_hook_abort;      // the registers that the exit hook changes as it raises SIGABRT

@@ -38,12 +38,20 @@ struct analysis *analysis_open(struct analysis_options options, struct symbolize
   return NULL;
 }
 
-void analysis_close(struct analysis *analysis) {
-  if (!analysis)
-    return;
+void analysis_restart(struct analysis *analysis) {
   for (size_t i = 0; i < analysis->count; i++)
     trace_free(&analysis->traces[i]);
   free(analysis->traces);
+  analysis->traces = NULL;
+  analysis->count = 0;
+  engine_forget_frames(&analysis->engine);
+  analysis->engine.effort_left = COMMON_EFFORT;
+}
+
+void analysis_close(struct analysis *analysis) {
+  if (!analysis)
+    return;
+  analysis_restart(analysis);
   engine_close(&analysis->engine);
   free(analysis);
 }

@@ -23,6 +23,9 @@ struct analysis *analysis_open(struct analysis_options options, struct symbolize
                                struct warnings *warnings, struct error *error);
 void analysis_close(struct analysis *analysis);
 
+// Frees the traces, so that the stages can be run again. What is known of the code stays.
+void analysis_restart(struct analysis *analysis);
+
 // Copies the shadow stacks. It looks nothing up, so a live process can be held meanwhile.
 bool analysis_collect(struct analysis *analysis, struct error *error);
 

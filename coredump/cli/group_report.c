@@ -34,7 +34,7 @@ static void print_json(struct group **groups, size_t count, const struct core_li
         json_put_string(&json, NULL, core->path);
     json_close(&json, ']');
     json_put_string(&json, "example", groups[i]->example->path);
-    json_put_embed(&json, "report", groups[i]->report);
+    json_put_raw(&json, "report", groups[i]->report);
     json_close(&json, '}');
   }
   json_close(&json, ']');

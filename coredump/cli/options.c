@@ -16,6 +16,7 @@ static const char help[] =
     "Usage: shstk-bt [OPTION...] CORE\n"
     "   or: shstk-bt [OPTION...] [PROGRAM] -c CORE\n"
     "   or: shstk-bt [OPTION...] -p PID\n"
+    "   or: shstk-bt [OPTION...] -p PID --sample SECONDS\n"
     "   or: shstk-bt [OPTION...] --group CORE|FOLDER...\n"
     "Print each thread's true backtrace, from its shadow stack.\n"
     "With none, recover what a smashed stack and the program's code still tell.\n"
@@ -44,6 +45,13 @@ static const char help[] =
     "      --group            count them by signature, and show one trace of each group\n"
     "  -j, --jobs N           read N at a time (default: one for each CPU)\n"
     "\n"
+    "Many instants of a process:\n"
+    "      --sample SECONDS   sample its running threads, and show the hottest stacks;\n"
+    "                         with --compare, how often each walk is wrong, and whose fault it is\n"
+    "      --rate HZ          samples a second (default 99)\n"
+    "      --folded[=STACKS]  for a flame graph: the true stacks, frame-pointers or unwind-rules\n"
+    "      --fail-above PERCENT  with --compare, exit with 3 if a walk is wrong more often\n"
+    "\n"
     "As a core_pattern handler:\n"
     "  -o, --output FILE      write the report to this new file\n"
     "      --user USER[:GROUP]  become this user before reading anything\n"
@@ -60,7 +68,13 @@ static const char help[] =
     "  coredumpctl dump | shstk-bt -        the same for the latest crash\n"
     "  shstk-bt --group /var/crash          which crashes are the same\n"
     "  shstk-bt --compare -p 4711           where frame pointers mislead in a process\n"
+    "  shstk-bt --compare -p 4711 --sample 10   and how often, over ten seconds\n"
     "  shstk-bt --repair fixed core         then: gdb PROGRAM fixed\n";
+
+enum {
+  DEFAULT_RATE = 99,
+  MAX_RATE = 100000,
+};
 
 enum {
   OPTION_SYSROOT = UCHAR_MAX + 1,
@@ -74,6 +88,10 @@ enum {
   OPTION_TIME,
   OPTION_EACH_THREAD,
   OPTION_GROUP,
+  OPTION_SAMPLE,
+  OPTION_RATE,
+  OPTION_FOLDED,
+  OPTION_FAIL_ABOVE,
 };
 
 static const struct option long_options[] = {
@@ -96,6 +114,15 @@ static const struct option long_options[] = {
     {"each-thread", no_argument, NULL, OPTION_EACH_THREAD},
     {"group", no_argument, NULL, OPTION_GROUP},
     {"jobs", required_argument, NULL, 'j'},
+    {"sample", required_argument, NULL, OPTION_SAMPLE},
+    {"rate", required_argument, NULL, OPTION_RATE},
+    {"folded", optional_argument, NULL, OPTION_FOLDED},
+    {"fail-above", required_argument, NULL, OPTION_FAIL_ABOVE},
+    // Starts of released options, which newer ones would make ambiguous.
+    {"e", required_argument, NULL, 'e'},
+    {"j", no_argument, NULL, OPTION_JSON},
+    {"r", required_argument, NULL, OPTION_REPAIR},
+    {"t", required_argument, NULL, 't'},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'V'},
     {0},
@@ -115,6 +142,24 @@ static long parse_long(const char *option, const char *text, int least, long mos
 
 static int parse_number(const char *option, const char *text, int least) {
   return (int)parse_long(option, text, least, INT_MAX);
+}
+
+static double parse_decimal(const char *option, const char *text, double least, double most) {
+  char *end;
+  double number = strtod(text, &end);
+  if (end == text || *end || !(number >= least && number <= most))
+    FAIL_USAGE("%s takes a number from %g to %.0f, not \"%s\"", option, least, most, text);
+  return number;
+}
+
+static enum stacks parse_stacks(const char *text) {
+  if (!text || strcmp(text, "true") == 0)
+    return STACKS_TRUE;
+  if (strcmp(text, "frame-pointers") == 0)
+    return STACKS_BY_FRAME_POINTERS;
+  if (strcmp(text, "unwind-rules") != 0)
+    FAIL_USAGE("--folded takes true, frame-pointers or unwind-rules, not \"%s\"", text);
+  return STACKS_BY_UNWIND_RULES;
 }
 
 static const char *check_color(const char *text) {
@@ -199,6 +244,20 @@ static void take_option(struct options *options, int option, const char *word) {
   case 'j':
     options->jobs = (size_t)parse_number("-j", optarg, 1);
     break;
+  case OPTION_SAMPLE:
+    options->sampling.seconds = parse_decimal("--sample", optarg, 0.001, 1e9);
+    break;
+  case OPTION_RATE:
+    options->sampling.rate = (unsigned)parse_decimal("--rate", optarg, 1, MAX_RATE);
+    break;
+  case OPTION_FOLDED:
+    options->sampling.folded = true;
+    options->sampling.stacks = parse_stacks(optarg);
+    break;
+  case OPTION_FAIL_ABOVE:
+    options->sampling.has_threshold = true;
+    options->sampling.threshold = parse_decimal("--fail-above", optarg, 0, 100);
+    break;
   case 'h':
     print_and_exit(help);
   case 'V':
@@ -236,6 +295,24 @@ static void take_one_target(struct options *options, char **operands) {
     FAIL_USAGE("--repair needs a core, since a live process is never written to");
 }
 
+static void check_sampling(struct options *options) {
+  struct sampling_options *sampling = &options->sampling;
+  if (!sampling->seconds) {
+    if (sampling->rate || sampling->folded || sampling->has_threshold)
+      FAIL_USAGE("--rate, --folded and --fail-above need --sample SECONDS");
+    return;
+  }
+  if (!options->pid)
+    FAIL_USAGE("--sample needs a running process: -p PID");
+  if (options->report.check || options->report.source)
+    FAIL_USAGE("--check and --source are for one instant, and not for --sample");
+  if (sampling->folded && options->report.json)
+    FAIL_USAGE("give either --folded or --json, not both");
+  if (sampling->has_threshold && !options->snapshot.compare)
+    FAIL_USAGE("--fail-above needs --compare");
+  sampling->rate = sampling->rate ?: DEFAULT_RATE;
+}
+
 void options_parse(struct options *options, int argc, char **argv) {
   *options = (struct options){
       .color = "auto",
@@ -254,4 +331,5 @@ void options_parse(struct options *options, int argc, char **argv) {
     take_many_cores(options, argv + optind);
   else
     take_one_target(options, argv + optind);
+  check_sampling(options);
 }

@@ -10,8 +10,23 @@ enum exit_status {
   EXIT_COMPLETE = 0,
   EXIT_PARTIAL = 1,
   EXIT_NO_TRACE = 2,
-  EXIT_DAMAGED = 3,
+  EXIT_DAMAGED = 3, // or over the threshold of --fail-above
   EXIT_USAGE = 64,
+};
+
+enum stacks {
+  STACKS_TRUE,
+  STACKS_BY_FRAME_POINTERS,
+  STACKS_BY_UNWIND_RULES,
+};
+
+struct sampling_options {
+  double seconds; // or 0
+  unsigned rate;
+  bool folded;
+  enum stacks stacks;
+  bool has_threshold;
+  double threshold; // in percent
 };
 
 struct options {
@@ -23,6 +38,7 @@ struct options {
   const char *repair, *output, *user;
   const char *color;       // a word that color_parse_option takes
   const char **debug_dirs; // the reader's, to be freed
+  struct sampling_options sampling;
   struct shstk_reader_options reader;
   struct shstk_snapshot_options snapshot;
   struct shstk_report_options report;

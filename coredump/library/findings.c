@@ -58,6 +58,7 @@ bool shstk_trace_walk(const struct shstk_trace *trace, enum shstk_walk_kind kind
   struct shstk_walk own = {.departure = walk->departure};
   if (walk->departure) {
     own.explanation = trace->explanations[kind].text;
+    own.reason = words_departure_key(trace->analysis->engine.target->arch, walk->departure);
     own.frame = inner->frames.items[walk->first_wrong].number;
     own.culprit = frame_own_number(&inner->frames.items[walk->culprit]);
   }

@@ -34,6 +34,7 @@ static struct shstk_frame describe_call(struct call call) {
       .line = call.location->line,
       .exact = site->exact,
       .returning = site->in_epilogue,
+      .function_offset = call.location->function ? 0 : site_function_offset(site),
   };
 }
 

@@ -173,10 +173,9 @@ static void write_departure(struct json *json, const struct shstk_trace *trace,
     json_put_null(json, "departure");
     return;
   }
-  const struct arch *arch = trace->analysis->engine.target->arch;
   json_open_line(json, "departure");
   json_put_number(json, "frame", (int64_t)walk->frame);
-  json_put_string(json, "reason", words_departure_key(arch, walk->departure));
+  json_put_string(json, "reason", walk->reason);
   json_put_string(json, "explanation", walk->explanation);
   json_put_number(json, "culprit", (int64_t)walk->culprit);
   json_put_string(json, "function", culprit.function);

@@ -1,9 +1,9 @@
 // The four ways to open a snapshot: a core, a stream, a process, and a caller's callbacks.
 #include "coredump/library/sized.h"
 #include "coredump/library/snapshot.h"
-#include "coredump/target/hold.h"
 #include "coredump/target/live.h"
 #include "coredump/target/proc.h"
+#include "coredump/target/tracee.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -100,7 +100,7 @@ static bool add_thread(struct target *target, const struct shstk_target *given, 
   if (!thread->shadow_pointer)
     thread->pointer_state = POINTER_UNKNOWN;
   if (!thread->shadow_pointer && !given->maps)
-    hold_read_shadow_pointer(thread);
+    tracee_read_shadow_pointer(thread);
   return true;
 }
 

@@ -58,21 +58,32 @@ static bool finish(struct shstk_snapshot *snapshot, struct error *error) {
   return snapshot->traces != NULL;
 }
 
+bool snapshot_create(struct shstk_reader *reader, pid_t tid,
+                     const struct shstk_snapshot_options *options, struct shstk_snapshot **snapshot,
+                     struct error *error) {
+  warnings_free(&reader->last_warnings);
+  if (!(*snapshot = calloc(1, sizeof **snapshot)))
+    return error_no_memory(error);
+  (*snapshot)->reader = reader;
+  reader->holders++;
+  return prepare(*snapshot, tid, options, error);
+}
+
+void snapshot_give_up(struct shstk_snapshot *snapshot) {
+  if (!snapshot)
+    return;
+  snapshot->reader->last_warnings = snapshot->warnings;
+  snapshot->warnings = (struct warnings){0};
+  shstk_snapshot_close(snapshot);
+}
+
 struct shstk_snapshot *snapshot_open(struct shstk_reader *reader, pid_t tid, snapshot_filler *fill,
                                      const void *input,
                                      const struct shstk_snapshot_options *options,
                                      struct shstk_error *public_error) {
   struct error error;
-  warnings_free(&reader->last_warnings);
-  reader->last_warnings = (struct warnings){0};
-  struct shstk_snapshot *snapshot = calloc(1, sizeof *snapshot);
-  if (!snapshot) {
-    error_publish_no_memory(public_error);
-    return NULL;
-  }
-  snapshot->reader = reader;
-  reader->holders++;
-  if (prepare(snapshot, tid, options, &error) && fill(snapshot, input, &error) &&
+  struct shstk_snapshot *snapshot;
+  if (snapshot_create(reader, tid, options, &snapshot, &error) && fill(snapshot, input, &error) &&
       (snapshot->options.defer || finish(snapshot, &error))) {
     const struct crash_signal *signal = &snapshot->analysis->engine.target->signal;
     snapshot->signal_name = words_signal(signal->number);
@@ -80,9 +91,7 @@ struct shstk_snapshot *snapshot_open(struct shstk_reader *reader, pid_t tid, sna
     snapshot->options = (struct shstk_snapshot_options){0}; // no callback is called from now on
     return snapshot;
   }
-  reader->last_warnings = snapshot->warnings;
-  snapshot->warnings = (struct warnings){0};
-  shstk_snapshot_close(snapshot);
+  snapshot_give_up(snapshot);
   error_publish(&error, public_error);
   return NULL;
 }

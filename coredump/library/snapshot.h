@@ -34,6 +34,14 @@ struct shstk_snapshot *snapshot_open(struct shstk_reader *reader, pid_t tid, sna
                                      const struct shstk_snapshot_options *options,
                                      struct shstk_error *error);
 
+// The first step of that. `*snapshot` may need closing even if this fails.
+bool snapshot_create(struct shstk_reader *reader, pid_t tid,
+                     const struct shstk_snapshot_options *options, struct shstk_snapshot **snapshot,
+                     struct error *error);
+
+// Closes it, and leaves its warnings with the reader. NULL is ignored.
+void snapshot_give_up(struct shstk_snapshot *snapshot);
+
 // Copies the shadow stacks.
 bool snapshot_collect(struct shstk_snapshot *snapshot, struct error *error);
 

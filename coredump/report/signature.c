@@ -41,11 +41,10 @@ static size_t find_first_frame(const struct analysis *analysis, bool is_smash) {
 static struct signature_call describe(const struct frame *frame,
                                       const struct sym_location *location) {
   struct site *site = frame->site;
-  uint64_t start = location->function ? 0 : site_facts(site)->range.start;
   return (struct signature_call){
       .name = {location->function, location->file, site->module ? site->module->path : NULL},
       .has_offset = site->has_offset,
-      .offset = site->offset - (start ? site->pc - start : 0),
+      .offset = location->function ? 0 : site_function_offset(site),
       .gap_before = frame->gap_before,
   };
 }

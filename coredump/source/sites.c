@@ -83,6 +83,7 @@ static struct site *intern(struct site key) {
     return &sites->nowhere;
   }
   locate(site, sites->modules);
+  sites->stray_count += !site->module || !modules_hold_code(sites->modules, site_address(site));
   return site;
 }
 
@@ -126,6 +127,13 @@ const char *site_function(struct site *site) {
   const struct sym_location *locations;
   size_t count = site_locations(site, &locations);
   return locations[count - 1].function;
+}
+
+uint64_t site_function_offset(const struct site *site) {
+  struct range range;
+  if (site->file && sym_code_range(site->file, site_file_address(site), &range))
+    return range.start;
+  return site->has_offset ? site->offset : 0;
 }
 
 const char *site_symbol(struct site *site) {

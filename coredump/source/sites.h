@@ -32,6 +32,7 @@ struct site {
 struct sites {
   struct modules *modules;
   void *tree;
+  size_t stray_count; // of sites that lie in no module's code
   bool out_of_memory;
   struct site nowhere; // stands in for a site that there was no memory for
 };
@@ -63,6 +64,9 @@ size_t site_locations(struct site *site, const struct sym_location **locations);
 
 // The function that owns the frame, or NULL.
 const char *site_function(struct site *site);
+
+// Where that function starts, as its file numbers it. Failing that the site's own offset, or 0.
+uint64_t site_function_offset(const struct site *site);
 
 // Its name in the symbol table, or "". This needs no debug information.
 const char *site_symbol(struct site *site);

@@ -10,14 +10,27 @@ struct other_registers {
   uint64_t values[MAX_REGISTERS - KEPT_REGISTERS];
 };
 
-void engine_close(struct engine *engine) {
+void engine_forget_frames(struct engine *engine) {
   for (struct other_registers *next, *block = engine->other_registers; block; block = next) {
     next = block->next;
     free(block);
   }
+  engine->other_registers = NULL;
+  engine->entry_count = engine->frame_count = 0;
+}
+
+void engine_forget_code(struct engine *engine) {
   routines_close(&engine->routines);
   sites_close(&engine->sites);
   modules_close(&engine->modules);
+  engine->modules = (struct modules){0};
+  sites_open(&engine->sites, &engine->modules);
+  engine->routines = (struct routines){.sites = &engine->sites};
+}
+
+void engine_close(struct engine *engine) {
+  engine_forget_frames(engine);
+  engine_forget_code(engine);
   target_close(engine->target);
 }
 

@@ -108,6 +108,10 @@ struct engine {
   bool out_of_memory;
 };
 
+// For a target that has run on: once its traces are freed, and if its modules have changed.
+void engine_forget_frames(struct engine *engine);
+void engine_forget_code(struct engine *engine);
+
 // Frees the target and all that is known of it.
 void engine_close(struct engine *engine);
 

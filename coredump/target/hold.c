@@ -5,16 +5,13 @@
 
 #include "coredump/target/attach_error.h"
 #include "coredump/target/proc.h"
+#include "coredump/target/tracee.h"
 #include "symbolize/base/array.h"
 
-#include <elf.h>
 #include <errno.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/ptrace.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -144,56 +141,11 @@ static bool stop_all(struct hold *hold) {
                    "it starts threads faster than they can be stopped; send it SIGSTOP first");
 }
 
-static bool read_regset(const struct arch *arch, struct thread *thread, uint32_t type) {
-  uint64_t words[MAX_REGSET_BYTES / WORD_BYTES];
-  struct iovec vector = {words, arch_regset_size(arch, type)};
-  return ptrace(PTRACE_GETREGSET, thread->tid, (uintptr_t)type, &vector) == 0 &&
-         thread_read_regset(arch, thread, type, words, vector.iov_len);
-}
-
-// Asking a thread that has none makes some kernels log a warning, hence the look at its status.
-static void read_shadow_pointer(const struct arch *arch, struct thread *thread,
-                                const struct proc_status *status) {
-  thread->pointer_state = status->shadow_stack ? POINTER_UNKNOWN : POINTER_OFF;
-  if (status->shadow_stack && !read_regset(arch, thread, arch->shadow_pointer.regset) &&
-      !arch->status_key && errno == EINVAL)
-    thread->pointer_state = POINTER_OFF; // the kernel or the processor has none
-  thread->own_tid = status->own_tid;
-}
-
-void hold_read_shadow_pointer(struct thread *thread) {
-  const struct arch *arch = arch_for_machine(arch_host_machine());
-  struct proc_status status;
-  if (arch && proc_read_status(thread->tid, &status))
-    read_shadow_pointer(arch, thread, &status);
-}
-
-static bool add_thread(struct hold *hold, const struct tracee *tracee) {
-  const struct arch *arch = hold->target->arch;
-  struct thread thread = {.tid = tracee->tid, .own_tid = tracee->tid, .name = tracee->status.name};
-  if (tracee->state == TRACEE_STOPPED) {
-    errno = 0;
-    if (!read_regset(arch, &thread, NT_PRSTATUS))
-      return errno == ESRCH ||
-             error_set(hold->error, ERROR_UNSUPPORTED,
-                       "it is a 32-bit process, and only %s are supported", arch_supported_names);
-    if (arch->thread_pointer.regset != NT_PRSTATUS)
-      read_regset(arch, &thread, arch->thread_pointer.regset);
-    if (arch->signature_mask.name)
-      read_regset(arch, &thread, arch->signature_mask.regset);
-    read_shadow_pointer(arch, &thread, &tracee->status);
-  }
-  struct thread *added = target_add_thread(hold->target, tracee->tid, hold->error);
-  if (added)
-    *added = thread;
-  return added != NULL;
-}
-
 static bool add_threads(struct hold *hold) {
   for (int first = 1; first >= 0; first--)
     ARRAY_FOR_EACH (tracee, hold->tracees, hold->count)
       if ((tracee->tid == hold->pid) == first && tracee->state != TRACEE_GONE &&
-          !add_thread(hold, tracee))
+          !tracee_add_thread(hold->target, tracee->tid, &tracee->status, tracee->state == TRACEE_STOPPED, hold->error))
         return false;
   return hold->target->thread_count || attach_explain_error(hold->pid, ESRCH, hold->error);
 }
@@ -207,33 +159,11 @@ static void *run_tracer(void *argument) {
   return NULL;
 }
 
-// The program's signal handlers must not run on a thread that it knows nothing of, unless it
-// faults.
-static int start_tracer(pthread_t *tracer, struct hold *hold) {
-  sigset_t blocked, before;
-  sigfillset(&blocked);
-  sigdelset(&blocked, SIGSEGV);
-  sigdelset(&blocked, SIGBUS);
-  pthread_sigmask(SIG_BLOCK, &blocked, &before);
-  int failure = pthread_create(tracer, NULL, run_tracer, hold);
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
-  return failure;
-}
-
-// The tracer is a thread of its own because its end is the only way to let go of a tracee that has
-// not stopped.
 bool hold_process(pid_t pid, struct target *target, bool (*work)(void *context, struct error *),
                   void *context, struct error *error) {
   struct hold hold = {
       .pid = pid, .target = target, .work = work, .context = context, .error = error};
-  pthread_t tracer;
-  int failure = start_tracer(&tracer, &hold);
-  if (failure)
-    return error_set(error, ERROR_SYSTEM, "cannot start a thread: %s", strerror(failure));
-  int cancel_state; // the tracer uses this frame, so it must stay
-  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-  pthread_join(tracer, NULL);
-  pthread_setcancelstate(cancel_state, NULL);
+  bool succeeded = tracer_run(run_tracer, &hold, error) && hold.succeeded;
   free(hold.tracees);
-  return hold.succeeded;
+  return succeeded;
 }

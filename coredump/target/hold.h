@@ -15,7 +15,4 @@
 bool hold_process(pid_t pid, struct target *target, bool (*work)(void *context, struct error *),
                   void *context, struct error *error);
 
-// Fills in the shadow stack pointer of a stopped thread whose tracer is the calling thread.
-void hold_read_shadow_pointer(struct thread *thread);
-
 #endif

@@ -27,6 +27,7 @@ struct live {
   int memory_fd;
   bool held;
   struct extents snapshot;
+  uint64_t window; // the most that is copied of a thread's own stack
   bool (*collect)(void *context, struct error *);
   void *context;
 };
@@ -83,7 +84,7 @@ static uint64_t find_interrupted_stack(const struct arch *arch, struct extent co
 
 // For a stack whose pointer is unknown: back from its end, to where it was never used.
 static void copy_tail(struct live *live, struct range stack) {
-  for (uint64_t end = stack.end; end > stack.start && stack.end - end < HOME_STACK_WINDOW;) {
+  for (uint64_t end = stack.end; end > stack.start && stack.end - end < live->window;) {
     uint64_t start = end - stack.start > TAIL_STEP ? end - TAIL_STEP : stack.start;
     struct extent copy = copy_range(live, (struct range){start, end});
     if (bytes_are_zero(copy.bytes, range_size(copy.range)))
@@ -106,7 +107,7 @@ static void copy_stacks(struct live *live, const struct thread *thread) {
     // A read stops at a guard, and one may lie just below, inside the mapping.
     uint64_t start = align_down(MAX(pointer - MIN(pointer, arch->red_zone), stack.start),
                                 live->target->page_size);
-    uint64_t window = at_home ? HOME_STACK_WINDOW : OTHER_STACK_WINDOW;
+    uint64_t window = at_home ? live->window : OTHER_STACK_WINDOW;
     home_copied |= at_home;
     pointer = find_interrupted_stack(arch, copy_range(live, range_up_to(start, window, stack.end)));
   }
@@ -119,8 +120,7 @@ static void copy_stacks(struct live *live, const struct thread *thread) {
 }
 
 // A file that was deleted, as by an upgrade, can still be opened through the process.
-static bool find_deleted_files(struct target *target, struct error *error) {
-  pid_t tid = target->threads[0].tid;
+static bool find_deleted_files(struct target *target, pid_t tid, struct error *error) {
   const struct mapping *program = target_mapping(target, target->landmarks.entry)
                                       ?: target_mapping(target, target->landmarks.program_headers);
   for (size_t i = 0; i < target->mapping_count; i++) {
@@ -139,36 +139,67 @@ static bool find_deleted_files(struct target *target, struct error *error) {
   return true;
 }
 
-static bool take_snapshot(void *context, struct error *error) {
-  struct live *live = context;
+bool live_read_layout(struct live *live, pid_t tid, struct error *error) {
   struct target *target = live->target;
-  pid_t tid = target->threads[0].tid; // the process's own ID shows nothing once its thread ends
-  char path[32];
-  snprintf(path, sizeof path, "/proc/%d/mem", tid);
-  live->memory_fd = open(path, O_RDONLY | O_CLOEXEC);
+  if (live->memory_fd >= 0)
+    close(live->memory_fd); // it shows nothing after an exec
+  live->memory_fd = open(proc_path(tid, "mem").text, O_RDONLY | O_CLOEXEC);
   if (live->memory_fd < 0)
     return attach_explain_error(tid, errno, error);
+  target_forget_mappings(target);
+  target->region_count = 0;
+  target->landmarks = (struct landmarks){0};
   if (!proc_read_maps(tid, target, error))
     return false;
   proc_read_identity(tid, target);
+  return find_deleted_files(target, tid, error);
+}
+
+void live_copy_stacks(struct live *live) {
+  struct target *target = live->target;
+  live->held = true;
+  extents_free(&live->snapshot);
+  memset(target->cache.filled, 0, sizeof target->cache.filled);
   for (size_t i = 0; i < target->thread_count; i++)
     if (target->threads[i].registers.known)
       copy_stacks(live, &target->threads[i]);
-  return find_deleted_files(target, error) && live->collect(live->context, error);
+}
+
+void live_end_copying(struct live *live) {
+  live->held = false;
+  extents_sort(&live->snapshot);
+}
+
+struct live *live_start(struct target *target, uint64_t window, struct error *error) {
+  if (!target_set_machine(target, arch_host_machine(), error))
+    return NULL;
+  struct live *live = malloc(sizeof *live);
+  if (!live) {
+    (void)error_no_memory(error);
+    return NULL;
+  }
+  *live = (struct live){.target = target, .memory_fd = -1, .window = window};
+  target->memory = (struct target_memory){live_read, live_close, live};
+  return live;
+}
+
+static bool take_snapshot(void *context, struct error *error) {
+  struct live *live = context;
+  // The process's own ID shows nothing once its first thread has ended.
+  if (!live_read_layout(live, live->target->threads[0].tid, error))
+    return false;
+  live_copy_stacks(live);
+  return live->collect(live->context, error);
 }
 
 bool live_open(struct target *target, pid_t pid, bool (*collect)(void *context, struct error *),
                void *context, struct error *error) {
-  if (!target_set_machine(target, arch_host_machine(), error))
-    return false;
-  struct live *live = malloc(sizeof *live);
+  struct live *live = live_start(target, HOME_STACK_WINDOW, error);
   if (!live)
-    return error_no_memory(error);
-  *live = (struct live){
-      .target = target, .memory_fd = -1, .held = true, .collect = collect, .context = context};
-  target->memory = (struct target_memory){live_read, live_close, live};
+    return false;
+  live->collect = collect;
+  live->context = context;
   bool succeeded = hold_process(pid, target, take_snapshot, live, error);
-  live->held = false;
-  extents_sort(&live->snapshot);
+  live_end_copying(live);
   return succeeded;
 }

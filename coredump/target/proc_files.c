@@ -3,9 +3,11 @@
 #include "coredump/arch/arch.h"
 #include "symbolize/base/array.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct proc_path proc_path(pid_t tid, const char *name) {
   struct proc_path path;
@@ -14,10 +16,11 @@ struct proc_path proc_path(pid_t tid, const char *name) {
 }
 
 size_t proc_read_start(const char *path, char *buffer, size_t capacity) {
-  FILE *file = fopen(path, "re");
-  size_t size = file ? fread(buffer, 1, capacity - 1, file) : 0;
-  if (file)
-    fclose(file);
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  ssize_t count = descriptor < 0 ? 0 : read(descriptor, buffer, capacity - 1);
+  size_t size = count > 0 ? (size_t)count : 0;
+  if (descriptor >= 0)
+    close(descriptor);
   buffer[size] = '\0';
   return size;
 }
@@ -66,4 +69,13 @@ bool proc_read_status(pid_t tid, struct proc_status *status) {
   }
   fclose(file);
   return status->state != '\0';
+}
+
+// The process's own stat would sum up all its threads. The name, in brackets, may hold any byte.
+char proc_read_state(pid_t tid) {
+  char name[32], text[128];
+  snprintf(name, sizeof name, "task/%d/stat", tid);
+  proc_read_start(proc_path(tid, name).text, text, sizeof text);
+  const char *end = strrchr(text, ')');
+  return (char)(end && end[1] ? end[2] : 0);
 }

@@ -26,6 +26,9 @@ struct proc_status {
 // False where there is no such thread.
 bool proc_read_status(pid_t tid, struct proc_status *status);
 
+// Only the state, which is much cheaper. 0 where there is no such thread.
+char proc_read_state(pid_t tid);
+
 static inline bool proc_has_ended(const struct proc_status *status) {
   return status->state == 'Z' || status->state == 'X';
 }

@@ -56,6 +56,17 @@ const char *shstk_strerror(int error);
  * known, it makes no system call. It never takes a lock or calls malloc. */
 size_t shstk_capture(void **frames, size_t max);
 
+/* The same for the code that a signal interrupted, as a sampling profiler needs it. `context` is the
+ * third argument of the handler that is running. frames[0] is the program counter, and the rest are
+ * return addresses. With no shadow stack there is only the first.
+ *
+ * On a software stack, the calls between the program counter and the newest entry are unwound, as
+ * those of a leaf or of the C library. They are left out unless that leads exactly to the entry.
+ *
+ * It never makes a system call, takes a lock or calls malloc. So a hardware stack that the runtime
+ * did not see being made counts as none, until shstk_capture has been called on it. */
+size_t shstk_capture_context(const void *context, void **frames, size_t max);
+
 /* How to write a trace. Zero is each member's default, and a null pointer stands for them all. */
 struct shstk_log_options {
   size_t size;         /* set this to sizeof(struct shstk_log_options) */

@@ -43,15 +43,7 @@ bool shstk_entries_interrupted(const ucontext_t *context, struct entries *entrie
   uintptr_t shadow_sp = arch_shadow_sp();
   if (!shadow_sp)
     return soft_entries(arch_frame_of(context).sp, entries);
-  if (!hardware_entries(shadow_sp, entries))
-    return false;
-  for (; entries->next < entries->end; entries->next++) {
-    if (arch_is_token(entries->next)) {
-      entries->next = past_token(entries->next, entries->end);
-      return true;
-    }
-  }
-  return false;
+  return hardware_entries(shadow_sp, entries) && entries_leave_handler(entries);
 }
 
 ALWAYS_INLINE size_t copy_entries(struct entries entries, void **frames, size_t max) {
@@ -65,6 +57,10 @@ ALWAYS_INLINE size_t copy_entries(struct entries entries, void **frames, size_t 
       return count;
     entries.next = past_token(entries.next + copied, entries.end);
   }
+}
+
+size_t shstk_entries_copy(struct entries entries, void **frames, size_t max) {
+  return copy_entries(entries, frames, max);
 }
 
 /* shstk_capture comes here for all but the usual case, which is in capture_usual.h. */

@@ -19,6 +19,9 @@ bool shstk_entries_above(struct caller caller, struct entries *entries);
 /* The entries of the code that the innermost signal interrupted. */
 bool shstk_entries_interrupted(const ucontext_t *context, struct entries *entries);
 
+/* Copies their return addresses, and returns how many. It may write all `max`. */
+size_t shstk_entries_copy(struct entries entries, void **frames, size_t max);
+
 /* As shstk_capture, starting with the caller's address. */
 size_t shstk_capture_from(struct caller caller, void **frames, size_t max);
 

@@ -24,4 +24,14 @@ static inline const uint64_t *shstk_entries_take(struct entries *entries) {
   return entries->next < entries->end ? entries->next++ : NULL;
 }
 
+/* Passes over a hardware stack's entries up to the innermost signal's token, and that too. */
+static inline bool entries_leave_handler(struct entries *entries) {
+  while (entries->next < entries->end && !arch_is_token(entries->next))
+    entries->next++;
+  if (entries->next == entries->end)
+    return false;
+  entries->next = past_token(entries->next, entries->end);
+  return true;
+}
+
 #endif

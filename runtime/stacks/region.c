@@ -81,12 +81,15 @@ void shstk_region_note_new(uintptr_t end) {
   shstk_thread_register();
 }
 
+region_t shstk_region_known(uintptr_t shadow_sp) {
+  if (!shstk_self.region || region_holds(shstk_self.region, shadow_sp))
+    return shstk_self.region;
+  return region_holds(shstk_self.own.region, shadow_sp) ? shstk_self.own.region : recall(shadow_sp);
+}
+
 region_t shstk_region_discover(uintptr_t shadow_sp) {
   bool first = !shstk_self.region;
-  region_t region = 0;
-  if (!first)
-    region =
-        region_holds(shstk_self.own.region, shadow_sp) ? shstk_self.own.region : recall(shadow_sp);
+  region_t region = shstk_region_known(shadow_sp);
   if (!region) {
     region = look_up(shadow_sp);
     if (!region)

@@ -3,7 +3,8 @@
 bool shstk_walk_read(struct walk *walk, uintptr_t address, uintptr_t *word) {
   uintptr_t page = address & ~(PAGE_BYTES - 1);
   if (address % sizeof *word != 0 || !page ||
-      (page != walk->readable_page && !shstk_readable(address)))
+      (walk->limit ? address < walk->sp || address > walk->limit
+                   : page != walk->readable_page && !shstk_readable(address)))
     return false;
   walk->readable_page = page;
   *word = *(const uintptr_t *)address;
@@ -56,7 +57,10 @@ static enum step find_return_address(struct walk *walk, struct saved_register sa
 
 enum step shstk_walk_step(struct walk *walk) {
   struct rules rules;
-  if (!shstk_rules_find(walk_instruction(walk), &rules))
+  bool has_rules = shstk_rules_find(walk_instruction(walk), &rules);
+  if (walk->limit && (!has_rules || rules.signal_frame))
+    return STEP_NO_RULES;
+  if (!has_rules)
     return shstk_arch_in_signal_trampoline(walk->pc) ? step_over_signal(walk) : STEP_NO_RULES;
   if (rules.signal_frame)
     return step_over_signal(walk);
@@ -79,6 +83,7 @@ enum step shstk_walk_step(struct walk *walk) {
   caller.base = restore(walk, row->base, caller.sp, walk->base);
   caller.fp = restore(walk, row->fp, caller.sp, walk->fp);
   caller.readable_page = walk->readable_page;
+  caller.limit = walk->limit;
   *walk = caller;
   return STEP_RETURN;
 }

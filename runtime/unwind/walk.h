@@ -13,6 +13,9 @@ struct walk {
   uintptr_t readable_page;
   uintptr_t link; /* the link register; 0 where unknown, as it is once the frame has made a call */
   uintptr_t slot; /* where the last step found `pc`; 0 if that was a register */
+  /* If not 0, the stack is known to reach from `sp` up to here. The walk then reads nothing else,
+   * makes no system call, and ends at a signal. */
+  uintptr_t limit;
 };
 
 enum step {

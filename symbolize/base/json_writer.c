@@ -47,7 +47,7 @@ void json_close(struct json *json, char bracket) {
     fputc_unlocked('\n', json->out);
 }
 
-void json_put_embed(struct json *json, const char *key, const char *text) {
+void json_put_raw(struct json *json, const char *key, const char *text) {
   start_value(json, key);
   for (; *text && strcmp(text, "\n") != 0; text++)
     *text == '\n' ? break_line(json) : (void)fputc_unlocked(*text, json->out);

@@ -22,7 +22,7 @@ void json_open_line(struct json *json, const char *key);
 void json_close(struct json *json, char bracket);
 
 // A value that is JSON already.
-void json_put_embed(struct json *json, const char *key, const char *text);
+void json_put_raw(struct json *json, const char *key, const char *text);
 
 void json_put_null(struct json *json, const char *key);
 void json_put_bool(struct json *json, const char *key, bool value);

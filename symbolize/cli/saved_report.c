@@ -33,7 +33,7 @@ static void write_value(struct json *json, const char *key, json_t *value) {
     json_put_string(json, key, json_string_value(value));
   } else {
     AUTO_FREE char *text = json_dumps(value, JSON_ENCODE_ANY);
-    json_put_embed(json, key, text ?: "null");
+    json_put_raw(json, key, text ?: "null");
   }
 }
 

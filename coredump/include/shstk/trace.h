@@ -80,8 +80,8 @@ struct shstk_reader *shstk_reader_open(const struct shstk_reader_options *option
 /* Snapshots that are still open stay usable. NULL is ignored. */
 void shstk_reader_close(struct shstk_reader *reader);
 
-/* The warnings that came before the reader's last failure to open a snapshot. NULL past the last.
- * They last until the next attempt. */
+/* The warnings that came before the reader's last failure to open a snapshot, or during its last
+ * sampling. NULL past the last. They last until the next attempt at either. */
 const char *shstk_reader_warning(const struct shstk_reader *reader, size_t index);
 
 /* ---- Snapshots ---- */
@@ -302,6 +302,7 @@ struct shstk_frame {
 
   bool exact;     /* `pc` is no return address, so its line is that of `pc` and not of `pc - 1` */
   bool returning; /* the function's body has ended, so none of its inlined calls is in progress */
+  uint64_t function_offset; /* where `function` is NULL: its start if known, and else `offset` */
 };
 
 /* From the innermost out. */
@@ -414,6 +415,7 @@ struct shstk_walk {
   const char *explanation; /* follows the culprit's name, as "keeps no frame pointer" does */
   size_t frame;            /* the first that it misses */
   size_t culprit;          /* the one that misled it */
+  const char *reason;      /* the departure as one word */
 };
 
 /* False without the option `compare`, and where the true frames are not known. */
@@ -484,6 +486,43 @@ struct shstk_hint {
  * trace leaves out. Set `*cursor` to 0 for the first. False after the last. */
 bool shstk_trace_next_hint(const struct shstk_trace *trace, size_t *cursor,
                            struct shstk_hint *hint);
+
+/* ---- Sampling ---- */
+
+struct shstk_sample_options {
+  size_t size;
+  const char *executable; /* these three are as in shstk_snapshot_options */
+  int32_t thread;
+  bool compare;
+  unsigned rate; /* ticks a second; 99 by default */
+
+  /* These two are called on a thread of the library's own, while the caller waits. */
+  void *context;
+  /* Is given the threads that were running at a tick, a few at a time. They are running again by
+   * then. The snapshot lasts until this returns, and has no signature. */
+  void (*on_sample)(void *context, const struct shstk_snapshot *snapshot);
+  /* Is asked before each tick, and a hundred times a second at least. False ends the sampling. */
+  bool (*goes_on)(void *context, uint64_t microseconds);
+};
+
+struct shstk_sampling {
+  size_t size;
+  uint64_t microseconds; /* from the end of the first tick, which opens most files */
+  uint64_t ticks;
+  uint64_t missed_ticks; /* that came while an earlier one was still being worked on */
+  uint64_t lost_samples; /* of threads that ended, or would not stop, once they had been asked to */
+  bool process_ended;
+};
+
+/* Samples another process's running threads, until `goes_on` says no or the process ends. A thread
+ * is attached to when it is first seen running, and all are let go at the end, also if the caller is
+ * killed. `result` is filled in on failure too. The warnings are at shstk_reader_warning.
+ *
+ * Meanwhile each signal of the process waits to be passed on. That is prompt unless SIGCHLD is
+ * ignored. Any SIGCHLD may be taken from the caller, which gets one at the end in their place. */
+bool shstk_sample_process(struct shstk_reader *reader, int32_t pid,
+                          const struct shstk_sample_options *options, struct shstk_sampling *result,
+                          struct shstk_error *error);
 
 /* ---- Reports ---- */
 

@@ -84,6 +84,8 @@ CRASH_INSTRUCTION = 10
 ACCESS_NONE = 0
 ACCESS_READ = 1
 ACCESS_WRITE = 2
+SampleOptionsOnSample = CFUNCTYPE(None, c_void_p, c_void_p)
+SampleOptionsGoesOn = CFUNCTYPE(c_bool, c_void_p, c_uint64)
 STYLE_PLAIN = 0
 STYLE_ADDRESS = 1
 STYLE_FUNCTION = 2
@@ -206,6 +208,7 @@ class Frame(Structure):
         ("other_pc_count", c_size_t),
         ("exact", c_bool),
         ("returning", c_bool),
+        ("function_offset", c_uint64),
     )
 
 class Check(Structure):
@@ -254,6 +257,7 @@ class Walk(Structure):
         ("explanation", c_char_p),
         ("frame", c_size_t),
         ("culprit", c_size_t),
+        ("reason", c_char_p),
     )
 
 class CrashCause(Structure):
@@ -287,6 +291,28 @@ class Hint(Structure):
         ("deduced", c_bool),
         ("has_other_pcs", c_bool),
         ("is_wild_return", c_bool),
+    )
+
+class SampleOptions(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("executable", c_char_p),
+        ("thread", c_int32),
+        ("compare", c_bool),
+        ("rate", c_uint),
+        ("context", c_void_p),
+        ("on_sample", SampleOptionsOnSample),
+        ("goes_on", SampleOptionsGoesOn),
+    )
+
+class Sampling(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("microseconds", c_uint64),
+        ("ticks", c_uint64),
+        ("missed_ticks", c_uint64),
+        ("lost_samples", c_uint64),
+        ("process_ended", c_bool),
     )
 
 class ReportOptions(Structure):
@@ -339,6 +365,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "shstk_trace_walk": (c_bool, c_void_p, c_int, POINTER(Walk)),
     "shstk_trace_cause": (c_bool, c_void_p, POINTER(CrashCause)),
     "shstk_trace_next_hint": (c_bool, c_void_p, POINTER(c_size_t), POINTER(Hint)),
+    "shstk_sample_process": (c_bool, c_void_p, c_int32, POINTER(SampleOptions), POINTER(Sampling), POINTER(Error)),
     "shstk_snapshot_write": (c_bool, c_void_p, c_void_p, POINTER(ReportOptions), POINTER(Error)),
     "shstk_snapshot_format": (c_void_p, c_void_p, POINTER(ReportOptions), POINTER(Error)),
     "shstk_snapshot_repair": (c_bool, c_void_p, c_int, POINTER(Repair), POINTER(Error)),

@@ -104,6 +104,8 @@ class Guards:
     def _judge(self, guard: Guard) -> Call:
         """For a guard of the selected thread."""
         top = stack_pointer(gdb.newest_frame())
+        if (gdb.newest_frame().name() or "").startswith("_Unwind_"):
+            return Call.ENDED  # libgcc lands an exception by way of the slot of a call that it ends.
         if guard.slot < top:
             return Call.ENDED if top - guard.slot <= RED_ZONE else Call.UNKNOWN
         for frame in physical_frames():
@@ -140,7 +142,7 @@ class Guards:
 
     def _choose(self) -> list[Guard]:
         """Each thread's innermost call first, for an overflow reaches that first."""
-        used = sum(each.enabled and each.type in HARDWARE for each in gdb.breakpoints())
+        used = sum(each.visible and each.enabled and each.type in HARDWARE for each in gdb.breakpoints())
         room = max(arch.of(gdb.newest_frame()).watchpoints - used, 0)
         self._guards = [guard for guard in self._guards if guard.thread.is_valid()]
         if len(self._guards) <= room:
@@ -173,18 +175,18 @@ class Guards:
         found = inferior.word_at(guard.slot)
         if found == guard.expected:
             return
-        if not self._has_ended(guard) if was_seen else self._judge(guard) is Call.LIVE:
+        is_live = not self._has_ended(guard) if was_seen else self._judge(guard) is Call.LIVE
+        if is_live:
             self.overwrite = Overwrite(guard, found, was_seen)
         self._guards.remove(guard)
 
     def _on_access(self, slot: int) -> bool:
         thread = gdb.selected_thread()
         guard = next((guard for guard in self._guards if guard.slot == slot), None)
-        if guard and guard.thread == thread and stack_pointer(gdb.newest_frame()) > slot:
-            if self._judge(guard) is Call.ENDED or inferior.word_at(slot) == guard.expected:
-                self._guards.remove(guard)
-                guard = None
-        if guard:
+        has_returned = guard and guard.thread == thread and stack_pointer(gdb.newest_frame()) > slot
+        if guard and has_returned and inferior.word_at(slot) == guard.expected:
+            self._guards.remove(guard)
+        elif guard:
             self._take_if_overwritten(guard, was_seen=True)
         caller = next((each for each in reversed(self._guards) if each.thread == thread), None)
         watchpoint = self._watchpoints.get(caller.slot) if caller else None

@@ -1,7 +1,7 @@
 // single_stepper PROGRAM [ARG...]: from the program's first SIGTRAP on, runs the trace engine
 // at every instruction. Prints each trace that is wrong, and then the counts.
 #include "coredump/report/report.h"
-#include "coredump/target/hold.h"
+#include "coredump/target/tracee.h"
 #include "coredump/target/proc.h"
 
 #include <err.h>
@@ -41,7 +41,7 @@ static struct analysis *open_analysis(pid_t pid) {
       !target_add_thread(target, pid, &error) || !proc_read_maps(pid, target, &error))
     errx(1, "%s", error.message);
   proc_read_identity(pid, target);
-  hold_read_shadow_pointer(target->threads);
+  tracee_read_shadow_pointer(target->threads);
   target->memory.read = read_memory;
   return analysis;
 }

@@ -1,0 +1,158 @@
+#include "coredump/cli/audit.h"
+
+#include "coredump/cli/profile.h"
+#include "symbolize/base/array.h"
+#include "symbolize/base/system_code.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_assembly(const char *file) {
+  const char *suffix = file ? strrchr(file, '.') : NULL;
+  return suffix && (strcasecmp(suffix, ".s") == 0 || strcmp(suffix, ".asm") == 0);
+}
+
+static const char *find_remedy(enum shstk_departure departure, const struct shstk_frame *frame) {
+  bool is_stub = frame->function && strstr(frame->function, "@plt");
+  switch (departure) {
+  case SHSTK_DEPARTS_NO_FRAME_POINTER:
+  case SHSTK_DEPARTS_FRAME_POINTER_REUSED:
+  case SHSTK_DEPARTS_LEAF:
+    if (!frame->module)
+      return "have the code generator keep frame pointers";
+    if (is_stub)
+      return "rebuild its callers with -fno-plt";
+    if (is_assembly(frame->file))
+      return "no flag helps assembly: give it a frame by hand";
+    return departure == SHSTK_DEPARTS_LEAF
+               ? "rebuild with -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer; GCC may still "
+                 "give a small leaf no frame"
+               : "rebuild with -fno-omit-frame-pointer";
+  case SHSTK_DEPARTS_PROLOGUE:
+    return "no flag removes this; GCC's -fno-shrink-wrap makes it rarer";
+  case SHSTK_DEPARTS_SIGNAL:
+    return "none: only unwind rules and shadow stacks show that function";
+  case SHSTK_DEPARTS_NO_RULES:
+    if (!frame->module)
+      return "have the code generator give unwind rules to the profiler";
+    return "rebuild with -fasynchronous-unwind-tables, or add .cfi directives to its assembly";
+  case SHSTK_DEPARTS_WRONG_RULES:
+    return "correct its .cfi directives, or rebuild with a newer compiler";
+  default:
+    return "look at one such instant with --check, for the stack may be damaged";
+  }
+}
+
+// A profile loses nothing by missing _start, or the C library's calls of main and of a thread's
+// function. Counting those would make every sample wrong where libc has no frame pointers.
+static bool is_only_start_up_from(const struct shstk_trace *trace, size_t index) {
+  struct shstk_frame frame = {.size = sizeof frame}, next = {.size = sizeof next};
+  for (bool after_library = false; shstk_trace_frame(trace, index, &frame); index++) {
+    bool is_stripped_entry =
+        after_library && !frame.function && !shstk_trace_frame(trace, index + 1, &next);
+    if (!is_stripped_entry &&
+        !code_is_system((struct code_name){frame.function, frame.file, frame.module}, true))
+      return false;
+    after_library = module_is_system(frame.module);
+  }
+  return true;
+}
+
+static bool are_same(const char *a, const char *b) {
+  return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static bool keep(struct audit *audit, const char **text) {
+  return !*text || (*text = pool_string(&audit->pool, *text, strlen(*text)));
+}
+
+static bool blame(struct audit *audit, struct culprits *culprits, struct culprit key) {
+  ARRAY_FOR_EACH (culprit, culprits->items, culprits->count) {
+    if (are_same(culprit->function, key.function) && are_same(culprit->module, key.module) &&
+        (!key.function || are_same(culprit->reason, key.reason))) {
+      culprit->samples += key.samples;
+      return true;
+    }
+  }
+  bool kept = keep(audit, &key.function) && keep(audit, &key.module) && keep(audit, &key.reason) &&
+              keep(audit, &key.explanation);
+  struct culprit *added = kept ? ARRAY_APPEND(culprits->items, culprits->count) : NULL;
+  if (added)
+    *added = key;
+  return added != NULL;
+}
+
+bool audit_add(struct audit *audit, const struct shstk_trace *trace) {
+  struct shstk_walk walk = {.size = sizeof walk};
+  struct shstk_frame frame = {.size = sizeof frame};
+  struct frame_name room;
+  for (unsigned kind = 0; kind < AUDITED_WALKS && shstk_trace_walk(trace, kind, &walk); kind++) {
+    audit->judged += kind == 0;
+    if (!walk.departure || !shstk_trace_frame(trace, walk.culprit, &frame) ||
+        is_only_start_up_from(trace, walk.frame))
+      continue;
+    audit->walks[kind].wrong++;
+    struct culprit culprit = {name_frame(&frame, &room),           frame.module, walk.reason,
+                              walk.explanation, find_remedy(walk.departure, &frame), 1};
+    if (!blame(audit, &audit->walks[kind].functions, culprit))
+      return false;
+  }
+  return true;
+}
+
+static int compare_culprits(const void *left, const void *right) {
+  const struct culprit *a = left, *b = right;
+  if (a->samples != b->samples)
+    return a->samples > b->samples ? -1 : 1;
+  return strcmp(a->function ?: a->module ?: "", b->function ?: b->module ?: "");
+}
+
+static void rank(struct culprits *culprits) {
+  if (culprits->count)
+    qsort(culprits->items, culprits->count, sizeof *culprits->items, compare_culprits);
+}
+
+static uint64_t count_alike(const struct culprits *functions, const struct culprit *one) {
+  uint64_t samples = 0;
+  ARRAY_FOR_EACH (other, functions->items, functions->count)
+    if (other->remedy == one->remedy && are_same(other->module, one->module))
+      samples += other->samples;
+  return samples;
+}
+
+// The remedy that would mend the most samples, with the reason of its worst function.
+static void choose_remedy(const struct culprits *functions, struct culprit *module) {
+  uint64_t most = 0;
+  ARRAY_FOR_EACH (function, functions->items, functions->count) {
+    uint64_t samples =
+        are_same(function->module, module->module) ? count_alike(functions, function) : 0;
+    if (samples <= most)
+      continue;
+    most = samples;
+    module->reason = function->reason;
+    module->explanation = function->explanation;
+    module->remedy = function->remedy;
+  }
+}
+
+bool audit_finish(struct audit *audit) {
+  ARRAY_FOR_EACH (walk, audit->walks, AUDITED_WALKS) {
+    rank(&walk->functions);
+    ARRAY_FOR_EACH (function, walk->functions.items, walk->functions.count)
+      if (!blame(audit, &walk->modules,
+                 (struct culprit){.module = function->module, .samples = function->samples}))
+        return false;
+    ARRAY_FOR_EACH (module, walk->modules.items, walk->modules.count)
+      choose_remedy(&walk->functions, module);
+    rank(&walk->modules);
+  }
+  return true;
+}
+
+void audit_close(struct audit *audit) {
+  ARRAY_FOR_EACH (walk, audit->walks, AUDITED_WALKS) {
+    free(walk->functions.items);
+    free(walk->modules.items);
+  }
+  pool_free(&audit->pool);
+}

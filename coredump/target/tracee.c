@@ -1,0 +1,88 @@
+#include "coredump/target/tracee.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+
+static bool read_regset(const struct arch *arch, struct thread *thread, uint32_t type) {
+  uint64_t words[MAX_REGSET_BYTES / WORD_BYTES];
+  struct iovec vector = {words, arch_regset_size(arch, type)};
+  return ptrace(PTRACE_GETREGSET, thread->tid, (uintptr_t)type, &vector) == 0 &&
+         thread_read_regset(arch, thread, type, words, vector.iov_len);
+}
+
+// Asking a thread that has none makes some kernels log a warning, hence the look at its status.
+static void read_shadow_pointer(const struct arch *arch, struct thread *thread,
+                                const struct proc_status *status) {
+  thread->pointer_state = status->shadow_stack ? POINTER_UNKNOWN : POINTER_OFF;
+  if (status->shadow_stack && !read_regset(arch, thread, arch->shadow_pointer.regset) &&
+      !arch->status_key && errno == EINVAL)
+    thread->pointer_state = POINTER_OFF; // the kernel or the processor has none
+  thread->own_tid = status->own_tid;
+}
+
+void tracee_read_shadow_pointer(struct thread *thread) {
+  const struct arch *arch = arch_for_machine(arch_host_machine());
+  struct proc_status status;
+  if (arch && proc_read_status(thread->tid, &status))
+    read_shadow_pointer(arch, thread, &status);
+}
+
+bool tracee_add_thread(struct target *target, pid_t tid, const struct proc_status *status,
+                       bool is_stopped, struct error *error) {
+  const struct arch *arch = target->arch;
+  struct thread thread = {.tid = tid, .own_tid = tid, .name = status->name};
+  if (is_stopped) {
+    errno = 0;
+    if (!read_regset(arch, &thread, NT_PRSTATUS))
+      return errno == ESRCH ||
+             error_set(error, ERROR_UNSUPPORTED,
+                       "it is a 32-bit process, and only %s are supported", arch_supported_names);
+    if (arch->thread_pointer.regset != NT_PRSTATUS)
+      read_regset(arch, &thread, arch->thread_pointer.regset);
+    if (arch->signature_mask.name)
+      read_regset(arch, &thread, arch->signature_mask.regset);
+    read_shadow_pointer(arch, &thread, status);
+  }
+  struct thread *added = target_add_thread(target, tid, error);
+  if (added)
+    *added = thread;
+  return added != NULL;
+}
+
+void tracee_restart_wait(const struct arch *arch, pid_t tid) {
+  uint64_t words[MAX_REGSET_BYTES / WORD_BYTES];
+  struct iovec vector = {words, arch->regset_size};
+  if (arch->restart_wait && ptrace(PTRACE_GETREGSET, tid, (uintptr_t)NT_PRSTATUS, &vector) == 0 &&
+      vector.iov_len == arch->regset_size && arch->restart_wait(words))
+    ptrace(PTRACE_SETREGSET, tid, (uintptr_t)NT_PRSTATUS, &vector);
+}
+
+// The program's signal handlers must not run on a thread that it knows nothing of, unless it
+// faults.
+static int start_tracer(pthread_t *tracer, void *(*run)(void *), void *argument) {
+  sigset_t blocked, before;
+  sigfillset(&blocked);
+  sigdelset(&blocked, SIGSEGV);
+  sigdelset(&blocked, SIGBUS);
+  pthread_sigmask(SIG_BLOCK, &blocked, &before);
+  int failure = pthread_create(tracer, NULL, run, argument);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  return failure;
+}
+
+bool tracer_run(void *(*run)(void *), void *argument, struct error *error) {
+  pthread_t tracer;
+  int failure = start_tracer(&tracer, run, argument);
+  if (failure)
+    return error_set(error, ERROR_SYSTEM, "cannot start a thread: %s", strerror(failure));
+  int cancel_state; // the tracer uses the caller's frame, so that must stay
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+  pthread_join(tracer, NULL);
+  pthread_setcancelstate(cancel_state, NULL);
+  return true;
+}

@@ -1,0 +1,24 @@
+// Being the tracer of another process's threads, and reading those that are stopped.
+#ifndef COREDUMP_TARGET_TRACEE_H
+#define COREDUMP_TARGET_TRACEE_H
+
+#include "coredump/target/proc_files.h"
+#include "coredump/target/target.h"
+
+// Calls a function on a new thread that takes no signal, and waits for it. A tracer is a thread of
+// its own because its end is the only way to let go of a tracee that has not stopped.
+bool tracer_run(void *(*run)(void *), void *argument, struct error *error);
+
+// The rest are for the tracer to call.
+
+// With its registers if it is stopped. One that has been killed meanwhile is left out.
+bool tracee_add_thread(struct target *target, pid_t tid, const struct proc_status *status,
+                       bool is_stopped, struct error *error);
+
+void tracee_read_shadow_pointer(struct thread *thread);
+
+// Where the architecture can, has a blocked call that the stop has made fail start again. Its
+// timeout starts again too, so this suits only a thread that was running a moment ago.
+void tracee_restart_wait(const struct arch *arch, pid_t tid);
+
+#endif
