@@ -14,6 +14,7 @@ from support.debugger import MARK, gdb_arguments
 from support.tools import BUILD, ROOT, compile_program, need, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ON_X86_64 = pytest.mark.only("x86_64", "the manual shows that machine's output")
 
 
 def steps(text):
@@ -47,6 +48,7 @@ def perform(commands, machine, folder):
     return shown.split(f"{MARK}\n")
 
 
+@ON_X86_64
 def test_transcripts(machine, tmp_path):
     shutil.copy(ROOT / "tests" / "demo" / "overflow.c", tmp_path)
     for page in ROOT / "docs" / "overflow.md", ROOT / "README.md":
@@ -58,12 +60,14 @@ def test_transcripts(machine, tmp_path):
                 assert_matches(expected, shown)
 
 
+@ON_X86_64
 def test_the_transcript_with_no_shadow_stack(tmp_path):
     shutil.copy(ROOT / "tests" / "demo" / "overflow.c", tmp_path)
     for ((command, expected),) in steps((ROOT / "docs" / "recovery.md").read_text()):
         assert_matches(expected, *perform([command], None, tmp_path))
 
 
+@ON_X86_64
 def test_the_symbolizers_transcripts(tmp_path):
     """The page's addresses and path are replaced by those of a real build."""
     server = compile_program(

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+// One overflow ends in many ways, by the bytes that it wrote. So a smash is a kind of its own.
 static bool is_smashed(const struct trace *trace) {
   for (size_t i = 0; i < trace->frames.count && i < PROTECTOR_DEPTH; i++)
     if (site_is_protector_failure(trace->frames.items[i].site))
@@ -14,12 +15,9 @@ static bool is_smashed(const struct trace *trace) {
   return trace->verdict == SHSTK_VERDICT_DAMAGED;
 }
 
-// One overflow ends in many ways, by the bytes that it wrote. So a smash is a kind of its own.
 static const char *find_kind(const struct analysis *analysis, const char *signal_name) {
   const struct trace *trace = &analysis->traces[0];
   const struct crash_cause *cause = &analysis->cause;
-  if (is_smashed(trace))
-    return SIGNATURE_SMASH;
   if (cause->kind == SHSTK_CRASH_ABORT_MESSAGE && strstr(cause->message, ": Assertion `"))
     return "assertion";
   if (cause->kind)
@@ -71,9 +69,9 @@ bool signature_find(const struct analysis *analysis, char **signature, struct er
   if (signal && !analysis->traces[0].crashed)
     return true;
   struct short_text signal_name = words_signal(signal);
-  const char *kind = find_kind(analysis, signal_name.text);
+  bool is_smash = is_smashed(&analysis->traces[0]), is_named;
+  const char *kind = is_smash ? SIGNATURE_SMASH : find_kind(analysis, signal_name.text);
   AUTO_FREE struct signature_call *calls = malloc(SIGNATURE_DEPTH * sizeof *calls);
-  bool is_smash = strcmp(kind, SIGNATURE_SMASH) == 0, is_named;
   if (calls)
     *signature = signature_make(kind, calls, list_calls(analysis, is_smash, calls), &is_named);
   return *signature || error_no_memory(error);

@@ -60,13 +60,20 @@ static void add_library(struct command *command, const struct home *home, const 
   tell_linker(command, formatted("%s/%s", home->libraries, name));
 }
 
+/* GCC for AArch64 says -Bstatic, as a user may for a few libraries of a dynamic program. */
+static bool links_statically(const struct jobs *jobs) {
+  const struct command *words = &jobs->linker_words;
+  return jobs_find(words, "-static") ||
+         (jobs_find(words, "-Bstatic") && !jobs_find(words, "-shared -dynamic-linker"));
+}
+
 /* Any object may have fallen back to the hooks. But a tracer's hooks have the same names. */
 static void add_hook_library(struct command *command, const struct home *home,
                              const struct jobs *jobs, bool with_hooks) {
   bool by_gcc = jobs->family == FAMILY_GCC;
   if (with_hooks)
     command_add(command, by_gcc ? "-Wl,-u,__return__" : "-Wl,-u,shstk_clang_hooks");
-  if (with_hooks && by_gcc && jobs_find(&jobs->linker_words, "-static"))
+  if (with_hooks && by_gcc && links_statically(jobs))
     command_add(command, "-Wl,-u,shstk_static_hooks");
   if (with_hooks || !jobs_find(command, "-p -pg -mfentry -finstrument-function*"))
     add_library(command, home, by_gcc ? "libshstk-soft.a" : "libshstk-soft-clang.a");
@@ -78,7 +85,7 @@ void flags_add_libraries(struct command *command, const struct home *home, const
    * after libc. */
   command_add(command, "-Wl," WRAP_FLOW);
   add_hook_library(command, home, jobs, with_hooks);
-  if (jobs_find(&jobs->linker_words, "-static") && !jobs_find(&jobs->linker_words, "-shared")) {
+  if (links_statically(jobs) && !jobs_find(&jobs->linker_words, "-shared")) {
     command_add(command, "-Wl,--eh-frame-hdr,-u,shstk_enable," WRAP_ALL);
     command_add(command, "-Wl,-u,shstk_static_inline_hooks,--wrap=__libc_start_main,"
                          "-u,__wrap___libc_start_main");

@@ -22,6 +22,10 @@ ASSEMBLY = PROGRAMS / "bt" / "odd_frames.S"
 SIGNED = "-mbranch-protection=pac-ret"
 
 
+def slow_if_cross(test):
+    return pytest.mark.slow(test) if CROSS else test
+
+
 def build_stepper(folder):
     readers = (BUILD if CROSS else READERS) / "obj" / "readers.a"
     sanitized = "__asan_init" in run("nm", readers).stdout
@@ -62,7 +66,7 @@ def test_hardware(compiler, flags, machine, tmp_path):
     build_stepper(tmp_path)
     flags = [*flags.split(), "-DHARDWARE", ASSEMBLY]
     compile_linked("bt/workout.cc", tmp_path / "workout", *flags, compiler=compiler)
-    counts = assert_sound(machine.run("./stepper ./workout", cwd=tmp_path), 3000)
+    counts = assert_sound(machine.run("./stepper ./workout", cwd=tmp_path, timeout=1800), 3000)
     assert counts["gaps"] == 0
 
 
@@ -76,6 +80,7 @@ def test_hardware(compiler, flags, machine, tmp_path):
     ],
 )
 @pytest.mark.parametrize("inline", [False, True], ids=["hooks", "inline"])
+@slow_if_cross
 def test_software(compiler, flags, inline, request, tmp_path):
     if ARCH == "aarch64" and compiler == "g++" and not inline:
         flags, inline = f"{flags} -O0 {SIGNED}", True  # GCC has no hooks there.
@@ -85,4 +90,4 @@ def test_software(compiler, flags, inline, request, tmp_path):
     )
     build_stepper(tmp_path)
     machine = request.getfixturevalue("machine" if SIGNED in flags else "plain_machine")
-    assert_sound(machine.run("./stepper ./workout jumps", cwd=tmp_path), 10000)
+    assert_sound(machine.run("./stepper ./workout jumps", cwd=tmp_path, timeout=1800), 10000)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.runtime import pkg_config
-from support.tools import BUILD, LOADER, PROGRAMS, ROOT, need, run
+from support.tools import ARCH, BUILD, LOADER, PROGRAMS, ROOT, need, run
 
 RELEASED = Path(__file__).with_name("symbols.txt")
 LAYOUT = PROGRAMS / "install" / "layout.c"
@@ -18,12 +18,16 @@ def exported(library):
 
 
 def test_the_library_exports_what_was_released_and_wrappers_of_libc():
-    """A new function goes into symbols.txt, under a new version. None ever leaves it."""
+    """A new function goes into symbols.txt, under a new version. None ever leaves it.
+
+    One that only one architecture has is followed by its name.
+    """
     libc = run("gcc", "-print-file-name=libc.so.6").stdout.strip()
     wrappable = {symbol.split("@")[0] for symbol in exported(libc)}
     symbols = exported(BUILD / "libshstk.so")
     own = {name for name in symbols if name.removeprefix("__wrap_") not in wrappable}
-    assert sorted(own) == RELEASED.read_text().split()
+    lines = (line.split() for line in RELEASED.read_text().splitlines())
+    assert sorted(own) == [name for name, *only_on in lines if only_on in ([], [ARCH])]
 
 
 def test_the_static_library_keeps_to_its_own_names():

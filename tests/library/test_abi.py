@@ -55,6 +55,7 @@ def test_all_is_as_released():
     assert {*layout(), *exported()} == set(RELEASED.read_text().splitlines())
 
 
+@pytest.mark.native
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize(("language", "standard"), [("c", "c99"), ("c++", "c++11")])
 def test_the_header_compiles_beside_the_runtimes(compiler, language, standard, tmp_path):
@@ -68,12 +69,13 @@ def test_the_header_compiles_beside_the_runtimes(compiler, language, standard, t
     run(tmp_path / "a")
 
 
+@pytest.mark.native
 def test_shstk_bt_needs_nothing_behind_the_header(crashes, tmp_path):
     objects = BUILD / "obj" / "tools"
     own = [objects / f"{path.relative_to(ROOT)}.o" for path in ROOT.glob("coredump/cli/*.c")]
     own += [
         objects / f"symbolize/base/{name}.c.o"
-        for name in ("array", "complain", "error", "remedies", "text")
+        for name in "array complain error json_writer pool remedies system_code text".split()
     ]
     run("gcc", *own, *pkg_config("--libs", "shstk-trace"), "-o", tmp_path / "bt")
     core = crashes("text_overflow").core

@@ -4,6 +4,8 @@ import os
 import re
 import sys
 
+import pytest
+
 from support.crashes import TEXT_OVERFLOW
 from support.tools import BUILD, ROOT, run
 
@@ -14,6 +16,7 @@ def block(language):
     return re.search(rf"^```{language}\n(.*?)^```", PAGE, re.M | re.S)[1]
 
 
+@pytest.mark.native
 def test_in_c(crashes, tmp_path):
     (tmp_path / "calls.c").write_text(block("c"))
     (tmp_path / "core").symlink_to(crashes("text_overflow").core)

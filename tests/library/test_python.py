@@ -18,7 +18,7 @@ import pytest
 import shstk
 import shstk.results
 from support.cores import MACHINE, NT_FILE, PAGE, Core
-from support.crashes import SLOT_ABOVE
+from support.crashes import NEEDS_SLOT_ABOVE, SLOT_ABOVE
 from support.tools import run
 from support.traces import SCHEMA, SHSTK_BT, assert_chain, text, trace
 
@@ -244,6 +244,7 @@ def test_a_repair(crashes, tmp_path):
     assert sorted(os.listdir(tmp_path)) == ["fixed", "text_overflow.core"]
 
 
+@NEEDS_SLOT_ABOVE
 @pytest.mark.parametrize("scenario", ["several_calls", "two_callers"])
 def test_recovered_frames(unshadowed, scenario):
     core = unshadowed(scenario).core

@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from support.runtime import compile_linked, compile_soft
-from support.tools import BUILD, compile_program, line_of, need, run
+from support.tools import BUILD, CROSS, compile_program, libraries_of, line_of, need, run
 
 SCENES = "log/scenes.c"
 FRAME = re.compile(r"\{\{\{bt:(\d+):0x[0-9a-f]+:(ra|pc)\}\}\}")
@@ -151,6 +151,7 @@ def test_threads_do_not_interleave(scenes):
     assert sorted(collections.Counter(traces).values()) == [200] * 4
 
 
+@pytest.mark.kernel
 def test_the_table_lists_what_is_loaded(scenes, tmp_path):
     original = plugin(tmp_path, "original")
     names = [f"{'long' * 20}{i}.so" for i in range(40)] + [os.fsdecode(b"a b:{}\\\n\x1b\xff.so")]
@@ -164,10 +165,13 @@ def test_the_table_lists_what_is_loaded(scenes, tmp_path):
     assert {modules.pop(str(path)) for path in copies[:-1]} == {build_id(original)}
     assert modules.pop(f"{anonymous} (deleted)") == ""
     assert modules.pop("linux-vdso.so.1")
-    loaded = [scenes, *re.findall(r"(/\S+) \(0x", run("ldd", scenes).stdout)]
-    assert modules == {os.path.realpath(path): build_id(path) for path in loaded}
+    loaded = [scenes, *libraries_of(scenes)]
+    names = {os.path.basename(os.path.realpath(path)): build_id(path) for path in loaded}
+    assert {os.path.basename(path): found for path, found in modules.items()} == names
+    assert CROSS or modules.keys() == set(map(os.path.realpath, loaded))
 
 
+@pytest.mark.kernel
 def test_the_table_survives_a_race_with_dlclose(scenes, tmp_path):
     library = compile_program("log/plugin.c", tmp_path / "plugin.so", "-shared", "-fPIC")
     run(scenes, "racing_dlclose", library)

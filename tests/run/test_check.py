@@ -2,17 +2,18 @@
 
 import errno
 import os
-import platform
 import re
 import subprocess
 
 import pytest
 
-from support.tools import BUILD, ROOT, compile_program, run
+from support.tools import ARCH, BUILD, LOADER, ROOT, compile_program, run
 from vm.machine import has_shadow_stack
 
 RUN = BUILD / "shstk-run"
 MARK = ["-fcf-protection", "-Wl,-z,shstk"]
+MARK_NAME = {"x86_64": "SHSTK", "aarch64": "GCS"}[ARCH]
+ON_X86_64 = pytest.mark.only("x86_64", "the words, flags and boot options are that machine's")
 
 
 def findings(output):
@@ -31,23 +32,30 @@ def check(*arguments, **options):
 
 def unmarked(program):
     """The file names that it lists, between the finding and its remedy."""
-    lines = check(program)["SHSTK mark"][1].splitlines()[1:-1]
+    lines = check(program)[f"{MARK_NAME} mark"][1].splitlines()[1:-1]
     return {os.path.basename(word) for line in lines for word in line.split()}
 
 
 @pytest.fixture(scope="module")
 def other_machine(tmp_path_factory):
     sources = [path for path in ROOT.glob("runtime/run/*.c") if path.name != "main.c"]
-    sources += ROOT.glob(f"runtime/arch/{platform.machine()}/run/*.c")
+    sources += ROOT.glob(f"runtime/arch/{ARCH}/run/*.c")
     sources += [ROOT / "runtime" / name for name in ["elf/reader.c", "sys/peek.c", "sys/system.c"]]
     sources += [ROOT / f"symbolize/base/{name}.c" for name in ["complain", "program", "text"]]
     output = tmp_path_factory.mktemp("check") / "other-machine"
     return compile_program("run/other_machine.c", output, f"-I{ROOT}", *sources)
 
 
+CAUSES_ON_ARM = [
+    ((0, 1, "", "6.13", "quiet"), {}),
+    ((errno.EINVAL, 0, "", "6.1.0-18", ""), {"kernel": "6.13 or later"}),
+    ((errno.ENOMEM, 1, "", "6.13", ""), {"kernel": "ulimit"}),
+]
+
+
 @pytest.mark.parametrize(
     ("machine_facts", "failures"),
-    [
+    CAUSES_ON_ARM if ARCH == "aarch64" else [
         ((0, 1, "KVM", "6.12", "quiet"), {}),
         ((errno.EOPNOTSUPP, 0, "", "6.12", ""), {"CPU": "shstk-cc"}),
         ((errno.EOPNOTSUPP, 0, "KVM", "6.12", ""), {"CPU": "no shadow", "virtual machine": "KVM"}),
@@ -79,6 +87,7 @@ def test_a_capable_machine_passes(machine, tmp_path):
     assert {grade for grade, _ in findings(result.stdout).values()} <= {"ok", "note"}
 
 
+@ON_X86_64
 def test_the_manuals_transcript_is_true(guest, tmp_path):
     def essence(text):
         return re.sub(r"Linux \S+|\S+/libshstk", "", text)
@@ -111,6 +120,7 @@ def test_core_settings(guest, tmp_path):
         assert words in found[1]
 
 
+@ON_X86_64
 @pytest.mark.parametrize("tags", ["--enable-new-dtags", "--disable-new-dtags"])
 def test_marks_are_read_and_nothing_is_run(tmp_path, tags):
     (tmp_path / "lib").mkdir()
@@ -125,17 +135,18 @@ def test_marks_are_read_and_nothing_is_run(tmp_path, tags):
     assert "libplain.so was not found" in check(program)["libraries"][1]
 
 
+@pytest.mark.native
 @pytest.mark.parametrize("program", ["/usr/bin/gdb", "/usr/bin/perl"])
 def test_it_finds_the_objects_that_the_loader_finds(program):
     loaded = [program, *re.findall(r"(/\S+) \(0x", run("ldd", program).stdout)]
-    lacking = [path for path in loaded if "SHSTK" not in run("readelf", "-n", path).stdout]
+    lacking = [path for path in loaded if MARK_NAME not in run("readelf", "-n", path).stdout]
     assert unmarked(program) == set(map(os.path.basename, lacking))
 
 
 def test_it_reads_the_programs_own_glibc(tmp_path, cet_glibc):
-    loader = f"-Wl,--dynamic-linker={cet_glibc}/lib64/ld-linux-x86-64.so.2"
+    loader = f"-Wl,--dynamic-linker={cet_glibc}/lib64/{LOADER}"
     program = compile_program("run/pointer.c", tmp_path / "program", loader)
-    assert "2.39 has CET code" in check(program)["glibc"][1]
+    assert {"x86_64": "2.39 has CET code", "aarch64": "2.41 has GCS code"}[ARCH] in check(program)["glibc"][1]
 
 
 def test_a_static_program_fails(tmp_path):
@@ -143,6 +154,7 @@ def test_a_static_program_fails(tmp_path):
     assert findings(run(RUN, "--check", program, status=1).stdout)["program"][0] == "FAIL"
 
 
+@pytest.mark.native
 @pytest.mark.parametrize(("refusal", "coloured"), [("", True), ("1", False)])
 def test_colour_is_for_terminals(refusal, coloured):
     reader, terminal = os.openpty()

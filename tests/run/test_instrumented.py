@@ -7,14 +7,19 @@ import struct
 
 import pytest
 
+from support.cases import BRANCH_PROTECTION
 from support.runtime import compile_linked, compile_soft, pkg_config
-from support.tools import BUILD, ROOT, compile_program, need, run
+from support.tools import ARCH, BUILD, LOADER, ROOT, compile_program, need, run
 from vm.machine import has_shadow_stack
 
 RUN = BUILD / "shstk-run"
 SOURCE = "run/functions.c"
 FUNCTIONS = 4
 SHARED = ["-shared", "-fPIC"]
+GCCS_HOOKS = pytest.mark.only("x86_64", "GCC has no hooks on Arm")
+# What compile_soft makes of it. On Arm that is inline code, which the leaf does not need.
+BY_GCC = {"GCC": FUNCTIONS} if ARCH == "x86_64" else {"shstk-cc": FUNCTIONS - 1}
+PACKAGE = "shstk-soft" if ARCH == "x86_64" else "shstk-soft-clang"
 REMEDY = "CC='shstk-cc gcc'"
 
 
@@ -38,7 +43,7 @@ def with_library(library):
     return ["-Wl,--no-as-needed", library]
 
 
-def link_flags_only(folder, name, *flags, package="shstk-soft"):
+def link_flags_only(folder, name, *flags, package=PACKAGE):
     """As a build that keeps LDFLAGS and loses CFLAGS."""
     compiled = compile_program(SOURCE, folder / f"{name}.o", "-c", "-fPIC")
     run("gcc", compiled, "-o", folder / name, *flags, *pkg_config("--libs", package))
@@ -55,7 +60,7 @@ def instrumented(tmp_path_factory):
     [
         "-O0",
         "-O2 -flto -s",
-        "-O2 -fcf-protection -fuse-ld=gold",
+        f"-O2 {BRANCH_PROTECTION} -fuse-ld=gold",
         "-O2 -fuse-ld=mold",
         "-O2 -fno-pie -no-pie",
         "-O2 -static",
@@ -64,9 +69,10 @@ def instrumented(tmp_path_factory):
 )
 def test_gccs_hooks_are_counted(tmp_path, flags):
     program = compile_soft(SOURCE, tmp_path / "program", *flags.split())
-    assert counts(report(program), program) == {"GCC": FUNCTIONS}
+    assert counts(report(program), program) == BY_GCC
 
 
+@GCCS_HOOKS
 @pytest.mark.parametrize("flags", ["-pie", "-no-pie", "-Wl,-z,pack-relative-relocs"])
 @pytest.mark.parametrize("linker", ["bfd", "lld"])
 def test_calls_through_the_got_are_counted(tmp_path, linker, flags):
@@ -75,7 +81,7 @@ def test_calls_through_the_got_are_counted(tmp_path, linker, flags):
     unrelaxed = ["-fPIC", "-Wa,-mrelax-relocations=no", "-Wl,--no-relax", f"-fuse-ld={linker}"]
     program = compile_soft(SOURCE, tmp_path / "program", *unrelaxed, flags)
     assert not re.search(r"call .*<__fentry__>", run("objdump", "-d", program).stdout)
-    assert counts(report(program), program) == {"GCC": FUNCTIONS}
+    assert counts(report(program), program) == BY_GCC
 
 
 @pytest.mark.parametrize("compiler", ["clang-14", "clang-19"])
@@ -92,6 +98,7 @@ def test_a_build_by_shstk_cc_is_counted(tmp_path, flags):
     assert kind == "shstk-cc" and 0 < count < FUNCTIONS
 
 
+@GCCS_HOOKS
 def test_inline_code_is_counted_once_a_function_beside_hooks(tmp_path):
     inline = [f"-I{ROOT}", ROOT / "tests/programs/run/inline_calls.S"]
     program = compile_soft(SOURCE, tmp_path / "program", *inline, "-s")
@@ -100,22 +107,22 @@ def test_inline_code_is_counted_once_a_function_beside_hooks(tmp_path):
 
 def test_the_total_is_that_of_the_unwind_table(instrumented):
     fdes = run("readelf", "--debug-dump=frames", instrumented).stdout.count(" FDE ")
-    assert f" in {FUNCTIONS} of {fdes} functions\n" in report(instrumented)
+    assert f" in {sum(BY_GCC.values())} of {fdes} functions\n" in report(instrumented)
 
 
 @pytest.mark.parametrize("flag", ["-Wl,--no-eh-frame-hdr", "-fno-asynchronous-unwind-tables"])
 def test_functions_without_unwind_rules_are_counted(tmp_path, flag):
     program = compile_soft(SOURCE, tmp_path / "program", flag)
-    assert counts(report(program), program) == {"GCC": FUNCTIONS}
+    assert counts(report(program), program) == BY_GCC
 
 
 def test_notes_that_patchelf_has_moved_do_no_harm(instrumented, tmp_path):
     program = shutil.copy(instrumented, tmp_path)
     run(need("patchelf"), "--add-rpath", "/opt/example" * 20, program)
-    assert counts(report(program), program) == {"GCC": FUNCTIONS}
+    assert counts(report(program), program) == BY_GCC
 
 
-@pytest.mark.parametrize("package", ["shstk-soft", "shstk-soft-clang"])
+@pytest.mark.parametrize("package", [pytest.param("shstk-soft", marks=GCCS_HOOKS), "shstk-soft-clang"])
 def test_dropped_compile_flags_are_called_out(tmp_path, package):
     program = link_flags_only(tmp_path, "program", package=package)
     assert "shstk" in run("readelf", "-n", program).stdout
@@ -136,12 +143,12 @@ def test_each_library_is_judged(tmp_path):
     program = compile_soft(SOURCE, tmp_path / "program", *with_library(good), bad, plain)
     output = report(program, status=1)
     assert (counts(output, program), counts(output, good)) == (
-        {"GCC": FUNCTIONS},
+        BY_GCC,
         {"Clang": FUNCTIONS},
     )
     assert dropped(output) == [str(bad)]
     listed = re.search(r"not instrumented .*\n((?: .*\n)*?) +->", output)[1].split()
-    assert set(listed) == {"plain.so", "libc.so.6", "ld-linux-x86-64.so.2"}
+    assert set(listed) == {"plain.so", "libc.so.6", LOADER}
     bad.unlink()
     assert "bad.so was not found" in report(program, status=1)
 
@@ -183,6 +190,7 @@ def test_an_instrumented_program_is_not_told_to_rebuild(instrumented):
     assert "rebuild" not in run(RUN, instrumented, status=125).stderr
 
 
+@pytest.mark.native
 def test_a_damaged_program_never_crashes_it(instrumented, tmp_path):
     content, damaged = instrumented.read_bytes(), tmp_path / "damaged"
     table, count = struct.unpack_from("<Q16xH", content, 32)

@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from support.tools import BUILD, compile_program, run
+from support.tools import ARCH, BUILD, LOADER, TRIPLET, compile_program, run
 from vm.machine import has_shadow_stack
 
 RUN = BUILD / "shstk-run"
@@ -52,6 +52,7 @@ def test_a_failed_write_is_an_error():
     assert "No space" in run("sh", "-c", '"$0" --check >/dev/full', RUN, status=125).stderr
 
 
+@pytest.mark.native
 @pytest.mark.parametrize(
     "name", ["absent", "./absent", "plain", "./plain", "./folder", "orphan", ""]
 )
@@ -85,7 +86,7 @@ def test_a_static_program_is_refused_or_run_anyway(tmp_path, flag):
 
 
 @pytest.mark.parametrize(
-    ("word_size", "cpu", "words"), [(1, 3, "32-bit"), (1, 62, "32-bit"), (2, 183, "kind of CPU")]
+    ("word_size", "cpu", "words"), {"x86_64": [(1, 3, "32-bit"), (1, 62, "32-bit"), (2, 183, "kind of CPU")], "aarch64": [(1, 40, "32-bit"), (2, 62, "kind of CPU")]}[ARCH]
 )
 def test_other_architectures_are_refused(pointer, word_size, cpu, words):
     content = bytearray(pointer.read_bytes())
@@ -148,7 +149,7 @@ def test_who_gets_a_shadow_stack(machine, tmp_path, pointer):
         f"{RUN} ./pointer": "on",
         f"{RUN} {RUN} ./pointer": "on",
         f"{RUN} ./bare-script": "on",
-        f"{RUN} /lib64/ld-linux-x86-64.so.2 ./pointer": "on",
+        f"{RUN} /usr/lib/{TRIPLET}/{LOADER} ./pointer": "on",
         f"{RUN} --no-inherit ./pointer": "on",
         f"{RUN} --no-inherit sh -c ./pointer": "off",
         "./link sh -c ./pointer": "on",
@@ -167,7 +168,7 @@ def test_report_options(machine, tmp_path):
     """
     status, pid = machine.run(script, cwd=tmp_path).stdout.split()
     text = {path.name: path.read_text(errors="replace") for path in tmp_path.iterdir()}
-    assert status == "132"
+    assert status == {"x86_64": "132", "aarch64": "133"}[ARCH]
     assert "{{{bt:" in text["raw"]
     assert "crash.c" not in text["raw"]
     assert "crash.c" in text[f"report.{pid}"]

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from support.cases import cet_loader
-from support.tools import BUILD, compile_program, need, run
+from support.tools import BUILD, LOADER, compile_program, need, run
 
 RUN = BUILD / "shstk-run"
 SIZES = range(4096, 16385, 512)
@@ -23,9 +23,9 @@ def statuses(launcher, how, sizes=SIZES):
     return f"ulimit -c 0; {loop}"
 
 
-def test_a_handler_that_aborts_on_a_small_stack(small_stack):
+def test_a_handler_that_aborts_on_a_small_stack(plain_machine, small_stack):
     plain, ours = (
-        run("sh", "-c", statuses(launcher, "abort"), cwd=small_stack.parent)
+        plain_machine.run(statuses(launcher, "abort"), cwd=small_stack.parent)
         for launcher in ("", f"{RUN} --try --no-symbolize")
     )
     aborts = plain.stdout.split().count(str(128 + signal.SIGABRT))
@@ -40,15 +40,16 @@ def test_the_same_with_a_shadow_stack(machine, small_stack):
 
 
 @pytest.mark.parametrize("how", ["return", "jump"])
-def test_a_handler_on_a_small_stack_sees_its_own(machine, small_stack, how):
+def test_a_handler_on_a_small_stack_sees_its_own(machine, plain_machine, small_stack, how):
     script = statuses(f"{RUN} --try", how, [8192])
-    assert run("sh", "-c", script, cwd=small_stack.parent).stdout == "0\n"
+    assert plain_machine.run(script, cwd=small_stack.parent).stdout == "0\n"
     assert machine.run(script, cwd=small_stack.parent).stdout == "0\n"
 
 
 OWN_OPTIONS = 'const char *__asan_default_options(void) { return "exitcode=7"; }'
 
 
+@pytest.mark.native
 @pytest.mark.parametrize(
     ("launcher", "extra"),
     [
@@ -78,7 +79,7 @@ def test_address_sanitizer_has_a_shadow_stack(machine, tmp_path):
 
 def test_a_child_of_pidfd_spawn_inherits_a_blocked_signal(machine, cet_glibc, tmp_path):
     libc = cet_glibc / "lib64" / "libc.so.6"
-    flags = ["-DPIDFD", libc, libc.with_name("ld-linux-x86-64.so.2")]
+    flags = ["-DPIDFD", libc, libc.with_name(LOADER)]
     compile_program("run/spawner.c", tmp_path / "spawner", *flags)
     preload = f"SHSTK_ENABLE=1 {cet_loader(cet_glibc)} --preload {BUILD}/libshstk.so"
     script = f"{preload} ./spawner /usr/bin/grep SigBlk /proc/self/status"

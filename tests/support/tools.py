@@ -1,6 +1,7 @@
 """Where the built programs are, and how tests compile and run things."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -22,6 +23,7 @@ __all__ = [
     "TRIPLET",
     "compile_program",
     "host_tool",
+    "libraries_of",
     "line_of",
     "missing",
     "need",
@@ -81,6 +83,14 @@ def compile_program(source, output, *flags, compiler=None, launcher=None):
     common = ["-g", "-D_GNU_SOURCE", f"-I{ROOT / 'runtime/abi'}", f"-I{PROGRAMS}"]
     run(*filter(None, [launcher]), need(compiler), *common, source, *flags, "-o", output)
     return Path(output)
+
+
+def libraries_of(program):
+    """The files that the loader loads for it, the loader too."""
+    listing = run(system_libraries() / LOADER, "--list", program).stdout
+    paths = re.findall(r"(/\S+) \(0x", listing)
+    in_root = {path: system_libraries() / os.path.basename(path) for path in paths}
+    return [in_root[path] if CROSS and in_root[path].exists() else Path(path) for path in paths]
 
 
 def line_of(source, marker):

@@ -87,6 +87,9 @@ static void the_signal_trampoline_is_known(void **state) {
   struct sigaction action = {.sa_handler = SIG_IGN};
   sigaction(SIGUSR1, &action, NULL);
   sigaction(SIGUSR1, NULL, &action);
+#ifdef __aarch64__
+  skip(); // the trampoline is in the vDSO, which has no file
+#endif
   Dl_info library;
   assert_true(dladdr(action.sa_restorer, &library));
   struct error error;

@@ -288,6 +288,17 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argume
   return _URC_NO_REASON;
 }
 
+/* For AArch64, Clang 14 leaves a leaf's epilogue out of its unwind rules, and GCC 12 the NOPs of a
+ * patchable entry. libgcc, which is the judge here, then goes wrong at a return or a hint. */
+static bool libgcc_can_judge(const void *pc) {
+#ifdef __aarch64__
+  uint32_t instruction = *(const uint32_t *)pc;
+  return (instruction & 0xfffff01f) != 0xd503201f && instruction >> 16 != 0xd65f;
+#else
+  return pc != NULL;
+#endif
+}
+
 static void on_step(int number, siginfo_t *info, void *context) {
   (void)number, (void)info;
   step_on(context, stepping);
@@ -297,7 +308,7 @@ static void on_step(int number, siginfo_t *info, void *context) {
   static void *frames[MOST_FRAMES];
   size_t count = shstk_capture(frames, MOST_FRAMES);
   bool is_repetition = count > 20 && is_own_code((const char *)STEP_PC(context));
-  if (++steps % REPETITIONS_PER_CHECK && is_repetition)
+  if ((++steps % REPETITIONS_PER_CHECK && is_repetition) || !libgcc_can_judge((const void *)STEP_PC(context)))
     return;
   truth.count = truth.callee_counts = 0;
   _Unwind_Backtrace(add_frame, &truth);

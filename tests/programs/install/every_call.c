@@ -8,6 +8,7 @@ int main(void) {
   char text[1];
   shstk_strerror(shstk_enable());
   shstk_capture(frames, 1);
+  shstk_capture_context(NULL, frames, 1);
   shstk_check_frame_pointers(NULL);
   shstk_format_modules(text, sizeof text);
   shstk_format_trace(text, sizeof text, NULL);

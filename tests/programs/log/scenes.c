@@ -82,6 +82,7 @@ static void in_handler(void) {
   assert(sigaltstack(&(stack_t){.ss_sp = guard + 4096, .ss_size = size}, NULL) == 0);
   struct sigaction action = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_ONSTACK};
   sigaction(SIGILL, &action, NULL);
+  sigaction(SIGTRAP, &action, NULL); // as on AArch64
   void (*volatile opaque)(void) = trap;
   opaque();
   NO_TAIL_CALL();
