@@ -11,7 +11,8 @@ import shutil
 import pytest
 
 from support.debugger import MARK, gdb_arguments
-from support.tools import BUILD, ROOT, compile_program, need, run
+from support.processes import running, wait_for_state
+from support.tools import BUILD, PROGRAMS, ROOT, compile_program, need, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 ON_X86_64 = pytest.mark.only("x86_64", "the manual shows that machine's output")
@@ -89,6 +90,36 @@ def test_the_symbolizers_transcripts(tmp_path):
             assert perform([command], None, tmp_path) == [expected]
             checked += 1
     assert checked == 4
+
+
+@ON_X86_64
+def test_the_triage_transcripts(dump, tmp_path):
+    def build(name):
+        shutil.copy(PROGRAMS / "triage" / f"{name}.c", tmp_path)
+        command = [BUILD / "shstk-cc", "gcc", "-g", "-O1", "-fno-stack-protector", f"{name}.c"]
+        run(*command, "-o", name, cwd=tmp_path)
+        return tmp_path / name
+
+    def vague(text):
+        """Without the IDs of threads, and the offsets of functions."""
+        return re.sub(r'(?<= )\d+(?=( \d+)* ")|(?<=bugs\+)0x\w+', "N", text)
+
+    bugs = build("bugs")
+    for folder in ("cores", "symbols", "server"):
+        (tmp_path / folder).mkdir()
+    for number, (bug, length) in enumerate([("name", 96), ("name", 200), ("null", 1), ("name", 300)]):
+        dump(bugs, bug, length, 65 + number).rename(tmp_path / "cores" / f"core.{number + 1}")
+    shutil.copy(bugs, tmp_path / "symbols")
+    run(need("strip"), bugs, "-o", tmp_path / "server/bugs")
+    dump(tmp_path / "server/bugs", "null", 1, 0).rename(tmp_path / "stripped.core")
+    with running(build("workers")) as workers:
+        for tid in os.listdir(f"/proc/{workers.pid}/task"):
+            wait_for_state(tid, "S")
+        page = (ROOT / "docs" / "triage.md").read_text().replace("$(pidof workers)", str(workers.pid))
+        parts = list(steps(page))
+        assert len(parts) == 5
+        for ((command, expected),) in parts:
+            assert_matches(vague(expected), vague(*perform([command], None, tmp_path)))
 
 
 def anchors(page):

@@ -51,6 +51,9 @@ static bool starts_own_chain(const struct placer *placer, size_t index, const st
       return false;
     if (!sites_could_return_to(&engine->sites, step.found))
       return strstr(site_symbol(sites_get(&engine->sites, step.found, true)), "start_context");
+    // A stack that is filled with one address would pass for a recursion.
+    if (step.found == site->pc && site_callee(site) && site_calls(site, site) != ANSWER_YES)
+      return false;
   }
   return true;
 }

@@ -217,9 +217,11 @@ bool shstk_arch_is_marker(uintptr_t address);
 /* Whether inline code that is at `pc` may be holding the software stack's address. */
 bool shstk_arch_may_be_in_gate(uintptr_t pc);
 
-/* Whether this is the return address of a retpoline, which is never returned to; and whether a
- * retpoline starts here. */
-bool shstk_arch_is_retpoline_trap(uintptr_t address);
+/* Whether the return at `pc` is meant as a jump, so that no slot is at fault if it does not go to
+ * `expected`. A retpoline's is. */
+bool shstk_arch_return_is_jump(uintptr_t pc, uintptr_t expected);
+
+/* Whether a retpoline starts here. */
 bool shstk_arch_is_retpoline(uintptr_t address);
 
 bool shstk_arch_has_system_call(uintptr_t start, size_t size);

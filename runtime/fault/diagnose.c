@@ -231,7 +231,7 @@ static const uint64_t *resume_if_jumped_to(const struct evidence *evidence, stru
 
 static bool was_overwritten(struct evidence *evidence) {
   struct return_fault *fault = evidence->fault;
-  if (shstk_arch_is_retpoline_trap(fault->expected))
+  if (shstk_arch_return_is_jump(fault->pc, fault->expected))
     return false;
   struct stack stack;
   bool on_own_stack = find_own_stack(fault->sp_after, &stack);

@@ -22,18 +22,14 @@ struct __attribute__((packed)) stand_in {
   uint8_t abbreviation;
   uint64_t low_pc;
   uint32_t address_base;
-  uint32_t ranges_base;
   char path[32];
 };
-
-#define ULEB128_OF_TWO_BYTES(value) (((value)&0x7f) | 0x80), ((value) >> 7)
 
 // clang-format off
 static const unsigned char stand_in_abbreviation[] = {
     1, DW_TAG_skeleton_unit, DW_CHILDREN_no,
     DW_AT_low_pc, DW_FORM_addr,
     DW_AT_addr_base, DW_FORM_sec_offset,
-    ULEB128_OF_TWO_BYTES(DW_AT_GNU_ranges_base), DW_FORM_sec_offset,
     DW_AT_dwo_name, DW_FORM_string,
     0, 0,
     0,
@@ -84,9 +80,18 @@ static struct stand_in make_stand_in(const struct join *join, int descriptor) {
   };
   stand_in.address_base =
       base_offset(either_attribute(skeleton, DW_AT_addr_base, DW_AT_GNU_addr_base, &attribute));
-  stand_in.ranges_base = base_offset(dwarf_attr(skeleton, DW_AT_GNU_ranges_base, &attribute));
   snprintf(stand_in.path, sizeof stand_in.path, "/proc/self/fd/%d", descriptor);
   return stand_in;
+}
+
+// A split unit of DWARF 4 counts its ranges from a base, which libdw would not take from a stand-in
+// of DWARF 5. So it is shown the section from there on.
+static struct span own_ranges(const struct join *join) {
+  struct span all = join->files->sections->of[DEBUG_RANGES];
+  Dwarf_Attribute attribute;
+  size_t base = base_offset(dwarf_attr(join->skeleton, DW_AT_GNU_ranges_base, &attribute));
+  return base < all.size ? (struct span){.bytes = all.bytes + base, .size = all.size - base}
+                         : (struct span){0};
 }
 
 static bool open_link(struct split_link *link, const struct join *join) {
@@ -97,7 +102,7 @@ static bool open_link(struct split_link *link, const struct join *join) {
           [DEBUG_INFO] = {.bytes = (void *)&link->stand_in, .size = sizeof link->stand_in},
           [DEBUG_ABBREV] = {.bytes = stand_in_abbreviation, .size = sizeof stand_in_abbreviation},
           [DEBUG_ADDR] = real->of[DEBUG_ADDR],
-          [DEBUG_RANGES] = real->of[DEBUG_RANGES],
+          [DEBUG_RANGES] = own_ranges(join),
           [DEBUG_RNGLISTS] = real->of[DEBUG_RNGLISTS],
       }};
   Dwarf_CU *unit = NULL;

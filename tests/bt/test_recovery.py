@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from support.native_cores import dump  # noqa: F401
 from support.recovery import Backtrace, Case, Score, keep, read_thread, score, try_cases
 from support.recovery_stops import SUBJECTS, stops_of
 from support.tools import ARCH, compile_program, need, run

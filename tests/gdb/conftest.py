@@ -1,7 +1,6 @@
 import pytest
 
 from support.crash_fixture import crashes  # noqa: F401
-from support.native_cores import dump  # noqa: F401
 from support.tools import need
 from support.unshadowed import unshadowed  # noqa: F401
 

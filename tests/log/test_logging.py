@@ -122,6 +122,7 @@ def test_stored_frames_are_written_later(scenes, tmp_path):
     assert [name.split(".")[0] for name in functions(trace)] == ["remember", "stored"]
 
 
+@pytest.mark.kernel
 def test_a_context_gives_the_interrupted_function(scenes, tmp_path):
     log = run(scenes, "in_handler", env={"LD_BIND_NOW": "1"}).stdout
     interrupted, in_handler = named(log, tmp_path, scenes)

@@ -117,10 +117,12 @@ def test_the_users_preload_is_kept(tmp_path):
     assert "library ran" in result.stdout
 
 
+@pytest.mark.native
 def test_no_inherit_leaves_the_environment_as_it_was():
     assert run(RUN, "--try", "--no-inherit", "/usr/bin/env", env={"A": "b"}).stdout == "A=b\n"
 
 
+@pytest.mark.kernel
 def test_it_says_where_it_looked_for_the_runtime(tmp_path):
     alone = shutil.copy(RUN, tmp_path)
     assert f"neither {tmp_path}" in run(alone, "true", status=125).stderr

@@ -63,7 +63,9 @@ def results(request, objects, machine, tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", cases.names())
-def test_case(results, name):
+def test_case(results, name, request):
+    if (ARCH, request.node.callspec.id) == ("aarch64", "cet-glibc-exception_of_thread_exit"):
+        pytest.xfail("a static libgcc aborts in a forced unwind, with no shadow stack too")
     check_passed(results[name])
 
 

@@ -3,21 +3,16 @@
 import pytest
 
 from support import cases
-from support.runtime import pkg_config
-from support.tools import run
+from support.tools import ARCH, run
 
 SOURCES = ("chain.c",)
 NAMES = cases.names(SOURCES)
-
-
-def build(folder, package):
-    flags = ["-O2", "-fno-omit-frame-pointer", *pkg_config("--cflags", package)]
-    objects = cases.compile_cases(folder, *flags, sources=SOURCES)
-    return cases.link_cases(objects, folder / "cases", package, compiler="gcc")
+FLAGS = ["-O2", "-fno-omit-frame-pointer"]
 
 
 def test_hardware(machine, tmp_path):
-    build(tmp_path, "shstk")
+    objects = cases.compile_cases(tmp_path, *FLAGS, sources=SOURCES)
+    cases.link_cases(objects, tmp_path / "cases", "shstk", compiler="gcc")
     results = cases.run_each(machine, tmp_path, "./cases --enable", NAMES)
     for name in NAMES:
         cases.check_passed(results[name])
@@ -25,4 +20,6 @@ def test_hardware(machine, tmp_path):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_software(tmp_path, name):
-    assert run(build(tmp_path, "shstk-soft"), name).stdout == "passed without hardware\n"
+    options = {"sources": SOURCES, "compiler": "gcc", "inline": ARCH == "aarch64"}
+    program = cases.build_soft_cases(tmp_path, FLAGS, **options)
+    assert run(program, name).stdout == "passed without hardware\n"

@@ -68,6 +68,7 @@ def java(source):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.native
 def test_same_work(machine, tmp_path, prepare, name, keeps_it):
     source = Path(shutil.copy(PROGRAMS / "runtimes" / name, tmp_path))
     command, files = prepare(source)

@@ -82,6 +82,7 @@ def test_the_reason_reaches_the_report_and_the_core(machine, tmp_path, how, whos
     assert re.search("switched off.*return_on_stack", thread["incomplete_reason"])
 
 
+@pytest.mark.native
 @pytest.mark.parametrize("unwinder", ["libunwind.so.8", "libunwind.so.1"])
 def test_exceptions_through_other_unwinders(machine, tmp_path, unwinder):
     flags = ["-O2", "-Wl,--no-as-needed", f"-l:{unwinder}"]
@@ -92,6 +93,7 @@ def test_exceptions_through_other_unwinders(machine, tmp_path, unwinder):
 
 
 @pytest.mark.slow
+@pytest.mark.native
 def test_a_loop_that_catches_through_llvms_unwinder(machine, tmp_path):
     """No function returns past the dead entries, and the shadow stack has room for few."""
     flags = ["-O2", "-Wl,--no-as-needed", "-l:libunwind.so.1"]

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support.runtime import compile_soft
-from support.tools import need, run
+from support.tools import ARCH, need, run
 
 SOURCE = "soft/stops.c"
 
@@ -16,6 +16,7 @@ def in_gdb(program, *commands):
     return run(need("gdb"), "-batch", "-nx", *options, program).stdout
 
 
+@pytest.mark.native
 def test_gdb_prints_it(tmp_path):
     program = compile_soft(SOURCE, tmp_path / "stops")
     output = in_gdb(program, "info proc", "p shstk_registry", "p *shstk_registry.threads.software")
@@ -42,4 +43,5 @@ def test_notes_outlive_stripping(tmp_path, linker):
         for note in re.finditer(rb"(.)\0\0\0shstk\0\0\0(?=(....))", notes, re.S):
             distance = int.from_bytes(note[2], "little", signed=True)
             targets.add((note[1][0], address + note.end() + distance))
-    assert targets >= {(1, symbols["shstk_registry"]), (2, symbols["__fentry__"])}
+    hooks = [(2, symbols["__fentry__"])] if ARCH == "x86_64" else []  # GCC has none on Arm.
+    assert targets >= {(1, symbols["shstk_registry"]), *hooks}

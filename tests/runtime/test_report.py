@@ -10,7 +10,7 @@ import signal
 import pytest
 
 from support.runtime import compile_linked, compile_soft
-from support.tools import BUILD, line_of, need, run
+from support.tools import BUILD, CROSS, line_of, need, run
 
 SOURCE = "runtime/crashes.c"
 RAW = "SHSTK_ENABLE=1 SHSTK_REPORT=1 SHSTK_SYMBOLIZER="
@@ -54,13 +54,14 @@ def read_core(folder):
     ("how", "name", "code", "first"),
     [
         ("null", "SIGSEGV", "SEGV_MAPERR", "null"),
-        ("divide", "SIGFPE", "FPE_INTDIV", "divide"),
+        pytest.param("divide", "SIGFPE", "FPE_INTDIV", "divide", marks=pytest.mark.only("x86_64", "on Arm it gives 0")),
         ("wild_stack", "SIGSEGV", "SEGV_MAPERR", "wild_stack"),
         ("wreck_heap", "SIGSEGV", "SEGV_MAPERR", "null"),
         ("small_alternate_stack", "SIGSEGV", "SEGV_MAPERR", "null"),
         ("handler_passes_on", "SIGSEGV", "SEGV_MAPERR", "null"),
         ("no_descriptors", "SIGSEGV", "SEGV_MAPERR", "null"),
-        ("give_up", "SIGABRT", "SI_TKILL", "__pthread_kill_implementation"),
+        # The Arm guest has no debug file for libc.
+        ("give_up", "SIGABRT", "SI_TKILL", "??" if CROSS else "__pthread_kill_implementation"),
     ],
 )
 def test_report(crash, how, name, code, first):
@@ -158,6 +159,7 @@ def run_here(program, how):
     return run(need("prlimit"), "--core=0", program, how, "-", status=None)
 
 
+@pytest.mark.kernel
 @pytest.mark.parametrize(
     ("how", "number", "start"),
     [
@@ -183,23 +185,27 @@ def test_report_fills_the_holes_of_a_software_stack(tmp_path, flags):
     assert any("qsort" in name for name in names)
 
 
+@pytest.mark.kernel
 @pytest.mark.parametrize("how", ["delete_program", "move_code"])
 def test_the_program_keeps_its_names(soft, tmp_path, how):
     report = run_here(shutil.copy(soft, tmp_path), how).stderr
     assert functions(report)[:5] == ["null", how, *CALLERS]
 
 
+@pytest.mark.kernel
 def test_report_has_the_function_whose_canary_failed(tmp_path):
     program = compile_soft(SOURCE, tmp_path / "soft", "-O2", "-fstack-protector-all")
     names = functions(run_here(program, "smash").stderr)
     assert names[names.index("smash") - 1 :][:5] == ["__stack_chk_fail", "smash", *CALLERS]
 
 
+@pytest.mark.kernel
 def test_report_without_a_shadow_stack(built):
     report = run_here(built, "null").stderr
     assert "has no shadow stack" in report and functions(report) == ["null"]
 
 
+@pytest.mark.native
 def test_a_full_pipe_does_not_keep_the_process_alive(built):
     reader, writer = os.pipe()
     os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))

@@ -47,7 +47,8 @@ def program(request, tmp_path_factory):
 @pytest.mark.kernel
 @pytest.mark.parametrize("name", cases.names(SOURCES))
 def test_case(program, name):
-    assert run(program, name, preexec_fn=without_cores).stdout == "passed without hardware\n"
+    result = run(program, name, preexec_fn=without_cores, timeout=900)
+    assert result.stdout == "passed without hardware\n"
 
 
 def test_all_that_the_slow_paths_call_spares_the_vector_registers():

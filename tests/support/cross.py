@@ -100,6 +100,7 @@ class Runner:
     def _in_guest(self, words, here, *, env=None, input="", text, timeout, **_):
         """What it writes comes back from its working folder, or else from the test's tmp_path."""
         given = [here / word for word in words if os.path.isfile(here / word)]
+        given = [path for path in given if not path.is_relative_to("/usr")]  # It has its own.
         # A program's own libraries lie beside it.
         files = [path.parent if _is_arm_program(path) else path for path in given]
         files = [path for path in files if path != BUILD]

@@ -135,6 +135,7 @@ def test_help_and_manual_list_the_same_options():
     assert re.fullmatch(r"shstk-symbolize \d+\.\d+\.\d+\n", run(SYMBOLIZE, "--version").stdout)
 
 
+@pytest.mark.native
 def test_build_without_libbfd(tmp_path):
     tool = tmp_path / "shstk-symbolize"
     clean = {name: os.environ[name] for name in ["PATH", "DEBUGINFOD_URLS"]}

@@ -178,6 +178,7 @@ def test_split_unit_that_is_wrong(command, tmp_path):
     assert [name for name, _ in inlined(program, warning="not a regular file")] == ["outer"]
 
 
+@pytest.mark.native
 def test_system_debug_file_of_libc():
     libc = run("gcc", "-print-file-name=libc.so.6").stdout.strip()
     ((name, line),) = chain(libc, symbol_address(libc, "abort", "--dynamic"))

@@ -99,6 +99,7 @@ def test_debuginfod_that_is_down(program, tmp_path):
     assert "DEBUGINFOD_URLS" in warning
 
 
+@pytest.mark.native
 def test_core_whose_program_is_only_on_the_server(serve, tmp_path):
     served = tmp_path / "served"
     program = compile_program("symbolize/aborts.c", tmp_path / "aborts", "-O2", "-Wl,--build-id")

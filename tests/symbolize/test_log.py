@@ -92,6 +92,7 @@ def test_return_address_and_program_counter(program, table):
     assert f"at {entry} in outer at " in filtered(f"{table}at {element('pc', entry)}.")
 
 
+@pytest.mark.only("x86_64", "on Arm it is in the vDSO")
 def test_signal_restorer_is_not_a_return_address(tmp_path):
     static = build("calls.c", tmp_path / "static", "-static", "-Wl,-u,sigaction")
     table = module_table(static.path, build_id(static.path), 0).replace("0x100000", "0x1000000")

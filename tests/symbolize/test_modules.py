@@ -181,6 +181,7 @@ def test_vdso_in_a_core(tmp_path):
     assert functions[0].endswith("clock_gettime")
 
 
+@pytest.mark.native
 def test_core_with_only_the_programs_debug_file(tmp_path):
     program = compile_program("symbolize/aborts.c", tmp_path / "aborts", "-O2", "-Wl,--build-id")
     core, digits = dump_core(program, tmp_path / "core"), build_id(program)

@@ -5,9 +5,13 @@ import re
 import pytest
 
 from support.symbols import SOURCES, ask, build, chain, inlined_chain, run_probed, symbol_address
-from support.tools import line_of, need, run
+from support.tools import ARCH, line_of, need, run
 
 GC = "-ffunction-sections -Wl,--gc-sections"
+CALL, LANDING_PADS = {
+    "x86_64": ("call +", "-fcf-protection -Wl,-z,ibtplt"),
+    "aarch64": (r"\tbl\t", "-mbranch-protection=standard -Wl,-z,force-bti,-z,pac-plt"),
+}[ARCH]
 BUILDS = [
     "gcc -O0",
     "gcc -O3",
@@ -60,7 +64,7 @@ def test_discarded_function_names_nothing(compiler, tmp_path):
     frames = [frame for answer in answers for frame in answer]
     assert "never_called" not in {frame["function"] for frame in frames}
     assert {frame["line"] for frame in frames if frame["function"] == "_start"} == {None}
-    assert {answer[0]["file"] for answer in answers[:0x1000]} == {None}
+    assert {answer[0]["file"] for answer in answers[: symbol_address(program.path, "_init")]} == {None}
 
 
 @pytest.mark.parametrize("linker", ["gold", "lld"])
@@ -121,7 +125,8 @@ def test_cxx(command, tmp_path):
 def test_symbols_lose_the_compilers_suffixes(tmp_path):
     program = build("calls.c", tmp_path / "calls", "-g0")
     symbols = run("nm", program.path).stdout
-    assert "has_cold_part.cold" in symbols and "specialized.constprop" in symbols
+    assert "has_cold_part.cold" in symbols or ARCH == "aarch64"  # where GCC makes none
+    assert "specialized.constprop" in symbols
     assert chain(program.path, program.call("cold")) == [("has_cold_part", None)]
     assert chain(program.path, program.call("clone")) == [("specialized", None)]
 
@@ -173,12 +178,12 @@ def test_program_without_section_headers(assembly):
 
 @pytest.mark.parametrize(
     "flags",
-    ["", "-Wl,-z,now", "-fcf-protection -Wl,-z,ibtplt", "-no-pie", "-fuse-ld=lld", "-fuse-ld=gold"],
+    ["", "-Wl,-z,now", LANDING_PADS, "-no-pie", "-fuse-ld=lld", "-fuse-ld=gold"],
 )
 def test_plt_stubs(flags, tmp_path):
     program = build("calls.c", tmp_path / "calls", *flags.split())
     listing = run(need("objdump"), "-d", program.path).stdout
-    stubs = dict(re.findall(r"call +(\w+) <(\w+@plt)>", listing))
+    stubs = dict(re.findall(rf"{CALL}(\w+) <(\w+@plt)>", listing))
     assert "printf@plt" in stubs.values()
     for address, name in stubs.items():
         assert chain(program.path, int(address, 16) + 5) == [(name, None)]
@@ -190,7 +195,7 @@ def test_plt_stubs_of_each_linker(linker, kind, tmp_path):
     need(f"ld.{linker}")
     program = build("stubs.c", tmp_path / "stubs", f"-fuse-ld={linker}", "-fno-builtin", kind)
     listing = run(need("objdump"), "-d", "--disassemble=main", program.path).stdout
-    calls = [int(address, 16) for address in re.findall(r"call +(\w+) <", listing)]
+    calls = [int(address, 16) for address in re.findall(rf"{CALL}(\w+) <", listing)]
     names = [chain(program.path, address + 5)[0][0] for address in calls]
     assert names == ["strlen@plt", "own@plt"]
 

@@ -85,9 +85,11 @@ bool shstk_arch_is_tail_jump(uintptr_t address) {
   return is(instruction_at(address), B);
 }
 
-bool shstk_arch_is_retpoline_trap(uintptr_t address) {
-  (void)address;
-  return false;
+/* Compilers load a slot into the link register, and return by that alone. */
+bool shstk_arch_return_is_jump(uintptr_t pc, uintptr_t expected) {
+  (void)expected;
+  uint32_t instruction = instruction_at(pc);
+  return is(instruction, RET) && (instruction >> 5 & 31) != ARCH_DWARF_RETURN;
 }
 
 bool shstk_arch_is_retpoline(uintptr_t address) {

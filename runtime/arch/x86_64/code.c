@@ -102,12 +102,17 @@ bool shstk_arch_is_tail_jump(uintptr_t address) {
   return CODE_IS(address, "\xe9") || CODE_IS(address, "\xeb") || CODE_IS(address, "\xff\x25");
 }
 
-bool shstk_arch_is_retpoline_trap(uintptr_t address) {
+static bool is_retpoline_trap(uintptr_t address) {
   return CODE_IS(address, "\xf3\x90\x0f\xae\xe8"); /* pause; lfence */
 }
 
+bool shstk_arch_return_is_jump(uintptr_t pc, uintptr_t expected) {
+  (void)pc;
+  return is_retpoline_trap(expected);
+}
+
 bool shstk_arch_is_retpoline(uintptr_t address) {
-  return shstk_arch_is_retpoline_trap(address + DIRECT_CALL_BYTES);
+  return is_retpoline_trap(address + DIRECT_CALL_BYTES);
 }
 
 /* Whether the code has these bytes in it, as far as `mask` picks them. */

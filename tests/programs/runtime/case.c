@@ -39,7 +39,9 @@ bool hardware_is_on(void) {
 }
 
 extern const char __fentry__[] __attribute__((weak, visibility("hidden")));
-extern const char __cyg_profile_func_enter[] __attribute__((weak, visibility("hidden")));
+extern const char clang_hook[] __asm__(BY_MACHINE("__cyg_profile_func_enter",
+                                                  "__cyg_profile_func_enter_bare"))
+    __attribute__((weak, visibility("hidden")));
 
 extern const char shstk_inline_enter[] __attribute__((weak, visibility("hidden")));
 
@@ -75,7 +77,7 @@ static bool is_instrumented(const unsigned char *function) {
   for (const unsigned char *at = function; at && at < function + 96; at++) {
     const char *target = call_target(at);
     if (target &&
-        (target == __cyg_profile_func_enter || (target == __fentry__ && at < function + 8)))
+        (target == clang_hook || (target == __fentry__ && at < function + 8)))
       return _Unwind_FindEnclosingFunction((void *)(at + 1)) == function;
   }
   return false;
@@ -209,9 +211,9 @@ static void start_bti(void) {}
 #endif
 
 int main(int argc, char **argv) {
-  start_bti();
   if (argc == 3)
     CHECK(strcmp(argv[1], "--enable") == 0 && shstk_enable() == 0);
+  start_bti(); /* Not before, since enabling runs the system's libgcc, which is not fit for it. */
   for (int i = 0; i < case_count; i++) {
     if (strcmp(argv[argc - 1], cases[i].name) == 0) {
       cases[i].function();

@@ -44,7 +44,8 @@ FRAME static int redirect_libc(const void *left, const void *right) {
   size_t i = 1;
   while (i < count && dladdr(frames[i], &here) && here.dli_fbase == libc.dli_fbase)
     i++;
-  void *volatile *slot = __builtin_frame_address(0);
+  /* GCC for AArch64 puts the captured copy above the frame pointer. */
+  void *volatile *volatile slot = BY_MACHINE(__builtin_frame_address(0), frames + 16);
   while (*slot != frames[i])
     slot++;
   *slot = outer_return;

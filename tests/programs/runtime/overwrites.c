@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "machine.h"
+#include "own_jumps.h"
 
 #ifdef __clang__
 #define FRAME __attribute__((noinline))

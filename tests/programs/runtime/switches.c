@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "case.h"
+#include "own_jumps.h"
 
 #define STACK_BYTES ((size_t)1 << 15)
 #define SAVED_WORDS BY_MACHINE(6, 11) /* below the return address */
@@ -209,7 +210,7 @@ CASE(return_as_a_jump) {
 }
 
 void trap_in_leaf(void);
-void preempted(void);
+__attribute__((visibility("hidden"))) void preempted(void);
 #ifdef __aarch64__
 __asm__(".text\ntrap_in_leaf: .cfi_startproc; str x30, [sp, #-16]!; .cfi_adjust_cfa_offset 16\n"
         ".cfi_offset x30, -16; " RAISE_TRAP "\n"

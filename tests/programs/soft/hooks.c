@@ -305,7 +305,7 @@ static long mapped_pages(void) {
 }
 
 CASE(threads_take_little_room_and_few_mappings) {
-  const int count = 2000, stack_pages = 16;
+  const int count = 2000, stack_pages = BY_MACHINE(16, 32);
   sem_t arrived;
   sem_init(&arrived, 0, 0);
   pthread_attr_t small;
@@ -317,7 +317,8 @@ CASE(threads_take_little_room_and_few_mappings) {
     CHECK(pthread_create(&thread, &small, stay, &arrived) == 0 && sem_wait(&arrived) == 0);
   }
   CHECK(count_records() == count + 1 && count_mappings() < 2 * count + 300);
-  CHECK(mapped_pages() - pages < count * stack_pages * 5 / 4);
+  /* On AArch64, glibc adds a guard of 64 KiB. */
+  CHECK(mapped_pages() - pages < count * (stack_pages + BY_MACHINE(0, 16)) * 5 / 4);
 }
 
 FRAME static void do_nothing(void) {

@@ -5,7 +5,7 @@
         .type \name, @function
 \name:  .loc 1 \line
         nop
-        .fill 15, 1, 0x90
+        .balign 16
         .size \name, . - \name
         .endm
 

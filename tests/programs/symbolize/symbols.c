@@ -6,9 +6,14 @@ void before_assembly(void) {
   PROBE("before");
 }
 
+#ifdef __aarch64__
+#define CALL_WITH_TEXT                                                                             \
+  "stp x29, x30, [sp, #-16]!; adr x0, 1f; bl probe; ldp x29, x30, [sp], #16; ret\n"
+#else
+#define CALL_WITH_TEXT "push %rax; lea 1f(%rip), %rdi; call probe; pop %rax; ret\n"
+#endif
 #define CALL_PROBE(label)                                                                          \
-  "push %rax; lea 1f(%rip), %rdi; call probe; pop %rax; ret\n"                                     \
-  ".pushsection .rodata; 1: .asciz \"" label "\"; .popsection\n"
+  CALL_WITH_TEXT ".pushsection .rodata; 1: .asciz \"" label "\"; .popsection\n"
 
 // clang-format off
 __asm__(".text; .globl sized, sizeless; .type sized, @function\n"
