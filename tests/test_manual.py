@@ -107,7 +107,9 @@ def test_the_triage_transcripts(dump, tmp_path):
     bugs = build("bugs")
     for folder in ("cores", "symbols", "server"):
         (tmp_path / folder).mkdir()
-    for number, (bug, length) in enumerate([("name", 96), ("name", 200), ("null", 1), ("name", 300)]):
+    for number, (bug, length) in enumerate(
+        [("name", 96), ("name", 200), ("null", 1), ("name", 300)]
+    ):
         dump(bugs, bug, length, 65 + number).rename(tmp_path / "cores" / f"core.{number + 1}")
     shutil.copy(bugs, tmp_path / "symbols")
     run(need("strip"), bugs, "-o", tmp_path / "server/bugs")
@@ -115,7 +117,9 @@ def test_the_triage_transcripts(dump, tmp_path):
     with running(build("workers")) as workers:
         for tid in os.listdir(f"/proc/{workers.pid}/task"):
             wait_for_state(tid, "S")
-        page = (ROOT / "docs" / "triage.md").read_text().replace("$(pidof workers)", str(workers.pid))
+        page = (
+            (ROOT / "docs" / "triage.md").read_text().replace("$(pidof workers)", str(workers.pid))
+        )
         parts = list(steps(page))
         assert len(parts) == 5
         for ((command, expected),) in parts:

@@ -96,7 +96,8 @@ static struct placing judge_mismatch(struct placer *placer, size_t index, const 
     return search(placer, index);
   // Where a context is entered by a jump, nothing faults, and its first function is told to return
   // to the start of another.
-  if (site_is_changing_frames(frame[1].site) && !sites_could_return_to(&engine->sites, step->found) &&
+  if (site_is_changing_frames(frame[1].site) &&
+      !sites_could_return_to(&engine->sites, step->found) &&
       frame[1].site->module == modules_find(&engine->modules, step->found))
     return found(FOUND_OTHER_STACK, step);
   if (!step->slot || site_is_changing_frames(frame->site)) {

@@ -92,8 +92,12 @@ bool audit_add(struct audit *audit, const struct shstk_trace *trace) {
         is_only_start_up_from(trace, walk.frame))
       continue;
     audit->walks[kind].wrong++;
-    struct culprit culprit = {name_frame(&frame, &room),           frame.module, walk.reason,
-                              walk.explanation, find_remedy(walk.departure, &frame), 1};
+    struct culprit culprit = {name_frame(&frame, &room),
+                              frame.module,
+                              walk.reason,
+                              walk.explanation,
+                              find_remedy(walk.departure, &frame),
+                              1};
     if (!blame(audit, &audit->walks[kind].functions, culprit))
       return false;
   }

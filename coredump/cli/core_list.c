@@ -39,8 +39,8 @@ static bool add_entry(struct core_list *list, const FTSENT *entry) {
 }
 
 static bool add_operand(struct core_list *list, char *operand) {
-  FTS *walk = fts_open((char *[]){operand, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT,
-                       compare_names);
+  FTS *walk = fts_open((char *[]){operand, NULL},
+                       FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, compare_names);
   if (!walk)
     return add(list, operand, strerror(errno), "check the path");
   bool fine = true;

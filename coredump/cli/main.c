@@ -45,7 +45,8 @@ int main(int argc, char **argv) {
   if (prepare(&options)) {
     terminal_set_styles(&options.report, options.color);
     status = options.group              ? group_cores(&options)
- : options.sampling.seconds ? sample_process(&options) : single_report(&options);
+             : options.sampling.seconds ? sample_process(&options)
+                                        : single_report(&options);
   }
   free(options.debug_dirs);
   return status;

@@ -10,8 +10,8 @@
 const char *name_frame(const struct shstk_frame *frame, struct frame_name *room) {
   if (frame->function || !frame->module)
     return frame->function ?: "[unknown]";
-  snprintf(room->text, sizeof room->text, "%s+0x%" PRIx64,
-           module_file_name(frame->module).text, frame->function_offset);
+  snprintf(room->text, sizeof room->text, "%s+0x%" PRIx64, module_file_name(frame->module).text,
+           frame->function_offset);
   return room->text;
 }
 

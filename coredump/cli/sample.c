@@ -50,7 +50,8 @@ static void count_trace(struct sampling *sampling, const struct shstk_trace *tra
   } else if (results->options->snapshot.compare) {
     sampling->out_of_memory |= !audit_add(&results->audit, trace);
   }
-  sampling->out_of_memory |= !profile_add(&results->profile, trace, results->options->sampling.stacks);
+  sampling->out_of_memory |=
+      !profile_add(&results->profile, trace, results->options->sampling.stacks);
 }
 
 static void on_sample(void *context, const struct shstk_snapshot *snapshot) {
@@ -69,7 +70,8 @@ static void on_sample(void *context, const struct shstk_snapshot *snapshot) {
 static bool goes_on(void *context, uint64_t microseconds) {
   struct sampling *sampling = context;
   uint64_t total = (uint64_t)(sampling->results.options->sampling.seconds * 1e6);
-  progress_draw("Sampling", microseconds, total, ", %" PRIu64 " samples", sampling->results.samples);
+  progress_draw("Sampling", microseconds, total, ", %" PRIu64 " samples",
+                sampling->results.samples);
   sampling->results.was_interrupted = is_interrupted;
   return microseconds < total && !is_interrupted && !sampling->out_of_memory;
 }
@@ -141,9 +143,10 @@ static enum exit_status judge(const struct sample_results *results) {
     return EXIT_NO_TRACE;
   }
   if (options->snapshot.compare && !audit->judged) {
-    complain("process %d: no sample had a whole shadow stack to compare with; run the program under "
-             "shstk-run, or rebuild it with CC='shstk-cc gcc'",
-             options->pid);
+    complain(
+        "process %d: no sample had a whole shadow stack to compare with; run the program under "
+        "shstk-run, or rebuild it with CC='shstk-cc gcc'",
+        options->pid);
     return EXIT_NO_TRACE;
   }
   if (!options->sampling.has_threshold)

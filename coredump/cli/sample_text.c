@@ -80,7 +80,8 @@ static void print_culprit(FILE *out, const struct culprit *culprit) {
   if (culprit->function) {
     text_write_escaped(out, culprit->function);
     fputs(" in ", out);
-    text_write_escaped(out, culprit->module ? module_file_name(culprit->module).text : "generated code");
+    text_write_escaped(out,
+                       culprit->module ? module_file_name(culprit->module).text : "generated code");
     fprintf(out, " %s\n", culprit->explanation);
   } else {
     text_write_escaped(out, culprit->module ?: "generated code");
@@ -95,7 +96,8 @@ struct remedy_list {
 
 static char letter_for(struct remedy_list *remedies, const char *remedy) {
   size_t i = 0;
-  while (i + 1 < ARRAY_LENGTH(remedies->texts) && remedies->texts[i] && remedies->texts[i] != remedy)
+  while (i + 1 < ARRAY_LENGTH(remedies->texts) && remedies->texts[i] &&
+         remedies->texts[i] != remedy)
     i++;
   remedies->texts[i] = remedy;
   return (char)('a' + i);

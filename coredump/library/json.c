@@ -2,8 +2,8 @@
 #include "coredump/library/json.h"
 
 #include "coredump/library/results.h"
-#include "symbolize/base/json_writer.h"
 #include "coredump/report/words.h"
+#include "symbolize/base/json_writer.h"
 
 #include <sys/param.h>
 #include <time.h>

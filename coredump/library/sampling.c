@@ -1,5 +1,5 @@
-// Sampling. One snapshot is filled again and again, so that what it knows of each address stays until
-// a library is loaded or unloaded.
+// Sampling. One snapshot is filled again and again, so that what it knows of each address stays
+// until a library is loaded or unloaded.
 #include "coredump/library/reader.h"
 #include "coredump/library/sized.h"
 #include "coredump/library/snapshot.h"

@@ -8,7 +8,8 @@
 #include <stdio.h>
 
 // `signature` may be NULL.
-void report_text(FILE *out, struct analysis *analysis, const char *signature, const struct shstk_report_options *options);
+void report_text(FILE *out, struct analysis *analysis, const char *signature,
+                 const struct shstk_report_options *options);
 
 // One sentence, for a cause that was found.
 void report_cause_summary(FILE *out, struct analysis *analysis);

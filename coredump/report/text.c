@@ -31,7 +31,8 @@ static void print_advice(FILE *out, const struct modules *modules) {
   fputs(" On any machine, you can rebuild it with CC='shstk-cc gcc'.\n", out);
 }
 
-void report_text(FILE *out, struct analysis *analysis, const char *signature, const struct shstk_report_options *options) {
+void report_text(FILE *out, struct analysis *analysis, const char *signature,
+                 const struct shstk_report_options *options) {
   const struct target *target = analysis->engine.target;
   struct printer printer = {out, options, &analysis->engine, ""};
   if (!getcwd(printer.folder, sizeof printer.folder))

@@ -49,7 +49,7 @@ static void print_refused_return(const struct printer *printer, const struct tra
 }
 
 void print_thread(const struct printer *printer, const struct analysis *analysis,
-                         const struct trace *trace) {
+                  const struct trace *trace) {
   if (trace->refused.cause)
     print_refused_return(printer, trace);
   print_frames(printer, trace);

@@ -145,7 +145,8 @@ static bool add_threads(struct hold *hold) {
   for (int first = 1; first >= 0; first--)
     ARRAY_FOR_EACH (tracee, hold->tracees, hold->count)
       if ((tracee->tid == hold->pid) == first && tracee->state != TRACEE_GONE &&
-          !tracee_add_thread(hold->target, tracee->tid, &tracee->status, tracee->state == TRACEE_STOPPED, hold->error))
+          !tracee_add_thread(hold->target, tracee->tid, &tracee->status,
+                             tracee->state == TRACEE_STOPPED, hold->error))
         return false;
   return hold->target->thread_count || attach_explain_error(hold->pid, ESRCH, hold->error);
 }

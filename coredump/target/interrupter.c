@@ -1,5 +1,6 @@
-// As in hold.c, no step needs undoing: a stop is only ever looked at with WNOWAIT, so if this process
-// is killed the kernel detaches, delivers any signal, and puts a stopped process back to sleep.
+// As in hold.c, no step needs undoing: a stop is only ever looked at with WNOWAIT, so if this
+// process is killed the kernel detaches, delivers any signal, and puts a stopped process back to
+// sleep.
 #include "coredump/target/interrupter.h"
 
 #include "coredump/target/attach_error.h"
@@ -17,9 +18,9 @@
 #include <unistd.h>
 
 enum {
-  SPIN_MICROSECONDS = 100,    // a thread on a CPU stops sooner than a sleeper would be woken
-  GRACE_MICROSECONDS = 200,   // that a stopped thread waits for the others
-  LONGEST_SLEEP = 10 * 1000,  // in case another thread has been given our SIGCHLD
+  SPIN_MICROSECONDS = 100,   // a thread on a CPU stops sooner than a sleeper would be woken
+  GRACE_MICROSECONDS = 200,  // that a stopped thread waits for the others
+  LONGEST_SLEEP = 10 * 1000, // in case another thread has been given our SIGCHLD
   LOOK = WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD,
 };
 
@@ -59,7 +60,8 @@ bool interrupter_ask(struct interrupter *interrupter, pid_t tid, struct error *e
   return true;
 }
 
-static void resume(const struct interrupter *interrupter, pid_t tid, int wait_status, bool was_asked) {
+static void resume(const struct interrupter *interrupter, pid_t tid, int wait_status,
+                   bool was_asked) {
   bool is_event = wait_status >> 8;
   int signal = wait_status & 0xff;
   if (is_event && signal != SIGTRAP) {

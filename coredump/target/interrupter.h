@@ -1,5 +1,5 @@
-// Stopping a process's running threads for a moment, again and again. All of it is for one thread to
-// call, which has SIGCHLD blocked. That thread's end lets go of the process.
+// Stopping a process's running threads for a moment, again and again. All of it is for one thread
+// to call, which has SIGCHLD blocked. That thread's end lets go of the process.
 #ifndef COREDUMP_TARGET_INTERRUPTER_H
 #define COREDUMP_TARGET_INTERRUPTER_H
 

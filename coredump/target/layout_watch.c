@@ -23,7 +23,8 @@ static void drop_data_files(struct target *target) {
   for (size_t first = 0, end; first < target->mapping_count; first = end) {
     const char *path = target->mappings[first].path;
     bool has_code = false;
-    for (end = first; end < target->mapping_count && !strcmp(target->mappings[end].path, path); end++)
+    for (end = first; end < target->mapping_count && !strcmp(target->mappings[end].path, path);
+         end++)
       has_code |= is_executable(target, &target->mappings[end]);
     for (size_t i = first; i < end; i++) {
       if (has_code) {

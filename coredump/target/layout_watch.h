@@ -16,13 +16,13 @@ struct layout_watch {
   uint8_t *bytes; // what those held, and then as much room again
 };
 
-// Call when the target's mappings have been read. Drops those of files that hold no code, which come
-// and go too often to be kept current.
+// Call when the target's mappings have been read. Drops those of files that hold no code, which
+// come and go too often to be kept current.
 bool layout_watch_restart(struct layout_watch *watch, struct target *target, pid_t tid,
                           struct error *error);
 
-// Reads the target's regions again if they seem to have changed, or if `surely`. If code has come or
-// gone, it clears `has_code` instead.
+// Reads the target's regions again if they seem to have changed, or if `surely`. If code has come
+// or gone, it clears `has_code` instead.
 void layout_watch_update(struct layout_watch *watch, struct target *target, pid_t tid, bool surely);
 
 // Whether each file that held code is still in its place, and not another that looks as large.

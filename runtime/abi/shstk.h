@@ -56,9 +56,9 @@ const char *shstk_strerror(int error);
  * known, it makes no system call. It never takes a lock or calls malloc. */
 size_t shstk_capture(void **frames, size_t max);
 
-/* The same for the code that a signal interrupted, as a sampling profiler needs it. `context` is the
- * third argument of the handler that is running. frames[0] is the program counter, and the rest are
- * return addresses. With no shadow stack there is only the first.
+/* The same for the code that a signal interrupted, as a sampling profiler needs it. `context` is
+ * the third argument of the handler that is running. frames[0] is the program counter, and the rest
+ * are return addresses. With no shadow stack there is only the first.
  *
  * On a software stack, the calls between the program counter and the newest entry are unwound, as
  * those of a leaf or of the C library. They are left out unless that leads exactly to the entry.

@@ -41,7 +41,8 @@ region_t shstk_region_discover(uintptr_t shadow_sp);
 /* Only looks among those that are known, with no system call. */
 region_t shstk_region_known(uintptr_t shadow_sp);
 
-/* As shstk_region_discover, for a region that the kernel has just made, and that is known to end at `end`. */
+/* As shstk_region_discover, for a region that the kernel has just made, and that is known to end at
+ * `end`. */
 void shstk_region_note_new(uintptr_t end);
 
 /* The same as shstk_region_discover, if the cache does not have it. */

@@ -22,7 +22,8 @@ static const uint64_t *find_newest_live(const struct shstk_soft_stack *stack,
   const uint64_t *entry = stack->top;
   for (; entry < stack->base; entry++) {
     uintptr_t slot = soft_slot(entry, stack->slot_offset);
-    bool is_handlers = on_handlers_stack(context, slot), same = is_handlers == on_handlers_stack(context, sp);
+    bool is_handlers = on_handlers_stack(context, slot),
+         same = is_handlers == on_handlers_stack(context, sp);
     if (*entry != SHSTK_SOFT_FREE && !(same ? shstk_soft_is_abandoned(slot, sp) : is_handlers))
       break;
   }
@@ -55,7 +56,8 @@ static size_t capture_software(const ucontext_t *context, void **frames, size_t 
   bool is_one_stack = on_handlers_stack(context, slot) == on_handlers_stack(context, walk.sp) &&
                       stack_level(slot) == stack_level(walk.sp);
   /* Before that glibc, finding unwind rules takes the loader's lock. */
-  size_t count = is_one_stack && __GLIBC_PREREQ(2, 35) ? unwind_to_entry(walk, slot, frames, max) : 0;
+  size_t count =
+      is_one_stack && __GLIBC_PREREQ(2, 35) ? unwind_to_entry(walk, slot, frames, max) : 0;
   return count + shstk_entries_copy(entries, frames + count, max - count);
 }
 

@@ -50,7 +50,8 @@ static const struct frame *through_holes(const struct frame *frame, const uint64
  * interrupted function. It stands in for that one only if the function has yet to make it. */
 static const struct frame *find_caller(const struct frame *frame, uint64_t expected) {
   const struct frame *caller = frame->caller;
-  bool is_kernels = !ARCH_PUSHED_BY_CALL && shstk_arch_in_signal_trampoline(return_address(frame)) &&
+  bool is_kernels = !ARCH_PUSHED_BY_CALL &&
+                    shstk_arch_in_signal_trampoline(return_address(frame)) &&
                     frame_is_readable(caller) && frame_is_readable(caller->caller);
   return is_kernels && return_address(caller->caller) == expected ? caller->caller : caller;
 }
@@ -66,7 +67,8 @@ static struct shstk_chain compare(const struct frame *frame, struct entries entr
   struct shstk_chain chain = {.depth = 1};
   const uint64_t *end = entries.end - startup_entries(&entries);
   for (const uint64_t *entry; (entry = shstk_entries_take(&entries)) && entry < end;) {
-    const struct frame *caller = through_holes(find_caller(frame, *entry), entry, entries.slot_offset);
+    const struct frame *caller =
+        through_holes(find_caller(frame, *entry), entry, entries.slot_offset);
     bool readable = frame_is_readable(caller);
     if (!readable || return_address(caller) != *entry) {
       chain.fault = readable ? fault_for(return_address(caller), entries) : SHSTK_CHAIN_UNREADABLE;

@@ -163,6 +163,13 @@ static uintptr_t sp_after(const struct walk *walk, uintptr_t slot) {
   return known ? slot - (uintptr_t)rules.row.return_address.offset : 0;
 }
 
+/* An interrupted leaf has no entry, but its return address needs no sound stack. */
+static void add_link_register(struct tracer *tracer, struct walk walk, uintptr_t next_entry) {
+  if (walk.link && (tracer->fill_holes || shstk_soft_in_inline_module(walk.pc)) &&
+      shstk_walk_step(&walk) == STEP_RETURN && !walk_slot(&walk) && walk.pc != next_entry)
+    add_frame(tracer, walk.pc);
+}
+
 size_t shstk_soft_live_entries(struct walk walk, struct entries entries, bool fill_holes,
                                void **frames, size_t max) {
   struct tracer tracer = {walk, entries, frames, 0, max, fill_holes};
@@ -177,6 +184,7 @@ size_t shstk_soft_live_entries(struct walk walk, struct entries entries, bool fi
     if (crossing == CROSSING_FAILED) {
       tracer.entries = rest;
       tracer.count = count;
+      add_link_register(&tracer, start, *next);
       tracer.walk =
           (struct walk){.pc = *next, .sp = sp_after(&start, soft_slot(next, rest.slot_offset))};
       add_frame(&tracer, *next);

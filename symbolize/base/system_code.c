@@ -10,25 +10,26 @@
 #define IS_LISTED(text, list) is_listed(text, list, ARRAY_LENGTH(list))
 
 static const char *const modules[] = {
-    "?vdso?",       "ld-2.*",       "ld-linux*",     "libasan.so*",   "libc++.so*",
-    "libc++abi.so*", "libc-2.*",    "libc.so*",      "libgcc_s.so*",  "libm.so*",
-    "libpthread*",  "libshstk.so*", "libstdc++.so*", "libubsan.so*",
+    "?vdso?",        "ld-2.*",       "ld-linux*",     "libasan.so*",  "libc++.so*",
+    "libc++abi.so*", "libc-2.*",     "libc.so*",      "libgcc_s.so*", "libm.so*",
+    "libpthread*",   "libshstk.so*", "libstdc++.so*", "libubsan.so*",
 };
 
 // What the compiler builds into a program from the system's headers and static libraries.
 static const char *const built_in_functions[] = {
-    "_start",        "__assert_fail", "__clang_call_terminate", "__cxa_*", "__gnu_cxx::*",
-    "__stack_chk_fail*", "_Unwind_*",                "std::*",
+    "_start",    "__assert_fail", "__clang_call_terminate",
+    "__cxa_*",   "__gnu_cxx::*",  "__stack_chk_fail*",
+    "_Unwind_*", "std::*",
 };
-static const char *const built_in_files[] = {
-    "*/include/bits/*", "*/include/*/bits/*", "*/include/c++/*"
-};
+static const char *const built_in_files[] = {"*/include/bits/*", "*/include/*/bits/*",
+                                             "*/include/c++/*"};
 
 static const char *const c_library_functions[] = {
-    "__*",      "_IO_*",    "_dl_*",   "_int_*",      "abort",        "calloc",   "cfree",
-    "clone",    "clone3",   "exit",    "free",        "gsignal",      "kill",     "malloc*",
-    "memcpy",   "memmove",  "memset",  "munmap_chunk", "pthread_kill", "raise",   "realloc",
-    "start_thread", "strcpy", "strlen", "sysmalloc",  "tcache_*",     "thread_start", "unlink_chunk*",
+    "__*",          "_IO_*",    "_dl_*",        "_int_*",        "abort",  "calloc",
+    "cfree",        "clone",    "clone3",       "exit",          "free",   "gsignal",
+    "kill",         "malloc*",  "memcpy",       "memmove",       "memset", "munmap_chunk",
+    "pthread_kill", "raise",    "realloc",      "start_thread",  "strcpy", "strlen",
+    "sysmalloc",    "tcache_*", "thread_start", "unlink_chunk*",
 };
 
 static bool is_listed(const char *text, const char *const *list, size_t count) {

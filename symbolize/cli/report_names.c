@@ -162,8 +162,9 @@ static void name_walk(struct naming *naming, json_t *thread, struct renumbering 
   renumber(frames, departure, "frame", false);
   renumber(frames, departure, "culprit", true);
   size_t culprit = (size_t)json_integer_value(json_object_get(departure, "culprit"));
-  set_text(naming, departure, "function",
-           report_text_field(json_array_get(json_object_get(thread, "frames"), culprit), "function"));
+  set_text(
+      naming, departure, "function",
+      report_text_field(json_array_get(json_object_get(thread, "frames"), culprit), "function"));
 }
 
 static void name_thread(struct naming *naming, json_t *thread) {

@@ -38,7 +38,8 @@ static size_t list_calls(const json_t *report, const json_t *thread, bool is_sma
 bool report_renew_signature(json_t *report) {
   const json_t *thread = json_array_get(json_object_get(report, "threads"), 0);
   const char *old = report_text_field(report, "signature");
-  // A suspect shows that shstk-bt had the debug files. With frames left out, it knew more than this.
+  // A suspect shows that shstk-bt had the debug files. With frames left out, it knew more than
+  // this.
   if (!old || json_is_object(json_object_get(json_object_get(thread, "check"), "suspect")) ||
       json_integer_value(json_object_get(thread, "frames_omitted")))
     return true;

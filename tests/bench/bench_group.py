@@ -32,7 +32,10 @@ def record(program, folder):
     by_kernel = kernel_leaves_cores()
     for number in range(CORES):
         bug = BUGS[number % len(BUGS)]
-        core, arguments = folder / f"{bug}.{number}", [bug, str(96 + number % 300), str(number % 256)]
+        core, arguments = (
+            folder / f"{bug}.{number}",
+            [bug, str(96 + number % 300), str(number % 256)],
+        )
         if by_kernel:
             script = 'ulimit -c unlimited; ulimit -s 64; exec "$@"'
             run("sh", "-c", script, "sh", program, *arguments, cwd=folder, status=None)
@@ -74,7 +77,9 @@ def measure(directory):
     print("| Tool | Cores | ms a core | Times as fast as GDB | Peak MiB |\n|---|--:|--:|--:|--:|")
     for count, each in [*contenders.items(), (CORES, alone)]:
         cost = each.best / count
-        print(f"| {each.name} | {count:,} | {cost * 1000:.2f} | {gdb / cost:.0f} | {each.peak:.0f} |")
+        print(
+            f"| {each.name} | {count:,} | {cost * 1000:.2f} | {gdb / cost:.0f} | {each.peak:.0f} |"
+        )
     print(f"| a loop of gdb -batch -ex 'bt 20' | {GDB_CORES} | {gdb * 1000:.0f} | 1 | |")
 
 

@@ -1,8 +1,8 @@
 #!/usr/bin/python3
 """shstk-bt --sample on Lua, beside perf record with frame pointers and with DWARF.
 
-Lua is built by shstk-cc with frame pointers. With --figures, this also prints the manual's audit and
-draws its flame graphs.
+Lua is built by shstk-cc with frame pointers. With --figures, this also prints the manual's audit
+and draws its flame graphs.
 """
 
 import collections
@@ -113,7 +113,9 @@ class Judge:
     def __init__(self, lua, true_stacks):
         names = re.findall(r" [tT] (\w+)", run(need("nm"), lua).stdout)
         self.own = set(names) - {"_start", "_init"}
-        self.calls = {call for stack in true_stacks for call in itertools.pairwise(self.plain(stack))}
+        self.calls = {
+            call for stack in true_stacks for call in itertools.pairwise(self.plain(stack))
+        }
 
     def plain(self, stack):
         """From main on, with one name for each stretch in a library."""
@@ -156,7 +158,9 @@ def measure(folder):
         pid = process.pid
         samplers = {"shstk-bt --sample": ours(pid, 600, 99, "--compare")}
         methods = ("fp", "dwarf") if perf_runs(folder) else ()
-        samplers |= {f"perf record --call-graph={how}": perf(pid, folder, how, 99) for how in methods}
+        samplers |= {
+            f"perf record --call-graph={how}": perf(pid, folder, how, 99) for how in methods
+        }
         slowdowns = measure_slowdowns(process, samplers)
         print(10**9, file=process.stdin)
         judge = Judge(lua, folded(pid, 10, 5000))

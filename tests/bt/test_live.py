@@ -1,6 +1,5 @@
 """shstk-bt -p. A software shadow stack lets most of this run on the machine's own cores."""
 
-import contextlib
 import os
 import shutil
 import signal

@@ -73,7 +73,7 @@ class Crash:
 
 
 @pytest.fixture
-def crash(build, dump):  # noqa: F811
+def crash(build, dump):
     def run_to_crash(scenario, lost, ending, flags=(), **options):
         program = build(*flags, **options)
         core = dump(program, scenario, lost, ending)

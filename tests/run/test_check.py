@@ -49,14 +49,16 @@ def other_machine(tmp_path_factory):
 
 CAUSES_ON_ARM = [
     ((0, 1, "", "6.13", "quiet"), {}),
-    ((errno.EINVAL, 0, "", "6.1.0-18", ""), {"kernel": "6.13 or later"}),
+    ((errno.EINVAL, 1, "", "6.1.0-18", ""), {"kernel": "6.13 or later"}),
     ((errno.ENOMEM, 1, "", "6.13", ""), {"kernel": "ulimit"}),
 ]
 
 
 @pytest.mark.parametrize(
     ("machine_facts", "failures"),
-    CAUSES_ON_ARM if ARCH == "aarch64" else [
+    CAUSES_ON_ARM
+    if ARCH == "aarch64"
+    else [
         ((0, 1, "KVM", "6.12", "quiet"), {}),
         ((errno.EOPNOTSUPP, 0, "", "6.12", ""), {"CPU": "shstk-cc"}),
         ((errno.EOPNOTSUPP, 0, "KVM", "6.12", ""), {"CPU": "no shadow", "virtual machine": "KVM"}),
@@ -147,7 +149,9 @@ def test_it_finds_the_objects_that_the_loader_finds(program):
 def test_it_reads_the_programs_own_glibc(tmp_path, cet_glibc):
     loader = f"-Wl,--dynamic-linker={cet_glibc}/lib64/{LOADER}"
     program = compile_program("run/pointer.c", tmp_path / "program", loader)
-    assert {"x86_64": "2.39 has CET code", "aarch64": "2.41 has GCS code"}[ARCH] in check(program)["glibc"][1]
+    assert {"x86_64": "2.39 has CET code", "aarch64": "2.41 has GCS code"}[ARCH] in check(program)[
+        "glibc"
+    ][1]
 
 
 def test_a_static_program_fails(tmp_path):

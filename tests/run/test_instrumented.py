@@ -122,7 +122,9 @@ def test_notes_that_patchelf_has_moved_do_no_harm(instrumented, tmp_path):
     assert counts(report(program), program) == BY_GCC
 
 
-@pytest.mark.parametrize("package", [pytest.param("shstk-soft", marks=GCCS_HOOKS), "shstk-soft-clang"])
+@pytest.mark.parametrize(
+    "package", [pytest.param("shstk-soft", marks=GCCS_HOOKS), "shstk-soft-clang"]
+)
 def test_dropped_compile_flags_are_called_out(tmp_path, package):
     program = link_flags_only(tmp_path, "program", package=package)
     assert "shstk" in run("readelf", "-n", program).stdout

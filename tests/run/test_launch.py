@@ -86,7 +86,11 @@ def test_a_static_program_is_refused_or_run_anyway(tmp_path, flag):
 
 
 @pytest.mark.parametrize(
-    ("word_size", "cpu", "words"), {"x86_64": [(1, 3, "32-bit"), (1, 62, "32-bit"), (2, 183, "kind of CPU")], "aarch64": [(1, 40, "32-bit"), (2, 62, "kind of CPU")]}[ARCH]
+    ("word_size", "cpu", "words"),
+    {
+        "x86_64": [(1, 3, "32-bit"), (1, 62, "32-bit"), (2, 183, "kind of CPU")],
+        "aarch64": [(1, 40, "32-bit"), (2, 62, "kind of CPU")],
+    }[ARCH],
 )
 def test_other_architectures_are_refused(pointer, word_size, cpu, words):
     content = bytearray(pointer.read_bytes())

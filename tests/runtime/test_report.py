@@ -54,7 +54,13 @@ def read_core(folder):
     ("how", "name", "code", "first"),
     [
         ("null", "SIGSEGV", "SEGV_MAPERR", "null"),
-        pytest.param("divide", "SIGFPE", "FPE_INTDIV", "divide", marks=pytest.mark.only("x86_64", "on Arm it gives 0")),
+        pytest.param(
+            "divide",
+            "SIGFPE",
+            "FPE_INTDIV",
+            "divide",
+            marks=pytest.mark.only("x86_64", "on Arm it gives 0"),
+        ),
         ("wild_stack", "SIGSEGV", "SEGV_MAPERR", "wild_stack"),
         ("wreck_heap", "SIGSEGV", "SEGV_MAPERR", "null"),
         ("small_alternate_stack", "SIGSEGV", "SEGV_MAPERR", "null"),

@@ -16,7 +16,12 @@ def test_on_the_hardware_stack(machine, tmp_path):
 
 @pytest.mark.parametrize(
     ("compiler", "flags", "inline"),
-    [("gcc", "-O2", True), ("gcc", "-O2 -static", True), ("clang", "-O2", True), ("gcc", "-O1", False)],
+    [
+        ("gcc", "-O2", True),
+        ("gcc", "-O2 -static", True),
+        ("clang", "-O2", True),
+        ("gcc", "-O1", False),
+    ],
 )
 def test_on_the_software_stack(compiler, flags, inline, plain_machine, tmp_path):
     compile_soft(SOURCE, tmp_path / "sampler", *flags.split(), compiler=compiler, inline=inline)

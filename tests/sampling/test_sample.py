@@ -127,7 +127,9 @@ def test_libraries_that_take_turns_at_one_address(busy, tmp_path):
         report = sample(child.pid)
     right = [("first", "call_plugin", "use_first"), ("other", "call_plugin", "use_second")]
     assert min(share(report, "spin", *calls) for calls in right) > 0.1
-    assert share(report, "spin") == pytest.approx(sum(share(report, "spin", *each) for each in right))
+    assert share(report, "spin") == pytest.approx(
+        sum(share(report, "spin", *each) for each in right)
+    )
 
 
 def start_sampler(pid, *options, **streams):
@@ -247,7 +249,9 @@ def test_what_cannot_be_sampled_or_judged(busy, tmp_path):
     with running(busy, "idle") as child:
         for tid in os.listdir(f"/proc/{child.pid}/task"):
             wait_for_state(tid, "S")
-        assert "no thread of it was running" in run(*command(child.pid, seconds=0.1), status=2).stderr
+        assert (
+            "no thread of it was running" in run(*command(child.pid, seconds=0.1), status=2).stderr
+        )
         assert "has no thread 1" in refusal(*command(child.pid, "-t1")[1:])
     assert "no such process" in refusal(*command(child.pid)[1:])
 

@@ -1,5 +1,6 @@
 """Cores of tests/programs/triage/bugs.c."""
 
+from support.crashes import has_slots_below_locals
 from support.runtime import compile_soft
 from support.tools import compile_program
 
@@ -22,6 +23,12 @@ def build_bugs(build, folder, *more):
     if build.startswith("soft"):
         return compile_soft(SOURCE, folder / "bugs", *flags, compiler=compiler, inline=True)
     return compile_program(SOURCE, folder / "bugs", *flags, compiler=compiler)
+
+
+def smash_signature(build, reader):
+    """GCC for Arm leaves nothing to show whose buffer it was, once its call has returned."""
+    is_lost = has_slots_below_locals(BUILDS[build][0]) and "protected" not in build
+    return f"stack-smash in {'parse' if is_lost else reader}"
 
 
 def crash(dump, program, bug, length=100, byte=0x41):

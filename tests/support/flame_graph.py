@@ -42,8 +42,9 @@ def draw(graphs, is_marked):
         boxes += _boxes(root, left, 0, WIDTH / root.samples)
         titles.append(f'<text x="{left}" y="16" font-size="14">{html.escape(title)}</text>')
     height = (max(depth for _, _, depth, _ in boxes) + 1) * ROW + 4 * MARGIN
+    whole_width = len(graphs) * (WIDTH + MARGIN) + MARGIN
     lines = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{len(graphs) * (WIDTH + MARGIN) + MARGIN}" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{whole_width}" '
         f'height="{height}" font-family="monospace" font-size="10">',
         '<rect width="100%" height="100%" fill="white"/>',
         *titles,
@@ -51,7 +52,8 @@ def draw(graphs, is_marked):
     for name, left, depth, width in boxes:
         top, fits = height - MARGIN - (depth + 1) * ROW, int((width - 4) / CHARACTER)
         colour = "#8cf" if is_marked(name) else f"#f{9 + zlib.crc32(name.encode()) % 5:x}6"
-        box = f'<rect x="{left:.1f}" y="{top}" width="{width - 0.5:.1f}" height="{ROW - 1}" fill="{colour}"/>'
+        size = f'width="{width - 0.5:.1f}" height="{ROW - 1}"'
+        box = f'<rect x="{left:.1f}" y="{top}" {size} fill="{colour}"/>'
         label = f'<text x="{left + 2:.1f}" y="{top + 11}">{html.escape(name[:fits])}</text>'
         lines.append(box + label * (fits >= 3))
     return "\n".join([*lines, "</svg>\n"])

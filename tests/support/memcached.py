@@ -16,7 +16,9 @@ def memcached(folder, threads):
     ports = folder / "ports"
     command = [need("memcached"), "-l127.0.0.1", "-p-1", "-U0", f"-t{threads}"]
     environment = {**os.environ, "MEMCACHED_PORT_FILENAME": str(ports)}
-    with subprocess.Popen([*command, "-u", getpass.getuser()], env=environment, cwd=folder) as server:
+    with subprocess.Popen(
+        [*command, "-u", getpass.getuser()], env=environment, cwd=folder
+    ) as server:
         try:
             while not ports.exists():
                 assert server.poll() is None

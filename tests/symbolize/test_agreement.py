@@ -7,7 +7,9 @@ from support.symbols import SYMBOLIZE, build
 from support.tools import run
 
 
-@pytest.mark.parametrize("subject", ["our own code", pytest.param("libc", marks=pytest.mark.native), "g++", "clang++"])
+@pytest.mark.parametrize(
+    "subject", ["our own code", pytest.param("libc", marks=pytest.mark.native), "g++", "clang++"]
+)
 def test_llvm_symbolizer_agrees(subject, tmp_path):
     if subject == "libc":
         path = run("gcc", "-print-file-name=libc.so.6").stdout.strip()

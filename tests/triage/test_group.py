@@ -6,11 +6,11 @@ import shutil
 
 import pytest
 
-from support.bugs import build_bugs, crash
+from support.bugs import build_bugs, crash, smash_signature
 from support.tools import need, run
 from support.traces import SHSTK_BT, parse_report, refusal, text, trace
 
-SMASH, NULL = "stack-smash in read_name", "bad-access in store < look_up < main"
+SMASH, NULL = smash_signature("soft-O2", "read_name"), "bad-access in store < look_up < main"
 
 
 @pytest.fixture
@@ -51,7 +51,9 @@ def test_groups_come_largest_first_however_many_workers(folder):
 
 def test_a_bad_file_is_named_and_the_rest_go_on(folder):
     (folder / "empty").touch()
-    (folder / "notes\x1b[2J\n").write_text("not a core at all, but long enough to have a header" * 3)
+    (folder / "notes\x1b[2J\n").write_text(
+        "not a core at all, but long enough to have a header" * 3
+    )
     (folder / "dangling").symlink_to("nowhere")
     (folder / "loop").symlink_to(folder)
     os.mkfifo(folder / "fifo")

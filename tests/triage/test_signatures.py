@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.bugs import BUILDS, build_bugs, crash
+from support.bugs import BUILDS, build_bugs, crash, smash_signature
 from support.crashes import has_slots_below_locals
 from support.tools import need, run
 from support.traces import text, trace
@@ -39,8 +39,8 @@ def test_smashes_of_one_buffer_whatever_they_wrote(build, dump, tmp_path):
     program = build_bugs(build, tmp_path)
     inputs = [(96, 0x41), (120, 0), (200, 0xFF), (400, 0x7F)]
     found = {signature(crash(dump, program, "name", *each)) for each in inputs}
-    assert found == {"stack-smash in read_name"}
-    assert signature(crash(dump, program, "title")) == "stack-smash in read_title"
+    assert found == {smash_signature(build, "read_name")}
+    assert signature(crash(dump, program, "title")) == smash_signature(build, "read_title")
 
 
 def test_on_a_hardware_shadow_stack(crashes):

@@ -63,7 +63,11 @@ def test_names_stay_text_and_only_equal_stacks_merge(tmp_path):
         pid = str(child.pid)
         main, *threads = trace("-p", pid)["threads"]
         tids = [thread["tid"] for thread in threads]
-        assert [thread["name"] for thread in threads] == [*["worker"] * 3, "log\\\n\x1b[2J", "workers"]
+        assert [thread["name"] for thread in threads] == [
+            *["worker"] * 3,
+            "log\\\n\x1b[2J",
+            "workers",
+        ]
         shown = text("-p", pid)
         assert listed_threads(shown) == [[main["tid"]], tids[:4], tids[4:]]
         assert f'{tids[1]} {tids[2]} "worker", {tids[3]} "log\\\\x0a\\x1b[2J"\n' in shown

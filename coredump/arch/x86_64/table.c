@@ -114,8 +114,9 @@ static bool restart_wait(uint64_t *regset) {
     RESTART_IF_UNHANDLED = -514, // ERESTARTNOHAND
   };
   // Those that have done nothing when they fail so: read, write, their vector forms, accept and
-  // accept4, the send and recv families, semop and semtimedop, sigtimedwait, io_getevents and epoll.
-  static const uint16_t waits[] = {0,  1,   19, 20,  43,  288, 44,  45,  46,
+  // accept4, the send and recv families, semop and semtimedop, sigtimedwait, io_getevents and
+  // epoll.
+  static const uint16_t waits[] = {0,  1,  19,  20,  43,  288, 44,  45, 46,
                                    47, 65, 220, 128, 208, 232, 281, 441};
   for (size_t i = 0; (int64_t)regset[RESULT] == INTERRUPTED && i < ARRAY_LENGTH(waits); i++) {
     if (regset[CALL_NUMBER] == waits[i]) {

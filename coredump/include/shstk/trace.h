@@ -187,7 +187,7 @@ struct shstk_program {
   bool has_fault_address;
   uint64_t fault_address;
 
-  const char *signature;    /* the same for crashes of one bug; NULL until the snapshot is finished */
+  const char *signature; /* the same for crashes of one bug; NULL until the snapshot is finished */
   const char *architecture; /* as `uname -m` prints it */
   int64_t time;             /* in seconds since 1970; 0 where unknown */
   int32_t pid;              /* 0 where unknown */
@@ -515,8 +515,8 @@ struct shstk_sampling {
 };
 
 /* Samples another process's running threads, until `goes_on` says no or the process ends. A thread
- * is attached to when it is first seen running, and all are let go at the end, also if the caller is
- * killed. `result` is filled in on failure too. The warnings are at shstk_reader_warning.
+ * is attached to when it is first seen running, and all are let go at the end, also if the caller
+ * is killed. `result` is filled in on failure too. The warnings are at shstk_reader_warning.
  *
  * Meanwhile each signal of the process waits to be passed on. That is prompt unless SIGCHLD is
  * ignored. Any SIGCHLD may be taken from the caller, which gets one at the end in their place. */

@@ -66,7 +66,9 @@ class Watch:
             return
         selected_frame = gdb.selected_frame()
         try:
-            for thread in filter(gdb.InferiorThread.is_stopped, gdb.selected_inferior().threads()):
+            for thread in gdb.selected_inferior().threads():
+                if not thread.is_stopped():
+                    continue
                 thread.switch()
                 for frame in reversed(list(physical_frames())):
                     holder = functions.holder_of(frame.pc() - bool(frame.level()))

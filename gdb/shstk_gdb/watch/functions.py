@@ -51,6 +51,14 @@ def holder_of(pc: int) -> tuple[str, int] | None:
     return _symbol_at(pc)
 
 
+def lies_outside(pc: int, start: int) -> bool:
+    """Whether the address is surely not in the function that starts there."""
+    holder, library_of = holder_of(pc), gdb.current_progspace().solib_name
+    if holder:
+        return holder[1] != start
+    return holder_of(start) is not None or library_of(pc) != library_of(start)
+
+
 def find_starts(function: Function) -> dict[int, str]:
     """Each copy of it, and each function that it is inlined in, with its name."""
     if function.module:

@@ -105,7 +105,9 @@ class Guards:
         """For a guard of the selected thread."""
         top = stack_pointer(gdb.newest_frame())
         if (gdb.newest_frame().name() or "").startswith("_Unwind_"):
-            return Call.ENDED  # libgcc lands an exception by way of the slot of a call that it ends.
+            return (
+                Call.ENDED
+            )  # libgcc lands an exception by way of the slot of a call that it ends.
         if guard.slot < top:
             return Call.ENDED if top - guard.slot <= RED_ZONE else Call.UNKNOWN
         for frame in physical_frames():
@@ -117,10 +119,9 @@ class Guards:
             if arch.of(frame).link is None:  # A tail call takes the slot over.
                 is_its_own = guard.slot == high - inferior.WORD and guard.slot != top
                 return Call.LIVE if is_its_own else Call.ENDED
-            holder = functions.holder_of(frame.pc() - (low != top))
             newer = self._guards[self._guards.index(guard) + 1 :]
             is_replaced = any(low <= other.slot < high for other in newer)
-            is_other = holder is not None and holder[1] != guard.start
+            is_other = functions.lies_outside(frame.pc() - (low != top), guard.start)
             return Call.ENDED if is_other or is_replaced else Call.LIVE
         return Call.UNKNOWN
 
@@ -142,7 +143,9 @@ class Guards:
 
     def _choose(self) -> list[Guard]:
         """Each thread's innermost call first, for an overflow reaches that first."""
-        used = sum(each.visible and each.enabled and each.type in HARDWARE for each in gdb.breakpoints())
+        used = sum(
+            each.visible and each.enabled and each.type in HARDWARE for each in gdb.breakpoints()
+        )
         room = max(arch.of(gdb.newest_frame()).watchpoints - used, 0)
         self._guards = [guard for guard in self._guards if guard.thread.is_valid()]
         if len(self._guards) <= room:

@@ -34,7 +34,9 @@ def _find_victim(tid: int) -> Function:
                 return _unnamed(snapshot, frame.module, frame.pc)
         found = [each.kind for thread in snapshot.threads for each in thread.check.damage]
     only = f", only a {found[0].replace('-', ' ')}" if found else ""
-    raise gdb.GdbError(f"No return address is seen to be overwritten in that crash{only}. {NAME_IT}")
+    raise gdb.GdbError(
+        f"No return address is seen to be overwritten in that crash{only}. {NAME_IT}"
+    )
 
 
 class LastCrash:

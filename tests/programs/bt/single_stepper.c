@@ -1,8 +1,8 @@
 // single_stepper PROGRAM [ARG...]: from the program's first SIGTRAP on, runs the trace engine
 // at every instruction. Prints each trace that is wrong, and then the counts.
 #include "coredump/report/report.h"
-#include "coredump/target/tracee.h"
 #include "coredump/target/proc.h"
+#include "coredump/target/tracee.h"
 
 #include <err.h>
 #include <fcntl.h>

@@ -308,7 +308,8 @@ static void on_step(int number, siginfo_t *info, void *context) {
   static void *frames[MOST_FRAMES];
   size_t count = shstk_capture(frames, MOST_FRAMES);
   bool is_repetition = count > 20 && is_own_code((const char *)STEP_PC(context));
-  if ((++steps % REPETITIONS_PER_CHECK && is_repetition) || !libgcc_can_judge((const void *)STEP_PC(context)))
+  if ((++steps % REPETITIONS_PER_CHECK && is_repetition) ||
+      !libgcc_can_judge((const void *)STEP_PC(context)))
     return;
   truth.count = truth.callee_counts = 0;
   _Unwind_Backtrace(add_frame, &truth);

@@ -76,8 +76,7 @@ static bool is_instrumented(const unsigned char *function) {
     return true;
   for (const unsigned char *at = function; at && at < function + 96; at++) {
     const char *target = call_target(at);
-    if (target &&
-        (target == clang_hook || (target == __fentry__ && at < function + 8)))
+    if (target && (target == clang_hook || (target == __fentry__ && at < function + 8)))
       return _Unwind_FindEnclosingFunction((void *)(at + 1)) == function;
   }
   return false;

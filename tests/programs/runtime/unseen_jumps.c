@@ -195,17 +195,24 @@ FRAME static void go_back(void) {
   NO_TAIL_CALL;
 }
 
-CASE(unwrapped_setcontext) {
+/* On AArch64 it ends in a jump, and no return. So its entries stay until this function returns. */
+FRAME static void set_contexts(void) {
   static volatile int rounds;
   int (*get)(ucontext_t *) = unwrapped("getcontext");
   int (*set)(const ucontext_t *) = unwrapped("setcontext");
   get(&earlier);
-  CHECK_TRACE();
+  if (BY_MACHINE(true, !rounds))
+    CHECK_TRACE();
   if (++rounds == 1)
     set(&earlier);
   if (rounds == 2)
     descend(5, go_back);
   CHECK(rounds == 3);
+}
+
+CASE(unwrapped_setcontext) {
+  set_contexts();
+  CHECK_TRACE();
 }
 
 CASE(unwrapped_vfork) {

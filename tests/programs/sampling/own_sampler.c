@@ -77,7 +77,8 @@ int main(int argc, char **argv) {
 #endif
   if (argc > 1)
     sigaltstack(&(stack_t){.ss_sp = higher, .ss_size = sizeof higher}, NULL);
-  sigaction(SIGPROF, &(struct sigaction){.sa_sigaction = on_tick, .sa_flags = SA_SIGINFO | SA_ONSTACK},
+  sigaction(SIGPROF,
+            &(struct sigaction){.sa_sigaction = on_tick, .sa_flags = SA_SIGINFO | SA_ONSTACK},
             NULL);
   descend(0);
   setitimer(ITIMER_PROF, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL);

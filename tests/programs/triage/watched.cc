@@ -8,13 +8,22 @@
 #define REAL extern "C" __attribute__((noinline))
 #define ESCAPE(object) __asm__ volatile("" : : "r"(object) : "memory")
 
-enum Act { RETURN, JUMP, THROW, EXIT, WAIT, OVERFLOW, LEND };
+enum Act {
+  RETURN,
+  JUMP,
+  THROW,
+  EXIT,
+  WAIT,
+  OVERFLOW,
+  LEND
+};
 
 static std::jmp_buf landing;
 static pthread_barrier_t meeting;
 static volatile size_t too_much = 160;
 
-// Where GCC for Arm puts a slot below the locals, the overflow of this reaches handle's all the same.
+// Where GCC for Arm puts a slot below the locals, the overflow of this reaches handle's all the
+// same.
 REAL void *scribble(void *buffer) {
   for (size_t i = 0; i < too_much; i++)
     static_cast<volatile char *>(buffer)[i] = 'W'; // @write
