@@ -10,7 +10,7 @@ from support.cores import Core
 from support.crashes import dump_here
 from support.debugger import debug
 from support.runtime import compile_soft
-from support.tools import need, run
+from support.tools import ARCH, need, run
 from support.traces import functions, text, trace
 
 SOFT_TOP, SOFT_BASE = 32, 56
@@ -81,7 +81,9 @@ def test_every_register_comes_through_the_exit_hook(stopped, tmp_path):
     assert arguments_of_store(shown) == ARGUMENTS
     assert re.search(r"covers frame (#\d+) \(store\)", notice)[1] == "#1"
     assert re.search(r"^#1 .* store \(", shown, re.M)
-    assert "lost" not in text("--repair", tmp_path / "copy", crash.core)
+    changes = text("--repair", tmp_path / "copy", crash.core)
+    scratch = {"x86_64": [], "aarch64": ["x16", "x17", "x30"]}[ARCH]
+    assert re.findall(r"register (\w+) was lost", changes) == scratch
     assert (
         arguments_of_store(debug("gdb", ["bt"], crash.program, tmp_path / "copy")[1]) == ARGUMENTS
     )

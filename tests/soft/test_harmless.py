@@ -83,7 +83,7 @@ def test_a_thunk_after_an_exception_that_was_caught_unseen(compile_soft, tmp_pat
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
-@pytest.mark.only("x86_64", "GCC for Arm has no naked functions")
+@pytest.mark.only("x86_64", "on Arm, Clang's own call of the hook destroys x0, x1 and x30")
 def test_a_naked_function_keeps_its_arguments(compile_soft, tmp_path, level):
     program = compile_soft("soft/naked.c", tmp_path / "naked", level, compiler="clang")
     assert run(program).stdout == "5 50 2 frames\n"

@@ -289,11 +289,12 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argume
 }
 
 /* For AArch64, Clang 14 leaves a leaf's epilogue out of its unwind rules, and GCC 12 the NOPs of a
- * patchable entry. libgcc, which is the judge here, then goes wrong at a return or a hint. */
+ * patchable entry. libgcc, which is the judge here, then goes wrong at a return or a hint, and
+ * just after an address has lost its signature. */
 static bool libgcc_can_judge(const void *pc) {
 #ifdef __aarch64__
-  uint32_t instruction = *(const uint32_t *)pc;
-  return (instruction & 0xfffff01f) != 0xd503201f && instruction >> 16 != 0xd65f;
+  const uint32_t *at = pc, autiasp = 0xd50323bf;
+  return (*at & 0xfffff01f) != 0xd503201f && *at >> 16 != 0xd65f && at[-1] != autiasp;
 #else
   return pc != NULL;
 #endif

@@ -2,17 +2,10 @@
 #include <shstk.h>
 #include <stdio.h>
 
-#ifdef __aarch64__
-#define ADD "add x0, x0, x1; ret"
-#define CALL_ADD                                                                                   \
-  "stp x29, x30, [sp, #-16]!; mov x29, #0; mov x2, x0; mov x0, #20; mov x1, #30\n"                 \
-  "blr x2; ldp x29, x30, [sp], #16; ret"
-#else
 #define ADD "lea (%rdi, %rsi), %rax; ret"
 #define CALL_ADD                                                                                   \
   "push %rbp; push %rbp; xor %ebp, %ebp; mov %rdi, %rax; mov $20, %edi; mov $30, %esi\n"           \
   "call *%rax; pop %rbp; pop %rbp; ret"
-#endif
 
 __attribute__((naked, noinline)) static long add(long a, long b) {
   __asm__(ADD);
