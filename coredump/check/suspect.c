@@ -1,6 +1,7 @@
 #include "coredump/check/suspect.h"
 
 #include "coredump/check/frame_locals.h"
+#include "runtime/abi/hooks.h"
 #include "symbolize/base/array.h"
 
 #include <stdlib.h>
@@ -148,6 +149,12 @@ static bool is_likelier(const struct damaged_frame *damaged, const struct candid
   return a->local.range.start < b->local.range.start;
 }
 
+// The exit hook of a large frame makes its own calls, and takes its signal, over the lowest locals.
+static bool hook_ran_over(const struct damaged_frame *damaged, struct range buffer) {
+  const struct frame *frame = damaged->frame;
+  return frame->in_hook && buffer.end - WORD_BYTES < frame_sp(frame) - SPARED_FRAME_BYTES;
+}
+
 // Whatever lies beneath a buffer that overflowed may merely be full, so no run clears a buffer that
 // it passes through. One further down is cleared if it ends in other bytes than those that
 // overflowed.
@@ -155,6 +162,7 @@ static bool buffer_fits(const struct damaged_frame *damaged, const struct candid
                         const struct candidate *best) {
   return other->has_left || other->local.range.end > best->local.range.start ||
          other->evidence > EVIDENCE_TRAIL || best->evidence <= EVIDENCE_RUN_FROM_SCALAR ||
+         hook_ran_over(damaged, other->local.range) ||
          evidence_end_is_alike(damaged, other->local.range);
 }
 

@@ -136,7 +136,8 @@ def test_a_message_stays_text(dump, soft):
 
 def test_the_text_opens_with_the_cause_and_shortens_paths(dump, soft):
     shown = text(dump(soft, "null_call"))
-    _, _, summary, instruction, _, heading = shown.splitlines()[:6]
+    _, signature, _, summary, instruction, _, heading = shown.splitlines()[:7]
+    assert signature.startswith("Signature: ")
     assert summary == "Cause: null_call made a call through a null pointer."
     assert instruction.endswith(f"deaths.c:{line_of(SOURCE, 'call')}")
     assert heading.startswith("Thread")

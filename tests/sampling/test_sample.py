@@ -127,8 +127,10 @@ def test_libraries_that_take_turns_at_one_address(busy, tmp_path):
         report = sample(child.pid)
     right = [("first", "call_plugin", "use_first"), ("other", "call_plugin", "use_second")]
     assert min(share(report, "spin", *calls) for calls in right) > 0.1
+    # A library that came in the instant before a sample is not known yet, and that is said.
+    honest = [*right, ("[missing frames]", "call_plugin")]
     assert share(report, "spin") == pytest.approx(
-        sum(share(report, "spin", *each) for each in right)
+        sum(share(report, "spin", *each) for each in honest)
     )
 
 
