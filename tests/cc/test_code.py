@@ -69,6 +69,23 @@ def test_only_what_cannot_matter_is_left_out(cc, tmp_path):
     assert "shstk" not in found["returns_early"].partition("\tret")[0]
 
 
+@pytest.mark.only("x86_64", "GCC for Arm says so itself")
+def test_the_check_at_a_return_has_no_rule_that_leads_below_the_stack_pointer(tmp_path):
+    """perf copies nothing from there, and its unwinder then stops at the caller."""
+    text = "int other(int); int own(int n) { return other(n) + n; }"
+    code = build_text(tmp_path, text, "-O2", "-fno-omit-frame-pointer", "-c")
+    check = int(
+        re.search(
+            r"\t(?:leave|pop +%rbp).*\n(?:.*\n)*? +(\w+):\tmov +%fs", functions_of(code)["own"]
+        )[1],
+        16,
+    )
+    table = run(need("readelf"), "-wF", code).stdout
+    rows = re.findall(r"^(\w{16}) r[sb]p\+\d+ +(.*?) *$", table, re.M)
+    rules = [rules for start, rules in rows if int(start, 16) <= check][-1]
+    assert rules.split() == ["u", "u", "c-8"]
+
+
 BY_INDEX = "volatile long a[2]; for (long i = 0; i < n; i++) a[i] = -2;"
 SMASHES = {
     "by an index in a leaf": BY_INDEX,

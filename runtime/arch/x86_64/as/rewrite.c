@@ -36,13 +36,28 @@ static void add_far_stub(struct edits *edits, const struct instruction *instruct
   machine_write_stub(out, gate);
 }
 
-/* Rules may still lead to where registers were saved, and the stub's call overwrites that. */
-static void write_near_stub(FILE *out, const struct instruction *exit, const struct gate *gate) {
-  bool differ = exit->rules->saved;
-  fputs(differ ? "\t.cfi_remember_state\n" : "", out);
+/* After an epilogue, rules may still lead to where registers were saved. A call overwrites that,
+ * and perf does not copy it, so our code there says that they are restored. */
+static void enter_exit_rules(FILE *out, const struct instruction *exit) {
+  fputs(exit->rules->saved ? "\t.cfi_remember_state\n" : "", out);
   rules_write(out, exit->rules, &machine_rules_at_entry);
+}
+
+static void leave_exit_rules(FILE *out, const struct instruction *exit) {
+  fputs(exit->rules->saved ? "\t.cfi_restore_state\n" : "", out);
+}
+
+static bool write_exit_gate(FILE *out, const struct instruction *exit, const struct gate *gate) {
+  enter_exit_rules(out, exit);
+  bool has_stub = machine_write_gate(out, gate);
+  leave_exit_rules(out, exit);
+  return has_stub;
+}
+
+static void write_near_stub(FILE *out, const struct instruction *exit, const struct gate *gate) {
+  enter_exit_rules(out, exit);
   machine_write_stub(out, gate);
-  fputs(differ ? "\t.cfi_restore_state\n" : "", out);
+  leave_exit_rules(out, exit);
 }
 
 static struct gate gate_at(struct edits *edits, const struct node *node, bool pushes) {
@@ -66,12 +81,13 @@ static bool always_exits(const struct node *node) {
 static void add_gate(struct edits *edits, const struct node *node, bool pushes) {
   const struct instruction *instruction = node->instruction;
   struct gate gate = gate_at(edits, node, pushes);
-  if (!machine_write_gate(edits_before(edits, instruction->first_line), &gate))
-    return;
-  if (!pushes && always_exits(node))
+  FILE *out = edits_before(edits, instruction->first_line);
+  if (pushes || !always_exits(node)) {
+    if (machine_write_gate(out, &gate))
+      add_far_stub(edits, instruction, &gate);
+  } else if (write_exit_gate(out, instruction, &gate)) {
     write_near_stub(edits_before(edits, line_after_exit(edits, instruction)), instruction, &gate);
-  else
-    add_far_stub(edits, instruction, &gate);
+  }
 }
 
 /* The edges that need no gate are sent past it. */
@@ -104,7 +120,7 @@ static void add_conditional_exit(struct edits *edits, const struct node *node) {
   machine_write_jump(out, not_taken);
   fprintf(out, "%s:\n", taken);
   struct gate gate = gate_at(edits, node, false);
-  bool has_stub = machine_write_gate(out, &gate);
+  bool has_stub = write_exit_gate(out, branch, &gate);
   machine_write_jump(out, callee);
   if (has_stub)
     write_near_stub(out, branch, &gate);
