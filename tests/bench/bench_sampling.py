@@ -29,7 +29,7 @@ from support.stopwatch import Contender, race
 from support.tools import BUILD, ROOT, need, run
 
 FRAME_POINTERS = ["-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer"]
-ROUNDS = 21
+ROUNDS = 61
 # It runs the workload as often as each line of its input says, and then answers.
 DRIVER = f"""
     local answer, work = print, assert(loadfile("{WORKLOADS / "library.lua"}"))
@@ -76,19 +76,38 @@ def perf_runs(folder):
     return shutil.which("perf") and run(*probe, status=None).returncode == 0
 
 
+def seconds_on_cpu(pid):
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+
 def measure_slowdowns(process, samplers):
-    """Each timed run lies between two plain ones, and starts once its sampler has settled."""
-    ratios = collections.defaultdict(list)
+    """Each timed run lies between two plain ones, and starts once its sampler has settled.
+
+    A shared machine's speed wanders, which hardly changes the share of a run that is spent waiting.
+    """
+    added, waiting = collections.defaultdict(list), collections.defaultdict(list)
     for _, (name, command) in itertools.product(range(ROUNDS), samplers.items()):
         before = time_work(process, 1)
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with subprocess.Popen(command, **quiet) as sampler:
             time_work(process, 1)
+            start = seconds_on_cpu(process.pid)
             sampled = time_work(process, 1)
+            waiting[name].append(1 - (seconds_on_cpu(process.pid) - start) / sampled)
             assert sampler.poll() is None
             sampler.send_signal(signal.SIGINT)
-        ratios[name].append(2 * sampled / (before + time_work(process, 1)))
-    return {name: statistics.median(each) - 1 for name, each in ratios.items()}
+        time_work(process, 1)  # The first run is slow after the pause in which perf ends.
+        added[name].append(2 * sampled / (before + time_work(process, 1)) - 1)
+    return {
+        name: f"{median_and_bounds(added[name])} | {statistics.median(waiting[name]):.2%}"
+        for name in samplers
+    }
+
+
+def median_and_bounds(values):
+    """With its 95% confidence interval, from the ranks."""
+    values, middle, reach = sorted(values), len(values) // 2, round(0.98 * len(values) ** 0.5)
+    return f"{values[middle]:+.1%} ({values[middle - reach]:+.1%} to {values[middle + reach]:+.1%})"
 
 
 def folded(pid, seconds, rate, which="true"):
@@ -161,13 +180,15 @@ def measure(folder):
         samplers |= {
             f"perf record --call-graph={how}": perf(pid, folder, how, 99) for how in methods
         }
-        slowdowns = measure_slowdowns(process, samplers)
+        slowdowns = measure_slowdowns(process, samplers | {"none": ["sleep", "600"]})
         print(10**9, file=process.stdin)
         judge = Judge(lua, folded(pid, 10, 5000))
         stacks = [folded(pid, 5, 499), *(perf_stacks(pid, folder, how) for how in methods)]
-        print("| Sampler | Lua's added time at 99 Hz | Stacks right |\n|---|--:|--:|")
+        print("| Sampler, at 99 Hz | Lua's added time | Lua waits | Stacks right |")
+        print("|---|--:|--:|--:|")
         for name, each in zip(samplers, stacks, strict=True):
-            print(f"| {name} | {slowdowns[name]:.1%} | {judge.share_right(each):.1%} |")
+            print(f"| {name} | {slowdowns[name]} | {judge.share_right(each):.1%} |")
+        print(f"| none | {slowdowns['none']} | |")
         if not methods:
             print("\nperf does not run here.")
         print_rates(pid, folder)
