@@ -3,8 +3,11 @@
 #include "coredump/source/hooks.h"
 
 // Whether some function that the frame pointer passed through may have changed it without its rules
-// saying so.
+// saying so. libgcc installs an exception's registers by rewriting those that it has saved.
 static bool find_undeclared_write(const struct frame_pointer_history *history, size_t index) {
+  struct site *saver = history->trace->frames.items[history->saver].site;
+  if (history->from_slot && saver && site_is_changing_frames(saver))
+    return true;
   for (size_t i = history->since; i <= index; i++) {
     struct frame *frame = &history->trace->frames.items[i];
     const struct code_facts *facts = site_facts(frame->site);

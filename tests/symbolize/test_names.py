@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support.symbols import SOURCES, ask, build, chain, inlined_chain, run_probed, symbol_address
-from support.tools import ARCH, line_of, need, run
+from support.tools import ARCH, compile_program, line_of, need, run
 
 GC = "-ffunction-sections -Wl,--gc-sections"
 CALL, LANDING_PADS = {
@@ -183,12 +183,14 @@ def test_program_without_section_headers(assembly):
     ["", "-Wl,-z,now", LANDING_PADS, "-no-pie", "-fuse-ld=lld", "-fuse-ld=gold"],
 )
 def test_plt_stubs(flags, tmp_path):
-    program = build("calls.c", tmp_path / "calls", *flags.split())
-    listing = run(need("objdump"), "-d", program.path).stdout
+    # It is not run, for glibc does not sign the slots that pac-plt's stubs authenticate.
+    flags = ["-O2", *flags.split(), SOURCES / "probe.c"]
+    program = compile_program(SOURCES / "calls.c", tmp_path / "calls", *flags)
+    listing = run(need("objdump"), "-d", program).stdout
     stubs = dict(re.findall(rf"{CALL}(\w+) <(\w+@plt)>", listing))
     assert "printf@plt" in stubs.values()
     for address, name in stubs.items():
-        assert chain(program.path, int(address, 16) + 5) == [(name, None)]
+        assert chain(program, int(address, 16) + 5) == [(name, None)]
 
 
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])

@@ -5,9 +5,11 @@
 #include "symbolize/base/array.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
   MAX_RIVALS = 24,
+  NEXT_CALLS = 4, // that follow a call in the code, and are the likeliest to follow it in time
 };
 
 // Rough chances: of a stale survivor whose caller is stale too, or whose function is still running;
@@ -79,10 +81,13 @@ static double weigh_other_calls(struct engine *engine, struct paths *paths,
   if (!own || !survivor->caller || engine->target->arch->pushed_by_call)
     return 0;
   double total = 0;
-  ARRAY_FOR_EACH (call, own->owner->calls, own->owner->call_count)
+  ARRAY_FOR_EACH (call, own->owner->calls, own->owner->call_count) {
+    bool is_next = call > own && call - own <= NEXT_CALLS;
+    size_t earlier = MIN(own->owner->call_count, is_next ? NEXT_CALLS : SIZE_MAX);
     if (!survivor_is_under_callee(engine, survivor, call, survivor->sp))
-      total += paths_weigh_lost_call(paths, survivor->cfa, call);
-  return left_by_earlier_call * total / (double)own->owner->call_count;
+      total += paths_weigh_lost_call(paths, survivor->cfa, call) / (double)earlier;
+  }
+  return left_by_earlier_call * total;
 }
 
 // Returns whether any path fits.
@@ -143,10 +148,25 @@ static bool may_be_other_call(struct engine *engine, struct paths *paths, const 
          paths_weigh_lost_call(paths, survivor->cfa, call) > 0;
 }
 
+// Whether that call has left its address too, where it fits the same frame. With a link register
+// each callee has a slot of its own, and the weights are too rough a ground to choose between two.
+static bool has_twin_at(struct engine *engine, const struct survivors *survivors,
+                        const struct survivor *survivor, const struct call_site *call) {
+  if (engine->target->arch->pushed_by_call)
+    return false;
+  ARRAY_FOR_EACH (other, survivors->items, survivors->count)
+    if (other->site->pc == call->return_address && other->slot < survivor->sp &&
+        (other->is_proven
+             ? other->sp == survivor->sp
+             : call_may_have_slot_depth(&engine->routines, call, survivor->sp - other->slot)))
+      return true;
+  return false;
+}
+
 // The survivor's site, with the other calls of its function that may be the true one.
 static struct site *allow_for_other_calls(struct engine *engine, struct paths *paths,
-                                          const struct gap *gap, const struct survivor *survivor,
-                                          bool may_be_stale) {
+                                          const struct gap *gap, const struct survivors *survivors,
+                                          const struct survivor *survivor, bool may_be_stale) {
   struct call_site *own = survivor_own_call(engine, survivor);
   AUTO_FREE uint64_t *pcs = own ? calloc(own->owner->call_count, sizeof *pcs) : NULL;
   if (!pcs)
@@ -154,7 +174,8 @@ static struct site *allow_for_other_calls(struct engine *engine, struct paths *p
   size_t count = 0;
   pcs[count++] = own->return_address;
   ARRAY_FOR_EACH (call, own->owner->calls, own->owner->call_count)
-    if (call != own && may_be_other_call(engine, paths, gap, survivor, call, may_be_stale))
+    if (call != own && (has_twin_at(engine, survivors, survivor, call) ||
+                        may_be_other_call(engine, paths, gap, survivor, call, may_be_stale)))
       pcs[count++] = call->return_address;
   return sites_get_one_of(&engine->sites, pcs, count);
 }
@@ -181,7 +202,7 @@ struct resumption resume_choose(struct engine *engine, const struct survivors *s
     if (live < enough)
       continue;
     resumption.first = rival->survivor;
-    resumption.site = allow_for_other_calls(engine, paths, gap, rival->survivor,
+    resumption.site = allow_for_other_calls(engine, paths, gap, survivors, rival->survivor,
                                             live - rival->weight_of_other_calls < enough);
     resumption.paths = rival->weight >= enough && !resumption.site->other_pc_count ? paths : NULL;
     break;
