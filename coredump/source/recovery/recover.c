@@ -136,6 +136,8 @@ static bool find_gap(struct engine *engine, const struct trace *trace, struct ga
   *is_stopped = gap->has_returned = gap->slot;
   if (gap->slot)
     return target_region(engine->target, gap->slot);
+  if (site_is_changing_frames(frame->site))
+    return false; // libgcc lands an exception by rewriting its own slot
   struct registers registers = frame_registers(frame);
   struct step step;
   bool returns = site_is_at_return(frame->site);

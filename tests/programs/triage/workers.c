@@ -22,8 +22,8 @@ REAL static void *flush_table(void *unused) {
   return unused;
 }
 
-int main(void) {
-  char *names[] = {"worker", "worker", "worker", "log\\\n\033[2J", NULL};
+int main(int argc, char **argv) {
+  char *names[] = {"worker", "worker", "worker", argc > 1 ? argv[1] : "logger", NULL};
   prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
   pthread_barrier_init(&started, NULL, 6);
   pthread_mutex_lock(&table);
