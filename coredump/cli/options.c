@@ -184,6 +184,28 @@ static _Noreturn void print_and_exit(const char *text) {
   exit(finish_output() ? EXIT_SUCCESS : EXIT_NO_TRACE);
 }
 
+// Returns whether it is one.
+static bool take_sampling_option(struct options *options, int option) {
+  switch (option) {
+  case OPTION_SAMPLE:
+    options->sampling.seconds = parse_decimal("--sample", optarg, 0.001, 1e9);
+    return true;
+  case OPTION_RATE:
+    options->sampling.rate = (unsigned)parse_decimal("--rate", optarg, 1, MAX_RATE);
+    return true;
+  case OPTION_FOLDED:
+    options->sampling.folded = true;
+    options->sampling.stacks = parse_stacks(optarg);
+    return true;
+  case OPTION_FAIL_ABOVE:
+    options->sampling.has_threshold = true;
+    options->sampling.threshold = parse_decimal("--fail-above", optarg, 0, 100);
+    return true;
+  default:
+    return false;
+  }
+}
+
 static void take_option(struct options *options, int option, const char *word) {
   switch (option) {
   case 'p':
@@ -243,20 +265,6 @@ static void take_option(struct options *options, int option, const char *word) {
     break;
   case 'j':
     options->jobs = (size_t)parse_number("-j", optarg, 1);
-    break;
-  case OPTION_SAMPLE:
-    options->sampling.seconds = parse_decimal("--sample", optarg, 0.001, 1e9);
-    break;
-  case OPTION_RATE:
-    options->sampling.rate = (unsigned)parse_decimal("--rate", optarg, 1, MAX_RATE);
-    break;
-  case OPTION_FOLDED:
-    options->sampling.folded = true;
-    options->sampling.stacks = parse_stacks(optarg);
-    break;
-  case OPTION_FAIL_ABOVE:
-    options->sampling.has_threshold = true;
-    options->sampling.threshold = parse_decimal("--fail-above", optarg, 0, 100);
     break;
   case 'h':
     print_and_exit(help);
@@ -326,7 +334,8 @@ void options_parse(struct options *options, int argc, char **argv) {
   };
   for (int option;
        (option = getopt_long(argc, argv, ":c:p:t:e:n:s::o:j:hV", long_options, NULL)) != -1;)
-    take_option(options, option, argv[optind - 1]);
+    if (!take_sampling_option(options, option))
+      take_option(options, option, argv[optind - 1]);
   if (options->group)
     take_many_cores(options, argv + optind);
   else

@@ -144,7 +144,8 @@ static void renumber(struct renumbering frames, json_t *object, const char *key,
   json_t *field = json_object_get(object, key);
   size_t old = (size_t)json_integer_value(field), listed = old < frames.count ? old : frames.count;
   const struct renumbered *now = &frames.numbers[listed];
-  json_integer_set(field, (json_int_t)((is_own ? now->own : now->first) + (old - listed)));
+  size_t number = (is_own ? now->own : now->first) + (old - listed);
+  json_integer_set(field, (json_int_t)number);
 }
 
 static void renumber_each(struct renumbering frames, json_t *list) {

@@ -90,9 +90,8 @@ int main(int argc, char **argv) {
     parse(read_name);
   else if (strcmp(argv[1], "title") == 0)
     parse(read_title);
-  else if (strcmp(argv[1], "null") == 0)
-    look_up(length % 5);
-  else if (strcmp(argv[1], "caught") == 0 && signal(SIGSEGV, give_up) != SIG_ERR)
+  else if (strcmp(argv[1], "null") == 0 ||
+           (strcmp(argv[1], "caught") == 0 && signal(SIGSEGV, give_up) != SIG_ERR))
     look_up(length % 5);
   else if (strcmp(argv[1], "libc") == 0)
     copy_in_libc();
