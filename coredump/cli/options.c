@@ -184,6 +184,12 @@ static _Noreturn void print_and_exit(const char *text) {
   exit(finish_output() ? EXIT_SUCCESS : EXIT_NO_TRACE);
 }
 
+static _Noreturn void refuse_option(const char *word) {
+  if (optopt && optopt <= UCHAR_MAX && strncmp(word, "--", 2) != 0)
+    FAIL_USAGE("there is no option -%c", optopt);
+  FAIL_USAGE("there is no option %s", word);
+}
+
 // Returns whether it is one.
 static bool take_sampling_option(struct options *options, int option) {
   switch (option) {
@@ -273,9 +279,7 @@ static void take_option(struct options *options, int option, const char *word) {
   case ':':
     FAIL_USAGE("%s needs a value", word);
   default:
-    if (optopt && optopt <= UCHAR_MAX && strncmp(word, "--", 2) != 0)
-      FAIL_USAGE("there is no option -%c", optopt);
-    FAIL_USAGE("there is no option %s", word);
+    refuse_option(word);
   }
 }
 
