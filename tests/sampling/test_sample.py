@@ -28,21 +28,25 @@ def command(pid, *options, seconds=0.5):
     return [SHSTK_BT, "-p", str(pid), f"--sample={seconds}", "--rate=1000", *options]
 
 
-def sample(pid, *options, least=200, status=None):
-    """The first report, of ever longer runs, that has enough samples."""
+def sample(pid, *options, least=200, within=(), status=None):
+    """The first report, of ever longer runs, that has enough samples within those calls."""
     for seconds in (0.4, 1.5, 6, 25):
         shown = run(*command(pid, "--json", *options, seconds=seconds), status=status).stdout
-        if (report := json.loads(shown))["samples"] >= least:
+        if count(report := json.loads(shown), *within) >= least:
             assert sum(stack["samples"] for stack in report["stacks"]) == report["samples"]
             return report
     raise AssertionError(report)
 
 
-def share(report, *calls):
-    """Of the samples whose stacks have these calls in a row, innermost first."""
-    wanted = f" {' '.join(calls)} "
+def count(report, *calls):
+    """The samples whose stacks have these calls in a row, innermost first."""
+    wanted = " ".join(["", *calls, ""])
     stacks = [each for each in report["stacks"] if wanted in f" {' '.join(each['functions'])} "]
-    return sum(stack["samples"] for stack in stacks) / report["samples"]
+    return sum(stack["samples"] for stack in stacks)
+
+
+def share(report, *calls):
+    return count(report, *calls) / report["samples"]
 
 
 def assert_audit_of_work(report):
@@ -108,7 +112,9 @@ def test_folded_stacks_keep_names_as_text(busy, tmp_path):
 @native
 def test_threads_that_come_and_go(busy):
     with running(busy, "churn") as child:
-        assert share(sample(child.pid), "spin", "careful", "brief") > 0.3
+        # On a busy machine, most samples are of new threads that still wait for a CPU.
+        report = sample(child.pid, least=50, within=["brief"])
+        assert count(report, "spin", "careful", "brief") == count(report, "spin") > 0
     with running(busy, "crowd") as child:
         report = sample(child.pid, status=0)
         assert report["samples"] > report["ticks"]

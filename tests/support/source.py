@@ -4,8 +4,8 @@ import shutil
 
 from support.tools import ROOT, need, run
 
-TOP_LEVEL = ["Makefile", "pyproject.toml", ".gitignore"]
-FOLDERS = ["coredump", "debian", "docs", "gdb", "runtime", "symbolize", "tests"]
+TOP_LEVEL = ["Makefile", "pyproject.toml", ".gitignore", ".clang-format", ".clang-tidy"]
+FOLDERS = [".ci", "coredump", "debian", "docs", "gdb", "runtime", "symbolize", "tests"]
 MAIN_JOB = [ROOT / "tests" / "install" / "main_job.sh", ROOT / "tests" / "demo" / "overflow.c"]
 
 # Nothing of the make that runs the tests may reach a user's.
