@@ -4,9 +4,13 @@
 set -eux
 export DEBUGINFOD_URLS=
 
+chain="parse_line load_config main"
+# With GCC on Arm, the function that overflowed has returned by the time of the crash.
+[ "$(uname -m)" = aarch64 ] || chain="parse_name $chain"
+
 names_the_chain() {
   cat "$1"
-  for name in parse_name parse_line load_config main; do
+  for name in $chain; do
     grep -q "$name.*overflow\.c:[0-9]" "$1"
   done
 }
