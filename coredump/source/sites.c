@@ -146,16 +146,24 @@ bool site_is_protector_failure(struct site *site) {
   return strstr(site_symbol(site), "__stack_chk_fail") != NULL;
 }
 
-bool site_is_changing_frames(struct site *site) {
-  static const char *const names[] = {
-      "longjmp",        "setcontext",     "swapcontext",   "_Unwind_RaiseException",
-      "_Unwind_Resume", "_Unwind_Forced", "jump_fcontext", "ontop_fcontext",
-  };
+static bool symbol_has_any(struct site *site, const char *const *parts, size_t count) {
   const char *symbol = site_symbol(site);
-  for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
-    if (strstr(symbol, names[i]))
+  for (size_t i = 0; i < count; i++)
+    if (strstr(symbol, parts[i]))
       return true;
-  return site_is_based_on(site, REGISTER_SP) && site_facts(site)->switches_stack;
+  return false;
+}
+
+bool site_lands_exceptions(struct site *site) {
+  static const char *const names[] = {"_Unwind_RaiseException", "_Unwind_Resume", "_Unwind_Forced"};
+  return symbol_has_any(site, names, ARRAY_LENGTH(names));
+}
+
+bool site_is_changing_frames(struct site *site) {
+  static const char *const names[] = {"longjmp", "setcontext", "swapcontext", "jump_fcontext",
+                                      "ontop_fcontext"};
+  return symbol_has_any(site, names, ARRAY_LENGTH(names)) || site_lands_exceptions(site) ||
+         (site_is_based_on(site, REGISTER_SP) && site_facts(site)->switches_stack);
 }
 
 // The cold part of a function starts with the frame already built.

@@ -73,6 +73,10 @@ const char *site_symbol(struct site *site);
 
 bool site_is_protector_failure(struct site *site);
 
+// Whether the function is one of libgcc's that end by copying a catcher's registers over those that
+// they have saved, the return address among them.
+bool site_lands_exceptions(struct site *site);
+
 // Whether the function loads another frame's registers, or rewrites its own slots, faster than its
 // rules say.
 bool site_is_changing_frames(struct site *site);

@@ -2,6 +2,10 @@
 
 #include "symbolize/base/array.h"
 
+enum {
+  MAX_LANDING_CALLS = 2, // libgcc's helper that copies the registers, and memcpy
+};
+
 static struct frame *last_frame(struct trace *trace) {
   return &trace->frames.items[trace->frames.count - 1];
 }
@@ -75,6 +79,17 @@ bool unwind_step(struct engine *engine, struct site *site, const struct register
   return true;
 }
 
+// Whether the last frame may be landing an exception. Its slot would then name the catcher, while
+// its rules still give the stack pointer of the function that threw.
+static bool may_name_catcher(struct engine *engine, struct trace *trace, uint64_t found) {
+  const struct frame *frame = last_frame(trace);
+  bool is_near_top = false;
+  for (size_t calls = 0; calls <= MAX_LANDING_CALLS && calls < trace->frames.count; calls++)
+    is_near_top |= (frame - calls)->site->exact;
+  return is_near_top && site_lands_exceptions(frame->site) &&
+         site_calls(sites_get(&engine->sites, found, false), frame->site) != ANSWER_YES;
+}
+
 enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
                                struct trace *trace) {
   struct frame *frame = last_frame(trace);
@@ -89,6 +104,8 @@ enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
   struct step step;
   if (!unwind_step(engine, site, &registers, &step))
     return site->has_rules ? UNWIND_UNREADABLE : UNWIND_NO_RULES;
+  if (may_name_catcher(engine, trace, step.found))
+    return UNWIND_NO_RULES;
   if (!modules_find(&engine->modules, step.found - 1))
     return modules_hold_code(&engine->modules, step.found) ? UNWIND_NO_RULES : UNWIND_BAD_ADDRESS;
   if (!sites_could_return_to(&engine->sites, step.found))

@@ -67,13 +67,19 @@ REAL void on_signal(int) {
 
 static jmp_buf landing;
 
+// As an exception lands, the rules put the catcher's frame where this one's letters are.
 REAL void leave_by(bool exception) {
+  char letters[256];
+  memset(letters, 'A', sizeof letters);
+  ESCAPE(letters);
   if (exception)
     throw 1;
   longjmp(landing, 1);
 }
 
 REAL void jumps() {
+  char padding[96];
+  ESCAPE(padding);
   if (!setjmp(landing))
     leave_by(false);
   try {
@@ -115,7 +121,8 @@ int main(int argc, char **) {
 #else
   clock_gettime(CLOCK_MONOTONIC, &now);
 #endif
+  void (*volatile unnamed)() = jumps; // so that the call tells nothing of the catcher
   if (argc > 1)
-    jumps();
+    unnamed();
   _exit(0);
 }
