@@ -156,7 +156,9 @@ static bool symbol_has_any(struct site *site, const char *const *parts, size_t c
 
 bool site_lands_exceptions(struct site *site) {
   static const char *const names[] = {"_Unwind_RaiseException", "_Unwind_Resume", "_Unwind_Forced"};
-  return symbol_has_any(site, names, ARRAY_LENGTH(names));
+  if (*site_symbol(site))
+    return symbol_has_any(site, names, ARRAY_LENGTH(names));
+  return site->has_rules && site->rules.saves_exception_data;
 }
 
 bool site_is_changing_frames(struct site *site) {

@@ -22,6 +22,7 @@ struct register_abi {
   unsigned count;
   const uint8_t *from_dwarf; // our number for each of DWARF's, which run from 0 to count - 1
   uint64_t callee_saved;     // one bit a register
+  uint64_t exception_data;   // those in which a landing pad is given its exception
   unsigned return_address;   // where a call leaves it: a link register, or REGISTER_PC for none
   unsigned base_pointer;     // from which locals are placed where SP moves and FP is not aligned
 };

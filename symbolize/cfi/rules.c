@@ -40,6 +40,13 @@ static uint64_t slot_depth(const struct rule *rule) {
   return is_offset ? -rule->ops[1].number : 0;
 }
 
+static bool saves_exception_data(const struct sym_rule_set *set) {
+  const struct register_abi *abi = set->abi;
+  uint64_t usual = abi->callee_saved | REGISTER_BIT(REGISTER_PC) | REGISTER_BIT(REGISTER_SP) |
+                   REGISTER_BIT(abi->return_address);
+  return abi->exception_data && (set->ruled & ~usual) == abi->exception_data;
+}
+
 static bool read_rules(struct sym_rules *rules) {
   struct sym_rule_set *set = rules->set;
   const struct register_abi *abi = set->abi;
@@ -56,6 +63,7 @@ static bool read_rules(struct sym_rules *rules) {
       set->ruled |= REGISTER_BIT(number);
   }
   rules->outermost = is_outermost(set);
+  rules->saves_exception_data = saves_exception_data(set);
   rules->return_slot_depth = slot_depth(&set->registers[abi->return_address]);
   uint64_t base;
   if (set->cfa_count == 1 && expression_register_offset(set->cfa_ops, &base, &rules->cfa_offset))

@@ -20,6 +20,7 @@ struct sym_rules {
   uint64_t return_slot_depth; // below the CFA, where the rule is that simple; else 0
   bool outermost;             // there is no caller
   bool signal_frame;          // the caller was interrupted, and made no call
+  bool saves_exception_data;  // and no other scratch register, as an unwinder that lands one does
   struct sym_rule_set *set;
 };
 

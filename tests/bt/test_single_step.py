@@ -36,11 +36,11 @@ def build_stepper(folder):
     )
 
 
-def assert_sound(result, least_steps):
+def assert_sound(result, least_steps, has_names=True):
     assert result.returncode == 0, result.stderr
     counts = json.loads(result.stdout)
     print(counts)
-    faults = counts["damaged"], counts["incomplete"], counts["without_main"]
+    faults = counts["damaged"], counts["incomplete"], counts["without_main"] * has_names
     assert faults == (0, 0, 0), result.stderr[:5000]
     assert counts["finished"]
     assert counts["steps"] >= least_steps
@@ -91,3 +91,13 @@ def test_software(compiler, flags, inline, request, tmp_path):
     build_stepper(tmp_path)
     machine = request.getfixturevalue("machine" if SIGNED in flags else "plain_machine")
     assert_sound(machine.run("./stepper ./workout jumps", cwd=tmp_path, timeout=1800), 10000)
+
+
+@slow_if_cross
+def test_an_unwinder_that_has_no_names(plain_machine, tmp_path):
+    flags = ["-O2", "-fomit-frame-pointer", "-static", ASSEMBLY]
+    compile_soft("bt/workout.cc", tmp_path / "workout", *flags, compiler="g++", inline=True)
+    run("strip", tmp_path / "workout")
+    build_stepper(tmp_path)
+    result = plain_machine.run("./stepper ./workout jumps 2>/dev/null", cwd=tmp_path, timeout=1800)
+    assert_sound(result, 5000, has_names=False)

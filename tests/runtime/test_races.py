@@ -65,4 +65,6 @@ def test_a_busy_process_is_read_truly_and_not_harmed(races, kind):
         for thread in threads:
             own = filter(OWN_FUNCTION.fullmatch, filter(None, functions(thread["frames"])))
             chain = "".join(f"{name} " for name in own)
-            assert not chain or CHAIN.fullmatch(chain), look
+            # A signal amid a switch of contexts may leave a trace that says it is partial.
+            ends = [""] if thread["complete"] else ["", "work "]
+            assert not chain or any(CHAIN.fullmatch(chain + end) for end in ends), look

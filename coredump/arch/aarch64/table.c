@@ -133,6 +133,7 @@ const struct arch arch_aarch64 = {
             .count = AARCH64_REGISTER_COUNT,
             .from_dwarf = from_dwarf,
             .callee_saved = REGISTER_BIT(AARCH64_X30) - REGISTER_BIT(AARCH64_X29),
+            .exception_data = REGISTER_BIT(AARCH64_X0 + 4) - REGISTER_BIT(AARCH64_X0),
             .return_address = AARCH64_X30,
             .base_pointer = AARCH64_X19,
         },

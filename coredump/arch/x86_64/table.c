@@ -137,6 +137,7 @@ const struct arch arch_x86_64 = {
             .from_dwarf = from_dwarf,
             .callee_saved = REGISTER_BIT(X86_RBP) | REGISTER_BIT(X86_RBX) | REGISTER_BIT(X86_R12) |
                             REGISTER_BIT(X86_R13) | REGISTER_BIT(X86_R14) | REGISTER_BIT(X86_R15),
+            .exception_data = REGISTER_BIT(X86_RAX) | REGISTER_BIT(X86_RDX),
             .return_address = REGISTER_PC,
             .base_pointer = X86_RBX,
         },
