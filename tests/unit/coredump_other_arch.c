@@ -117,10 +117,13 @@ static bool parse_signal_frame(const void *bytes, uint64_t address,
 
 static const struct arch made_up = {
     .machine = EM_AARCH64, // libdw reads the unwind rules only of a machine that it knows
-    .abi = {COUNT,
-            (const uint8_t[]){4,  5,  6,  7,  8,  9,  10,   11,          12,          13,
-                              14, 15, 16, 17, 18, 19, LINK, REGISTER_FP, REGISTER_SP, REGISTER_PC},
-            REGISTER_BIT(REGISTER_FP) | REGISTER_BIT(4), LINK, 4},
+    .abi = {.count = COUNT,
+            .from_dwarf = (const uint8_t[]){4,  5,  6,    7,           8,           9,          10,
+                                            11, 12, 13,   14,          15,          16,         17,
+                                            18, 19, LINK, REGISTER_FP, REGISTER_SP, REGISTER_PC},
+            .callee_saved = REGISTER_BIT(REGISTER_FP) | REGISTER_BIT(4),
+            .return_address = LINK,
+            .base_pointer = 4},
     .regset_size = (size_t)(COUNT + 1) * WORD_BYTES,
     .regset_offsets = offsets,
     .thread_pointer = {"tp", REGSET_THREAD_POINTER, 8, 0},
