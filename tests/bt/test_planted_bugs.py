@@ -27,7 +27,8 @@ CASES = [
         *build,
         bug,
         id="-".join([*build, bug.name]),
-        marks=[pytest.mark.hardware, pytest.mark.slow] * (build[2] == "hardware"),
+        marks=[pytest.mark.hardware] * ("hardware" in build)
+        + [pytest.mark.slow] * ("hardware" in build or build[:2] == ("lua", "hardened")),
     )
     for build in BUILDS
     for bug in planted.BUGS[build[0]]

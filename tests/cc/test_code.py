@@ -16,7 +16,7 @@ FLAGS = [
     "-O2",
     {"x86_64": "-O2 -mcmodel=large", "aarch64": "-O2 -mcmodel=large -fno-pie -no-pie"}[ARCH],
     "-Os -fPIC -fno-plt",
-    "-O3 -fno-pie -no-pie -fpatchable-function-entry=5,2",
+    pytest.param("-O3 -fno-pie -no-pie -fpatchable-function-entry=5,2", marks=pytest.mark.slow),
     f"-O2 -fno-omit-frame-pointer {BRANCH_PROTECTION} -fstack-protector-all "
     "-fstack-clash-protection",
 ]
