@@ -146,25 +146,29 @@ bool site_is_protector_failure(struct site *site) {
   return strstr(site_symbol(site), "__stack_chk_fail") != NULL;
 }
 
-static bool symbol_has_any(struct site *site, const char *const *parts, size_t count) {
-  const char *symbol = site_symbol(site);
+static bool has_any(const char *symbol, const char *const *parts, size_t count) {
   for (size_t i = 0; i < count; i++)
     if (strstr(symbol, parts[i]))
       return true;
   return false;
 }
 
-bool site_lands_exceptions(struct site *site) {
+static bool lands_exceptions(const struct site *site, const char *symbol) {
   static const char *const names[] = {"_Unwind_RaiseException", "_Unwind_Resume", "_Unwind_Forced"};
-  if (*site_symbol(site))
-    return symbol_has_any(site, names, ARRAY_LENGTH(names));
+  if (*symbol)
+    return has_any(symbol, names, ARRAY_LENGTH(names));
   return site->has_rules && site->rules.saves_exception_data;
+}
+
+bool site_lands_exceptions(struct site *site) {
+  return lands_exceptions(site, site_symbol(site));
 }
 
 bool site_is_changing_frames(struct site *site) {
   static const char *const names[] = {"longjmp", "setcontext", "swapcontext", "jump_fcontext",
                                       "ontop_fcontext"};
-  return symbol_has_any(site, names, ARRAY_LENGTH(names)) || site_lands_exceptions(site) ||
+  const char *symbol = site_symbol(site);
+  return has_any(symbol, names, ARRAY_LENGTH(names)) || lands_exceptions(site, symbol) ||
          (site_is_based_on(site, REGISTER_SP) && site_facts(site)->switches_stack);
 }
 
