@@ -2,6 +2,7 @@
 // Then it prints how many signals it took, and how many of its waits failed.
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sched.h>
 #include <shstk.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -17,6 +18,7 @@
 
 static char **arguments;
 static atomic_long signals_taken, failed_waits;
+static atomic_bool has_begun;
 
 REAL void spin(long rounds) {
   for (volatile long i = 0; i < rounds; i++)
@@ -35,6 +37,7 @@ REAL void careful(long rounds) {
 }
 
 REAL void *work(void *unused) {
+  has_begun = 1;
   for (;;) {
     careless(100000);
     careful(300000);
@@ -48,6 +51,7 @@ REAL void *brief(void *unused) {
 }
 
 REAL void *churn(void *unused) {
+  has_begun = 1;
   for (pthread_t thread; pthread_create(&thread, NULL, brief, NULL) == 0;)
     pthread_join(thread, NULL);
   return unused;
@@ -74,6 +78,7 @@ REAL void use_second(void) {
 }
 
 REAL void *swap_plugins(void *unused) {
+  has_begun = 1;
   for (;;) {
     use_first();
     use_second();
@@ -83,12 +88,14 @@ REAL void *swap_plugins(void *unused) {
 
 // With a timeout of -1 it only ever sleeps.
 REAL void *poll_often(void *timeout) {
+  has_begun = 1;
   struct epoll_event event;
   for (int set = epoll_create1(0);; spin(20000))
     failed_waits += epoll_wait(set, &event, 1, *(int *)timeout) < 0;
 }
 
 REAL void *replace_program(void *unused) {
+  has_begun = 1;
   careless(200000000);
   execl(arguments[2], arguments[2], "quiet", NULL);
   return unused;
@@ -99,9 +106,13 @@ REAL void count(int number) {
   signals_taken++;
 }
 
+// Until its function has begun, a thread has no software stack, and its samples are partial.
 static void start(void *(*function)(void *), void *argument) {
+  has_begun = 0;
   if (pthread_create(&(pthread_t){0}, NULL, function, argument))
     abort();
+  while (!has_begun)
+    sched_yield();
 }
 
 int main(int argc, char **argv) {
