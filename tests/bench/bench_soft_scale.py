@@ -29,7 +29,7 @@ def main():
     print(
         f"Each has 64 KiB of stack. Processor time to start one more, the best of {ROUNDS} runs.\n"
     )
-    print("| Live | Plain | shstk-soft | Times plain | Address space | Mappings |")
+    print("| Live | Plain | shstk-cc | Times plain | Address space | Mappings |")
     print("|---|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         programs = [

@@ -21,12 +21,11 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from support.compilers import SHSTK_CC
 from support.real_programs import REAL_PROGRAMS
-from support.runtime import pkg_config, soft_package
 from support.tools import BUILD, need, run
 
 ROUNDS, QUICK_ROUNDS = 15, 9
 PARALLEL_BUILDS = 2
-PLAIN, INLINE, PREVIOUS = "plain", "shstk-cc", "previous"
+PLAIN, OURS, PREVIOUS = "plain", "shstk-cc", "previous"
 ENVIRONMENT = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
 # Every program with GCC, and those that build quickly with Clang too.
 PLAN = {"gcc": list(REAL_PROGRAMS), "clang": ["lua", "jq"]}
@@ -49,11 +48,10 @@ class Result:
 
 def builds(compiler):
     """The command, the compiler's flags and the linker's flags of each build."""
-    cc, hooks = need(compiler), soft_package(compiler)
+    cc = need(compiler)
     ours = {
         PLAIN: ([cc], [], []),
-        INLINE: ([SHSTK_CC, cc], [], []),
-        "hooks": ([cc], pkg_config("--cflags", hooks), pkg_config("--libs", hooks)),
+        OURS: ([SHSTK_CC, cc], [], []),
     }
     peers = {
         "`-fstack-protector-all`": ([cc], ["-fstack-protector-all"], []),
@@ -124,18 +122,18 @@ def kept_build(program, folder, recipe):
 
 def measure_quickly(program, compiler, rounds):
     top = BUILD / "bench" / Path(compiler).name / program.name
-    folders = {build: top / build for build in (PLAIN, INLINE, PREVIOUS)}
-    if program.executable(folders[INLINE]).exists():
+    folders = {build: top / build for build in (PLAIN, OURS, PREVIOUS)}
+    if program.executable(folders[OURS]).exists():
         shutil.rmtree(folders[PREVIOUS], ignore_errors=True)
-        folders[INLINE].rename(folders[PREVIOUS])
+        folders[OURS].rename(folders[PREVIOUS])
     recipes = builds(compiler)
     building = {
-        build: kept_build(program, folders[build], recipes[build]) for build in (PLAIN, INLINE)
+        build: kept_build(program, folders[build], recipes[build]) for build in (PLAIN, OURS)
     }
     if not folders[PREVIOUS].exists():
-        shutil.copytree(folders[INLINE], folders[PREVIOUS])
+        shutil.copytree(folders[OURS], folders[PREVIOUS])
     script = [
-        f"{shlex.join(map(str, [program.executable(folders[INLINE]), *words]))} # {name}\n"
+        f"{shlex.join(map(str, [program.executable(folders[OURS]), *words]))} # {name}\n"
         for name, words in program.workloads(folders[PLAIN]).items()
     ]
     (top / "commands").write_text("".join(script))
@@ -174,10 +172,10 @@ def print_run_times(results):
 
 
 def print_build_times(results):
-    print_heading("One build of", "Plain", INLINE, "Added")
+    print_heading("One build of", "Plain", OURS, "Added")
     for result in results:
-        plain, inline = result.building[PLAIN], result.building[INLINE]
-        print_row(result.title, f"{plain:.1f} s", f"{inline:.1f} s", slowdown(inline / plain))
+        plain, ours = result.building[PLAIN], result.building[OURS]
+        print_row(result.title, f"{plain:.1f} s", f"{ours:.1f} s", slowdown(ours / plain))
 
 
 def report(compiler, results):

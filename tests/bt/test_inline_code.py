@@ -1,4 +1,4 @@
-"""Each reader, on crashes in shstk-cc's code. The chain passes through a library that has hooks."""
+"""Each reader, on crashes in shstk-cc's code. The chain passes through a library."""
 
 import functools
 import os
@@ -30,7 +30,7 @@ def program(request, tmp_path_factory):
     flags = [level, "-fno-stack-protector", "-U_FORTIFY_SOURCE"]
     build = functools.partial(compile_soft, SOURCE, compiler=compiler)
     library = build(folder / "librelay.so", *flags, "-DRELAY", "-shared", "-fPIC")
-    return build(folder / "gates", *flags, library, inline=True)
+    return build(folder / "gates", *flags, library)
 
 
 def core_of(program, case):
@@ -79,7 +79,7 @@ def test_the_crash_report(program, case):
 
 
 def test_a_return_from_the_wrong_place_is_repaired(tmp_path):
-    program = compile_scenarios("soft-O0", tmp_path / "crash", inline=True)
+    program = compile_scenarios("soft-O0", tmp_path / "crash")
     core = core_of(program, "wrong_stack_pointer")
     thread = trace("--repair", tmp_path / "copy", core, status=0)["threads"][0]
     assert functions(thread["frames"][:3]) == ["leave_by_wrong_rbp", "wrong_stack_pointer", "main"]

@@ -81,7 +81,7 @@ def read_truth(program, bug):
     owner = function_at(walk[-len(outer) - 1][0])
     shown = run(need("eu-stack"), "-q", "-e", program, "--core", core_path, status=None).stdout
     inner = [int(pc, 16) for pc in re.findall(r"^#\d+ +(0x\w+)", shown, re.M)]
-    if function_at(inner[0]) == "__return__":
+    if function_at(inner[0]) == "shstk_inline_exit":
         del inner[0]
     inner = inner[: [function_at(pc) for pc in inner].index(owner) + 1]
     core = Core.read(core_path)

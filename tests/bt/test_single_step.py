@@ -76,18 +76,14 @@ def test_hardware(compiler, flags, machine, tmp_path):
         ("g++", "-O2 -fomit-frame-pointer"),
         ("g++", "-O2 -fno-omit-frame-pointer"),
         ("clang++", "-O2"),
+        on_arm("g++", f"-O0 -fomit-frame-pointer {SIGNED}"),
+        on_arm("g++", f"-O0 -fno-omit-frame-pointer {SIGNED}"),
         on_arm("clang++", f"-O2 {SIGNED}"),
     ],
 )
-@pytest.mark.parametrize("inline", [False, True], ids=["hooks", "inline"])
 @slow_if_cross
-def test_software(compiler, flags, inline, request, tmp_path):
-    if ARCH == "aarch64" and compiler == "g++" and not inline:
-        flags, inline = f"{flags} -O0 {SIGNED}", True  # GCC has no hooks there.
-    workout = tmp_path / "workout"
-    compile_soft(
-        "bt/workout.cc", workout, *flags.split(), ASSEMBLY, compiler=compiler, inline=inline
-    )
+def test_software(compiler, flags, request, tmp_path):
+    compile_soft("bt/workout.cc", tmp_path / "workout", *flags.split(), ASSEMBLY, compiler=compiler)
     build_stepper(tmp_path)
     machine = request.getfixturevalue("machine" if SIGNED in flags else "plain_machine")
     assert_sound(machine.run("./stepper ./workout jumps", cwd=tmp_path, timeout=1800), 10000)
@@ -96,7 +92,7 @@ def test_software(compiler, flags, inline, request, tmp_path):
 @slow_if_cross
 def test_an_unwinder_that_has_no_names(plain_machine, tmp_path):
     flags = ["-O2", "-fomit-frame-pointer", "-static", ASSEMBLY]
-    compile_soft("bt/workout.cc", tmp_path / "workout", *flags, compiler="g++", inline=True)
+    compile_soft("bt/workout.cc", tmp_path / "workout", *flags, compiler="g++")
     run("strip", tmp_path / "workout")
     build_stepper(tmp_path)
     result = plain_machine.run("./stepper ./workout jumps 2>/dev/null", cwd=tmp_path, timeout=1800)

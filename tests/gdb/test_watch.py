@@ -58,7 +58,7 @@ def test_recursion_jumps_exceptions_and_threads(session, compiler, flags, tmp_pa
 
 @pytest.mark.native
 def test_from_the_last_crash_even_after_its_end(gdb, tmp_path):
-    program = compile_soft(SOURCE, tmp_path / "watched", "-O2", *FLAGS, inline=True)
+    program = compile_soft(SOURCE, tmp_path / "watched", "-O2", *FLAGS)
     commands = ["shstk-watch", "run", "continue", "shstk-watch", "run", "shstk-watch -off", "run"]
     _, _, too_soon, _, _, said, caught, _, unwatched = debug(
         gdb, ["set confirm off", *commands], program

@@ -21,13 +21,6 @@ shstk-run --check=software ./overflow | grep 'inline code'
 shstk-cc gcc -static overflow.c -o static
 shstk-run --check=software ./static | grep 'inline code'
 shstk-gcc-ar --version
-build_hooked="gcc overflow.c -o hooked $(pkg-config --cflags --libs shstk-soft)"
-if [ "$(uname -m)" = aarch64 ]; then
-  eval "$build_hooked" 2>&1 | grep 'build-with-shstk-cc'
-else
-  eval "$build_hooked"
-  shstk-run --check=software ./hooked | grep "GCC's hooks"
-fi
 
 # GDB writes the core, wherever this machine would send its own.
 gdb -batch "$@" -ex run -ex 'gcore core' -ex 'pipe info shstk-bt | cat >live' ./overflow

@@ -3,7 +3,7 @@
 import pytest
 
 from support import cases
-from support.tools import ARCH, run
+from support.tools import run
 
 SOURCES = ("chain.c",)
 NAMES = cases.names(SOURCES)
@@ -20,6 +20,5 @@ def test_hardware(machine, tmp_path):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_software(tmp_path, name):
-    options = {"sources": SOURCES, "compiler": "gcc", "inline": ARCH == "aarch64"}
-    program = cases.build_soft_cases(tmp_path, FLAGS, **options)
+    program = cases.build_soft_cases(tmp_path, FLAGS, sources=SOURCES, compiler="gcc")
     assert run(program, name).stdout == "passed without hardware\n"

@@ -21,14 +21,14 @@ OWN_MEANS = ("unseen_jumps.c", "switches.c")
 
 BUILD_IN_ROOT = """
     cd /job
-    make -sj2 CC=gcc CFLAGS='-O2 -g -Werror' runtime build/shstk-run
+    make -sj2 CC=gcc CFLAGS='-O2 -g -Werror' shstk-cc
     export PKG_CONFIG_PATH=/job/build/pkgconfig
     mkdir out && cp build/libshstk.so.0 out && cd tests/programs/runtime
     cc="gcc -g -O2 -D_GNU_SOURCE -I/job/runtime/abi -I.."
     $cc -c case.c -fno-omit-frame-pointer
     $cc case.o descend.c {sources} $(pkgconf --libs shstk) -lm -o /job/out/hardware
-    $cc -fno-reorder-blocks-and-partition case.o descend.c {sources} ../soft/hooks.c \\
-      ../soft/registers.S $(pkgconf --cflags --libs shstk-soft) -lm -o /job/out/software
+    /job/build/shstk-cc $cc -fno-reorder-blocks-and-partition case.o descend.c {sources} \\
+      ../soft/hooks.c ../soft/registers.S -lm -o /job/out/software
     $cc -shared -fPIC jumper.c -o /job/out/jumper.so
     $cc -O1 crashes.c $(pkgconf --libs shstk) -o /job/out/crashes
 """

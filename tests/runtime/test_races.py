@@ -18,19 +18,15 @@ OWN_FUNCTION = re.compile(r"take|on_signal|at_\w+|descend|kind_\w+|work|coroutin
 HARDWARE = [pytest.mark.hardware, *[pytest.mark.slow] * (ARCH == "x86_64")]
 
 
-@pytest.fixture(
-    scope="module", params=[pytest.param("hardware", marks=HARDWARE), "hooks", "inline"]
-)
+@pytest.fixture(scope="module", params=[pytest.param("hardware", marks=HARDWARE), "g++", "clang++"])
 def races(request, tmp_path_factory):
     """Where to run the program, and its folder."""
     folder = tmp_path_factory.mktemp("races")
     flags = ["-O2", "-std=c++17", "-fno-optimize-sibling-calls"]
     if request.param == "hardware":
         compile_linked(SOURCE, folder / "races", *flags, "-DHARDWARE")
-    elif request.param == "hooks":
-        compile_soft(SOURCE, folder / "races", *flags, compiler="clang++")
     else:
-        compile_soft(SOURCE, folder / "races", *flags, inline=True)
+        compile_soft(SOURCE, folder / "races", *flags, compiler=request.param)
     machine = request.getfixturevalue("machine" if request.param == "hardware" else "plain_machine")
     return machine, folder
 

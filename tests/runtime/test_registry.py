@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support.runtime import compile_soft
-from support.tools import ARCH, need, run
+from support.tools import need, run
 
 SOURCE = "soft/stops.c"
 
@@ -43,5 +43,5 @@ def test_notes_outlive_stripping(tmp_path, linker):
         for note in re.finditer(rb"(.)\0\0\0shstk\0\0\0(?=(....))", notes, re.S):
             distance = int.from_bytes(note[2], "little", signed=True)
             targets.add((note[1][0], address + note.end() + distance))
-    hooks = [(2, symbols["__fentry__"])] if ARCH == "x86_64" else []  # GCC has none on Arm.
-    assert targets >= {(1, symbols["shstk_registry"]), *hooks}
+    block = symbols["shstk_inline_enter"]
+    assert targets >= {(1, symbols["shstk_registry"]), (2, block)}

@@ -15,14 +15,9 @@ def test_on_the_hardware_stack(machine, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("compiler", "flags", "inline"),
-    [
-        ("gcc", "-O2", True),
-        ("gcc", "-O2 -static", True),
-        ("clang", "-O2", True),
-        ("gcc", "-O1", False),
-    ],
+    ("compiler", "flags"),
+    [("gcc", "-O2"), ("gcc", "-O2 -static"), ("clang", "-O2"), ("gcc", "-O1")],
 )
-def test_on_the_software_stack(compiler, flags, inline, plain_machine, tmp_path):
-    compile_soft(SOURCE, tmp_path / "sampler", *flags.split(), compiler=compiler, inline=inline)
+def test_on_the_software_stack(compiler, flags, plain_machine, tmp_path):
+    compile_soft(SOURCE, tmp_path / "sampler", *flags.split(), compiler=compiler)
     assert plain_machine.run(SCRIPT, cwd=tmp_path).stdout == "0\n0\n"

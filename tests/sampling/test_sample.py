@@ -21,7 +21,7 @@ native = pytest.mark.native
 @pytest.fixture(scope="module")
 def busy(tmp_path_factory):
     folder = tmp_path_factory.mktemp("busy")
-    return compile_soft("sampling/busy.c", folder / "busy", *FLAGS, inline=True)
+    return compile_soft("sampling/busy.c", folder / "busy", *FLAGS)
 
 
 def command(pid, *options, seconds=0.5):
@@ -64,7 +64,7 @@ def assert_audit_of_work(report):
 def test_an_audit_on_each_kind_of_shadow_stack(machine, tmp_path):
     flags = ["-O0", *FLAGS[1:]]
     compile_linked("sampling/busy.c", tmp_path / "hardware-busy", *flags, "-DHARDWARE")
-    compile_soft("sampling/busy.c", tmp_path / "software-busy", *flags, inline=True)
+    compile_soft("sampling/busy.c", tmp_path / "software-busy", *flags)
     script = IN_GUEST + "".join(
         f"""mkdir {kind}; mv {kind}-busy {kind}/busy; start {kind}/busy work
         for seconds in 0.3 2 10; do

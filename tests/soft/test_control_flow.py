@@ -3,43 +3,31 @@
 import pytest
 
 from support import cases
-from support.compilers import with_gcc_hooks
 
 BUILDS = {
     "O0": ("gcc", ["-O0"], []),
     "O2": ("gcc", ["-O2"], []),
     "O3-no-pie-lld": ("gcc", ["-O3", "-fno-pie"], ["-no-pie", "-fuse-ld=lld", "-Wl,--gc-sections"]),
-    "lto": ("gcc", ["-O2", "-flto"], ["-O2", "-flto", "-fno-reorder-blocks-and-partition"]),
     "static": ("gcc", ["-Os"], ["-static"]),
     "static-pie": ("gcc", ["-O1"], ["-static-pie"]),
     "clang": ("clang", ["-O2", "-fomit-frame-pointer"], []),
-    "inline-O0": ("gcc", ["-O0"], []),
-    "inline-O2": ("gcc", ["-O2"], []),
-    "inline-lto": ("gcc", ["-O3", "-flto"], ["-O3", "-flto", "-fno-reorder-blocks-and-partition"]),
-    "inline-static-pie": ("gcc", ["-Os"], ["-static-pie"]),
-    "inline-clang": ("clang", ["-O2"], []),
+    "lto": ("gcc", ["-O3", "-flto"], ["-O3", "-flto", "-fno-reorder-blocks-and-partition"]),
 }
 ARM_BUILDS = {
-    "inline-no-pie-lld": BUILDS["O3-no-pie-lld"],
-    "inline-static": BUILDS["static"],
+    "signed": ("gcc", ["-O2", cases.BRANCH_PROTECTION], ["-Wl,-z,now"]),
     "signed-clang": ("clang", ["-O2", cases.BRANCH_PROTECTION], ["-Wl,-z,now"]),
-    "inline-signed": ("gcc", ["-O2", cases.BRANCH_PROTECTION], ["-Wl,-z,now"]),
-    "inline-signed-clang": ("clang", ["-O2", cases.BRANCH_PROTECTION], ["-Wl,-z,now"]),
 }
 
 
 def parameter(name):
-    if name in ARM_BUILDS:
-        return pytest.param(name, marks=pytest.mark.only("aarch64"))
-    return name if "inline" in name or "clang" in name else with_gcc_hooks(name)
+    return pytest.param(name, marks=[pytest.mark.only("aarch64")] * (name in ARM_BUILDS))
 
 
 @pytest.fixture(scope="module", params=[parameter(name) for name in BUILDS | ARM_BUILDS])
 def results(request, tmp_path_factory):
     compiler, flags, link_flags = (BUILDS | ARM_BUILDS)[request.param]
     folder = tmp_path_factory.mktemp("cases")
-    inline = request.param.startswith("inline")
-    cases.build_soft_cases(folder, flags, link_flags, compiler=compiler, inline=inline)
+    cases.build_soft_cases(folder, flags, link_flags, compiler=compiler)
     # Only the CPU that has a shadow stack checks signatures and branches too.
     machine = request.getfixturevalue("machine" if "signed" in request.param else "plain_machine")
     return cases.run_each(machine, folder, "./cases", cases.names())

@@ -1,6 +1,5 @@
 """A correct program runs the same with a software stack."""
 
-import functools
 import re
 import shutil
 import signal
@@ -8,34 +7,18 @@ from pathlib import Path
 
 import pytest
 
-from support import cases, runtime
-from support.compilers import NEEDS_GCC_HOOKS, with_gcc_hooks
-from support.runtime import compile_linked, pkg_config
-from support.tools import BUILD, PROGRAMS, compile_program, missing, need, run
+from support import cases
+from support.runtime import compile_soft, pkg_config
+from support.tools import BUILD, compile_program, missing, need, run
 
 SWITCHES = ("switches.c",)
 
 
-@pytest.fixture(params=[False, True], ids=["hooks", "inline"])
-def compile_soft(request):
-    return functools.partial(runtime.compile_soft, inline=request.param)
-
-
-@pytest.fixture(
-    scope="module",
-    params=[
-        *map(with_gcc_hooks, ["gcc -O0", "gcc -O2"]),
-        "clang -O2",
-        "gcc -O2 inline",
-        "clang -O2 inline",
-    ],
-)
+@pytest.fixture(scope="module", params=["gcc -O0", "gcc -O2", "clang -O2"])
 def switches(request, tmp_path_factory):
-    compiler, level, *inline = request.param.split()
+    compiler, level = request.param.split()
     folder = tmp_path_factory.mktemp("switches")
-    return cases.build_soft_cases(
-        folder, [level], sources=SWITCHES, compiler=compiler, inline=bool(inline)
-    )
+    return cases.build_soft_cases(folder, [level], sources=SWITCHES, compiler=compiler)
 
 
 @pytest.mark.parametrize("name", cases.names(SWITCHES))
@@ -54,7 +37,7 @@ def test_strict_stops_them(switches, name):
 
 @pytest.mark.slow
 @pytest.mark.native
-def test_greenlets_own_tests(compile_soft, tmp_path):
+def test_greenlets_own_tests(tmp_path):
     """Debian's package of it holds its source and its tests."""
     installed = Path("/usr/lib/python3/dist-packages/greenlet")
     package = (
@@ -72,19 +55,19 @@ def test_greenlets_own_tests(compile_soft, tmp_path):
     assert int(re.search(r"^Ran (\d+) tests", summary, re.M)[1]) > 100
 
 
-def build_thunks(compile_soft, folder, level):
+def build_thunks(folder, level):
     catcher = compile_program("soft/thunks.cc", folder / "catcher.o", level, "-c", "-DCATCHER")
     return compile_soft("soft/thunks.cc", folder / "thunks", level, catcher)
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
-def test_a_thunk_after_an_exception_that_was_caught_unseen(compile_soft, tmp_path, level):
-    assert run(build_thunks(compile_soft, tmp_path, level)).stdout == "thunk 7\n"
+def test_a_thunk_after_an_exception_that_was_caught_unseen(tmp_path, level):
+    assert run(build_thunks(tmp_path, level)).stdout == "thunk 7\n"
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
-@pytest.mark.only("x86_64", "on Arm, Clang's own call of the hook destroys x0, x1 and x30")
-def test_a_naked_function_keeps_its_arguments(compile_soft, tmp_path, level):
+@pytest.mark.only("x86_64", "its assembly is for that")
+def test_a_naked_function_keeps_its_arguments(tmp_path, level):
     program = compile_soft("soft/naked.c", tmp_path / "naked", level, compiler="clang")
     assert run(program).stdout == "5 50 2 frames\n"
 
@@ -96,7 +79,7 @@ def test_a_naked_function_keeps_its_arguments(compile_soft, tmp_path, level):
         "-fno-pie -no-pie",
     ],
 )
-def test_a_nested_function_in_the_large_code_model(compile_soft, tmp_path, flags):
+def test_a_nested_function_in_the_large_code_model(tmp_path, flags):
     (tmp_path / "nested.c").write_text(
         "int main(void) { volatile int step = 5;\n"
         "__attribute__((noipa)) int sum(int n) { return n ? sum(n - 1) + step : 0; }\n"
@@ -107,9 +90,9 @@ def test_a_nested_function_in_the_large_code_model(compile_soft, tmp_path, flags
 
 
 @pytest.mark.native
-def test_memcheck_is_silent(compile_soft, tmp_path):
+def test_memcheck_is_silent(tmp_path):
     memcheck = [need("valgrind"), "-q", "--error-exitcode=9"]
-    assert "==" not in run(*memcheck, build_thunks(compile_soft, tmp_path, "-O2")).stderr
+    assert "==" not in run(*memcheck, build_thunks(tmp_path, "-O2")).stderr
     for compiler in "g++", "clang++":
         flags = ["-O2", "-gdwarf-4"]
         program = compile_soft("soft/everyday.cc", tmp_path / "everyday", *flags, compiler=compiler)
@@ -117,7 +100,7 @@ def test_memcheck_is_silent(compile_soft, tmp_path):
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
-def test_calls_that_ended_unseen_are_not_listed(compile_soft, tmp_path, compiler):
+def test_calls_that_ended_unseen_are_not_listed(tmp_path, compiler):
     library = tmp_path / "library.so"
     compile_soft("soft/escape.cc", library, "-O2", "-shared", "-fPIC", compiler=compiler)
     host = compile_program("soft/escape.cc", tmp_path / "host", "-O2", "-DHOST", library)
@@ -127,11 +110,3 @@ def test_calls_that_ended_unseen_are_not_listed(compile_soft, tmp_path, compiler
             text = run(*command, env={"SHSTK_REPORT": "1", "SHSTK_SYMBOLIZER": ""}, status=None)
             named = run(BUILD / "shstk-symbolize", input=text.stderr).stdout
             assert re.findall(r"^#\d+ +\w+ in (\w+)", named, re.M) == ["note", "tick", "serve"]
-
-
-@NEEDS_GCC_HOOKS
-def test_the_hooks_of_the_first_release_still_work(tmp_path):
-    flags = ["-O2", "-fprofile", "-mfentry", "-minstrument-return=call"]
-    hooks = PROGRAMS / "soft" / "first_hooks.S"
-    program = compile_linked("soft/early.c", tmp_path / "early", *flags, hooks)
-    assert run(program).stdout == "resolved 3, constructed 2, in a thread 2\n"

@@ -1,6 +1,5 @@
-"""The hooks: what they keep, what they stop, and where they can be used."""
+"""The gates and their hooks: what they keep, what they stop, and where they can be used."""
 
-import functools
 import os
 import re
 import resource
@@ -8,9 +7,8 @@ import signal
 
 import pytest
 
-from support import cases, lua, runtime
-from support.compilers import NEEDS_GCC_HOOKS, with_gcc_hooks
-from support.runtime import pkg_config
+from support import cases
+from support.runtime import compile_soft
 from support.tools import ARCH, BUILD, compile_program, need, run
 
 SOURCES = ("../soft/hooks.c", "../soft/stepping.c", "../soft/racing.c")
@@ -25,22 +23,13 @@ def crash(*command, dies_by, **settings):
     return run(*command, status=-dies_by, env=environment, preexec_fn=without_cores)
 
 
-@pytest.fixture(scope="module", params=[False, True], ids=["hooks", "inline"])
-def compile_soft(request):
-    return functools.partial(runtime.compile_soft, inline=request.param)
-
-
-@pytest.fixture(
-    scope="module", params=[*map(with_gcc_hooks, ["-O0", "-O2"]), "-O0 inline", "-O2 inline"]
-)
+@pytest.fixture(scope="module", params=["-O0", "-O2"])
 def program(request, tmp_path_factory):
-    level, *inline = request.param.split()
     return cases.build_soft_cases(
         tmp_path_factory.mktemp("hooks"),
-        [level, *["-mno-red-zone"] * (ARCH == "x86_64"), f"-I{cases.FOLDER.parent}"],
+        [request.param, *["-mno-red-zone"] * (ARCH == "x86_64"), f"-I{cases.FOLDER.parent}"],
         sources=(*SOURCES, "../soft/registers.S"),
         compiler="gcc",
-        inline=bool(inline),
     )
 
 
@@ -76,7 +65,7 @@ def test_all_that_the_slow_paths_call_spares_the_vector_registers():
 @pytest.mark.parametrize(
     ("compiler", "level"), [("g++", "-O0"), ("g++", "-O2"), ("clang++", "-O2")]
 )
-def test_random_sequences(compile_soft, tmp_path, compiler, level):
+def test_random_sequences(tmp_path, compiler, level):
     program = compile_soft("soft/random.cc", tmp_path / "random", level, compiler=compiler)
     for seed in range(1, 9):
         counts = re.findall(r"\d+", run(program, str(seed), "100000").stdout)
@@ -84,7 +73,7 @@ def test_random_sequences(compile_soft, tmp_path, compiler, level):
 
 
 @pytest.mark.parametrize(("host_compiler", "depth"), [("gcc", 4), ("clang", 4), (None, 3)])
-def test_library_loaded_and_unloaded(compile_soft, tmp_path, host_compiler, depth):
+def test_library_loaded_and_unloaded(tmp_path, host_compiler, depth):
     plugin = compile_soft("soft/plugin.c", tmp_path / "plugin.so", "-O2", "-shared", "-fPIC")
     build = compile_soft if host_compiler else compile_program
     host = build("soft/host.c", tmp_path / "host", compiler=host_compiler)
@@ -92,7 +81,7 @@ def test_library_loaded_and_unloaded(compile_soft, tmp_path, host_compiler, dept
 
 
 @pytest.fixture(scope="module")
-def stops(compile_soft, tmp_path_factory):
+def stops(tmp_path_factory):
     return compile_soft("soft/stops.c", tmp_path_factory.mktemp("stops") / "stops", "-O1")
 
 
@@ -126,40 +115,9 @@ def test_a_jump_through_an_overwritten_buffer_stops_with_the_chain_whole(stops):
     assert re.findall(r" in (\w+) at \S*stops.c", report) == ["parse", "protect", "main"]
 
 
-def test_one_command_writes_no_profile(stops, tmp_path):
-    run(stops, status=42, env={"SHSTK_SOFT_CHECK": "0"}, cwd=tmp_path)
-    assert list(tmp_path.iterdir()) == []
-    assert "__monstartup" not in run(need("nm"), stops).stdout
-
-
-@NEEDS_GCC_HOOKS
-def test_flags_may_come_before_the_source(tmp_path):
-    flags = pkg_config("--cflags", "--libs", "shstk-soft")
-    source = cases.FOLDER.parent / "soft" / "stops.c"
-    run(need("gcc"), "-Wl,--as-needed", *flags, source, "-o", tmp_path / "stops")
-    assert "stack smashed" in crash(tmp_path / "stops", dies_by=signal.SIGABRT).stderr
-
-
-@NEEDS_GCC_HOOKS
-def test_clang_is_told_which_package_to_use():
-    flags = pkg_config("--cflags", "shstk-soft")
-    message = run(need("clang"), *flags, "-xc", "-fsyntax-only", "-", status=1).stderr
-    assert "for-clang-use-the-package-shstk-soft-clang" in message
-
-
 @pytest.mark.parametrize(
     "flags", ["", "-flto -fno-plt", "-fuse-ld=gold", "-Wl,--no-relax -fPIC", "-static"]
 )
-def test_code_that_runs_before_main_or_inside_libc(compile_soft, tmp_path, flags):
+def test_code_that_runs_before_main_or_inside_libc(tmp_path, flags):
     program = compile_soft("soft/early.c", tmp_path / "early", "-O2", *flags.split())
     assert run(program).stdout == "resolved 3, constructed 2, in a thread 2\n"
-
-
-@pytest.mark.slow
-@NEEDS_GCC_HOOKS
-def test_lua_gives_the_same_results(tmp_path):
-    program = lua.build(tmp_path / "lua", *pkg_config("--cflags", "--libs", "shstk-soft"))
-    assert run(need("objdump"), "-d", program).stdout.count("<__return__>") > 500
-    result = run(program, lua.WORKLOAD, "3")
-    assert result.stdout == run(need("lua5.4"), lua.WORKLOAD, "3").stdout
-    assert result.stdout.count("\n") == 8 and result.stderr == ""

@@ -21,7 +21,7 @@ def build_bugs(build, folder, *more):
     flags = ["-fno-stack-protector", "-U_FORTIFY_SOURCE", *flags.split(), *more]
     folder.mkdir(exist_ok=True)
     if build.startswith("soft"):
-        return compile_soft(SOURCE, folder / "bugs", *flags, compiler=compiler, inline=True)
+        return compile_soft(SOURCE, folder / "bugs", *flags, compiler=compiler)
     return compile_program(SOURCE, folder / "bugs", *flags, compiler=compiler)
 
 

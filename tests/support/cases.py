@@ -3,7 +3,7 @@
 import re
 
 from support.compilers import SHSTK_CC
-from support.runtime import pkg_config, soft_package, static_options
+from support.runtime import pkg_config, static_options
 from support.tools import ARCH, LOADER, PROGRAMS, ROOT, need, run
 
 FOLDER = PROGRAMS / "runtime"
@@ -55,22 +55,15 @@ def link_cases(objects, output, package, *flags, compiler="g++"):
     return output
 
 
-def build_soft_cases(folder, flags, link_flags=(), *, sources=SOURCES, compiler, inline):
-    """The program of the cases, with a software stack: by a package's hooks, or by shstk-cc."""
+def build_soft_cases(folder, flags, link_flags=(), *, sources=SOURCES, compiler):
+    """The program of the cases, with a software stack."""
     linker = {"gcc": "g++", "clang": "clang++"}[compiler]
     if compiler == "gcc":
         # The cases know an instrumented function by its code, and a cold part may not show it.
         flags = [*flags, "-fno-reorder-blocks-and-partition"]
-    if inline:
-        objects = compile_cases(
-            folder, *flags, sources=sources, compiler=compiler, launcher=[SHSTK_CC]
-        )
-        run(SHSTK_CC, linker, *objects, *link_flags, "-lm", "-o", folder / "cases")
-        return folder / "cases"
-    package = soft_package(compiler)
-    flags = [*flags, *pkg_config("--cflags", package)]
-    objects = compile_cases(folder, *flags, sources=sources, compiler=compiler)
-    return link_cases(objects, folder / "cases", package, *link_flags, compiler=linker)
+    objects = compile_cases(folder, *flags, sources=sources, compiler=compiler, launcher=[SHSTK_CC])
+    run(SHSTK_CC, linker, *objects, *link_flags, "-lm", "-o", folder / "cases")
+    return folder / "cases"
 
 
 def cet_loader(sysroot):

@@ -136,13 +136,12 @@ def marked_lines():
     }
 
 
-def compile_scenarios(build, output, **options):
+def compile_scenarios(build, output):
     compiler, *flags = BUILDS[build].split()
     flags = ["-fno-stack-protector", "-U_FORTIFY_SOURCE", "-pthread", *flags]
     flags += ["-DHARDWARE"] * (build in HARDWARE)
-    options |= {"inline": True} if build == "soft-signed" else {}
     compile_one = compile_soft if build in SOFTWARE else compile_program
-    return compile_one(SOURCES[0], output, *SOURCES[1:], *flags, compiler=compiler, **options)
+    return compile_one(SOURCES[0], output, *SOURCES[1:], *flags, compiler=compiler)
 
 
 def _script(build):
@@ -179,8 +178,8 @@ class Crashes:
         inputs = [*SOURCES, FOLDER / "scenario.h", PROGRAMS / "runtime" / "machine.h"]
         inputs.append(system_libraries() / LOADER)
         if build in SOFTWARE:
-            inputs += [BUILD / "libshstk.so", *sorted(BUILD.glob("libshstk-soft*.a"))]
-            inputs += [BUILD / "shstk-cc"] * (ARCH == "aarch64")
+            inputs += [BUILD / "libshstk.so", *sorted(BUILD.glob("libshstk-cc*.a"))]
+            inputs += [BUILD / "shstk-cc", *sorted(BUILD.glob("shstk/*/as"))]
         digest = hashlib.sha256(b"".join(bytes(path) + path.read_bytes() for path in inputs))
         digest.update(f"{BUILDS[build]} {_script(build)}".encode())
         folder = cached(

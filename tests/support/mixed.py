@@ -6,9 +6,9 @@ from support.crashes import dump_here
 from support.runtime import compile_soft
 from support.tools import ARCH, compile_program
 
-BUILDS = ["g++ -O2", "g++ -O0", "clang++ -O2", "shstk-cc g++ -O2"]
+BUILDS = ["g++ -O2", "g++ -O0", "clang++ -O2"]
 if ARCH == "aarch64":
-    BUILDS = BUILDS[:2]  # GCC's are by shstk-cc already, and Clang has no __builtin_setjmp.
+    BUILDS = BUILDS[:2]  # Clang has no __builtin_setjmp.
 
 
 class Mixed:
@@ -19,11 +19,10 @@ class Mixed:
 
     @staticmethod
     def _build(build, folder):
-        *launcher, compiler, level = build.split()
+        compiler, level = build.split()
         flags = [level, "-fno-stack-protector", "-U_FORTIFY_SOURCE"]
         library = folder / "libmixed.so"
-        options = {"compiler": compiler, "inline": bool(launcher)}
-        compile_soft("bt/mixed_library.cc", library, *flags, "-fPIC", "-shared", **options)
+        compile_soft("bt/mixed_library.cc", library, *flags, "-fPIC", "-shared", compiler=compiler)
         flags += ["-std=c++17", "-pthread", library]
         return compile_program("bt/mixed_host.cc", folder / "mixed", *flags, compiler=compiler)
 

@@ -12,8 +12,8 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 from support import planted_bugs, sources
-from support.runtime import pkg_config
-from support.tools import BUILD, PROGRAMS, need, run
+from support.compilers import SHSTK_CC
+from support.tools import BUILD, PROGRAMS, compile_program, need, run
 
 # What dpkg-buildflags adds on Debian 12.
 HARDENING = ["-fstack-protector-strong", "-D_FORTIFY_SOURCE=2", "-Wl,-z,relro"]
@@ -71,20 +71,19 @@ def build(program, folder, *, hardened, software):
     """Leaves the program, and its inputs, in `folder`/run."""
     files = _plant(program, folder / "source")
     flags = [*FLAGS, *(HARDENING if hardened else NO_HARDENING)]
-    hooks = pkg_config("--cflags", "shstk-soft") if software else ()
-    libraries = pkg_config("--libs", "shstk-soft") if software else ()
+    gcc = [*[SHSTK_CC] * software, need("gcc")]
     own = ["-DLUA_USE_POSIX", "-include", PROGRAMS / "bt" / "planted.h"]
 
     def compile_one(path):
-        run(need("gcc"), *flags, *hooks, *own, "-c", path, "-o", path.with_suffix(".o"))
+        run(*gcc, *flags, *own, "-c", path, "-o", path.with_suffix(".o"))
         return path.with_suffix(".o")
 
     with ThreadPoolExecutor(2) as pool:
         objects = list(pool.map(compile_one, files))
     place = folder / "run"
     place.mkdir()
-    recorder = PROGRAMS / "bt" / "planted.c"
-    run("gcc", *flags, recorder, *objects, *libraries, "-lm", "-o", place / program)
+    recorder = compile_program("bt/planted.c", folder / "recorder.o", *flags, "-c")
+    run(*gcc, *flags, recorder, *objects, "-lm", "-o", place / program)
     for name, data in _inputs().items():
         (place / name).write_bytes(data)
     for bug in BUGS["lua"] if program == "lua" else ():

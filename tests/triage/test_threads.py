@@ -57,7 +57,7 @@ def test_memcached(tmp_path):
 
 
 def test_names_stay_text_and_only_equal_stacks_merge(tmp_path):
-    program = compile_soft("triage/workers.c", tmp_path / "workers", "-O2", inline=True)
+    program = compile_soft("triage/workers.c", tmp_path / "workers", "-O2")
     with running(program, "log\\\n\x1b[2J") as child:
         wait_until_idle(child.pid)
         pid = str(child.pid)

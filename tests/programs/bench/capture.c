@@ -16,7 +16,7 @@
 
 #include "shstk.h"
 
-#define PLAIN __attribute__((noinline, no_instrument_function))
+#define PLAIN SHSTK_UNINSTRUMENTED
 
 enum {
   MAX_FRAMES = 512,

@@ -38,11 +38,6 @@ bool hardware_is_on(void) {
   return hardware_pointer() != 0;
 }
 
-extern const char __fentry__[] __attribute__((weak, visibility("hidden")));
-extern const char clang_hook[] __asm__(BY_MACHINE("__cyg_profile_func_enter",
-                                                  "__cyg_profile_func_enter_bare"))
-    __attribute__((weak, visibility("hidden")));
-
 extern const char shstk_inline_enter[] __attribute__((weak, visibility("hidden")));
 
 /* Where a direct call at this address would lead, or null. */
@@ -70,18 +65,6 @@ static bool has_inline_code(const unsigned char *function) {
   return false;
 }
 
-/* Whether the function has inline code, or its first call is to an entry hook. */
-static bool is_instrumented(const unsigned char *function) {
-  if (has_inline_code(function))
-    return true;
-  for (const unsigned char *at = function; at && at < function + 96; at++) {
-    const char *target = call_target(at);
-    if (target && (target == clang_hook || (target == __fentry__ && at < function + 8)))
-      return _Unwind_FindEnclosingFunction((void *)(at + 1)) == function;
-  }
-  return false;
-}
-
 static bool in_inline_module(const char *pc) {
   extern const char __executable_start[], etext[];
   return shstk_inline_enter && pc >= __executable_start && pc < etext;
@@ -103,7 +86,7 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argume
   if (truth->seen++ > 0 && !interrupted && (hardware_is_on() || truth->callee_is_recorded))
     truth->frames[truth->count++] = pc;
   const unsigned char *function = (void *)_Unwind_GetRegionStart(frame);
-  truth->callee_is_recorded = is_instrumented(function) || (interrupted && in_inline_module(pc));
+  truth->callee_is_recorded = has_inline_code(function) || (interrupted && in_inline_module(pc));
   /* One of glibc's own contexts starts with a call over two bytes, and has wrong rules there. */
   bool outermost = !interrupted && memcmp((char *)pc - 5, "\xe8\2\0\0\0\xeb", 6) == 0;
   return outermost ? _URC_NORMAL_STOP : _URC_NO_REASON;

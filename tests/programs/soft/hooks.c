@@ -46,7 +46,7 @@ SHSTK_UNINSTRUMENTED static void *check_registers(void *unused) {
   return unused;
 }
 #else
-__attribute__((no_instrument_function)) static void *check_registers(void *unused) {
+SHSTK_UNINSTRUMENTED static void *check_registers(void *unused) {
   static struct registers before, after[2];
   for (int i = 0; i < 15; i++)
     before.general[i] = 0x0101010101010101 * (uint64_t)(i + 1);

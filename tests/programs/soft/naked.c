@@ -1,4 +1,4 @@
-/* Clang gives a naked function an entry hook, though it has no frame. */
+/* A naked function has no frame, and must get no gate. */
 #include <shstk.h>
 #include <stdio.h>
 

@@ -100,13 +100,19 @@ call_hooks:
 	rep movsq
 .endm
 
+/* As a gate calls a hook, in a function that has no frame. */
+.macro CALL_HOOK name
+	call shstk_inline_\name
+	{disp32} nopl -8(%rsp)
+.endm
+
 	.text
 as_if_instrumented:
 	LOAD
-	call __fentry__
+	CALL_HOOK enter
 	STORE 0
 	LOAD
-	call __return__
+	CALL_HOOK exit
 	STORE 1
 	fninit
 	ret

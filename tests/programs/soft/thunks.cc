@@ -1,4 +1,4 @@
-// GCC's thunks have an exit hook and no entry hook. Built twice: with CATCHER, uninstrumented.
+// A thunk leaves by a jump, and pushes no entry. Built twice: with CATCHER, uninstrumented.
 struct First {
   virtual ~First() = default;
 };
