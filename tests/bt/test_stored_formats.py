@@ -17,7 +17,11 @@ def own(thread):
 
 @pytest.mark.parametrize(
     "kind",
-    ["hardware", "software", "software-inline", "hardware-aarch64", "software-inline-aarch64"],
+    [
+        *("hardware", "software-inline", "hardware-aarch64", "software-inline-aarch64"),
+        # By a compiler's hooks: GCC's of release 0.1, then GCC's and Clang's of 0.3.
+        *("software", "software-gcc", "software-clang", "software-clang-aarch64"),
+    ],
 )
 def test_each_kind_of_the_first_version_is_kept(kind):
     assert f"registry-1-{kind}.tar.xz" in {path.name for path in SAMPLES}
@@ -29,10 +33,13 @@ def test_a_stored_core(sample, tmp_path):
         archive.extractall(tmp_path)
     report = trace("--check", "--sysroot", tmp_path, tmp_path / "core", status=3)
     first, *workers = report["threads"]
-    # On AArch64 the overflow spared its own function, which has returned.
-    chain = ["overflow", "main"]["aarch64" in sample.name :]
+    # With GCC for AArch64 the overflow spared its own function, which has returned.
+    chain = ["overflow", "main"]["aarch64" in sample.name and "clang" not in sample.name :]
     assert own(first)[: len(chain)] == chain
     assert len(workers) == 33
+    if "software" in sample.name:
+        assert first["refused_return"]["cause"] == "overwritten"
+        assert functions(first["frames"][:1]) == chain[:1]  # and not the exit hook
     for thread in report["threads"]:
         assert thread["complete"]
         assert thread["shadow_stack"]["kind"] in sample.name
