@@ -252,11 +252,13 @@ def test_damage_in_a_thread_that_did_not_crash(crashes, build):
     assert suspect(second) == "message"
 
 
-@pytest.mark.parametrize("build", [build for build in SLOT_ABOVE if build != "soft-signed"])
+@pytest.mark.parametrize("build", SLOT_ABOVE)
 def test_an_overwritten_signal_context_is_a_gap(crashes, build):
     thread = checked(crashes("overflow_in_handler", build))
-    assert_chain(thread["frames"], "crash_here smashing_handler overflow_in_handler main")
-    assert functions(f for f in thread["frames"] if f["gap_before"]) == ["overflow_in_handler"]
+    # The interrupted leaf has no software entry, so only the context led to its caller.
+    outer = ["overflow_in_handler", "main"][build in SOFTWARE :]
+    assert_chain(thread["frames"], f"crash_here smashing_handler {' '.join(outer)}")
+    assert functions(f for f in thread["frames"] if f["gap_before"]) == outer[:1]
     assert suspect(thread) == "note"
 
 

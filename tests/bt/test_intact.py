@@ -96,7 +96,8 @@ def test_each_frame_says_where_it_came_from(crashes, build):
     sources = {frame["function"]: frame["source"] for frame in frames}
     assert sources["crash_here"] == "registers"
     assert sources["main"] == "shadow"
-    leaf_has_entry = ARCH == "x86_64" or build not in ("soft-O2", "soft-signed")
+    # On a software stack its callee, a leaf with no frame, has no entry.
+    leaf_has_entry = build in HARDWARE or (ARCH, build) == ("aarch64", "soft-O0")
     assert sources["compare_and_crash"] == ("shadow" if leaf_has_entry else "unwind")
     assert sources["through_qsort"] == ("unwind" if build in SOFTWARE else "shadow")
 

@@ -74,7 +74,7 @@ def test_the_verdict_counts_what_was_checked(mixed):
     crash = mixed(BUILDS[0], "throw", "filled", "crash")
     thread = first_thread(crash)
     total = sum(not frame["inlined"] for frame in thread["frames"]) - 1
-    checked = 3 if ARCH == "x86_64" else 2  # There the leaf has no entry.
+    checked = 2  # Of the library's three functions, the leaf has no entry.
     assert (thread["check"]["checked"], thread["check"]["total"]) == (checked, total)
     assert f"Stack intact: {checked} of {total} return addresses match; the rest" in text(
         crash.core

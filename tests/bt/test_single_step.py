@@ -6,7 +6,6 @@ import pytest
 
 from support.runtime import compile_linked, compile_soft
 from support.tools import (
-    ARCH,
     BUILD,
     CROSS,
     PROGRAMS,

@@ -10,7 +10,7 @@ from support.cores import Core
 from support.crashes import dump_here
 from support.debugger import debug
 from support.runtime import compile_soft
-from support.tools import ARCH, need, run
+from support.tools import ARCH, compile_program, need, run
 from support.traces import functions, text, trace
 
 SOFT_TOP, SOFT_BASE = 32, 56
@@ -22,7 +22,8 @@ ARGUMENTS = "a=11, b=22, c=33, d=44, e=55, f=66"
 def stopped(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stopped")
     flags = ["-O2", "-fno-stack-protector", "-U_FORTIFY_SOURCE"]
-    program = compile_soft("bt/stopped.c", folder / "stopped", *flags)
+    by_hand = compile_program("bt/shared_epilogue.c", folder / "epilogue.o", *flags, "-c")
+    program = compile_soft("bt/stopped.c", folder / "stopped", *flags, by_hand)
     return lambda case: dump_here(program, folder / case, case)
 
 
@@ -64,14 +65,14 @@ def test_another_calls_address_is_damage_until_the_runtime_loses_track(stopped):
     assert thread["check"]["verdict"] == "unknown"
 
 
-@pytest.mark.only("x86_64", "they are GCC's hooks")
+@pytest.mark.only("x86_64", "its assembly is for that")
 def test_the_returning_function_is_frame_0(stopped):
     crash = stopped("epilogue")
     thread = trace(crash.core)["threads"][0]
     top = thread["frames"][0]
     address = hex(int(top["offset"], 16) - 1)
     assert run(need("addr2line"), "-f", "-e", crash.program, address).stdout.startswith("inlined_")
-    assert own_chain(thread) == "share_epilogue main"
+    assert functions(thread["frames"][:2]) == ["share_epilogue", "main"]
     assert (top["inlined"], top["line"], thread["check"]["damage"][0]["frame"]) == (False, None, 0)
 
 
@@ -89,7 +90,7 @@ def test_every_register_comes_through_the_exit_hook(stopped, tmp_path):
     )
 
 
-@pytest.mark.only("x86_64", "they are GCC's hooks")
+@pytest.mark.only("x86_64", "the stored core is of that")
 def test_registers_that_the_first_exit_hook_lost(tmp_path):
     with tarfile.open(Path(__file__).with_name("samples") / "registry-1-software.tar.xz") as sample:
         sample.extractall(tmp_path)

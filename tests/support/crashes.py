@@ -49,7 +49,7 @@ BUILDS = {
     "clang-lld": "clang -O2 -fomit-frame-pointer -fuse-ld=lld",
     "soft-O0": "gcc -O0",
     "soft-O2": "gcc -O2",
-    "soft-clang": "clang -O2",
+    "soft-clang": "clang -O2 -Wa,-g",
     "plain": "gcc -O2",
 }
 WITH_FRAME_POINTERS = ["gcc-O0", "gcc-frames", "clang-O0", "soft-O0"]

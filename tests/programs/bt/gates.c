@@ -1,5 +1,5 @@
-// gates CASE: crashes at the places where shstk-cc's code differs from the hooks. With -DRELAY it
-// is a library that the program calls through.
+// gates CASE: crashes where a function has its entry, and where it has none. With -DRELAY it is a
+// library that the program calls through.
 #include "scenario.h"
 
 void relay(void (*work)(void));

@@ -43,14 +43,7 @@ REAL void protect(void (*work)(void)) {
   handler = NULL;
 }
 
-// The debug information gives the hook's call, and the return, to the inlined function.
-static inline __attribute__((always_inline)) void inlined_tail(void) {
-  __asm__ volatile(BY_MACHINE("movq $42, (%rsp); call __return__; ret", ""));
-}
-
-REAL void share_epilogue(void) {
-  inlined_tail();
-}
+void share_epilogue(void);
 
 // As a coroutine library does when it copies another coroutine's stack in.
 static void *other_caller;
@@ -77,7 +70,9 @@ REAL void current_coroutine(void) {
 
 static void *landing[5];
 
+// Its call gives it an entry, which the jump leaves behind.
 REAL void leave(void) {
+  getpid();
   __builtin_longjmp(landing, 1);
 }
 
