@@ -6,12 +6,20 @@
 
 #include "../runtime/machine.h"
 
+/* shstk-cc gives a leaf its gates only if it exposes its frame, or on AArch64 saves its link. */
+#define NEED_GATES                                                                                 \
+  do {                                                                                             \
+    char local = 0;                                                                                \
+    __asm__ volatile("" : : "r"(&local) : "memory");                                               \
+    USE_RETURN_SLOT;                                                                               \
+  } while (0)
+
 static int one(void) {
   return 1;
 }
 
 static int (*resolve(void))(void) {
-  USE_RETURN_SLOT;
+  NEED_GATES;
   return one;
 }
 
@@ -21,6 +29,7 @@ int chosen(void) __attribute__((ifunc("resolve")));
 __attribute__((target_clones("default", "avx2")))
 #endif
 int cloned(void) {
+  NEED_GATES;
   return 2;
 }
 
@@ -28,6 +37,7 @@ static _Alignas(16) char heap[1 << 20];
 static size_t used;
 
 void *malloc(size_t size) {
+  NEED_GATES;
   return heap + __atomic_fetch_add(&used, (size + 15) & ~(size_t)15, __ATOMIC_RELAXED);
 }
 

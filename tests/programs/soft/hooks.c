@@ -103,11 +103,18 @@ FRAME static double add_up(int count, ...) {
   return sum;
 }
 
+FRAME static void do_nothing(void) {
+  NO_TAIL_CALL;
+}
+
+/* Each of these makes a call, and so has gates. */
 FRAME static long double complex turn(long double complex number) {
+  do_nothing();
   return number * I;
 }
 
 FRAME static __int128 widen(long a, long b, long c, long d, long e, long f, long g) {
+  do_nothing();
   return (__int128)(a + b + c + d + e + f) << 64 | g;
 }
 
@@ -256,6 +263,7 @@ CASE(a_stack_grows_before_it_is_full) {
 
 FRAME static void pause_for_good(void) {
   swapcontext(&away, &home);
+  NO_TAIL_CALL;
 }
 
 static void start_context(char *stack, size_t size, void (*function)(void)) {
@@ -319,10 +327,6 @@ CASE(threads_take_little_room_and_few_mappings) {
   CHECK(count_records() == count + 1 && count_mappings() < 2 * count + 300);
   /* On AArch64, glibc adds a guard of 64 KiB. */
   CHECK(mapped_pages() - pages < count * (stack_pages + BY_MACHINE(0, 16)) * 5 / 4);
-}
-
-FRAME static void do_nothing(void) {
-  NO_TAIL_CALL;
 }
 
 FRAME static int call_often(void *times) {

@@ -23,7 +23,7 @@ int catch_and_call(void (*fail)(), Second *object) {
 
 struct Both : First, Second {
   __attribute__((noinline)) int value() override {
-    return std::printf("thunk ");
+    return std::printf("thunk ") == 6 ? 6 : 0; // No tail call, so it has an entry.
   }
 };
 
