@@ -1,4 +1,4 @@
-VERSION := 0.3.0
+VERSION := 0.4.0
 ABI := 0
 TRACE_ABI := 0
 
@@ -89,7 +89,7 @@ $(BUILD)/pkgconfig/shstk-trace.pc: coredump/library/shstk-trace.pc.in $(BUILD)/l
 	@$(call fill_in_package,$(abspath $(BUILD)),$(abspath $(BUILD)),$(abspath $(BUILD))) $< >$@
 
 PROGRAMS := shstk-bt shstk-cc shstk-run shstk-symbolize
-all: runtime $(addprefix $(BUILD)/,$(PROGRAMS) $(CC_LINKS) libshstk-trace.so shstk/trace.h pkgconfig/shstk-trace.pc)
+all: shstk-cc $(addprefix $(BUILD)/,$(PROGRAMS) libshstk-trace.so shstk/trace.h pkgconfig/shstk-trace.pc)
 
 # Installing. Each piece finds the others by their places relative to it.
 
@@ -97,14 +97,13 @@ PYTHONDIR = $(PREFIX)/share/shstk
 PYTHON_PACKAGES := shstk shstk_gdb/arch shstk_gdb/watch shstk_gdb
 # The Python package finds the library through this link, wherever LIBDIR is.
 PYTHON_LINK = $(PREFIX)/lib/shstk/$(TRACE_LIBRARY)
-PC_TEMPLATES := $(PACKAGES:%=runtime/pkgconfig/%.pc.in) coredump/library/shstk-trace.pc.in
+PC_TEMPLATES := runtime/pkgconfig/shstk.pc.in coredump/library/shstk-trace.pc.in
 
 # $(call manifest,ACTION) calls ACTION with a mode, a folder, and the files that go there.
 define manifest
 $(call $1,755,$(BINDIR),$(addprefix $(BUILD)/,$(PROGRAMS)))
 $(call $1,644,$(LIBDIR),$(addprefix $(BUILD)/,libshstk.so.$(ABI) libshstk.a $(TRACE_LIBRARY)) $(HOOK_LIBRARIES))
-$(call $1,644,$(LIBDIR)/shstk,$(FLAG_FILES))
-$(call $1,755,$(LIBDIR)/$(CC_FOLDER),$(BUILD)/$(CC_FOLDER)/as)
+$(call $1,644,$(LIBDIR)/$(CC_FOLDER)/link,$(BUILD)/$(CC_FOLDER)/link/plugin.so)
 $(call $1,644,$(LIBDIR)/$(CC_FOLDER)/include,runtime/abi/shstk.h)
 $(call $1,644,$(LIBDIR)/$(CC_FOLDER)/include/shstk,runtime/abi/registry.h)
 $(call $1,644,$(INCLUDEDIR),runtime/abi/shstk.h)
@@ -120,7 +119,7 @@ $(call $1,644,$(DATADIR)/bash-completion/completions,$(wildcard docs/completion/
 endef
 install_files = $(if $3,install -D -m $1 -t '$(DESTDIR)$2' $3)
 remove_files = $(if $3,rm -f $(foreach name,$(notdir $3),'$(DESTDIR)$2/$(name)'))
-OWN_FOLDERS = $(foreach name,/include/shstk /include /,'$(DESTDIR)$(LIBDIR)/$(CC_FOLDER)$(name)') \
+OWN_FOLDERS = $(foreach name,/include/shstk /include /link /,'$(DESTDIR)$(LIBDIR)/$(CC_FOLDER)$(name)') \
   '$(DESTDIR)$(INCLUDEDIR)/shstk' '$(DESTDIR)$(LIBDIR)/shstk' '$(DESTDIR)$(PREFIX)/lib/shstk' \
   $(foreach name,$(PYTHON_PACKAGES),'$(DESTDIR)$(PYTHONDIR)/$(name)') '$(DESTDIR)$(PYTHONDIR)'
 
@@ -132,6 +131,8 @@ install: all ## install under PREFIX (/usr/local), staged in DESTDIR if that is 
 	$(call manifest,install_files)
 	for name in $(CC_LINKS); do ln -sf shstk-cc '$(DESTDIR)$(BINDIR)/'$$name && \
 	  ln -sf shstk-cc.1 '$(DESTDIR)$(DATADIR)/man/man1/'$$name.1 || exit; done
+	for name in $(CC_STAND_INS); do \
+	  ln -sfr '$(DESTDIR)$(BINDIR)/shstk-cc' '$(DESTDIR)$(LIBDIR)/$(CC_FOLDER)/'$$name || exit; done
 	ln -sf libshstk.so.$(ABI) '$(DESTDIR)$(LIBDIR)/libshstk.so'
 	ln -sf $(TRACE_LIBRARY) '$(DESTDIR)$(LIBDIR)/libshstk-trace.so'
 	install -d '$(DESTDIR)$(LIBDIR)/pkgconfig' '$(DESTDIR)$(PREFIX)/lib/shstk'
@@ -146,7 +147,7 @@ uninstall: ## remove what install put there
 	$(call remove_files,,$(DATADIR)/man/man1,$(CC_LINKS:=.1))
 	$(call remove_files,,$(LIBDIR),libshstk.so libshstk-trace.so)
 	$(call remove_files,,$(LIBDIR)/pkgconfig,$(PC_TEMPLATES:.in=))
-	rm -f '$(DESTDIR)$(PYTHON_LINK)'
+	rm -f '$(DESTDIR)$(PYTHON_LINK)' $(CC_STAND_INS:%='$(DESTDIR)$(LIBDIR)/$(CC_FOLDER)/%')
 	rm -rf $(foreach name,$(PYTHON_PACKAGES),'$(DESTDIR)$(PYTHONDIR)/$(name)/__pycache__')
 	for folder in $(OWN_FOLDERS); do \
 	  [ ! -d "$$folder" ] || rmdir --ignore-fail-on-non-empty "$$folder"; done

@@ -14,16 +14,14 @@ program_sources = $(call sources,runtime/$1) $(call sources,$(ARCH_FOLDER)/$1) \
   $(addprefix symbolize/base/,array.c complain.c program.c text.c)
 RUN_SOURCES := $(call program_sources,run) runtime/elf/reader.c runtime/sys/peek.c runtime/sys/system.c \
   $(wildcard $(ARCH_FOLDER)/probe.c)
-CC_SOURCES := $(call program_sources,cc)
-AS_SOURCES := $(call program_sources,as)
+PLUGIN_SOURCES := $(call sources,runtime/cc/plugin)
+CC_SOURCES := $(filter-out $(PLUGIN_SOURCES),$(sort $(call program_sources,cc) $(call program_sources,as)))
 # These are linked into each instrumented module.
 MODULE_SOURCES := $(call sources,$(ARCH_FOLDER)/hooks) runtime/hooks/exception.c
 RUNTIME_SOURCES := $(filter-out $(foreach name,run cc as,runtime/$(name)/% $(ARCH_FOLDER)/$(name)/%) \
   $(MODULE_SOURCES),$(filter-out runtime/arch/%,$(call sources,runtime)) \
   $(wildcard runtime/arch/*.c) $(call sources,$(ARCH_FOLDER)))
-HOOK_LIBRARIES := $(addprefix $(BUILD)/,libshstk-cc.a libshstk-cc-static.a libshstk-soft.a \
-  libshstk-soft-clang.a)
-PACKAGES := shstk shstk-soft shstk-soft-clang
+HOOK_LIBRARIES := $(addprefix $(BUILD)/,libshstk-cc.a libshstk-cc-static.a libshstk-cc-idle.a)
 
 # These follow CFLAGS, for the runtime must not be instrumented, nor optimized across its wrappers.
 RUNTIME_FLAGS = $(ARCH_FLAGS) -ftls-model=initial-exec -fasynchronous-unwind-tables \
@@ -54,12 +52,9 @@ $(BUILD)/libshstk.so: $(BUILD)/libshstk.so.$(ABI)
 $(BUILD)/libshstk.a: $(call objects,static,$(RUNTIME_SOURCES))
 	rm -f $@ && $(AR) rcs $@ $^
 
-# Each has the hooks of inline code, so that a link by any of them takes objects from shstk-cc.
-hook_objects = $(call objects,static,$(filter $1 %/inline.S %/exception.c,$(MODULE_SOURCES)))
-$(BUILD)/libshstk-cc.a: $(call hook_objects)
-$(BUILD)/libshstk-cc-static.a: $(call hook_objects,%/inline_static.S %/inline_start.S)
-$(BUILD)/libshstk-soft.a: $(call hook_objects,%/gcc.S %/gcc_static.S)
-$(BUILD)/libshstk-soft-clang.a: $(call hook_objects,%/clang.S)
+$(BUILD)/libshstk-cc.a: $(call objects,static,$(ARCH_FOLDER)/hooks/dynamic.S runtime/hooks/exception.c)
+$(BUILD)/libshstk-cc-static.a: $(call objects,static,$(ARCH_FOLDER)/hooks/static.S runtime/hooks/exception.c)
+$(BUILD)/libshstk-cc-idle.a: $(call objects,static,$(ARCH_FOLDER)/hooks/idle.S)
 $(HOOK_LIBRARIES):
 	rm -f $@ && $(AR) rcs $@ $^
 
@@ -69,55 +64,47 @@ $(BUILD)/shstk.h: runtime/abi/shstk.h
 $(BUILD)/shstk/registry.h: runtime/abi/registry.h
 	install -D -m 644 $< $@
 
-FLAG_FILES := $(addprefix runtime/pkgconfig/,gcc.flags gcc.specs clang.flags)
-$(FLAG_FILES:runtime/pkgconfig/%=$(BUILD)/shstk/%): $(BUILD)/shstk/%: runtime/pkgconfig/%
-	install -D -m 644 $< $@
-
-# $(call wrap_flags,FILES): a command that prints --wrap=NAME,... for the wrappers in object files.
-wrap_flags = $(NM) --defined-only $1 | sed -n 's/.* T __wrap_/--wrap=/p' | sort | paste -sd,
-# The wrappers that a software stack needs.
-FLOW_OBJECTS := $(call objects,static, \
-  $(addprefix $(ARCH_FOLDER)/entry/,context.S jump.S vfork.S) runtime/flow/clone.c)
-WRAP_EXCEPTIONS := --wrap=__gxx_personality_v0,-u,__wrap___gxx_personality_v0,-u,__cxa_call_unexpected
+# A command that prints --wrap=NAME,... for the static library's wrappers.
+WRAP_FLAGS = $(NM) --defined-only $(BUILD)/libshstk.a | sed -n 's/.* W __wrap_/--wrap=/p' | sort | paste -sd,
 
 # $(call fill_in_package,PREFIX,LIBDIR,INCLUDEDIR): a filter that turns a template into a .pc file.
 # Programs get a run path, unless the loader searches LIBDIR anyway.
 fill_in_package = sed -e 's|@VERSION@|$(VERSION)|' \
   -e 's|@FOLDERS@|prefix=$(call pc_path,$1)\nlibdir=$(call pc_path,$2)\nincludedir=$(call pc_path,$3)|' \
-  -e 's|@GCC_HOOKS@|$(or $(ARCH_GCC_HOOKS),$(NO_GCC_HOOKS))|' -e 's|@GCC_ONLY@|$(ARCH_GCC_ONLY)|' \
   -e 's|@RPATH@|$(if $(filter $(SYSTEM_LIBDIRS),$2),,-Wl$(comma)-rpath$(comma)$${libdir})|' \
-  -e "s|@WRAP_ALL@|$$($(call wrap_flags,$(BUILD)/libshstk.a))|" \
-  -e "s|@WRAP_FLOW@|$$($(call wrap_flags,$(FLOW_OBJECTS))),$(WRAP_EXCEPTIONS)|"
-# The compiler rejects this, and so prints the advice.
-NO_GCC_HOOKS := -mgcc-has-no-hooks-on-$(RUNTIME_ARCH)-so-build-with-shstk-cc
+  -e "s|@WRAP_ALL@|$$($(WRAP_FLAGS))|"
 SYSTEM_LIBDIRS := /usr/lib /usr/lib64 /usr/lib/$(RUNTIME_ARCH)-linux-gnu
 comma := ,
 pc_path = $(subst $(space),\\ ,$(subst &,\&,$1))
 
 # With PKG_CONFIG_PATH=build/pkgconfig, programs can be built against the checkout.
-$(BUILD)/pkgconfig/%.pc: runtime/pkgconfig/%.pc.in $(BUILD)/libshstk.a $(HOOK_LIBRARIES)
+$(BUILD)/pkgconfig/%.pc: runtime/pkgconfig/%.pc.in $(BUILD)/libshstk.a
 	@mkdir -p $(@D)
 	@$(call fill_in_package,$(abspath $(BUILD)),$(abspath $(BUILD)),$(abspath $(BUILD))) $< >$@
 
 .PHONY: runtime
 runtime: ## build only the runtime and shstk-run, which need no library but libc
 runtime: $(addprefix $(BUILD)/,libshstk.so libshstk.a shstk.h shstk/registry.h shstk-run) $(HOOK_LIBRARIES)
-runtime: $(PACKAGES:%=$(BUILD)/pkgconfig/%.pc) $(FLAG_FILES:runtime/pkgconfig/%=$(BUILD)/shstk/%)
+runtime: $(BUILD)/pkgconfig/shstk.pc
 
-# shstk-cc's assembler, and the headers that it offers. ccache tells versions apart by this name.
+# What shstk-cc offers to a compiler. ccache tells versions apart by this folder's name.
 CC_FOLDER := shstk/cc-$(VERSION)
-CC_FILES := $(addprefix $(BUILD)/$(CC_FOLDER)/,as include/shstk.h include/shstk/registry.h)
+CC_STAND_INS := as link/ld link/ld.lld
+CC_FILES := $(addprefix $(BUILD)/$(CC_FOLDER)/,$(CC_STAND_INS) link/plugin.so include/shstk.h \
+  include/shstk/registry.h)
+
+$(CC_STAND_INS:%=$(BUILD)/$(CC_FOLDER)/%): | $(BUILD)/shstk-cc
+	@mkdir -p $(@D)
+	ln -sfr $(BUILD)/shstk-cc $@
 
 $(BUILD)/$(CC_FOLDER)/include/%: $(BUILD)/%
 	install -D -m 644 $< $@
 
 $(BUILD)/obj/cc_settings.h: $(BUILD)/libshstk.a runtime/build.mk
-	printf '#define %s "%s"\n' GCC_HOOKS '$(ARCH_GCC_HOOKS)' SYSTEM_LIBDIRS '$(SYSTEM_LIBDIRS)' \
-	  TOOLS_FOLDER $(CC_FOLDER) SHARED_LIBRARY libshstk.so.$(ABI) \
-	  RUNTIME_ARCH $(RUNTIME_ARCH) PORTS '$(PORTS)' ASSEMBLER $(LAUNCHER_AS) \
-	  WRAP_ALL "$$($(call wrap_flags,$<))" \
-	  WRAP_FLOW "$$($(call wrap_flags,$(FLOW_OBJECTS))),$(WRAP_EXCEPTIONS)" >$@
-$(call objects,launcher,runtime/cc/flags.c runtime/cc/main.c): $(BUILD)/obj/cc_settings.h
+	printf '#define %s "%s"\n' SYSTEM_LIBDIRS '$(SYSTEM_LIBDIRS)' TOOLS_FOLDER $(CC_FOLDER) \
+	  SHARED_LIBRARY libshstk.so.$(ABI) RUNTIME_ARCH $(RUNTIME_ARCH) PORTS '$(PORTS)' \
+	  WRAP_ALL "$$($(WRAP_FLAGS))" >$@
+$(call objects,launcher,$(addprefix runtime/cc/,flags.c home.c main.c)): $(BUILD)/obj/cc_settings.h
 
 # CMake looks for these beside shstk-cc.
 CC_LINKS := shstk-gcc-ar shstk-gcc-ranlib shstk-llvm-ar shstk-llvm-ranlib
@@ -127,22 +114,22 @@ $(CC_LINKS:%=$(BUILD)/%): | $(BUILD)/shstk-cc
 $(BUILD)/shstk-run: $(call objects,tools,$(RUN_SOURCES))
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 
-# shstk-cc and its assembler run where the compiler runs. In a cross build, this machine's compiler
+# shstk-cc runs where the compiler runs. In a cross build, this machine's compiler
 # as LAUNCHER_CC gives a shstk-cc that runs here and goes in front of the cross compiler.
 LAUNCHER_CC ?= $(CC)
-# The one that it runs for Clang, which names none.
-LAUNCHER_AS = $(if $(filter $(RUNTIME_ARCH)-%,$(shell $(LAUNCHER_CC) -dumpmachine)),,$(RUNTIME_ARCH)-linux-gnu-)as
 
 .PHONY: shstk-cc
 shstk-cc: ## build only the runtime and shstk-cc; for a cross compiler, add LAUNCHER_CC=cc
-shstk-cc: runtime $(addprefix $(BUILD)/,shstk-cc $(CC_LINKS))
+shstk-cc: runtime $(addprefix $(BUILD)/,shstk-cc $(CC_LINKS)) $(CC_FILES)
 
 $(BUILD)/obj/launcher/%.o: % $(SETTINGS_STAMP)
 	@mkdir -p $(@D)
 	$(LAUNCHER_CC) $(COMPILE_FLAGS) $(TOOL_SETTINGS) -I$(BUILD)/obj -c $< -o $@
 
-$(BUILD)/shstk-cc: $(call objects,launcher,$(CC_SOURCES)) | $(CC_FILES)
-$(BUILD)/$(CC_FOLDER)/as: $(call objects,launcher,$(AS_SOURCES))
-$(BUILD)/shstk-cc $(BUILD)/$(CC_FOLDER)/as:
-	@mkdir -p $(@D)
+$(BUILD)/shstk-cc: $(call objects,launcher,$(CC_SOURCES))
 	$(LAUNCHER_CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
+
+# The linker loads this, so it can have no sanitizer.
+$(BUILD)/$(CC_FOLDER)/link/plugin.so: $(PLUGIN_SOURCES) runtime/cc/plugin/settings.h
+	@mkdir -p $(@D)
+	$(LAUNCHER_CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -fno-sanitize=all -shared $< -o $@

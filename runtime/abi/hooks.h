@@ -1,6 +1,9 @@
-/* What instrumented modules have built in, beside the layout in registry.h. Programs that were
- * built against an older release rely on all of it. This is not installed. Assembly may include it.
- */
+/* What instrumented modules have built in, beside the layout in registry.h. This is not installed.
+ * Assembly may include it.
+ *
+ * A gate finds shstk_soft_current at the thread pointer plus shstk_soft_offset. That is a hidden
+ * variable of each module's hooks. It is 0 for as long as the module cannot use thread-local
+ * storage or call the runtime, and then nothing is recorded. */
 #ifndef SHSTK_ABI_HOOKS_H
 #define SHSTK_ABI_HOOKS_H
 
@@ -14,7 +17,7 @@
 
 /* A module's hooks lie in one aligned block that opens with "SHSTKHKS". */
 #define HOOKS_ALIGNMENT 512
-#define HOOKS_ENTRY 64 /* where in it the entry hook is */
+#define HOOKS_ENTRY 16 /* where in it the entry hook is */
 #define HOOKS_MARK 0x534b484b54534853
 
 /* Inline code follows each call to its hooks with a marker. On x86-64 that is

@@ -38,11 +38,8 @@
 /* "0": the software stack's exit hook lets a function return to a wrong address. */
 #define SHSTK_ENV_SOFT_CHECK "SHSTK_SOFT_CHECK"
 
-/* These are not the runtime's. "hooks": shstk-cc makes no inline code. */
-#define SHSTK_ENV_CC "SHSTK_CC"
-
-/* shstk-cc tells its assembler the real one, and the Clang to try on what that one rejects. */
-#define SHSTK_ENV_ASSEMBLER "SHSTK_CC_AS"
-#define SHSTK_ENV_SECOND_ASSEMBLER "SHSTK_CC_CLANG"
+/* This one is shstk-cc's. "1": each gate overwrites all that it takes to be free, so that a program's
+ * tests show if that is wrong. */
+#define SHSTK_ENV_CC_TRASH "SHSTK_CC_TRASH"
 
 #endif

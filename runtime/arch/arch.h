@@ -150,11 +150,7 @@ ALWAYS_INLINE struct arch_frame arch_frame_of(const ucontext_t *context);
 /* The caller's registers, as they will be when this returns. */
 void shstk_arch_frame_here(struct arch_frame *frame);
 
-/* How many bytes a function has pushed for the length of its call of the entry hook, which returns
- * to `pc`. */
-ALWAYS_INLINE size_t arch_pushed_for_hook(const uint8_t *pc);
-
-/* How far that function's CFA is above its slot, at least. */
+/* How far a function's CFA is above its slot, at least. Its entry hook returns to `pc`. */
 ALWAYS_INLINE size_t arch_slot_depth_for_hook(const uint8_t *pc);
 
 /* Calls a function on the stack that ends at `top`. */
@@ -207,9 +203,6 @@ uintptr_t shstk_arch_jump_target(uintptr_t address, size_t size, bool *indirect)
 
 /* Where the PLT stub at `address` leads. */
 uintptr_t shstk_arch_stub_target(uintptr_t address);
-
-/* Whether this is an unconditional jump, of a form that ends a thunk. */
-bool shstk_arch_is_tail_jump(uintptr_t address);
 
 /* Whether inline code's marker is here, as it is where its hooks return to. */
 bool shstk_arch_is_marker(uintptr_t address);

@@ -1,13 +1,8 @@
 /* The block that holds a module's hooks, as abi/hooks.h describes it. It opens, has the entry hook at
- * .Lenter and the exit hook at .Lexit, and closes. With WAIT_FOR_CONSTRUCTORS, the hooks are those of
- * a static program, and override the usual ones. */
+ * .Lenter and the exit hook at .Lexit, and closes. */
 
-.macro HOOK name, alignment=64
-#ifdef WAIT_FOR_CONSTRUCTORS
+.macro HOOK name, alignment
 	.globl \name
-#else
-	.weak \name
-#endif
 	.hidden \name
 	.type \name, %function
 	.balign \alignment
@@ -27,13 +22,22 @@
 	NOTE NOTE_HOOKS, 12
 .Ldescriptor:
 	.long .Lenter - .Ldescriptor, .Lexit - .Ldescriptor, .Lend - .Ldescriptor
+	NOTE NOTE_INLINE, 0
 .endm
 
-/* Also defines the flag `constructing`, which the function is to set. */
+.macro DEFINE_OFFSET
+	.data
+	.p2align 3
+	.globl shstk_soft_offset
+	.hidden shstk_soft_offset
+	.type shstk_soft_offset, %object
+	.size shstk_soft_offset, 8
+shstk_soft_offset:
+	.quad 0
+.endm
+
 .macro RUN_AS_FIRST_CONSTRUCTOR name
 	.section .init_array.00000, "aw", %init_array
 	.p2align 3
 	.quad \name
-
-	.lcomm constructing, 1
 .endm

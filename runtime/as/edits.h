@@ -10,6 +10,7 @@ struct edits {
   struct listing *listing;
   const struct function *function; /* the one that is being edited */
   unsigned numbers;                /* how many have been given to new labels */
+  bool trashes;                    /* gates overwrite all that they take to be free */
 
   FILE *stream;
   char *added; /* all that was written to it */

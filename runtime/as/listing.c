@@ -1,41 +1,36 @@
 #include "runtime/as/listing.h"
 
+#include <search.h>
 #include <stdlib.h>
 
+#include "runtime/as/labels.h"
 #include "runtime/as/rules.h"
 #include "runtime/as/words.h"
 #include "symbolize/base/program.h"
 
 #define NO_LINE SIZE_MAX
-#define DATA_DIRECTIVES ".byte .value .short .word .long .int .quad .2byte .4byte .8byte"
+#define STRINGS ".string .asciz .ascii"
+#define UNINSTRUMENTED_SECTION ".text.shstk_none"
 
-enum section {
-  SECTION_CODE,
-  SECTION_DATA,
-  SECTION_NOTES, /* describes the code, and never leads into it */
-};
-
-/* A use of a local label other than as the target of a jump. */
-struct reference {
-  const char *name;
-  enum use {
-    USE_IN_TABLE,
-    USE_AS_BASE,
-    USE_OTHER
-  } use;
-};
+/* These put nothing among the instructions but padding, and lead nowhere. */
+#define INERT_DIRECTIVES                                                                           \
+  ".p2align .align .balign .globl .global .weak .hidden .internal .protected .local .comm "        \
+  ".symver .ident .addrsig* .tlsdesccall .arch .arch_extension .cpu .pseudoprobe"
 
 struct reader {
   struct listing listing;
   size_t line;
-  enum section section, previous_section;
-  const char *announced;     /* the latest symbol that .type has called a function */
-  const char *variant;       /* the latest that is said to keep to another calling convention */
+  struct sections sections;
+  void *function_names;      /* the symbols that .type has called functions */
+  void *variant_names;       /* those that are said to keep to another calling convention */
   struct function *function; /* the open one */
   struct part *part;         /* the open one */
   struct rules_reader rules;
   size_t prefix_line, entered_line;
-  bool in_asm, in_sequence, in_table, in_exempt_section;
+  enum use use; /* that the data being read makes of labels */
+  bool in_asm, in_sequence;
+  bool has_data; /* in the part, since its last instruction */
+  bool has_size; /* the function ends here, or with its open part */
   struct reference *references;
   size_t reference_count;
 };
@@ -44,8 +39,25 @@ static char *copy_word(const char *text) {
   return must_have(strndup(text, word_length(text)));
 }
 
-static bool is_word(const char *text, const char *word) {
-  return word && starts_with(text, word) && word_length(text) == strlen(word);
+static int compare_words(const void *one, const void *other) {
+  size_t length = word_length(one), other_length = word_length(other);
+  return length != other_length ? (length < other_length ? -1 : 1) : memcmp(one, other, length);
+}
+
+static void omit(struct reader *reader, enum coverage reason) {
+  reader->function->coverage = reader->function->coverage ?: reason;
+}
+
+static bool has_had_part(const struct reader *reader) {
+  return reader->function->end_part > reader->function->first_part;
+}
+
+/* A compiler may put thunks after the last part. They are not the function's own code. */
+static bool in_code(const struct reader *reader) {
+  if (!reader->function || (!reader->part && has_had_part(reader)))
+    return false;
+  const struct section *code = reader->part ? reader->part->section : reader->function->section;
+  return strcmp(code->name, reader->sections.now.current->name) == 0;
 }
 
 static void note_references(struct reader *reader, const char *text, enum use use) {
@@ -54,18 +66,29 @@ static void note_references(struct reader *reader, const char *text, enum use us
         (struct reference){copy_word(at), use};
 }
 
+/* In the open part. */
 static struct instruction *last_instruction(const struct reader *reader) {
-  bool any = reader->function && reader->listing.instruction_count > reader->function->first;
-  return any ? &reader->listing.instructions[reader->listing.instruction_count - 1] : NULL;
+  const struct listing *listing = &reader->listing;
+  struct instruction *last = reader->part && listing->instruction_count
+                                 ? &listing->instructions[listing->instruction_count - 1]
+                                 : NULL;
+  return last && last->line > reader->part->start_line ? last : NULL;
 }
 
 static struct instruction *add_instruction(struct reader *reader, struct effects effects) {
   struct listing *listing = &reader->listing;
+  if (!reader->part && !effects.is_filler)
+    omit(reader, COVERAGE_NO_CFI);
+  if (reader->has_data)
+    omit(reader, COVERAGE_DATA_IN_CODE);
+  if (reader->prefix_line != NO_LINE)
+    effects_doubt(&effects);
   size_t first_line = reader->prefix_line == NO_LINE ? reader->line : reader->prefix_line;
   struct instruction *added = MUST_APPEND(listing->instructions, listing->instruction_count);
   *added = (struct instruction){
       .first_line = first_line,
       .line = reader->line,
+      .last_line = reader->line,
       .entered_line = reader->entered_line == NO_LINE ? first_line : reader->entered_line,
       .part = listing->part_count - 1,
       .rules = reader->rules.now,
@@ -75,22 +98,35 @@ static struct instruction *add_instruction(struct reader *reader, struct effects
   reader->prefix_line = reader->entered_line = NO_LINE;
   reader->in_sequence =
       (reader->in_sequence || effects.starts_sequence) && effects.flow != FLOW_CALL;
-  reader->function->is_exempt |= !reader->part && !effects.is_filler;
   reader->function->end = listing->instruction_count;
+  if (reader->part)
+    reader->part->ends_with_call = effects.flow == FLOW_CALL;
   listing->uses_scalable_vectors |= effects.names_scalable_vector;
   return added;
 }
 
-static void read_prefix(struct reader *reader) {
-  if (reader->prefix_line == NO_LINE)
-    reader->prefix_line = reader->line;
+static bool never_goes_on(const struct instruction *instruction) {
+  enum flow flow = instruction->effects.flow;
+  return flow == FLOW_JUMP || flow == FLOW_INDIRECT_JUMP || flow == FLOW_RETURN;
 }
 
-static void read_instruction(struct reader *reader, const char *text) {
+/* `text` may also be a directive that makes bytes. */
+static void read_code(struct reader *reader, const char *text) {
   struct effects effects = machine_decode(text, reader->rules.now);
-  if (effects.is_prefix)
-    return read_prefix(reader);
-  add_instruction(reader, effects)->is_tail_call = strstr(text, "TAILCALL");
+  struct instruction *last = last_instruction(reader);
+  if (effects.is_prefix) {
+    if (reader->prefix_line == NO_LINE)
+      reader->prefix_line = reader->line;
+  } else if (last && effects.is_data && last->effects.skips_next_line &&
+             last->line + 1 == reader->line) {
+    last->last_line = reader->line;
+  } else if (effects.is_data) {
+    reader->has_data |= reader->part != NULL;
+  } else if (last && effects.is_barrier && never_goes_on(last) && reader->entered_line == NO_LINE) {
+    last->last_line = reader->line;
+  } else {
+    add_instruction(reader, effects)->is_tail_call = strstr(text, "TAILCALL");
+  }
   if (!effects.target)
     note_references(reader, text, strstr(text, "_GLOBAL_OFFSET_TABLE_") ? USE_AS_BASE : USE_OTHER);
 }
@@ -102,207 +138,190 @@ static void read_asm_line(struct reader *reader, const char *text) {
   if (!statement || !statement->is_asm)
     return;
   struct effects effects = machine_guess(text);
-  statement->line = reader->line;
+  statement->line = statement->last_line = reader->line;
   statement->effects.exposes_frame |= effects.exposes_frame;
   statement->effects.below_stack |= effects.below_stack;
+  reader->listing.uses_scalable_vectors |= effects.names_scalable_vector;
   reader->function->has_odd_rules |= strstr(text, ".cfi_") != NULL;
+  if (starts_with(text, ".cfi_"))
+    rules_follow(&reader->rules, text);
 }
 
 static void read_comment(struct reader *reader, const char *text) {
-  const char *word = text + strcspn(text, "AN-");
-  if (strcmp(word, "APP") == 0) {
-    reader->in_asm = true;
-    if (reader->function && reader->part)
-      add_instruction(reader, machine_guess(""))->is_asm = true;
-  } else if (strcmp(word, "NO_APP") == 0) {
-    reader->in_asm = false;
-  }
+  text = past_blanks(text + strspn(text, "#/"));
   /* Clang has other marks for asm outside functions. */
-  if (strstr(text, "of file scope inline assembly"))
-    reader->in_asm = strstr(text, "Start of");
+  if (strcmp(text, "NO_APP") == 0 || starts_with(text, "End of file scope inline assembly"))
+    reader->in_asm = false;
+  if (strcmp(text, "APP") == 0 || starts_with(text, "Start of file scope inline assembly")) {
+    if (!reader->in_asm && in_code(reader))
+      add_instruction(reader, machine_guess(""))->is_asm = true;
+    reader->in_asm = true;
+  }
+  reader->listing.marks_tail_calls |= starts_with(text, "-- End function");
 }
 
-/* GCC's are .L12, and Clang's .LBB3_12. Other labels serve the debug information. */
+/* GCC's are .L12, and Clang's .LBB3_12. An exception may land at one that nothing here names. */
 static bool is_block_label(const char *text) {
-  return starts_with(text, ".L") &&
-         (isdigit((unsigned char)text[2]) || memchr(text, '_', word_length(text)));
+  return starts_with(text, ".LBB") ? memchr(text, '_', word_length(text)) != NULL
+                                   : starts_with(text, ".L") && isdigit((unsigned char)text[2]);
+}
+
+/* Clang's jump tables have such names. GCC's come right after their jumps. */
+static void read_data_label(struct reader *reader, const char *text) {
+  struct instruction *jump = last_instruction(reader);
+  reader->use = starts_with(text, ".LJTI") ? USE_IN_LOOSE_TABLE : USE_OTHER;
+  if (jump && jump->effects.flow == FLOW_INDIRECT_JUMP && is_block_label(text)) {
+    reader->use = USE_IN_TABLE_AFTER_JUMP;
+    jump->has_table = true;
+  }
+}
+
+static void open_function(struct reader *reader, const char *text) {
+  struct listing *listing = &reader->listing;
+  reader->function = MUST_APPEND(listing->functions, listing->function_count);
+  *reader->function = (struct function){.name = copy_word(text),
+                                        .section = reader->sections.now.current,
+                                        .line = reader->line,
+                                        .first = listing->instruction_count,
+                                        .end = listing->instruction_count,
+                                        .first_part = listing->part_count,
+                                        .end_part = listing->part_count};
+  reader->prefix_line = reader->entered_line = NO_LINE;
+  if (starts_with(reader->function->section->name, UNINSTRUMENTED_SECTION))
+    omit(reader, COVERAGE_ON_REQUEST);
+  if (is_one_of(reader->function->name, machine_thunks))
+    omit(reader, COVERAGE_ASSEMBLY);
+  if (tfind(text, &reader->variant_names, compare_words))
+    omit(reader, COVERAGE_CONVENTION);
 }
 
 static void read_label(struct reader *reader, const char *text) {
   struct listing *listing = &reader->listing;
-  if (reader->section != SECTION_CODE) {
-    /* Clang's tables have such names. GCC's come right after their jumps. */
-    struct instruction *jump = last_instruction(reader);
-    bool after_jump = jump && reader->part && jump->effects.flow == FLOW_INDIRECT_JUMP;
-    reader->in_table = starts_with(text, ".LJTI") || (after_jump && is_block_label(text));
-    if (after_jump)
-      jump->has_table |= reader->in_table;
-    return;
-  }
-  if (!reader->function && is_word(text, reader->announced)) {
-    reader->function = MUST_APPEND(listing->functions, listing->function_count);
-    reader->function->name = reader->announced;
-    reader->function->first = reader->function->end = listing->instruction_count;
-    reader->function->changes = machine_call_clobbers;
-    reader->function->is_exempt = reader->in_exempt_section || is_word(text, reader->variant);
-  }
-  if (!reader->function)
-    return;
-  if (reader->part && starts_with(text, ".Lfunc_end"))
+  if (!reader->function && tfind(text, &reader->function_names, compare_words))
+    return open_function(reader, text);
+  if (!reader->part || !in_code(reader))
+    return read_data_label(reader, text);
+  /* Other files may come in by a symbol. */
+  if (!starts_with(text, ".L") && !isdigit((unsigned char)*text) && last_instruction(reader))
+    omit(reader, COVERAGE_CONTROL_FLOW);
+  if (starts_with(text, ".Lfunc_end"))
     reader->part->end_line = reader->line;
   if (reader->entered_line == NO_LINE && is_block_label(text))
     reader->entered_line = reader->line;
-  *MUST_APPEND(listing->labels, listing->label_count) =
-      (struct label){copy_word(text), listing->function_count - 1, listing->instruction_count};
+  *MUST_APPEND(listing->labels, listing->label_count) = (struct label){
+      copy_word(text), reader->line, listing->function_count - 1, listing->instruction_count};
 }
 
 static void read_rule(struct reader *reader, const char *text) {
+  struct listing *listing = &reader->listing;
   if (is_word(text, ".cfi_startproc")) {
-    reader->part = MUST_APPEND(reader->listing.parts, reader->listing.part_count);
-    reader->part->end_line = NO_LINE;
+    reader->part = MUST_APPEND(listing->parts, listing->part_count);
+    *reader->part = (struct part){reader->sections.now.current, reader->line, .end_line = NO_LINE};
+    reader->function->end_part = listing->part_count;
     reader->rules = (struct rules_reader){.now = &machine_rules_at_entry};
+    reader->entered_line = NO_LINE;
   } else if (reader->part && is_word(text, ".cfi_endproc")) {
     if (reader->part->end_line == NO_LINE)
       reader->part->end_line = reader->line;
     reader->part->last_rules = reader->rules.now;
     reader->part = NULL;
-  } else if (reader->function) {
+    reader->has_data = false; /* It was a pool of constants, after the code. */
+  } else {
     reader->function->has_handlers |= is_word(text, ".cfi_lsda");
     reader->function->has_odd_rules |= !rules_follow(&reader->rules, text);
   }
 }
 
-static enum section section_named(const char *arguments) {
-  const char *name = arguments + (*arguments == '"'), *flags = next_argument(arguments);
-  if (is_among(name, word_length(name),
-               ".debug* .zdebug* .gnu.debuglto* .gnu.lto* .gcc_except_table* .stack_sizes .note* "
-               "__patchable_function_entries __mcount_loc __return_loc .llvm*"))
-    return SECTION_NOTES;
-  bool executable = *flags == '"' && memchr(flags, 'x', word_length(flags));
-  return executable || starts_with(name, ".text") ? SECTION_CODE : SECTION_DATA;
-}
-
-/* Returns whether the directive changes the section. */
-static bool read_section(struct reader *reader, const char *text, size_t length) {
-  enum section next;
-  if (is_among(text, length, ".section .pushsection"))
-    next = section_named(past_word(text));
-  else if (is_among(text, length, ".text .data .bss"))
-    next = section_named(text);
-  else if (is_among(text, length, ".previous .popsection"))
-    next = reader->previous_section;
-  else
+/* Returns whether the directive tells of a symbol or of the file. */
+static bool read_declaration(struct reader *reader, const char *text) {
+  const char *arguments = past_word(text);
+  if (is_word(text, ".type")) {
+    if (strstr(past_word(arguments), "function"))
+      must_have(tsearch(arguments, &reader->function_names, compare_words));
+  } else if (is_word(text, ".size")) {
+    if (reader->function && compare_words(arguments, reader->function->name) == 0)
+      reader->has_size = true;
+  } else if (is_word(text, ".variant_pcs")) {
+    must_have(tsearch(arguments, &reader->variant_names, compare_words));
+  } else if (is_word(text, ".file")) {
+    if (!reader->listing.source && *arguments == '"')
+      reader->listing.source = copy_word(arguments);
+  } else if (is_word(text, ".intel_syntax .code*")) {
+    reader->listing.has_other_syntax = true;
+  } else {
     return false;
-  reader->previous_section = reader->section;
-  reader->section = next;
-  reader->in_table = false;
-  reader->in_exempt_section = strstr(text, ".text.shstk_none");
+  }
   return true;
 }
 
 static void read_directive(struct reader *reader, const char *text) {
-  size_t length = word_length(text);
-  const char *arguments = past_blanks(text + length);
   if (is_word(text, ".loc")) {
     if (reader->function && !reader->function->location)
       reader->function->location = text;
   } else if (starts_with(text, ".cfi_")) {
-    read_rule(reader, text);
-  } else if (is_among(text, length, DATA_DIRECTIVES)) {
-    if (reader->section == SECTION_CODE && reader->part)
-      read_prefix(reader);
-    note_references(reader, arguments, reader->in_table ? USE_IN_TABLE : USE_OTHER);
-  } else if (is_word(text, ".type") && strstr(past_word(arguments), "function")) {
-    reader->announced = copy_word(arguments);
-  } else if (is_word(text, ".size") && reader->function) {
-    if (is_word(arguments, reader->function->name))
-      reader->function = NULL;
-  } else if (is_word(text, ".variant_pcs")) {
-    reader->variant = copy_word(arguments);
-  } else if (is_word(text, ".ident")) {
-    reader->listing.by_gcc |= starts_with(arguments, "\"GCC: ");
-    reader->listing.by_clang |= strstr(arguments, "clang version") != NULL;
-  } else if (!read_section(reader, text, length)) {
-    reader->listing.has_other_syntax |= is_among(text, length, ".intel_syntax .code*");
+    if (reader->function)
+      read_rule(reader, text);
+  } else if (sections_follow(&reader->sections, text)) {
+    reader->use = USE_OTHER;
+  } else if (read_declaration(reader, text) || is_word(text, INERT_DIRECTIVES)) {
+    return;
+  } else if (in_code(reader) && !is_word(text, ".set .reloc")) {
+    read_code(reader, text);
+  } else if (!reader->sections.now.current->only_describes && !is_word(text, STRINGS)) {
+    note_references(reader, text, reader->use);
   }
 }
 
 static void read_line(struct reader *reader, const char *text) {
-  /* Debug information is most of a file, so it is passed over with little thought. */
-  if (reader->section == SECTION_NOTES && !reader->in_asm && text[0] == '.' &&
-      (!text[1] || !strchr("stdbpic", text[1]) || starts_with(text, ".byte")))
+  /* Debug information is most of a file, so its data is passed over with little thought. */
+  if (reader->sections.now.current->only_describes && !reader->in_asm && text[0] == '.' &&
+      (!text[1] || !strchr("stdbpicfv", text[1]) || starts_with(text, ".byte")))
     return;
-  if (machine_is_comment(text)) {
-    reader->listing.marks_tail_calls |= strstr(text, "-- End function") != NULL;
+  if (machine_is_comment(text))
     return read_comment(reader, text);
-  }
   if (reader->in_asm)
     return read_asm_line(reader, text);
   size_t length = word_length(text);
   if (length && text[length] == ':') {
-    if (reader->section != SECTION_NOTES)
-      read_label(reader, text);
+    read_label(reader, text);
     text = past_blanks(text + length + 1);
   }
   if (text[0] == '.')
     read_directive(reader, text);
-  else if (text[0] && !machine_is_comment(text) && reader->function &&
-           reader->section == SECTION_CODE)
-    read_instruction(reader, text);
-}
-
-static int by_name(const void *one, const void *other) {
-  return strcmp(((const struct label *)one)->name, ((const struct label *)other)->name);
-}
-
-const struct label *listing_find_label(const struct listing *listing, const char *name) {
-  struct label wanted = {.name = name};
-  return listing->labels
-             ? bsearch(&wanted, listing->labels, listing->label_count, sizeof wanted, by_name)
-             : NULL;
-}
-
-const struct label *listing_inner_label(const struct listing *listing,
-                                        const struct function *function, const char *name) {
-  const struct label *label = name ? listing_find_label(listing, name) : NULL;
-  bool inner = label && &listing->functions[label->function] == function &&
-               strcmp(name, function->name) != 0 && !strstr(name, "$local");
-  return inner ? label : NULL;
-}
-
-void listing_skip_fillers(const struct listing *listing, struct function *function) {
-  while (function->first < function->end) {
-    const struct instruction *first = &listing->instructions[function->first];
-    if (!first->effects.is_filler || first->in_table)
-      break;
-    function->first++;
-  }
-}
-
-static void resolve_references(struct reader *reader) {
-  struct listing *listing = &reader->listing;
-  if (listing->labels)
-    qsort(listing->labels, listing->label_count, sizeof *listing->labels, by_name);
-  ARRAY_FOR_EACH (reference, reader->references, reader->reference_count) {
-    const struct label *label = listing_find_label(listing, reference->name);
-    if (!label || label->instruction >= listing->functions[label->function].end)
-      continue;
-    struct instruction *target = &listing->instructions[label->instruction];
-    target->in_table |= reference->use == USE_IN_TABLE;
-    target->is_base |= reference->use == USE_AS_BASE;
-    target->is_taken = (target->is_taken || reference->use == USE_OTHER) && !target->is_base;
-  }
+  else if (text[0] && !machine_is_comment(text) && in_code(reader))
+    read_code(reader, text);
+  else if (text[0] && !machine_is_comment(text))
+    note_references(reader, text, USE_OTHER);
 }
 
 struct listing listing_read(char *text) {
-  struct reader reader = {
-      .prefix_line = NO_LINE, .entered_line = NO_LINE, .rules.now = &machine_rules_at_entry};
+  struct reader reader = {.sections = sections_start(),
+                          .rules.now = &machine_rules_at_entry,
+                          .prefix_line = NO_LINE,
+                          .entered_line = NO_LINE,
+                          .use = USE_OTHER};
   for (char *line; (line = strsep(&text, "\n")) && (text || *line); reader.line++) {
     *MUST_APPEND(reader.listing.lines, reader.listing.line_count) = line;
     read_line(&reader, past_blanks(line));
+    if (reader.has_size && !reader.part) {
+      reader.function = NULL;
+      reader.has_size = false;
+    }
   }
   if (reader.function)
-    reader.function->is_exempt = true;
-  resolve_references(&reader);
+    omit(&reader, COVERAGE_CONTROL_FLOW);
+  labels_resolve(&reader.listing, reader.references, reader.reference_count);
   return reader.listing;
+}
+
+bool listing_is_naked(const struct listing *listing, const struct function *function) {
+  bool has_asm = false;
+  for (size_t i = function->first; i < function->end; i++) {
+    const struct instruction *instruction = &listing->instructions[i];
+    has_asm |= instruction->is_asm;
+    if (!instruction->is_asm && !instruction->effects.is_filler &&
+        instruction->effects.flow != FLOW_TRAP)
+      return false;
+  }
+  return has_asm;
 }

@@ -42,40 +42,32 @@ struct effects {
   register_set names;          /* every register that it may touch */
   register_set writes;         /* those that it may change */
   register_set stores_through; /* those that make up an address that it may write to */
+  long stack_growth;           /* how far it lowers the stack pointer */
+  bool sets_stack;             /* it moves the stack pointer in some other way */
   bool exposes_frame;    /* it takes an address in the frame, indexes it, or writes the slot */
   bool copies_stack_top; /* to the frame pointer: that exposes it, unless it sets up the frame */
   bool below_stack;      /* it uses memory under the stack pointer */
   bool is_prefix;        /* of the next line's instruction */
+  bool is_data;          /* it is a directive whose bytes are no instruction that we know */
+  bool skips_next_line;  /* which is data */
   bool is_filler;        /* it does nothing, and may have to open the function */
   bool is_landing;       /* it must stay right after its label */
+  bool is_barrier;       /* after a jump or a return, it is there to stop speculation */
   bool starts_sequence;  /* the linker rewrites everything from here to the next call */
   bool is_hidden_call;   /* the compiler takes this call for none, and may use the red zone */
   bool names_scalable_vector; /* a system call keeps only part of such a register */
 };
 
+static inline void effects_doubt(struct effects *effects) {
+  effects->reads = ALL_REGISTERS | CONDITION_FLAGS;
+  effects->overwrites = 0;
+  effects->names = effects->writes = ALL_REGISTERS;
+}
+
 extern const struct frame_rules machine_rules_at_entry;
 
-/* The registers that a call may change. */
-extern const register_set machine_call_clobbers;
-
-/* How a call of inline code's hooks starts, in a file that has its gates already. */
-extern const char machine_hook_call[];
-
-/* Where Clang would have used its own assembler: a last argument that makes the real one take all
- * that Clang writes, or null. */
-extern const char *const machine_lenient_argument;
-
-/* The assembler's arguments that Clang has no use for, and those that are options of Clang itself,
- * as is_one_of takes them; and the option that has Clang assemble for this machine, or null. */
-extern const char machine_not_for_clang[], machine_clang_options[];
-extern const char *const machine_clang_target;
-
-/* Whether the assembler, given this argument, makes code for some other machine. */
-bool machine_is_other(const char *assembler_argument);
-
-/* For a file in a syntax that gets no gates: mends its calls of the hooks, in place. Returns
- * whether it has any. */
-bool machine_mend_hooks(char *text, size_t size);
+/* The functions that compilers write as thunks, as is_one_of takes them. */
+extern const char machine_thunks[];
 
 /* Whether a comment starts here. */
 bool machine_is_comment(const char *text);
@@ -83,6 +75,7 @@ bool machine_is_comment(const char *text);
 /* The DWARF number of a register, given that or its name. It is -1 if there is none. */
 int machine_register_number(const char *text);
 
+/* `instruction` may also be a directive that stands among instructions. */
 struct effects machine_decode(const char *instruction, const struct frame_rules *rules);
 
 /* The same for one line of an asm statement, which need not be understood. */

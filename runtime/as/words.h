@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "symbolize/base/program.h"
+
 static inline const char *past_blanks(const char *text) {
   while (*text == ' ' || *text == '\t')
     text++;
@@ -26,6 +28,11 @@ static inline size_t word_length(const char *text) {
   while (is_in_symbol(text[length]))
     length++;
   return length;
+}
+
+/* Whether the word that starts `text` is among `words`, as is_among takes them. */
+static inline bool is_word(const char *text, const char *words) {
+  return is_among(text, word_length(text), words);
 }
 
 static inline const char *past_word(const char *text) {

@@ -3,17 +3,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "runtime/cc/files.h"
 #include "symbolize/base/complain.h"
 #include "symbolize/base/program.h"
 
 enum {
   EXIT_CANNOT_RUN = 126,
-  EXIT_NOT_FOUND = 127
+  EXIT_NOT_FOUND = 127,
+  EXIT_BY_SIGNAL = 128,
 };
 
 void command_add(struct command *command, const char *word) {
@@ -25,16 +26,81 @@ void command_add_all(struct command *command, char *const *words) {
     command_add(command, *words++);
 }
 
-void command_add_split(struct command *command, const char *words) {
+void command_extend(struct command *command, const struct command *more) {
+  ARRAY_FOR_EACH (word, more->words, more->count) {
+    command_add(command, *word);
+  }
+}
+
+static void add_separated(struct command *command, const char *words, const char *separator) {
   char *rest = formatted("%s", words);
-  for (char *word; (word = strsep(&rest, " "));)
+  for (char *word; (word = strsep(&rest, separator));)
     if (*word)
       command_add(command, word);
+}
+
+void command_add_split(struct command *command, const char *words) {
+  add_separated(command, words, " ");
+}
+
+const char *command_find(const struct command *command, const char *wanted) {
+  for (size_t i = command->count; i--;)
+    if (is_one_of(command->words[i], wanted))
+      return command->words[i];
+  return NULL;
+}
+
+const char *command_value(const struct command *command, const char *option) {
+  for (size_t i = command->count; i-- > 1;)
+    if (strcmp(command->words[i - 1], option) == 0)
+      return command->words[i];
+  return NULL;
+}
+
+void command_export(const struct command *command, const char *variable) {
+  AUTO_FREE char *text = NULL;
+  size_t size;
+  FILE *out = must_have(open_memstream(&text, &size));
+  ARRAY_FOR_EACH (word, command->words, command->count) {
+    fprintf(out, "%s\n", *word);
+  }
+  must_have(fclose(out) == 0 && setenv(variable, text, 1) == 0 ? text : NULL);
+}
+
+struct command command_import(const char *variable) {
+  struct command command = {0};
+  add_separated(&command, getenv(variable) ?: "", "\n");
+  return command;
 }
 
 static _Noreturn void cannot_run(const char *program, int error) {
   complain("cannot run %s: %s", program, strerror(error));
   exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+static int run(const struct command *command, FILE *output, FILE *errors,
+               posix_spawn_file_actions_t *actions, char **environment) {
+  struct command copy = {0};
+  command_extend(&copy, command);
+  command_add(&copy, NULL);
+  if (output)
+    posix_spawn_file_actions_adddup2(actions, fileno(output), STDOUT_FILENO);
+  if (errors)
+    posix_spawn_file_actions_adddup2(actions, fileno(errors), STDERR_FILENO);
+  pid_t child;
+  int status;
+  int error = posix_spawnp(&child, copy.words[0], actions, NULL, (char **)copy.words, environment);
+  if (error || waitpid(child, &status, 0) != child)
+    cannot_run(copy.words[0], error ?: errno);
+  posix_spawn_file_actions_destroy(actions);
+  free(copy.words);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_BY_SIGNAL + WTERMSIG(status);
+}
+
+int command_run(const struct command *command, FILE *output, FILE *errors) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  return run(command, output, errors, &actions, environ);
 }
 
 static char **environment_for_questions(void) {
@@ -49,33 +115,12 @@ static char **environment_for_questions(void) {
 }
 
 char *command_output(const struct command *command) {
-  struct command copy = {0};
-  ARRAY_FOR_EACH (word, command->words, command->count) {
-    command_add(&copy, *word);
-  }
-  command_add(&copy, NULL);
-  int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0)
-    cannot_run(copy.words[0], errno);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  pid_t child;
-  int error = posix_spawnp(&child, copy.words[0], &actions, NULL, (char **)copy.words,
-                           environment_for_questions());
-  if (error)
-    cannot_run(copy.words[0], error);
-  close(ends[1]);
-
-  FILE *in = must_have(fdopen(ends[0], "r"));
-  char *text = NULL;
-  size_t room = 0;
-  bool printed = getdelim(&text, &room, '\0', in) > 0;
-  fclose(in);
-  waitpid(child, NULL, 0);
-  return printed ? text : formatted("%s", "");
+  FILE *output = files_nameless();
+  run(command, output, output, &actions, environment_for_questions());
+  return files_take_back(output).bytes;
 }
 
 void command_become(struct command *command) {

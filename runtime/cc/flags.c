@@ -1,53 +1,37 @@
 #include "runtime/cc/flags.h"
 
-#include <stdlib.h>
-#include <unistd.h>
-
 #include "runtime/cc/machine.h"
 #include "symbolize/base/complain.h"
 #include "symbolize/base/program.h"
 
-/* The build makes this: GCC_HOOKS, WRAP_FLOW, WRAP_ALL, SYSTEM_LIBDIRS and TOOLS_FOLDER. */
+/* The build makes this: SHARED_LIBRARY, SYSTEM_LIBDIRS and WRAP_ALL. */
 #include "cc_settings.h"
 
-static bool is_home(const char *folder, struct home *home) {
-  home->libraries = realpath(folder, NULL);
-  home->tools = formatted("%s/" TOOLS_FOLDER, home->libraries ?: "");
-  return home->libraries && access(formatted("%s/as", home->tools), X_OK) == 0;
-}
-
-struct home home_find(void) {
-  const char *beside = own_folder();
-  const char *installed = formatted("%s/" SHSTK_LIBDIR_FROM_BINDIR, beside);
-  struct home home;
-  if (is_home(beside, &home) || is_home(installed, &home))
-    return home;
-  complain(TOOLS_FOLDER "/as is in neither %s nor %s; install it with shstk-cc, by make install",
-           beside, installed);
-  exit(EXIT_LAUNCHER_FAILED);
-}
+/* hooks/exception.c says why. */
+#define WRAP_EXCEPTIONS                                                                            \
+  "--wrap=__gxx_personality_v0,-u,__wrap___gxx_personality_v0,-u,__cxa_call_unexpected"
 
 void flags_add_headers(struct command *command, const struct home *home) {
   command_add(command, "-isystem");
   command_add(command, formatted("%s/include", home->tools));
 }
 
-void flags_add_inline(struct command *command, enum family family) {
-  /* Our assembler reads the unwind rules, and knows a compiler's work by its signature. Only
-   * Clang's comments tell a tail call from a jump by a table. */
-  command_add_split(command, "-fasynchronous-unwind-tables -fident");
-  command_add_split(command,
-                    family == FAMILY_GCC ? "-fdwarf2-cfi-asm" : "-fno-integrated-as -fverbose-asm");
-  if (family == FAMILY_CLANG)
-    command_add_split(command, machine_clang_inline_flags);
+void flags_add_for_pass(struct command *command, const struct jobs *jobs) {
+  command_add(command, "-fasynchronous-unwind-tables");
+  /* Only Clang's comments tell a tail call from a jump by a table. */
+  command_add(command, jobs->family == FAMILY_GCC ? "-fdwarf2-cfi-asm" : "-fverbose-asm");
+  if (jobs->family == FAMILY_CLANG)
+    machine_add_clang_flags(command, jobs);
 }
 
-void flags_add_hooks(struct command *command, enum family family) {
-  command_add_split(command, family == FAMILY_GCC
-                                 ? "-fprofile " GCC_HOOKS
-                                 : "-finstrument-functions-after-inlining "
-                                   "-Xclang -finstrument-function-entry-bare "
-                                   "-Xclang -mframe-pointer=all -fno-optimize-sibling-calls");
+void flags_add_separate_assembler(struct command *command, const struct jobs *jobs) {
+  if (command_find(&jobs->compiler, "-no-integrated-as"))
+    return;
+  command_add_split(command, "-fno-integrated-as -fbinutils-version=none");
+  if (command_find(&jobs->compiler, "-faddrsig"))
+    command_add(command, "-faddrsig");
+  if (!command_find(&jobs->compiler, "-fno-dwarf-directory-asm"))
+    command_add(command, "-fdwarf-directory-asm");
 }
 
 /* A file is given this way so that no -x applies to it. */
@@ -60,43 +44,69 @@ static void add_library(struct command *command, const struct home *home, const 
   tell_linker(command, formatted("%s/%s", home->libraries, name));
 }
 
-/* GCC for AArch64 says -Bstatic, as a user may for a few libraries of a dynamic program. */
-static bool links_statically(const struct jobs *jobs) {
-  const struct command *words = &jobs->linker_words;
-  return jobs_find(words, "-static") ||
-         (jobs_find(words, "-Bstatic") && !jobs_find(words, "-shared -dynamic-linker"));
+static bool is_libc(const char *word) {
+  return is_one_of(word, "-lc -l:libc.* --library=c") || is_one_of(basename(word), "libc.a libc.so*");
 }
 
-/* Any object may have fallen back to the hooks. But a tracer's hooks have the same names. */
-static void add_hook_library(struct command *command, const struct home *home,
-                             const struct jobs *jobs, bool with_hooks) {
-  bool by_gcc = jobs->family == FAMILY_GCC;
-  if (with_hooks)
-    command_add(command, by_gcc ? "-Wl,-u,__return__" : "-Wl,-u,shstk_clang_hooks");
-  if (with_hooks && by_gcc && links_statically(jobs))
-    command_add(command, "-Wl,-u,shstk_static_hooks");
-  if (with_hooks || !jobs_find(command, "-p -pg -mfentry -finstrument-function*"))
-    add_library(command, home, by_gcc ? "libshstk-soft.a" : "libshstk-soft-clang.a");
+static bool is_support_library(const char *word) {
+  return is_libc(word) || is_one_of(word, "-lgcc* -lunwind -l:libunwind.*") ||
+         is_one_of(basename(word), "libgcc* libclang_rt.builtins*");
 }
 
-void flags_add_libraries(struct command *command, const struct home *home, const struct jobs *jobs,
-                         bool with_hooks) {
-  /* With --wrap, a library's jumps and contexts reach the runtime even in a program that loads it
-   * after libc. */
-  command_add(command, "-Wl," WRAP_FLOW);
-  add_hook_library(command, home, jobs, with_hooks);
-  if (links_statically(jobs) && !jobs_find(&jobs->linker_words, "-shared")) {
-    command_add(command, "-Wl,--eh-frame-hdr,-u,shstk_enable," WRAP_ALL);
-    command_add(command, "-Wl,-u,shstk_static_inline_hooks,--wrap=__libc_start_main,"
-                         "-u,__wrap___libc_start_main");
-    add_library(command, home, "libshstk-cc-static.a");
-    add_library(command, home, "libshstk.a");
-    return;
+static bool links_libc(const struct jobs *jobs) {
+  ARRAY_FOR_EACH (word, jobs->linker.words, jobs->linker.count) {
+    if (is_libc(*word))
+      return true;
   }
+  return false;
+}
+
+/* Where the program names the system's libraries itself, ours would come too late to use them. */
+static void repeat_support_libraries(struct command *command, const struct jobs *jobs) {
+  tell_linker(command, "--start-group");
+  ARRAY_FOR_EACH (word, jobs->linker.words, jobs->linker.count) {
+    if (is_support_library(*word))
+      tell_linker(command, *word);
+  }
+  tell_linker(command, "--end-group");
+}
+
+/* A reference goes to the first library that has the name. libtool, for one, names libc itself. */
+static void put_runtime_before_libc(struct command *command, const struct home *home) {
+  struct command changed = {0};
+  ARRAY_FOR_EACH (word, command->words, command->count) {
+    if (strcmp(*word, "-lc") == 0 && word > command->words && !starts_with(word[-1], "-X"))
+      add_library(&changed, home, SHARED_LIBRARY);
+    command_add(&changed, *word);
+  }
+  *command = changed;
+}
+
+static void add_static_runtime(struct command *command, const struct home *home) {
+  command_add(command, "-Wl,--eh-frame-hdr,-u,shstk_enable," WRAP_ALL);
+  add_library(command, home, "libshstk-cc-static.a");
+  add_library(command, home, "libshstk.a");
+}
+
+static void add_shared_runtime(struct command *command, const struct home *home) {
+  put_runtime_before_libc(command, home);
   add_library(command, home, "libshstk-cc.a");
   add_library(command, home, SHARED_LIBRARY);
   if (!is_one_of(home->libraries, SYSTEM_LIBDIRS)) {
     tell_linker(command, "-rpath");
     tell_linker(command, home->libraries);
   }
+}
+
+void flags_add_libraries(struct command *command, const struct home *home,
+                         const struct jobs *jobs) {
+  if (!links_libc(jobs)) {
+    complain("%s gets no shadow stack, for it is linked without the C library",
+             command_value(&jobs->linker, "-o") ?: "a.out");
+    return add_library(command, home, "libshstk-cc-idle.a");
+  }
+  command_add(command, "-Wl," WRAP_EXCEPTIONS);
+  (jobs->is_static ? add_static_runtime : add_shared_runtime)(command, home);
+  if (command_find(command, "-nostdlib -nodefaultlibs -nolibc"))
+    repeat_support_libraries(command, jobs);
 }

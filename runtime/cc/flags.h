@@ -1,24 +1,18 @@
-/* What shstk-cc adds to a compiler's command. */
+/* What shstk-cc adds to a compiler's command, after the program's own arguments. */
 #ifndef SHSTK_CC_FLAGS_H
 #define SHSTK_CC_FLAGS_H
 
+#include "runtime/cc/home.h"
 #include "runtime/cc/jobs.h"
-
-/* Where our files are. */
-struct home {
-  const char *libraries;
-  const char *tools; /* our assembler, and a copy of the headers */
-};
-
-/* Exits if they are not there. */
-struct home home_find(void);
 
 void flags_add_headers(struct command *command, const struct home *home);
 
-/* These come after the program's own, to override them. */
-void flags_add_inline(struct command *command, enum family family);
-void flags_add_hooks(struct command *command, enum family family);
-void flags_add_libraries(struct command *command, const struct home *home, const struct jobs *jobs,
-                         bool with_hooks);
+/* Has the compiler write what the pass must read. */
+void flags_add_for_pass(struct command *command, const struct jobs *jobs);
+
+/* Has Clang run a separate assembler, and write for it all that it would for its own. */
+void flags_add_separate_assembler(struct command *command, const struct jobs *jobs);
+
+void flags_add_libraries(struct command *command, const struct home *home, const struct jobs *jobs);
 
 #endif

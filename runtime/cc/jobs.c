@@ -9,13 +9,6 @@
   "-E -Eonly -fsyntax-only -emit-pch --output-pch* -analyze -emit-module-interface "               \
   "-emit-header-unit"
 
-const char *jobs_find(const struct command *job, const char *wanted) {
-  for (size_t i = job->count; i--;)
-    if (is_one_of(job->words[i], wanted))
-      return job->words[i];
-  return NULL;
-}
-
 /* Words are bare, or in double quotes with backslashes. This takes them apart in place. */
 static struct command split_job(char *line) {
   struct command job = {0};
@@ -40,30 +33,51 @@ static bool is_assembler(const char *name) {
 
 /* Only a linker is told one. GCC for AArch64 gives it in one word. */
 static bool names_emulation(const struct command *job) {
-  return (jobs_find(job, "-m") && jobs_find(job, "elf* aarch64*")) || jobs_find(job, "-maarch64*");
+  return (command_find(job, "-m") && command_find(job, "elf* aarch64*")) || command_find(job, "-maarch64*");
 }
 
-static void add_words(struct command *to, const struct command *job) {
-  ARRAY_FOR_EACH (word, job->words, job->count) {
-    command_add(to, *word);
-  }
+/* GCC for AArch64 says -Bstatic, as a user may for a few libraries of a dynamic program. */
+static bool links_statically(const struct command *job) {
+  return !command_find(job, "-shared") &&
+         (command_find(job, "-static") ||
+          (command_find(job, "-Bstatic") && !command_find(job, "-dynamic-linker")));
+}
+
+static void note_compiler(struct jobs *jobs, const struct command *job, bool by_clang) {
+  const char *output = command_value(job, "-o");
+  bool compiles = !command_find(job, MAKE_NO_CODE);
+  if (compiles || !jobs->compiles)
+    jobs->compiler = *job;
+  jobs->preprocesses = true;
+  jobs->compiles |= compiles;
+  jobs->assembles |= command_find(job, "-emit-obj") != NULL;
+  if (compiles && output && (!by_clang || (command_find(job, "-S") && !command_find(job, "-emit-llvm"))))
+    command_add(&jobs->compiled_assembly, output);
+}
+
+static void note_assembler(struct jobs *jobs, const struct command *job) {
+  const struct command *compiled = &jobs->compiled_assembly;
+  const char *input = job->words[job->count - 1];
+  jobs->assembler = *job;
+  jobs->assembles = true;
+  if (!compiled->count || strcmp(compiled->words[compiled->count - 1], input) != 0)
+    command_add(&jobs->given_assembly, input);
 }
 
 static void note_job(struct jobs *jobs, const struct command *job) {
   const char *name = basename(job->words[0]);
-  bool by_clang = jobs_find(job, "-cc1");
+  bool by_clang = command_find(job, "-cc1");
   if (by_clang)
     jobs->family = FAMILY_CLANG;
   if (by_clang || is_one_of(name, "cc1* f951 d21 gnat1 go1")) {
-    jobs->preprocesses = true;
-    jobs->compiles |= !jobs_find(job, MAKE_NO_CODE);
-    add_words(&jobs->compiler_words, job);
-  } else if (is_assembler(name)) {
-    jobs->assembler = job->words[0];
+    note_compiler(jobs, job, by_clang);
+  } else if (is_assembler(name) || command_find(job, "-cc1as")) {
+    note_assembler(jobs, job);
   } else if (names_emulation(job)) {
     /* What a partial link makes will be linked again. */
-    jobs->links = !jobs_find(job, "-r -i -Ur --relocatable");
-    add_words(&jobs->linker_words, job);
+    jobs->links = !command_find(job, "-r -i -Ur --relocatable");
+    jobs->is_static = links_statically(job);
+    jobs->linker = *job;
   }
 }
 
@@ -83,10 +97,11 @@ static char *ask(const char *program, const char *question, char *const *argumen
 
 struct jobs jobs_ask(char *const *compiler) {
   char *answer = ask(compiler[0], "-###", compiler + 1);
-  struct jobs jobs = {.banner = formatted("%s", answer), .family = family_by_banner(answer)};
+  struct jobs jobs = {.family = family_by_banner(answer)};
   for (char *line; (line = strsep(&answer, "\n"));) {
     if (starts_with(line, "Target: "))
       jobs.target = line + strlen("Target: ");
+    jobs.has_unused_arguments |= *line != ' ' && strstr(line, "unused");
     struct command job = *line == ' ' ? split_job(line) : (struct command){0};
     if (job.count)
       note_job(&jobs, &job);

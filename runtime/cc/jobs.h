@@ -15,17 +15,20 @@ enum family {
 
 struct jobs {
   enum family family;
-  const char *banner;    /* all that the compiler said */
-  const char *target;    /* as in x86_64-linux-gnu, or null */
-  const char *assembler; /* the separate one that it will run, or null */
+  const char *target; /* as in x86_64-linux-gnu, or null */
   bool preprocesses, compiles, links;
-  struct command compiler_words, linker_words;
+  bool assembles;       /* in a job of its own, or as Clang compiles */
+  bool is_static;       /* it links a static program */
+  bool has_unused_arguments;
+
+  /* The last job of each kind. It has no words if there is none. */
+  struct command compiler, assembler, linker;
+
+  struct command compiled_assembly; /* the files that compiling writes, where they are assembly */
+  struct command given_assembly;    /* those that the assembler reads and no compiling writes */
 };
 
 /* `compiler` is the program and its arguments. */
 struct jobs jobs_ask(char *const *compiler);
-
-/* The last of a job's words that is among `wanted`, as is_one_of takes them, or null. */
-const char *jobs_find(const struct command *job, const char *wanted);
 
 #endif

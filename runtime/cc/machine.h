@@ -5,16 +5,21 @@
 
 #include "runtime/cc/jobs.h"
 
-/* What Clang must be told for inline code, beyond what any machine needs. */
-extern const char machine_clang_inline_flags[];
+/* With these Clang scatters a function's blocks over symbols and sections of their own. */
+#define SPLIT_FUNCTIONS                                                                            \
+  "-fbasic-block-sections=* -fsplit-machine-functions --lto-basic-block-sections=* "               \
+  "-plugin-opt=-split-machine-functions"
 
 /* Whether the jobs make code for the machine that the runtime was built for. */
 bool machine_is_target(const struct jobs *jobs);
 
-/* The option among the compiler's that rules inline code out, or null. */
-const char *machine_obstacle(const struct jobs *jobs);
+/* The option of a compiler's or a linker's job that rules gates out, or null. */
+const char *machine_obstacle(const struct command *job);
 
-/* Whether the compiler would write its calls of the hooks wrongly. Our assembler mends them. */
-bool machine_hooks_need_mending(const struct jobs *jobs);
+/* Adds what Clang must be told for gates, beyond what any machine needs. */
+void machine_add_clang_flags(struct command *command, const struct jobs *jobs);
+
+/* Adds what makes `clang -cc1as` take every instruction that a function's attributes can enable. */
+void machine_add_all_features(struct command *assembler, long clang_version);
 
 #endif

@@ -43,7 +43,7 @@ static int clone_and_wait(const struct arguments *arguments) {
   return result;
 }
 
-WRAPPER(int, clone, (int (*function)(void *), void *stack, int flags, void *argument, ...)) {
+FLOW_WRAPPER(int, clone, (int (*function)(void *), void *stack, int flags, void *argument, ...)) {
   struct arguments arguments = {function, stack, flags, .argument = argument};
   va_list rest;
   va_start(rest, argument);

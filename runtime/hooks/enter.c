@@ -58,7 +58,7 @@ void shstk_soft_enter(uintptr_t mark, const uint8_t *pc) {
   struct shstk_soft_stack *stack = stack_for_entry();
   if (!stack)
     return;
-  uintptr_t slot = mark + SHSTK_SOFT_SLOT_BIAS + arch_pushed_for_hook(pc);
+  uintptr_t slot = mark + SHSTK_SOFT_SLOT_BIAS;
   uint64_t *live = shstk_soft_past_abandoned(stack, slot + arch_slot_depth_for_hook(pc));
   if (live > stack->top) {
     soft_note_reshuffle(stack); /* it may have been a switch of stacks, not a jump */

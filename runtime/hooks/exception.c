@@ -2,8 +2,8 @@
  * instrumented module's C++ personality routine is wrapped. This is linked into the module, not the
  * runtime, so that it uses the module's own C++ library and unwinder.
  *
- * A build system may put our flags before the objects, so every link takes this in, of C too. That
- * is why it refers to those libraries weakly. The flags pull the real routine out of a static C++
+ * A static C++ library comes after ours in a link, so every link takes this in, of C too. That is
+ * why it refers to those libraries weakly. The flags pull the real routine out of a static C++
  * library by asking for its neighbour, __cxa_call_unexpected. */
 #include <dlfcn.h>
 #include <stddef.h>

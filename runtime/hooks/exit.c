@@ -23,7 +23,8 @@ static bool must_stop(struct shstk_soft_stack *stack, const uint8_t *pc, uintptr
   wrong.mismatch.expected = (void *)expected;
   wrong.mismatch.found = *(void **)slot;
   wrong.misplaced = !entry;
-  /* Some sound code has an exit hook and no entry hook. This much takes little of its stack. */
+  /* A function that began before its module could record has no entry.
+   * This much takes little of its stack. */
   wrong.harmless = !entry && shstk_is_return_address(address_found(&wrong));
   if (!wrong.harmless && shstk_soft_must_stop(&wrong))
     return true;

@@ -7,13 +7,6 @@
 #include "runtime/signals/signals.h"
 #include "runtime/sys/message.h"
 #include "runtime/unwind/calls.h"
-#include "runtime/unwind/hooks.h"
-
-/* GCC gives a C++ thunk an exit hook before its jump, and no entry hook. The entry at its slot is
- * that of an earlier call, which an exception has ended. */
-static bool is_thunk(uintptr_t pc) {
-  return shstk_arch_is_tail_jump(pc) && !shstk_soft_has_entry_hook(pc);
-}
 
 /* Once calls have lost their entries, as when coroutines take turns on one stack, the entry at a
  * slot may be another call's. The address in the slot is then one that this function could be
@@ -22,8 +15,7 @@ static bool is_harmless(const struct shstk_soft_stack *stack, const struct wrong
   uintptr_t pc = (uintptr_t)wrong->mismatch.pc, found = address_found(wrong);
   if (wrong->misplaced)
     return shstk_may_be_code(found);
-  bool may_be_anothers =
-      (stack->internal[SOFT_RESHUFFLED] && !shstk_process.strict) || is_thunk(pc);
+  bool may_be_anothers = stack->internal[SOFT_RESHUFFLED] && !shstk_process.strict;
   return may_be_anothers && shstk_may_return_to(pc, found);
 }
 

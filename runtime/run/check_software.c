@@ -5,25 +5,25 @@
 #include "runtime/run/findings.h"
 #include "symbolize/base/program.h"
 
-static const char *const kind_names[HOOK_KINDS] = {
-    [HOOK_INLINE] = "shstk-cc's inline code",
-    [HOOK_GCC] = "GCC's hooks",
-    [HOOK_CLANG] = "Clang's hooks",
-};
+static void tell_left_out(size_t count, const char *reason) {
+  if (count)
+    finding_detail(formatted("%zu left out: %s", count, reason));
+}
 
 static void tell_instrumented(const struct object *object) {
   const struct instrumentation *found = &object->instrumentation;
-  const char *text = formatted("%s:", object->path), *separator = "";
-  for (size_t kind = 0; kind < HOOK_KINDS; kind++) {
-    if (found->by_kind[kind]) {
-      text = formatted("%s%s %s in %zu", text, separator, kind_names[kind], found->by_kind[kind]);
-      separator = ",";
-    }
-  }
+  size_t covered = instrumentation_covered(found), all = covered + found->unrecorded;
+  for (enum coverage omission = COVERAGE_FIRST_OMISSION; omission < COVERAGE_COUNT; omission++)
+    all += found->by_coverage[omission];
   finding(GRADE_OK, "instrumented",
-          found->functions ? formatted("%s of %zu functions", text, found->functions)
-                           : formatted("%s function%s", text, found->instrumented > 1 ? "s" : ""),
+          formatted("%s: %zu%% of %zu functions are covered", object->path, 100 * covered / all, all),
           NULL);
+  finding_detail(formatted("%zu record their calls, and %zu have nothing to record",
+                           found->by_coverage[COVERAGE_GATES],
+                           found->by_coverage[COVERAGE_NEEDS_NONE]));
+  for (enum coverage omission = COVERAGE_FIRST_OMISSION; omission < COVERAGE_COUNT; omission++)
+    tell_left_out(found->by_coverage[omission], coverage_reason(omission));
+  tell_left_out(found->unrecorded, "start-up code, PLT stubs, assembly files or plain objects");
 }
 
 static bool lost_its_flags(const struct object *object) {
@@ -47,14 +47,12 @@ bool check_software(const struct object *objects) {
   for (const struct object *object = objects; object; object = object->next)
     if (object_is_instrumented(object))
       tell_instrumented(object);
-  if (instrumented)
-    finding_detail("fewer than all is normal: start-up code, and leaves under shstk-cc, need none");
   for (const struct object *object = objects; object; object = object->next)
     if (lost_its_flags(object))
       finding(
           GRADE_WARN, "flags dropped",
           formatted("%s links the software stack, but has no instrumented function", object->path),
-          "its build dropped the compile flags; " REBUILD);
+          "shstk-cc linked it, but did not compile it; " REBUILD);
   if (objects_count(objects, is_plain)) {
     finding(GRADE_NOTE, "not instrumented", "calls in these are left to ordinary unwinding", NULL);
     finding_objects(objects, is_plain, true);

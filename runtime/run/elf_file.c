@@ -111,6 +111,33 @@ struct file elf_content_at(const struct file *file, uint64_t address) {
   return (struct file){"", 0};
 }
 
+static bool read_section(const struct file *file, const Elf64_Ehdr *header, unsigned index,
+                         Elf64_Shdr *section) {
+  return index < header->e_shnum &&
+         file_read(file, header->e_shoff + index * sizeof *section, section, sizeof *section);
+}
+
+bool elf_next_section(const struct file *file, const char *name, unsigned *index,
+                      struct file *content) {
+  Elf64_Ehdr header;
+  Elf64_Shdr names, section;
+  if (!file_read(file, 0, &header, sizeof header) ||
+      !read_section(file, &header, header.e_shstrndx, &names))
+    return false;
+  while (read_section(file, &header, (*index)++, &section)) {
+    if (strcmp(file_string(file, names.sh_offset + section.sh_name) ?: "", name) == 0) {
+      *content = part_of(file, section.sh_offset, section.sh_size);
+      return true;
+    }
+  }
+  return false;
+}
+
+bool elf_has_note(const struct file *file, const char *owner, uint32_t type) {
+  struct elf elf = opened(file);
+  return shstk_elf_find_note(&elf, owner, type, &(struct elf_note){0});
+}
+
 const char *elf_interpreter(const struct file *file) {
   Elf64_Phdr segment;
   return next_segment(file, PT_INTERP, &(unsigned){0}, &segment)
@@ -153,7 +180,8 @@ bool elf_is_library(const struct file *file) {
   return !is_pie && !elf_interpreter(file) && dynamic_content(file, DT_STRTAB).size > 0;
 }
 
-struct file elf_dynamic_table(const struct file *file, int64_t address_tag, int64_t size_tag) {
+/* The table that two tags of the dynamic section give, or an empty one. */
+static struct file dynamic_table(const struct file *file, int64_t address_tag, int64_t size_tag) {
   struct file content = dynamic_content(file, address_tag);
   uint64_t size;
   return part_of(&content, 0, dynamic_value(file, size_tag, 0, &size) ? size : 0);
@@ -177,8 +205,8 @@ static bool relocations_import(const struct file *file, struct file table, const
 
 /* The dynamic section gives no count of symbols, so they are reached by their uses. */
 bool elf_imports(const struct file *file, const char *name) {
-  return relocations_import(file, elf_dynamic_table(file, DT_RELA, DT_RELASZ), name) ||
-         relocations_import(file, elf_dynamic_table(file, DT_JMPREL, DT_PLTRELSZ), name);
+  return relocations_import(file, dynamic_table(file, DT_RELA, DT_RELASZ), name) ||
+         relocations_import(file, dynamic_table(file, DT_JMPREL, DT_PLTRELSZ), name);
 }
 
 static uint64_t padded(uint64_t size) {

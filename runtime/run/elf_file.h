@@ -32,6 +32,7 @@ enum elf_kind elf_kind(const struct file *file);
 const char *elf_interpreter(const struct file *file);
 const char *elf_dynamic_string(const struct file *file, int64_t tag, size_t occurrence);
 bool elf_has_shstk_mark(const struct file *file);
+bool elf_has_note(const struct file *file, const char *owner, uint32_t type);
 
 /* Whether it is a shared library that cannot be run as a program. */
 bool elf_is_library(const struct file *file);
@@ -53,7 +54,8 @@ bool elf_next_span(const struct file *file, uint32_t type, uint32_t flags, unsig
 /* From an address to the end of its segment. It is empty if the file has nothing there. */
 struct file elf_content_at(const struct file *file, uint64_t address);
 
-/* The table that two tags of the dynamic section give, or an empty one. */
-struct file elf_dynamic_table(const struct file *file, int64_t address_tag, int64_t size_tag);
+/* Advances `*index` past the next section of this name, and gives as much of it as is in the file. */
+bool elf_next_section(const struct file *file, const char *name, unsigned *index,
+                      struct file *content);
 
 #endif

@@ -1,18 +1,23 @@
-/* Whether a file was built for the software shadow stack. The link's flags alone bring the hooks
- * in, so the proof is in the functions that call them. */
+/* How much of a file has a software shadow stack, by the records that shstk-cc has left in it. */
 #ifndef SHSTK_RUN_INSTRUMENTATION_H
 #define SHSTK_RUN_INSTRUMENTATION_H
 
-#include "runtime/run/calls.h"
+#include "runtime/abi/coverage.h"
+#include "runtime/run/elf_file.h"
 
 struct instrumentation {
-  bool linked;                /* it has hooks, or refers to the runtime's software stack */
-  size_t by_kind[HOOK_KINDS]; /* the functions that call an entry hook */
-  size_t instrumented;        /* their sum */
-  size_t functions;           /* instrumented or not; 0 if that is unknown */
+  bool linked;                        /* with the runtime's software stack */
+  size_t by_coverage[COVERAGE_COUNT]; /* the functions that shstk-cc compiled */
+  size_t unrecorded;                  /* the others that have unwind rules */
 };
 
 /* Takes an ELF_NATIVE file. */
 struct instrumentation instrumentation_of(const struct file *file);
+
+/* The functions whose calls are recorded, or that need nothing for that. */
+static inline size_t instrumentation_covered(const struct instrumentation *found) {
+  return found->linked ? found->by_coverage[COVERAGE_GATES] + found->by_coverage[COVERAGE_NEEDS_NONE]
+                       : 0;
+}
 
 #endif

@@ -158,7 +158,10 @@ static void pass_settings(const struct options *options) {
 static bool is_instrumented(const struct program *program) {
   struct file file;
   file_open(&file, program->binary);
-  bool answer = elf_kind(&file) == ELF_NATIVE && instrumentation_of(&file).instrumented > 0;
+  struct instrumentation found = {0};
+  if (elf_kind(&file) == ELF_NATIVE)
+    found = instrumentation_of(&file);
+  bool answer = instrumentation_covered(&found) > 0;
   file_close(&file);
   return answer;
 }

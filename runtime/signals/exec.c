@@ -71,7 +71,7 @@ EXEC_WRAPPER(FILE *, popen, (const char *command, const char *mode), (command, m
  * default, so that a program that looks for them on an older glibc does not find ours. */
 #define LATER_WRAPPER(name)                                                                        \
   int __real_##name SPAWN_PARAMETERS;                                                              \
-  EXPORTED int __wrap_##name SPAWN_PARAMETERS EXEC_BODY(int, name, SPAWN_ARGUMENTS)
+  WRAPPER_BINDING int __wrap_##name SPAWN_PARAMETERS EXEC_BODY(int, name, SPAWN_ARGUMENTS)
 
 #if defined SHSTK_SHARED || __GLIBC_PREREQ(2, 39)
 LATER_WRAPPER(pidfd_spawn)
@@ -99,6 +99,13 @@ static int exec_list(int (*exec)(const char *, strings, strings), bool environme
   return exec(path, argv, environment_follows ? va_arg(rest, char **) : environ);
 }
 
+/* In a static program, __wrap_execve may be the program's own. */
+static int exec_path(const char *path, strings argv, strings envp)
+    EXEC_BODY(int, execve, (path, argv, envp))
+
+static int exec_searching(const char *file, strings argv, strings envp)
+    EXEC_BODY(int, execvpe, (file, argv, envp))
+
 #define LIST_WRAPPER(name, exec, environment_follows)                                              \
   WRAPPER(int, name, (const char *path, const char *first, ...)) {                                 \
     va_list rest;                                                                                  \
@@ -108,6 +115,6 @@ static int exec_list(int (*exec)(const char *, strings, strings), bool environme
     return result;                                                                                 \
   }
 
-LIST_WRAPPER(execl, __wrap_execve, false)
-LIST_WRAPPER(execle, __wrap_execve, true)
-LIST_WRAPPER(execlp, __wrap_execvpe, false)
+LIST_WRAPPER(execl, exec_path, false)
+LIST_WRAPPER(execle, exec_path, true)
+LIST_WRAPPER(execlp, exec_searching, false)

@@ -41,7 +41,7 @@ static bool is_instrumented(uintptr_t return_address) {
     return true;
   if (is_known(~return_address))
     return false;
-  bool answer = shstk_soft_has_entry_hook(return_address - 1);
+  bool answer = shstk_soft_has_entry(return_address - 1);
   remember(answer ? return_address : ~return_address);
   return answer;
 }
@@ -106,7 +106,7 @@ static bool take_owner(struct tracer *tracer, const struct walk *callee, const u
     /* An uninstrumented function can have the slot of a dead entry. */
     if (soft_slot(*owner, rest.slot_offset) == slot &&
         (must_own || **owner == found || !shstk_is_return_address(found) ||
-         shstk_soft_has_entry_hook(walk_instruction(callee)))) {
+         shstk_soft_has_entry(walk_instruction(callee)))) {
       tracer->entries = rest;
       return true;
     }

@@ -3,11 +3,9 @@
 #include "runtime/abi/hooks.h"
 #include "runtime/elf/loaded.h"
 
-/* Clang calls the entry hook at the end of the prologue. */
-#define LONGEST_PROLOGUE_BYTES 128
 /* How much of a function's end is searched for inline code's call of the entry hook. Where calls
  * push, it is among the last few stubs. With a link register, it is wherever that is saved. */
-#define STUBS_BYTES (ARCH_PUSHED_BY_CALL ? 128 : 1 << 20)
+#define STUBS_BYTES (ARCH_PUSHED_BY_CALL ? 256 : 1 << 20)
 #define MOST_CALLS_UNDER_A_HOOK 8
 
 /* Opens a module's hooks. */
@@ -55,37 +53,24 @@ static bool calls_entry_hook(uintptr_t at, uintptr_t end) {
   return target % HOOKS_ALIGNMENT == HOOKS_ENTRY && shstk_soft_in_hook(target);
 }
 
-/* The call of the entry hook that lies in [start, end), or 0. */
-static uintptr_t find_call(uintptr_t start, uintptr_t end, const struct rules *rules) {
-  for (uintptr_t at = start; at < end; at++)
-    if (calls_entry_hook(at, rules->end))
-      return at;
-  return 0;
-}
-
 static bool has_frame(const struct row *row) {
   if (!ARCH_PUSHED_BY_CALL)
     return row->return_address.how == SAVED_AT_CFA;
   return row->cfa_register != ARCH_DWARF_SP || row->cfa_offset != ARCH_PUSHED_BY_CALL;
 }
 
-/* As a rule, a function with inline code has its entry for as long as it has its frame. */
-static bool has_inline_entry(uintptr_t pc, const struct rules *rules) {
-  if (shstk_arch_is_marker(pc))
-    return !calls_entry_hook(pc - ARCH_DIRECT_CALL_BYTES, pc);
-  uintptr_t stubs =
-      rules->end - rules->start > STUBS_BYTES ? rules->end - STUBS_BYTES : rules->start;
-  uintptr_t call =
-      has_frame(&rules->row) && shstk_readable(stubs) ? find_call(stubs, rules->end, rules) : 0;
-  return call && shstk_arch_is_marker(call + ARCH_DIRECT_CALL_BYTES);
-}
-
-bool shstk_soft_has_entry_hook(uintptr_t pc) {
+/* As a rule, a function with gates has its entry for as long as it has its frame. */
+bool shstk_soft_has_entry(uintptr_t pc) {
   struct rules rules;
   if (!shstk_rules_find(pc, &rules) || !shstk_readable(rules.start))
     return false;
-  uintptr_t prologue_end = rules.start + LONGEST_PROLOGUE_BYTES;
-  uintptr_t call = find_call(rules.start, pc < prologue_end ? pc : prologue_end, &rules);
-  return (call && !shstk_arch_is_marker(call + ARCH_DIRECT_CALL_BYTES)) ||
-         has_inline_entry(pc, &rules);
+  if (shstk_arch_is_marker(pc))
+    return !calls_entry_hook(pc - ARCH_DIRECT_CALL_BYTES, pc);
+  uintptr_t stubs = rules.end - rules.start > STUBS_BYTES ? rules.end - STUBS_BYTES : rules.start;
+  if (!has_frame(&rules.row) || !shstk_readable(stubs))
+    return false;
+  for (uintptr_t at = stubs; at < rules.end; at++)
+    if (calls_entry_hook(at, rules.end))
+      return true;
+  return false;
 }

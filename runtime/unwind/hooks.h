@@ -13,8 +13,8 @@ bool shstk_soft_leave_hook(struct walk *walk);
 /* Whether `pc` lies in a module that has inline code. */
 bool shstk_soft_in_inline_module(uintptr_t pc);
 
-/* Whether the function has called an entry hook by the time that it reaches `pc`. False also where
- * that is not known, as in a cold part. */
-bool shstk_soft_has_entry_hook(uintptr_t pc);
+/* Whether the function has pushed its entry by the time that it reaches `pc`. False also where that
+ * is not known, as in a cold part. */
+bool shstk_soft_has_entry(uintptr_t pc);
 
 #endif

@@ -35,7 +35,7 @@ def test_results_and_captures_are_true_at_every_instruction(name, flags, tmp_pat
         pytest.skip("Clang 14's epilogues have no unwind rules, so libgcc, the judge, crashes")
     cc, flags = compiler(name).c, [*flags.split(), "-Wl,-z,now"]
     run(cc, "-D_GNU_SOURCE", "-DPLAIN", SHAPES, *flags, "-o", tmp_path / "plain")
-    program = compile_soft(SHAPES, tmp_path / "shapes", *flags, compiler=cc, inline=True)
+    program = compile_soft(SHAPES, tmp_path / "shapes", *flags, compiler=cc)
     result, steps = run(program).stdout.split()
     assert result == run(tmp_path / "plain", "quietly").stdout.strip()
     assert int(steps) > 10000
@@ -48,7 +48,7 @@ def functions_of(path):
 
 def build_text(tmp_path, text, *flags, cc="gcc"):
     (tmp_path / "text.c").write_text(text)
-    return compile_soft(tmp_path / "text.c", tmp_path / "text", *flags, compiler=cc, inline=True)
+    return compile_soft(tmp_path / "text.c", tmp_path / "text", *flags, compiler=cc)
 
 
 @pytest.mark.parametrize("cc", ["gcc", "clang"])
@@ -161,11 +161,22 @@ def test_asm_that_only_clangs_assembler_takes(tmp_path):
     assert "shstk_inline_enter" in functions_of(program)["main"]
 
 
-def test_assembly_from_the_compiler_is_instrumented_and_any_other_is_not(tmp_path):
-    (tmp_path / "c.c").write_text("int g(void); int f(void) { return g() + 1; }")
-    run(SHSTK_CC, "gcc", "-O2", "-S", "c.c", cwd=tmp_path)
-    lines = (tmp_path / "c.s").read_text().splitlines(keepends=True)
-    (tmp_path / "own.s").write_text("".join(line for line in lines if ".ident" not in line))
-    run(SHSTK_CC, "gcc", "-c", "c.s", "own.s", cwd=tmp_path)
-    assert "shstk_inline_enter" in functions_of(tmp_path / "c.o")["f"]
-    assert "shstk" not in functions_of(tmp_path / "own.o")["f"]
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
+@pytest.mark.parametrize("way", ["-c", "-r", "-r -pipe"])
+def test_assembly_that_is_given_stays_as_it_is_even_from_a_compiler(cc, way, tmp_path):
+    for name in ("compiled", "plain", "preprocessed"):
+        (tmp_path / f"{name}.c").write_text(f"int g(void); int {name}(void) {{ return g() + 1; }}")
+    run(cc, "-O2", "-S", "plain.c", cwd=tmp_path)
+    run(cc, "-O2", "-S", "preprocessed.c", "-o", "preprocessed.S", cwd=tmp_path)
+    files = ["compiled.c", "plain.s", "preprocessed.S"]
+    run(SHSTK_CC, cc, "-O2", "-nostdlib", *way.split(), *files, cwd=tmp_path)
+    objects = [*tmp_path.glob("*.o"), *tmp_path.glob("a.out")]
+    found = {name: code for path in objects for name, code in functions_of(path).items()}
+    gated = {name: "shstk" in code for name, code in found.items()}
+    assert gated == {"compiled": True, "plain": False, "preprocessed": False}
+
+
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
+def test_assembly_on_standard_output_has_its_gates(cc):
+    text = "int g(void); int f(void) { return g() + 1; }"
+    assert "shstk_inline_enter" in run(SHSTK_CC, cc, "-S", "-xc", "-", "-o-", input=text).stdout

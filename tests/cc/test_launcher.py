@@ -1,12 +1,9 @@
-"""shstk-cc as a command: what passes through, when it falls back, and what it refuses."""
-
-import os
+"""shstk-cc as a command: what passes through, what it builds plain, and what it refuses."""
 
 import pytest
 
-from support.compilers import SHSTK_CC, with_gcc_hooks
-from support.runtime import compile_soft, pkg_config, soft_package
-from support.tools import ARCH, BUILD, need, run
+from support.compilers import SHSTK_CC, instrumentation
+from support.tools import ARCH, need, run
 
 SOURCE = """
 #include <shstk.h>
@@ -26,10 +23,6 @@ def folder(tmp_path, monkeypatch):
     (tmp_path / "a.c").write_text(SOURCE)
     monkeypatch.chdir(tmp_path)
     return tmp_path
-
-
-def how_built(program):
-    return run(BUILD / "shstk-run", "--check=software", program).stdout
 
 
 QUERIES = ["--version", "-v", "-dumpversion", "-print-search-dirs", "-print-prog-name=as"]
@@ -60,6 +53,8 @@ def test_queries_and_mistakes_pass_through(cc, query):
         "-c a.c; -r a.o -o b.o; b.o",
         "-fno-ident -fno-asynchronous-unwind-tables -fno-unwind-tables a.c",
         "-x c-header a.c -o a.pch; a.c",
+        "-S a.c; a.s",
+        "-c a.c -Werror -Wa,--noexecstack; a.o -nodefaultlibs -lc -lgcc",
         "-static a.c",
         "-static-pie a.c",
     ],
@@ -69,58 +64,24 @@ def test_ways_to_build(cc, steps, folder):
     for step in steps.split(";"):
         assert run(SHSTK_CC, need(cc), "-O2", *step.split(), input=SOURCE).stderr == ""
     run("./a.out", status=THREE_FRAMES)
-    assert "inline code" in how_built("./a.out")
+    assert instrumentation("./a.out") == {"a.out"}
 
 
 @pytest.mark.parametrize(
-    ("cc", "flag", "cause"),
+    ("cc", "flag"),
     [
-        with_gcc_hooks("gcc", "-masm=intel", "-masm=intel"),
-        pytest.param("clang", "-masm=intel", "-masm=intel", marks=pytest.mark.only("x86_64")),
-        with_gcc_hooks("gcc", "-ffixed-r10", "-ffixed-r10"),
-        ("clang-19", "-flto", "Clang's link-time optimization"),
+        pytest.param("gcc", "-masm=intel", marks=pytest.mark.only("x86_64")),
+        pytest.param("clang", "-masm=intel", marks=pytest.mark.only("x86_64")),
+        pytest.param("gcc", "-ffixed-x16", marks=pytest.mark.only("aarch64")),
+        ("gcc", "-ffreestanding"),
     ],
 )
-def test_it_falls_back_to_the_hooks_and_says_so(cc, flag, cause):
-    message = run(SHSTK_CC, need(cc), "-O2", flag, "-c", "a.c").stderr
-    assert message.startswith(f"shstk-cc: inline code does not work with {cause}, so this uses the")
-    assert run(SHSTK_CC, cc, *["-flto"] * (flag == "-flto"), "a.o").stderr == ""
-    run("./a.out", status=THREE_FRAMES)
-    assert "hooks" in how_built("./a.out")
-
-
-@pytest.mark.only("aarch64")
-@pytest.mark.parametrize(("flag", "setting"), [("-ffixed-x16", "inline"), ("-O2", "hooks")])
-def test_where_gcc_has_no_hooks_to_fall_back_to_it_refuses(flag, setting):
-    environment = {**os.environ, "SHSTK_CC": setting}
-    message = run(SHSTK_CC, "gcc", flag, "a.c", env=environment, status=125).stderr
-    assert "GCC has no hooks on aarch64" in message
-
-
-def test_an_old_clang_goes_without_lto():
-    message = run(SHSTK_CC, need("clang-14"), "-O2", "-flto", "a.c").stderr
-    assert message.startswith("shstk-cc: this adds -fno-lto")
-    run("./a.out", status=THREE_FRAMES)
-    assert "inline code" in how_built("./a.out")
-
-
-@pytest.mark.parametrize("cc", [with_gcc_hooks("gcc"), "clang"])
-def test_the_hooks_can_be_asked_for(cc):
-    assert run(SHSTK_CC, need(cc), "a.c", env={**os.environ, "SHSTK_CC": "hooks"}).stderr == ""
-    run("./a.out", status=THREE_FRAMES)
-    assert "hooks" in how_built("./a.out")
-
-
-@pytest.mark.parametrize("linked_by_launcher", [False, True])
-def test_both_kinds_mix_in_one_module(linked_by_launcher, folder):
-    cc = {"x86_64": "gcc", "aarch64": "clang"}[ARCH]
-    compile_soft(folder / "a.c", "main.o", "-c", "-DONLY_MAIN", compiler=cc)
-    run(SHSTK_CC, cc, "-c", "-DNO_MAIN", "a.c")
-    if linked_by_launcher:
-        run(SHSTK_CC, cc, "main.o", "a.o")
-    else:
-        run(cc, "main.o", "a.o", *pkg_config("--libs", soft_package(cc)))
-    run("./a.out", status=THREE_FRAMES)
+def test_what_it_cannot_serve_is_built_plain_and_it_says_so(cc, flag):
+    message = run(SHSTK_CC, need(cc), "-O2", flag, "-DNO_MAIN", "-c", "a.c").stderr
+    assert message == f"shstk-cc: this code gets no shadow stack, for it is built with {flag}\n"
+    assert "shstk_inline" not in run(need("nm"), "a.o").stdout
+    assert run(SHSTK_CC, cc, "-DONLY_MAIN", "a.c", "a.o").stderr == ""
+    run("./a.out", status=THREE_FRAMES - 1)
 
 
 def test_the_default_compiler_is_cc():
@@ -154,8 +115,3 @@ def test_code_for_another_machine_is_left_alone(folder):
 )
 def test_refusals(command, status, message):
     assert message in run(SHSTK_CC, *command.split(), status=status).stderr
-
-
-def test_a_wrong_setting_is_refused():
-    result = run(SHSTK_CC, "gcc", "a.c", env={**os.environ, "SHSTK_CC": "fast"}, status=125)
-    assert 'SHSTK_CC is "fast", and must be inline or hooks' in result.stderr

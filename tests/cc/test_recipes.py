@@ -11,10 +11,6 @@ import signal
 import pytest
 
 from support.compilers import (
-    CLANG_HOOKS,
-    GCC_HOOKS,
-    INLINE,
-    NEEDS_GCC_HOOKS,
     assignments,
     audited,
     build_environment,
@@ -22,7 +18,6 @@ from support.compilers import (
     debian_flags,
     instrumentation,
     symbolized,
-    with_gcc_hooks,
 )
 from support.tools import CROSS, PROGRAMS, TRIPLET, need, run
 
@@ -55,10 +50,10 @@ def assert_stops_a_wrong_return(program):
     assert "overwritten with 0x4141414141414141" in result.stderr
 
 
-def assert_protected(folder, kind=INLINE, libraries="."):
+def assert_protected(folder, libraries="."):
     program, plugin = folder / "app", folder / libraries / "plugin.so"
     assert logged_chain(program, plugin) == CHAIN
-    assert instrumentation(program) == {"app": {kind}, "liblibrary.so": {kind}}
+    assert instrumentation(program) == {"app", "liblibrary.so"}
     assert_stops_a_wrong_return(program)
 
 
@@ -95,36 +90,24 @@ def test_debians_hardening_flags(project, name, options):
 def test_a_static_program(project, name, link_flags):
     make(project, compiler(name).variables() | {"LDFLAGS": link_flags}, "whole")
     assert logged_chain(project / "whole") == CHAIN
-    assert instrumentation(project / "whole") == {"whole": {INLINE}}
+    assert instrumentation(project / "whole") == {"whole"}
     assert_stops_a_wrong_return(project / "whole")
 
 
-@pytest.mark.parametrize("flags", ["-flto", "-flto=thin"])
-def test_clangs_lto_falls_back_to_the_hooks_and_says_so(project, flags):
-    variables = compiler("clang-19").variables() | with_flags(f"-O2 {flags}", "-fuse-ld=gold")
-    variables["AR"] = need("llvm-ar-19")
-    assert re.search(r"^shstk-cc: .*hooks", make(project, variables), re.M)
-    assert_protected(project, CLANG_HOOKS)
-
-
 @pytest.mark.parametrize(
-    ("name", "kind"), [with_gcc_hooks("gcc", GCC_HOOKS), ("clang", CLANG_HOOKS)]
+    ("name", "flags", "linker"), [("clang-19", "-flto", "gold"), ("clang-14", "-flto=thin", "lld")]
 )
-def test_the_hooks_on_request(project, name, kind):
-    make(project, compiler(name).variables(), SHSTK_CC="hooks")
-    assert_protected(project, kind)
+def test_clangs_lto(project, name, flags, linker):
+    variables = compiler(name).variables() | with_flags(f"-O2 {flags}", f"-fuse-ld={linker}")
+    variables["AR"] = need("llvm-ar-19")
+    assert make(project, variables) == ""
+    assert_protected(project)
 
 
-@NEEDS_GCC_HOOKS
-def test_modules_of_both_compilers_and_both_kinds_mix(project):
-    make(project, compiler("clang").variables(), "liblibrary.so")
-    make(project, compiler("gcc").variables(), "plugin.so", "archive.o", SHSTK_CC="hooks")
-    make(project, compiler("gcc").variables(), "app")
-    assert logged_chain(project / "app", project / "plugin.so") == CHAIN
-    assert instrumentation(project / "app") == {
-        "app": {INLINE, GCC_HOOKS},
-        "liblibrary.so": {INLINE},
-    }
+def test_modules_of_both_compilers_mix(project):
+    make(project, compiler("clang").variables(), "liblibrary.so", "archive.o")
+    make(project, compiler("gcc").variables())
+    assert_protected(project)
 
 
 def test_a_plugin_in_a_plain_program(project):
@@ -137,7 +120,7 @@ def test_a_plugin_in_a_plain_program(project):
 def test_a_library_that_escaped_the_launcher_is_noticed(project):
     make(project, compiler("gcc").variables(""), "liblibrary.so")
     make(project, compiler("gcc").variables())
-    assert instrumentation(project / "app") == {"app": {INLINE}}
+    assert instrumentation(project / "app") == {"app"}
     with pytest.raises(AssertionError, match="the unwinder expects"):
         audited(project, project / "app", project / "plugin.so")
 
@@ -159,7 +142,7 @@ def test_ccache_serves_its_objects_and_keeps_them_from_plain_ones(project, tmp_p
     assert rebuild("shstk-cc ccache") == len(CHAIN)
     assert_protected(project)
     assert rebuild("ccache", "app") == len(CHAIN) - 1
-    assert instrumentation(project / "app", status=1) == {}
+    assert instrumentation(project / "app", status=1) == set()
 
 
 def cmake(project, variables, *options):
@@ -185,7 +168,7 @@ def test_cmakes_own_launcher_variables(project):
         for step in ("COMPILER", "LINKER")
     ]
     options = ["-GNinja", "-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON", *launchers]
-    assert_protected(cmake(project, compiler("clang-19").variables(""), *options), CLANG_HOOKS)
+    assert_protected(cmake(project, compiler("clang-19").variables(""), *options))
 
 
 @pytest.mark.native  # Meson runs what it builds.

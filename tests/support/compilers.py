@@ -6,19 +6,14 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
 from support.tools import ARCH, BUILD, CROSS, READERS, compile_program, missing, need, run
 from vm import downloads
 from vm.cache import Unavailable
 
 SHSTK_CC = BUILD / "shstk-cc"
 COMPILERS = ["gcc-12", *["gcc-14"] * (ARCH == "x86_64"), "clang-14", "clang-19"]
-NEEDS_GCC_HOOKS = pytest.mark.only("x86_64", reason="GCC has no hooks on AArch64")
-# The kinds of instrumentation, in the words of shstk-run.
-INLINE, GCC_HOOKS, CLANG_HOOKS = "shstk-cc's inline code", "GCC's hooks", "Clang's hooks"
 # `make test` must not pass its own settings on to the builds that it tests.
-_OUTER_SETTINGS = re.compile(r"MAKE\w*|MFLAGS|CC|CXX|(C|CPP|CXX|LD)FLAGS|SHSTK_CC|CCACHE_\w+")
+_OUTER_SETTINGS = re.compile(r"MAKE\w*|MFLAGS|CC|CXX|(C|CPP|CXX|LD)FLAGS|SHSTK_CC_\w+|CCACHE_\w+")
 
 
 @dataclass(frozen=True)
@@ -29,11 +24,6 @@ class Compiler:
     def variables(self, launchers="shstk-cc"):
         """The one change that adopts shstk-cc."""
         return {"CC": f"{launchers} {self.c}".strip(), "CXX": f"{launchers} {self.cxx}".strip()}
-
-
-def with_gcc_hooks(*values):
-    """Parameters of a test that stand for a build with GCC's hooks."""
-    return pytest.param(*values, marks=NEEDS_GCC_HOOKS)
 
 
 def compiler(name):
@@ -67,13 +57,20 @@ def debian_flags(options="hardening=+all"):
     return {name: flags[name] for name in ("CFLAGS", "CPPFLAGS", "CXXFLAGS", "LDFLAGS")}
 
 
+def coverage_report(program, status=0):
+    return run(BUILD / "shstk-run", "--check=software", program, status=status).stdout
+
+
 def instrumentation(program, status=0):
-    """What shstk-run finds in a program and its libraries: the kinds, by each file's name."""
-    report = run(BUILD / "shstk-run", "--check=software", program, status=status).stdout
-    return {
-        Path(path).name: {kind for kind in (INLINE, GCC_HOOKS, CLANG_HOOKS) if kind in found}
-        for path, found in re.findall(r"^ok +instrumented +(.*?):(.*)", report, re.MULTILINE)
-    }
+    """The names of the files, among a program and its libraries, that shstk-run finds covered."""
+    paths = re.findall(r"^ok +instrumented +(.*?):", coverage_report(program, status), re.M)
+    return {Path(path).name for path in paths}
+
+
+def left_out(program):
+    """How many functions shstk-cc compiled and left as they were, by the reason."""
+    found = re.findall(r"^ +(\d+) left out: (?!start-up)(.*)", coverage_report(program), re.M)
+    return {reason: int(count) for count, reason in found}
 
 
 def symbolized(log):

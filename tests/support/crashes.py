@@ -49,7 +49,7 @@ BUILDS = {
     "clang-lld": "clang -O2 -fomit-frame-pointer -fuse-ld=lld",
     "soft-O0": "gcc -O0",
     "soft-O2": "gcc -O2",
-    "soft-clang": "clang -O2 -Wa,-g",
+    "soft-clang": "clang -O2",
     "plain": "gcc -O2",
 }
 WITH_FRAME_POINTERS = ["gcc-O0", "gcc-frames", "clang-O0", "soft-O0"]
@@ -57,7 +57,7 @@ if ARCH == "aarch64":
     BUILDS |= {name: f"{BUILDS[name]} -mno-omit-leaf-frame-pointer" for name in WITH_FRAME_POINTERS}
     BUILDS |= {
         "clang-signed": "clang -O2 -march=armv8.3-a -mbranch-protection=pac-ret+b-key",
-        "soft-signed": "clang -O2 -fomit-frame-pointer -mbranch-protection=pac-ret -Wa,-g",
+        "soft-signed": "clang -O2 -fomit-frame-pointer -mbranch-protection=pac-ret",
     }
 SOFTWARE = [name for name in BUILDS if name.startswith("soft")]
 HARDWARE = [name for name in BUILDS if name not in (*SOFTWARE, "plain")]

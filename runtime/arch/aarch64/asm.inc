@@ -24,8 +24,8 @@
 #define GCSSS2(cap) sysl cap, #3, c7, c7, #3
 #define GCSSTR_X1_AT_X0 .inst 0xd91f0c01
 
-.macro BEGIN name
-	.globl \name
+.macro BEGIN name, binding=globl
+	.\binding \name
 	.type \name, %function
 	.p2align 4
 \name:
@@ -33,8 +33,8 @@
 .endm
 
 /* Opens a function that other modules can call. */
-.macro EXPORTED name
-	BEGIN \name
+.macro EXPORTED name, binding=globl
+	BEGIN \name, \binding
 	BTI_C
 .endm
 
@@ -56,14 +56,7 @@
 	.size \name, . - \name
 .endm
 
-/* Opens __wrap_NAME, which takes the place of libc's NAME. See sys/wrap.h. */
-.macro WRAPPER name
-#ifdef SHSTK_SHARED
-	.globl \name
-	.set \name, __wrap_\name
-#endif
-	EXPORTED __wrap_\name
-.endm
+#include "runtime/arch/wrapper.inc"
 
 /* Makes a frame of `size` bytes. The first 16 hold x29 and x30. */
 .macro OPEN_FRAME size

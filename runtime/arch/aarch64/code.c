@@ -81,10 +81,6 @@ bool shstk_arch_in_signal_trampoline(uintptr_t pc) {
          arch_is_signal_trampoline((const void *)pc);
 }
 
-bool shstk_arch_is_tail_jump(uintptr_t address) {
-  return is(instruction_at(address), B);
-}
-
 /* Compilers load a slot into the link register, and return by that alone. */
 bool shstk_arch_return_is_jump(uintptr_t pc, uintptr_t expected) {
   (void)expected;

@@ -106,16 +106,9 @@ ALWAYS_INLINE uintptr_t arch_strip(uintptr_t address) {
   return x30;
 }
 
-ALWAYS_INLINE size_t arch_pushed_for_hook(const uint8_t *pc) {
-  (void)pc;
-  return 0;
-}
-
-/* Inline code tells, by its second marker. */
+/* The second marker tells. */
 ALWAYS_INLINE size_t arch_slot_depth_for_hook(const uint8_t *pc) {
-  const uint32_t *markers = (const uint32_t *)pc;
-  return (markers[0] & A64_MARKER_MASK) == A64_MARKER ? A64_MARKER_NUMBER(markers[1])
-                                                      : sizeof(void *);
+  return A64_MARKER_NUMBER(((const uint32_t *)pc)[1]);
 }
 
 /* glibc XORs an address in a jmp_buf with this secret. */

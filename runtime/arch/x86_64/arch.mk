@@ -8,8 +8,3 @@ ARCH_LINK_FLAGS := -Wl,-z,shstk
 # are such code.
 ARCH_NO_VECTORS := -mgeneral-regs-only
 ARCH_CALLED_BY_HOOKS := code.c
-
-# With -fprofile, these make GCC call the hooks.
-ARCH_GCC_HOOKS := -mfentry -minstrument-return=call
-# A flag that GCC takes and has no use for. Clang rejects it, and so prints the advice.
-ARCH_GCC_ONLY := -mfentry-section=for-clang-use-the-package-shstk-soft-clang

@@ -7,8 +7,8 @@
 	.section .note.GNU-stack, "", @progbits
 	.text
 
-.macro BEGIN name
-	.globl \name
+.macro BEGIN name, binding=globl
+	.\binding \name
 	.type \name, @function
 	.p2align 4
 \name:
@@ -16,8 +16,8 @@
 .endm
 
 /* Opens a function that other modules can call. */
-.macro EXPORTED name
-	BEGIN \name
+.macro EXPORTED name, binding=globl
+	BEGIN \name, \binding
 	_CET_ENDBR
 .endm
 
@@ -39,14 +39,7 @@
 	.size \name, . - \name
 .endm
 
-/* Opens __wrap_NAME, which takes the place of libc's NAME. See sys/wrap.h. */
-.macro WRAPPER name
-#ifdef SHSTK_SHARED
-	.globl \name
-	.set \name, __wrap_\name
-#endif
-	EXPORTED __wrap_\name
-.endm
+#include "runtime/arch/wrapper.inc"
 
 .macro PUSH_CFI what
 	push \what

@@ -98,10 +98,6 @@ bool shstk_arch_in_signal_trampoline(uintptr_t pc) {
          arch_is_signal_trampoline((const void *)pc);
 }
 
-bool shstk_arch_is_tail_jump(uintptr_t address) {
-  return CODE_IS(address, "\xe9") || CODE_IS(address, "\xeb") || CODE_IS(address, "\xff\x25");
-}
-
 static bool is_retpoline_trap(uintptr_t address) {
   return CODE_IS(address, "\xf3\x90\x0f\xae\xe8"); /* pause; lfence */
 }

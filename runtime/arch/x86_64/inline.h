@@ -85,11 +85,6 @@ ALWAYS_INLINE uintptr_t arch_strip(uintptr_t address) {
   return address;
 }
 
-/* A nested function calls the entry hook between `push %r10` and `pop %r10`. */
-ALWAYS_INLINE size_t arch_pushed_for_hook(const uint8_t *pc) {
-  return pc[0] == 0x41 && pc[1] == 0x5a ? sizeof(void *) : 0;
-}
-
 ALWAYS_INLINE size_t arch_slot_depth_for_hook(const uint8_t *pc) {
   (void)pc;
   return ARCH_PUSHED_BY_CALL;

@@ -8,21 +8,7 @@
 #define CONDITIONS "eq ne cs hs cc lo mi pl vs vc hi ls ge lt gt le"
 
 const struct frame_rules machine_rules_at_entry = {.base = SP};
-const register_set machine_call_clobbers = (REGISTER(19) - 1) | REGISTER(LR);
-
-/* Clang writes no directive for the extensions that a function's attributes enable. */
-const char *const machine_lenient_argument = "-march=all";
-const char *const machine_clang_target = "--target=aarch64-linux-gnu";
-const char machine_not_for_clang[] = "-EL", machine_clang_options[] = "-o -I* -g* -march=* -mcpu=*";
-
-bool machine_is_other(const char *assembler_argument) {
-  return is_one_of(assembler_argument, "-EB -mabi=ilp32");
-}
-
-bool machine_mend_hooks(char *text, size_t size) {
-  (void)text, (void)size;
-  return false;
-}
+const char machine_thunks[] = "__call_indirect_x* __llvm_slsblr_thunk_*";
 
 bool machine_is_comment(const char *text) {
   return *text == '#' || starts_with(text, "//");
@@ -117,27 +103,46 @@ static enum flow flow_of(const struct parsed *parsed) {
   return parsed_is(parsed, "eret* cb*") ? FLOW_FOREIGN : FLOW_NEXT;
 }
 
+/* The instructions that use x16 or x17 without naming them. */
+static bool implies_scratch(const struct parsed *parsed) {
+  long hint;
+  if (parsed_is(parsed, "hint"))
+    return !parsed_number(parsed, 0, &hint) || (hint >= 8 && hint <= 14) || hint >= 40;
+  return memmem(parsed->mnemonic, parsed->length, "171", 3) || parsed_is(parsed, "ld64b st64b*");
+}
+
+static void note_names(struct effects *effects, const char *text) {
+  const char *end = strstr(text, "//") ?: strchr(text, '\0');
+  for (const char *word = text; word < end; word += word_length(word) ?: 1) {
+    int number = general_register(word);
+    effects->names |= number < 0 ? 0 : REGISTER(number);
+    effects->names_scalable_vector |= numbered_register(word, "zp") >= 0;
+  }
+}
+
 /* Gates go by the return address alone, so this tells only the flow and the registers' names. */
 struct effects machine_decode(const char *instruction, const struct frame_rules *rules) {
   (void)rules;
+  if (*instruction == '.')
+    return (struct effects){.is_data = true};
   struct parsed parsed = parse(instruction);
   struct effects effects = {.flow = flow_of(&parsed)};
-  for (int i = 0; i < parsed.count; i++) {
-    const char *operand = parsed.operands[i] + strspn(parsed.operands[i], "{ ");
-    int number = general_register(operand);
-    effects.names |= number < 0 ? 0 : REGISTER(number);
-    effects.names_scalable_vector |= numbered_register(operand, "zp") >= 0;
-  }
+  note_names(&effects, instruction);
+  if (implies_scratch(&parsed))
+    effects_doubt(&effects);
   if (parsed.count &&
       (effects.flow == FLOW_JUMP || effects.flow == FLOW_BRANCH || parsed_is(&parsed, "bl"))) {
     const char *target = parsed.operands[parsed.count - 1];
     effects.target = must_have(strndup(target, word_length(target)));
   }
   effects.is_filler = parsed_is(&parsed, "nop");
+  effects.is_barrier = parsed_is(&parsed, "dsb isb sb");
   return effects;
 }
 
 struct effects machine_guess(const char *text) {
-  (void)text;
-  return (struct effects){.names = ALL_REGISTERS};
+  struct effects effects = {.names_scalable_vector = strstr(text, ".inst")};
+  note_names(&effects, text);
+  effects_doubt(&effects);
+  return effects;
 }

@@ -179,7 +179,7 @@ static bool fall(struct follower *follower, size_t index) {
     return true;
   bool may_stop =
       from->effects.flow == FLOW_CALL || from->effects.flow == FLOW_TRAP || from->is_asm;
-  return (may_stop && next->entered_line != next->first_line) ||
+  return (may_stop && instruction_has_label(next)) ||
          reach(follower, index + 1, follower->steps[index].after,
                !rules_same_frame(from->rules, next->rules));
 }

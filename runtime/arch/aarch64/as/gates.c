@@ -1,4 +1,4 @@
-/* stacks/soft.h gives the order of the gates' writes, and hooks/inline.S has the hooks that they
+/* stacks/soft.h gives the order of the gates' writes, and hooks/hooks.inc has the hooks that they
  * call when they cannot do the work. */
 #include "runtime/arch/aarch64/as/gates.h"
 
@@ -11,18 +11,17 @@
 #define LARGEST_ADDEND 0xfff
 #define LARGEST_MARKER 0xfff8
 
-const char machine_hook_call[] = "\tbl shstk_inline_";
+#define TRASH 0x5ca1
 
-/* The offset is 0 until the loader has relocated it, and an ifunc resolver may run before that. */
 static void load_stack(FILE *out, const struct gate *gate, const char *without) {
   fprintf(out,
-          "\tadrp x17, :gottprel:shstk_soft_current\n"
-          "\tldr x17, [x17, #:gottprel_lo12:shstk_soft_current]\n"
+          "\tadrp x17, shstk_soft_offset\n"
+          "\tldr x17, [x17, #:lo12:shstk_soft_offset]\n"
           "\tmrs x16, tpidr_el0\n"
-          "\tcbz x17, .Lshstk_done%u\n"
+          "\tcbz x17, .Lshstk_%1$s%2$u\n"
           "\tldr x16, [x16, x17]\n"
-          "\tcbz x16, .Lshstk_%s%u\n",
-          gate->number, without, gate->number);
+          "\tcbz x16, .Lshstk_%1$s%2$u\n",
+          without, gate->number);
 }
 
 /* The hint is XPACLRI, which a processor without pointer authentication ignores. */
@@ -31,7 +30,7 @@ static void load_return_address(FILE *out, long slot, bool strips) {
 }
 
 static void call_hook(FILE *out, const struct gate *gate, long slot) {
-  fprintf(out, ".Lshstk_slow%u:\n%s%s\n\tmovk xzr, #%ld\n", gate->number, machine_hook_call,
+  fprintf(out, ".Lshstk_slow%u:\n\tbl shstk_inline_%s\n\tmovk xzr, #%ld\n", gate->number,
           gate->pushes ? "enter" : "exit",
           slot + (gate->keeps_scalable_vectors ? A64_MARKER_SVE : 0));
 }
@@ -106,6 +105,8 @@ void gate_write(FILE *out, const struct gate *gate) {
   long slot = gate->slot + (gate->keeps_scratch ? SCRATCH_BYTES : 0);
   (gate->pushes ? write_push : write_pop)(out, gate, slot);
   fprintf(out, ".Lshstk_done%u:\n", gate->number);
+  if (gate->trashes)
+    fprintf(out, "\tmov x16, #%1$d\n\tmov x17, #%1$d\n", TRASH);
   if (gate->keeps_scratch)
     move_stack(out, gate, "ldp x16, x17, [sp], #16", 0);
 }

@@ -1,5 +1,6 @@
 /* The code that pushes a function's entry, or checks and pops it. It changes x30, which is in its
- * slot, and x16 and x17, which no caller expects to be kept. It leaves the flags alone. */
+ * slot, and x16 and x17. No calling convention passes or keeps a value in those two, for the linker
+ * may send any call through a veneer that changes them. It leaves the flags alone. */
 #ifndef SHSTK_ARCH_AARCH64_AS_GATES_H
 #define SHSTK_ARCH_AARCH64_AS_GATES_H
 
@@ -7,7 +8,7 @@
 
 #include "runtime/as/machine.h"
 
-#define LONGEST_GATE_BYTES 128
+#define LONGEST_GATE_BYTES 144
 /* An instruction can add no more than 4,095 to the stack pointer. */
 #define HIGHEST_SLOT 4064
 
@@ -16,6 +17,7 @@ struct gate {
   bool keeps_scratch; /* the function may have values in x16 and x17 */
   bool is_signed;     /* the address in the slot may be */
   bool keeps_scalable_vectors;
+  bool trashes; /* x16 and x17, whichever path it takes */
   unsigned number;
   const struct frame_rules *rules;
   long slot; /* from the stack pointer */

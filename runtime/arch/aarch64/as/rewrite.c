@@ -35,8 +35,16 @@ static bool signs(const struct listing *listing, const struct instruction *instr
 
 /* A function that saves x0 calls __builtin_eh_return, which changes the slot. */
 static bool rules_gates_out(const struct instruction *instruction) {
-  return instruction->rules->saved & REGISTER(0) ||
-         is_one_of(instruction->effects.target ?: "", "__cyg_profile_func_enter_bare");
+  return instruction->rules->saved & REGISTER(0);
+}
+
+/* If not, its return address stays in x30. */
+static bool may_save_link(const struct instruction *instructions, size_t count) {
+  ARRAY_FOR_EACH (instruction, instructions, count) {
+    if (instruction->rules->saved & REGISTER(LR) || instruction->effects.flow == FLOW_CALL)
+      return true;
+  }
+  return false;
 }
 
 static bool can_have_gate(const struct step *step) {
@@ -58,10 +66,6 @@ static bool survey(struct rewriter *rewriter) {
   return saves;
 }
 
-static bool has_label(const struct instruction *instruction) {
-  return instruction->entered_line != instruction->first_line;
-}
-
 /* x16 and x17 hold nothing as a function starts or ends. Most gates are a few instructions from
  * there, with no way in or out between. */
 static bool scratch_is_free(const struct rewriter *rewriter, size_t index) {
@@ -69,9 +73,9 @@ static bool scratch_is_free(const struct rewriter *rewriter, size_t index) {
   if (!rewriter->names_scratch)
     return true;
   if (rewriter->steps[index].action == SAVES) {
-    while (at > first && !(at->effects.names & SCRATCH) && !has_label(at))
+    while (at > first && !(at->effects.names & SCRATCH) && !instruction_has_label(at))
       at--;
-    return at == first && !(at->effects.names & SCRATCH);
+    return at == first && !(at->effects.names & SCRATCH) && !instruction_has_label(at);
   }
   while (at + 1 < first + rewriter->count && !(at->effects.names & SCRATCH) &&
          at->effects.flow == FLOW_NEXT)
@@ -94,6 +98,7 @@ static void add_gate(struct rewriter *rewriter, size_t line, size_t index) {
                             .keeps_scratch = !scratch_is_free(rewriter, index),
                             .is_signed = rewriter->signs,
                             .keeps_scalable_vectors = edits->listing->uses_scalable_vectors,
+                            .trashes = edits->trashes,
                             .number = edits->numbers++,
                             .rules = rewriter->written,
                             .slot = step->slot});
@@ -145,16 +150,18 @@ static void edit(struct rewriter *rewriter) {
   }
 }
 
-void rewrite_function(struct edits *edits, struct function *function) {
+enum coverage rewrite_function(struct edits *edits, struct function *function) {
   struct listing *listing = edits->listing;
-  listing_skip_fillers(listing, function);
   size_t count = function->end - function->first;
-  if (function->is_exempt || !count)
-    return;
+  if (!count || !may_save_link(&listing->instructions[function->first], count))
+    return COVERAGE_NEEDS_NONE;
   AUTO_FREE struct step *steps = must_have(calloc(count, sizeof *steps));
   struct rewriter rewriter = {edits, &listing->instructions[function->first], steps,
                               .count = count};
-  if (frame_follow(listing, function, steps) && survey(&rewriter) &&
-      reach_extend(listing, function, steps))
-    edit(&rewriter);
+  if (!frame_follow(listing, function, steps) || !survey(&rewriter))
+    return COVERAGE_FRAME;
+  if (!reach_extend(listing, function, steps))
+    return COVERAGE_TOO_LARGE;
+  edit(&rewriter);
+  return COVERAGE_GATES;
 }

@@ -63,11 +63,11 @@ struct dispatch {
 static bool find_dispatch(const struct tables *tables, size_t index, struct dispatch *dispatch) {
   const struct listing *listing = tables->listing;
   const struct instruction *adr = &listing->instructions[index];
-  *dispatch =
-      listing->by_gcc ? (struct dispatch){adr - 1, adr + 1} : (struct dispatch){adr + 1, adr + 2};
-  if (index == tables->function->first ||
-      dispatch->addition >= &listing->instructions[tables->function->end])
+  if (index == tables->function->first || index + 2 >= tables->function->end)
     return false;
+  struct parsed next = parse_instruction(listing, adr + 1);
+  *dispatch = parsed_is(&next, "add") ? (struct dispatch){adr - 1, adr + 1}
+                                      : (struct dispatch){adr + 1, adr + 2};
   struct parsed load = parse_instruction(listing, dispatch->load);
   struct parsed addition = parse_instruction(listing, dispatch->addition);
   return parsed_is(&load, "ldrb ldrh") && parsed_register(&load, 2) >= 0 &&

@@ -10,25 +10,25 @@
 .Lours\@:
 .endm
 
-WRAPPER getcontext
+FLOW_WRAPPER getcontext
 	UNLESS_ENABLED_BY_GLIBC getcontext
 	mov x1, #0
 	b save_and_swap
 END __wrap_getcontext
 
-WRAPPER swapcontext
+FLOW_WRAPPER swapcontext
 	UNLESS_ENABLED_BY_GLIBC swapcontext
 	b save_and_swap
 END __wrap_swapcontext
 
-WRAPPER setcontext
+FLOW_WRAPPER setcontext
 	UNLESS_ENABLED_BY_GLIBC setcontext
 	mov x1, x0
 	mov x0, #0
 	b shstk_context_swap
 END __wrap_setcontext
 
-WRAPPER makecontext
+FLOW_WRAPPER makecontext
 	UNLESS_ENABLED_BY_GLIBC makecontext
 	b shstk_make_context
 END __wrap_makecontext

@@ -15,7 +15,7 @@
 .endm
 
 .irp name, setjmp, _setjmp, __sigsetjmp
-WRAPPER \name
+FLOW_WRAPPER \name
 	mov x9, sp
 	READ_CALLER_GCSPR x2
 	CALL_KEEPING_ARGUMENTS shstk_jump_mark, x9
@@ -24,7 +24,7 @@ END __wrap_\name
 .endr
 
 .irp name, longjmp, _longjmp, siglongjmp, __longjmp_chk
-WRAPPER \name
+FLOW_WRAPPER \name
 	adrp x2, :got:__real_\name
 	ldr x2, [x2, #:got_lo12:__real_\name]
 	READ_CALLER_GCSPR x3

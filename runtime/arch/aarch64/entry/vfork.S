@@ -9,7 +9,7 @@
 #ifndef SHSTK_SHARED
 	.globl __real_vfork	/* GNU ld 2.40 crashes on a wrapper whose original it has never heard of */
 #endif
-WRAPPER vfork
+FLOW_WRAPPER vfork
 	OPEN_FRAME 16
 	bl shstk_vfork_begin
 	CLOSE_FRAME 16

@@ -1,7 +1,11 @@
-/* What the hooks of the software shadow stack share. They are linked into each module, hidden.
+/* What a gate calls where it cannot do the work. A marker follows each call, and tells where the
+ * function's slot is. The slow paths take that in x17: see entry/slow_paths.S.
  *
- * These macros change only x16 and x17, and leave the flags alone. The slow paths take the
- * instrumented function's slot in x17: see entry/slow_paths.S. */
+ * Hooks are linked into each module, hidden. They change only x16, x17 and x30, and leave the flags
+ * alone.
+ *
+ * The file that includes this defines the macro LEARN_OFFSET. That sets shstk_soft_offset, or else
+ * branches to its argument. */
 #include <sys/syscall.h>
 
 #include "runtime/arch/aarch64/asm.inc"
@@ -9,23 +13,31 @@
 
 #define SIGNAL_ABORT 6
 
-/* Loads the current stack. The offset is 0 until the loader has relocated it. */
-.macro LOAD_STACK to, scratch, none
-	adrp \scratch, :gottprel:shstk_soft_current
-	ldr \scratch, [\scratch, #:gottprel_lo12:shstk_soft_current]
-	cbz \scratch, \none
-	mrs \to, tpidr_el0
-	ldr \to, [\to, \scratch]
-	cbz \to, \none
+.macro LOAD_OFFSET to
+	adrp \to, shstk_soft_offset
+	ldr \to, [\to, #:lo12:shstk_soft_offset]
 .endm
 
-/* Goes through the GOT, for the PLT would lose x17. An ifunc resolver may find it still empty. */
-.macro CALL_SLOW_PATH hook
-	adrp x16, :got:shstk_soft_\hook\()_by_slot
-	ldr x16, [x16, #:got_lo12:shstk_soft_\hook\()_by_slot]
-	cbz x16, .Lunbound\@
-	blr x16
-.Lunbound\@:
+/* Changes x16 and x17. */
+.macro STORE_OFFSET unless_zero
+	adrp x17, :gottprel:shstk_soft_current
+	ldr x17, [x17, #:gottprel_lo12:shstk_soft_current]
+	cbz x17, \unless_zero
+	adrp x16, shstk_soft_offset
+	str x17, [x16, #:lo12:shstk_soft_offset]
+.endm
+
+/* The marker's flag stays in the low bits, for the slow path. */
+.macro LOAD_SLOT
+	ldr w17, [x30]
+	ubfx x17, x17, #5, #16
+	add x17, sp, x17
+.endm
+
+/* Calls go through the GOT, for the PLT would lose x17. */
+.macro LOAD_SLOW_PATH name
+	adrp x16, :got:\name
+	ldr x16, [x16, #:got_lo12:\name]
 .endm
 
 /* Raises SIGABRT from here, so that the core shows no frame of ours but the hook's. The unwind rules
@@ -71,19 +83,13 @@
 .endif
 .endm
 
-.macro SLOW_ENTER
-	OPEN_HOOK_FRAME
-	CALL_SLOW_PATH enter
-	CLOSE_HOOK_FRAME
-	ret
-.endm
-
 /* Where the return address is wrong, the buffer that overflowed may lie in the dead frame of a
  * callee. So the hook first steps past that evidence. */
 .macro SLOW_EXIT spared=0
 	OPEN_HOOK_FRAME \spared
 .Lagain\@:
-	CALL_SLOW_PATH exit
+	LOAD_SLOW_PATH shstk_soft_pop
+	blr x16
 	cbz x16, .Lgo_on\@
 	ABORT
 	ldr x17, [sp]
@@ -93,22 +99,43 @@
 	ret
 .endm
 
-.macro IF_TOO_EARLY label
-#ifdef WAIT_FOR_CONSTRUCTORS
-	adrp x16, constructing
-	ldrb w16, [x16, #:lo12:constructing]
-	cbz w16, \label
-#endif
-.endm
+	OPEN_BLOCK
 
-/* Defines a function of this name, which lets the hooks start once constructors do. */
-.macro START_WITH_CONSTRUCTORS name
-	.text
-FUNCTION \name
-	adrp x16, constructing
-	mov w17, #1
-	strb w17, [x16, #:lo12:constructing]
-	ret
-END \name
-	RUN_AS_FIRST_CONSTRUCTOR \name
-.endm
+HOOK shstk_inline_enter, HOOKS_ENTRY
+.Lenter:
+	BTI_C	/* a linker's veneer comes by a register */
+	LOAD_OFFSET x16
+	cbnz x16, 1f
+	LEARN_OFFSET 2f
+1:	LOAD_SLOT
+	OPEN_HOOK_FRAME
+	LOAD_SLOW_PATH shstk_soft_push
+	blr x16
+	CLOSE_HOOK_FRAME
+2:	ret
+END shstk_inline_enter
+
+HOOK shstk_inline_exit, 16
+.Lexit:
+	BTI_C
+	LOAD_OFFSET x17
+	cbz x17, 2f
+	mrs x16, tpidr_el0
+	ldr x16, [x16, x17]
+	cbz x16, 2f
+	ldr x17, [x16, #SOFT_TOP]
+	ldr x16, [x16, #SOFT_SLOT_OFFSET]
+	ldr x16, [x17, x16]
+	LOAD_SLOT
+	/* If the newest entry is this slot's, the gate has found a wrong address there. */
+	add x16, x16, #8
+	eor x16, x16, x17
+	and x16, x16, #~A64_MARKER_SVE
+	cbz x16, 1f
+	SLOW_EXIT
+1:	SLOW_EXIT SPARED_FRAME_BYTES
+2:	ret
+END shstk_inline_exit
+
+	CLOSE_BLOCK
+	DEFINE_OFFSET

@@ -1,4 +1,5 @@
-/* What an instruction does, from its text in AT&T syntax. */
+/* What an instruction does, from its text in AT&T syntax. Only those in the table are understood.
+ * Any other, and any with a prefix, is taken to read every register and the flags. */
 #include <stdlib.h>
 
 #include "runtime/arch/x86_64/as/registers.h"
@@ -8,34 +9,44 @@
 
 #define MOST_OPERANDS 5
 #define PREFIXES "rep repz repe repnz repne lock notrack bnd data16 addr32 rex64 cs ds"
-#define PROFILING_HOOKS "mcount _mcount __fentry__"
-/* What an instruction that is not listed below might use without naming it. */
-#define IMPLIED                                                                                    \
-  (REGISTER(RAX) | REGISTER(RDX) | REGISTER(RCX) | REGISTER(RBX) | REGISTER(RSI) | REGISTER(RDI))
+#define PROFILING_HOOKS "mcount _mcount __fentry__ __return__"
+/* A jump over the next six bytes, and "v2". Clang before 17 opens a function so for UBSan. */
+#define UBSAN_SIGNATURE 0x327606eb
+#define OPERAND_SIZE_PREFIX 0x66
+
+const char machine_thunks[] = "__x86_indirect_thunk* __x86_return_thunk* __llvm_retpoline_* "
+                              "__llvm_lvi_thunk_*";
 
 enum trait {
   LOADS = 1 << 0,    /* it overwrites its last operand, unread */
   COMPARES = 1 << 1, /* it does not write its last operand */
   SETS_FLAGS = 1 << 2,
   READS_FLAGS = 1 << 3,
-  HAS_IMPLIED = 1 << 4,
+  USES_RAX_RDX = 1 << 4,
+  UNKNOWN = 1 << 5,
 };
 
-/* The first match counts. A size suffix is allowed. */
+/* A size suffix is allowed. */
 static const struct {
   const char *mnemonics;
   int traits;
 } known[] = {
-    {"mov lea pop movabs movz* movsb* movsw* movsl*", LOADS},
+    {"mov lea pop movabs movzb* movzw* movsbw movsbl movsbq movswl movswq movslq", LOADS},
     {"cmp test", COMPARES | SETS_FLAGS},
     {"add sub and or xor neg", SETS_FLAGS},
-    {"push nop endbr64 prefetch* vzeroupper", COMPARES},
+    {"push nop endbr64 prefetch* vzeroupper bt lfence", COMPARES},
     {"ucomis* comis* vucomis* vcomis* ptest vptest", COMPARES | SETS_FLAGS},
-    {"bt", COMPARES},
     {"sal sar shl shr rol ror inc dec not bswap leave", 0},
     {"set* cmov* adc sbb", READS_FLAGS},
-    {"cltq cqto cltd cwtl imul mul idiv div", HAS_IMPLIED},
+    {"cltq cqto cltd cwtl imul mul idiv div", USES_RAX_RDX},
 };
+
+/* With a vector operand these read only what they name. So do their forms with a leading 'v'. */
+#define PLAIN_VECTOR_OPERATIONS                                                                    \
+  "movap* movup* movdq* movd movq movss movsd movlp* movhp* movlhps movhlps movddup cvt* "         \
+  "addp* adds* subp* subs* mulp* muls* divp* divs* sqrt* minp* mins* maxp* maxs* "                 \
+  "andp* andnp* orp* xorp* pand* por pxor padd* psub* pcmpeq* pcmpgt* psll* psrl* psra* "          \
+  "punpck* unpck* pshuf* shufp*"
 
 struct operand {
   const char *text;
@@ -51,15 +62,8 @@ struct parsed {
   size_t length;
   struct operand operands[MOST_OPERANDS];
   int count;
-  bool has_vector;
+  bool has_vector, has_prefix;
 };
-
-const char *const machine_lenient_argument = NULL, *const machine_clang_target = NULL;
-const char machine_not_for_clang[] = "--64", machine_clang_options[] = "-o -I* -g*";
-
-bool machine_is_other(const char *assembler_argument) {
-  return is_one_of(assembler_argument, "--32 --x32 -msyntax=intel");
-}
 
 bool machine_is_comment(const char *text) {
   return *text == '#';
@@ -94,6 +98,7 @@ static const char *parse_operand(const char *text, struct operand *operand) {
 static struct parsed parse(const char *text) {
   struct parsed parsed = {.mnemonic = text, .length = word_length(text)};
   while (*parsed.mnemonic == '{' || is_among(parsed.mnemonic, parsed.length, PREFIXES)) {
+    parsed.has_prefix = true;
     parsed.mnemonic += strcspn(parsed.mnemonic, " \t;");
     parsed.mnemonic += strspn(parsed.mnemonic, " \t;");
     parsed.length = word_length(parsed.mnemonic);
@@ -115,14 +120,13 @@ static bool is(const struct parsed *parsed, const char *mnemonics) {
 }
 
 static int traits_of(const struct parsed *parsed) {
-  if (!parsed->count && is(parsed, "movs* stos*"))
-    return HAS_IMPLIED;
   for (size_t i = 0; i < ARRAY_LENGTH(known); i++)
     if (is(parsed, known[i].mnemonics))
       return known[i].traits;
-  if (parsed->has_vector)
-    return is(parsed, "pcmpestr* vpcmpestr* maskmov* vmaskmovdqu") ? HAS_IMPLIED : 0;
-  return HAS_IMPLIED | READS_FLAGS;
+  size_t extended = parsed->mnemonic[0] == 'v';
+  bool is_plain = parsed->has_vector && is_among(parsed->mnemonic + extended,
+                                                 parsed->length - extended, PLAIN_VECTOR_OPERATIONS);
+  return is_plain ? 0 : UNKNOWN;
 }
 
 static long bytes_written(const struct parsed *parsed) {
@@ -172,13 +176,28 @@ static void note_registers(struct effects *effects, const struct parsed *parsed,
     else
       effects->reads |= operand->names;
   }
-  if (is(parsed, "leave"))
-    effects->reads |= REGISTER(RBP);
-  effects->reads |=
-      (traits & HAS_IMPLIED ? IMPLIED : 0) | (traits & READS_FLAGS ? CONDITION_FLAGS : 0);
-  effects->names |= traits & HAS_IMPLIED ? IMPLIED : 0;
-  effects->writes |= traits & HAS_IMPLIED ? effects->names : 0;
+  register_set unnamed = traits & USES_RAX_RDX ? REGISTER(RAX) | REGISTER(RDX) : 0;
+  unnamed |= is(parsed, "leave") ? REGISTER(RBP) : 0;
+  effects->reads |= unnamed | (traits & READS_FLAGS ? CONDITION_FLAGS : 0);
+  effects->names |= unnamed;
+  effects->writes |= unnamed;
   effects->overwrites |= traits & SETS_FLAGS ? CONDITION_FLAGS : 0;
+}
+
+static void note_stack_move(struct effects *effects, const struct parsed *parsed, int traits) {
+  const struct operand *first = parsed->operands;
+  bool to_stack = parsed->count && first[parsed->count - 1].direct.number == RSP;
+  char *end = NULL;
+  long constant = to_stack && *first->text == '$' ? strtol(first->text + 1, &end, 0) : 0;
+  if (is_among(parsed->mnemonic, parsed->length, "push pushq pushf pushfq"))
+    effects->stack_growth = sizeof(uint64_t);
+  else if (!to_stack && is_among(parsed->mnemonic, parsed->length, "pop popq popf popfq"))
+    effects->stack_growth = -(long)sizeof(uint64_t);
+  else if (end && *end == ',' && is(parsed, "add sub"))
+    effects->stack_growth = is(parsed, "sub") ? constant : -constant;
+  else
+    effects->sets_stack =
+        (to_stack && !(traits & COMPARES)) || is(parsed, "leave push2* pop2* pushp popp");
 }
 
 static void note_transfer(struct effects *effects, const struct parsed *parsed) {
@@ -187,19 +206,16 @@ static void note_transfer(struct effects *effects, const struct parsed *parsed) 
   if (*text != '*' || through_got)
     effects->target = must_have(strndup(text + through_got, word_length(text + through_got)));
   const char *target = effects->target ?: "";
-  /* A retpoline's name ends with the register that holds where it goes. */
-  if (is_one_of(target, "__x86_indirect_thunk_* __llvm_retpoline_* __llvm_lvi_thunk_*")) {
-    int holder = machine_register_number(strrchr(target, '_') + 1);
-    effects->reads |= holder < 0 ? ALL_REGISTERS : REGISTER(holder);
+  /* Such a thunk goes to the address in a register. */
+  if (is_one_of(target, machine_thunks) && !starts_with(target, "__x86_return_thunk"))
     effects->target = NULL;
-  }
   if (is(parsed, "call")) {
     effects->flow = FLOW_CALL;
-    effects->overwrites |= CONDITION_FLAGS;
-    effects->writes |= machine_call_clobbers;
     effects->is_hidden_call =
         is_one_of(target, PROFILING_HOOKS) || strstr(text, "@TLSCALL") || strstr(text, "@tlscall");
     effects->is_filler = strcmp(target, "__fentry__") == 0;
+    effects->overwrites |= effects->is_hidden_call ? 0 : CONDITION_FLAGS;
+    effects->writes |= ALL_REGISTERS;
   } else if (is(parsed, "jmp")) {
     effects->flow = effects->target ? FLOW_JUMP : FLOW_INDIRECT_JUMP;
     if (strcmp(target, "__x86_return_thunk") == 0)
@@ -215,7 +231,21 @@ static bool starts_tls_sequence(const char *text) {
   return at && (strncasecmp(at, "@tlsgd", 6) == 0 || strncasecmp(at, "@tlsld", 6) == 0);
 }
 
+/* Compilers spell out the prefixes that pad a call of __tls_get_addr. */
+static struct effects decode_data(const char *directive) {
+  char *end;
+  long value = strtol(past_word(directive), &end, 0);
+  bool is_alone = !*(end = (char *)past_blanks(end)) || machine_is_comment(end);
+  if (is_alone && is_word(directive, ".long") && value == UBSAN_SIGNATURE)
+    return (struct effects){.is_filler = true, .skips_next_line = true};
+  bool pads = is_alone && ((is_word(directive, ".byte") && value == OPERAND_SIZE_PREFIX) ||
+                           (is_word(directive, ".value") && value == OPERAND_SIZE_PREFIX * 0x101));
+  return (struct effects){.is_prefix = pads, .is_data = !pads};
+}
+
 struct effects machine_decode(const char *instruction, const struct frame_rules *rules) {
+  if (*instruction == '.')
+    return decode_data(instruction);
   struct parsed parsed = parse(instruction);
   struct effects effects = {.is_prefix = !parsed.length};
   if (effects.is_prefix)
@@ -223,13 +253,17 @@ struct effects machine_decode(const char *instruction, const struct frame_rules 
   bool transfers = parsed.count && (parsed.mnemonic[0] == 'j' || is(&parsed, "call"));
   int traits = transfers || is(&parsed, "ret ud2") ? COMPARES : traits_of(&parsed);
   note_registers(&effects, &parsed, traits);
+  note_stack_move(&effects, &parsed, traits);
   if (parsed.count)
     note_frame_use(&effects, &parsed, traits, rules);
+  if (traits & UNKNOWN || parsed.has_prefix)
+    effects_doubt(&effects);
   if (is(&parsed, "stos* maskmov* vmaskmovdqu xchg vscatter* vpscatter*") ||
       (!parsed.count && is(&parsed, "movs*")))
     effects.stores_through = ALL_REGISTERS;
   effects.is_landing = is(&parsed, "endbr64");
   effects.is_filler = effects.is_landing || is(&parsed, "nop");
+  effects.is_barrier = is(&parsed, "int3 lfence");
   effects.starts_sequence = starts_tls_sequence(instruction);
   if (transfers)
     note_transfer(&effects, &parsed);
@@ -237,17 +271,17 @@ struct effects machine_decode(const char *instruction, const struct frame_rules 
     effects.flow = FLOW_RETURN;
   else if (is(&parsed, "ud2 ud1"))
     effects.flow = FLOW_TRAP;
-  else if (is(&parsed, "iret uiret lret sysret xbegin loop* enter"))
+  else if (is(&parsed, "iret uiret lret ljmp lcall sysret xbegin loop* enter"))
     effects.flow = FLOW_FOREIGN;
   return effects;
 }
 
 struct effects machine_guess(const char *text) {
   bool uses_frame = strstr(text, "%rsp") || strstr(text, "%rbp");
-  return (struct effects){.names = ALL_REGISTERS,
-                          .writes = ALL_REGISTERS,
-                          .stores_through = ALL_REGISTERS,
-                          .exposes_frame = uses_frame || starts_with(text, "call") ||
-                                           strstr(text, " call") || strstr(text, ";call"),
-                          .below_stack = uses_frame};
+  struct effects effects = {.stores_through = ALL_REGISTERS,
+                            .exposes_frame = uses_frame || starts_with(text, "call") ||
+                                             strstr(text, " call") || strstr(text, ";call"),
+                            .below_stack = uses_frame};
+  effects_doubt(&effects);
+  return effects;
 }

@@ -1,8 +1,6 @@
-/* The code of the gates. stacks/soft.h gives the order of their writes, and hooks/inline.S has the
+/* The code of the gates. stacks/soft.h gives the order of their writes, and hooks/hooks.inc has the
  * hooks that they call when they cannot do the work. */
 #include "runtime/arch/x86_64/as/gates.h"
-
-#include <string.h>
 
 #include "runtime/abi/hooks.h"
 #include "runtime/arch/x86_64/as/registers.h"
@@ -11,7 +9,7 @@
 #define FIRST_SPILL (-128)
 #define MOST_SCRATCH 3
 
-const char machine_hook_call[] = "\tcall shstk_inline_";
+#define TRASH 0x5ca1ab1e
 
 struct plan {
   FILE *out;
@@ -81,7 +79,9 @@ static void write_code(const struct plan *plan, unsigned number, const char *cod
 #define LIMIT FIELD(SOFT_LIMIT)
 #define SLOT_OFFSET FIELD(SOFT_SLOT_OFFSET)
 
-static const char load_stack[] = "movq shstk_soft_current@gottpoff(%rip), A\n"
+static const char load_stack[] = "movq shstk_soft_offset(%rip), A\n"
+                                 "testq A, A\n"
+                                 "je S\n"
                                  "movq %fs:(A), A\n"
                                  "testq A, A\n"
                                  "je S\n"
@@ -146,7 +146,19 @@ static void call_hook(FILE *out, const struct gate *gate) {
           mark_of(gate));
 }
 
+/* The slow path is a call, so every gate takes the red zone and the flags to be free. */
+static void trash(FILE *out, const struct gate *gate) {
+  for (int number = 0; number < GENERAL_COUNT; number++)
+    if (gate->free & REGISTER(number))
+      fprintf(out, "\tmovq $%d, %%%s\n", TRASH, register_name(number));
+  for (int offset = FIRST_SPILL; offset < 0; offset += 8)
+    fprintf(out, "\tmovq $%d, %d(%%rsp)\n", TRASH, offset);
+  fprintf(out, "\tcmpq $%d, -8(%%rsp)\n", TRASH - 1 + (int)(gate->number % 3));
+}
+
 bool machine_write_gate(FILE *out, const struct gate *gate) {
+  if (gate->trashes)
+    trash(out, gate);
   if (gate->is_rare) {
     call_hook(out, gate);
     return false;
@@ -171,15 +183,6 @@ void machine_write_stub(FILE *out, const struct gate *gate) {
   reload(&plan);
   call_hook(out, gate);
   fprintf(out, "\tjmp .Lshstk_done%u\n", gate->number);
-}
-
-/* GCC 12 writes this call in AT&T syntax even under -masm=intel. The hook is in the module, so a
- * direct call does as well. */
-bool machine_mend_hooks(char *text, size_t size) {
-  static const char wrong[] = "*__fentry__@GOTPCREL(%rip)", right[] = " __fentry__               ";
-  for (char *at = text; (at = memmem(at, text + size - at, wrong, strlen(wrong)));)
-    memcpy(at, right, sizeof wrong - 1);
-  return memmem(text, size, "__fentry__", strlen("__fentry__"));
 }
 
 void machine_write_jump(FILE *out, const char *label) {

@@ -10,6 +10,7 @@
 struct gate {
   bool pushes;
   bool is_rare; /* so it should be small rather than fast */
+  bool trashes; /* all that it takes to be free */
   unsigned number;
   const struct frame_rules *rules;
   register_set free;

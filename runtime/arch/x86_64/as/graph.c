@@ -3,21 +3,20 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "runtime/arch/x86_64/as/stack_pointer.h"
 #include "runtime/as/rules.h"
 #include "symbolize/base/program.h"
 
+/* A program may have functions of its own with these names, so they decide only where gates go. */
 #define NEVER_RETURN                                                                               \
   "abort exit _exit _Exit __stack_chk_fail __assert_fail longjmp _longjmp siglongjmp "             \
   "__longjmp_chk __cxa_throw __cxa_rethrow _Unwind_Resume"
 #define RETURN_TWICE "setjmp _setjmp sigsetjmp __sigsetjmp savectx vfork getcontext swapcontext"
-/* A function that calls one of these has hooks already, or moves to another stack. */
-#define NOT_TO_BE_MIXED_WITH "__return__ __cyg_profile_func_enter_bare __morestack*"
 
 struct builder {
   struct graph *graph;
   const struct listing *listing;
   struct node *tables;
-  bool has_tables;
   bool takes_frameless_label; /* so a jump without a frame may be a computed goto */
 };
 
@@ -51,8 +50,7 @@ static bool add_indirect_jump(struct builder *builder, struct node *node) {
   const struct instruction *jump = node->instruction;
   if (is_frameless(jump) && !jump->has_table) {
     bool told = builder->listing->marks_tail_calls;
-    bool may_stay =
-        builder->takes_frameless_label || (builder->has_tables && !builder->listing->by_gcc);
+    bool may_stay = builder->takes_frameless_label || builder->graph->function->has_loose_table;
     if (may_stay && !told)
       return false;
     node->exits = jump->is_tail_call || !may_stay;
@@ -62,31 +60,32 @@ static bool add_indirect_jump(struct builder *builder, struct node *node) {
   return true;
 }
 
-static bool add_call(struct builder *builder, struct node *node) {
-  const struct effects *call = &node->instruction->effects;
-  const char *callee = call->target ?: "";
-  builder->graph->has_unseen_edges |= is_one_of(callee, RETURN_TWICE);
-  return !inner_label(builder, call->target) && !is_one_of(callee, NOT_TO_BE_MIXED_WITH);
-}
-
-static bool falls_through(const struct instruction *from, const struct instruction *next) {
-  const struct effects *effects = &from->effects;
+static void add_fall(struct node *node) {
+  const struct instruction *from = node->instruction, *next = node[1].instruction;
+  enum flow flow = from->effects.flow;
   if (!next || next->part != from->part)
-    return false;
-  if (effects->flow == FLOW_CALL && !effects->is_hidden_call)
-    return rules_same_frame(from->rules, next->rules) &&
-           !is_one_of(effects->target ?: "", NEVER_RETURN);
-  return effects->flow == FLOW_NEXT || effects->flow == FLOW_BRANCH || effects->flow == FLOW_CALL;
+    return;
+  /* Code with no label can be reached in no other way. */
+  if (flow == FLOW_NEXT || flow == FLOW_BRANCH ||
+      ((flow == FLOW_CALL || flow == FLOW_TRAP) && !instruction_has_label(next)))
+    join(node, node + 1, EDGE_FALLS);
+  else if (flow == FLOW_CALL)
+    join(node, node + 1,
+         !rules_same_frame(from->rules, next->rules) ||
+                 is_one_of(from->effects.target ?: "", NEVER_RETURN)
+             ? EDGE_UNLIKELY_RETURN
+             : EDGE_FALLS);
 }
 
 static bool add_edges(struct builder *builder, struct node *node) {
-  if (falls_through(node->instruction, node[1].instruction))
-    join(node, node + 1, EDGE_FALLS);
+  add_fall(node);
   if (node->instruction->in_table)
     join(builder->tables, node, EDGE_BY_TABLE);
   switch (node->instruction->effects.flow) {
   case FLOW_CALL:
-    return add_call(builder, node);
+    builder->graph->has_unseen_edges |=
+        is_one_of(node->instruction->effects.target ?: "", RETURN_TWICE);
+    return true;
   case FLOW_JUMP:
   case FLOW_BRANCH:
     return add_jump(builder, node);
@@ -102,41 +101,64 @@ static bool add_edges(struct builder *builder, struct node *node) {
   }
 }
 
-/* Returns false for a naked function, of which the compiler wrote nothing. */
-static bool survey(struct builder *builder) {
+static void survey(struct builder *builder) {
   struct graph *graph = builder->graph;
-  bool calls = false, compiled = false;
+  bool calls = false;
   for (size_t i = 1; i + 1 < graph->count; i++) {
     const struct instruction *instruction = graph->nodes[i].instruction;
     const struct effects *effects = &instruction->effects;
     calls |= effects->flow == FLOW_CALL && !effects->is_hidden_call;
-    compiled |= !instruction->is_asm && !effects->is_filler && effects->flow != FLOW_TRAP;
     graph->uses_red_zone |= effects->below_stack;
     graph->has_unseen_edges |= instruction->is_taken;
-    builder->has_tables |= instruction->in_table;
     builder->takes_frameless_label |= instruction->is_taken && is_frameless(instruction);
   }
   graph->uses_red_zone |= !calls;
-  return compiled;
 }
 
-bool graph_build(struct graph *graph, const struct listing *listing, struct function *function) {
-  listing_skip_fillers(listing, function);
+enum coverage graph_build(struct graph *graph, struct listing *listing, struct function *function) {
   *graph = (struct graph){.function = function,
                           .count = function->end - function->first + 2,
                           .has_unseen_edges = function->has_handlers || function->has_odd_rules};
   graph->nodes = must_have(calloc(graph->count, sizeof *graph->nodes));
+  if (function->first == function->end)
+    return COVERAGE_NEEDS_NONE;
   for (size_t i = function->first; i < function->end; i++)
     graph->nodes[1 + i - function->first].instruction = &listing->instructions[i];
+  if (!is_frameless(graph->nodes[1].instruction) || !stack_pointer_follow(listing, function))
+    return COVERAGE_FRAME;
 
   struct builder builder = {graph, listing, .tables = &graph->nodes[graph->count - 1]};
-  if (function->is_exempt || !survey(&builder) || !is_frameless(graph->nodes[1].instruction))
-    return false;
+  survey(&builder);
   join(&graph->nodes[0], &graph->nodes[1], EDGE_FALLS);
-  for (size_t i = 1; i + 1 < graph->count; i++)
-    if (!add_edges(&builder, &graph->nodes[i]))
-      return false;
-  return true;
+  for (struct node *node = &graph->nodes[1]; node != builder.tables; node++)
+    if (!add_edges(&builder, node) || (node->exits && node->instruction->effects.below_stack))
+      return COVERAGE_CONTROL_FLOW;
+  return COVERAGE_GATES;
+}
+
+/* A set grows at most once for each register, so the time is linear. */
+void graph_flow(const struct graph *graph, enum direction direction,
+                register_set (*pass_on)(const struct node *, register_set), register_set *sets) {
+  AUTO_FREE size_t *pending = must_have(calloc(graph->count, sizeof *pending));
+  AUTO_FREE bool *is_settled = must_have(calloc(graph->count, sizeof *is_settled));
+  size_t count = graph->count;
+  for (size_t i = 0; i < count; i++)
+    pending[i] = direction == FORWARDS ? count - 1 - i : i;
+  while (count) {
+    size_t from = pending[--count];
+    const struct node *node = &graph->nodes[from];
+    register_set passed = pass_on(node, sets[from]);
+    is_settled[from] = true;
+    const struct edge *edges = direction == FORWARDS ? node->out : node->in;
+    ARRAY_FOR_EACH (edge, edges, direction == FORWARDS ? node->out_count : node->in_count) {
+      size_t to = edge->node - graph->nodes;
+      if (passed & ~sets[to] && is_settled[to]) {
+        is_settled[to] = false;
+        pending[count++] = to;
+      }
+      sets[to] |= passed;
+    }
+  }
 }
 
 void graph_free(struct graph *graph) {

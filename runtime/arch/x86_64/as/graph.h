@@ -10,7 +10,8 @@ struct edge {
   enum {
     EDGE_FALLS,
     EDGE_JUMPS,
-    EDGE_BY_TABLE
+    EDGE_BY_TABLE,
+    EDGE_UNLIKELY_RETURN, /* of a function that is named like one that never returns */
   } kind;
 };
 
@@ -18,7 +19,7 @@ struct node {
   const struct instruction *instruction; /* null in the graph's own two nodes */
   struct edge *in, *out;
   size_t in_count, out_count;
-  bool exits; /* by a return or a tail call, perhaps on a condition */
+  bool exits;        /* by a return or a tail call, perhaps on a condition */
 
   register_set free; /* set by scratch_find: what a gate before the instruction may change */
   bool has_entry;    /* set by placement_find: whether the entry is there as it runs */
@@ -36,9 +37,20 @@ struct graph {
 
 #define FOR_EACH_NODE(node, graph) ARRAY_FOR_EACH (node, (graph)->nodes, (graph)->count)
 
-/* Returns false for a function that must be left as it is. */
-bool graph_build(struct graph *graph, const struct listing *listing, struct function *function);
+/* Returns COVERAGE_GATES, or why the function must be left as it is. */
+enum coverage graph_build(struct graph *graph, struct listing *listing, struct function *function);
 
 void graph_free(struct graph *graph);
+
+enum direction {
+  FORWARDS,
+  BACKWARDS
+};
+
+/* Spreads sets of registers along the edges, until nothing changes. `sets` has one for each node:
+ * what comes to it from that direction. `pass_on` tells what the node makes of that, and may only
+ * give more when it is given more. */
+void graph_flow(const struct graph *graph, enum direction direction,
+                register_set (*pass_on)(const struct node *, register_set), register_set *sets);
 
 #endif

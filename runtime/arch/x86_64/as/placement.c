@@ -13,15 +13,9 @@ enum mark {
   AFTER_NEED = 1 << 1,
   BEFORE_NEED = 1 << 2,
   BETWEEN_NEEDS = 1 << 3,
-  EXPOSED = 1 << 4, /* some pointer may lead into the frame by now */
-  WITHOUT = 1 << 5, /* a path leads here without passing a need */
-  RETURNS = 1 << 6,
-  COMMON = 1 << 7, /* it is not rare */
-};
-
-enum direction {
-  FORWARDS,
-  BACKWARDS
+  WITHOUT = 1 << 4, /* a path leads here without passing a need */
+  RETURNS = 1 << 5,
+  COMMON = 1 << 6, /* it is not rare */
 };
 
 struct placer {
@@ -46,7 +40,7 @@ static void spread(struct placer *placer, enum mark mark, enum direction directi
     const struct node *node = placer->pending[--count];
     const struct edge *edges = direction == FORWARDS ? node->out : node->in;
     ARRAY_FOR_EACH (edge, edges, direction == FORWARDS ? node->out_count : node->in_count) {
-      if (*marks_of(placer, edge->node) & (mark | stop))
+      if (*marks_of(placer, edge->node) & (mark | stop) || edge->kind == EDGE_UNLIKELY_RETURN)
         continue;
       *marks_of(placer, edge->node) |= mark;
       placer->pending[count++] = edge->node;
@@ -62,26 +56,21 @@ static bool exposes_frame(const struct node *node) {
 }
 
 /* Once the frame's address is out, any register that gets a new value may point into it. */
+#define FRAME_IS_EXPOSED CONDITION_FLAGS
+
+static register_set suspects_after(const struct node *node, register_set before) {
+  if (!node->instruction || !(before & FRAME_IS_EXPOSED || exposes_frame(node)))
+    return before;
+  return before | FRAME_IS_EXPOSED | node->instruction->effects.writes;
+}
+
 static void mark_stores(struct placer *placer) {
   const struct graph *graph = placer->graph;
   AUTO_FREE register_set *suspects = must_have(calloc(graph->count, sizeof *suspects));
-  for (bool changed = true; changed;) {
-    changed = false;
-    for (size_t i = 0; i < graph->count; i++) {
-      const struct node *node = &graph->nodes[i];
-      if (!(placer->marks[i] & EXPOSED))
-        continue;
-      register_set after = suspects[i];
-      if (node->instruction) {
-        after |= node->instruction->effects.writes;
-        placer->marks[i] |= node->instruction->effects.stores_through & suspects[i] ? NEEDS : 0;
-      }
-      ARRAY_FOR_EACH (edge, node->out, node->out_count) {
-        changed |= (after & ~suspects[edge->node - graph->nodes]) != 0;
-        suspects[edge->node - graph->nodes] |= after;
-      }
-    }
-  }
+  graph_flow(graph, FORWARDS, suspects_after, suspects);
+  for (size_t i = 1; i + 1 < graph->count; i++)
+    if (graph->nodes[i].instruction->effects.stores_through & suspects[i])
+      placer->marks[i] |= NEEDS;
 }
 
 /* Returns whether there are any. */
@@ -91,12 +80,11 @@ static bool mark_needs(struct placer *placer) {
     uint8_t *marks = marks_of(placer, node);
     *marks = node->exits ? RETURNS : 0;
     if (node->instruction && exposes_frame(node))
-      *marks |= NEEDS | EXPOSED;
+      *marks |= NEEDS;
     if (node->instruction && node->instruction->effects.flow == FLOW_CALL)
       *marks |= NEEDS;
     any |= *marks & NEEDS;
   }
-  spread(placer, EXPOSED, FORWARDS, 0);
   mark_stores(placer);
   spread(placer, RETURNS, BACKWARDS, 0);
   const struct instruction *start = placer->graph->nodes[1].instruction;
@@ -116,7 +104,7 @@ static bool always_leads_to_entry(const struct node *node) {
   return node->out_count && !node->exits && node->in_count;
 }
 
-/* A push costs the same sooner, and at the function's start it finds registers free. */
+/* A push costs the same sooner, and at the function's start no other path has to skip it. */
 static void hoist_pushes(struct placer *placer) {
   size_t count = 0;
   FOR_EACH_NODE(node, placer->graph) {
@@ -183,8 +171,20 @@ bool placement_needs_gate(const struct node *node) {
   return false;
 }
 
+bool placement_pushes_first(const struct graph *graph, const struct node *node) {
+  if (node != &graph->nodes[1] || !node->has_entry)
+    return false;
+  ARRAY_FOR_EACH (edge, node->in, node->in_count) {
+    if (edge->node != graph->nodes && !edge->node->has_entry)
+      return false;
+  }
+  return true;
+}
+
 static bool can_have_gate(const struct graph *graph, const struct node *node) {
   const struct instruction *instruction = node->instruction;
+  if (placement_pushes_first(graph, node))
+    return true;
   if (!instruction || instruction->is_glued || !(node->free & CONDITION_FLAGS) ||
       !machine_can_find_slot(instruction->rules))
     return false;
@@ -194,7 +194,7 @@ static bool can_have_gate(const struct graph *graph, const struct node *node) {
       return false;
   }
   /* The slow path is a call, which overwrites what is under the stack pointer. */
-  return !graph->uses_red_zone || node == &graph->nodes[1] || (node->exits && !node->has_entry);
+  return !graph->uses_red_zone || (node->exits && !node->has_entry);
 }
 
 /* Asks for the entry on both sides of each gate that cannot be. Returns whether there were any. */
@@ -212,14 +212,6 @@ static bool widen(struct placer *placer) {
   return any;
 }
 
-static bool place_everywhere(struct graph *graph) {
-  FOR_EACH_NODE(node, graph) {
-    node->has_entry = node != graph->nodes;
-  }
-  const struct node *start = &graph->nodes[1], *tables = &graph->nodes[graph->count - 1];
-  return !start->instruction->in_table && !(start->instruction->is_taken && tables->in_count);
-}
-
 bool placement_find(struct graph *graph) {
   AUTO_FREE uint8_t *marks = must_have(calloc(graph->count, sizeof *marks));
   AUTO_FREE struct node **pending = must_have(calloc(graph->count, sizeof(struct node *)));
@@ -231,5 +223,8 @@ bool placement_find(struct graph *graph) {
     if (!widen(&placer))
       return true;
   }
-  return place_everywhere(graph);
+  FOR_EACH_NODE(node, graph) {
+    node->has_entry = node != graph->nodes;
+  }
+  return true;
 }

@@ -8,11 +8,15 @@
 
 #include "runtime/arch/x86_64/as/graph.h"
 
-/* Sets each node's `has_entry` and `is_rare`. It needs `free`. Returns false if the function is
- * to have no gates. */
+/* Sets each node's `has_entry` and `is_rare`. It needs `free`. Returns false if the function
+ * needs no gates. */
 bool placement_find(struct graph *graph);
 
 /* Whether some edge into the node comes from one that differs in `has_entry`. */
 bool placement_needs_gate(const struct node *node);
+
+/* Whether the node opens the function, and the caller's edge alone needs a push. That can always
+ * stand before the node's labels. */
+bool placement_pushes_first(const struct graph *graph, const struct node *node);
 
 #endif

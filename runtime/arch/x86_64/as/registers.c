@@ -1,4 +1,3 @@
-/* The registers' names, and what calling conventions make of them. */
 #include "runtime/arch/x86_64/as/registers.h"
 
 #include <stdlib.h>
@@ -45,39 +44,4 @@ int machine_register_number(const char *text) {
   return register_named(text, word_length(text)).number;
 }
 
-/* No convention that has one of these change keeps r10 or r11 for its callers. */
-#define ARGUMENTS (REGISTER(RCX) | REGISTER(RSI) | REGISTER(RDI) | REGISTER(R8) | REGISTER(R9))
-#define TEMPORARIES (REGISTER(R10) | REGISTER(R11))
-
-const register_set machine_call_clobbers = REGISTER(RAX) | REGISTER(RDX) | ARGUMENTS | TEMPORARIES;
-const register_set machine_results = REGISTER(RAX) | REGISTER(RDX);
-const register_set machine_never_arguments = REGISTER(R11); /* r10 may hold a static chain */
 const struct frame_rules machine_rules_at_entry = {.base = RSP, .offset = 8};
-
-register_set machine_may_change(const struct convention *function) {
-  register_set own = function->overwrites & machine_call_clobbers & ~function->saved;
-  /* These are saved under preserve_most, no_caller_saved_registers and the like. */
-  if (function->saved & machine_call_clobbers & ~(REGISTER(RSI) | REGISTER(RDI)))
-    return own;
-  /* Clang's callers go by the convention alone. GCC's go by what the function really changes. */
-  if (!function->by_gcc)
-    return own | (own & (ARGUMENTS | REGISTER(R10)) ? TEMPORARIES : 0);
-  return own | (function->by_callees & (TEMPORARIES | REGISTER(R8) | REGISTER(R9) | REGISTER(RAX)));
-}
-
-register_set machine_free_at_entry(const struct convention *function) {
-  /* GCC names a nested function NAME.NUMBER. It may pass its static chain on, unnamed. */
-  const char *dot = strchr(function->name, '.');
-  bool nested = dot && isdigit((unsigned char)dot[1]);
-  /* Some of Clang's conventions pass an argument in rax. */
-  return machine_may_change(function) &
-         (REGISTER(R11) | (nested ? 0 : REGISTER(R10)) | (function->by_gcc ? REGISTER(RAX) : 0));
-}
-
-register_set machine_free_at_return(const struct convention *function) {
-  register_set results =
-      strstr(function->name, "__regcall")
-          ? ~TEMPORARIES
-          : machine_results | (function->by_gcc ? 0 : REGISTER(RCX) | REGISTER(R8));
-  return machine_may_change(function) & ~results;
-}

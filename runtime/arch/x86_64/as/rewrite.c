@@ -26,6 +26,10 @@ static void add_far_stub(struct edits *edits, const struct instruction *instruct
                          const struct gate *gate) {
   struct part *part = &edits->listing->parts[instruction->part];
   FILE *out = edits_last_before(edits, part->end_line);
+  /* LLDB looks up the rules at a return address itself, so the call's must reach past it. */
+  if (part->ends_with_call)
+    fputs("\tud2\n", out);
+  part->ends_with_call = false;
   const char *location = edits->function->location;
   if (location) {
     const char *file = past_word(location);
@@ -37,32 +41,53 @@ static void add_far_stub(struct edits *edits, const struct instruction *instruct
 }
 
 /* After an epilogue, rules may still lead to where registers were saved. A call overwrites that,
- * and perf does not copy it, so our code there says that they are restored. */
-static void enter_exit_rules(FILE *out, const struct instruction *exit) {
-  fputs(exit->rules->saved ? "\t.cfi_remember_state\n" : "", out);
+ * and perf does not copy it, so our code there says that they are restored. The state is remembered
+ * only where it cannot be written out: for SFrame, the assembler can remember just one. */
+static void enter_exit_rules(FILE *out, const struct edits *edits, const struct instruction *exit) {
+  if (edits->function->has_odd_rules)
+    fputs("\t.cfi_remember_state\n", out);
   rules_write(out, exit->rules, &machine_rules_at_entry);
 }
 
-static void leave_exit_rules(FILE *out, const struct instruction *exit) {
-  fputs(exit->rules->saved ? "\t.cfi_restore_state\n" : "", out);
+static void leave_exit_rules(FILE *out, const struct edits *edits, const struct instruction *exit) {
+  if (edits->function->has_odd_rules)
+    fputs("\t.cfi_restore_state\n", out);
+  else
+    rules_write(out, &machine_rules_at_entry, exit->rules);
 }
 
-static bool write_exit_gate(FILE *out, const struct instruction *exit, const struct gate *gate) {
-  enter_exit_rules(out, exit);
+static bool write_exit_gate(FILE *out, const struct edits *edits, const struct instruction *exit,
+                            const struct gate *gate) {
+  enter_exit_rules(out, edits, exit);
   bool has_stub = machine_write_gate(out, gate);
-  leave_exit_rules(out, exit);
+  leave_exit_rules(out, edits, exit);
   return has_stub;
 }
 
-static void write_near_stub(FILE *out, const struct instruction *exit, const struct gate *gate) {
-  enter_exit_rules(out, exit);
+static void write_near_stub(FILE *out, const struct edits *edits, const struct instruction *exit,
+                            const struct gate *gate) {
+  enter_exit_rules(out, edits, exit);
   machine_write_stub(out, gate);
-  leave_exit_rules(out, exit);
+  leave_exit_rules(out, edits, exit);
+}
+
+/* Whether only calls that are not expected to return need the gate before this node. */
+static bool gate_is_unlikely(const struct node *node) {
+  bool any = false;
+  ARRAY_FOR_EACH (edge, node->in, node->in_count) {
+    if (edge->node->has_entry == node->has_entry)
+      continue;
+    if (edge->kind != EDGE_UNLIKELY_RETURN)
+      return false;
+    any = true;
+  }
+  return any;
 }
 
 static struct gate gate_at(struct edits *edits, const struct node *node, bool pushes) {
   return (struct gate){.pushes = pushes,
-                       .is_rare = node->is_rare,
+                       .is_rare = node->is_rare || (pushes == node->has_entry && gate_is_unlikely(node)),
+                       .trashes = edits->trashes,
                        .number = edits->numbers++,
                        .rules = node->instruction->rules,
                        .free = node->free};
@@ -70,23 +95,24 @@ static struct gate gate_at(struct edits *edits, const struct node *node, bool pu
 
 /* GCC gives the address after a tail call a label, for the debug information. */
 static size_t line_after_exit(const struct edits *edits, const struct instruction *exit) {
-  bool labelled = starts_with(edits->listing->lines[exit->line + 1], ".LVL");
-  return exit->line + 1 + (labelled && exit->effects.flow != FLOW_RETURN);
+  bool labelled = starts_with(edits->listing->lines[exit->last_line + 1], ".LVL");
+  return exit->last_line + 1 + (labelled && exit->effects.flow != FLOW_RETURN);
 }
 
 static bool always_exits(const struct node *node) {
   return node->exits && node->instruction->effects.flow != FLOW_BRANCH;
 }
 
-static void add_gate(struct edits *edits, const struct node *node, bool pushes) {
+static void add_gate(struct edits *edits, const struct node *node, bool pushes, size_t line) {
   const struct instruction *instruction = node->instruction;
   struct gate gate = gate_at(edits, node, pushes);
-  FILE *out = edits_before(edits, instruction->first_line);
+  FILE *out = edits_before(edits, line);
   if (pushes || !always_exits(node)) {
     if (machine_write_gate(out, &gate))
       add_far_stub(edits, instruction, &gate);
-  } else if (write_exit_gate(out, instruction, &gate)) {
-    write_near_stub(edits_before(edits, line_after_exit(edits, instruction)), instruction, &gate);
+  } else if (write_exit_gate(out, edits, instruction, &gate)) {
+    out = edits_before(edits, line_after_exit(edits, instruction));
+    write_near_stub(out, edits, instruction, &gate);
   }
 }
 
@@ -104,7 +130,7 @@ static void add_gate_on_edges(struct edits *edits, const struct node *node) {
     else /* After a call's own label, and before those that the other edges come to. */
       machine_write_jump(edits_before(edits, node->instruction->entered_line), past);
   }
-  add_gate(edits, node, node->has_entry);
+  add_gate(edits, node, node->has_entry, line);
   if (past)
     fprintf(edits_before(edits, line), "%s:\n", past);
 }
@@ -120,31 +146,36 @@ static void add_conditional_exit(struct edits *edits, const struct node *node) {
   machine_write_jump(out, not_taken);
   fprintf(out, "%s:\n", taken);
   struct gate gate = gate_at(edits, node, false);
-  bool has_stub = write_exit_gate(out, branch, &gate);
+  bool has_stub = write_exit_gate(out, edits, branch, &gate);
   machine_write_jump(out, callee);
   if (has_stub)
-    write_near_stub(out, branch, &gate);
+    write_near_stub(out, edits, branch, &gate);
   fprintf(out, "%s:\n", not_taken);
 }
 
 static void add_gates(struct edits *edits, const struct graph *graph) {
   FOR_EACH_NODE(node, graph) {
-    if (placement_needs_gate(node))
+    if (placement_pushes_first(graph, node))
+      add_gate(edits, node, true, node->instruction->entered_line);
+    else if (placement_needs_gate(node))
       add_gate_on_edges(edits, node);
     if (node->has_entry && always_exits(node))
-      add_gate(edits, node, false);
+      add_gate(edits, node, false, node->instruction->first_line);
     else if (node->has_entry && node->exits)
       add_conditional_exit(edits, node);
   }
 }
 
-void rewrite_function(struct edits *edits, struct function *function) {
-  struct convention convention = scratch_convention(edits->listing, function);
+enum coverage rewrite_function(struct edits *edits, struct function *function) {
   struct graph graph;
-  if (graph_build(&graph, edits->listing, function)) {
-    scratch_find(edits->listing, &graph, &convention);
+  enum coverage coverage = graph_build(&graph, edits->listing, function);
+  if (coverage == COVERAGE_GATES) {
+    scratch_find(&graph);
     if (placement_find(&graph))
       add_gates(edits, &graph);
+    else
+      coverage = COVERAGE_NEEDS_NONE;
   }
   graph_free(&graph);
+  return coverage;
 }

@@ -2,30 +2,26 @@
 
 #include "symbolize/base/program.h"
 
-const char machine_clang_inline_flags[] = "";
-
 bool machine_is_target(const struct jobs *jobs) {
-  const char *width = jobs_find(&jobs->compiler_words, "-m16 -m32 -mx32 -m64");
+  const char *width = command_find(&jobs->compiler, "-m16 -m32 -mx32 -m64");
   return jobs->target && starts_with(jobs->target, "x86_64-") && strstr(jobs->target, "linux") &&
          !strstr(jobs->target, "x32") && (!width || strcmp(width, "-m64") == 0) &&
-         !jobs_find(&jobs->linker_words, "elf_i386 elf32_x86_64");
+         !command_find(&jobs->linker, "elf_i386 elf32_x86_64");
 }
 
-static bool uses_intel_syntax(const struct jobs *jobs) {
-  const char *syntax = jobs_find(&jobs->compiler_words, "-masm=* -x86-asm-syntax=*");
-  return syntax && strstr(syntax, "=intel");
-}
-
-bool machine_hooks_need_mending(const struct jobs *jobs) {
-  return jobs->family == FAMILY_GCC && uses_intel_syntax(jobs);
-}
-
-const char *machine_obstacle(const struct jobs *jobs) {
-  if (uses_intel_syntax(jobs))
+const char *machine_obstacle(const struct command *job) {
+  const char *syntax = command_find(job, "-masm=* -x86-asm-syntax=*");
+  if (syntax && strstr(syntax, "=intel"))
     return "-masm=intel";
-  /* Calls to labels, and registers that the convention does not account for. */
-  return jobs_find(&jobs->compiler_words,
-                   "-mindirect-branch=thunk-inline -mfunction-return=thunk-inline "
-                   "-ffixed-r* -fcall-saved-r* -fcall-used-r* -enable-ipra "
-                   "-fbasic-block-sections=* -fsplit-machine-functions");
+  /* With the first two the flags may pass through a call. */
+  return command_find(job, "-enable-ipra -enable-machine-outliner " SPLIT_FUNCTIONS);
+}
+
+void machine_add_clang_flags(struct command *command, const struct jobs *jobs) {
+  (void)command, (void)jobs;
+}
+
+/* It takes them all unasked. */
+void machine_add_all_features(struct command *assembler, long clang_version) {
+  (void)assembler, (void)clang_version;
 }

@@ -34,27 +34,27 @@
 	READ_CALLER_SSP %rdx
 .endm
 
-WRAPPER getcontext
+FLOW_WRAPPER getcontext
 	UNLESS_ENABLED_BY_GLIBC getcontext
 	SAVE_REGISTERS
 	xor %esi, %esi
 	jmp shstk_context_swap
 END __wrap_getcontext
 
-WRAPPER swapcontext
+FLOW_WRAPPER swapcontext
 	UNLESS_ENABLED_BY_GLIBC swapcontext
 	SAVE_REGISTERS
 	jmp shstk_context_swap
 END __wrap_swapcontext
 
-WRAPPER setcontext
+FLOW_WRAPPER setcontext
 	UNLESS_ENABLED_BY_GLIBC setcontext
 	mov %rdi, %rsi
 	xor %edi, %edi
 	jmp shstk_context_swap
 END __wrap_setcontext
 
-WRAPPER makecontext
+FLOW_WRAPPER makecontext
 	UNLESS_ENABLED_BY_GLIBC makecontext
 	jmp shstk_make_context
 END __wrap_makecontext

@@ -17,7 +17,7 @@
 .endm
 
 .irp name, setjmp, _setjmp, __sigsetjmp
-WRAPPER \name
+FLOW_WRAPPER \name
 	lea 8(%rsp), %rax
 	READ_CALLER_SSP %rdx
 	CALL_KEEPING_ARGUMENTS shstk_jump_mark, %rax
@@ -26,7 +26,7 @@ END __wrap_\name
 .endr
 
 .irp name, longjmp, _longjmp, siglongjmp, __longjmp_chk
-WRAPPER \name
+FLOW_WRAPPER \name
 	mov __real_\name@GOTPCREL(%rip), %rdx
 	READ_CALLER_SSP %rcx
 	CALL_KEEPING_ARGUMENTS shstk_jump_prepare

@@ -1,18 +1,20 @@
-/* The fast paths of the software shadow stack. stacks/soft.h gives the order of their writes.
+/* What a gate calls: where it cannot do the work, and where it seldom runs. A marker follows each
+ * call, and tells where the function's mark is, 8 bytes below its return slot. stacks/soft.h gives
+ * the order of the writes.
  *
  * Hooks are linked into each module, hidden: through a lazily bound PLT entry they would lose r10.
  * They change nothing but the flags. What they must save goes in the red zone, which signals leave
  * alone: at its far end, for a function that has just run its epilogue has left its locals there,
  * and they are evidence of a buffer overflow.
  *
- * `mark` is a register that points 8 bytes below the instrumented function's return slot. */
+ * The file that includes this defines the macro LEARN_OFFSET. That sets shstk_soft_offset and leaves
+ * it in %r11, or else jumps to its argument. */
 #include <sys/syscall.h>
 
 #include "runtime/arch/x86_64/asm.inc"
 #include "runtime/arch/hook_block.inc"
 
 #define SIGNAL_ABORT 6
-#define POP_R10 0x5a41
 
 .macro SAVE_SCRATCH
 	mov %r11, -128(%rsp)
@@ -26,31 +28,26 @@
 	mov -112(%rsp), %r9
 .endm
 
-/* Loads %r11 with the stack, %r10 with its top and %r9 with its slot offset. */
-.macro LOAD_STACK none
-	mov shstk_soft_current@gottpoff(%rip), %r11
+/* With the offset in %r11, loads %r9 with the mark, %r11 with the stack and %r10 with its top. */
+.macro LOAD_MARK_AND_STACK none
+	mov (%rsp), %r10
+	lea 8(%rsp), %r9
+	cmpb $MARKER_FP, 3(%r10)
+	cmove %rbp, %r9
+	movslq 4(%r10), %r10
+	add %r10, %r9
 	mov %fs:(%r11), %r11
 	test %r11, %r11
 	jz \none
 	mov SOFT_TOP(%r11), %r10
-	mov SOFT_SLOT_OFFSET(%r11), %r9
 .endm
 
-.macro CALL_SLOW_PATH hook, mark, far
-.ifc \mark, %rsp
-	call *shstk_soft_\hook\()_by_\far\()sp@GOTPCREL(%rip)
-.endif
-.ifc \mark, %rbp
-	call *shstk_soft_\hook\()_by_fp@GOTPCREL(%rip)
-.endif
-.ifc \mark, marker
-	call *shstk_soft_\hook\()_by_\far\()marker@GOTPCREL(%rip)
-.endif
-.endm
-
-/* Raises SIGABRT from here, so that the core shows no frame of ours but the hook's. The unwind rules
- * lead to the function's own values of the registers that this takes. */
-.macro ABORT
+/* Calls a slow path until it lets the function return. SIGABRT is raised from here, so that the core
+ * shows no frame of ours but the hook's. The unwind rules lead to the function's own values of the
+ * registers that this takes. */
+.macro POP_OR_ABORT slow_path
+	jmp .Lask\@
+.Labort\@:
 .irp name, rax, rcx, rdx, rsi, rdi, r11
 	PUSH_CFI %\name
 	.cfi_rel_offset %\name, 0
@@ -65,106 +62,87 @@
 	POP_CFI %\name
 	.cfi_restore %\name
 .endr
+.Lask\@:
+	call *\slow_path@GOTPCREL(%rip)
+	jnz .Labort\@
 .endm
 
-.macro RETURN_IF_TOO_EARLY
-#ifdef WAIT_FOR_CONSTRUCTORS
-	cmpb $0, constructing(%rip)
-	jne .Lin_time\@
-	ret
-.Lin_time\@:
-#endif
-.endm
-
-/* What an exit hook does where it cannot pop. At 2 the newest entry is another slot's, and at 5 the
- * return address is wrong. Then it steps past the function's frame before it calls anything. */
-.macro SLOW_EXITS mark
-2:	RESTORE_SCRATCH
-3:	CALL_SLOW_PATH exit, \mark
-	jz 4f
-	ABORT
-	jmp 3b
-4:	ret
-5:	RESTORE_SCRATCH
-	sub $SPARED_FRAME_BYTES - 8, %rsp
-	.cfi_adjust_cfa_offset SPARED_FRAME_BYTES - 8
-	pushq SPARED_FRAME_BYTES - 8(%rsp)
-	.cfi_adjust_cfa_offset 8
-6:	CALL_SLOW_PATH exit, \mark, far_
-	jz 7f
-	ABORT
-	jmp 6b
-7:	add $SPARED_FRAME_BYTES, %rsp
-	.cfi_adjust_cfa_offset -SPARED_FRAME_BYTES
-	ret
-.endm
-
-/* Defines a function of this name, which lets the hooks start once constructors do. */
-.macro START_WITH_CONSTRUCTORS name
-	.text
-FUNCTION \name
-	movb $1, constructing(%rip)
-	ret
-END \name
-	RUN_AS_FIRST_CONSTRUCTOR \name
-.endm
-
-.macro HOOKS enter, exit, mark
 	OPEN_BLOCK
 
-HOOK \enter
+HOOK shstk_inline_enter, HOOKS_ENTRY
 .Lenter:
-	_CET_ENDBR	/* GCC calls it through the GOT, unless the linker makes that direct */
-	RETURN_IF_TOO_EARLY
 	SAVE_SCRATCH
-.ifc \mark, %rsp
-	mov (%rsp), %r11
-	movzwl (%r11), %r11d
-	.p2align 5, , 8	/* some processors are slow at a branch that crosses such a boundary */
-	cmp $POP_R10, %r11d	/* a nested function has pushed its static chain */
-	je 1f
-.else
-	/* Clang calls this from a naked function too, which has no frame and no exit hook. In any other,
-	 * the frame pointer is not far above, at a multiple of 16 bytes from where the call was made. */
-	lea -8(%rbp), %r11
-	sub %rsp, %r11
-	test $~0x7ffffff0, %r11
-	jnz 2f
-.endif
-	LOAD_STACK 1f
+	mov shstk_soft_offset(%rip), %r11
+	test %r11, %r11
+	jnz 1f
+	LEARN_OFFSET 2f
+1:	LOAD_MARK_AND_STACK 3f
 	cmp SOFT_LIMIT(%r11), %r10
-	jbe 1f
-	cmp \mark, (%r10, %r9)
-	jbe 1f
-	sub $8, %r10
-	mov %r10, SOFT_TOP(%r11)
-	mov \mark, (%r10, %r9)
-	mov 8(\mark), %r9
-	mov %r9, (%r10)
+	jbe 3f
+	add SOFT_SLOT_OFFSET(%r11), %r10
+	cmp %r9, (%r10)
+	jbe 3f
+	subq $8, SOFT_TOP(%r11)
+	mov %r9, -8(%r10)
+	sub SOFT_SLOT_OFFSET(%r11), %r10
+	mov 8(%r9), %r9
+	mov %r9, -8(%r10)
 2:	RESTORE_SCRATCH
 	ret
-1:	RESTORE_SCRATCH
-	CALL_SLOW_PATH enter, \mark
+3:	RESTORE_SCRATCH
+	call *shstk_soft_push@GOTPCREL(%rip)
 	ret
-END \enter
+END shstk_inline_enter
 
-HOOK \exit
+HOOK shstk_inline_exit, 1
 .Lexit:
-	RETURN_IF_TOO_EARLY
 	SAVE_SCRATCH
-	LOAD_STACK 1f
-	cmp \mark, (%r10, %r9)
-	jne 2f
-	mov 8(\mark), %r9
+	mov shstk_soft_offset(%rip), %r11
+	test %r11, %r11
+	jz 1f
+	LOAD_MARK_AND_STACK 1f
+	add SOFT_SLOT_OFFSET(%r11), %r10
 	cmp %r9, (%r10)
-	jne 5f
+	jne 2f
+	sub SOFT_SLOT_OFFSET(%r11), %r10
+	mov 8(%r9), %r9
+	cmp %r9, (%r10)
+	jne 3f
 	movq $-1, (%r10)
 	add $8, %r10
 	mov %r10, SOFT_TOP(%r11)
 1:	RESTORE_SCRATCH
 	ret
-	SLOW_EXITS \mark
-END \exit
+
+	/* The newest entry is another slot's. Calls that ended unseen may have left theirs over this
+	 * one's, and if its address is wrong the frame is evidence all the same. The mark beyond the
+	 * oldest entry ends the search. */
+2:	ja 5f
+	cmpq $0, SOFT_SLOT_OFFSET(%r11)
+	je 5f	/* the idle stack has no such mark */
+4:	add $8, %r10
+	cmp %r9, (%r10)
+	jb 4b
+	jne 5f
+	sub SOFT_SLOT_OFFSET(%r11), %r10
+	mov 8(%r9), %r9
+	cmp %r9, (%r10)
+	jne 3f
+5:	RESTORE_SCRATCH
+	POP_OR_ABORT shstk_soft_pop
+	ret
+
+	/* The return address is wrong. The hook steps past the function's frame before any call. */
+3:	RESTORE_SCRATCH
+	sub $SPARED_FRAME_BYTES - 8, %rsp
+	.cfi_adjust_cfa_offset SPARED_FRAME_BYTES - 8
+	pushq SPARED_FRAME_BYTES - 8(%rsp)
+	.cfi_adjust_cfa_offset 8
+	POP_OR_ABORT shstk_soft_pop_from_afar
+	add $SPARED_FRAME_BYTES, %rsp
+	.cfi_adjust_cfa_offset -SPARED_FRAME_BYTES
+	ret
+END shstk_inline_exit
 
 	CLOSE_BLOCK
-.endm
+	DEFINE_OFFSET

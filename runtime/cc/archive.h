@@ -1,0 +1,20 @@
+/* The members of a static library, in GNU's format. */
+#ifndef SHSTK_CC_ARCHIVE_H
+#define SHSTK_CC_ARCHIVE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct member {
+  const char *name;
+  const char *bytes;
+  size_t size;
+};
+
+/* A file, mapped. One that cannot be read is empty. */
+struct member archive_map(const char *path);
+
+/* Returns false if the file is no archive, or a broken one. A thin one's members are mapped too. */
+bool archive_list(const struct member *file, struct member **members, size_t *count);
+
+#endif

@@ -1,0 +1,22 @@
+/* Both ends of shstk-cc's assembler. The compiler finds it through -B, and runs it as `as`. It adds
+ * the gates to what the compiler has written, and hands that to the assembler that a plain build
+ * would have used: for Clang, its own. */
+#ifndef SHSTK_CC_ASSEMBLERS_H
+#define SHSTK_CC_ASSEMBLERS_H
+
+#include "runtime/cc/files.h"
+#include "runtime/cc/jobs.h"
+
+/* Tells our assembler, through the environment, what the real one is. */
+void assemblers_announce(const struct jobs *jobs, const char *compiler);
+
+/* The program `as`. Returns its exit status. */
+int assemblers_stand_in(char **arguments);
+
+/* Writes a compiler's assembly to a file, with gates. */
+void assemblers_add_gates(struct content assembly, const char *output);
+
+/* Does that, and gives the file to the real assembler after these arguments. Returns its status. */
+int assemblers_run(struct content assembly, const struct command *arguments, FILE *errors);
+
+#endif

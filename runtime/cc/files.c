@@ -1,0 +1,89 @@
+#include "runtime/cc/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "symbolize/base/complain.h"
+#include "symbolize/base/program.h"
+
+static _Noreturn void fail(const char *action, const char *what) {
+  complain("cannot %s %s: %s", action, what, strerror(errno));
+  exit(EXIT_LAUNCHER_FAILED);
+}
+
+static struct content read_rest(FILE *in, const char *name) {
+  struct content content = {0};
+  size_t room = 1 << 16;
+  do {
+    content.bytes = must_have(realloc(content.bytes, (room *= 2) + 1));
+    content.size += fread(content.bytes + content.size, 1, room - content.size, in);
+  } while (content.size == room);
+  content.bytes[content.size] = '\0';
+  if (ferror(in))
+    fail("read", name);
+  return content;
+}
+
+struct content files_read(const char *path) {
+  if (strcmp(path, "-") == 0)
+    return read_rest(stdin, "standard input");
+  FILE *in = fopen(path, "re");
+  if (!in)
+    fail("read", path);
+  struct content content = read_rest(in, path);
+  fclose(in);
+  return content;
+}
+
+FILE *files_create(const char *path) {
+  FILE *out = strcmp(path, "-") == 0 ? stdout : fopen(path, "we");
+  if (!out)
+    fail("write", path);
+  return out;
+}
+
+void files_finish(FILE *file, const char *path) {
+  if (ferror(file) || fclose(file) != 0)
+    fail("write", path);
+}
+
+FILE *files_nameless(void) {
+  FILE *file = fdopen(memfd_create("shstk-cc", MFD_CLOEXEC), "w+");
+  if (!file)
+    fail("make", "a temporary file");
+  return file;
+}
+
+struct content files_take_back(FILE *nameless) {
+  if (fseek(nameless, 0, SEEK_SET) != 0)
+    fail("read", "a temporary file");
+  struct content content = read_rest(nameless, "a temporary file");
+  fclose(nameless);
+  return content;
+}
+
+static char *folder;
+
+static int remove_one(const char *path, const struct stat *status, int type, struct FTW *place) {
+  (void)status, (void)type, (void)place;
+  remove(path);
+  return 0;
+}
+
+static void remove_folder(void) {
+  nftw(folder, remove_one, 1, FTW_DEPTH | FTW_PHYS);
+}
+
+const char *files_temporary(const char *name) {
+  if (!folder) {
+    const char *parent = getenv("TMPDIR");
+    folder = formatted("%s/shstk-cc-XXXXXX", parent && *parent ? parent : P_tmpdir);
+    if (!mkdtemp(folder))
+      fail("make", folder);
+    atexit(remove_folder);
+  }
+  return formatted("%s/%s", folder, name);
+}

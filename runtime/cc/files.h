@@ -1,0 +1,27 @@
+/* Whole files, and temporary ones. Each of these says what went wrong, and exits, if it fails. */
+#ifndef SHSTK_CC_FILES_H
+#define SHSTK_CC_FILES_H
+
+#include <stdio.h>
+
+/* A null byte follows the last. */
+struct content {
+  char *bytes;
+  size_t size;
+};
+
+/* "-" is standard input. */
+struct content files_read(const char *path);
+
+/* "-" is standard output. */
+FILE *files_create(const char *path);
+void files_finish(FILE *file, const char *path);
+
+/* A file for a child to write to, and then what it has written. */
+FILE *files_nameless(void);
+struct content files_take_back(FILE *nameless);
+
+/* A path in a folder of our own, which is removed as this program exits. */
+const char *files_temporary(const char *name);
+
+#endif

@@ -1,0 +1,20 @@
+/* Both ends of shstk-cc's linker. It stands before the real one in two kinds of link: a static one,
+ * and one in which Clang's link-time optimization may make code. */
+#ifndef SHSTK_CC_LINKERS_H
+#define SHSTK_CC_LINKERS_H
+
+#include "runtime/cc/home.h"
+#include "runtime/cc/jobs.h"
+
+/* Whether the linker may be given LLVM's bitcode. */
+bool linkers_may_optimize(const struct jobs *jobs);
+
+/* Has the compiler run our linker, if the link needs it. `compiler` has the program and its
+ * own arguments. */
+void linkers_interpose(struct command *command, const struct home *home, const struct jobs *jobs,
+                       char *const *compiler);
+
+/* The program `ld`. Returns its exit status. */
+int linkers_stand_in(char **arguments);
+
+#endif

@@ -1,0 +1,134 @@
+#include "runtime/cc/lto.h"
+
+#include <glob.h>
+#include <stdlib.h>
+
+#include "runtime/cc/assemblers.h"
+#include "runtime/cc/home.h"
+#include "runtime/cc/lld_inputs.h"
+#include "runtime/cc/machine.h"
+#include "runtime/cc/plugin/settings.h"
+#include "symbolize/base/complain.h"
+#include "symbolize/base/program.h"
+
+/* The optimizer adds the number of each task but the first. */
+#define ASSEMBLY_NAME "optimized.s"
+
+/* With these lld would find bitcode where we do not, or would treat it by the archive that it is in.
+ */
+#define HIDE_LLDS_INPUTS "@* --fat-lto-objects --exclude-libs* -exclude-libs* --remap-inputs*"
+/* With these the link makes no machine code. */
+#define MAKE_NO_CODE                                                                               \
+  "--thinlto-index-only* --lto-emit-* -plugin-opt=thinlto-index-only* -plugin-opt=emit-* "         \
+  "--plugin-opt=thinlto-index-only* --plugin-opt=emit-*"
+
+bool lto_is_built_in(const struct command *link) {
+  AUTO_FREE char *path = realpath(link->words[0], NULL);
+  return strstr(basename(path ?: link->words[0]), "lld");
+}
+
+bool lto_is_asked_for(const struct command *link) {
+  return command_find(link, "-plugin-opt=mcpu=* -plugin-opt=O* -plugin-opt=thinlto") ||
+         strstr(command_value(link, "-plugin") ?: "", "LLVMgold");
+}
+
+bool lto_is_possible(const struct command *link) {
+  return lto_is_built_in(link) || strstr(command_value(link, "-plugin") ?: "", "LLVMgold");
+}
+
+static int by_task(const void *one, const void *other) {
+  return strverscmp(*(char *const *)one, *(char *const *)other);
+}
+
+/* Gives each file of assembly to the pass. Returns false if one cannot be assembled. */
+static bool assemble(const struct command *link, struct command *objects, FILE *errors) {
+  const char *first = files_temporary(ASSEMBLY_NAME);
+  const char *split = command_find(link, "-plugin-opt=dwo_dir=* --plugin-opt=dwo_dir=*");
+  glob_t found = {0};
+  if (glob(formatted("%s*", first), 0, NULL, &found) != 0)
+    return true;
+  qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, by_task);
+  ARRAY_FOR_EACH (path, found.gl_pathv, found.gl_pathc) {
+    struct content assembly = files_read(*path);
+    struct command arguments = {0};
+    if (!assembly.size)
+      continue;
+    command_add(objects, formatted("%s.o", *path));
+    command_add(&arguments, "-o");
+    command_add(&arguments, objects->words[objects->count - 1]);
+    if (split) {
+      command_add(&arguments, "-split-dwarf-output");
+      command_add(&arguments, formatted("%s/%ld.dwo", strstr(split, "dir=") + strlen("dir="),
+                                        strtol(*path + strlen(first), NULL, 10)));
+    }
+    if (assemblers_run(assembly, &arguments, errors) != 0)
+      return false;
+    free(assembly.bytes);
+  }
+  return true;
+}
+
+static bool run_first_link(struct command *first, FILE *output, FILE *errors) {
+  command_add(first, "-plugin-opt=emit-asm");
+  command_add(first, formatted("-plugin-opt=obj-path=%s", files_temporary(ASSEMBLY_NAME)));
+  command_add(first, "-o");
+  command_add(first, files_temporary("first"));
+  return command_run(first, output, errors) == 0;
+}
+
+/* The second link loads our plugin, which lets LLVM's claim the bitcode and then adds the objects. */
+static bool link_by_plugin(const struct command *link, FILE *errors) {
+  struct command first = {0}, objects = {0}, second = {0};
+  command_extend(&first, link);
+  if (!run_first_link(&first, files_nameless(), errors) || !assemble(link, &objects, errors))
+    return false;
+  const char *plugin = command_value(link, "-plugin");
+  const char *ours = formatted("%s/link/plugin.so", home_find().tools);
+  setenv(PLUGIN_ENV_REAL, plugin, 1);
+  command_export(&objects, PLUGIN_ENV_OBJECTS);
+  ARRAY_FOR_EACH (word, link->words, link->count) {
+    command_add(&second, *word == plugin && objects.count ? ours : *word);
+  }
+  return command_run(&second, NULL, errors) == 0;
+}
+
+/* The second link is given no bitcode. lld puts the optimizer's objects after all others. */
+static bool link_by_lld(const struct command *link, struct lld_inputs *inputs, FILE *errors) {
+  struct command first = lld_inputs_first_link(inputs), objects = {0};
+  command_add(&first, "--trace");
+  command_add(&first, "--thinlto-cache-dir="); /* It writes no file for what it has cached. */
+  FILE *trace = files_nameless();
+  if (!run_first_link(&first, trace, errors) || !assemble(link, &objects, errors))
+    return false;
+  struct command second = lld_inputs_second_link(inputs, files_take_back(trace).bytes);
+  command_extend(&second, &objects);
+  return command_run(&second, NULL, errors) == 0;
+}
+
+/* A real mistake shows here, in the linker's own words. */
+static int link_plainly(const struct command *link, const char *reason) {
+  int status = command_run(link, NULL, NULL);
+  if (status == 0)
+    complain(LTO_IS_LOST "%s", reason);
+  return status;
+}
+
+int lto_link(const struct command *link) {
+  struct lld_inputs *inputs = lto_is_built_in(link) ? lld_inputs_read(link) : NULL;
+  bool has_bitcode = !inputs || lld_inputs_have_bitcode(inputs);
+  if (command_find(link, MAKE_NO_CODE) || (!has_bitcode && !lto_is_asked_for(link)))
+    return command_run(link, NULL, NULL);
+  const char *obstacle = machine_obstacle(link) ?: inputs ? command_find(link, HIDE_LLDS_INPUTS) : NULL;
+  if (obstacle)
+    return link_plainly(link, formatted("the link has %s", obstacle));
+  if (!has_bitcode)
+    return command_run(link, NULL, NULL);
+
+  FILE *errors = files_nameless();
+  bool linked = inputs ? link_by_lld(link, inputs, errors) : link_by_plugin(link, errors);
+  char *messages = files_take_back(errors).bytes;
+  if (!linked)
+    return link_plainly(link, formatted("with gates, %.*s", (int)strcspn(messages, "\n"), messages));
+  fputs(messages, stderr);
+  return EXIT_SUCCESS;
+}
