@@ -172,7 +172,7 @@ static bool read_note(struct core_notes *notes, struct target *target, const str
 bool core_notes_read(struct core_notes *notes, struct target *target, const void *bytes,
                      size_t size, uint64_t file_offset, struct error *error) {
   struct note_reader reader;
-  if (!notes_open(&reader, bytes, size, 4))
+  if (!notes_open(&reader, bytes, size))
     return error_no_memory(error);
   bool fine = true;
   for (struct note note; fine && notes_next(&reader, &note);)

@@ -30,7 +30,7 @@ static void read_notes(struct module *module, struct target *target, const Elf64
     module->notes_need_file = true;
     return;
   }
-  if (!size || !notes_open(&reader, bytes, size, segment->p_align))
+  if (!size || !notes_open(&reader, bytes, size))
     return;
   for (struct note note; notes_next(&reader, &note);) {
     if (note_is(&note, ELF_NOTE_GNU, NT_GNU_BUILD_ID) && note.size <= sizeof module->build_id.bytes)

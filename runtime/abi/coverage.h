@@ -1,11 +1,10 @@
 /* What shstk-cc did with each function that it compiled. This is not installed.
  *
- * The records lie in a section that is not loaded, and that stripping leaves. A linker drops a
- * record with its function, or else gives it the address 0. */
+ * There is one byte for each FDE, and one for each function that needed one. They lie in a section
+ * that is not loaded, and that stripping leaves. Every linker but gold drops a byte with its
+ * function. They hold no address, for gold would refuse one that it has collected as garbage. */
 #ifndef SHSTK_ABI_COVERAGE_H
 #define SHSTK_ABI_COVERAGE_H
-
-#include <stdint.h>
 
 #define COVERAGE_SECTION ".shstk.functions"
 
@@ -29,11 +28,6 @@ enum coverage {
 
   COVERAGE_FIRST_OMISSION = COVERAGE_ON_REQUEST,
   COVERAGE_FIRST_FAILURE = COVERAGE_NO_CFI, /* from here on, against the programmer's wish */
-};
-
-struct __attribute__((packed)) coverage_record {
-  uint64_t address; /* where the function's FDE starts, if it has one */
-  uint8_t coverage;
 };
 
 /* Why a function was left as it is. */

@@ -43,14 +43,14 @@ static void resolve_reference(struct listing *listing, const struct reference *r
   target->is_taken = (target->is_taken || reference->use == USE_OTHER) && !target->is_base;
 }
 
-/* Only a function's own jumps may lead inside it. */
+/* Only a function's own instructions may lead inside it. */
 static void resolve_targets(struct listing *listing, struct function *function) {
   for (size_t i = function->first; i < function->end; i++) {
     const struct effects *effects = &listing->instructions[i].effects;
     const struct label *label = find_label(listing, effects->target);
     struct function *owner = label ? &listing->functions[label->function] : NULL;
     enter_at(listing, label);
-    if (owner && (owner != function || effects->flow == FLOW_CALL)) {
+    if (owner && owner != function) {
       function->coverage = function->coverage ?: COVERAGE_CONTROL_FLOW;
       owner->coverage = owner->coverage ?: COVERAGE_CONTROL_FLOW;
     }

@@ -5,21 +5,16 @@
 #include "symbolize/base/complain.h"
 #include "symbolize/base/program.h"
 
-/* The record's section is tied to the code's: `o` to its first record's label, and `?` to its group.
- */
+/* The record's section is tied to the code's: by `o` to a label in it, and by `?` to its group. */
 static void add_record(struct edits *edits, struct section *section, size_t after_line,
                        enum coverage coverage) {
-  unsigned label = edits->numbers++;
-  if (!section->has_record)
-    section->first_record = label;
-  section->has_record = true;
-  fprintf(edits_before(edits, after_line + 1),
-          ".Lshstk_part%1$u:\n"
-          "\t.pushsection " COVERAGE_SECTION ",\"o?\",@progbits,.Lshstk_part%2$u\n"
-          "\t.quad .Lshstk_part%1$u\n"
-          "\t.byte %3$d\n"
-          "\t.popsection\n",
-          label, section->first_record, coverage);
+  FILE *out = edits_before(edits, after_line + 1);
+  if (!section->label) {
+    section->label = formatted(".Lshstk_section%u", edits->numbers++);
+    fprintf(out, "%s:\n", section->label);
+  }
+  fprintf(out, "\t.pushsection " COVERAGE_SECTION ",\"o?\",@progbits,%s\n", section->label);
+  fprintf(out, "\t.byte %d\n\t.popsection\n", coverage);
 }
 
 static bool makes_calls(const struct listing *listing, const struct function *function) {

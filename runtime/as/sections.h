@@ -10,8 +10,7 @@
 struct section {
   const char *spelling, *name;
   bool only_describes; /* as debug information does: it never leads into the code */
-  bool has_record;
-  unsigned first_record;
+  const char *label;   /* one of ours in it, or null */
 };
 
 struct sections {

@@ -75,7 +75,9 @@ static bool find_note_in(const struct elf *elf, const Elf64_Phdr *segment, const
                          uint32_t type, struct elf_note *note) {
   bool loaded = elf->source == ELF_IN_MEMORY || elf->source == ELF_IN_UNSURE_MEMORY;
   uint64_t start = loaded ? elf->bias + segment->p_vaddr : segment->p_offset;
-  size_t padding = segment->p_align == 8 ? 7 : 3;
+  /* mold puts notes that are padded to 4 bytes in a segment that is aligned to 8. GNU's properties,
+   * which ask for 8, read the same either way. */
+  const size_t padding = 3;
   struct {
     Elf64_Nhdr header;
     char owner[8];
@@ -87,7 +89,7 @@ static bool find_note_in(const struct elf *elf, const Elf64_Phdr *segment, const
     uint64_t content = (at + sizeof head.header + head.header.n_namesz + padding) & ~padding;
     if (head.header.n_type == type && head.header.n_namesz == owner_size &&
         memcmp(head.owner, owner, owner_size) == 0 && content + size <= segment->p_filesz) {
-      *note = (struct elf_note){start + content, size, padding + 1};
+      *note = (struct elf_note){start + content, size, segment->p_align};
       return true;
     }
     at = (content + size + padding) & ~padding;

@@ -10,14 +10,15 @@ static const Elf64_Ehdr blank_header = {
     .e_ehsize = sizeof(Elf64_Ehdr),
 };
 
-bool notes_open(struct note_reader *reader, const void *bytes, size_t size, uint64_t alignment) {
+bool notes_open(struct note_reader *reader, const void *bytes, size_t size) {
   *reader = (struct note_reader){.image = malloc(sizeof blank_header + size)};
   if (!reader->image)
     return false;
   memcpy(mempcpy(reader->image, &blank_header, sizeof blank_header), bytes, size);
   reader->elf = elf_memory(reader->image, sizeof blank_header + size);
-  reader->data = elf_getdata_rawchunk(reader->elf, sizeof blank_header, size,
-                                      alignment == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+  // mold puts notes that are padded to 4 bytes in a segment that is aligned to 8. GNU's properties,
+  // which ask for 8, read the same either way.
+  reader->data = elf_getdata_rawchunk(reader->elf, sizeof blank_header, size, ELF_T_NHDR);
   if (reader->data)
     return true;
   notes_close(reader);

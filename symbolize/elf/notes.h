@@ -22,7 +22,7 @@ struct note_reader {
 };
 
 // Copies the buffer. False if memory runs out.
-bool notes_open(struct note_reader *reader, const void *bytes, size_t size, uint64_t alignment);
+bool notes_open(struct note_reader *reader, const void *bytes, size_t size);
 void notes_close(struct note_reader *reader);
 
 // False at the end, or at a note that does not fit in what is left.

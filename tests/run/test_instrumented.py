@@ -8,31 +8,29 @@ import struct
 import pytest
 
 from support.cases import BRANCH_PROTECTION
-from support.runtime import compile_linked, compile_soft, pkg_config
-from support.tools import ARCH, BUILD, LOADER, ROOT, compile_program, need, run
+from support.compilers import SHSTK_CC, coverage_report, left_out, written
+from support.runtime import compile_linked, compile_soft
+from support.tools import BUILD, LOADER, compile_program, need, run
 from vm.machine import has_shadow_stack
 
 RUN = BUILD / "shstk-run"
 SOURCE = "run/functions.c"
-FUNCTIONS = 4
+FUNCTIONS = (3, 1)  # with gates, and with no need of them
 SHARED = ["-shared", "-fPIC"]
-GCCS_HOOKS = pytest.mark.only("x86_64", "GCC has no hooks on Arm")
-# What compile_soft makes of it. On Arm that is inline code, which the leaf does not need.
-BY_GCC = {"GCC": FUNCTIONS} if ARCH == "x86_64" else {"shstk-cc": FUNCTIONS - 1}
-PACKAGE = "shstk-soft" if ARCH == "x86_64" else "shstk-soft-clang"
 REMEDY = "CC='shstk-cc gcc'"
 
 
 def report(program, status=0):
-    output = run(RUN, "--check=software", program, status=status).stdout
+    output = coverage_report(program, status)
     assert "it ran" not in output
     return output
 
 
 def counts(output, path):
-    """How many of a file's functions each kind has."""
-    (line,) = re.findall(rf"^ok +instrumented +{re.escape(str(path))}:(.*)", output, re.MULTILINE)
-    return {kind: int(count) for kind, count in re.findall(r"(\S+)'s [a-z ]+ in (\d+)", line)}
+    """How many of a file's functions have gates, and how many need none."""
+    start = rf"^ok +instrumented +{re.escape(str(path))}:.*\n"
+    (found,) = re.findall(start + r" +(\d+) record .* and (\d+) have", output, re.MULTILINE)
+    return tuple(map(int, found))
 
 
 def dropped(output):
@@ -43,10 +41,10 @@ def with_library(library):
     return ["-Wl,--no-as-needed", library]
 
 
-def link_flags_only(folder, name, *flags, package=PACKAGE):
-    """As a build that keeps LDFLAGS and loses CFLAGS."""
+def only_linked(folder, name, *flags):
+    """As a build that compiles with a compiler of its own choice."""
     compiled = compile_program(SOURCE, folder / f"{name}.o", "-c", "-fPIC")
-    run("gcc", compiled, "-o", folder / name, *flags, *pkg_config("--libs", package))
+    run(SHSTK_CC, "gcc", compiled, "-o", folder / name, *flags)
     return folder / name
 
 
@@ -67,67 +65,59 @@ def instrumented(tmp_path_factory):
         "-O2 -static-pie -s",
     ],
 )
-def test_gccs_hooks_are_counted(tmp_path, flags):
+def test_functions_are_counted(tmp_path, flags):
     program = compile_soft(SOURCE, tmp_path / "program", *flags.split())
-    assert counts(report(program), program) == BY_GCC
+    assert counts(report(program), program) == FUNCTIONS
 
 
-@GCCS_HOOKS
-@pytest.mark.parametrize("flags", ["-pie", "-no-pie", "-Wl,-z,pack-relative-relocs"])
-@pytest.mark.parametrize("linker", ["bfd", "lld"])
-def test_calls_through_the_got_are_counted(tmp_path, linker, flags):
-    if linker == "lld" and "pack" in flags:
-        flags = "-Wl,--pack-dyn-relocs=relr"
-    unrelaxed = ["-fPIC", "-Wa,-mrelax-relocations=no", "-Wl,--no-relax", f"-fuse-ld={linker}"]
-    program = compile_soft(SOURCE, tmp_path / "program", *unrelaxed, flags)
-    assert not re.search(r"call .*<__fentry__>", run("objdump", "-d", program).stdout)
-    assert counts(report(program), program) == BY_GCC
+@pytest.mark.parametrize("cc", ["g++", "clang++"])
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+def test_functions_that_the_link_drops_are_not_counted(tmp_path, cc, linker):
+    shared = """extern "C" int getchar();
+        __attribute__((noinline)) inline int shared() { return getchar() + 1; }"""
+    files = written(
+        tmp_path,
+        one_cc=shared + "int one() { return shared() + 1; } int unused() { return getchar() * 3; }",
+        two_cc=shared + "int one(); int main() { return shared() + one(); }",
+    )
+    flags = ["-O2", "-ffunction-sections", "-Wl,--gc-sections", f"-fuse-ld={linker}"]
+    program = compile_soft(files[0], tmp_path / "program", files[1], *flags, compiler=cc)
+    assert counts(report(program), program) == (4 if linker == "gold" else 3, 0)  # It keeps all.
+    assert "unused" not in run("nm", program).stdout
 
 
-@pytest.mark.parametrize("compiler", ["clang-14", "clang-19"])
-def test_clangs_hooks_are_counted(tmp_path, compiler):
-    program = compile_soft(SOURCE, tmp_path / "program", "-O2", "-s", compiler=compiler)
-    assert counts(report(program), program) == {"Clang": FUNCTIONS}
-
-
-@pytest.mark.parametrize("flags", ["-O0", "-O0 -static -s"])
-def test_a_build_by_shstk_cc_is_counted(tmp_path, flags):
-    """Leaves need no inline code."""
-    program = compile_soft(SOURCE, tmp_path / "program", *flags.split(), inline=True)
-    ((kind, count),) = counts(report(program), program).items()
-    assert kind == "shstk-cc" and 0 < count < FUNCTIONS
-
-
-@GCCS_HOOKS
-def test_inline_code_is_counted_once_a_function_beside_hooks(tmp_path):
-    inline = [f"-I{ROOT}", ROOT / "tests/programs/run/inline_calls.S"]
-    program = compile_soft(SOURCE, tmp_path / "program", *inline, "-s")
-    assert counts(report(program), program) == {"shstk-cc": 2, "GCC": FUNCTIONS}
+def test_each_function_that_is_left_out_has_its_reason(tmp_path):
+    text = """
+        #include <shstk.h>
+        int getchar(void);
+        SHSTK_UNINSTRUMENTED int one(void) { return getchar() + 1; }
+        SHSTK_UNINSTRUMENTED int two(void) { return getchar() + 2; }
+        __attribute__((naked)) void bare(void) { __asm__("ret"); }
+        """
+    files = written(tmp_path, more=text)
+    program = compile_soft(SOURCE, tmp_path / "program", *files, "-O2", compiler="clang")
+    assert left_out(program) == {"marked SHSTK_UNINSTRUMENTED": 2, "naked, or a thunk": 1}
 
 
 def test_the_total_is_that_of_the_unwind_table(instrumented):
     fdes = run("readelf", "--debug-dump=frames", instrumented).stdout.count(" FDE ")
-    assert f" in {sum(BY_GCC.values())} of {fdes} functions\n" in report(instrumented)
+    assert f": {100 * sum(FUNCTIONS) // fdes}% of {fdes} functions are covered\n" in report(instrumented)
 
 
 @pytest.mark.parametrize("flag", ["-Wl,--no-eh-frame-hdr", "-fno-asynchronous-unwind-tables"])
 def test_functions_without_unwind_rules_are_counted(tmp_path, flag):
     program = compile_soft(SOURCE, tmp_path / "program", flag)
-    assert counts(report(program), program) == BY_GCC
+    assert counts(report(program), program) == FUNCTIONS
 
 
 def test_notes_that_patchelf_has_moved_do_no_harm(instrumented, tmp_path):
     program = shutil.copy(instrumented, tmp_path)
     run(need("patchelf"), "--add-rpath", "/opt/example" * 20, program)
-    assert counts(report(program), program) == BY_GCC
+    assert counts(report(program), program) == FUNCTIONS
 
 
-@pytest.mark.parametrize(
-    "package", [pytest.param("shstk-soft", marks=GCCS_HOOKS), "shstk-soft-clang"]
-)
-def test_dropped_compile_flags_are_called_out(tmp_path, package):
-    program = link_flags_only(tmp_path, "program", package=package)
-    assert "shstk" in run("readelf", "-n", program).stdout
+def test_a_build_that_only_linked_by_shstk_cc_is_called_out(tmp_path):
+    program = only_linked(tmp_path, "program")
     assert dropped(report(program, status=1)) == [str(program)]
     assert dropped(run(RUN, "--check", program, status=None).stdout) == [str(program)]
 
@@ -140,14 +130,11 @@ def test_a_reference_to_the_software_stack_is_enough(tmp_path):
 
 def test_each_library_is_judged(tmp_path):
     good = compile_soft(SOURCE, tmp_path / "good.so", *SHARED, "-DNAME=good", compiler="clang")
-    bad = link_flags_only(tmp_path, "bad.so", "-shared")
+    bad = only_linked(tmp_path, "bad.so", "-shared")
     plain = compile_program(SOURCE, tmp_path / "plain.so", *SHARED, "-DNAME=plain")
     program = compile_soft(SOURCE, tmp_path / "program", *with_library(good), bad, plain)
     output = report(program, status=1)
-    assert (counts(output, program), counts(output, good)) == (
-        BY_GCC,
-        {"Clang": FUNCTIONS},
-    )
+    assert counts(output, program) == counts(output, good) == FUNCTIONS
     assert dropped(output) == [str(bad)]
     listed = re.search(r"not instrumented .*\n((?: .*\n)*?) +->", output)[1].split()
     assert set(listed) == {"plain.so", "libc.so.6", LOADER}
@@ -156,7 +143,7 @@ def test_each_library_is_judged(tmp_path):
 
 
 def test_a_library_is_checked_with_its_own_libraries(tmp_path):
-    bad = link_flags_only(tmp_path, "bad.so", "-shared")
+    bad = only_linked(tmp_path, "bad.so", "-shared")
     good = compile_soft(SOURCE, tmp_path / "good.so", *SHARED, "-DNAME=good")
     good.chmod(0o644)
     assert "This library has a software shadow stack, which" in report(good)
@@ -198,7 +185,9 @@ def test_a_damaged_program_never_crashes_it(instrumented, tmp_path):
     table, count = struct.unpack_from("<Q16xH", content, 32)
     headers = [struct.unpack_from("<I4xQ16xQ", content, table + 56 * i) for i in range(count)]
     unwind_table = [(at, size) for kind, at, size in headers if kind == 0x6474E550]
-    parts = [(table, 56 * count), (content.index(b"SHSTKHKS"), 16), *unwind_table]
+    parts = [(table, 56 * count), *unwind_table]
+    sections, section_count = struct.unpack_from("<Q12xH", content, 40)
+    parts += [(40, 24), (sections, 64 * section_count)]
     parts += [(at, size) for _, at, size in headers if size]
     chance = random.Random(1)
     for _ in range(400):

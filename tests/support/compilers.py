@@ -92,3 +92,26 @@ def audited(folder, *command, preload="", **options):
         result = run(*command, env=os.environ | settings, status=None, **options)
         assert result.returncode == 0, symbolized(result.stderr)
         return sum(map(int, log.read_text().split()))
+
+
+def written(folder, **texts):
+    """Write each text to the file NAME.c, or to NAME.cc for a name that ends in _cc."""
+    paths = [folder / (name.replace("_cc", ".cc") if "_cc" in name else f"{name}.c") for name in texts]
+    for path, text in zip(paths, texts.values(), strict=True):
+        path.write_text(text)
+    return paths
+
+
+def same_as_plain(folder, cc, *arguments, covered=True):
+    """Build plain, and by shstk-cc in its test mode. Both builds and programs must do the same.
+
+    Returns what they print. If `covered`, shstk-cc may leave no function out.
+    """
+    plain = run(need(cc), *arguments, "-o", "plain", cwd=folder)
+    environment = build_environment(SHSTK_CC_TRASH="1")
+    ours = run(SHSTK_CC, need(cc), *arguments, "-o", "ours", cwd=folder, env=environment)
+    assert ours.stderr == plain.stderr
+    output = run(folder / "plain").stdout
+    assert run(folder / "ours").stdout == output
+    assert not covered or left_out(folder / "ours").keys() <= {"naked, or a thunk"}
+    return output

@@ -189,12 +189,23 @@ static bool can_call(const struct instruction *call, const struct frame_rules *r
   return is_saved(rules) && is_saved(call->rules) && rules_same_frame(rules, call->rules);
 }
 
+/* Under -mharden-sls, GCC calls through a register by way of a thunk at the function's end. */
+static bool call_leaves_function(const struct follower *follower, const char *target) {
+  const struct label *label = listing_inner_label(follower->listing, follower->function, target);
+  if (!label)
+    return true;
+  const struct instruction *move = &follower->listing->instructions[label->instruction];
+  return label->instruction + 1 < follower->function->end && move->effects.flow == FLOW_NEXT &&
+         move[1].effects.flow == FLOW_INDIRECT_JUMP && move[1].effects.names == REGISTER(IP0);
+}
+
 static bool go_on(struct follower *follower, size_t index) {
   const struct instruction *instruction = &follower->instructions[index];
   const struct frame_rules *rules = follower->steps[index].before;
   switch (instruction->effects.flow) {
   case FLOW_CALL:
-    return can_call(instruction, rules) && fall(follower, index);
+    return can_call(instruction, rules) &&
+           call_leaves_function(follower, instruction->effects.target) && fall(follower, index);
   case FLOW_JUMP:
     return jump(follower, instruction->effects.target, rules);
   case FLOW_BRANCH:

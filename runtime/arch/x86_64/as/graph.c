@@ -85,7 +85,7 @@ static bool add_edges(struct builder *builder, struct node *node) {
   case FLOW_CALL:
     builder->graph->has_unseen_edges |=
         is_one_of(node->instruction->effects.target ?: "", RETURN_TWICE);
-    return true;
+    return !inner_label(builder, node->instruction->effects.target);
   case FLOW_JUMP:
   case FLOW_BRANCH:
     return add_jump(builder, node);
