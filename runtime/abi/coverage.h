@@ -1,8 +1,8 @@
 /* What shstk-cc did with each function that it compiled. This is not installed.
  *
  * There is one byte for each FDE, and one for each function that needed one. They lie in a section
- * that is not loaded, and that stripping leaves. Every linker but gold drops a byte with its
- * function. They hold no address, for gold would refuse one that it has collected as garbage. */
+ * that is not loaded, and that stripping leaves. A byte goes when its function does, except by the
+ * --gc-sections of gold and mold. It comes with no address, for gold would then refuse the link. */
 #ifndef SHSTK_ABI_COVERAGE_H
 #define SHSTK_ABI_COVERAGE_H
 

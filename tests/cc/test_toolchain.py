@@ -118,7 +118,11 @@ def announcing(name):
         pytest.param("clang-14", "-flto -fuse-ld=lld -g", marks=pytest.mark.essential),
         ("clang-19", "-flto=thin -fuse-ld=bfd -static"),
         ("clang-19", "-flto -fuse-ld=mold"),
-        ("clang-19", "-flto=thin -fuse-ld=lld -g -Wl,--thinlto-cache-dir=cache"),
+        pytest.param(
+            "clang-19",
+            "-flto=thin -fuse-ld=lld -g -Wl,--thinlto-cache-dir=cache",
+            marks=pytest.mark.native,  # The cross tools have lld 14 alone.
+        ),
     ],
 )
 def test_clangs_lto_takes_in_the_same_objects_in_the_same_order(cc, flags, tmp_path):

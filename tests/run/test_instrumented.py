@@ -82,7 +82,8 @@ def test_functions_that_the_link_drops_are_not_counted(tmp_path, cc, linker):
     )
     flags = ["-O2", "-ffunction-sections", "-Wl,--gc-sections", f"-fuse-ld={linker}"]
     program = compile_soft(files[0], tmp_path / "program", files[1], *flags, compiler=cc)
-    assert counts(report(program), program) == (4 if linker == "gold" else 3, 0)  # It keeps all.
+    keeps_garbage_records = linker in ("gold", "mold")
+    assert counts(report(program), program) == (3 + keeps_garbage_records, 0)
     assert "unused" not in run("nm", program).stdout
 
 
