@@ -17,9 +17,9 @@ names_the_chain() {
 
 # shstk-cc finds its assembler, its headers and the libraries.
 shstk-cc gcc -g -fno-stack-protector -include shstk.h overflow.c -o overflow
-shstk-run --check=software ./overflow | grep 'inline code'
+shstk-run --check=software ./overflow | grep '^ok  *instrumented'
 shstk-cc gcc -static overflow.c -o static
-shstk-run --check=software ./static | grep 'inline code'
+shstk-run --check=software ./static | grep '^ok  *instrumented'
 shstk-gcc-ar --version
 
 # GDB writes the core, wherever this machine would send its own.

@@ -18,14 +18,15 @@ def exported(library):
 
 
 def test_the_library_exports_what_was_released_and_wrappers_of_libc():
-    """A new function goes into symbols.txt, under a new version. None ever leaves it.
+    """A new function goes into symbols.txt, under a new version.
 
-    One that only one architecture has is followed by its name.
+    One that only one architecture has is followed by its name. A wrapper is listed if it has a
+    version of ours, for programs then ask for that.
     """
     libc = run("gcc", "-print-file-name=libc.so.6").stdout.strip()
     wrappable = {symbol.split("@")[0] for symbol in exported(libc)}
     symbols = exported(BUILD / "libshstk.so")
-    own = {name for name in symbols if name.removeprefix("__wrap_") not in wrappable}
+    own = {name for name in symbols if "SHSTK_" in name or name.split("@")[0] not in wrappable}
     lines = (line.split() for line in RELEASED.read_text().splitlines())
     assert sorted(own) == [name for name, *only_on in lines if only_on in ([], [ARCH])]
 

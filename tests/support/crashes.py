@@ -179,7 +179,7 @@ class Crashes:
         inputs.append(system_libraries() / LOADER)
         if build in SOFTWARE:
             inputs += [BUILD / "libshstk.so", *sorted(BUILD.glob("libshstk-cc*.a"))]
-            inputs += [BUILD / "shstk-cc", *sorted(BUILD.glob("shstk/*/as"))]
+            inputs.append(BUILD / "shstk-cc")
         digest = hashlib.sha256(b"".join(bytes(path) + path.read_bytes() for path in inputs))
         digest.update(f"{BUILDS[build]} {_script(build)}".encode())
         folder = cached(
