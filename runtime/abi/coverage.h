@@ -1,11 +1,12 @@
 /* What shstk-cc did with each function that it compiled. This is not installed.
  *
- * There is one byte for each FDE, and one for each function that needed one. They lie in a section
- * that is not loaded, and that stripping leaves. A byte goes when its function does, except by the
+ * There is one byte for each FDE, and one for each function that needed one. They lie in sections
+ * that are not loaded, and that stripping leaves. A byte goes when its function does, except by the
  * --gc-sections of gold and mold. It comes with no address, for gold would then refuse the link. */
 #ifndef SHSTK_ABI_COVERAGE_H
 #define SHSTK_ABI_COVERAGE_H
 
+/* A dot and a number follow. */
 #define COVERAGE_SECTION ".shstk.functions"
 
 /* Files hold these numbers, so new ones go at the end. */

@@ -38,8 +38,8 @@
 /* "0": the software stack's exit hook lets a function return to a wrong address. */
 #define SHSTK_ENV_SOFT_CHECK "SHSTK_SOFT_CHECK"
 
-/* This one is shstk-cc's. "1": each gate overwrites all that it takes to be free, so that a program's
- * tests show if that is wrong. */
+/* This one is shstk-cc's. "1": each gate overwrites all that it takes to be free, so that a
+ * program's tests show if that is wrong. */
 #define SHSTK_ENV_CC_TRASH "SHSTK_CC_TRASH"
 
 #endif

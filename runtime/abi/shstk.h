@@ -140,10 +140,8 @@ extern struct shstk_registry shstk_registry;
 #pragma GCC visibility pop
 
 /* Put this before a function that must not touch the software shadow stack, such as one that runs
- * without thread-local storage. It serves shstk-cc, which cannot see no_instrument_function, and
- * the shstk-soft packages alike. */
-#define SHSTK_UNINSTRUMENTED                                                                       \
-  __attribute__((__noinline__, __no_instrument_function__, __section__(".text.shstk_none")))
+ * without thread-local storage. shstk-cc cannot see no_instrument_function. */
+#define SHSTK_UNINSTRUMENTED __attribute__((__noinline__, __section__(".text.shstk_none")))
 
 /* A tail call would take the caller off the stack before it is captured. These prevent one. */
 static __inline__ __attribute__((__always_inline__)) size_t shstk_keep_caller(size_t result) {

@@ -10,6 +10,7 @@ struct edits {
   struct listing *listing;
   const struct function *function; /* the one that is being edited */
   unsigned numbers;                /* how many have been given to new labels */
+  unsigned section_count;          /* and to sections */
   bool trashes;                    /* gates overwrite all that they take to be free */
 
   FILE *stream;

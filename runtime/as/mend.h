@@ -1,4 +1,5 @@
-/* Clang's assembler does not take all that Clang writes: a plain build never passes through text. */
+/* Clang's assembler does not take all that Clang writes: a plain build never passes through text.
+ */
 #ifndef SHSTK_AS_MEND_H
 #define SHSTK_AS_MEND_H
 

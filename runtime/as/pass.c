@@ -5,15 +5,19 @@
 #include "symbolize/base/complain.h"
 #include "symbolize/base/program.h"
 
+/* GNU as searches all the sections of one name, so a file with many takes further names. */
+#define SECTIONS_OF_ONE_NAME 512
+
 /* The record's section is tied to the code's: by `o` to a label in it, and by `?` to its group. */
 static void add_record(struct edits *edits, struct section *section, size_t after_line,
                        enum coverage coverage) {
   FILE *out = edits_before(edits, after_line + 1);
-  if (!section->label) {
-    section->label = formatted(".Lshstk_section%u", edits->numbers++);
-    fprintf(out, "%s:\n", section->label);
+  if (!section->number) {
+    section->number = ++edits->section_count;
+    fprintf(out, ".Lshstk_section%u:\n", section->number);
   }
-  fprintf(out, "\t.pushsection " COVERAGE_SECTION ",\"o?\",@progbits,%s\n", section->label);
+  fprintf(out, "\t.pushsection " COVERAGE_SECTION ".%u,\"o?\",@progbits,.Lshstk_section%u\n",
+          section->number / SECTIONS_OF_ONE_NAME, section->number);
   fprintf(out, "\t.byte %d\n\t.popsection\n", coverage);
 }
 

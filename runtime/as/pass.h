@@ -1,9 +1,9 @@
 /* The pass that adds gates to a compiler's assembly. A gate is the code that pushes a function's
  * entry on the software shadow stack, or checks and pops it.
  *
- * It must never change what a program does. So it knows no calling convention of a compiler's, takes
- * what it does not understand to read every register, and leaves a function alone unless it can
- * follow it. abi/coverage.h has the record that it makes of each. */
+ * It must never change what a program does. So it knows no calling convention of a compiler's,
+ * takes what it does not understand to read every register, and leaves a function alone unless it
+ * can follow it. abi/coverage.h has the record that it makes of each. */
 #ifndef SHSTK_AS_PASS_H
 #define SHSTK_AS_PASS_H
 

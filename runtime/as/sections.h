@@ -10,7 +10,7 @@
 struct section {
   const char *spelling, *name;
   bool only_describes; /* as debug information does: it never leads into the code */
-  const char *label;   /* one of ours in it, or null */
+  unsigned number;     /* among those that hold functions, from 1; or 0 */
 };
 
 struct sections {

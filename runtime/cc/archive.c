@@ -38,8 +38,8 @@ static const char *name_of(const struct ar_hdr *header, const struct member *lon
 }
 
 static struct member map_thin_member(const char *archive, const char *name) {
-  struct member member =
-      archive_map(*name == '/' ? name : formatted("%s/%s", dirname(formatted("%s", archive)), name));
+  struct member member = archive_map(
+      *name == '/' ? name : formatted("%s/%s", dirname(formatted("%s", archive)), name));
   member.name = name;
   return member;
 }

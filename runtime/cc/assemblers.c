@@ -34,8 +34,9 @@ static struct command assembler_like(const struct command *job) {
   command_add(&assembler, job->words[0]);
   command_add_split(&assembler, "-cc1as -filetype obj -dwarf-version=4");
   for (const char **word = job->words, **end = word + job->count; word < end; word++) {
-    bool has_value = word + 1 < end && (is_one_of(*word, SHARED_WITH_VALUE) ||
-                                        (is_one_of(*word, "-mllvm") && is_one_of(word[1], SHARED_FOR_LLVM)));
+    bool has_value =
+        word + 1 < end && (is_one_of(*word, SHARED_WITH_VALUE) ||
+                           (is_one_of(*word, "-mllvm") && is_one_of(word[1], SHARED_FOR_LLVM)));
     if (has_value)
       command_add(&assembler, *word++);
     if (has_value || is_one_of(*word, SHARED_ALONE))

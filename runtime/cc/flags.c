@@ -45,7 +45,8 @@ static void add_library(struct command *command, const struct home *home, const 
 }
 
 static bool is_libc(const char *word) {
-  return is_one_of(word, "-lc -l:libc.* --library=c") || is_one_of(basename(word), "libc.a libc.so*");
+  return is_one_of(word, "-lc -l:libc.* --library=c") ||
+         is_one_of(basename(word), "libc.a libc.so*");
 }
 
 static bool is_support_library(const char *word) {

@@ -33,7 +33,8 @@ static bool is_assembler(const char *name) {
 
 /* Only a linker is told one. GCC for AArch64 gives it in one word. */
 static bool names_emulation(const struct command *job) {
-  return (command_find(job, "-m") && command_find(job, "elf* aarch64*")) || command_find(job, "-maarch64*");
+  return (command_find(job, "-m") && command_find(job, "elf* aarch64*")) ||
+         command_find(job, "-maarch64*");
 }
 
 /* GCC for AArch64 says -Bstatic, as a user may for a few libraries of a dynamic program. */
@@ -51,7 +52,8 @@ static void note_compiler(struct jobs *jobs, const struct command *job, bool by_
   jobs->preprocesses = true;
   jobs->compiles |= compiles;
   jobs->assembles |= command_find(job, "-emit-obj") != NULL;
-  if (compiles && output && (!by_clang || (command_find(job, "-S") && !command_find(job, "-emit-llvm"))))
+  if (compiles && output &&
+      (!by_clang || (command_find(job, "-S") && !command_find(job, "-emit-llvm"))))
     command_add(&jobs->compiled_assembly, output);
 }
 

@@ -17,8 +17,8 @@ struct jobs {
   enum family family;
   const char *target; /* as in x86_64-linux-gnu, or null */
   bool preprocesses, compiles, links;
-  bool assembles;       /* in a job of its own, or as Clang compiles */
-  bool is_static;       /* it links a static program */
+  bool assembles; /* in a job of its own, or as Clang compiles */
+  bool is_static; /* it links a static program */
   bool has_unused_arguments;
 
   /* The last job of each kind. It has no words if there is none. */

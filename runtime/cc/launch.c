@@ -13,7 +13,8 @@
 /* A GCC can be configured with a fixed assembler, and a wrapper may put its own first. */
 static bool insists_on_assembler(const struct jobs *jobs, const char *compiler,
                                  const char *our_folder) {
-  if (jobs->family != FAMILY_GCC || !jobs->assembler.count || !strchr(jobs->assembler.words[0], '/'))
+  if (jobs->family != FAMILY_GCC || !jobs->assembler.count ||
+      !strchr(jobs->assembler.words[0], '/'))
     return false;
   struct jobs with_ours =
       jobs_ask((char *[]){(char *)compiler, formatted("-B%s", our_folder), "-c", "-xc", "-", NULL});

@@ -34,10 +34,12 @@ static const char *find_library(const struct command *link, const char *name, bo
   for (size_t i = 1; i < link->count; i++) {
     if (!starts_with(link->words[i], "-L"))
       continue;
-    const char *folder = link->words[i][2] || i + 1 == link->count ? link->words[i] + 2 : link->words[i + 1];
+    const char *folder =
+        link->words[i][2] || i + 1 == link->count ? link->words[i] + 2 : link->words[i + 1];
     if (*name != ':' && !only_static && access(formatted("%s/lib%s.so", folder, name), F_OK) == 0)
       break;
-    char *path = *name == ':' ? formatted("%s/%s", folder, name + 1) : formatted("%s/lib%s.a", folder, name);
+    char *path =
+        *name == ':' ? formatted("%s/%s", folder, name + 1) : formatted("%s/lib%s.a", folder, name);
     if (access(path, F_OK) == 0)
       return path;
   }
@@ -90,7 +92,8 @@ bool lld_inputs_have_bitcode(const struct lld_inputs *inputs) {
 static const char *copy_of(struct lld_inputs *inputs, struct input *input, size_t index) {
   const struct member *member = &input->members[index];
   if (!input->copies[index]) {
-    const char *path = files_temporary(formatted("%u-%s", inputs->copy_count++, basename(member->name)));
+    const char *path =
+        files_temporary(formatted("%u-%s", inputs->copy_count++, basename(member->name)));
     FILE *out = files_create(path);
     fwrite(member->bytes, 1, member->size, out);
     files_finish(out, path);

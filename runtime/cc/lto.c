@@ -14,7 +14,8 @@
 /* The optimizer adds the number of each task but the first. */
 #define ASSEMBLY_NAME "optimized.s"
 
-/* With these lld would find bitcode where we do not, or would treat it by the archive that it is in.
+/* With these lld would find bitcode where we do not, or would treat it by the archive that it is
+ * in.
  */
 #define HIDE_LLDS_INPUTS "@* --fat-lto-objects --exclude-libs* -exclude-libs* --remap-inputs*"
 /* With these the link makes no machine code. */
@@ -76,7 +77,8 @@ static bool run_first_link(struct command *first, FILE *output, FILE *errors) {
   return command_run(first, output, errors) == 0;
 }
 
-/* The second link loads our plugin, which lets LLVM's claim the bitcode and then adds the objects. */
+/* The second link loads our plugin, which lets LLVM's claim the bitcode and then adds the objects.
+ */
 static bool link_by_plugin(const struct command *link, FILE *errors) {
   struct command first = {0}, objects = {0}, second = {0};
   command_extend(&first, link);
@@ -118,7 +120,9 @@ int lto_link(const struct command *link) {
   bool has_bitcode = !inputs || lld_inputs_have_bitcode(inputs);
   if (command_find(link, MAKE_NO_CODE) || (!has_bitcode && !lto_is_asked_for(link)))
     return command_run(link, NULL, NULL);
-  const char *obstacle = machine_obstacle(link) ?: inputs ? command_find(link, HIDE_LLDS_INPUTS) : NULL;
+  const char *obstacle = machine_obstacle(link)
+                             ?: inputs ? command_find(link, HIDE_LLDS_INPUTS)
+                                       : NULL;
   if (obstacle)
     return link_plainly(link, formatted("the link has %s", obstacle));
   if (!has_bitcode)
@@ -128,7 +132,8 @@ int lto_link(const struct command *link) {
   bool linked = inputs ? link_by_lld(link, inputs, errors) : link_by_plugin(link, errors);
   char *messages = files_take_back(errors).bytes;
   if (!linked)
-    return link_plainly(link, formatted("with gates, %.*s", (int)strcspn(messages, "\n"), messages));
+    return link_plainly(link,
+                        formatted("with gates, %.*s", (int)strcspn(messages, "\n"), messages));
   fputs(messages, stderr);
   return EXIT_SUCCESS;
 }

@@ -1,6 +1,6 @@
-/* Clang's link-time optimization makes its code inside the linker, where no assembler runs. So there
- * are two links. The first has the optimizer write assembly, and stops. That goes through the pass,
- * and the second link takes the objects in place of what the optimizer would have made. */
+/* Clang's link-time optimization makes its code inside the linker, where no assembler runs. So
+ * there are two links. The first has the optimizer write assembly, and stops. That goes through the
+ * pass, and the second link takes the objects in place of what the optimizer would have made. */
 #ifndef SHSTK_CC_LTO_H
 #define SHSTK_CC_LTO_H
 
@@ -8,7 +8,8 @@
 
 #include "runtime/cc/command.h"
 
-/* Whether the linker is lld, which optimizes any bitcode that it is given. The others load a plugin.
+/* Whether the linker is lld, which optimizes any bitcode that it is given. The others load a
+ * plugin.
  */
 bool lto_is_built_in(const struct command *link);
 bool lto_is_possible(const struct command *link);

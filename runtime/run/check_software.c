@@ -15,9 +15,10 @@ static void tell_instrumented(const struct object *object) {
   size_t covered = instrumentation_covered(found), all = covered + found->unrecorded;
   for (enum coverage omission = COVERAGE_FIRST_OMISSION; omission < COVERAGE_COUNT; omission++)
     all += found->by_coverage[omission];
-  finding(GRADE_OK, "instrumented",
-          formatted("%s: %zu%% of %zu functions are covered", object->path, 100 * covered / all, all),
-          NULL);
+  finding(
+      GRADE_OK, "instrumented",
+      formatted("%s: %zu%% of %zu functions are covered", object->path, 100 * covered / all, all),
+      NULL);
   finding_detail(formatted("%zu record their calls, and %zu have nothing to record",
                            found->by_coverage[COVERAGE_GATES],
                            found->by_coverage[COVERAGE_NEEDS_NONE]));

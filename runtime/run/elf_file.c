@@ -1,6 +1,7 @@
 #include "runtime/run/elf_file.h"
 #include "runtime/arch/arch.h"
 #include "runtime/elf/reader.h"
+#include "symbolize/base/program.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -117,7 +118,7 @@ static bool read_section(const struct file *file, const Elf64_Ehdr *header, unsi
          file_read(file, header->e_shoff + index * sizeof *section, section, sizeof *section);
 }
 
-bool elf_next_section(const struct file *file, const char *name, unsigned *index,
+bool elf_next_section(const struct file *file, const char *prefix, unsigned *index,
                       struct file *content) {
   Elf64_Ehdr header;
   Elf64_Shdr names, section;
@@ -125,7 +126,7 @@ bool elf_next_section(const struct file *file, const char *name, unsigned *index
       !read_section(file, &header, header.e_shstrndx, &names))
     return false;
   while (read_section(file, &header, (*index)++, &section)) {
-    if (strcmp(file_string(file, names.sh_offset + section.sh_name) ?: "", name) == 0) {
+    if (starts_with(file_string(file, names.sh_offset + section.sh_name) ?: "", prefix)) {
       *content = part_of(file, section.sh_offset, section.sh_size);
       return true;
     }

@@ -54,8 +54,9 @@ bool elf_next_span(const struct file *file, uint32_t type, uint32_t flags, unsig
 /* From an address to the end of its segment. It is empty if the file has nothing there. */
 struct file elf_content_at(const struct file *file, uint64_t address);
 
-/* Advances `*index` past the next section of this name, and gives as much of it as is in the file. */
-bool elf_next_section(const struct file *file, const char *name, unsigned *index,
+/* Advances `*index` past the next section whose name starts so, and gives as much of it as is in
+ * the file. */
+bool elf_next_section(const struct file *file, const char *prefix, unsigned *index,
                       struct file *content);
 
 #endif

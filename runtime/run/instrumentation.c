@@ -20,8 +20,9 @@ static size_t count_fdes(const struct file *file) {
 }
 
 struct instrumentation instrumentation_of(const struct file *file) {
-  struct instrumentation found = {.linked = elf_has_note(file, SHSTK_NOTE_OWNER, SHSTK_NOTE_HOOKS) ||
-                                            elf_imports(file, "shstk_soft_land"),
+  struct instrumentation found = {.linked =
+                                      elf_has_note(file, SHSTK_NOTE_OWNER, SHSTK_NOTE_HOOKS) ||
+                                      elf_imports(file, "shstk_soft_land"),
                                   .unrecorded = count_fdes(file)};
   struct file section;
   uint8_t coverage;

@@ -16,8 +16,9 @@ struct instrumentation instrumentation_of(const struct file *file);
 
 /* The functions whose calls are recorded, or that need nothing for that. */
 static inline size_t instrumentation_covered(const struct instrumentation *found) {
-  return found->linked ? found->by_coverage[COVERAGE_GATES] + found->by_coverage[COVERAGE_NEEDS_NONE]
-                       : 0;
+  return found->linked
+             ? found->by_coverage[COVERAGE_GATES] + found->by_coverage[COVERAGE_NEEDS_NONE]
+             : 0;
 }
 
 #endif

@@ -145,14 +145,26 @@ def test_a_program_without_libc_runs_with_no_shadow_stack_and_the_link_says_so(k
     written(tmp_path, bare=text)
     assert run(SHSTK_CC, "gcc", "-O2", "-c", "bare.c", cwd=tmp_path).stderr == ""
     link = run(SHSTK_CC, "gcc", "-nostdlib", kind, "bare.o", "-o", "bare", cwd=tmp_path)
-    assert link.stderr == "shstk-cc: bare gets no shadow stack, for it is linked without the C library\n"
+    assert (
+        link.stderr
+        == "shstk-cc: bare gets no shadow stack, for it is linked without the C library\n"
+    )
     run(tmp_path / "bare", status=42)
     assert instrumentation(tmp_path / "bare", status=1) == set()
 
 
 @pytest.mark.parametrize("cc", ["gcc", "clang"])
 def test_a_static_program_that_names_its_own_libraries(cc, tmp_path):
-    text = "#include <shstk.h>\nint main(void) { void *frames[8]; return shstk_capture(frames, 8); }"
-    libraries = ["-nodefaultlibs", "-Wl,--start-group", "-lc", "-lgcc", "-lgcc_eh", "-Wl,--end-group"]
+    text = (
+        "#include <shstk.h>\nint main(void) { void *frames[8]; return shstk_capture(frames, 8); }"
+    )
+    libraries = [
+        "-nodefaultlibs",
+        "-Wl,--start-group",
+        "-lc",
+        "-lgcc",
+        "-lgcc_eh",
+        "-Wl,--end-group",
+    ]
     run(SHSTK_CC, need(cc), "-static", *written(tmp_path, a=text), *libraries, cwd=tmp_path)
     run(tmp_path / "a.out", status=2)

@@ -103,7 +103,9 @@ def test_a_resolver_that_runs_before_its_library_is_relocated(tmp_path):
 @X86
 def test_a_function_that_cannot_be_followed_is_left_and_named(tmp_path):
     """XRay patches the bytes at a function's start and at its returns."""
-    traced = "__attribute__((xray_always_instrument, noinline)) long traced(void) { return climb(3); }"
+    traced = (
+        "__attribute__((xray_always_instrument, noinline)) long traced(void) { return climb(3); }"
+    )
     files = written(tmp_path, main=CALLS + traced)
     assert same_as_plain(tmp_path, "clang-14", "-O2", "-fxray-instrument", *files, covered=False)
     assert left_out(tmp_path / "ours")["data or an unknown directive among the instructions"] > 0

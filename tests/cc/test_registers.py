@@ -40,7 +40,9 @@ CALLEES = {
 LARGE = {"x86_64": "-O2 -mcmodel=large", "aarch64": "-O2 -mcmodel=large -fno-pie -no-pie"}[ARCH]
 
 
-@pytest.mark.parametrize("flags", ["-O2", "-Os -flto", "-O2 -fPIC -fno-semantic-interposition", LARGE])
+@pytest.mark.parametrize(
+    "flags", ["-O2", "-Os -flto", "-O2 -fPIC -fno-semantic-interposition", LARGE]
+)
 @pytest.mark.parametrize("callee", CALLEES)
 def test_values_that_gcc_keeps_across_a_call(callee, flags, tmp_path):
     files = written(tmp_path, main=CALLEES[callee] + UNDER_PRESSURE)
@@ -62,7 +64,9 @@ def test_a_constructor_that_is_reached_by_an_alias(tmp_path):
     ("cc", "convention"),
     [
         pytest.param("gcc", 'no_caller_saved_registers, target("general-regs-only")', marks=X86),
-        pytest.param("clang-19", 'no_caller_saved_registers, target("general-regs-only")', marks=X86),
+        pytest.param(
+            "clang-19", 'no_caller_saved_registers, target("general-regs-only")', marks=X86
+        ),
         pytest.param("gcc", "ms_abi", marks=X86),
         pytest.param("clang-19", "regcall", marks=X86),
         ("clang-19", "preserve_most"),
@@ -92,7 +96,9 @@ def test_a_convention_with_an_argument_in_every_register(tmp_path):
         }}
         #define CALL(x) relay({", ".join(f"x + {n}" for n in range(len(names)))})
         """
-    assert same_as_plain(tmp_path, "clang-19", "-O2", *written(tmp_path, main=text + UNDER_PRESSURE))
+    assert same_as_plain(
+        tmp_path, "clang-19", "-O2", *written(tmp_path, main=text + UNDER_PRESSURE)
+    )
 
 
 def test_a_global_register_variable(tmp_path):
@@ -110,7 +116,7 @@ def spills_of_first_gate(tmp_path, body):
     """What the pass does with a function of this body, as if a compiler had written it."""
     lines = ["f:", ".cfi_startproc", *body.split("; "), "call g", "ret", ".cfi_endproc"]
     (tmp_path / "f.s").write_text("\n".join([".type f, @function", *lines, ".size f, .-f\n"]))
-    (tmp_path / "cc1").write_text('#!/bin/sh\ncp f.s out.s\n')
+    (tmp_path / "cc1").write_text("#!/bin/sh\ncp f.s out.s\n")
     (tmp_path / "cc1").chmod(0o755)
     command = [SHSTK_CC, need("gcc"), "-B.", "-S", "-xc", "/dev/null", "-o", "out.s"]
     run(*command, cwd=tmp_path)
@@ -162,6 +168,8 @@ def test_the_slow_path_comes_back_in_streaming_mode_with_its_vectors(tmp_path):
         int main(void) {{ printf("%.1f\\n", start()); }}
         """
     flags = ["-O2", "-march=armv9-a+sme"]
-    output = same_as_plain(tmp_path, "clang-19", *flags, *written(tmp_path, main=text), covered=False)
+    output = same_as_plain(
+        tmp_path, "clang-19", *flags, *written(tmp_path, main=text), covered=False
+    )
     assert output == "4502.0\n"
     assert "shstk" in run(need("objdump"), "--disassemble=dive", tmp_path / "ours").stdout

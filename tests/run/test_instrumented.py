@@ -102,7 +102,9 @@ def test_each_function_that_is_left_out_has_its_reason(tmp_path):
 
 def test_the_total_is_that_of_the_unwind_table(instrumented):
     fdes = run("readelf", "--debug-dump=frames", instrumented).stdout.count(" FDE ")
-    assert f": {100 * sum(FUNCTIONS) // fdes}% of {fdes} functions are covered\n" in report(instrumented)
+    assert f": {100 * sum(FUNCTIONS) // fdes}% of {fdes} functions are covered\n" in report(
+        instrumented
+    )
 
 
 @pytest.mark.parametrize("flag", ["-Wl,--no-eh-frame-hdr", "-fno-asynchronous-unwind-tables"])

@@ -96,7 +96,9 @@ def audited(folder, *command, preload="", **options):
 
 def written(folder, **texts):
     """Write each text to the file NAME.c, or to NAME.cc for a name that ends in _cc."""
-    paths = [folder / (name.replace("_cc", ".cc") if "_cc" in name else f"{name}.c") for name in texts]
+    paths = [
+        folder / (name.replace("_cc", ".cc") if "_cc" in name else f"{name}.c") for name in texts
+    ]
     for path, text in zip(paths, texts.values(), strict=True):
         path.write_text(text)
     return paths

@@ -1,6 +1,6 @@
-/* A plugin for GNU ld, gold and mold that stands before LLVM's. That one reads the bitcode's symbols
- * as ever, so the link takes in just the same files. But in place of optimizing, this adds objects
- * that have been made already. */
+/* A plugin for GNU ld, gold and mold that stands before LLVM's. That one reads the bitcode's
+ * symbols as ever, so the link takes in just the same files. But in place of optimizing, this adds
+ * objects that have been made already. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,7 +8,8 @@
 
 #include "runtime/cc/plugin/settings.h"
 
-/* The little of the linkers' plugin interface that this needs. Each function returns 0 if it works. */
+/* The little of the linkers' plugin interface that this needs. Each function returns 0 if it works.
+ */
 enum tag {
   TAG_END = 0,
   TAG_ON_ALL_SYMBOLS_READ = 6,

@@ -14,13 +14,14 @@ bool machine_is_target(const struct jobs *jobs) {
          !strstr(jobs->target, "ilp32") && (!order || strcmp(order, "-mlittle-endian") == 0) &&
          (!abi || strcmp(abi, "-mabi=lp64") == 0) &&
          !command_find(&jobs->linker,
-                    "aarch64linuxb aarch64linux32* -maarch64linuxb -maarch64linux32*");
+                       "aarch64linuxb aarch64linux32* -maarch64linuxb -maarch64linux32*");
 }
 
 const char *machine_obstacle(const struct command *job) {
   /* Gates take x16 and x17 to be free. */
   return command_find(
-      job, "-ffixed-x16 -ffixed-x17 -fcall-saved-x16 -fcall-saved-x17 -enable-ipra " SPLIT_FUNCTIONS);
+      job,
+      "-ffixed-x16 -ffixed-x17 -fcall-saved-x16 -fcall-saved-x17 -enable-ipra " SPLIT_FUNCTIONS);
 }
 
 /* Under -Oz, Clang would move prologues and epilogues out into functions of their own. */
@@ -32,7 +33,8 @@ void machine_add_clang_flags(struct command *command, const struct jobs *jobs) {
 /* Clang writes no directive for those. */
 void machine_add_all_features(struct command *assembler, long clang_version) {
   struct command features = {0};
-  command_add_split(&features, clang_version < FIRST_CLANG_WITH_ALL ? FEATURES_OF_CLANG_14 : "+all");
+  command_add_split(&features,
+                    clang_version < FIRST_CLANG_WITH_ALL ? FEATURES_OF_CLANG_14 : "+all");
   ARRAY_FOR_EACH (feature, features.words, features.count) {
     command_add(assembler, "-target-feature");
     command_add(assembler, *feature);

@@ -124,8 +124,9 @@ static int traits_of(const struct parsed *parsed) {
     if (is(parsed, known[i].mnemonics))
       return known[i].traits;
   size_t extended = parsed->mnemonic[0] == 'v';
-  bool is_plain = parsed->has_vector && is_among(parsed->mnemonic + extended,
-                                                 parsed->length - extended, PLAIN_VECTOR_OPERATIONS);
+  bool is_plain =
+      parsed->has_vector &&
+      is_among(parsed->mnemonic + extended, parsed->length - extended, PLAIN_VECTOR_OPERATIONS);
   return is_plain ? 0 : UNKNOWN;
 }
 

@@ -19,7 +19,7 @@ struct node {
   const struct instruction *instruction; /* null in the graph's own two nodes */
   struct edge *in, *out;
   size_t in_count, out_count;
-  bool exits;        /* by a return or a tail call, perhaps on a condition */
+  bool exits; /* by a return or a tail call, perhaps on a condition */
 
   register_set free; /* set by scratch_find: what a gate before the instruction may change */
   bool has_entry;    /* set by placement_find: whether the entry is there as it runs */

@@ -86,7 +86,8 @@ static bool gate_is_unlikely(const struct node *node) {
 
 static struct gate gate_at(struct edits *edits, const struct node *node, bool pushes) {
   return (struct gate){.pushes = pushes,
-                       .is_rare = node->is_rare || (pushes == node->has_entry && gate_is_unlikely(node)),
+                       .is_rare =
+                           node->is_rare || (pushes == node->has_entry && gate_is_unlikely(node)),
                        .trashes = edits->trashes,
                        .number = edits->numbers++,
                        .rules = node->instruction->rules,

@@ -1,7 +1,7 @@
-/* A register is free only where the function's own code overwrites it, on every path, before anything
- * could read it. Assembly does not show a calling convention: an argument may be in any register, a
- * result too, and GCC's callers keep values in whichever a callee leaves alone. So every call, exit
- * and trap reads them all. The flags alone pass through no call and no return. */
+/* A register is free only where the function's own code overwrites it, on every path, before
+ * anything could read it. Assembly does not show a calling convention: an argument may be in any
+ * register, a result too, and GCC's callers keep values in whichever a callee leaves alone. So
+ * every call, exit and trap reads them all. The flags alone pass through no call and no return. */
 #include "runtime/arch/x86_64/as/scratch.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
-/* Holding a function's unwind rules to what its instructions do to the stack pointer. Gates find the
- * return address by those rules, and compilers leave some moves out of them. */
+/* Holding a function's unwind rules to what its instructions do to the stack pointer. Gates find
+ * the return address by those rules, and compilers leave some moves out of them. */
 #ifndef SHSTK_ARCH_X86_64_AS_STACK_POINTER_H
 #define SHSTK_ARCH_X86_64_AS_STACK_POINTER_H
 
