@@ -130,6 +130,7 @@ $(BUILD)/shstk-cc: $(call objects,launcher,$(CC_SOURCES))
 	$(LAUNCHER_CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 
 # The linker loads this, so it can have no sanitizer.
-$(BUILD)/$(CC_FOLDER)/link/plugin.so: $(PLUGIN_SOURCES) runtime/cc/plugin/settings.h
+$(call objects,launcher,$(PLUGIN_SOURCES)): COMPILE_FLAGS += -fno-sanitize=all
+$(BUILD)/$(CC_FOLDER)/link/plugin.so: $(call objects,launcher,$(PLUGIN_SOURCES))
 	@mkdir -p $(@D)
-	$(LAUNCHER_CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -fno-sanitize=all -shared $< -o $@
+	$(LAUNCHER_CC) $(CFLAGS) $(LDFLAGS) -fno-sanitize=all -shared $^ -o $@

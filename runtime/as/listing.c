@@ -2,6 +2,7 @@
 
 #include <search.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "runtime/as/labels.h"
 #include "runtime/as/rules.h"
@@ -110,23 +111,26 @@ static bool never_goes_on(const struct instruction *instruction) {
   return flow == FLOW_JUMP || flow == FLOW_INDIRECT_JUMP || flow == FLOW_RETURN;
 }
 
+/* Whether this is never run, and only goes with the instruction before it. */
+static bool trails(const struct reader *reader, const struct instruction *last,
+                   const struct effects *effects) {
+  if (effects->is_data)
+    return last->effects.skips_next_line && last->line + 1 == reader->line;
+  return effects->is_barrier && never_goes_on(last) && reader->entered_line == NO_LINE;
+}
+
 /* `text` may also be a directive that makes bytes. */
 static void read_code(struct reader *reader, const char *text) {
   struct effects effects = machine_decode(text, reader->rules.now);
   struct instruction *last = last_instruction(reader);
-  if (effects.is_prefix) {
-    if (reader->prefix_line == NO_LINE)
-      reader->prefix_line = reader->line;
-  } else if (last && effects.is_data && last->effects.skips_next_line &&
-             last->line + 1 == reader->line) {
+  if (effects.is_prefix)
+    reader->prefix_line = MIN(reader->prefix_line, reader->line);
+  else if (last && trails(reader, last, &effects))
     last->last_line = reader->line;
-  } else if (effects.is_data) {
+  else if (effects.is_data)
     reader->has_data |= reader->part != NULL;
-  } else if (last && effects.is_barrier && never_goes_on(last) && reader->entered_line == NO_LINE) {
-    last->last_line = reader->line;
-  } else {
+  else
     add_instruction(reader, effects)->is_tail_call = strstr(text, "TAILCALL");
-  }
   if (!effects.target)
     note_references(reader, text, strstr(text, "_GLOBAL_OFFSET_TABLE_") ? USE_AS_BASE : USE_OTHER);
 }

@@ -11,7 +11,7 @@
 void assemblers_announce(const struct jobs *jobs, const char *compiler);
 
 /* The program `as`. Returns its exit status. */
-int assemblers_stand_in(char **arguments);
+int assemblers_stand_in(char **words);
 
 /* Writes a compiler's assembly to a file, with gates. */
 void assemblers_add_gates(struct content assembly, const char *output);

@@ -21,12 +21,12 @@ static bool insists_on_assembler(const struct jobs *jobs, const char *compiler,
   return with_ours.assembler.count && !starts_with(with_ours.assembler.words[0], our_folder);
 }
 
-/* Why the compiler's code can have no gates, or null. The compiler is the last of `launchers`. */
+/* Why the compiler's code can have no gates, or null. */
 static const char *obstacle(const struct jobs *jobs, const struct command *launchers,
-                            const char *our_folder) {
+                            const char *compiler, const char *our_folder) {
   if (command_find(launchers, REMOTE_LAUNCHERS))
     return "a remote compiler";
-  if (insists_on_assembler(jobs, launchers->words[launchers->count - 1], our_folder))
+  if (insists_on_assembler(jobs, compiler, our_folder))
     return formatted("a compiler that insists on %s", jobs->assembler.words[0]);
   /* Such code may have no red zone, and is often linked by other means. */
   const char *hosting = command_find(&jobs->compiler, "-ffreestanding -fhosted");
@@ -62,7 +62,7 @@ void launch(char **words, char **compiler, const struct jobs *jobs) {
       command_add(&command, *word);
 
   const char *our_folder = formatted("%s/", home.tools);
-  const char *reason = obstacle(jobs, &command, our_folder);
+  const char *reason = obstacle(jobs, &command, *compiler, our_folder);
   if (reason && jobs->compiles)
     complain("this code gets no shadow stack, for it is built with %s", reason);
   /* GCC may compile as it links. */

@@ -21,7 +21,7 @@ DECLARATIONS = "int printf(const char *, ...), clone(int), getcontext(int); exte
 def test_functions_and_variables_named_like_libcs(cc, flags, tmp_path):
     files = written(
         tmp_path,
-        own="int clone(int n) { return n + 1; } int getcontext(int n) { return -n; } int popen = 9;",
+        own="int clone(int n) { return n + 1; } int getcontext(int n) { return -n; } int popen=9;",
         main=DECLARATIONS + 'int main() { printf("%d %d %d", clone(1), getcontext(3), popen); }',
     )
     assert same_as_plain(tmp_path, cc, "-O2", "-std=c11", *flags.split(), *files) == "2 -3 9"
@@ -96,13 +96,21 @@ SANITIZED = {
         #include <string.h>
         #include <sys/wait.h>
         #include <unistd.h>
-        __attribute__((noinline)) void start(void) { char name[99] = "true"; execlp(name, name, NULL); }
+        __attribute__((noinline)) void start(void) {
+          char name[99] = "true";
+          execlp(name, name, NULL);
+        }
         __attribute__((noinline, no_sanitize("address"))) void reuse(void) {
           char room[4096];
           void *(*volatile clear)(void *, int, size_t) = memset;
           clear(room, 0, sizeof room);
         }
-        int main(void) { if (vfork() == 0) start(); wait(NULL); reuse(); return write(1, "ok", 2) < 0; }
+        int main(void) {
+          if (vfork() == 0) start();
+          wait(NULL);
+          reuse();
+          return write(1, "ok", 2) < 0;
+        }
         """,
     # The sanitizer's own stack of calls overflows unless it sees longjmp.
     "thread": """
@@ -138,7 +146,11 @@ EXIT = {
 @pytest.mark.parametrize("kind", ["-pie", "-static"])
 def test_a_program_without_libc_runs_with_no_shadow_stack_and_the_link_says_so(kind, tmp_path):
     text = f"""
-        __attribute__((noipa)) long half(long n) {{ volatile char b[8]; b[n & 7] = n / 2; return b[n & 7]; }}
+        __attribute__((noipa)) long half(long n) {{
+          volatile char b[8];
+          b[n & 7] = n / 2;
+          return b[n & 7];
+        }}
         __attribute__((noipa)) long twice(long n) {{ return half(n) + half(n); }}
         void _start(void) {{ long status = twice(42); {EXIT}; }}
         """

@@ -131,7 +131,8 @@ def test_the_work_is_linear_in_a_chain_of_backward_jumps(tmp_path):
 
     def instructions(labels):
         chain = "".join(f"L{n + 1}: if (v) return n; v = {n}; goto L{n};" for n in range(labels))
-        text = f"int g(int *); volatile int v; int f(int n) {{ goto L{labels}; L0: return g(&n); {chain} }}"
+        text = "int g(int *); volatile int v;"
+        text += f"int f(int n) {{ goto L{labels}; L0: return g(&n); {chain} }}"
         counter = [need("valgrind"), "--tool=callgrind", "--callgrind-out-file=/dev/null"]
         command = [*counter, SHSTK_CC, "gcc", "-S", *written(tmp_path, f=text)]
         return int(re.search(r"Collected : (\d+)", run(*command, cwd=tmp_path).stderr)[1])

@@ -16,7 +16,7 @@ UNDER_PRESSURE = f"""
     int main(void) {{
       long {", ".join(f"{name} = seed * {n + 2}" for n, name in enumerate(NAMES))};
       long result = CALL(seed);
-      printf("%ld\\n", {" + ".join(f"({name} ^ result) * {n + 1}" for n, name in enumerate(NAMES))});
+      printf("%ld", {" + ".join(f"({name} ^ result) * {n + 1}" for n, name in enumerate(NAMES))});
     }}
     """
 APART = "__attribute__((noinline))"

@@ -1,4 +1,4 @@
-"""What a plain build has, one through shstk-cc has too: from the assembler, the linker and tools."""
+"""What a plain build has, one through shstk-cc has too: from assemblers, linkers and tools."""
 
 import re
 
@@ -25,7 +25,9 @@ def test_retained_sections_and_dependent_libraries(cc, tmp_path):
         #include <stdio.h>
         __attribute__((used, retain, section("kept"))) static const int entry = 5;
         extern const int __start_kept[] __attribute__((weak));
-        int main(int n, char **v) { printf("%d %.0f", __start_kept ? *__start_kept : 0, cbrt(8 * n)); }
+        int main(int n, char **v) {
+          printf("%d %.0f", __start_kept ? *__start_kept : 0, cbrt(8 * n));
+        }
         """
     flags = ["-O2", "-fuse-ld=lld", "-fdata-sections", "-Wl,--gc-sections"]
     assert same_as_plain(tmp_path, cc, *flags, *written(tmp_path, a=text)) == "5 2"
@@ -76,7 +78,12 @@ def test_lldb_finds_the_callers_of_a_failed_assertion(tmp_path, dump):
     text = """
         #include <assert.h>
         #include <stdio.h>
-        __attribute__((noipa)) int inner(int n) { char b[40]; sprintf(b, "%d", n); assert(puts(b) < 0); return n; }
+        __attribute__((noipa)) int inner(int n) {
+          char text[40];
+          sprintf(text, "%d", n);
+          assert(puts(text) < 0);
+          return n;
+        }
         __attribute__((noipa)) int outer(int n) { return inner(n) + 1; }
         int main(int n, char **v) { return outer(n) + 1; }
         """

@@ -30,8 +30,10 @@
 #define VFORK_FLAGS 0x4111 /* CLONE_VM, CLONE_VFORK and SIGCHLD */
 
 /* The versions of glibc's symbols. */
-#define FIRST_GLIBC GLIBC_2 .17
-#define GLIBC_WITH_CHECKED_JUMP GLIBC_2 .17
+// clang-format off
+#define FIRST_GLIBC GLIBC_2.17
+#define GLIBC_WITH_CHECKED_JUMP GLIBC_2.17
+// clang-format on
 
 /* prctl */
 #define GCS_GET_STATUS 74

@@ -40,8 +40,10 @@
 #define FRAME_RBX 24
 
 /* The versions of glibc's symbols. */
-#define FIRST_GLIBC GLIBC_2 .2.5
-#define GLIBC_WITH_CHECKED_JUMP GLIBC_2 .11
+// clang-format off
+#define FIRST_GLIBC GLIBC_2.2.5
+#define GLIBC_WITH_CHECKED_JUMP GLIBC_2.11
+// clang-format on
 
 /* arch_prctl */
 #define SHADOW_STACK_ENABLE 0x5001
