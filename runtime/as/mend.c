@@ -20,7 +20,6 @@ static char *mend_section(char *directive) {
                    (int)(group - in_group - 1), in_group + 1, symbol);
 }
 
-/* GCC puts a space where Clang has the second tab. */
 static bool numbers_a_file(const char *line) {
   return starts_with(line, "\t.file\t") && isdigit((unsigned char)*past_word(past_blanks(line)));
 }
@@ -47,12 +46,26 @@ static char *respelled(const char *line) {
   return formatted("%.*s./%s", (int)(base - line), line, base);
 }
 
+/* In a plain build, what an asm statement tells the assembler lasts only to the statement's end. An
+ * architecture that it names can go, for the assembler has been given every extension. */
+static void confine_asm(char **line, bool *has_intel_syntax) {
+  const char *text = past_blanks(*line);
+  *has_intel_syntax |= strstr(text, ".intel_syntax") != NULL;
+  if (*has_intel_syntax && is_one_of(text, "#NO_APP")) {
+    *line = formatted("%s\n\t.att_syntax", *line);
+    *has_intel_syntax = false;
+  }
+  if (is_word(text, ".arch .cpu"))
+    *line += strcspn(*line, ";");
+}
+
 void mend_lines(char **lines, size_t count) {
-  bool lacks_checksum = false;
+  bool lacks_checksum = false, has_intel_syntax = false;
   char **first_file = NULL;
   ARRAY_FOR_EACH (line, lines, count) {
     if (starts_with(*line, "\t.section\t"))
       *line = mend_section(*line);
+    confine_asm(line, &has_intel_syntax);
     if (!numbers_a_file(*line))
       continue;
     lacks_checksum |= !strstr(*line, CHECKSUM);

@@ -62,17 +62,18 @@ static void tell_if_all_is_lost(const struct listing *listing) {
              coverage_reason(lost->coverage));
 }
 
-void pass_run(char *text, size_t size, bool trashes, FILE *out) {
+void pass_run(char *text, size_t size, struct pass_options options, FILE *out) {
   /* Clang's comments may hold any byte. */
   text[size] = '\0';
   for (char *end = text; (end += strlen(end)) < text + size;)
     *end = ' ';
 
   struct listing listing = listing_read(text);
-  mend_lines(listing.lines, listing.line_count);
+  if (options.for_clang)
+    mend_lines(listing.lines, listing.line_count);
   struct edits edits;
   edits_open(&edits, &listing);
-  edits.trashes = trashes;
+  edits.trashes = options.trashes;
   ARRAY_FOR_EACH (function, listing.functions, listing.function_count) {
     edits.function = function;
     function->coverage = cover(&edits, function);

@@ -10,8 +10,13 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+struct pass_options {
+  bool for_clang; /* the file goes to Clang's own assembler */
+  bool trashes;   /* each gate overwrites all that it takes to be free */
+};
+
 /* Writes the file with its gates, and says so if it can have none. `text` is changed, and has room
- * for one more byte. With `trashes`, each gate overwrites all that it takes to be free. */
-void pass_run(char *text, size_t size, bool trashes, FILE *out);
+ * for one more byte. */
+void pass_run(char *text, size_t size, struct pass_options options, FILE *out);
 
 #endif

@@ -111,17 +111,21 @@ static struct command real_command(const char *variable, const struct command *a
   return command;
 }
 
-void assemblers_add_gates(struct content assembly, const char *output) {
+static void add_gates(struct content assembly, const char *output, bool for_clang) {
+  struct pass_options options = {for_clang, is_one_of(getenv(SHSTK_ENV_CC_TRASH) ?: "0", "1")};
   FILE *out = files_create(output);
-  pass_run(assembly.bytes, assembly.size, is_one_of(getenv(SHSTK_ENV_CC_TRASH) ?: "0", "1"), out);
+  pass_run(assembly.bytes, assembly.size, options, out);
   files_finish(out, output);
 }
 
-/* It is a file among the temporary ones, as from a compiler: AFL's assembler reads no other. */
+void assemblers_add_gates(struct content assembly, const char *output) {
+  add_gates(assembly, output, false);
+}
+
 int assemblers_run(struct content assembly, const struct command *arguments, FILE *errors) {
   const char *path = files_temporary("gates.s");
-  assemblers_add_gates(assembly, path);
   struct command command = real_command(ENV_FOR_COMPILED, arguments);
+  add_gates(assembly, path, is_clangs_own(&command));
   command_add(&command, path);
   return command_run(&command, NULL, errors);
 }

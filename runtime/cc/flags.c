@@ -32,6 +32,9 @@ void flags_add_separate_assembler(struct command *command, const struct jobs *jo
     command_add(command, "-faddrsig");
   if (!command_find(&jobs->compiler, "-fno-dwarf-directory-asm"))
     command_add(command, "-fdwarf-directory-asm");
+  /* For a separate assembler, Clang writes the file only under this spelling. */
+  if (command_find(&jobs->compiler, "-split-dwarf-output"))
+    command_add(command, "-gsplit-dwarf");
 }
 
 /* A file is given this way so that no -x applies to it. */

@@ -1,4 +1,5 @@
 /* shstk-cc COMPILER ARG...: compiles and links as COMPILER does, with a software shadow stack. */
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -87,6 +88,7 @@ static void stand_in_for_archiver(char **arguments) {
 
 int main(int count, char **arguments) {
   complain_as("shstk-cc", NULL);
+  signal(SIGCHLD, SIG_DFL); /* If it were ignored, no child could be waited for. */
   if (count == 0)
     return EXIT_LAUNCHER_FAILED;
   /* Compilers run links to this program under these names. */

@@ -100,11 +100,12 @@ static int exec_list(int (*exec)(const char *, strings, strings), bool environme
 }
 
 /* In a static program, __wrap_execve may be the program's own. */
-static int exec_path(const char *path, strings argv, strings envp)
-    EXEC_BODY(int, execve, (path, argv, envp))
+static int exec_path(const char *path, strings argv, strings envp) {
+  EXEC_BODY(int, execve, (path, argv, envp))
+}
 
-        static int exec_searching(const char *file, strings argv, strings envp)
-            EXEC_BODY(int, execvpe, (file, argv, envp))
+static int exec_searching(const char *file, strings argv,
+                          strings envp){EXEC_BODY(int, execvpe, (file, argv, envp))}
 
 #define LIST_WRAPPER(name, exec, environment_follows)                                              \
   WRAPPER(int, name, (const char *path, const char *first, ...)) {                                 \
@@ -115,5 +116,5 @@ static int exec_path(const char *path, strings argv, strings envp)
     return result;                                                                                 \
   }
 
-                LIST_WRAPPER(execl, exec_path, false) LIST_WRAPPER(execle, exec_path, true)
-                    LIST_WRAPPER(execlp, exec_searching, false)
+LIST_WRAPPER(execl, exec_path, false) LIST_WRAPPER(execle, exec_path, true)
+    LIST_WRAPPER(execlp, exec_searching, false)

@@ -152,3 +152,30 @@ def test_a_function_may_enable_extensions_of_its_own(tmp_path):
         }}"""
     for cc in ("clang-14", "clang-19"):
         assert same_as_plain(tmp_path, cc, "-O2", *written(tmp_path, main=text))
+
+
+def test_what_an_asm_statement_tells_clangs_assembler_ends_with_it(tmp_path):
+    directive, flags = {
+        "x86_64": (".intel_syntax noprefix", []),
+        "aarch64": (".arch armv8-a+crc", ["-march=armv8.1-a"]),
+    }[ARCH]
+    text = f"""
+        int printf(const char *, ...), count;
+        int main(void) {{
+          __asm__ volatile("{directive}\\n nop" ::: "memory");
+          printf("%d", __atomic_add_fetch(&count, 2, __ATOMIC_SEQ_CST));
+        }}"""
+    assert same_as_plain(tmp_path, "clang", "-O2", *flags, *written(tmp_path, main=text)) == "2"
+
+
+@X86
+@pytest.mark.parametrize("size", [2, 12])
+def test_room_for_a_patch_stays_at_the_start(size, tmp_path):
+    def first_bytes(build):
+        files = written(tmp_path, a="int g(void); int f(void) { return g() + 1; }")
+        flags = ["-O2", "-c", f"-fpatchable-function-entry={size}"]
+        code = build(*files, tmp_path / "a.o", *flags, compiler="clang")
+        run(need("objcopy"), "-Obinary", "-j.text", code, tmp_path / "text")
+        return (tmp_path / "text").read_bytes()[:size]
+
+    assert first_bytes(compile_soft) == first_bytes(compile_program)

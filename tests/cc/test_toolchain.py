@@ -51,6 +51,18 @@ def test_clangs_object_has_the_same_sections_and_the_build_is_silent(cc, flags, 
     assert sections_of(tmp_path / "ours.o") == sections_of(tmp_path / "plain.o")
 
 
+@pytest.mark.parametrize("flag", ["-gsplit-dwarf", "-gsplit-dwarf=split", "-gsplit-dwarf=single"])
+def test_split_debug_information_goes_where_clang_would_put_it(flag, tmp_path):
+    def files_made(name, *launcher):
+        (tmp_path / name).mkdir()
+        run(*launcher, need("clang"), "-g", flag, "-c", source, cwd=tmp_path / name)
+        made = (tmp_path / name).iterdir()
+        return {path.name: b".debug_info.dwo" in path.read_bytes() for path in made}
+
+    (source,) = written(tmp_path, a="int g(void); int f(void) { return g() + 1; }")
+    assert files_made("ours", SHSTK_CC) == files_made("plain")
+
+
 def test_a_precompiled_module_under_werror(tmp_path):
     (tmp_path / "m.cppm").write_text("export module m; int g(); export int f() { return g() + 1; }")
     command = [SHSTK_CC, need("clang++-19"), "-std=c++20", "-Werror"]

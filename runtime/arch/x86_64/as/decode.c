@@ -147,6 +147,7 @@ static void note_frame_use(struct effects *effects, const struct parsed *parsed,
                      (is(parsed, "push") && rules->base == BASE_UNKNOWN);
   ARRAY_FOR_EACH (operand, parsed->operands + 0, parsed->count) {
     bool written = operand == last && !(traits & COMPARES);
+    effects->below_stack |= operand->base == RSP && operand->displacement < 0;
     if (!(operand->names & frame)) {
       effects->stores_through |= written && operand->is_memory ? operand->names : 0;
     } else if (!operand->is_memory) {
@@ -156,7 +157,6 @@ static void note_frame_use(struct effects *effects, const struct parsed *parsed,
       effects->exposes_frame |= !moves_stack;
     } else {
       long past_slot = rules->offset - operand->displacement;
-      effects->below_stack |= operand->base == RSP && operand->displacement < 0;
       effects->exposes_frame |= written && operand->base == rules->base && past_slot > 0 &&
                                 past_slot - 8 < bytes_written(parsed);
     }
@@ -263,7 +263,8 @@ struct effects machine_decode(const char *instruction, const struct frame_rules 
       (!parsed.count && is(&parsed, "movs*")))
     effects.stores_through = ALL_REGISTERS;
   effects.is_landing = is(&parsed, "endbr64");
-  effects.is_filler = effects.is_landing || is(&parsed, "nop");
+  effects.is_filler = effects.is_landing || is(&parsed, "nop") ||
+                      (is(&parsed, "xchgw") && strstr(instruction, "%ax, %ax"));
   effects.is_barrier = is(&parsed, "int3 lfence");
   effects.starts_sequence = starts_tls_sequence(instruction);
   if (transfers)
