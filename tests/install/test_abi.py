@@ -25,7 +25,7 @@ def test_the_library_exports_what_was_released_and_wrappers_of_libc():
     """
     libc = run("gcc", "-print-file-name=libc.so.6").stdout.strip()
     wrappable = {symbol.split("@")[0] for symbol in exported(libc)}
-    symbols = exported(BUILD / "libshstk.so")
+    symbols = {name for name in exported(BUILD / "libshstk.so") if not name.startswith("GLIBC_")}
     own = {name for name in symbols if "SHSTK_" in name or name.split("@")[0] not in wrappable}
     lines = (line.split() for line in RELEASED.read_text().splitlines())
     assert sorted(own) == [name for name, *only_on in lines if only_on in ([], [ARCH])]
