@@ -1,60 +1,88 @@
 """Other projects, built by their own build systems with CC='shstk-cc ...'.
 
-Each must pass its own tests, and its traces must agree with libgcc's unwinder as it works.
+Each must pass its own tests. The traces of some must also agree with libgcc's unwinder.
 """
 
 import os
-import re
-import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from support import lua, sources
-from support.compilers import (
-    CLANG_HOOKS,
-    COMPILERS,
-    INLINE,
-    assignments,
-    audited,
-    build_environment,
-    compiler,
-    debian_flags,
-    instrumentation,
-)
+from support import lua, projects, sources
+from support.compilers import COMPILERS, assignments, audited, compiler, instrumentation
+from support.projects import ENOUGH_TRACES, Build, build_step, copy_of
 from support.real_programs import WORKLOADS
-from support.tools import BUILD, missing, need, run
-from vm.cache import Unavailable
+from support.tools import BUILD, need, run
 
-pytestmark = pytest.mark.slow
+# The project, the compiler, its flags, how the project's library is linked, and the test mode.
+# "-static" links libc statically too.
+IN_CI = ("zstd", "gcc-12", "-Os -fPIC -fno-semantic-interposition", "shared", "trash")
+BUILDS = [
+    IN_CI,
+    ("zstd", "gcc-12", "-O2 -fPIC -fno-semantic-interposition", "shared", ""),
+    ("zstd", "clang-19", "-O2", "-static", "trash"),
+    ("jq", "gcc-12", "-O2 -flto", "shared", ""),
+    ("jq", "clang-14", "-Os", "static", "trash"),
+    ("libuv", "gcc-14", "-Os -flto", "static", "trash"),
+    ("libuv", "clang-19", "-O2", "shared", ""),
+    ("jsoncpp", "gcc-14", "-Os", "shared", "trash"),
+    ("jsoncpp", "clang-14", "-O2", "static", ""),
+    ("muparser", "gcc-12", "-Os", "-static", ""),
+    ("muparser", "clang-19", "-O2", "shared", "trash"),
+    ("double_conversion", "gcc-12", "-O2", "-static", "trash"),
+    ("double_conversion", "clang-14", "-Os", "shared", ""),
+    ("tinyxml2", "gcc-12", "-Os", "shared", "trash"),
+    ("tinyxml2", "clang-19", "-O2", "-static", ""),
+    ("libgc", "gcc-14", "-O2", "static", ""),
+    ("libgc", "clang-19", "-Os", "shared", "trash"),
+    ("libpng", "gcc-12", "-O2", "shared", "trash"),
+    ("libpng", "clang-19", "-Os", "-static", ""),
+    ("cmark", "gcc-14", "-O2", "shared", ""),
+    ("cmark", "clang-14", "-Os", "-static", "trash"),
+    ("pcre2", "gcc-12", "-Os", "static", "trash"),
+    ("pcre2", "clang-14", "-O2", "shared", ""),
+    ("libtommath", "gcc-12", "-O2", "shared", "trash"),
+    ("libtommath", "clang-19", "-Os", "-static", ""),
+]
+# The others' builds or tests start programs in ways that qemu-user does not follow.
+CROSS_BUILT = {"muparser", "double_conversion", "tinyxml2", "libtommath"}
 
-ENOUGH_TRACES = 1000
-NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
+
+def marked(build):
+    marks = [pytest.mark.slow] * (build != IN_CI)
+    marks += [pytest.mark.native] * (build[0] not in CROSS_BUILT)
+    return pytest.param(*build, marks=marks, id=" ".join(build).strip())
 
 
-def copy_of(fetch, folder):
-    try:
-        return shutil.copytree(fetch(), folder / fetch.__name__)
-    except Unavailable as prerequisite:
-        missing(prerequisite)
+@pytest.fixture
+def public_folder():
+    """Some projects' tests run as another user, who cannot enter pytest's folders."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
 
 
-def build(folder, program, *arguments, **variables):
-    """One step of a build, with these variables in its environment."""
-    environment = build_environment(**variables)
-    return run(program, *arguments, cwd=folder, env=environment, timeout=1800)
+@pytest.mark.parametrize(("project", "name", "flags", "linking", "mode"), map(marked, BUILDS))
+def test_a_project_passes_its_own_tests(public_folder, project, name, flags, linking, mode):
+    variables = compiler(name).variables() | {"CFLAGS": flags, "CXXFLAGS": flags}
+    variables["LDFLAGS"] = "-static" if linking == "-static" else ""
+    if mode == "trash":
+        variables["SHSTK_CC_TRASH"] = "1"
+    build = Build(copy_of(getattr(sources, project), public_folder), variables, linking == "shared")
+    program, library = getattr(projects, project)(build)
+    assert instrumentation(program) == {program.name, *[library] * build.is_shared}
 
 
 def make_lua(source, cc, flags="", link_flags="", archiver="ar", **variables):
     settings = {"CC": cc, "MYCFLAGS": f"-g {flags}", "MYLDFLAGS": f"{flags} {link_flags}"}
     settings |= {"AR": f"{archiver} rcs", "RANLIB": "true"}
-    build(source, need("make"), *assignments(settings), "linux", **variables)
+    build_step(source, need("make"), *assignments(settings), "linux", **variables)
     return source / "lua"
 
 
 def make_lpeg(source, cc, headers):
-    build(source, need("make"), f"CC={cc}", f"LUADIR={headers}", "linux")
+    build_step(source, need("make"), f"CC={cc}", f"LUADIR={headers}", "linux")
 
 
 def audit_lpeg(folder, interpreter, source, **options):
@@ -64,16 +92,18 @@ def audit_lpeg(folder, interpreter, source, **options):
     assert audited(folder, *command, cwd=source, **options) > ENOUGH_TRACES
 
 
-def assert_lua_works(interpreter, kind=INLINE):
-    assert instrumentation(interpreter) == {"lua": {kind}}
+def assert_lua_works(interpreter):
+    assert instrumentation(interpreter) == {"lua"}
     for script in ([lua.WORKLOAD, "1"], [WORKLOADS / "objects.lua"]):
         assert run(interpreter, *script).stdout == run(need("lua5.4"), *script).stdout
         assert audited(interpreter.parent, interpreter, *script) > ENOUGH_TRACES
 
 
 LINKERS = {"gcc-12": "gold", "gcc-14": "bfd", "clang-14": "lld", "clang-19": "mold"}
+LTO_LINKERS = LINKERS | {"gcc-12": "mold", "clang-19": "gold"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "linker"), [(name, LINKERS[name]) for name in COMPILERS])
 def test_make_with_a_static_library_and_a_plugin(tmp_path, name, linker):
     cc = compiler(name).variables()["CC"]
@@ -84,6 +114,7 @@ def test_make_with_a_static_library_and_a_plugin(tmp_path, name, linker):
     audit_lpeg(tmp_path, interpreter, lpeg)
 
 
+@pytest.mark.slow
 def test_a_plugin_in_debians_own_interpreter(tmp_path):
     lpeg = copy_of(sources.lpeg, tmp_path)
     make_lpeg(lpeg, compiler("gcc").variables()["CC"], copy_of(sources.lua, tmp_path))
@@ -92,142 +123,22 @@ def test_a_plugin_in_debians_own_interpreter(tmp_path):
     audit_lpeg(lpeg, need("lua5.4"), lpeg, preload=BUILD / "libshstk.so")
 
 
-@pytest.mark.parametrize(
-    ("name", "linker", "kind"),
-    [
-        ("gcc-12", "mold", INLINE),
-        ("gcc-14", "bfd", INLINE),
-        ("clang-14", "lld", INLINE),
-        ("clang-19", "gold", CLANG_HOOKS),
-    ],
-)
-def test_link_time_optimization(tmp_path, name, linker, kind):
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "linker"), [(name, LTO_LINKERS[name]) for name in COMPILERS])
+def test_link_time_optimization(tmp_path, name, linker):
     source, cc = copy_of(sources.lua, tmp_path), compiler(name).variables()["CC"]
     archiver = need("llvm-ar-19") if "clang" in name else "ar"
     interpreter = make_lua(source, cc, "-flto", f"-fuse-ld={linker}", archiver)
-    assert_lua_works(interpreter, kind)
-
-
-def test_ccache(tmp_path):
-    source, cache = copy_of(sources.lua, tmp_path), {"CCACHE_DIR": str(tmp_path / "cache")}
-    for launchers in ["ccache", "shstk-cc ccache", "shstk-cc ccache"]:
-        build(source, need("make"), "clean")
-        build(source, need("ccache"), "--zero-stats", **cache)
-        interpreter = make_lua(source, compiler("gcc").variables(launchers)["CC"], **cache)
-    statistics = build(source, "ccache", "--print-stats", **cache).stdout
-    assert f"direct_cache_hit\t{len(list(source.glob('*.c')))}\n" in statistics
     assert_lua_works(interpreter)
 
 
-@pytest.mark.parametrize(
-    ("name", "options", "library"),
-    [
-        ("gcc-12", "hardening=+all optimize=+lto", "shared"),
-        ("gcc-14", "hardening=+all", "static"),
-        ("clang-14", "hardening=+all", "static"),
-        ("clang-19", "hardening=+all", "shared"),
-    ],
-)
-def test_jq_by_autoconf_and_libtool_with_debians_flags(tmp_path, name, options, library):
-    source, prefix = copy_of(sources.jq, tmp_path), tmp_path / "installed"
-    if run(need("pkg-config"), "oniguruma", status=None).returncode:
-        missing("libonig-dev")
-    choices = [
-        f"--prefix={prefix}",
-        f"--disable-{'static' if library == 'shared' else 'shared'}",
-        *(f"--disable-{feature}" for feature in ("maintainer-mode", "docs", "valgrind")),
-    ]
-    variables = compiler(name).variables() | debian_flags(options)
-    variables["CPPFLAGS"] += " -D_GNU_SOURCE"  # Or new compilers fail the check for strptime.
-    build(source, "./configure", *choices, *assignments(variables))
-    build(source, need("make"), "install")
-
-    # The one left out, mantest, takes its cases from the manual by way of Ruby gems.
-    suites = ["optional", "jq", "sh", "utf8", "base64", "onig"]
-    selection = " ".join(f"tests/{suite}test" for suite in suites)
-    assert (
-        f"# PASS:  {len(suites)}\n" in build(source, "make", "check", f"TESTS={selection}").stdout
-    )
-
-    program = prefix / "bin" / "jq"
-    modules = ["jq", "libjq.so.1"] if library == "shared" else ["jq"]
-    assert instrumentation(program) == {module: {INLINE} for module in modules}
-    cases = ["-L", source / "tests" / "modules", "--run-tests", source / "tests" / "jq.test"]
-    assert audited(tmp_path, program, *cases) > ENOUGH_TRACES
-
-
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [("gcc-12", ["-Db_lto=true"]), ("gcc-14", []), ("clang-14", []), ("clang-19", [])],
-)
-def test_jsoncpp_by_meson(tmp_path, name, options):
-    """C++, whose tests throw exceptions from the library to the program."""
-    source = copy_of(sources.jsoncpp, tmp_path)
-    build(source, need("meson"), "setup", "build", *options, **compiler(name).variables())
-    build(source, need("ninja"), "-j1", "-C", "build", "jsoncpp_test")
-    program = source / "build" / "jsoncpp_test"
-    assert instrumentation(program) == {"jsoncpp_test": {INLINE}, "libjsoncpp.so.25": {INLINE}}
-    assert re.search(r"All \d+ tests passed", run(program).stdout)
-    assert audited(source, program) > ENOUGH_TRACES
-
-
-# A file of libuv's tests is left out if it resolves a name, or spells any address but loopback's.
-# That takes in the wildcard address, on which other machines could reach a test.
-BEYOND_LOOPBACK = re.compile(
-    r'uv_get(addr|name)info\(|"(?!127\.0\.0\.1"|::1")(\d+(\.\d+){3}|[\da-f]*:[\da-f]*:[\da-f:.%]*)"'
-)
-LIBUV_LEFT_OUT = {
-    r"tcp_ref2b?": "these listen without binding, and so on every address",
-    r"tty.*": "these use the terminal that the tests were started from",
-}
-LIBUV_AUDITED = ["tcp_ping_pong", "fs_async_dir", "signal_multiple_loops", "fork_timer"]
-SKIPPED = 7  # the status of a test that does not apply to this system
-
-
-def libuv_tests(source, runner, **options):
-    listed = run(runner, "--list", **options).stdout
-    texts = (path.read_text() for path in (source / "test").glob("test-*.c"))
-    local = "".join(text for text in texts if not BEYOND_LOOPBACK.search(text))
-    names = set(re.findall(r"^\w+", listed, re.M)) & set(re.findall(r"TEST_IMPL\((\w+)\)", local))
-    return sorted(name for name in names if not re.fullmatch("|".join(LIBUV_LEFT_OUT), name))
-
-
-@pytest.fixture
-def public_folder():
-    """libuv's tests refuse to run as root, and another user cannot enter pytest's folders."""
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o755)
-        yield Path(folder)
-
-
-@pytest.mark.parametrize(
-    ("name", "target", "lto"),
-    [
-        ("gcc-12", "uv_run_tests", "OFF"),
-        ("gcc-14", "uv_run_tests_a", "ON"),
-        ("clang-14", "uv_run_tests_a", "OFF"),
-        ("clang-19", "uv_run_tests", "OFF"),
-    ],
-)
-def test_libuv_by_cmake(public_folder, name, target, lto):
-    source = copy_of(sources.libuv, public_folder)
-    folder = source / "build"
-    options = ["-DCMAKE_BUILD_TYPE=RelWithDebInfo", f"-DCMAKE_BUILD_RPATH={folder}"]
-    options += [f"-DCMAKE_INTERPROCEDURAL_OPTIMIZATION={lto}"]
-    build(source, need("cmake"), "-B", folder, *options, **compiler(name).variables())
-    build(source, "cmake", "--build", folder, "--target", target)
-    runner = folder / target
-    modules = [target, "libuv.so.1"] if target == "uv_run_tests" else [target]
-    assert instrumentation(runner) == {module: {INLINE} for module in modules}
-
-    shutil.copy(BUILD / "libshstk.so.0", folder)  # The checkout may be out of that user's reach.
-    user = NOBODY if os.geteuid() == 0 else {}
-    if user:
-        run("chown", "-R", f"{NOBODY['user']}:{NOBODY['group']}", source)
-    options = {"cwd": source, **user}
-    names = libuv_tests(source, runner, **options)
-    results = {test: run(runner, test, status=None, **options) for test in names}
-    failed = [each.stdout for each in results.values() if each.returncode not in (0, SKIPPED)]
-    assert not failed, "".join(failed)
-    assert sum(each.returncode == 0 for each in results.values()) > 250
-    assert sum(audited(source, runner, test, **options) for test in LIBUV_AUDITED) > ENOUGH_TRACES
+@pytest.mark.slow
+def test_ccache(tmp_path):
+    source, cache = copy_of(sources.lua, tmp_path), {"CCACHE_DIR": str(tmp_path / "cache")}
+    for launchers in ["ccache", "shstk-cc ccache", "shstk-cc ccache"]:
+        build_step(source, need("make"), "clean")
+        build_step(source, need("ccache"), "--zero-stats", **cache)
+        interpreter = make_lua(source, compiler("gcc").variables(launchers)["CC"], **cache)
+    statistics = build_step(source, "ccache", "--print-stats", **cache).stdout
+    assert f"direct_cache_hit\t{len(list(source.glob('*.c')))}\n" in statistics
+    assert_lua_works(interpreter)

@@ -18,9 +18,9 @@ def _tidy(folder):
         download.unlink()
 
 
-def _unpack(folder, package):
-    """Unpack a source package of Debian 12 into folder/src, and return that."""
-    archive = _source_archive(folder, "bookworm", package)
+def _unpack(folder, package, suite="bookworm"):
+    """Unpack a source package into folder/src, and return that."""
+    archive = _source_archive(folder, suite, package)
     (folder / "src").mkdir()
     call("tar", "-xf", archive, "--strip-components=1", cwd=folder / "src")
     _tidy(folder)
@@ -59,11 +59,11 @@ def boost_context():
     return cached("boost-context", "Fetching Boost.Context from Debian 13", fetch)
 
 
-def _as_released(package, title):
-    """The source of a package of Debian 12, without Debian's patches."""
+def _as_released(package, title, suite="bookworm"):
+    """The source of a package, without Debian's patches."""
 
     def fetch(folder):
-        _unpack(folder, package)
+        _unpack(folder, package, suite)
 
     return cached(f"{package}-source", f"Fetching {title}'s source from Debian", fetch) / "src"
 
@@ -82,6 +82,43 @@ def libuv():
 
 def lpeg():
     return _as_released("lua-lpeg", "LPeg")
+
+
+def zstd():
+    return _as_released("libzstd", "zstd")
+
+
+def muparser():
+    return _as_released("muparser", "muParser")
+
+
+def double_conversion():
+    return _as_released("double-conversion", "double-conversion")
+
+
+def tinyxml2():
+    return _as_released("tinyxml2", "TinyXML-2")
+
+
+def libgc():
+    return _as_released("libgc", "libgc")
+
+
+def libpng():
+    return _as_released("libpng1.6", "libpng")
+
+
+def cmark():
+    return _as_released("cmark", "cmark")
+
+
+def pcre2():
+    return _as_released("pcre2", "PCRE2")
+
+
+def libtommath():
+    """Debian 12's has no CMake build."""
+    return _as_released("libtommath", "LibTomMath", "trixie")
 
 
 def jq():
