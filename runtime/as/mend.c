@@ -25,11 +25,16 @@ static bool numbers_a_file(const char *line) {
 }
 
 /* DWARF has checksums for all of a unit's files or for none. In text, a mix draws a warning. */
-static void drop_checksums(char **lines, size_t count) {
+static void mend_checksums(char **lines, size_t count) {
+  bool lacks_one = false;
   ARRAY_FOR_EACH (line, lines, count) {
+    lacks_one |= numbers_a_file(*line) && !strstr(*line, CHECKSUM);
+  }
+  ARRAY_FOR_EACH (line, lines, lacks_one ? count : 0) {
     const char *start = numbers_a_file(*line) ? strstr(*line, CHECKSUM) : NULL;
     if (start)
-      *line = formatted("%.*s %s", (int)(start - *line), *line, past_word(past_word(start + 1)));
+      *line = formatted("%.*s%s", (int)(start - *line), *line,
+                        start + strlen(CHECKSUM) + word_length(start + strlen(CHECKSUM)));
   }
 }
 
@@ -39,41 +44,36 @@ static const char *file_name(const char *line) {
   return *past_word(first) == '"' ? past_word(first) : first;
 }
 
-/* Clang 14's assembler gives no number to a file that is named just as file 0 is. */
+/* The assembler gives no number to a file that is named just as file 0 is. */
 static char *respelled(const char *line) {
   const char *name = file_name(line), *slash = memrchr(name, '/', word_length(name));
   const char *base = (slash ?: name) + 1;
   return formatted("%.*s./%s", (int)(base - line), line, base);
 }
 
-/* In a plain build, what an asm statement tells the assembler lasts only to the statement's end. An
- * architecture that it names can go, for the assembler has been given every extension. */
-static void confine_asm(char **line, bool *has_intel_syntax) {
-  const char *text = past_blanks(*line);
-  *has_intel_syntax |= strstr(text, ".intel_syntax") != NULL;
-  if (*has_intel_syntax && is_one_of(text, "#NO_APP")) {
-    *line = formatted("%s\n\t.att_syntax", *line);
-    *has_intel_syntax = false;
-  }
-  if (is_word(text, ".arch .cpu"))
-    *line += strcspn(*line, ";");
+/* For AArch64, `bl s1` is read as naming a register. No register's name is longer than this. */
+static char *quote_short_callee(char *line) {
+  const char *callee = past_word(past_blanks(line));
+  size_t length = word_length(callee);
+  bool is_short = isalpha((unsigned char)*callee) && length <= strlen("za15h");
+  return is_short ? formatted("%.*s\"%.*s\"%s", (int)(callee - line), line, (int)length, callee,
+                              callee + length)
+                  : line;
 }
 
 void mend_lines(char **lines, size_t count) {
-  bool lacks_checksum = false, has_intel_syntax = false;
+  mend_checksums(lines, count);
   char **first_file = NULL;
   ARRAY_FOR_EACH (line, lines, count) {
     if (starts_with(*line, "\t.section\t"))
       *line = mend_section(*line);
-    confine_asm(line, &has_intel_syntax);
+    if (starts_with(*line, "\tbl\t") || starts_with(*line, "\tb\t"))
+      *line = quote_short_callee(*line);
     if (!numbers_a_file(*line))
       continue;
-    lacks_checksum |= !strstr(*line, CHECKSUM);
     if (starts_with(*line, "\t.file\t0 "))
       first_file = line;
     else if (first_file && strcmp(file_name(*line), file_name(*first_file)) == 0)
       *first_file = respelled(*first_file);
   }
-  if (lacks_checksum)
-    drop_checksums(lines, count);
 }

@@ -1,10 +1,12 @@
 #include "runtime/cc/assemblers.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 #include "runtime/abi/settings.h"
 #include "runtime/as/pass.h"
 #include "runtime/cc/machine.h"
+#include "runtime/cc/recompile.h"
 #include "symbolize/base/complain.h"
 #include "symbolize/base/program.h"
 
@@ -42,6 +44,8 @@ static struct command assembler_like(const struct command *job) {
     if (has_value || is_one_of(*word, SHARED_ALONE))
       command_add(&assembler, *word);
   }
+  if (command_find(job, "-w -Wno-inline-asm"))
+    command_add(&assembler, "-massembler-no-warn");
   machine_add_all_features(&assembler, clang_version(job));
   return assembler;
 }
@@ -130,6 +134,37 @@ int assemblers_run(struct content assembly, const struct command *arguments, FIL
   return command_run(&command, NULL, errors);
 }
 
+/* Not all that Clang compiles can pass through text. Such a file is built plain, and a real mistake
+ * then shows in Clang's own words. */
+static int assemble_compiled(struct content assembly, const struct command *arguments) {
+  struct command assembler = command_import(ENV_FOR_COMPILED);
+  const char *output = command_value(arguments, "-o");
+  if (!is_clangs_own(&assembler) || !output)
+    return assemblers_run(assembly, arguments, NULL);
+
+  FILE *errors = files_nameless();
+  struct command job = {0};
+  int status = EXIT_SUCCESS;
+  if (recompile_is_needed(&assembly) && (job = recompile_find_job(&assembly)).count) {
+    const char *parsed = files_temporary("parsed.s");
+    if ((status = recompile_to_assembly(&job, parsed, errors)) == 0)
+      assembly = files_read(parsed);
+  }
+  struct content start = {formatted("%.*s", PATH_MAX, assembly.bytes),
+                          0}; /* The pass cuts it up. */
+  status = status ?: assemblers_run(assembly, arguments, errors);
+  char *messages = files_take_back(errors).bytes;
+  if (status == 0 || !(job.count || (job = recompile_find_job(&start)).count)) {
+    fputs(messages, stderr);
+    return status;
+  }
+  const char *error = strstr(messages, "error: ") ?: messages;
+  if ((status = recompile_to_object(&job, output)) == 0)
+    complain("%s gets no shadow stack, for Clang cannot assemble it from text: %.*s",
+             command_value(&job, "-main-file-name"), (int)strcspn(error, "\n"), error);
+  return status;
+}
+
 static bool is_given(const char *input) {
   struct command given = command_import(ENV_GIVEN_FILES);
   ARRAY_FOR_EACH (path, given.words, given.count) {
@@ -164,7 +199,7 @@ int assemblers_stand_in(char **words) {
   if (!command_find(&arguments, ONLY_ASK) && !(input && is_given(input))) {
     struct content assembly = files_read(input ?: "-");
     if (!is_preprocessed(&assembly))
-      return assemblers_run(assembly, &arguments, NULL);
+      return assemble_compiled(assembly, &arguments);
     FILE *copy = files_create(input = files_temporary("given.s"));
     fwrite(assembly.bytes, 1, assembly.size, copy);
     files_finish(copy, input);

@@ -1,5 +1,7 @@
 #include "runtime/cc/flags.h"
 
+#include <stdlib.h>
+
 #include "runtime/cc/machine.h"
 #include "symbolize/base/complain.h"
 #include "symbolize/base/program.h"
@@ -30,8 +32,12 @@ void flags_add_separate_assembler(struct command *command, const struct jobs *jo
   command_add_split(command, "-fno-integrated-as -fbinutils-version=none");
   if (command_find(&jobs->compiler, "-faddrsig"))
     command_add(command, "-faddrsig");
-  if (!command_find(&jobs->compiler, "-fno-dwarf-directory-asm"))
+  if (!command_find(&jobs->compiler, "-fno-dwarf-directory-asm -fembed-bitcode=*"))
     command_add(command, "-fdwarf-directory-asm");
+  /* The profile would be named after the temporary file. */
+  const char *profile = command_find(&jobs->compiler, "-ftime-trace=*");
+  if (profile && jobs->compile_count == 1)
+    command_add(command, profile);
   /* For a separate assembler, Clang writes the file only under this spelling. */
   if (command_find(&jobs->compiler, "-split-dwarf-output"))
     command_add(command, "-gsplit-dwarf");
@@ -92,14 +98,24 @@ static void add_static_runtime(struct command *command, const struct home *home)
   add_library(command, home, "libshstk.a");
 }
 
-static void add_shared_runtime(struct command *command, const struct home *home) {
+static void add_run_path(struct command *command, const char *folders) {
+  tell_linker(command, "-rpath");
+  tell_linker(command, folders);
+}
+
+static void add_shared_runtime(struct command *command, const struct home *home,
+                               const struct jobs *jobs) {
   put_runtime_before_libc(command, home);
   add_library(command, home, "libshstk-cc.a");
   add_library(command, home, SHARED_LIBRARY);
-  if (!is_one_of(home->libraries, SYSTEM_LIBDIRS)) {
-    tell_linker(command, "-rpath");
-    tell_linker(command, home->libraries);
-  }
+  if (is_one_of(home->libraries, SYSTEM_LIBDIRS))
+    return;
+  /* The linker reads this variable only if it is given no run path. */
+  const char *by_default = getenv("LD_RUN_PATH");
+  if (by_default && *by_default &&
+      !command_find(&jobs->linker, "-rpath -rpath=* --rpath --rpath=* -R*"))
+    add_run_path(command, by_default);
+  add_run_path(command, home->libraries);
 }
 
 void flags_add_libraries(struct command *command, const struct home *home,
@@ -110,7 +126,10 @@ void flags_add_libraries(struct command *command, const struct home *home,
     return add_library(command, home, "libshstk-cc-idle.a");
   }
   command_add(command, "-Wl," WRAP_EXCEPTIONS);
-  (jobs->is_static ? add_static_runtime : add_shared_runtime)(command, home);
+  if (jobs->is_static)
+    add_static_runtime(command, home);
+  else
+    add_shared_runtime(command, home, jobs);
   if (command_find(command, "-nostdlib -nodefaultlibs -nolibc"))
     repeat_support_libraries(command, jobs);
 }

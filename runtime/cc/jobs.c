@@ -9,6 +9,9 @@
   "-E -Eonly -fsyntax-only -emit-pch --output-pch* -analyze -emit-module-interface "               \
   "-emit-header-unit"
 
+/* The last counts, for -Xclang can add another. */
+#define CLANGS_ACTIONS "-emit-obj -S -emit-llvm -emit-llvm-bc -emit-llvm-only -ast-dump* -ast-print"
+
 /* Words are bare, or in double quotes with backslashes. This takes them apart in place. */
 static struct command split_job(char *line) {
   struct command job = {0};
@@ -47,13 +50,16 @@ static bool links_statically(const struct command *job) {
 static void note_compiler(struct jobs *jobs, const struct command *job, bool by_clang) {
   const char *output = command_value(job, "-o");
   bool compiles = !command_find(job, MAKE_NO_CODE);
-  if (compiles || !jobs->compiles)
+  if (compiles || !jobs->compile_count)
     jobs->compiler = *job;
   jobs->preprocesses = true;
-  jobs->compiles |= compiles;
-  jobs->assembles |= command_find(job, "-emit-obj") != NULL;
-  if (compiles && output &&
-      (!by_clang || (command_find(job, "-S") && !command_find(job, "-emit-llvm"))))
+  jobs->compile_count += compiles;
+  const char *action = by_clang ? command_find(job, CLANGS_ACTIONS) ?: "" : "-S";
+  if (compiles && strcmp(action, "-emit-obj") == 0) {
+    jobs->assembles = true;
+    *MUST_APPEND(jobs->making_objects, jobs->making_objects_count) = *job;
+  }
+  if (compiles && output && strcmp(action, "-S") == 0)
     command_add(&jobs->compiled_assembly, output);
 }
 

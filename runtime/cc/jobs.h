@@ -16,13 +16,17 @@ enum family {
 struct jobs {
   enum family family;
   const char *target; /* as in x86_64-linux-gnu, or null */
-  bool preprocesses, compiles, links;
+  unsigned compile_count;
+  bool preprocesses, links;
   bool assembles; /* in a job of its own, or as Clang compiles */
   bool is_static; /* it links a static program */
   bool has_unused_arguments;
 
   /* The last job of each kind. It has no words if there is none. */
   struct command compiler, assembler, linker;
+
+  struct command *making_objects; /* those of Clang's that compile and assemble in one */
+  size_t making_objects_count;
 
   struct command compiled_assembly; /* the files that compiling writes, where they are assembly */
   struct command given_assembly;    /* those that the assembler reads and no compiling writes */

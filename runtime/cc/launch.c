@@ -7,6 +7,7 @@
 #include "runtime/cc/flags.h"
 #include "runtime/cc/linkers.h"
 #include "runtime/cc/machine.h"
+#include "runtime/cc/recompile.h"
 #include "symbolize/base/complain.h"
 #include "symbolize/base/program.h"
 
@@ -54,6 +55,19 @@ static _Noreturn void compile_to_assembly(const struct command *command, const s
   exit(status);
 }
 
+/* After `--`, Clang would take our flags for files. */
+static void add_own_arguments(struct command *command, char *const *arguments) {
+  bool are_files = false;
+  for (; *arguments; arguments++) {
+    if (!are_files && strcmp(*arguments, "--") == 0 && !starts_with(arguments[-1], "-X"))
+      are_files = true;
+    else if (are_files && **arguments == '-' && (*arguments)[1])
+      command_add(command, formatted("./%s", *arguments));
+    else
+      command_add(command, *arguments);
+  }
+}
+
 void launch(char **words, char **compiler, const struct jobs *jobs) {
   struct home home = home_find();
   struct command command = {0};
@@ -61,29 +75,34 @@ void launch(char **words, char **compiler, const struct jobs *jobs) {
     if (strcmp(basename(*word), "shstk-cc") != 0)
       command_add(&command, *word);
 
+  size_t at_compiler = command.count - 1;
   const char *our_folder = formatted("%s/", home.tools);
   const char *reason = obstacle(jobs, &command, *compiler, our_folder);
-  if (reason && jobs->compiles)
+  if (reason && jobs->compile_count)
     complain("this code gets no shadow stack, for it is built with %s", reason);
   /* GCC may compile as it links. */
   bool links_by_gcc = jobs->family == FAMILY_GCC && jobs->linker.count;
-  bool adds_gates = !reason && (jobs->compiles || links_by_gcc);
+  bool adds_gates = !reason && (jobs->compile_count || links_by_gcc);
   bool assembles = adds_gates && (jobs->assembles || links_by_gcc);
   if (assembles)
     command_add(&command, formatted("-B%s", our_folder)); /* the first such folder counts */
   if (assembles || linkers_may_optimize(jobs))
     assemblers_announce(jobs, *compiler);
 
-  command_add_all(&command, compiler + 1);
+  add_own_arguments(&command, compiler + 1);
   if (jobs->preprocesses)
     flags_add_headers(&command, &home);
   if (adds_gates)
     flags_add_for_pass(&command, jobs);
-  if (assembles && jobs->family == FAMILY_CLANG)
+  struct command own = {0};
+  command_extend(&own, &(struct command){command.words + at_compiler, command.count - at_compiler});
+  if (assembles && jobs->family == FAMILY_CLANG) {
+    recompile_announce(&own);
     flags_add_separate_assembler(&command, jobs);
+  }
   if (jobs->links)
     flags_add_libraries(&command, &home, jobs);
-  linkers_interpose(&command, &home, jobs, compiler);
+  linkers_interpose(&command, &home, jobs, &own);
   /* Clang warns of arguments that no job uses. If it has none to name so far, any would be ours. */
   if (jobs->family == FAMILY_CLANG && jobs->compiler.count && !jobs->has_unused_arguments)
     command_add(&command, "-Qunused-arguments");

@@ -23,9 +23,9 @@ static void interpose_in_gcc(struct command *command, const struct home *home) {
 }
 
 /* A wrapper of Clang may drop the option, as afl-clang-lto does. */
-static bool takes_linker(char *const *compiler, const char *option) {
+static bool takes_linker(const struct command *compiler, const char *option) {
   struct command question = {0};
-  command_add_all(&question, compiler);
+  command_extend(&question, compiler);
   command_add(&question, option);
   command_add(&question, NULL);
   struct command linker = jobs_ask((char *const *)question.words).linker;
@@ -34,7 +34,7 @@ static bool takes_linker(char *const *compiler, const char *option) {
 
 /* Clang chooses the linker's options by its name. */
 static void interpose_in_clang(struct command *command, const struct home *home,
-                               const struct command *linker, char *const *compiler) {
+                               const struct command *linker, const struct command *compiler) {
   const char *option =
       formatted("--ld-path=%s/link/%s", home->tools, lto_is_built_in(linker) ? "ld.lld" : "ld");
   setenv(ENV_LINKER, linker->words[0], 1);
@@ -45,7 +45,7 @@ static void interpose_in_clang(struct command *command, const struct home *home,
 }
 
 void linkers_interpose(struct command *command, const struct home *home, const struct jobs *jobs,
-                       char *const *compiler) {
+                       const struct command *compiler) {
   if (!linkers_may_optimize(jobs) && !(jobs->links && jobs->is_static))
     return;
   if (jobs->family == FAMILY_GCC)

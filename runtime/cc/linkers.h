@@ -9,10 +9,10 @@
 /* Whether the linker may be given LLVM's bitcode. */
 bool linkers_may_optimize(const struct jobs *jobs);
 
-/* Has the compiler run our linker, if the link needs it. `compiler` has the program and its
- * own arguments. */
+/* Has the compiler run our linker, if the link needs it. `compiler` is the command without its
+ * launchers. */
 void linkers_interpose(struct command *command, const struct home *home, const struct jobs *jobs,
-                       char *const *compiler);
+                       const struct command *compiler);
 
 /* The program `ld`. Returns its exit status. */
 int linkers_stand_in(char **arguments);

@@ -169,3 +169,27 @@ struct command lld_inputs_second_link(struct lld_inputs *inputs, char *trace) {
   }
   return link;
 }
+
+static void write_for_make(FILE *out, const char *path) {
+  for (; *path; path++)
+    fprintf(out, "%s%c", *path == '$' ? "$" : strchr(" #", *path) ? "\\" : "", *path);
+}
+
+/* The first line names the output. Each input then has a line, and later an empty rule. */
+void lld_inputs_mend_dependencies(const struct lld_inputs *inputs, const char *path) {
+  char *rest = files_read(path).bytes;
+  const char *temporary = files_temporary("");
+  FILE *out = files_create(path);
+  fprintf(out, "%s\n", strsep(&rest, "\n"));
+  ARRAY_FOR_EACH (input, inputs->items, inputs->count) {
+    if (!input->has_bitcode)
+      continue;
+    putc(' ', out);
+    write_for_make(out, input->path);
+    fputs(" \\\n", out);
+  }
+  for (char *line; (line = strsep(&rest, "\n"));)
+    if (!strstr(line, temporary))
+      fprintf(out, "%s\n", line);
+  files_finish(out, path);
+}

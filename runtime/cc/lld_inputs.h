@@ -18,4 +18,8 @@ struct command lld_inputs_first_link(struct lld_inputs *inputs);
 /* `trace` is what the first link printed for --trace. */
 struct command lld_inputs_second_link(struct lld_inputs *inputs, char *trace);
 
+/* Puts the link's own inputs in place of the temporary ones, in what --dependency-file has written.
+ */
+void lld_inputs_mend_dependencies(const struct lld_inputs *inputs, const char *path);
+
 #endif

@@ -94,6 +94,13 @@ static bool link_by_plugin(const struct command *link, FILE *errors) {
   return command_run(&second, NULL, errors) == 0;
 }
 
+/* The optimizer's remarks lie among the names that --trace prints, and what -y does. */
+static void pass_on_remarks(char *printed) {
+  for (char *line; (line = strsep(&printed, "\n"));)
+    if (strstr(line, ": ") && !strstr(line, "definition of ") && !strstr(line, ": reference to "))
+      puts(line);
+}
+
 /* The second link is given no bitcode. lld puts the optimizer's objects after all others. */
 static bool link_by_lld(const struct command *link, struct lld_inputs *inputs, FILE *errors) {
   struct command first = lld_inputs_first_link(inputs), objects = {0};
@@ -102,9 +109,18 @@ static bool link_by_lld(const struct command *link, struct lld_inputs *inputs, F
   FILE *trace = files_nameless();
   if (!run_first_link(&first, trace, errors) || !assemble(link, &objects, errors))
     return false;
-  struct command second = lld_inputs_second_link(inputs, files_take_back(trace).bytes);
+  char *printed = files_take_back(trace).bytes;
+  pass_on_remarks(formatted("%s", printed));
+  struct command second = lld_inputs_second_link(inputs, printed);
   command_extend(&second, &objects);
-  return command_run(&second, NULL, errors) == 0;
+  if (command_run(&second, NULL, errors) != 0)
+    return false;
+  const char *joined = command_find(link, "--dependency-file=*");
+  const char *dependencies =
+      joined ? strchr(joined, '=') + 1 : command_value(link, "--dependency-file");
+  if (dependencies)
+    lld_inputs_mend_dependencies(inputs, dependencies);
+  return true;
 }
 
 /* A real mistake shows here, in the linker's own words. */

@@ -56,7 +56,7 @@ static void read_own_options(const char *first) {
 static void refuse_the_impossible(const struct jobs *jobs, const char *compiler) {
   if (jobs->family == FAMILY_UNKNOWN)
     complain("%s is neither GCC nor Clang, so it can make no software shadow stack", compiler);
-  else if (jobs->compiles && command_find(&jobs->compiler, "-fsplit-stack"))
+  else if (jobs->compile_count && command_find(&jobs->compiler, "-fsplit-stack"))
     complain("a software shadow stack cannot be used with -fsplit-stack");
   else
     return;
@@ -89,6 +89,9 @@ static void stand_in_for_archiver(char **arguments) {
 int main(int count, char **arguments) {
   complain_as("shstk-cc", NULL);
   signal(SIGCHLD, SIG_DFL); /* If it were ignored, no child could be waited for. */
+  /* A plain build may need no temporary file, or find another place. */
+  if (access(getenv("TMPDIR") ?: P_tmpdir, W_OK | X_OK) != 0)
+    unsetenv("TMPDIR");
   if (count == 0)
     return EXIT_LAUNCHER_FAILED;
   /* Compilers run links to this program under these names. */
@@ -114,7 +117,7 @@ int main(int count, char **arguments) {
   refuse_the_impossible(&jobs, *compiler);
   if (machine_is_target(&jobs))
     launch(words, compiler, &jobs);
-  if (jobs.compiles)
+  if (jobs.compile_count)
     explain_other_machine(jobs.target ?: "");
   command_become(&command);
 }

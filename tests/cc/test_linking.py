@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.compilers import SHSTK_CC, instrumentation, same_as_plain, written
+from support.compilers import SHSTK_CC, build_environment, instrumentation, same_as_plain, written
 from support.runtime import compile_soft
 from support.tools import ARCH, compile_program, need, run
 
@@ -180,3 +180,13 @@ def test_a_static_program_that_names_its_own_libraries(cc, tmp_path):
     ]
     run(SHSTK_CC, need(cc), "-static", *written(tmp_path, a=text), *libraries, cwd=tmp_path)
     run(tmp_path / "a.out", status=2)
+
+
+def test_the_environments_run_path_and_an_unusable_temporary_folder(tmp_path):
+    library, main = written(
+        tmp_path, f="int f(void) { return 5; }", a="int f(); int main() { return f(); }"
+    )
+    compile_program(library, tmp_path / "libf.so", "-shared", "-fPIC")
+    environment = build_environment(LD_RUN_PATH=str(tmp_path), TMPDIR=str(tmp_path / "absent"))
+    run(SHSTK_CC, "gcc", main, "-L.", "-lf", cwd=tmp_path, env=environment)
+    run(tmp_path / "a.out", status=5)

@@ -44,6 +44,7 @@ CALLS = """
         ("clang-19", "-fsanitize=function -fsanitize-trap=all"),
         pytest.param("gcc", "-mharden-sls=all -g", marks=pytest.mark.essential),
         ("clang-19", "-mharden-sls=all"),
+        pytest.param("clang-19", "-mspeculative-load-hardening", marks=X86),
         ("gcc", "-fno-ident -fno-asynchronous-unwind-tables -fno-dwarf2-cfi-asm"),
     ],
 )
@@ -154,18 +155,52 @@ def test_a_function_may_enable_extensions_of_its_own(tmp_path):
         assert same_as_plain(tmp_path, cc, "-O2", *written(tmp_path, main=text))
 
 
-def test_what_an_asm_statement_tells_clangs_assembler_ends_with_it(tmp_path):
-    directive, flags = {
-        "x86_64": (".intel_syntax noprefix", []),
-        "aarch64": (".arch armv8-a+crc", ["-march=armv8.1-a"]),
-    }[ARCH]
+STATEFUL_ASM = {
+    "x86_64": [
+        ".intel_syntax noprefix; mov %V0, NUMBER",
+        ".macro set; movq $NUMBER, %0; .endm; set; .purgem set",
+    ],
+    "aarch64": [".arch armv8-a+crc; mov %0, NUMBER", "alias .req %0; mov alias, NUMBER"],
+}[ARCH]
+
+
+@pytest.mark.parametrize("cc", ["clang-14", "clang-19"])
+@pytest.mark.parametrize("statement", STATEFUL_ASM)
+def test_what_an_asm_statement_tells_clangs_assembler_ends_with_it(cc, statement, tmp_path):
     text = f"""
-        int printf(const char *, ...), count;
+        int printf(const char *, ...);
+        long count;
         int main(void) {{
-          __asm__ volatile("{directive}\\n nop" ::: "memory");
-          printf("%d", __atomic_add_fetch(&count, 2, __ATOMIC_SEQ_CST));
+          long one, two;
+          __asm__ volatile("{statement.replace("NUMBER", "1")}" : "=r"(one));
+          __asm__ volatile("{statement.replace("NUMBER", "2")}" : "=r"(two));
+          printf("%ld %ld", one, __atomic_add_fetch(&count, two, __ATOMIC_SEQ_CST));
         }}"""
-    assert same_as_plain(tmp_path, "clang", "-O2", *flags, *written(tmp_path, main=text)) == "2"
+    flags = ["-O2", *["-march=armv8.1-a"] * (ARCH == "aarch64")]
+    files = written(tmp_path, main=text, other="int other(void) { return 1; }")
+    assert same_as_plain(tmp_path, cc, *flags, *files) == "1 2"
+
+
+def test_functions_that_are_named_like_registers(tmp_path):
+    text = """
+        int printf(const char *, ...);
+        __attribute__((noinline)) int s1(int n) { return printf("%d", n); }
+        __attribute__((noinline)) int lr(int n) { return s1(n + 1); }
+        int main(int n, char **v) { return lr(n) + s1(n) - 2; }"""
+    assert same_as_plain(tmp_path, "clang-19", "-O2", *written(tmp_path, main=text)) == "21"
+
+
+def test_what_clang_cannot_assemble_from_text_is_built_plain_and_it_says_so(tmp_path):
+    text = 'int f(int n) __asm__("1f"); int f(int n) { return n + 6; } int main() { return f(1); }'
+    written(tmp_path, odd=text)
+    message = run(SHSTK_CC, need("clang"), "odd.c", cwd=tmp_path).stderr
+    assert message.startswith("shstk-cc: odd.c gets no shadow stack, for Clang cannot assemble it")
+    run(tmp_path / "a.out", status=7)
+
+
+def test_a_mistake_in_an_asm_statement_is_told_with_its_line(tmp_path):
+    written(tmp_path, bad='void f(void) {\n  __asm__("no such thing");\n}')
+    assert "bad.c:2:" in run(SHSTK_CC, need("clang"), "-c", "bad.c", cwd=tmp_path, status=1).stderr
 
 
 @X86

@@ -63,6 +63,35 @@ def test_split_debug_information_goes_where_clang_would_put_it(flag, tmp_path):
     assert files_made("ours", SHSTK_CC) == files_made("plain")
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-fembed-bitcode",
+        "-ftime-trace",
+        "-save-temps -g -gsplit-dwarf",
+        "-DWARN -w",
+        "-Xclang -emit-llvm-bc",
+    ],
+)
+def test_clang_leaves_the_same_files_and_says_no_more(flags, tmp_path):
+    def outcome(name, *launcher):
+        (tmp_path / name).mkdir()
+        command = [*launcher, need("clang-19"), *flags.split(), "-c", "--", "../a.c"]
+        said = run(*command, cwd=tmp_path / name).stderr
+        return set(said.splitlines()), {path.name for path in (tmp_path / name).iterdir()}
+
+    text = """#include <stdio.h>
+        int main(void) {
+        #ifdef WARN
+          __asm__(".warning \\"mind\\"");
+        #endif
+          return puts("") < 0;
+        }"""
+    written(tmp_path, a=text)
+    (our_words, our_files), (plain_words, plain_files) = outcome("ours", SHSTK_CC), outcome("plain")
+    assert our_words <= plain_words and our_files == plain_files
+
+
 def test_a_precompiled_module_under_werror(tmp_path):
     (tmp_path / "m.cppm").write_text("export module m; int g(); export int f() { return g() + 1; }")
     command = [SHSTK_CC, need("clang++-19"), "-std=c++20", "-Werror"]
@@ -169,6 +198,21 @@ def test_clangs_lto_takes_in_the_same_objects_in_the_same_order(cc, flags, tmp_p
     assert output.endswith("-2") and "whole" in output and "unwanted" not in output
     assert "shstk_inline_enter" in run("objdump", "--disassemble=main", tmp_path / "ours").stdout
     assert {path.name for path in set(tmp_path.iterdir()) - before} <= {"plain", "ours", "cache"}
+
+
+def test_lld_still_lists_its_inputs_and_gives_the_optimizers_remarks(tmp_path):
+    written(
+        tmp_path,
+        a="int b(void); int main(void) { return b(); }",
+        b="volatile int v; int b(void) { return v; }",
+    )
+    command = [SHSTK_CC, need("clang-14"), "-O2", "-flto"]
+    run(*command, "-c", "a.c", "b.c", cwd=tmp_path)
+    flags = ["-fuse-ld=lld", "-Wl,--dependency-file=inputs,-mllvm,-pass-remarks=inline"]
+    assert "inlined into" in run(*command, *flags, "a.o", "b.o", cwd=tmp_path).stdout
+    output, inputs = (tmp_path / "inputs").read_text().split("\n\n")[0].replace("\\", "").split(":")
+    assert output == "a.out" and {"a.o", "b.o"} < set(inputs.split())
+    assert all((tmp_path / path).exists() for path in inputs.split())
 
 
 def test_a_mistake_in_an_optimized_link_is_told_once_in_the_linkers_words(tmp_path):
