@@ -78,31 +78,6 @@ static _Noreturn void cannot_run(const char *program, int error) {
   exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-static int run(const struct command *command, FILE *output, FILE *errors,
-               posix_spawn_file_actions_t *actions, char **environment) {
-  struct command copy = {0};
-  command_extend(&copy, command);
-  command_add(&copy, NULL);
-  if (output)
-    posix_spawn_file_actions_adddup2(actions, fileno(output), STDOUT_FILENO);
-  if (errors)
-    posix_spawn_file_actions_adddup2(actions, fileno(errors), STDERR_FILENO);
-  pid_t child;
-  int status;
-  int error = posix_spawnp(&child, copy.words[0], actions, NULL, (char **)copy.words, environment);
-  if (error || waitpid(child, &status, 0) != child)
-    cannot_run(copy.words[0], error ?: errno);
-  posix_spawn_file_actions_destroy(actions);
-  free(copy.words);
-  return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_BY_SIGNAL + WTERMSIG(status);
-}
-
-int command_run(const struct command *command, FILE *output, FILE *errors) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  return run(command, output, errors, &actions, environ);
-}
-
 static char **environment_for_questions(void) {
   struct command variables = {0};
   command_add(&variables, "LC_ALL=C");
@@ -114,12 +89,37 @@ static char **environment_for_questions(void) {
   return (char **)variables.words;
 }
 
-char *command_output(const struct command *command) {
+/* A question has no input. */
+static int run(const struct command *command, FILE *output, FILE *errors, bool is_question) {
+  struct command copy = {0};
+  command_extend(&copy, command);
+  command_add(&copy, NULL);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  if (output)
+    posix_spawn_file_actions_adddup2(&actions, fileno(output), STDOUT_FILENO);
+  if (errors)
+    posix_spawn_file_actions_adddup2(&actions, fileno(errors), STDERR_FILENO);
+  if (is_question)
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  char **environment = is_question ? environment_for_questions() : environ;
+  pid_t child;
+  int status;
+  int error = posix_spawnp(&child, copy.words[0], &actions, NULL, (char **)copy.words, environment);
+  if (error || waitpid(child, &status, 0) != child)
+    cannot_run(copy.words[0], error ?: errno);
+  posix_spawn_file_actions_destroy(&actions);
+  free(copy.words);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_BY_SIGNAL + WTERMSIG(status);
+}
+
+int command_run(const struct command *command, FILE *output, FILE *errors) {
+  return run(command, output, errors, false);
+}
+
+char *command_output(const struct command *command) {
   FILE *output = files_nameless();
-  run(command, output, output, &actions, environment_for_questions());
+  run(command, output, output, true);
   return files_take_back(output).bytes;
 }
 

@@ -5,6 +5,7 @@
 #include <ftw.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "symbolize/base/complain.h"
 #include "symbolize/base/program.h"
@@ -63,6 +64,27 @@ struct content files_take_back(FILE *nameless) {
   struct content content = read_rest(nameless, "a temporary file");
   fclose(nameless);
   return content;
+}
+
+static int descriptor_named(const char *argument) {
+  const char *at = strstr(argument, "/dev/fd/") ?: strstr(argument, "/proc/self/fd/");
+  if (at)
+    return (int)strtol(strstr(at, "fd/") + strlen("fd/"), NULL, 10);
+  return strstr(argument, "/dev/stdin") ? STDIN_FILENO : -1;
+}
+
+void files_make_rereadable(const char *argument) {
+  int descriptor = descriptor_named(argument);
+  struct stat status;
+  if (descriptor < 0 || fstat(descriptor, &status) != 0 || !S_ISFIFO(status.st_mode) ||
+      (fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY)
+    return;
+  struct content content = read_rest(must_have(fdopen(descriptor, "r")), argument);
+  FILE *copy = files_nameless();
+  fwrite(content.bytes, 1, content.size, copy);
+  if (fseek(copy, 0, SEEK_SET) != 0 || dup2(fileno(copy), descriptor) < 0)
+    fail("copy", argument);
+  free(content.bytes);
 }
 
 static char *folder;

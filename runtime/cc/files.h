@@ -21,6 +21,10 @@ void files_finish(FILE *file, const char *path);
 FILE *files_nameless(void);
 struct content files_take_back(FILE *nameless);
 
+/* If the argument names a pipe that this process reads, as `<(...)` does, puts a file with its
+ * content in its place. A question to the compiler, or a first link, would use the pipe up. */
+void files_make_rereadable(const char *argument);
+
 /* A path in a folder of our own, which is removed as this program exits. */
 const char *files_temporary(const char *name);
 

@@ -25,6 +25,8 @@ static bool insists_on_assembler(const struct jobs *jobs, const char *compiler,
 /* Why the compiler's code can have no gates, or null. */
 static const char *obstacle(const struct jobs *jobs, const struct command *launchers,
                             const char *compiler, const char *our_folder) {
+  if (jobs->family == FAMILY_CLANG && !jobs->assembles && !jobs->compiled_assembly.count)
+    return NULL; /* It makes bitcode, and the link decides. */
   if (command_find(launchers, REMOTE_LAUNCHERS))
     return "a remote compiler";
   if (insists_on_assembler(jobs, compiler, our_folder))
@@ -92,7 +94,8 @@ void launch(char **words, char **compiler, const struct jobs *jobs) {
   add_own_arguments(&command, compiler + 1);
   if (jobs->preprocesses)
     flags_add_headers(&command, &home);
-  if (adds_gates)
+  /* GCC takes some options from a precompiled header. */
+  if (adds_gates || command_find(&jobs->compiler, "--output-pch*"))
     flags_add_for_pass(&command, jobs);
   struct command own = {0};
   command_extend(&own, &(struct command){command.words + at_compiler, command.count - at_compiler});

@@ -113,6 +113,8 @@ int main(int count, char **arguments) {
   command_add_all(&command, words);
   if (command_find(&command, QUERIES))
     command_become(&command);
+  for (char **argument = compiler; *argument; argument++)
+    files_make_rereadable(*argument);
   struct jobs jobs = jobs_ask(compiler);
   refuse_the_impossible(&jobs, *compiler);
   if (machine_is_target(&jobs))

@@ -84,6 +84,28 @@ def test_what_it_cannot_serve_is_built_plain_and_it_says_so(cc, flag):
     run("./a.out", status=THREE_FRAMES - 1)
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "gcc a.c <&-",
+        "clang @<(echo a.c)",
+        "clang -flto a.c -Wl,--version-script=<(echo '{ local: *; };')",
+        "gcc -static a.c -Wl,--version-script=/dev/stdin < <(echo '{ local: *; };')",
+    ],
+)
+def test_input_that_is_closed_or_can_be_read_only_once(command):
+    assert run("bash", "-c", f"{SHSTK_CC} {command}").stderr == ""
+    run("./a.out", status=THREE_FRAMES)
+
+
+def test_a_precompiled_header_does_not_take_the_unwind_tables_away(folder):
+    (folder / "p.h").write_text("int declared;")
+    command = [SHSTK_CC, "gcc", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
+    run(*command, "p.h")
+    assert run(*command, "-Winvalid-pch", "-include", "p.h", "a.c").stderr == ""
+    run("./a.out", status=THREE_FRAMES)
+
+
 def test_the_default_compiler_is_cc():
     run(SHSTK_CC, "-O2", "a.c")
     run("./a.out", status=THREE_FRAMES)
