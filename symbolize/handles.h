@@ -11,7 +11,7 @@
 Dwarf_CFI *sym_file_eh_frame(struct sym_file *file);
 
 // The extent of the function whose rules there cover the address.
-bool sym_file_eh_frame_range(const struct sym_file *file, uint64_t address, struct range *range);
+bool sym_file_eh_frame_range(struct sym_file *file, uint64_t address, struct range *range);
 
 // The unwind rules in .debug_frame, or NULL.
 Dwarf_CFI *sym_file_debug_frame(struct sym_file *file);

@@ -29,6 +29,16 @@ static struct function *find_function(struct sym_file *file, struct unit *unit, 
   return unit_find_function(unit, address, SEARCH_EVERYWHERE);
 }
 
+// Whether a demangled name is that of a function with this unqualified name.
+static bool declares(const char *demangled, const char *name) {
+  size_t length = strcspn(name, "<"), size = strlen(demangled);
+  for (size_t at = 0; at + length <= size; at++)
+    if ((!at || strchr(": ", demangled[at - 1])) && memcmp(demangled + at, name, length) == 0 &&
+        strchr("(<[", demangled[at + length]))
+      return true;
+  return false;
+}
+
 // A symbol has the parameter types that a DIE without a linkage name lacks. But a linker that folds
 // identical functions leaves several symbols at one address, so it must agree with the DIE.
 static const char *name_from_symbol(struct sym_file *file, const char *name, uint64_t address) {
@@ -36,7 +46,7 @@ static const char *name_from_symbol(struct sym_file *file, const char *name, uin
   const char *readable = symbol ? symbol_table_name(&file->symbols, symbol) : NULL;
   if (!readable || strncmp(symbol->entry.name, "_Z", 2) != 0 || strncmp(readable, "_Z", 2) == 0)
     return NULL;
-  return memmem(readable, strlen(readable), name, strcspn(name, "<")) ? readable : NULL;
+  return declares(readable, name) ? readable : NULL;
 }
 
 const char *sym_file_function_name(struct sym_file *file, Dwarf_Die *function) {

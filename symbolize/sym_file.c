@@ -1,7 +1,6 @@
 #include "symbolize/sym_file.h"
 
 #include "symbolize/arch/machines.h"
-#include "symbolize/elf/eh_frame_hdr.h"
 #include "symbolize/handles.h"
 
 #include <stdlib.h>
@@ -14,6 +13,7 @@ struct sym_file *sym_file_create(struct finder *finder, struct found_file progra
   }
   file->finder = finder;
   file->program = program;
+  file->functions.program = program.binary;
   file->lacks_code = binary_lacks_code(program.binary);
   return file;
 }
@@ -27,6 +27,7 @@ void sym_file_destroy(struct sym_file *file) {
   debug_sections_close(&file->frame_sections);
   if (file->eh_frame)
     dwarf_cfi_end(file->eh_frame);
+  eh_frame_functions_free(&file->functions);
   symbol_table_free(&file->symbols);
   debug_info_close(file->debug_info);
   binary_close(file->mini_debug);
@@ -76,7 +77,7 @@ struct symbol_table *sym_file_symbols(struct sym_file *file) {
     const struct binary *more = stripped_symbols(file);
     if (more)
       symbol_table_add(&file->symbols, more);
-    symbol_table_finish(&file->symbols, file->program.binary);
+    symbol_table_finish(&file->symbols, &file->functions);
   }
   return &file->symbols;
 }
@@ -99,6 +100,19 @@ bool sym_file_address(const struct sym_file *file, uint64_t file_offset, uint64_
     }
   }
   return false;
+}
+
+bool sym_file_lacks_code(const struct sym_file *file) {
+  return file->lacks_code;
+}
+
+bool sym_file_code_address(const struct sym_file *file, uint64_t distance, uint64_t *address) {
+  size_t index = 0;
+  GElf_Phdr first;
+  if (!binary_next_segment(file->program.binary, PT_LOAD, &index, &first))
+    return false;
+  *address = first.p_vaddr + distance; // the first segment starts with the ELF header
+  return binary_is_code(file->program.binary, *address);
 }
 
 bool sym_file_read(const struct sym_file *file, uint64_t address, void *buffer, size_t size) {
@@ -140,8 +154,8 @@ Dwarf_CFI *sym_file_eh_frame(struct sym_file *file) {
   return file->eh_frame;
 }
 
-bool sym_file_eh_frame_range(const struct sym_file *file, uint64_t address, struct range *range) {
-  return !file->lacks_code && eh_frame_function_range(file->program.binary, address, range);
+bool sym_file_eh_frame_range(struct sym_file *file, uint64_t address, struct range *range) {
+  return !file->lacks_code && eh_frame_function_range(&file->functions, address, range);
 }
 
 // The rules get a view of their own, so that unwinding unpacks no other section.

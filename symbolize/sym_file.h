@@ -21,6 +21,7 @@ struct sym_file {
 
   bool eh_frame_read, debug_frame_read;
   Dwarf_CFI *eh_frame;
+  struct eh_frame_functions functions;
   struct debug_sections frame_sections;
   struct dwarf_view frame_view;
 

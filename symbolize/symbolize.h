@@ -49,6 +49,13 @@ struct sym_file *sym_file_open_path(struct symbolizer *symbolizer, const char *p
 // The address of the byte at this offset in the file, by its loadable segments.
 bool sym_file_address(const struct sym_file *file, uint64_t file_offset, uint64_t *address);
 
+// Whether only its debug file was found.
+bool sym_file_lacks_code(const struct sym_file *file);
+
+// The address of the code that lies this far from the file's first byte in memory. A debug file
+// will do.
+bool sym_file_code_address(const struct sym_file *file, uint64_t distance, uint64_t *address);
+
 // Copies from a read-only loadable segment: code that a core leaves out. All or nothing.
 bool sym_file_read(const struct sym_file *file, uint64_t address, void *buffer, size_t size);
 

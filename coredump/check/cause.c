@@ -135,6 +135,8 @@ static bool fault_from_signal(const struct crash_signal *signal, struct fault *f
     return false;
   if (signal->number == SIGSEGV && signal->code == SEGV_CPERR)
     return false;
+  if (signal->number == SIGSEGV && signal->code == SEGV_MTEAERR)
+    return false; // the access was made some time ago
   if (signal->number == SIGBUS && signal->code == BUS_MCEERR_AO)
     return false; // the memory was found bad in the background
   return is_memory || signal->address == fault->registers.value[REGISTER_PC];

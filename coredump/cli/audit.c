@@ -13,7 +13,8 @@ static bool is_assembly(const char *file) {
 }
 
 static const char *find_remedy(enum shstk_departure departure, const struct shstk_frame *frame) {
-  bool is_stub = frame->function && strstr(frame->function, "@plt");
+  const char *suffix = frame->function ? strrchr(frame->function, '@') : NULL;
+  bool is_stub = suffix && strcmp(suffix, "@plt") == 0;
   switch (departure) {
   case SHSTK_DEPARTS_NO_FRAME_POINTER:
   case SHSTK_DEPARTS_FRAME_POINTER_REUSED:

@@ -30,10 +30,16 @@ char *path_join(const char *directory, const char *name) {
   return name[0] == '/' || !directory ? strdup(name) : path_format("%s/%s", directory, name);
 }
 
+static const char deleted_mark[] = " (deleted)";
+
+bool path_is_deleted(const char *path) {
+  size_t length = strlen(path);
+  return length > strlen(deleted_mark) &&
+         strcmp(path + length - strlen(deleted_mark), deleted_mark) == 0;
+}
+
 char *path_without_deleted(const char *path) {
-  static const char mark[] = " (deleted)";
-  size_t length = strlen(path), rest = length - strlen(mark);
-  return strndup(path, length > strlen(mark) && strcmp(path + rest, mark) == 0 ? rest : length);
+  return strndup(path, strlen(path) - (path_is_deleted(path) ? strlen(deleted_mark) : 0));
 }
 
 char *path_directory(const char *path) {

@@ -9,7 +9,10 @@ char *path_format(const char *format, ...) PRINTF_LIKE(1);
 // The name alone if it is absolute, or the directory is NULL.
 char *path_join(const char *directory, const char *name);
 
-// Without the " (deleted)" that the kernel appends to a file that has been unlinked.
+// Whether it ends in the " (deleted)" that the kernel appends to a file that has been unlinked.
+bool path_is_deleted(const char *path);
+
+// Without that ending.
 char *path_without_deleted(const char *path);
 
 // All before the last slash, which for a file in / is ""; "." if there is no slash.

@@ -13,6 +13,9 @@ struct code_name {
 // The path may be NULL.
 bool module_is_system(const char *path);
 
+// Whether it is a library by which exceptions are thrown.
+bool module_is_unwinder(const char *path);
+
 // A static program has the C library in its own module, where only names can tell it apart.
 bool code_is_system(struct code_name name, bool is_static);
 

@@ -23,6 +23,7 @@ struct mapping {
   uint64_t module_number;
   uint64_t position; // of the start: an address as the module numbers it, or an offset in its file
   bool by_file_offset;
+  uint64_t load_address; // with an offset: where the start of the file is mapped; or 0
 };
 
 // Starts out zeroed.

@@ -61,6 +61,25 @@ struct place place_in_file(struct sym_file *file, uint64_t address) {
   return place.count ? place : (struct place){.locations = &unknown, .count = 1};
 }
 
+// A debug file keeps its segments' addresses but not their offsets, so there the distance from the
+// load address has to serve.
+static bool find_file_address(struct resolver *resolver, const struct module *module,
+                              const struct mapping *mapping, uint64_t address, uint64_t *found) {
+  *found = mapping->position + (address - mapping->start);
+  if (!mapping->by_file_offset || !module->file)
+    return !mapping->by_file_offset;
+  if (!sym_file_lacks_code(module->file))
+    return sym_file_address(module->file, *found, found);
+  if (mapping->load_address &&
+      sym_file_code_address(module->file, address - mapping->load_address, found))
+    return true;
+  warnings_add(resolver->options.warnings,
+               "no names for some of %s: only its debug file was found, and the maps do not place "
+               "that; keep all their lines, or supply the file that ran through --sysroot",
+               module->path);
+  return false;
+}
+
 struct place resolver_locate(struct resolver *resolver, const struct address_space *space,
                              uint64_t address, bool exact) {
   uint64_t back = exact ? 0 : 1; // from a return address into its call
@@ -69,8 +88,8 @@ struct place resolver_locate(struct resolver *resolver, const struct address_spa
   if (!module)
     return place_in_file(NULL, 0);
   struct sym_file *file = resolver_file(resolver, module);
-  uint64_t target = mapping->position + (address - back - mapping->start);
-  bool has_offset = !mapping->by_file_offset || (file && sym_file_address(file, target, &target));
+  uint64_t target;
+  bool has_offset = find_file_address(resolver, module, mapping, address - back, &target);
   uint64_t offset = target + back;
   // A signal handler returns to the first byte of a routine that never called it.
   if (file && has_offset && sym_file_is_signal_trampoline(file, offset))

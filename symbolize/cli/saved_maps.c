@@ -31,7 +31,7 @@ static bool has_changed(const char *path, const struct maps_line *entry, const s
 }
 
 static bool add_entry(struct address_space *space, const struct maps_line *entry,
-                      const struct stat *maps) {
+                      uint64_t load_address, const struct stat *maps) {
   struct module *module = address_space_add_module(space, space->module_count, copy_path(entry));
   if (!module)
     return false;
@@ -42,6 +42,7 @@ static bool add_entry(struct address_space *space, const struct maps_line *entry
                                       .module_number = module->number,
                                       .position = entry->offset,
                                       .by_file_offset = true,
+                                      .load_address = load_address,
                                   });
 }
 
@@ -49,6 +50,7 @@ static bool add_entry(struct address_space *space, const struct maps_line *entry
 // huge pages has moved it.
 struct neighbours {
   struct maps_line before; // the last entry with a file; its path is gone
+  uint64_t load_address;   // of that file's first page; or 0
   struct range moved;      // empty unless anonymous code came next
 };
 
@@ -69,9 +71,13 @@ static bool follow_entry(struct address_space *space, struct neighbours *seen,
   moved.start = seen->moved.start;
   moved.end = seen->moved.end;
   moved.offset -= range_size(seen->moved);
-  bool fits = (!is_moved_code(seen, entry) || add_entry(space, &moved, maps)) &&
-              (!entry->executable || add_entry(space, entry, maps));
-  *seen = (struct neighbours){.before = *entry};
+  // Several segments of a small file may start in its first page.
+  bool is_same_file = seen->load_address && entry->inode == seen->before.inode &&
+                      (entry->offset || !seen->before.offset);
+  uint64_t load_address = is_same_file ? seen->load_address : entry->offset ? 0 : entry->start;
+  bool fits = (!is_moved_code(seen, entry) || add_entry(space, &moved, load_address, maps)) &&
+              (!entry->executable || add_entry(space, entry, load_address, maps));
+  *seen = (struct neighbours){.before = *entry, .load_address = load_address};
   return fits;
 }
 

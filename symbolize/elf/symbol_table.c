@@ -3,7 +3,6 @@
 #include "symbolize/arch/machines.h"
 #include "symbolize/base/array.h"
 #include "symbolize/elf/dynamic.h"
-#include "symbolize/elf/eh_frame_hdr.h"
 #include "symbolize/elf/plt.h"
 #include "symbolize/elf/symbol_names.h"
 
@@ -108,7 +107,7 @@ static uint64_t infer_size(const struct symbol_table *table, const struct symbol
   if (!section || !symbol->among_locals)
     return 1;
   const struct range_entry *next = range_map_above(&table->ranges, address);
-  uint64_t end = lower(section->end, eh_frame_next_function(table->program, address));
+  uint64_t end = lower(section->end, eh_frame_next_function(table->functions, address));
   return lower(end, next ? next->start : UINT64_MAX) - address;
 }
 
@@ -121,8 +120,10 @@ static void index_symbols(struct symbol_table *table) {
   range_map_sort(&table->ranges);
 }
 
-void symbol_table_finish(struct symbol_table *table, const struct binary *program) {
+void symbol_table_finish(struct symbol_table *table, struct eh_frame_functions *functions) {
+  const struct binary *program = functions->program;
   table->program = program;
+  table->functions = functions;
   plt_index_sections(program, &table->plt_sections);
   index_symbols(table);
 }

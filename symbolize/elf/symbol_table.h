@@ -3,7 +3,7 @@
 #define SYMBOLIZE_ELF_SYMBOL_TABLE_H
 
 #include "symbolize/base/pool.h"
-#include "symbolize/elf/binary.h"
+#include "symbolize/elf/eh_frame.h"
 #include "symbolize/elf/symbol.h"
 
 struct symbol {
@@ -21,13 +21,15 @@ struct symbol_table {
   size_t count;
   struct range_map ranges;
   const struct binary *program;
+  struct eh_frame_functions *functions;
   struct range_map plt_sections;
   bool has_stubs; // they are added when an address first falls in those sections
   struct pool pool;
 };
 
 void symbol_table_add(struct symbol_table *table, const struct binary *binary);
-void symbol_table_finish(struct symbol_table *table, const struct binary *program);
+// The functions are the program's, and must outlive the table.
+void symbol_table_finish(struct symbol_table *table, struct eh_frame_functions *functions);
 void symbol_table_free(struct symbol_table *table);
 
 // The symbol that covers the address, or NULL; of aliases, the one that a programmer would write.

@@ -5,7 +5,15 @@ import re
 
 import pytest
 
-from support.symbols import SOURCES, SYMBOLIZE, build, element, inlined_chain, logged_chain
+from support.symbols import (
+    SOURCES,
+    SYMBOLIZE,
+    build,
+    element,
+    inlined_chain,
+    logged_chain,
+    split_off_debug_file,
+)
 from support.tools import run
 
 CALLS = ", inlined".join(
@@ -87,3 +95,16 @@ def test_file_that_was_replaced(program, tmp_path):
 def test_files_that_are_not_one_process_maps(program, tmp_path):
     assert "/proc/PID/maps" in filtered("hello\n", tmp_path, "", status=2).stderr
     assert "twice" in filtered(program.maps * 2, tmp_path, "", status=2).stderr
+
+
+@pytest.mark.parametrize("flags", ["", "-no-pie", "-fuse-ld=lld"])
+def test_only_the_debug_file_is_kept(flags, tmp_path):
+    program = build("calls.c", tmp_path / "calls", *flags.split())
+    split_off_debug_file(program.path, tmp_path / "root" / program.path.relative_to("/"))
+    address, root = hex(program.addresses["inlined"]), f"--sysroot={tmp_path / 'root'}"
+    assert filtered(program.maps, tmp_path, address, root).stdout == address + CALLS
+
+    only_code = "".join(line for line in program.maps.splitlines(True) if " r-xp " in line)
+    result = filtered(only_code, tmp_path, address, root)
+    assert result.stdout == f"{address} in ?? ({program.path})"
+    assert "only its debug file was found" in result.stderr

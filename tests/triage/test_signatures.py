@@ -6,7 +6,7 @@ import pytest
 
 from support.bugs import BUILDS, build_bugs, crash, smash_signature
 from support.crashes import has_slots_below_locals
-from support.tools import need, run
+from support.tools import compile_program, need, run
 from support.traces import text, trace
 
 SIGNATURES = {
@@ -66,3 +66,9 @@ def test_text_has_it_and_another_threads_report_does_not(crashes):
     report = trace(core)
     assert f"\nSignature: {report['signature']}\n" in text(core)
     assert trace("-t", str(report["threads"][1]["tid"]), core)["signature"] is None
+
+
+def test_a_programs_own_functions_are_not_taken_for_the_systems(dump, tmp_path):
+    program = compile_program("triage/lookalikes.cc", tmp_path / "lookalikes", "-O0", "-static")
+    signature = trace(dump(program))["signature"]
+    assert signature.startswith("bad-access in malloc_wrapper < __parse < std::byte pick<int>(int)")
