@@ -46,7 +46,7 @@ static void gather(struct trace *trace, struct caller caller, void **room) {
     count = options->frame_count;
     trace->first_is_pc = options->flags & SHSTK_LOG_FIRST_PC;
   } else if (options->context) {
-    count = shstk_trace_interrupted(options->context, false, room, frames_to_capture(options));
+    count = shstk_trace_interrupted(options->context, NULL, room, frames_to_capture(options));
     trace->first_is_pc = true;
     trace->no_stack = !shstk_entries_interrupted(options->context, &(struct entries){0});
   } else {

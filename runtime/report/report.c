@@ -82,6 +82,7 @@ static bool has_room(int descriptor) {
 struct trace {
   size_t count;
   void *frames[MOST_FRAMES + 1];
+  bool gaps[MOST_FRAMES + 1]; /* frames may be missing before that one */
 };
 
 static void write_markup(int descriptor, const struct trace *trace, bool transient) {
@@ -94,6 +95,18 @@ static void write_markup(int descriptor, const struct trace *trace, bool transie
                                       .frame_count = trace->count,
                                       .max_frames = MOST_FRAMES};
   shstk_log_trace(descriptor, &options);
+}
+
+static void write_gaps(int descriptor, const struct trace *trace) {
+  for (size_t i = 1; i < trace->count && i < MOST_FRAMES; i++) {
+    if (!trace->gaps[i] || !has_room(descriptor))
+      continue;
+    struct message message = {0};
+    shstk_message_add(&message, "shstk: frames may be missing before the one at ");
+    shstk_message_add_address(&message, (uintptr_t)trace->frames[i]);
+    shstk_message_add(&message, "; shstk-bt searches the core for them\n");
+    shstk_write_all(descriptor, message.text, message.length);
+  }
 }
 
 static void add_names(int descriptor, const struct trace *trace) {
@@ -146,8 +159,10 @@ static void record_crash(const struct crash *crash, enum shstk_cause cause) {
 /* A refused return has taken its address off the ordinary stack in all but name. */
 static void gather(const struct crash *crash, const struct return_fault *fault,
                    struct trace *trace) {
+  memset(trace->gaps, false, sizeof trace->gaps);
   if (!fault->cause || !fault->expected) {
-    trace->count = shstk_trace_interrupted(crash->context, true, trace->frames, MOST_FRAMES + 1);
+    trace->count =
+        shstk_trace_interrupted(crash->context, trace->gaps, trace->frames, MOST_FRAMES + 1);
     return;
   }
   struct arch_frame frame = arch_frame_of(crash->context);
@@ -173,6 +188,7 @@ static void report(void *argument) {
     struct trace trace;
     gather(crash, &fault, &trace);
     write_markup(descriptor, &trace, false);
+    write_gaps(descriptor, &trace);
     add_names(descriptor, &trace);
   }
   if (recorded)

@@ -170,9 +170,9 @@ static void add_link_register(struct tracer *tracer, struct walk walk, uintptr_t
     add_frame(tracer, walk.pc);
 }
 
-size_t shstk_soft_live_entries(struct walk walk, struct entries entries, bool fill_holes,
-                               void **frames, size_t max) {
-  struct tracer tracer = {walk, entries, frames, 0, max, fill_holes};
+size_t shstk_soft_live_entries(struct walk walk, struct entries entries, bool *gaps, void **frames,
+                               size_t max) {
+  struct tracer tracer = {walk, entries, frames, 0, max, gaps != NULL};
   while (tracer.count < max) {
     struct entries rest = tracer.entries;
     struct walk start = tracer.walk;
@@ -185,6 +185,9 @@ size_t shstk_soft_live_entries(struct walk walk, struct entries entries, bool fi
       tracer.entries = rest;
       tracer.count = count;
       add_link_register(&tracer, start, *next);
+      if (gaps && tracer.count < max)
+        gaps[tracer.count] = !shstk_soft_has_entry(
+            tracer.count > count ? (uintptr_t)frames[count] - 1 : walk_instruction(&start));
       tracer.walk =
           (struct walk){.pc = *next, .sp = sp_after(&start, soft_slot(next, rest.slot_offset))};
       add_frame(&tracer, *next);

@@ -11,9 +11,9 @@ bool shstk_soft_holes_are_known(struct caller caller, struct entries entries, si
                                 bool learn);
 
 /* Copies the entries of the walk's frame and its callers, less those that it proves dead. With
- * `fill_holes`, adds the return addresses of the uninstrumented functions between them, where they
- * are sure. */
-size_t shstk_soft_live_entries(struct walk walk, struct entries entries, bool fill_holes,
-                               void **frames, size_t max);
+ * `gaps`, which has a flag for each frame, adds the return addresses of the uninstrumented
+ * functions between them where they are sure, and elsewhere flags the frame that follows. */
+size_t shstk_soft_live_entries(struct walk walk, struct entries entries, bool *gaps, void **frames,
+                               size_t max);
 
 #endif

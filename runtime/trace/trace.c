@@ -5,9 +5,9 @@
 #include "runtime/trace/software.h"
 #include "runtime/unwind/hooks.h"
 
-static size_t live_entries(struct walk walk, struct entries entries, bool fill_holes, void **frames,
+static size_t live_entries(struct walk walk, struct entries entries, bool *gaps, void **frames,
                            size_t max) {
-  return entries.slot_offset ? shstk_soft_live_entries(walk, entries, fill_holes, frames, max)
+  return entries.slot_offset ? shstk_soft_live_entries(walk, entries, gaps, frames, max)
                              : shstk_hardware_live_entries(walk, entries, frames, max);
 }
 
@@ -39,14 +39,13 @@ size_t shstk_trace_from(struct caller caller, void **frames, size_t max) {
   struct walk walk = walk_from_here();
   if (!walk_to(&walk, caller))
     return count;
-  count = live_entries(walk, entries, false, frames + 1, max - 1);
+  count = live_entries(walk, entries, NULL, frames + 1, max - 1);
   if (entries.slot_offset && are_all_there(frames + 1, count, max - 1, entries))
     shstk_soft_holes_are_known(caller, entries, max, true);
   return 1 + count;
 }
 
-size_t shstk_trace_interrupted(const ucontext_t *context, bool fill_holes, void **frames,
-                               size_t max) {
+size_t shstk_trace_interrupted(const ucontext_t *context, bool *gaps, void **frames, size_t max) {
   if (max == 0)
     return 0;
   struct walk walk = walk_from_context(context);
@@ -57,5 +56,5 @@ size_t shstk_trace_interrupted(const ucontext_t *context, bool fill_holes, void 
     return 1;
   if (hooked && !entries.slot_offset)
     shstk_entries_take(&entries);
-  return 1 + live_entries(walk, entries, fill_holes, frames + 1, max - 1);
+  return 1 + live_entries(walk, entries, gaps ? gaps + 1 : NULL, frames + 1, max - 1);
 }

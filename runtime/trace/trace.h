@@ -9,8 +9,8 @@
 size_t shstk_trace_from(struct caller caller, void **frames, size_t max);
 
 /* The interrupted program counter, then the return addresses. Without a shadow stack, the program
- * counter alone. With `fill_holes`, the holes of a software stack are filled where that is sure. */
-size_t shstk_trace_interrupted(const ucontext_t *context, bool fill_holes, void **frames,
-                               size_t max);
+ * counter alone. With `gaps`, which has a flag for each frame, a hole of a software stack is filled
+ * where that is sure, and otherwise the frame after it is flagged. */
+size_t shstk_trace_interrupted(const ucontext_t *context, bool *gaps, void **frames, size_t max);
 
 #endif
