@@ -18,7 +18,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from support.recovery import MODES, Backtrace, Case, keep, shstk_bt, try_cases
-from support.recovery_stops import SUBJECTS, stops_of
+from support.recovery_stops import SUBJECTS, UNTUNED, stops_of
 from support.stopwatch import Contender, race
 from support.tools import READERS, need, run
 
@@ -73,6 +73,11 @@ def print_table(heading, groups, ours=True):
 
 def print_breakdown(results, programs):
     for heading, keys, key_of in (
+        (
+            "Weights",
+            ["tuned", "untuned"],
+            lambda case: "un" * (case.stop.program in UNTUNED) + "tuned",
+        ),
         ("Program", programs, lambda case: case.stop.program),
         ("Mode", MODES, lambda case: case.mode),
         ("Frames lost", range(1, 5), lambda case: case.lost),
@@ -112,8 +117,9 @@ def measure(options, pool):
     recorded = pool.map(functools.partial(stops_of, count=options.stops), options.programs)
     # A stop of each program in turn, so that a few cases are spread over all of them.
     stops = [stop for turn in zip(*recorded, strict=True) for stop in turn]
+    damage = Case.stray if options.stray else Case.random
     batches = [
-        [Case.random(stop, f"{options.seed}.{n}") for n in range(first, options.cases, len(stops))]
+        [damage(stop, f"{options.seed}.{n}") for n in range(first, options.cases, len(stops))]
         for first, stop in enumerate(stops)
     ]
     intact = results_of(shstk_bt, [[Case.intact(stop)] for stop in stops])
@@ -134,7 +140,8 @@ def measure(options, pool):
 def show_case(name, count):
     program, number, seed = name.split(":")
     stop = stops_of(program, count)[int(number)]
-    case = Case.intact(stop) if seed == "intact" else Case.random(stop, seed)
+    damage = Case.stray if seed.startswith("stray") else Case.random
+    case = Case.intact(stop) if seed == "intact" else damage(stop, seed.removeprefix("stray"))
     path = Path(tempfile.gettempdir(), f"recovery-{name.replace(':', '-')}.core")
     print(f"{case.explain()}\n{keep(case, path)}")
 
@@ -146,6 +153,7 @@ def main():
     parser.add_argument("--seed", type=int, default=1, help="of the damage")
     parser.add_argument("--stops", type=int, default=25, help="of each program")
     parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--stray", action="store_true", help="write one word, and no run of bytes")
     parser.add_argument("--alone", action="store_true", help="leave out GDB and eu-stack")
     parser.add_argument(
         "--list",

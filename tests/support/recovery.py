@@ -147,6 +147,25 @@ class Case:
                 case.data, case.partial = case.data[: at + size], True
         return case
 
+    @classmethod
+    def stray(cls, stop, seed):
+        """One return address is replaced by a value such as a program has, and nothing else."""
+        case = cls(stop, f"{stop.program}:{stop.number}:stray{seed}", "stopped", lost=1)
+        chance, frames = random.Random(case.name), stop.truth["frames"]
+        first = 0 if (frames[0]["return_slot"] or 0) >= frames[0]["sp"] else 1
+        case.victim = chance.randint(first, len(frames) - 2 - LEAST_SURVIVORS)
+        case.start = frames[case.victim]["return_slot"]
+        values = {
+            "zero": 0,
+            "number": chance.randrange(1, 1000),
+            "negative": 2**64 - 1,
+            "pointer": frames[-1]["sp"],
+            "noise": chance.getrandbits(64),
+        }
+        case.fill = chance.choice(list(values))
+        case.data = struct.pack("<Q", values[case.fill])
+        return case
+
     def apply(self, core):
         if self.data:
             core.write(core.offset(self.start), self.data)

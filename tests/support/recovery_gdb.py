@@ -10,6 +10,7 @@ import random
 import re
 import signal
 import struct
+import subprocess
 import threading
 
 import gdb
@@ -35,6 +36,14 @@ def function_table(header):
 
 
 @functools.cache
+def static_functions():
+    """A static program has no such table, and is loaded at the addresses that readelf gives."""
+    command = ["readelf", "--debug-dump=frames", gdb.current_progspace().filename]
+    listing = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+    return [(int(a, 16), int(b, 16)) for a, b in re.findall(r"FDE .* pc=(\w+)\.\.(\w+)", listing)]
+
+
+@functools.cache
 def returns_between(start, end):
     code = gdb.selected_inferior().architecture().disassemble(start, end - 1)
     return [each["addr"] for each in code if re.match(r"(repz |bnd )?ret", each["asm"])]
@@ -49,6 +58,9 @@ def returns_of(pc, headers):
             start, (size,) = header + starts[index], read(header + entries[index] + 12, "<I")
             if start <= pc < start + size:
                 return returns_between(start, start + size)
+    for start, end in static_functions():
+        if start <= pc < end:
+            return returns_between(start, end)
     return None
 
 

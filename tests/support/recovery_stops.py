@@ -81,6 +81,27 @@ def _built_lua(*flags, **options):
     return Subject(_like("lua"), locate=lambda folder: lua.build(folder / "lua", *flags, **options))
 
 
+def _stripped(build):
+    def locate(folder):
+        program = build(folder)
+        run(need("strip"), program)
+        return program
+
+    return locate
+
+
+def _ripgrep(folder):
+    text = _text(folder)
+    patterns = (r"(\w+)\d{2}\b.*\b([a-e]+)1", r"(?i)\b[a-f]{3}\w*7 \w+")
+    return [
+        ["-j1", "--color=always", "-n", "-r", "$1", pattern, *[text] * 20] for pattern in patterns
+    ]
+
+
+def _bat(_):
+    return [["--color=always", "--paging=never", *sorted(WORKLOADS.iterdir()) * 10]]
+
+
 SUBJECTS = {
     "lua5.4": Subject(_like("lua")),
     "perl": Subject(lambda _: [[SCRIPTS / "work.pl"]]),
@@ -101,6 +122,19 @@ SUBJECTS = {
     ),
     "lua-fp": _built_lua("-fno-omit-frame-pointer"),
 }
+# No weight of the search has been tuned on these: stripped static programs, C++ and Rust.
+UNTUNED = {
+    "bash-static": SUBJECTS["bash"],
+    "lua-static": Subject(
+        _like("lua"), locate=_stripped(lambda folder: lua.build(folder / "lua", "-static"))
+    ),
+    "cxx": Subject(
+        _like("cxx"), locate=_stripped(lambda folder: REAL_PROGRAMS["cxx"].build(folder, ["g++"]))
+    ),
+    "rg": Subject(_ripgrep),
+    "batcat": Subject(_bat),
+}
+SUBJECTS |= UNTUNED
 if CROSS:
     # Those that the guest has. Arm's compilers keep frame pointers unless they are told not to.
     SUBJECTS = {
@@ -148,7 +182,8 @@ def _fingerprint(program):
     """Cores are of no use once the program or a library has been replaced."""
     if not program.exists():
         return "absent"
-    words = [str(arm_downloads.sysroot() / "usr")] if CROSS else run("ldd", program).stdout.split()
+    listing = "" if CROSS else run("ldd", program, status=None).stdout
+    words = [str(arm_downloads.sysroot() / "usr")] if CROSS else listing.split()
     libraries = [word for word in words if word.startswith("/")]
     times = [os.stat(path).st_mtime_ns for path in (program, *libraries)]
     return hashlib.sha256(repr(times).encode() + RECORDER.read_bytes()).hexdigest()
