@@ -106,10 +106,12 @@ bool sym_file_lacks_code(const struct sym_file *file) {
   return file->lacks_code;
 }
 
-bool sym_file_code_address(const struct sym_file *file, uint64_t distance, uint64_t *address) {
+bool sym_file_code_address(const struct sym_file *file, uint64_t distance, bool starts_with_code,
+                           uint64_t *address) {
   size_t index = 0;
   GElf_Phdr first;
-  if (!binary_next_segment(file->program.binary, PT_LOAD, &index, &first))
+  if (!binary_next_segment(file->program.binary, PT_LOAD, &index, &first) ||
+      (starts_with_code && !(first.p_flags & PF_X)))
     return false;
   *address = first.p_vaddr + distance; // the first segment starts with the ELF header
   return binary_is_code(file->program.binary, *address);

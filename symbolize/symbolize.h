@@ -53,8 +53,9 @@ bool sym_file_address(const struct sym_file *file, uint64_t file_offset, uint64_
 bool sym_file_lacks_code(const struct sym_file *file);
 
 // The address of the code that lies this far from the file's first byte in memory. A debug file
-// will do.
-bool sym_file_code_address(const struct sym_file *file, uint64_t distance, uint64_t *address);
+// will do. `starts_with_code` says that this byte is mapped as code, which the file must confirm.
+bool sym_file_code_address(const struct sym_file *file, uint64_t distance, bool starts_with_code,
+                           uint64_t *address);
 
 // Copies from a read-only loadable segment: code that a core leaves out. All or nothing.
 bool sym_file_read(const struct sym_file *file, uint64_t address, void *buffer, size_t size);

@@ -68,6 +68,7 @@ struct code_facts {
   bool allocates;             // lowers the stack pointer by a computed amount, as for alloca
   bool reuses_frame_pointer;  // as an ordinary register
   bool switches_stack;        // loads the stack pointer, with no frame pointer to come back by
+  bool has_switched;          // and does so before the address asked about
   bool copies_return_address; // into a frame record that it builds after realigning the stack
   bool jumps_up; // loads the stack pointer and jumps through a register, as longjmp does
   bool makes_calls;

@@ -5,10 +5,11 @@
 #include "coredump/check/damage.h"
 #include "coredump/source/hardware.h"
 #include "coredump/source/infer.h"
-#include "coredump/source/recovery/recover.h"
 #include "coredump/source/refusal.h"
 #include "coredump/source/registry.h"
-#include "coredump/source/software.h"
+#include "coredump/source/walk.h"
+#include "coredump/target/command.h"
+#include "symbolize/base/array.h"
 
 #include <stdlib.h>
 
@@ -109,6 +110,8 @@ bool analysis_collect(struct analysis *analysis, struct error *error) {
     engine_use_budget(engine, &trace->budget);
     if (thread->registers.known)
       collect_thread(engine, trace, registry_find(&registry, thread));
+    trace->shadow.may_be_unused = !registry.is_faulty && !trace->shadow.kind &&
+                                  !range_size(trace->shadow.region) && !trace->incomplete.code;
     trace->budget.effort += EFFORT_PER_ENTRY * trace->shadow.count;
   }
   registry_free(&registry);
@@ -119,7 +122,7 @@ bool analysis_collect(struct analysis *analysis, struct error *error) {
 }
 
 static void unwind_instead(struct engine *engine, struct trace *trace) {
-  struct reason reason = {REASON_NO_SHADOW_STACK, .detail = recover_frames(engine, trace)};
+  struct reason reason = {REASON_NO_SHADOW_STACK, .detail = walk_add_frames(engine, trace)};
   if (trace->shadow.switched_off) {
     reason.code = REASON_SWITCHED_OFF;
     reason.site = sites_get(&engine->sites, trace->shadow.switched_off_pc, true);
@@ -146,9 +149,27 @@ static void make_frames(struct engine *engine, struct trace *trace) {
   if (trace->shadow.kind == SHSTK_SHADOW_HARDWARE)
     hardware_add_frames(engine, trace);
   else if (trace->shadow.kind == SHSTK_SHADOW_SOFTWARE)
-    software_add_frames(engine, trace);
+    walk_add_frames(engine, trace);
   else
     unwind_instead(engine, trace);
+}
+
+// A thread gets its software stack at its first push. Until then that stack is empty, and not
+// absent. But an instrumented function that is making a call has pushed.
+static bool has_yet_to_push(struct engine *engine, const struct trace *trace) {
+  if (!trace->shadow.may_be_unused || trace->shadow.kind ||
+      trace->incomplete.code != REASON_NO_SHADOW_STACK || !modules_have_hooks(&engine->modules))
+    return false;
+  ARRAY_FOR_EACH (frame, trace->frames.items, trace->frames.count)
+    if (!frame->site->exact && !frame->in_hook && site_facts(frame->site)->instrumented)
+      return false;
+  return true;
+}
+
+static void give_empty_software_stack(struct trace *trace) {
+  trace->shadow = (struct shadow){.kind = SHSTK_SHADOW_SOFTWARE};
+  trace->outer_frames_lost = trace->incomplete.detail != UNWIND_OUTERMOST;
+  trace->incomplete = (struct reason){0};
 }
 
 bool analysis_may_have_refusal(const struct analysis *analysis) {
@@ -175,7 +196,8 @@ static void warn_of_exhaustion(struct analysis *analysis, const struct trace *tr
                        : symbolizer_remedies(analysis->symbolizer)->one_thread);
 }
 
-// Without a shadow stack, the check has something to go by only where damage has shown itself.
+// With no entries that are known to be live, the check has something to go by only where damage has
+// shown itself.
 static bool shows_damage(const struct frames *frames) {
   for (size_t i = 0; i < frames->count; i++)
     if (frame_is_damaged(&frames->items[i]) ||
@@ -191,13 +213,16 @@ static void judge(struct analysis *analysis, struct trace *trace) {
   if (trace->frames.count)
     refusal_find(engine, trace);
 
-  bool has_truth = trace->shadow.kind && (trace->shadow.has_pointer || !trace->candidates.count);
+  bool has_truth = trace->shadow.kind == SHSTK_SHADOW_SOFTWARE ||
+                   (trace->shadow.kind && (trace->shadow.has_pointer || !trace->candidates.count));
   if (!has_truth || !trace->frames.count)
     trace_set_unknown(trace, (struct reason){.code = trace->shadow.kind
                                                          ? REASON_DEPTH_UNKNOWN
                                                          : REASON_NOTHING_TO_CHECK_AGAINST});
-  if (has_truth ? trace->frames.count : !trace->shadow.kind && shows_damage(&trace->frames))
+  if (has_truth ? trace->frames.count : shows_damage(&trace->frames))
     check_trace(engine, trace);
+  if (trace_has_gap(trace))
+    trace_set_incomplete(trace, (struct reason){.code = REASON_FRAMES_MISSING});
   refusal_name_returning_functions(trace);
   if (trace->verdict == SHSTK_VERDICT_DAMAGED)
     damage_assess(engine, trace);
@@ -226,8 +251,12 @@ bool analysis_finish(struct analysis *analysis, struct error *error) {
     make_frames(engine, &analysis->traces[i]);
   infer_depths(engine, analysis->traces, analysis->count);
   drop_unwanted(analysis);
-  for (size_t i = 0; i < analysis->count; i++)
-    judge(analysis, &analysis->traces[i]);
+  ARRAY_FOR_EACH (trace, analysis->traces, analysis->count) {
+    if (has_yet_to_push(engine, trace))
+      give_empty_software_stack(trace);
+    judge(analysis, trace);
+  }
+  command_discard_if_overwritten(&engine->modules);
   cause_find(engine, &analysis->traces[0], &analysis->cause);
   return !(engine->out_of_memory || engine->sites.out_of_memory) || error_no_memory(error);
 }

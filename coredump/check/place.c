@@ -2,8 +2,6 @@
 
 #include "coredump/check/jump.h"
 
-#include <string.h>
-
 enum {
   MAX_JUMPS_SOUGHT = 32 // in frames that are all overwritten, where each search is a long one
 };
@@ -50,7 +48,7 @@ static bool starts_own_chain(const struct placer *placer, size_t index, const st
         !modules_hold_code(&engine->modules, step.found))
       return false;
     if (!sites_could_return_to(&engine->sites, step.found))
-      return strstr(site_symbol(sites_get(&engine->sites, step.found, true)), "start_context");
+      return site_is_named(sites_get(&engine->sites, step.found, true), "__start_context");
     // A stack that is filled with one address would pass for a recursion.
     if (step.found == site->pc && site_callee(site) && site_calls(site, site) != ANSWER_YES)
       return false;

@@ -1,5 +1,6 @@
 #include "coredump/check/suspect.h"
 
+#include "coredump/check/beneath.h"
 #include "coredump/check/frame_locals.h"
 #include "runtime/abi/hooks.h"
 #include "symbolize/base/array.h"
@@ -155,14 +156,25 @@ static bool hook_ran_over(const struct damaged_frame *damaged, struct range buff
   return frame->in_hook && buffer.end - WORD_BYTES < frame_sp(frame) - SPARED_FRAME_BYTES;
 }
 
+// A function may clear a buffer after the overflow. What lies between it and the next buffer then
+// shows that the run began there.
+static bool may_be_wiped(const struct damaged_frame *damaged, struct range buffer,
+                         struct range above) {
+  struct run run = evidence_find_run(damaged, buffer.end, above.end);
+  return buffer.end < above.start &&
+         target_is_zero(damaged->engine->target, buffer) == ANSWER_YES &&
+         run.pattern > PATTERN_ZEROS && buffer.end + run.length > above.start;
+}
+
 // Whatever lies beneath a buffer that overflowed may merely be full, so no run clears a buffer that
 // it passes through. One further down is cleared if it ends in other bytes than those that
-// overflowed.
+// overflowed, unless it has been wiped.
 static bool buffer_fits(const struct damaged_frame *damaged, const struct candidate *other,
                         const struct candidate *best) {
   return other->has_left || other->local.range.end > best->local.range.start ||
          other->evidence > EVIDENCE_TRAIL || best->evidence <= EVIDENCE_RUN_FROM_SCALAR ||
          hook_ran_over(damaged, other->local.range) ||
+         may_be_wiped(damaged, other->local.range, best->local.range) ||
          evidence_end_is_alike(damaged, other->local.range);
 }
 
@@ -271,7 +283,8 @@ void suspect_find(struct damaged_frame *damaged, struct trace *trace) {
   const struct frame *frame = damaged->frame;
   damaged->local_count = frame_read_locals(frame, &damaged->locals);
   struct ranking ranking = {.damaged = damaged, .trail = evidence_of_trail(damaged)};
-  if (ranking.trail == ANSWER_NO || starts_in_callee(damaged))
+  if (ranking.trail == ANSWER_NO || starts_in_callee(damaged) ||
+      overflow_comes_from_beneath(damaged))
     return;
   ranking.allocated_end = frame_allocated_end(frame);
   add_candidates(&ranking, damaged->locals, damaged->local_count, false);

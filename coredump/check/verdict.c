@@ -1,7 +1,5 @@
 #include "coredump/check/verdict.h"
 
-#include <string.h>
-
 static struct coverage measure_coverage(const struct frames *frames) {
   struct coverage coverage = {0};
   for (size_t i = 0; i + 1 < frames->count; i++) {
@@ -17,7 +15,7 @@ static struct coverage measure_coverage(const struct frames *frames) {
 static bool has_refused_jump(const struct frames *frames) {
   for (size_t i = 0; i < frames->count && i < PROTECTOR_DEPTH; i++)
     if (frames->items[i].site->module && frames->items[i].site->module->registry &&
-        strstr(site_symbol(frames->items[i].site), "refuse_jump"))
+        site_is_named(frames->items[i].site, "_shstk_debug_refuse_jump"))
       return true;
   return false;
 }

@@ -23,23 +23,11 @@ static const char *keep(struct sampling *sampling, const char *text) {
   return copy;
 }
 
-// Why the trace is not the whole chain; or NULL.
-static const char *find_flaw(const struct shstk_trace *trace,
-                             const struct shstk_thread_state *thread) {
-  struct shstk_frame frame = {.size = sizeof frame};
-  bool has_gap = thread->gap_after;
-  for (size_t i = 0; !has_gap && shstk_trace_frame(trace, i, &frame); i++)
-    has_gap = frame.gap_before;
-  if (thread->incomplete_code)
-    return thread->incomplete_reason;
-  return has_gap ? "frames with no shadow entry could not be unwound" : NULL;
-}
-
 static void count_trace(struct sampling *sampling, const struct shstk_trace *trace) {
   struct sample_results *results = &sampling->results;
   struct shstk_thread_state thread = {.size = sizeof thread};
   shstk_trace_thread(trace, &thread);
-  const char *flaw = find_flaw(trace, &thread);
+  const char *flaw = thread.incomplete_reason;
   results->samples++;
   if (flaw) {
     struct partial_kind *kind =

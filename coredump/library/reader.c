@@ -1,7 +1,8 @@
 #include "coredump/library/reader.h"
 
 #include "coredump/library/sized.h"
-#include "coredump/target/proc.h"
+#include "coredump/target/proc_files.h"
+#include "coredump/target/proc_paths.h"
 #include "symbolize/base/array.h"
 
 #include <stdlib.h>
@@ -78,7 +79,7 @@ static void forget_files_if_many(struct shstk_reader *reader) {
 struct symbolizer *reader_symbolizer(struct shstk_reader *reader, pid_t tid, struct error *error) {
   struct sym_options options = reader->options;
   struct proc_status status;
-  struct proc_path path;
+  struct proc_root path;
   pid_t pid = 0;
   if (tid && !options.sysroot && proc_read_status(tid, &status) &&
       proc_find_root(status.process, &path)) {

@@ -47,19 +47,12 @@ static bool keep_overwritten(struct shstk_trace *result) {
   return result->overwritten != NULL;
 }
 
-static bool leaves_calls_open(const struct trace *trace) {
-  ARRAY_FOR_EACH (frame, trace->frames.items, trace->frames.count)
-    if (frame->gap_before)
-      return true;
-  return trace->outer_frames_lost;
-}
-
 // A bound that cost no frame is not worth a warning.
 static void warn_of_bound(const struct analysis *analysis) {
   if (!analysis->engine.routines.gave_up)
     return;
   ARRAY_FOR_EACH (trace, analysis->traces, analysis->count) {
-    if (!leaves_calls_open(trace))
+    if (!trace_has_gap(trace))
       continue;
     warnings_add(analysis->engine.target->warnings,
                  "the search of the program's calls reached a bound on its work, so a gap may be "

@@ -82,6 +82,9 @@ static const struct {
          "the thread could not be stopped: it is running, or in uninterruptible sleep; try again"},
     [REASON_CONTEXT_TRUNCATED] = {SHSTK_REASON_TRUNCATED,
                                   "a signal's context is missing because the core is truncated"},
+    [REASON_FRAMES_MISSING] = {SHSTK_REASON_FRAME_LOST,
+                               "it has a gap, where frames that the shadow stack does not record "
+                               "could not be found"},
     [REASON_THREAD_FRAME_LIMIT] = {SHSTK_REASON_LIMIT,
                                    "there are more frames than the limit of {limit}"},
     [REASON_TOTAL_FRAME_LIMIT] =

@@ -15,9 +15,8 @@ static bool lacks_shadow_stack(const struct analysis *analysis) {
 }
 
 static void print_advice(FILE *out, const struct modules *modules) {
-  for (size_t i = 0; i < modules->count; i++)
-    if (modules->items[i].hook_count)
-      return;
+  if (modules_have_hooks(modules))
+    return;
   if (modules_have_runtime(modules))
     fputs("\nThe program had shstk's runtime, but no shadow stack is found; \"shstk-run --check\" "
           "says\n"

@@ -17,6 +17,11 @@ static bool read_data(void *context, uint64_t address, void *buffer, size_t size
   return target_read(modules->target, address, buffer, size);
 }
 
+static bool read_late(void *context, uint64_t address, void *buffer, size_t size) {
+  const struct modules *modules = context;
+  return target_read_late(modules->target, address, buffer, size);
+}
+
 #define READER(modules) (&(struct code_reader){read_code, read_data, modules})
 
 static const struct instruction_set *instructions(const struct modules *modules) {
@@ -71,8 +76,10 @@ uint64_t code_guess_callee(struct modules *modules, struct range before,
   return instructions(modules)->guess_callee(READER(modules), before, registers);
 }
 
+// A stub is bound only once, so it can be followed after a live process has been let go.
 uint64_t code_stub_target(struct modules *modules, uint64_t address) {
-  return instructions(modules)->stub_target(READER(modules), address);
+  return instructions(modules)->stub_target(&(struct code_reader){read_code, read_late, modules},
+                                            address);
 }
 
 bool code_is_lazy_stub(struct modules *modules, uint64_t address) {

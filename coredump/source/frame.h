@@ -13,10 +13,10 @@
 //
 //   Source       Trust                       Slot
 //   hardware.h   SHADOW, SIGNAL_CONTEXT      never
-//   software.h   SHADOW, and the two below   as the hook recorded it
+//   entries.h    SHADOW                      as the hook recorded it
 //   unwind.h     UNWIND, SIGNAL_CONTEXT      by the unwind rules, or the frame's size
-//   scan.h       SCAN                        once unwinding has gone on from it
-//   recovery/    SCAN, DEDUCED               likewise; one that is overwritten, it marks as damaged
+//   recovery/    SCAN, DEDUCED               once unwinding has gone on from it; one that is
+//                                            overwritten, it marks as damaged
 //
 // A source never guesses. Where frames are missing it sets `gap_before` on the next one, where it
 // ends early it calls trace_set_incomplete, and what may or may not be live is a candidate. It sets

@@ -147,12 +147,22 @@ static bool prove(struct engine *engine, struct trace *trace, struct range used,
   return caller != 0;
 }
 
+// The entries take over where the ordinary stack stops being certain. Damage that was found up to
+// there stands.
+static void keep_certain_frames(struct engine *engine, struct trace *trace) {
+  const struct frame *frames = trace->frames.items;
+  size_t count = 1;
+  while (count < trace->frames.count && !frame_is_damaged(&frames[count - 1]) &&
+         !frames[count].gap_before)
+    count++;
+  trace_drop_frames(engine, trace, frame_is_damaged(&frames[count - 1]) ? count : 1);
+  trace->candidates.count = 0;
+  trace->outer_frames_lost = false;
+}
+
 static void list_candidates(struct engine *engine, struct trace *trace, struct range used) {
   struct trace draft = draft_trace(engine, trace, used);
-  trace_drop_frames(engine, trace, 1);
-  trace->candidates.count = 0; // all that recovery found gives way to the entries
-  trace->outer_frames_lost = false;
-  trace->frames.items[0].slots[SHSTK_SLOT_RETURN_ADDRESS] = (struct slot){0};
+  keep_certain_frames(engine, trace);
   trace->shadow.kind = SHSTK_SHADOW_HARDWARE;
   trace->incomplete = draft.incomplete;
   trace->incomplete.lacks_pointer = draft.incomplete.code != REASON_NONE;

@@ -8,9 +8,11 @@
 struct registry {
   struct shstk_thread *records; // sorted by thread ID
   size_t count;
+  bool is_faulty; // so it may lack records
 };
 
 // Reads the records of every copy of the runtime. Most programs have none. Warns of corruption.
+// The records get the thread IDs that the target uses.
 void registry_read(struct registry *registry, struct engine *engine);
 void registry_free(struct registry *registry);
 

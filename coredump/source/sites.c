@@ -136,27 +136,35 @@ uint64_t site_function_offset(const struct site *site) {
   return site->has_offset ? site->offset : 0;
 }
 
-const char *site_symbol(struct site *site) {
+static const char *site_symbol(const struct site *site) {
   struct sym_symbol symbol;
   bool found = site->file && sym_file_symbol_at(site->file, site_file_address(site), &symbol);
   return found ? symbol.name : "";
 }
 
-bool site_is_protector_failure(struct site *site) {
-  return strstr(site_symbol(site), "__stack_chk_fail") != NULL;
-}
-
-static bool has_any(const char *symbol, const char *const *parts, size_t count) {
+// A version, "@plt" or a suffix such as ".cold" is no part of the name.
+static bool is_one_of(const char *symbol, const char *const *names, size_t count) {
+  size_t length = strcspn(symbol, ".@");
   for (size_t i = 0; i < count; i++)
-    if (strstr(symbol, parts[i]))
+    if (strncmp(symbol, names[i], length) == 0 && !names[i][length])
       return true;
   return false;
 }
 
+bool site_is_named(const struct site *site, const char *name) {
+  return is_one_of(site_symbol(site), &name, 1);
+}
+
+bool site_is_protector_failure(struct site *site) {
+  static const char *const names[] = {"__stack_chk_fail", "__stack_chk_fail_local"};
+  return is_one_of(site_symbol(site), names, ARRAY_LENGTH(names));
+}
+
 static bool lands_exceptions(const struct site *site, const char *symbol) {
-  static const char *const names[] = {"_Unwind_RaiseException", "_Unwind_Resume", "_Unwind_Forced"};
+  static const char *const names[] = {"_Unwind_RaiseException", "_Unwind_Resume",
+                                      "_Unwind_Resume_or_Rethrow", "_Unwind_ForcedUnwind"};
   if (*symbol)
-    return has_any(symbol, names, ARRAY_LENGTH(names));
+    return is_one_of(symbol, names, ARRAY_LENGTH(names));
   return site->has_rules && site->rules.saves_exception_data;
 }
 
@@ -165,10 +173,18 @@ bool site_lands_exceptions(struct site *site) {
 }
 
 bool site_is_changing_frames(struct site *site) {
-  static const char *const names[] = {"longjmp", "setcontext", "swapcontext", "jump_fcontext",
-                                      "ontop_fcontext"};
+  // Those of the C library, the runtime's wrappers of them, and Boost.Context's.
+  static const char *const names[] = {
+      "longjmp",           "_longjmp",           "siglongjmp",
+      "__longjmp",         "__longjmp_cancel",   "__longjmp_chk",
+      "____longjmp_chk",   "__libc_longjmp",     "__libc_siglongjmp",
+      "setcontext",        "swapcontext",        "__wrap_longjmp",
+      "__wrap__longjmp",   "__wrap_siglongjmp",  "__wrap___longjmp_chk",
+      "__wrap_setcontext", "__wrap_swapcontext", "jump_fcontext",
+      "ontop_fcontext",
+  };
   const char *symbol = site_symbol(site);
-  return has_any(symbol, names, ARRAY_LENGTH(names)) || lands_exceptions(site, symbol) ||
+  return is_one_of(symbol, names, ARRAY_LENGTH(names)) || lands_exceptions(site, symbol) ||
          (site_is_based_on(site, REGISTER_SP) && site_facts(site)->switches_stack);
 }
 

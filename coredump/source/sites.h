@@ -68,8 +68,8 @@ const char *site_function(struct site *site);
 // Where that function starts, as its file numbers it. Failing that the site's own offset, or 0.
 uint64_t site_function_offset(const struct site *site);
 
-// Its name in the symbol table, or "". This needs no debug information.
-const char *site_symbol(struct site *site);
+// Whether that is its whole name in the symbol table. This needs no debug information.
+bool site_is_named(const struct site *site, const char *name);
 
 bool site_is_protector_failure(struct site *site);
 

@@ -1,5 +1,8 @@
 #include "coredump/source/stale.h"
 
+#include "symbolize/base/array.h"
+#include "symbolize/base/system_code.h"
+
 bool stale_lies_below(struct engine *engine, uint64_t slot, const struct frame *frame) {
   uint64_t stack_pointer = frame_sp(frame);
   const struct region *stack = target_region(engine->target, stack_pointer);
@@ -10,6 +13,16 @@ bool stale_slot_is_intact(struct engine *engine, const struct shadow_entry *entr
   uint64_t found;
   return target_read_return_address(engine->target, entry->slot, &found) &&
          found == entry->return_address;
+}
+
+bool stale_entries_are_likely(struct engine *engine, const struct shadow *shadow) {
+  const struct module *executable = modules_executable(&engine->modules);
+  if (shadow->is_reshuffled || !executable || !executable->hook_count)
+    return true;
+  ARRAY_FOR_EACH (module, engine->modules.items, engine->modules.count)
+    if (module_is_unwinder(module->path))
+      return true;
+  return false;
 }
 
 // The part of the stack that a frame takes, as far as the walk or its rules say.

@@ -21,6 +21,10 @@ bool stale_lies_below(struct engine *engine, uint64_t slot, const struct frame *
 
 bool stale_slot_is_intact(struct engine *engine, const struct shadow_entry *entry);
 
+// Whether this program is one that leaves them. The runtime sees the C library's jumps where it is
+// linked into the program itself, but never an exception that uninstrumented code catches.
+bool stale_entries_are_likely(struct engine *engine, const struct shadow *shadow);
+
 // Entries in a row that are joined by calls from instrumented code. A jump that no hook has noticed
 // ends a chain at its outer end, where uninstrumented code goes on to use that slot again.
 struct chain {

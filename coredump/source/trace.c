@@ -34,6 +34,13 @@ void engine_close(struct engine *engine) {
   target_close(engine->target);
 }
 
+bool trace_has_gap(const struct trace *trace) {
+  ARRAY_FOR_EACH (frame, trace->frames.items, trace->frames.count)
+    if (frame->gap_before)
+      return true;
+  return trace->outer_frames_lost;
+}
+
 void trace_set_incomplete(struct trace *trace, struct reason reason) {
   if (!trace->incomplete.code)
     trace->incomplete = reason;

@@ -30,6 +30,7 @@ struct shadow {
   uint32_t switched_off; // why the runtime did that to a hardware stack: an shstk_off_reason
   bool inherited_off;    // it did so in a thread that this one descends from
   uint64_t switched_off_pc;
+  bool may_be_unused; // a sound registry lists none for the thread
   struct shadow_entry *entries;
   size_t count;
 };
@@ -130,6 +131,13 @@ static inline bool engine_spend(struct engine *engine) {
     engine->budget->exhausted = true;
   return !engine->budget->exhausted;
 }
+
+static inline struct frame *trace_last_frame(const struct trace *trace) {
+  return &trace->frames.items[trace->frames.count - 1];
+}
+
+// Whether frames may be missing between any two, or after the last.
+bool trace_has_gap(const struct trace *trace);
 
 // Each keeps the first reason that it is given.
 void trace_set_incomplete(struct trace *trace, struct reason reason);

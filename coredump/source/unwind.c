@@ -6,10 +6,6 @@ enum {
   MAX_LANDING_CALLS = 2, // libgcc's helper that copies the registers, and memcpy
 };
 
-static struct frame *last_frame(struct trace *trace) {
-  return &trace->frames.items[trace->frames.count - 1];
-}
-
 struct site *unwind_return_site(struct engine *engine, uint64_t pc) {
   struct site *site = sites_get(&engine->sites, pc, false);
   // The restorer's rules start one byte early, for the sake of unwinders that subtract one.
@@ -46,7 +42,7 @@ static bool cover(struct unwinder *unwinder, uint64_t from, uint64_t to) {
 
 static enum unwind_result unwind_signal(struct unwinder *unwinder, struct engine *engine,
                                         struct trace *trace) {
-  struct registers interrupted, registers = frame_registers(last_frame(trace));
+  struct registers interrupted, registers = frame_registers(trace_last_frame(trace));
   if (!step_over_signal(engine, &registers, &interrupted))
     return UNWIND_BAD_CONTEXT;
   if (!cover(unwinder, registers.value[REGISTER_SP], interrupted.value[REGISTER_SP]))
@@ -82,7 +78,7 @@ bool unwind_step(struct engine *engine, struct site *site, const struct register
 // Whether the last frame may be landing an exception. Its slot would then name the catcher, while
 // its rules still give the stack pointer of the function that threw.
 static bool may_name_catcher(struct engine *engine, struct trace *trace, uint64_t found) {
-  const struct frame *frame = last_frame(trace);
+  const struct frame *frame = trace_last_frame(trace);
   bool is_near_top = false;
   for (size_t calls = 0; calls <= MAX_LANDING_CALLS && calls < trace->frames.count; calls++)
     is_near_top |= (frame - calls)->site->exact;
@@ -92,7 +88,7 @@ static bool may_name_catcher(struct engine *engine, struct trace *trace, uint64_
 
 enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
                                struct trace *trace) {
-  struct frame *frame = last_frame(trace);
+  struct frame *frame = trace_last_frame(trace);
   struct site *site = frame->site;
   frame->is_restorer |= site_is_restorer(site);
   if (frame->is_restorer)
@@ -116,12 +112,4 @@ enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
   frame_place(frame, step.cfa, step.placement);
   return unwind_add_caller(engine, trace, &step, step.found, SHSTK_SOURCE_UNWIND) ? UNWOUND
                                                                                   : UNWIND_LIMIT;
-}
-
-enum unwind_result unwind_all(struct engine *engine, struct trace *trace) {
-  struct unwinder unwinder = {0};
-  enum unwind_result result;
-  while ((result = unwind_once(&unwinder, engine, trace)) == UNWOUND)
-    continue;
-  return result;
 }

@@ -37,7 +37,4 @@ bool unwind_step(struct engine *engine, struct site *site, const struct register
 enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
                                struct trace *trace);
 
-// Goes on to the end, and says why it ended.
-enum unwind_result unwind_all(struct engine *engine, struct trace *trace);
-
 #endif

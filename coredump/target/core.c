@@ -210,6 +210,6 @@ struct core *core_open(struct target *target, struct input *input, struct error 
   core->target = target;
   core->input = input;
   target->time = read_time(input->fd);
-  target->memory = (struct target_memory){core_read, core_close, core};
+  target->memory = (struct target_memory){core_read, core_close, core, NULL};
   return read_core(core, target, error) ? core : NULL;
 }

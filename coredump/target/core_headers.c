@@ -39,6 +39,20 @@ static const char *machine_name(unsigned machine) {
                                                          : "another architecture's";
 }
 
+bool core_refuse_system(const char *system, struct error *error) {
+  return error_set(error, ERROR_UNSUPPORTED,
+                   "it is a core of %s, and only Linux's are supported; try GDB or LLDB", system);
+}
+
+static const char *other_system(const Elf64_Ehdr *header) {
+  static const char *const names[] = {[ELFOSABI_NETBSD] = "NetBSD",
+                                      [ELFOSABI_SOLARIS] = "Solaris",
+                                      [ELFOSABI_FREEBSD] = "FreeBSD",
+                                      [ELFOSABI_OPENBSD] = "OpenBSD"};
+  unsigned abi = header->e_ident[EI_OSABI];
+  return abi < ARRAY_LENGTH(names) ? names[abi] : NULL;
+}
+
 static bool identify(const Elf64_Ehdr *header, bool is_foreign, struct error *error) {
   unsigned type = header->e_type, machine = header->e_machine;
   if (type == ET_EXEC || type == ET_DYN)
@@ -48,6 +62,8 @@ static bool identify(const Elf64_Ehdr *header, bool is_foreign, struct error *er
   if (type != ET_CORE)
     return error_set(error, ERROR_UNSUPPORTED, "it is an ELF %s, not a core file",
                      type == ET_REL ? "object file" : "file of an unknown type");
+  if (other_system(header))
+    return core_refuse_system(other_system(header), error);
   if (!arch_for_machine(machine) || is_foreign)
     return error_set(error, ERROR_UNSUPPORTED,
                      "it is %s core, and only 64-bit %s are supported; try GDB",

@@ -18,4 +18,7 @@ bool core_read_headers(struct input *input, struct core_headers *headers, struct
 // What to tell of any core that ends too soon.
 extern const char core_truncation_advice[];
 
+// Fails, for a core of this operating system.
+bool core_refuse_system(const char *system, struct error *error);
+
 #endif

@@ -1,5 +1,6 @@
 #include "coredump/target/core_notes.h"
 
+#include "coredump/target/core_headers.h"
 #include "coredump/target/registry_layout.h"
 #include "symbolize/base/array.h"
 #include "symbolize/elf/notes.h"
@@ -148,8 +149,18 @@ static void try_files(struct core_notes *notes, struct target *target, const str
                problem.message);
 }
 
+// NetBSD and OpenBSD leave the ELF header's field for the system blank, but sign their notes.
+static const char *other_system(const struct note *note) {
+  if (strcmp(note->owner, "NetBSD-CORE") == 0)
+    return "NetBSD";
+  return strcmp(note->owner, "FreeBSD") == 0 || strcmp(note->owner, "OpenBSD") == 0 ? note->owner
+                                                                                    : NULL;
+}
+
 static bool read_note(struct core_notes *notes, struct target *target, const struct note *note,
                       uint64_t file_offset, struct error *error) {
+  if (other_system(note))
+    return core_refuse_system(other_system(note), error);
   if (note_is(note, "CORE", NT_PRSTATUS))
     return read_thread(notes, target, note, file_offset, error);
   if (strcmp(note->owner, "LINUX") == 0)

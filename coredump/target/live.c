@@ -4,11 +4,10 @@
 #include "coredump/target/extents.h"
 #include "coredump/target/hold.h"
 #include "coredump/target/proc.h"
+#include "coredump/target/proc_paths.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -32,7 +31,8 @@ struct live {
   void *context;
 };
 
-static size_t read_now(const struct live *live, uint64_t address, void *buffer, size_t size) {
+static size_t read_now(void *context, uint64_t address, void *buffer, size_t size) {
+  const struct live *live = context;
   ssize_t count = address <= INT64_MAX ? pread(live->memory_fd, buffer, size, (off_t)address) : 0;
   return count > 0 ? (size_t)count : 0;
 }
@@ -119,26 +119,6 @@ static void copy_stacks(struct live *live, const struct thread *thread) {
     copy_range(live, (struct range){canary, canary + WORD_BYTES});
 }
 
-// A file that was deleted, as by an upgrade, can still be opened through the process.
-static bool find_deleted_files(struct target *target, pid_t tid, struct error *error) {
-  const struct mapping *program = target_mapping(target, target->landmarks.entry)
-                                      ?: target_mapping(target, target->landmarks.program_headers);
-  for (size_t i = 0; i < target->mapping_count; i++) {
-    struct mapping *mapping = &target->mappings[i];
-    char path[96];
-    if (!strstr(mapping->path, " (deleted)"))
-      continue;
-    if (program && strcmp(mapping->path, program->path) == 0)
-      snprintf(path, sizeof path, "/proc/%d/exe", tid); // which, unlike the other, needs no root
-    else
-      snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid,
-               mapping->range.start, mapping->range.end);
-    if (!mapping_set_local_path(mapping, path, error))
-      return false;
-  }
-  return true;
-}
-
 bool live_read_layout(struct live *live, pid_t tid, struct error *error) {
   struct target *target = live->target;
   if (live->memory_fd >= 0)
@@ -152,7 +132,7 @@ bool live_read_layout(struct live *live, pid_t tid, struct error *error) {
   if (!proc_read_maps(tid, target, error))
     return false;
   proc_read_identity(tid, target);
-  return find_deleted_files(target, tid, error);
+  return proc_find_deleted_files(tid, target, error);
 }
 
 void live_copy_stacks(struct live *live) {
@@ -179,7 +159,7 @@ struct live *live_start(struct target *target, uint64_t window, struct error *er
     return NULL;
   }
   *live = (struct live){.target = target, .memory_fd = -1, .window = window};
-  target->memory = (struct target_memory){live_read, live_close, live};
+  target->memory = (struct target_memory){live_read, live_close, live, read_now};
   return live;
 }
 

@@ -2,6 +2,7 @@
 
 #include "coredump/target/module_headers.h"
 #include "symbolize/base/array.h"
+#include "symbolize/base/paths.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -56,7 +57,7 @@ static bool find_moved_headers(struct module *module, struct target *target,
   const struct region *region = target_region(target, mapping->range.start);
   for (size_t back = 0; region && region > target->regions && back < MAX_MOVED_PIECES; back++) {
     const struct mapping *other = target_mapping(target, (--region)->range.start);
-    if (other && !strstr(other->path, " (deleted)"))
+    if (other && !path_is_deleted(other->path))
       return false;
     struct module found = {.range = {region->range.start, mapping->range.end},
                            .path = mapping->path};

@@ -81,6 +81,13 @@ bool modules_have_runtime(const struct modules *modules) {
   return false;
 }
 
+bool modules_have_hooks(const struct modules *modules) {
+  ARRAY_FOR_EACH (module, modules->items, modules->count)
+    if (module->hook_count)
+      return true;
+  return false;
+}
+
 static void read_headers_from_file(struct modules *modules, struct module *module) {
   warnings_add(modules->target->warnings,
                "the core lacks the ELF headers of some files, so their builds cannot be checked "

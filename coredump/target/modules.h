@@ -49,6 +49,9 @@ struct module *modules_executable(const struct modules *modules);
 // Whether the program had shstk's runtime in it, preloaded or linked.
 bool modules_have_runtime(const struct modules *modules);
 
+// Whether any of them is instrumented for a software shadow stack.
+bool modules_have_hooks(const struct modules *modules);
+
 // Opens the file on first use. NULL where there is none of the right build.
 struct sym_file *module_file(struct modules *modules, struct module *module);
 

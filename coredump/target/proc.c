@@ -43,7 +43,10 @@ static bool add_maps_line(char *text, struct target *target, struct error *error
   if (!line.path_length || line.path[0] != '/')
     return true;
   shstk_maps_copy_path(&line, text, line.path_length + 1);
-  return target_add_mapping(target, range, line.offset, text, error);
+  if (!target_add_mapping(target, range, line.offset, text, error))
+    return false;
+  target->mappings[target->mapping_count - 1].inode = line.inode;
+  return true;
 }
 
 bool proc_read_maps(pid_t tid, struct target *target, struct error *error) {
@@ -76,11 +79,4 @@ void proc_read_identity(pid_t tid, struct target *target) {
   for (size_t i = 0; i < size; i++)
     if (!command[i])
       command[i] = ' ';
-}
-
-bool proc_find_root(pid_t pid, struct proc_path *root) {
-  struct stat ours, theirs;
-  *root = proc_path(pid, "root");
-  return stat("/proc/self/ns/mnt", &ours) == 0 &&
-         stat(proc_path(pid, "ns/mnt").text, &theirs) == 0 && ours.st_ino != theirs.st_ino;
 }

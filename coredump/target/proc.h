@@ -20,7 +20,4 @@ bool proc_parse_maps(FILE *file, struct target *target, struct error *error);
 // Fills in the target's landmarks, process ID, time and command, where they can be read.
 void proc_read_identity(pid_t tid, struct target *target);
 
-// Where the process's files are found from here. False if that is where our own are.
-bool proc_find_root(pid_t pid, struct proc_path *root);
-
 #endif

@@ -69,7 +69,7 @@ bool target_add_mapping(struct target *target, struct range range, uint64_t file
   struct mapping *added = ARRAY_APPEND(target->mappings, target->mapping_count);
   if (!added)
     return error_no_memory(error);
-  *added = (struct mapping){range, file_offset, strdup(path), NULL};
+  *added = (struct mapping){range, file_offset, .path = strdup(path)};
   if (added->path)
     return true;
   target->mapping_count--;
@@ -106,6 +106,8 @@ void target_set_landmarks(struct target *target, const void *auxiliary_vector, s
       landmarks->program_headers = item.a_un.a_val;
     else if (item.a_type == AT_EXECFN)
       landmarks->program_name = item.a_un.a_val;
+    else if (item.a_type == AT_PLATFORM)
+      landmarks->platform = item.a_un.a_val;
     else if (item.a_type == AT_SYSINFO_EHDR)
       landmarks->vdso = item.a_un.a_val;
     else if (item.a_type == AT_RANDOM)
@@ -154,6 +156,12 @@ bool target_read(struct target *target, uint64_t address, void *buffer, size_t s
     size -= count;
   }
   return true;
+}
+
+bool target_read_late(struct target *target, uint64_t address, void *buffer, size_t size) {
+  const struct target_memory *memory = &target->memory;
+  return target_read(target, address, buffer, size) ||
+         (memory->read_late && memory->read_late(memory->context, address, buffer, size) == size);
 }
 
 bool target_read_word(struct target *target, uint64_t address, uint64_t *word) {

@@ -28,6 +28,7 @@ struct mapping {
   uint64_t file_offset;
   char *path;
   char *local_path; // or NULL: where the same file is known to be on this machine
+  uint64_t inode;   // 0 where unknown, as in a core
 };
 
 // What stopped the first thread.
@@ -40,7 +41,7 @@ struct crash_signal {
 
 // From the auxiliary vector; 0 where unknown.
 struct landmarks {
-  uint64_t entry, program_headers, program_name, vdso, main_stack;
+  uint64_t entry, program_headers, program_name, platform, vdso, main_stack;
 };
 
 struct target_memory {
@@ -48,6 +49,8 @@ struct target_memory {
   size_t (*read)(void *context, uint64_t address, void *buffer, size_t size);
   void (*close)(void *context); // or NULL
   void *context;
+  // The same for memory that a live process's snapshot left out, as it is by now; or NULL.
+  size_t (*read_late)(void *context, uint64_t address, void *buffer, size_t size);
 };
 
 // The walks read one word at a time, and each miss is a system call or a call into GDB.
@@ -110,6 +113,8 @@ const struct region *target_home_stack(struct target *target, const struct threa
 // All or nothing.
 bool target_read(struct target *target, uint64_t address, void *buffer, size_t size);
 bool target_read_word(struct target *target, uint64_t address, uint64_t *word);
+// The same, but a live process may have run on since. This is for what seldom changes.
+bool target_read_late(struct target *target, uint64_t address, void *buffer, size_t size);
 // The address in a saved return address.
 uint64_t target_strip_signature(const struct target *target, uint64_t word);
 // Reads a word that may be a saved return address, and strips it of any signature.

@@ -71,7 +71,8 @@ static bool find_file_address(struct resolver *resolver, const struct module *mo
   if (!sym_file_lacks_code(module->file))
     return sym_file_address(module->file, *found, found);
   if (mapping->load_address &&
-      sym_file_code_address(module->file, address - mapping->load_address, found))
+      sym_file_code_address(module->file, address - mapping->load_address,
+                            mapping->start == mapping->load_address, found))
     return true;
   warnings_add(resolver->options.warnings,
                "no names for some of %s: only its debug file was found, and the maps do not place "

@@ -148,7 +148,7 @@ def test_a_forged_program_counter_in_a_signal_context(crashes, tmp_path):
         for name in ("divide_by_zero", "callback")
     )
     (tmp_path / "core").write_bytes(original.read_bytes().replace(true, other))
-    frames = all_frames(trace(tmp_path / "core", status=0))[0]
+    frames = all_frames(trace(tmp_path / "core", status=1))[0]
     assert functions(frames).count("callback") == 1
     assert functions(frame for frame in frames if frame["gap_before"]) == ["on_fault"]
 

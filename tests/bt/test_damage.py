@@ -134,9 +134,8 @@ def checked(crash, thread=0):
     assert found["check"]["verdict"] == "damaged"
     core = Core.read(crash.core)
     for slot in found["check"]["damage"]:
-        assert (
-            core.word(int(slot["slot"], 16)) == int(slot["found"], 16) != int(slot["expected"], 16)
-        )
+        assert core.word(int(slot["slot"], 16)) == int(slot["found"], 16)
+        assert slot["found"] != slot["expected"]
     return found
 
 

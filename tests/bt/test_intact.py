@@ -36,7 +36,8 @@ SLOT_UNKNOWN = ("generated_code",) if ARCH == "aarch64" else ()
 
 
 def first_thread(crash):
-    thread = trace("--check", crash.core, status=0)["threads"][0]
+    thread = trace("--check", crash.core)["threads"][0]
+    assert thread["complete"] != any(frame["gap_before"] for frame in thread["frames"])
     assert thread["check"]["damage"] == []
     assert thread["check"]["suspect"] is None
     return thread

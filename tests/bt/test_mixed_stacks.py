@@ -55,18 +55,19 @@ def test_stale_entries_in_a_gap_are_not_frames(mixed, build):
     [
         ("stay", "worker", "poll_once run_loop worker serve relay main"),
         ("stay", "thread", "poll_once run_loop worker"),
-        ("stay", "loop", "... relay main"),
-        ("throw", "loop", "... relay main"),
+        ("stay", "loop", "poll_once run_loop serve relay main"),
+        ("throw", "loop", "poll_once run_loop serve relay main"),
+        ("stay", "pointer", "... run_loop_by_pointer serve relay main"),
     ],
 )
 def test_a_smash_under_an_event_loop(mixed, build, leave, route, outer):
     thread = first_thread(mixed(build, leave, route, "overflow"))
-    # The return address into poll_once is lost, and no direct call leads from relay to serve.
+    # The return address into poll_once is lost.
     assert chain(thread) == f"overflow dispatch {outer}"
     beyond = thread["frames"][functions(thread["frames"]).index("dispatch") + 1]
-    assert beyond["source"] == ("scan" if route == "loop" else "deduced")
+    assert beyond["source"] == ("scan" if route == "pointer" else "deduced")
     damaged = [slot["frame"] for slot in thread["check"]["damage"] if "return" in slot["kind"]]
-    assert damaged == ([0] if route == "loop" else [0, 1])
+    assert damaged == [0, 1]
     assert thread["check"]["suspect"]["variable"] == "line"
 
 
@@ -84,7 +85,7 @@ def test_the_verdict_counts_what_was_checked(mixed):
 @NEEDS_SLOT_ABOVE
 @pytest.mark.parametrize("build", BUILDS)
 def test_gdb_stops_at_the_gap(mixed, build):
-    crash = mixed(build, "stay", "loop", "overflow")
+    crash = mixed(build, "stay", "pointer", "overflow")
     _, notices, shown = debug("gdb", ["set shstk-unwind on", "bt"], crash.program, crash.core)
     rows = re.findall(r"^#(\d+) +(?:0x\w+ in )?(\S+) \(", shown, re.M)
     assert [name for _, name in rows[1:]] == ["overflow", "dispatch"]  # after the exit hook
@@ -94,7 +95,7 @@ def test_gdb_stops_at_the_gap(mixed, build):
 
 @NEEDS_SLOT_ABOVE
 def test_a_repair_that_stops_at_the_gap_says_so(mixed, tmp_path):
-    crash = mixed(BUILDS[0], "stay", "loop", "overflow")
+    crash = mixed(BUILDS[0], "stay", "pointer", "overflow")
     report = trace("--repair", tmp_path / "copy", crash.core, status=1)
     assert "cannot be repaired beyond frame #1 (dispatch)" in report["warnings"][-1]
     assert (tmp_path / "copy").exists()

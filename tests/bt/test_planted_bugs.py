@@ -1,17 +1,12 @@
-"""Bugs planted in Lua and bzip2: no wrong frame, verdict or lone suspect.
-
-None of the truth comes from shstk. libgcc walks the stack just before the overflow, and eu-stack
-gives the calls that were made after it, whose slots are intact. addr2line names them all.
-"""
+"""Bugs planted in Lua and bzip2: no wrong frame, verdict or lone suspect."""
 
 import functools
 import re
-from dataclasses import dataclass
 
 import pytest
 
 from support import planted
-from support.cores import Core
+from support.planted_truth import assert_true_frames, read_truth
 from support.tools import need, run
 from support.traces import trace
 
@@ -53,54 +48,6 @@ def crashed(request, tmp_path_factory):
     return folder_of
 
 
-@dataclass
-class Truth:
-    chain: list  # of addresses, from the crash out
-    owner: int  # the index there of the frame that holds the buffer
-    overwritten: set  # the return slots that have changed
-    bias: int
-
-
-def read_symbols(program):
-    rows = re.findall(r"^(\w+) (\w+) [tT] (\S+)$", run(need("nm"), "-S", program).stdout, re.M)
-    return {name: range(int(at, 16), int(at, 16) + int(size, 16)) for at, size, name in rows}
-
-
-def read_truth(program, bug):
-    core_path = program.with_name(f"{bug.name}.core")
-    lines = program.with_name(f"{bug.name}.truth").read_text().splitlines()
-    (buffer, main), *walk = ([int(word, 16) for word in line.split()] for line in lines)
-    symbols = read_symbols(program)
-    bias = main - symbols["main"].start
-
-    def function_at(pc):
-        names = (name for name, code in symbols.items() if pc - 1 - bias in code)
-        return next(names, "").removesuffix(".cold")
-
-    outer = [(pc, slot) for pc, slot in walk if slot > buffer]
-    owner = function_at(walk[-len(outer) - 1][0])
-    shown = run(need("eu-stack"), "-q", "-e", program, "--core", core_path, status=None).stdout
-    inner = [int(pc, 16) for pc in re.findall(r"^#\d+ +(0x\w+)", shown, re.M)]
-    if function_at(inner[0]) == "shstk_inline_exit":
-        del inner[0]
-    inner = inner[: [function_at(pc) for pc in inner].index(owner) + 1]
-    core = Core.read(core_path)
-    overwritten = {slot for pc, slot in outer if core.word(slot) != pc}
-    return Truth(inner + [pc for pc, _ in outer], len(inner) - 1, overwritten, bias)
-
-
-def assert_true_frames(thread, truth):
-    """Frames may be missing only where a gap is shown, and then none of the program's own."""
-    rest = list(truth.chain)
-    for frame in (frame for frame in thread["frames"] if not frame["inlined"]):
-        pc = int(frame["pc"], 16)
-        assert pc in rest, frame
-        gap = any(each["gap_before"] for each in thread["frames"] if each["pc"] == frame["pc"])
-        assert gap or rest[0] == pc, frame
-        del rest[: rest.index(pc) + 1]
-    assert thread["gap_after"] or not rest
-
-
 def assert_true_names(thread, program):
     own = [frame for frame in thread["frames"] if frame["module"] == str(program)]
     holders = [frame for frame in own if not frame["inlined"]]
@@ -119,7 +66,8 @@ def test_a_planted_bug(crashed, name, flags, kind, bug):
     check = thread["check"]
     suspects = [each["variable"] for each in [check["suspect"], *check["other_suspects"]] if each]
     print(check["verdict"], len(truth.overwritten), bug.variable, suspects)
-    assert (thread["shadow_stack"]["kind"], thread["complete"]) == (kind, True)
+    has_gap = thread["gap_after"] or any(frame["gap_before"] for frame in thread["frames"])
+    assert (thread["shadow_stack"]["kind"], thread["complete"]) == (kind, not has_gap)
     assert_true_frames(thread, truth)
     assert_true_names(thread, program)
 

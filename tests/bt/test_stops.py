@@ -49,7 +49,7 @@ def test_a_jmp_buf_that_alone_is_overwritten(stopped):
 
 
 def test_nothing_checked_is_not_intact(stopped, tmp_path):
-    core = Core.read(stopped("smash").core)
+    core = Core.read(stopped("trap").core)
     (stack,) = core.find(b"SHSTKSFT")
     core.set_word(stack + SOFT_TOP, core.word(stack + SOFT_BASE))
     check = trace(core.write(tmp_path / "core"))["threads"][0]["check"]

@@ -41,7 +41,8 @@ def test_a_stored_core(sample, tmp_path):
         assert first["refused_return"]["cause"] == "overwritten"
         assert functions(first["frames"][:1]) == chain[:1]  # and not the exit hook
     for thread in report["threads"]:
-        assert thread["complete"]
+        # The C library is not stored, and a software stack has no entries for its frames.
+        assert thread["incomplete_code"] == ("frame-lost" if "software" in sample.name else None)
         assert thread["shadow_stack"]["kind"] in sample.name
     assert all(own(thread)[-1] == "worker" for thread in workers)
     assert not any("shstk registry" in warning for warning in report["warnings"])

@@ -80,7 +80,8 @@ def test_candidates_where_nothing_proves_it(crashes, tmp_path):
     top, *callers = chain[has_slots_below_locals("gcc") :]
     assert functions(thread["frames"]) == [top]
     assert functions(thread["candidates"])[-len(callers) :] == callers
-    assert (thread["check"]["verdict"], thread["check"]["damage"]) == ("unknown", [])
+    # The ordinary stack shows this much by itself, and the entries take nothing from that.
+    assert [slot["frame"] for slot in thread["check"]["damage"]] == [0]
     assert "Candidates" in text(core, status=1)
 
 
@@ -96,5 +97,6 @@ def test_no_scenario_gives_a_wrong_frame(crashes, build, tmp_path):
                 assert [frame["pc"] for frame in thread["frames"]] == live, path
                 proved += 1
             elif thread["candidates"]:
-                assert {frame["source"] for frame in thread["frames"]} == {"registers"}
+                shown = [frame["pc"] for frame in thread["frames"]]
+                assert shown == [frame["pc"] for frame in true][: len(shown)], path
     assert proved >= 20

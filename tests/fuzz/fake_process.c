@@ -209,7 +209,7 @@ void fake_process_analyse(struct fake_process *process) {
   struct analysis *analysis = fuzz_analysis_open();
   struct target *target = analysis->engine.target;
   struct range code = {PROGRAM_ADDRESS, PROGRAM_ADDRESS + program_size};
-  target->memory = (struct target_memory){read_memory, NULL, process};
+  target->memory = (struct target_memory){.read = read_memory, .context = process};
   target->signal = process->signal;
   target->executable = program_path;
   target->landmarks = (struct landmarks){code.start, .main_stack = area_address(AREA_STACK, 0)};

@@ -67,8 +67,8 @@ def _plant(program, folder):
     return [folder / f"{name}.c" for name in BZIP2_FILES.split()]
 
 
-def build(program, folder, *, hardened, software):
-    """Leaves the program, and its inputs, in `folder`/run."""
+def compile_files(program, folder, *, hardened, software):
+    """The program's object files, in `folder`."""
     files = _plant(program, folder / "source")
     flags = [*FLAGS, *(HARDENING if hardened else NO_HARDENING)]
     gcc = [*[SHSTK_CC] * software, need("gcc")]
@@ -79,11 +79,30 @@ def build(program, folder, *, hardened, software):
         return path.with_suffix(".o")
 
     with ThreadPoolExecutor(2) as pool:
-        objects = list(pool.map(compile_one, files))
+        return list(pool.map(compile_one, files))
+
+
+def build(program, folder, *, hardened, software):
+    objects = compile_files(program, folder, hardened=hardened, software=software)
+    return link(program, objects, folder, hardened=hardened, software=software)
+
+
+def link(program, objects, folder, *, hardened, software):
+    """Leaves the program, and its inputs, in `folder`/run."""
+    flags = [*FLAGS, *(HARDENING if hardened else NO_HARDENING)]
     place = folder / "run"
     place.mkdir()
     recorder = compile_program("bt/planted.c", folder / "recorder.o", *flags, "-c")
-    run(*gcc, *flags, recorder, *objects, "-lm", "-o", place / program)
+    run(
+        *[SHSTK_CC] * software,
+        need("gcc"),
+        *flags,
+        recorder,
+        *objects,
+        "-lm",
+        "-o",
+        place / program,
+    )
     for name, data in _inputs().items():
         (place / name).write_bytes(data)
     for bug in BUGS["lua"] if program == "lua" else ():

@@ -219,7 +219,7 @@ static inline struct engine *built_stop(struct built *built) {
   struct target *target = built->analysis->engine.target;
   struct range code = {PROGRAM, PROGRAM + sizeof built->image};
   target_set_arch(target, built->arch);
-  target->memory = (struct target_memory){built_read, NULL, built};
+  target->memory = (struct target_memory){.read = built_read, .context = built};
   target->signal = built->signal;
   target->executable = built->path;
   target->landmarks = (struct landmarks){.entry = PROGRAM, .main_stack = STACK};

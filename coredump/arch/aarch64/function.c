@@ -171,6 +171,8 @@ void a64_scan_function(const struct function_code *function, uint64_t address,
   for (uint64_t at = range.start; at < range.end; at += A64_BYTES) {
     const struct flow_point *point = &points[(at - range.start) / A64_BYTES];
     struct a64_instruction instruction = a64_decode_in(function, at);
+    if (address - at < A64_BYTES)
+      facts->has_switched = facts->switches_stack;
     if (point->is_label)
       scan.machine = (struct machine){.frame = point->frame};
     if (point->is_reached)

@@ -228,8 +228,10 @@ void x86_scan_function(const struct function_code *function, uint64_t address,
     bool padding = instruction.info.mnemonic == ZYDIS_MNEMONIC_NOP && !sizes[at];
     if (!padding)
       arrive(&scan, &instruction);
-    if (address - instruction.address < instruction.info.length)
+    if (address - instruction.address < instruction.info.length) {
       size_at_address = scan.size;
+      facts->has_switched = scan.loads_rsp;
+    }
     if (!padding)
       execute(&scan, &instruction);
   }
@@ -242,4 +244,5 @@ void x86_scan_function(const struct function_code *function, uint64_t address,
   facts->body_size =
       constant_size(&scan, facts->makes_calls ? scan.smallest_call_size : scan.largest_size);
   facts->switches_stack = scan.loads_rsp && entry_size && !facts->keeps_frame_pointer;
+  facts->has_switched &= facts->switches_stack;
 }

@@ -109,8 +109,76 @@ uint64_t deduce_frames(struct engine *engine, struct trace *trace, struct paths 
                          explained - choices.first->call->owner->slot_depth);
     } else if (!has_candidates) {
       has_candidates = true;
-      add_candidates(engine, trace, choices);
+      if (!trace_has_gap(trace)) // they stand for the first gap alone
+        add_candidates(engine, trace, choices);
     }
   }
   return end - explained;
+}
+
+// A function gives up its entry before a tail call, so the owner is whichever one has a gate among
+// all that the call can lead to.
+static struct routine *find_owner(struct engine *engine, const struct call_site *call) {
+  if (!call || !call->callee)
+    return NULL;
+  const struct routine_list *family = routine_family(&engine->routines, call->callee);
+  struct routine *owner = NULL;
+  ARRAY_FOR_EACH (member, family->items, family->count) {
+    if ((*member)->is_instrumented && owner)
+      return NULL;
+    owner = (*member)->is_instrumented ? *member : owner;
+  }
+  return call->callee->family_is_open ? NULL : owner;
+}
+
+struct owner_calls {
+  uint64_t *pcs;
+  size_t count;
+  uint64_t frame_size; // at each of them; 0 unless it is the same
+};
+
+// With `paths`, only those from which a path leads to the gap's inner frame.
+static struct owner_calls list_calls(struct engine *engine, struct routine *owner,
+                                     struct paths *paths, uint64_t cfa) {
+  struct owner_calls calls = {0};
+  const struct routine_list *family = routine_family(&engine->routines, owner);
+  ARRAY_FOR_EACH (part, family->items, family->count) {
+    ARRAY_FOR_EACH (call, (*part)->calls, (*part)->call_count) {
+      if ((*part != owner && !(*part)->is_cold) || call->is_of_hook ||
+          (paths && paths_weigh_lost_call(paths, cfa, call) <= 0))
+        continue;
+      uint64_t size = call_frame_size(&engine->routines, call);
+      calls.frame_size = !calls.count || calls.frame_size == size ? size : 0;
+      uint64_t *added = ARRAY_APPEND(calls.pcs, calls.count);
+      if (added)
+        *added = call->return_address;
+      engine->out_of_memory |= !added;
+    }
+  }
+  return calls;
+}
+
+bool deduce_entry_owner(struct engine *engine, struct trace *trace, struct paths *paths,
+                        struct known_call call, uint64_t missing_bytes) {
+  struct routine *owner =
+      call.site->exact ? NULL : find_owner(engine, call_before(&engine->routines, call.site->pc));
+  if (!owner)
+    return false;
+  uint64_t cfa = call.slot + owner->slot_depth;
+  struct owner_calls calls = list_calls(engine, owner, paths, cfa);
+  AUTO_FREE uint64_t *pcs = calls.pcs;
+  struct frame *frame =
+      calls.count
+          ? trace_add_frame(engine, trace, sites_get_one_of(&engine->sites, pcs, calls.count),
+                            SHSTK_SOURCE_DEDUCED)
+          : NULL;
+  if (!frame)
+    return false;
+  frame_set_register(frame, REGISTER_PC, frame->site->pc);
+  if (calls.frame_size)
+    frame_set_register(frame, REGISTER_SP, cfa - calls.frame_size);
+  frame->gap_before = !calls.frame_size || missing_bytes != calls.frame_size;
+  frame->gap_bytes =
+      calls.frame_size && missing_bytes > calls.frame_size ? missing_bytes - calls.frame_size : 0;
+  return true;
 }

@@ -1,5 +1,7 @@
 #include "coredump/source/recovery/overwrite.h"
 
+#include "symbolize/base/array.h"
+
 #include <sys/param.h>
 
 enum {
@@ -55,6 +57,16 @@ static unsigned count_partly_filled(const struct engine *engine, enum filling fi
   return modules_find(&engine->modules, word) ? OFFSET_BYTES : WORD_BYTES;
 }
 
+// Whether the bytes above the lowest few can be what is left of a return address.
+static bool keeps_high_bytes(const struct engine *engine, uint64_t word, unsigned changed) {
+  uint64_t low = changed < WORD_BYTES ? (1ULL << 8 * changed) - 1 : UINT64_MAX;
+  word = target_strip_signature(engine->target, word);
+  ARRAY_FOR_EACH (module, engine->modules.items, engine->modules.count)
+    if ((word & ~low) < module->range.end && (word | low) >= module->range.start)
+      return true;
+  return false;
+}
+
 static bool resumes(struct engine *engine, enum filling filling, uint64_t address, uint64_t limit) {
   uint64_t words[2];
   return address + sizeof words <= limit &&
@@ -70,6 +82,10 @@ uint64_t overwrite_find_end(struct engine *engine, uint64_t slot, uint64_t limit
   // An overwrite that ends within the slot shows its kind beneath it.
   enum filling filling = filling_of(filling_of(word) == FILLING_OTHER ? beneath : word);
   if (filling == FILLING_OTHER && is_pointer(engine, word))
+    return limit;
+  // After a stray write, the word beneath has nothing to do with it.
+  if (!continues(engine, filling, word) &&
+      !keeps_high_bytes(engine, word, count_partly_filled(engine, filling, word) ?: 1))
     return limit;
   for (uint64_t at = slot; at < limit; at += WORD_BYTES) {
     if (!engine_spend(engine) || !target_read_word(engine->target, at, &word))
@@ -91,6 +107,16 @@ uint64_t overwrite_find_end(struct engine *engine, uint64_t slot, uint64_t limit
 bool overwrite_shows_in(struct engine *engine, uint64_t address) {
   uint64_t word;
   return target_read_word(engine->target, address, &word) && continues(engine, FILLING_NOISE, word);
+}
+
+bool overwrite_is_text(struct engine *engine, uint64_t address) {
+  uint64_t word;
+  return target_read_word(engine->target, address, &word) && filling_of(word) == FILLING_TEXT;
+}
+
+bool overwrite_leads_up_to(struct engine *engine, uint64_t slot) {
+  return overwrite_shows_in(engine, slot - WORD_BYTES) &&
+         overwrite_shows_in(engine, slot - 2 * (uint64_t)WORD_BYTES);
 }
 
 enum answer overwrite_spares_canary(struct engine *engine, uint64_t slot, uint64_t global,

@@ -23,6 +23,7 @@ struct paths {
   struct engine *engine;
   struct routines *routines;
   struct gap gap;
+  bool only_direct; // no call through a pointer counts, nor any stretch that is unknown
   struct states down, up;
   struct states first;    // on the way down from a known call, by its slot
   struct state **entered; // those on the way up that a pointer may lead to
@@ -54,14 +55,19 @@ static void list(struct paths *paths, struct path_step step) {
   paths->engine->out_of_memory |= !added;
 }
 
-// Of unknown frames from a place down to a CFA. The first must reach into the overwrite.
+// The chance that unknown frames fill the stack from a place down to a CFA. Where an overwrite has
+// made the gap, the first of them must reach into it.
 static double weigh_unknown(struct paths *paths, struct place place, uint64_t lower_cfa) {
   list(paths, (struct path_step){lower_cfa, place.cfa, NULL});
+  if (paths->gap.is_open)
+    return unknown_frames_add_up;
   uint64_t top = place.slot ?: place.cfa - paths->engine->target->arch->pushed_by_call;
   return unknown_frames_add_up * share_of_frames_from(top - MIN(top, paths->gap.end));
 }
 
 static double weigh_all_unknown(struct paths *paths, struct place place) {
+  if (paths->only_direct)
+    return 0;
   double chance = place.cfa > paths->gap.cfa ? weigh_unknown(paths, place, paths->gap.cfa) : 1;
   return paths->gap.inner ? chance * pointer_leads_to_one_routine : chance;
 }
@@ -149,6 +155,8 @@ static struct state *state_below(struct paths *paths, struct place place, struct
 
 // From a call through a pointer, whose callee lies in this place.
 static double descend_by_pointer(struct paths *paths, struct place place) {
+  if (paths->only_direct)
+    return 0;
   bool has_climbed = paths->up.count;
   struct state *state = state_below(paths, place, NULL);
   struct state *inner = states_get(&paths->up, paths->gap.cfa, paths->gap.inner, &(bool){false});
@@ -178,7 +186,7 @@ static double descend(struct paths *paths, struct place place, const struct call
 
 // The owner of this call lies in that place.
 static double try_call(struct paths *paths, struct place place, struct call_site *call, int depth) {
-  if (call->is_unbound)
+  if (call->is_unbound || call->is_of_hook)
     return 0;
   uint64_t size = call_frame_size(paths->routines, call);
   uint64_t lowest = size ? place.cfa - size : paths->gap.cfa;
@@ -269,6 +277,15 @@ struct paths *paths_open(struct engine *engine, struct gap gap) {
     *paths = (struct paths){.engine = engine, .routines = &engine->routines, .gap = gap};
   engine->out_of_memory |= !paths;
   return paths;
+}
+
+bool paths_exist(struct engine *engine, struct gap gap, struct known_call call, bool only_direct) {
+  struct paths *paths = paths_open(engine, gap);
+  if (paths)
+    paths->only_direct = only_direct;
+  bool exist = paths && paths_weigh(paths, call) > 0;
+  paths_close(paths);
+  return exist;
 }
 
 void paths_close(struct paths *paths) {

@@ -7,20 +7,7 @@
 #ifndef COREDUMP_SOURCE_RECOVERY_PATHS_H
 #define COREDUMP_SOURCE_RECOVERY_PATHS_H
 
-#include "coredump/source/trace.h"
-
-enum {
-  FRAME_ALIGNMENT = 16, // of the stack pointer at a call
-};
-
-struct gap {
-  struct routine *inner; // the last known frame's; NULL if even that is unknown
-  bool has_returned;     // so that frame is gone, and its function unknown
-  uint64_t cfa;          // of that frame
-  uint64_t slot;         // where it kept its return address
-  uint64_t end;          // no byte from here on is overwritten
-  uint64_t canary;       // the stack protector's value, where each thread has its own; else 0
-};
+#include "coredump/source/recovery/gap.h"
 
 // A call whose return address is known.
 struct known_call {
@@ -52,6 +39,9 @@ double paths_weigh(struct paths *paths, struct known_call call);
 
 // The same for a call whose return address is lost, given its function's CFA.
 double paths_weigh_lost_call(struct paths *paths, uint64_t cfa, struct call_site *call);
+
+// Whether any path fits. With `only_direct`, each of its calls must name the next function.
+bool paths_exist(struct engine *engine, struct gap gap, struct known_call call, bool only_direct);
 
 // The steps of all those paths, in no order. None if a bound has been reached. Free the items. This
 // can be asked once.

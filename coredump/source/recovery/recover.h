@@ -1,17 +1,33 @@
-// Frames beyond an overwrite, where no shadow stack has them. The walk resumes at the first return
-// address that has survived, and the gap is filled as far as the program's code leaves no choice.
+// The one search for the frames beyond a gap, with a software shadow stack or with none. The walk
+// resumes at the first return address that has survived, or else at an anchor: the next live entry.
+// The gap is filled as far as the program's code leaves no choice.
 #ifndef COREDUMP_SOURCE_RECOVERY_RECOVER_H
 #define COREDUMP_SOURCE_RECOVERY_RECOVER_H
 
-#include "coredump/source/unwind.h"
+#include "coredump/source/recovery/survivors.h"
 
-// In place of unwind_all, for a trace that has frame 0. Slots that are overwritten are marked so.
-enum unwind_result recover_frames(struct engine *engine, struct trace *trace);
+struct recovery {
+  struct survivors survivors;   // free the items
+  const struct survivor *first; // whose frame has been added; or NULL
+  bool is_overwritten;          // the gap's slot has been marked as damaged
 
-// For a walk that has ended at a bad address, when a call further out is known by other means: its
-// return address was in `slot`. Adds what can be deduced, and returns as deduce_frames does; or
-// UINT64_MAX if the gap's size is not known.
-uint64_t recover_up_to(struct engine *engine, struct trace *trace, uint64_t slot,
-                       struct site *caller);
+  // If no survivor has been added, these describe what is missing before the anchor's frame.
+  bool has_gap;
+  uint64_t gap_bytes; // 0 where unknown
+};
+
+// For a trace whose last frame is the gap's inner one. The anchor may be NULL. `after_damage` says
+// that the slot before this one is known to be overwritten.
+struct recovery recover_gap(struct engine *engine, struct trace *trace, struct gap gap,
+                            const struct shadow_entry *anchor, bool after_damage);
+
+// The lowest slot at which that would resume; UINT64_MAX if at no survivor.
+uint64_t recover_find_survivor(struct engine *engine, struct gap gap,
+                               const struct shadow_entry *anchor);
+
+// For a last frame of no constant size whose frame pointer is wrong: the right one, if the frames
+// that survive above it tell; else 0.
+uint64_t recover_frame_pointer(struct engine *engine, const struct trace *trace,
+                               const struct gap *gap);
 
 #endif

@@ -167,15 +167,16 @@ static bool has_twin_at(struct engine *engine, const struct survivors *survivors
 static struct site *allow_for_other_calls(struct engine *engine, struct paths *paths,
                                           const struct gap *gap, const struct survivors *survivors,
                                           const struct survivor *survivor, bool may_be_stale) {
-  struct call_site *own = survivor_own_call(engine, survivor);
+  struct call_site *own = survivor->is_entry ? NULL : survivor_own_call(engine, survivor);
   AUTO_FREE uint64_t *pcs = own ? calloc(own->owner->call_count, sizeof *pcs) : NULL;
   if (!pcs)
     return survivor->site;
   size_t count = 0;
   pcs[count++] = own->return_address;
   ARRAY_FOR_EACH (call, own->owner->calls, own->owner->call_count)
-    if (call != own && (has_twin_at(engine, survivors, survivor, call) ||
-                        may_be_other_call(engine, paths, gap, survivor, call, may_be_stale)))
+    if (call != own && !call->is_of_hook &&
+        (has_twin_at(engine, survivors, survivor, call) ||
+         may_be_other_call(engine, paths, gap, survivor, call, may_be_stale)))
       pcs[count++] = call->return_address;
   return sites_get_one_of(&engine->sites, pcs, count);
 }
@@ -186,10 +187,13 @@ struct resumption resume_choose(struct engine *engine, const struct survivors *s
   ARRAY_FOR_EACH (survivor, survivors->items, survivors->count)
     if (rivals.count < MAX_RIVALS && survivor_may_be_live(engine, survivor, gap->canary))
       rivals.items[rivals.count++].survivor = survivor;
-  struct resumption resumption = {0};
-  uint64_t stack_end = target_region(engine->target, gap->slot)->range.end;
-  gap->end = overwrite_find_end(engine, gap->slot,
-                                rivals.count ? rivals.items[0].survivor->slot : stack_end);
+  struct resumption resumption = {.has_anchor = survivors->count &&
+                                                survivors->items[survivors->count - 1].is_entry};
+  const struct region *stack = target_region(engine->target, gap->slot);
+  uint64_t limit = rivals.count ? rivals.items[0].survivor->slot
+                   : stack      ? stack->range.end
+                                : gap->cfa;
+  gap->end = gap->is_open ? limit : overwrite_find_end(engine, gap->slot, limit);
   struct paths *paths = rivals.count ? paths_open(engine, *gap) : NULL;
   if (!paths)
     return resumption;

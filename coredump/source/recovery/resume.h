@@ -10,6 +10,7 @@
 struct resumption {
   const struct survivor *first; // that is live beyond fair doubt; or NULL
   struct site *site;   // its own, with other PCs if its function may be making another call
+  bool has_anchor;     // the survivors end with a software stack's entry
   bool fits;           // some path leads from a survivor to the inner frame
   struct paths *paths; // to be closed. NULL unless no live one can lie beneath `first`
 };

@@ -92,12 +92,14 @@ static void note_branch(void *context, const struct branch *branch) {
   if (branch->is_call) {
     struct call_site *call = added = ARRAY_APPEND(routine->calls, routine->call_count);
     if (call)
-      *call = (struct call_site){routine,
-                                 branch->next,
-                                 target,
-                                 target ? routine_at(reading->routines, target) : NULL,
-                                 branch->frame_size,
-                                 .is_unbound = is_unbound};
+      *call =
+          (struct call_site){routine,
+                             branch->next,
+                             target,
+                             target ? routine_at(reading->routines, target) : NULL,
+                             branch->frame_size,
+                             .is_unbound = is_unbound,
+                             .is_of_hook = module_hook_at(routine->module, target) != HOOK_NONE};
   } else if (!target) {
     *(branch->by_table ? &routine->jumps_by_table : &routine->jumps_by_pointer) = true;
   } else if (!is_unbound) {
@@ -120,8 +122,12 @@ struct routine *routine_read(struct routines *routines, struct routine *routine)
     return routine;
   }
   struct code_facts facts;
-  site_scan(sites_get(routines->sites, routine->range.start, true), note_branch,
-            &(struct reading){routines, routine}, &facts);
+  struct site *start = sites_get(routines->sites, routine->range.start, true);
+  site_scan(start, note_branch, &(struct reading){routines, routine}, &facts);
+  routine->is_instrumented = facts.instrumented;
+  routine->is_cold =
+      start->has_rules && (!site_is_based_on(start, REGISTER_SP) ||
+                           (uint64_t)start->rules.cfa_offset > site_arch(start)->pushed_by_call);
   routine->slot_depth =
       routines->sites->modules->target->arch->pushed_by_call ?: facts.return_slot_depth;
   routine->is_understood = facts.known && (routine->slot_depth || !routine->call_count);
@@ -132,6 +138,11 @@ struct routine *routine_read(struct routines *routines, struct routine *routine)
   ARRAY_FOR_EACH (call, routine->calls, routine->call_count)
     call->frame_size = facts.body_size ? call->frame_size : 0;
   return routine;
+}
+
+bool routine_may_push_entry(struct routines *routines, struct routine *routine) {
+  return !routine || routine_read(routines, routine)->is_instrumented ||
+         (routine->module->hook_count && (routine->is_cold || !routine->is_understood));
 }
 
 bool routine_list_holds(const struct routine_list *list, const struct routine *routine) {

@@ -12,6 +12,7 @@ struct call_site {
   uint64_t frame_size;    // use call_frame_size
   bool size_sought;
   bool is_unbound; // the loader has not yet bound its stub, so it has not been made
+  bool is_of_hook; // of a software stack, and so no part of the program's own calls
 };
 
 struct routine_list {
@@ -35,7 +36,9 @@ struct routine {
   size_t jump_count;
   bool jumps_by_pointer, jumps_by_table;
   bool never_returns;
-  bool is_stubs; // it is a PLT
+  bool is_instrumented; // it calls an entry hook
+  bool is_cold;         // it starts with a frame, which another part of its function has built
+  bool is_stubs;        // it is a PLT
   bool
       may_be_stub; // a PLT's, or the loader's code that binds one. Calls are taken to go past those
 
@@ -66,6 +69,9 @@ static inline struct routine *routine_of(struct routines *routines, const struct
 }
 
 struct routine *routine_read(struct routines *routines, struct routine *routine);
+
+// Whether a software stack can have an entry for it. The routine may be NULL.
+bool routine_may_push_entry(struct routines *routines, struct routine *routine);
 
 // All that can run with the same return address as this routine: itself, its cold parts, and what
 // it calls by a jump. They have been read.

@@ -12,6 +12,9 @@ enum {
 // unwinds wherever it lies.
 static const double left_by_direct_call = 0.0125, left_by_pointer_call = 0.05, left_by_detour = 0.3,
                     left_in_variable_frame = 0.3;
+// Where nothing is known to be overwritten, the function that owns an entry has the return address
+// of its own call on the stack. So another that fits that entry is seldom the only one.
+static const double left_beside_entry = 0.001;
 static const double if_among_saved_registers = 0.1, if_pointer_agrees = 0.02,
                     if_pointer_may_agree = 0.2, if_pointer_differs = 10;
 
@@ -68,6 +71,8 @@ double survivor_chance_of_being_left(struct engine *engine, const struct survivo
                                      const struct gap *gap) {
   if (!survivor->caller)
     return left_by_pointer_call;
+  if (gap->is_open && survivor->caller->is_entry)
+    return left_beside_entry;
   uint64_t size = survivor->cfa - WORD_BYTES - survivor->slot;
   double chance = survivor->link == LINK_DIRECT     ? left_by_direct_call
                   : survivor->link == LINK_UNLIKELY ? left_by_detour

@@ -35,9 +35,24 @@ static int compare_with_survivor(const void *key, const void *item) {
   return (slot > own) - (slot < own);
 }
 
+static struct survivor *anchor_of(const struct survivors *survivors) {
+  struct survivor *last = survivors->count ? &survivors->items[survivors->count - 1] : NULL;
+  return last && last->is_entry ? last : NULL;
+}
+
+// The entry stands in for what its slot holds.
+static bool step_to_anchor(struct engine *engine, const struct survivor *anchor, struct site *site,
+                           const struct registers *registers, struct step *step) {
+  if (!anchor || !step_expecting(engine, site, registers, anchor->site->pc, false, step) ||
+      step->slot != anchor->slot)
+    return false;
+  step->found = anchor->site->pc;
+  return true;
+}
+
 // One step of a walk. `slot` is 0 after a signal frame.
-static bool step_out(struct engine *engine, struct site **site, struct registers *registers,
-                     uint64_t *slot, enum link *link) {
+static bool step_out(struct engine *engine, const struct survivor *anchor, struct site **site,
+                     struct registers *registers, uint64_t *slot, enum link *link) {
   *slot = 0;
   *link = LINK_POSSIBLE;
   if ((*site)->has_rules && (*site)->rules.signal_frame) {
@@ -47,9 +62,14 @@ static bool step_out(struct engine *engine, struct site **site, struct registers
     return true;
   }
   struct step step;
-  if (!unwind_step(engine, *site, registers, &step) || step.cfa <= registers->value[REGISTER_SP] ||
-      !sites_could_return_to(&engine->sites, step.found))
+  if (step_to_anchor(engine, anchor, *site, registers, &step)) {
+    if (!routine_may_push_entry(&engine->routines, routine_of(&engine->routines, *site)))
+      return false;
+  } else if (!unwind_step(engine, *site, registers, &step) ||
+             step.cfa <= registers->value[REGISTER_SP] || (anchor && step.slot > anchor->slot) ||
+             !sites_could_return_to(&engine->sites, step.found)) {
     return false;
+  }
   struct site *caller = unwind_return_site(engine, step.found);
   *link = callers_link_quickly(&engine->routines, caller, *site);
   *site = caller;
@@ -94,9 +114,11 @@ static bool unwinds_from(struct engine *engine, const struct survivors *survivor
   survivor->cfa = 0;
   survivor->caller = NULL;
   struct registers registers = survivor_registers(survivor);
+  const struct survivor *anchor = anchor_of(survivors);
   while (!site_is_outermost(site)) {
     uint64_t slot;
-    if (!engine_spend(engine) || !step_out(engine, &site, &registers, &slot, &survivor->link))
+    if (!engine_spend(engine) ||
+        !step_out(engine, anchor, &site, &registers, &slot, &survivor->link))
       return false;
     sp = registers.value[REGISTER_SP];
     survivor->cfa = survivor->cfa ?: sp;
@@ -109,7 +131,7 @@ static bool unwinds_from(struct engine *engine, const struct survivors *survivor
       return met->is_proven;
     }
   }
-  return true;
+  return !anchor;
 }
 
 // The stack pointer that goes with the frame pointer which was saved beside the survivor; or 0.
@@ -146,6 +168,8 @@ static bool unwinds_at_some_depth(struct engine *engine, const struct survivors 
 static bool prove(struct engine *engine, const struct survivors *survivors,
                   struct survivor *survivor) {
   struct site *site = survivor->site;
+  if (survivor->is_entry)
+    return true;
   bool size_varies = site->has_rules && !site->exact && !site_is_based_on(site, REGISTER_SP) &&
                      !site_facts(site)->frame_size;
   if (size_varies)
@@ -178,25 +202,49 @@ static void disprove_other_outermost(struct survivors *survivors) {
         survivor == reached || !sites_share_function(survivor->site, reached->site);
 }
 
-struct survivors survivors_find(struct engine *engine, uint64_t slot, uint64_t canary) {
+struct known_call entry_call(struct engine *engine, const struct shadow_entry *entry) {
+  struct site *site = unwind_return_site(engine, entry->return_address);
+  uint64_t depth = call_slot_depth(&engine->routines, call_before(&engine->routines, site->pc));
+  return (struct known_call){site, entry->slot, depth ? entry->slot + depth : 0};
+}
+
+static bool add(struct engine *engine, struct survivors *survivors, struct survivor survivor) {
+  struct survivor *added = ARRAY_APPEND(survivors->items, survivors->count);
+  if (added)
+    *added = survivor;
+  engine->out_of_memory |= !added;
+  return added != NULL;
+}
+
+// A hook's return address often stays on in a frame's padding.
+static bool may_survive(struct engine *engine, uint64_t word) {
+  const struct module *module = modules_find(&engine->modules, word);
+  return !(module && !module->segment_count) && sites_could_return_to(&engine->sites, word) &&
+         !module_hook_at(module, sites_get(&engine->sites, word, false)->callee);
+}
+
+struct survivors survivors_find(struct engine *engine, uint64_t slot,
+                                const struct shadow_entry *entry, uint64_t canary) {
   struct survivors survivors = {.canary = canary};
   const struct region *stack = target_region(engine->target, slot);
-  struct range range = range_up_to(slot, MAX_SEARCH_BYTES, stack ? stack->range.end : slot);
+  uint64_t end = entry ? entry->slot : stack ? stack->range.end : slot;
+  struct range range = range_up_to(slot, MAX_SEARCH_BYTES, end);
   for (uint64_t at = range.start, word; at < range.end && survivors.count < MAX_SURVIVORS;
        at += WORD_BYTES) {
     if (!engine_spend(engine) || !target_read_return_address(engine->target, at, &word))
       break;
-    const struct module *module = modules_find(&engine->modules, word);
-    if ((module && !module->segment_count) || !sites_could_return_to(&engine->sites, word))
-      continue;
-    struct survivor *added = ARRAY_APPEND(survivors.items, survivors.count);
-    engine->out_of_memory |= !added;
-    if (!added)
+    if (may_survive(engine, word) &&
+        !add(engine, &survivors,
+             (struct survivor){.slot = at, .site = unwind_return_site(engine, word)}))
       break;
-    *added = (struct survivor){.slot = at, .site = unwind_return_site(engine, word)};
+  }
+  if (entry) {
+    struct known_call call = entry_call(engine, entry);
+    add(engine, &survivors, (struct survivor){call.slot, call.site, call.sp, .is_entry = true});
   }
   for (size_t i = survivors.count; i--;)
     survivors.items[i].is_proven = prove(engine, &survivors, &survivors.items[i]);
-  disprove_other_outermost(&survivors);
+  if (!entry)
+    disprove_other_outermost(&survivors);
   return survivors;
 }

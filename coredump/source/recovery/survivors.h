@@ -1,6 +1,7 @@
-// Return addresses above an overwrite that unwind all the way to the thread's outermost frame, with
-// each call able to lead to the next function. That is so of every live one, and of a few stale
-// ones that an earlier call at the same depth has left in dead locals.
+// Return addresses above a gap that unwind all the way to an anchor, with each call able to lead to
+// the next function. The anchor is a live entry of a software stack, or else the thread's outermost
+// frame. That is so of every live one, and of a few stale ones that an earlier call at the same
+// depth has left in dead locals.
 #ifndef COREDUMP_SOURCE_RECOVERY_SURVIVORS_H
 #define COREDUMP_SOURCE_RECOVERY_SURVIVORS_H
 
@@ -14,6 +15,7 @@ struct survivor {
   uint64_t sp, cfa;       // of its frame; 0 where unknown
   uint64_t frame_pointer; // where its frame has no constant size; else 0
   bool is_proven;
+  bool is_entry;           // it is the anchor, and its slot may be overwritten
   struct survivor *caller; // NULL where that lies beyond the search
   enum link link;          // from its caller
 };
@@ -24,8 +26,13 @@ struct survivors {
   uint64_t canary;
 };
 
-// Searches from this slot up. Free the items. `canary` is as in struct gap.
-struct survivors survivors_find(struct engine *engine, uint64_t slot, uint64_t canary);
+// Searches from this slot up to the entry, which is then the last item. With no entry it searches
+// to the end of the stack. Free the items. `canary` is as in struct gap.
+struct survivors survivors_find(struct engine *engine, uint64_t slot,
+                                const struct shadow_entry *entry, uint64_t canary);
+
+// The call whose return address an entry has recorded.
+struct known_call entry_call(struct engine *engine, const struct shadow_entry *entry);
 
 // Whether its frame holds that value where it should, given its CFA.
 enum answer survivor_has_canary(struct engine *engine, const struct survivor *survivor,

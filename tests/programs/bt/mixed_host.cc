@@ -42,6 +42,20 @@ REAL void run_loop(action handler) {
   ESCAPE(0);
 }
 
+// It fits wherever poll_once does, so nothing tells which of the two a pointer has led to.
+REAL void poll_twin(action handler) {
+  char events[512];
+  ESCAPE(events);
+  dispatch(handler);
+  ESCAPE(events);
+}
+
+REAL void run_loop_by_pointer(action handler) {
+  static void (*volatile pollers[])(action) = {poll_once, poll_twin};
+  pollers[0](handler);
+  ESCAPE(0);
+}
+
 REAL void with_filled_frame() {
   char request[512];
   memset(request, 'r', sizeof request);
@@ -96,6 +110,8 @@ REAL void serve() {
   }
   if (route == "loop")
     run_loop(ending);
+  else if (route == "pointer")
+    run_loop_by_pointer(ending);
   else if (route == "worker")
     worker(reinterpret_cast<void *>(ending));
   else

@@ -79,10 +79,11 @@ static void count(struct analysis *analysis, struct counts *counts) {
     has_gap |= trace->frames.items[i].gap_before;
   }
   counts->verdicts[trace->verdict]++;
-  counts->incomplete += trace->incomplete.code != REASON_NONE;
+  bool is_cut_short = trace->incomplete.code && trace->incomplete.code != REASON_FRAMES_MISSING;
+  counts->incomplete += is_cut_short;
   counts->gaps += has_gap;
   counts->without_main += !has_main && !has_gap;
-  if (trace->verdict == SHSTK_VERDICT_DAMAGED || trace->incomplete.code || !(has_main || has_gap))
+  if (trace->verdict == SHSTK_VERDICT_DAMAGED || is_cut_short || !(has_main || has_gap))
     report_text(stderr, analysis, NULL, &(struct shstk_report_options){.check = true});
 }
 

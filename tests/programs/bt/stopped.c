@@ -91,6 +91,8 @@ int main(int argc, char **argv) {
     protect(spoil_only_buffer);
   else if (strcmp(name, "epilogue") == 0)
     share_epilogue();
+  else if (strcmp(name, "trap") == 0)
+    __builtin_trap();
   if (strcmp(name, "coroutines") == 0)
     lose_track();
   suspended_coroutine();

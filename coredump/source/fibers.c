@@ -1,0 +1,103 @@
+#include "coredump/source/fibers.h"
+
+#include "coredump/source/recovery/callers.h"
+#include "coredump/source/recovery/overwrite.h"
+
+#include <sys/param.h>
+
+enum {
+  SMALLEST_FIBER = 2 << 10,      // MINSIGSTKSZ
+  MAX_ARRAY_BYTES = 8 << 20,     // the usual limit on a whole stack
+  MAX_UNTOUCHED_BYTES = 2 << 20, // in a row, after which the rest is taken to be so too
+  CHUNK_WORDS = 512,
+};
+
+static bool read_return_address(struct engine *engine, uint64_t slot, uint64_t *pc) {
+  if (!target_read_late(engine->target, slot, pc, sizeof *pc))
+    return false;
+  *pc = target_strip_signature(engine->target, *pc);
+  return sites_could_return_to(&engine->sites, *pc);
+}
+
+// The CFA of the frame that this slot returns to; 0 where unknown.
+static uint64_t find_cfa(struct engine *engine, struct site *site, uint64_t slot) {
+  uint64_t depth = site_callee_slot_depth(site), saved;
+  uint64_t size = site_is_based_on(site, REGISTER_SP) ? (uint64_t)site->rules.cfa_offset
+                                                      : site_facts(site)->frame_size;
+  if (depth && size)
+    return slot + depth + size;
+  bool has_record = site_facts(site)->keeps_frame_pointer &&
+                    target_read_late(engine->target, slot - WORD_BYTES, &saved, sizeof saved);
+  return has_record ? saved + site_facts(site)->frame_pointer_depth : 0;
+}
+
+// Whether the slot returns to a frame that takes in all of the range, and has a caller.
+static bool frame_encloses(struct engine *engine, uint64_t slot, uint64_t pc, struct range used) {
+  struct site *site = sites_get(&engine->sites, pc, false);
+  uint64_t cfa = site->has_rules ? find_cfa(engine, site, slot) : 0, caller;
+  uint64_t depth = cfa ? site_slot_depth(engine->target->arch, site) : 0;
+  return depth && cfa > used.end && cfa - slot >= SMALLEST_FIBER + range_size(used) &&
+         read_return_address(engine, cfa - depth, &caller) &&
+         callers_link(&engine->routines, sites_get(&engine->sites, caller, false), site) >=
+             LINK_POSSIBLE;
+}
+
+// The function that owns the array is waiting in a call, whose return address lies beneath it.
+static bool lies_in_array(struct engine *engine, struct range home, struct range used) {
+  uint64_t words[CHUNK_WORDS], touched = used.start;
+  uint64_t floor = used.start - MIN(used.start - home.start, MAX_ARRAY_BYTES);
+  for (uint64_t end = align_down(used.start, WORD_BYTES), start;
+       end > floor && touched - end < MAX_UNTOUCHED_BYTES; end = start) {
+    start = align_down(end - 1, sizeof words);
+    if (!target_read_late(engine->target, start, words, end - start))
+      return false;
+    for (size_t i = (end - start) / WORD_BYTES; i--;) {
+      uint64_t pc = words[i] ? target_strip_signature(engine->target, words[i]) : 0;
+      touched = pc ? start : touched;
+      if (pc && engine_spend(engine) && sites_could_return_to(&engine->sites, pc) &&
+          frame_encloses(engine, start + i * WORD_BYTES, pc, used))
+        return true;
+    }
+  }
+  return false;
+}
+
+bool fiber_holds(struct engine *engine, const struct trace *trace, struct range used) {
+  struct range home = target_stack_range(engine->target, trace->thread);
+  return range_size(home) && (!range_holds(home, used.start) || lies_in_array(engine, home, used));
+}
+
+bool fiber_may_start_in(struct engine *engine, struct site *site) {
+  struct routine *routine = routine_of(&engine->routines, site);
+  return !routine || callers_of(&engine->routines, routine)->by_pointer;
+}
+
+// The start of a function looks like a return address if the one before it ends with a call, as of
+// abort. But that call does not lead to the callee in hand.
+static bool only_looks_like_return(struct engine *engine, struct site *caller,
+                                   struct site *callee) {
+  const struct routine *owner = routine_of(&engine->routines, caller);
+  return owner && owner->range.end == caller->pc && caller->module == callee->module &&
+         site_callee(caller) &&
+         callers_link_quickly(&engine->routines, caller, callee) != LINK_DIRECT;
+}
+
+// makecontext has its function return to the start of one that loads the next context.
+static bool ends_contexts(struct engine *engine, uint64_t pc) {
+  struct site *site = sites_get(&engine->sites, pc, true);
+  return site_is_outermost(site) ||
+         (site_facts(site)->range.start == pc && site_facts(site)->switches_stack);
+}
+
+bool fiber_starts_with(struct engine *engine, const struct trace *trace, const struct frame *frame,
+                       const struct step *step, bool is_recorded) {
+  bool is_code = modules_hold_code(&engine->modules, step->found);
+  if (sites_could_return_to(&engine->sites, step->found) &&
+      !only_looks_like_return(engine, sites_get(&engine->sites, step->found, false), frame->site))
+    return false;
+  if (!is_recorded && ((step->found && !is_code) || overwrite_leads_up_to(engine, step->slot)))
+    return false;
+  return fiber_may_start_in(engine, frame->site) &&
+         ((is_code && ends_contexts(engine, step->found)) ||
+          fiber_holds(engine, trace, (struct range){frame_sp(frame), step->cfa}));
+}

@@ -1,0 +1,87 @@
+#include "coredump/source/recovery/diagnosis.h"
+
+#include "coredump/source/fibers.h"
+#include "coredump/source/recovery/overwrite.h"
+#include "symbolize/base/array.h"
+
+enum {
+  UNUSED_DEPTH = 1 << 10, // below a stack pointer, where the stack shows how it was prepared
+};
+
+// The loader's mappings lie side by side, so a library leaves a hole this near to another.
+static const uint64_t library_reach = 1ULL << 30;
+
+// The hole may have been filled since, but not with code. An overwrite by zeros that ends within a
+// slot leaves an address in the same parts.
+bool may_be_unloaded_code(struct engine *engine, uint64_t address) {
+  const struct modules *modules = &engine->modules;
+  const struct region *region = target_region(engine->target, address);
+  if (region || modules_find(modules, address) || address % SMALLEST_PAGE == 0)
+    return false;
+  ARRAY_FOR_EACH (module, modules->items, modules->count)
+    if (module != modules_executable(modules) && module->segment_count &&
+        address - (module->range.start - library_reach) <
+            range_size(module->range) + 2 * library_reach)
+      return true;
+  return false;
+}
+
+static bool canary_is_spoiled(struct engine *engine, const struct trace *trace,
+                              const struct gap *gap) {
+  const struct frame *frame = trace_last_frame(trace);
+  if (trace->frames.count > 1 && site_is_protector_failure(frame[-1].site))
+    return true;
+  const struct code_facts *facts = site_facts(frame->site);
+  return !frame->site->exact && facts->canary &&
+         overwrite_spares_canary(engine, gap->cfa + (uint64_t)facts->canary, facts->canary_address,
+                                 gap->canary) == ANSWER_NO;
+}
+
+// Whether the slot must have held an address in code that is still there.
+static bool had_known_caller(struct engine *engine, const struct trace *trace,
+                             const struct gap *gap, const struct resumption *resumption) {
+  return (gap->inner && !fiber_may_start_in(engine, trace_last_frame(trace)->site)) ||
+         (resumption->first && paths_exist(engine, *gap, survivor_call(resumption->first), true));
+}
+
+// The first function on a fiber has in its slot, and saves, what it was started with: markers, or
+// whatever the stack was painted with. So short of a return to such a word, it takes text that
+// runs up from the function's locals, and that does not fill the unused stack as well.
+static bool overflow_shows_on_fiber(struct engine *engine, const struct trace *trace,
+                                    const struct gap *gap) {
+  const struct frame *frame = trace_last_frame(trace);
+  if (gap->is_stopped || !frame->site->has_rules)
+    return gap->is_stopped && overwrite_leads_up_to(engine, gap->slot);
+  struct sym_caller caller;
+  uint64_t lowest = gap->slot, unused, word;
+  sym_rules_caller(&frame->site->rules, &(struct registers){0}, target_word_reader(engine->target),
+                   gap->cfa, &caller);
+  ARRAY_FOR_EACH (slot, caller.saved_at, engine->target->arch->abi.count)
+    lowest = *slot && *slot < lowest ? *slot : lowest;
+  uint64_t beneath = trace->thread->registers.value[REGISTER_SP] - UNUSED_DEPTH;
+  return overwrite_is_text(engine, gap->slot) && overwrite_is_text(engine, lowest - WORD_BYTES) &&
+         overwrite_leads_up_to(engine, lowest) &&
+         target_read_word(engine->target, gap->slot, &word) &&
+         target_read_late(engine->target, beneath, &unused, sizeof unused) && unused != word;
+}
+
+enum diagnosis diagnose_gap(struct engine *engine, const struct trace *trace, const struct gap *gap,
+                            const struct resumption *resumption) {
+  if (canary_is_spoiled(engine, trace, gap))
+    return DIAGNOSIS_OVERWRITTEN;
+  // With nothing beyond to confirm it, the word itself must be past doubt.
+  bool looks_written =
+      gap->is_stopped || resumption->fits ||
+      (overwrite_shows_in(engine, gap->slot) && overwrite_shows_in(engine, gap->slot - WORD_BYTES));
+  uint64_t word;
+  if (!looks_written || !target_read_return_address(engine->target, gap->slot, &word))
+    return DIAGNOSIS_NONE;
+  if (had_known_caller(engine, trace, gap, resumption))
+    return DIAGNOSIS_OVERWRITTEN;
+  struct range used = {frame_sp(trace_last_frame(trace)), gap->cfa};
+  if (!resumption->has_anchor && fiber_holds(engine, trace, used))
+    return overflow_shows_on_fiber(engine, trace, gap) ? DIAGNOSIS_OVERWRITTEN : DIAGNOSIS_NONE;
+  return may_be_unloaded_code(engine, word) && !overwrite_leads_up_to(engine, gap->slot)
+             ? DIAGNOSIS_UNLOADED
+             : DIAGNOSIS_OVERWRITTEN;
+}

@@ -1,0 +1,127 @@
+#include "coredump/source/recovery/gap.h"
+
+#include "coredump/source/recovery/callers.h"
+#include "coredump/source/step.h"
+
+enum {
+  MAX_SPENT_DEPTH = 64 << 10, // of a slot whose frame has been popped
+};
+
+// A jump may drop the high bits of its target.
+static bool are_one_address(const struct engine *engine, uint64_t a, uint64_t b) {
+  return target_strip_signature(engine->target, a ^ b) % engine->target->arch->address_limit == 0;
+}
+
+// A link register does not tell from where it was loaded. This takes the slot at `depth` if that
+// has the address, else the highest word below the CFA that has; or 0.
+static uint64_t find_spent_slot(struct engine *engine, uint64_t cfa, uint64_t depth,
+                                uint64_t address) {
+  uint64_t word;
+  if (depth && target_read_word(engine->target, cfa - depth, &word) &&
+      are_one_address(engine, word, address))
+    return cfa - depth;
+  for (depth = WORD_BYTES;
+       depth <= MAX_SPENT_DEPTH && target_read_word(engine->target, cfa - depth, &word);
+       depth += WORD_BYTES)
+    if (are_one_address(engine, word, address))
+      return cfa - depth;
+  return 0;
+}
+
+// After a call, the word beneath its return address may be the callee's address by chance.
+static bool may_have_been_called(struct engine *engine, const struct frame *frame) {
+  uint64_t pushed;
+  if (frame_sp(frame) % FRAME_ALIGNMENT == 0 ||
+      !target_read_return_address(engine->target, frame_sp(frame), &pushed) ||
+      !sites_could_return_to(&engine->sites, pushed))
+    return false;
+  struct site *caller = sites_get(&engine->sites, pushed, false);
+  return !site_callee(caller) ||
+         callers_link_quickly(&engine->routines, caller, frame->site) == LINK_DIRECT;
+}
+
+// A jump to code can leave the same signs, as at the start of a fiber. But a thread is hardly ever
+// stopped at the very target of a wild return, unless that is what stopped it.
+uint64_t gap_slot_of_wild_return(struct engine *engine, const struct trace *trace) {
+  const struct frame *frame = trace_last_frame(trace);
+  uint64_t pc = frame->site->pc, slot = frame_sp(frame) - WORD_BYTES, found;
+  if (!frame->site->exact || frame->is_restorer ||
+      (!trace->crashed && modules_hold_code(&engine->modules, pc)) ||
+      sites_could_return_to(&engine->sites, pc))
+    return 0;
+  if (!engine->target->arch->pushed_by_call) {
+    struct registers registers = frame_registers(frame);
+    bool is_wild = target_read_pending_return(engine->target, &registers, &found) &&
+                   are_one_address(engine, found, pc);
+    return is_wild ? find_spent_slot(engine, frame_sp(frame), 0, found) : 0;
+  }
+  if (!target_read_word(engine->target, slot, &found) || found != pc)
+    return 0;
+  return may_have_been_called(engine, frame) ? 0 : slot;
+}
+
+// The call graph goes past PLT stubs, so one stands for where it leads, if that is known.
+static struct routine *running_routine(struct engine *engine, struct site *site) {
+  uint64_t linked = site->exact ? code_stub_target(&engine->modules, site->pc) : 0;
+  struct routine *own = routine_of(&engine->routines, site);
+  struct routine *routine = linked ? routine_at(&engine->routines, linked) : own;
+  bool is_stub = routine && routine_read(&engine->routines, routine)->is_stubs;
+  return is_stub ? NULL : routine;
+}
+
+// False unless the last frame's slot is sure, by its rules and its code alike.
+static bool find_slot(struct engine *engine, const struct trace *trace, struct gap *gap) {
+  const struct frame *frame = trace_last_frame(trace);
+  gap->slot = gap_slot_of_wild_return(engine, trace);
+  gap->is_stopped = gap->has_returned = gap->slot;
+  if (gap->slot)
+    return target_region(engine->target, gap->slot);
+  if (site_is_changing_frames(frame->site))
+    return false; // libgcc lands an exception by rewriting its own slot
+  struct registers registers = frame_registers(frame);
+  struct step step;
+  bool returns = site_is_at_return(frame->site);
+  gap->is_stopped = (returns && trace->crashed) ||
+                    (trace->frames.count > 1 && site_is_protector_failure(frame[-1].site));
+  if (!step_by_size(engine, frame->site, &registers, &step)) {
+    if (!step_by_rules(engine, frame->site, &registers, &step))
+      return false;
+  } else if (!returns && site_is_based_on(frame->site, REGISTER_SP) &&
+             step.cfa != frame_sp(frame) + (uint64_t)frame->site->rules.cfa_offset) {
+    return false;
+  }
+  gap->inner = running_routine(engine, frame->site);
+  gap->cfa = step.cfa;
+  gap->slot = step.slot
+                  ?: find_spent_slot(engine, step.cfa,
+                                     site_slot_depth(engine->target->arch, frame->site), step.word);
+  const struct region *stack = target_region(engine->target, frame_sp(frame));
+  return stack && range_holds(stack->range, gap->slot) &&
+         (step.slot ?: step.cfa) >= frame_sp(frame) && (frame->site->has_rules || gap->is_stopped);
+}
+
+struct gap gap_find(struct engine *engine, const struct trace *trace, bool has_bad_address) {
+  struct target *target = engine->target;
+  const struct frame *frame = trace_last_frame(trace);
+  uint64_t canary, word, sp = frame_knows(frame, REGISTER_SP) ? frame_sp(frame) : 0;
+  if (!target_read_word(target, thread_canary_address(target->arch, trace->thread), &canary))
+    canary = 0;
+  struct gap gap = {.cfa = sp, .canary = canary};
+  if (sp && !frame->is_restorer && find_slot(engine, trace, &gap) &&
+      (has_bad_address || (target_read_return_address(target, gap.slot, &word) &&
+                           !modules_hold_code(&engine->modules, word))))
+    return gap;
+  return (struct gap){.is_open = true, .cfa = sp, .slot = sp - WORD_BYTES, .canary = canary};
+}
+
+bool gap_has_signal_frame(struct engine *engine, struct range range) {
+  struct registers registers = {0};
+  struct signal_context context;
+  for (uint64_t at = align_down(range.start, FRAME_ALIGNMENT); at < range.end;
+       at += FRAME_ALIGNMENT) {
+    register_set(&registers, REGISTER_SP, at);
+    if (!engine_spend(engine) || target_read_signal_context(engine->target, &registers, &context))
+      return true;
+  }
+  return false;
+}
