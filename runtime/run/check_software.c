@@ -13,6 +13,10 @@ static void tell_left_out(size_t count, const char *reason) {
 static void tell_instrumented(const struct object *object) {
   const struct instrumentation *found = &object->instrumentation;
   size_t covered = instrumentation_covered(found), all = covered + found->unrecorded;
+  if (!covered)
+    return finding(GRADE_OK, "instrumented",
+                   formatted("%s: the records of how much is covered are missing", object->path),
+                   "for the share, check the file as it was before it was stripped");
   for (enum coverage omission = COVERAGE_FIRST_OMISSION; omission < COVERAGE_COUNT; omission++)
     all += found->by_coverage[omission];
   finding(

@@ -7,6 +7,7 @@
 
 struct instrumentation {
   bool linked;                        /* with the runtime's software stack */
+  bool has_hooks;                     /* which only a gate brings into a link */
   size_t by_coverage[COVERAGE_COUNT]; /* the functions that shstk-cc compiled */
   size_t unrecorded;                  /* the others that have unwind rules */
 };
@@ -19,6 +20,11 @@ static inline size_t instrumentation_covered(const struct instrumentation *found
   return found->linked
              ? found->by_coverage[COVERAGE_GATES] + found->by_coverage[COVERAGE_NEEDS_NONE]
              : 0;
+}
+
+/* Some tools strip the records. */
+static inline bool instrumentation_is_there(const struct instrumentation *found) {
+  return found->has_hooks || instrumentation_covered(found) > 0;
 }
 
 #endif

@@ -161,7 +161,7 @@ static bool is_instrumented(const struct program *program) {
   struct instrumentation found = {0};
   if (elf_kind(&file) == ELF_NATIVE)
     found = instrumentation_of(&file);
-  bool answer = instrumentation_covered(&found) > 0;
+  bool answer = instrumentation_is_there(&found);
   file_close(&file);
   return answer;
 }

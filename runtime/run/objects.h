@@ -25,7 +25,7 @@ static inline bool object_is_found(const struct object *object) {
 }
 
 static inline bool object_is_instrumented(const struct object *object) {
-  return instrumentation_covered(&object->instrumentation) > 0;
+  return instrumentation_is_there(&object->instrumentation);
 }
 
 size_t objects_count(const struct object *objects, object_test *is_wanted);

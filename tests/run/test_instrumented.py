@@ -113,6 +113,11 @@ def test_functions_without_unwind_rules_are_counted(tmp_path, flag):
     assert counts(report(program), program) == FUNCTIONS
 
 
+def test_a_file_whose_records_were_stripped_is_still_instrumented(instrumented, tmp_path):
+    run(need("llvm-strip-19"), instrumented, "-o", tmp_path / "stripped")
+    assert re.search(r"^ok +instrumented .* are missing$", report(tmp_path / "stripped"), re.M)
+
+
 def test_notes_that_patchelf_has_moved_do_no_harm(instrumented, tmp_path):
     program = shutil.copy(instrumented, tmp_path)
     run(need("patchelf"), "--add-rpath", "/opt/example" * 20, program)
