@@ -75,7 +75,7 @@ static void explain_other_machine(const char *target) {
 /* CMake takes "shstk-" for a cross compiler's prefix, and for link-time optimization it then wants
  * shstk-gcc-ar and its like. Those are links to this program. Plain ar finds plugins too. */
 static void stand_in_for_archiver(char **arguments) {
-  const char *name = basename(arguments[0]);
+  char *name = basename(arguments[0]);
   if (!is_one_of(name, "shstk-gcc-ar shstk-gcc-ranlib shstk-llvm-ar shstk-llvm-ranlib"))
     return;
   arguments[0] = strchr(name, '-') + 1;
