@@ -21,7 +21,8 @@ class Convention:
 # convention keeps that register otherwise.
 ORDINARY = Convention("", ALL_TYPES, ALL_TYPES, 9)
 NO_CALLER_SAVED = Convention("NO_CALLER_SAVED", ["u64"], ["void"], 3)
-PRESERVE_NONE = Convention("PRESERVE_NONE", ["u64"], INTEGERS, 12)
+# The eleventh argument is in r11. A twelfth would leave no register for the target of a tail call.
+PRESERVE_NONE = Convention("PRESERVE_NONE", ["u64"], INTEGERS, 11)
 ODD_CONVENTIONS = [
     NO_CALLER_SAVED,
     Convention("PRESERVE_MOST", INTEGERS, ["void"], 4),

@@ -216,7 +216,9 @@ def atomic(body):
 def buffer(body):
     """It earns even a leaf a gate. A large or an aligned one changes the prologue."""
     size = body.random.choices([4, 40, 700, 9000], [12, 2, 1, 1])[0]
-    aligned = "__attribute__((aligned(64))) " if body.random.random() < 0.1 else ""
+    # Clang for AArch64 aligns a frame through x9, even where the convention says to keep that.
+    is_aligned = body.random.random() < 0.1 and body.function.result != "void"
+    aligned = "__attribute__((aligned(64))) " * is_aligned
     index = f"cells[{body.variable()} % {size}]"
     declaration = f"{aligned}volatile u64 cells[{size}];"
     return f"{{ {declaration} {index} = {body.expression()}; {body.absorb(index)} }}"
