@@ -181,7 +181,7 @@ def pcre2(build):
     readers = {f"PCRE2_SUPPORT_LIB{name}": False for name in ("BZ2", "Z", "EDIT", "READLINE")}
     build.cmake("all", BUILD_STATIC_LIBS=not build.is_shared, PCRE2_SUPPORT_JIT=True, **readers)
     assert "100% tests passed" in build.test("ctest", "--output-on-failure", cwd=build.folder)
-    return build.folder / "pcre2grep", "libpcre2-8.so.0"
+    return build.folder / "pcre2_jit_test", "libpcre2-8.so.0"
 
 
 def libtommath(build):
