@@ -156,7 +156,7 @@ def test_a_stripped_static_program(dump, tmp_path, flags):
         assert [frame["pc"] for frame in stripped["frames"]] == [
             frame["pc"] for frame in named["frames"] if not frame["inlined"]
         ]
-        assert len(stripped["frames"]) >= 4
+        assert stripped["frames"][-1]["source"] == "scan"
 
 
 def test_the_crash_report_shows_where_frames_are_missing(gaps, plain_machine):

@@ -74,6 +74,8 @@ static bool find_slot(struct engine *engine, const struct trace *trace, struct g
   const struct frame *frame = trace_last_frame(trace);
   gap->slot = gap_slot_of_wild_return(engine, trace);
   gap->is_stopped = gap->has_returned = gap->slot;
+  if (gap->has_returned && frame_knows(frame, REGISTER_FP))
+    gap->frame_pointer = frame_fp(frame);
   if (gap->slot)
     return target_region(engine->target, gap->slot);
   if (site_is_changing_frames(frame->site))

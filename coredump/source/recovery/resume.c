@@ -20,6 +20,9 @@ static const double left_readily = 0.3, path_is_unseen = 1e-12;
 // a saved register is one that unwinds.
 static const double left_by_earlier_call = 0.25, left_in_saved_register = 0.0005;
 
+// That the frame pointer leads to a stale survivor.
+static const double left_in_current_record = 0.0001;
+
 // A survivor is shown only if the suppositions under which it is stale weigh less than this share.
 static const double doubt_allowed = 0.005;
 
@@ -27,6 +30,7 @@ static const double doubt_allowed = 0.005;
 struct rival {
   const struct survivor *survivor;
   double chance_of_being_left;
+  bool is_in_current_record;
   double weight;
   double weight_of_other_calls; // and that only its function is live: see weigh_other_calls
 };
@@ -63,7 +67,9 @@ static double chance_of_the_rest(struct engine *engine, const struct rivals *riv
   ARRAY_FOR_EACH (rival, rivals->items, rivals->count) {
     if (leads_to(survivor, rival->survivor))
       continue;
-    if (is_stale && rival->survivor->slot < survivor->sp)
+    if (rival->is_in_current_record)
+      chance *= left_in_current_record;
+    else if (is_stale && rival->survivor->slot < survivor->sp)
       chance *= left_readily;
     else if (survivor_is_under_chain(engine, rival->survivor, survivor))
       chance *= left_in_saved_register;
@@ -197,8 +203,10 @@ struct resumption resume_choose(struct engine *engine, const struct survivors *s
   struct paths *paths = rivals.count ? paths_open(engine, *gap) : NULL;
   if (!paths)
     return resumption;
-  ARRAY_FOR_EACH (rival, rivals.items, rivals.count)
+  ARRAY_FOR_EACH (rival, rivals.items, rivals.count) {
     rival->chance_of_being_left = survivor_chance_of_being_left(engine, rival->survivor, gap);
+    rival->is_in_current_record = survivor_is_in_current_record(engine, rival->survivor, gap);
+  }
   resumption.fits = weigh(engine, &rivals, paths, gap);
   double enough = (1 - doubt_allowed) * rivals.total;
   ARRAY_FOR_EACH (rival, rivals.items, rivals.count) {

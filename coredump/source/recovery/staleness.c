@@ -88,6 +88,15 @@ double survivor_chance_of_being_left(struct engine *engine, const struct survivo
   return survivor->link == LINK_DIRECT ? chance : chance * weigh_pointer(engine, survivor);
 }
 
+bool survivor_is_in_current_record(struct engine *engine, const struct survivor *survivor,
+                                   const struct gap *gap) {
+  uint64_t saved;
+  return survivor->slot == gap->frame_pointer + offsetof(struct frame_record, return_address) &&
+         site_facts(survivor->site)->keeps_frame_pointer &&
+         target_read_word(engine->target, gap->frame_pointer, &saved) &&
+         saved == survivor->cfa - site_facts(survivor->site)->frame_pointer_depth;
+}
+
 static bool saves_register_at(struct engine *engine, const struct site *site, uint64_t cfa,
                               uint64_t address) {
   if (!site->has_rules || site->exact || !cfa)

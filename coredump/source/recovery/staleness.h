@@ -13,6 +13,11 @@ bool survivor_may_be_live(struct engine *engine, const struct survivor *survivor
 double survivor_chance_of_being_left(struct engine *engine, const struct survivor *survivor,
                                      const struct gap *gap);
 
+// Whether the thread's frame pointer leads to a frame record that holds the survivor, and from
+// there to the record of the survivor's own frame.
+bool survivor_is_in_current_record(struct engine *engine, const struct survivor *survivor,
+                                   const struct gap *gap);
+
 // Whether the function that this call leads to would have saved a register over the survivor. `sp`
 // is the stack pointer at the call.
 bool survivor_is_under_callee(struct engine *engine, const struct survivor *survivor,
