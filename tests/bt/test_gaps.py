@@ -97,6 +97,13 @@ def test_a_stray_write_to_a_saved_frame_pointer(gaps, dump, kind, value):
     assert chain(thread) == "write_astray keep_pointer allocate handle serve main"
 
 
+def test_a_sound_frame_pointer_is_kept(gaps, dump):
+    """An outer call of the same function would place the frame too, and hide the damage."""
+    thread = crashed_thread(dump(gaps("plain"), "stray_in_recursion", 7))
+    assert [slot["frame"] for slot in thread["check"]["damage"]][:1] == [1]
+    assert chain(thread).endswith("handle serve main")
+
+
 @both_kinds
 @pytest.mark.parametrize("library_kind", KINDS)
 def test_a_return_into_an_unloaded_library(gaps, dump, kind, library_kind):

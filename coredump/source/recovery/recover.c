@@ -2,7 +2,6 @@
 
 #include "coredump/source/recovery/deduce.h"
 #include "coredump/source/recovery/diagnosis.h"
-#include "coredump/source/recovery/overwrite.h"
 
 #include <stdlib.h>
 
@@ -99,15 +98,15 @@ uint64_t recover_find_survivor(struct engine *engine, struct gap gap,
 uint64_t recover_frame_pointer(struct engine *engine, const struct trace *trace,
                                const struct gap *gap) {
   const struct frame *frame = trace_last_frame(trace);
-  if (frame->site->exact || frame->gap_before || trace->frames.count < 2 || !frame[-1].cfa ||
-      !site_is_based_on(frame->site, REGISTER_FP) || site_facts(frame->site)->frame_size)
+  if (!gap->is_open || frame->site->exact || frame->gap_before || trace->frames.count < 2 ||
+      !frame[-1].cfa || !site_is_based_on(frame->site, REGISTER_FP) ||
+      site_facts(frame->site)->frame_size)
     return 0;
   uint64_t slot = frame_return_slot(frame - 1), found = 0;
   struct survivors survivors = survivors_find(engine, slot, NULL, gap->canary);
   const struct survivor *own = survivors.items;
   if (survivors.count && own->slot == slot && own->site == frame->site && own->is_proven &&
-      !(frame_knows(frame, REGISTER_FP) && own->frame_pointer == frame_fp(frame)) &&
-      (gap->is_open || !overwrite_shows_in(engine, gap->slot)))
+      !(frame_knows(frame, REGISTER_FP) && own->frame_pointer == frame_fp(frame)))
     found = own->frame_pointer;
   free(survivors.items);
   return found;

@@ -25,8 +25,8 @@ struct recovery recover_gap(struct engine *engine, struct trace *trace, struct g
 uint64_t recover_find_survivor(struct engine *engine, struct gap gap,
                                const struct shadow_entry *anchor);
 
-// For a last frame of no constant size whose frame pointer is wrong: the right one, if the frames
-// that survive above it tell; else 0.
+// For a last frame of no constant size whose frame pointer leads off the stack: the right one, if
+// the frames that survive above it tell; else 0.
 uint64_t recover_frame_pointer(struct engine *engine, const struct trace *trace,
                                const struct gap *gap);
 

@@ -59,6 +59,17 @@ FUNCTION static void allocate(size_t size) {
   USE(0);
 }
 
+// Its frame pointer is right, and its return address is hit.
+FUNCTION static void allocate_again(int depth) {
+  USE(alloca((size_t)depth + 8));
+  stray_target = OWN_SLOT;
+  if (depth)
+    allocate_again(depth - 1);
+  else
+    write_astray();
+  USE(0);
+}
+
 FUNCTION static void keep_slot(void) {
   stray_target = OWN_SLOT;
   write_astray();
@@ -148,6 +159,8 @@ FUNCTION static void handle(void) {
     library_call(keep_slot);
   else if (is("stray_pointer"))
     allocate(strlen(scenario));
+  else if (is("stray_in_recursion"))
+    allocate_again(2);
   else if (is("unload"))
     unload(arguments[2]);
   else if (is("heap"))
