@@ -15,6 +15,9 @@
 #define UCONTEXT 1
 #define BOOST 2
 #define BY_HAND 3
+#ifndef SWITCH
+#define SWITCH UCONTEXT
+#endif
 
 #if SWITCH == UCONTEXT
 #include <ucontext.h>
