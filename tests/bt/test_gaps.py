@@ -44,6 +44,14 @@ def crashed_thread(core, *options):
     return trace("--check", *options, core)["threads"][0]
 
 
+def without_file(path, library, folder):
+    """A copy of a core that asks for another build of the library."""
+    core, identity = Core.read(path), bytes.fromhex(build_id(library))
+    for segment in core.segments:
+        segment.data[:4096] = segment.data[:4096].replace(identity, identity[::-1])
+    return core.write(folder / "core")
+
+
 @pytest.mark.parametrize("length", [100, 130, 600])
 def test_recorded_callers_outlast_an_overflow_in_a_library(gaps, dump, length):
     thread = crashed_thread(dump(gaps("instrumented"), "library", length))
@@ -66,19 +74,25 @@ def test_the_caller_of_code_whose_own_slot_is_hit(gaps, dump):
     assert thread["check"]["verdict"] == "damaged"
 
 
+def test_the_newest_entry_names_the_caller_of_a_missing_library(gaps, dump, tmp_path):
+    program = gaps("instrumented")
+    core = without_file(dump(program, "library", 130), program.with_name("libgaps.so"), tmp_path)
+    thread = crashed_thread(core)
+    assert chain(thread) == "... handle serve main"
+    owner = thread["frames"][1]
+    assert (owner["source"], owner["line"], bool(owner["other_pcs"])) == ("deduced", None, True)
+
+
 @pytest.mark.parametrize("length", [40, 64, 200])
 def test_a_failed_canary_without_the_c_library(gaps, dump, tmp_path, length):
     program = gaps("instrumented", "-fstack-protector-strong")
-    core = Core.read(dump(program, "canary", length))
-    identity = bytes.fromhex(build_id(system_libraries() / "libc.so.6"))
-    for segment in core.segments:
-        segment.data[:4096] = segment.data[:4096].replace(identity, identity[::-1])
-    report = trace("--check", core.write(tmp_path / "core"))
+    core = without_file(dump(program, "canary", length), system_libraries() / "libc.so.6", tmp_path)
+    report = trace("--check", core)
     thread = report["threads"][0]
     assert "libc.so.6" in report["warnings"][0]
     assert chain(thread) == "... overflow handle serve main ..."
     assert (thread["complete"], thread["incomplete_code"]) == (False, "frame-lost")
-    assert "Partial trace: it has a gap" in text(tmp_path / "core", status=1)
+    assert "Partial trace: it has a gap" in text(core, status=1)
 
 
 @both_kinds
