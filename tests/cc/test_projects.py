@@ -45,8 +45,8 @@ BUILDS = [
     ("libtommath", "gcc-12", "-O2", "shared", "trash"),
     ("libtommath", "clang-19", "-Os", "-static", ""),
 ]
-# The others' builds or tests start programs in ways that qemu-user does not follow.
-CROSS_BUILT = {"muparser", "double_conversion", "tinyxml2", "libtommath"}
+# These are quick under qemu-user, start no other program, and keep their library beside their test.
+CROSS_BUILT = {"muparser", "tinyxml2"}
 
 
 def marked(build):
