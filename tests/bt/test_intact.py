@@ -67,7 +67,7 @@ def test_misleading_frames(crashes, scenario, build):
 def test_a_software_stack_fills_a_hole_or_shows_a_gap(crashes, scenario, build):
     frames = first_thread(crashes(scenario, build))["frames"]
     chain = MISLEADING[scenario]
-    if scenario in OFF_ITS_STACK + SLOT_UNKNOWN:
+    if scenario in OFF_ITS_STACK:
         # The scenario's own PC is only on the stack that was left, where no scan looks.
         chain, after_gap = chain.removesuffix(scenario), [("main", "shadow")]
     elif scenario == "borrowed_rbp":
