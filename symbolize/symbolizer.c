@@ -38,6 +38,7 @@ static bool copy_options(struct symbolizer *symbolizer, const struct sym_options
       .debug_dir_count = options->debug_dir_count,
       .warnings = options->warnings,
       .remedies = options->remedies ?: &command_line_remedies,
+      .consent = options->consent,
   };
   return dirs && (!root_length || symbolizer->options.sysroot);
 }

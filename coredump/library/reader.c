@@ -23,8 +23,10 @@ static bool keep_options(struct shstk_reader *reader, const struct shstk_reader_
     if (!dirs || !keep(reader, &dirs[i], given->debug_dirs[i]))
       return false;
   struct remedies *remedies = &reader->remedies;
-  reader->options = (struct sym_options){
-      .debug_dirs = dirs, .debug_dir_count = given->debug_dir_count, .remedies = remedies};
+  reader->options = (struct sym_options){.debug_dirs = dirs,
+                                         .debug_dir_count = given->debug_dir_count,
+                                         .remedies = remedies,
+                                         .consent = {given->may_download, given->context}};
   return keep(reader, &reader->options.sysroot,
               given->sysroot && *given->sysroot ? given->sysroot : NULL) &&
          keep(reader, &remedies->sysroot, given->sysroot_remedy ?: "the option sysroot") &&

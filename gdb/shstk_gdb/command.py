@@ -3,6 +3,7 @@
 import gdb
 
 from . import inferior, output, styles
+from .downloads import Request
 
 FLAGS = ("-all", "-check", "-compare", "-each-thread", "-json", "-source")
 USAGE = "Usage: info shstk-bt [-all] [-check] [-compare] [-each-thread] [-json] [-source] [COUNT]"
@@ -53,7 +54,8 @@ To make "backtrace", "up" and "info locals" see these frames too, use
         if thread is None:
             raise gdb.GdbError("No stack. Run the program, attach to it, or open a core file.")
         tid = 0 if "-all" in flags else inferior.thread_id(thread)
-        with inferior.snapshot(tid, compare="-compare" in flags) as snapshot:
+        request = Request.TYPED if from_tty else Request.SCRIPTED
+        with inferior.snapshot(tid, compare="-compare" in flags, request=request) as snapshot:
             if "-json" in flags:
                 output.write_json(snapshot.json(limit=count))
                 return

@@ -13,6 +13,7 @@ import gdb
 import shstk
 
 from . import arch
+from .downloads import Consent, Request
 
 CRASH_SIGNALS = {
     signal.Signals[f"SIG{name}"]
@@ -28,7 +29,7 @@ REMEDIES = shstk.Remedies(
 )
 
 # Open files and their indexes are worth keeping from one command to the next.
-_readers: dict[tuple[str, tuple[str, ...]], shstk.Reader] = {}
+_readers: dict[tuple[str, tuple[str, ...]], tuple[shstk.Reader, Consent]] = {}
 
 
 @dataclass
@@ -175,19 +176,26 @@ def _executable() -> str:
         return ""
 
 
-def _reader() -> shstk.Reader:
+def _reader(request: Request) -> shstk.Reader:
     sysroot = str(gdb.parameter("sysroot")).removeprefix("target:")
     debug_dirs = tuple(filter(None, str(gdb.parameter("debug-file-directory")).split(os.pathsep)))
-    if (sysroot, debug_dirs) not in _readers:
+    key = sysroot, debug_dirs
+    if key not in _readers or _readers[key][1].may_now_give_more(request):
         _forget_readers()
-        reader = shstk.Reader(sysroot, debug_dirs=debug_dirs, remedies=REMEDIES)
-        _readers[sysroot, debug_dirs] = reader
-    return _readers[sysroot, debug_dirs]
+        consent = Consent()
+        reader = shstk.Reader(
+            sysroot, debug_dirs=debug_dirs, remedies=REMEDIES, may_download=consent.is_given
+        )
+        _readers[key] = reader, consent
+    reader, consent = _readers[key]
+    consent.request = request
+    return reader
 
 
 def _forget_readers(_event: object = None) -> None:
     while _readers:
-        _readers.popitem()[1].close()
+        reader, _ = _readers.popitem()[1]
+        reader.close()
 
 
 def _describe(threads: Sequence[ThreadState]) -> shstk.Target:
@@ -202,7 +210,11 @@ def _describe(threads: Sequence[ThreadState]) -> shstk.Target:
 
 @contextlib.contextmanager
 def snapshot(
-    tid: int, *, compare: bool = False, known: ThreadState | None = None
+    tid: int,
+    *,
+    compare: bool = False,
+    known: ThreadState | None = None,
+    request: Request = Request.NONE,
 ) -> Iterator[shstk.Snapshot]:
     """Of the selected thread, given its ID, or with 0 of every thread.
 
@@ -212,10 +224,10 @@ def snapshot(
         # GDB would show what a core lacks as zeros, and before version 17 passes over the note with
         # the shadow stack pointer. So the engine reads the file itself.
         if connection_type() == "core":
-            open_it = functools.partial(_reader().open_core, _core_path())
+            open_it = functools.partial(_reader(request).open_core, _core_path())
         else:
             threads = [known] if known else _read_threads(every=not tid)
-            open_it = functools.partial(_reader().open_target, _describe(threads))
+            open_it = functools.partial(_reader(request).open_target, _describe(threads))
         with open_it(
             executable=_executable(), thread=tid, compare=compare, defer=True, find_file=_library_at
         ) as opened:

@@ -22,17 +22,24 @@ static bool load_client(struct downloader *downloader) {
   return downloader->client != NULL;
 }
 
+static bool has_servers(void) {
+  const char *servers = getenv("DEBUGINFOD_URLS");
+  return servers && servers[strspn(servers, " ")];
+}
+
 static void start(struct downloader *downloader, struct warnings *warnings) {
   downloader->started = true;
-  const char *servers = getenv("DEBUGINFOD_URLS");
-  if (servers && servers[strspn(servers, " ")] && !load_client(downloader))
+  if (!load_client(downloader))
     warnings_add(warnings, "DEBUGINFOD_URLS is set, but libdebuginfod.so.1 is missing or only a "
                            "stub; install it (libdebuginfod1 on Debian)");
 }
 
 char *downloader_fetch(struct downloader *downloader, enum download_kind kind,
-                       const struct build_id *build_id, struct warnings *warnings) {
-  if (!build_id->size)
+                       const struct build_id *build_id, const struct sym_options *options) {
+  const struct download_consent *consent = &options->consent;
+  struct warnings *warnings = options->warnings;
+  if (!build_id->size || !has_servers() ||
+      (consent->is_given && !consent->is_given(consent->context)))
     return NULL;
   if (!downloader->started)
     start(downloader, warnings);

@@ -2,8 +2,7 @@
 #ifndef SYMBOLIZE_FIND_DEBUGINFOD_H
 #define SYMBOLIZE_FIND_DEBUGINFOD_H
 
-#include "symbolize/base/build_id.h"
-#include "symbolize/base/error.h"
+#include "symbolize/find/request.h"
 
 enum download_kind {
   DOWNLOAD_EXECUTABLE,
@@ -13,14 +12,14 @@ enum download_kind {
 // Starts out zeroed.
 struct downloader {
   bool started;
-  struct debuginfod_client *client; // NULL without servers, or after they failed to answer
+  struct debuginfod_client *client; // NULL without the library, or after servers failed to answer
   int (*find[2])(struct debuginfod_client *, const unsigned char *id, int size, char **path);
   void (*end)(struct debuginfod_client *);
 };
 
 // The file's path in the client's cache, from malloc; or NULL.
 char *downloader_fetch(struct downloader *downloader, enum download_kind kind,
-                       const struct build_id *build_id, struct warnings *warnings);
+                       const struct build_id *build_id, const struct sym_options *options);
 void downloader_close(struct downloader *downloader);
 
 #endif

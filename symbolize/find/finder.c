@@ -111,9 +111,9 @@ static void try_any_name(struct search *search, bool needs_code) {
 static void try_download(struct search *search, enum download_kind kind) {
   struct finder *finder = search->finder;
   if (!search->found.binary)
-    try_path(search, NULL,
-             downloader_fetch(&finder->cache->downloader, kind, &search->build_id,
-                              finder->options.warnings));
+    try_path(
+        search, NULL,
+        downloader_fetch(&finder->cache->downloader, kind, &search->build_id, &finder->options));
 }
 
 // A file's path within its root, without links; NULL for an image.

@@ -6,12 +6,19 @@
 #include "symbolize/base/error.h"
 #include "symbolize/base/remedies.h"
 
+// Whether a debuginfod server may be asked for a file. With no function, it may.
+struct download_consent {
+  bool (*is_given)(void *context);
+  void *context;
+};
+
 struct sym_options {
   const char *sysroot;           // or NULL; absolute symbolic links resolve inside it
   const char *const *debug_dirs; // searched before /usr/lib/debug
   size_t debug_dir_count;
   struct warnings *warnings; // told of each file that is missing, unreadable or of another build
   const struct remedies *remedies; // or NULL for those of a command line
+  struct download_consent consent;
 };
 
 struct sym_request {

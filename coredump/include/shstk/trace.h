@@ -70,6 +70,11 @@ struct shstk_reader_options {
   const char *debug_dir_remedy;
   const char *one_thread_remedy;
   const char *all_threads_remedy;
+
+  /* Is asked before each request to a debuginfod server, for as long as the reader or a snapshot of
+   * it is open. A reader does not look again for a file that it was refused. NULL allows all. */
+  void *context;
+  bool (*may_download)(void *context);
 };
 
 /* Files are indexed once for all of a reader's snapshots. Past a few hundred it starts afresh, when

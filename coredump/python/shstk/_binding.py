@@ -12,6 +12,7 @@ ERROR_UNSUPPORTED = 3
 ERROR_TRUNCATED = 4
 ERROR_CORRUPT = 5
 ERROR_USAGE = 6
+ReaderOptionsMayDownload = CFUNCTYPE(c_bool, c_void_p)
 SnapshotOptionsProgress = CFUNCTYPE(None, c_void_p, c_uint64, c_uint64)
 SnapshotOptionsFindFile = CFUNCTYPE(c_void_p, c_void_p, c_uint64)
 TargetReadMemory = CFUNCTYPE(c_size_t, c_void_p, c_uint64, c_void_p, c_size_t)
@@ -110,6 +111,8 @@ class ReaderOptions(Structure):
         ("debug_dir_remedy", c_char_p),
         ("one_thread_remedy", c_char_p),
         ("all_threads_remedy", c_char_p),
+        ("context", c_void_p),
+        ("may_download", ReaderOptionsMayDownload),
     )
 
 class SnapshotOptions(Structure):

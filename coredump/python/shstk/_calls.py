@@ -48,11 +48,12 @@ class Turns:
 
 
 class Callbacks:
-    """Those of one snapshot. An exception cannot pass through C, so it waits for `check`."""
+    """Those of a snapshot or a reader. An exception cannot pass through C, so it waits for `check`."""
 
     def __init__(self) -> None:
         self._kept: list[object] = []
         self._raised: list[BaseException] = []
+        self.of_reader: Callbacks | None = None  # A snapshot uses these too, and may outlive it.
 
     def wrap(self, prototype: Any, function: Callable[..., int]) -> object:
         raised = self._raised
@@ -71,6 +72,8 @@ class Callbacks:
         """Raises each time, for by now the results rest on memory that was not read."""
         if self._raised:
             raise self._raised[0]
+        if self.of_reader:
+            self.of_reader.check()
 
 
 def failure(error: _binding.Error) -> errors.Error:

@@ -31,6 +31,9 @@ class Reader:
 
     Threads that share a reader take turns. Those with a reader each work at once.
 
+    `may_download` is asked before each request to a debuginfod server. A reader does not look again
+    for a file that it was refused.
+
     Each way of opening takes these:
       executable  the program, where it is not at the path that it ran from
       thread      the ID of the only thread to trace
@@ -43,6 +46,7 @@ class Reader:
         *,
         debug_dirs: Sequence[AnyPath] = (),
         remedies: Remedies = Remedies(),  # noqa: B008 (it is immutable)
+        may_download: Callable[[], bool] | None = None,
     ) -> None:
         if isinstance(debug_dirs, str | bytes):
             raise TypeError("debug_dirs takes a list of paths")
@@ -53,6 +57,10 @@ class Reader:
             debug_dir_count=len(debug_dirs),
             **{f"{name}_remedy": text.encode() for name, text in remedies._asdict().items()},
         )
+        self._callbacks = Callbacks()
+        if may_download:
+            prototype = _binding.ReaderOptionsMayDownload
+            options.may_download = self._callbacks.wrap(prototype, lambda: bool(may_download()))
         self._turns, error = Turns(), _binding.Error()
         self._handle = library().shstk_reader_open(options, error)
         if not self._handle:
@@ -73,6 +81,7 @@ class Reader:
 
     def _open(self, callbacks: Callbacks, kind: str, source: object, options: object) -> Snapshot:
         engine, error = library(), _binding.Error()
+        callbacks.of_reader = self._callbacks
         with self._turns.take():
             if not self._finalizer.alive:
                 raise errors.UsageError("the reader is closed")

@@ -8,6 +8,7 @@ import gdb
 import shstk
 
 from .. import inferior
+from ..downloads import Request
 from .functions import Function, text_start
 
 CRASH_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGILL", "SIGBUS")
@@ -23,8 +24,8 @@ def _unnamed(snapshot: shstk.Snapshot, module: str | None, pc: int) -> Function:
     return Function(f"{os.path.basename(module)}+{start - bias:#x}", module, start - text)
 
 
-def _find_victim(tid: int) -> Function:
-    with inferior.snapshot(tid) as snapshot:
+def _find_victim(tid: int, request: Request = Request.NONE) -> Function:
+    with inferior.snapshot(tid, request=request) as snapshot:
         for thread in snapshot.threads:
             slots = [each for each in thread.check.damage if each.kind == "return-address"]
             if slots:
@@ -57,7 +58,7 @@ class LastCrash:
 
     def victim(self) -> Function:
         if inferior.connection_type() == "core":
-            return _find_victim(0)
+            return _find_victim(0, Request.SCRIPTED)
         if isinstance(self._result, str):
             raise gdb.GdbError(self._result)
         return self._result
