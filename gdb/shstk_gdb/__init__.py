@@ -1,6 +1,6 @@
 """shstk's GDB extension. It presents GDB's inferior to the trace engine that shstk-bt uses."""
 
-from . import command, inferior, loader_faults, notices, stepping, unwinder, watch
+from . import calls, command, inferior, loader_faults, notices, stepping, unwinder, watch
 
 
 def install() -> None:
@@ -10,5 +10,6 @@ def install() -> None:
     unwinder.install()
     notices.install()
     stepping.install()
+    calls.install()
     loader_faults.install()
     watch.install()

@@ -48,7 +48,7 @@ class Turns:
 
 
 class Callbacks:
-    """Those of a snapshot or a reader. An exception cannot pass through C, so it waits for `check`."""
+    """A snapshot's or a reader's. An exception cannot pass through C, so it waits for `check`."""
 
     def __init__(self) -> None:
         self._kept: list[object] = []

@@ -60,7 +60,7 @@ class Reader:
         self._callbacks = Callbacks()
         if may_download:
             prototype = _binding.ReaderOptionsMayDownload
-            options.may_download = self._callbacks.wrap(prototype, lambda: bool(may_download()))
+            options.may_download = self._callbacks.wrap(prototype, may_download)
         self._turns, error = Turns(), _binding.Error()
         self._handle = library().shstk_reader_open(options, error)
         if not self._handle:

@@ -23,6 +23,8 @@ ARCHITECTURE = Architecture(
     watchpoints=4,
     host_name="aarch64",
     cpu_feature="gcs",
+    regset_indexes={"x30": 30, "sp": 31, "pc": 32},
+    shadow_pointer="gcspr",
     shadow_regset=0x410,  # NT_ARM_GCS
     shadow_regset_words=3,
 )

@@ -22,6 +22,10 @@ class Architecture:
     """As `uname -m` prints it."""
     cpu_feature: str
     """The word in /proc/cpuinfo for shadow stacks."""
+    regset_indexes: dict[str, int]
+    """Where ptrace's general registers have `pc`, `sp` and any `link`, in words."""
+    shadow_pointer: str
+    """The register's name, in a GDB that knows of shadow stacks."""
     shadow_regset: int
     shadow_regset_words: int
     """The pointer is the last. If there are more, bit 0 of the first says that it is in use."""

@@ -12,6 +12,8 @@ ARCHITECTURE = Architecture(
     watchpoints=4,
     host_name="x86_64",
     cpu_feature="user_shstk",
+    regset_indexes={"rip": 16, "rsp": 19},
+    shadow_pointer="pl3_ssp",
     shadow_regset=0x204,  # NT_X86_SHSTK
     shadow_regset_words=1,
 )
