@@ -52,6 +52,16 @@ struct stack_area {
   uint64_t depth, size;
 };
 
+// What a tracer sees of the system call that a thread has stopped in.
+struct system_call_abi {
+  size_t number, result; // indexes of words in NT_PRSTATUS
+  // 0 where the kernel starts a call again for a tracer that changes its result. Otherwise the
+  // tracer must go back to the instruction, and the result has replaced the first argument. The
+  // kernel has a copy of that, and this regset has its own note of the call's number.
+  uint32_t number_regset;
+  uint32_t instruction;
+};
+
 struct arch {
   uint16_t machine; // ELF's e_machine
   const char *name; // as uname has it
@@ -99,9 +109,10 @@ struct arch {
   // NULL if there is none.
   const char *status_key, *status_word;
 
-  // A stop makes some blocked system calls fail with EINTR. If these general registers show one,
-  // this changes them so that it starts again, unless a handler runs. NULL where that cannot be.
-  bool (*restart_wait)(uint64_t *regset);
+  // Live processes.
+  struct system_call_abi system_call;
+  uint64_t perf_stack_pointer_and_pc; // as perf's sample_regs_user, where they come in that order
+  uint64_t breakpoint_length;         // that perf wants for a breakpoint on an instruction
 
   // The software shadow stack's hooks.
   struct stack_area hook_writes[2]; // what they use of the instrumented function's stack

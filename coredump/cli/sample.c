@@ -69,7 +69,7 @@ static void note_interrupt(int number) {
   is_interrupted = true;
 }
 
-// A second Ctrl-C kills. Ctrl-Z would leave the process waiting for us at its next signal.
+// A second Ctrl-C kills. Ctrl-Z could leave a thread of the process waiting for us.
 static void set_signals(bool is_sampling) {
   struct sigaction once = {.sa_handler = is_sampling ? note_interrupt : SIG_DFL,
                            .sa_flags = SA_RESTART | (int)SA_RESETHAND};

@@ -12,6 +12,7 @@
 #include "symbolize/base/array.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -22,6 +23,8 @@ enum {
   STOPPED_AT_ONCE = 4, // each waits while the others are copied
   PATIENCE = 2000,     // in microseconds, before further threads are asked as well
   STACK_WINDOW = 1 << 20,
+  SURVEY_MICROSECONDS = 30 * 1000,
+  SURVEY_INTERVAL = 200,
   MAX_STRAY_SITES = 1 << 14, // a walk that has gone wrong takes any word for an address
 };
 
@@ -34,7 +37,9 @@ struct sampler {
   struct interrupter interrupter;
   struct layout_watch layout;
   struct error *error;
-  bool succeeded;
+  int64_t start;      // the end of the first tick
+  uint64_t next_tick; // 0 before the first
+  bool is_over, succeeded;
 };
 
 // One sample.
@@ -132,6 +137,8 @@ static bool tick(struct sampler *sampler) {
       continue;
     char state = proc_read_state(*tid);
     any_lives |= state && state != 'Z' && state != 'X';
+    if (state == 'S' && interrupter_is_blind(interrupter))
+      interrupter_observe(interrupter, *tid);
     if (state != 'R')
       continue;
     if (!has_updated)
@@ -156,35 +163,82 @@ static bool tick(struct sampler *sampler) {
 
 // The whole run.
 
-static bool run_ticks(struct sampler *sampler) {
-  struct shstk_sampling *result = &sampler->result;
-  uint64_t rate = sampler->options.rate ?: DEFAULT_RATE, next = 1;
-  if (!tick(sampler))
-    return false;
-  for (int64_t start = monotonic_microseconds(); !result->process_ended;) {
-    int64_t now = monotonic_microseconds();
-    result->microseconds = (uint64_t)(now - start);
-    if (!sampler->options.goes_on(sampler->options.context, result->microseconds))
-      break;
-    uint64_t due = result->microseconds * rate / MICROSECONDS;
-    int64_t next_time = start + (int64_t)((next * MICROSECONDS + rate - 1) / rate);
-    if (!take_samples(sampler, due >= next ? now : MIN(next_time, now + ASKING_INTERVAL)))
-      return false;
-    if (due < next)
-      continue;
-    result->missed_ticks += due - next;
-    next = due + 1;
-    if (!tick(sampler))
-      return false;
+// Before any thread is stopped wherever it is, learn which calls each one sleeps in.
+static bool survey(struct sampler *sampler) {
+  struct interrupter *interrupter = &sampler->interrupter;
+  AUTO_FREE pid_t *tids = NULL;
+  size_t count;
+  if (!proc_list_threads(interrupter->pid, &tids, &count, sampler->error))
+    return sampler->error->kind == ERROR_ABSENT;
+  interrupter_try_triggers(interrupter, tids, count);
+  int64_t end = monotonic_microseconds() + SURVEY_MICROSECONDS;
+  while (interrupter_is_blind(interrupter) && monotonic_microseconds() < end) {
+    ARRAY_FOR_EACH (tid, tids, count)
+      interrupter_observe(interrupter, *tid);
+    usleep(SURVEY_INTERVAL);
   }
-  return !sampler->interrupter.asked_count ||
-         take_samples(sampler, monotonic_microseconds() + ASKING_INTERVAL);
+  return true;
 }
 
+static bool begin(struct sampler *sampler) {
+  if (!survey(sampler) || !tick(sampler))
+    return false;
+  sampler->start = monotonic_microseconds();
+  sampler->next_tick = 1;
+  return true;
+}
+
+// Waits a while, and takes the next tick if that is due.
+static bool go_on(struct sampler *sampler) {
+  struct shstk_sampling *result = &sampler->result;
+  uint64_t rate = sampler->options.rate ?: DEFAULT_RATE, next = sampler->next_tick;
+  int64_t now = monotonic_microseconds();
+  result->microseconds = (uint64_t)(now - sampler->start);
+  sampler->is_over = result->process_ended ||
+                     !sampler->options.goes_on(sampler->options.context, result->microseconds);
+  if (sampler->is_over)
+    return true;
+  uint64_t due = result->microseconds * rate / MICROSECONDS;
+  int64_t next_time = sampler->start + (int64_t)((next * MICROSECONDS + rate - 1) / rate);
+  if (!take_samples(sampler, due >= next ? now : MIN(next_time, now + ASKING_INTERVAL)))
+    return false;
+  if (due < next)
+    return true;
+  result->missed_ticks += due - next;
+  sampler->next_tick = due + 1;
+  return tick(sampler);
+}
+
+// A tracer ends early to let go of threads that will not stop, and then another takes over.
 static void *run_tracer(void *argument) {
   struct sampler *sampler = argument;
-  sampler->succeeded = run_ticks(sampler);
+  struct interrupter *interrupter = &sampler->interrupter;
+  bool succeeded = sampler->next_tick || begin(sampler);
+  while (succeeded && !sampler->is_over && !interrupter->has_strays)
+    succeeded = go_on(sampler);
+  int64_t deadline = monotonic_microseconds() + (sampler->is_over ? ASKING_INTERVAL : PATIENCE);
+  while (succeeded && interrupter->asked_count && monotonic_microseconds() < deadline)
+    succeeded = take_samples(sampler, deadline);
+  interrupter_abandon(interrupter);
+  sampler->succeeded = succeeded;
   return NULL;
+}
+
+static void warn_of_limits(const struct interrupter *interrupter, struct warnings *warnings) {
+  static const char remedy[] = "run this as root, or with kernel.perf_event_paranoid at";
+  static const char risk[] = "were stopped wherever they were, which can cut a long write short";
+  if (interrupter->trigger_refusal)
+    warnings_add(warnings, "perf events are not available (%s), so threads %s; %s 2 or less",
+                 strerror(interrupter->trigger_refusal), risk, remedy);
+  else if (interrupter->lacks_probe)
+    warnings_add(warnings,
+                 "time in the kernel is counted for the code nearby, unless the call sleeps; %s 1 "
+                 "or less",
+                 remedy);
+  if (interrupter->lacks_signal)
+    warnings_add(warnings, "threads that block or catch SIGURG, and block SIGWINCH, %s", risk);
+  if (interrupter->has_spared)
+    warnings_add(warnings, "threads that were seen in such long transfers were not sampled");
 }
 
 // An idle process is never attached to, so find out now whether it could be.
@@ -214,9 +268,11 @@ static bool sample(struct sampler *sampler, pid_t pid, struct error *error) {
   if (!(sampler->live = live_start(sampler->target, STACK_WINDOW, error)))
     return false;
   sampler->interrupter.arch = sampler->target->arch;
-  bool succeeded = check_process(sampler, pid, error) && tracer_run(run_tracer, sampler, error) &&
-                   sampler->succeeded;
-  sampler->result.lost_samples += sampler->interrupter.lost + sampler->interrupter.asked_count;
+  bool succeeded = check_process(sampler, pid, error);
+  while (succeeded && !sampler->is_over)
+    succeeded = tracer_run(run_tracer, sampler, error) && sampler->succeeded;
+  sampler->result.lost_samples += sampler->interrupter.lost;
+  warn_of_limits(&sampler->interrupter, &sampler->snapshot->warnings);
   interrupter_close(&sampler->interrupter);
   layout_watch_close(&sampler->layout);
   return succeeded;

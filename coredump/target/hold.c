@@ -5,6 +5,7 @@
 
 #include "coredump/target/attach_error.h"
 #include "coredump/target/proc.h"
+#include "coredump/target/system_call.h"
 #include "coredump/target/tracee.h"
 #include "symbolize/base/array.h"
 
@@ -30,7 +31,9 @@ struct tracee {
   pid_t tid; // first, for compare_tids
   struct proc_status status;
   enum tracee_state state;
-  int signal; // that it was about to take when it stopped
+  int signal;              // that it was about to take when it stopped
+  bool is_group_stop;      // the whole process has been stopped by a signal
+  struct system_call call; // that it was asleep in just before
 };
 
 struct hold {
@@ -59,6 +62,8 @@ static bool seize(struct hold *hold, pid_t tid) {
   *tracee = (struct tracee){.tid = tid, .state = TRACEE_GONE};
   if (has_ended(tid, &tracee->status))
     return true;
+  if (hold->target->arch->system_call.number_regset)
+    system_call_read(tid, &tracee->call);
   if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0) {
     tracee->state = TRACEE_RUNNING;
     return true;
@@ -84,12 +89,17 @@ static bool seize_new_threads(struct hold *hold) {
   return true;
 }
 
+static void note_stop(struct tracee *tracee, bool is_ptrace_event, int signal) {
+  tracee->signal = is_ptrace_event ? 0 : signal;
+  tracee->is_group_stop = is_ptrace_event && signal != SIGTRAP;
+}
+
 // Any thread of this program can wait for a tracee, and so take the news of its stop away.
 static bool has_stopped_unseen(struct tracee *tracee) {
   siginfo_t info;
   if (ptrace(PTRACE_GETSIGINFO, tracee->tid, NULL, &info) != 0)
     return false;
-  tracee->signal = info.si_code >> 8 == PTRACE_EVENT_STOP ? 0 : info.si_signo;
+  note_stop(tracee, info.si_code >> 8 == PTRACE_EVENT_STOP, info.si_signo);
   return true;
 }
 
@@ -101,8 +111,7 @@ static void poll_tracee(struct tracee *tracee, bool slow) {
   bool failed = waitid(P_PID, (id_t)tracee->tid, &info, options) != 0;
   if (info.si_pid) {
     tracee->state = info.si_code == CLD_TRAPPED ? TRACEE_STOPPED : TRACEE_GONE;
-    bool is_ptrace_event = info.si_status >> 8;
-    tracee->signal = is_ptrace_event ? 0 : info.si_status;
+    note_stop(tracee, info.si_status >> 8, info.si_status & 0xff);
   } else if (has_stopped_unseen(tracee)) {
     tracee->state = TRACEE_STOPPED;
   } else if (failed || (slow && has_ended(tracee->tid, &status))) {
@@ -154,9 +163,13 @@ static bool add_threads(struct hold *hold) {
 static void *run_tracer(void *argument) {
   struct hold *hold = argument;
   hold->succeeded = stop_all(hold) && add_threads(hold) && hold->work(hold->context, hold->error);
-  for (size_t i = 0; i < hold->count; i++)
-    if (hold->tracees[i].state == TRACEE_STOPPED)
-      ptrace(PTRACE_DETACH, hold->tracees[i].tid, NULL, (uintptr_t)hold->tracees[i].signal);
+  ARRAY_FOR_EACH (tracee, hold->tracees, hold->count) {
+    if (tracee->state != TRACEE_STOPPED)
+      continue;
+    if (!tracee->is_group_stop)
+      system_call_restart(hold->target->arch, tracee->tid, &tracee->call, tracee->signal);
+    ptrace(PTRACE_DETACH, tracee->tid, NULL, (uintptr_t)tracee->signal);
+  }
   return NULL;
 }
 

@@ -1,9 +1,17 @@
+// A thread is traced only from just before it is made to stop until its stacks have been copied. A
+// traced thread is woken even by the signals that it ignores, and must wait for its tracer at each.
+//
+// It is stopped by a trigger, which trigger.c explains. Where there can be none, PTRACE_INTERRUPT
+// has to do. A wait that fails by it is then started again, and a thread that is known to make
+// calls that it could cut short is spared.
+//
 // As in hold.c, no step needs undoing: a stop is only ever looked at with WNOWAIT, so if this
 // process is killed the kernel detaches, delivers any signal, and puts a stopped process back to
 // sleep.
 #include "coredump/target/interrupter.h"
 
 #include "coredump/target/attach_error.h"
+#include "coredump/target/system_call.h"
 #include "coredump/target/tracee.h"
 #include "symbolize/base/array.h"
 
@@ -21,6 +29,9 @@ enum {
   SPIN_MICROSECONDS = 100,   // a thread on a CPU stops sooner than a sleeper would be woken
   GRACE_MICROSECONDS = 200,  // that a stopped thread waits for the others
   LONGEST_SLEEP = 10 * 1000, // in case another thread has been given our SIGCHLD
+  PATIENCE = 10 * 1000,      // for a thread to come back from the kernel
+  MOST_WRONG_STOPS = 8,
+  MOST_REFUSALS = 100, // with no sample between them
   LOOK = WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD,
 };
 
@@ -30,87 +41,214 @@ int64_t monotonic_microseconds(void) {
   return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
-static struct interruption *find_asked(const struct interrupter *interrupter, pid_t tid) {
+static bool is_asked(const struct interrupter *interrupter, pid_t tid) {
   ARRAY_FOR_EACH (asked, interrupter->asked, interrupter->asked_count)
     if (asked->tid == tid)
-      return asked;
-  return NULL;
+      return true;
+  return false;
 }
 
 static void forget(struct interrupter *interrupter, struct interruption *asked) {
+  trigger_close(&asked->trigger);
+  interrupter->has_strays |= asked->is_traced;
   *asked = interrupter->asked[--interrupter->asked_count];
+}
+
+// Threads with no trigger.
+
+static bool is_spared(const struct interrupter *interrupter, pid_t tid) {
+  ARRAY_FOR_EACH (spared, interrupter->spared, interrupter->spared_count)
+    if (*spared == tid)
+      return true;
+  return false;
+}
+
+void interrupter_observe(struct interrupter *interrupter, pid_t tid) {
+  struct system_call call;
+  if (is_spared(interrupter, tid) || !system_call_read(tid, &call) ||
+      !system_call_may_be_cut_short(&call))
+    return;
+  pid_t *added = ARRAY_APPEND(interrupter->spared, interrupter->spared_count);
+  if (added)
+    *added = tid;
+}
+
+// Asking.
+
+// libc blocks every signal for a moment as it starts a thread or a process, its own two as well.
+static bool lacks_signal_for_good(const struct proc_status *status) {
+  return !trigger_choose_signal(status) && !(status->signals.blocked & SIGNALS_OF_LIBC);
+}
+
+void interrupter_try_triggers(struct interrupter *interrupter, const pid_t *tids, size_t count) {
+  struct trigger trigger = {.tid = gettid(), .signal = SIGURG};
+  if (!trigger_by_clock(&trigger)) {
+    interrupter->trigger_refusal = errno;
+    return;
+  }
+  interrupter->lacks_probe = !trigger_add_probe(&trigger, interrupter->arch);
+  trigger_close(&trigger);
+  struct proc_status status;
+  ARRAY_FOR_EACH (tid, tids, count)
+    interrupter->lacks_signal |= proc_read_status(*tid, &status) && lacks_signal_for_good(&status);
+}
+
+// A refusal costs only a sample, since the thread may be ending, or another sampler may have it.
+static bool seize(struct interrupter *interrupter, struct interruption *asked) {
+  asked->is_traced = ptrace(PTRACE_SEIZE, asked->tid, NULL, NULL) == 0;
+  interrupter->refusals += !asked->is_traced && errno == EPERM;
+  return asked->is_traced;
+}
+
+static bool start(struct interrupter *interrupter, struct interruption *asked) {
+  struct trigger *trigger = &asked->trigger;
+  if (trigger->signal) {
+    bool is_ready = trigger_by_clock(trigger);
+    interrupter->refusals += !is_ready && errno == EACCES;
+    if (is_ready && !interrupter->lacks_probe)
+      trigger_add_probe(trigger, interrupter->arch);
+    if (!is_ready || !seize(interrupter, asked))
+      return false;
+    trigger_arm(trigger);
+    return true;
+  }
+  interrupter_observe(interrupter, asked->tid);
+  if (is_spared(interrupter, asked->tid)) {
+    interrupter->has_spared = true;
+    return false;
+  }
+  return seize(interrupter, asked) && ptrace(PTRACE_INTERRUPT, asked->tid, NULL, NULL) == 0;
 }
 
 bool interrupter_ask(struct interrupter *interrupter, pid_t tid, struct error *error) {
   struct proc_status status;
-  if (find_asked(interrupter, tid) || !proc_read_status(tid, &status) || status.state != 'R')
+  if (is_asked(interrupter, tid) || !proc_read_status(tid, &status) || status.state != 'R')
     return true;
-  if (status.tracer != gettid() && ptrace(PTRACE_SEIZE, tid, NULL, NULL) != 0) {
-    int refusal = errno;
-    bool has_ended = refusal == ESRCH || !proc_read_status(tid, &status) || proc_has_ended(&status);
-    // An exec gives its thread the process's ID, so this may be one that is ours already.
-    if (has_ended || ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) != 0)
-      return has_ended || attach_explain_error(tid, refusal, error);
-  }
+  if (interrupter->refusals >= MOST_REFUSALS)
+    return attach_explain_error(tid, EPERM, error);
   struct interruption *asked = ARRAY_APPEND(interrupter->asked, interrupter->asked_count);
   if (!asked)
     return error_no_memory(error);
-  *asked = (struct interruption){.tid = tid, .status = status};
-  ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+  int signal = interrupter->trigger_refusal ? 0 : trigger_choose_signal(&status);
+  *asked = (struct interruption){.tid = tid,
+                                 .status = status,
+                                 .trigger = {.tid = tid, .signal = signal},
+                                 .since = monotonic_microseconds()};
+  bool lacks_signal = !interrupter->trigger_refusal && lacks_signal_for_good(&status);
+  interrupter->lacks_signal |= lacks_signal;
+  if ((signal || lacks_signal || interrupter->trigger_refusal) && start(interrupter, asked))
+    return true;
+  interrupter->lost++;
+  forget(interrupter, asked);
   return true;
 }
 
-static void resume(const struct interrupter *interrupter, pid_t tid, int wait_status,
-                   bool was_asked) {
+// Waiting.
+
+// Changes to a breakpoint if the thread has been found in the kernel. The caller must arm that.
+static bool aim_at_return(const struct interrupter *interrupter, struct interruption *asked) {
+  struct trigger *trigger = &asked->trigger;
+  struct kernel_entry entry;
+  struct system_call call;
+  // With no probe, a clock that is overdue shows that the time goes to the kernel. The call can
+  // then be found only while the thread is asleep in it.
+  if (interrupter->lacks_probe && trigger->stage == TRIGGER_CLOCK && !asked->is_stopped &&
+      trigger_time_run(trigger) > 3 * (uint64_t)TRIGGER_LONGEST_PERIOD &&
+      system_call_read(asked->tid, &call))
+    entry = (struct kernel_entry){call.pc, call.stack_pointer};
+  else if (!trigger_read_probe(trigger, &entry))
+    return false;
+  asked->since = monotonic_microseconds();
+  return trigger_at_return(trigger, interrupter->arch, entry);
+}
+
+// For a thread that has not stopped yet. False if it is not to be waited for any longer.
+static bool advance(const struct interrupter *interrupter, struct interruption *asked) {
+  const struct trigger *trigger = &asked->trigger;
+  if (aim_at_return(interrupter, asked))
+    trigger_arm(trigger);
+  int64_t now = monotonic_microseconds();
+  if (now - asked->since < PATIENCE)
+    return true;
+  asked->since = now;
+  char state = proc_read_state(asked->tid);
+  if (trigger->stage == TRIGGER_NONE)
+    return state && state != 'Z';
+  // It may only be waiting for a processor.
+  return state == 'R' && (trigger->stage != TRIGGER_BREAKPOINT ||
+                          trigger_time_run(trigger) < (uint64_t)PATIENCE * 1000);
+}
+
+static bool is_elsewhere(const struct interrupter *interrupter, const struct interruption *asked) {
+  const struct kernel_entry *entry = &asked->trigger.entry;
+  struct thread thread = {.tid = asked->tid};
+  const uint64_t *registers = thread.registers.value;
+  return asked->trigger.stage == TRIGGER_BREAKPOINT &&
+         tracee_read_registers(interrupter->arch, &thread) &&
+         (registers[REGISTER_PC] != entry->pc || registers[REGISTER_SP] != entry->stack_pointer);
+}
+
+// The call that the probe found may have returned before the breakpoint was set. Then the next one
+// from the same place and depth stands for it. False if there seems to be none.
+static bool wait_for_next_call(struct interruption *asked) {
+  if (++asked->wrong_stops == MOST_WRONG_STOPS) {
+    trigger_close(&asked->trigger);
+    asked->is_traced = ptrace(PTRACE_DETACH, asked->tid, NULL, NULL) != 0;
+    return false;
+  }
+  trigger_arm(&asked->trigger);
+  return ptrace(PTRACE_CONT, asked->tid, NULL, NULL) == 0;
+}
+
+// A stop that is not the trigger's will do as well.
+static bool take_stop(const struct interrupter *interrupter, struct interruption *asked,
+                      int wait_status) {
   bool is_event = wait_status >> 8;
   int signal = wait_status & 0xff;
-  if (is_event && signal != SIGTRAP) {
-    ptrace(PTRACE_LISTEN, tid, NULL, NULL); // the process is stopped, and is to stay so
-    return;
-  }
-  if (is_event && was_asked)
-    tracee_restart_wait(interrupter->arch, tid);
-  ptrace(PTRACE_CONT, tid, NULL, (uintptr_t)(is_event ? 0 : signal));
-}
-
-// The first thread's status is its parent's to take, and that may be this program.
-static bool reap(const struct interrupter *interrupter, pid_t tid) {
   siginfo_t info;
-  return tid != interrupter->pid && waitid(P_PID, (id_t)tid, &info, LOOK & ~WNOWAIT) == 0;
+  bool is_ours = !is_event && ptrace(PTRACE_GETSIGINFO, asked->tid, NULL, &info) == 0 &&
+                 trigger_has_sent(&asked->trigger, &info);
+  asked->is_stopped = true;
+  if (is_ours && !interrupter->is_ending) {
+    aim_at_return(interrupter, asked);
+    asked->is_stopped = !is_elsewhere(interrupter, asked);
+  }
+  if (!asked->is_stopped)
+    return wait_for_next_call(asked);
+  trigger_disarm(&asked->trigger);
+  asked->is_group_stop = is_event && signal != SIGTRAP;
+  asked->signal = is_event || is_ours ? 0 : signal;
+  return true;
 }
 
-// Any stop will do, for it uses the request up. Returns how many are stopped.
+// False if the thread is not to be waited for any longer.
+static bool look_at(const struct interrupter *interrupter, struct interruption *asked) {
+  siginfo_t info = {0};
+  if (waitid(P_PID, (id_t)asked->tid, &info, LOOK) != 0)
+    return false; // An exec has given it the process's ID.
+  if (!info.si_pid)
+    return interrupter->is_ending || advance(interrupter, asked);
+  if (info.si_code == CLD_TRAPPED)
+    return take_stop(interrupter, asked, info.si_status);
+  // The first thread's status is its parent's to take, and that may be this program.
+  if (asked->tid != interrupter->pid)
+    asked->is_traced = waitid(P_PID, (id_t)asked->tid, &info, LOOK & ~WNOWAIT) != 0;
+  return false;
+}
+
+// Returns how many are stopped.
 static size_t look_at_asked(struct interrupter *interrupter) {
   size_t stopped = 0;
   for (size_t i = interrupter->asked_count; i-- > 0;) {
     struct interruption *asked = &interrupter->asked[i];
-    siginfo_t info = {0};
-    bool failed = !asked->is_stopped && waitid(P_PID, (id_t)asked->tid, &info, LOOK) != 0;
-    if (failed || (info.si_pid && info.si_code != CLD_TRAPPED)) {
+    if (asked->is_stopped || look_at(interrupter, asked)) {
+      stopped += asked->is_stopped;
+    } else {
       interrupter->lost++;
       forget(interrupter, asked);
-      continue;
     }
-    if (info.si_pid) {
-      asked->is_stopped = true;
-      asked->wait_status = info.si_status;
-    }
-    stopped += asked->is_stopped;
   }
   return stopped;
-}
-
-// Deals with one thread that has a signal or has ended. False if there is none.
-static bool tend(struct interrupter *interrupter) {
-  siginfo_t info = {0};
-  if (waitid(P_ALL, 0, &info, LOOK) != 0 || !info.si_pid)
-    return false;
-  if (find_asked(interrupter, info.si_pid))
-    return true;
-  if (info.si_code != CLD_TRAPPED)
-    return reap(interrupter, info.si_pid);
-  resume(interrupter, info.si_pid, info.si_status, false);
-  return true;
 }
 
 static void sleep_until_news(struct interrupter *interrupter, int64_t microseconds) {
@@ -126,31 +264,50 @@ size_t interrupter_wait(struct interrupter *interrupter, int64_t deadline) {
   bool has_asked = interrupter->asked_count;
   for (;;) {
     size_t stopped = look_at_asked(interrupter);
-    bool had_news = !stopped && tend(interrupter);
     int64_t now = monotonic_microseconds();
     if (stopped)
       deadline = MIN(deadline, now + GRACE_MICROSECONDS);
     if ((has_asked && stopped == interrupter->asked_count) || now >= deadline)
       return stopped;
+    // No signal tells that a thread has fallen asleep.
+    bool must_poll = has_asked && interrupter->lacks_probe;
     if (has_asked && now - start < SPIN_MICROSECONDS)
       sched_yield();
-    else if (!had_news)
-      sleep_until_news(interrupter, deadline - now);
+    else
+      sleep_until_news(interrupter, must_poll ? MIN(deadline - now, now - start) : deadline - now);
   }
 }
+
+// Letting go.
 
 void interrupter_release(struct interrupter *interrupter) {
   for (size_t i = interrupter->asked_count; i-- > 0;) {
     struct interruption *asked = &interrupter->asked[i];
     if (!asked->is_stopped)
       continue;
-    resume(interrupter, asked->tid, asked->wait_status, true);
+    interrupter->refusals = 0;
+    if (!asked->is_group_stop)
+      system_call_restart(interrupter->arch, asked->tid, &(struct system_call){0}, asked->signal);
+    asked->is_traced = ptrace(PTRACE_DETACH, asked->tid, NULL, (uintptr_t)asked->signal) != 0;
     forget(interrupter, asked);
   }
 }
 
+void interrupter_abandon(struct interrupter *interrupter) {
+  ARRAY_FOR_EACH (asked, interrupter->asked, interrupter->asked_count)
+    trigger_disarm(&asked->trigger);
+  interrupter->is_ending = true;
+  interrupter->lost += look_at_asked(interrupter);
+  interrupter_release(interrupter);
+  interrupter->lost += interrupter->asked_count;
+  while (interrupter->asked_count)
+    forget(interrupter, interrupter->asked);
+  interrupter->has_strays = interrupter->is_ending = false;
+}
+
 void interrupter_close(struct interrupter *interrupter) {
   free(interrupter->asked);
+  free(interrupter->spared);
   if (interrupter->took_sigchld)
     kill(getpid(), SIGCHLD);
 }

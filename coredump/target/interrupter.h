@@ -1,17 +1,22 @@
-// Stopping a process's running threads for a moment, again and again. All of it is for one thread
-// to call, which has SIGCHLD blocked. That thread's end lets go of the process.
+// Stopping a process's running threads for a moment, again and again, with no effect on their
+// system calls. All of it is for one thread to call, which has SIGCHLD blocked. That thread's end
+// lets go of any that have not stopped.
 #ifndef COREDUMP_TARGET_INTERRUPTER_H
 #define COREDUMP_TARGET_INTERRUPTER_H
 
-#include "coredump/target/proc_files.h"
+#include "coredump/target/trigger.h"
 #include "symbolize/base/error.h"
 
 // A thread that has been asked to stop.
 struct interruption {
   pid_t tid;
   struct proc_status status;
-  bool is_stopped;
-  int wait_status; // what it has stopped with, as waitid gives it
+  struct trigger trigger; // with none, it has been sent PTRACE_INTERRUPT
+  int64_t since;          // the trigger's stage began, or the thread was last seen running
+  unsigned wrong_stops;   // at the breakpoint, in other calls than the one that was probed
+  bool is_traced, is_stopped;
+  bool is_group_stop; // the whole process has been stopped by a signal
+  int signal;         // of its own, that it was about to take when it stopped
 };
 
 // Set the first two fields, and zero the rest.
@@ -20,19 +25,43 @@ struct interrupter {
   const struct arch *arch;
   struct interruption *asked;
   size_t asked_count;
-  uint64_t lost; // threads that ended after they had been asked
+  pid_t *spared; // threads with no trigger, which were seen in calls that a stop could cut short
+  size_t spared_count;
+  uint64_t lost;     // threads that ended, would not stop or were spared, once they had been asked
+  unsigned refusals; // by the kernel, since the last sample
+  bool has_strays;   // threads that are no longer asked are still traced, so the tracer should end
+  bool is_ending;    // no trigger is to be armed any more
   bool took_sigchld;
+
+  // What had to be done without, for the caller to warn of.
+  bool lacks_probe;
+  int trigger_refusal; // the errno of perf_event_open
+  bool lacks_signal;   // some thread has none that a trigger could send
+  bool has_spared;
 };
+
+// Finds out what the kernel allows, and whether these threads can be signalled. Call it first.
+void interrupter_try_triggers(struct interrupter *interrupter, const pid_t *tids, size_t count);
+
+// Whether some threads will be stopped wherever they are. Then each look at one that is asleep may
+// tell that it must be spared.
+static inline bool interrupter_is_blind(const struct interrupter *interrupter) {
+  return interrupter->trigger_refusal || interrupter->lacks_signal;
+}
+void interrupter_observe(struct interrupter *interrupter, pid_t tid);
 
 // Asks the thread to stop if it is running, or ready to. False if it may not be traced.
 bool interrupter_ask(struct interrupter *interrupter, pid_t tid, struct error *error);
 
-// Lets threads with a signal go on, until all that were asked have stopped or the time is up. With
-// none asked, it takes all the time. Returns how many are stopped.
+// Waits until all that were asked have stopped or the time is up. With none asked, it takes all the
+// time. Returns how many are stopped.
 size_t interrupter_wait(struct interrupter *interrupter, int64_t deadline);
 
-// Lets those go on. The others stay asked.
+// Lets go of those. The others stay asked.
 void interrupter_release(struct interrupter *interrupter);
+
+// Gives up on the others. Call it last, before the tracer ends. Another may then take over.
+void interrupter_abandon(struct interrupter *interrupter);
 
 void interrupter_close(struct interrupter *interrupter);
 

@@ -43,6 +43,21 @@ static void read_name(const char *text, struct thread_name *name) {
   }
 }
 
+static void read_signals(const char *line, struct signal_sets *signals) {
+  const char *value = line + strcspn(line, "\t");
+  char *limit;
+  if (has_key(line, "SigPnd:") || has_key(line, "ShdPnd:")) {
+    signals->pending |= strtoull(value, NULL, 16);
+  } else if (has_key(line, "SigBlk:")) {
+    signals->blocked = strtoull(value, NULL, 16);
+  } else if (has_key(line, "SigCgt:")) {
+    signals->caught = strtoull(value, NULL, 16);
+  } else if (has_key(line, "SigQ:")) {
+    long queued = strtol(value, &limit, 10);
+    signals->room = *limit == '/' ? strtol(limit + 1, NULL, 10) - queued : 0;
+  }
+}
+
 bool proc_read_status(pid_t tid, struct proc_status *status) {
   const struct arch *host = arch_for_machine(arch_host_machine());
   const char *shadow_key = host ? host->status_key : NULL;
@@ -66,6 +81,8 @@ bool proc_read_status(pid_t tid, struct proc_status *status) {
       status->owner = (uid_t)last_number(line);
     else if (shadow_key && has_key(line, shadow_key))
       status->shadow_stack = strstr(line, host->status_word) != NULL;
+    else
+      read_signals(line, &status->signals);
   }
   fclose(file);
   return status->state != '\0';

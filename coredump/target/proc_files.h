@@ -15,11 +15,25 @@ struct proc_path proc_path(pid_t tid, const char *name);
 // Reads the start of a file, and ends it with a zero byte. Returns how many bytes it had.
 size_t proc_read_start(const char *path, char *buffer, size_t capacity);
 
+// Each set has a signal_bit for each of its signals.
+struct signal_sets {
+  uint64_t pending, blocked, caught;
+  long room; // for how many more real-time signals the thread's user has
+};
+
+static inline uint64_t signal_bit(int number) {
+  return UINT64_C(1) << (number - 1);
+}
+
+// glibc keeps these two for itself. A program can neither block nor catch them through it.
+#define SIGNALS_OF_LIBC (signal_bit(32) | signal_bit(33))
+
 struct proc_status {
   char state; // as ps shows it
   pid_t process, own_tid, tracer;
   uid_t owner;
   struct thread_name name;
+  struct signal_sets signals;
   bool shadow_stack; // false only where the kernel says that the thread has none
 };
 

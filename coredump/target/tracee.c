@@ -3,16 +3,22 @@
 #include <elf.h>
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 static bool read_regset(const struct arch *arch, struct thread *thread, uint32_t type) {
   uint64_t words[MAX_REGSET_BYTES / WORD_BYTES];
   struct iovec vector = {words, arch_regset_size(arch, type)};
   return ptrace(PTRACE_GETREGSET, thread->tid, (uintptr_t)type, &vector) == 0 &&
          thread_read_regset(arch, thread, type, words, vector.iov_len);
+}
+
+bool tracee_read_registers(const struct arch *arch, struct thread *thread) {
+  return read_regset(arch, thread, NT_PRSTATUS);
 }
 
 // Asking a thread that has none makes some kernels log a warning, hence the look at its status.
@@ -38,7 +44,7 @@ bool tracee_add_thread(struct target *target, pid_t tid, const struct proc_statu
   struct thread thread = {.tid = tid, .own_tid = tid, .name = status->name};
   if (is_stopped) {
     errno = 0;
-    if (!read_regset(arch, &thread, NT_PRSTATUS))
+    if (!tracee_read_registers(arch, &thread))
       return errno == ESRCH ||
              error_set(error, ERROR_UNSUPPORTED,
                        "it is a 32-bit process, and only %s are supported", arch_supported_names);
@@ -54,35 +60,44 @@ bool tracee_add_thread(struct target *target, pid_t tid, const struct proc_statu
   return added != NULL;
 }
 
-void tracee_restart_wait(const struct arch *arch, pid_t tid) {
-  uint64_t words[MAX_REGSET_BYTES / WORD_BYTES];
-  struct iovec vector = {words, arch->regset_size};
-  if (arch->restart_wait && ptrace(PTRACE_GETREGSET, tid, (uintptr_t)NT_PRSTATUS, &vector) == 0 &&
-      vector.iov_len == arch->regset_size && arch->restart_wait(words))
-    ptrace(PTRACE_SETREGSET, tid, (uintptr_t)NT_PRSTATUS, &vector);
+struct tracer {
+  void *(*run)(void *);
+  void *argument;
+  pid_t tid;
+};
+
+static void *run_tracer(void *argument) {
+  struct tracer *tracer = argument;
+  tracer->tid = gettid();
+  return tracer->run(tracer->argument);
 }
 
 // The program's signal handlers must not run on a thread that it knows nothing of, unless it
 // faults.
-static int start_tracer(pthread_t *tracer, void *(*run)(void *), void *argument) {
+static int start_tracer(pthread_t *thread, struct tracer *tracer) {
   sigset_t blocked, before;
   sigfillset(&blocked);
   sigdelset(&blocked, SIGSEGV);
   sigdelset(&blocked, SIGBUS);
   pthread_sigmask(SIG_BLOCK, &blocked, &before);
-  int failure = pthread_create(tracer, NULL, run, argument);
+  int failure = pthread_create(thread, NULL, run_tracer, tracer);
   pthread_sigmask(SIG_SETMASK, &before, NULL);
   return failure;
 }
 
 bool tracer_run(void *(*run)(void *), void *argument, struct error *error) {
-  pthread_t tracer;
-  int failure = start_tracer(&tracer, run, argument);
+  pthread_t thread;
+  struct tracer tracer = {.run = run, .argument = argument};
+  int failure = start_tracer(&thread, &tracer);
   if (failure)
     return error_set(error, ERROR_SYSTEM, "cannot start a thread: %s", strerror(failure));
   int cancel_state; // the tracer uses the caller's frame, so that must stay
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-  pthread_join(tracer, NULL);
+  pthread_join(thread, NULL);
+  // The kernel lets go of the tracees a little later. If this program is itself being traced, the
+  // thread stays as a zombie after that.
+  for (char state; (state = proc_read_state(tracer.tid)) && state != 'Z' && state != 'X';)
+    sched_yield();
   pthread_setcancelstate(cancel_state, NULL);
   return true;
 }

@@ -17,8 +17,7 @@ bool tracee_add_thread(struct target *target, pid_t tid, const struct proc_statu
 
 void tracee_read_shadow_pointer(struct thread *thread);
 
-// Where the architecture can, has a blocked call that the stop has made fail start again. Its
-// timeout starts again too, so this suits only a thread that was running a moment ago.
-void tracee_restart_wait(const struct arch *arch, pid_t tid);
+// Only the general ones.
+bool tracee_read_registers(const struct arch *arch, struct thread *thread);
 
 #endif

@@ -223,7 +223,6 @@ def test_it_follows_an_exec_by_another_thread(busy, tmp_path):
 
 
 @native
-@pytest.mark.only("x86_64", "on Arm a wait's first argument is gone by then")
 def test_no_wait_is_made_to_fail(busy):
     with running(busy, "poll") as child:
         assert share(sample(child.pid, "--rate=20000", least=500), "epoll_wait") > 0
@@ -251,9 +250,12 @@ def test_what_cannot_be_sampled_or_judged(busy, tmp_path):
         assert report["partial"] == report["partial_reasons"][0]["samples"] == report["samples"]
         assert share(report, "[no shadow stack]") == 1
         assert "shstk-cc" in run(*command(child.pid, "--compare", seconds=0.1), status=2).stderr
-        first = start_sampler(child.pid)
-        assert "another tracer" in run(*command(child.pid), status=2).stderr
-    finish(first)
+        with subprocess.Popen([need("strace"), "-o/dev/null", "-qq", f"-p{child.pid}"]) as other:
+            while status_of(child.pid, "TracerPid") == "0":
+                assert other.poll() is None
+            refused = run(*command(child.pid), status=None)
+            other.terminate()
+        assert (refused.returncode, "another tracer" in refused.stderr) == (2, True)
     with running(busy, "idle") as child:
         for tid in os.listdir(f"/proc/{child.pid}/task"):
             wait_for_state(tid, "S")

@@ -106,27 +106,6 @@ static bool parse_signal_frame(const void *bytes, uint64_t address,
   return true;
 }
 
-static bool restart_wait(uint64_t *regset) {
-  enum {
-    RESULT = 10,
-    CALL_NUMBER = 15,
-    INTERRUPTED = -4,            // EINTR
-    RESTART_IF_UNHANDLED = -514, // ERESTARTNOHAND
-  };
-  // Those that have done nothing when they fail so: read, write, their vector forms, accept and
-  // accept4, the send and recv families, semop and semtimedop, sigtimedwait, io_getevents and
-  // epoll.
-  static const uint16_t waits[] = {0,  1,  19,  20,  43,  288, 44,  45, 46,
-                                   47, 65, 220, 128, 208, 232, 281, 441};
-  for (size_t i = 0; (int64_t)regset[RESULT] == INTERRUPTED && i < ARRAY_LENGTH(waits); i++) {
-    if (regset[CALL_NUMBER] == waits[i]) {
-      regset[RESULT] = (uint64_t)RESTART_IF_UNHANDLED;
-      return true;
-    }
-  }
-  return false;
-}
-
 const struct arch arch_x86_64 = {
     .machine = EM_X86_64,
     .name = "x86_64",
@@ -166,7 +145,10 @@ const struct arch arch_x86_64 = {
     .restore_token = restore_token,
     .status_key = "x86_Thread_features:",
     .status_word = "shstk",
-    .restart_wait = restart_wait,
+
+    .system_call = {.number = 15, .result = 10}, // orig_rax and rax
+    .perf_stack_pointer_and_pc = 1 << 7 | 1 << 8,
+    .breakpoint_length = WORD_BYTES,
 
     // Its own return address, and the far end of its red zone.
     .hook_writes = {{WORD_BYTES, WORD_BYTES}, {WORD_BYTES + RED_ZONE_BYTES, HOOK_SCRATCH_BYTES}},

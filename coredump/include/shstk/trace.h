@@ -501,7 +501,7 @@ struct shstk_sample_options {
   bool compare;
   unsigned rate; /* ticks a second; 99 by default */
 
-  /* These two are called on a thread of the library's own, while the caller waits. */
+  /* These two are called on threads of the library's own, one at a time, while the caller waits. */
   void *context;
   /* Is given the threads that were running at a tick, a few at a time. They are running again by
    * then. The snapshot lasts until this returns, and has no signature. */
@@ -520,11 +520,12 @@ struct shstk_sampling {
 };
 
 /* Samples another process's running threads, until `goes_on` says no or the process ends. A thread
- * is attached to when it is first seen running, and all are let go at the end, also if the caller
- * is killed. `result` is filled in on failure too. The warnings are at shstk_reader_warning.
+ * is attached to only for each sample, and is let go also if the caller is killed. Perf events stop
+ * it outside any system call; where they cannot, a warning says so. `result` is filled in on
+ * failure too. The warnings are at shstk_reader_warning.
  *
- * Meanwhile each signal of the process waits to be passed on. That is prompt unless SIGCHLD is
- * ignored. Any SIGCHLD may be taken from the caller, which gets one at the end in their place. */
+ * Samples are prompt unless SIGCHLD is ignored. Any SIGCHLD may be taken from the caller, which
+ * gets one at the end in their place. */
 bool shstk_sample_process(struct shstk_reader *reader, int32_t pid,
                           const struct shstk_sample_options *options, struct shstk_sampling *result,
                           struct shstk_error *error);

@@ -19,8 +19,7 @@ int throws() {
   throw 1;
 }
 
-void stop_here() {
-}
+void stop_here() {}
 }
 
 int main() {
