@@ -12,8 +12,8 @@ ARCH_FLAGS = $(error the runtime has no port to "$(RUNTIME_ARCH)", which is what
 # $(call program_sources,NAME): a program's own files, and what each of them shares.
 program_sources = $(call sources,runtime/$1) $(call sources,$(ARCH_FOLDER)/$1) \
   $(addprefix symbolize/base/,array.c complain.c program.c text.c)
-RUN_SOURCES := $(call program_sources,run) runtime/elf/reader.c runtime/sys/peek.c runtime/sys/system.c \
-  $(wildcard $(ARCH_FOLDER)/probe.c)
+RUN_SOURCES := $(call program_sources,run) runtime/elf/reader.c runtime/sys/filter.c runtime/sys/peek.c \
+  runtime/sys/system.c $(wildcard $(ARCH_FOLDER)/probe.c)
 PLUGIN_SOURCES := $(call sources,runtime/cc/plugin)
 CC_SOURCES := $(filter-out $(PLUGIN_SOURCES),$(sort $(call program_sources,cc) $(call program_sources,as)))
 # These are linked into each instrumented module.
@@ -30,7 +30,7 @@ NO_VECTORS := $(ARCH_NO_VECTORS) -fno-builtin -DSHSTK_NO_VECTORS
 # These run with the program's vector registers live. tests/soft/test_hooks.py checks the list.
 CALLED_BY_HOOKS := $(addprefix $(ARCH_FOLDER)/,$(ARCH_CALLED_BY_HOOKS)) $(addprefix runtime/, \
   hooks/enter.c hooks/exit.c hooks/grow.c hooks/mismatch.c \
-  stacks/soft_%.c stacks/thread.c sys/pool.c sys/system.c unwind/calls.c)
+  stacks/sharers.c stacks/soft_%.c stacks/thread.c sys/filter.c sys/pool.c sys/system.c unwind/calls.c)
 
 $(BUILD)/obj/shared/%.o: %
 	@mkdir -p $(@D)

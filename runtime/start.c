@@ -26,7 +26,7 @@ extern void *__libc_stack_end;
 /* libc.a, which calls wrappers too, comes after libshstk.a in a link, and so may the program's own
  * objects. So name a function in each file that nothing else would pull in. */
 __asm__(".globl __wrap__setjmp, __wrap_getcontext, __wrap_vfork\n"
-        ".globl __wrap_pthread_create, __wrap_execve, __wrap_signal, __wrap_clone\n"
+        ".globl __wrap_pthread_create, __wrap_execve, __wrap_signal, __wrap_clone, __wrap_syscall\n"
         ".globl shstk_capture, shstk_check_frame_pointers");
 #endif
 

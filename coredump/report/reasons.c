@@ -177,6 +177,7 @@ static void add_switch_off(struct reason_text *out, const struct shadow *shadow,
       [SHSTK_OFF_STACK_SWITCH] = "the program changed stacks by its own means",
       [SHSTK_OFF_FILLED] = "jumps were filling it with calls that had ended",
       [SHSTK_OFF_CONTEXT] = "it resumed a context that had run without one",
+      [SHSTK_OFF_SHARED] = "a child of clone shares its thread-local storage",
   };
   add(out, "the shadow stack%s was switched off",
       shadow->inherited_off ? " of a thread that this one descends from" : "");

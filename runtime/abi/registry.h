@@ -69,7 +69,8 @@ struct shstk_soft_stack {
   SHSTK_ADDRESS(uint64_t) floor; /* with top here the stack is full, and newer calls are missing */
   struct shstk_mismatch mismatch;
   uint64_t internal[6]; /* for the runtime alone, but see SHSTK_SOFT_RESHUFFLED */
-  uint64_t reserved[13];
+  uint64_t home_low, home_high; /* for the runtime and the hooks alone */
+  uint64_t reserved[11];
 };
 
 enum shstk_kind {
@@ -98,12 +99,13 @@ struct shstk_crash {
   SHSTK_ADDRESS(void) context; /* the handler's ucontext_t while it runs, then 0 */
 };
 
-/* Why the runtime switched a hardware shadow stack off, so that the program could go on. */
+/* Why the runtime switched a shadow stack off, so that the program could go on. */
 enum shstk_off_reason {
   SHSTK_OFF_NEVER = 0,
   SHSTK_OFF_STACK_SWITCH = 1, /* a return led to a stack, or a place, that it cannot follow */
   SHSTK_OFF_FILLED = 2,       /* jumps were filling it with the entries of calls that had ended */
   SHSTK_OFF_CONTEXT = 3,      /* the thread resumed a context that had run without one */
+  SHSTK_OFF_SHARED = 4,       /* of a software one: a child of clone uses the thread's storage */
 };
 
 struct shstk_switched_off {

@@ -35,6 +35,7 @@
  *   ARCH_LOCKED                     the same: why the shadow stack's state may be fixed
  *   ARCH_ADDRESS_BITS               how many bits of a pointer are in use
  *   ARCH_MAPPED_BITS                how many of an address that the kernel picks for a mapping
+ *   ARCH_AUDIT                      what a seccomp filter is told of the architecture
  *   ARCH_PUSHED_BY_CALL             in bytes; 0 where a call leaves its address in a link register
  *   ARCH_DIRECT_CALL_BYTES          the length of a call to a fixed address
  *   ARCH_SHADOW_END_BYTES           what lies above the oldest entry of a shadow stack

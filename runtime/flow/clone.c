@@ -1,9 +1,10 @@
-/* clone. A child that shares the memory, and brings no thread-local storage, shares the thread's
- * software stack too. */
+/* clone. A child that shares the memory, and brings no thread-local storage, shares the runtime's
+ * state of the thread too. */
 #include <sched.h>
 #include <stdarg.h>
 
 #include "runtime/flow/flow.h"
+#include "runtime/stacks/sharers.h"
 #include "runtime/stacks/soft.h"
 
 REAL(clone);
@@ -53,8 +54,11 @@ FLOW_WRAPPER(int, clone, (int (*function)(void *), void *stack, int flags, void 
   va_end(rest);
   if ((flags & (CLONE_VM | CLONE_SETTLS)) != CLONE_VM)
     return call_clone(&arguments);
-  if (flags & CLONE_VFORK)
+  if (flags & CLONE_VFORK && !shstk_self.sharers.exist)
     return clone_and_wait(&arguments);
   shstk_context_reshuffled();
-  return call_clone(&arguments);
+  shstk_sharers_expect(flags);
+  int child = call_clone(&arguments);
+  shstk_sharers_add(child);
+  return child;
 }

@@ -1,6 +1,5 @@
 /* The ucontext functions, with shadow stacks for each context. The architecture saves and loads the
  * registers. */
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,31 +47,29 @@ static bool provide_shadow_stack(struct context *context) {
   return context->region != 0;
 }
 
-/* Returns false if there is no memory. */
-static bool find_destination(const ucontext_t *registers, struct destination *to) {
+/* Where there is no memory for a context or its shadow stack, the switch is like one that the program
+ * makes by its own means. */
+static void find_destination(const ucontext_t *registers, struct destination *to) {
   const struct saved *saved = arch_context_spare(registers);
   struct arch_frame frame = arch_frame_of(registers);
   *to = (struct destination){current_context(), frame.sp, frame.pc, 0};
   if (saved->tag != tag_for(registers))
-    return true;
+    return;
   if (saved->context && saved->context->generation == saved->generation) {
     to->context = saved->context;
     to->shadow_sp = saved->shadow_sp;
-    return true;
+    return;
   }
   /* It is new, or else the program has copied its stack away and back, with another context there
    * in between. Its entries are lost then. */
-  to->context = shstk_context_open(saved->low, saved->high);
-  if (!to->context)
-    return false;
-  if (saved->context && to->context->soft)
-    soft_note_reshuffle(to->context->soft);
-  if (saved->context || !hardware_is_ours())
-    return true;
-  if (!provide_shadow_stack(to->context))
-    return false;
-  to->shadow_sp = region_end(to->context->region);
-  return true;
+  struct context *context = shstk_context_open(saved->low, saved->high);
+  if (!context)
+    return;
+  to->context = context;
+  if (saved->context && context->soft)
+    soft_note_reshuffle(context->soft);
+  if (!saved->context && hardware_is_ours() && provide_shadow_stack(context))
+    to->shadow_sp = region_end(context->region);
 }
 
 struct arrival {
@@ -88,12 +85,9 @@ static void arrive(void *argument) {
   shstk_arch_load_context(arrival->registers, &arrival->to.context->soft, arrival->to.shadow_sp);
 }
 
-static int resume(const ucontext_t *registers, struct context *finished) {
+static _Noreturn void resume(const ucontext_t *registers, struct context *finished) {
   struct arrival arrival = {.registers = registers, .finished = finished};
-  if (!find_destination(registers, &arrival.to)) {
-    errno = ENOMEM;
-    return -1;
-  }
+  find_destination(registers, &arrival.to);
   if (arrival.to.context == current_context())
     shstk_context_reshuffled();
   shstk_alternate_stack_restore(NULL);
@@ -109,11 +103,9 @@ int shstk_context_swap(ucontext_t *from, const ucontext_t *to, uintptr_t shadow_
   uint64_t before = shstk_mask_exchange(to ? &to->uc_sigmask : NULL);
   if (from)
     memcpy(&from->uc_sigmask, &before, sizeof before);
-  if (!to)
-    return 0;
-  int result = resume(to, NULL);
-  shstk_mask_exchange(&before);
-  return result;
+  if (to)
+    resume(to, NULL);
+  return 0;
 }
 
 _Noreturn void shstk_context_finish(const ucontext_t *successor) {
@@ -122,5 +114,5 @@ _Noreturn void shstk_context_finish(const ucontext_t *successor) {
   struct context *context = current_context();
   bool ours = stack_holds(context->low, context->high - context->low, ARCH_CALLER_SP());
   shstk_mask_exchange(&successor->uc_sigmask);
-  exit(resume(successor, ours ? context : NULL));
+  resume(successor, ours ? context : NULL);
 }

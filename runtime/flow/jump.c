@@ -79,7 +79,7 @@ static struct destination read_destination(const struct arch_jump_buffer *buffer
 }
 
 static bool is_corrupt(const struct arch_jump_buffer *buffer, const struct destination *to) {
-  if (is_ours(buffer) && to->pc <= ADDRESS_MASK)
+  if ((is_ours(buffer) && to->pc <= ADDRESS_MASK) || !shstk_can_probe())
     return false;
   return !shstk_readable(to->pc) || !(shstk_readable(to->sp) || shstk_readable(to->sp - 1));
 }

@@ -12,7 +12,7 @@ REAL(pthread_create);
 REAL(thrd_create);
 
 /* Until a new thread runs, its record carries its instructions. malloc would do, but the free would
- * cost the thread an arena. */
+ * cost the thread an arena. The record's `address` has the seccomp filter that it inherits. */
 enum start_word {
   START_ROUTINE,
   START_ARGUMENT,
@@ -32,13 +32,14 @@ static size_t stack_size_for(const pthread_attr_t *attributes) {
 static struct shstk_thread *claim_start_record(uintptr_t routine, void *argument,
                                                const pthread_attr_t *attributes,
                                                bool segv_blocked) {
-  if (!arch_shadow_sp() && !shstk_process.reporting && !shstk_process.catching_segv)
+  if (!arch_shadow_sp() && !shstk_process.reporting && !shstk_process.catching_segv && !shstk_own_filter)
     return NULL;
   struct shstk_thread *record = shstk_record_claim();
   if (record) {
     record->internal[START_ROUTINE] = routine;
     record->internal[START_ARGUMENT] = (uintptr_t)argument;
     record->internal[START_STACK_SIZE] = (stack_size_for(attributes) & ~(size_t)1) | segv_blocked;
+    record->address = (void *)shstk_own_filter;
     record->switched_off = shstk_self.switched_off;
     record->switched_off.inherited = record->switched_off.reason != SHSTK_OFF_NEVER;
   }
@@ -47,6 +48,7 @@ static struct shstk_thread *claim_start_record(uintptr_t routine, void *argument
 
 struct thread_start shstk_thread_begin(struct shstk_thread *record, uintptr_t shadow_sp) {
   struct thread_start start = {record->internal[START_ROUTINE], record->internal[START_ARGUMENT]};
+  shstk_own_filter = record->address;
   shstk_self.segv_blocked = record->internal[START_STACK_SIZE] & 1;
   shstk_self.stack_size = record->internal[START_STACK_SIZE] & ~(size_t)1;
   shstk_self.switched_off = record->switched_off;

@@ -25,6 +25,8 @@ static uintptr_t enter_other_context(struct context *from, struct destination *t
       shstk_hardware_switch_off(SHSTK_OFF_CONTEXT, to->pc);
     }
   }
+  if (shstk_self.sharers.exist)
+    shstk_soft_detach(target);
   target->saved_shadow_sp = 0;
   target->running = true;
   from->running = false;

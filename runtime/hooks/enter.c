@@ -1,5 +1,6 @@
 /* Pushing an entry, where the fast path cannot. */
 #include "runtime/hooks/hooks.h"
+#include "runtime/stacks/sharers.h"
 
 /* It is positive, for some gates compare by the sign of a difference. */
 #define EVERY_CALL_IS_SLOW ((uint64_t *)INTPTR_MAX)
@@ -49,7 +50,7 @@ static void push(struct shstk_soft_stack *stack, uintptr_t slot) {
 static struct shstk_soft_stack *stack_for_entry(void) {
   const struct context *context = current_context();
   if (!shstk_soft_current && !context->soft_refused && shstk_process.started && !shstk_self.busy &&
-      !shstk_self.ended)
+      !shstk_self.ended && !shstk_sharers_remain())
     shstk_soft_attach();
   return shstk_soft_current == &shstk_soft_idle ? NULL : shstk_soft_current;
 }

@@ -1,6 +1,7 @@
 /* Giving a context its software stack, and moving that as it fills. This may run on a coroutine's
  * tiny stack, so it keeps to small frames. */
 #include "runtime/hooks/hooks.h"
+#include "runtime/stacks/home.h"
 #include "runtime/sys/pool.h"
 #include "runtime/unwind/hooks.h"
 #include "runtime/unwind/walk.h"
@@ -24,12 +25,27 @@ static void set_busy(bool busy) {
   signal_fence();
 }
 
-static bool register_thread(void *unused) {
+static bool learn_of_thread(void *unused) {
   (void)unused;
-  if (arch_shadow_sp())
+  shstk_home_find();
+  if (!shstk_self.record && arch_shadow_sp())
     shstk_region_current();
-  shstk_thread_register();
+  if (!shstk_self.record)
+    shstk_thread_register();
   return true;
+}
+
+/* The first thread may enter a sandbox by means that we do not see, so it starts with room. */
+static struct shstk_soft_stack *lay_out_first(const struct context *context, void *page) {
+  bool is_own = context == &shstk_self.own;
+  void *roomy = is_own && shstk_self.is_first ? shstk_pool_take(SOFT_ROOMY_BYTES) : NULL;
+  if (roomy)
+    shstk_pool_give(page, PAGE_BYTES);
+  struct shstk_soft_stack *stack =
+      roomy ? shstk_soft_lay_out(roomy, SOFT_ROOMY_BYTES) : shstk_soft_lay_out(page, PAGE_BYTES);
+  stack->home_low = is_own ? shstk_self.home_low : context->low;
+  stack->home_high = is_own ? shstk_self.home_high : context->high;
+  return stack;
 }
 
 void shstk_soft_attach(void) {
@@ -39,11 +55,11 @@ void shstk_soft_attach(void) {
   struct context *context = current_context();
   if (context->soft)
     return make_current(context->soft);
-  void *memory = shstk_pool_take(PAGE_BYTES);
-  if (memory && !shstk_self.record)
-    shstk_arch_call_saving_vectors(register_thread, NULL, memory);
-  context->soft_refused = !memory;
-  make_current(memory ? shstk_soft_lay_out(memory, PAGE_BYTES) : NULL);
+  void *page = shstk_pool_take(PAGE_BYTES);
+  if (page && (!shstk_self.record || !shstk_self.home_high))
+    shstk_arch_call_saving_vectors(learn_of_thread, NULL, page);
+  context->soft_refused = !page;
+  make_current(page ? lay_out_first(context, page) : NULL);
 }
 
 static void copy_entries(const struct shstk_soft_stack *from, struct shstk_soft_stack *to) {
@@ -54,6 +70,8 @@ static void copy_entries(const struct shstk_soft_stack *from, struct shstk_soft_
         soft_slot(&from->top[i], from->slot_offset) - SHSTK_SOFT_SLOT_BIAS;
   }
   to->limit = to->top;
+  to->home_low = from->home_low;
+  to->home_high = from->home_high;
   to->internal[SOFT_READY] = (uintptr_t)to->top;
   to->internal[SOFT_UNORDERED] = from->internal[SOFT_UNORDERED];
   to->internal[SOFT_RESHUFFLED] = from->internal[SOFT_RESHUFFLED];
@@ -87,12 +105,11 @@ static bool can_move(void) {
 /* An interrupted hook will finish on the old stack, so the move waits while it can. Where it
  * cannot, the old stack is still there, and the worst is one entry too few or too many, as after a
  * jump. */
-struct shstk_soft_stack *shstk_soft_grow(struct shstk_soft_stack *old, bool can_wait) {
-  if (old->header.size >= LARGEST_BYTES || shstk_self.busy)
-    return old;
-  uint64_t mask = shstk_signals_block();
+static void move(struct shstk_soft_stack *old, size_t size, bool can_wait) {
+  uint64_t mask = shstk_self.busy ? MASK_UNCHANGED : shstk_signals_block();
+  if (mask == MASK_UNCHANGED)
+    return;
   set_busy(true);
-  size_t size = old->header.size * POOL_SIZE_STEP;
   bool now = old == shstk_soft_current && (!can_wait || can_move());
   struct shstk_soft_stack *larger = now ? shstk_pool_take(size) : NULL;
   if (larger) {
@@ -103,5 +120,16 @@ struct shstk_soft_stack *shstk_soft_grow(struct shstk_soft_stack *old, bool can_
   }
   set_busy(false);
   shstk_signals_restore(mask);
+}
+
+struct shstk_soft_stack *shstk_soft_grow(struct shstk_soft_stack *old, bool can_wait) {
+  if (old->header.size < LARGEST_BYTES)
+    move(old, old->header.size * POOL_SIZE_STEP, can_wait);
   return shstk_soft_current;
+}
+
+void shstk_soft_make_roomy(void) {
+  struct shstk_soft_stack *stack = shstk_soft_current;
+  if (stack && stack != &shstk_soft_idle && stack->header.size < SOFT_ROOMY_BYTES)
+    move(stack, SOFT_ROOMY_BYTES, true);
 }

@@ -14,6 +14,9 @@ void shstk_soft_attach(void);
 /* Moves the current stack to a larger one, if there is memory. Returns the current stack. */
 struct shstk_soft_stack *shstk_soft_grow(struct shstk_soft_stack *old, bool can_wait);
 
+/* Moves it to one of SOFT_ROOMY_BYTES, if there is one and it is smaller. */
+void shstk_soft_make_roomy(void);
+
 /* The hooks' slow paths. `mark` is what the second array holds, and `pc` the hook's return address.
  * Exit returns true if the hook must raise SIGABRT. */
 void shstk_soft_enter(uintptr_t mark, const uint8_t *pc);
@@ -23,6 +26,7 @@ struct wrong_return {
   struct shstk_mismatch mismatch;
   bool misplaced; /* no entry has this slot; `expected` is the newest one's address */
   bool harmless;  /* the verdict: nothing was overwritten */
+  bool stops;     /* the program is to be stopped */
 };
 
 /* Where the function would go. `mismatch.found` is the slot's word as it is, with any signature. */
@@ -32,5 +36,8 @@ static inline uintptr_t address_found(const struct wrong_return *wrong) {
 
 /* Decides whether a wrong return stops the program, and if so prepares for that. */
 bool shstk_soft_must_stop(struct wrong_return *wrong);
+
+/* The wrapper of `syscall` comes here for seccomp and prctl. */
+long shstk_sandbox_enter(long number, long a, long b, long c, long d, long e);
 
 #endif

@@ -20,6 +20,10 @@ enum soft_word {
 /* A stack starts as one page, and moves to a larger one when it has only this many entries left. */
 #define SOFT_HEADROOM 48
 
+/* The size of one that should not have to move, since that takes system calls, which the program may
+ * forbid. It holds 65,000 calls. */
+#define SOFT_ROOMY_BYTES ((size_t)1 << 20)
+
 /* Stands in during a switch, and records nothing. A handler could then be on either ordinary stack,
  * and a stack that it mapped would be lost to the landing. */
 extern struct shstk_soft_stack shstk_soft_idle __attribute__((visibility("hidden")));
@@ -33,6 +37,9 @@ void shstk_soft_retire(struct shstk_soft_stack *stack);
 /* Frees a stack, which may be null. */
 void shstk_soft_stack_close(struct shstk_soft_stack *stack);
 
+/* Takes a context's stack from it, unless it has none. The context must not be running elsewhere. */
+void shstk_soft_detach(struct context *context);
+
 /* The address of the return slot that goes with an entry. */
 static inline uintptr_t soft_slot(const uint64_t *entry, size_t slot_offset) {
   return *(const uint64_t *)((const char *)entry + slot_offset) + SHSTK_SOFT_SLOT_BIAS;
@@ -40,6 +47,7 @@ static inline uintptr_t soft_slot(const uint64_t *entry, size_t slot_offset) {
 
 static inline void soft_note_reshuffle(struct shstk_soft_stack *stack) {
   stack->internal[SOFT_RESHUFFLED] = stack->internal[SOFT_INCOMPLETE] = true;
+  stack->home_low = stack->home_high = 0;
 }
 
 /* Whether it is plain that no entry from `top` on was abandoned, for code that runs at `sp`. */

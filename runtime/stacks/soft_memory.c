@@ -3,6 +3,10 @@
 #include "runtime/stacks/soft.h"
 #include "runtime/sys/pool.h"
 
+_Static_assert(offsetof(struct shstk_soft_stack, home_low) == SOFT_HOME_LOW &&
+                   offsetof(struct shstk_soft_stack, home_high) == SOFT_HOME_HIGH,
+               "the hooks know these");
+
 typedef uint64_t __attribute__((may_alias, aligned(1))) eight_bytes_t;
 
 static uint64_t no_entry;
@@ -31,6 +35,16 @@ struct shstk_soft_stack *shstk_soft_lay_out(void *memory, size_t size) {
   stack->header.size = size;
   words_of(stack)[0] = *(const eight_bytes_t *)SHSTK_SOFT_STACK_MAGIC;
   return stack;
+}
+
+void shstk_soft_detach(struct context *context) {
+  struct shstk_soft_stack *stack = context->soft;
+  context->soft = NULL;
+  signal_fence();
+  if (shstk_soft_current == stack)
+    shstk_soft_current = NULL;
+  shstk_thread_publish();
+  shstk_soft_stack_close(stack);
 }
 
 void shstk_soft_retire(struct shstk_soft_stack *stack) {

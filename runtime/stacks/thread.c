@@ -11,7 +11,8 @@ void shstk_thread_publish(void) {
   struct shstk_soft_stack *soft = current_context()->soft;
   record->software = soft;
   record->internal[RECORD_SOFT_STACK] = (uintptr_t)shstk_self.own.soft;
-  record->switched_off.reason = shstk_self.switched_off.reason;
+  bool is_shared = shstk_self.sharers.exist && !shstk_self.region;
+  record->switched_off.reason = is_shared ? SHSTK_OFF_SHARED : shstk_self.switched_off.reason;
   record->switched_off.inherited = shstk_self.switched_off.inherited;
   record->switched_off.pc = shstk_self.switched_off.pc;
   if (shstk_self.region) {
@@ -30,5 +31,7 @@ void shstk_thread_publish_id(void) {
   if (!record)
     return;
   record->internal[RECORD_PROCESS] = (uint64_t)SYSCALL(SYS_getpid);
-  __atomic_store_n(&record->tid, (int32_t)SYSCALL(SYS_gettid), __ATOMIC_RELEASE);
+  long tid = SYSCALL(SYS_gettid);
+  if (tid > 0)
+    __atomic_store_n(&record->tid, (int32_t)tid, __ATOMIC_RELEASE);
 }

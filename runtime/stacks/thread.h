@@ -19,11 +19,23 @@ struct context {
   struct context *children[2]; /* in flow/context_table.c */
 };
 
+#define MOST_KNOWN_SHARERS 4
+
+/* Children of clone that run beside the thread, and use its thread-local storage as their own. */
+struct sharers {
+  bool exist;
+  bool are_unknown; /* so their end cannot be seen */
+  uint8_t count;
+  uint16_t calls; /* that went unrecorded */
+  int32_t owner, children[MOST_KNOWN_SHARERS];
+};
+
 struct thread {
   region_t region; /* the hardware shadow stack that it was last seen on */
   struct shstk_thread *record;
   struct context *context; /* null until it first leaves `own` */
   struct context own;
+  uintptr_t home_low, home_high; /* its own ordinary stack; 0 until a software stack needs it */
   uintptr_t stack_top;    /* of its own ordinary stack, where we saw its hardware one start */
   size_t stack_size;      /* of that stack, where we saw the thread start */
   region_t larger_region; /* which we mapped, as the kernel's was too small for it */
@@ -35,12 +47,15 @@ struct thread {
   stack_t replaced;                        /* the same, while ours stands in for it */
   char *signal_stack;                      /* the one that we mapped */
 
+  struct sharers sharers;
+
   bool segv_blocked; /* as the program sees it, while the process is `catching_segv` */
   bool bus_blocked;  /* as the wrappers last saw it */
   bool reshuffled;   /* live frames may have lost their hardware entries, by a switch of stacks */
   bool in_vfork;     /* this is a child that borrows the thread's memory */
   bool busy;         /* in set-up, which a hook or a handler must not enter again */
   bool ended;
+  bool is_first;     /* glibc did not make its stack */
   uint8_t destructor_rounds;
 };
 

@@ -39,11 +39,16 @@ void shstk_unmap_guarded(void *memory, size_t size) {
 bool shstk_readable(uintptr_t address) {
   if (address < PAGE_BYTES)
     return false;
-  /* The kernel compares the word, and then wakes and moves no waiter. No sandbox forbids futexes,
+  /* The kernel compares the word, and then wakes and moves no waiter. Few sandboxes forbid futexes,
    * and Valgrind has nothing to say of this use. */
   uintptr_t word = address & ~(uintptr_t)(sizeof(uint32_t) - 1);
   long result = SYSCALL(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, word, 0);
   return result == 0 || result == -EAGAIN;
+}
+
+bool shstk_can_probe(void) {
+  static const uint32_t word;
+  return !shstk_has_filters || shstk_readable((uintptr_t)&word);
 }
 
 bool shstk_range_readable(uintptr_t start, size_t size) {
@@ -52,8 +57,9 @@ bool shstk_range_readable(uintptr_t start, size_t size) {
 }
 
 static uint64_t block_all_but(uint64_t spared) {
-  uint64_t set = ~spared, before = 0;
-  SYSCALL(SYS_rt_sigprocmask, SIG_BLOCK, &set, &before, sizeof set);
+  uint64_t set = ~spared, before = MASK_UNCHANGED;
+  if (SYSCALL_IS_ALLOWED(SYS_rt_sigprocmask, SIG_SETMASK, &set, 0, sizeof set))
+    SYSCALL(SYS_rt_sigprocmask, SIG_BLOCK, &set, &before, sizeof set);
   return before;
 }
 
@@ -67,7 +73,8 @@ uint64_t shstk_signals_block_all(void) {
 }
 
 void shstk_signals_restore(uint64_t mask) {
-  SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask);
+  if (mask != MASK_UNCHANGED)
+    SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask);
 }
 
 void shstk_lock(struct lock *lock) {

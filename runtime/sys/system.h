@@ -3,6 +3,7 @@
 #ifndef SHSTK_SYS_SYSTEM_H
 #define SHSTK_SYS_SYSTEM_H
 
+#include <errno.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 #include "runtime/arch/arch.h"
+#include "runtime/sys/filter.h"
 
 #ifndef SYS_map_shadow_stack
 #define SYS_map_shadow_stack 453
@@ -24,10 +26,20 @@
 /* The kernel's form of a signal set, which is the first word of a sigset_t. */
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
-/* SYSCALL(SYS_name, arguments...) returns the result, or a negative errno. */
-#define SYSCALL(...) SYSCALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
-#define SYSCALL_PADDED(number, a, b, c, d, e, f, ...)                                              \
-  arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+ALWAYS_INLINE bool syscall_is_allowed(long number, long a, long b, long c, long d, long e, long f) {
+  return !shstk_has_filters || shstk_filters_allow(number, a, b, c, d, e, f);
+}
+
+ALWAYS_INLINE long syscall_if_allowed(long number, long a, long b, long c, long d, long e, long f) {
+  return syscall_is_allowed(number, a, b, c, d, e, f) ? arch_syscall(number, a, b, c, d, e, f) : -EPERM;
+}
+
+/* SYSCALL(SYS_name, arguments...) returns the result, or a negative errno. That is -EPERM for a call
+ * that the program has forbidden itself. SYSCALL_IS_ALLOWED only asks. */
+#define SYSCALL(...) PAD_ARGUMENTS(syscall_if_allowed, __VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define SYSCALL_IS_ALLOWED(...) PAD_ARGUMENTS(syscall_is_allowed, __VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define PAD_ARGUMENTS(function, number, a, b, c, d, e, f, ...)                                     \
+  function(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
 /* The size of this kernel's pages. It may call libc. Most code does with PAGE_BYTES instead, as a
  * unit that lies within one page. */
@@ -59,12 +71,18 @@ void shstk_unmap(void *memory, size_t size);
 void *shstk_map_guarded(size_t size);
 void shstk_unmap_guarded(void *memory, size_t size);
 
-/* Whether the page that holds `address` can be read. */
+/* Whether the page that holds `address` can be read. If the program has forbidden the system call
+ * that tells, every page seems unreadable, and shstk_can_probe is false. */
 bool shstk_readable(uintptr_t address);
+bool shstk_can_probe(void);
 /* The same for a range, of a page at most. */
 bool shstk_range_readable(uintptr_t start, size_t size);
 
-/* Holds back asynchronous signals. Returns the mask to restore. */
+/* No true mask has this signal. */
+#define MASK_UNCHANGED SIGNAL_BIT(SIGKILL)
+
+/* Holds back asynchronous signals. Returns the mask to restore, or MASK_UNCHANGED if the program has
+ * forbidden that. */
 uint64_t shstk_signals_block(void);
 /* The same for all but SIGTRAP, which debuggers use. A fault is then fatal at once. */
 uint64_t shstk_signals_block_all(void);

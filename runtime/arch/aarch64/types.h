@@ -2,6 +2,7 @@
 #ifndef SHSTK_ARCH_AARCH64_TYPES_H
 #define SHSTK_ARCH_AARCH64_TYPES_H
 
+#include <linux/audit.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -12,6 +13,7 @@
 #define PAGE_BYTES ((uintptr_t)4096)
 #define LARGEST_PAGE_BYTES ((uintptr_t)65536)
 #define ARCH_ADDRESS_BITS JUMP_ADDRESS_BITS
+#define ARCH_AUDIT AUDIT_ARCH_AARCH64
 #define ARCH_MAPPED_BITS 48
 #define ARCH_PUSHED_BY_CALL 0
 #define ARCH_DIRECT_CALL_BYTES 4

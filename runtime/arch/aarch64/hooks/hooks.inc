@@ -84,7 +84,7 @@
 .endm
 
 /* Where the return address is wrong, the buffer that overflowed may lie in the dead frame of a
- * callee. So the hook first steps past that evidence. */
+ * callee. So unless the mismatch may be harmless, the hook first steps past that evidence. */
 .macro SLOW_EXIT spared=0
 	OPEN_HOOK_FRAME \spared
 .Lagain\@:
@@ -131,9 +131,24 @@ HOOK shstk_inline_exit, 16
 	add x16, x16, #8
 	eor x16, x16, x17
 	and x16, x16, #~A64_MARKER_SVE
-	cbz x16, 1f
+	cbnz x16, 3f
+	and x17, x17, #~A64_MARKER_SVE
+	ldr x17, [x17]
+	cbz x17, 1f
+	lsr x17, x17, #56
+	cbnz x17, 1f
+	LOAD_OFFSET x17
+	mrs x16, tpidr_el0
+	ldr x16, [x16, x17]
+	ldp x16, x17, [x16, #SOFT_HOME_LOW]
+	sub x16, sp, x16
+	sub x17, sp, x17
+	bic x16, x17, x16	/* This is negative only if the stack pointer lies between them. */
+	tbnz x16, #63, 1f
+3:	LOAD_SLOT
 	SLOW_EXIT
-1:	SLOW_EXIT SPARED_FRAME_BYTES
+1:	LOAD_SLOT
+	SLOW_EXIT SPARED_FRAME_BYTES
 2:	ret
 END shstk_inline_exit
 

@@ -132,8 +132,16 @@ HOOK shstk_inline_exit, 1
 	POP_OR_ABORT shstk_soft_pop
 	ret
 
-	/* The return address is wrong. The hook steps past the function's frame before any call. */
-3:	RESTORE_SCRATCH
+	/* The return address, in %r9, is wrong. Unless that may be harmless, the hook steps past the
+	 * function's frame before any call. */
+3:	dec %r9
+	shr $56, %r9
+	jnz 6f
+	cmp SOFT_HOME_LOW(%r11), %rsp
+	jb 5b
+	cmp SOFT_HOME_HIGH(%r11), %rsp
+	jae 5b
+6:	RESTORE_SCRATCH
 	sub $SPARED_FRAME_BYTES - 8, %rsp
 	.cfi_adjust_cfa_offset SPARED_FRAME_BYTES - 8
 	pushq SPARED_FRAME_BYTES - 8(%rsp)
