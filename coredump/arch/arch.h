@@ -55,11 +55,11 @@ struct stack_area {
 // What a tracer sees of the system call that a thread has stopped in.
 struct system_call_abi {
   size_t number, result; // indexes of words in NT_PRSTATUS
-  // 0 where the kernel starts a call again for a tracer that changes its result. Otherwise the
-  // tracer must go back to the instruction, and the result has replaced the first argument. The
-  // kernel has a copy of that, and this regset has its own note of the call's number.
-  uint32_t number_regset;
-  uint32_t instruction;
+  // The result replaces the first argument, which the others follow, and the kernel shows no copy of
+  // that once the thread has stopped. Nor will it start the call again, so the tracer must go back
+  // to the instruction.
+  bool loses_argument;
+  size_t instruction_bytes;
 };
 
 struct arch {

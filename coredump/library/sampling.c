@@ -238,7 +238,7 @@ static void warn_of_limits(const struct interrupter *interrupter, struct warning
   if (interrupter->lacks_signal)
     warnings_add(warnings, "threads that block or catch SIGURG, and block SIGWINCH, %s", risk);
   if (interrupter->has_spared)
-    warnings_add(warnings, "threads that were seen in such long transfers were not sampled");
+    warnings_add(warnings, "threads that were seen in calls that this could disturb were not sampled");
 }
 
 // An idle process is never attached to, so find out now whether it could be.

@@ -33,7 +33,7 @@ struct tracee {
   enum tracee_state state;
   int signal;              // that it was about to take when it stopped
   bool is_group_stop;      // the whole process has been stopped by a signal
-  struct system_call call; // that it was asleep in just before
+  struct sleep before;
 };
 
 struct hold {
@@ -62,8 +62,6 @@ static bool seize(struct hold *hold, pid_t tid) {
   *tracee = (struct tracee){.tid = tid, .state = TRACEE_GONE};
   if (has_ended(tid, &tracee->status))
     return true;
-  if (hold->target->arch->system_call.number_regset)
-    system_call_read(tid, &tracee->call);
   if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0) {
     tracee->state = TRACEE_RUNNING;
     return true;
@@ -120,10 +118,13 @@ static void poll_tracee(struct tracee *tracee, bool slow) {
 }
 
 // Polls, because a thread in uninterruptible sleep may never stop.
-static void stop_tracees(struct tracee *tracees, size_t count) {
-  for (size_t i = 0; i < count; i++)
-    if (tracees[i].state == TRACEE_RUNNING)
-      ptrace(PTRACE_INTERRUPT, tracees[i].tid, NULL, NULL);
+static void stop_tracees(const struct arch *arch, struct tracee *tracees, size_t count) {
+  ARRAY_FOR_EACH (tracee, tracees, count) {
+    if (tracee->state == TRACEE_RUNNING) {
+      tracee->before = system_call_prepare(arch, tracee->tid);
+      ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+    }
+  }
   useconds_t waited = 0;
   for (size_t i = 0; i < count; i++) {
     for (useconds_t pause = 1; tracees[i].state == TRACEE_RUNNING; pause += pause / 2 + 1) {
@@ -144,7 +145,7 @@ static bool stop_all(struct hold *hold) {
       return false;
     if (hold->count == known)
       return true;
-    stop_tracees(hold->tracees + known, hold->count - known);
+    stop_tracees(hold->target->arch, hold->tracees + known, hold->count - known);
   }
   return error_set(hold->error, ERROR_SYSTEM,
                    "it starts threads faster than they can be stopped; send it SIGSTOP first");
@@ -167,7 +168,7 @@ static void *run_tracer(void *argument) {
     if (tracee->state != TRACEE_STOPPED)
       continue;
     if (!tracee->is_group_stop)
-      system_call_restart(hold->target->arch, tracee->tid, &tracee->call, tracee->signal);
+      system_call_restart(hold->target->arch, tracee->tid, &tracee->before, tracee->signal);
     ptrace(PTRACE_DETACH, tracee->tid, NULL, (uintptr_t)tracee->signal);
   }
   return NULL;

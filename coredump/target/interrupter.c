@@ -3,7 +3,7 @@
 //
 // It is stopped by a trigger, which trigger.c explains. Where there can be none, PTRACE_INTERRUPT
 // has to do. A wait that fails by it is then started again, and a thread that is known to make
-// calls that it could cut short is spared.
+// fragile calls is spared.
 //
 // As in hold.c, no step needs undoing: a stop is only ever looked at with WNOWAIT, so if this
 // process is killed the kernel detaches, delivers any signal, and puts a stopped process back to
@@ -29,7 +29,7 @@ enum {
   SPIN_MICROSECONDS = 100,   // a thread on a CPU stops sooner than a sleeper would be woken
   GRACE_MICROSECONDS = 200,  // that a stopped thread waits for the others
   LONGEST_SLEEP = 10 * 1000, // in case another thread has been given our SIGCHLD
-  PATIENCE = 10 * 1000,      // for a thread to come back from the kernel
+  PATIENCE_BEATS = 500, // for a thread to come back from the kernel
   MOST_WRONG_STOPS = 8,
   MOST_REFUSALS = 100, // with no sample between them
   LOOK = WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD,
@@ -66,7 +66,7 @@ static bool is_spared(const struct interrupter *interrupter, pid_t tid) {
 void interrupter_observe(struct interrupter *interrupter, pid_t tid) {
   struct system_call call;
   if (is_spared(interrupter, tid) || !system_call_read(tid, &call) ||
-      !system_call_may_be_cut_short(&call))
+      !system_call_is_fragile(interrupter->arch, &call))
     return;
   pid_t *added = ARRAY_APPEND(interrupter->spared, interrupter->spared_count);
   if (added)
@@ -81,7 +81,8 @@ static bool lacks_signal_for_good(const struct proc_status *status) {
 }
 
 void interrupter_try_triggers(struct interrupter *interrupter, const pid_t *tids, size_t count) {
-  struct trigger trigger = {.tid = gettid(), .signal = SIGURG};
+  interrupter->beat = trigger_measure_beat();
+  struct trigger trigger = {.tid = gettid(), .signal = SIGURG, .beat = interrupter->beat};
   if (!trigger_by_clock(&trigger)) {
     interrupter->trigger_refusal = errno;
     return;
@@ -132,7 +133,7 @@ bool interrupter_ask(struct interrupter *interrupter, pid_t tid, struct error *e
   int signal = interrupter->trigger_refusal ? 0 : trigger_choose_signal(&status);
   *asked = (struct interruption){.tid = tid,
                                  .status = status,
-                                 .trigger = {.tid = tid, .signal = signal},
+                                 .trigger = {.tid = tid, .signal = signal, .beat = interrupter->beat},
                                  .since = monotonic_microseconds()};
   bool lacks_signal = !interrupter->trigger_refusal && lacks_signal_for_good(&status);
   interrupter->lacks_signal |= lacks_signal;
@@ -153,7 +154,7 @@ static bool aim_at_return(const struct interrupter *interrupter, struct interrup
   // With no probe, a clock that is overdue shows that the time goes to the kernel. The call can
   // then be found only while the thread is asleep in it.
   if (interrupter->lacks_probe && trigger->stage == TRIGGER_CLOCK && !asked->is_stopped &&
-      trigger_time_run(trigger) > 3 * (uint64_t)TRIGGER_LONGEST_PERIOD &&
+      trigger_time_run(trigger) > 3 * trigger->period &&
       system_call_read(asked->tid, &call))
     entry = (struct kernel_entry){call.pc, call.stack_pointer};
   else if (!trigger_read_probe(trigger, &entry))
@@ -168,7 +169,8 @@ static bool advance(const struct interrupter *interrupter, struct interruption *
   if (aim_at_return(interrupter, asked))
     trigger_arm(trigger);
   int64_t now = monotonic_microseconds();
-  if (now - asked->since < PATIENCE)
+  uint64_t patience = PATIENCE_BEATS * trigger->beat;
+  if ((uint64_t)(now - asked->since) * 1000 < patience)
     return true;
   asked->since = now;
   char state = proc_read_state(asked->tid);
@@ -176,7 +178,7 @@ static bool advance(const struct interrupter *interrupter, struct interruption *
     return state && state != 'Z';
   // It may only be waiting for a processor.
   return state == 'R' && (trigger->stage != TRIGGER_BREAKPOINT ||
-                          trigger_time_run(trigger) < (uint64_t)PATIENCE * 1000);
+                          trigger_time_run(trigger) < patience);
 }
 
 static bool is_elsewhere(const struct interrupter *interrupter, const struct interruption *asked) {
@@ -287,7 +289,7 @@ void interrupter_release(struct interrupter *interrupter) {
       continue;
     interrupter->refusals = 0;
     if (!asked->is_group_stop)
-      system_call_restart(interrupter->arch, asked->tid, &(struct system_call){0}, asked->signal);
+      system_call_restart(interrupter->arch, asked->tid, &(struct sleep){0}, asked->signal);
     asked->is_traced = ptrace(PTRACE_DETACH, asked->tid, NULL, (uintptr_t)asked->signal) != 0;
     forget(interrupter, asked);
   }

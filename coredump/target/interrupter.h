@@ -23,9 +23,10 @@ struct interruption {
 struct interrupter {
   pid_t pid;
   const struct arch *arch;
+  uint64_t beat;
   struct interruption *asked;
   size_t asked_count;
-  pid_t *spared; // threads with no trigger, which were seen in calls that a stop could cut short
+  pid_t *spared; // threads with no trigger, which were seen in fragile calls
   size_t spared_count;
   uint64_t lost;     // threads that ended, would not stop or were spared, once they had been asked
   unsigned refusals; // by the kernel, since the last sample

@@ -79,6 +79,8 @@ bool proc_read_status(pid_t tid, struct proc_status *status) {
       status->tracer = (pid_t)last_number(line);
     else if (has_key(line, "Uid:"))
       status->owner = (uid_t)last_number(line);
+    else if (has_key(line, "voluntary_ctxt_switches:"))
+      status->sleeps = last_number(line);
     else if (shadow_key && has_key(line, shadow_key))
       status->shadow_stack = strstr(line, host->status_word) != NULL;
     else

@@ -17,7 +17,6 @@
 
 enum {
   RESTART_IF_UNHANDLED = 514, // the kernel's ERESTARTNOHAND
-  CALL_NUMBER_NONE = -1,
   EPOLL_PWAIT2 = 441, // on every architecture; older headers lack it
 };
 
@@ -34,7 +33,7 @@ bool system_call_read(pid_t tid, struct system_call *call) {
   return call->pc != 0;
 }
 
-bool system_call_may_be_cut_short(const struct system_call *call) {
+static bool may_be_cut_short(const struct system_call *call) {
   const uint64_t *arguments = call->arguments;
   switch (call->number) {
   case SYS_write:
@@ -82,44 +81,48 @@ static bool may_be_repeated(uint64_t number) {
   return false;
 }
 
-static bool transfer(enum __ptrace_request request, pid_t tid, uint32_t regset, void *data,
-                     size_t size) {
-  struct iovec vector = {data, size};
-  return ptrace(request, tid, (uintptr_t)regset, &vector) == 0 && vector.iov_len == size;
+bool system_call_is_fragile(const struct arch *arch, const struct system_call *call) {
+  return may_be_cut_short(call) || (arch->system_call.loses_argument && may_be_repeated(call->number));
 }
 
-// /proc shows the kernel's copy of the first argument only while the thread has a call's number.
-static bool read_forgotten_call(const struct arch *arch, pid_t tid, uint64_t number,
-                                struct system_call *call) {
-  uint32_t regset = arch->system_call.number_regset;
-  int32_t given = (int32_t)number, none = CALL_NUMBER_NONE;
-  bool is_known =
-      transfer(PTRACE_SETREGSET, tid, regset, &given, sizeof given) && system_call_read(tid, call);
-  transfer(PTRACE_SETREGSET, tid, regset, &none, sizeof none);
-  return is_known;
+struct sleep system_call_prepare(const struct arch *arch, pid_t tid) {
+  struct sleep sleep = {0};
+  struct proc_status status;
+  if (arch->system_call.loses_argument && proc_read_status(tid, &status) &&
+      system_call_read(tid, &sleep.call))
+    sleep.count = status.sleeps;
+  return sleep;
+}
+
+static bool transfer(enum __ptrace_request request, pid_t tid, void *data,
+                     size_t size) {
+  struct iovec vector = {data, size};
+  return ptrace(request, tid, (uintptr_t)NT_PRSTATUS, &vector) == 0 && vector.iov_len == size;
+}
+
+// The stop itself counts as one sleep.
+static bool is_same_call(const struct arch *arch, const uint64_t *registers,
+                         const struct proc_status *status, const struct sleep *before) {
+  const struct system_call_abi *abi = &arch->system_call;
+  const struct system_call *call = &before->call;
+  return registers[arch->regset_offsets[REGISTER_PC] / WORD_BYTES] == call->pc &&
+         registers[arch->regset_offsets[REGISTER_SP] / WORD_BYTES] == call->stack_pointer &&
+         registers[abi->number] == call->number && status->sleeps <= before->count + 1 &&
+         memcmp(registers + abi->result + 1, call->arguments + 1, sizeof call->arguments - WORD_BYTES) == 0;
 }
 
 // Changes the registers to what they were before the call.
 static bool rewind_call(const struct arch *arch, pid_t tid, uint64_t *registers,
-                        const struct system_call *before, int signal) {
-  const struct system_call_abi *abi = &arch->system_call;
-  uint64_t *pc = &registers[arch->regset_offsets[REGISTER_PC] / WORD_BYTES];
-  uint64_t start = *pc - sizeof abi->instruction;
+                        const struct sleep *before, int signal) {
   struct proc_status status;
-  struct system_call call;
-  if ((uint32_t)ptrace(PTRACE_PEEKTEXT, tid, start, NULL) != abi->instruction ||
-      !proc_read_status(tid, &status) ||
-      !read_forgotten_call(arch, tid, registers[abi->number], &call))
+  if (!proc_read_status(tid, &status) || !is_same_call(arch, registers, &status, before))
     return false;
   const struct signal_sets *signals = &status.signals;
   uint64_t coming = (signals->pending & ~signals->blocked) | (signal ? signal_bit(signal) : 0);
-  // The return from a handler leaves the same registers, but the first argument is then its own.
-  bool is_certain =
-      !(signals->caught & ~SIGNALS_OF_LIBC) || memcmp(&call, before, sizeof call) == 0;
-  if (!is_certain || coming & signals->caught)
+  if (coming & signals->caught)
     return false;
-  registers[abi->result] = call.arguments[0];
-  *pc = start;
+  registers[arch->system_call.result] = before->call.arguments[0];
+  registers[arch->regset_offsets[REGISTER_PC] / WORD_BYTES] -= arch->system_call.instruction_bytes;
   // This ends the mask of a call like epoll_pwait, so a signal that comes now waits for the call.
   uint64_t mask;
   if (ptrace(PTRACE_GETSIGMASK, tid, sizeof mask, &mask) == 0)
@@ -127,16 +130,16 @@ static bool rewind_call(const struct arch *arch, pid_t tid, uint64_t *registers,
   return true;
 }
 
-void system_call_restart(const struct arch *arch, pid_t tid, const struct system_call *before,
+void system_call_restart(const struct arch *arch, pid_t tid, const struct sleep *before,
                          int signal) {
   const struct system_call_abi *abi = &arch->system_call;
   uint64_t registers[MAX_REGSET_BYTES / WORD_BYTES];
-  if (!transfer(PTRACE_GETREGSET, tid, NT_PRSTATUS, registers, arch->regset_size) ||
+  if (!transfer(PTRACE_GETREGSET, tid, registers, arch->regset_size) ||
       registers[abi->result] != (uint64_t)-EINTR || !may_be_repeated(registers[abi->number]))
     return;
-  if (!abi->number_regset)
+  if (!abi->loses_argument)
     registers[abi->result] = (uint64_t)-RESTART_IF_UNHANDLED;
   else if (!rewind_call(arch, tid, registers, before, signal))
     return;
-  transfer(PTRACE_SETREGSET, tid, NT_PRSTATUS, registers, arch->regset_size);
+  transfer(PTRACE_SETREGSET, tid, registers, arch->regset_size);
 }

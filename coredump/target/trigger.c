@@ -19,21 +19,39 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 enum {
-  // In nanoseconds of the thread's processor time. The period varies, so that it does not always
-  // end at one point of a short burst of work.
-  SHORTEST_PERIOD = 40 * 1000,
-  PROBE_LEAD = 25 * 1000, // so that the probe does not find the kernel at work on the clock
+  SHORTEST_BEAT = 20 * 1000,
+  CALLS_IN_A_BEAT = 64, // trivial system calls
+  TIMINGS = 4,
   // glibc never lets a program block this one or wait for it, and its handler ignores any that
   // another process sent.
   SIGNAL_SETXID = 33,
   // Where a real-time signal cannot be queued, the kernel sends SIGIO in its place, which kills.
   SPARE_QUEUE_PLACES = 64,
 };
+
+static uint64_t nanoseconds_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+uint64_t trigger_measure_beat(void) {
+  uint64_t least = UINT64_MAX;
+  for (int timing = 0; timing < TIMINGS; timing++) {
+    uint64_t start = nanoseconds_now();
+    for (int i = 0; i < CALLS_IN_A_BEAT; i++)
+      getppid();
+    uint64_t taken = nanoseconds_now() - start;
+    least = MIN(least, taken);
+  }
+  return MAX(least, SHORTEST_BEAT);
+}
 
 int trigger_choose_signal(const struct proc_status *status) {
   const struct signal_sets *signals = &status->signals;
@@ -63,7 +81,7 @@ void trigger_close(struct trigger *trigger) {
   close_probe(trigger);
   if (trigger->stage != TRIGGER_NONE)
     close(trigger->event);
-  *trigger = (struct trigger){.tid = trigger->tid, .signal = trigger->signal};
+  *trigger = (struct trigger){.tid = trigger->tid, .signal = trigger->signal, .beat = trigger->beat};
 }
 
 void trigger_arm(const struct trigger *trigger) {
@@ -108,11 +126,11 @@ static struct perf_event_attr task_clock(uint64_t period) {
       .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_TASK_CLOCK, .sample_period = period};
 }
 
+// The period is two to five beats. It varies, so that it does not always end at one point of a short
+// burst of work.
 bool trigger_by_clock(struct trigger *trigger) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  uint64_t scatter = (uint64_t)now.tv_nsec * 7919 % (TRIGGER_LONGEST_PERIOD - SHORTEST_PERIOD);
-  struct perf_event_attr attributes = task_clock(SHORTEST_PERIOD + scatter);
+  uint64_t scatter = nanoseconds_now() * 7919 % (3 * trigger->beat);
+  struct perf_event_attr attributes = task_clock(2 * trigger->beat + scatter);
   if (!replace(trigger, TRIGGER_CLOCK, &attributes))
     return false;
   trigger->period = attributes.sample_period;
@@ -132,8 +150,9 @@ bool trigger_at_return(struct trigger *trigger, const struct arch *arch,
   return true;
 }
 
+// It is a beat ahead, so that it does not find the kernel at work on the clock.
 bool trigger_add_probe(struct trigger *trigger, const struct arch *arch) {
-  struct perf_event_attr attributes = task_clock(trigger->period - PROBE_LEAD);
+  struct perf_event_attr attributes = task_clock(trigger->period - trigger->beat);
   attributes.sample_type = PERF_SAMPLE_REGS_USER;
   attributes.sample_regs_user = arch->perf_stack_pointer_and_pc;
   if ((trigger->probe = open_event(&attributes, trigger->tid, gettid(), SIGCHLD)) < 0)

@@ -6,10 +6,6 @@
 
 #include <signal.h>
 
-enum {
-  TRIGGER_LONGEST_PERIOD = 100 * 1000 // of the clock, in nanoseconds
-};
-
 enum trigger_stage {
   TRIGGER_NONE,
   TRIGGER_CLOCK,      // it signals the thread after a little more time in user mode
@@ -21,10 +17,11 @@ struct kernel_entry {
   uint64_t pc, stack_pointer;
 };
 
-// Starts out zeroed, but for the first two fields.
+// Starts out zeroed, but for the first three fields.
 struct trigger {
   pid_t tid;
   int signal;
+  uint64_t beat;
   enum trigger_stage stage;
   int event;
   uint64_t period;           // of the clock
@@ -33,6 +30,10 @@ struct trigger {
   void *ring; // the probe's, or NULL if there is none
   bool has_read_probe;
 };
+
+// The unit of a trigger's times, in nanoseconds. It is 20 microseconds, or more on a machine so slow,
+// as an emulator is, that a clock of that speed would leave the thread no time to run.
+uint64_t trigger_measure_beat(void);
 
 // A signal that would reach the thread, and would do nothing if its tracer were gone; or 0.
 int trigger_choose_signal(const struct proc_status *status);

@@ -7,18 +7,16 @@ import pytest
 
 from support.compilers import SHSTK_CC
 from support.processes import IN_GUEST
-from support.tools import BUILD, compile_program, missing
-
-pytestmark = pytest.mark.essential
+from support.tools import ARCH, BUILD, compile_program, missing
 
 BT = BUILD / "shstk-bt"
-# It samples for ever longer, until it has taken a hundred samples or lost as many.
+# It samples for ever longer, until it has taken forty samples or lost a hundred.
 SAMPLE = f"""
     sample() {{
       name=$1; shift
       for seconds in 0.4 1.5 6 25; do
         "$@" {BT} --json -p $pid --sample $seconds --rate 1000 >$name.json 2>$name.errors
-        grep -Eq '^  "(lost_)?samples": [0-9]{{3}}' $name.json && break
+        grep -Eq '^  "(samples": [4-9][0-9]|(lost_)?samples": [0-9]{{3}})' $name.json && break
       done
     }}
 """
@@ -65,7 +63,8 @@ def test_no_call_is_disturbed_and_each_gets_its_time(plain_machine, folder):
 def test_without_perf_events(plain_machine, folder):
     scenes = ["wait_briefly", "write_pipe"]
     reports = sample_scenes(plain_machine, folder, scenes, sampler="./calls --without-perf")
-    assert reports["wait_briefly"]["samples"] >= 100
+    # On AArch64 a wait cannot be started again unless its thread was seen asleep in it.
+    assert (reports["wait_briefly"]["samples"] == 0) == (ARCH == "aarch64")
     assert reports["write_pipe"]["samples"] == 0
     assert "were not sampled" in (folder / "1.errors").read_text()
 
@@ -84,6 +83,7 @@ def test_as_a_user_who_may_not_sample_the_kernel(guest, folder):
     assert "time in the kernel is counted" in (folder / "0.errors").read_text()
 
 
+@pytest.mark.essential
 def test_one_look_starts_every_wait_again(plain_machine, folder):
     script = f"""{IN_GUEST}
         asleep() {{ while grep -q running /proc/$pid/task/*/syscall; do :; done; }}

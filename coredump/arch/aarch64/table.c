@@ -33,8 +33,6 @@ struct signal_frame {
   uint64_t syndrome;
 };
 
-#define SVC_0 UINT32_C(0xd4000001)
-
 #define IN_REGSET(index) (WORD_BYTES * (index))
 #define IN_CONTEXT(index) offsetof(struct signal_frame, general[index])
 #define NUMBER(n) AARCH64_X(n),
@@ -54,7 +52,6 @@ static const uint16_t signal_frame_offsets[] = {[AARCH64_PC] = IN_CONTEXT(PC_IND
 enum {
   REGSET_BYTES = 34 * WORD_BYTES,
   REGSET_THREAD_POINTER = 0x401, // NT_ARM_TLS
-  REGSET_SYSTEM_CALL = 0x404,    // NT_ARM_SYSTEM_CALL
   REGSET_SIGNATURE_MASK = 0x406, // NT_ARM_PAC_MASK: for data, then for code
   REGSET_SHADOW_POINTER = 0x410, // NT_ARM_GCS: the features enabled, those locked, the pointer
   SHADOW_STACK_ENABLE = 1,
@@ -169,10 +166,7 @@ const struct arch arch_aarch64 = {
     .shadow_end_bytes = WORD_BYTES,
     .shadow_enabled_bit = SHADOW_STACK_ENABLE,
 
-    .system_call = {.number = 8,
-                    .result = 0,
-                    .number_regset = REGSET_SYSTEM_CALL,
-                    .instruction = SVC_0},
+    .system_call = {.number = 8, .result = 0, .loses_argument = true, .instruction_bytes = 4},
     .perf_stack_pointer_and_pc = UINT64_C(1) << SP_INDEX | UINT64_C(1) << PC_INDEX,
     .breakpoint_length = sizeof(uint32_t),
 
