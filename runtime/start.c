@@ -27,6 +27,7 @@ extern void *__libc_stack_end;
  * objects. So name a function in each file that nothing else would pull in. */
 __asm__(".globl __wrap__setjmp, __wrap_getcontext, __wrap_vfork\n"
         ".globl __wrap_pthread_create, __wrap_execve, __wrap_signal, __wrap_clone, __wrap_syscall\n"
+        ".globl __wrap_sigsuspend, __wrap_timer_create\n"
         ".globl shstk_capture, shstk_check_frame_pointers");
 #endif
 
@@ -59,6 +60,7 @@ static void catch_return_faults(void) {
   if (!shstk_process.catching_segv) {
     shstk_loader_locate();
     shstk_process.catching_segv = true;
+    shstk_wrappers_rebind();
     shstk_actions_take_over();
   }
   shstk_mask_unblock_segv();

@@ -44,6 +44,9 @@ struct context *shstk_context_open(uintptr_t low, uintptr_t high);
 void shstk_context_close(struct context *context);
 void shstk_contexts_forked(void);
 
+/* If the program's calls of libc do not come to the wrappers, makes them do so from now on. */
+void shstk_wrappers_rebind(void);
+
 /* Cleans up after a thread, as a destructor of thread-specific data. */
 void shstk_thread_end(void *unused);
 

@@ -7,7 +7,6 @@
 
 REAL(pthread_sigmask);
 REAL(sigprocmask);
-REAL(sigsuspend);
 
 static void note_one(int how, uint64_t set, int number, bool *blocked) {
   bool named = set & SIGNAL_BIT(number);
@@ -15,8 +14,7 @@ static void note_one(int how, uint64_t set, int number, bool *blocked) {
     *blocked = named && how != SIG_UNBLOCK;
 }
 
-/* Notes what a change means for SIGSEGV. Returns the set to give the kernel. */
-static uint64_t note_change(int how, uint64_t set) {
+uint64_t shstk_mask_note_change(int how, uint64_t set) {
   note_one(how, set, SIGSEGV, &shstk_self.segv_blocked);
   note_one(how, set, SIGBUS, &shstk_self.bus_blocked);
   signal_fence();
@@ -29,7 +27,7 @@ int shstk_mask_change(int how, const sigset_t *set, sigset_t *old) {
   bool was_blocked = shstk_self.segv_blocked;
   sigset_t given = {0};
   if (set)
-    given.__val[0] = note_change(how, set->__val[0]);
+    given.__val[0] = shstk_mask_note_change(how, set->__val[0]);
   int error = __real_pthread_sigmask(how, set ? &given : NULL, old);
   if (!error && old && was_blocked)
     sigaddset(old, SIGSEGV);
@@ -42,7 +40,7 @@ uint64_t shstk_mask_exchange(const void *mask) {
   if (mask)
     memcpy(&set, mask, sizeof set);
   if (mask && shstk_process.catching_segv)
-    set = note_change(SIG_SETMASK, set);
+    set = shstk_mask_note_change(SIG_SETMASK, set);
   /* The program asked for this, so it is made whatever its seccomp filter says. */
   arch_syscall(SYS_rt_sigprocmask, SIG_SETMASK, mask ? (long)&set : 0, (long)&old, sizeof set, 0, 0);
   return old | apparent;
@@ -73,13 +71,4 @@ WRAPPER(int, sigprocmask, (int how, const sigset_t *set, sigset_t *old)) {
   if (error)
     errno = error;
   return error ? -1 : 0;
-}
-
-WRAPPER(int, sigsuspend, (const sigset_t *set)) {
-  bool was_blocked = shstk_self.segv_blocked;
-  if (was_blocked && !sigismember(set, SIGSEGV))
-    shstk_self.segv_blocked = false;
-  int result = __real_sigsuspend(set);
-  shstk_self.segv_blocked = was_blocked;
-  return result;
 }

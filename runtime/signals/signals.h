@@ -35,6 +35,9 @@ void shstk_actions_forked(void);
 /* pthread_sigmask, as the program sees it. */
 int shstk_mask_change(int how, const sigset_t *set, sigset_t *old);
 
+/* Notes what a change means for SIGSEGV. Returns the set to give the kernel. */
+uint64_t shstk_mask_note_change(int how, uint64_t set);
+
 /* Sets the mask to the kernel's form of one at `mask`, unless that is null. Returns the old one. */
 uint64_t shstk_mask_exchange(const void *mask);
 
@@ -44,6 +47,12 @@ void shstk_mask_unblock_segv(void);
 /* Forgets that SIGSEGV is blocked, if a handler's `interrupted` mask shows that the program has
  * since replaced its mask by a bare system call. */
 void shstk_mask_reconcile(const sigset_t *interrupted);
+
+/* The wrapper of `syscall` comes here for rt_sigprocmask and rt_sigaction. */
+struct kernel_action;
+long shstk_bare_sigprocmask(long number, int how, const uint64_t *set, uint64_t *old, size_t size);
+long shstk_bare_sigaction(long number, int signal, const struct kernel_action *action,
+                          struct kernel_action *old, size_t size);
 
 /* Whether a signal came on an alternate stack of the program's that may have no room for
  * another. */

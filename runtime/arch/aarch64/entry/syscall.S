@@ -14,5 +14,7 @@
 WRAPPER syscall
 	DIVERT SYS_seccomp, shstk_sandbox_enter
 	DIVERT SYS_prctl, shstk_sandbox_enter
+	DIVERT SYS_rt_sigprocmask, shstk_bare_sigprocmask
+	DIVERT SYS_rt_sigaction, shstk_bare_sigaction
 	b __real_syscall
 END __wrap_syscall

@@ -9,5 +9,9 @@ WRAPPER syscall
 	je shstk_sandbox_enter
 	cmp $SYS_prctl, %edi
 	je shstk_sandbox_enter
+	cmp $SYS_rt_sigprocmask, %edi
+	je shstk_bare_sigprocmask
+	cmp $SYS_rt_sigaction, %edi
+	je shstk_bare_sigaction
 	jmp __real_syscall
 END __wrap_syscall
