@@ -23,7 +23,7 @@ enum {
   STOPPED_AT_ONCE = 4, // each waits while the others are copied
   PATIENCE = 2000,     // in microseconds, before further threads are asked as well
   STACK_WINDOW = 1 << 20,
-  SURVEY_MICROSECONDS = 30 * 1000,
+  SURVEY_BEATS = 1500,
   SURVEY_INTERVAL = 200,
   MAX_STRAY_SITES = 1 << 14, // a walk that has gone wrong takes any word for an address
 };
@@ -171,7 +171,7 @@ static bool survey(struct sampler *sampler) {
   if (!proc_list_threads(interrupter->pid, &tids, &count, sampler->error))
     return sampler->error->kind == ERROR_ABSENT;
   interrupter_try_triggers(interrupter, tids, count);
-  int64_t end = monotonic_microseconds() + SURVEY_MICROSECONDS;
+  int64_t end = monotonic_microseconds() + (int64_t)(SURVEY_BEATS * interrupter->beat / 1000);
   while (interrupter_is_blind(interrupter) && monotonic_microseconds() < end) {
     ARRAY_FOR_EACH (tid, tids, count)
       interrupter_observe(interrupter, *tid);

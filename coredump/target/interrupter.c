@@ -181,13 +181,12 @@ static bool advance(const struct interrupter *interrupter, struct interruption *
                           trigger_time_run(trigger) < patience);
 }
 
+// The program counter does not tell, since on AArch64 the signal comes an instruction late.
 static bool is_elsewhere(const struct interrupter *interrupter, const struct interruption *asked) {
-  const struct kernel_entry *entry = &asked->trigger.entry;
   struct thread thread = {.tid = asked->tid};
-  const uint64_t *registers = thread.registers.value;
   return asked->trigger.stage == TRIGGER_BREAKPOINT &&
          tracee_read_registers(interrupter->arch, &thread) &&
-         (registers[REGISTER_PC] != entry->pc || registers[REGISTER_SP] != entry->stack_pointer);
+         thread.registers.value[REGISTER_SP] != asked->trigger.entry.stack_pointer;
 }
 
 // The call that the probe found may have returned before the breakpoint was set. Then the next one

@@ -2,6 +2,8 @@
 #ifndef SHSTK_SYS_ORIGINALS_H
 #define SHSTK_SYS_ORIGINALS_H
 
+#include <features.h>
+
 #define ORIGINALS                                                                                  \
   setjmp, _setjmp, __sigsetjmp, longjmp, _longjmp, siglongjmp, __longjmp_chk, getcontext,          \
       setcontext, swapcontext, makecontext, _Fork, clone, pthread_create, thrd_create, sigaction,  \
@@ -10,6 +12,15 @@
 
 /* Only the wrappers of a glibc that has these are reached. */
 #define LATER_ORIGINALS epoll_pwait2, pidfd_spawn, pidfd_spawnp
+
+/* A static program has the glibc that the runtime was built with. */
+#if __GLIBC_PREREQ(2, 39)
+#define STATIC_ORIGINALS ORIGINALS, LATER_ORIGINALS
+#elif __GLIBC_PREREQ(2, 35)
+#define STATIC_ORIGINALS ORIGINALS, epoll_pwait2
+#else
+#define STATIC_ORIGINALS ORIGINALS
+#endif
 
 #if defined SHSTK_SHARED && !defined __ASSEMBLER__
 

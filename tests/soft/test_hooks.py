@@ -12,6 +12,8 @@ from support.runtime import compile_soft
 from support.tools import ARCH, BUILD, compile_program, need, run
 
 SOURCES = ("../soft/hooks.c", "../soft/stepping.c", "../soft/racing.c")
+# The second is given only a function that the slow paths also call directly.
+ARE_NOT_FOLLOWED = ("shstk_arch_call_saving_vectors", "shstk_arch_call_on_stack", "__stack_chk_fail@plt")
 
 
 def without_cores():
@@ -53,7 +55,7 @@ def test_all_that_the_slow_paths_call_spares_the_vector_registers():
     reached = set(pending)
     while pending:
         name, code = functions[pending.pop()]
-        if name in ("shstk_arch_call_saving_vectors", "__stack_chk_fail@plt"):
+        if name in ARE_NOT_FOLLOWED:
             continue
         assert "@plt" not in name and not re.search(forbidden, code), name
         callees = set(re.findall(rf"\t{branch}(\w+) <[^+>]+>", code)) - reached

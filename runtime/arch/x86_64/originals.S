@@ -32,7 +32,7 @@ END resolve_first
 #else
 
 /* With --wrap, the linker never asks for these. They let libshstk.a be linked without it. */
-.irp name, ORIGINALS
+.irp name, STATIC_ORIGINALS
 FUNCTION __real_\name
 	jmp \name@PLT
 END __real_\name

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <link.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
@@ -123,6 +124,17 @@ int status_of(void (*function)(void)) {
   int status;
   CHECK(waitpid(child, &status, 0) == child);
   return status;
+}
+
+static void *call_in_thread(void *function) {
+  ((void (*)(void))function)();
+  return NULL;
+}
+
+void run_in_thread(void (*function)(void)) {
+  pthread_t thread;
+  CHECK(pthread_create(&thread, NULL, call_in_thread, function) == 0);
+  CHECK(pthread_join(thread, NULL) == 0);
 }
 
 int count_mappings(void) {

@@ -54,6 +54,9 @@ bool hardware_is_on(void);
 /* Runs a function in a child, and returns its wait status. */
 int status_of(void (*function)(void));
 
+/* Runs a function in a new thread. Unlike the first thread's, its software stack starts small. */
+void run_in_thread(void (*function)(void));
+
 /* The number of mappings, and of the registry's records. */
 int count_mappings(void);
 int count_records(void);

@@ -81,9 +81,13 @@ SHSTK_UNINSTRUMENTED static void check_registers_here(void) {
 }
 
 /* The hook that finds the stack full moves it. */
-CASE(growing_keeps_every_register) {
+FRAME static void grow_with_every_register(void) {
   for (int depth = 170; depth < 200; depth++)
     descend(depth, check_registers_here);
+}
+
+CASE(growing_keeps_every_register) {
+  run_in_thread(grow_with_every_register);
 }
 
 /* In a new thread, the first round sets the stack up, and the second takes the fast paths. */
@@ -240,7 +244,7 @@ FRAME static void check_full(void) {
   CHECK(stack->top == stack->floor);
 }
 
-CASE(full_stack_recovers) {
+FRAME static void fill_and_recover(void) {
   struct rlimit before;
   descend(1, note_depth);
   CHECK(getrlimit(RLIMIT_AS, &before) == 0);
@@ -250,15 +254,23 @@ CASE(full_stack_recovers) {
   CHECK_TRACE();
 }
 
+CASE(full_stack_recovers) {
+  run_in_thread(fill_and_recover);
+}
+
 FRAME static void check_not_full(void) {
   const struct shstk_soft_stack *stack = own_record()->software;
   CHECK(stack->top > stack->floor);
   CHECK_TRACE();
 }
 
-CASE(a_stack_grows_before_it_is_full) {
+FRAME static void grow_in_steps(void) {
   for (int depth = 150; depth < 1100; depth++)
     descend(depth, check_not_full);
+}
+
+CASE(a_stack_grows_before_it_is_full) {
+  run_in_thread(grow_in_steps);
 }
 
 FRAME static void pause_for_good(void) {

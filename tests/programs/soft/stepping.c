@@ -94,15 +94,23 @@ FRAME static void step_every_way(void) {
   }
 }
 
-CASE(signal_at_every_instruction) {
+FRAME static void step_on_own_stack(void) {
   catch_steps(on_step, 0);
   step_every_way();
 }
 
-CASE(signal_at_every_instruction_on_a_higher_stack) {
+CASE(signal_at_every_instruction) {
+  run_in_thread(step_on_own_stack);
+}
+
+FRAME static void step_on_higher_stack(void) {
   char stack[1 << 17];
   use_alternate_stack(stack, sizeof stack);
   catch_steps(on_step, SA_ONSTACK);
   step_every_way();
   use_alternate_stack(NULL, 0);
+}
+
+CASE(signal_at_every_instruction_on_a_higher_stack) {
+  run_in_thread(step_on_higher_stack);
 }
