@@ -55,9 +55,9 @@ struct stack_area {
 // What a tracer sees of the system call that a thread has stopped in.
 struct system_call_abi {
   size_t number, result; // indexes of words in NT_PRSTATUS
-  // The result replaces the first argument, which the others follow, and the kernel shows no copy of
-  // that once the thread has stopped. Nor will it start the call again, so the tracer must go back
-  // to the instruction.
+  // The result replaces the first argument, which the others follow, and the kernel shows no copy
+  // of that once the thread has stopped. Nor will it start the call again, so the tracer must go
+  // back to the instruction.
   bool loses_argument;
   size_t instruction_bytes;
 };
@@ -112,7 +112,7 @@ struct arch {
   // Live processes.
   struct system_call_abi system_call;
   uint64_t perf_stack_pointer_and_pc; // as perf's sample_regs_user, where they come in that order
-  uint64_t breakpoint_length;         // that perf wants for a breakpoint on an instruction
+  uint64_t breakpoint_length; // that perf wants for one on an instruction; 0 if none can be used
 
   // The software shadow stack's hooks.
   struct stack_area hook_writes[2]; // what they use of the instrumented function's stack

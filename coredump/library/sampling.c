@@ -230,6 +230,9 @@ static void warn_of_limits(const struct interrupter *interrupter, struct warning
   if (interrupter->trigger_refusal)
     warnings_add(warnings, "perf events are not available (%s), so threads %s; %s 2 or less",
                  strerror(interrupter->trigger_refusal), risk, remedy);
+  else if (!interrupter->arch->breakpoint_length)
+    warnings_add(warnings, "on %s, time in the kernel is counted for the code nearby",
+                 interrupter->arch->name);
   else if (interrupter->lacks_probe)
     warnings_add(warnings,
                  "time in the kernel is counted for the code nearby, unless the call sleeps; %s 1 "
@@ -238,7 +241,8 @@ static void warn_of_limits(const struct interrupter *interrupter, struct warning
   if (interrupter->lacks_signal)
     warnings_add(warnings, "threads that block or catch SIGURG, and block SIGWINCH, %s", risk);
   if (interrupter->has_spared)
-    warnings_add(warnings, "threads that were seen in calls that this could disturb were not sampled");
+    warnings_add(warnings,
+                 "threads that were seen in calls that this could disturb were not sampled");
 }
 
 // An idle process is never attached to, so find out now whether it could be.

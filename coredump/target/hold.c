@@ -31,8 +31,8 @@ struct tracee {
   pid_t tid; // first, for compare_tids
   struct proc_status status;
   enum tracee_state state;
-  int signal;              // that it was about to take when it stopped
-  bool is_group_stop;      // the whole process has been stopped by a signal
+  int signal;         // that it was about to take when it stopped
+  bool is_group_stop; // the whole process has been stopped by a signal
   struct sleep before;
 };
 

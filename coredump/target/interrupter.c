@@ -29,8 +29,8 @@ enum {
   SPIN_MICROSECONDS = 100,   // a thread on a CPU stops sooner than a sleeper would be woken
   GRACE_MICROSECONDS = 200,  // that a stopped thread waits for the others
   LONGEST_SLEEP = 10 * 1000, // in case another thread has been given our SIGCHLD
-  PATIENCE_BEATS = 500, // for a thread to come back from the kernel
   MOST_WRONG_STOPS = 8,
+  WORKING_BEATS = 5,   // more than it takes to fall asleep
   MOST_REFUSALS = 100, // with no sample between them
   LOOK = WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD,
 };
@@ -87,7 +87,8 @@ void interrupter_try_triggers(struct interrupter *interrupter, const pid_t *tids
     interrupter->trigger_refusal = errno;
     return;
   }
-  interrupter->lacks_probe = !trigger_add_probe(&trigger, interrupter->arch);
+  interrupter->lacks_probe =
+      !interrupter->arch->breakpoint_length || !trigger_add_probe(&trigger, interrupter->arch);
   trigger_close(&trigger);
   struct proc_status status;
   ARRAY_FOR_EACH (tid, tids, count)
@@ -131,10 +132,11 @@ bool interrupter_ask(struct interrupter *interrupter, pid_t tid, struct error *e
   if (!asked)
     return error_no_memory(error);
   int signal = interrupter->trigger_refusal ? 0 : trigger_choose_signal(&status);
-  *asked = (struct interruption){.tid = tid,
-                                 .status = status,
-                                 .trigger = {.tid = tid, .signal = signal, .beat = interrupter->beat},
-                                 .since = monotonic_microseconds()};
+  *asked =
+      (struct interruption){.tid = tid,
+                            .status = status,
+                            .trigger = {.tid = tid, .signal = signal, .beat = interrupter->beat},
+                            .since = monotonic_microseconds()};
   bool lacks_signal = !interrupter->trigger_refusal && lacks_signal_for_good(&status);
   interrupter->lacks_signal |= lacks_signal;
   if ((signal || lacks_signal || interrupter->trigger_refusal) && start(interrupter, asked))
@@ -151,15 +153,17 @@ static bool aim_at_return(const struct interrupter *interrupter, struct interrup
   struct trigger *trigger = &asked->trigger;
   struct kernel_entry entry;
   struct system_call call;
+  if (!interrupter->arch->breakpoint_length)
+    return false;
   // With no probe, a clock that is overdue shows that the time goes to the kernel. The call can
   // then be found only while the thread is asleep in it.
   if (interrupter->lacks_probe && trigger->stage == TRIGGER_CLOCK && !asked->is_stopped &&
-      trigger_time_run(trigger) > 3 * trigger->period &&
-      system_call_read(asked->tid, &call))
+      trigger_time_run(trigger) > 3 * trigger->period && system_call_read(asked->tid, &call))
     entry = (struct kernel_entry){call.pc, call.stack_pointer};
   else if (!trigger_read_probe(trigger, &entry))
     return false;
   asked->since = monotonic_microseconds();
+  asked->time_run = 0;
   return trigger_at_return(trigger, interrupter->arch, entry);
 }
 
@@ -169,30 +173,31 @@ static bool advance(const struct interrupter *interrupter, struct interruption *
   if (aim_at_return(interrupter, asked))
     trigger_arm(trigger);
   int64_t now = monotonic_microseconds();
-  uint64_t patience = PATIENCE_BEATS * trigger->beat;
-  if ((uint64_t)(now - asked->since) * 1000 < patience)
+  if ((uint64_t)(now - asked->since) * 1000 < TRIGGER_PATIENCE * trigger->beat)
     return true;
   asked->since = now;
   char state = proc_read_state(asked->tid);
   if (trigger->stage == TRIGGER_NONE)
     return state && state != 'Z';
-  // It may only be waiting for a processor.
-  return state == 'R' && (trigger->stage != TRIGGER_BREAKPOINT ||
-                          trigger_time_run(trigger) < patience);
+  // A call that sleeps and works in turn is waited for, and one that only sleeps is not.
+  uint64_t before = asked->time_run;
+  asked->time_run = trigger_time_run(trigger);
+  return state == 'R' || asked->time_run > before + trigger->beat * WORKING_BEATS;
 }
 
-// The program counter does not tell, since on AArch64 the signal comes an instruction late.
 static bool is_elsewhere(const struct interrupter *interrupter, const struct interruption *asked) {
   struct thread thread = {.tid = asked->tid};
   return asked->trigger.stage == TRIGGER_BREAKPOINT &&
          tracee_read_registers(interrupter->arch, &thread) &&
-         thread.registers.value[REGISTER_SP] != asked->trigger.entry.stack_pointer;
+         (thread.registers.value[REGISTER_SP] != asked->trigger.entry.stack_pointer ||
+          thread.registers.value[REGISTER_PC] != asked->trigger.entry.pc);
 }
 
 // The call that the probe found may have returned before the breakpoint was set. Then the next one
 // from the same place and depth stands for it. False if there seems to be none.
 static bool wait_for_next_call(struct interruption *asked) {
-  if (++asked->wrong_stops == MOST_WRONG_STOPS) {
+  if (++asked->wrong_stops == MOST_WRONG_STOPS ||
+      trigger_time_run(&asked->trigger) >= asked->trigger.period) {
     trigger_close(&asked->trigger);
     asked->is_traced = ptrace(PTRACE_DETACH, asked->tid, NULL, NULL) != 0;
     return false;
@@ -271,7 +276,7 @@ size_t interrupter_wait(struct interrupter *interrupter, int64_t deadline) {
     if ((has_asked && stopped == interrupter->asked_count) || now >= deadline)
       return stopped;
     // No signal tells that a thread has fallen asleep.
-    bool must_poll = has_asked && interrupter->lacks_probe;
+    bool must_poll = has_asked && interrupter->lacks_probe && interrupter->arch->breakpoint_length;
     if (has_asked && now - start < SPIN_MICROSECONDS)
       sched_yield();
     else

@@ -12,7 +12,8 @@ struct interruption {
   pid_t tid;
   struct proc_status status;
   struct trigger trigger; // with none, it has been sent PTRACE_INTERRUPT
-  int64_t since;          // the trigger's stage began, or the thread was last seen running
+  int64_t since;          // the trigger's stage began, or the thread was last seen at work
+  uint64_t time_run;      // by then, in that stage
   unsigned wrong_stops;   // at the breakpoint, in other calls than the one that was probed
   bool is_traced, is_stopped;
   bool is_group_stop; // the whole process has been stopped by a signal

@@ -34,7 +34,7 @@ struct proc_status {
   uid_t owner;
   struct thread_name name;
   struct signal_sets signals;
-  long sleeps; // how often it has given up the processor of its own accord
+  long sleeps;       // how often it has given up the processor of its own accord
   bool shadow_stack; // false only where the kernel says that the thread has none
 };
 

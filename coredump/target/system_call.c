@@ -17,7 +17,7 @@
 
 enum {
   RESTART_IF_UNHANDLED = 514, // the kernel's ERESTARTNOHAND
-  EPOLL_PWAIT2 = 441, // on every architecture; older headers lack it
+  EPOLL_PWAIT2 = 441,         // on every architecture; older headers lack it
 };
 
 bool system_call_read(pid_t tid, struct system_call *call) {
@@ -82,7 +82,8 @@ static bool may_be_repeated(uint64_t number) {
 }
 
 bool system_call_is_fragile(const struct arch *arch, const struct system_call *call) {
-  return may_be_cut_short(call) || (arch->system_call.loses_argument && may_be_repeated(call->number));
+  return may_be_cut_short(call) ||
+         (arch->system_call.loses_argument && may_be_repeated(call->number));
 }
 
 struct sleep system_call_prepare(const struct arch *arch, pid_t tid) {
@@ -94,8 +95,7 @@ struct sleep system_call_prepare(const struct arch *arch, pid_t tid) {
   return sleep;
 }
 
-static bool transfer(enum __ptrace_request request, pid_t tid, void *data,
-                     size_t size) {
+static bool transfer(enum __ptrace_request request, pid_t tid, void *data, size_t size) {
   struct iovec vector = {data, size};
   return ptrace(request, tid, (uintptr_t)NT_PRSTATUS, &vector) == 0 && vector.iov_len == size;
 }
@@ -108,7 +108,8 @@ static bool is_same_call(const struct arch *arch, const uint64_t *registers,
   return registers[arch->regset_offsets[REGISTER_PC] / WORD_BYTES] == call->pc &&
          registers[arch->regset_offsets[REGISTER_SP] / WORD_BYTES] == call->stack_pointer &&
          registers[abi->number] == call->number && status->sleeps <= before->count + 1 &&
-         memcmp(registers + abi->result + 1, call->arguments + 1, sizeof call->arguments - WORD_BYTES) == 0;
+         memcmp(registers + abi->result + 1, call->arguments + 1,
+                sizeof call->arguments - WORD_BYTES) == 0;
 }
 
 // Changes the registers to what they were before the call.

@@ -30,6 +30,7 @@ struct sleep system_call_prepare(const struct arch *arch, pid_t tid);
 // For the tracer of a stopped thread, just before it lets go. If the stop has made a call fail with
 // EINTR, that starts again, and so does its timeout. If a handler is about to run, the failure
 // stands. `before` may be zeroed. `signal` is the one that the thread will be given, or 0.
-void system_call_restart(const struct arch *arch, pid_t tid, const struct sleep *before, int signal);
+void system_call_restart(const struct arch *arch, pid_t tid, const struct sleep *before,
+                         int signal);
 
 #endif

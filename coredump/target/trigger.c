@@ -80,19 +80,26 @@ static void close_probe(struct trigger *trigger) {
 void trigger_close(struct trigger *trigger) {
   close_probe(trigger);
   if (trigger->stage != TRIGGER_NONE)
-    close(trigger->event);
-  *trigger = (struct trigger){.tid = trigger->tid, .signal = trigger->signal, .beat = trigger->beat};
+    close(trigger->clock);
+  if (trigger->stage == TRIGGER_BREAKPOINT)
+    close(trigger->breakpoint);
+  *trigger =
+      (struct trigger){.tid = trigger->tid, .signal = trigger->signal, .beat = trigger->beat};
 }
 
 void trigger_arm(const struct trigger *trigger) {
   if (trigger->ring)
     ioctl(trigger->probe, PERF_EVENT_IOC_REFRESH, 1);
-  ioctl(trigger->event, PERF_EVENT_IOC_REFRESH, 1);
+  if (trigger->stage == TRIGGER_BREAKPOINT)
+    ioctl(trigger->breakpoint, PERF_EVENT_IOC_REFRESH, 1);
+  ioctl(trigger->clock, PERF_EVENT_IOC_REFRESH, 1);
 }
 
 void trigger_disarm(const struct trigger *trigger) {
   if (trigger->stage != TRIGGER_NONE)
-    ioctl(trigger->event, PERF_EVENT_IOC_DISABLE, 0);
+    ioctl(trigger->clock, PERF_EVENT_IOC_DISABLE, 0);
+  if (trigger->stage == TRIGGER_BREAKPOINT)
+    ioctl(trigger->breakpoint, PERF_EVENT_IOC_DISABLE, 0);
 }
 
 // Returns a descriptor, or -1.
@@ -109,43 +116,48 @@ static int open_event(struct perf_event_attr *attributes, pid_t tid, pid_t recip
   return -1;
 }
 
-static bool replace(struct trigger *trigger, enum trigger_stage stage,
-                    struct perf_event_attr *attributes) {
-  attributes->exclude_kernel = true;
-  int event = open_event(attributes, trigger->tid, trigger->tid, trigger->signal);
-  if (event < 0)
-    return false;
-  trigger_close(trigger);
-  trigger->stage = stage;
-  trigger->event = event;
-  return true;
-}
-
 static struct perf_event_attr task_clock(uint64_t period) {
   return (struct perf_event_attr){
       .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_TASK_CLOCK, .sample_period = period};
 }
 
-// The period is two to five beats. It varies, so that it does not always end at one point of a short
-// burst of work.
-bool trigger_by_clock(struct trigger *trigger) {
-  uint64_t scatter = nanoseconds_now() * 7919 % (3 * trigger->beat);
-  struct perf_event_attr attributes = task_clock(2 * trigger->beat + scatter);
-  if (!replace(trigger, TRIGGER_CLOCK, &attributes))
+static bool replace_by_clock(struct trigger *trigger, uint64_t period) {
+  struct perf_event_attr attributes = task_clock(period);
+  attributes.exclude_kernel = true;
+  int clock = open_event(&attributes, trigger->tid, trigger->tid, trigger->signal);
+  if (clock < 0)
     return false;
-  trigger->period = attributes.sample_period;
+  trigger_close(trigger);
+  trigger->stage = TRIGGER_CLOCK;
+  trigger->clock = clock;
+  trigger->period = period;
   return true;
+}
+
+// The period is two to five beats. It varies, so that it does not always end at one point of a
+// short burst of work.
+bool trigger_by_clock(struct trigger *trigger) {
+  return replace_by_clock(trigger,
+                          2 * trigger->beat + nanoseconds_now() * 7919 % (3 * trigger->beat));
 }
 
 bool trigger_at_return(struct trigger *trigger, const struct arch *arch,
                        struct kernel_entry entry) {
   struct perf_event_attr attributes = {.type = PERF_TYPE_BREAKPOINT,
                                        .sample_period = 1,
+                                       .exclude_kernel = true,
                                        .bp_type = HW_BREAKPOINT_X,
                                        .bp_addr = entry.pc,
                                        .bp_len = arch->breakpoint_length};
-  if (!replace(trigger, TRIGGER_BREAKPOINT, &attributes))
+  int breakpoint = open_event(&attributes, trigger->tid, trigger->tid, trigger->signal);
+  if (breakpoint < 0)
     return false;
+  if (!replace_by_clock(trigger, TRIGGER_PATIENCE * trigger->beat)) {
+    close(breakpoint);
+    return false;
+  }
+  trigger->stage = TRIGGER_BREAKPOINT;
+  trigger->breakpoint = breakpoint;
   trigger->entry = entry;
   return true;
 }
@@ -186,7 +198,7 @@ uint64_t trigger_time_run(const struct trigger *trigger) {
   struct {
     uint64_t count, time_enabled;
   } value;
-  return read(trigger->event, &value, sizeof value) == sizeof value ? value.time_enabled : 0;
+  return read(trigger->clock, &value, sizeof value) == sizeof value ? value.time_enabled : 0;
 }
 
 bool trigger_has_sent(const struct trigger *trigger, const siginfo_t *info) {

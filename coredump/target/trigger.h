@@ -6,10 +6,15 @@
 
 #include <signal.h>
 
+enum {
+  TRIGGER_PATIENCE = 500 // in beats: the period of the slow clock
+};
+
 enum trigger_stage {
   TRIGGER_NONE,
   TRIGGER_CLOCK,      // it signals the thread after a little more time in user mode
-  TRIGGER_BREAKPOINT, // it signals the thread when that is back from the kernel
+  TRIGGER_BREAKPOINT, // it signals the thread when that is back from the kernel, or else by a slow
+                      // clock
 };
 
 // Where a thread entered the kernel.
@@ -23,7 +28,7 @@ struct trigger {
   int signal;
   uint64_t beat;
   enum trigger_stage stage;
-  int event;
+  int clock, breakpoint;
   uint64_t period;           // of the clock
   struct kernel_entry entry; // for the breakpoint
   int probe;
@@ -31,8 +36,8 @@ struct trigger {
   bool has_read_probe;
 };
 
-// The unit of a trigger's times, in nanoseconds. It is 20 microseconds, or more on a machine so slow,
-// as an emulator is, that a clock of that speed would leave the thread no time to run.
+// The unit of a trigger's times, in nanoseconds. It is 20 microseconds, or more on a machine so
+// slow, as an emulator is, that a clock of that speed would leave the thread no time to run.
 uint64_t trigger_measure_beat(void);
 
 // A signal that would reach the thread, and would do nothing if its tracer were gone; or 0.

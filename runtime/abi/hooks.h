@@ -14,8 +14,8 @@
 #define SOFT_TOP 32
 #define SOFT_LIMIT 40
 #define SOFT_SLOT_OFFSET 48
-/* Between these lies the ordinary stack on which no entry can be another call's. Both are 0 if there
- * is no such stack. */
+/* Between these lies the ordinary stack on which no entry can be another call's. Both are 0 if
+ * there is no such stack. */
 #define SOFT_HOME_LOW 152
 #define SOFT_HOME_HIGH 160
 
@@ -40,8 +40,8 @@
 #define A64_MARKER_SVE 1
 
 /* How much of a smashed frame the exit hook spares. It is less than a page, so no guard page is
- * passed. A fiber may not have that much, so none is spared where the mismatch may be harmless: away
- * from home, with a word in the slot that could be an address. */
+ * passed. A fiber may not have that much, so none is spared where the mismatch may be harmless:
+ * away from home, with a word in the slot that could be an address. */
 #define SPARED_FRAME_BYTES 3584
 
 #ifndef __ASSEMBLER__

@@ -68,7 +68,7 @@ struct shstk_soft_stack {
   SHSTK_ADDRESS(uint64_t) base;
   SHSTK_ADDRESS(uint64_t) floor; /* with top here the stack is full, and newer calls are missing */
   struct shstk_mismatch mismatch;
-  uint64_t internal[6]; /* for the runtime alone, but see SHSTK_SOFT_RESHUFFLED */
+  uint64_t internal[6];         /* for the runtime alone, but see SHSTK_SOFT_RESHUFFLED */
   uint64_t home_low, home_high; /* for the runtime and the hooks alone */
   uint64_t reserved[11];
 };

@@ -18,7 +18,8 @@ struct dynamic shstk_elf_dynamic(const struct elf *elf) {
   Elf64_Phdr segment;
   if (!shstk_elf_next_segment(elf, &(unsigned){0}, PT_DYNAMIC, 0, &segment))
     return dynamic;
-  for (const Elf64_Dyn *entry = (const void *)(elf->bias + segment.p_vaddr); entry->d_tag; entry++) {
+  for (const Elf64_Dyn *entry = (const void *)(elf->bias + segment.p_vaddr); entry->d_tag;
+       entry++) {
     /* The loader has added the bias to some addresses, where the segment is writable. */
     uintptr_t value = entry->d_un.d_val;
     const void *address = (const void *)(value < elf->bias ? value + elf->bias : value);

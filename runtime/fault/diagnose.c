@@ -7,6 +7,7 @@
  * gone, and the other where it was going. Whichever meets the older entries tells the truth. */
 #include "runtime/fault/fault.h"
 
+#include "runtime/stacks/home.h"
 #include "runtime/sys/own_maps.h"
 #include "runtime/trace/hardware.h"
 #include "runtime/unwind/calls.h"
@@ -165,11 +166,15 @@ static bool find_own_stack(uintptr_t sp, struct stack *stack) {
   uintptr_t size =
       shstk_self.stack_size ?: region_mapped_size(shstk_self.own.region) * ARCH_STACK_PER_SHADOW;
   uintptr_t ours = (uintptr_t)shstk_self.signal_stack;
+  struct stack own = {shstk_self.stack_top - size, shstk_self.stack_top};
+  if (!own.high) { /* libc started the thread out of our sight. */
+    shstk_home_find();
+    own = (struct stack){shstk_self.home_low, shstk_self.home_high};
+  }
   const struct stack stacks[] = {
       {shstk_self.alternate_low, shstk_self.alternate_low + shstk_self.alternate_size},
       {ours, ours + SIGNAL_STACK_BYTES},
-      context->high ? (struct stack){context->low, context->high}
-                    : (struct stack){shstk_self.stack_top - size, shstk_self.stack_top},
+      context->high ? (struct stack){context->low, context->high} : own,
   };
   for (size_t i = 0; i < sizeof stacks / sizeof *stacks; i++) {
     *stack = stacks[i];

@@ -47,8 +47,8 @@ static bool provide_shadow_stack(struct context *context) {
   return context->region != 0;
 }
 
-/* Where there is no memory for a context or its shadow stack, the switch is like one that the program
- * makes by its own means. */
+/* Where there is no memory for a context or its shadow stack, the switch is like one that the
+ * program makes by its own means. */
 static void find_destination(const ucontext_t *registers, struct destination *to) {
   const struct saved *saved = arch_context_spare(registers);
   struct arch_frame frame = arch_frame_of(registers);

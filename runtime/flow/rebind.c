@@ -1,10 +1,10 @@
 /* Putting the wrappers before libc, in a program that has loaded the runtime after it.
  *
- * That is so where only a plugin or a library needs the runtime. The program's calls then go straight
- * to libc, and its next handler for SIGSEGV would take the place of ours, which a thread with a
- * hardware shadow stack cannot do without. So this makes what preloading would have made. Each slot
- * that the loader has bound to a wrapped function is given the wrapper's address, and so is libc's
- * symbol, for the slots that it binds from now on.
+ * That is so where only a plugin or a library needs the runtime. The program's calls then go
+ * straight to libc, and its next handler for SIGSEGV would take the place of ours, which a thread
+ * with a hardware shadow stack cannot do without. So this makes what preloading would have made.
+ * Each slot that the loader has bound to a wrapped function is given the wrapper's address, and so
+ * is libc's symbol, for the slots that it binds from now on.
  *
  * Most of those are read-only. They are written through /proc, as a debugger writes a breakpoint,
  * which changes no page's protection under another thread. */
@@ -66,7 +66,8 @@ static void write_word(const struct rebinding *rebinding, const void *address, u
 static void rebind_symbol(struct rebinding *rebinding, void *program, const Elf64_Sym *ours) {
   const struct dynamic *libc = &rebinding->libc;
   const char *name = rebinding->runtime.names + ours->st_name;
-  uintptr_t original = find_function(libc, name), wrapper = rebinding->runtime.bias + ours->st_value;
+  uintptr_t original = find_function(libc, name),
+            wrapper = rebinding->runtime.bias + ours->st_value;
   if (!original || (uintptr_t)dlsym(program, name) != original)
     return;
   for (size_t i = 0; i < libc->symbol_count; i++)
@@ -76,7 +77,8 @@ static void rebind_symbol(struct rebinding *rebinding, void *program, const Elf6
   rebinding->pairs[rebinding->count++].wrapper = wrapper;
 }
 
-static void rebind_slots(const struct rebinding *rebinding, uintptr_t bias, struct relocations list) {
+static void rebind_slots(const struct rebinding *rebinding, uintptr_t bias,
+                         struct relocations list) {
   for (const Elf64_Rela *each = list.items; each && each < list.items + list.count; each++) {
     const uintptr_t *slot = (const uintptr_t *)(bias + each->r_offset);
     if (!ELF64_R_SYM(each->r_info) || each->r_offset % sizeof *slot != 0)
@@ -127,7 +129,6 @@ void shstk_wrappers_rebind(void) {
 #else
 
 /* The linker has bound every call. */
-void shstk_wrappers_rebind(void) {
-}
+void shstk_wrappers_rebind(void) {}
 
 #endif

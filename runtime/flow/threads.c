@@ -32,7 +32,8 @@ static size_t stack_size_for(const pthread_attr_t *attributes) {
 static struct shstk_thread *claim_start_record(uintptr_t routine, void *argument,
                                                const pthread_attr_t *attributes,
                                                bool segv_blocked) {
-  if (!arch_shadow_sp() && !shstk_process.reporting && !shstk_process.catching_segv && !shstk_own_filter)
+  if (!arch_shadow_sp() && !shstk_process.reporting && !shstk_process.catching_segv &&
+      !shstk_own_filter)
     return NULL;
   struct shstk_thread *record = shstk_record_claim();
   if (record) {

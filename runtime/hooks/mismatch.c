@@ -16,7 +16,8 @@
  * take turns on one stack. So may any on a fiber's stack, for the fiber may have run on in another
  * thread meanwhile. */
 static bool may_be_anothers(const struct shstk_soft_stack *stack, uintptr_t slot) {
-  bool is_at_home = (slot >= stack->home_low && slot < stack->home_high) || on_alternate_stack(slot);
+  bool is_at_home =
+      (slot >= stack->home_low && slot < stack->home_high) || on_alternate_stack(slot);
   return !shstk_process.strict && (stack->internal[SOFT_RESHUFFLED] || !is_at_home);
 }
 
@@ -25,7 +26,8 @@ static bool seems_harmless(const struct shstk_soft_stack *stack, const struct wr
   uintptr_t found = address_found(wrong);
   if (!wrong->misplaced && !may_be_anothers(stack, (uintptr_t)wrong->mismatch.slot))
     return false;
-  return shstk_can_probe() ? shstk_readable(found) : found >= PAGE_BYTES && !(found >> ARCH_ADDRESS_BITS);
+  return shstk_can_probe() ? shstk_readable(found)
+                           : found >= PAGE_BYTES && !(found >> ARCH_ADDRESS_BITS);
 }
 
 /* The address in the slot must be one that this function could be given. */
@@ -33,7 +35,8 @@ static bool is_harmless(const struct shstk_soft_stack *stack, const struct wrong
   uintptr_t pc = (uintptr_t)wrong->mismatch.pc, found = address_found(wrong);
   if (!seems_harmless(stack, wrong))
     return false;
-  return !shstk_can_probe() || (wrong->misplaced ? shstk_may_be_code(found) : shstk_may_return_to(pc, found));
+  return !shstk_can_probe() ||
+         (wrong->misplaced ? shstk_may_be_code(found) : shstk_may_return_to(pc, found));
 }
 
 static void explain(const struct wrong_return *wrong) {

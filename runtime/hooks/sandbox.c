@@ -1,5 +1,6 @@
 /* Learning of the program's seccomp filters as it installs them, by prctl or by the seccomp system
- * call. glibc has no function for that call, so programs and libseccomp make it through `syscall`. */
+ * call. glibc has no function for that call, so programs and libseccomp make it through `syscall`.
+ */
 #include <linux/seccomp.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -22,7 +23,8 @@ struct request {
   struct copy *copy; /* null if there is no memory */
 };
 
-#define ALLOW(number) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+#define ALLOW(number)                                                                              \
+  BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
 
 /* Strict mode, as a filter. */
 static const struct sock_filter strict_code[] = {
@@ -83,7 +85,8 @@ static struct request request_by_seccomp(long operation, long flags, long progra
 long shstk_sandbox_enter(long number, long a, long b, long c, long d, long e) {
   if ((int)number == SYS_prctl && (int)a != PR_SET_SECCOMP)
     return __real_syscall(number, a, b, c, d, e);
-  struct request request = (int)number == SYS_prctl ? request_by_prctl(b, c) : request_by_seccomp(a, b, c);
+  struct request request =
+      (int)number == SYS_prctl ? request_by_prctl(b, c) : request_by_seccomp(a, b, c);
   prepare(&request);
   long result = __real_syscall(number, a, b, c, d, e);
   finish(&request, result);

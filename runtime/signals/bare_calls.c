@@ -34,14 +34,17 @@ long shstk_bare_sigaction(long number, int signal, const struct kernel_action *a
                  is_usable(action, sizeof *action) && is_usable(old, sizeof *old);
   bool blocks_segv = is_ours && action && action->mask & SIGNAL_BIT(SIGSEGV);
   /* libc refuses the signals that it keeps for itself. */
-  if (!is_ours || (signal > SIGSYS && signal < SIGRTMIN) || !(blocks_segv || shstk_action_is_intercepted(signal)))
+  if (!is_ours || (signal > SIGSYS && signal < SIGRTMIN) ||
+      !(blocks_segv || shstk_action_is_intercepted(signal)))
     return __real_syscall(number, signal, action, old, size);
   struct sigaction given = {0}, before;
   if (action)
-    given = (struct sigaction){.sa_handler = action->handler, .sa_mask = {{action->mask}}, .sa_flags = (int)action->flags};
+    given = (struct sigaction){
+        .sa_handler = action->handler, .sa_mask = {{action->mask}}, .sa_flags = (int)action->flags};
   if (shstk_action_exchange(signal, action ? &given : NULL, &before) < 0)
     return -1;
   if (old)
-    *old = (struct kernel_action){before.sa_handler, (unsigned)before.sa_flags, before.sa_restorer, before.sa_mask.__val[0]};
+    *old = (struct kernel_action){before.sa_handler, (unsigned)before.sa_flags, before.sa_restorer,
+                                  before.sa_mask.__val[0]};
   return 0;
 }

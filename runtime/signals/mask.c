@@ -42,12 +42,14 @@ uint64_t shstk_mask_exchange(const void *mask) {
   if (mask && shstk_process.catching_segv)
     set = shstk_mask_note_change(SIG_SETMASK, set);
   /* The program asked for this, so it is made whatever its seccomp filter says. */
-  arch_syscall(SYS_rt_sigprocmask, SIG_SETMASK, mask ? (long)&set : 0, (long)&old, sizeof set, 0, 0);
+  arch_syscall(SYS_rt_sigprocmask, SIG_SETMASK, mask ? (long)&set : 0, (long)&old, sizeof set, 0,
+               0);
   return old | apparent;
 }
 
 void shstk_mask_unblock_segv(void) {
-  if (!shstk_process.catching_segv || !SYSCALL_IS_ALLOWED(SYS_rt_sigprocmask, SIG_SETMASK, 0, 0, sizeof(uint64_t)))
+  if (!shstk_process.catching_segv ||
+      !SYSCALL_IS_ALLOWED(SYS_rt_sigprocmask, SIG_SETMASK, 0, 0, sizeof(uint64_t)))
     return;
   uint64_t mask = shstk_mask_exchange(NULL);
   if (mask & SIGNAL_BIT(SIGSEGV))

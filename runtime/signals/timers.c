@@ -11,9 +11,11 @@ REAL(timer_create);
 typedef void notify_function(union sigval value);
 
 #define FOR_EIGHT(each, high)                                                                      \
-  each(high##0) each(high##1) each(high##2) each(high##3) each(high##4) each(high##5) each(high##6) each(high##7)
+  each(high##0) each(high##1) each(high##2) each(high##3) each(high##4) each(high##5)              \
+      each(high##6) each(high##7)
 /* The numbers are octal. */
-#define FOR_EACH_RELAY(each) FOR_EIGHT(each, 00) FOR_EIGHT(each, 01) FOR_EIGHT(each, 02) FOR_EIGHT(each, 03)
+#define FOR_EACH_RELAY(each)                                                                       \
+  FOR_EIGHT(each, 00) FOR_EIGHT(each, 01) FOR_EIGHT(each, 02) FOR_EIGHT(each, 03)
 #define RELAY_COUNT 32
 
 static notify_function *functions[RELAY_COUNT];

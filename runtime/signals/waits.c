@@ -50,10 +50,11 @@ static int end(const struct wait *wait, int result) {
 typedef const struct timespec *limit_t;
 
 WAIT_WRAPPER(sigsuspend, (const sigset_t *mask), (mask))
-WAIT_WRAPPER(ppoll, (struct pollfd *files, nfds_t count, limit_t limit, const sigset_t *mask),
+WAIT_WRAPPER(ppoll, (struct pollfd * files, nfds_t count, limit_t limit, const sigset_t *mask),
              (files, count, limit, mask))
 WAIT_WRAPPER(__ppoll_chk,
-             (struct pollfd *files, nfds_t count, limit_t limit, const sigset_t *mask, size_t room),
+             (struct pollfd * files, nfds_t count, limit_t limit, const sigset_t *mask,
+              size_t room),
              (files, count, limit, mask, room))
 WAIT_WRAPPER(pselect,
              (int count, fd_set *in, fd_set *out, fd_set *odd, limit_t limit, const sigset_t *mask),

@@ -1,6 +1,6 @@
 /* pthread_getattr_np allocates, and for the first thread it reads /proc. So this looks in glibc's
- * record of the thread, which lies at the top of its stack and has that stack's address and size side
- * by side. Their offset is private, but no other two words there describe such a block. */
+ * record of the thread, which lies at the top of its stack and has that stack's address and size
+ * side by side. Their offset is private, but no other two words there describe such a block. */
 #include "runtime/stacks/home.h"
 
 #include <pthread.h>
@@ -10,7 +10,8 @@
 
 /* glibc's record is longer than this on both architectures, and has those two words within it. */
 #define SEARCHED_WORDS 224
-/* The record is aligned as the program's thread-local storage is, which may leave a gap above it. */
+/* The record is aligned as the program's thread-local storage is, which may leave a gap above it.
+ */
 #define MOST_BYTES_ABOVE ((uintptr_t)128 << 10)
 /* A smaller number, such as the thread's ID, may precede a pointer into the record. */
 #define LOWEST_STACK ((uintptr_t)1 << 20)
@@ -23,7 +24,8 @@ static bool find_in_record(void) {
   const uintptr_t record = (uintptr_t)pthread_self(), *words = (const uintptr_t *)record;
   for (int i = 0; i + 1 < SEARCHED_WORDS; i++) {
     uintptr_t low = words[i], size = words[i + 1];
-    if (low >= LOWEST_STACK && low < record && size >= SMALLEST_STACK && size <= UINTPTR_MAX - low && low + size - record - 1 < MOST_BYTES_ABOVE) {
+    if (low >= LOWEST_STACK && low < record && size >= SMALLEST_STACK &&
+        size <= UINTPTR_MAX - low && low + size - record - 1 < MOST_BYTES_ABOVE) {
       shstk_self.home_low = low;
       shstk_self.home_high = record;
       return true;

@@ -1,5 +1,5 @@
-/* The parent and its children all run this code on one struct. Only the parent, the `owner`, changes
- * the list, or decides that the children have ended. */
+/* The parent and its children all run this code on one struct. Only the parent, the `owner`,
+ * changes the list, or decides that the children have ended. */
 #include "runtime/stacks/sharers.h"
 
 #include <sched.h>

@@ -1,5 +1,6 @@
-/* A child of clone with CLONE_VM, and no thread-local storage of its own, would push on its parent's
- * software stack while the parent does. So the thread has none for as long as such a child lives. */
+/* A child of clone with CLONE_VM, and no thread-local storage of its own, would push on its
+ * parent's software stack while the parent does. So the thread has none for as long as such a child
+ * lives. */
 #ifndef SHSTK_STACKS_SHARERS_H
 #define SHSTK_STACKS_SHARERS_H
 

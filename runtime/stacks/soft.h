@@ -20,8 +20,8 @@ enum soft_word {
 /* A stack starts as one page, and moves to a larger one when it has only this many entries left. */
 #define SOFT_HEADROOM 48
 
-/* The size of one that should not have to move, since that takes system calls, which the program may
- * forbid. It holds 65,000 calls. */
+/* The size of one that should not have to move, since that takes system calls, which the program
+ * may forbid. It holds 65,000 calls. */
 #define SOFT_ROOMY_BYTES ((size_t)1 << 20)
 
 /* Stands in during a switch, and records nothing. A handler could then be on either ordinary stack,
@@ -37,7 +37,8 @@ void shstk_soft_retire(struct shstk_soft_stack *stack);
 /* Frees a stack, which may be null. */
 void shstk_soft_stack_close(struct shstk_soft_stack *stack);
 
-/* Takes a context's stack from it, unless it has none. The context must not be running elsewhere. */
+/* Takes a context's stack from it, unless it has none. The context must not be running elsewhere.
+ */
 void shstk_soft_detach(struct context *context);
 
 /* The address of the return slot that goes with an entry. */

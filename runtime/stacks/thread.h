@@ -35,7 +35,7 @@ struct thread {
   struct shstk_thread *record;
   struct context *context; /* null until it first leaves `own` */
   struct context own;
-  uintptr_t home_low, home_high; /* its own ordinary stack; 0 until a software stack needs it */
+  uintptr_t home_low, home_high; /* its own ordinary stack; 0 until that is needed */
   uintptr_t stack_top;    /* of its own ordinary stack, where we saw its hardware one start */
   size_t stack_size;      /* of that stack, where we saw the thread start */
   region_t larger_region; /* which we mapped, as the kernel's was too small for it */
@@ -55,7 +55,7 @@ struct thread {
   bool in_vfork;     /* this is a child that borrows the thread's memory */
   bool busy;         /* in set-up, which a hook or a handler must not enter again */
   bool ended;
-  bool is_first;     /* glibc did not make its stack */
+  bool is_first; /* glibc did not make its stack */
   uint8_t destructor_rounds;
 };
 

@@ -45,7 +45,10 @@ static uint32_t jump(const struct sock_filter *at, uint32_t a, uint32_t b) {
   unsigned test = BPF_OP(at->code);
   if (test == BPF_JA)
     return at->k;
-  bool holds = test == BPF_JEQ ? a == b : test == BPF_JGT ? a > b : test == BPF_JGE ? a >= b : a & b;
+  bool holds = test == BPF_JEQ   ? a == b
+               : test == BPF_JGT ? a > b
+               : test == BPF_JGE ? a >= b
+                                 : a & b;
   return holds ? at->jt : at->jf;
 }
 
@@ -93,10 +96,11 @@ static bool all_allow(const struct filter *filter, const union call *call) {
 }
 
 bool shstk_filters_allow(long number, long a, long b, long c, long d, long e, long f) {
-  const union call call = {{(int)number,
-                            ARCH_AUDIT,
-                            (uintptr_t)shstk_filters_allow,
-                            {(uint64_t)a, (uint64_t)b, (uint64_t)c, (uint64_t)d, (uint64_t)e, (uint64_t)f}}};
+  const union call call = {
+      {(int)number,
+       ARCH_AUDIT,
+       (uintptr_t)shstk_filters_allow,
+       {(uint64_t)a, (uint64_t)b, (uint64_t)c, (uint64_t)d, (uint64_t)e, (uint64_t)f}}};
   const struct filter *own = shstk_own_filter;
   const struct filter *shared = __atomic_load_n(&shstk_shared_filter, __ATOMIC_ACQUIRE);
   return all_allow(own, &call) && (shared == own || all_allow(shared, &call));

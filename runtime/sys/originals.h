@@ -8,7 +8,8 @@
   setjmp, _setjmp, __sigsetjmp, longjmp, _longjmp, siglongjmp, __longjmp_chk, getcontext,          \
       setcontext, swapcontext, makecontext, _Fork, clone, pthread_create, thrd_create, sigaction,  \
       signal, sysv_signal, sigaltstack, pthread_sigmask, sigprocmask, sigsuspend, execve, execv,   \
-      execvp, execvpe, execveat, fexecve, posix_spawn, posix_spawnp, system, popen, prctl, syscall, ppoll, __ppoll_chk, pselect, epoll_pwait, timer_create
+      execvp, execvpe, execveat, fexecve, posix_spawn, posix_spawnp, system, popen, prctl,         \
+      syscall, ppoll, __ppoll_chk, pselect, epoll_pwait, timer_create
 
 /* Only the wrappers of a glibc that has these are reached. */
 #define LATER_ORIGINALS epoll_pwait2, pidfd_spawn, pidfd_spawnp

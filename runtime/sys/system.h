@@ -31,11 +31,12 @@ ALWAYS_INLINE bool syscall_is_allowed(long number, long a, long b, long c, long 
 }
 
 ALWAYS_INLINE long syscall_if_allowed(long number, long a, long b, long c, long d, long e, long f) {
-  return syscall_is_allowed(number, a, b, c, d, e, f) ? arch_syscall(number, a, b, c, d, e, f) : -EPERM;
+  return syscall_is_allowed(number, a, b, c, d, e, f) ? arch_syscall(number, a, b, c, d, e, f)
+                                                      : -EPERM;
 }
 
-/* SYSCALL(SYS_name, arguments...) returns the result, or a negative errno. That is -EPERM for a call
- * that the program has forbidden itself. SYSCALL_IS_ALLOWED only asks. */
+/* SYSCALL(SYS_name, arguments...) returns the result, or a negative errno. That is -EPERM for a
+ * call that the program has forbidden itself. SYSCALL_IS_ALLOWED only asks. */
 #define SYSCALL(...) PAD_ARGUMENTS(syscall_if_allowed, __VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define SYSCALL_IS_ALLOWED(...) PAD_ARGUMENTS(syscall_is_allowed, __VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define PAD_ARGUMENTS(function, number, a, b, c, d, e, f, ...)                                     \
@@ -81,8 +82,8 @@ bool shstk_range_readable(uintptr_t start, size_t size);
 /* No true mask has this signal. */
 #define MASK_UNCHANGED SIGNAL_BIT(SIGKILL)
 
-/* Holds back asynchronous signals. Returns the mask to restore, or MASK_UNCHANGED if the program has
- * forbidden that. */
+/* Holds back asynchronous signals. Returns the mask to restore, or MASK_UNCHANGED if the program
+ * has forbidden that. */
 uint64_t shstk_signals_block(void);
 /* The same for all but SIGTRAP, which debuggers use. A fault is then fatal at once. */
 uint64_t shstk_signals_block_all(void);

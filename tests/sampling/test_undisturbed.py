@@ -10,13 +10,15 @@ from support.processes import IN_GUEST
 from support.tools import ARCH, BUILD, compile_program, missing
 
 BT = BUILD / "shstk-bt"
-# It samples for ever longer, until it has taken forty samples or lost a hundred.
+# It samples for ever longer, until it has taken enough samples or lost a hundred. On AArch64 a thread
+# that is nearly always in the kernel gives few.
+ENOUGH = "[2-9]|[0-9]{2}" if ARCH == "aarch64" else "[4-9][0-9]|[0-9]{3}"
 SAMPLE = f"""
     sample() {{
       name=$1; shift
       for seconds in 0.4 1.5 6 25; do
         "$@" {BT} --json -p $pid --sample $seconds --rate 1000 >$name.json 2>$name.errors
-        grep -Eq '^  "(samples": [4-9][0-9]|(lost_)?samples": [0-9]{{3}})' $name.json && break
+        grep -Eq '^  "(samples": ({ENOUGH})|lost_samples": [0-9]{{3}})' $name.json && break
       done
     }}
 """
@@ -53,6 +55,10 @@ def test_no_call_is_disturbed_and_each_gets_its_time(plain_machine, folder):
     reports = sample_scenes(plain_machine, folder, scenes)
     assert [report["partial"] for report in reports.values()] == [0] * len(scenes)
     assert share(reports["compute_and_write"], "compute") > 0.05
+    assert all(report["samples"] for report in reports.values())
+    if ARCH == "aarch64":
+        assert "time in the kernel is counted" in reports["get_random"]["warnings"][0]
+        return
     if reports["get_random"]["warnings"]:
         missing("permission to sample the kernel with perf events")
     assert share(reports["compute_and_write"], "write_pipe") > 0.02
@@ -70,6 +76,7 @@ def test_without_perf_events(plain_machine, folder):
 
 
 @pytest.mark.slow
+@pytest.mark.only("x86_64", "on AArch64 the kernel is never sampled")
 def test_as_a_user_who_may_not_sample_the_kernel(guest, folder):
     setting = "/proc/sys/kernel/perf_event_paranoid"
     before = f"""old=$(cat {setting}); trap "echo $old >{setting}" EXIT; echo 2 >{setting}

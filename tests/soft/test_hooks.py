@@ -13,7 +13,11 @@ from support.tools import ARCH, BUILD, compile_program, need, run
 
 SOURCES = ("../soft/hooks.c", "../soft/stepping.c", "../soft/racing.c")
 # The second is given only a function that the slow paths also call directly.
-ARE_NOT_FOLLOWED = ("shstk_arch_call_saving_vectors", "shstk_arch_call_on_stack", "__stack_chk_fail@plt")
+ARE_NOT_FOLLOWED = (
+    "shstk_arch_call_saving_vectors",
+    "shstk_arch_call_on_stack",
+    "__stack_chk_fail@plt",
+)
 
 
 def without_cores():

@@ -167,8 +167,9 @@ const struct arch arch_aarch64 = {
     .shadow_enabled_bit = SHADOW_STACK_ENABLE,
 
     .system_call = {.number = 8, .result = 0, .loses_argument = true, .instruction_bytes = 4},
-    .perf_stack_pointer_and_pc = UINT64_C(1) << SP_INDEX | UINT64_C(1) << PC_INDEX,
-    .breakpoint_length = sizeof(uint32_t),
+    // The kernel turns a thread's breakpoints off while it steps over one. A tracer that lets the
+    // thread go on cancels that step, and they then stay off for good. So none is used.
+    .breakpoint_length = 0,
 
     .hook_writes = {{HOOK_SCRATCH_BYTES, HOOK_SCRATCH_BYTES}},
     .lost_in_hook_abort =

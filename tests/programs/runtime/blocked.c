@@ -1,5 +1,6 @@
-/* Each way to block SIGSEGV, or to handle it, and then a jump that the runtime learns of only by that
- * signal. Built without -fcf-protection, so that __builtin_longjmp leaves the shadow stack behind. */
+/* Each way to block SIGSEGV, or to handle it, and then a jump that the runtime learns of only by
+ * that signal. Built without -fcf-protection, so that __builtin_longjmp leaves the shadow stack
+ * behind. */
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>

@@ -1,6 +1,6 @@
 /* A program that is not linked with the runtime. A plugin or a library of its enables the shadow
- * stack, and then it and a later plugin each set a handler for SIGSEGV. With -DPLUGIN this is both of
- * those. */
+ * stack, and then it and a later plugin each set a handler for SIGSEGV. With -DPLUGIN this is both
+ * of those. */
 #include <dlfcn.h>
 #include <setjmp.h>
 #include <signal.h>

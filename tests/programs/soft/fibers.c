@@ -51,7 +51,8 @@ FRAME static void yield(void) {
   deepest_frame = fiber;
 }
 
-/* These two call it from one depth. So each thread's entry for it is the other's when it returns. */
+/* These two call it from one depth. So each thread's entry for it is the other's when it returns.
+ */
 FRAME static void reading(void) {
   yield();
   total += 1;

@@ -145,8 +145,8 @@ static size_t result_of(pthread_t thread) {
 static void forbid_the_unusual(unsigned flags) {
   INSTALL(flags, LOAD(nr), IF_EQUAL(SYS_sigaltstack, TRAP),
           BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_madvise, 0, 4), LOAD(args[2]),
-          IF_EQUAL(MADV_NOHUGEPAGE, KILL_PROCESS), RETURN(ALLOW),
-          IF_EQUAL(SYS_msync, KILL_PROCESS), RETURN(ALLOW));
+          IF_EQUAL(MADV_NOHUGEPAGE, KILL_PROCESS), RETURN(ALLOW), IF_EQUAL(SYS_msync, KILL_PROCESS),
+          RETURN(ALLOW));
 }
 
 CASE(stacks_grow_where_a_filter_allows_enough) {
@@ -163,8 +163,8 @@ CASE(a_thread_inherits_its_filters) {
   /* The arithmetic comes to: forbid mmap with MAP_NORESERVE. */
   INSTALL(0, LOAD(args[3]), BPF_STMT(BPF_ALU | BPF_AND | BPF_K, MAP_NORESERVE), BPF_STMT(BPF_ST, 3),
           LOAD(nr), BPF_STMT(BPF_LDX | BPF_MEM, 3), BPF_STMT(BPF_ALU | BPF_ADD | BPF_X, 0),
-          BPF_STMT(BPF_ALU | BPF_LSH | BPF_K, 1), IF_EQUAL(2 * (SYS_mmap + MAP_NORESERVE), KILL_PROCESS),
-          RETURN(ALLOW));
+          BPF_STMT(BPF_ALU | BPF_LSH | BPF_K, 1),
+          IF_EQUAL(2 * (SYS_mmap + MAP_NORESERVE), KILL_PROCESS), RETURN(ALLOW));
   forbid_the_unusual(0);
   pthread_t thread;
   sem_init(&may_start, 0, 0);
