@@ -10,8 +10,8 @@ from support.processes import IN_GUEST
 from support.tools import ARCH, BUILD, compile_program, missing
 
 BT = BUILD / "shstk-bt"
-# It samples for ever longer, until it has taken enough samples or lost a hundred. On AArch64 a thread
-# that is nearly always in the kernel gives few.
+# It samples for ever longer, until it has taken enough samples or lost a hundred. On AArch64 a
+# thread that is nearly always in the kernel gives few.
 ENOUGH = "[2-9]|[0-9]{2}" if ARCH == "aarch64" else "[4-9][0-9]|[0-9]{3}"
 SAMPLE = f"""
     sample() {{
