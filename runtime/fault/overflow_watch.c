@@ -4,7 +4,8 @@
  * entries. In a loop that catches errors none may, and the entries pile up. The overflow cannot be
  * handled, for a signal needs room on the shadow stack too. So once a program is known to make such
  * jumps, a timer of each thread's processor time has it look at its depth. Such a timer's signal
- * comes only while the thread runs, so it interrupts no system call. */
+ * comes as the thread returns to user mode. Only io_uring_enter sends it sooner, and so can fail
+ * with EINTR. That is why other programs get no timer. */
 #include "runtime/fault/fault.h"
 #include "runtime/stacks/overflow_timer.h"
 #include "runtime/unwind/rules.h"

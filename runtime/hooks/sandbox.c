@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 
 #include "runtime/hooks/hooks.h"
+#include "runtime/stacks/overflow_timer.h"
 #include "runtime/sys/wrap.h"
 
 REAL(prctl);
@@ -41,8 +42,10 @@ static const struct filter strict = {NULL, strict_code};
 static void prepare(struct request *request) {
   if (request->program)
     request->copy = shstk_map(sizeof *request->copy);
-  if (request->program || request->is_strict)
+  if (request->program || request->is_strict) {
     shstk_soft_make_roomy();
+    shstk_overflow_timer_stop();
+  }
 }
 
 /* Where it cannot be copied, the runtime keeps to what strict mode allows. */
@@ -55,7 +58,7 @@ static const struct filter *copy_filter(const struct request *request) {
   return &copy->filter;
 }
 
-static void finish(const struct request *request, long result) {
+static void note_result(const struct request *request, long result) {
   /* Otherwise a positive result names a thread that could not be given the filter. */
   bool succeeded = result == 0 || (result > 0 && request->flags & SECCOMP_FILTER_FLAG_NEW_LISTENER);
   if (!succeeded && request->copy)
@@ -68,6 +71,11 @@ static void finish(const struct request *request, long result) {
   if (request->flags & SECCOMP_FILTER_FLAG_TSYNC)
     __atomic_store_n(&shstk_shared_filter, filter, __ATOMIC_RELEASE);
   __atomic_store_n(&shstk_has_filters, true, __ATOMIC_RELEASE);
+}
+
+static void finish(const struct request *request, long result) {
+  note_result(request, result);
+  shstk_overflow_timer_start();
 }
 
 static struct request request_by_prctl(long mode, long program) {

@@ -8,7 +8,8 @@
 
 void shstk_overflow_timer_start(void) {
   if (shstk_self.overflow_timer || !shstk_process.jumps_unseen || shstk_process.strict ||
-      !shstk_process.catching_segv || shstk_self.in_vfork || !arch_shadow_sp())
+      !shstk_process.catching_segv || shstk_self.in_vfork || !arch_shadow_sp() ||
+      !SYSCALL_IS_ALLOWED(SYS_rt_sigreturn))
     return;
   struct sigevent event = {.sigev_value.sival_ptr = &shstk_process,
                            .sigev_signo = SIGSEGV,
