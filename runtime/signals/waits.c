@@ -52,16 +52,23 @@ typedef const struct timespec *limit_t;
 WAIT_WRAPPER(sigsuspend, (const sigset_t *mask), (mask))
 WAIT_WRAPPER(ppoll, (struct pollfd * files, nfds_t count, limit_t limit, const sigset_t *mask),
              (files, count, limit, mask))
-WAIT_WRAPPER(__ppoll_chk,
-             (struct pollfd * files, nfds_t count, limit_t limit, const sigset_t *mask,
-              size_t room),
-             (files, count, limit, mask, room))
 WAIT_WRAPPER(pselect,
              (int count, fd_set *in, fd_set *out, fd_set *odd, limit_t limit, const sigset_t *mask),
              (count, in, out, odd, limit, mask))
 WAIT_WRAPPER(epoll_pwait,
              (int set, struct epoll_event *events, int count, int limit, const sigset_t *mask),
              (set, events, count, limit, mask))
+
+/* In a static program the original calls the wrapper of ppoll, which must not change a mask twice.
+ */
+int __real___ppoll_chk(struct pollfd *, nfds_t, limit_t, const sigset_t *, size_t)
+    __attribute__((visibility("hidden")));
+WRAPPER(int, __ppoll_chk,
+        (struct pollfd * files, nfds_t count, limit_t limit, const sigset_t *mask, size_t room)) {
+  return concerns_segv(mask) && count <= room / sizeof *files
+             ? masked_ppoll(files, count, limit, mask)
+             : __real___ppoll_chk(files, count, limit, mask, room);
+}
 
 /* This came with glibc 2.35. exec.c explains the version. */
 #if defined SHSTK_SHARED || __GLIBC_PREREQ(2, 35)

@@ -22,7 +22,7 @@ def test_gdb_prints_it(tmp_path):
     output = in_gdb(program, "info proc", "p shstk_registry", "p *shstk_registry.threads.software")
     pid = re.search(r"^process (\d+)", output, re.M)[1]
     assert 'header = {magic = "SHSTKREG", version = 1,' in output
-    assert re.search(rf"\{{tid = {pid}, kind = 2, address = 0x\w+, size = 4096,", output)
+    assert re.search(rf"\{{tid = {pid}, kind = 2, address = 0x\w+, size = 1048576,", output)
     top, base = re.search(r'"SHSTKSFT".* top = (\w+),.* base = (\w+),', output).groups()
     assert (int(base, 0) - int(top, 0)) // 8 == len(["redirect", "main"])
 

@@ -77,6 +77,11 @@ CASE(out_of_a_recursion) {
     recurse(20, catcher);
 }
 
+/* libc's own function, as a library with RTLD_DEEPBIND or in another namespace gets it. */
+static void *unwrapped(const char *name) {
+  return dlsym(dlopen("libc.so.6", RTLD_NOW | RTLD_NOLOAD), name);
+}
+
 /* The kernel's form of an action, so that a counter can go in front of the runtime's handler. */
 static struct {
   void (*handler)(int, siginfo_t *, void *);
@@ -90,10 +95,11 @@ static void count_fault(int number, siginfo_t *info, void *context) {
 }
 
 static void go_in_front(void (*handler)(int, siginfo_t *, void *)) {
-  CHECK(syscall(SYS_rt_sigaction, SIGSEGV, NULL, &runtimes, 8) == 0);
+  long (*bare)(long, ...) = unwrapped("syscall");
+  CHECK(bare(SYS_rt_sigaction, SIGSEGV, NULL, &runtimes, 8) == 0);
   __typeof__(runtimes) ours = runtimes;
   ours.handler = handler;
-  CHECK(syscall(SYS_rt_sigaction, SIGSEGV, &ours, NULL, 8) == 0);
+  CHECK(bare(SYS_rt_sigaction, SIGSEGV, &ours, NULL, 8) == 0);
 }
 
 CASE(one_signal_a_jump) {
@@ -181,11 +187,6 @@ __asm__(".text\n"
 CASE(registers_are_kept) {
   CHECK(sum_after_return() == 4322);
   CHECK_TRACE();
-}
-
-/* libc's own function, as a library with RTLD_DEEPBIND or in another namespace gets it. */
-static void *unwrapped(const char *name) {
-  return dlsym(dlopen("libc.so.6", RTLD_NOW | RTLD_NOLOAD), name);
 }
 
 static ucontext_t earlier;
