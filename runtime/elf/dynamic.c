@@ -14,7 +14,7 @@ static size_t count_by_gnu_hash(const uint32_t *table) {
 }
 
 struct dynamic shstk_elf_dynamic(const struct elf *elf) {
-  struct dynamic dynamic = {.bias = elf->bias};
+  struct dynamic dynamic = {.elf = *elf};
   Elf64_Phdr segment;
   if (!shstk_elf_next_segment(elf, &(unsigned){0}, PT_DYNAMIC, 0, &segment))
     return dynamic;

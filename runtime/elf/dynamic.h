@@ -11,7 +11,7 @@ struct relocations {
 
 /* What a module lacks is null or 0. */
 struct dynamic {
-  uintptr_t bias;
+  struct elf elf;
   const Elf64_Sym *symbols;
   size_t symbol_count;
   const Elf64_Half *versions;

@@ -4,14 +4,11 @@
  * straight to libc, and its next handler for SIGSEGV would take the place of ours, which a thread
  * with a hardware shadow stack cannot do without. So this makes what preloading would have made.
  * Each slot that the loader has bound to a wrapped function is given the wrapper's address, and so
- * is libc's symbol, for the slots that it binds from now on.
- *
- * Most of those are read-only. They are written through /proc, as a debugger writes a breakpoint,
- * which changes no page's protection under another thread. */
+ * is libc's symbol, for the slots that it binds from now on. */
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <gnu/libc-version.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "runtime/elf/dynamic.h"
 #include "runtime/flow/flow.h"
@@ -23,7 +20,7 @@
 
 struct rebinding {
   struct dynamic runtime, libc;
-  long memory; /* a descriptor */
+  bool is_late; /* the runtime comes after libc */
   size_t count;
   struct {
     uintptr_t original, wrapper;
@@ -34,10 +31,12 @@ static int find_modules(struct dl_phdr_info *module, size_t size, void *argument
   (void)size;
   struct rebinding *rebinding = argument;
   struct elf elf = elf_of_module(module);
-  if (shstk_elf_holds(&elf, (uintptr_t)find_modules))
+  if (shstk_elf_holds(&elf, (uintptr_t)find_modules)) {
     rebinding->runtime = shstk_elf_dynamic(&elf);
-  else if (shstk_elf_holds(&elf, (uintptr_t)gnu_get_libc_version()))
+    rebinding->is_late = rebinding->libc.symbols;
+  } else if (shstk_elf_holds(&elf, (uintptr_t)gnu_get_libc_version())) {
     rebinding->libc = shstk_elf_dynamic(&elf);
+  }
   return 0;
 }
 
@@ -54,38 +53,76 @@ static bool defines(const struct dynamic *module, size_t index, const char *name
 static uintptr_t find_function(const struct dynamic *module, const char *name) {
   for (size_t i = 0; i < module->symbol_count; i++)
     if (defines(module, i, name) && !(module->versions && module->versions[i] & VERSION_IS_HIDDEN))
-      return module->bias + module->symbols[i].st_value;
+      return module->elf.bias + module->symbols[i].st_value;
   return 0;
 }
 
-static void write_word(const struct rebinding *rebinding, const void *address, uintptr_t word) {
-  SYSCALL(SYS_pwrite64, rebinding->memory, &word, sizeof word, address);
+struct search {
+  const char *name;
+  uintptr_t address;
+};
+
+/* dlsym would not do: for a function whose address the program takes, it may give a PLT stub. */
+static int find_first(struct dl_phdr_info *module, size_t size, void *argument) {
+  (void)size;
+  struct search *search = argument;
+  struct elf elf = elf_of_module(module);
+  struct dynamic dynamic = shstk_elf_dynamic(&elf);
+  search->address = find_function(&dynamic, search->name);
+  return search->address != 0;
+}
+
+/* What the loader has left a page of a module with. */
+static int protection_of(const struct elf *elf, uintptr_t page, uintptr_t page_mask) {
+  Elf64_Phdr segment;
+  uintptr_t offset = page - elf->bias;
+  for (unsigned i = 0; shstk_elf_next_segment(elf, &i, PT_GNU_RELRO, 0, &segment);)
+    if (offset >= (segment.p_vaddr & page_mask) &&
+        offset < ((segment.p_vaddr + segment.p_memsz) & page_mask))
+      return PROT_READ;
+  int protection = PROT_READ;
+  for (unsigned i = 0; shstk_elf_next_segment(elf, &i, PT_LOAD, 0, &segment);)
+    if (offset >= (segment.p_vaddr & page_mask) && offset < segment.p_vaddr + segment.p_memsz)
+      protection = PROT_READ | (segment.p_flags & PF_W ? PROT_WRITE : 0) |
+                   (segment.p_flags & PF_X ? PROT_EXEC : 0);
+  return protection;
+}
+
+/* The page loses no permission meanwhile, since other threads may be using it. */
+static void write_word(const struct dynamic *module, const void *address, uintptr_t word) {
+  uintptr_t size = kernel_page_bytes(), page = (uintptr_t)address & -size;
+  int protection = protection_of(&module->elf, page, -size);
+  if (SYSCALL(SYS_mprotect, page, size, protection | PROT_WRITE) < 0)
+    return;
+  __atomic_store_n((uintptr_t *)address, word, __ATOMIC_RELAXED);
+  SYSCALL(SYS_mprotect, page, size, protection);
 }
 
 /* A function that another library wraps is left to that, since our wrapper may be calling it. */
-static void rebind_symbol(struct rebinding *rebinding, void *program, const Elf64_Sym *ours) {
+static void rebind_symbol(struct rebinding *rebinding, const Elf64_Sym *ours) {
   const struct dynamic *libc = &rebinding->libc;
   const char *name = rebinding->runtime.names + ours->st_name;
   uintptr_t original = find_function(libc, name),
-            wrapper = rebinding->runtime.bias + ours->st_value;
-  if (!original || (uintptr_t)dlsym(program, name) != original)
+            wrapper = rebinding->runtime.elf.bias + ours->st_value;
+  struct search first = {name, 0};
+  if (!original || !dl_iterate_phdr(find_first, &first) || first.address != original)
     return;
   for (size_t i = 0; i < libc->symbol_count; i++)
-    if (libc->bias + libc->symbols[i].st_value == original && defines(libc, i, name))
-      write_word(rebinding, &libc->symbols[i].st_value, wrapper - libc->bias);
+    if (libc->elf.bias + libc->symbols[i].st_value == original && defines(libc, i, name))
+      write_word(libc, &libc->symbols[i].st_value, wrapper - libc->elf.bias);
   rebinding->pairs[rebinding->count].original = original;
   rebinding->pairs[rebinding->count++].wrapper = wrapper;
 }
 
-static void rebind_slots(const struct rebinding *rebinding, uintptr_t bias,
+static void rebind_slots(const struct rebinding *rebinding, const struct dynamic *module,
                          struct relocations list) {
   for (const Elf64_Rela *each = list.items; each && each < list.items + list.count; each++) {
-    const uintptr_t *slot = (const uintptr_t *)(bias + each->r_offset);
+    const uintptr_t *slot = (const uintptr_t *)(module->elf.bias + each->r_offset);
     if (!ELF64_R_SYM(each->r_info) || each->r_offset % sizeof *slot != 0)
       continue;
     for (size_t i = 0; i < rebinding->count; i++)
       if (*slot == rebinding->pairs[i].original)
-        write_word(rebinding, slot, rebinding->pairs[i].wrapper);
+        write_word(module, slot, rebinding->pairs[i].wrapper);
   }
 }
 
@@ -95,35 +132,24 @@ static int rebind_module(struct dl_phdr_info *module, size_t size, void *argumen
   struct elf elf = elf_of_module(module);
   struct dynamic dynamic = shstk_elf_dynamic(&elf);
   if (dynamic.symbols != rebinding->runtime.symbols && dynamic.symbols != rebinding->libc.symbols) {
-    rebind_slots(rebinding, dynamic.bias, dynamic.of_data);
-    rebind_slots(rebinding, dynamic.bias, dynamic.of_calls);
+    rebind_slots(rebinding, &dynamic, dynamic.of_data);
+    rebind_slots(rebinding, &dynamic, dynamic.of_calls);
   }
   return 0;
 }
 
-static void rebind_all(struct rebinding *rebinding, void *program) {
-  const struct dynamic *runtime = &rebinding->runtime;
-  if ((uintptr_t)dlsym(program, "sigaction") != find_function(&rebinding->libc, "sigaction"))
-    return;
-  rebinding->memory = SYSCALL(SYS_openat, AT_FDCWD, "/proc/thread-self/mem", O_WRONLY | O_CLOEXEC);
-  if (rebinding->memory < 0)
-    return;
-  for (size_t i = 0; i < runtime->symbol_count && rebinding->count < MOST_WRAPPERS; i++)
-    if (is_function(&runtime->symbols[i]))
-      rebind_symbol(rebinding, program, &runtime->symbols[i]);
-  dl_iterate_phdr(rebind_module, rebinding);
-  SYSCALL(SYS_close, rebinding->memory);
-}
-
 void shstk_wrappers_rebind(void) {
   struct rebinding rebinding = {0};
+  const struct dynamic *runtime = &rebinding.runtime;
   dl_iterate_phdr(find_modules, &rebinding);
-  /* Unlike RTLD_DEFAULT, this leaves out the libraries of the plugin that has loaded us. */
-  void *program = dlopen(NULL, RTLD_LAZY);
-  if (!program)
+  if (!rebinding.is_late)
     return;
-  rebind_all(&rebinding, program);
-  dlclose(program);
+  for (size_t i = 0; i < runtime->symbol_count && rebinding.count < MOST_WRAPPERS; i++)
+    if (is_function(&runtime->symbols[i]))
+      rebind_symbol(&rebinding, &runtime->symbols[i]);
+  /* This waits for any dlopen in another thread, which may still be binding to the originals. */
+  (void)dlsym(RTLD_DEFAULT, "sigaction");
+  dl_iterate_phdr(rebind_module, &rebinding);
 }
 
 #else

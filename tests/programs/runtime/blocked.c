@@ -73,7 +73,8 @@ CASE(by_the_mask_of_a_wait) {
   handle(SIGUSR1, jump_in_handler, 0);
   for (int how = 0; how < 6; how++) {
     raise(SIGUSR1);
-    CHECK(wait_under(&mask, how) < 0 && errno == EINTR);
+    while (jumps == how) /* A tick of the runtime's timer may come first. */
+      CHECK(wait_under(&mask, how) < 0 && errno == EINTR);
     CHECK(jumps == how + 1 && !seems_blocked());
   }
 }

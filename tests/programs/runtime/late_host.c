@@ -45,15 +45,20 @@ static void fail_and_fault(void) {
   }
 }
 
+/* A compiler may otherwise keep the address that it has loaded for a call, and use it again. */
+static __attribute__((noinline)) void exchange(struct sigaction *action, struct sigaction *old) {
+  sigaction(SIGSEGV, action, old);
+}
+
 int main(void) {
   struct sigaction action = {.sa_handler = recover}, old;
-  sigaction(SIGSEGV, NULL, &old); /* This call is bound before the runtime comes. */
+  exchange(NULL, &old); /* This call is bound before the runtime comes. */
   void *first = dlopen("./first.so", RTLD_NOW);
   if (((int (*)(void))dlsym(first, "enable"))() != 0)
     return 77;
   size_t (*depth)(void) = dlsym(first, "depth");
   size_t before = depth();
-  sigaction(SIGSEGV, &action, &old);
+  exchange(&action, &old);
   fail_and_fault();
   ((void (*)(void (*)(int)))dlsym(dlopen("./second.so", RTLD_LAZY), "set_handler"))(recover);
   fail_and_fault();
