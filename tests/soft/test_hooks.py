@@ -110,11 +110,13 @@ def test_setting_lets_the_return_go_ahead(stops):
     assert run(stops, status=42, env={"SHSTK_SOFT_CHECK": "0"}).stderr == ""
 
 
+@pytest.mark.kernel
 def test_crash_in_libc_after_a_jump_has_no_stale_frame(stops):
     report = crash(stops, "jump", dies_by=signal.SIGSEGV, SHSTK_REPORT="1").stderr
     assert re.findall(r" in (\w+) at \S*stops.c", report) == ["crash_after_jump", "main"]
 
 
+@pytest.mark.kernel
 def test_a_jump_through_an_overwritten_buffer_stops_with_the_chain_whole(stops):
     report = crash(stops, "jmp_buf", dies_by=signal.SIGABRT, SHSTK_REPORT="1").stderr
     assert report.startswith("shstk: longjmp would go nowhere: the jmp_buf at 0x")
