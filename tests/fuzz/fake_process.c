@@ -200,6 +200,7 @@ void fuzz_analysis_run_and_close(struct analysis *analysis, bool target_is_ready
     for (size_t cursor = 0; shstk_trace_next_hint(snapshot.traces, &cursor, &hint);)
       continue;
   }
+  free(snapshot.signature);
   results_close(snapshot.traces, analysis->count);
   analysis_close(analysis);
 }
