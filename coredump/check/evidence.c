@@ -159,6 +159,10 @@ static bool records_reach_slot(const struct damaged_frame *damaged, const struct
 enum evidence evidence_weigh(const struct damaged_frame *damaged, const struct sym_local *local,
                              enum answer trail) {
   struct range buffer = local->range;
+  // The low bytes of another return address can pass for the end of a run, by chance.
+  if (!local->is_buffer && damaged->damage.slot_count == 1 &&
+      sites_could_return_to(&damaged->engine->sites, damaged->damage.lowest->found))
+    return EVIDENCE_NONE;
   if (!local->is_buffer)
     return run_reaches_slot(damaged, buffer.start, buffer, REWRITTEN_NOTHING) > PATTERN_ZEROS
                ? EVIDENCE_RUN_FROM_SCALAR
