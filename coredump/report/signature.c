@@ -52,8 +52,8 @@ static size_t list_calls(const struct analysis *analysis, bool is_smash,
   const struct trace *trace = &analysis->traces[0];
   size_t count = 0;
   if (is_smash && trace->suspect.found && trace->suspect.local.function)
-    calls[count++] =
-        (struct signature_call){.name = {trace->suspect.local.function, trace->suspect.local.file}};
+    calls[count++] = (struct signature_call){
+        .name = {trace->suspect.local.function, trace->suspect.local.file, NULL}};
   for (size_t i = find_first_frame(analysis, is_smash);
        i < trace->frames.count && count < SIGNATURE_DEPTH; i++) {
     const struct sym_location *locations;

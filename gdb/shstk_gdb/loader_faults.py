@@ -32,7 +32,7 @@ def _is_defined(symbol: str) -> bool:
 def _find_catcher() -> "gdb.Frame | None":
     frame = gdb.newest_frame()
     for _ in range(MAX_DEPTH):
-        if frame is None or (frame.name() or "").endswith(CATCHER):
+        if frame is None or frame.name() in (CATCHER, f"__GI_{CATCHER}"):
             return frame
         frame = frame.older()
     return None

@@ -16,6 +16,13 @@ from . import functions
 
 MAX_IDLE_WATCHPOINTS = 16
 RED_ZONE = 256  # a write this near below the stack pointer is on the same stack, with room to spare
+# libgcc lands an exception from one of these, by way of the slot of a call that it ends.
+LANDERS = {
+    "_Unwind_RaiseException",
+    "_Unwind_ForcedUnwind",
+    "_Unwind_Resume",
+    "_Unwind_Resume_or_Rethrow",
+}
 HARDWARE = (gdb.BP_HARDWARE_WATCHPOINT, gdb.BP_READ_WATCHPOINT, gdb.BP_ACCESS_WATCHPOINT)
 
 
@@ -104,10 +111,8 @@ class Guards:
     def _judge(self, guard: Guard) -> Call:
         """For a guard of the selected thread."""
         top = stack_pointer(gdb.newest_frame())
-        if (gdb.newest_frame().name() or "").startswith("_Unwind_"):
-            return (
-                Call.ENDED
-            )  # libgcc lands an exception by way of the slot of a call that it ends.
+        if gdb.newest_frame().name() in LANDERS:
+            return Call.ENDED
         if guard.slot < top:
             return Call.ENDED if top - guard.slot <= RED_ZONE else Call.UNKNOWN
         for frame in physical_frames():
