@@ -178,8 +178,10 @@ def cmark(build):
 
 def pcre2(build):
     """Its compiled patterns call back into C."""
-    readers = {f"PCRE2_SUPPORT_LIB{name}": False for name in ("BZ2", "Z", "EDIT", "READLINE")}
-    build.cmake("all", BUILD_STATIC_LIBS=not build.is_shared, PCRE2_SUPPORT_JIT=True, **readers)
+    left_out = {f"PCRE2_SUPPORT_LIB{name}": False for name in ("BZ2", "Z", "EDIT", "READLINE")}
+    # pcre2grep flushes its output only after it has forked, so that test races with the child.
+    left_out["PCRE2GREP_SUPPORT_CALLOUT_FORK"] = False
+    build.cmake("all", BUILD_STATIC_LIBS=not build.is_shared, PCRE2_SUPPORT_JIT=True, **left_out)
     assert "100% tests passed" in build.test("ctest", "--output-on-failure", cwd=build.folder)
     return build.folder / "pcre2_jit_test", "libpcre2-8.so.0"
 
