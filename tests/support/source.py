@@ -4,7 +4,14 @@ import shutil
 
 from support.tools import ROOT, need, run
 
-TOP_LEVEL = ["Makefile", "pyproject.toml", ".gitignore", ".clang-format", ".clang-tidy"]
+TOP_LEVEL = [
+    "CHANGELOG.md",
+    "Makefile",
+    "pyproject.toml",
+    ".gitignore",
+    ".clang-format",
+    ".clang-tidy",
+]
 FOLDERS = [".ci", "coredump", "debian", "docs", "gdb", "runtime", "symbolize", "tests"]
 MAIN_JOB = [ROOT / "tests" / "install" / "main_job.sh", ROOT / "tests" / "demo" / "overflow.c"]
 
