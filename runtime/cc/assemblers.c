@@ -200,9 +200,7 @@ int assemblers_stand_in(char **words) {
     struct content assembly = files_read(input ?: "-");
     if (!is_preprocessed(&assembly))
       return assemble_compiled(assembly, &arguments);
-    FILE *copy = files_create(input = files_temporary("given.s"));
-    fwrite(assembly.bytes, 1, assembly.size, copy);
-    files_finish(copy, input);
+    input = files_temporary_copy("given.s", assembly.bytes, assembly.size);
   }
   struct command command = real_command(ENV_FOR_GIVEN, &arguments);
   if (input)

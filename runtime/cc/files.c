@@ -109,3 +109,11 @@ const char *files_temporary(const char *name) {
   }
   return formatted("%s/%s", folder, name);
 }
+
+const char *files_temporary_copy(const char *name, const char *bytes, size_t size) {
+  const char *path = files_temporary(name);
+  FILE *out = files_create(path);
+  fwrite(bytes, 1, size, out);
+  files_finish(out, path);
+  return path;
+}

@@ -28,4 +28,7 @@ void files_make_rereadable(const char *argument);
 /* A path in a folder of our own, which is removed as this program exits. */
 const char *files_temporary(const char *name);
 
+/* Writes a file there, and returns its path. */
+const char *files_temporary_copy(const char *name, const char *bytes, size_t size);
+
 #endif

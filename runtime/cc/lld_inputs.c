@@ -92,12 +92,8 @@ bool lld_inputs_have_bitcode(const struct lld_inputs *inputs) {
 static const char *copy_of(struct lld_inputs *inputs, struct input *input, size_t index) {
   const struct member *member = &input->members[index];
   if (!input->copies[index]) {
-    const char *path =
-        files_temporary(formatted("%u-%s", inputs->copy_count++, basename(member->name)));
-    FILE *out = files_create(path);
-    fwrite(member->bytes, 1, member->size, out);
-    files_finish(out, path);
-    input->copies[index] = path;
+    const char *name = formatted("%u-%s", inputs->copy_count++, basename(member->name));
+    input->copies[index] = files_temporary_copy(name, member->bytes, member->size);
   }
   return input->copies[index];
 }

@@ -28,13 +28,17 @@ bool lto_is_built_in(const struct command *link) {
   return strstr(basename(path ?: link->words[0]), "lld");
 }
 
+static bool loads_llvms_plugin(const struct command *link) {
+  return strstr(command_value(link, "-plugin") ?: "", "LLVMgold");
+}
+
 bool lto_is_asked_for(const struct command *link) {
   return command_find(link, "-plugin-opt=mcpu=* -plugin-opt=O* -plugin-opt=thinlto") ||
-         strstr(command_value(link, "-plugin") ?: "", "LLVMgold");
+         loads_llvms_plugin(link);
 }
 
 bool lto_is_possible(const struct command *link) {
-  return lto_is_built_in(link) || strstr(command_value(link, "-plugin") ?: "", "LLVMgold");
+  return lto_is_built_in(link) || loads_llvms_plugin(link);
 }
 
 static int by_task(const void *one, const void *other) {
