@@ -1,6 +1,6 @@
 #include "runtime/cc/lto.h"
 
-#include <glob.h>
+#include <dirent.h>
 #include <stdlib.h>
 
 #include "runtime/cc/assemblers.h"
@@ -41,36 +41,34 @@ bool lto_is_possible(const struct command *link) {
   return lto_is_built_in(link) || loads_llvms_plugin(link);
 }
 
-static int by_task(const void *one, const void *other) {
-  return strverscmp(*(char *const *)one, *(char *const *)other);
+static int is_assembly(const struct dirent *entry) {
+  return starts_with(entry->d_name, ASSEMBLY_NAME);
 }
 
 /* Gives each file of assembly to the pass. Returns false if one cannot be assembled. */
 static bool assemble(const struct command *link, struct command *objects, FILE *errors) {
-  const char *first = files_temporary(ASSEMBLY_NAME);
   const char *split = command_find(link, "-plugin-opt=dwo_dir=* --plugin-opt=dwo_dir=*");
-  glob_t found = {0};
-  if (glob(formatted("%s*", first), 0, NULL, &found) != 0)
-    return true;
-  qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, by_task);
-  ARRAY_FOR_EACH (path, found.gl_pathv, found.gl_pathc) {
-    struct content assembly = files_read(*path);
+  struct dirent **found;
+  int count = scandir(files_temporary(""), &found, is_assembly, versionsort);
+  for (int i = 0; i < count; i++) {
+    const char *name = found[i]->d_name, *path = files_temporary(name);
+    struct content assembly = files_read(path);
     struct command arguments = {0};
     if (!assembly.size)
       continue;
-    command_add(objects, formatted("%s.o", *path));
+    command_add(objects, formatted("%s.o", path));
     command_add(&arguments, "-o");
     command_add(&arguments, objects->words[objects->count - 1]);
     if (split) {
       command_add(&arguments, "-split-dwarf-output");
       command_add(&arguments, formatted("%s/%ld.dwo", strstr(split, "dir=") + strlen("dir="),
-                                        strtol(*path + strlen(first), NULL, 10)));
+                                        strtol(name + strlen(ASSEMBLY_NAME), NULL, 10)));
     }
     if (assemblers_run(assembly, &arguments, errors) != 0)
       return false;
     free(assembly.bytes);
   }
-  return true;
+  return count >= 0;
 }
 
 static bool run_first_link(struct command *first, FILE *output, FILE *errors) {

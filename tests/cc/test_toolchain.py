@@ -215,6 +215,14 @@ def test_lld_still_lists_its_inputs_and_gives_the_optimizers_remarks(tmp_path):
     assert all((tmp_path / path).exists() for path in inputs.split())
 
 
+def test_an_optimized_link_in_a_temporary_folder_with_an_odd_name(tmp_path):
+    (tmp_path / "a[b]").mkdir()
+    files = written(tmp_path, a='int puts(const char *); int main(void) { puts("ran"); }')
+    environment = build_environment(TMPDIR=str(tmp_path / "a[b]"))
+    run(SHSTK_CC, need("clang-14"), "-flto", *files, cwd=tmp_path, env=environment)
+    assert instrumentation(tmp_path / "a.out") == {"a.out"}
+
+
 def test_a_mistake_in_an_optimized_link_is_told_once_in_the_linkers_words(tmp_path):
     files = written(tmp_path, a="int absent(void); int main(void) { return absent() + 1; }")
     message = run(SHSTK_CC, need("clang-14"), "-flto", *files, cwd=tmp_path, status=1).stderr
