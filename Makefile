@@ -46,9 +46,9 @@ include runtime/build.mk
 
 # The readers.
 
-PROGRAM_ONLY_SOURCES := symbolize/base/complain.c symbolize/base/program.c
+PROGRAM_ONLY_SOURCES := common/complain.c common/program.c
 SYMBOLIZE_CLI_SOURCES := $(call sources,symbolize/cli) $(PROGRAM_ONLY_SOURCES)
-SYMBOLIZE_SOURCES := $(filter-out $(SYMBOLIZE_CLI_SOURCES),$(call sources,symbolize)) runtime/sys/maps.c
+SYMBOLIZE_SOURCES := $(filter-out $(SYMBOLIZE_CLI_SOURCES),$(call sources,symbolize) $(call sources,common))
 BT_CLI_SOURCES := $(call sources,coredump/cli) $(PROGRAM_ONLY_SOURCES)
 ENGINE_SOURCES := $(filter-out $(BT_CLI_SOURCES),$(call sources,coredump))
 LIBRARY_OBJECTS := $(call objects,tools,$(SYMBOLIZE_SOURCES) $(ENGINE_SOURCES))
@@ -97,7 +97,7 @@ PYTHONDIR = $(PREFIX)/share/shstk
 PYTHON_PACKAGES := shstk shstk_gdb/arch shstk_gdb/watch shstk_gdb
 # The Python package finds the library through this link, wherever LIBDIR is.
 PYTHON_LINK = $(PREFIX)/lib/shstk/$(TRACE_LIBRARY)
-PC_TEMPLATES := runtime/pkgconfig/shstk.pc.in coredump/library/shstk-trace.pc.in
+PC_TEMPLATES := runtime/lib/shstk.pc.in coredump/library/shstk-trace.pc.in
 
 # $(call manifest,ACTION) calls ACTION with a mode, a folder, and the files that go there.
 define manifest

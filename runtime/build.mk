@@ -2,25 +2,24 @@
 # static one is reached through the linker's --wrap.
 
 RUNTIME_ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
-ARCH_FOLDER := runtime/arch/$(RUNTIME_ARCH)
-PORTS := $(patsubst runtime/arch/%/arch.mk,%,$(wildcard runtime/arch/*/arch.mk))
+ARCH_FOLDER := runtime/lib/arch/$(RUNTIME_ARCH)
+PORTS := $(patsubst runtime/lib/arch/%/arch.mk,%,$(wildcard runtime/lib/arch/*/arch.mk))
 # arch.mk replaces this. Without one, only the targets that need the runtime fail.
 ARCH_FLAGS = $(error the runtime has no port to "$(RUNTIME_ARCH)", which is what $(CC) -dumpmachine \
   names; there are ports to: $(PORTS))
 -include $(ARCH_FOLDER)/arch.mk
 
-# $(call program_sources,NAME): a program's own files, and what each of them shares.
-program_sources = $(call sources,runtime/$1) $(call sources,$(ARCH_FOLDER)/$1) \
-  $(addprefix symbolize/base/,array.c complain.c program.c text.c)
-RUN_SOURCES := $(call program_sources,run) runtime/elf/reader.c runtime/sys/filter.c runtime/sys/peek.c \
-  runtime/sys/system.c $(wildcard $(ARCH_FOLDER)/probe.c)
+# $(call program_sources,NAME): a program's own files, with those for this architecture.
+program_sources = $(wildcard runtime/$1/*.c runtime/$1/$(RUNTIME_ARCH)/*.c) \
+  $(addprefix common/,array.c complain.c program.c text.c)
+RUN_SOURCES := $(call program_sources,run) $(wildcard $(ARCH_FOLDER)/probe.c) \
+  $(addprefix runtime/lib/,elf/reader.c sys/filter.c sys/peek.c sys/system.c)
+CC_SOURCES := $(call program_sources,cc) $(call sources,runtime/cc/as)
 PLUGIN_SOURCES := $(call sources,runtime/cc/plugin)
-CC_SOURCES := $(filter-out $(PLUGIN_SOURCES),$(sort $(call program_sources,cc) $(call program_sources,as)))
 # These are linked into each instrumented module.
-MODULE_SOURCES := $(call sources,$(ARCH_FOLDER)/hooks) runtime/hooks/exception.c
-RUNTIME_SOURCES := $(filter-out $(foreach name,run cc as,runtime/$(name)/% $(ARCH_FOLDER)/$(name)/%) \
-  $(MODULE_SOURCES),$(filter-out runtime/arch/%,$(call sources,runtime)) \
-  $(wildcard runtime/arch/*.c) $(call sources,$(ARCH_FOLDER)))
+MODULE_SOURCES := $(call sources,$(ARCH_FOLDER)/hooks) runtime/lib/hooks/exception.c
+RUNTIME_SOURCES := $(filter-out $(MODULE_SOURCES),$(filter-out runtime/lib/arch/%,$(call sources,runtime/lib)) \
+  $(wildcard runtime/lib/arch/*.c) $(call sources,$(ARCH_FOLDER))) common/maps.c
 HOOK_LIBRARIES := $(addprefix $(BUILD)/,libshstk-cc.a libshstk-cc-static.a libshstk-cc-idle.a)
 
 # These follow CFLAGS, for the runtime must not be instrumented, nor optimized across its wrappers.
@@ -28,7 +27,7 @@ RUNTIME_FLAGS = $(ARCH_FLAGS) -ftls-model=initial-exec -fasynchronous-unwind-tab
   -fno-lto -fno-sanitize=all $(if $(filter $(CALLED_BY_HOOKS),$<),$(NO_VECTORS))
 NO_VECTORS := $(ARCH_NO_VECTORS) -fno-builtin -DSHSTK_NO_VECTORS
 # These run with the program's vector registers live. tests/soft/test_hooks.py checks the list.
-CALLED_BY_HOOKS := $(addprefix $(ARCH_FOLDER)/,$(ARCH_CALLED_BY_HOOKS)) $(addprefix runtime/, \
+CALLED_BY_HOOKS := $(addprefix $(ARCH_FOLDER)/,$(ARCH_CALLED_BY_HOOKS)) $(addprefix runtime/lib/, \
   hooks/enter.c hooks/exit.c hooks/grow.c hooks/mismatch.c \
   stacks/sharers.c stacks/soft_%.c stacks/thread.c sys/filter.c sys/pool.c sys/system.c unwind/calls.c)
 
@@ -41,10 +40,10 @@ $(BUILD)/obj/static/%.o: %
 	$(COMPILE) $(RUNTIME_FLAGS) -c $< -o $@
 
 # libgcc is linked in, for where libgcc_s lacks the SHSTK mark it would stop glibc from enabling.
-$(BUILD)/libshstk.so.$(ABI): $(call objects,shared,$(RUNTIME_SOURCES)) runtime/abi/libshstk.map
+$(BUILD)/libshstk.so.$(ABI): $(call objects,shared,$(RUNTIME_SOURCES)) runtime/lib/libshstk.map
 	$(CC) $(CFLAGS) $(LDFLAGS) $(RUNTIME_FLAGS) -shared -static-libgcc \
 	  -Wl,-soname,$(@F),-z,now,-z,nodelete,-z,defs $(ARCH_LINK_FLAGS) \
-	  -Wl,--version-script=runtime/abi/libshstk.map $(filter %.o,$^) -o $@
+	  -Wl,--version-script=runtime/lib/libshstk.map $(filter %.o,$^) -o $@
 
 $(BUILD)/libshstk.so: $(BUILD)/libshstk.so.$(ABI)
 	ln -sf $(<F) $@
@@ -52,8 +51,8 @@ $(BUILD)/libshstk.so: $(BUILD)/libshstk.so.$(ABI)
 $(BUILD)/libshstk.a: $(call objects,static,$(RUNTIME_SOURCES))
 	rm -f $@ && $(AR) rcs $@ $^
 
-$(BUILD)/libshstk-cc.a: $(call objects,static,$(ARCH_FOLDER)/hooks/dynamic.S runtime/hooks/exception.c)
-$(BUILD)/libshstk-cc-static.a: $(call objects,static,$(ARCH_FOLDER)/hooks/static.S runtime/hooks/exception.c)
+$(BUILD)/libshstk-cc.a: $(call objects,static,$(ARCH_FOLDER)/hooks/dynamic.S runtime/lib/hooks/exception.c)
+$(BUILD)/libshstk-cc-static.a: $(call objects,static,$(ARCH_FOLDER)/hooks/static.S runtime/lib/hooks/exception.c)
 $(BUILD)/libshstk-cc-idle.a: $(call objects,static,$(ARCH_FOLDER)/hooks/idle.S)
 $(HOOK_LIBRARIES):
 	rm -f $@ && $(AR) rcs $@ $^
@@ -78,7 +77,7 @@ comma := ,
 pc_path = $(subst $(space),\\ ,$(subst &,\&,$1))
 
 # With PKG_CONFIG_PATH=build/pkgconfig, programs can be built against the checkout.
-$(BUILD)/pkgconfig/%.pc: runtime/pkgconfig/%.pc.in $(BUILD)/libshstk.a
+$(BUILD)/pkgconfig/shstk.pc: runtime/lib/shstk.pc.in $(BUILD)/libshstk.a
 	@mkdir -p $(@D)
 	@$(call fill_in_package,$(abspath $(BUILD)),$(abspath $(BUILD)),$(abspath $(BUILD))) $< >$@
 

@@ -2,7 +2,7 @@
 #ifndef SYMBOLIZE_HANDLES_H
 #define SYMBOLIZE_HANDLES_H
 
-#include "symbolize/base/range.h"
+#include "common/range.h"
 #include "symbolize/symbolize.h"
 
 #include <elfutils/libdw.h>

@@ -1,5 +1,5 @@
 // From an address to the calls in progress there, by DWARF where it knows and by symbols elsewhere.
-#include "symbolize/base/array.h"
+#include "common/array.h"
 #include "symbolize/handles.h"
 #include "symbolize/sym_file.h"
 

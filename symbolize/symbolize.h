@@ -6,7 +6,7 @@
 #ifndef SYMBOLIZE_SYMBOLIZE_H
 #define SYMBOLIZE_SYMBOLIZE_H
 
-#include "symbolize/base/span.h"
+#include "common/span.h"
 #include "symbolize/elf/symbol.h"
 #include "symbolize/find/request.h"
 

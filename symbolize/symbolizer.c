@@ -1,5 +1,5 @@
-#include "symbolize/base/array.h"
-#include "symbolize/base/paths.h"
+#include "common/array.h"
+#include "common/paths.h"
 #include "symbolize/sym_file.h"
 
 #include <stdlib.h>

@@ -9,10 +9,10 @@ import pytest
 from support.tools import ROOT, run
 
 SOUND = {
-    "symbolize/base/low.h": "int low(void);",
-    "symbolize/base/low.c": 'const char *const names[] = {"a"}; int low(void) { return 0; }',
+    "common/low.h": "int low(void);",
+    "common/low.c": 'const char *const names[] = {"a"}; int low(void) { return 0; }',
     "symbolize/elf/high.h": "int high(void);",
-    "symbolize/elf/high.c": '#include "symbolize/base/low.h"\nint high(void) { return low(); }',
+    "symbolize/elf/high.c": '#include "common/low.h"\nint high(void) { return low(); }',
     "coredump/include/shstk/trace.h": "int shstk_open(void);",
     "coredump/library/open.c": "int shstk_open(void) { return 0; } int inner(void) { return 0; }",
     "coredump/cli/main.c": "#include <shstk/trace.h>\nint n; int main() { return shstk_open(); }",
@@ -35,27 +35,31 @@ CASES = {
     ),
     "circle through assembly and a wrapper": (
         {
-            "runtime/flow/a.c": calling("a", "fork"),
-            "runtime/flow/b.S": ".globl __wrap_fork\n__wrap_fork: .quad a",
+            "runtime/lib/flow/a.c": calling("a", "fork"),
+            "runtime/lib/flow/b.S": ".globl __wrap_fork\n__wrap_fork: .quad a",
         },
-        "runtime/flow/a.c -> runtime/flow/b.S: fork",
+        "runtime/lib/flow/a.c -> runtime/lib/flow/b.S: fork",
     ),
     "call upward": (
-        {"symbolize/base/a.c": calling("a", "high")},
-        "symbolize/base/a.c calls symbolize/elf/high.c (high): against",
+        {"symbolize/arch/a.c": calling("a", "high")},
+        "symbolize/arch/a.c calls symbolize/elf/high.c (high): against",
     ),
     "include upward": (
-        {"symbolize/base/a.h": '#include "../elf/high.h"'},
-        "symbolize/base/a.h includes symbolize/elf/high.h: against",
+        {"symbolize/arch/a.h": '#include "../elf/high.h"'},
+        "symbolize/arch/a.h includes symbolize/elf/high.h: against",
     ),
     "the deepest pattern decides": (
         {
-            "runtime/flow/a.h": '#include "runtime/arch/m/entry/b.h"',
-            "runtime/arch/m/entry/b.h": "",
+            "runtime/lib/flow/a.h": '#include "runtime/lib/arch/m/entry/b.h"',
+            "runtime/lib/arch/m/entry/b.h": "",
         },
-        "runtime/flow/a.h includes runtime/arch/m/entry/b.h: against",
+        "runtime/lib/flow/a.h includes runtime/lib/arch/m/entry/b.h: against",
     ),
-    "another tree": ({"runtime/sys/a.c": calling("a", "low")}, "runtime/ may not use that"),
+    "another tree": ({"runtime/lib/sys/a.c": calling("a", "low")}, "runtime/lib/ may not use"),
+    "the compiler wrapper stands apart from the runtime": (
+        {"runtime/cc/a.h": '#include "runtime/lib/sys/b.h"', "runtime/lib/sys/b.h": ""},
+        "runtime/cc/ may not use that",
+    ),
     "new folder": ({"coredump/attic/a.h": ""}, "coredump/attic/a.h: has no place"),
     "front end's include": (
         {"coredump/cli/a.h": '#include "coredump/check/words.h"'},

@@ -1,9 +1,9 @@
 // The list of architectures.
 #include "coredump/arch/arch.h"
 
+#include "common/array.h"
 #include "coredump/arch/aarch64/aarch64.h"
 #include "coredump/arch/x86_64/x86_64.h"
-#include "symbolize/base/array.h"
 
 #include <elf.h>
 

@@ -3,8 +3,8 @@
 #ifndef COREDUMP_ARCH_CODE_H
 #define COREDUMP_ARCH_CODE_H
 
-#include "symbolize/base/range.h"
-#include "symbolize/base/span.h"
+#include "common/range.h"
+#include "common/span.h"
 #include "symbolize/cfi/registers.h"
 
 enum answer {

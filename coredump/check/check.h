@@ -3,7 +3,7 @@
 #ifndef COREDUMP_CHECK_CHECK_H
 #define COREDUMP_CHECK_CHECK_H
 
-#include "coredump/source/trace.h"
+#include "coredump/walk/trace.h"
 
 // Places the frames, fills in their registers and slots, and gives the verdict. The function that a
 // signal interrupted gets its site here or, where its context cannot be trusted, becomes a gap.

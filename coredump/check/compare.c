@@ -1,7 +1,7 @@
 #include "coredump/check/compare.h"
 
-#include "coredump/source/unwind.h"
-#include "symbolize/base/array.h"
+#include "common/array.h"
+#include "coredump/walk/unwind.h"
 
 static bool add_site(struct engine *engine, struct walk *walk, struct site *site) {
   struct site **added = ARRAY_APPEND(walk->sites, walk->count);

@@ -1,6 +1,6 @@
 #include "coredump/check/frame_pointer.h"
 
-#include "coredump/source/hooks.h"
+#include "coredump/walk/hooks.h"
 
 // Whether some function that the frame pointer passed through may have changed it without its rules
 // saying so. libgcc installs an exception's registers by rewriting those that it has saved.

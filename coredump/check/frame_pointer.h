@@ -4,7 +4,7 @@
 #ifndef COREDUMP_CHECK_FRAME_POINTER_H
 #define COREDUMP_CHECK_FRAME_POINTER_H
 
-#include "coredump/source/step.h"
+#include "coredump/walk/step.h"
 
 // Where the value of the frame pointer in the current frame came from.
 struct frame_pointer_history {

@@ -1,6 +1,6 @@
 #include "coredump/check/hints.h"
 
-#include "coredump/source/hooks.h"
+#include "coredump/walk/hooks.h"
 
 bool hint_is_wild_return(const struct frames *frames, size_t index) {
   const struct frame *frame = &frames->items[index];

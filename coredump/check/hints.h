@@ -2,7 +2,7 @@
 #ifndef COREDUMP_CHECK_HINTS_H
 #define COREDUMP_CHECK_HINTS_H
 
-#include "coredump/source/trace.h"
+#include "coredump/walk/trace.h"
 
 struct hint {
   uint64_t pc, stack_pointer; // by which the debugger knows the frame

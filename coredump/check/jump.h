@@ -4,7 +4,7 @@
 #ifndef COREDUMP_CHECK_JUMP_H
 #define COREDUMP_CHECK_JUMP_H
 
-#include "coredump/source/probe.h"
+#include "coredump/walk/probe.h"
 
 // Each takes a frame whose slot, found by `step`, does not hold the next entry. It gives the index
 // of the frame's true caller, or 0 unless the evidence shows a jump.

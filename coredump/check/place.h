@@ -3,7 +3,7 @@
 #ifndef COREDUMP_CHECK_PLACE_H
 #define COREDUMP_CHECK_PLACE_H
 
-#include "coredump/source/step.h"
+#include "coredump/walk/step.h"
 
 // What one frame's placing hands on to the next.
 struct placer {

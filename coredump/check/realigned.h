@@ -4,7 +4,7 @@
 #ifndef COREDUMP_CHECK_REALIGNED_H
 #define COREDUMP_CHECK_REALIGNED_H
 
-#include "coredump/source/step.h"
+#include "coredump/walk/step.h"
 
 // For a frame with a caller, after the cross-check has placed all that it can.
 void realigned_check(struct engine *engine, struct trace *trace, size_t index);

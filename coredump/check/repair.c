@@ -1,10 +1,10 @@
 #include "coredump/check/repair.h"
 
+#include "common/array.h"
 #include "coredump/check/hints.h"
 #include "coredump/check/verify.h"
-#include "coredump/source/hooks.h"
-#include "coredump/source/step.h"
-#include "symbolize/base/array.h"
+#include "coredump/walk/hooks.h"
+#include "coredump/walk/step.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -233,20 +233,20 @@ static bool has_evidence(const struct trace *trace) {
           (!candidates->count || candidates->items->abandoned));
 }
 
-bool repair_plan(struct repair *repair, const struct analysis *analysis, const struct core *core,
-                 struct error *error) {
+bool repair_plan(struct repair *repair, struct target *target, const struct trace *traces,
+                 size_t trace_count, const struct core *core, struct error *error) {
   *repair = (struct repair){0};
   struct planner planner = {
       .repair = repair,
       .core = core,
-      .target = analysis->engine.target,
-      .arch = analysis->engine.target->arch,
+      .target = target,
+      .arch = target->arch,
       .description = open_memstream(&repair->description, &repair->description_size),
   };
   if (!planner.description)
     return error_no_memory(error);
   bool any_has_evidence = false;
-  ARRAY_FOR_EACH (trace, analysis->traces, analysis->count) {
+  ARRAY_FOR_EACH (trace, traces, trace_count) {
     planner.trace = trace;
     any_has_evidence |= has_evidence(trace);
     if (has_evidence(trace))
@@ -261,7 +261,7 @@ bool repair_plan(struct repair *repair, const struct analysis *analysis, const s
 
   if (repair->count)
     qsort(repair->patches, repair->count, sizeof *repair->patches, compare_patches);
-  ARRAY_FOR_EACH (trace, analysis->traces, analysis->count) {
+  ARRAY_FOR_EACH (trace, traces, trace_count) {
     planner.trace = trace;
     if (has_evidence(trace) && trace->verdict != SHSTK_VERDICT_INTACT)
       repair->is_partial |= !verify_thread(&planner);

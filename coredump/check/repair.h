@@ -2,8 +2,8 @@
 #ifndef COREDUMP_CHECK_REPAIR_H
 #define COREDUMP_CHECK_REPAIR_H
 
-#include "coredump/check/analysis.h"
 #include "coredump/target/core_copy.h"
+#include "coredump/walk/trace.h"
 
 struct repair {
   struct core_patch *patches;
@@ -14,8 +14,8 @@ struct repair {
 };
 
 // Checks the plan too. It fails where a chain is broken and no change would mend any of it.
-bool repair_plan(struct repair *repair, const struct analysis *analysis, const struct core *core,
-                 struct error *error);
+bool repair_plan(struct repair *repair, struct target *target, const struct trace *traces,
+                 size_t trace_count, const struct core *core, struct error *error);
 void repair_free(struct repair *repair);
 
 #endif

@@ -1,6 +1,6 @@
 #include "coredump/check/verify.h"
 
-#include "coredump/source/step.h"
+#include "coredump/walk/step.h"
 
 enum {
   MAX_HOOK_FRAMES = 24

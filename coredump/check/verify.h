@@ -3,7 +3,7 @@
 #ifndef COREDUMP_CHECK_VERIFY_H
 #define COREDUMP_CHECK_VERIFY_H
 
-#include "coredump/source/trace.h"
+#include "coredump/walk/trace.h"
 
 // From these registers, which should be those of the frame at `first`, in this memory. Returns the
 // index of the first frame that it does not find, or their count. Code whose rules are missing or

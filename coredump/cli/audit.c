@@ -1,8 +1,8 @@
 #include "coredump/cli/audit.h"
 
+#include "common/array.h"
+#include "common/system_code.h"
 #include "coredump/cli/profile.h"
-#include "symbolize/base/array.h"
-#include "symbolize/base/system_code.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,8 +2,8 @@
 #ifndef COREDUMP_CLI_AUDIT_H
 #define COREDUMP_CLI_AUDIT_H
 
+#include "common/pool.h"
 #include "coredump/include/shstk/trace.h"
-#include "symbolize/base/pool.h"
 
 enum {
   AUDITED_WALKS = SHSTK_WALK_UNWIND_RULES + 1

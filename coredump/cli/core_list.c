@@ -1,6 +1,6 @@
 #include "coredump/cli/core_list.h"
 
-#include "symbolize/base/array.h"
+#include "common/array.h"
 
 #include <errno.h>
 #include <fts.h>

@@ -2,10 +2,10 @@
 // core only its path is kept, and of a group one report.
 #include "coredump/cli/group.h"
 
+#include "common/array.h"
+#include "common/complain.h"
 #include "coredump/cli/group_report.h"
 #include "coredump/cli/terminal.h"
-#include "symbolize/base/array.h"
-#include "symbolize/base/complain.h"
 
 #include <pthread.h>
 #include <sched.h>

@@ -1,8 +1,8 @@
 #include "coredump/cli/group_report.h"
 
-#include "symbolize/base/array.h"
-#include "symbolize/base/json_writer.h"
-#include "symbolize/base/text.h"
+#include "common/array.h"
+#include "common/json_writer.h"
+#include "common/text.h"
 
 #include <stdlib.h>
 #include <string.h>

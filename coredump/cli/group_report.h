@@ -2,8 +2,8 @@
 #ifndef COREDUMP_CLI_GROUP_REPORT_H
 #define COREDUMP_CLI_GROUP_REPORT_H
 
+#include "common/error.h"
 #include "coredump/cli/core_list.h"
-#include "symbolize/base/error.h"
 
 struct group {
   char *signature;

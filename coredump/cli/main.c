@@ -1,10 +1,10 @@
 // shstk-bt: the true backtrace of a core file or a live process.
+#include "common/complain.h"
 #include "coredump/cli/group.h"
 #include "coredump/cli/privileges.h"
 #include "coredump/cli/sample.h"
 #include "coredump/cli/single.h"
 #include "coredump/cli/terminal.h"
-#include "symbolize/base/complain.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 #include "coredump/cli/options.h"
 
+#include "common/array.h"
+#include "common/complain.h"
+#include "common/remedies.h"
+#include "common/style.h"
 #include "coredump/cli/terminal.h"
-#include "symbolize/base/array.h"
-#include "symbolize/base/complain.h"
-#include "symbolize/base/remedies.h"
-#include "symbolize/base/style.h"
 
 #include <errno.h>
 #include <getopt.h>

@@ -1,6 +1,6 @@
 #include "coredump/cli/privileges.h"
 
-#include "symbolize/base/array.h"
+#include "common/array.h"
 
 #include <errno.h>
 #include <grp.h>

@@ -2,7 +2,7 @@
 #ifndef COREDUMP_CLI_PRIVILEGES_H
 #define COREDUMP_CLI_PRIVILEGES_H
 
-#include "symbolize/base/error.h"
+#include "common/error.h"
 
 // Becomes USER or USER:GROUP, each a name or a number, for good and with no other groups.
 bool privileges_drop(const char *identity, struct error *error);

@@ -1,7 +1,7 @@
 #include "coredump/cli/profile.h"
 
-#include "symbolize/base/array.h"
-#include "symbolize/base/system_code.h"
+#include "common/array.h"
+#include "common/system_code.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

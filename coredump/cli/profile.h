@@ -2,8 +2,8 @@
 #ifndef COREDUMP_CLI_PROFILE_H
 #define COREDUMP_CLI_PROFILE_H
 
+#include "common/pool.h"
 #include "coredump/cli/options.h"
-#include "symbolize/base/pool.h"
 
 // A function, as reached by one chain of callers.
 struct profile_call {

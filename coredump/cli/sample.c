@@ -1,9 +1,9 @@
 #include "coredump/cli/sample.h"
 
+#include "common/array.h"
+#include "common/complain.h"
 #include "coredump/cli/sample_results.h"
 #include "coredump/cli/terminal.h"
-#include "symbolize/base/array.h"
-#include "symbolize/base/complain.h"
 
 #include <inttypes.h>
 #include <signal.h>

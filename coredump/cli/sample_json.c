@@ -1,7 +1,7 @@
 // --sample's results as JSON. docs/sampling.md describes the fields, which are never renamed.
+#include "common/array.h"
+#include "common/json_writer.h"
 #include "coredump/cli/sample_results.h"
-#include "symbolize/base/array.h"
-#include "symbolize/base/json_writer.h"
 
 enum {
   SCHEMA_VERSION = 1

@@ -1,8 +1,8 @@
 // --sample's results as text, and as folded stacks.
+#include "common/array.h"
+#include "common/system_code.h"
+#include "common/text.h"
 #include "coredump/cli/sample_results.h"
-#include "symbolize/base/array.h"
-#include "symbolize/base/system_code.h"
-#include "symbolize/base/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "coredump/cli/single.h"
 
+#include "common/complain.h"
 #include "coredump/cli/terminal.h"
 #include "coredump/cli/whole_file.h"
-#include "symbolize/base/complain.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #include "coredump/cli/terminal.h"
 
-#include "symbolize/base/array.h"
-#include "symbolize/base/complain.h"
-#include "symbolize/base/style.h"
+#include "common/array.h"
+#include "common/complain.h"
+#include "common/style.h"
 
 #include <errno.h>
 #include <fcntl.h>

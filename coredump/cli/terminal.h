@@ -2,8 +2,8 @@
 #ifndef COREDUMP_CLI_TERMINAL_H
 #define COREDUMP_CLI_TERMINAL_H
 
+#include "common/error.h"
 #include "coredump/include/shstk/trace.h"
-#include "symbolize/base/error.h"
 
 // Call first. The kernel starts a core_pattern handler with only standard input open.
 void terminal_start(void);

@@ -1,6 +1,6 @@
 #include "coredump/cli/whole_file.h"
 
-#include "symbolize/base/array.h"
+#include "common/array.h"
 
 #include <errno.h>
 #include <fcntl.h>

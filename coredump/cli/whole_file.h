@@ -2,7 +2,7 @@
 #ifndef COREDUMP_CLI_WHOLE_FILE_H
 #define COREDUMP_CLI_WHOLE_FILE_H
 
-#include "symbolize/base/error.h"
+#include "common/error.h"
 
 struct whole_file {
   int fd;

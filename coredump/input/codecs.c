@@ -1,6 +1,6 @@
 #include "coredump/input/codecs.h"
 
-#include "symbolize/base/array.h"
+#include "common/array.h"
 
 #define ZLIB_CONST
 #include <lz4frame.h>

@@ -2,7 +2,7 @@
 #ifndef COREDUMP_INPUT_INPUT_H
 #define COREDUMP_INPUT_INPUT_H
 
-#include "symbolize/base/error.h"
+#include "common/error.h"
 
 #include <stdint.h>
 

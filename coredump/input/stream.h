@@ -2,7 +2,7 @@
 #ifndef COREDUMP_INPUT_STREAM_H
 #define COREDUMP_INPUT_STREAM_H
 
-#include "symbolize/base/error.h"
+#include "common/error.h"
 
 #include <stdint.h>
 

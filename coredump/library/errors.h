@@ -2,8 +2,8 @@
 #ifndef COREDUMP_LIBRARY_ERRORS_H
 #define COREDUMP_LIBRARY_ERRORS_H
 
+#include "common/error.h"
 #include "coredump/include/shstk/trace.h"
-#include "symbolize/base/error.h"
 
 // Only the library's own callers can commit this one.
 #define ERROR_USAGE ((enum error_kind)SHSTK_ERROR_USAGE)

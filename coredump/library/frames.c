@@ -1,9 +1,9 @@
 // A trace's thread, its frames and its other places, as the header gives them.
+#include "common/array.h"
 #include "coredump/check/hints.h"
 #include "coredump/library/results.h"
 #include "coredump/library/sized.h"
 #include "coredump/report/reasons.h"
-#include "symbolize/base/array.h"
 
 // The engine's frames are physical. The header counts each inlined call too.
 static size_t count_calls(const struct frames *frames) {

@@ -1,9 +1,9 @@
 // docs/shstk-bt.schema.json describes this. Fields are added, and never renamed or removed.
 #include "coredump/library/json.h"
 
+#include "common/json_writer.h"
 #include "coredump/library/results.h"
 #include "coredump/report/words.h"
-#include "symbolize/base/json_writer.h"
 
 #include <sys/param.h>
 #include <time.h>

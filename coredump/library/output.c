@@ -1,9 +1,9 @@
 // What the library writes for its caller: reports, escaped text and repaired cores.
+#include "common/text.h"
 #include "coredump/library/json.h"
 #include "coredump/library/sized.h"
 #include "coredump/library/snapshot.h"
 #include "coredump/report/report.h"
-#include "symbolize/base/text.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -81,7 +81,9 @@ bool shstk_snapshot_repair(struct shstk_snapshot *snapshot, int descriptor,
     return error_publish(&error, public_error);
   results_claim_warnings(snapshot->analysis);
   repair_free(repair);
-  if (!repair_plan(repair, snapshot->analysis, snapshot->core, &error) ||
+  const struct analysis *analysis = snapshot->analysis;
+  if (!repair_plan(repair, analysis->engine.target, analysis->traces, analysis->count,
+                   snapshot->core, &error) ||
       !core_write_copy(snapshot->core, repair->patches, repair->count, repair->description,
                        descriptor, &error))
     return error_publish(&error, public_error);

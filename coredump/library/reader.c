@@ -1,9 +1,9 @@
 #include "coredump/library/reader.h"
 
+#include "common/array.h"
 #include "coredump/library/sized.h"
 #include "coredump/target/proc_files.h"
 #include "coredump/target/proc_paths.h"
-#include "symbolize/base/array.h"
 
 #include <stdlib.h>
 

@@ -2,8 +2,8 @@
 #ifndef COREDUMP_LIBRARY_READER_H
 #define COREDUMP_LIBRARY_READER_H
 
+#include "common/pool.h"
 #include "coredump/include/shstk/trace.h"
-#include "symbolize/base/pool.h"
 #include "symbolize/symbolize.h"
 
 #include <sys/types.h>

@@ -1,8 +1,8 @@
 #include "coredump/library/results.h"
 
+#include "common/array.h"
 #include "coredump/report/reasons.h"
 #include "coredump/report/report.h"
-#include "symbolize/base/array.h"
 
 #include <stdlib.h>
 #include <string.h>

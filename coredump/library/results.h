@@ -3,7 +3,7 @@
 #ifndef COREDUMP_LIBRARY_RESULTS_H
 #define COREDUMP_LIBRARY_RESULTS_H
 
-#include "coredump/check/analysis.h"
+#include "coredump/library/driver.h"
 #include "coredump/report/excerpt.h"
 #include "coredump/report/words.h"
 

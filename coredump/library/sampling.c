@@ -1,5 +1,6 @@
 // Sampling. One snapshot is filled again and again, so that what it knows of each address stays
 // until a library is loaded or unloaded.
+#include "common/array.h"
 #include "coredump/library/reader.h"
 #include "coredump/library/sized.h"
 #include "coredump/library/snapshot.h"
@@ -9,7 +10,6 @@
 #include "coredump/target/live.h"
 #include "coredump/target/proc.h"
 #include "coredump/target/tracee.h"
-#include "symbolize/base/array.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "coredump/library/sized.h"
 
-#include "runtime/sys/sized.h"
+#include "common/sized.h"
 
 bool sized_take(void *own, size_t own_size, const void *given, struct error *error) {
   memset(own, 0, own_size);

@@ -1,10 +1,10 @@
 #include "coredump/library/snapshot.h"
 
+#include "common/array.h"
+#include "common/signal_names.h"
 #include "coredump/library/reader.h"
 #include "coredump/library/sized.h"
 #include "coredump/report/signature.h"
-#include "symbolize/base/array.h"
-#include "symbolize/base/signal_names.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 #include "coredump/report/printer.h"
 
+#include "common/array.h"
+#include "common/paths.h"
+#include "common/style.h"
+#include "common/text.h"
 #include "coredump/report/words.h"
-#include "symbolize/base/array.h"
-#include "symbolize/base/paths.h"
-#include "symbolize/base/style.h"
-#include "symbolize/base/text.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

@@ -2,7 +2,7 @@
 #ifndef COREDUMP_REPORT_PRINTER_H
 #define COREDUMP_REPORT_PRINTER_H
 
-#include "coredump/source/trace.h"
+#include "coredump/walk/trace.h"
 
 #include <limits.h>
 

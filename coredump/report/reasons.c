@@ -1,8 +1,8 @@
 #include "coredump/report/reasons.h"
 
+#include "common/array.h"
 #include "coredump/source/registry.h"
-#include "coredump/source/unwind.h"
-#include "symbolize/base/array.h"
+#include "coredump/walk/unwind.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

@@ -2,7 +2,7 @@
 #ifndef COREDUMP_REPORT_REASONS_H
 #define COREDUMP_REPORT_REASONS_H
 
-#include "coredump/source/trace.h"
+#include "coredump/walk/trace.h"
 
 struct reason_text {
   char text[500]; // a clause, not yet escaped; "" for no reason

@@ -3,7 +3,7 @@
 #ifndef COREDUMP_REPORT_REPORT_H
 #define COREDUMP_REPORT_REPORT_H
 
-#include "coredump/check/analysis.h"
+#include "coredump/report/analysis.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
+#include "common/style.h"
 #include "coredump/check/hints.h"
 #include "coredump/report/fold.h"
 #include "coredump/report/text_parts.h"
-#include "symbolize/base/style.h"
 
 #include <inttypes.h>
 

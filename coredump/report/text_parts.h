@@ -2,7 +2,7 @@
 #ifndef COREDUMP_REPORT_TEXT_PARTS_H
 #define COREDUMP_REPORT_TEXT_PARTS_H
 
-#include "coredump/check/analysis.h"
+#include "coredump/report/analysis.h"
 #include "coredump/report/printer.h"
 
 // For a cause that was found: a paragraph, and its first sentence.

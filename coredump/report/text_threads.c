@@ -1,10 +1,10 @@
 // The threads of a text report, with their headings. Two are listed together only if they have the
 // same frames and all else that is said of them reads the same, so merging hides nothing.
+#include "common/array.h"
+#include "common/signal_names.h"
+#include "common/system_code.h"
 #include "coredump/report/text_parts.h"
 #include "coredump/report/words.h"
-#include "symbolize/base/array.h"
-#include "symbolize/base/signal_names.h"
-#include "symbolize/base/system_code.h"
 
 #include <inttypes.h>
 #include <search.h>

@@ -1,6 +1,6 @@
 #include "coredump/report/words.h"
 
-#include "symbolize/base/signal_names.h"
+#include "common/signal_names.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef COREDUMP_REPORT_WORDS_H
 #define COREDUMP_REPORT_WORDS_H
 
-#include "coredump/source/trace.h"
+#include "coredump/walk/trace.h"
 
 struct short_text {
   char text[64];

@@ -4,7 +4,7 @@
 #include "coredump/source/recovery/overwrite.h"
 #include "coredump/source/recovery/recover.h"
 #include "coredump/source/stale.h"
-#include "coredump/source/unwind.h"
+#include "coredump/walk/unwind.h"
 
 enum {
   MAX_STEPS_OUTWARD = 64,

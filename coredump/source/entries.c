@@ -1,9 +1,9 @@
 #include "coredump/source/entries.h"
 
-#include "coredump/source/hooks.h"
-#include "coredump/source/recovery/callers.h"
 #include "coredump/source/stale.h"
-#include "coredump/source/unwind.h"
+#include "coredump/walk/callers.h"
+#include "coredump/walk/hooks.h"
+#include "coredump/walk/unwind.h"
 
 enum {
   MAX_STALE_ABOVE = 64, // entries left on another stack, at a higher address

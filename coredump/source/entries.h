@@ -3,7 +3,7 @@
 #ifndef COREDUMP_SOURCE_ENTRIES_H
 #define COREDUMP_SOURCE_ENTRIES_H
 
-#include "coredump/source/step.h"
+#include "coredump/walk/step.h"
 
 struct entries {
   struct engine *engine;

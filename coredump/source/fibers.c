@@ -1,7 +1,7 @@
 #include "coredump/source/fibers.h"
 
-#include "coredump/source/recovery/callers.h"
 #include "coredump/source/recovery/overwrite.h"
+#include "coredump/walk/callers.h"
 
 #include <sys/param.h>
 

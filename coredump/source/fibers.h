@@ -6,7 +6,7 @@
 #ifndef COREDUMP_SOURCE_FIBERS_H
 #define COREDUMP_SOURCE_FIBERS_H
 
-#include "coredump/source/step.h"
+#include "coredump/walk/step.h"
 
 // Whether this part of a stack lies off the thread's own, or within an array on it.
 bool fiber_holds(struct engine *engine, const struct trace *trace, struct range used);

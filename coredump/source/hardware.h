@@ -3,7 +3,7 @@
 #ifndef COREDUMP_SOURCE_HARDWARE_H
 #define COREDUMP_SOURCE_HARDWARE_H
 
-#include "coredump/source/trace.h"
+#include "coredump/walk/trace.h"
 
 // Copies the live entries, from the pointer on. At the first word that cannot be trusted it stops,
 // and marks the trace incomplete.

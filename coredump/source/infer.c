@@ -1,9 +1,9 @@
 #include "coredump/source/infer.h"
 
+#include "common/array.h"
 #include "coredump/source/hardware.h"
-#include "coredump/source/probe.h"
-#include "coredump/source/unwind.h"
-#include "symbolize/base/array.h"
+#include "coredump/walk/probe.h"
+#include "coredump/walk/unwind.h"
 
 #include <stdlib.h>
 #include <string.h>

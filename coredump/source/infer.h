@@ -3,7 +3,7 @@
 #ifndef COREDUMP_SOURCE_INFER_H
 #define COREDUMP_SOURCE_INFER_H
 
-#include "coredump/source/trace.h"
+#include "coredump/walk/trace.h"
 
 // Each trace without a pointer has been unwound the ordinary way. Where its shadow stack is found,
 // those frames give way: to the live entries if the depth is proved, else to candidates.

@@ -1,7 +1,7 @@
 #include "coredump/source/refusal.h"
 
-#include "coredump/source/step.h"
-#include "symbolize/base/signal_names.h"
+#include "common/signal_names.h"
+#include "coredump/walk/step.h"
 
 #include <signal.h>
 

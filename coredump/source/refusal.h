@@ -2,7 +2,7 @@
 #ifndef COREDUMP_SOURCE_REFUSAL_H
 #define COREDUMP_SOURCE_REFUSAL_H
 
-#include "coredump/source/trace.h"
+#include "coredump/walk/trace.h"
 
 // By the signal and the shadow stack alone, so it needs no frames.
 bool refusal_is_possible(const struct engine *engine, const struct trace *trace);

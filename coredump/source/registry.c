@@ -1,6 +1,6 @@
 #include "coredump/source/registry.h"
 
-#include "symbolize/base/array.h"
+#include "common/array.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #ifndef COREDUMP_SOURCE_REGISTRY_H
 #define COREDUMP_SOURCE_REGISTRY_H
 
-#include "coredump/source/trace.h"
 #include "coredump/target/registry_layout.h"
+#include "coredump/walk/trace.h"
 
 struct registry {
   struct shstk_thread *records; // sorted by thread ID

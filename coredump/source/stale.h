@@ -4,7 +4,7 @@
 #ifndef COREDUMP_SOURCE_STALE_H
 #define COREDUMP_SOURCE_STALE_H
 
-#include "coredump/source/step.h"
+#include "coredump/walk/step.h"
 
 enum passing {
   NOT_PASSED,

@@ -2,7 +2,7 @@
 #ifndef COREDUMP_TARGET_ATTACH_ERROR_H
 #define COREDUMP_TARGET_ATTACH_ERROR_H
 
-#include "symbolize/base/error.h"
+#include "common/error.h"
 
 #include <sys/types.h>
 

@@ -1,7 +1,7 @@
 #include "coredump/target/core.h"
 
+#include "common/array.h"
 #include "coredump/target/stream_memory.h"
-#include "symbolize/base/array.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

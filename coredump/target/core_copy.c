@@ -2,8 +2,8 @@
 // everything after the original's table moves up by whole pages.
 #include "coredump/target/core_copy.h"
 
+#include "common/array.h"
 #include "coredump/target/registry_layout.h"
-#include "symbolize/base/array.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "coredump/target/core_headers.h"
 
+#include "common/array.h"
 #include "coredump/arch/arch.h"
-#include "symbolize/base/array.h"
 #include "symbolize/elf/headers.h"
 
 #include <ctype.h>

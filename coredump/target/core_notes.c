@@ -1,8 +1,8 @@
 #include "coredump/target/core_notes.h"
 
+#include "common/array.h"
 #include "coredump/target/core_headers.h"
 #include "coredump/target/registry_layout.h"
-#include "symbolize/base/array.h"
 #include "symbolize/elf/notes.h"
 
 #include <signal.h>

@@ -1,6 +1,6 @@
 #include "coredump/target/extents.h"
 
-#include "symbolize/base/array.h"
+#include "common/array.h"
 
 #include <stdlib.h>
 #include <string.h>

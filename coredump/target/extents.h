@@ -2,7 +2,7 @@
 #ifndef COREDUMP_TARGET_EXTENTS_H
 #define COREDUMP_TARGET_EXTENTS_H
 
-#include "symbolize/base/range.h"
+#include "common/range.h"
 
 struct extents {
   struct extent {

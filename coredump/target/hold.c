@@ -3,11 +3,11 @@
 // detaches, delivers that signal, and puts a stopped process back to sleep.
 #include "coredump/target/hold.h"
 
+#include "common/array.h"
 #include "coredump/target/attach_error.h"
 #include "coredump/target/proc.h"
 #include "coredump/target/system_call.h"
 #include "coredump/target/tracee.h"
-#include "symbolize/base/array.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -10,10 +10,10 @@
 // sleep.
 #include "coredump/target/interrupter.h"
 
+#include "common/array.h"
 #include "coredump/target/attach_error.h"
 #include "coredump/target/system_call.h"
 #include "coredump/target/tracee.h"
-#include "symbolize/base/array.h"
 
 #include <errno.h>
 #include <sched.h>

@@ -4,8 +4,8 @@
 #ifndef COREDUMP_TARGET_INTERRUPTER_H
 #define COREDUMP_TARGET_INTERRUPTER_H
 
+#include "common/error.h"
 #include "coredump/target/trigger.h"
-#include "symbolize/base/error.h"
 
 // A thread that has been asked to stop.
 struct interruption {

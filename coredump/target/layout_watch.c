@@ -1,7 +1,7 @@
 #include "coredump/target/layout_watch.h"
 
+#include "common/array.h"
 #include "coredump/target/proc.h"
-#include "symbolize/base/array.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "coredump/target/module_headers.h"
 
+#include "common/array.h"
 #include "coredump/target/runtime_notes.h"
-#include "symbolize/base/array.h"
 #include "symbolize/elf/headers.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "coredump/target/module_list.h"
 
+#include "common/array.h"
+#include "common/paths.h"
 #include "coredump/target/module_headers.h"
-#include "symbolize/base/array.h"
-#include "symbolize/base/paths.h"
 
 #include <limits.h>
 #include <stdlib.h>

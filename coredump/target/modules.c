@@ -1,9 +1,9 @@
 #include "coredump/target/modules.h"
 
+#include "common/array.h"
 #include "coredump/target/module_headers.h"
 #include "coredump/target/module_list.h"
 #include "coredump/target/runtime_notes.h"
-#include "symbolize/base/array.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "coredump/target/proc.h"
 
+#include "common/array.h"
+#include "common/maps.h"
 #include "coredump/target/attach_error.h"
-#include "runtime/sys/maps.h"
-#include "symbolize/base/array.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "coredump/target/proc_files.h"
 
+#include "common/array.h"
 #include "coredump/arch/arch.h"
-#include "symbolize/base/array.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 #include "coredump/target/proc_paths.h"
 
+#include "common/array.h"
+#include "common/paths.h"
 #include "coredump/target/proc_files.h"
-#include "symbolize/base/array.h"
-#include "symbolize/base/paths.h"
 
 #include <dirent.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "coredump/target/runtime_notes.h"
 
+#include "common/array.h"
 #include "coredump/target/registry_layout.h"
-#include "symbolize/base/array.h"
 
 #include <sys/param.h>
 

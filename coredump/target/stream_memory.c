@@ -1,8 +1,8 @@
 #include "coredump/target/stream_memory.h"
 
+#include "common/array.h"
 #include "coredump/target/extents.h"
 #include "coredump/target/registry_layout.h"
-#include "symbolize/base/array.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

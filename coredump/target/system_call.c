@@ -2,8 +2,8 @@
 // finds that no handler is to run, but those that signal(7) lists return EINTR regardless.
 #include "coredump/target/system_call.h"
 
+#include "common/array.h"
 #include "coredump/target/proc_files.h"
-#include "symbolize/base/array.h"
 
 #include <elf.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "coredump/target/target.h"
 
-#include "symbolize/base/array.h"
+#include "common/array.h"
 
 #include <elf.h>
 #include <stdlib.h>

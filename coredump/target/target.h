@@ -3,10 +3,10 @@
 #ifndef COREDUMP_TARGET_TARGET_H
 #define COREDUMP_TARGET_TARGET_H
 
+#include "common/error.h"
+#include "common/range.h"
 #include "coredump/target/reason.h"
 #include "coredump/target/thread.h"
-#include "symbolize/base/error.h"
-#include "symbolize/base/range.h"
 #include "symbolize/cfi/rules.h"
 
 enum {

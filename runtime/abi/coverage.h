@@ -3,8 +3,8 @@
  * There is one byte for each FDE, and one for each function that needed one. They lie in sections
  * that are not loaded, and that stripping leaves. A byte goes when its function does, except by the
  * --gc-sections of gold and mold. It comes with no address, for gold would then refuse the link. */
-#ifndef SHSTK_ABI_COVERAGE_H
-#define SHSTK_ABI_COVERAGE_H
+#ifndef RUNTIME_ABI_COVERAGE_H
+#define RUNTIME_ABI_COVERAGE_H
 
 /* A dot and a number follow. */
 #define COVERAGE_SECTION ".shstk.functions"

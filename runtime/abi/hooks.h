@@ -4,8 +4,8 @@
  * A gate finds shstk_soft_current at the thread pointer plus shstk_soft_offset. That is a hidden
  * variable of each module's hooks. It is 0 for as long as the module cannot use thread-local
  * storage or call the runtime, and then nothing is recorded. */
-#ifndef SHSTK_ABI_HOOKS_H
-#define SHSTK_ABI_HOOKS_H
+#ifndef RUNTIME_ABI_HOOKS_H
+#define RUNTIME_ABI_HOOKS_H
 
 #define NOTE_HOOKS 2
 #define NOTE_INLINE 3 /* it is empty, and marks a module that has inline code */

@@ -1,7 +1,7 @@
 /* The environment variables that drive the runtime. shstk-run sets them; users may too. They are
  * read once, when the runtime is loaded, and ignored in a set-user-ID program. */
-#ifndef SHSTK_ABI_SETTINGS_H
-#define SHSTK_ABI_SETTINGS_H
+#ifndef RUNTIME_ABI_SETTINGS_H
+#define RUNTIME_ABI_SETTINGS_H
 
 /* "1": turn the hardware shadow stack on before main, or say why not and exit with
  * SHSTK_EXIT_FAILURE. "try": the same, but run on in silence without one. After "1" has worked the

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "symbolize/base/program.h"
+#include "common/program.h"
 
 #define THIN_MAGIC "!<thin>\n"
 

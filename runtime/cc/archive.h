@@ -1,6 +1,6 @@
 /* The members of a static library, in GNU's format. */
-#ifndef SHSTK_CC_ARCHIVE_H
-#define SHSTK_CC_ARCHIVE_H
+#ifndef RUNTIME_CC_ARCHIVE_H
+#define RUNTIME_CC_ARCHIVE_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -3,12 +3,12 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "common/complain.h"
+#include "common/program.h"
 #include "runtime/abi/settings.h"
-#include "runtime/as/pass.h"
+#include "runtime/cc/as/pass.h"
 #include "runtime/cc/machine.h"
 #include "runtime/cc/recompile.h"
-#include "symbolize/base/complain.h"
-#include "symbolize/base/program.h"
 
 #define ENV_FOR_COMPILED "SHSTK_CC_AS"
 #define ENV_FOR_GIVEN "SHSTK_CC_GIVEN_AS"

@@ -1,8 +1,8 @@
 /* Both ends of shstk-cc's assembler. The compiler finds it through -B, and runs it as `as`. It adds
  * the gates to what the compiler has written, and hands that to the assembler that a plain build
  * would have used: for Clang, its own. */
-#ifndef SHSTK_CC_ASSEMBLERS_H
-#define SHSTK_CC_ASSEMBLERS_H
+#ifndef RUNTIME_CC_ASSEMBLERS_H
+#define RUNTIME_CC_ASSEMBLERS_H
 
 #include "runtime/cc/files.h"
 #include "runtime/cc/jobs.h"

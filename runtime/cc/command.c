@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/complain.h"
+#include "common/program.h"
 #include "runtime/cc/files.h"
-#include "symbolize/base/complain.h"
-#include "symbolize/base/program.h"
 
 enum {
   EXIT_CANNOT_RUN = 126,

@@ -1,6 +1,6 @@
 /* A command line under construction, and running it. */
-#ifndef SHSTK_CC_COMMAND_H
-#define SHSTK_CC_COMMAND_H
+#ifndef RUNTIME_CC_COMMAND_H
+#define RUNTIME_CC_COMMAND_H
 
 #include <stddef.h>
 #include <stdio.h>

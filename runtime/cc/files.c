@@ -7,8 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "symbolize/base/complain.h"
-#include "symbolize/base/program.h"
+#include "common/complain.h"
+#include "common/program.h"
 
 static _Noreturn void fail(const char *action, const char *what) {
   complain("cannot %s %s: %s", action, what, strerror(errno));

@@ -1,6 +1,6 @@
 /* Whole files, and temporary ones. Each of these says what went wrong, and exits, if it fails. */
-#ifndef SHSTK_CC_FILES_H
-#define SHSTK_CC_FILES_H
+#ifndef RUNTIME_CC_FILES_H
+#define RUNTIME_CC_FILES_H
 
 #include <stdio.h>
 

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
+#include "common/complain.h"
+#include "common/program.h"
 #include "runtime/cc/machine.h"
-#include "symbolize/base/complain.h"
-#include "symbolize/base/program.h"
 
 /* The build makes this: SHARED_LIBRARY, SYSTEM_LIBDIRS and WRAP_ALL. */
 #include "cc_settings.h"

@@ -1,6 +1,6 @@
 /* What shstk-cc adds to a compiler's command, after the program's own arguments. */
-#ifndef SHSTK_CC_FLAGS_H
-#define SHSTK_CC_FLAGS_H
+#ifndef RUNTIME_CC_FLAGS_H
+#define RUNTIME_CC_FLAGS_H
 
 #include "runtime/cc/home.h"
 #include "runtime/cc/jobs.h"

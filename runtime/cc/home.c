@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "symbolize/base/complain.h"
-#include "symbolize/base/program.h"
+#include "common/complain.h"
+#include "common/program.h"
 
 /* The build makes this: TOOLS_FOLDER. */
 #include "cc_settings.h"

@@ -1,6 +1,6 @@
 /* Where shstk-cc's files are. */
-#ifndef SHSTK_CC_HOME_H
-#define SHSTK_CC_HOME_H
+#ifndef RUNTIME_CC_HOME_H
+#define RUNTIME_CC_HOME_H
 
 struct home {
   const char *libraries;

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "symbolize/base/program.h"
+#include "common/program.h"
 
 /* With one of these a compiler proper makes no code. */
 #define MAKE_NO_CODE                                                                               \

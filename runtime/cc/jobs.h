@@ -1,7 +1,7 @@
 /* What a compiler's command will do. The compiler is asked, with -###, for only it knows all its
  * options, and reads its response files, specs and configuration. */
-#ifndef SHSTK_CC_JOBS_H
-#define SHSTK_CC_JOBS_H
+#ifndef RUNTIME_CC_JOBS_H
+#define RUNTIME_CC_JOBS_H
 
 #include <stdbool.h>
 

@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "common/complain.h"
+#include "common/program.h"
 #include "runtime/cc/assemblers.h"
 #include "runtime/cc/flags.h"
 #include "runtime/cc/linkers.h"
 #include "runtime/cc/machine.h"
 #include "runtime/cc/recompile.h"
-#include "symbolize/base/complain.h"
-#include "symbolize/base/program.h"
 
 /* A GCC can be configured with a fixed assembler, and a wrapper may put its own first. */
 static bool insists_on_assembler(const struct jobs *jobs, const char *compiler,

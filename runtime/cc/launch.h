@@ -1,6 +1,6 @@
 /* Running a compiler's command so that what it makes has a software shadow stack. */
-#ifndef SHSTK_CC_LAUNCH_H
-#define SHSTK_CC_LAUNCH_H
+#ifndef RUNTIME_CC_LAUNCH_H
+#define RUNTIME_CC_LAUNCH_H
 
 #include "runtime/cc/jobs.h"
 

@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
+#include "common/complain.h"
+#include "common/program.h"
 #include "runtime/cc/lto.h"
 #include "runtime/cc/own_names.h"
-#include "symbolize/base/complain.h"
-#include "symbolize/base/program.h"
 
 #define ENV_LINKER "SHSTK_CC_LD"
 

@@ -1,7 +1,7 @@
 /* Both ends of shstk-cc's linker. It stands before the real one in two kinds of link: a static one,
  * and one in which Clang's link-time optimization may make code. */
-#ifndef SHSTK_CC_LINKERS_H
-#define SHSTK_CC_LINKERS_H
+#ifndef RUNTIME_CC_LINKERS_H
+#define RUNTIME_CC_LINKERS_H
 
 #include "runtime/cc/home.h"
 #include "runtime/cc/jobs.h"

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "common/program.h"
 #include "runtime/cc/archive.h"
 #include "runtime/cc/files.h"
-#include "symbolize/base/program.h"
 
 #define BITCODE_MAGIC "BC\xc0\xde"
 

@@ -1,8 +1,8 @@
 /* The inputs of lld's two links. lld has no plugins, and optimizes whatever bitcode it meets. So
  * the second link must be given none, and yet take in each machine-code object that the first one
  * did: the reference that drew one from its archive may have been optimized away. */
-#ifndef SHSTK_CC_LLD_INPUTS_H
-#define SHSTK_CC_LLD_INPUTS_H
+#ifndef RUNTIME_CC_LLD_INPUTS_H
+#define RUNTIME_CC_LLD_INPUTS_H
 
 #include <stdbool.h>
 

@@ -3,13 +3,13 @@
 #include <dirent.h>
 #include <stdlib.h>
 
+#include "common/complain.h"
+#include "common/program.h"
 #include "runtime/cc/assemblers.h"
 #include "runtime/cc/home.h"
 #include "runtime/cc/lld_inputs.h"
 #include "runtime/cc/machine.h"
 #include "runtime/cc/plugin/settings.h"
-#include "symbolize/base/complain.h"
-#include "symbolize/base/program.h"
 
 /* The optimizer adds the number of each task but the first. */
 #define ASSEMBLY_NAME "optimized.s"

@@ -1,8 +1,8 @@
 /* Clang's link-time optimization makes its code inside the linker, where no assembler runs. So
  * there are two links. The first has the optimizer write assembly, and stops. That goes through the
  * pass, and the second link takes the objects in place of what the optimizer would have made. */
-#ifndef SHSTK_CC_LTO_H
-#define SHSTK_CC_LTO_H
+#ifndef RUNTIME_CC_LTO_H
+#define RUNTIME_CC_LTO_H
 
 #include <stdbool.h>
 

@@ -1,7 +1,7 @@
 /* What shstk-cc needs to know of the compilers' options for an instruction set. Lists of words are
  * as is_one_of takes them. */
-#ifndef SHSTK_CC_MACHINE_H
-#define SHSTK_CC_MACHINE_H
+#ifndef RUNTIME_CC_MACHINE_H
+#define RUNTIME_CC_MACHINE_H
 
 #include "runtime/cc/jobs.h"
 

@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "common/complain.h"
+#include "common/program.h"
 #include "runtime/cc/assemblers.h"
 #include "runtime/cc/launch.h"
 #include "runtime/cc/linkers.h"
 #include "runtime/cc/machine.h"
-#include "symbolize/base/complain.h"
-#include "symbolize/base/program.h"
 
 /* The build makes this: RUNTIME_ARCH and PORTS. */
 #include "cc_settings.h"

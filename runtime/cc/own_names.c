@@ -1,7 +1,7 @@
 #include "runtime/cc/own_names.h"
 
+#include "common/program.h"
 #include "runtime/cc/files.h"
-#include "symbolize/base/program.h"
 
 #define WRAP "--wrap="
 

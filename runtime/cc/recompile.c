@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "runtime/as/words.h"
+#include "common/program.h"
+#include "runtime/cc/as/words.h"
 #include "runtime/cc/jobs.h"
-#include "symbolize/base/program.h"
 
 #define ENV_COMPILER "SHSTK_CC_COMPILER"
 /* The kernel refuses a variable of more than 128 KiB. */

@@ -1,7 +1,7 @@
 /* Compiling one of Clang's sources again, from within our assembler, where the text that Clang has
  * written for a separate assembler will not do. */
-#ifndef SHSTK_CC_RECOMPILE_H
-#define SHSTK_CC_RECOMPILE_H
+#ifndef RUNTIME_CC_RECOMPILE_H
+#define RUNTIME_CC_RECOMPILE_H
 
 #include <stdbool.h>
 

@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "runtime/arch/arch.h"
+#include "common/program.h"
+#include "runtime/lib/arch/arch.h"
 #include "runtime/run/findings.h"
 #include "runtime/run/objects.h"
 #include "runtime/run/preload.h"
-#include "symbolize/base/program.h"
 
 /* To stay on one screen, a longer list has file names only, several to a line. */
 #define MAX_PATHS_LISTED 5

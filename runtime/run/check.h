@@ -1,6 +1,6 @@
 /* shstk-run --check. */
-#ifndef SHSTK_RUN_CHECK_H
-#define SHSTK_RUN_CHECK_H
+#ifndef RUNTIME_RUN_CHECK_H
+#define RUNTIME_RUN_CHECK_H
 
 #include "runtime/run/machine.h"
 #include "runtime/run/objects.h"

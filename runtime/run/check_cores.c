@@ -4,9 +4,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "common/program.h"
 #include "runtime/run/check.h"
 #include "runtime/run/findings.h"
-#include "symbolize/base/program.h"
 
 #define FILTER_ANONYMOUS 0x01UL /* private memory with no file, which a shadow stack is */
 #define FILTER_ELF_HEADERS 0x10UL

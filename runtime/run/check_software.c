@@ -1,9 +1,9 @@
 /* The findings on which objects are instrumented for the software shadow stack. */
 #include <string.h>
 
+#include "common/program.h"
 #include "runtime/run/check.h"
 #include "runtime/run/findings.h"
-#include "symbolize/base/program.h"
 
 static void tell_left_out(size_t count, const char *reason) {
   if (count)

@@ -1,7 +1,7 @@
 #include "runtime/run/elf_file.h"
-#include "runtime/arch/arch.h"
-#include "runtime/elf/reader.h"
-#include "symbolize/base/program.h"
+#include "common/program.h"
+#include "runtime/lib/arch/arch.h"
+#include "runtime/lib/elf/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 /* What the loader would see in a file. shstk-run ships with the runtime, so it has no libelf. */
-#ifndef SHSTK_RUN_ELF_FILE_H
-#define SHSTK_RUN_ELF_FILE_H
+#ifndef RUNTIME_RUN_ELF_FILE_H
+#define RUNTIME_RUN_ELF_FILE_H
 
 #include <elf.h>
 #include <stdbool.h>

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "symbolize/base/program.h"
-#include "symbolize/base/style.h"
-#include "symbolize/base/text.h"
+#include "common/program.h"
+#include "common/style.h"
+#include "common/text.h"
 
 enum {
   GRADE_WIDTH = 6,

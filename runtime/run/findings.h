@@ -1,6 +1,6 @@
 /* The lines of --check. */
-#ifndef SHSTK_RUN_FINDINGS_H
-#define SHSTK_RUN_FINDINGS_H
+#ifndef RUNTIME_RUN_FINDINGS_H
+#define RUNTIME_RUN_FINDINGS_H
 
 #include "runtime/run/objects.h"
 

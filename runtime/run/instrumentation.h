@@ -1,6 +1,6 @@
 /* How much of a file has a software shadow stack, by the records that shstk-cc has left in it. */
-#ifndef SHSTK_RUN_INSTRUMENTATION_H
-#define SHSTK_RUN_INSTRUMENTATION_H
+#ifndef RUNTIME_RUN_INSTRUMENTATION_H
+#define RUNTIME_RUN_INSTRUMENTATION_H
 
 #include "runtime/abi/coverage.h"
 #include "runtime/run/elf_file.h"

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "runtime/arch/arch.h"
-#include "symbolize/base/program.h"
+#include "common/program.h"
+#include "runtime/lib/arch/arch.h"
 
 const char *read_setting(const char *path) {
   char *line = NULL;

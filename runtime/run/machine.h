@@ -1,6 +1,6 @@
 /* What this CPU and kernel can do, and what stands in the way. */
-#ifndef SHSTK_RUN_MACHINE_H
-#define SHSTK_RUN_MACHINE_H
+#ifndef RUNTIME_RUN_MACHINE_H
+#define RUNTIME_RUN_MACHINE_H
 
 #include <stdbool.h>
 

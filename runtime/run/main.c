@@ -8,12 +8,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/complain.h"
+#include "common/program.h"
 #include "runtime/abi/settings.h"
-#include "runtime/arch/arch.h"
+#include "runtime/lib/arch/arch.h"
 #include "runtime/run/check.h"
 #include "runtime/run/preload.h"
-#include "symbolize/base/complain.h"
-#include "symbolize/base/program.h"
 
 enum {
   EXIT_CHECK_FAILED = 1,

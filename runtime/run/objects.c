@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/arch/arch.h"
-#include "symbolize/base/program.h"
+#include "common/program.h"
+#include "runtime/lib/arch/arch.h"
 
 /* /etc/ld.so.cache, as glibc 2.32 and later write it. Its strings are given by file offset. */
 #define CACHE_MAGIC "glibc-ld.so.cache1.1"

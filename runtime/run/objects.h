@@ -1,7 +1,7 @@
 /* The objects that a program loads at its start. ldd would run the program's loader, and with it
  * any auditing library that the program names, so the loader's search is repeated here. */
-#ifndef SHSTK_RUN_OBJECTS_H
-#define SHSTK_RUN_OBJECTS_H
+#ifndef RUNTIME_RUN_OBJECTS_H
+#define RUNTIME_RUN_OBJECTS_H
 
 #include "runtime/run/instrumentation.h"
 #include "runtime/run/program.h"

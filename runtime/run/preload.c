@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/program.h"
 #include "runtime/abi/settings.h"
-#include "symbolize/base/program.h"
 
 #define LIBRARY_NAME "libshstk.so.0"
 

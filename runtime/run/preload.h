@@ -1,6 +1,6 @@
 /* Finding the runtime, and putting it in the environment. */
-#ifndef SHSTK_RUN_PRELOAD_H
-#define SHSTK_RUN_PRELOAD_H
+#ifndef RUNTIME_RUN_PRELOAD_H
+#define RUNTIME_RUN_PRELOAD_H
 
 #include "runtime/run/program.h"
 

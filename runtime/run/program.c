@@ -10,9 +10,9 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "runtime/arch/arch.h"
+#include "common/program.h"
+#include "runtime/lib/arch/arch.h"
 #include "runtime/run/elf_file.h"
-#include "symbolize/base/program.h"
 
 /* The kernel's limits for scripts. */
 #define MAX_INTERPRETERS 5

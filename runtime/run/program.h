@@ -1,6 +1,6 @@
 /* Whether the runtime can be preloaded into a program, judged from its files. */
-#ifndef SHSTK_RUN_PROGRAM_H
-#define SHSTK_RUN_PROGRAM_H
+#ifndef RUNTIME_RUN_PROGRAM_H
+#define RUNTIME_RUN_PROGRAM_H
 
 #include <stdbool.h>
 

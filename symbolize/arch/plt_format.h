@@ -3,7 +3,7 @@
 #ifndef SYMBOLIZE_ARCH_PLT_FORMAT_H
 #define SYMBOLIZE_ARCH_PLT_FORMAT_H
 
-#include "symbolize/base/span.h"
+#include "common/span.h"
 
 struct plt_format {
   // The types of relocation that fill a stub's slot.

@@ -1,6 +1,6 @@
 #include "symbolize/cfi/expression.h"
 
-#include "symbolize/base/array.h"
+#include "common/array.h"
 
 #include <dwarf.h>
 

@@ -3,7 +3,7 @@
 #ifndef SYMBOLIZE_CFI_RULES_H
 #define SYMBOLIZE_CFI_RULES_H
 
-#include "symbolize/base/range.h"
+#include "common/range.h"
 #include "symbolize/cfi/registers.h"
 #include "symbolize/symbolize.h"
 

@@ -1,6 +1,6 @@
 #include "symbolize/cli/address_space.h"
 
-#include "symbolize/base/array.h"
+#include "common/array.h"
 
 #include <stdlib.h>
 

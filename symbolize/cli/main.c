@@ -1,6 +1,6 @@
 // shstk-symbolize: turns logged addresses into functions and lines.
-#include "symbolize/base/array.h"
-#include "symbolize/base/complain.h"
+#include "common/array.h"
+#include "common/complain.h"
 #include "symbolize/cli/log_filter.h"
 #include "symbolize/cli/options.h"
 #include "symbolize/cli/saved_maps.h"

@@ -1,6 +1,6 @@
 #include "symbolize/cli/markup.h"
 
-#include "symbolize/base/array.h"
+#include "common/array.h"
 #include "symbolize/cli/quoting.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "symbolize/cli/options.h"
 
-#include "symbolize/base/array.h"
-#include "symbolize/base/style.h"
+#include "common/array.h"
+#include "common/style.h"
 
 #include <getopt.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "symbolize/cli/printer.h"
 
-#include "symbolize/base/array.h"
-#include "symbolize/base/paths.h"
-#include "symbolize/base/style.h"
-#include "symbolize/base/text.h"
+#include "common/array.h"
+#include "common/paths.h"
+#include "common/style.h"
+#include "common/text.h"
 
 static void put(const struct printer *printer, const char *text) {
   fputs_unlocked(text, printer->out);

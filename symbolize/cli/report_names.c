@@ -1,6 +1,6 @@
 #include "symbolize/cli/report_names.h"
 
-#include "symbolize/base/array.h"
+#include "common/array.h"
 #include "symbolize/cli/scan.h"
 
 #include <stdlib.h>

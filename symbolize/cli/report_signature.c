@@ -1,8 +1,8 @@
 // The choice of frames is that of coredump/report/signature.c, made from the JSON.
 #include "symbolize/cli/report_signature.h"
 
-#include "symbolize/base/array.h"
-#include "symbolize/base/signature.h"
+#include "common/array.h"
+#include "common/signature.h"
 #include "symbolize/cli/report_names.h"
 
 #include <stdlib.h>

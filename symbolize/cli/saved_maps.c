@@ -1,8 +1,8 @@
 #include "symbolize/cli/saved_maps.h"
 
-#include "runtime/sys/maps.h"
-#include "symbolize/base/array.h"
-#include "symbolize/base/range.h"
+#include "common/array.h"
+#include "common/maps.h"
+#include "common/range.h"
 #include "symbolize/cli/line_reader.h"
 
 #include <stdlib.h>

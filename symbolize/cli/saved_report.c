@@ -1,7 +1,7 @@
 #include "symbolize/cli/saved_report.h"
 
-#include "symbolize/base/array.h"
-#include "symbolize/base/json_writer.h"
+#include "common/array.h"
+#include "common/json_writer.h"
 #include "symbolize/cli/report_names.h"
 #include "symbolize/cli/report_signature.h"
 

@@ -1,7 +1,7 @@
 #include "symbolize/dwarf/debug_info.h"
 
-#include "symbolize/base/array.h"
-#include "symbolize/base/cache.h"
+#include "common/array.h"
+#include "common/cache.h"
 #include "symbolize/dwarf/split.h"
 
 #include <dwarf.h>

@@ -1,6 +1,6 @@
 #include "symbolize/dwarf/die_names.h"
 
-#include "symbolize/base/array.h"
+#include "common/array.h"
 #include "symbolize/elf/symbol_names.h"
 
 #include <dwarf.h>

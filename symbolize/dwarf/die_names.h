@@ -2,8 +2,8 @@
 #ifndef SYMBOLIZE_DWARF_DIE_NAMES_H
 #define SYMBOLIZE_DWARF_DIE_NAMES_H
 
-#include "symbolize/base/cache.h"
-#include "symbolize/base/pool.h"
+#include "common/cache.h"
+#include "common/pool.h"
 
 #include <elfutils/libdw.h>
 

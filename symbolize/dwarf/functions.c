@@ -1,6 +1,6 @@
 #include "symbolize/dwarf/functions.h"
 
-#include "symbolize/base/array.h"
+#include "common/array.h"
 
 #include <dwarf.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef SYMBOLIZE_DWARF_LINE_HEADER_H
 #define SYMBOLIZE_DWARF_LINE_HEADER_H
 
-#include "symbolize/base/pool.h"
+#include "common/pool.h"
 #include "symbolize/dwarf/sections.h"
 
 struct line_file {

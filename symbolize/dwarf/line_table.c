@@ -1,6 +1,6 @@
 #include "symbolize/dwarf/line_table.h"
 
-#include "symbolize/base/array.h"
+#include "common/array.h"
 
 #include <dwarf.h>
 #include <stdlib.h>

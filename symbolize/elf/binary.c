@@ -1,6 +1,6 @@
 #include "symbolize/elf/binary.h"
 
-#include "symbolize/base/paths.h"
+#include "common/paths.h"
 
 #include <elfutils/libdwelf.h>
 #include <stdlib.h>

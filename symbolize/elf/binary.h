@@ -2,10 +2,10 @@
 #ifndef SYMBOLIZE_ELF_BINARY_H
 #define SYMBOLIZE_ELF_BINARY_H
 
-#include "symbolize/base/build_id.h"
-#include "symbolize/base/error.h"
-#include "symbolize/base/range_map.h"
-#include "symbolize/base/span.h"
+#include "common/build_id.h"
+#include "common/error.h"
+#include "common/range_map.h"
+#include "common/span.h"
 
 #include <gelf.h>
 #include <sys/stat.h>

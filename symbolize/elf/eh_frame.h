@@ -3,7 +3,7 @@
 #ifndef SYMBOLIZE_ELF_EH_FRAME_H
 #define SYMBOLIZE_ELF_EH_FRAME_H
 
-#include "symbolize/base/range.h"
+#include "common/range.h"
 #include "symbolize/elf/binary.h"
 
 // Starts out zeroed, but for the program. The sorted table in .eh_frame_hdr serves where there is

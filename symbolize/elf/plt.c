@@ -1,7 +1,7 @@
 #include "symbolize/elf/plt.h"
 
+#include "common/array.h"
 #include "symbolize/arch/machines.h"
-#include "symbolize/base/array.h"
 
 struct plt_reader {
   const struct binary *binary;

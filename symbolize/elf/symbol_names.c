@@ -1,6 +1,6 @@
 #include "symbolize/elf/symbol_names.h"
 
-#include "symbolize/base/array.h"
+#include "common/array.h"
 #include "symbolize/elf/demangle.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef SYMBOLIZE_ELF_SYMBOL_NAMES_H
 #define SYMBOLIZE_ELF_SYMBOL_NAMES_H
 
-#include "symbolize/base/pool.h"
+#include "common/pool.h"
 
 // The name without a version or a compiler's suffix such as .cold, demangled. NULL if it is not
 // mangled, or cannot be demangled.

@@ -1,7 +1,7 @@
 #include "symbolize/elf/symbol_table.h"
 
+#include "common/array.h"
 #include "symbolize/arch/machines.h"
-#include "symbolize/base/array.h"
 #include "symbolize/elf/dynamic.h"
 #include "symbolize/elf/plt.h"
 #include "symbolize/elf/symbol_names.h"

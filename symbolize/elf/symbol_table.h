@@ -2,7 +2,7 @@
 #ifndef SYMBOLIZE_ELF_SYMBOL_TABLE_H
 #define SYMBOLIZE_ELF_SYMBOL_TABLE_H
 
-#include "symbolize/base/pool.h"
+#include "common/pool.h"
 #include "symbolize/elf/eh_frame.h"
 #include "symbolize/elf/symbol.h"
 

@@ -1,6 +1,6 @@
 #include "symbolize/find/build_id_index.h"
 
-#include "symbolize/base/array.h"
+#include "common/array.h"
 #include "symbolize/elf/binary.h"
 
 #include <fts.h>

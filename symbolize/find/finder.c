@@ -1,7 +1,7 @@
 #include "symbolize/find/finder.h"
 
-#include "symbolize/base/array.h"
-#include "symbolize/base/paths.h"
+#include "common/array.h"
+#include "common/paths.h"
 
 #include <elfutils/libdwelf.h>
 #include <libdeflate.h>

@@ -2,9 +2,9 @@
 #ifndef SYMBOLIZE_FIND_REQUEST_H
 #define SYMBOLIZE_FIND_REQUEST_H
 
-#include "symbolize/base/build_id.h"
-#include "symbolize/base/error.h"
-#include "symbolize/base/remedies.h"
+#include "common/build_id.h"
+#include "common/error.h"
+#include "common/remedies.h"
 
 // Whether a debuginfod server may be asked for a file. With no function, it may.
 struct download_consent {

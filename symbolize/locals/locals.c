@@ -1,6 +1,6 @@
 #include "symbolize/locals/locals.h"
 
-#include "symbolize/base/array.h"
+#include "common/array.h"
 #include "symbolize/cfi/expression.h"
 #include "symbolize/dwarf/die_names.h"
 #include "symbolize/handles.h"

@@ -20,7 +20,7 @@ SYSTEM_LIBRARIES = ["libc.so.6", "libpython3*[0-9].so.1.0", "debug/libstdc++.so.
 
 def build_subjects(directory):
     """The symbolizer's own sources stand for C."""
-    sources = sorted((ROOT / "symbolize").rglob("*.c"))
+    sources = sorted([*ROOT.glob("symbolize/**/*.c"), *ROOT.glob("common/*.c")])
     c_flags = [f"-I{ROOT}", "-D_GNU_SOURCE", '-DSHSTK_VERSION=""', "-shared", "-fPIC", *sources]
     for c, cxx in [("gcc", "g++"), ("clang", "clang++")]:
         for version in (4, 5):

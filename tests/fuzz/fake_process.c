@@ -1,7 +1,7 @@
 #include "tests/fuzz/fake_process.h"
 
+#include "common/array.h"
 #include "coredump/library/snapshot.h"
-#include "symbolize/base/array.h"
 
 #include <assert.h>
 #include <stdlib.h>

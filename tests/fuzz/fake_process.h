@@ -2,7 +2,7 @@
 #ifndef TESTS_FUZZ_FAKE_PROCESS_H
 #define TESTS_FUZZ_FAKE_PROCESS_H
 
-#include "coredump/check/analysis.h"
+#include "coredump/library/driver.h"
 #include "coredump/target/registry_layout.h"
 
 enum area {

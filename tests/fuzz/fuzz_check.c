@@ -1,7 +1,7 @@
 // The input is an ordinary stack and a shadow stack of either kind, over a real program's code.
 #include "tests/fuzz/fake_process.h"
 
-#include "symbolize/base/signal_names.h"
+#include "common/signal_names.h"
 
 #include <signal.h>
 #include <ucontext.h>

@@ -1,6 +1,6 @@
 // Reads the input as saved maps, then filters it as a log. The sysroot is no directory, so that no
 // path in the input leads to a file.
-#include "symbolize/base/text.h"
+#include "common/text.h"
 #include "symbolize/cli/log_filter.h"
 #include "symbolize/cli/saved_maps.h"
 

@@ -74,7 +74,7 @@ def test_shstk_bt_needs_nothing_behind_the_header(crashes, tmp_path):
     objects = BUILD / "obj" / "tools"
     own = [objects / f"{path.relative_to(ROOT)}.o" for path in ROOT.glob("coredump/cli/*.c")]
     helpers = "array complain error json_writer pool remedies system_code text"
-    own += [objects / f"symbolize/base/{name}.c.o" for name in helpers.split()]
+    own += [objects / f"common/{name}.c.o" for name in helpers.split()]
     run("gcc", *own, *pkg_config("--libs", "shstk-trace"), "-o", tmp_path / "bt")
     core = crashes("text_overflow").core
     assert run(tmp_path / "bt", core).stdout == run(BUILD / "shstk-bt", core).stdout

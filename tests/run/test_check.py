@@ -39,11 +39,11 @@ def unmarked(program):
 @pytest.fixture(scope="module")
 def other_machine(tmp_path_factory):
     sources = [path for path in ROOT.glob("runtime/run/*.c") if path.name != "main.c"]
-    sources += ROOT.glob(f"runtime/arch/{ARCH}/run/*.c")
-    sources += ROOT.glob(f"runtime/arch/{ARCH}/probe.c")
+    sources += ROOT.glob(f"runtime/run/{ARCH}/*.c")
+    sources += ROOT.glob(f"runtime/lib/arch/{ARCH}/probe.c")
     shared = ["elf/reader.c", "sys/filter.c", "sys/peek.c", "sys/system.c"]
-    sources += [ROOT / "runtime" / name for name in shared]
-    sources += [ROOT / f"symbolize/base/{name}.c" for name in ["complain", "program", "text"]]
+    sources += [ROOT / "runtime/lib" / name for name in shared]
+    sources += [ROOT / f"common/{name}.c" for name in ["complain", "program", "text"]]
     output = tmp_path_factory.mktemp("check") / "other-machine"
     return compile_program("run/other_machine.c", output, f"-I{ROOT}", *sources)
 

@@ -39,7 +39,7 @@ def testing(tmp_path_factory):
     """A guest on that kernel, a folder of programs built there, and the command that loads one."""
     root = tmp_path_factory.mktemp("testing") / "root"
     shutil.copytree(downloads.testing_root(), root, symlinks=True)
-    for name in ["runtime", "symbolize/base", "tests/programs"]:
+    for name in ["runtime", "common", "tests/programs"]:
         shutil.copytree(ROOT / name, root / "job" / name)
     shutil.copy(ROOT / "Makefile", root / "job")
     for name in ["dev", "tmp"]:

@@ -12,7 +12,7 @@ TOP_LEVEL = [
     ".clang-format",
     ".clang-tidy",
 ]
-FOLDERS = [".ci", "coredump", "debian", "docs", "gdb", "runtime", "symbolize", "tests"]
+FOLDERS = [".ci", "common", "coredump", "debian", "docs", "gdb", "runtime", "symbolize", "tests"]
 MAIN_JOB = [ROOT / "tests" / "install" / "main_job.sh", ROOT / "tests" / "demo" / "overflow.c"]
 
 # Nothing of the make that runs the tests may reach a user's.

@@ -3,7 +3,7 @@
 #ifndef TESTS_UNIT_BUILT_TARGET_H
 #define TESTS_UNIT_BUILT_TARGET_H
 
-#include "coredump/check/analysis.h"
+#include "coredump/library/driver.h"
 #include "coredump/source/hardware.h"
 
 #include <dwarf.h>

@@ -1,5 +1,5 @@
 // The limit on frames, which a core would need gigabytes to reach.
-#include "coredump/source/trace.h"
+#include "coredump/walk/trace.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 // The check of an ordinary stack against a hardware shadow stack, on stacks that are built here.
-#include "symbolize/base/signal_names.h"
+#include "common/signal_names.h"
 #include "tests/unit/built_x86_64.h"
 
 struct slots {

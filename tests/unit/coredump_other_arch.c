@@ -1,9 +1,9 @@
 // The engine follows the architecture's table. The one that is made up here differs from x86-64
 // wherever it can: a call leaves its return address in a link register, a leaf has no slot, other
 // functions sign the address and save it below their locals, and pages have 16 KiB.
+#include "common/signal_names.h"
 #include "coredump/check/hints.h"
 #include "coredump/target/core_notes.h"
-#include "symbolize/base/signal_names.h"
 #include "tests/unit/built_target.h"
 
 enum {

@@ -1,8 +1,8 @@
 // The reader's small pure parts: patterns, extents and escaping.
-#include "coredump/check/pattern.h"
+#include "common/text.h"
+#include "coredump/blame/pattern.h"
 #include "coredump/report/words.h"
 #include "coredump/target/extents.h"
-#include "symbolize/base/text.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -7,8 +7,8 @@
 #include <cmocka.h>
 #include <string.h>
 
-#include "runtime/arch/arch.h"
-#include "runtime/sys/system.h"
+#include "runtime/lib/arch/arch.h"
+#include "runtime/lib/sys/system.h"
 
 enum {
   LONGEST = 144, // three turns of the widest loop, and its ends

@@ -8,8 +8,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "runtime/sys/own_maps.h"
-#include "runtime/sys/system.h"
+#include "runtime/lib/sys/own_maps.h"
+#include "runtime/lib/sys/system.h"
 
 static struct maps_line parsed(const char *text) {
   struct maps_line line;

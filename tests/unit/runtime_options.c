@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "runtime/abi/shstk.h"
-#include "runtime/sys/system.h"
+#include "runtime/lib/sys/system.h"
 
 static char *guard_page;
 static char text[1024];

@@ -1,8 +1,8 @@
 // The symbolizer's containers and its tidying of names.
-#include "symbolize/base/array.h"
-#include "symbolize/base/cache.h"
-#include "symbolize/base/range_map.h"
-#include "symbolize/base/span.h"
+#include "common/array.h"
+#include "common/cache.h"
+#include "common/range_map.h"
+#include "common/span.h"
 #include "symbolize/elf/symbol_names.h"
 
 #include <setjmp.h>

@@ -1,5 +1,5 @@
 // Several threads at once, each with a symbolizer of its own, name all the code of this program.
-#include "symbolize/base/array.h"
+#include "common/array.h"
 #include "symbolize/handles.h"
 
 #include <link.h>

@@ -1,7 +1,7 @@
 // Where in its code a function has yet to push its entry on the software shadow stack.
 #include "coredump/arch/aarch64/entry_hook.h"
 
-#include "symbolize/base/array.h"
+#include "common/array.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "coredump/arch/aarch64/flow.h"
 
-#include "symbolize/base/array.h"
+#include "common/array.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 // A function's frame, from its machine code.
+#include "common/array.h"
 #include "coredump/arch/aarch64/entry_hook.h"
-#include "symbolize/base/array.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

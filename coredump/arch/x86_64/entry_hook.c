@@ -1,7 +1,7 @@
 // Where in its code a function has yet to push its entry on the software shadow stack.
+#include "common/array.h"
 #include "coredump/arch/x86_64/decode.h"
 #include "runtime/abi/hooks.h"
-#include "symbolize/base/array.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 // What one instruction does, and its text.
+#include "common/array.h"
 #include "coredump/arch/x86_64/decode.h"
-#include "symbolize/base/array.h"
 
 #include <string.h>
 #include <sys/param.h>

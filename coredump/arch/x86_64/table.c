@@ -1,7 +1,7 @@
 // Linux on x86-64: where the kernel puts a thread's registers, and what it and the processor write
 // on its stacks.
+#include "common/array.h"
 #include "coredump/arch/x86_64/x86_64.h"
-#include "symbolize/base/array.h"
 
 #include <elf.h>
 #include <string.h>

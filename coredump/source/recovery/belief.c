@@ -1,8 +1,8 @@
 #include "coredump/source/recovery/belief.h"
 
-#include "coredump/source/recovery/callers.h"
 #include "coredump/source/recovery/gap.h"
 #include "coredump/source/recovery/overwrite.h"
+#include "coredump/walk/callers.h"
 
 // Whether the frame's own return slot looks as an overwrite would leave it.
 static bool shows_damage(struct engine *engine, const struct frame *frame) {

@@ -3,7 +3,7 @@
 #ifndef COREDUMP_SOURCE_RECOVERY_BELIEF_H
 #define COREDUMP_SOURCE_RECOVERY_BELIEF_H
 
-#include "coredump/source/unwind.h"
+#include "coredump/walk/unwind.h"
 
 // As unwind_once, but it adds no frame whose call cannot have led to the last one.
 enum unwind_result belief_unwind_once(struct unwinder *unwinder, struct engine *engine,

@@ -1,6 +1,6 @@
 #include "coredump/source/recovery/deduce.h"
 
-#include "symbolize/base/array.h"
+#include "common/array.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

@@ -1,8 +1,8 @@
 #include "coredump/source/recovery/diagnosis.h"
 
+#include "common/array.h"
 #include "coredump/source/fibers.h"
 #include "coredump/source/recovery/overwrite.h"
-#include "symbolize/base/array.h"
 
 enum {
   UNUSED_DEPTH = 1 << 10, // below a stack pointer, where the stack shows how it was prepared

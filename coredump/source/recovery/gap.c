@@ -1,7 +1,7 @@
 #include "coredump/source/recovery/gap.h"
 
-#include "coredump/source/recovery/callers.h"
-#include "coredump/source/step.h"
+#include "coredump/walk/callers.h"
+#include "coredump/walk/step.h"
 
 enum {
   MAX_SPENT_DEPTH = 64 << 10, // of a slot whose frame has been popped

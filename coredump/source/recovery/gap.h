@@ -2,7 +2,7 @@
 #ifndef COREDUMP_SOURCE_RECOVERY_GAP_H
 #define COREDUMP_SOURCE_RECOVERY_GAP_H
 
-#include "coredump/source/trace.h"
+#include "coredump/walk/trace.h"
 
 enum {
   FRAME_ALIGNMENT = 16, // of the stack pointer at a call

@@ -1,6 +1,6 @@
 #include "coredump/source/recovery/overwrite.h"
 
-#include "symbolize/base/array.h"
+#include "common/array.h"
 
 #include <sys/param.h>
 

@@ -4,7 +4,7 @@
 #ifndef COREDUMP_SOURCE_RECOVERY_OVERWRITE_H
 #define COREDUMP_SOURCE_RECOVERY_OVERWRITE_H
 
-#include "coredump/source/trace.h"
+#include "coredump/walk/trace.h"
 
 // One past the last byte that may be overwritten, given a return slot that is. At most `limit`.
 uint64_t overwrite_find_end(struct engine *engine, uint64_t slot, uint64_t limit);

@@ -1,9 +1,9 @@
 #include "coredump/source/recovery/paths.h"
 
-#include "coredump/source/recovery/callers.h"
+#include "common/array.h"
 #include "coredump/source/recovery/overwrite.h"
 #include "coredump/source/recovery/states.h"
-#include "symbolize/base/array.h"
+#include "coredump/walk/callers.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

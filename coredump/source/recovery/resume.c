@@ -1,8 +1,8 @@
 #include "coredump/source/recovery/resume.h"
 
+#include "common/array.h"
 #include "coredump/source/recovery/overwrite.h"
 #include "coredump/source/recovery/staleness.h"
-#include "symbolize/base/array.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

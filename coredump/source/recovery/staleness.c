@@ -1,7 +1,7 @@
 #include "coredump/source/recovery/staleness.h"
 
-#include "coredump/source/unwind.h"
-#include "symbolize/base/array.h"
+#include "common/array.h"
+#include "coredump/walk/unwind.h"
 
 enum {
   MAX_LINKS = 24,

@@ -2,7 +2,7 @@
 #ifndef COREDUMP_SOURCE_RECOVERY_STATES_H
 #define COREDUMP_SOURCE_RECOVERY_STATES_H
 
-#include "coredump/source/recovery/routines.h"
+#include "coredump/walk/routines.h"
 
 struct state {
   uint64_t cfa;

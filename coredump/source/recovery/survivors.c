@@ -1,8 +1,8 @@
 #include "coredump/source/recovery/survivors.h"
 
+#include "common/array.h"
 #include "coredump/source/recovery/overwrite.h"
-#include "coredump/source/unwind.h"
-#include "symbolize/base/array.h"
+#include "coredump/walk/unwind.h"
 
 #include <stdlib.h>
 

@@ -5,9 +5,9 @@
 #ifndef COREDUMP_SOURCE_RECOVERY_SURVIVORS_H
 #define COREDUMP_SOURCE_RECOVERY_SURVIVORS_H
 
-#include "coredump/source/recovery/callers.h"
 #include "coredump/source/recovery/paths.h"
-#include "coredump/source/step.h"
+#include "coredump/walk/callers.h"
+#include "coredump/walk/step.h"
 
 struct survivor {
   uint64_t slot;

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "runtime/arch/arch.h"
+#include "runtime/lib/arch/arch.h"
 #include "shstk.h"
 
 enum {

@@ -1,0 +1,26 @@
+#include "common/build_id.h"
+
+#include <string.h>
+
+struct build_id build_id_from(const void *bytes, size_t size) {
+  struct build_id id = {0};
+  if (size && size <= sizeof id.bytes) {
+    id.size = size;
+    memcpy(id.bytes, bytes, size);
+  }
+  return id;
+}
+
+bool build_id_equal(const struct build_id *a, const struct build_id *b) {
+  return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
+}
+
+struct build_id_text build_id_format(const struct build_id *id) {
+  static const char digits[] = "0123456789abcdef";
+  struct build_id_text result = {{0}};
+  for (size_t i = 0; i < id->size; i++) {
+    result.text[2 * i] = digits[id->bytes[i] >> 4];
+    result.text[2 * i + 1] = digits[id->bytes[i] & 0xf];
+  }
+  return result;
+}

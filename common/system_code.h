@@ -1,0 +1,29 @@
+// Telling a program's own code from that of the C library, the loader and the compiler's runtimes.
+#ifndef COMMON_SYSTEM_CODE_H
+#define COMMON_SYSTEM_CODE_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+// Each is NULL where unknown.
+struct code_name {
+  const char *function, *file, *module;
+};
+
+// The path may be NULL.
+bool module_is_system(const char *path);
+
+// Whether it is a library by which exceptions are thrown.
+bool module_is_unwinder(const char *path);
+
+// A static program has the C library in its own module, where only names can tell it apart.
+bool code_is_system(struct code_name name, bool is_static);
+
+struct file_name {
+  char text[NAME_MAX + 1];
+};
+
+// The last part of a module's path, without the " (deleted)" that an upgrade adds.
+struct file_name module_file_name(const char *path);
+
+#endif

@@ -1,0 +1,21 @@
+// Writing text that came from a core, a binary or a log, so that it stays text. The stream
+// is not locked, so no other thread may be using it.
+#ifndef COMMON_TEXT_H
+#define COMMON_TEXT_H
+
+#include <stdint.h>
+#include <stdio.h>
+
+// The length of the well-formed UTF-8 sequence that starts `size` bytes, or 0 if there is none.
+// `size` is at least 1.
+size_t utf8_decode(const uint8_t *bytes, size_t size, uint32_t *code);
+
+// For a terminal or a log: C0 and C1 controls, DEL, bidirectional overrides and bytes that are not
+// UTF-8 come out as \xNN.
+void text_write_escaped(FILE *out, const char *text);
+
+// A JSON string in valid UTF-8, or null for NULL. A byte that is not UTF-8 becomes the four
+// characters \xNN, and controls become \uNNNN.
+void text_write_json(FILE *out, const char *text);
+
+#endif

@@ -1,0 +1,21 @@
+// All that the stages have found in one target, which is what a report is made from.
+#ifndef COREDUMP_REPORT_ANALYSIS_H
+#define COREDUMP_REPORT_ANALYSIS_H
+
+#include "coredump/blame/cause.h"
+
+struct analysis_options {
+  int32_t thread; // or 0 for all
+  bool compare;
+};
+
+struct analysis {
+  struct analysis_options options;
+  struct symbolizer *symbolizer;
+  struct engine engine;
+  struct trace *traces; // the crashing thread's first
+  size_t count;
+  struct crash_cause cause;
+};
+
+#endif

@@ -1,0 +1,230 @@
+#include "coredump/source/combine.h"
+
+#include "coredump/source/anchor.h"
+#include "coredump/source/fibers.h"
+#include "coredump/source/recovery/belief.h"
+#include "coredump/source/recovery/diagnosis.h"
+#include "coredump/source/recovery/recover.h"
+#include "coredump/source/stale.h"
+#include "coredump/walk/hooks.h"
+
+#include <stdlib.h>
+
+struct walker {
+  struct engine *engine;
+  struct trace *trace;
+  struct entries entries;
+  struct unwinder unwinder;
+  struct survivors survivors;      // of the last gap
+  const struct survivor *survivor; // the next among them that the walk will come to; or NULL
+  bool is_scanning;                // it has resumed at one, and has met no entry since
+  bool is_at_fiber_start;
+  bool has_hooks; // in which the thread may have been stopped
+};
+
+static enum unwind_result use_entry(struct walker *walker, const struct shadow_entry *entry,
+                                    bool gap, uint64_t gap_bytes) {
+  walker->unwinder = (struct unwinder){0};
+  walker->is_scanning = false;
+  struct frame *frame = entries_use(&walker->entries, entry, gap);
+  if (frame)
+    frame->gap_bytes = gap_bytes;
+  return frame ? UNWOUND : UNWIND_LIMIT;
+}
+
+static bool is_fiber_start(struct walker *walker, const struct frame *frame,
+                           const struct shadow_entry *own) {
+  struct registers registers = frame_registers(frame);
+  struct step step;
+  walker->is_at_fiber_start =
+      !site_is_changing_frames(frame->site) &&
+      unwind_step(walker->engine, frame->site, &registers, &step) &&
+      (!own || own->return_address == step.found) &&
+      fiber_starts_with(walker->engine, walker->trace, frame, &step, own != NULL);
+  return walker->is_at_fiber_start;
+}
+
+// Only a return address at the very end of a function can be the start of the next one.
+static bool may_be_no_return_address(struct engine *engine, struct site *site) {
+  const struct routine *owner = routine_of(&engine->routines, site);
+  return (owner && owner->range.end == site->pc) ||
+         !sites_could_return_to(&engine->sites, site->pc);
+}
+
+// An entry records whatever its slot held. That is no return address at the start of a fiber, nor
+// if a function has overwritten it and then made a tail call.
+static enum unwind_result follow_entry(struct walker *walker, const struct shadow_entry *entry) {
+  struct engine *engine = walker->engine;
+  uint64_t pc = entry->return_address;
+  entries_pass_over(&walker->entries, entry);
+  if (!may_be_no_return_address(engine, sites_get(&engine->sites, pc, false)))
+    return use_entry(walker, entry, false, 0);
+  bool is_start = is_fiber_start(walker, trace_last_frame(walker->trace), entry);
+  if (!is_start &&
+      (modules_hold_code(&engine->modules, pc - 1) || may_be_unloaded_code(engine, pc)))
+    return use_entry(walker, entry, false, 0);
+  walker->entries.next = (size_t)(entry - walker->trace->shadow.entries) + 1;
+  return is_start ? UNWIND_OUTERMOST : UNWIND_BAD_ADDRESS;
+}
+
+// The search has proven these frames, and has found the frame pointers that some of them need.
+static enum unwind_result follow_survivors(struct walker *walker) {
+  enum unwind_result result = unwind_once(&walker->unwinder, walker->engine, walker->trace);
+  struct frame *frame = trace_last_frame(walker->trace);
+  if (result != UNWOUND)
+    return result;
+  if (frame->source == SHSTK_SOURCE_UNWIND)
+    frame->source = SHSTK_SOURCE_SCAN;
+  if (walker->survivor && walker->survivor->site->pc == frame->site->pc) {
+    if (walker->survivor->frame_pointer)
+      frame_set_register(frame, REGISTER_FP, walker->survivor->frame_pointer);
+    walker->survivor = walker->survivor->caller;
+  }
+  return UNWOUND;
+}
+
+static enum unwind_result unwind(struct walker *walker) {
+  struct trace *trace = walker->trace;
+  size_t count = trace->frames.count;
+  enum unwind_result result = belief_unwind_once(&walker->unwinder, walker->engine, trace);
+  const struct frame *last = trace_last_frame(trace);
+  bool is_in_doubt = result == UNWOUND
+                         ? last->source == SHSTK_SOURCE_UNWIND && !last->is_restorer &&
+                               may_be_no_return_address(walker->engine, last->site)
+                         : result == UNWIND_BAD_ADDRESS;
+  if (!is_in_doubt || walker->entries.has_seen_damage ||
+      !is_fiber_start(walker, &trace->frames.items[count - 1], NULL))
+    return result;
+  trace_drop_frames(walker->engine, trace, count);
+  return UNWIND_OUTERMOST;
+}
+
+static enum unwind_result add_caller(struct walker *walker) {
+  struct entries *entries = &walker->entries;
+  struct trace *trace = walker->trace;
+  struct frame *frame = trace_last_frame(trace);
+  if ((frame->source == SHSTK_SOURCE_REGISTERS || frame->source == SHSTK_SOURCE_SIGNAL_CONTEXT) &&
+      walker->has_hooks)
+    hooks_leave(walker->engine, frame);
+  bool can_own = entries_are_left(entries) && !frame->is_restorer;
+  if (can_own && entries_show_wrong_return(entries)) {
+    enum unwind_result result = use_entry(walker, &trace->shadow.entries[entries->next], false, 0);
+    trace_last_frame(trace)->gap_before |= result == UNWOUND; // that function has left no trace
+    return result;
+  }
+  const struct shadow_entry *entry = can_own ? entries_find_own(entries) : NULL;
+  if (entry)
+    return follow_entry(walker, entry);
+  enum unwind_result result = walker->is_scanning ? follow_survivors(walker) : unwind(walker);
+  entries->after_damage &= result != UNWOUND;
+  return result;
+}
+
+static void start_scanning(struct walker *walker, const struct survivor *next) {
+  walker->survivor = next;
+  walker->is_scanning = true;
+  walker->unwinder = (struct unwinder){0};
+  walker->entries.last_sure = walker->trace->frames.count - 1;
+  walker->entries.after_damage = false;
+}
+
+// A wrong frame pointer can lead a walk up past a live entry.
+static bool drop_frames_beyond(struct walker *walker, const struct shadow_entry *anchor) {
+  struct trace *trace = walker->trace;
+  size_t count = trace->frames.count;
+  while (trace->frames.count - 1 > walker->entries.last_sure &&
+         stale_lies_below(walker->engine, anchor->slot, trace_last_frame(trace)))
+    trace_drop_frames(walker->engine, trace, trace->frames.count - 1);
+  return trace->frames.count < count;
+}
+
+// The frame could not be placed, but it is that of the function which the anchor's call names.
+static bool owns_anchor(struct walker *walker, const struct gap *gap,
+                        const struct shadow_entry *anchor) {
+  struct site *site = trace_last_frame(walker->trace)->site;
+  struct site *caller = sites_get(&walker->engine->sites, anchor->return_address, false);
+  return (gap->is_open || anchor->slot < gap->cfa) && site_facts(site)->instrumented &&
+         site_calls(caller, site) == ANSWER_YES;
+}
+
+// Entries beneath a survivor may be those of the calls that are missing. The walk will tell of the
+// rest.
+static size_t first_entry_above(const struct entries *entries, size_t end, uint64_t slot) {
+  size_t index = entries->next;
+  while (index < end && entries->trace->shadow.entries[index].slot < slot)
+    index++;
+  return index;
+}
+
+// Returns UNWOUND if the walk can go on.
+static enum unwind_result cross_gap(struct walker *walker, enum unwind_result result) {
+  struct engine *engine = walker->engine;
+  struct trace *trace = walker->trace;
+  struct entries *entries = &walker->entries;
+  if (result == UNWIND_BAD_ADDRESS)
+    belief_drop_doubtful_frames(engine, trace, entries->last_sure + 1);
+  entries_drop_passed(entries, false);
+  struct gap gap = gap_find(engine, trace, result == UNWIND_BAD_ADDRESS);
+  size_t index = anchor_find(entries, &gap, entries->has_seen_damage || result != UNWIND_NO_RULES);
+  const struct shadow_entry *anchor =
+      index < trace->shadow.count ? &trace->shadow.entries[index] : NULL;
+  if (anchor && drop_frames_beyond(walker, anchor))
+    gap = gap_find(engine, trace, false);
+  if (anchor && owns_anchor(walker, &gap, anchor)) {
+    entries_doubt(entries, index);
+    return use_entry(walker, anchor, false, 0);
+  }
+  uint64_t frame_pointer = anchor ? 0 : recover_frame_pointer(engine, trace, &gap);
+  if (frame_pointer) {
+    frame_set_register(trace_last_frame(trace), REGISTER_FP, frame_pointer);
+    start_scanning(walker, NULL);
+    return UNWOUND;
+  }
+
+  struct recovery recovery = recover_gap(engine, trace, gap, anchor, entries->after_damage);
+  free(walker->survivors.items);
+  walker->survivors = recovery.survivors;
+  entries->has_seen_damage |= recovery.is_overwritten;
+  if (recovery.first) {
+    entries_doubt(entries, first_entry_above(entries, index, recovery.first->slot));
+    start_scanning(walker, recovery.first->caller);
+    return UNWOUND;
+  }
+  entries_doubt(entries, index);
+  if (anchor)
+    return use_entry(walker, anchor, recovery.has_gap, recovery.gap_bytes);
+  trace->outer_frames_lost = trace->shadow.kind || recovery.is_overwritten;
+  return result;
+}
+
+static void explain_ending(struct walker *walker, enum unwind_result result) {
+  struct trace *trace = walker->trace;
+  if (result == UNWIND_OUTERMOST && !walker->is_at_fiber_start) {
+    entries_drop_passed(&walker->entries, true);
+    entries_doubt(&walker->entries, trace->shadow.count);
+  }
+  if (result == UNWIND_UNREADABLE && walker->engine->target->truncated)
+    trace_set_incomplete(trace, (struct reason){.code = REASON_STACK_UNREADABLE});
+  if (result == UNWIND_BAD_ADDRESS || result == UNWIND_BAD_CONTEXT)
+    trace_set_unknown(trace, (struct reason){.code = REASON_NO_RETURN_ADDRESS,
+                                             .site = trace_last_frame(trace)->site});
+  if (trace->budget.exhausted)
+    trace_set_incomplete(trace, (struct reason){.code = REASON_MERGE_EXHAUSTED});
+}
+
+enum unwind_result combine_add_frames(struct engine *engine, struct trace *trace) {
+  struct walker walker = {
+      engine, trace, .entries = {.engine = engine, .trace = trace},
+      .has_hooks = trace->shadow.kind ||
+                   (trace->shadow.may_be_unused && modules_have_hooks(&engine->modules))};
+  enum unwind_result result = UNWOUND;
+  while (result == UNWOUND) {
+    result = add_caller(&walker);
+    if (result != UNWOUND && result != UNWIND_OUTERMOST && result != UNWIND_LIMIT)
+      result = cross_gap(&walker, result);
+  }
+  free(walker.survivors.items);
+  if (trace->shadow.kind)
+    explain_ending(&walker, result);
+  return result;
+}

@@ -1,0 +1,278 @@
+#include "coredump/walk/callers.h"
+
+#include "common/array.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+  MAX_MODULE_BYTES = 256 << 20,
+  MAX_JUMPERS = 512,
+  NEIGHBOURHOOD = 192, // a short jump, or a fall through padding, comes from no further away
+};
+
+// Bytes that look like a use of an address. Branches are checked when they are asked about.
+struct reference {
+  uint32_t to, from; // from the module's start
+};
+
+#define FROM_POINTER UINT32_MAX
+
+struct module_index {
+  const struct module *module;
+  bool is_whole;
+  size_t count;
+  struct reference references[]; // by `to`
+};
+
+struct indexer {
+  const struct module *module;
+  struct range code;
+  struct reference *references;
+  size_t count;
+  bool failed;
+};
+
+static void note_reference(void *context, uint64_t from, uint64_t to, bool is_branch) {
+  struct indexer *indexer = context;
+  if (!range_holds(indexer->code, to))
+    return;
+  uint64_t start = indexer->module->range.start;
+  struct reference *added = ARRAY_APPEND(indexer->references, indexer->count);
+  if (added)
+    *added = (struct reference){(uint32_t)(to - start),
+                                is_branch ? (uint32_t)(from - start) : FROM_POINTER};
+  indexer->failed |= !added;
+}
+
+// This finds initialized pointers, the addends of relocations and the values of exported symbols
+// alike, for each is an aligned word that holds an address as the file numbers it.
+static void note_words(struct indexer *indexer, struct span bytes, uint64_t address) {
+  for (size_t at = -address % WORD_BYTES; at + WORD_BYTES <= bytes.size; at += WORD_BYTES) {
+    uint64_t word;
+    memcpy(&word, bytes.bytes + at, sizeof word);
+    note_reference(indexer, 0, word + indexer->module->bias, false);
+  }
+}
+
+static bool scan_module(struct indexer *indexer, const struct instruction_set *instructions) {
+  const struct module *module = indexer->module;
+  uint64_t total = 0;
+  indexer->code = (struct range){UINT64_MAX, 0};
+  ARRAY_FOR_EACH (segment, module->segments, module->segment_count) {
+    total += segment->p_type == PT_LOAD ? segment->p_filesz : 0;
+    uint64_t start = segment->p_vaddr + module->bias;
+    if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+      indexer->code = (struct range){indexer->code.end ? indexer->code.start : start,
+                                     start + segment->p_filesz};
+  }
+  if (total > MAX_MODULE_BYTES || range_size(module->range) >= FROM_POINTER || !indexer->code.end)
+    return false;
+  ARRAY_FOR_EACH (segment, module->segments, module->segment_count) {
+    struct span bytes = sym_file_contents(module->file, segment->p_offset, segment->p_filesz);
+    if (segment->p_type != PT_LOAD)
+      continue;
+    if (bytes.overrun)
+      return false;
+    note_words(indexer, bytes, segment->p_vaddr);
+    if (segment->p_flags & PF_X)
+      instructions->find_references(bytes, segment->p_vaddr + module->bias, module->bias == 0,
+                                    note_reference, indexer);
+  }
+  return !indexer->failed;
+}
+
+static int compare_references(const void *left, const void *right) {
+  const struct reference *a = left, *b = right;
+  return (a->to > b->to) - (a->to < b->to);
+}
+
+static int compare_indexes(const void *left, const void *right) {
+  const struct module_index *a = left, *b = right;
+  return (a->module > b->module) - (a->module < b->module);
+}
+
+// NULL if the module cannot be indexed.
+static const struct module_index *index_of(struct routines *routines, const struct module *module) {
+  struct module_index **found =
+      tfind(&(struct module_index){.module = module}, &routines->indexes, compare_indexes);
+  if (found)
+    return (*found)->is_whole ? *found : NULL;
+  struct indexer indexer = {.module = module};
+  bool is_whole = scan_module(&indexer, routines->sites->modules->target->arch->instructions);
+  AUTO_FREE struct reference *references = indexer.references;
+  size_t count = is_whole ? indexer.count : 0;
+  struct module_index *index = malloc(sizeof *index + count * sizeof *references);
+  if (index)
+    *index = (struct module_index){module, is_whole, count};
+  if (!index || !tsearch(index, &routines->indexes, compare_indexes)) {
+    free(index);
+    routines->sites->out_of_memory = true;
+    return NULL;
+  }
+  if (count)
+    qsort(memcpy(index->references, references, count * sizeof *references), count,
+          sizeof *references, compare_references);
+  routines->gave_up |= !is_whole;
+  return is_whole ? index : NULL;
+}
+
+static const struct reference *first_reference(const struct module_index *index, uint64_t address) {
+  size_t low = 0;
+  for (size_t high = index->count; low < high;) {
+    size_t middle = low + (high - low) / 2;
+    if (index->references[middle].to < address - index->module->range.start)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return &index->references[low];
+}
+
+struct finder {
+  struct routines *routines;
+  struct routine_list jumpers; // the routine, and all that lead to it by jumps
+  struct call_site **calls;
+  size_t call_count;
+  bool by_pointer, is_orphan;
+};
+
+// Takes in whatever branches lead from one routine into another. Returns whether there are any.
+static bool examine(struct finder *finder, struct routine *from, const struct routine *to) {
+  bool any = false;
+  finder->by_pointer |= !routine_read(finder->routines, from)->is_understood;
+  ARRAY_FOR_EACH (jump, from->jumps, from->jump_count)
+    any |= range_holds(to->range, *jump);
+  if (any && (finder->jumpers.count == MAX_JUMPERS ||
+              !routine_list_add(finder->routines, &finder->jumpers, from)))
+    finder->by_pointer = true;
+  ARRAY_FOR_EACH (call, from->calls, from->call_count) {
+    if (!range_holds(to->range, call->target))
+      continue;
+    struct call_site **added = ARRAY_APPEND(finder->calls, finder->call_count);
+    if (added)
+      *added = call;
+    finder->by_pointer |= !added;
+    any = true;
+  }
+  return any;
+}
+
+static int compare_pointers(const void *left, const void *right) {
+  uintptr_t a = *(const uintptr_t *)left, b = *(const uintptr_t *)right;
+  return (a > b) - (a < b);
+}
+
+static void add_source(struct finder *finder, struct routine_list *sources,
+                       struct routine *source) {
+  if (!source || (sources->count && sources->items[sources->count - 1] == source))
+    return;
+  struct routine **added = ARRAY_APPEND(sources->items, sources->count);
+  if (added)
+    *added = source;
+  finder->by_pointer |= !added;
+}
+
+static void find_ways_into(struct finder *finder, const struct module_index *index,
+                           const struct routine *routine) {
+  uint64_t base = index->module->range.start;
+  struct range range = routine->range;
+  struct routine_list sources = {0};
+  for (const struct reference *reference = first_reference(index, range.start);
+       reference < index->references + index->count && base + reference->to < range.end;
+       reference++) {
+    struct routine *source = reference->from == FROM_POINTER
+                                 ? NULL
+                                 : routine_at(finder->routines, base + reference->from);
+    finder->by_pointer |= !source && base + reference->to == range.start;
+    add_source(finder, &sources, source);
+  }
+  for (uint64_t at = range.start - NEIGHBOURHOOD; at < range.end + NEIGHBOURHOOD;) {
+    struct routine *neighbour = routine_at(finder->routines, at);
+    add_source(finder, &sources, neighbour);
+    at = neighbour && neighbour->range.end > at ? neighbour->range.end : at + 1;
+  }
+  if (sources.count)
+    qsort(sources.items, sources.count, sizeof(struct routine *), compare_pointers);
+  bool any = false;
+  for (size_t i = 0; i < sources.count; i++)
+    if (i == 0 || sources.items[i] != sources.items[i - 1])
+      any |= examine(finder, sources.items[i], routine) && sources.items[i] != routine;
+  finder->is_orphan |= !any && !finder->by_pointer;
+  finder->by_pointer |= !any;
+  free(sources.items);
+}
+
+const struct ways_in *callers_of(struct routines *routines, struct routine *routine) {
+  static const struct ways_in unknown = {.by_pointer = true, .is_orphan = true};
+  if (routine->ways_in)
+    return routine->ways_in;
+  const struct module_index *index = index_of(routines, routine->module);
+  struct finder finder = {.routines = routines};
+  if (!index || !routine_list_add(routines, &finder.jumpers, routine))
+    return &unknown;
+  for (size_t i = 0; i < finder.jumpers.count; i++) {
+    const struct routine *jumper = finder.jumpers.items[i];
+    if (jumper->module == routine->module)
+      find_ways_into(&finder, index, jumper);
+  }
+  size_t size = finder.call_count * sizeof(struct call_site *);
+  routine->ways_in = malloc(sizeof *routine->ways_in + size);
+  if (routine->ways_in) {
+    *routine->ways_in = (struct ways_in){finder.by_pointer, finder.is_orphan, finder.call_count};
+    if (size)
+      memcpy(routine->ways_in->calls, finder.calls, size);
+  }
+  free(finder.calls);
+  free(finder.jumpers.items);
+  return routine->ways_in ?: &unknown;
+}
+
+// What a link would have to go by, where no branch names the callee.
+struct detours {
+  bool pointer, table, stub;
+};
+
+static enum link find_link(struct routines *routines, struct site *caller, struct routine *callee,
+                           struct detours *detours) {
+  struct routine *owner = routine_of(routines, caller);
+  if (!owner || !callee || caller->exact || !routine_read(routines, owner)->is_understood)
+    return LINK_POSSIBLE;
+  const struct call_site *call = call_before(routines, caller->pc);
+  if (!call)
+    return LINK_NONE;
+  struct routine *first = call->callee;
+  if (first == callee || (first && routine_list_holds(routine_family(routines, first), callee)))
+    return LINK_DIRECT;
+  if (call->target && !first)
+    return LINK_POSSIBLE;
+  *detours = (struct detours){
+      .pointer = !first || (first->family_is_open && !call->is_unbound),
+      .table = first && first->family_has_table,
+      .stub = call->is_unbound || routine_read(routines, callee)->may_be_stub,
+  };
+  return detours->pointer || detours->table || detours->stub ? LINK_UNLIKELY : LINK_NONE;
+}
+
+enum link callers_link(struct routines *routines, struct site *caller, struct site *callee) {
+  struct routine *routine = routine_of(routines, callee);
+  struct detours detours;
+  enum link link = find_link(routines, caller, routine, &detours);
+  if (link != LINK_UNLIKELY)
+    return link;
+  if (detours.stub && callee->exact)
+    return LINK_POSSIBLE;
+  const struct ways_in *ways = callers_of(routines, routine);
+  bool is_open = (detours.pointer && ways->by_pointer) || (detours.table && ways->is_orphan);
+  return is_open ? LINK_POSSIBLE : LINK_UNLIKELY;
+}
+
+enum link callers_link_quickly(struct routines *routines, struct site *caller,
+                               struct site *callee) {
+  struct routine *routine = routine_of(routines, callee);
+  const struct site *named = site_callee(caller);
+  if (named && routine && named->pc == routine->range.start)
+    return LINK_DIRECT;
+  return named ? find_link(routines, caller, routine, &(struct detours){0}) : LINK_POSSIBLE;
+}

@@ -1,0 +1,29 @@
+#include "coredump/walk/frame.h"
+
+#include <string.h>
+
+uint64_t frame_return_slot(const struct frame *frame) {
+  uint64_t depth = site_slot_depth(site_arch(frame->site), frame->site);
+  return depth ? frame->cfa - depth : 0;
+}
+
+bool frame_is_damaged(const struct frame *frame) {
+  for (size_t kind = 0; kind < SLOT_KINDS; kind++)
+    if (frame->slots[kind].state == SLOT_DAMAGED)
+      return true;
+  return false;
+}
+
+size_t frame_own_number(const struct frame *frame) {
+  const struct sym_location *locations;
+  return frame->number + site_locations(frame->site, &locations) - 1;
+}
+
+struct registers frame_registers(const struct frame *frame) {
+  static const uint64_t unknown[MAX_REGISTERS - KEPT_REGISTERS];
+  struct registers registers;
+  registers.known = frame->kept.known;
+  memcpy(registers.value, frame->kept.first, sizeof frame->kept.first);
+  memcpy(registers.value + KEPT_REGISTERS, frame->kept.others ?: unknown, sizeof unknown);
+  return registers;
+}

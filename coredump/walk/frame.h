@@ -1,0 +1,127 @@
+// A frame, and the contract that every source of frames keeps.
+//
+// A source adds frames to a trace by trace_add_frame, innermost first, after frame 0, which comes
+// from the thread's registers. For each it gives three things, and nothing later asks how it found
+// them:
+//
+// - A PC, as `site`: a return address, or an exact PC where no call was being made.
+// - A level of trust in that PC, as `source`. The check compares the ordinary stack only with
+//   SHSTK_SOURCE_SHADOW, for every other PC was read from that stack.
+// - Its slot if known, by frame_place: where the frame lies, and so where it keeps the PC of the
+//   next one. The check takes PLACED_BY_HOOK and PLACED_BY_RECOVERY as certain, and places every
+//   other frame anew.
+//
+//   Source       Trust                       Slot
+//   hardware.h   SHADOW, SIGNAL_CONTEXT      never
+//   entries.h    SHADOW                      as the hook recorded it
+//   unwind.h     UNWIND, SIGNAL_CONTEXT      by the unwind rules, or the frame's size
+//   recovery/    SCAN, DEDUCED               once unwinding has gone on from it; one that is
+//                                            overwritten, it marks as damaged
+//
+// A source never guesses. Where frames are missing it sets `gap_before` on the next one, where it
+// ends early it calls trace_set_incomplete, and what may or may not be live is a candidate. It sets
+// `is_restorer` on a signal trampoline, and sets whatever registers it knows.
+#ifndef COREDUMP_WALK_FRAME_H
+#define COREDUMP_WALK_FRAME_H
+
+#include "coredump/include/shstk/trace.h"
+#include "coredump/walk/sites.h"
+
+enum {
+  SLOT_KINDS = SHSTK_SLOT_CANARY + 1,
+  KEPT_REGISTERS = 14, // room for those that survive a call, on any architecture
+};
+
+enum slot_state {
+  SLOT_UNCHECKED, // there is nothing to compare it with, or no such slot
+  SLOT_LOST,      // it could not be found or read
+  SLOT_INTACT,
+  SLOT_DAMAGED,
+  SLOT_SPENT, // popped and since reused, though the unwind rules still point to it
+};
+
+struct slot {
+  uint64_t address, expected, found; // a return address that is not known is expected as 0
+  enum slot_state state;
+};
+
+// How a frame was found on the ordinary stack.
+enum placement {
+  PLACED_NOWHERE,
+  PLACED_BY_RULES,
+  PLACED_BY_SIZE,     // from its machine code
+  PLACED_BY_SEARCH,   // from a slot that is intact
+  PLACED_BY_HOOK,     // a software stack recorded it
+  PLACED_BY_RECOVERY, // its slot is overwritten, and is marked so
+};
+
+// A trace may have millions of frames, and nearly all know only the registers that survive a call.
+// So the others lie outside the frame. Use the functions below.
+struct kept_registers {
+  uint64_t known;
+  uint64_t first[KEPT_REGISTERS];
+  const uint64_t *others; // or NULL; the engine owns them, and copies of the frame share them
+};
+
+// A physical frame. Its site says which calls are inlined in it.
+struct frame {
+  struct site *site; // NULL, until the cross-check is done, for a function that a signal stopped
+  enum shstk_source source;
+  enum placement placement;
+  bool is_restorer; // a signal trampoline: the next frame was interrupted
+  bool gap_before;
+  bool in_hook;     // it had called a software stack's hook, whose frames are left out
+  bool abandoned;   // by a jump that left the shadow stack as it was; ends among the candidates
+  bool wrong_rules; // its unwind rules misplace its return address or saved frame pointer
+  bool overwritten; // its locals may lie in the damage
+  uint64_t cfa;
+  uint64_t gap_bytes; // of stack that the missing frames take; 0 where unknown
+  size_t number;      // of its innermost inlined call, in a report
+  struct slot slots[SLOT_KINDS];
+  struct kept_registers kept; // those known to be right
+};
+
+struct frames {
+  struct frame *items;
+  size_t count;
+};
+
+static inline void frame_place(struct frame *frame, uint64_t cfa, enum placement placement) {
+  frame->cfa = cfa;
+  frame->placement = placement;
+}
+
+// Where a frame that has been placed keeps its return address; 0 if only in a register.
+uint64_t frame_return_slot(const struct frame *frame);
+
+bool frame_is_damaged(const struct frame *frame);
+
+// The number, in a report, of the function that owns the frame.
+size_t frame_own_number(const struct frame *frame);
+
+// To set them all, see frame_set_registers in trace.h.
+struct registers frame_registers(const struct frame *frame);
+
+static inline bool frame_knows(const struct frame *frame, unsigned number) {
+  return frame->kept.known >> number & 1;
+}
+
+static inline uint64_t frame_sp(const struct frame *frame) {
+  return frame->kept.first[REGISTER_SP];
+}
+
+static inline uint64_t frame_fp(const struct frame *frame) {
+  return frame->kept.first[REGISTER_FP];
+}
+
+// For REGISTER_PC, REGISTER_SP, REGISTER_FP or a link register.
+static inline void frame_set_register(struct frame *frame, unsigned number, uint64_t value) {
+  frame->kept.first[number] = value;
+  frame->kept.known |= REGISTER_BIT(number);
+}
+
+static inline void frame_forget_registers(struct frame *frame, uint64_t mask) {
+  frame->kept.known &= ~mask;
+}
+
+#endif

@@ -1,0 +1,126 @@
+// What is known about a code address. Frames share these, so a recursion is looked up once.
+#ifndef COREDUMP_WALK_SITES_H
+#define COREDUMP_WALK_SITES_H
+
+#include "coredump/walk/code.h"
+
+struct site {
+  uint64_t pc;
+  bool exact;       // a program counter. Otherwise a return address, for which pc - 1 is looked up
+  bool in_epilogue; // so no inlined call is in progress, whatever the debug information says
+  uint64_t *other_pcs; // in the same function, where it is not known which of them is meant
+  size_t other_pc_count;
+  struct module *module; // or NULL
+  struct sym_file *file; // NULL unless there is one and the offset is known
+  bool has_offset;
+  uint64_t offset; // of pc, as the module's ELF file numbers it
+  bool has_rules;
+  bool has_stale_rules; // instead: they are for another part of the function, as its code shows
+  struct sym_rules rules;
+
+  // Filled in on demand, by the functions below.
+  struct sites *owner;
+  struct sym_location *locations;
+  size_t location_count;
+  bool scanned;
+  struct code_facts facts;
+  bool call_sought;
+  enum answer follows_call;
+  uint64_t callee;
+};
+
+struct sites {
+  struct modules *modules;
+  void *tree;
+  size_t stray_count; // of sites that lie in no module's code
+  bool out_of_memory;
+  struct site nowhere; // stands in for a site that there was no memory for
+};
+
+void sites_open(struct sites *sites, struct modules *modules);
+void sites_close(struct sites *sites);
+
+struct site *sites_get(struct sites *sites, uint64_t pc, bool exact);
+
+// One of these return addresses, which lie in one function. Its locations are those they share.
+struct site *sites_get_one_of(struct sites *sites, const uint64_t *pcs, size_t count);
+
+// The same address, for a function that is known to be returning.
+struct site *site_in_epilogue(struct site *site);
+
+static inline const struct arch *site_arch(const struct site *site) {
+  return site->owner->modules->target->arch;
+}
+
+static inline bool site_is_based_on(const struct site *site, unsigned number) {
+  return site->has_rules && site->rules.cfa_register == number;
+}
+
+// The address to look up in the site's file.
+uint64_t site_file_address(const struct site *site);
+
+// The calls in progress there, the innermost inlined one first. At least one, which may be blank.
+size_t site_locations(struct site *site, const struct sym_location **locations);
+
+// The function that owns the frame, or NULL.
+const char *site_function(struct site *site);
+
+// Where that function starts, as its file numbers it. Failing that the site's own offset, or 0.
+uint64_t site_function_offset(const struct site *site);
+
+// Whether that is its whole name in the symbol table. This needs no debug information.
+bool site_is_named(const struct site *site, const char *name);
+
+bool site_is_protector_failure(struct site *site);
+
+// Whether the function is one of libgcc's that end by copying a catcher's registers over those that
+// they have saved, the return address among them.
+bool site_lands_exceptions(struct site *site);
+
+// Whether the function loads another frame's registers, or rewrites its own slots, faster than its
+// rules say.
+bool site_is_changing_frames(struct site *site);
+
+const struct code_facts *site_facts(struct site *site);
+
+// Reads the site's function anew, and shows each of its branches to the visitor.
+void site_scan(struct site *site, branch_visitor *visit, void *context, struct code_facts *facts);
+
+// False where that is not known.
+bool sites_share_function(struct site *a, struct site *b);
+
+// Whether a call or a signal could have left this word on a stack.
+bool sites_could_return_to(struct sites *sites, uint64_t word);
+
+// Where the call before this return address goes, if it is a direct one; else NULL.
+struct site *site_callee(struct site *caller);
+
+// How far below its CFA the function keeps its return address. 0 where that is unknown, or it has
+// no slot. The site may be NULL.
+uint64_t site_slot_depth(const struct arch *arch, struct site *site);
+
+// The same for the function that was called just before this return address. So this is how far
+// below the caller's stack pointer that address lies.
+uint64_t site_callee_slot_depth(struct site *caller);
+
+// Whether the function's return address is now in the link register, and nowhere else to be
+// trusted.
+bool site_returns_by_link(struct site *site);
+
+// The value that the function's canary should have, in this thread.
+bool site_read_canary(struct site *site, const struct thread *thread, uint64_t *canary);
+
+// Whether the function has stopped at its return, or at the check of a signature just before.
+bool site_is_at_return(const struct site *site);
+
+// Whether signal handlers return here.
+bool site_is_restorer(const struct site *site);
+
+// Whether the call before this return address is of a function that leaves as longjmp does.
+bool site_calls_jump(struct site *caller);
+
+// Whether the call before `caller` can have led to `site`. YES only if it goes straight there,
+// or through a PLT stub.
+enum answer site_calls(struct site *caller, struct site *site);
+
+#endif

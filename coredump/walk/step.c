@@ -1,0 +1,244 @@
+#include "coredump/walk/step.h"
+
+enum {
+  MAX_SAVE_DISTANCE = 8 << 10 // of a saved register from the CFA, realignment included
+};
+
+static bool is_in_frame(const struct arch *arch, uint64_t slot, uint64_t cfa) {
+  return slot < cfa && (arch->saves_below_locals || cfa - slot <= MAX_SAVE_DISTANCE);
+}
+
+// Compilers leave a register's rule in force after the epilogue has popped it. Its slot is then
+// below the stack pointer, where a hook's call may have reused it. In a realigned frame, the frame
+// pointer's rule counts from the frame pointer itself, and so now points outside the frame. The
+// register knows better.
+static bool was_popped(const struct arch *arch, const struct registers *registers, uint64_t cfa,
+                       unsigned number, uint64_t slot) {
+  uint64_t stack_pointer = registers->value[REGISTER_SP];
+  if (number == REGISTER_FP && slot == registers->value[REGISTER_FP])
+    return !is_in_frame(arch, slot, cfa);
+  return slot < stack_pointer && cfa - stack_pointer <= arch->red_zone;
+}
+
+static void keep_popped_registers(const struct arch *arch, const struct registers *registers,
+                                  uint64_t cfa, struct sym_caller *caller) {
+  for (unsigned number = 0; number < arch->abi.count; number++) {
+    uint64_t slot = caller->saved_at[number];
+    if (!slot || !register_is_callee_saved(&arch->abi, number) ||
+        !was_popped(arch, registers, cfa, number, slot))
+      continue;
+    if (register_known(registers, number))
+      register_set(&caller->registers, number, registers->value[number]);
+    else
+      register_forget(&caller->registers, number);
+  }
+}
+
+// In a function that signs nothing, a stray byte must not pass for a signature.
+static void set_return_address(const struct target *target, struct site *site, struct step *step,
+                               uint64_t word) {
+  step->word = word;
+  step->found = target_strip_signature(target, word);
+  if (step->found != word && site && site_facts(site)->never_signs)
+    step->found = word;
+  register_set(&step->caller, REGISTER_PC, step->found);
+}
+
+static bool apply_rules(struct engine *engine, struct site *site, const struct registers *registers,
+                        struct step *step) {
+  struct sym_caller caller;
+  sym_rules_caller(&site->rules, registers, target_word_reader(engine->target), step->cfa, &caller);
+  if (!site->rules.signal_frame)
+    keep_popped_registers(engine->target->arch, registers, step->cfa, &caller);
+  step->caller = caller.registers;
+  step->slot = caller.saved_at[REGISTER_PC];
+  // The rules of AArch64's lazy binder leave out what the PLT has pushed, though its slot is there.
+  if (!engine->target->arch->pushed_by_call && step->slot == step->cfa + WORD_BYTES) {
+    step->cfa = step->slot + WORD_BYTES;
+    register_set(&step->caller, REGISTER_SP, step->cfa);
+  }
+  step->frame_pointer_slot =
+      is_in_frame(engine->target->arch, caller.saved_at[REGISTER_FP], step->cfa)
+          ? caller.saved_at[REGISTER_FP]
+          : 0;
+  if (!register_known(&caller.registers, REGISTER_PC))
+    return false;
+  set_return_address(engine->target, site, step, caller.registers.value[REGISTER_PC]);
+  return true;
+}
+
+bool step_by_any_rules(struct engine *engine, struct site *site, const struct registers *registers,
+                       struct step *step) {
+  *step = (struct step){.placement = PLACED_BY_RULES};
+  return site && (site->has_rules || site->has_stale_rules) &&
+         sym_rules_cfa(&site->rules, registers, target_word_reader(engine->target), &step->cfa) &&
+         apply_rules(engine, site, registers, step);
+}
+
+bool step_by_rules(struct engine *engine, struct site *site, const struct registers *registers,
+                   struct step *step) {
+  return step_by_any_rules(engine, site, registers, step) && site->has_rules;
+}
+
+// Rules that count from the frame pointer, or from a stack pointer that is unknown, still say where
+// the frame saved what. Rules that put the CFA elsewhere are wrong, and say nothing.
+static bool rules_fit(struct engine *engine, const struct site *site,
+                      const struct registers *registers, uint64_t cfa) {
+  uint64_t own_cfa;
+  if (!site || !site->has_rules || site->rules.outermost)
+    return false;
+  if (site_is_based_on(site, REGISTER_FP) ||
+      (site_is_based_on(site, REGISTER_SP) && !register_known(registers, REGISTER_SP)))
+    return true;
+  return sym_rules_cfa(&site->rules, registers, target_word_reader(engine->target), &own_cfa) &&
+         own_cfa == cfa;
+}
+
+uint64_t site_realigned_frame_pointer(struct site *site, uint64_t cfa) {
+  const struct code_facts *facts = site_facts(site);
+  if (!facts->copies_return_address || !facts->realigns.alignment)
+    return 0;
+  return ((cfa - facts->realigns.size) & -facts->realigns.alignment) - sizeof(struct frame_record);
+}
+
+// Where the code tells what has become of the caller's frame pointer.
+static void find_callers_frame_pointer(struct target *target, struct site *site,
+                                       const struct registers *registers, struct step *step) {
+  const struct code_facts *facts = site_facts(site);
+  uint64_t slot = step->cfa - facts->frame_pointer_slot_depth, saved;
+  if (facts->frame_pointer_is_callers) {
+    if (register_known(registers, REGISTER_FP))
+      register_set(&step->caller, REGISTER_FP, registers->value[REGISTER_FP]);
+  } else if (facts->frame_pointer_slot_depth && target_read_word(target, slot, &saved)) {
+    register_set(&step->caller, REGISTER_FP, saved);
+    step->frame_pointer_slot = slot;
+  }
+}
+
+// For a frame that no rules describe, though its CFA is known.
+static bool step_without_rules(struct target *target, struct site *site,
+                               const struct registers *registers, struct step *step) {
+  const struct arch *arch = target->arch;
+  bool is_innermost = site && site->exact;
+  bool nothing_saved = is_innermost && register_known(registers, REGISTER_SP) &&
+                       registers->value[REGISTER_SP] + arch->pushed_by_call == step->cfa;
+  if (nothing_saved) {
+    step->caller = *registers;
+    step->caller.known &= arch->abi.callee_saved;
+  }
+  if (site && !nothing_saved && !arch->pushed_by_call)
+    find_callers_frame_pointer(target, site, registers, step);
+  bool as_on_entry = nothing_saved || (site && site_returns_by_link(site));
+  uint64_t depth = as_on_entry ? arch->pushed_by_call : site_slot_depth(arch, site), word;
+  step->slot = depth ? step->cfa - depth : 0;
+  bool is_in_link_register = !depth && as_on_entry;
+  if (is_in_link_register ? !target_read_pending_return(target, registers, &word)
+                          : !depth || !target_read_word(target, step->slot, &word))
+    return false;
+  register_set(&step->caller, REGISTER_SP, step->cfa);
+  set_return_address(target, site, step, word);
+  return true;
+}
+
+bool step_at(struct engine *engine, struct site *site, const struct registers *registers,
+             uint64_t cfa, enum placement placement, struct step *step) {
+  *step = (struct step){.placement = placement, .cfa = cfa};
+  if (rules_fit(engine, site, registers, cfa))
+    return apply_rules(engine, site, registers, step);
+  if (site && site_loads_cfa(site) && site_realigned_frame_pointer(site, cfa)) {
+    struct registers derived = *registers;
+    register_set(&derived, REGISTER_FP, site_realigned_frame_pointer(site, cfa));
+    return apply_rules(engine, site, &derived, step);
+  }
+  return step_without_rules(engine->target, site, registers, step);
+}
+
+static bool find_frame_size(struct engine *engine, struct site *site, uint64_t *size) {
+  // Where there is no code, nothing has run since the call that led there.
+  bool as_on_entry =
+      (site->exact && !modules_hold_code(&engine->modules, site->pc)) || site_is_at_return(site);
+  *size = as_on_entry ? engine->target->arch->pushed_by_call : site_facts(site)->frame_size;
+  return as_on_entry || site_facts(site)->has_frame_size;
+}
+
+bool step_by_size(struct engine *engine, struct site *site, const struct registers *registers,
+                  struct step *step) {
+  uint64_t size;
+  return site && !site_is_outermost(site) && register_known(registers, REGISTER_SP) &&
+         find_frame_size(engine, site, &size) &&
+         step_at(engine, site, registers, registers->value[REGISTER_SP] + size, PLACED_BY_SIZE,
+                 step);
+}
+
+bool step_expecting(struct engine *engine, struct site *site, const struct registers *registers,
+                    uint64_t expected, bool fp_in_doubt, struct step *step) {
+  bool ruled = step_by_rules(engine, site, registers, step);
+  if (ruled && step->found == expected)
+    return true;
+
+  struct step sized;
+  bool has_size = step_by_size(engine, site, registers, &sized);
+  if (ruled && has_size && sized.cfa == step->cfa)
+    return true;
+  if (ruled && !site_is_based_on(site, REGISTER_SP)) {
+    // Such rules are only as good as the register that they start from.
+    const struct region *stack = target_region(engine->target, registers->value[REGISTER_SP]);
+    ruled = !fp_in_doubt && stack && range_holds(stack->range, step->slot) &&
+            step->slot >= registers->value[REGISTER_SP];
+  }
+  if (has_size && (!ruled || sized.found == expected))
+    *step = sized;
+  return ruled || has_size;
+}
+
+static bool holds(struct engine *engine, uint64_t cfa, uint64_t depth, uint64_t value) {
+  uint64_t word;
+  return depth && target_read_return_address(engine->target, cfa - depth, &word) &&
+         word == target_strip_signature(engine->target, value);
+}
+
+void step_trace_to_slots(struct engine *engine, struct site *site, struct site *caller,
+                         struct step *step) {
+  if (engine->target->arch->pushed_by_call || !site->exact)
+    return;
+  struct site *origin = site, *first = caller ? site_callee(caller) : NULL;
+  uint64_t depth = site_slot_depth(site_arch(site), site);
+  uint64_t first_depth = site_slot_depth(site_arch(site), first);
+  if (!step->slot && !holds(engine, step->cfa, depth, step->word) &&
+      (!depth || holds(engine, step->cfa, first_depth, step->word))) {
+    origin = first ?: site;
+    depth = first_depth;
+  }
+  if (!step->slot && holds(engine, step->cfa, depth, step->word)) {
+    step->slot = step->cfa - depth;
+    target_read_word(engine->target, step->slot, &step->word);
+  } else if (!step->slot && depth && !sites_could_return_to(&engine->sites, step->found)) {
+    step->slot = step->cfa - depth;
+  }
+  depth = site_facts(origin)->frame_pointer_slot_depth;
+  if (!step->frame_pointer_slot && register_known(&step->caller, REGISTER_FP) &&
+      holds(engine, step->cfa, depth, step->caller.value[REGISTER_FP]))
+    step->frame_pointer_slot = step->cfa - depth;
+}
+
+struct site *step_hidden_caller(struct engine *engine, struct site *site, const struct step *step,
+                                struct site *next) {
+  if (step->found == next->pc)
+    return NULL;
+  uint64_t start = site_facts(site)->range.start;
+  if (!start || !code_follows_empty_call(&engine->modules, start))
+    return NULL;
+  struct site *hidden = sites_get(&engine->sites, start, false);
+  return step->found == start || site_calls(next, hidden) == ANSWER_YES ? hidden : NULL;
+}
+
+bool step_over_signal(struct engine *engine, const struct registers *registers,
+                      struct registers *interrupted) {
+  struct signal_context context;
+  if (!target_read_signal_context(engine->target, registers, &context))
+    return false;
+  *interrupted = context.registers;
+  uint64_t pc = context.registers.value[REGISTER_PC];
+  bool fetch_faulted = context.trap == TRAP_PAGE_FAULT && context.fault_address == pc;
+  return fetch_faulted || modules_hold_code(&engine->modules, pc);
+}

@@ -1,0 +1,70 @@
+// One step up the ordinary stack: from a frame's registers to its return slot and its caller's.
+#ifndef COREDUMP_WALK_STEP_H
+#define COREDUMP_WALK_STEP_H
+
+#include "coredump/walk/trace.h"
+
+struct step {
+  enum placement placement;
+  uint64_t cfa;
+  uint64_t slot;               // of the return address; 0 where a register holds it
+  uint64_t word;               // what is there
+  uint64_t found;              // the same as an address, without any signature
+  uint64_t frame_pointer_slot; // where the rules say that the caller's was saved; or 0
+  struct registers caller;
+};
+
+// Each is false unless it finds a return address, right or wrong.
+
+bool step_by_rules(struct engine *engine, struct site *site, const struct registers *registers,
+                   struct step *step);
+
+// As a debugger would, even by rules that are stale.
+bool step_by_any_rules(struct engine *engine, struct site *site, const struct registers *registers,
+                       struct step *step);
+
+// By the stack pointer and the machine code alone.
+bool step_by_size(struct engine *engine, struct site *site, const struct registers *registers,
+                  struct step *step);
+
+// For a frame whose CFA is known by other means.
+bool step_at(struct engine *engine, struct site *site, const struct registers *registers,
+             uint64_t cfa, enum placement placement, struct step *step);
+
+// Whichever of the first two finds the expected address, else the likelier one. `fp_in_doubt` says
+// that the frame pointer was saved next to damage.
+bool step_expecting(struct engine *engine, struct site *site, const struct registers *registers,
+                    uint64_t expected, bool fp_in_doubt, struct step *step);
+
+// An epilogue loads the link register and the frame pointer, and their rules then name no slot. But
+// it is the slots that were overwritten. This finds them: in the function's own frame or, after a
+// tail call, in that of the function which `caller` called. That may be NULL. A signal's frame may
+// have covered them since, and a wrong return address keeps its slot all the same.
+void step_trace_to_slots(struct engine *engine, struct site *site, struct site *caller,
+                         struct step *step);
+
+// Where the step's frame was entered by a call that a hardware shadow stack leaves out, the site
+// that it returns to; else NULL. `next` is the site of the next entry.
+struct site *step_hidden_caller(struct engine *engine, struct site *site, const struct step *step,
+                                struct site *next);
+
+// From a signal trampoline, whose stack pointer is at the signal frame, to the interrupted
+// function. False where the context is missing or spoiled. The two sets of registers may be one.
+bool step_over_signal(struct engine *engine, const struct registers *registers,
+                      struct registers *interrupted);
+
+// What the frame pointer holds in the body of a function that realigns its stack, given its CFA. 0
+// for any other.
+uint64_t site_realigned_frame_pointer(struct site *site, uint64_t cfa);
+
+// GCC keeps the CFA of a realigned frame in the frame itself, and finds it there by the frame
+// pointer.
+static inline bool site_loads_cfa(const struct site *site) {
+  return site->has_rules && site->rules.cfa_register == NO_REGISTER && !site->rules.signal_frame;
+}
+
+static inline bool site_is_outermost(const struct site *site) {
+  return site->has_rules && site->rules.outermost;
+}
+
+#endif

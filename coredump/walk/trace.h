@@ -1,0 +1,159 @@
+// One thread's trace, and what the cross-check found in it. The stages fill it in, in order, and
+// the reports read it.
+#ifndef COREDUMP_WALK_TRACE_H
+#define COREDUMP_WALK_TRACE_H
+
+#include "coredump/walk/frame.h"
+#include "coredump/walk/routines.h"
+#include "symbolize/locals/locals.h"
+
+enum {
+  PROTECTOR_DEPTH = 16, // frames, from abort's system call up to __stack_chk_fail
+  MAX_FRAMES = 1 << 22, // over all threads, except for what each one's budget grants
+
+  WALK_KINDS = SHSTK_WALK_UNWIND_RULES + 1,
+};
+
+struct shadow_entry {
+  uint64_t return_address; // 0 stands for a hardware stack's signal token
+  uint64_t slot;           // on a software stack, where the ordinary one held it
+};
+
+// A copy of a shadow stack, innermost entry first.
+struct shadow {
+  enum shstk_shadow_kind kind;
+  bool has_pointer;
+  uint64_t pointer;
+  struct range region;   // where there is no pointer, and the registry says
+  uint64_t refused_slot; // where the exit hook found a wrong return address; or 0
+  bool is_reshuffled;    // the runtime has lost track of calls, so an entry may be another call's
+  uint32_t switched_off; // why the runtime did that to a hardware stack: an shstk_off_reason
+  bool inherited_off;    // it did so in a thread that this one descends from
+  uint64_t switched_off_pc;
+  bool may_be_unused; // a sound registry lists none for the thread
+  struct shadow_entry *entries;
+  size_t count;
+};
+
+// A return that the processor or the exit hook refused.
+struct refused_return {
+  enum shstk_refusal cause;
+  uint64_t slot;                 // that its address came from; 0 if it was never on the stack
+  uint64_t cfa;                  // that its stack pointer implies
+  struct site *expected, *found; // each NULL where unknown
+};
+
+struct suspect {
+  bool found;
+  size_t frame;
+  struct sym_local local;
+  uint64_t overrun; // at least this many bytes past its end
+};
+
+// How much of the stack the verdict rests on.
+struct coverage {
+  size_t checked; // return addresses that were compared with a shadow entry
+  size_t total;   // return addresses of the live frames
+};
+
+// What an ordinary unwinder would show, for as many frames as the trace has.
+struct walk {
+  struct site **sites;
+  size_t count;
+  enum shstk_departure departure;
+  size_t first_wrong; // indexes of frames, where it departs
+  size_t culprit;
+};
+
+// What one thread may use, whatever the others have. Beyond that it draws on the engine's.
+struct budget {
+  uint64_t effort;
+  size_t frames;
+  bool exhausted; // it was refused more effort
+};
+
+struct trace {
+  const struct thread *thread;
+  struct budget budget;
+  bool crashed;
+  struct shadow shadow;
+  struct frames frames, candidates;
+  struct reason incomplete; // REASON_NONE where complete
+  bool outer_frames_lost;   // callers beyond an overwrite, or a software stack's oldest entry
+
+  enum shstk_verdict verdict;
+  struct reason unknown; // why the verdict is that
+  struct refused_return refused;
+  uint64_t overwrite_limit; // where recovery has found that it ends at the latest; or 0
+  struct range overwritten;
+  struct coverage coverage;
+  struct suspect suspect;         // the likeliest
+  struct suspect *other_suspects; // further buffers that the evidence fits
+  size_t other_suspect_count;
+
+  size_t compared; // how many frames; 0 if no comparison was made
+  struct walk walks[WALK_KINDS];
+};
+
+// What the stages share.
+struct engine {
+  struct target *target;
+  struct modules modules;
+  struct sites sites;
+  struct routines routines;
+  size_t entry_count, frame_count;         // over all threads, against MAX_FRAMES
+  uint64_t effort_left;                    // bounds the searches, which a core could make endless
+  uint64_t effort_reserved;                // the part of that which is kept for the threads to come
+  struct budget *budget;                   // of the thread that is being worked on
+  struct other_registers *other_registers; // for the frames that have them
+  bool out_of_memory;
+};
+
+// For a target that has run on: once its traces are freed, and if its modules have changed.
+void engine_forget_frames(struct engine *engine);
+void engine_forget_code(struct engine *engine);
+
+// Frees the target and all that is known of it.
+void engine_close(struct engine *engine);
+
+static inline void engine_use_budget(struct engine *engine, struct budget *budget) {
+  engine->budget = budget;
+  engine->effort_reserved = budget->exhausted ? engine->effort_left : engine->effort_left / 2;
+}
+
+// Takes one unit of effort, if any is left.
+static inline bool engine_spend(struct engine *engine) {
+  if (engine->budget->effort)
+    engine->budget->effort--;
+  else if (engine->effort_left > engine->effort_reserved)
+    engine->effort_left--;
+  else
+    engine->budget->exhausted = true;
+  return !engine->budget->exhausted;
+}
+
+static inline struct frame *trace_last_frame(const struct trace *trace) {
+  return &trace->frames.items[trace->frames.count - 1];
+}
+
+// Whether frames may be missing between any two, or after the last.
+bool trace_has_gap(const struct trace *trace);
+
+// Each keeps the first reason that it is given.
+void trace_set_incomplete(struct trace *trace, struct reason reason);
+void trace_set_unknown(struct trace *trace, struct reason reason);
+
+// Each fails at the limit, and marks the trace incomplete.
+bool trace_add_entry(struct engine *engine, struct trace *trace, struct shadow_entry entry);
+struct frame *trace_add_frame(struct engine *engine, struct trace *trace, struct site *site,
+                              enum shstk_source source);
+
+void frame_set_registers(struct engine *engine, struct frame *frame,
+                         const struct registers *registers);
+
+void trace_add_candidate(struct engine *engine, struct trace *trace, struct frame candidate);
+
+void trace_drop_frames(struct engine *engine, struct trace *trace, size_t count_to_keep);
+void trace_free(struct trace *trace);
+
+#endif

@@ -1,0 +1,23 @@
+/* Following the .cfi directives of a function, and writing some. */
+#ifndef RUNTIME_CC_AS_RULES_H
+#define RUNTIME_CC_AS_RULES_H
+
+#include <stdio.h>
+
+#include "runtime/cc/as/machine.h"
+
+struct rules_reader {
+  const struct frame_rules *now; /* never changed, so instructions can share it */
+  const struct frame_rules **remembered;
+  size_t remembered_count;
+};
+
+/* Returns false if rules_write could not bring back the state after this directive. */
+bool rules_follow(struct rules_reader *reader, const char *directive);
+
+bool rules_same_frame(const struct frame_rules *one, const struct frame_rules *other);
+
+/* Writes the directives that lead from one state to another. */
+void rules_write(FILE *out, const struct frame_rules *from, const struct frame_rules *to);
+
+#endif

@@ -1,0 +1,11 @@
+/* The hooks of a module that has no C library, and so no runtime. Its gates do nothing. */
+#include "runtime/lib/arch/aarch64/asm.inc"
+#include "runtime/lib/arch/hook_block.inc"
+
+.irp name, shstk_inline_enter, shstk_inline_exit
+FUNCTION \name
+	ret
+END \name
+.endr
+
+	DEFINE_OFFSET

@@ -1,0 +1,22 @@
+/* Learns how glibc scrambles a jmp_buf, by having it fill one whose content is known. */
+#include "runtime/lib/arch/arch.h"
+
+_Static_assert(offsetof(struct arch_jump_buffer, mask) ==
+                   offsetof(struct __jmp_buf_tag, __saved_mask),
+               "glibc's layout");
+
+/* In the architecture's jump_sample.S. */
+struct place {
+  uintptr_t sp, pc;
+};
+struct place shstk_jump_sample(jmp_buf buffer);
+
+uint64_t shstk_jump_guard;
+
+bool shstk_arch_learn_jump_buffer(void) {
+  jmp_buf sample;
+  struct place place = shstk_jump_sample(sample);
+  const struct arch_jump_buffer *buffer = (const struct arch_jump_buffer *)sample;
+  shstk_jump_guard = arch_jump_sp(buffer) ^ place.sp;
+  return arch_jump_pc(buffer) == place.pc;
+}

@@ -1,0 +1,46 @@
+/* Keeps a shadow stack from overflowing with dead entries.
+ *
+ * The runtime learns of a jump that it could not wrap only when some function returns past the dead
+ * entries. In a loop that catches errors none may, and the entries pile up. The overflow cannot be
+ * handled, for a signal needs room on the shadow stack too. So once a program is known to make such
+ * jumps, a timer of each thread's processor time has it look at its depth. Such a timer's signal
+ * comes as the thread returns to user mode. Only io_uring_enter sends it sooner, and so can fail
+ * with EINTR. That is why other programs get no timer. */
+#include "runtime/lib/fault/fault.h"
+#include "runtime/lib/stacks/overflow_timer.h"
+#include "runtime/lib/unwind/rules.h"
+
+#define CALLERS_TO_ASK 8
+
+static bool reads_shadow_sp(uintptr_t pc) {
+  struct rules rules;
+  return shstk_rules_find(pc, &rules) && shstk_readable(rules.start) &&
+         shstk_arch_reads_shadow_sp(rules.start, rules.end - rules.start);
+}
+
+/* A capture, a jump or an unwinder must not find the shadow stack gone midway. */
+static bool is_in_use(uintptr_t pc, struct entries callers) {
+  bool in_use = reads_shadow_sp(pc);
+  const uint64_t *entry;
+  for (int i = 0; !in_use && i < CALLERS_TO_ASK && (entry = shstk_entries_take(&callers)); i++)
+    in_use = reads_shadow_sp(*entry - 1);
+  return in_use;
+}
+
+/* A call takes at least twice the room on the ordinary stack, and nearly always far more. So live
+ * calls do not fill more than half. */
+static bool is_filling(region_t region, uintptr_t shadow_sp) {
+  return region_holds(region, shadow_sp) &&
+         region_end(region) - shadow_sp > (region_mapped_size(region) + PAGE_BYTES) / 2;
+}
+
+bool shstk_overflow_watch_tick(const siginfo_t *info, const ucontext_t *context) {
+  if (!shstk_overflow_timer_sent(info))
+    return false;
+  uintptr_t shadow_sp = arch_shadow_sp(), pc = arch_frame_of(context).pc;
+  struct entries callers;
+  if (shadow_sp && is_filling(shstk_self.region, shadow_sp) &&
+      shstk_entries_interrupted(context, &callers) && !is_in_use(pc, callers))
+    shstk_hardware_switch_off(SHSTK_OFF_FILLED, pc);
+  return true;
+}

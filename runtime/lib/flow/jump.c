@@ -1,0 +1,177 @@
+/* setjmp and longjmp.
+ *
+ * glibc still fills and follows the jmp_buf, for it has clean-up to do, and checks to make. Its
+ * longjmp makes calls that never return, so the shadow stack can only be popped afterwards: it is
+ * sent to a landing, which pops and goes on to the true place.
+ *
+ * We keep three things in the buffer:
+ *
+ *   tag        shows that we filled it; its lowest bit is `segv_blocked`
+ *   context    with its generation in the top bits
+ *   shadow_sp  with a hash of the newest call in the top bits */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runtime/lib/flow/flow.h"
+#include "runtime/lib/signals/signals.h"
+#include "runtime/lib/stacks/soft.h"
+#include "runtime/lib/sys/message.h"
+#include "runtime/lib/trace/hardware.h"
+
+#define ADDRESS_MASK ((UINT64_C(1) << ARCH_ADDRESS_BITS) - 1)
+
+_Static_assert(offsetof(struct context, soft) == 0, "the landing finds it through `context`");
+
+static bool understood;
+
+void shstk_jumps_start(void) {
+  understood = shstk_arch_learn_jump_buffer();
+}
+
+bool shstk_jumps_understood(void) {
+  return understood;
+}
+
+static uint32_t tag_for(const struct arch_jump_buffer *buffer, uintptr_t sp) {
+  return (uint32_t)(((sp * ODD_MIXER ^ buffer->context) + buffer->shadow_sp) * ODD_MIXER >> 32) &
+         ~1U;
+}
+
+static uint64_t context_word(const struct context *context) {
+  return (uintptr_t)context | (uint64_t)context->generation << ARCH_ADDRESS_BITS;
+}
+
+/* It is the same after a jump as at the setjmp, unless the caller of that has returned meanwhile.
+ */
+static uint64_t hash_of_newest_call(const struct shstk_soft_stack *soft, uintptr_t shadow_sp) {
+  uint64_t call = 0;
+  if (shadow_sp % PAGE_BYTES != 0)
+    call = *(const uint64_t *)shadow_sp;
+  else if (!shadow_sp && soft && soft->top < soft->base)
+    call = *soft->top + (uint64_t)(soft->base - soft->top);
+  return call * ODD_MIXER & ~ADDRESS_MASK;
+}
+
+void shstk_jump_mark(struct arch_jump_buffer *buffer, uintptr_t sp, uintptr_t shadow_sp) {
+  buffer->context = context_word(current_context());
+  buffer->shadow_sp = shadow_sp | hash_of_newest_call(shstk_soft_current, shadow_sp);
+  buffer->tag = tag_for(buffer, sp) | shstk_self.segv_blocked;
+}
+
+static bool is_ours(const struct arch_jump_buffer *buffer) {
+  return (buffer->tag & ~1U) == tag_for(buffer, arch_jump_sp(buffer));
+}
+
+/* A buffer that is not ours, or that the program has edited, is taken to stay in this context. */
+static struct destination read_destination(const struct arch_jump_buffer *buffer) {
+  struct destination to = {current_context(), arch_jump_sp(buffer), arch_jump_pc(buffer), 0};
+  if (!is_ours(buffer))
+    return to;
+  if (buffer->mask_was_saved)
+    shstk_self.segv_blocked = buffer->tag & 1;
+  struct context *context = (struct context *)(buffer->context & ADDRESS_MASK);
+  if (context_word(context) == buffer->context) {
+    to.context = context;
+    to.shadow_sp = buffer->shadow_sp & ADDRESS_MASK;
+  }
+  return to;
+}
+
+static bool is_corrupt(const struct arch_jump_buffer *buffer, const struct destination *to) {
+  if ((is_ours(buffer) && to->pc <= ADDRESS_MASK) || !shstk_can_probe())
+    return false;
+  return !shstk_readable(to->pc) || !(shstk_readable(to->sp) || shstk_readable(to->sp - 1));
+}
+
+/* The jump could only crash, and would take the stack pointer with it. Readers know this stop by
+ * the function's name, which is exported so that it outlives stripping. */
+EXPORTED _Noreturn __attribute__((noinline)) void
+_shstk_debug_refuse_jump(const struct arch_jump_buffer *buffer) {
+  struct message message = {0};
+  shstk_message_add(&message, "shstk: longjmp would go nowhere: the jmp_buf at ");
+  shstk_message_add_address(&message, (uintptr_t)buffer);
+  shstk_message_add(&message, " was overwritten, or never set\n"
+                              "shstk: run shstk-bt on the core for the true call chain\n");
+  shstk_write_text(STDERR_FILENO, message.text);
+  abort();
+}
+
+/* A program that jumps to a call that has returned has put that call's frame back itself. */
+static void note_if_call_returned(const struct arch_jump_buffer *buffer,
+                                  const struct context *context, uintptr_t shadow_sp) {
+  if ((buffer->shadow_sp & ~ADDRESS_MASK) != hash_of_newest_call(context->soft, shadow_sp))
+    shstk_context_reshuffled();
+}
+
+/* A static glibc with shadow stack code pops to the pointer that it saved, whoever enabled. It
+ * faults if the shadow stack has been turned on or off since. */
+static void keep_glibc_from_popping(struct arch_jump_buffer *buffer, uintptr_t shadow_sp) {
+  if (!shstk_process.enabled_by_glibc)
+    arch_jump_set_libc_shadow_sp(buffer, shadow_sp);
+}
+
+/* glibc makes these jumps out of our sight, and would pop to a pointer that it never saved. To
+ * register one more buffer shows the newest, and each leads to the one before. */
+void shstk_jumps_mend_cleanups(void) {
+  if (!ARCH_LIBC_ALWAYS_POPS)
+    return;
+  __pthread_unwind_buf_t newest;
+  __pthread_register_cancel(&newest);
+  __pthread_unregister_cancel(&newest);
+  for (__pthread_unwind_buf_t *cleanup = &newest; (cleanup = cleanup->__pad[0]);) {
+    struct arch_jump_buffer *buffer = (struct arch_jump_buffer *)cleanup;
+    arch_jump_set_libc_shadow_sp(buffer, shstk_hardware_pointer_for(arch_jump_sp(buffer)));
+  }
+}
+
+struct jump {
+  struct destination to;
+  struct arch_jump_buffer *buffer;
+  int value;
+  jump_function *real;
+};
+
+static void jump_through_landing(void *argument) {
+  const struct jump *jump = argument;
+  struct arch_jump_buffer *buffer = jump->buffer;
+  note_if_call_returned(buffer, jump->to.context, jump->to.shadow_sp);
+  /* The landing reads the program's buffer: by then, this frame is below the stack pointer. */
+  buffer->context = context_word(jump->to.context);
+  buffer->shadow_sp = jump->to.shadow_sp | (buffer->shadow_sp & ~ADDRESS_MASK);
+  buffer->tag = tag_for(buffer, jump->to.sp) | shstk_self.segv_blocked;
+
+  jmp_buf whole = {0};
+  struct arch_jump_buffer *diverted = memcpy(whole, buffer, sizeof *buffer);
+  keep_glibc_from_popping(diverted, arch_shadow_sp());
+  arch_jump_divert(diverted, buffer);
+  jump->real(whole, jump->value);
+}
+
+void shstk_jump_prepare(struct arch_jump_buffer *buffer, int value, jump_function *real,
+                        uintptr_t shadow_sp) {
+  if (!understood)
+    return;
+  struct jump jump = {read_destination(buffer), buffer, value, real};
+  if ((shadow_sp || shstk_soft_current) && is_corrupt(buffer, &jump.to)) {
+    if (shstk_process.unchecked)
+      return;
+    _shstk_debug_refuse_jump(buffer);
+  }
+  shstk_self.handled_fault_sp = 0;
+  if (shstk_self.replaced.ss_size)
+    shstk_alternate_stack_restore(NULL);
+  /* A jump into a frame that has returned is for __longjmp_chk to catch, from where it was made. */
+  bool has_returned = jump.to.shadow_sp < shadow_sp && jump.to.shadow_sp &&
+                      region_holds(shstk_self.region, jump.to.shadow_sp);
+  bool in_mid_switch = shstk_soft_current == &shstk_soft_idle;
+  if (jump.to.context != current_context() || in_mid_switch ||
+      (hardware_is_ours() && !has_returned))
+    shstk_transfer(&jump.to, jump_through_landing, &jump);
+  shstk_soft_jump(jump.to.context->soft, jump.to.sp);
+  keep_glibc_from_popping(buffer, shadow_sp);
+  if (has_returned)
+    shstk_context_reshuffled();
+  else if (!shadow_sp)
+    note_if_call_returned(buffer, jump.to.context, 0);
+}

@@ -1,0 +1,143 @@
+/* The handler that stands in for the program's actions. */
+#include "runtime/lib/fault/fault.h"
+#include "runtime/lib/report/report.h"
+#include "runtime/lib/signals/signals.h"
+#include "runtime/lib/stacks/signal_stack.h"
+
+REAL(sigaction);
+
+/* The program's handler, where that is to run. */
+struct choice {
+  signal_handler *handler;
+  bool concerns_segv; /* `segv_blocked` must be put back afterwards */
+};
+
+struct delivery {
+  int number;
+  siginfo_t *info;
+  ucontext_t *context;
+  bool nearly_full; /* it came on an alternate stack of the program's that has little room left */
+  struct choice choice;
+};
+
+/* The kernel raised it for an instruction. It then heeds neither SIG_IGN nor the mask. */
+static bool is_fault(const siginfo_t *info) {
+  return info->si_code > 0;
+}
+
+static void queue_for_thread(int number, siginfo_t *info) {
+  long pid = SYSCALL(SYS_getpid), tid = SYSCALL(SYS_gettid);
+  if (SYSCALL(SYS_rt_tgsigqueueinfo, pid, tid, number, info) < 0)
+    SYSCALL(SYS_tgkill, pid, tid, number);
+}
+
+/* The signal is queued again and arrives as this handler returns, when the registers and the shadow
+ * stack are those of the crash once more. So the core is the one that would have been written. */
+static void die(int number, siginfo_t *info, ucontext_t *context) {
+  uint64_t all = UINT64_MAX;
+  SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &all, 0, sizeof all);
+  if (shstk_process.reporting)
+    shstk_report_write(info, context);
+  __real_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+  queue_for_thread(number, info);
+  /* Let no other handler in first. But init survives a signal that is no fault, and needs its
+   * mask. */
+  if (SYSCALL(SYS_getpid) != 1)
+    context->uc_sigmask.__val[0] = all;
+  sigdelset(&context->uc_sigmask, number);
+}
+
+/* Someone sent a SIGSEGV that the program has blocked: really block it, to keep it pending. */
+static void keep_pending(siginfo_t *info, ucontext_t *context) {
+  uint64_t segv = SIGNAL_BIT(SIGSEGV);
+  SYSCALL(SYS_rt_sigprocmask, SIG_BLOCK, &segv, 0, sizeof segv);
+  sigaddset(&context->uc_sigmask, SIGSEGV);
+  long pid = SYSCALL(SYS_getpid);
+  if (info->si_code == SI_TKILL)
+    queue_for_thread(SIGSEGV, info);
+  else if (SYSCALL(SYS_rt_sigqueueinfo, pid, SIGSEGV, info) < 0)
+    SYSCALL(SYS_kill, pid, SIGSEGV);
+}
+
+/* Does for `segv_blocked` what the kernel does for the mask on entry to a handler. */
+static struct choice enter_handler(const struct delivery *delivery, struct sigaction *action) {
+  struct choice choice = {action->sa_sigaction, shstk_self.segv_blocked};
+  if (shstk_self.segv_blocked)
+    sigaddset(&delivery->context->uc_sigmask, SIGSEGV);
+  if (shstk_process.catching_segv &&
+      (sigismember(&action->sa_mask, SIGSEGV) ||
+       (delivery->number == SIGSEGV && !(action->sa_flags & SA_NODEFER))))
+    shstk_self.segv_blocked = choice.concerns_segv = true;
+  if (action->sa_flags & SA_RESETHAND) {
+    action->sa_handler = SIG_DFL;
+    shstk_action_exchange(delivery->number, action, NULL);
+  }
+  if (delivery->nearly_full)
+    shstk_alternate_stack_replace();
+  return choice;
+}
+
+/* The program's handler would take the blame for itself. It is given one turn: if it returns, the
+ * same return is refused again, and that is the end. */
+static bool may_pass_to_handler(const struct return_fault *fault) {
+  if (shstk_self.handled_fault_sp == fault->sp_after)
+    return false;
+  shstk_self.handled_fault_sp = fault->sp_after;
+  shstk_report_return_fault(fault);
+  return true;
+}
+
+static void decide(void *argument) {
+  struct delivery *delivery = argument;
+  int number = delivery->number;
+  siginfo_t *info = delivery->info;
+  struct return_fault fault = {.cause = SHSTK_CAUSE_NONE};
+  if (shstk_overflow_watch_tick(info, delivery->context))
+    return;
+  if (may_be_return_fault(info) && !shstk_process.catching_segv)
+    shstk_fault_diagnose(info, delivery->context, &fault);
+  else if (may_be_return_fault(info) && shstk_fault_recover(info, delivery->context, &fault))
+    return;
+  shstk_mask_reconcile(&delivery->context->uc_sigmask);
+  shstk_alternate_stack_restore(delivery->context);
+
+  struct sigaction action = shstk_action_wanted(number);
+  bool blocked = number == SIGSEGV && shstk_self.segv_blocked;
+  bool ignored = action.sa_handler == SIG_IGN;
+  if (blocked && !is_fault(info))
+    keep_pending(info, delivery->context);
+  else if (blocked || action.sa_handler == SIG_DFL || (ignored && is_fault(info)) ||
+           (fault.cause && !may_pass_to_handler(&fault)))
+    die(number, info, delivery->context);
+  else if (!ignored)
+    delivery->choice = enter_handler(delivery, &action);
+}
+
+/* The stack that the kernel chose may have room for little but the program's handler. */
+static __attribute__((noinline)) struct choice choose(int number, siginfo_t *info, void *context) {
+  struct delivery delivery = {
+      number, info, context, shstk_alternate_stack_is_nearly_full(context), {0}};
+  if (!delivery.nearly_full && !may_be_return_fault(info)) {
+    decide(&delivery);
+    return delivery.choice;
+  }
+  uint64_t mask = shstk_signals_block_all();
+  shstk_signal_stack_call(decide, &delivery);
+  /* Otherwise the mask holds until the return from this handler. */
+  if (delivery.choice.handler)
+    shstk_signals_restore(mask);
+  return delivery.choice;
+}
+
+void shstk_dispatch(int number, siginfo_t *info, void *context) {
+  uint64_t *interrupted_mask = ((ucontext_t *)context)->uc_sigmask.__val;
+  uint64_t really_blocked = *interrupted_mask & SIGNAL_BIT(SIGSEGV);
+  struct choice choice = choose(number, info, context);
+  if (!choice.handler)
+    return;
+  if (!choice.concerns_segv)
+    return choice.handler(number, info, context); /* as a tail call, which leaves no frame */
+  choice.handler(number, info, context);
+  shstk_self.segv_blocked = *interrupted_mask & SIGNAL_BIT(SIGSEGV);
+  *interrupted_mask &= ~SIGNAL_BIT(SIGSEGV) | really_blocked;
+}

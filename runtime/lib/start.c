@@ -1,0 +1,165 @@
+/* Wires the runtime's parts together: the constructor, and the functions that turn features on. */
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "runtime/abi/settings.h"
+#include "runtime/abi/shstk.h"
+#include "runtime/lib/fault/fault.h"
+#include "runtime/lib/flow/flow.h"
+#include "runtime/lib/report/report.h"
+#include "runtime/lib/signals/signals.h"
+#include "runtime/lib/stacks/hardware.h"
+#include "runtime/lib/stacks/overflow_timer.h"
+#include "runtime/lib/stacks/signal_stack.h"
+#include "runtime/lib/sys/environment.h"
+#include "runtime/lib/sys/originals.h"
+#include "runtime/lib/unwind/trampoline.h"
+
+struct process shstk_process;
+
+extern void *__libc_stack_end;
+
+#ifndef SHSTK_SHARED
+/* libc.a, which calls wrappers too, comes after libshstk.a in a link, and so may the program's own
+ * objects. So name a function in each file that nothing else would pull in. */
+__asm__(".globl __wrap__setjmp, __wrap_getcontext, __wrap_vfork\n"
+        ".globl __wrap_pthread_create, __wrap_execve, __wrap_signal, __wrap_clone, __wrap_syscall\n"
+        ".globl __wrap_sigsuspend, __wrap_timer_create\n"
+        ".globl shstk_capture, shstk_check_frame_pointers");
+#endif
+
+static void start_once(void) {
+  shstk_process.enabled_by_glibc = arch_shadow_sp() != 0;
+  shstk_process.unchecked = shstk_setting_is(SHSTK_ENV_SOFT_CHECK, "0");
+  shstk_process.strict = shstk_setting_is(SHSTK_ENV_STRICT, "1");
+  shstk_process.quiet = shstk_setting_is(SHSTK_ENV_QUIET, "1");
+  shstk_process.signal_frame_bytes = (size_t)sysconf(_SC_MINSIGSTKSZ);
+  if (ARCH_KERNEL_HAS_TRAMPOLINE)
+    shstk_process.kernel_trampoline = shstk_kernel_trampoline_find();
+#ifdef SHSTK_SHARED
+  shstk_originals_resolve(shstk_originals);
+#endif
+  shstk_jumps_start();
+  shstk_actions_start(shstk_dispatch);
+  shstk_threads_start(shstk_thread_end);
+  pthread_atfork(NULL, NULL, shstk_after_fork);
+  shstk_process.started = true;
+}
+
+/* Our constructor calls this, but another's may need the runtime first. */
+static void start(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, start_once);
+}
+
+/* From now on SIGSEGV comes to us first, in every thread. */
+static void catch_return_faults(void) {
+  if (!shstk_process.catching_segv) {
+    shstk_loader_locate();
+    shstk_process.catching_segv = true;
+    shstk_wrappers_rebind();
+    shstk_actions_take_over();
+  }
+  shstk_mask_unblock_segv();
+  shstk_overflow_timer_start();
+}
+
+static void register_thread(void) {
+  shstk_region_current();
+  shstk_thread_register();
+  shstk_thread_watch_end();
+}
+
+static int turn_on(void) {
+  int error = shstk_arch_probe();
+  if (!error)
+    error = shstk_jumps_understood() ? shstk_hardware_turn_on() : -ELIBBAD;
+  if (!error)
+    shstk_jumps_mend_cleanups();
+  return error;
+}
+
+static int enable(void) {
+  start();
+  int error = arch_shadow_sp() ? 0 : turn_on();
+  if (error)
+    return error;
+  if (!shstk_process.enabled_by_glibc || shstk_arch_is_unlocked()) {
+    if (!shstk_self.stack_top && gettid() == getpid())
+      shstk_self.stack_top = (uintptr_t)__libc_stack_end;
+    catch_return_faults();
+  }
+  register_thread();
+  return 0;
+}
+
+int shstk_enable(void) {
+  int saved_errno = errno;
+  int result = enable();
+  errno = saved_errno;
+  return result;
+}
+
+static int report_crashes(const char *path) {
+  start();
+  shstk_signal_stack_install();
+  int error = shstk_self.signal_stack ? shstk_report_prepare(path) : -ENOMEM;
+  if (error)
+    return error;
+  shstk_process.reporting = true;
+  shstk_actions_take_over();
+  shstk_thread_register();
+  shstk_thread_watch_end();
+  return 0;
+}
+
+int shstk_report_crashes(const char *path) {
+  int saved_errno = errno;
+  int result = report_crashes(path);
+  errno = saved_errno;
+  return result;
+}
+
+#ifdef SHSTK_SHARED
+/* For a child that is given other options. A program's own function of this name comes first. */
+EXPORTED const char *__asan_default_options(void) {
+  return ASAN_ANY_ORDER;
+}
+#endif
+
+static void require(int result, const char *what) {
+  if (result == 0)
+    return;
+  dprintf(STDERR_FILENO, "shstk: cannot give %s %s: %s\n", program_invocation_name, what,
+          shstk_strerror(result));
+  _exit(SHSTK_EXIT_FAILURE);
+}
+
+static void enable_as_asked(void) {
+  static char lenient[] = SHSTK_ENV_ENABLE "=try";
+  if (shstk_setting_is(SHSTK_ENV_ENABLE, "1")) {
+    require(shstk_enable(), "a shadow stack");
+    shstk_setting_replace(SHSTK_ENV_ENABLE, lenient);
+  } else if (shstk_setting_is(SHSTK_ENV_ENABLE, "try")) {
+    shstk_enable();
+  } else if (shstk_process.enabled_by_glibc) {
+    register_thread(); /* Nobody has asked us to excuse a refused return. */
+  }
+}
+
+static void construct(void) {
+  int saved_errno = errno;
+  start();
+  enable_as_asked();
+  if (shstk_setting_is(SHSTK_ENV_REPORT, "1"))
+    require(shstk_report_crashes(secure_getenv(SHSTK_ENV_REPORT_FILE)), "a crash report");
+  if (shstk_setting_is(SHSTK_ENV_INHERIT, "0"))
+    shstk_environment_clean();
+  errno = saved_errno;
+}
+
+/* In a static program this precedes the program's own, whose priorities start at 101. */
+__attribute__((used, section(".init_array.00100"))) static void (*constructor)(void) = construct;

@@ -1,0 +1,34 @@
+/* Building and writing messages without stdio or the heap. All of it is async-signal-safe. */
+#ifndef RUNTIME_LIB_SYS_MESSAGE_H
+#define RUNTIME_LIB_SYS_MESSAGE_H
+
+#include "runtime/lib/sys/system.h"
+
+/* Writes all the bytes, or as many as the descriptor takes. Returns 0 or a negative errno. */
+int shstk_write_all(int descriptor, const char *bytes, size_t size);
+void shstk_write_text(int descriptor, const char *text);
+
+/* Waits a while for room. A write to a full pipe would stop the program, and one to a broken pipe
+ * would kill it. */
+enum writability {
+  WRITABLE,
+  NOT_WRITABLE,
+  WRITABILITY_UNKNOWN, /* the kernel would not say, as in a sandbox */
+};
+enum writability shstk_await_writable(int descriptor, int milliseconds);
+
+/* Follows the news of an overwritten return address, where what it now holds is code. */
+#define TRACER_HINT                                                                                \
+  "shstk: that is an address of code; tracers that catch returns, such as uretprobes and "         \
+  "uftrace, write one there too\n"
+
+/* A message, built without stdio. What does not fit is cut off. Start with {0}. */
+struct message {
+  size_t length;
+  char text[632];
+};
+void shstk_message_add(struct message *message, const char *text);
+void shstk_message_add_decimal(struct message *message, uint64_t number);
+void shstk_message_add_address(struct message *message, uintptr_t address);
+
+#endif

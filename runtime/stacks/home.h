@@ -1,9 +1,0 @@
-/* Where a thread's own ordinary stack lies. */
-#ifndef SHSTK_STACKS_HOME_H
-#define SHSTK_STACKS_HOME_H
-
-/* Sets the calling thread's `home_low`, `home_high` and `is_first`. The first two are equal if the
- * stack cannot be found. Safe in a handler. */
-void shstk_home_find(void);
-
-#endif
