@@ -81,7 +81,8 @@ $(BUILD)/$(TRACE_LIBRARY): $(LIBRARY_OBJECTS) $(TRACE_EXPORTS)
 $(BUILD)/libshstk-trace.so: $(BUILD)/$(TRACE_LIBRARY)
 	ln -sf $(<F) $@
 
-$(BUILD)/shstk/trace.h: coredump/include/shstk/trace.h
+TRACE_HEADERS := $(addprefix shstk/,group.h profile.h trace.h)
+$(addprefix $(BUILD)/,$(TRACE_HEADERS)): $(BUILD)/%: coredump/include/%
 	install -D -m 644 $< $@
 
 $(BUILD)/pkgconfig/shstk-trace.pc: coredump/library/shstk-trace.pc.in $(BUILD)/libshstk.a
@@ -89,7 +90,7 @@ $(BUILD)/pkgconfig/shstk-trace.pc: coredump/library/shstk-trace.pc.in $(BUILD)/l
 	@$(call fill_in_package,$(abspath $(BUILD)),$(abspath $(BUILD)),$(abspath $(BUILD))) $< >$@
 
 PROGRAMS := shstk-bt shstk-cc shstk-run shstk-symbolize
-all: shstk-cc $(addprefix $(BUILD)/,$(PROGRAMS) libshstk-trace.so shstk/trace.h pkgconfig/shstk-trace.pc)
+all: shstk-cc $(addprefix $(BUILD)/,$(PROGRAMS) libshstk-trace.so $(TRACE_HEADERS) pkgconfig/shstk-trace.pc)
 
 # Installing. Each piece finds the others by their places relative to it.
 
@@ -107,7 +108,7 @@ $(call $1,644,$(LIBDIR)/$(CC_FOLDER)/link,$(BUILD)/$(CC_FOLDER)/link/plugin.so)
 $(call $1,644,$(LIBDIR)/$(CC_FOLDER)/include,runtime/abi/shstk.h)
 $(call $1,644,$(LIBDIR)/$(CC_FOLDER)/include/shstk,runtime/abi/registry.h)
 $(call $1,644,$(INCLUDEDIR),runtime/abi/shstk.h)
-$(call $1,644,$(INCLUDEDIR)/shstk,runtime/abi/registry.h coredump/include/shstk/trace.h)
+$(call $1,644,$(INCLUDEDIR)/shstk,runtime/abi/registry.h $(addprefix coredump/include/,$(TRACE_HEADERS)))
 $(call $1,644,$(PYTHONDIR),gdb/shstk-gdb.py)
 $(call $1,644,$(PYTHONDIR)/shstk,$(wildcard coredump/python/shstk/*.py) coredump/python/shstk/py.typed)
 $(call $1,644,$(PYTHONDIR)/shstk_gdb,$(wildcard gdb/shstk_gdb/*.py))
@@ -219,7 +220,7 @@ bench: ## run the benchmarks; BENCH='capture ...' picks some
 	$(call prepare,bench,all)
 	@$(RUN_PYTHON) tests/bench/run_all.py $(BENCH)
 
-binding: ## rewrite the Python package's declarations, after a change to <shstk/trace.h>
+binding: ## rewrite the Python package's declarations, after a change to coredump/include/
 	$(PYTHON) coredump/python/generate_binding.py >$(BUILD)/binding.py
 	mv $(BUILD)/binding.py coredump/python/shstk/_binding.py
 

@@ -76,3 +76,10 @@ void json_put_string(struct json *json, const char *key, const char *value) {
   start_value(json, key);
   text_write_json(json->out, value && *value ? value : NULL);
 }
+
+void json_put_strings(struct json *json, const char *key, const char *const *values, size_t count) {
+  json_open(json, key, '[');
+  for (size_t i = 0; i < count; i++)
+    json_put_string(json, NULL, values[i]);
+  json_close(json, ']');
+}

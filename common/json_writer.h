@@ -30,5 +30,6 @@ void json_put_number(struct json *json, const char *key, int64_t value);
 void json_put_address(struct json *json, const char *key, uint64_t value);
 // null for NULL or an empty string.
 void json_put_string(struct json *json, const char *key, const char *value);
+void json_put_strings(struct json *json, const char *key, const char *const *values, size_t count);
 
 #endif

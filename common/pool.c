@@ -71,6 +71,10 @@ char *pool_format(struct pool *pool, const char *format, ...) {
   return copy;
 }
 
+bool pool_keep(struct pool *pool, const char **text) {
+  return !*text || (*text = pool_string(pool, *text, strlen(*text)));
+}
+
 void pool_free(struct pool *pool) {
   while (pool->blocks) {
     struct pool_block *block = pool->blocks;

@@ -18,6 +18,9 @@ void *pool_zeroed(struct pool *pool, size_t count, size_t size);
 char *pool_string(struct pool *pool, const char *text, size_t length);
 char *pool_format(struct pool *pool, const char *format, ...) PRINTF_LIKE(2);
 
+// Replaces `*text`, unless it is NULL, by a copy in the pool. False if memory runs out.
+bool pool_keep(struct pool *pool, const char **text);
+
 void pool_free(struct pool *pool);
 
 #endif

@@ -3,8 +3,19 @@
 #ifndef COMMON_TEXT_H
 #define COMMON_TEXT_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
+
+// Either string may be NULL.
+static inline bool strings_equal(const char *a, const char *b) {
+  return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static inline const char *plural(uint64_t count) {
+  return count == 1 ? "" : "s";
+}
 
 // The length of the well-formed UTF-8 sequence that starts `size` bytes, or 0 if there is none.
 // `size` is at least 1.

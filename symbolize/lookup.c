@@ -1,5 +1,6 @@
 // From an address to the calls in progress there, by DWARF where it knows and by symbols elsewhere.
 #include "common/array.h"
+#include "common/text.h"
 #include "symbolize/handles.h"
 #include "symbolize/sym_file.h"
 
@@ -128,10 +129,6 @@ size_t sym_file_lookup(struct sym_file *file, uint64_t address,
   return file->location_count;
 }
 
-static bool are_same_text(const char *a, const char *b) {
-  return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
 // Keeps the outer calls that another address has too. The innermost loses its line if that differs.
 static size_t keep_shared_calls(struct sym_file *file, struct sym_location *calls, size_t count,
                                 uint64_t other_address) {
@@ -141,9 +138,9 @@ static size_t keep_shared_calls(struct sym_file *file, struct sym_location *call
     struct sym_location *own = &calls[count - 1 - shared];
     const struct sym_location *theirs =
         shared < other_count ? &other[other_count - 1 - shared] : NULL;
-    if (shared && !(theirs && are_same_text(own->function, theirs->function)))
+    if (shared && !(theirs && strings_equal(own->function, theirs->function)))
       break;
-    agree = theirs && own->line == theirs->line && are_same_text(own->file, theirs->file);
+    agree = theirs && own->line == theirs->line && strings_equal(own->file, theirs->file);
     own->line = agree ? own->line : 0;
   }
   memmove(calls, calls + count - shared, shared * sizeof *calls);

@@ -24,6 +24,7 @@ struct symbolizer {
 };
 
 static bool copy_options(struct symbolizer *symbolizer, const struct sym_options *options) {
+  static const struct remedies command_line = {.sysroot = "--sysroot", .debug_dir = "--debug-dir"};
   struct pool *pool = &symbolizer->pool;
   const char **dirs = pool_zeroed(pool, options->debug_dir_count, sizeof *dirs);
   for (size_t i = 0; dirs && i < options->debug_dir_count; i++)
@@ -37,7 +38,7 @@ static bool copy_options(struct symbolizer *symbolizer, const struct sym_options
       .debug_dirs = dirs,
       .debug_dir_count = options->debug_dir_count,
       .warnings = options->warnings,
-      .remedies = options->remedies ?: &command_line_remedies,
+      .remedies = options->remedies ?: &command_line,
       .consent = options->consent,
   };
   return dirs && (!root_length || symbolizer->options.sysroot);

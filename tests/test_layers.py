@@ -66,6 +66,10 @@ CASES = {
         "includes coredump/check/words.h: a front end",
     ),
     "front end's call": ({"coredump/cli/a.c": calling("a", "inner")}, "(inner): a front end"),
+    "front end's use of more than plumbing": (
+        {"coredump/cli/a.c": calling("a", "low")},
+        "calls common/low.c (low): a front end",
+    ),
     "register": ({"coredump/check/a.h": "\nREG_RIP saved_rbp"}, "a.h:2: registers"),
     "register in Python": ({"gdb/tool/c.py": "'$pl3_ssp'"}, "arch/ folder: pl3_ssp"),
     "global": ({"coredump/check/a.c": "int count;"}, "writable globals: count"),

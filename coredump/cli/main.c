@@ -1,9 +1,7 @@
 // shstk-bt: the true backtrace of a core file or a live process.
 #include "common/complain.h"
-#include "coredump/cli/group.h"
+#include "coredump/cli/commands.h"
 #include "coredump/cli/privileges.h"
-#include "coredump/cli/sample.h"
-#include "coredump/cli/single.h"
 #include "coredump/cli/terminal.h"
 
 #include <errno.h>
@@ -44,9 +42,9 @@ int main(int argc, char **argv) {
   options_parse(&options, argc, argv);
   if (prepare(&options)) {
     terminal_set_styles(&options.report, options.color);
-    status = options.group              ? group_cores(&options)
-             : options.sampling.seconds ? sample_process(&options)
-                                        : single_report(&options);
+    status = options.group                  ? group_cores(&options)
+             : options.profile.microseconds ? sample_process(&options)
+                                            : single_report(&options);
   }
   free(options.debug_dirs);
   return status;

@@ -2,7 +2,6 @@
 
 #include "common/array.h"
 #include "common/complain.h"
-#include "common/remedies.h"
 #include "common/style.h"
 #include "coredump/cli/terminal.h"
 
@@ -72,8 +71,7 @@ static const char help[] =
     "  shstk-bt --repair fixed core         then: gdb PROGRAM fixed\n";
 
 enum {
-  DEFAULT_RATE = 99,
-  MAX_RATE = 100000,
+  MAX_RATE = 100000
 };
 
 enum {
@@ -118,11 +116,6 @@ static const struct option long_options[] = {
     {"rate", required_argument, NULL, OPTION_RATE},
     {"folded", optional_argument, NULL, OPTION_FOLDED},
     {"fail-above", required_argument, NULL, OPTION_FAIL_ABOVE},
-    // Starts of released options, which newer ones would make ambiguous.
-    {"e", required_argument, NULL, 'e'},
-    {"j", no_argument, NULL, OPTION_JSON},
-    {"r", required_argument, NULL, OPTION_REPAIR},
-    {"t", required_argument, NULL, 't'},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'V'},
     {0},
@@ -152,14 +145,14 @@ static double parse_decimal(const char *option, const char *text, double least, 
   return number;
 }
 
-static enum stacks parse_stacks(const char *text) {
+static enum shstk_stacks parse_stacks(const char *text) {
   if (!text || strcmp(text, "true") == 0)
-    return STACKS_TRUE;
+    return SHSTK_STACKS_TRUE;
   if (strcmp(text, "frame-pointers") == 0)
-    return STACKS_BY_FRAME_POINTERS;
+    return SHSTK_STACKS_FRAME_POINTERS;
   if (strcmp(text, "unwind-rules") != 0)
     FAIL_USAGE("--folded takes true, frame-pointers or unwind-rules, not \"%s\"", text);
-  return STACKS_BY_UNWIND_RULES;
+  return SHSTK_STACKS_UNWIND_RULES;
 }
 
 static const char *check_color(const char *text) {
@@ -188,28 +181,6 @@ static _Noreturn void refuse_option(const char *word) {
   if (optopt && optopt <= UCHAR_MAX && strncmp(word, "--", 2) != 0)
     FAIL_USAGE("there is no option -%c", optopt);
   FAIL_USAGE("there is no option %s", word);
-}
-
-// Returns whether it is one.
-static bool take_sampling_option(struct options *options, int option) {
-  switch (option) {
-  case OPTION_SAMPLE:
-    options->sampling.seconds = parse_decimal("--sample", optarg, 0.001, 1e9);
-    return true;
-  case OPTION_RATE:
-    options->sampling.rate = (unsigned)parse_decimal("--rate", optarg, 1, MAX_RATE);
-    return true;
-  case OPTION_FOLDED:
-    options->sampling.folded = true;
-    options->sampling.stacks = parse_stacks(optarg);
-    return true;
-  case OPTION_FAIL_ABOVE:
-    options->sampling.has_threshold = true;
-    options->sampling.threshold = parse_decimal("--fail-above", optarg, 0, 100);
-    return true;
-  default:
-    return false;
-  }
 }
 
 static void take_option(struct options *options, int option, const char *word) {
@@ -272,6 +243,20 @@ static void take_option(struct options *options, int option, const char *word) {
   case 'j':
     options->jobs = (size_t)parse_number("-j", optarg, 1);
     break;
+  case OPTION_SAMPLE:
+    options->profile.microseconds = (uint64_t)(parse_decimal("--sample", optarg, 0.001, 1e9) * 1e6);
+    break;
+  case OPTION_RATE:
+    options->profile.rate = (unsigned)parse_decimal("--rate", optarg, 1, MAX_RATE);
+    break;
+  case OPTION_FOLDED:
+    options->folded = true;
+    options->profile.stacks = parse_stacks(optarg);
+    break;
+  case OPTION_FAIL_ABOVE:
+    options->has_threshold = true;
+    options->threshold = parse_decimal("--fail-above", optarg, 0, 100);
+    break;
   case 'h':
     print_and_exit(help);
   case 'V':
@@ -288,7 +273,9 @@ static void take_many_cores(struct options *options, char **operands) {
     FAIL_USAGE("--group takes cores and folders as operands, and none of -c, -p, -t and --repair");
   if (!*operands)
     FAIL_USAGE("give --group some core files, or folders that hold them");
-  options->operands = operands;
+  options->operands = (const char *const *)operands;
+  while (operands[options->operand_count])
+    options->operand_count++;
 }
 
 static void take_one_target(struct options *options, char **operands) {
@@ -307,10 +294,9 @@ static void take_one_target(struct options *options, char **operands) {
     FAIL_USAGE("--repair needs a core, since a live process is never written to");
 }
 
-static void check_sampling(struct options *options) {
-  struct sampling_options *sampling = &options->sampling;
-  if (!sampling->seconds) {
-    if (sampling->rate || sampling->folded || sampling->has_threshold)
+static void check_sampling(const struct options *options) {
+  if (!options->profile.microseconds) {
+    if (options->profile.rate || options->folded || options->has_threshold)
       FAIL_USAGE("--rate, --folded and --fail-above need --sample SECONDS");
     return;
   }
@@ -318,28 +304,27 @@ static void check_sampling(struct options *options) {
     FAIL_USAGE("--sample needs a running process: -p PID");
   if (options->report.check || options->report.source)
     FAIL_USAGE("--check and --source are for one instant, and not for --sample");
-  if (sampling->folded && options->report.json)
+  if (options->folded && options->report.json)
     FAIL_USAGE("give either --folded or --json, not both");
-  if (sampling->has_threshold && !options->snapshot.compare)
+  if (options->has_threshold && !options->snapshot.compare)
     FAIL_USAGE("--fail-above needs --compare");
-  sampling->rate = sampling->rate ?: DEFAULT_RATE;
 }
 
 void options_parse(struct options *options, int argc, char **argv) {
   *options = (struct options){
       .color = "auto",
       .reader = {.size = sizeof options->reader,
-                 .sysroot_remedy = command_line_remedies.sysroot,
-                 .debug_dir_remedy = command_line_remedies.debug_dir,
-                 .one_thread_remedy = command_line_remedies.one_thread,
-                 .all_threads_remedy = command_line_remedies.all_threads},
+                 .sysroot_remedy = "--sysroot",
+                 .debug_dir_remedy = "--debug-dir",
+                 .one_thread_remedy = "choose one thread with -t",
+                 .all_threads_remedy = "leave -t out to see them all"},
       .snapshot = {.size = sizeof options->snapshot, .progress = progress_show},
+      .profile = {.size = sizeof options->profile},
       .report = {.size = sizeof options->report},
   };
   for (int option;
        (option = getopt_long(argc, argv, ":c:p:t:e:n:s::o:j:hV", long_options, NULL)) != -1;)
-    if (!take_sampling_option(options, option))
-      take_option(options, option, argv[optind - 1]);
+    take_option(options, option, argv[optind - 1]);
   if (options->group)
     take_many_cores(options, argv + optind);
   else

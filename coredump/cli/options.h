@@ -2,7 +2,7 @@
 #ifndef COREDUMP_CLI_OPTIONS_H
 #define COREDUMP_CLI_OPTIONS_H
 
-#include "coredump/include/shstk/trace.h"
+#include "coredump/include/shstk/profile.h"
 
 #include <sys/types.h>
 
@@ -14,31 +14,19 @@ enum exit_status {
   EXIT_USAGE = 64,
 };
 
-enum stacks {
-  STACKS_TRUE,
-  STACKS_BY_FRAME_POINTERS,
-  STACKS_BY_UNWIND_RULES,
-};
-
-struct sampling_options {
-  double seconds; // or 0
-  unsigned rate;
-  bool folded;
-  enum stacks stacks;
-  bool has_threshold;
-  double threshold; // in percent
-};
-
 struct options {
   const char *core; // or NULL, with a PID
   pid_t pid;
   bool group;
-  char **operands; // of --group, up to a NULL
-  size_t jobs;     // or 0
+  const char *const *operands; // of --group
+  size_t operand_count;
+  size_t jobs; // or 0
   const char *repair, *output, *user;
   const char *color;       // a word that color_parse_option takes
   const char **debug_dirs; // the reader's, to be freed
-  struct sampling_options sampling;
+  bool folded, has_threshold;
+  double threshold;                     // in percent
+  struct shstk_profile_options profile; // its `microseconds` is 0 without --sample
   struct shstk_reader_options reader;
   struct shstk_snapshot_options snapshot;
   struct shstk_report_options report;

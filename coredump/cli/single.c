@@ -1,6 +1,7 @@
-#include "coredump/cli/single.h"
-
+// The report of one core, or of one instant of a process, and --repair.
 #include "common/complain.h"
+#include "common/text.h"
+#include "coredump/cli/commands.h"
 #include "coredump/cli/terminal.h"
 #include "coredump/cli/whole_file.h"
 
@@ -75,7 +76,7 @@ static bool report(struct run *run, struct error *error) {
     return adopt(error, &failure, "");
   size_t count = run->repair.words_changed;
   if (options->repair && !options->report.json)
-    printf("\nWrote the copy, with %zu word%s changed.\n%s", count, count == 1 ? "" : "s",
+    printf("\nWrote the copy, with %zu word%s changed.\n%s", count, plural(count),
            run->repair.description);
   return true;
 }

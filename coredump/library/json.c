@@ -2,7 +2,7 @@
 #include "coredump/library/json.h"
 
 #include "common/json_writer.h"
-#include "coredump/library/results.h"
+#include "coredump/library/snapshot.h"
 #include "coredump/report/words.h"
 
 #include <sys/param.h>
@@ -339,10 +339,7 @@ void json_write_snapshot(FILE *out, const struct shstk_snapshot *snapshot,
     write_thread(&json, trace, options->limit);
   json_close(&json, ']');
   write_modules(&json, snapshot);
-  json_open(&json, "warnings", '[');
-  const char *warning;
-  for (size_t i = 0; (warning = shstk_snapshot_warning(snapshot, i)); i++)
-    json_put_string(&json, NULL, warning);
-  json_close(&json, ']');
+  json_put_strings(&json, "warnings", (const char *const *)snapshot->warnings.messages,
+                   snapshot->warnings.count);
   json_close(&json, '}');
 }

@@ -13,8 +13,8 @@ enum {
 
 // False if memory runs out.
 static bool keep(struct shstk_reader *reader, const char **copy, const char *text) {
-  *copy = text ? pool_format(&reader->strings, "%s", text) : NULL;
-  return *copy || !text;
+  *copy = text;
+  return pool_keep(&reader->strings, copy);
 }
 
 static bool keep_options(struct shstk_reader *reader, const struct shstk_reader_options *given) {

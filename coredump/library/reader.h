@@ -8,6 +8,10 @@
 
 #include <sys/types.h>
 
+enum {
+  DEFAULT_SAMPLE_RATE = 99 // in Hz; just off 100, so that ticks do not keep step with timers
+};
+
 struct shstk_reader {
   size_t holders; // the caller, and each open snapshot
   struct sym_options options;

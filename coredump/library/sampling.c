@@ -17,7 +17,6 @@
 #include <unistd.h>
 
 enum {
-  DEFAULT_RATE = 99,
   MICROSECONDS = 1000000,
   ASKING_INTERVAL = MICROSECONDS / 100,
   STOPPED_AT_ONCE = 4, // each waits while the others are copied
@@ -191,7 +190,7 @@ static bool begin(struct sampler *sampler) {
 // Waits a while, and takes the next tick if that is due.
 static bool go_on(struct sampler *sampler) {
   struct shstk_sampling *result = &sampler->result;
-  uint64_t rate = sampler->options.rate ?: DEFAULT_RATE, next = sampler->next_tick;
+  uint64_t rate = sampler->options.rate ?: DEFAULT_SAMPLE_RATE, next = sampler->next_tick;
   int64_t now = monotonic_microseconds();
   result->microseconds = (uint64_t)(now - sampler->start);
   sampler->is_over = result->process_ended ||

@@ -1,4 +1,4 @@
-"""Prints shstk/_binding.py: the declarations of <shstk/trace.h>, for ctypes.
+"""Prints shstk/_binding.py: the declarations of libshstk-trace's headers, for ctypes.
 
 `make binding` runs this. The result is kept in the repository, so that building needs no Python.
 """
@@ -10,7 +10,8 @@ from typing import Any
 import pycparser
 from pycparser import c_ast
 
-HEADER = Path(__file__).resolve().parents[1] / "include" / "shstk" / "trace.h"
+INCLUDE = Path(__file__).resolve().parents[1] / "include" / "shstk"
+HEADERS = ("trace.h", "group.h", "profile.h")
 SCALARS = {
     "void": "None",
     "bool": "c_bool",
@@ -26,7 +27,7 @@ SCALARS = {
     "FILE": "None",
 }
 PREAMBLE = '''\
-"""<shstk/trace.h>, for ctypes. Written by generate_binding.py: do not edit."""
+"""libshstk-trace's headers, for ctypes. Written by generate_binding.py: do not edit."""
 
 # fmt: off
 # ruff: noqa: E501, F403, F405
@@ -35,9 +36,10 @@ from typing import Any
 '''
 
 
-def parse_header() -> list[Any]:
-    """The header has no conditions but its guards, so it needs no preprocessor."""
-    text = re.sub(r"/\*.*?\*/|#ifdef __cplusplus.*?#endif", "", HEADER.read_text(), flags=re.DOTALL)
+def parse_headers() -> list[Any]:
+    """The headers have no conditions but their guards, so they need no preprocessor."""
+    text = "".join((INCLUDE / name).read_text() for name in HEADERS)
+    text = re.sub(r"/\*.*?\*/|#ifdef __cplusplus.*?#endif", "", text, flags=re.DOTALL)
     text = re.sub(r"^#.*", "", text, flags=re.MULTILINE)
     typedefs = "".join(
         f"typedef int {name};" for name in SCALARS if re.search("_t|bool|FILE", name)
@@ -103,7 +105,7 @@ class Translator:
 
 def main() -> None:
     translator = Translator()
-    for declaration in parse_header():
+    for declaration in parse_headers():
         translator.add(declaration.name, declaration.type)
     print(PREAMBLE, *translator.constants, *translator.classes, "", sep="\n")
     print("# Each function's result, then its parameters.")

@@ -1,8 +1,8 @@
 #include "coredump/report/signature.h"
 
 #include "common/array.h"
-#include "common/signature.h"
 #include "coredump/report/words.h"
+#include "symbolize/signature.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,9 +2,9 @@
 // same frames and all else that is said of them reads the same, so merging hides nothing.
 #include "common/array.h"
 #include "common/signal_names.h"
-#include "common/system_code.h"
 #include "coredump/report/text_parts.h"
 #include "coredump/report/words.h"
+#include "symbolize/system_code.h"
 
 #include <inttypes.h>
 #include <search.h>

@@ -1,7 +1,7 @@
 #include "coredump/source/stale.h"
 
 #include "common/array.h"
-#include "common/system_code.h"
+#include "symbolize/system_code.h"
 
 bool stale_lies_below(struct engine *engine, uint64_t slot, const struct frame *frame) {
   uint64_t stack_pointer = frame_sp(frame);

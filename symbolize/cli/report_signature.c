@@ -2,8 +2,8 @@
 #include "symbolize/cli/report_signature.h"
 
 #include "common/array.h"
-#include "common/signature.h"
 #include "symbolize/cli/report_names.h"
+#include "symbolize/signature.h"
 
 #include <stdlib.h>
 

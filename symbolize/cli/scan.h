@@ -2,7 +2,7 @@
 #ifndef SYMBOLIZE_CLI_SCAN_H
 #define SYMBOLIZE_CLI_SCAN_H
 
-#include "common/build_id.h"
+#include "symbolize/elf/build_id.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,7 +1,7 @@
 #include "symbolize/dwarf/debug_info.h"
 
 #include "common/array.h"
-#include "common/cache.h"
+#include "symbolize/dwarf/cache.h"
 #include "symbolize/dwarf/split.h"
 
 #include <dwarf.h>

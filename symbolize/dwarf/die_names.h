@@ -2,8 +2,8 @@
 #ifndef SYMBOLIZE_DWARF_DIE_NAMES_H
 #define SYMBOLIZE_DWARF_DIE_NAMES_H
 
-#include "common/cache.h"
 #include "common/pool.h"
+#include "symbolize/dwarf/cache.h"
 
 #include <elfutils/libdw.h>
 

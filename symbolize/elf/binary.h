@@ -2,10 +2,10 @@
 #ifndef SYMBOLIZE_ELF_BINARY_H
 #define SYMBOLIZE_ELF_BINARY_H
 
-#include "common/build_id.h"
 #include "common/error.h"
-#include "common/range_map.h"
 #include "common/span.h"
+#include "symbolize/elf/build_id.h"
+#include "symbolize/elf/range_map.h"
 
 #include <gelf.h>
 #include <sys/stat.h>

@@ -2,8 +2,8 @@
 #ifndef SYMBOLIZE_FIND_BUILD_ID_INDEX_H
 #define SYMBOLIZE_FIND_BUILD_ID_INDEX_H
 
-#include "common/build_id.h"
 #include "common/error.h"
+#include "symbolize/elf/build_id.h"
 
 // Starts out zeroed.
 struct build_id_index {

@@ -2,9 +2,14 @@
 #ifndef SYMBOLIZE_FIND_REQUEST_H
 #define SYMBOLIZE_FIND_REQUEST_H
 
-#include "common/build_id.h"
 #include "common/error.h"
-#include "common/remedies.h"
+#include "symbolize/elf/build_id.h"
+
+// How the user acts on a message's advice, which depends on the front end that shows it.
+struct remedies {
+  const char *sysroot, *debug_dir;      // each completes "supply the file through ..."
+  const char *one_thread, *all_threads; // whole clauses, which only readers of cores use
+};
 
 // Whether a debuginfod server may be asked for a file. With no function, it may.
 struct download_consent {
@@ -17,7 +22,7 @@ struct sym_options {
   const char *const *debug_dirs; // searched before /usr/lib/debug
   size_t debug_dir_count;
   struct warnings *warnings; // told of each file that is missing, unreadable or of another build
-  const struct remedies *remedies; // or NULL for those of a command line
+  const struct remedies *remedies; // or NULL for shstk-symbolize's options
   struct download_consent consent;
 };
 

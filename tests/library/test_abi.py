@@ -40,7 +40,8 @@ def test_the_binding_is_current():
 
 
 def test_the_compiler_agrees_with_the_binding():
-    source = """#include <shstk/trace.h>
+    source = """#include <shstk/group.h>
+    #include <shstk/profile.h>
     #define FIELD(type, name, at, n) offsetof(type, name) == at && sizeof((type *)0)->name == n
     """ + "".join(f'_Static_assert({fact}, "");\n' for fact in layout())
     run("gcc", "-fsyntax-only", "-xc", f"-I{BUILD}", "-", input=source)
@@ -60,6 +61,8 @@ def test_all_is_as_released():
 @pytest.mark.parametrize(("language", "standard"), [("c", "c99"), ("c++", "c++11")])
 def test_the_header_compiles_beside_the_runtimes(compiler, language, standard, tmp_path):
     source = """#include <shstk/trace.h>
+    #include <shstk/group.h>
+    #include <shstk/profile.h>
     #include <shstk.h>
     #include <shstk/registry.h>
     int main(void) { return !shstk_register_name(62, 0); }\n"""
@@ -73,7 +76,7 @@ def test_the_header_compiles_beside_the_runtimes(compiler, language, standard, t
 def test_shstk_bt_needs_nothing_behind_the_header(crashes, tmp_path):
     objects = BUILD / "obj" / "tools"
     own = [objects / f"{path.relative_to(ROOT)}.o" for path in ROOT.glob("coredump/cli/*.c")]
-    helpers = "array complain error json_writer pool remedies system_code text"
+    helpers = "array complain error text"
     own += [objects / f"common/{name}.c.o" for name in helpers.split()]
     run("gcc", *own, *pkg_config("--libs", "shstk-trace"), "-o", tmp_path / "bt")
     core = crashes("text_overflow").core

@@ -89,3 +89,9 @@ def test_many_builds_do_not_use_up_descriptors(dump, tmp_path):
     (found,) = json.loads(run("sh", "-c", script, SHSTK_BT, tmp_path / "cores").stdout)["groups"]
     assert (found["signature"], found["count"]) == (NULL, 300)
     shutil.rmtree(tmp_path / "cores")
+
+
+@pytest.mark.parametrize("start", ["--e", "--j", "--r", "--t"])
+def test_the_start_of_two_options_is_refused(start):
+    result = run(SHSTK_BT, "--group", start, "2", "cores", status=64)
+    assert f"no option {start};" in result.stderr

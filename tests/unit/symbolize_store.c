@@ -1,8 +1,8 @@
 // The symbolizer's containers and its tidying of names.
 #include "common/array.h"
-#include "common/cache.h"
-#include "common/range_map.h"
 #include "common/span.h"
+#include "symbolize/dwarf/cache.h"
+#include "symbolize/elf/range_map.h"
 #include "symbolize/elf/symbol_names.h"
 
 #include <setjmp.h>

@@ -2,7 +2,8 @@
  * Build with `pkg-config --cflags --libs shstk-trace`.
  *
  * A reader finds programs and debug files, and remembers them. A snapshot is one stopped program,
- * opened with a reader. It holds a trace for each thread.
+ * opened with a reader. It holds a trace for each thread. <shstk/group.h> counts many cores by
+ * signature, and <shstk/profile.h> counts the samples of a running process.
  *
  * Threads. There is no global state. A reader and its snapshots are for one thread at a time, and
  * separate readers may be used at once.

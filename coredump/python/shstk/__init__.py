@@ -6,7 +6,8 @@
         print(frame.function, frame.file, frame.line)
 
 Results have the names and meanings that `shstk-bt --json` gives them, with addresses as integers.
-Their classes are in `shstk.results`. Failures raise a subclass of `shstk.Error`.
+Their classes are in `shstk.results`, and for groups and profiles in `shstk.summaries`. Failures
+raise a subclass of `shstk.Error`.
 """
 
 from ._library import escape, register_names
@@ -19,7 +20,7 @@ from .errors import (
     UnsupportedError,
     UsageError,
 )
-from .reader import Reader, Remedies, open_core, open_process, open_stream
+from .reader import Reader, Remedies, group_cores, open_core, open_process, open_stream
 from .snapshot import Hint, Repair, Snapshot
 from .target import Crash, Target
 
@@ -39,6 +40,7 @@ __all__ = [
     "UnsupportedError",
     "UsageError",
     "escape",
+    "group_cores",
     "open_core",
     "open_process",
     "open_stream",

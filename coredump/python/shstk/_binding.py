@@ -1,4 +1,4 @@
-"""<shstk/trace.h>, for ctypes. Written by generate_binding.py: do not edit."""
+"""libshstk-trace's headers, for ctypes. Written by generate_binding.py: do not edit."""
 
 # fmt: off
 # ruff: noqa: E501, F403, F405
@@ -94,6 +94,15 @@ STYLE_FILE = 3
 STYLE_VARIABLE = 4
 STYLE_ALERT = 5
 STYLE_ASIDE = 6
+GroupOptionsOnCore = CFUNCTYPE(None, c_void_p, c_char_p, c_char_p, c_size_t, c_size_t)
+STACKS_TRUE = 0
+STACKS_FRAME_POINTERS = 1
+STACKS_UNWIND_RULES = 2
+ProfileOptionsGoesOn = CFUNCTYPE(c_bool, c_void_p, c_uint64, c_uint64)
+PROFILE_TEXT = 0
+PROFILE_SUMMARY = 1
+PROFILE_FOLDED = 2
+PROFILE_JSON = 3
 
 class Error(Structure):
     _fields_ = (
@@ -340,6 +349,71 @@ class Repair(Structure):
         ("partial", c_bool),
     )
 
+class GroupOptions(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("reader", POINTER(ReaderOptions)),
+        ("snapshot", POINTER(SnapshotOptions)),
+        ("report", POINTER(ReportOptions)),
+        ("jobs", c_size_t),
+        ("context", c_void_p),
+        ("on_core", GroupOptionsOnCore),
+    )
+
+class Group(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("signature", c_char_p),
+        ("cores", POINTER(c_char_p)),
+        ("count", c_size_t),
+        ("example", c_char_p),
+        ("report", c_char_p),
+        ("warnings", POINTER(c_char_p)),
+        ("warning_count", c_size_t),
+        ("damaged", c_bool),
+    )
+
+class ProfileOptions(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("executable", c_char_p),
+        ("thread", c_int32),
+        ("rate", c_uint),
+        ("compare", c_bool),
+        ("stacks", c_int),
+        ("microseconds", c_uint64),
+        ("context", c_void_p),
+        ("goes_on", ProfileOptionsGoesOn),
+    )
+
+class ProfileTotals(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("samples", c_uint64),
+        ("partial", c_uint64),
+        ("judged", c_uint64),
+        ("wrong", c_uint64 * 2),
+    )
+
+class Stack(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("samples", c_uint64),
+        ("functions", POINTER(c_char_p)),
+        ("depth", c_size_t),
+    )
+
+class Culprit(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("function", c_char_p),
+        ("module", c_char_p),
+        ("reason", c_char_p),
+        ("explanation", c_char_p),
+        ("remedy", c_char_p),
+        ("samples", c_uint64),
+    )
+
 # Each function's result, then its parameters.
 FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "shstk_escape": (c_void_p, c_char_p),
@@ -372,4 +446,15 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "shstk_snapshot_write": (c_bool, c_void_p, c_void_p, POINTER(ReportOptions), POINTER(Error)),
     "shstk_snapshot_format": (c_void_p, c_void_p, POINTER(ReportOptions), POINTER(Error)),
     "shstk_snapshot_repair": (c_bool, c_void_p, c_int, POINTER(Repair), POINTER(Error)),
+    "shstk_groups_open": (c_void_p, POINTER(c_char_p), c_size_t, POINTER(GroupOptions), POINTER(Error)),
+    "shstk_groups_close": (None, c_void_p),
+    "shstk_groups_group": (c_bool, c_void_p, c_size_t, POINTER(Group)),
+    "shstk_groups_failure": (c_char_p, c_void_p, c_size_t, POINTER(c_char_p)),
+    "shstk_groups_write": (None, c_void_p, c_void_p),
+    "shstk_profile_process": (c_bool, c_void_p, c_int32, POINTER(ProfileOptions), POINTER(c_void_p), POINTER(Error)),
+    "shstk_profile_close": (None, c_void_p),
+    "shstk_profile_count": (None, c_void_p, POINTER(ProfileTotals)),
+    "shstk_profile_stack": (c_bool, c_void_p, c_size_t, POINTER(Stack)),
+    "shstk_profile_culprit": (c_bool, c_void_p, c_int, c_bool, c_size_t, POINTER(Culprit)),
+    "shstk_profile_write": (None, c_void_p, c_void_p, c_int, c_size_t),
 }

@@ -4,7 +4,7 @@ import ctypes
 import functools
 import itertools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from . import _binding, errors
@@ -51,6 +51,12 @@ def c_string(text: AnyPath | None) -> bytes | None:
     return encoded
 
 
+def c_strings(texts: Sequence[AnyPath], name: str) -> "ctypes.Array[ctypes.c_char_p]":
+    if isinstance(texts, str | bytes):
+        raise TypeError(f"{name} takes a list of paths")
+    return (ctypes.c_char_p * len(texts))(*map(c_string, texts))
+
+
 def c_integer(number: int, name: str, least: int = 0) -> int:
     """ctypes would cut a large number short, and so name some other process or thread."""
     if not least <= number < 1 << 31:
@@ -66,6 +72,20 @@ def take_string(address: int | None) -> str:
         return ctypes.string_at(address).decode()
     finally:
         ctypes.CDLL(None).free(ctypes.c_void_p(address))
+
+
+def written(write: Callable[[int], object]) -> str:
+    """The text that a function of the library writes to the FILE that it is given."""
+    libc, text, size = ctypes.CDLL(None), ctypes.c_void_p(), ctypes.c_size_t()
+    libc.open_memstream.restype = ctypes.c_void_p
+    if not (stream := libc.open_memstream(ctypes.byref(text), ctypes.byref(size))):
+        raise MemoryError
+    write(stream)
+    failed = libc.ferror(ctypes.c_void_p(stream)) | libc.fclose(ctypes.c_void_p(stream))
+    result = take_string(text.value)
+    if failed:
+        raise MemoryError
+    return result
 
 
 def escape(text: str | bytes) -> str:

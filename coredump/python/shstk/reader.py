@@ -1,15 +1,21 @@
-"""Opening snapshots."""
+"""The ways in: opening snapshots, grouping cores and profiling a process."""
 
+from __future__ import annotations
+
+import contextlib
 import ctypes
 import weakref
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from . import _binding, errors
 from ._calls import Callbacks, Turns, failure
-from ._library import AnyPath, c_integer, c_string, escape, library, listed, sized
+from ._library import AnyPath, c_integer, c_string, c_strings, escape, library, listed, sized
 from .snapshot import Snapshot
 from .target import Target, describe
+
+if TYPE_CHECKING:
+    from . import summaries
 
 
 class HasDescriptor(Protocol):
@@ -48,15 +54,7 @@ class Reader:
         remedies: Remedies = Remedies(),  # noqa: B008 (it is immutable)
         may_download: Callable[[], bool] | None = None,
     ) -> None:
-        if isinstance(debug_dirs, str | bytes):
-            raise TypeError("debug_dirs takes a list of paths")
-        options = sized(
-            _binding.ReaderOptions,
-            sysroot=c_string(sysroot) or None,
-            debug_dirs=(ctypes.c_char_p * len(debug_dirs))(*map(c_string, debug_dirs)),
-            debug_dir_count=len(debug_dirs),
-            **{f"{name}_remedy": text.encode() for name, text in remedies._asdict().items()},
-        )
+        options = _reader_options(sysroot, debug_dirs, remedies)
         self._callbacks = Callbacks()
         if may_download:
             prototype = _binding.ReaderOptionsMayDownload
@@ -73,27 +71,33 @@ class Reader:
         """Snapshots that are still open stay usable."""
         self._finalizer()
 
-    def __enter__(self) -> "Reader":
+    def __enter__(self) -> Reader:
         return self
 
     def __exit__(self, *_exception: object) -> None:
         self.close()
 
-    def _open(self, callbacks: Callbacks, kind: str, source: object, options: object) -> Snapshot:
-        engine, error = library(), _binding.Error()
-        callbacks.of_reader = self._callbacks
+    @contextlib.contextmanager
+    def _using(self) -> Iterator[ctypes.CDLL]:
         with self._turns.take():
             if not self._finalizer.alive:
                 raise errors.UsageError("the reader is closed")
+            yield library()
+
+    def _failure(self, error: _binding.Error) -> errors.Error:
+        problem = failure(error)
+        problem.warnings = tuple(map(escape, listed(library().shstk_reader_warning, self._handle)))
+        return problem
+
+    def _open(self, callbacks: Callbacks, kind: str, source: object, options: object) -> Snapshot:
+        callbacks.of_reader, error = self._callbacks, _binding.Error()
+        with self._using() as engine:
             open_it = getattr(engine, f"shstk_snapshot_open_{kind}")
             handle = open_it(self._handle, source, options, error)
             snapshot = Snapshot(handle, self._turns, callbacks) if handle else None
             callbacks.check()
             if snapshot is None:
-                warnings = listed(engine.shstk_reader_warning, self._handle)
-                problem = failure(error)
-                problem.warnings = tuple(map(escape, warnings))
-                raise problem
+                raise self._failure(error)
             return snapshot
 
     def open_core(
@@ -156,6 +160,68 @@ class Reader:
         callbacks = Callbacks()
         options = _options(callbacks, executable, thread, compare, defer, find_file)
         return self._open(callbacks, "target", describe(target, callbacks), options)
+
+    def profile(
+        self,
+        pid: int,
+        seconds: float,
+        *,
+        executable: AnyPath | None = None,
+        thread: int | None = None,
+        compare: bool = False,
+        rate: int = 99,
+        stacks: str = "true",
+        goes_on: Callable[[int], bool] | None = None,
+    ) -> summaries.Profile:
+        """Sample another process, as `shstk-bt --sample` does. `compare` adds the audit.
+
+        `stacks` is "true", "frame-pointers" or "unwind-rules". `goes_on` is told the number of
+        samples so far, and ends the sampling by returning False. It runs on another thread, and
+        must not use this reader. KeyboardInterrupt comes only once the sampling has ended.
+        """
+        from . import summaries
+
+        kind = getattr(_binding, f"STACKS_{stacks.upper().replace('-', '_')}", None)
+        if kind is None:
+            raise ValueError(f'stacks is "true", "frame-pointers" or "unwind-rules": {stacks}')
+        if not 0.001 <= seconds <= 1e9:
+            raise ValueError(f"seconds is out of range: {seconds}")
+        options = sized(
+            _binding.ProfileOptions,
+            executable=c_string(executable) or None,
+            thread=c_integer(thread or 0, "thread"),
+            rate=c_integer(rate, "rate", 1),
+            compare=compare,
+            stacks=kind,
+            microseconds=int(seconds * 1e6),
+        )
+        callbacks, handle, error = Callbacks(), ctypes.c_void_p(), _binding.Error()
+        callbacks.of_reader = self._callbacks
+        if goes_on:
+            ask, prototype = goes_on, _binding.ProfileOptionsGoesOn
+            options.goes_on = callbacks.wrap(prototype, lambda _time, samples: bool(ask(samples)))
+        with self._using() as engine:
+            try:
+                pid = c_integer(pid, "pid", 1)
+                succeeded = engine.shstk_profile_process(self._handle, pid, options, handle, error)
+                callbacks.check()
+                if not succeeded:
+                    raise self._failure(error)
+                return summaries.read_profile(handle)
+            finally:
+                engine.shstk_profile_close(handle)
+
+
+def _reader_options(
+    sysroot: AnyPath | None, debug_dirs: Sequence[AnyPath], remedies: Remedies
+) -> _binding.ReaderOptions:
+    return sized(
+        _binding.ReaderOptions,
+        sysroot=c_string(sysroot) or None,
+        debug_dirs=c_strings(debug_dirs, "debug_dirs"),
+        debug_dir_count=len(debug_dirs),
+        **{f"{name}_remedy": text.encode() for name, text in remedies._asdict().items()},
+    )
 
 
 def _options(
@@ -226,3 +292,34 @@ def open_process(
     """`Reader.open_process`, with a reader of its own."""
     with Reader(sysroot, debug_dirs=debug_dirs) as reader:
         return reader.open_process(pid, executable=executable, thread=thread, compare=compare)
+
+
+def group_cores(
+    paths: Sequence[AnyPath],
+    sysroot: AnyPath | None = None,
+    *,
+    debug_dirs: Sequence[AnyPath] = (),
+    executable: AnyPath | None = None,
+    compare: bool = False,
+    limit: int = 0,
+    jobs: int = 0,
+) -> summaries.Groups:
+    """Count cores, and the files in folders, by signature, as `shstk-bt --group` does."""
+    from . import summaries
+
+    report = sized(_binding.ReportOptions, json=True, limit=c_integer(limit, "limit"))
+    options = sized(
+        _binding.GroupOptions,
+        reader=ctypes.pointer(_reader_options(sysroot, debug_dirs, Remedies())),
+        snapshot=ctypes.pointer(_options(Callbacks(), executable, None, compare)),
+        report=ctypes.pointer(report),
+        jobs=c_integer(jobs, "jobs"),
+    )
+    engine, error = library(), _binding.Error()
+    handle = engine.shstk_groups_open(c_strings(paths, "paths"), len(paths), options, error)
+    if not handle:
+        raise failure(error)
+    try:
+        return summaries.read_groups(handle)
+    finally:
+        engine.shstk_groups_close(handle)

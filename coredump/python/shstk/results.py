@@ -210,16 +210,16 @@ class Report:
 
 
 @functools.cache
-def _converter(kind: Any) -> Callable[[Any], Any]:
+def converter(kind: Any) -> Callable[[Any], Any]:
     """From JSON to one of the types above. Fields that a newer library adds are passed over."""
     if isinstance(kind, types.UnionType):
-        present = _converter(typing.get_args(kind)[0])
+        present = converter(typing.get_args(kind)[0])
         return lambda value: None if value is None else present(value)
     if typing.get_origin(kind) is tuple:
-        item = _converter(typing.get_args(kind)[0])
+        item = converter(typing.get_args(kind)[0])
         return lambda values: tuple(map(item, values))
     if dataclasses.is_dataclass(kind):
-        fields = {name: _converter(each) for name, each in typing.get_type_hints(kind).items()}
+        fields = {name: converter(each) for name, each in typing.get_type_hints(kind).items()}
         return lambda value: kind(
             **{name: convert(value[name]) for name, convert in fields.items() if name in value}
         )
@@ -232,5 +232,5 @@ def _converter(kind: Any) -> Callable[[Any], Any]:
 
 def parse(text: str) -> Report:
     """From the output of `shstk-bt --json`."""
-    report: Report = _converter(Report)(json.loads(text))
+    report: Report = converter(Report)(json.loads(text))
     return report

@@ -7,9 +7,9 @@ import ctypes
 import functools
 import os
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from . import _binding, errors
 from ._calls import Callbacks, Turns, failure
@@ -27,6 +27,7 @@ from ._library import (
 if TYPE_CHECKING:
     from . import results
 
+Value = TypeVar("Value")
 STYLES = {
     name.removeprefix("STYLE_").lower(): number
     for name, number in vars(_binding).items()
@@ -63,6 +64,16 @@ class Repair:
     description: str
     partial: bool
     """The copy gives only a part of some chain. A new warning says which."""
+
+
+class _FromReport(Generic[Value]):
+    """An attribute of a snapshot, whose value is a field of its whole report."""
+
+    def __init__(self, pick: Callable[[results.Report], Value]) -> None:
+        self._pick = pick
+
+    def __get__(self, snapshot: Snapshot | None, _owner: object) -> Value:
+        return self._pick(snapshot._whole) if snapshot else cast(Value, self)
 
 
 class Snapshot:
@@ -108,54 +119,19 @@ class Snapshot:
     def _whole(self) -> results.Report:
         return self.report()
 
-    @property
-    def threads(self) -> tuple[results.Thread, ...]:
-        """The one that crashed comes first."""
-        return self._whole.threads
-
-    @property
-    def schema(self) -> int:
-        return self._whole.schema
-
-    @property
-    def executable(self) -> str | None:
-        return self._whole.executable
-
-    @property
-    def command(self) -> str | None:
-        return self._whole.command
-
-    @property
-    def signal(self) -> results.Signal | None:
-        return self._whole.signal
-
-    @property
-    def fault_address(self) -> int | None:
-        return self._whole.fault_address
-
-    @property
-    def cause(self) -> results.Cause | None:
-        return self._whole.cause
-
-    @property
-    def signature(self) -> str | None:
-        return self._whole.signature
-
-    @property
-    def pid(self) -> int | None:
-        return self._whole.pid
-
-    @property
-    def architecture(self) -> str | None:
-        return self._whole.architecture
-
-    @property
-    def time(self) -> str | None:
-        return self._whole.time
-
-    @property
-    def modules(self) -> tuple[results.Module, ...]:
-        return self._whole.modules
+    threads = _FromReport(lambda report: report.threads)
+    """The one that crashed comes first."""
+    schema = _FromReport(lambda report: report.schema)
+    executable = _FromReport(lambda report: report.executable)
+    command = _FromReport(lambda report: report.command)
+    signal = _FromReport(lambda report: report.signal)
+    fault_address = _FromReport(lambda report: report.fault_address)
+    cause = _FromReport(lambda report: report.cause)
+    signature = _FromReport(lambda report: report.signature)
+    pid = _FromReport(lambda report: report.pid)
+    architecture = _FromReport(lambda report: report.architecture)
+    time = _FromReport(lambda report: report.time)
+    modules = _FromReport(lambda report: report.modules)
 
     @property
     def warnings(self) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-#include "common/build_id.h"
+#include "symbolize/elf/build_id.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 // Telling a program's own code from that of the C library, the loader and the compiler's runtimes.
-#ifndef COMMON_SYSTEM_CODE_H
-#define COMMON_SYSTEM_CODE_H
+#ifndef SYMBOLIZE_SYSTEM_CODE_H
+#define SYMBOLIZE_SYSTEM_CODE_H
 
 #include <limits.h>
 #include <stdbool.h>

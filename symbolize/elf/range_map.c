@@ -1,4 +1,4 @@
-#include "common/range_map.h"
+#include "symbolize/elf/range_map.h"
 
 #include "common/array.h"
 

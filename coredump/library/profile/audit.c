@@ -1,8 +1,9 @@
-#include "coredump/cli/audit.h"
-
+// How often each ordinary walk is wrong over many samples, and which functions mislead it.
 #include "common/array.h"
-#include "common/system_code.h"
-#include "coredump/cli/profile.h"
+#include "common/text.h"
+#include "coredump/library/profile/profile.h"
+#include "coredump/library/sized.h"
+#include "symbolize/system_code.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -59,54 +60,48 @@ static bool is_only_start_up_from(const struct shstk_trace *trace, size_t index)
   return true;
 }
 
-static bool are_same(const char *a, const char *b) {
-  return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
-static bool keep(struct audit *audit, const char **text) {
-  return !*text || (*text = pool_string(&audit->pool, *text, strlen(*text)));
-}
-
-static bool blame(struct audit *audit, struct culprits *culprits, struct culprit key) {
+// Adds the key's samples to the same culprit, or else adds a copy of the key.
+static bool blame(struct pool *pool, struct culprits *culprits, struct shstk_culprit key) {
   ARRAY_FOR_EACH (culprit, culprits->items, culprits->count) {
-    if (are_same(culprit->function, key.function) && are_same(culprit->module, key.module) &&
-        (!key.function || are_same(culprit->reason, key.reason))) {
+    if (strings_equal(culprit->function, key.function) &&
+        strings_equal(culprit->module, key.module) &&
+        (!key.function || strings_equal(culprit->reason, key.reason))) {
       culprit->samples += key.samples;
       return true;
     }
   }
-  bool kept = keep(audit, &key.function) && keep(audit, &key.module) && keep(audit, &key.reason) &&
-              keep(audit, &key.explanation);
-  struct culprit *added = kept ? ARRAY_APPEND(culprits->items, culprits->count) : NULL;
+  bool kept = pool_keep(pool, &key.function) && pool_keep(pool, &key.module) &&
+              pool_keep(pool, &key.reason) && pool_keep(pool, &key.explanation);
+  struct shstk_culprit *added = kept ? ARRAY_APPEND(culprits->items, culprits->count) : NULL;
   if (added)
     *added = key;
   return added != NULL;
 }
 
-bool audit_add(struct audit *audit, const struct shstk_trace *trace) {
+bool audit_add(struct shstk_profile *profile, const struct shstk_trace *trace) {
   struct shstk_walk walk = {.size = sizeof walk};
   struct shstk_frame frame = {.size = sizeof frame};
   struct frame_name room;
-  for (unsigned kind = 0; kind < AUDITED_WALKS && shstk_trace_walk(trace, kind, &walk); kind++) {
-    audit->judged += kind == 0;
+  for (unsigned kind = 0; kind < WALK_KINDS && shstk_trace_walk(trace, kind, &walk); kind++) {
+    profile->totals.judged += kind == 0;
     if (!walk.departure || !shstk_trace_frame(trace, walk.culprit, &frame) ||
         is_only_start_up_from(trace, walk.frame))
       continue;
-    audit->walks[kind].wrong++;
-    struct culprit culprit = {name_frame(&frame, &room),
-                              frame.module,
-                              walk.reason,
-                              walk.explanation,
-                              find_remedy(walk.departure, &frame),
-                              1};
-    if (!blame(audit, &audit->walks[kind].functions, culprit))
+    profile->totals.wrong[kind]++;
+    struct shstk_culprit culprit = {.function = name_frame(&frame, &room),
+                                    .module = frame.module,
+                                    .reason = walk.reason,
+                                    .explanation = walk.explanation,
+                                    .remedy = find_remedy(walk.departure, &frame),
+                                    .samples = 1};
+    if (!blame(&profile->pool, &profile->functions[kind], culprit))
       return false;
   }
   return true;
 }
 
 static int compare_culprits(const void *left, const void *right) {
-  const struct culprit *a = left, *b = right;
+  const struct shstk_culprit *a = left, *b = right;
   if (a->samples != b->samples)
     return a->samples > b->samples ? -1 : 1;
   return strcmp(a->function ?: a->module ?: "", b->function ?: b->module ?: "");
@@ -117,20 +112,20 @@ static void rank(struct culprits *culprits) {
     qsort(culprits->items, culprits->count, sizeof *culprits->items, compare_culprits);
 }
 
-static uint64_t count_alike(const struct culprits *functions, const struct culprit *one) {
+static uint64_t count_alike(const struct culprits *functions, const struct shstk_culprit *one) {
   uint64_t samples = 0;
   ARRAY_FOR_EACH (other, functions->items, functions->count)
-    if (other->remedy == one->remedy && are_same(other->module, one->module))
+    if (other->remedy == one->remedy && strings_equal(other->module, one->module))
       samples += other->samples;
   return samples;
 }
 
-// The remedy that would mend the most samples, with the reason of its worst function.
-static void choose_remedy(const struct culprits *functions, struct culprit *module) {
+// A module gets the remedy that would mend the most samples, and its worst function's reason.
+static void choose_remedy(const struct culprits *functions, struct shstk_culprit *module) {
   uint64_t most = 0;
   ARRAY_FOR_EACH (function, functions->items, functions->count) {
     uint64_t samples =
-        are_same(function->module, module->module) ? count_alike(functions, function) : 0;
+        strings_equal(function->module, module->module) ? count_alike(functions, function) : 0;
     if (samples <= most)
       continue;
     most = samples;
@@ -140,24 +135,26 @@ static void choose_remedy(const struct culprits *functions, struct culprit *modu
   }
 }
 
-bool audit_finish(struct audit *audit) {
-  ARRAY_FOR_EACH (walk, audit->walks, AUDITED_WALKS) {
-    rank(&walk->functions);
-    ARRAY_FOR_EACH (function, walk->functions.items, walk->functions.count)
-      if (!blame(audit, &walk->modules,
-                 (struct culprit){.module = function->module, .samples = function->samples}))
+bool audit_finish(struct shstk_profile *profile) {
+  for (size_t kind = 0; kind < WALK_KINDS; kind++) {
+    struct culprits *functions = &profile->functions[kind], *modules = &profile->modules[kind];
+    rank(functions);
+    ARRAY_FOR_EACH (function, functions->items, functions->count)
+      if (!blame(&profile->pool, modules,
+                 (struct shstk_culprit){.module = function->module, .samples = function->samples}))
         return false;
-    ARRAY_FOR_EACH (module, walk->modules.items, walk->modules.count)
-      choose_remedy(&walk->functions, module);
-    rank(&walk->modules);
+    ARRAY_FOR_EACH (module, modules->items, modules->count)
+      choose_remedy(functions, module);
+    rank(modules);
   }
   return true;
 }
 
-void audit_close(struct audit *audit) {
-  ARRAY_FOR_EACH (walk, audit->walks, AUDITED_WALKS) {
-    free(walk->functions.items);
-    free(walk->modules.items);
-  }
-  pool_free(&audit->pool);
+bool shstk_profile_culprit(const struct shstk_profile *profile, enum shstk_walk_kind kind,
+                           bool by_module, size_t index, struct shstk_culprit *culprit) {
+  const struct culprits *lists = by_module ? profile->modules : profile->functions;
+  if ((size_t)kind >= WALK_KINDS || index >= lists[kind].count)
+    return false;
+  sized_give(culprit, &lists[kind].items[index], sizeof *culprit);
+  return true;
 }

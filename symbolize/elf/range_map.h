@@ -1,6 +1,6 @@
 // Address ranges, which may overlap or nest, and a search for those that cover an address.
-#ifndef COMMON_RANGE_MAP_H
-#define COMMON_RANGE_MAP_H
+#ifndef SYMBOLIZE_ELF_RANGE_MAP_H
+#define SYMBOLIZE_ELF_RANGE_MAP_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,11 +1,13 @@
-#include "coredump/cli/profile.h"
-
+// Stacks and how often each was seen, as a tree of calls. It grows only with distinct stacks.
 #include "common/array.h"
-#include "common/system_code.h"
+#include "coredump/library/profile/profile.h"
+#include "coredump/library/sized.h"
+#include "symbolize/system_code.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 const char *name_frame(const struct shstk_frame *frame, struct frame_name *room) {
   if (frame->function || !frame->module)
@@ -15,8 +17,8 @@ const char *name_frame(const struct shstk_frame *frame, struct frame_name *room)
   return room->text;
 }
 
-// Moves to the callee of this name. False if memory runs out.
-static bool descend(struct profile *profile, struct profile_call **call, const char *name) {
+// Moves `*call` to its callee of this name, which is added if it is new. False if memory runs out.
+static bool descend(struct shstk_profile *profile, struct profile_call **call, const char *name) {
   struct profile_call *caller = *call;
   struct profile_call **link = caller ? &caller->first_callee : &profile->first_outermost;
   while (*link && strcmp((*link)->name, name) != 0)
@@ -31,7 +33,7 @@ static bool descend(struct profile *profile, struct profile_call **call, const c
   return true;
 }
 
-static bool follow_trace(struct profile *profile, const struct shstk_trace *trace,
+static bool follow_trace(struct shstk_profile *profile, const struct shstk_trace *trace,
                          struct profile_call **call) {
   struct shstk_thread_state thread = {.size = sizeof thread};
   struct shstk_frame frame = {.size = sizeof frame};
@@ -45,7 +47,7 @@ static bool follow_trace(struct profile *profile, const struct shstk_trace *trac
   return fine;
 }
 
-static bool follow_walk(struct profile *profile, const struct shstk_trace *trace,
+static bool follow_walk(struct shstk_profile *profile, const struct shstk_trace *trace,
                         enum shstk_place place, struct profile_call **call) {
   struct shstk_frame frame = {.size = sizeof frame};
   struct frame_name room;
@@ -58,12 +60,13 @@ static bool follow_walk(struct profile *profile, const struct shstk_trace *trace
   return fine;
 }
 
-bool profile_add(struct profile *profile, const struct shstk_trace *trace, enum stacks which) {
+bool stacks_add(struct shstk_profile *profile, const struct shstk_trace *trace) {
+  enum shstk_stacks which = profile->options.stacks;
   struct profile_call *call = NULL;
-  enum shstk_place place = which == STACKS_BY_FRAME_POINTERS ? SHSTK_PLACE_FRAME_POINTER_WALK
-                                                             : SHSTK_PLACE_UNWIND_RULE_WALK;
-  if (!(which == STACKS_TRUE ? follow_trace(profile, trace, &call)
-                             : follow_walk(profile, trace, place, &call)) ||
+  enum shstk_place place = which == SHSTK_STACKS_FRAME_POINTERS ? SHSTK_PLACE_FRAME_POINTER_WALK
+                                                                : SHSTK_PLACE_UNWIND_RULE_WALK;
+  if (!(which == SHSTK_STACKS_TRUE ? follow_trace(profile, trace, &call)
+                                   : follow_walk(profile, trace, place, &call)) ||
       (!call && !descend(profile, &call, "[no shadow stack]")))
     return false;
   if (!call->samples) {
@@ -84,12 +87,22 @@ static int compare_stacks(const void *left, const void *right) {
   return strcmp(a->name, b->name);
 }
 
-void profile_sort(struct profile *profile) {
+bool stacks_finish(struct shstk_profile *profile) {
+  size_t deepest = 1;
+  ARRAY_FOR_EACH (stack, profile->stacks, profile->stack_count)
+    deepest = MAX(deepest, (*stack)->depth);
   if (profile->stack_count)
     qsort(profile->stacks, profile->stack_count, sizeof(struct profile_call *), compare_stacks);
+  return (profile->names = pool_zeroed(&profile->pool, deepest, sizeof *profile->names)) != NULL;
 }
 
-void profile_close(struct profile *profile) {
-  free(profile->stacks);
-  pool_free(&profile->pool);
+bool shstk_profile_stack(struct shstk_profile *profile, size_t index, struct shstk_stack *stack) {
+  if (index >= profile->stack_count)
+    return false;
+  size_t depth = 0;
+  for (const struct profile_call *call = profile->stacks[index]; call; call = call->caller)
+    profile->names[depth++] = call->name;
+  SIZED_GIVE(stack, .samples = profile->stacks[index]->samples, .functions = profile->names,
+             .depth = depth);
+  return true;
 }

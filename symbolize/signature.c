@@ -1,4 +1,4 @@
-#include "common/signature.h"
+#include "symbolize/signature.h"
 
 #include <inttypes.h>
 #include <stdio.h>

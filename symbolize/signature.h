@@ -1,9 +1,9 @@
 // A crash's signature: its kind, and a few of the program's own functions. It holds no address,
 // line or byte of input, so that every crash of one bug has the same.
-#ifndef COMMON_SIGNATURE_H
-#define COMMON_SIGNATURE_H
+#ifndef SYMBOLIZE_SIGNATURE_H
+#define SYMBOLIZE_SIGNATURE_H
 
-#include "common/system_code.h"
+#include "symbolize/system_code.h"
 
 #include <stddef.h>
 #include <stdint.h>

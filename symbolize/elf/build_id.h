@@ -1,6 +1,6 @@
 // The GNU build ID, which tells one build of a program or library from every other.
-#ifndef COMMON_BUILD_ID_H
-#define COMMON_BUILD_ID_H
+#ifndef SYMBOLIZE_ELF_BUILD_ID_H
+#define SYMBOLIZE_ELF_BUILD_ID_H
 
 #include <stdbool.h>
 #include <stddef.h>

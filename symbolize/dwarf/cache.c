@@ -1,4 +1,4 @@
-#include "common/cache.h"
+#include "symbolize/dwarf/cache.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 // A hash table from one pointer to another.
-#ifndef COMMON_CACHE_H
-#define COMMON_CACHE_H
+#ifndef SYMBOLIZE_DWARF_CACHE_H
+#define SYMBOLIZE_DWARF_CACHE_H
 
 #include <stddef.h>
 

@@ -1,4 +1,4 @@
-#include "common/system_code.h"
+#include "symbolize/system_code.h"
 
 #include "common/array.h"
 

@@ -1,0 +1,206 @@
+// Each worker has a reader, which indexes a file once for all the cores that the worker takes.
+#include "coredump/library/group/groups.h"
+
+#include "common/array.h"
+#include "coredump/library/sized.h"
+#include "coredump/library/snapshot.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+  WORKER_STACK_BYTES = 8 << 20
+};
+
+struct grouping {
+  struct shstk_group_options options;
+  struct shstk_reader_options reader;
+  struct shstk_snapshot_options snapshot;
+  struct shstk_report_options report;
+
+  pthread_mutex_t lock; // guards all that follows, and the calls of `on_core`
+  struct shstk_groups *groups;
+  size_t taken, done;
+  bool out_of_memory;
+};
+
+// The choice of example must not depend on which worker was faster. False if memory runs out.
+static bool offer_example(struct grouping *grouping, struct group *group,
+                          const struct listed_core *core, struct shstk_snapshot *snapshot) {
+  bool is_complete = !snapshot->traces[0].inner->incomplete.code;
+  if (group->example && (is_complete != group->is_complete ? !is_complete : core > group->example))
+    return true;
+  free(group->report);
+  warnings_free(&group->warnings);
+  group->example = core;
+  group->is_complete = is_complete;
+  group->report = shstk_snapshot_format(snapshot, &grouping->report, NULL);
+  warnings_add_all(&group->warnings, &snapshot->warnings);
+  return group->report != NULL;
+}
+
+// False if memory runs out.
+static bool add_to_group(struct grouping *grouping, struct listed_core *core,
+                         struct shstk_snapshot *snapshot) {
+  struct shstk_groups *groups = grouping->groups;
+  const char *signature = snapshot->signature ?: "";
+  while (core->group < groups->count &&
+         strcmp(groups->items[core->group].signature, signature) != 0)
+    core->group++;
+  if (core->group == groups->count &&
+      !(pool_keep(&groups->strings, &signature) && ARRAY_APPEND(groups->items, groups->count)))
+    return false;
+  struct group *group = &groups->items[core->group];
+  group->signature = group->signature ?: signature;
+  group->is_damaged |= snapshot->traces[0].inner->verdict == SHSTK_VERDICT_DAMAGED;
+  return offer_example(grouping, group, core, snapshot);
+}
+
+static void read_core(struct grouping *grouping, struct shstk_reader *reader,
+                      struct listed_core *core) {
+  struct shstk_error error = {.message = "out of memory"};
+  struct shstk_snapshot *snapshot = NULL;
+  if (reader && !core->failure)
+    snapshot = shstk_snapshot_open_core(reader, core->path, &grouping->snapshot, &error);
+  pthread_mutex_lock(&grouping->lock);
+  if (!snapshot)
+    core->failure = core->failure ?: pool_format(&grouping->groups->strings, "%s", error.message);
+  grouping->out_of_memory |= snapshot ? !add_to_group(grouping, core, snapshot) : !core->failure;
+  if (grouping->options.on_core)
+    grouping->options.on_core(grouping->options.context, core->path, core->failure,
+                              ++grouping->done, grouping->groups->core_count);
+  pthread_mutex_unlock(&grouping->lock);
+  shstk_snapshot_close(snapshot);
+}
+
+static void *work(void *argument) {
+  struct grouping *grouping = argument;
+  struct shstk_reader *reader = shstk_reader_open(&grouping->reader, NULL);
+  for (;;) {
+    pthread_mutex_lock(&grouping->lock);
+    size_t index = grouping->taken++;
+    pthread_mutex_unlock(&grouping->lock);
+    if (index >= grouping->groups->core_count)
+      break;
+    read_core(grouping, reader, &grouping->groups->cores[index]);
+  }
+  shstk_reader_close(reader);
+  return NULL;
+}
+
+static size_t count_cpus(void) {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
+}
+
+// The calling thread works too, so all is done even if no other can be started.
+static void run_workers(struct grouping *grouping) {
+  size_t wanted = MIN(grouping->options.jobs ?: count_cpus(), grouping->groups->core_count);
+  size_t started = 0;
+  AUTO_FREE pthread_t *others = calloc(wanted + 1, sizeof *others);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
+  while (others && started + 1 < wanted &&
+         pthread_create(&others[started], &attributes, work, grouping) == 0)
+    started++;
+  pthread_attr_destroy(&attributes);
+  work(grouping);
+  while (started)
+    pthread_join(others[--started], NULL);
+}
+
+static int compare_groups(const void *left, const void *right) {
+  const struct group *a = left, *b = right;
+  if (a->count != b->count)
+    return a->count > b->count ? -1 : 1;
+  return strcmp(a->signature, b->signature);
+}
+
+// Gives each group its cores in the order of the list, and ranks them. False if memory runs out.
+static bool sort_out(struct shstk_groups *groups) {
+  ARRAY_FOR_EACH (core, groups->cores, groups->core_count) {
+    struct group *group = core->failure ? NULL : &groups->items[core->group];
+    if (group && ARRAY_APPEND(group->cores, group->count))
+      group->cores[group->count - 1] = core->path;
+    else if (!group && ARRAY_APPEND(groups->failures, groups->failure_count))
+      groups->failures[groups->failure_count - 1] = *core;
+    else
+      return false;
+  }
+  if (groups->count)
+    qsort(groups->items, groups->count, sizeof *groups->items, compare_groups);
+  return true;
+}
+
+static bool read_all(struct grouping *grouping, const char *const *paths, size_t count,
+                     const struct shstk_group_options *options, struct error *error) {
+  if (!SIZED_TAKE(&grouping->options, options, error) ||
+      !SIZED_TAKE(&grouping->reader, grouping->options.reader, error) ||
+      !SIZED_TAKE(&grouping->snapshot, grouping->options.snapshot, error) ||
+      !SIZED_TAKE(&grouping->report, grouping->options.report, error))
+    return false;
+  grouping->reader.size = sizeof grouping->reader;
+  grouping->snapshot.size = sizeof grouping->snapshot;
+  grouping->report.size = sizeof grouping->report;
+  grouping->snapshot.progress = NULL;
+  grouping->snapshot.defer = false;
+  grouping->report.thread_limit = 1;
+  if (!(grouping->groups = calloc(1, sizeof *grouping->groups)))
+    return error_no_memory(error);
+  grouping->groups->is_json = grouping->report.json;
+  for (size_t i = 0; i < count; i++)
+    if (!groups_list_cores(grouping->groups, paths[i]))
+      return error_no_memory(error);
+  run_workers(grouping);
+  return (!grouping->out_of_memory && sort_out(grouping->groups)) || error_no_memory(error);
+}
+
+struct shstk_groups *shstk_groups_open(const char *const *paths, size_t count,
+                                       const struct shstk_group_options *options,
+                                       struct shstk_error *public_error) {
+  struct grouping grouping = {.lock = PTHREAD_MUTEX_INITIALIZER};
+  struct error error;
+  if (read_all(&grouping, paths, count, options, &error))
+    return grouping.groups;
+  shstk_groups_close(grouping.groups);
+  error_publish(&error, public_error);
+  return NULL;
+}
+
+void shstk_groups_close(struct shstk_groups *groups) {
+  if (!groups)
+    return;
+  ARRAY_FOR_EACH (group, groups->items, groups->count) {
+    free(group->cores);
+    free(group->report);
+    warnings_free(&group->warnings);
+  }
+  free(groups->items);
+  free(groups->cores);
+  free(groups->failures);
+  pool_free(&groups->strings);
+  free(groups);
+}
+
+bool shstk_groups_group(const struct shstk_groups *groups, size_t index, struct shstk_group *out) {
+  if (index >= groups->count)
+    return false;
+  const struct group *group = &groups->items[index];
+  SIZED_GIVE(out, .signature = group->signature, .cores = group->cores, .count = group->count,
+             .example = group->example->path, .report = group->report,
+             .warnings = (const char *const *)group->warnings.messages,
+             .warning_count = group->warnings.count, .damaged = group->is_damaged);
+  return true;
+}
+
+const char *shstk_groups_failure(const struct shstk_groups *groups, size_t index,
+                                 const char **error) {
+  if (index >= groups->failure_count)
+    return NULL;
+  *error = groups->failures[index].failure;
+  return groups->failures[index].path;
+}

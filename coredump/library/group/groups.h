@@ -1,0 +1,39 @@
+// The state behind <shstk/group.h>. Of a core only its path is kept, and of a group one report.
+#ifndef COREDUMP_LIBRARY_GROUP_GROUPS_H
+#define COREDUMP_LIBRARY_GROUP_GROUPS_H
+
+#include "common/pool.h"
+#include "coredump/include/shstk/group.h"
+
+// Once all are read, each has either a failure or a group.
+struct listed_core {
+  const char *path, *failure;
+  size_t group; // an index that holds until the groups are sorted
+};
+
+struct group {
+  const char *signature;
+  const char **cores;
+  size_t count;
+  bool is_damaged;
+
+  const struct listed_core *example; // the core that the next three describe
+  bool is_complete;
+  char *report;
+  struct warnings warnings;
+};
+
+struct shstk_groups {
+  struct listed_core *cores, *failures;
+  size_t core_count, failure_count;
+  struct group *items;
+  size_t count;
+  bool is_json;
+  struct pool strings;
+};
+
+// Lists the file at a path, or all files below a folder by name. What cannot be a core is listed
+// with its failure. False if memory runs out.
+bool groups_list_cores(struct shstk_groups *groups, const char *path);
+
+#endif

@@ -1,0 +1,45 @@
+// Finding the files to be grouped.
+#include "common/array.h"
+#include "coredump/library/group/groups.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static int compare_names(const FTSENT **left, const FTSENT **right) {
+  return strverscmp((*left)->fts_name, (*right)->fts_name);
+}
+
+static bool add(struct shstk_groups *groups, const char *path, const char *problem,
+                const char *advice) {
+  struct listed_core *core = ARRAY_APPEND(groups->cores, groups->core_count);
+  return core && (core->path = pool_format(&groups->strings, "%s", path)) &&
+         (!problem || (core->failure = pool_format(&groups->strings, "%s; %s", problem, advice)));
+}
+
+// A link to a file counts as that file. One to a folder is followed only where the caller named it.
+static bool add_entry(struct shstk_groups *groups, const FTSENT *entry) {
+  static const char check_it[] = "check the path and its permissions";
+  struct stat status;
+  if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR)
+    return add(groups, entry->fts_path, strerror(entry->fts_errno), check_it);
+  if (stat(entry->fts_path, &status) != 0)
+    return add(groups, entry->fts_path, strerror(errno), check_it);
+  if (S_ISDIR(status.st_mode))
+    return true;
+  return add(groups, entry->fts_path, S_ISREG(status.st_mode) ? NULL : "it is not a regular file",
+             "save a core to a file to have it grouped");
+}
+
+bool groups_list_cores(struct shstk_groups *groups, const char *path) {
+  FTS *walk = fts_open((char *[]){(char *)path, NULL},
+                       FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, compare_names);
+  if (!walk)
+    return add(groups, path, strerror(errno), "check the path");
+  bool fine = true;
+  for (const FTSENT *entry; fine && (entry = fts_read(walk));)
+    fine = add_entry(groups, entry);
+  fts_close(walk);
+  return fine;
+}
