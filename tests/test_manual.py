@@ -1,4 +1,4 @@
-"""The manual's transcripts are what the tools print, and no link is dead.
+"""The manual's transcripts are what the tools print, no link is dead, and it stays short.
 
 In a transcript, a line of `...` stands for any lines. Addresses, thread IDs and spacing may differ.
 """
@@ -10,11 +10,13 @@ import shutil
 
 import pytest
 
+from demo import picture
 from support.debugger import MARK, gdb_arguments
 from support.processes import running, wait_for_state
 from support.tools import BUILD, PROGRAMS, ROOT, compile_program, need, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+CONTRIBUTING = ROOT / "CONTRIBUTING.md"
 ON_X86_64 = pytest.mark.only("x86_64", "the manual shows that machine's output")
 
 
@@ -75,7 +77,7 @@ def test_the_symbolizers_transcripts(tmp_path):
         "symbolize/server.c", tmp_path / "server", "-Wl,--build-id=0x5e1f0123456789ab"
     )
     code = run(need("objdump"), "-d", server).stdout
-    page = (ROOT / "docs" / "shstk-symbolize.md").read_text().replace("/opt/server", str(server))
+    page = (ROOT / "docs" / "logging.md").read_text().replace("/opt/server", str(server))
     for shown, callee in (0x11F4, "abort@plt"), (0x1089, "parse"):
         real = int(re.search(rf"(\w+):.*call.*<{callee}>", code)[1], 16) + 5
         page = page.replace(f"{shown:x}", f"{real:x}").replace(f"{shown - 1:x}", f"{real - 1:x}")
@@ -126,12 +128,23 @@ def test_the_triage_transcripts(dump, tmp_path):
             assert_matches(vague(expected), vague(*perform([command], None, tmp_path)))
 
 
+@ON_X86_64
+def test_the_picture_of_the_report(tmp_path):
+    """If this fails, draw it again with tests/demo/picture.py."""
+
+    def text(svg):
+        return normal(re.sub(r"<[^>]*>", "", svg))
+
+    need("gdb")
+    assert text(picture.PICTURE.read_text()) == text(picture.draw(picture.report(tmp_path, BUILD)))
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, CONTRIBUTING], ids=lambda page: page.name)
 def test_links(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
@@ -142,3 +155,16 @@ def test_links(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+@pytest.mark.parametrize("page", [*PAGES, CONTRIBUTING], ids=lambda page: page.name)
+def test_the_source_files_that_a_page_names_exist(page):
+    """A page may leave out the leading folders of a path."""
+    trees = "common", "coredump", "docs", "gdb", "runtime", "symbolize", "tests"
+    paths = [str(path) for tree in trees for path in (ROOT / tree).rglob("*")]
+    named = re.findall(r"`(\w[\w/]*/\w+\.(?:c|h|py|txt))`", page.read_text())
+    assert [name for name in named if not any(path.endswith(f"/{name}") for path in paths)] == []
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text().split()) for page in PAGES) < 20_000

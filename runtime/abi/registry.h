@@ -1,8 +1,9 @@
 /* The layout of the registry, which says where each thread's shadow stack is.
  *
  * This is a stored format: core files hold it. Within a version, fields keep their place and
- * meaning, and new ones take reserved space, which is zero. docs/registry.md has the rules for
- * reading it.
+ * meaning, and new ones take reserved space, which is zero. It is little-endian. It lies in
+ * writable memory, so check every address, size and link before you follow it. The end of this file
+ * has the rules for reading it.
  *
  * Every address is 64 bits wide. It is a pointer here, so that debuggers print it well. A reader
  * of another process defines SHSTK_REGISTRY_READER to get integers instead. */
@@ -152,5 +153,52 @@ struct shstk_hooks_note {
   int32_t exit;
   int32_t end;
 };
+
+/* Finding the registry
+ *
+ * With symbols, look up shstk_registry. Without them, follow the note SHSTK_NOTE_REGISTRY. In a
+ * stream that is read once, keep each page that starts with a magic and whose `self` is the page's
+ * address. patchelf moves the notes and leaves their distances as they were. Then search the
+ * module's initialized data for the magic, and find the hooks by their FDEs: `entry` starts one,
+ * and [exit, end) is exactly one.
+ *
+ * A thread gets its record when it enables the shadow stack, starts through pthread_create with
+ * one, runs its first hook, or first captures. The record follows it from one context to the next,
+ * and a suspended context has no record. The child of a fork keeps one record, with its new ID.
+ *
+ * Reading a software stack
+ *
+ * Each entry is the return address of one instrumented function, with no signature. That of a
+ * signal handler is the restorer's address. Slots rise from the newest entry to the oldest, except
+ * where a handler runs on an alternate stack. A jump that the runtime does not see can leave dead
+ * entries, so confirm each entry that follows uninstrumented code against an ordinary walk. A stack
+ * moves to larger memory as it fills, and the old one loses its magic.
+ *
+ * A module that has shstk-cc's gates carries an empty note of type 3. A function there has its
+ * entry during each call, and while an address in its frame is in use. So the innermost function,
+ * and one that a signal interrupted, may have none. If no entry has its slot, take its return
+ * address from the ordinary stack.
+ *
+ * A thread in a hook
+ *
+ * The hooks, and all that they call, have exact CFI at every instruction. Walk from the program
+ * counter, no further than a signal frame. If a frame lies in a hook, leave it out with those
+ * inside it. A hook may be called from the middle of a function. The no-op that follows such a call
+ * tells where the slot is, as runtime/abi/hooks.h in the source describes.
+ *
+ * When the exit hook finds a wrong return address, it fills in `mismatch`, leaves the function's
+ * entry as the newest, and raises SIGABRT. Its CFI gives every general register as the function
+ * left it. On x86-64 it may run on top of the function's dead frame. Of the 3,584 bytes below the
+ * slot S, it and its caller overwrite only [S - 8, S) and [S - 136, S - 104).
+ *
+ * Cores from before version 0.4 may have hooks that a compiler called at each function's start and
+ * end, with no such no-op. Those of version 0.1 have lost five scratch registers as they abort.
+ *
+ * A crash that the report caught
+ *
+ * While `crash.context` is set, the report is being written. The crash's registers are then in that
+ * context, and its shadow stack starts at `crash.pointer`. Afterwards the process dies with the
+ * state of the original crash, so its core needs no special reading. Where a reader has no shadow
+ * stack pointer, `crash.pointer` serves if `pc` and `sp` equal the thread's registers. */
 
 #endif

@@ -31,7 +31,7 @@ extern "C" {
  *
  *   -ENOSYS      the kernel lacks support
  *   -EOPNOTSUPP  the CPU lacks it, or the kernel was told not to use it
- *   -EPERM       it is locked off
+ *   -EPERM       it is locked off, or on AArch64 this thread has turned it off before
  *   -EDEADLK     a signal handler is running
  *   -ENOEXEC     the calls under way cannot be traced back to the start of the thread
  *   -ELIBBAD     the C library's jmp_buf has a layout that the runtime does not know

@@ -1,4 +1,4 @@
-"""Finding and printing the registry, as docs/registry.md says that a reader can."""
+"""Finding and printing the registry, as <shstk/registry.h> says that a reader can."""
 
 import re
 

@@ -1,4 +1,4 @@
-/* A trace as symbolizer markup. docs/logging.md describes the format, which logs store. */
+/* A trace as symbolizer markup. shstk-symbolize(1) describes the format, which logs store. */
 #include <errno.h>
 
 #include "common/sized.h"

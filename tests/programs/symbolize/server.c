@@ -1,4 +1,4 @@
-// The program of the transcripts in docs/shstk-symbolize.md, with its calls on the lines they show.
+// The program of the transcripts in docs/logging.md, with its calls on the lines they show.
 #include <stdlib.h>
 
 static inline __attribute__((always_inline)) void check_length(int length) {
