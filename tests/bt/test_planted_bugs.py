@@ -23,7 +23,7 @@ CASES = [
         bug,
         id="-".join([*build, bug.name]),
         marks=[pytest.mark.hardware] * ("hardware" in build)
-        + [pytest.mark.slow] * ("hardware" in build or build[:2] == ("lua", "hardened")),
+        + [pytest.mark.slow] * (build[:2] == ("lua", "hardened")),
     )
     for build in BUILDS
     for bug in planted.BUGS[build[0]]

@@ -51,7 +51,7 @@ def on_arm(*values):
     return pytest.param(*values, marks=pytest.mark.only("aarch64", "it has more kinds of frame"))
 
 
-@pytest.mark.slow
+@slow_if_cross
 @pytest.mark.parametrize(
     ("compiler", "flags"),
     [

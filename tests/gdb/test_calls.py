@@ -23,9 +23,6 @@ def assert_ends_well(shown):
     assert "exited normally" in shown
 
 
-@pytest.mark.parametrize(
-    "gdb", ["system", pytest.param("18", marks=pytest.mark.slow)], indirect=True
-)
 def test_calls_that_return_stop_or_are_abandoned(gdb, machine, folder):
     returning = ["print nested(twice(10))", "print twice($_siginfo)", "stepi"]
     stopping = ["tbreak twice", "print nested(3)", "print twice(4)", "continue"]
@@ -47,7 +44,6 @@ def test_calls_that_return_stop_or_are_abandoned(gdb, machine, folder):
     assert_ends_well(shown["continue"])
 
 
-@pytest.mark.slow
 def test_a_call_that_throws_and_then_a_detach(machine, folder):
     commands = ["break stop_here", "run", "print throws()", "detach"]
     words = gdb_arguments("gdb", commands, "program", before=STRICT)
@@ -57,7 +53,6 @@ def test_a_call_that_throws_and_then_a_detach(machine, folder):
     assert "done\n" in shown[4]
 
 
-@pytest.mark.slow
 def test_a_call_through_an_old_gdbserver_is_refused(machine, folder):
     server = f"target remote | {need('gdbserver')} --no-startup-with-shell - ./program"
     commands = ["python print(gdb.VERSION)", server, "break stop_here", "continue"]

@@ -44,9 +44,6 @@ SMASH = [
 ]
 
 
-@pytest.mark.parametrize(
-    "gdb", ["system", pytest.param("18", marks=pytest.mark.slow)], indirect=True
-)
 def test_a_smash_with_a_hardware_shadow_stack(gdb, machine, tmp_path):
     compile_scenarios("gcc-O0", tmp_path / "crash")
     commands = [*SMASH, "set confirm off", "run other_thread", "info shstk-bt -all -json"]
@@ -81,7 +78,6 @@ def test_stepping_with_the_unwinder_on(gdb, tmp_path):
     assert re.findall(r"(\w+) \(", shown[6])[1:] == ["number_rows", "counter_overflow", "main"]
 
 
-@pytest.mark.slow
 def test_over_gdbserver(machine, tmp_path):
     compile_scenarios("gcc-O2", tmp_path / "crash")
     server = f"target remote | {need('gdbserver')} --no-startup-with-shell - ./crash decoys"
@@ -98,7 +94,6 @@ def test_over_gdbserver(machine, tmp_path):
         assert thread["complete"]
 
 
-@pytest.mark.slow
 def test_a_newer_gcore_saves_the_pointer(gdb18, machine, tmp_path):
     compile_scenarios("gcc-O2", tmp_path / "crash")
     debug_on(machine, tmp_path, gdb18, ["run zero_overflow", "gcore saved"], "crash")
@@ -107,7 +102,6 @@ def test_a_newer_gcore_saves_the_pointer(gdb18, machine, tmp_path):
     assert_chain(thread["frames"], f"{inner} zero_overflow main")
 
 
-@pytest.mark.slow
 def test_continuing_from_a_breakpoint_on_a_call(gdb, machine, tmp_path):
     compile_linked("bt/breakpoint_on_call.c", tmp_path / "program", "-O2")
     commands = ["python print(gdb.VERSION)", "break *the_call", "ignore 1 1", "run", "continue"]
@@ -117,7 +111,6 @@ def test_continuing_from_a_breakpoint_on_a_call(gdb, machine, tmp_path):
     assert "".join(shown).count("displaced stepping is now off") == is_old
 
 
-@pytest.mark.slow
 def test_the_loaders_fault_passes_quietly_and_a_real_one_does_not(gdb, machine, tmp_path):
     compile_program("bt/failing_dlopen.c", tmp_path / "program", "-O2")
     commands = ["run", "info shstk-bt -json", "info signals SIGSEGV"]
@@ -137,7 +130,6 @@ def assert_stopped_at_the_crash(ran, report):
     assert parse_report(report)["cause"]["instruction"]["function"] == "main"
 
 
-@pytest.mark.slow
 def test_a_crash_stops_gdb_while_another_thread_fails_to_load(machine, tmp_path):
     compile_linked("causes/loader_failures.c", tmp_path / "program", "-O2", "-Wl,--no-as-needed")
     commands = ["run thread", "info shstk-bt -json", "run exec", "info shstk-bt -json"]
@@ -148,7 +140,6 @@ def test_a_crash_stops_gdb_while_another_thread_fails_to_load(machine, tmp_path)
     assert parse_report(shown[4])["threads"][0]["shadow_stack"]["kind"] == "hardware"
 
 
-@pytest.mark.slow
 def test_a_crash_stops_gdb_on_a_glibc_whose_loader_raises_no_fault(machine, cet_glibc, tmp_path):
     libraries = cet_glibc / "lib64"
     flags = [f"-Wl,--no-as-needed,-rpath,{libraries},--disable-new-dtags,-I,{libraries}/{LOADER}"]
