@@ -1,4 +1,4 @@
-// What the programs' text has in common: when it is coloured, how, and the mark of an inlined call.
+// What the programs' text has in common: when it is coloured, how, and the notes after a call.
 // It uses no heap, and is all in this header, so that shstk-run links nothing more for it.
 #ifndef COMMON_STYLE_H
 #define COMMON_STYLE_H
@@ -9,7 +9,10 @@
 #include <unistd.h>
 
 // Follows a call that was inlined into the next one listed. Parentheses are for a module's name.
-#define INLINED_MARK "[inlined]"
+#define INLINED_NOTE "[inlined]"
+// These surround the name of another function that was folded into the same code.
+#define FOLDED_NOTE_START "[or "
+#define FOLDED_NOTE_END ", which has the same code]"
 
 // GDB's default colours.
 #define COLOR_ADDRESS "\033[34m"

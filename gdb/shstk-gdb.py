@@ -13,8 +13,8 @@ def _load_shstk() -> None:
         sys.modules[name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(sys.modules[name])
 
-    # The first copy to be sourced stays. Version 0.1's extension had the name shstk.
-    if "shstk_gdb" in sys.modules or hasattr(sys.modules.get("shstk"), "install"):
+    # The first copy to be sourced stays.
+    if "shstk_gdb" in sys.modules:
         return
     # When one script sources another, GDB leaves __file__ naming the outer one.
     here = os.path.dirname(os.path.realpath(sys._getframe().f_code.co_filename))

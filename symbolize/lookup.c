@@ -93,7 +93,8 @@ static struct sym_location add_inlined_calls(struct sym_file *file, struct unit 
       describe_call(file, call);
     place.function = call->name;
     add_location(file, place);
-    place = (struct sym_location){NULL, unit_file_path(unit, call->call_file), call->call_line};
+    place = (struct sym_location){.file = unit_file_path(unit, call->call_file),
+                                  .line = call->call_line};
   }
   return place;
 }
@@ -105,7 +106,7 @@ size_t sym_file_lookup(struct sym_file *file, uint64_t address,
   struct line_row row = {0};
   struct unit *unit = find_unit(file, address);
   if (unit && unit_find_row(unit, address, &row))
-    place = (struct sym_location){NULL, unit_file_path(unit, row.file), row.line};
+    place = (struct sym_location){.file = unit_file_path(unit, row.file), .line = row.line};
 
   // The assembler writes a DIE for each alias, and the symbols tell better which to show.
   bool use_dies = unit && !(unit_is_assembly(unit) && find_symbol(file, address));
@@ -123,6 +124,8 @@ size_t sym_file_lookup(struct sym_file *file, uint64_t address,
       place = (struct sym_location){0};
     place.function = symbol_table_name(&file->symbols, symbol);
   }
+  if (place.function)
+    place.folded_with = symbol_table_folded_name(sym_file_symbols(file), address, place.function);
   if (place.function || place.file || file->location_count)
     add_location(file, place);
   *locations = file->locations;
@@ -158,7 +161,8 @@ struct sym_location *sym_file_find_calls(struct sym_file *file, const struct sym
   }
   memcpy(calls, found, *count * sizeof *calls);
   if (question->in_epilogue && *count > 1) {
-    *calls = (struct sym_location){found[*count - 1].function, found[*count - 1].file, 0};
+    *calls = found[*count - 1];
+    calls->line = 0;
     *count = 1;
   }
   ARRAY_FOR_EACH (pc, question->other_pcs, question->other_pc_count)

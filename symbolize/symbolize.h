@@ -73,9 +73,10 @@ bool sym_file_is_signal_trampoline(const struct sym_file *file, uint64_t address
 const struct build_id *sym_file_build_id(const struct sym_file *file);
 
 struct sym_location {
-  const char *function; // demangled; or NULL
-  const char *file;     // or NULL
-  unsigned line;        // or 0
+  const char *function;    // demangled; or NULL
+  const char *file;        // or NULL
+  unsigned line;           // or 0
+  const char *folded_with; // or NULL: another function with the same code, which may be the one
 };
 
 // The calls in progress at exactly this address: inlined ones, innermost first, then the function

@@ -9,22 +9,24 @@
 // The lists hold patterns for fnmatch.
 #define IS_LISTED(text, list) is_listed(text, list, ARRAY_LENGTH(list))
 
+// Whole file names, without the version that may follow ".so".
 static const char *const modules[] = {
     "[[]vdso]",
     "ld-2.[0-9]*.so",
-    "ld-linux-*.so.[0-9]",
+    "ld-linux-aarch64.so",
+    "ld-linux-x86-64.so",
     "libc-2.[0-9]*.so",
     "libpthread-2.[0-9]*.so",
-    "libasan.so*",
-    "libc++.so*",
-    "libc++abi.so*",
-    "libc.so*",
-    "libgcc_s.so*",
-    "libm.so*",
-    "libpthread.so*",
-    "libshstk.so*",
-    "libstdc++.so*",
-    "libubsan.so*",
+    "libasan.so",
+    "libc++.so",
+    "libc++abi.so",
+    "libc.so",
+    "libgcc_s.so",
+    "libm.so",
+    "libpthread.so",
+    "libshstk.so",
+    "libstdc++.so",
+    "libubsan.so",
 };
 
 // What the compiler builds into a program from the system's headers and static libraries.
@@ -98,13 +100,21 @@ struct file_name module_file_name(const char *path) {
   return result;
 }
 
+static struct file_name without_version(const char *path) {
+  struct file_name name = module_file_name(path);
+  char *end = strstr(name.text, ".so.");
+  if (end && !end[3 + strspn(end + 3, ".0123456789")])
+    end[3] = '\0';
+  return name;
+}
+
 bool module_is_system(const char *path) {
-  return path && IS_LISTED(module_file_name(path).text, modules);
+  return path && IS_LISTED(without_version(path).text, modules);
 }
 
 bool module_is_unwinder(const char *path) {
-  static const char *const unwinders[] = {"libgcc_s.so*", "libunwind.so*"};
-  return IS_LISTED(module_file_name(path).text, unwinders);
+  static const char *const unwinders[] = {"libgcc_s.so", "libunwind.so"};
+  return IS_LISTED(without_version(path).text, unwinders);
 }
 
 // The demangled name of a template starts with its return type, which says nothing of its owner.

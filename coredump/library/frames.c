@@ -4,6 +4,11 @@
 #include "coredump/library/results.h"
 #include "coredump/library/sized.h"
 #include "coredump/report/reasons.h"
+#include "symbolize/system_code.h"
+
+bool shstk_is_system_code(const char *function, const char *file, const char *module) {
+  return code_is_system((struct code_name){function, file, module}, false);
+}
 
 // The engine's frames are physical. The header counts each inlined call too.
 static size_t count_calls(const struct frames *frames) {
@@ -30,6 +35,7 @@ static struct shstk_frame describe_call(struct call call) {
       .has_offset = site->has_offset,
       .offset = site->has_offset ? site->offset : 0,
       .function = call.location->function,
+      .folded_with = call.location->folded_with,
       .file = call.location->file,
       .line = call.location->line,
       .exact = site->exact,

@@ -32,6 +32,8 @@ static void write_location(struct json *json, const struct shstk_frame *frame) {
   json_put_string(json, "function", frame->function);
   json_put_string(json, "file", frame->file);
   write_unless_zero(json, "line", frame->line);
+  if (frame->folded_with)
+    json_put_string(json, "folded_with", frame->folded_with);
   if (frame->exact)
     json_put_bool(json, "exact", true);
 }

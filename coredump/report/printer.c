@@ -75,6 +75,11 @@ void print_location(const struct printer *printer, const struct site *site,
     bool is_code = modules_hold_code(site->owner->modules, site->pc - !site->exact);
     print_text(printer, SHSTK_STYLE_ASIDE, is_code ? " (generated code)" : " (no code here)");
   }
+  if (location->folded_with) {
+    fputs(" " FOLDED_NOTE_START, printer->out);
+    print_text(printer, SHSTK_STYLE_FUNCTION, location->folded_with);
+    fputs(FOLDED_NOTE_END, printer->out);
+  }
 }
 
 struct label site_label(struct site *site) {

@@ -75,7 +75,7 @@ static void print_frame(const struct printer *printer, const struct listing *lis
     fputs(" in ", printer->out);
     print_location(printer, frame->site, &locations[i]);
     if (i + 1 < count)
-      print_text(printer, SHSTK_STYLE_ASIDE, " " INLINED_MARK);
+      print_text(printer, SHSTK_STYLE_ASIDE, " " INLINED_NOTE);
     print_remark(printer, frame, listing->trace, is_candidate);
     fputc('\n', printer->out);
     if (printer->options->source)

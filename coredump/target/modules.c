@@ -99,6 +99,7 @@ static void read_headers_from_file(struct modules *modules, struct module *modul
 
 static void check_without_build_id(struct modules *modules, struct module *module) {
   struct warnings *warnings = modules->target->warnings;
+  const struct mapping *first = target_mapping(modules->target, module->range.start);
   if (!module_matches_file(module, modules->target)) {
     module->file = NULL;
     warnings_add(warnings,
@@ -111,6 +112,12 @@ static void check_without_build_id(struct modules *modules, struct module *modul
                  "were compared, and a slightly changed build would pass; set bit 2 of "
                  "/proc/PID/coredump_filter to have the ID dumped",
                  module->path);
+  } else if (!module->is_vdso && !(first && first->inode)) { // a live process holds its own files
+    warnings_add(
+        warnings,
+        "%s has no build ID, so only its layout was compared, and its names are wrong if it "
+        "has been rebuilt since it ran; link it with -Wl,--build-id",
+        module->path);
   }
 }
 

@@ -47,13 +47,18 @@ void print_address(const struct printer *printer, uint64_t address, int digits) 
 static void put_location(const struct printer *printer, const struct sym_location *location) {
   put(printer, " in ");
   put_colored(printer, COLOR_FUNCTION, location->function ?: "??");
-  if (!location->file)
-    return;
-  put(printer, " at ");
-  AUTO_FREE char *file = path_shorten(location->file);
-  put_colored(printer, COLOR_FILE, file ?: location->file);
-  if (location->line)
-    fprintf(printer->out, ":%u", location->line);
+  if (location->file) {
+    put(printer, " at ");
+    AUTO_FREE char *file = path_shorten(location->file);
+    put_colored(printer, COLOR_FILE, file ?: location->file);
+    if (location->line)
+      fprintf(printer->out, ":%u", location->line);
+  }
+  if (location->folded_with) {
+    put(printer, " " FOLDED_NOTE_START);
+    put_colored(printer, COLOR_FUNCTION, location->folded_with);
+    put(printer, FOLDED_NOTE_END);
+  }
 }
 
 static void put_module(const struct printer *printer, const struct place *place) {
@@ -70,7 +75,7 @@ static void put_module(const struct printer *printer, const struct place *place)
 void print_call(const struct printer *printer, const struct place *place, size_t index) {
   put_location(printer, &place->locations[index]);
   if (index + 1 < place->count)
-    put(printer, " " INLINED_MARK);
+    put(printer, " " INLINED_NOTE);
   else
     put_module(printer, place);
 }
@@ -90,6 +95,10 @@ void print_json(const struct printer *printer, uint64_t address, const struct pl
     const struct sym_location *location = &place->locations[i];
     put(printer, i ? ", {\"function\": " : "{\"function\": ");
     text_write_json(printer->out, location->function);
+    if (location->folded_with) {
+      put(printer, ", \"folded_with\": ");
+      text_write_json(printer->out, location->folded_with);
+    }
     put(printer, ", \"file\": ");
     text_write_json(printer->out, location->file);
     if (location->line)

@@ -82,6 +82,7 @@ static void set_text(struct naming *naming, json_t *object, const char *key, con
 
 static void set_location(struct naming *naming, json_t *site, const struct sym_location *location) {
   set_text(naming, site, "function", location->function);
+  set_text(naming, site, "folded_with", location->folded_with);
   set_text(naming, site, "file", location->file);
   if (location->line)
     naming->out_of_memory |= json_object_set_new(site, "line", json_integer(location->line)) != 0;

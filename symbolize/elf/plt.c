@@ -12,7 +12,11 @@ struct plt_reader {
 };
 
 static bool is_plt(const struct binary_section *section) {
-  return strncmp(section->name, ".plt", strlen(".plt")) == 0 || strcmp(section->name, ".iplt") == 0;
+  static const char *const names[] = {".plt", ".plt.sec", ".plt.got", ".plt.bnd", ".iplt"};
+  ARRAY_FOR_EACH (name, names, ARRAY_LENGTH(names))
+    if (strcmp(section->name, *name) == 0)
+      return true;
+  return false;
 }
 
 void plt_index_sections(const struct binary *binary, struct range_map *map) {

@@ -84,6 +84,7 @@ static void add_symbols(struct symbol_table *table, struct symbol_walk *walk) {
     symbol->entry = (struct sym_symbol){walk->name, walk->symbol.st_value, walk->symbol.st_size};
     symbol->binding = GELF_ST_BIND(walk->symbol.st_info);
     symbol->is_function = GELF_ST_TYPE(walk->symbol.st_info) != STT_NOTYPE;
+    symbol->is_ifunc = GELF_ST_TYPE(walk->symbol.st_info) == STT_GNU_IFUNC;
     symbol->old_version = span_integer(&version, 2) & VERSION_HIDDEN;
     seen_local |= symbol->binding == STB_LOCAL;
     symbol->among_locals = seen_local;
@@ -135,12 +136,14 @@ void symbol_table_free(struct symbol_table *table) {
   pool_free(&table->pool);
 }
 
-// Lower is better: `malloc` rather than `__libc_malloc`, `free` rather than `cfree`.
+// Lower is better: `malloc` rather than `__libc_malloc`, `free` rather than `cfree`, and in
+// a resolver its own name rather than its IFUNC's.
 static uint64_t alias_rank(const struct symbol *symbol) {
   const char *name = symbol->entry.name;
   size_t length = strcspn(name, "@");
   bool old_version = symbol->old_version || (name[length] == '@' && name[length + 1] != '@');
   uint64_t rank = !symbol->is_function;
+  rank = rank << 1 | symbol->is_ifunc;
   rank = rank << 1 | (symbol->binding == STB_LOCAL);
   rank = rank << 1 | old_version;
   rank = rank << 8 | lower(strspn(name, "_"), UINT8_MAX);
@@ -152,14 +155,21 @@ static struct symbol *best_of(struct symbol *best, struct symbol *other) {
   return !best || alias_rank(other) < alias_rank(best) ? other : best;
 }
 
-static struct symbol *find_sized(const struct symbol_table *table, uint64_t address) {
+// Returns the best of the innermost symbols that cover the address, or NULL.
+static struct symbol *find_among(const struct symbol_table *table, uint64_t address,
+                                 bool only_ifuncs) {
   struct symbol *best = NULL;
   for (const struct range_entry *range = range_map_find(&table->ranges, address);
        range && (!best || range->start == best->entry.address);
        range = range_map_next(&table->ranges, address, range))
-    if (table->symbols[range->value].entry.size)
+    if (only_ifuncs ? table->symbols[range->value].is_ifunc
+                    : table->symbols[range->value].entry.size != 0)
       best = best_of(best, &table->symbols[range->value]);
   return best;
+}
+
+static struct symbol *find_sized(const struct symbol_table *table, uint64_t address) {
+  return find_among(table, address, false);
 }
 
 // Looks at the nearest symbols below the address. If one of them has a size, it ended too soon.
@@ -180,12 +190,12 @@ static struct symbol *find_sizeless(struct symbol_table *table, uint64_t address
 }
 
 // The stub of one of the program's own IFUNCs has no target's name. lld may put the IFUNC's symbol
-// on the stub, and mold a label such as "f$pltgot". Otherwise the resolver has the nearest name.
+// on the stub, and mold a label such as "f$pltgot". Otherwise it lies at the resolver.
 static const char *ifunc_stub_name(struct symbol_table *table, const struct plt_stub *stub) {
   const struct range_entry *label = range_map_find(&table->ranges, stub->address);
   bool labelled = label && table->symbols[label->value].is_function;
   const struct symbol *symbol =
-      labelled ? &table->symbols[label->value] : find_sized(table, stub->resolver);
+      labelled ? &table->symbols[label->value] : find_among(table, stub->resolver, true);
   const char *name = symbol ? symbol->entry.name : NULL;
   return name ? pool_format(&table->pool, "%.*s@plt", (int)strcspn(name, "@$"), name) : NULL;
 }
@@ -217,4 +227,35 @@ const char *symbol_table_name(struct symbol_table *table, struct symbol *symbol)
   if (!symbol->readable_name)
     symbol->readable_name = symbol_name_readable(&table->pool, symbol->entry.name);
   return symbol->readable_name;
+}
+
+// A symbol table does not tell a folded function from a second name of one function. Libraries make
+// such aliases weak, versioned, or reserved by a leading underscore. In C++ and Rust, whose mangled
+// names start so and are often weak, an alias demangles to the same text.
+static bool may_be_alias(const struct symbol *symbol) {
+  const char *name = symbol->entry.name;
+  bool is_mangled = name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+  return !symbol->is_function || symbol->is_ifunc || symbol->old_version || strpbrk(name, "@$") ||
+         (!is_mangled && (name[0] == '_' || symbol->binding == STB_WEAK));
+}
+
+const char *symbol_table_folded_name(struct symbol_table *table, uint64_t address,
+                                     const char *shown) {
+  const struct range_entry *first = range_map_find(&table->ranges, address);
+  if (!first || !range_map_next(&table->ranges, address, first))
+    return NULL;
+  const char *other = NULL;
+  bool has_shown = false;
+  for (const struct range_entry *range = first; range && range->start == first->start;
+       range = range_map_next(&table->ranges, address, range)) {
+    struct symbol *symbol = &table->symbols[range->value];
+    const char *name = may_be_alias(symbol) ? NULL : symbol_table_name(table, symbol);
+    if (name && strcmp(name, shown) == 0)
+      has_shown = true;
+    else if (name && !other)
+      other = name;
+    else if (name && strcmp(name, other) != 0 && shown[0] != '_')
+      return other; // two names prove the folding, even if DWARF spells the one shown differently
+  }
+  return has_shown ? other : NULL;
 }

@@ -11,6 +11,7 @@ struct symbol {
   const char *readable_name; // made on first use
   unsigned char binding;
   bool is_function;
+  bool is_ifunc;     // its address is that of a resolver, which picks the function that it names
   bool old_version;  // kept only for programs that were linked long ago
   bool among_locals; // its table lists static functions too
 };
@@ -38,5 +39,10 @@ struct symbol *symbol_table_find(struct symbol_table *table, uint64_t address);
 
 // Demangled, and without a suffix such as .cold.
 const char *symbol_table_name(struct symbol_table *table, struct symbol *symbol);
+
+// Given the name that is shown for an address, that of another function whose code lies there too;
+// or NULL. Linkers (--icf) and compilers (-fipa-icf) fold identical functions into one.
+const char *symbol_table_folded_name(struct symbol_table *table, uint64_t address,
+                                     const char *shown);
 
 #endif

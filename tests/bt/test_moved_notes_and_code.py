@@ -91,6 +91,15 @@ def test_a_program_without_a_build_id(dump, tmp_path):
     assert set(own_names(trace(core))) == {None}
 
 
+def test_a_rebuild_of_the_same_layout_without_a_build_id_is_doubted(dump, tmp_path):
+    flags = SOURCE, tmp_path / "program", "-O2", "-Wl,--build-id=none"
+    core = dump(compile_program(*flags))
+    compile_program(*flags, f"-D{CHAIN[0]}=renamed")
+    report = trace(core)
+    assert own_names(report)[0] == "renamed"
+    assert "names are wrong if it has been rebuilt" in "".join(report["warnings"])
+
+
 def test_a_patched_runtime(dump, tmp_path):
     program = compile_soft(SOURCE, tmp_path / "program", "-O2")
     patch(shutil.copy(BUILD / "libshstk.so.0", tmp_path))

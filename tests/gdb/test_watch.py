@@ -105,3 +105,19 @@ def test_when_there_is_no_watchpoint_to_be_had(session, tmp_path):
     assert "no hardware watchpoint can be set" in forbidden
     assert "received signal SIGSEGV" in all_taken
     assert misused.startswith("Usage: shstk-watch")
+
+
+@pytest.mark.native
+def test_code_whose_names_resemble_the_systems_is_blamed(session, tmp_path):
+    source = tmp_path / "bits" / "fill.c"
+    source.parent.mkdir()
+    source.write_text("void fill(volatile char *to) { for (int i = 0; i < 200; i++) to[i] = 1; }")
+    library = compile_program(source, tmp_path / "libc.solver.so", "-O0", "-shared", "-fPIC")
+    (main := tmp_path / "main.c").write_text(
+        """void fill(char *);
+        void handle(void) { char buffer[8]; fill(buffer); }
+        int main(void) { handle(); }"""
+    )
+    program = compile_program(main, tmp_path / "main", "-O0", *FLAGS, "-Wl,--no-as-needed", library)
+    _, shown = session(["shstk-watch handle", "run"], program)
+    assert re.search(r"the write came from \S*fill.c:1\.", shown)

@@ -4,8 +4,18 @@ import re
 
 import pytest
 
-from support.symbols import SOURCES, ask, build, chain, inlined_chain, run_probed, symbol_address
+from support.symbols import (
+    SOURCES,
+    SYMBOLIZE,
+    ask,
+    build,
+    chain,
+    inlined_chain,
+    run_probed,
+    symbol_address,
+)
 from support.tools import ARCH, compile_program, line_of, need, run
+from support.traces import text, trace
 
 GC = "-ffunction-sections -Wl,--gc-sections"
 CALL, LANDING_PADS = {
@@ -78,6 +88,35 @@ def test_folded_functions_give_a_name_and_its_own_line(command, linker, tmp_path
     assert program.call("first") == program.call("second")
     ((name, line),) = chain(program.path, program.call("first"))
     assert line == line_of(SOURCES / "folded.c", name)
+    assert_both_are_named(program)
+
+
+def assert_both_are_named(program):
+    ([frame],), _ = ask(program.path, [program.call("first")])
+    assert {frame["function"], frame["folded_with"]} == {"first", "second"}
+    shown = run(SYMBOLIZE, "-e", program.path, hex(program.call("first"))).stdout
+    assert f" [or {frame['folded_with']}, which has the same code]" in shown
+
+
+@pytest.mark.native
+def test_folded_functions_without_dwarf_and_in_a_core(dump, tmp_path):
+    flags = ["-g0", "-fno-ipa-icf", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all"]
+    assert_both_are_named(build("folded.c", tmp_path / "folded", *flags))
+    crashing = ["-O2", *flags, tmp_path / "fault.c"]
+    crashing[-1].write_text("int sink; void probe(void) { *(volatile int *)8 = 0; }")
+    core = dump(compile_program(SOURCES / "folded.c", tmp_path / "crashing", *crashing))
+    frames = trace(core)["threads"][0]["frames"]
+    assert {frames[1]["function"], frames[1]["folded_with"]} == {"first", "second"}
+    assert sum("folded_with" in frame for frame in frames) == 1
+    assert text(core, status=None).count(", which has the same code]") == 1
+
+
+def test_aliases_are_not_taken_for_folded_functions(tmp_path):
+    program = build("calls.c", tmp_path / "calls", "-static").path
+    addresses = [symbol_address(program, name) for name in ("free", "raise", "malloc", "open")]
+    assert [set(frame) for (frame,) in ask(program, addresses)[0]] == [
+        {"function", "file", "line"}
+    ] * 4
 
 
 CXX_CHAINS = {
@@ -203,6 +242,19 @@ def test_plt_stubs_of_each_linker(linker, kind, tmp_path):
     names = [chain(program.path, address + 5)[0][0] for address in calls]
     aliases = {"__strlen@plt": "strlen@plt"} if ARCH == "aarch64" else {}
     assert [aliases.get(name, name) for name in names] == ["strlen@plt", "own@plt"]
+
+
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+def test_an_ifunc_and_its_resolver_keep_their_own_names(linker, tmp_path):
+    """The resolver's name is the shorter and is exported, so among aliases it would win."""
+    flags = "-g0", "-Dstatic=", "-Dresolve_own=pick", "-Down=own_function", f"-fuse-ld={linker}"
+    source = tmp_path / "stubs.c"
+    source.write_text((SOURCES / "stubs.c").read_text().replace('"resolve_own"', '"pick"'))
+    program = compile_program(source, tmp_path / "stubs", "-O2", *flags)
+    listing = run(need("objdump"), "-d", "--disassemble=main", program).stdout
+    stub = int(re.findall(rf"{CALL}(\w+) <", listing)[-1], 16)
+    assert chain(program, stub + 5) == [("own_function@plt", None)]
+    assert chain(program, symbol_address(program, "pick")) == [("pick", None)]
 
 
 @pytest.mark.parametrize("address", [0, 1 << 40, (1 << 64) - 1])

@@ -56,6 +56,10 @@ struct shstk_error {
  * not UTF-8 become \xNN. The caller frees it. NULL if memory runs out. */
 char *shstk_escape(const char *text);
 
+/* Whether a frame with these names is the system's code, which signatures pass over: the C and C++
+ * libraries with their headers, the loader, the sanitizers and libshstk. Each may be NULL. */
+bool shstk_is_system_code(const char *function, const char *file, const char *module);
+
 /* ---- Readers ---- */
 
 struct shstk_reader_options {
@@ -309,6 +313,10 @@ struct shstk_frame {
   bool exact;     /* `pc` is no return address, so its line is that of `pc` and not of `pc - 1` */
   bool returning; /* the function's body has ended, so none of its inlined calls is in progress */
   uint64_t function_offset; /* where `function` is NULL: its start if known, and else `offset` */
+
+  /* Where a linker or compiler folded identical functions into one: another of them. The call may
+   * be of any, and `function`, `file`, `line` and the inlined calls describe just one. */
+  const char *folded_with;
 };
 
 /* From the innermost out. */

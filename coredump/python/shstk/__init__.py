@@ -10,7 +10,7 @@ Their classes are in `shstk.results`, and for groups and profiles in `shstk.summ
 raise a subclass of `shstk.Error`.
 """
 
-from ._library import escape, register_names
+from ._library import escape, is_system_code, register_names
 from .errors import (
     AbsentError,
     CorruptError,
@@ -41,6 +41,7 @@ __all__ = [
     "UsageError",
     "escape",
     "group_cores",
+    "is_system_code",
     "open_core",
     "open_process",
     "open_stream",

@@ -221,6 +221,7 @@ class Frame(Structure):
         ("exact", c_bool),
         ("returning", c_bool),
         ("function_offset", c_uint64),
+        ("folded_with", c_char_p),
     )
 
 class Check(Structure):
@@ -417,6 +418,7 @@ class Culprit(Structure):
 # Each function's result, then its parameters.
 FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "shstk_escape": (c_void_p, c_char_p),
+    "shstk_is_system_code": (c_bool, c_char_p, c_char_p, c_char_p),
     "shstk_reader_open": (c_void_p, POINTER(ReaderOptions), POINTER(Error)),
     "shstk_reader_close": (None, c_void_p),
     "shstk_reader_warning": (c_char_p, c_void_p, c_size_t),

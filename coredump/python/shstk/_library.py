@@ -94,6 +94,11 @@ def escape(text: str | bytes) -> str:
     return "\\x00".join(take_string(library().shstk_escape(part)) for part in data.split(b"\0"))
 
 
+def is_system_code(function: str | None, file: AnyPath | None, module: AnyPath | None) -> bool:
+    """Whether a frame is of the C or C++ library, or other code that signatures pass over."""
+    return bool(library().shstk_is_system_code(*map(c_string, (function, file, module))))
+
+
 def listed(function: Callable[[int, int], bytes], owner: int) -> list[bytes]:
     """The strings that a function gives, by index, until it gives NULL."""
     return list(itertools.takewhile(bool, (function(owner, index) for index in itertools.count())))

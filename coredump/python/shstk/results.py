@@ -21,6 +21,7 @@ class Site:
     file: str | None
     line: int | None
     exact: bool = dataclasses.field(default=False, kw_only=True)
+    folded_with: str | None = dataclasses.field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)

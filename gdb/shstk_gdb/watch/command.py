@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import os
 import re
 
 import gdb
@@ -22,7 +21,7 @@ def _is_live() -> bool:
 
 
 def _slot_of(frame: gdb.Frame) -> int | None:
-    """Only this command tells it."""
+    """Where the frame keeps its return address. GDB tells that only through `info frame`."""
     frame.select()
     architecture = arch.of(frame)
     saved = rf"\b(?:{architecture.pc}|{architecture.link}) at (0x\w+)"
@@ -89,13 +88,11 @@ class Watch:
 
 
 def _find_guilty_line() -> "gdb.Symtab_and_line | None":
-    """The innermost that is not the C library's. A watchpoint fires after its instruction."""
+    """The innermost line of the program's own. A watchpoint fires after its instruction."""
     for frame in physical_frames():
-        library = os.path.basename(gdb.current_progspace().solib_name(frame.pc()) or "")
-        if library.startswith(("libc.so", "libstdc++.so")):
-            continue
         place = frame.find_sal() if frame.level() else gdb.find_pc_line(frame.pc() - 1)
-        if place.symtab and not re.search("/(bits|sysdeps)/", place.symtab.filename):
+        library = gdb.current_progspace().solib_name(frame.pc())
+        if place.symtab and not shstk.is_system_code(None, place.symtab.fullname(), library):
             return place
     return None
 
