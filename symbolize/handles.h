@@ -7,13 +7,13 @@
 
 #include <elfutils/libdw.h>
 
-// The unwind rules in .eh_frame, or NULL. Reads no debug information.
+// The CFI in .eh_frame, or NULL. Reads no debug information.
 Dwarf_CFI *sym_file_eh_frame(struct sym_file *file);
 
-// The extent of the function whose rules there cover the address.
+// The extent of the function whose CFI in .eh_frame covers the address.
 bool sym_file_eh_frame_range(struct sym_file *file, uint64_t address, struct range *range);
 
-// The unwind rules in .debug_frame, or NULL.
+// The CFI in .debug_frame, or NULL.
 Dwarf_CFI *sym_file_debug_frame(struct sym_file *file);
 
 // The DIE of the function, not inlined, that holds this address, with its location lists readable.

@@ -83,7 +83,8 @@ static void add_location(struct sym_file *file, struct sym_location location) {
     *added = location;
 }
 
-// Takes the place of the address itself, and returns the place in the function that holds it.
+// Adds a location for each call that is inlined at the address. `place` is the file and line of the
+// address; the result is the file and line, in `function`, of the outermost inlined call.
 static struct sym_location add_inlined_calls(struct sym_file *file, struct unit *unit,
                                              struct function *function, uint64_t address,
                                              struct sym_location place) {

@@ -63,7 +63,8 @@ static int compare_labels(const void *left, const void *right) {
   return strcmp(((const struct label *)left)->text, ((const struct label *)right)->text);
 }
 
-// The stack may run out at any point of a round, so their order says nothing. 0 if none recurs.
+// Keeps the functions that recur, and returns how many. They are sorted by name, because the stack
+// may run out at any point of a round.
 static size_t keep_recurring(struct label *labels, size_t count) {
   size_t kept = 0;
   for (size_t i = 0; i < count; i++)

@@ -160,7 +160,7 @@ bool sym_file_eh_frame_range(struct sym_file *file, uint64_t address, struct ran
   return !file->lacks_code && eh_frame_function_range(&file->functions, address, range);
 }
 
-// The rules get a view of their own, so that unwinding unpacks no other section.
+// The CFI gets a view of their own, so that unwinding unpacks no other section.
 static bool open_debug_frame(struct sym_file *file, const struct binary *binary) {
   debug_sections_close(&file->frame_sections);
   debug_sections_open(&file->frame_sections, binary, false);

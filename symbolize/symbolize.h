@@ -67,7 +67,7 @@ bool sym_file_read_at_offset(const struct sym_file *file, uint64_t file_offset, 
 // The same bytes where they lie. It is overrun unless all are there, and the file has its code.
 struct span sym_file_contents(const struct sym_file *file, uint64_t file_offset, size_t size);
 
-// Whether the routine to which signal handlers return starts at this address.
+// Whether the signal trampoline, to which handlers return, starts at this address.
 bool sym_file_is_signal_trampoline(const struct sym_file *file, uint64_t address);
 
 const struct build_id *sym_file_build_id(const struct sym_file *file);

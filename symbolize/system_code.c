@@ -78,8 +78,8 @@ static const char *const c_library_functions[] = {
     "unlink_chunk",
 };
 
-// Such names are reserved for that library, but programs use them too. Distributions ship it with
-// no debug information, so a function that has a source file is taken for the program's.
+// These names are reserved for the C library, but programs use them too. Distributions ship libc.a
+// with no debug information, so a function that has a source file is taken for the program's.
 static const char *const reserved_names[] = {"__*", "_IO_*", "_dl_*", "_int_*"};
 
 static bool is_listed(const char *text, const char *const *list, size_t count) {

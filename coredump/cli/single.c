@@ -20,8 +20,8 @@ struct run {
   struct shstk_repair repair;
 };
 
-// Takes on the library's message, with advice that only this program can give. Always false.
-static bool adopt(struct error *error, const struct shstk_error *failure, const char *advice) {
+// Copies the library's error, adds advice that only shstk-bt can give, and returns false.
+static bool pass_on(struct error *error, const struct shstk_error *failure, const char *advice) {
   return error_set(error, ERROR_SYSTEM, "%s%s", failure->message, advice);
 }
 
@@ -55,7 +55,7 @@ static bool take_snapshot(struct run *run, struct error *error) {
   else if (run->reader)
     run->snapshot =
         shstk_snapshot_open_process(run->reader, options->pid, &options->snapshot, &failure);
-  return run->snapshot || adopt(error, &failure, "");
+  return run->snapshot || pass_on(error, &failure, "");
 }
 
 static bool write_repair(struct run *run, struct error *error) {
@@ -64,7 +64,7 @@ static bool write_repair(struct run *run, struct error *error) {
   if (!whole_file_open(&run->copy, run->options->repair, run->core_fd, error))
     return false;
   if (!shstk_snapshot_repair(run->snapshot, run->copy.fd, &run->repair, &failure))
-    return adopt(error, &failure, failure.code == SHSTK_ERROR_ABSENT ? advice : "");
+    return pass_on(error, &failure, failure.code == SHSTK_ERROR_ABSENT ? advice : "");
   return whole_file_publish(&run->copy, error);
 }
 
@@ -73,7 +73,7 @@ static bool report(struct run *run, struct error *error) {
   struct shstk_error failure;
   progress_clear();
   if (!shstk_snapshot_write(run->snapshot, stdout, &options->report, &failure))
-    return adopt(error, &failure, "");
+    return pass_on(error, &failure, "");
   size_t count = run->repair.words_changed;
   if (options->repair && !options->report.json)
     printf("\nWrote the copy, with %zu word%s changed.\n%s", count, plural(count),

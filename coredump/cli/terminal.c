@@ -30,7 +30,8 @@ static int64_t now_ms(void) {
 }
 
 void terminal_start(void) {
-  // Read-only, so that writing to a stream that was closed still fails.
+  // /dev/null fills each closed descriptor, so that no file takes its number. It is read-only, so
+  // that writing there still fails.
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
     if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) == STDERR_FILENO)
       stderr_was_closed = true;

@@ -10,12 +10,13 @@ void terminal_start(void);
 
 // Sends standard output to a new file, and diagnostics too if they have nowhere to go.
 bool redirect_output(const char *path);
+// Whether standard error was closed, so that -o sends diagnostics to the report's file.
 bool diagnostics_join_output(void);
 
 // Draws a bar on a terminal, with a remark after it, once the work has taken a second.
 void progress_draw(const char *work, uint64_t done, uint64_t total, const char *format, ...)
     PRINTF_LIKE(4);
-// The same as the library's callback, for one core.
+// Draws the bar for one core. It is the library's `progress` callback.
 void progress_show(void *unused, uint64_t done, uint64_t total);
 void progress_clear(void);
 

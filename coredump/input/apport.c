@@ -1,4 +1,4 @@
-#include "coredump/input/apport.h"
+#include "coredump/input/decoders.h"
 
 #include <string.h>
 #include <sys/param.h>

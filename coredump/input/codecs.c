@@ -1,4 +1,4 @@
-#include "coredump/input/codecs.h"
+#include "coredump/input/decoders.h"
 
 #include "common/array.h"
 
@@ -179,7 +179,7 @@ static void decoder_release(struct stream *stream) {
   decoder->codec->finish(&decoder->context);
 }
 
-// zstd and lz4 share these, so they do not tell which of the two follows.
+// Skippable frames are the same in zstd and lz4, so they do not tell which of the two follows.
 static void skip_skippable_frames(struct stream *stream) {
   const uint8_t *bytes;
   uint32_t header[2]; // magic, size

@@ -1,7 +1,6 @@
 #include "coredump/input/input.h"
 
-#include "coredump/input/apport.h"
-#include "coredump/input/codecs.h"
+#include "coredump/input/decoders.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -33,7 +33,7 @@ struct input *input_open(int fd, input_progress *progress, void *progress_contex
                          struct error *error);
 void input_close(struct input *input);
 
-// Returns how many bytes there were.
+// Returns how many bytes it read, which is fewer than `size` at the end or on a failure.
 size_t input_read(struct input *input, uint64_t offset, void *buffer, size_t size);
 
 // Reads into a new buffer, which grows only as bytes arrive, so `*size` may come from the input.

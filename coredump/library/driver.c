@@ -76,7 +76,7 @@ static void collect_thread(struct engine *engine, struct trace *trace,
     registry_read_switch_off(&trace->shadow, record);
 }
 
-// An even share, or for the one thread that was asked for, as much as if it were alone.
+// Threads share the limit evenly. A thread that was asked for by its ID gets all of it.
 static struct budget grant_budget(const struct engine *engine, bool is_alone) {
   size_t sharers = is_alone ? 1 : engine->target->thread_count;
   return (struct budget){.effort = EFFORT_PER_THREAD + engine->effort_left / sharers,
@@ -99,7 +99,7 @@ bool analysis_collect(struct analysis *analysis, struct error *error) {
   registry_read(&registry, engine);
   for (size_t i = 0; i < target->thread_count; i++) {
     const struct thread *thread = &target->threads[i];
-    // Without pointers, the other threads help to tell whose shadow stack is whose.
+    // Where shadow stack pointers are missing, the other threads help to match stacks to threads.
     if (wanted && thread->tid != wanted && thread->pointer_state != POINTER_UNKNOWN)
       continue;
     found |= !wanted || thread->tid == wanted;

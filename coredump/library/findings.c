@@ -1,6 +1,6 @@
 // What the check concluded of a trace, as the header gives it.
+#include "coredump/library/boundary.h"
 #include "coredump/library/results.h"
-#include "coredump/library/sized.h"
 #include "coredump/report/reasons.h"
 #include "coredump/report/words.h"
 

@@ -1,8 +1,8 @@
 // A trace's thread, its frames and its other places, as the header gives them.
 #include "common/array.h"
 #include "coredump/check/hints.h"
+#include "coredump/library/boundary.h"
 #include "coredump/library/results.h"
-#include "coredump/library/sized.h"
 #include "coredump/report/reasons.h"
 #include "symbolize/system_code.h"
 
@@ -132,7 +132,8 @@ bool shstk_trace_place(const struct shstk_trace *trace, enum shstk_place place, 
   return true;
 }
 
-// The cursor takes two steps for each frame: over the hook inside it, and over the frame itself.
+// The cursor has two values for each frame: the even one for a hook that the frame has called, if
+// there is one, and the odd one for the frame itself.
 bool shstk_trace_next_hint(const struct shstk_trace *trace, size_t *cursor,
                            struct shstk_hint *out) {
   const struct trace *inner = trace->inner;

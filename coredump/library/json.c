@@ -1,6 +1,4 @@
 // docs/shstk-bt.schema.json describes this. Fields are added, and never renamed or removed.
-#include "coredump/library/json.h"
-
 #include "common/json_writer.h"
 #include "coredump/library/snapshot.h"
 #include "coredump/report/words.h"
@@ -26,6 +24,17 @@ static void write_unless_zero(struct json *json, const char *key, uint64_t numbe
     json_put_null(json, key);
 }
 
+// Opens an object and returns true, or else writes null in its place.
+static bool open_if(struct json *json, const char *key, bool is_present, bool on_one_line) {
+  if (!is_present)
+    json_put_null(json, key);
+  else if (on_one_line)
+    json_open_line(json, key);
+  else
+    json_open(json, key, '{');
+  return is_present;
+}
+
 static void write_location(struct json *json, const struct shstk_frame *frame) {
   json_put_string(json, "module", frame->module);
   write_address_if(json, "offset", frame->has_offset, frame->offset);
@@ -38,7 +47,7 @@ static void write_location(struct json *json, const struct shstk_frame *frame) {
     json_put_bool(json, "exact", true);
 }
 
-// `text` is an instruction's, and only that place has it.
+// `text` points to the disassembly of a faulting instruction, and is NULL for any other place.
 static void write_site(struct json *json, const char *key, const struct shstk_frame *frame,
                        const char *const *text) {
   json_open_line(json, key);
@@ -113,14 +122,11 @@ static void write_damage(struct json *json, const struct shstk_damage *damage) {
 }
 
 static void write_overwritten(struct json *json, const struct shstk_check *check) {
-  if (!check->overwritten_size) {
-    json_put_null(json, "overwritten");
+  if (!open_if(json, "overwritten", check->overwritten_size, true))
     return;
-  }
   char digits[2 * MAX_EXCERPT_BYTES + 1] = "";
   for (size_t i = 0; i < MIN(check->overwritten_byte_count, MAX_EXCERPT_BYTES); i++)
     snprintf(digits + 2 * i, sizeof "00", "%02x", check->overwritten_bytes[i]);
-  json_open_line(json, "overwritten");
   json_put_address(json, "address", check->overwritten_address);
   json_put_number(json, "size", (int64_t)check->overwritten_size);
   json_put_string(json, "bytes", digits);
@@ -171,11 +177,9 @@ static void write_check(struct json *json, const struct shstk_trace *trace) {
 static void write_departure(struct json *json, const struct shstk_trace *trace,
                             const struct shstk_walk *walk) {
   struct shstk_frame culprit = {.size = sizeof culprit};
-  if (!walk->departure || !shstk_trace_frame(trace, walk->culprit, &culprit)) {
-    json_put_null(json, "departure");
+  if (!open_if(json, "departure",
+               walk->departure && shstk_trace_frame(trace, walk->culprit, &culprit), true))
     return;
-  }
-  json_open_line(json, "departure");
   json_put_number(json, "frame", (int64_t)walk->frame);
   json_put_string(json, "reason", walk->reason);
   json_put_string(json, "explanation", walk->explanation);
@@ -191,11 +195,8 @@ static void write_comparison(struct json *json, const struct shstk_trace *trace)
       [SHSTK_WALK_UNWIND_RULES] = SHSTK_PLACE_UNWIND_RULE_WALK,
   };
   struct shstk_walk walk = {.size = sizeof walk};
-  if (!shstk_trace_walk(trace, SHSTK_WALK_FRAME_POINTERS, &walk)) {
-    json_put_null(json, "compare");
+  if (!open_if(json, "compare", shstk_trace_walk(trace, SHSTK_WALK_FRAME_POINTERS, &walk), false))
     return;
-  }
-  json_open(json, "compare", '{');
   for (unsigned kind = 0; kind < WALK_KINDS && shstk_trace_walk(trace, kind, &walk); kind++) {
     json_open(json, words_walks[kind].key, '{');
     write_places(json, "frames", trace, places[kind]);
@@ -206,11 +207,8 @@ static void write_comparison(struct json *json, const struct shstk_trace *trace)
 }
 
 static void write_shadow_stack(struct json *json, const struct shstk_thread_state *thread) {
-  if (!thread->shadow_kind) {
-    json_put_null(json, "shadow_stack");
+  if (!open_if(json, "shadow_stack", thread->shadow_kind, true))
     return;
-  }
-  json_open_line(json, "shadow_stack");
   json_put_string(json, "kind", words_shadow_kinds[thread->shadow_kind]);
   write_address_if(json, "pointer", thread->has_shadow_pointer, thread->shadow_pointer);
   json_close(json, '}');
@@ -218,11 +216,8 @@ static void write_shadow_stack(struct json *json, const struct shstk_thread_stat
 
 static void write_refused_return(struct json *json, const struct shstk_trace *trace,
                                  enum shstk_refusal refusal) {
-  if (!refusal) {
-    json_put_null(json, "refused_return");
+  if (!open_if(json, "refused_return", refusal, false))
     return;
-  }
-  json_open(json, "refused_return", '{');
   json_put_string(json, "cause", words_refusals[refusal]);
   write_place(json, "expected", trace, SHSTK_PLACE_EXPECTED, NULL);
   write_place(json, "found", trace, SHSTK_PLACE_FOUND, NULL);
@@ -253,11 +248,8 @@ static void write_thread(struct json *json, const struct shstk_trace *trace, siz
 
 static void write_exhausted_stack(struct json *json, const struct shstk_trace *trace,
                                   const struct shstk_crash_cause *cause) {
-  if (cause->kind != SHSTK_CRASH_STACK_EXHAUSTED) {
-    json_put_null(json, "stack");
+  if (!open_if(json, "stack", cause->kind == SHSTK_CRASH_STACK_EXHAUSTED, false))
     return;
-  }
-  json_open(json, "stack", '{');
   write_unless_zero(json, "size", cause->stack_size);
   json_put_number(json, "depth", (int64_t)cause->depth);
   write_places(json, "recursion", trace, SHSTK_PLACE_RECURSION);
@@ -268,11 +260,8 @@ static void write_exhausted_stack(struct json *json, const struct shstk_trace *t
 
 static void write_cause(struct json *json, const struct shstk_trace *trace) {
   struct shstk_crash_cause cause = {.size = sizeof cause};
-  if (!shstk_trace_cause(trace, &cause)) {
-    json_put_null(json, "cause");
+  if (!open_if(json, "cause", shstk_trace_cause(trace, &cause), false))
     return;
-  }
-  json_open(json, "cause", '{');
   json_put_string(json, "kind", words_crash_kinds[cause.kind]);
   json_put_string(json, "summary", cause.summary);
   json_put_string(json, "message", cause.message);
@@ -285,11 +274,8 @@ static void write_cause(struct json *json, const struct shstk_trace *trace) {
 }
 
 static void write_signal(struct json *json, const struct shstk_program *program) {
-  if (!program->signal) {
-    json_put_null(json, "signal");
+  if (!open_if(json, "signal", program->signal, true))
     return;
-  }
-  json_open_line(json, "signal");
   json_put_string(json, "name", program->signal_name);
   json_put_string(json, "code", program->signal_code);
   json_close(json, '}');

@@ -1,5 +1,5 @@
 // The four ways to open a snapshot: a core, a stream, a process, and a caller's callbacks.
-#include "coredump/library/sized.h"
+#include "coredump/library/boundary.h"
 #include "coredump/library/snapshot.h"
 #include "coredump/target/live.h"
 #include "coredump/target/proc.h"

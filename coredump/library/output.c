@@ -1,7 +1,6 @@
 // What the library writes for its caller: reports, escaped text and repaired cores.
 #include "common/text.h"
-#include "coredump/library/json.h"
-#include "coredump/library/sized.h"
+#include "coredump/library/boundary.h"
 #include "coredump/library/snapshot.h"
 #include "coredump/report/report.h"
 

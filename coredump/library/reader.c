@@ -1,7 +1,7 @@
 #include "coredump/library/reader.h"
 
 #include "common/array.h"
-#include "coredump/library/sized.h"
+#include "coredump/library/boundary.h"
 #include "coredump/target/proc_files.h"
 #include "coredump/target/proc_paths.h"
 
@@ -11,7 +11,7 @@ enum {
   MAX_KEPT_FILES = 256
 };
 
-// False if memory runs out.
+// Copies a string, or NULL, into the reader. False if memory runs out.
 static bool keep(struct shstk_reader *reader, const char **copy, const char *text) {
   *copy = text;
   return pool_keep(&reader->strings, copy);
@@ -69,7 +69,8 @@ const char *shstk_reader_warning(const struct shstk_reader *reader, size_t index
   return index < reader->last_warnings.count ? reader->last_warnings.messages[index] : NULL;
 }
 
-// Only the caller and the snapshot that is being opened may hold the reader, or a file is in use.
+// Files are closed only while no snapshot can be using one: that is, while the reader's only
+// holders are the caller and the snapshot that is being opened.
 static void forget_files_if_many(struct shstk_reader *reader) {
   size_t count = 0;
   ARRAY_FOR_EACH (root, reader->roots, reader->root_count)

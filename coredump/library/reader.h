@@ -19,7 +19,8 @@ struct shstk_reader {
   struct pool strings;
   struct warnings last_warnings; // of the last snapshot that failed to open
 
-  // One for this machine's files or the sysroot, and one for each process with a root of its own.
+  // There is one for this machine's files or the sysroot, and one for each process with a root of
+  // its own.
   struct root {
     pid_t pid; // or 0
     struct symbolizer *symbolizer;
@@ -27,7 +28,7 @@ struct shstk_reader {
   size_t root_count;
 };
 
-// The one for a core, given 0, or for the live process that has this thread.
+// Returns the symbolizer for the live process that has this thread, or given 0 the one for cores.
 struct symbolizer *reader_symbolizer(struct shstk_reader *reader, pid_t tid, struct error *error);
 
 #endif

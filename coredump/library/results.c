@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-// Each of these fails only if memory runs out.
+// Each function here that returns a bool fails only if memory runs out.
 
 static bool keep_reason(struct shstk_trace *result, const struct reason *reason, char **text) {
   return !reason->code ||
@@ -22,7 +22,7 @@ static bool keep_summary(struct shstk_trace *result) {
   return memory && fclose(memory) == 0;
 }
 
-// In the order of their addresses.
+// Lists the damaged slots in the order of their addresses.
 static bool list_damage(struct shstk_trace *result) {
   ARRAY_FOR_EACH (frame, result->inner->frames.items, result->inner->frames.count) {
     for (unsigned kind = SLOT_KINDS; kind-- > 0;) {
@@ -47,7 +47,7 @@ static bool keep_overwritten(struct shstk_trace *result) {
   return result->overwritten != NULL;
 }
 
-// A bound that cost no frame is not worth a warning.
+// Recovery bounds its work. Reaching the bound is worth a warning only if some trace has a gap.
 static void warn_of_bound(const struct analysis *analysis) {
   if (!analysis->engine.routines.gave_up)
     return;
@@ -66,7 +66,8 @@ static void look_up(struct site *site) {
     site_function(site);
 }
 
-// The frames have their names by now. With the places' as well, the warnings are all there.
+// Looking a name up may add a warning about its file. The frames are named by now; naming the other
+// places too makes the snapshot's list of warnings final.
 static void name_places(const struct shstk_trace *result) {
   const struct trace *trace = result->inner;
   look_up(trace->refused.expected);

@@ -4,7 +4,7 @@
 #define COREDUMP_LIBRARY_RESULTS_H
 
 #include "coredump/library/driver.h"
-#include "coredump/report/excerpt.h"
+#include "coredump/report/report.h"
 #include "coredump/report/words.h"
 
 struct shstk_trace {

@@ -1,8 +1,8 @@
 // Sampling. One snapshot is filled again and again, so that what it knows of each address stays
 // until a library is loaded or unloaded.
 #include "common/array.h"
+#include "coredump/library/boundary.h"
 #include "coredump/library/reader.h"
-#include "coredump/library/sized.h"
 #include "coredump/library/snapshot.h"
 #include "coredump/target/attach_error.h"
 #include "coredump/target/interrupter.h"
@@ -162,7 +162,8 @@ static bool tick(struct sampler *sampler) {
 
 // The whole run.
 
-// Before any thread is stopped wherever it is, learn which calls each one sleeps in.
+// Without perf events a thread is stopped at any point, which some system calls do not survive. So
+// this first watches which calls each thread sleeps in.
 static bool survey(struct sampler *sampler) {
   struct interrupter *interrupter = &sampler->interrupter;
   AUTO_FREE pid_t *tids = NULL;
@@ -208,7 +209,8 @@ static bool go_on(struct sampler *sampler) {
   return tick(sampler);
 }
 
-// A tracer ends early to let go of threads that will not stop, and then another takes over.
+// The kernel detaches a thread that will not stop only when its tracer exits. So a tracer thread
+// with such threads ends early, and the caller starts another.
 static void *run_tracer(void *argument) {
   struct sampler *sampler = argument;
   struct interrupter *interrupter = &sampler->interrupter;

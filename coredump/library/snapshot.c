@@ -2,9 +2,9 @@
 
 #include "common/array.h"
 #include "common/signal_names.h"
+#include "coredump/library/boundary.h"
 #include "coredump/library/reader.h"
-#include "coredump/library/sized.h"
-#include "coredump/report/signature.h"
+#include "coredump/report/report.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #define COREDUMP_LIBRARY_SNAPSHOT_H
 
 #include "coredump/check/repair.h"
-#include "coredump/library/errors.h"
+#include "coredump/library/boundary.h"
 #include "coredump/library/results.h"
 #include "coredump/report/words.h"
 
@@ -18,7 +18,7 @@ struct shstk_snapshot {
   char *executable;
 
   bool tried_to_finish;
-  struct shstk_trace *traces; // NULL unless that succeeded
+  struct shstk_trace *traces; // NULL unless finishing succeeded
   char *signature;            // or NULL
   struct short_text signal_name, signal_code;
   struct repair repair; // the last one
@@ -28,18 +28,19 @@ struct shstk_snapshot {
 typedef bool snapshot_filler(struct shstk_snapshot *snapshot, const void *input,
                              struct error *error);
 
-// All that the ways of opening share. `tid` is a thread of a live process on this machine, or 0.
+// Creates a snapshot, fills it, and finishes it unless it is deferred.
+// `tid` is a thread of a live process on this machine, or 0.
 struct shstk_snapshot *snapshot_open(struct shstk_reader *reader, pid_t tid, snapshot_filler *fill,
                                      const void *input,
                                      const struct shstk_snapshot_options *options,
                                      struct shstk_error *error);
 
-// The first step of that. `*snapshot` may need closing even if this fails.
+// Makes a snapshot with an empty target. `*snapshot` may need closing even if this fails.
 bool snapshot_create(struct shstk_reader *reader, pid_t tid,
                      const struct shstk_snapshot_options *options, struct shstk_snapshot **snapshot,
                      struct error *error);
 
-// Closes it, and leaves its warnings with the reader. NULL is ignored.
+// Closes a snapshot, and leaves its warnings with the reader. NULL is ignored.
 void snapshot_give_up(struct shstk_snapshot *snapshot);
 
 // Copies the shadow stacks.
@@ -47,5 +48,9 @@ bool snapshot_collect(struct shstk_snapshot *snapshot, struct error *error);
 
 // Fails unless the snapshot is finished.
 bool snapshot_has_results(const struct shstk_snapshot *snapshot, struct error *error);
+
+// The JSON is made from the public results, so those cannot lack anything that it has.
+void json_write_snapshot(FILE *out, const struct shstk_snapshot *snapshot,
+                         const struct shstk_report_options *options);
 
 #endif

@@ -1,4 +1,4 @@
-#include "coredump/report/excerpt.h"
+#include "coredump/report/report.h"
 
 #include <sys/param.h>
 

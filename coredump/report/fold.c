@@ -23,7 +23,8 @@ struct cycle {
   size_t repeats; // whole rounds after the first
 };
 
-// The cycle from this frame that hides most. Of two that do nearly as well, the shorter.
+// Finds the cycle that starts at this frame and folds the most frames away. A longer cycle wins
+// only if it reaches further.
 static struct cycle find_cycle(const struct listing *listing, size_t start) {
   struct cycle best = {1, 0};
   size_t best_reach = 0;

@@ -18,7 +18,7 @@ struct listing {
 // Prints one round of each recursion and a line for the rest, up to the limit on frames.
 void print_folded(const struct printer *printer, const struct listing *whole);
 
-// The width of the frames' names, within reason.
+// The width of a column for the frames' names, between a least and a greatest.
 int listing_name_width(const struct frames *frames);
 
 #endif

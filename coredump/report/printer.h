@@ -20,7 +20,7 @@ void print_format(const struct printer *printer, enum shstk_style style, const c
 // Fills a column of a table, cutting a text that is too long for it.
 void print_cell(const struct printer *printer, enum shstk_style style, const char *text, int width);
 
-// In 18 columns.
+// An address takes 18 columns.
 void print_address(const struct printer *printer, uint64_t address);
 // A word that may be rubbish, followed by its bytes where those are text.
 void print_word(const struct printer *printer, uint64_t word);

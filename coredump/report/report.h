@@ -1,5 +1,4 @@
-// The text report of a finished analysis. Write errors are left in the stream, for the caller to
-// find.
+// What is said of a finished analysis: its text report, its signature, and excerpts of memory.
 #ifndef COREDUMP_REPORT_REPORT_H
 #define COREDUMP_REPORT_REPORT_H
 
@@ -7,11 +6,26 @@
 
 #include <stdio.h>
 
-// `signature` may be NULL.
+// `signature` may be NULL. Errors of writing are left in the stream, for the caller to find.
 void report_text(FILE *out, struct analysis *analysis, const char *signature,
                  const struct shstk_report_options *options);
 
-// One sentence, for a cause that was found.
+// Writes the crash's cause in one sentence. The analysis must have found one.
 void report_cause_summary(FILE *out, struct analysis *analysis);
+
+// The signature comes from malloc. It is NULL if the thread that crashed was left out.
+bool signature_find(const struct analysis *analysis, char **signature, struct error *error);
+
+enum {
+  MAX_EXCERPT_BYTES = 256
+};
+
+struct excerpt {
+  uint8_t bytes[MAX_EXCERPT_BYTES];
+  size_t count;
+};
+
+// Reads the start of a range. The excerpt ends before the first byte that cannot be read.
+struct excerpt excerpt_read(struct target *target, struct range range);
 
 #endif

@@ -1,4 +1,4 @@
-#include "coredump/report/signature.h"
+#include "coredump/report/report.h"
 
 #include "common/array.h"
 #include "coredump/report/words.h"
@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-// One overflow ends in many ways, by the bytes that it wrote. So a smash is a kind of its own.
+// One overflow can end in a fault, an abort or a refused return, depending on the bytes that it
+// wrote. They all get the kind stack-smash, so that they share a signature.
 static bool is_smashed(const struct trace *trace) {
   for (size_t i = 0; i < trace->frames.count && i < PROTECTOR_DEPTH; i++)
     if (site_is_protector_failure(trace->frames.items[i].site))

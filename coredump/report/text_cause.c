@@ -17,7 +17,7 @@ static struct call innermost_call(struct site *site) {
   return call;
 }
 
-// Its lines are indented, so that none can pass for a part of the report.
+// The message's lines are indented, so that none can pass for a part of the report.
 static void print_message(const struct printer *printer, const struct crash_cause *cause) {
   char copy[sizeof cause->message];
   memcpy(copy, cause->message, sizeof copy);

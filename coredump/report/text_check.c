@@ -1,6 +1,6 @@
-#include "coredump/report/excerpt.h"
 #include "coredump/report/fold.h"
 #include "coredump/report/reasons.h"
+#include "coredump/report/report.h"
 #include "coredump/report/text_parts.h"
 #include "coredump/report/words.h"
 

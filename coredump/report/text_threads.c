@@ -60,7 +60,7 @@ static void print_heading(const struct printer *printer, const struct trace *tra
   print_shadow_kind(printer, trace);
 }
 
-// The IDs, each name after the last of a run that has it.
+// Prints the threads' IDs. Neighbours that share a name have it printed once, after the last.
 static void print_common_heading(const struct printer *printer, const struct member *first) {
   fprintf(printer->out, "%zu threads with the same stack", first->count);
   print_shadow_kind(printer, first->trace);

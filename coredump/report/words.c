@@ -137,7 +137,7 @@ struct short_text words_as_text(uint64_t word) {
   size_t length = 0;
   while (bytes.text[length] >= ' ' && bytes.text[length] <= '~')
     length++;
-  // An address has six bytes and two zeros, and quite often all six are printable.
+  // An address must not pass for text, though its six low bytes are quite often printable.
   bool could_be_address = length == 6 && (bytes.text[5] == 'U' || bytes.text[5] == 'V');
   if (bytes.text[length] || length < LEAST_LENGTH || could_be_address)
     return (struct short_text){""};

@@ -20,7 +20,7 @@ from .tripwire import Tripwire
 
 
 def _gdb_has_pointer() -> bool:
-    """From version 17 it may, and then it pushes the entry itself."""
+    """From version 17 GDB may know the shadow stack pointer, and then pushes the entry itself."""
     current = gdb.selected_inferior()
     name = arch.of(current).shadow_pointer
     return any(register.name == name for register in current.architecture().registers())

@@ -31,7 +31,7 @@ Usage: info shstk-bt [OPTION]... [COUNT]
 
 The shadow stack keeps a second copy of each return address, so this works
 where an overflow has left "backtrace" showing rubbish.  Without one, it
-recovers the frames that it can, and marks them so.  It only reads.
+recovers the frames that it can, and says which they are.  It only reads.
 
   -all      Every thread, the crashing one first, not just the selected one.
   -check    Compare each slot of the ordinary stack with the shadow stack.

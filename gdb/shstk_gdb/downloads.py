@@ -26,7 +26,7 @@ def _setting() -> str:
 
 
 def _servers() -> str:
-    """A GDB that was built without debuginfod has none."""
+    """The value of `debuginfod urls`, which a GDB that was built without debuginfod lacks."""
     try:
         return str(gdb.parameter("debuginfod urls") or "").strip()
     except RuntimeError:
@@ -56,7 +56,7 @@ def _ask() -> None:
 
 
 class Consent:
-    """That of one reader, which remembers the files that it did not get."""
+    """The consent given to one reader. A reader never asks again for a file it was refused."""
 
     def __init__(self) -> None:
         self.request = Request.NONE

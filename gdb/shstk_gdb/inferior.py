@@ -158,7 +158,7 @@ def _remote_layout() -> tuple[str, list[int]]:
 
 
 def _local(path: str | None) -> str:
-    """GDB marks the files that it reads through the target."""
+    """The path on this machine, or "" for a file that GDB reads through the target."""
     return "" if not path or path.startswith("target:") else path
 
 
@@ -216,7 +216,7 @@ def snapshot(
     known: ThreadState | None = None,
     request: Request = Request.NONE,
 ) -> Iterator[shstk.Snapshot]:
-    """Of the selected thread, given its ID, or with 0 of every thread.
+    """A snapshot of the selected thread, given its ID, or with 0 of every thread.
 
     An unwinder must not ask GDB for frames, so it passes what it knows of the thread.
     """

@@ -50,7 +50,7 @@ def _span(frames: list["Frame"]) -> str:
 
 
 def _warn_by_name(frames: list["Frame"], hints: list[shstk.Hint]) -> None:
-    """With no numbers, for GDB counts frames in its own way."""
+    """The text has no frame numbers, because GDB counts frames in its own way."""
     wild = [hint.pc for hint in hints if hint.is_wild_return]
     if overwritten := [frame for frame in frames if frame.overwritten and frame.pc not in wild]:
         unwinder.warn_of_overwritten(_span(overwritten))

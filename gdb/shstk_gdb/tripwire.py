@@ -7,7 +7,7 @@ import gdb
 
 
 class Tripwire(gdb.Breakpoint):  # type: ignore[misc]
-    """An action that fails is passed over."""
+    """Runs an action each time it is hit, and never stops the program, even if that fails."""
 
     def __init__(self, action: Callable[[], None], location: str) -> None:
         super().__init__(location, internal=True)

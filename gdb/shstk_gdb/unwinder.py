@@ -33,7 +33,7 @@ def _claims(
 
 
 class ShadowUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
-    """Claims only those frames, and leaves the rest to GDB, which knows more registers."""
+    """Claims only frames that GDB would get wrong, since GDB knows more registers of the rest."""
 
     def __init__(self) -> None:
         super().__init__("shstk")
@@ -98,7 +98,7 @@ def _frames_in_gdb() -> Iterator[gdb.Frame]:
 
 
 def _labels(frames: list[Hint]) -> list[str]:
-    """Those that GDB shows, by its numbers: it also counts hooks and the tail calls it infers."""
+    """Frames are named by GDB's numbers, which also count hooks and inferred tail calls."""
     wanted = {(frame.pc, frame.stack_pointer) for frame in frames}
     labels: list[str] = []
     for shown in _frames_in_gdb() if wanted else ():

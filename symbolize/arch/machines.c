@@ -1,8 +1,6 @@
 #include "symbolize/arch/machines.h"
 
-#include "symbolize/arch/aarch64/plt.h"
 #include "symbolize/arch/aarch64/signal_trampoline.h"
-#include "symbolize/arch/x86/plt.h"
 #include "symbolize/arch/x86/signal_trampoline.h"
 
 #include <elf.h>

@@ -1,4 +1,4 @@
-// The DWARF expressions that unwind rules use. libdw parses them, but evaluates them only inside
+// The DWARF expressions that CFI uses. libdw parses them, but evaluates them only inside
 // its own unwinder, which cannot be given a return address from elsewhere.
 #ifndef SYMBOLIZE_CFI_EXPRESSION_H
 #define SYMBOLIZE_CFI_EXPRESSION_H
@@ -21,7 +21,7 @@ bool expression_register(const struct expression_inputs *inputs, uint64_t dwarf_
 // Whether the operation is "register plus offset", and if so which, by DWARF's number.
 bool expression_register_offset(const Dwarf_Op *op, uint64_t *number, int64_t *offset);
 
-// False for an unknown register, unreadable memory, or an operation that unwind rules do not use.
+// False for an unknown register, unreadable memory, or an operation that CFI does not use.
 bool expression_evaluate(const Dwarf_Op *ops, size_t count, const struct expression_inputs *inputs,
                          uint64_t *result);
 

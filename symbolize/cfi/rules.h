@@ -1,4 +1,4 @@
-// Unwind rules, or call frame information (CFI), from .eh_frame or .debug_frame: how to find a
+// Call frame information (CFI), from .eh_frame or .debug_frame: how to find a
 // caller's registers from those of the function that it called.
 #ifndef SYMBOLIZE_CFI_RULES_H
 #define SYMBOLIZE_CFI_RULES_H
@@ -45,7 +45,7 @@ struct sym_caller {
 void sym_rules_caller(const struct sym_rules *rules, const struct registers *registers,
                       struct word_reader memory, uint64_t cfa, struct sym_caller *caller);
 
-// The piece of code around an address: the extent of its unwind rules, or else of its symbol.
+// The piece of code around an address: the extent of its CFI, or else of its symbol.
 bool sym_code_range(struct sym_file *file, uint64_t address, struct range *range);
 
 #endif

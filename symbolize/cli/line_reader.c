@@ -69,7 +69,7 @@ bool line_reader_next(struct line_reader *reader, struct line *line) {
   line->body = (struct text){unread.start, line->ending.start};
   if (!reader->in_pieces)
     scan_literal(&line->body, "\xef\xbb\xbf");
-  line->mark = (struct text){unread.start, line->body.start};
+  line->bom = (struct text){unread.start, line->body.start};
   line->is_piece = !whole || reader->in_pieces;
   reader->in_pieces = !whole;
   reader->start = (size_t)(line->ending.end - reader->buffer);

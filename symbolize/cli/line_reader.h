@@ -13,7 +13,7 @@ enum {
 // A line that does not fit comes in pieces, which never part a word or an element of markup that
 // has a sane length.
 struct line {
-  struct text mark; // a UTF-8 byte order mark; joined files have one each
+  struct text bom; // a UTF-8 byte order mark; joined files have one each
   struct text body;
   struct text ending; // LF, CRLF or CR; empty at the end of the input, and if more of it follows
   bool is_piece;

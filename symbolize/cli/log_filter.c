@@ -153,7 +153,7 @@ static void print_code_element(struct log_filter *filter, const struct element *
 }
 
 static void filter_line(struct log_filter *filter, const struct line *line) {
-  print_text(filter->printer, line->mark);
+  print_text(filter->printer, line->bom);
   struct text rest = line->body;
   for (struct element element; markup_find(rest, &element); rest.start = element.source.end) {
     bool has_line = !line->is_piece && rest.start == line->body.start &&
@@ -177,7 +177,7 @@ static void filter_line(struct log_filter *filter, const struct line *line) {
   print_text(filter->printer, line->ending);
 }
 
-// Such a file is still copied, but nobody should take it for a log without traces.
+// A log in UTF-16, or a compressed one, is copied unchanged, and could pass for one without traces.
 static void warn_if_not_text(struct log_filter *filter, struct text start) {
   const char *advice = NULL;
   if (scan_literal(&start, "\xff\xfe") || scan_literal(&start, "\xfe\xff"))

@@ -82,7 +82,7 @@ static bool add_debug_dir(struct options *options, const char *path, struct erro
   return added || error_no_memory(error);
 }
 
-// The word is the last that getopt has finished with.
+// `word` is the last argument that getopt has consumed, which an error message quotes.
 static bool apply_option(struct options *options, int option, const char *word,
                          struct error *error) {
   switch (option) {

@@ -8,7 +8,7 @@ enum {
   UNIT_DIGITS = 4,
 };
 
-// Each wrapping doubles the backslashes before a quote, and adds one.
+// Each level of JSON quoting doubles the backslashes before a quote, and adds one.
 static void follow_quote(struct quoting *quoting) {
   unsigned wrappings = (unsigned)__builtin_ctzll(~(unsigned long long)quoting->backslashes);
   if (wrappings < quoting->depth) {
@@ -40,7 +40,7 @@ static bool scan_unit(struct text *text, uint64_t *unit) {
   return true;
 }
 
-// After the backslash.
+// Decodes one JSON escape. The text starts just after its backslash.
 static bool scan_escape(struct text *text, uint64_t *code) {
   static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
   const char *letter =

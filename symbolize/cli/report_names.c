@@ -1,4 +1,4 @@
-#include "symbolize/cli/report_names.h"
+#include "symbolize/cli/saved_report.h"
 
 #include "common/array.h"
 #include "symbolize/cli/scan.h"

@@ -1,8 +1,7 @@
 // The choice of frames is that of coredump/report/signature.c, made from the JSON.
-#include "symbolize/cli/report_signature.h"
 
 #include "common/array.h"
-#include "symbolize/cli/report_names.h"
+#include "symbolize/cli/saved_report.h"
 #include "symbolize/signature.h"
 
 #include <stdlib.h>
@@ -38,8 +37,8 @@ static size_t list_calls(const json_t *report, const json_t *thread, bool is_sma
 bool report_renew_signature(json_t *report) {
   const json_t *thread = json_array_get(json_object_get(report, "threads"), 0);
   const char *old = report_text_field(report, "signature");
-  // A suspect shows that shstk-bt had the debug files. With frames left out, it knew more than
-  // this.
+  // A suspect shows that shstk-bt had the debug files. And if it left frames out of the
+  // report, its signature rests on more than is known here.
   if (!old || json_is_object(json_object_get(json_object_get(thread, "check"), "suspect")) ||
       json_integer_value(json_object_get(thread, "frames_omitted")))
     return true;

@@ -92,7 +92,7 @@ struct place resolver_locate(struct resolver *resolver, const struct address_spa
   uint64_t target;
   bool has_offset = find_file_address(resolver, module, mapping, address - back, &target);
   uint64_t offset = target + back;
-  // A signal handler returns to the first byte of a routine that never called it.
+  // A signal handler returns to the first byte of the signal trampoline, which never called it.
   if (file && has_offset && sym_file_is_signal_trampoline(file, offset))
     target = offset;
   struct place place = place_in_file(has_offset ? file : NULL, target);

@@ -46,8 +46,8 @@ static bool add_entry(struct address_space *space, const struct maps_line *entry
                                   });
 }
 
-// Anonymous code between two mappings of one file, all three in step, is that file's: a helper for
-// huge pages has moved it.
+// Anonymous code between two mappings of one file, whose offsets leave just that much room, is that
+// file's code: a helper for huge pages has moved it.
 struct neighbours {
   struct maps_line before; // the last entry with a file; its path is gone
   uint64_t load_address;   // of that file's first page; or 0

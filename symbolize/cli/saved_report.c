@@ -2,8 +2,6 @@
 
 #include "common/array.h"
 #include "common/json_writer.h"
-#include "symbolize/cli/report_names.h"
-#include "symbolize/cli/report_signature.h"
 
 #include <ctype.h>
 
@@ -17,7 +15,8 @@ static bool fits_a_line(json_t *object) {
   return true;
 }
 
-// In shstk-bt's layout, and with its escapes, which keep a terminal safe. Jansson bounds the depth.
+// Writes in shstk-bt's layout and with its escapes, which keep a terminal safe. The recursion ends
+// because Jansson bounds the depth of what it parses.
 static void write_value(struct json *json, const char *key, json_t *value) {
   json_t *inner;
   if (json_is_object(value)) {

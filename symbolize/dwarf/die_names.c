@@ -153,7 +153,7 @@ static bool has_call_operator(Dwarf_Die *type) {
   return false;
 }
 
-// Spelled as the demangler spells them, short of what only a linkage name records.
+// Names an unnamed scope as the demangler would, but for what only a linkage name records.
 static const char *placeholder(Dwarf_Die *scope) {
   if (dwarf_tag(scope) == DW_TAG_namespace)
     return "(anonymous namespace)";
@@ -200,7 +200,7 @@ const char *die_names_get(struct die_names *names, struct declaration *declarati
   return full_name(names, declaration, 0);
 }
 
-// A few functions account for most inlined calls.
+// The names are cached, because a few functions account for most inlined calls.
 const char *die_names_of_call(struct die_names *names, Dwarf_Die *call) {
   Dwarf_Die origin = *call;
   follow(&origin, DW_AT_abstract_origin);

@@ -117,7 +117,8 @@ static struct callees *callees_of(struct function *function, size_t caller) {
   return caller ? &function->calls[caller - 1].callees : &function->callees;
 }
 
-// Both the argument and the result number a call as `caller` does.
+// Finds the call that is inlined directly into `caller` at an address. Both are 1 + an index in the
+// function's calls; 0 is the function itself as `caller`, and no call as the result.
 static size_t find_callee(struct function *function, const struct binary *binary, size_t caller,
                           uint64_t address) {
   if (!callees_of(function, caller)->read) {

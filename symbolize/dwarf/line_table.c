@@ -9,17 +9,17 @@
 #define HOT_LOOP static inline __attribute__((always_inline))
 
 enum {
-  ROWS_BETWEEN_MARKS = 16
+  ROWS_BETWEEN_CHECKPOINT = 16
 };
 
-struct line_mark {
+struct line_checkpoint {
   struct line_row row;
   size_t next_opcode; // an offset in the program
 };
 
 struct line_sequence {
-  size_t first_mark;
-  size_t mark_count;
+  size_t first_checkpoint;
+  size_t checkpoint_count;
 };
 
 enum step {
@@ -91,12 +91,12 @@ HOT_LOOP bool run_to_row(const struct line_header *header, struct span *program,
   return step == STEP_ROW;
 }
 
-static bool add_sequence(struct line_table *table, size_t first_mark, uint64_t end) {
+static bool add_sequence(struct line_table *table, size_t first_checkpoint, uint64_t end) {
   struct line_sequence *sequence = ARRAY_APPEND(table->sequences, table->sequence_count);
   if (!sequence)
     return false;
-  *sequence = (struct line_sequence){first_mark, table->mark_count - first_mark};
-  return range_map_add(&table->ranges, table->marks[first_mark].row.address, end,
+  *sequence = (struct line_sequence){first_checkpoint, table->checkpoint_count - first_checkpoint};
+  return range_map_add(&table->ranges, table->checkpoints[first_checkpoint].row.address, end,
                        table->sequence_count - 1);
 }
 
@@ -104,23 +104,23 @@ static bool read_sequence(struct line_table *table, struct span *program,
                           const struct binary *binary) {
   const struct line_header *header = table->header;
   struct line_row state = {.file = 1, .line = 1};
-  size_t first = table->mark_count;
+  size_t first = table->checkpoint_count;
   uint64_t previous = 0;
   bool ascending = true;
   for (size_t row = 0; run_to_row(header, program, &state); row++) {
     ascending &= previous <= state.address;
     previous = state.address;
-    if (row % ROWS_BETWEEN_MARKS)
+    if (row % ROWS_BETWEEN_CHECKPOINT)
       continue;
-    struct line_mark *mark = ARRAY_APPEND(table->marks, table->mark_count);
-    if (!mark)
+    struct line_checkpoint *checkpoint = ARRAY_APPEND(table->checkpoints, table->checkpoint_count);
+    if (!checkpoint)
       return false;
-    *mark = (struct line_mark){state, header->program.size - program->size};
+    *checkpoint = (struct line_checkpoint){state, header->program.size - program->size};
   }
-  if (!program->overrun && ascending && table->mark_count > first &&
-      binary_is_code(binary, table->marks[first].row.address))
+  if (!program->overrun && ascending && table->checkpoint_count > first &&
+      binary_is_code(binary, table->checkpoints[first].row.address))
     return add_sequence(table, first, state.address);
-  table->mark_count = first;
+  table->checkpoint_count = first;
   return !program->overrun;
 }
 
@@ -136,7 +136,7 @@ bool line_table_read(struct line_table *table, const struct line_header *header,
 }
 
 void line_table_free(struct line_table *table) {
-  free(table->marks);
+  free(table->checkpoints);
   free(table->sequences);
   range_map_free(&table->ranges);
 }
@@ -146,11 +146,11 @@ bool line_table_find(const struct line_table *table, uint64_t address, struct li
   if (!range)
     return false;
   const struct line_sequence *sequence = &table->sequences[range->value];
-  const struct line_mark *mark = table->marks + sequence->first_mark;
-  for (size_t count = sequence->mark_count; count > 1; count -= count / 2)
-    mark += mark[count / 2].row.address <= address ? count / 2 : 0;
-  struct span program = span_from(table->header->program, mark->next_opcode);
-  struct line_row state = mark->row;
+  const struct line_checkpoint *checkpoint = table->checkpoints + sequence->first_checkpoint;
+  for (size_t count = sequence->checkpoint_count; count > 1; count -= count / 2)
+    checkpoint += checkpoint[count / 2].row.address <= address ? count / 2 : 0;
+  struct span program = span_from(table->header->program, checkpoint->next_opcode);
+  struct line_row state = checkpoint->row;
   do
     *row = state;
   while (run_to_row(table->header, &program, &state) && state.address <= address);

@@ -13,13 +13,13 @@ struct line_row {
   uint32_t line;
 };
 
-// Rows are not stored. The table notes the program's state every so often, and a search runs the
-// program on from there: that is quicker than the cache misses of a search among all rows.
+// Rows are not stored. The table keeps checkpoints of the line program's state, and a search runs
+// the program on from one: that is quicker than the cache misses of a search among all rows.
 // Starts out zeroed.
 struct line_table {
   const struct line_header *header;
-  struct line_mark *marks;
-  size_t mark_count;
+  struct line_checkpoint *checkpoints;
+  size_t checkpoint_count;
   struct line_sequence *sequences;
   size_t sequence_count;
   struct range_map ranges; // of the sequences

@@ -44,7 +44,7 @@ bool debug_sections_unpack(struct debug_sections *sections, enum debug_section f
 // The contents of each section.
 struct section_set {
   struct span of[DEBUG_SECTION_COUNT];
-  uint16_t machine; // as in e_machine; libdw takes the ABI's default unwind rules from it
+  uint16_t machine; // as in e_machine; libdw takes the ABI's default CFI from it
 };
 
 struct section_set debug_sections_contents(const struct debug_sections *sections);

@@ -128,7 +128,7 @@ void packed_sections_unpack(struct packed_section *const *sections, size_t count
     pthread_join(thread, NULL);
 }
 
-// Returns what came from malloc, or NULL.
+// The result comes from malloc, and is NULL on failure.
 static void *unpack_xz(struct span packed, size_t *size) {
   lzma_stream stream = LZMA_STREAM_INIT;
   lzma_ret status = lzma_stream_decoder(&stream, MAX_XZ_MEMORY, 0);

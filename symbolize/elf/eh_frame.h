@@ -1,4 +1,4 @@
-// The extent of each function that has unwind rules (CFI) in .eh_frame, whether it has a symbol or
+// The extent of each function that has CFI in .eh_frame, whether it has a symbol or
 // not. libdw tells the extent of a row of rules, but not that of its function.
 #ifndef SYMBOLIZE_ELF_EH_FRAME_H
 #define SYMBOLIZE_ELF_EH_FRAME_H

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-// libelf walks notes only inside an ELF image, so they are put behind this.
+// libelf walks notes only inside an ELF image, so they are copied in after this header.
 static const Elf64_Ehdr blank_header = {
     .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
     .e_version = EV_CURRENT,

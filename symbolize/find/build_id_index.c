@@ -40,7 +40,7 @@ void build_id_index_add(struct build_id_index *index, const char *directory,
                    directory, MAX_ENTRIES);
       break;
     }
-    // These are found by name, and there may be very many.
+    // Files that the finder reaches by their names need no index, and there may be very many.
     if (entry->fts_info == FTS_D && entry->fts_level && strcmp(entry->fts_name, ".build-id") == 0)
       fts_set(walk, entry, FTS_SKIP);
     else if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)

@@ -2,7 +2,7 @@
 #include "coredump/library/group/groups.h"
 
 #include "common/array.h"
-#include "coredump/library/sized.h"
+#include "coredump/library/boundary.h"
 #include "coredump/library/snapshot.h"
 
 #include <pthread.h>

@@ -1,8 +1,8 @@
 // How often each ordinary walk is wrong over many samples, and which functions mislead it.
 #include "common/array.h"
 #include "common/text.h"
+#include "coredump/library/boundary.h"
 #include "coredump/library/profile/profile.h"
-#include "coredump/library/sized.h"
 #include "symbolize/system_code.h"
 
 #include <stdlib.h>

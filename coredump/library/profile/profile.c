@@ -2,8 +2,8 @@
 #include "coredump/library/profile/profile.h"
 
 #include "common/array.h"
+#include "coredump/library/boundary.h"
 #include "coredump/library/reader.h"
-#include "coredump/library/sized.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 // Stacks and how often each was seen, as a tree of calls. It grows only with distinct stacks.
 #include "common/array.h"
+#include "coredump/library/boundary.h"
 #include "coredump/library/profile/profile.h"
-#include "coredump/library/sized.h"
 #include "symbolize/system_code.h"
 
 #include <inttypes.h>

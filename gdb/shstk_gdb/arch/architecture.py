@@ -11,7 +11,7 @@ class Architecture:
     """As ELF's e_machine."""
     pc: str
     sp: str
-    """Those registers' own names, for an unwinder cannot set them by GDB's aliases."""
+    """The real names of `pc` and `sp`, for an unwinder cannot set them by GDB's aliases."""
     link: str | None
     """The register that a return takes its address from, if that is not the top of the stack."""
     find_saved_link: Callable[[str], int | None] | None

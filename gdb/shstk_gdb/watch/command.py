@@ -30,7 +30,7 @@ def _slot_of(frame: gdb.Frame) -> int | None:
 
 
 class Watch:
-    """A tripwire in each copy of the function adds a guard for each call."""
+    """A hidden breakpoint in each copy of the function guards the slot of each call."""
 
     def __init__(self) -> None:
         self.function: Function | None = None

@@ -18,7 +18,7 @@ MAX_PROLOGUE = 1024  # instructions that are searched for the one that saves the
 
 @dataclass(frozen=True)
 class Function:
-    """By its name, or for one that has none, by its distance from its module's .text section."""
+    """A function is known by its name, or else by its distance from its module's .text section."""
 
     name: str
     module: str = ""
@@ -26,7 +26,7 @@ class Function:
 
 
 def text_start(module: str) -> int | None:
-    """Of a module that GDB has loaded. The file may have been moved since it crashed."""
+    """Where a loaded module's .text is. Only base names are compared: it may have moved."""
     listing = inferior.output_of("info files")
     for start, path in re.findall(r"(0x\w+) - 0x\w+ is \.text(?: in (.*))?$", listing, re.M):
         if os.path.basename(path or gdb.current_progspace().filename) == os.path.basename(module):

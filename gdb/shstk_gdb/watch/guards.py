@@ -16,8 +16,8 @@ from . import functions
 
 MAX_IDLE_WATCHPOINTS = 16
 RED_ZONE = 256  # a write this near below the stack pointer is on the same stack, with room to spare
-# libgcc lands an exception from one of these, by way of the slot of a call that it ends.
-LANDERS = {
+# libgcc's functions enter a landing pad by writing it into the slot of a call that they end.
+UNWINDER_ENTRY_POINTS = {
     "_Unwind_RaiseException",
     "_Unwind_ForcedUnwind",
     "_Unwind_Resume",
@@ -63,7 +63,7 @@ def stack_pointer(frame: gdb.Frame) -> int:
 
 
 def physical_frames() -> Iterator[gdb.Frame]:
-    """Of the selected thread, as far as they are believable."""
+    """The selected thread's frames that are not inlined, up to the first unreadable address."""
     with contextlib.suppress(gdb.error):
         frame = gdb.newest_frame()
         while frame is not None:
@@ -95,7 +95,7 @@ class Guards:
                 watchpoint.delete()
 
     def add(self, name: str, start: int, slot: int) -> None:
-        """For a call of the selected thread."""
+        """Guard the slot of a call that the selected thread is making."""
         self._guards = [guard for guard in self._guards if guard.slot != slot]
         self._guards.append(Guard(gdb.selected_thread(), name, start, slot, inferior.word_at(slot)))
         self._share_out()
@@ -109,9 +109,9 @@ class Guards:
             output.notice(message)
 
     def _judge(self, guard: Guard) -> Call:
-        """For a guard of the selected thread."""
+        """Whether the guarded call is still under way. The guard must be the selected thread's."""
         top = stack_pointer(gdb.newest_frame())
-        if gdb.newest_frame().name() in LANDERS:
+        if gdb.newest_frame().name() in UNWINDER_ENTRY_POINTS:
             return Call.ENDED
         if guard.slot < top:
             return Call.ENDED if top - guard.slot <= RED_ZONE else Call.UNKNOWN

@@ -6,7 +6,7 @@
 //   add   x16, x16, SLOT   for lazy binding
 //   autia1716              with -z pac-plt
 //   br    x17
-#include "symbolize/arch/aarch64/plt.h"
+#include "symbolize/arch/machines.h"
 
 #include <elf.h>
 

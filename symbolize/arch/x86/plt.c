@@ -6,7 +6,7 @@
 //   bnd jmp *SLOT(%rip)   bnd was for MPX
 //
 // Linkers disagree on sh_entsize, so the size of a stub is taken from the code.
-#include "symbolize/arch/x86/plt.h"
+#include "symbolize/arch/machines.h"
 
 #include <elf.h>
 
