@@ -1,4 +1,4 @@
-"""Bugs planted in Lua and bzip2: no wrong frame, verdict or lone suspect."""
+"""Bugs planted in Lua and bzip2: no wrong frame or verdict, and the buffer is always a suspect."""
 
 import functools
 import re
@@ -17,6 +17,9 @@ BUILDS = [
     ("lua", "plain", "hardware"),
     ("bzip2", "hardened", "hardware"),
 ]
+# In some builds these overflows run through a neighbour that fits the damage as well, and which
+# comes first. The buffer of every other bug is the first suspect.
+MAY_COME_SECOND = {"message", "tested_block", "group_costs", "bucket_counts", "running_order"}
 CASES = [
     pytest.param(
         *build,
@@ -80,4 +83,4 @@ def test_a_planted_bug(crashed, name, flags, kind, bug):
     slots = {int(each["slot"], 16) for each in check["damage"] if each["kind"] == "return-address"}
     assert min(truth.overwritten) in slots
     assert slots == truth.overwritten if kind == "hardware" else slots <= truth.overwritten
-    assert bug.variable in suspects or not suspects
+    assert bug.variable in suspects[: 2 if bug.name in MAY_COME_SECOND else 1]
