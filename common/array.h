@@ -14,6 +14,15 @@
 
 void *array_append(void *items_address, size_t *count, size_t item_size);
 
+// The same, but it stores the last argument in the new element. It is false if memory runs out.
+#define ARRAY_PUSH(items, count, ...)                                                              \
+  ({                                                                                               \
+    __typeof__(*(items)) pushed_ = (__VA_ARGS__), *place_ = ARRAY_APPEND(items, count);            \
+    if (place_)                                                                                    \
+      *place_ = pushed_;                                                                           \
+    place_ != NULL;                                                                                \
+  })
+
 // A loop in which `item` points to each element. `items` may be NULL where there are none.
 #define ARRAY_FOR_EACH(item, items, count)                                                         \
   for (__typeof__(*(items)) *(item) = (items); (count) && (item) < (items) + (count); (item)++)

@@ -7,11 +7,7 @@ enum {
 };
 
 static bool function_range(const struct site *site, struct range *range) {
-  if (!site->file || !sym_code_range(site->file, site_file_address(site), range))
-    return false;
-  uint64_t bias = site->pc - site->offset;
-  *range = (struct range){range->start + bias, range->end + bias};
-  return range_size(*range) <= MAX_FUNCTION_BYTES;
+  return site_function_range(site, range) && range_size(*range) <= MAX_FUNCTION_BYTES;
 }
 
 // The kernel leaves out of a core a .bss that was never written, and so is all zeros.

@@ -106,12 +106,10 @@ static enum pattern run_reaches_slot(const struct damaged_frame *damaged, uint64
 }
 
 enum answer evidence_of_trail(const struct damaged_frame *damaged) {
-  struct target *target = damaged->engine->target;
-  int64_t offset = site_facts(damaged->frame->site)->canary;
-  uint64_t slot = damaged->frame->cfa + (uint64_t)offset, canary, found;
-  if (offset && slot <= damaged->damage.lowest->address && target_read_word(target, slot, &found) &&
-      site_read_canary(damaged->frame->site, damaged->thread, &canary))
-    return found == canary ? ANSWER_NO : ANSWER_YES;
+  struct slot canary = frame_read_canary(damaged->engine->target, damaged->thread,
+                                         site_facts(damaged->frame->site), damaged->frame->cfa);
+  if (canary.state != SLOT_UNCHECKED && canary.address <= damaged->damage.lowest->address)
+    return canary.state == SLOT_INTACT ? ANSWER_NO : ANSWER_YES;
   return damaged->damage.slot_count > 1 ? ANSWER_YES : ANSWER_UNKNOWN;
 }
 

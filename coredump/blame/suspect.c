@@ -45,11 +45,8 @@ static struct range allocated_tail(const struct ranking *ranking, uint64_t eleme
 }
 
 static void add_candidate(struct ranking *ranking, struct candidate candidate) {
-  struct candidate *added = ARRAY_APPEND(ranking->candidates, ranking->count);
-  if (added)
-    *added = candidate;
-  else
-    ranking->damaged->engine->out_of_memory = true;
+  ranking->damaged->engine->out_of_memory |=
+      !ARRAY_PUSH(ranking->candidates, ranking->count, candidate);
 }
 
 static void add_candidates(struct ranking *ranking, const struct sym_local *locals, size_t count,
@@ -258,11 +255,8 @@ static void add_other_suspect(const struct damaged_frame *damaged, struct trace 
   ARRAY_FOR_EACH (other, trace->other_suspects, trace->other_suspect_count)
     if (is_same_declaration(&candidate->local, &other->local))
       return;
-  struct suspect *added = ARRAY_APPEND(trace->other_suspects, trace->other_suspect_count);
-  if (added)
-    *added = make_suspect(damaged, candidate);
-  else
-    damaged->engine->out_of_memory = true;
+  damaged->engine->out_of_memory |= !ARRAY_PUSH(trace->other_suspects, trace->other_suspect_count,
+                                                make_suspect(damaged, candidate));
 }
 
 static void choose_suspects(const struct ranking *ranking, struct trace *trace) {

@@ -182,7 +182,7 @@ static void check_signal(struct check *check, size_t index) {
   if (trusted) {
     struct site *site = sites_get(&check->engine->sites, registers.value[REGISTER_PC], true);
     struct site *caller = index + 2 < check->trace->frames.count ? restorer[2].site : NULL;
-    trusted = !caller || caller->exact || site_calls(caller, site) != ANSWER_NO;
+    trusted = !caller || caller->exact || !callers_link_is_impossible(caller, site);
     interrupted->site = trusted ? site : NULL;
   }
   if (!trusted) {
@@ -237,11 +237,9 @@ static void check_canary(struct check *check, size_t index) {
   if (!frame->cfa || !frame->site || !frame[-1].site || frame_is_damaged(frame) ||
       target->repaired || !site_is_protector_failure(frame[-1].site))
     return;
-  int64_t offset = site_facts(frame->site)->canary;
-  struct slot slot = {.address = frame->cfa + (uint64_t)offset, .state = SLOT_DAMAGED};
-  if (offset && target_read_word(target, slot.address, &slot.found) &&
-      site_read_canary(frame->site, check->trace->thread, &slot.expected) &&
-      slot.found != slot.expected)
+  struct slot slot =
+      frame_read_canary(target, check->trace->thread, site_facts(frame->site), frame->cfa);
+  if (slot.state == SLOT_DAMAGED)
     frame->slots[SHSTK_SLOT_CANARY] = slot;
   else
     trace_set_unknown(check->trace, (struct reason){.code = REASON_CANARY_LOST});

@@ -4,12 +4,9 @@
 #include "coredump/walk/unwind.h"
 
 static bool add_site(struct engine *engine, struct walk *walk, struct site *site) {
-  struct site **added = ARRAY_APPEND(walk->sites, walk->count);
-  if (added)
-    *added = site;
-  else
-    engine->out_of_memory = true;
-  return added != NULL;
+  bool added = ARRAY_PUSH(walk->sites, walk->count, site);
+  engine->out_of_memory |= !added;
+  return added;
 }
 
 // The registers of frame 0 as an unwinder finds them, before the cross-check put any right.

@@ -37,7 +37,7 @@ static bool walks_on(struct engine *engine, const struct trace *trace, size_t in
 static bool ends_with_own_call(const struct frames *frames, size_t index, size_t resume) {
   struct site *site = frames->items[index].site, *last = frames->items[resume - 1].site;
   return last && sites_share_function(site, last) &&
-         site_calls(frames->items[index + 1].site, site) != ANSWER_YES;
+         !callers_link_is_direct(frames->items[index + 1].site, site);
 }
 
 size_t jump_find_by_slot(struct engine *engine, const struct trace *trace, size_t index,
@@ -61,11 +61,10 @@ size_t jump_find_by_frames_beyond(struct engine *engine, const struct trace *tra
   // walks_on can come to the oldest frame, or to a signal trampoline. Neither has a caller.
   if (index + 1 >= trace->frames.count || frames[index].is_restorer)
     return 0;
-  enum answer is_caller = site_calls(frames[index + 1].site, frames[index].site);
-  if (is_caller == ANSWER_YES)
+  struct site *next = frames[index + 1].site;
+  if (callers_link_is_direct(next, frames[index].site))
     return 0;
-  if (site_calls_jump(frames[index + 1].site))
-    is_caller = ANSWER_NO;
+  bool next_is_dead = site_calls_jump(next) || callers_link_is_impossible(next, frames[index].site);
   size_t tried = 0, first = 0;
   for (size_t last = index + 1;
        last + 1 < trace->frames.count && tried < MAX_LANDINGS_TRIED && engine_spend(engine);
@@ -74,12 +73,12 @@ size_t jump_find_by_frames_beyond(struct engine *engine, const struct trace *tra
     if (!own || !caller || !sites_share_function(frames[index].site, own))
       continue;
     struct probe probe = probe_from(engine, trace, last + 1, step->caller, false);
-    if (probe.ends_well && (probe.matches || is_caller == ANSWER_NO))
+    if (probe.ends_well && (probe.matches || next_is_dead))
       return last + 1;
     first = tried++ ? 0 : last + 1;
   }
   // With everything beyond overwritten, the code must rule the next entry out, and leave one other.
-  return is_caller == ANSWER_NO ? first : 0;
+  return next_is_dead ? first : 0;
 }
 
 bool jump_may_reach_bottom(const struct trace *trace, size_t index) {

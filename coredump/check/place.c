@@ -50,7 +50,7 @@ static bool starts_own_chain(const struct placer *placer, size_t index, const st
     if (!sites_could_return_to(&engine->sites, step.found))
       return site_is_named(sites_get(&engine->sites, step.found, true), "__start_context");
     // A stack that is filled with one address would pass for a recursion.
-    if (step.found == site->pc && site_callee(site) && site_calls(site, site) != ANSWER_YES)
+    if (step.found == site->pc && site_callee(site) && !callers_link_is_direct(site, site))
       return false;
   }
   return true;
@@ -112,7 +112,7 @@ static struct placing judge_mismatch(struct placer *placer, size_t index, const 
   if (!is_assumed)
     beyond = probe_from(engine, placer->trace, index + 1, step->caller, false);
   struct placing jump = found(FOUND_AFTER_JUMP, step);
-  bool is_in_doubt = returns_somewhere || site_calls(frame[1].site, frame->site) != ANSWER_YES;
+  bool is_in_doubt = returns_somewhere || !callers_link_is_direct(frame[1].site, frame->site);
   if (is_in_doubt && (!is_assumed || placer->jumps_sought++ < MAX_JUMPS_SOUGHT))
     jump.resume = find_jump(placer, index, step, beyond);
   if (jump.resume) {

@@ -26,10 +26,8 @@ struct planner {
 };
 
 static void add_patch(struct planner *planner, uint64_t offset, uint64_t old, uint64_t right) {
-  struct core_patch *patch = ARRAY_APPEND(planner->repair->patches, planner->repair->count);
-  if (patch)
-    *patch = (struct core_patch){offset, right};
-  planner->failed |= !patch;
+  planner->failed |= !ARRAY_PUSH(planner->repair->patches, planner->repair->count,
+                                 (struct core_patch){offset, right});
   fprintf(planner->description, ": 0x%" PRIx64 " -> 0x%" PRIx64 "\n", old, right);
 }
 

@@ -31,7 +31,6 @@ struct analysis *analysis_open(struct analysis_options options, struct symbolize
   analysis->symbolizer = symbolizer;
   analysis->engine.effort_left = COMMON_EFFORT;
   sites_open(&analysis->engine.sites, &analysis->engine.modules);
-  analysis->engine.routines.sites = &analysis->engine.sites;
   analysis->engine.target = target_open(warnings, error);
   if (analysis->engine.target)
     return analysis;

@@ -49,7 +49,7 @@ static bool keep_overwritten(struct shstk_trace *result) {
 
 // Recovery bounds its work. Reaching the bound is worth a warning only if some trace has a gap.
 static void warn_of_bound(const struct analysis *analysis) {
-  if (!analysis->engine.routines.gave_up)
+  if (!analysis->engine.sites.graph.gave_up)
     return;
   ARRAY_FOR_EACH (trace, analysis->traces, analysis->count) {
     if (!trace_has_gap(trace))

@@ -1,10 +1,11 @@
 #include "coredump/source/anchor.h"
 
+#include "common/array.h"
 #include "coredump/source/fibers.h"
 #include "coredump/source/recovery/overwrite.h"
 #include "coredump/source/recovery/recover.h"
-#include "coredump/source/stale.h"
 #include "coredump/walk/unwind.h"
+#include "symbolize/system_code.h"
 
 enum {
   MAX_STEPS_OUTWARD = 64,
@@ -21,6 +22,42 @@ struct choice {
   bool among_fibers;    // an entry may be another's, even in the same mapping
   uint64_t floor;       // the stack pointer of the last frame that is sure
 };
+
+// Entries in a row that are joined by calls from instrumented code. A jump that no hook has noticed
+// ends a chain at its outer end, where uninstrumented code goes on to use that slot again.
+struct chain {
+  size_t end;          // one past its oldest entry
+  size_t reused_until; // one past the oldest whose caller has made another call since; or 0
+  bool survives;       // the oldest entry's slot is intact
+};
+
+static struct chain follow_chain(struct engine *engine, const struct shadow *shadow, size_t first) {
+  struct chain chain = {.end = first};
+  for (bool goes_on = true; goes_on && chain.end < shadow->count;) {
+    const struct shadow_entry *entry = &shadow->entries[chain.end++];
+    struct site *caller = sites_get(&engine->sites, entry->return_address, false);
+    uint64_t found = 0;
+    chain.survives = target_read_return_address(engine->target, entry->slot, &found) &&
+                     found == entry->return_address;
+    if (!chain.survives && sites_could_return_to(&engine->sites, found) &&
+        sites_share_function(caller, sites_get(&engine->sites, found, false)))
+      chain.reused_until = chain.end;
+    goes_on = site_facts(caller)->instrumented && engine_spend(engine);
+  }
+  return chain;
+}
+
+// The runtime sees the C library's jumps where it is linked into the program itself, but never an
+// exception that uninstrumented code catches.
+static bool dead_entries_are_likely(struct engine *engine, const struct shadow *shadow) {
+  const struct module *executable = modules_executable(&engine->modules);
+  if (shadow->is_reshuffled || !executable || !executable->hook_count)
+    return true;
+  ARRAY_FOR_EACH (module, engine->modules.items, engine->modules.count)
+    if (module_is_unwinder(module->path))
+      return true;
+  return false;
+}
 
 static bool is_on_same_stack(const struct choice *choice, uint64_t slot) {
   const struct region *stack = target_region(choice->engine->target, choice->floor);
@@ -63,7 +100,7 @@ static enum answer leads_outward(const struct choice *choice, size_t index) {
     if (!sites_could_return_to(&engine->sites, step.found))
       break;
     struct site *caller = unwind_return_site(engine, step.found);
-    if (callers_link_quickly(&engine->routines, caller, site) == LINK_NONE)
+    if (callers_link_quickly(caller, site) == LINK_NONE)
       return overwrite_leads_up_to(engine, step.slot) ? ANSWER_UNKNOWN : ANSWER_NO;
     site = caller;
   }
@@ -90,7 +127,7 @@ static bool is_live(const struct choice *choice, size_t first, struct chain chai
   enum answer outward = leads_outward(choice, chain.end - 1);
   if (outward == ANSWER_NO)
     return false;
-  if (chain.survives || (!choice->has_used_entry && stale_slot_is_intact(choice->engine, entry)))
+  if (chain.survives || (!choice->has_used_entry && entry_is_in_its_slot(choice->engine, entry)))
     return true;
   uint64_t oldest_slot = choice->shadow->entries[chain.end - 1].slot;
   bool shows_damage = choice->gap->is_open
@@ -100,7 +137,7 @@ static bool is_live(const struct choice *choice, size_t first, struct chain chai
     return false;
   return choice->has_used_entry || outward == ANSWER_YES || leads_inward(choice, entry, true) ||
          recover_find_survivor(choice->engine, *choice->gap, entry) < entry->slot ||
-         !stale_entries_are_likely(choice->engine, choice->shadow);
+         !dead_entries_are_likely(choice->engine, choice->shadow);
 }
 
 // Whether the function has moved to another stack just for the call that it is making. Once the
@@ -136,7 +173,7 @@ size_t anchor_find(const struct entries *entries, const struct gap *gap, bool is
   choice.among_fibers = !is_alone && !choice.may_leave_stack && stack &&
                         fiber_holds(engine, trace, (struct range){choice.floor, gap->cfa});
   for (size_t first = entries->next; first < shadow->count;) {
-    struct chain chain = stale_follow_chain(engine, shadow, first);
+    struct chain chain = follow_chain(engine, shadow, first);
     first = chain.reused_until ?: first;
     if (first < chain.end && is_live(&choice, first, chain))
       return first;

@@ -5,7 +5,6 @@
 #include "coredump/source/recovery/belief.h"
 #include "coredump/source/recovery/diagnosis.h"
 #include "coredump/source/recovery/recover.h"
-#include "coredump/source/stale.h"
 #include "coredump/walk/hooks.h"
 
 #include <stdlib.h>
@@ -45,10 +44,9 @@ static bool is_fiber_start(struct walker *walker, const struct frame *frame,
 }
 
 // Only a return address at the very end of a function can be the start of the next one.
-static bool may_be_no_return_address(struct engine *engine, struct site *site) {
-  const struct routine *owner = routine_of(&engine->routines, site);
-  return (owner && owner->range.end == site->pc) ||
-         !sites_could_return_to(&engine->sites, site->pc);
+static bool may_be_no_return_address(struct site *site) {
+  const struct graph_function *owner = function_of(site);
+  return (owner && owner->range.end == site->pc) || !sites_could_return_to(site->owner, site->pc);
 }
 
 // An entry records whatever its slot held. That is no return address at the start of a fiber, nor
@@ -57,7 +55,7 @@ static enum unwind_result follow_entry(struct walker *walker, const struct shado
   struct engine *engine = walker->engine;
   uint64_t pc = entry->return_address;
   entries_pass_over(&walker->entries, entry);
-  if (!may_be_no_return_address(engine, sites_get(&engine->sites, pc, false)))
+  if (!may_be_no_return_address(sites_get(&engine->sites, pc, false)))
     return use_entry(walker, entry, false, 0);
   bool is_start = is_fiber_start(walker, trace_last_frame(walker->trace), entry);
   if (!is_start &&
@@ -90,7 +88,7 @@ static enum unwind_result unwind(struct walker *walker) {
   const struct frame *last = trace_last_frame(trace);
   bool is_in_doubt = result == UNWOUND
                          ? last->source == SHSTK_SOURCE_UNWIND && !last->is_restorer &&
-                               may_be_no_return_address(walker->engine, last->site)
+                               may_be_no_return_address(last->site)
                          : result == UNWIND_BAD_ADDRESS;
   if (!is_in_doubt || walker->entries.has_seen_damage ||
       !is_fiber_start(walker, &trace->frames.items[count - 1], NULL))
@@ -133,7 +131,7 @@ static bool drop_frames_beyond(struct walker *walker, const struct shadow_entry 
   struct trace *trace = walker->trace;
   size_t count = trace->frames.count;
   while (trace->frames.count - 1 > walker->entries.last_sure &&
-         stale_lies_below(walker->engine, anchor->slot, trace_last_frame(trace)))
+         entry_lies_below(walker->engine, anchor, trace_last_frame(trace)))
     trace_drop_frames(walker->engine, trace, trace->frames.count - 1);
   return trace->frames.count < count;
 }
@@ -144,7 +142,7 @@ static bool owns_anchor(struct walker *walker, const struct gap *gap,
   struct site *site = trace_last_frame(walker->trace)->site;
   struct site *caller = sites_get(&walker->engine->sites, anchor->return_address, false);
   return (gap->is_open || anchor->slot < gap->cfa) && site_facts(site)->instrumented &&
-         site_calls(caller, site) == ANSWER_YES;
+         callers_link_is_direct(caller, site);
 }
 
 // Entries beneath a survivor may be those of the calls that are missing. The walk will tell of the

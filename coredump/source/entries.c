@@ -1,16 +1,73 @@
 #include "coredump/source/entries.h"
 
-#include "coredump/source/stale.h"
-#include "coredump/walk/callers.h"
 #include "coredump/walk/hooks.h"
 #include "coredump/walk/unwind.h"
 
 enum {
-  MAX_STALE_ABOVE = 64, // entries left on another stack, at a higher address
+  MAX_DEAD_ABOVE = 64, // entries left on another stack, at a higher address
 };
 
-// The entry that has this slot. Those that it passes over are stale. Only the newest can be on
-// another stack, for the next hook drops those.
+// Whether the walk has gone past an entry's slot.
+enum passing {
+  NOT_PASSED,
+  PASSED_SURELY,  // the slot is inside a frame that does not own it, so the entry is dead
+  PASSED_PERHAPS, // likewise, but that frame may have been misplaced
+};
+
+bool entry_lies_below(struct engine *engine, const struct shadow_entry *entry,
+                      const struct frame *frame) {
+  const struct region *stack = target_region(engine->target, frame_sp(frame));
+  return stack && range_holds((struct range){stack->range.start, frame_sp(frame)}, entry->slot);
+}
+
+bool entry_is_in_its_slot(struct engine *engine, const struct shadow_entry *entry) {
+  uint64_t found;
+  return target_read_return_address(engine->target, entry->slot, &found) &&
+         found == entry->return_address;
+}
+
+// The part of the stack that a frame takes, as far as the walk or its CFI says.
+static struct range extent(struct engine *engine, const struct frame *frame) {
+  uint64_t bottom = frame_sp(frame), top = frame->cfa;
+  if (!top && site_is_based_on(frame->site, REGISTER_SP))
+    top = bottom + site_frame_size(frame->site);
+  const struct region *stack = target_region(engine->target, bottom);
+  return stack && range_holds(stack->range, top - 1) ? (struct range){bottom, top}
+                                                     : (struct range){0};
+}
+
+static bool is_surely_placed(const struct frame *frame, bool has_caller, struct range range) {
+  uint64_t size = site_facts(frame->site)->frame_size;
+  if (has_caller && callers_link_is_direct(frame[1].site, frame->site))
+    return true;
+  if (size)
+    return frame->site->has_rules && size == range_size(range);
+  return site_is_based_on(frame->site, REGISTER_SP);
+}
+
+static enum passing find_passing(struct entries *entries, const struct shadow_entry *entry) {
+  struct engine *engine = entries->engine;
+  const struct frames *frames = &entries->trace->frames;
+  for (size_t i = entries->last_sure; i < frames->count && engine_spend(engine); i++) {
+    const struct frame *frame = &frames->items[i];
+    struct range range = extent(engine, frame);
+    bool has_caller = i + 1 < frames->count;
+    if (!has_caller && !frame->site->exact && site_facts(frame->site)->instrumented &&
+        entry->slot == range.end - site_slot_depth(engine->target->arch, frame->site))
+      break; // the slot is this frame's own, which the walk could not read
+    if (range_holds(range, entry->slot) && is_surely_placed(frame, has_caller, range))
+      return PASSED_SURELY;
+    if (range_holds(range, entry->slot) && has_caller)
+      return PASSED_PERHAPS;
+    if ((i == 0 || frame->source == SHSTK_SOURCE_SIGNAL_CONTEXT) &&
+        entry_lies_below(engine, entry, frame))
+      return PASSED_SURELY;
+  }
+  return NOT_PASSED;
+}
+
+// The entry that has this slot, or NULL. Any entries before it are dead. Only the newest entries
+// can belong to another stack, because the next call of a hook drops those.
 static const struct shadow_entry *find_entry(struct entries *entries, uint64_t slot) {
   const struct shadow *shadow = &entries->trace->shadow;
   size_t above = 0;
@@ -18,7 +75,7 @@ static const struct shadow_entry *find_entry(struct entries *entries, uint64_t s
     if (shadow->entries[i].slot == slot)
       return &shadow->entries[i];
     above += shadow->entries[i].slot > slot;
-    if (above > (entries->past_newest ? 0 : MAX_STALE_ABOVE) || !engine_spend(entries->engine))
+    if (above > (entries->past_newest ? 0 : MAX_DEAD_ABOVE) || !engine_spend(entries->engine))
       break;
   }
   return NULL;
@@ -30,26 +87,19 @@ static bool owns_wrong_slot(struct entries *entries, const struct frame *frame,
                             const struct shadow_entry *entry, uint64_t found) {
   struct sites *sites = &entries->engine->sites;
   bool plausible = sites_could_return_to(sites, found);
-  if (!site_facts(frame->site)->instrumented) {
-    // It may be the cold part of an instrumented function.
-    bool has_no_hooks = frame->site->module && !frame->site->module->hook_count;
-    return !plausible && !has_no_hooks && !entries->trace->shadow.is_reshuffled &&
-           site_calls(sites_get(sites, entry->return_address, false), frame->site) != ANSWER_NO;
-  }
+  if (!site_facts(frame->site)->instrumented)
+    return !plausible && !entries->trace->shadow.is_reshuffled && site_may_own_entry(frame->site) &&
+           !callers_link_is_impossible(sites_get(sites, entry->return_address, false), frame->site);
   if (hooks_await_entry(frame))
     return false;
   if (!plausible)
     return true;
   if (!entries->trace->shadow.is_reshuffled ||
-      site_calls(sites_get(sites, found, false), frame->site) == ANSWER_NO)
+      callers_link_is_impossible(sites_get(sites, found, false), frame->site))
     return true;
   trace_set_unknown(entries->trace,
                     (struct reason){.code = REASON_ENTRY_AMBIGUOUS, .site = frame->site});
   return false;
-}
-
-static enum passing find_passing(struct entries *entries, const struct shadow_entry *entry) {
-  return stale_find_passing(entries->engine, entries->trace, entries->last_sure, entry->slot);
 }
 
 const struct shadow_entry *entries_find_own(struct entries *entries) {
@@ -87,8 +137,7 @@ const struct shadow_entry *entries_find_own(struct entries *entries) {
          find_passing(entries, entry) == PASSED_SURELY)
     entry++;
   struct site *caller = sites_get(&entries->engine->sites, entry->return_address, false);
-  return range_holds(reach, entry->slot) &&
-                 callers_link_quickly(&entries->engine->routines, caller, frame->site) != LINK_NONE
+  return range_holds(reach, entry->slot) && callers_link_quickly(caller, frame->site) != LINK_NONE
              ? entry
              : NULL;
 }
@@ -132,7 +181,7 @@ struct frame *entries_use(struct entries *entries, const struct shadow_entry *en
   if (depth)
     register_set(&step.caller, REGISTER_SP, cfa);
   entries->after_damage = step.found != entry->return_address;
-  entries->has_seen_damage |= !stale_slot_is_intact(entries->engine, entry);
+  entries->has_seen_damage |= !entry_is_in_its_slot(entries->engine, entry);
   entries->next = (size_t)(entry - entries->trace->shadow.entries) + 1;
   entries->past_newest = true;
   entries->last_sure = entries->trace->frames.count;

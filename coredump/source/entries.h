@@ -1,5 +1,9 @@
 // A software shadow stack's entries, as a walk of the ordinary stack uses them up. Each has a
 // return address and its slot, and the frame that has that slot owns it.
+//
+// Not every entry is live. A jump or an exception that lands in uninstrumented code leaves the
+// entries of the calls that it ended, and later calls push theirs on top. This file finds an entry
+// dead when the walk goes past its slot. Where the walk has broken off, anchor.h decides.
 #ifndef COREDUMP_SOURCE_ENTRIES_H
 #define COREDUMP_SOURCE_ENTRIES_H
 
@@ -19,7 +23,13 @@ static inline bool entries_are_left(const struct entries *entries) {
   return entries->next < entries->trace->shadow.count;
 }
 
-// The entry that the trace's last frame owns, or NULL. Some must be left.
+bool entry_is_in_its_slot(struct engine *engine, const struct shadow_entry *entry);
+
+// Whether the entry's slot is on the frame's stack, below its stack pointer.
+bool entry_lies_below(struct engine *engine, const struct shadow_entry *entry,
+                      const struct frame *frame);
+
+// The entry that the trace's last frame owns, or NULL. At least one entry must be left.
 const struct shadow_entry *entries_find_own(struct entries *entries);
 
 // Whether the last frame's address is one that the next entry's function has returned to, wrongly.

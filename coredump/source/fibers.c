@@ -1,7 +1,6 @@
 #include "coredump/source/fibers.h"
 
 #include "coredump/source/recovery/overwrite.h"
-#include "coredump/walk/callers.h"
 
 #include <sys/param.h>
 
@@ -10,6 +9,7 @@ enum {
   MAX_ARRAY_BYTES = 8 << 20,     // the usual limit on a whole stack
   MAX_UNTOUCHED_BYTES = 2 << 20, // in a row, after which the rest is taken to be so too
   CHUNK_WORDS = 512,
+  CALLERS_CHECKED = 4,
 };
 
 static bool read_return_address(struct engine *engine, uint64_t slot, uint64_t *pc) {
@@ -22,8 +22,7 @@ static bool read_return_address(struct engine *engine, uint64_t slot, uint64_t *
 // The CFA of the frame that this slot returns to; 0 where unknown.
 static uint64_t find_cfa(struct engine *engine, struct site *site, uint64_t slot) {
   uint64_t depth = site_callee_slot_depth(site), saved;
-  uint64_t size = site_is_based_on(site, REGISTER_SP) ? (uint64_t)site->rules.cfa_offset
-                                                      : site_facts(site)->frame_size;
+  uint64_t size = site_frame_size(site);
   if (depth && size)
     return slot + depth + size;
   bool has_record = site_facts(site)->keeps_frame_pointer &&
@@ -31,15 +30,31 @@ static uint64_t find_cfa(struct engine *engine, struct site *site, uint64_t slot
   return has_record ? saved + site_facts(site)->frame_pointer_depth : 0;
 }
 
-// Whether the slot returns to a frame that takes in all of the range, and has a caller.
+// Whether the frame with this CFA, and the next few above it, still return to calls that can have
+// led to them. A large frame that has returned may leave its own slot intact, for with a link
+// register that lies at its bottom. But later calls have written over those of its callers.
+static bool has_live_callers(struct engine *engine, struct site *site, uint64_t cfa) {
+  for (int links = 0; links < CALLERS_CHECKED; links++) {
+    uint64_t depth = site_slot_depth(engine->target->arch, site), pc;
+    if (!depth || !read_return_address(engine, cfa - depth, &pc))
+      return false;
+    struct site *caller = sites_get(&engine->sites, pc, false);
+    if (callers_link(caller, site) < LINK_POSSIBLE)
+      return false;
+    if (!site_frame_size(caller) || site_is_restorer(caller))
+      break;
+    cfa += site_frame_size(caller);
+    site = caller;
+  }
+  return true;
+}
+
+// Whether the slot returns to a live frame that takes in all of the range.
 static bool frame_encloses(struct engine *engine, uint64_t slot, uint64_t pc, struct range used) {
   struct site *site = sites_get(&engine->sites, pc, false);
-  uint64_t cfa = site->has_rules ? find_cfa(engine, site, slot) : 0, caller;
-  uint64_t depth = cfa ? site_slot_depth(engine->target->arch, site) : 0;
-  return depth && cfa > used.end && cfa - slot >= SMALLEST_FIBER + range_size(used) &&
-         read_return_address(engine, cfa - depth, &caller) &&
-         callers_link(&engine->routines, sites_get(&engine->sites, caller, false), site) >=
-             LINK_POSSIBLE;
+  uint64_t cfa = site->has_rules ? find_cfa(engine, site, slot) : 0;
+  return cfa > used.end && cfa - slot >= SMALLEST_FIBER + range_size(used) &&
+         has_live_callers(engine, site, cfa);
 }
 
 // The function that owns the array is waiting in a call, whose return address lies beneath it.
@@ -67,19 +82,17 @@ bool fiber_holds(struct engine *engine, const struct trace *trace, struct range 
   return range_size(home) && (!range_holds(home, used.start) || lies_in_array(engine, home, used));
 }
 
-bool fiber_may_start_in(struct engine *engine, struct site *site) {
-  struct routine *routine = routine_of(&engine->routines, site);
-  return !routine || callers_of(&engine->routines, routine)->by_pointer;
+bool fiber_may_start_in(struct site *site) {
+  struct graph_function *function = function_of(site);
+  return !function || callers_of(function)->by_pointer;
 }
 
 // The start of a function looks like a return address if the one before it ends with a call, as of
 // abort. But that call does not lead to the callee in hand.
-static bool only_looks_like_return(struct engine *engine, struct site *caller,
-                                   struct site *callee) {
-  const struct routine *owner = routine_of(&engine->routines, caller);
+static bool only_looks_like_return(struct site *caller, struct site *callee) {
+  const struct graph_function *owner = function_of(caller);
   return owner && owner->range.end == caller->pc && caller->module == callee->module &&
-         site_callee(caller) &&
-         callers_link_quickly(&engine->routines, caller, callee) != LINK_DIRECT;
+         site_callee(caller) && callers_link_quickly(caller, callee) != LINK_DIRECT;
 }
 
 // makecontext has its function return to the start of one that loads the next context.
@@ -93,11 +106,11 @@ bool fiber_starts_with(struct engine *engine, const struct trace *trace, const s
                        const struct step *step, bool is_recorded) {
   bool is_code = modules_hold_code(&engine->modules, step->found);
   if (sites_could_return_to(&engine->sites, step->found) &&
-      !only_looks_like_return(engine, sites_get(&engine->sites, step->found, false), frame->site))
+      !only_looks_like_return(sites_get(&engine->sites, step->found, false), frame->site))
     return false;
   if (!is_recorded && ((step->found && !is_code) || overwrite_leads_up_to(engine, step->slot)))
     return false;
-  return fiber_may_start_in(engine, frame->site) &&
+  return fiber_may_start_in(frame->site) &&
          ((is_code && ends_contexts(engine, step->found)) ||
           fiber_holds(engine, trace, (struct range){frame_sp(frame), step->cfa}));
 }

@@ -12,7 +12,7 @@
 bool fiber_holds(struct engine *engine, const struct trace *trace, struct range used);
 
 // Whether a stack could begin with the function at this site, which takes a pointer to it.
-bool fiber_may_start_in(struct engine *engine, struct site *site);
+bool fiber_may_start_in(struct site *site);
 
 // Whether the frame is the first of its stack, given the word that stands for its return address.
 // `is_recorded` says that a software stack saw that word there as the function began.

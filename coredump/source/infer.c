@@ -44,11 +44,8 @@ static void find_stacks(struct inference *inference) {
         !target_read_word(engine->target, oldest, &last) || !last ||
         !hardware_used_part(engine, region->range, &used))
       continue;
-    struct found_stack *stack = ARRAY_APPEND(inference->stacks, inference->count);
-    if (stack)
-      stack->used = used;
-    else
-      engine->out_of_memory = true;
+    engine->out_of_memory |=
+        !ARRAY_PUSH(inference->stacks, inference->count, (struct found_stack){.used = used});
   }
   engine->budget = NULL;
 }

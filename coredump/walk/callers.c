@@ -39,11 +39,9 @@ static void note_reference(void *context, uint64_t from, uint64_t to, bool is_br
   if (!range_holds(indexer->code, to))
     return;
   uint64_t start = indexer->module->range.start;
-  struct reference *added = ARRAY_APPEND(indexer->references, indexer->count);
-  if (added)
-    *added = (struct reference){(uint32_t)(to - start),
+  struct reference reference = {(uint32_t)(to - start),
                                 is_branch ? (uint32_t)(from - start) : FROM_POINTER};
-  indexer->failed |= !added;
+  indexer->failed |= !ARRAY_PUSH(indexer->references, indexer->count, reference);
 }
 
 // This finds initialized pointers, the addends of relocations and the values of exported symbols
@@ -94,27 +92,27 @@ static int compare_indexes(const void *left, const void *right) {
 }
 
 // NULL if the module cannot be indexed.
-static const struct module_index *index_of(struct routines *routines, const struct module *module) {
+static const struct module_index *index_of(struct sites *sites, const struct module *module) {
   struct module_index **found =
-      tfind(&(struct module_index){.module = module}, &routines->indexes, compare_indexes);
+      tfind(&(struct module_index){.module = module}, &sites->graph.indexes, compare_indexes);
   if (found)
     return (*found)->is_whole ? *found : NULL;
   struct indexer indexer = {.module = module};
-  bool is_whole = scan_module(&indexer, routines->sites->modules->target->arch->instructions);
+  bool is_whole = scan_module(&indexer, sites->modules->target->arch->instructions);
   AUTO_FREE struct reference *references = indexer.references;
   size_t count = is_whole ? indexer.count : 0;
   struct module_index *index = malloc(sizeof *index + count * sizeof *references);
   if (index)
     *index = (struct module_index){module, is_whole, count};
-  if (!index || !tsearch(index, &routines->indexes, compare_indexes)) {
+  if (!index || !tsearch(index, &sites->graph.indexes, compare_indexes)) {
     free(index);
-    routines->sites->out_of_memory = true;
+    sites->out_of_memory = true;
     return NULL;
   }
   if (count)
     qsort(memcpy(index->references, references, count * sizeof *references), count,
           sizeof *references, compare_references);
-  routines->gave_up |= !is_whole;
+  sites->graph.gave_up |= !is_whole;
   return is_whole ? index : NULL;
 }
 
@@ -131,29 +129,26 @@ static const struct reference *first_reference(const struct module_index *index,
 }
 
 struct finder {
-  struct routines *routines;
-  struct routine_list jumpers; // the routine, and all that lead to it by jumps
+  struct sites *sites;
+  struct function_list jumpers; // the function, and all that lead to it by jumps
   struct call_site **calls;
   size_t call_count;
   bool by_pointer, is_orphan;
 };
 
-// Takes in whatever branches lead from one routine into another. Returns whether there are any.
-static bool examine(struct finder *finder, struct routine *from, const struct routine *to) {
+// Records the calls and jumps that lead from one function into another. False if there are none.
+static bool examine(struct finder *finder, struct graph_function *from,
+                    const struct graph_function *to) {
   bool any = false;
-  finder->by_pointer |= !routine_read(finder->routines, from)->is_understood;
+  finder->by_pointer |= !function_read(from)->is_understood;
   ARRAY_FOR_EACH (jump, from->jumps, from->jump_count)
     any |= range_holds(to->range, *jump);
-  if (any && (finder->jumpers.count == MAX_JUMPERS ||
-              !routine_list_add(finder->routines, &finder->jumpers, from)))
+  if (any && (finder->jumpers.count == MAX_JUMPERS || !function_list_add(&finder->jumpers, from)))
     finder->by_pointer = true;
   ARRAY_FOR_EACH (call, from->calls, from->call_count) {
     if (!range_holds(to->range, call->target))
       continue;
-    struct call_site **added = ARRAY_APPEND(finder->calls, finder->call_count);
-    if (added)
-      *added = call;
-    finder->by_pointer |= !added;
+    finder->by_pointer |= !ARRAY_PUSH(finder->calls, finder->call_count, call);
     any = true;
   }
   return any;
@@ -164,115 +159,121 @@ static int compare_pointers(const void *left, const void *right) {
   return (a > b) - (a < b);
 }
 
-static void add_source(struct finder *finder, struct routine_list *sources,
-                       struct routine *source) {
-  if (!source || (sources->count && sources->items[sources->count - 1] == source))
-    return;
-  struct routine **added = ARRAY_APPEND(sources->items, sources->count);
-  if (added)
-    *added = source;
-  finder->by_pointer |= !added;
+static void add_source(struct finder *finder, struct function_list *sources,
+                       struct graph_function *source) {
+  if (source && !(sources->count && sources->items[sources->count - 1] == source))
+    finder->by_pointer |= !ARRAY_PUSH(sources->items, sources->count, source);
 }
 
 static void find_ways_into(struct finder *finder, const struct module_index *index,
-                           const struct routine *routine) {
+                           const struct graph_function *function) {
   uint64_t base = index->module->range.start;
-  struct range range = routine->range;
-  struct routine_list sources = {0};
+  struct range range = function->range;
+  struct function_list sources = {0};
   for (const struct reference *reference = first_reference(index, range.start);
        reference < index->references + index->count && base + reference->to < range.end;
        reference++) {
-    struct routine *source = reference->from == FROM_POINTER
-                                 ? NULL
-                                 : routine_at(finder->routines, base + reference->from);
+    struct graph_function *source =
+        reference->from == FROM_POINTER ? NULL : function_at(finder->sites, base + reference->from);
     finder->by_pointer |= !source && base + reference->to == range.start;
     add_source(finder, &sources, source);
   }
   for (uint64_t at = range.start - NEIGHBOURHOOD; at < range.end + NEIGHBOURHOOD;) {
-    struct routine *neighbour = routine_at(finder->routines, at);
+    struct graph_function *neighbour = function_at(finder->sites, at);
     add_source(finder, &sources, neighbour);
     at = neighbour && neighbour->range.end > at ? neighbour->range.end : at + 1;
   }
   if (sources.count)
-    qsort(sources.items, sources.count, sizeof(struct routine *), compare_pointers);
+    qsort(sources.items, sources.count, sizeof(struct graph_function *), compare_pointers);
   bool any = false;
   for (size_t i = 0; i < sources.count; i++)
     if (i == 0 || sources.items[i] != sources.items[i - 1])
-      any |= examine(finder, sources.items[i], routine) && sources.items[i] != routine;
+      any |= examine(finder, sources.items[i], function) && sources.items[i] != function;
   finder->is_orphan |= !any && !finder->by_pointer;
   finder->by_pointer |= !any;
   free(sources.items);
 }
 
-const struct ways_in *callers_of(struct routines *routines, struct routine *routine) {
+const struct ways_in *callers_of(struct graph_function *function) {
   static const struct ways_in unknown = {.by_pointer = true, .is_orphan = true};
-  if (routine->ways_in)
-    return routine->ways_in;
-  const struct module_index *index = index_of(routines, routine->module);
-  struct finder finder = {.routines = routines};
-  if (!index || !routine_list_add(routines, &finder.jumpers, routine))
+  if (function->ways_in)
+    return function->ways_in;
+  const struct module_index *index = index_of(function->sites, function->module);
+  struct finder finder = {.sites = function->sites};
+  if (!index || !function_list_add(&finder.jumpers, function))
     return &unknown;
   for (size_t i = 0; i < finder.jumpers.count; i++) {
-    const struct routine *jumper = finder.jumpers.items[i];
-    if (jumper->module == routine->module)
+    const struct graph_function *jumper = finder.jumpers.items[i];
+    if (jumper->module == function->module)
       find_ways_into(&finder, index, jumper);
   }
   size_t size = finder.call_count * sizeof(struct call_site *);
-  routine->ways_in = malloc(sizeof *routine->ways_in + size);
-  if (routine->ways_in) {
-    *routine->ways_in = (struct ways_in){finder.by_pointer, finder.is_orphan, finder.call_count};
+  function->ways_in = malloc(sizeof *function->ways_in + size);
+  if (function->ways_in) {
+    *function->ways_in = (struct ways_in){finder.by_pointer, finder.is_orphan, finder.call_count};
     if (size)
-      memcpy(routine->ways_in->calls, finder.calls, size);
+      memcpy(function->ways_in->calls, finder.calls, size);
   }
   free(finder.calls);
   free(finder.jumpers.items);
-  return routine->ways_in ?: &unknown;
+  return function->ways_in ?: &unknown;
 }
 
-// What a link would have to go by, where no branch names the callee.
+// The ways by which a call may still reach a function that no branch names.
 struct detours {
   bool pointer, table, stub;
 };
 
-static enum link find_link(struct routines *routines, struct site *caller, struct routine *callee,
+static enum link find_link(struct site *caller, struct graph_function *callee,
                            struct detours *detours) {
-  struct routine *owner = routine_of(routines, caller);
-  if (!owner || !callee || caller->exact || !routine_read(routines, owner)->is_understood)
+  struct graph_function *owner = function_of(caller);
+  if (!owner || !callee || caller->exact || !function_read(owner)->is_understood)
     return LINK_POSSIBLE;
-  const struct call_site *call = call_before(routines, caller->pc);
+  const struct call_site *call = call_before(caller);
   if (!call)
     return LINK_NONE;
-  struct routine *first = call->callee;
-  if (first == callee || (first && routine_list_holds(routine_family(routines, first), callee)))
+  struct graph_function *first = call->callee;
+  if (first == callee || (first && function_list_holds(function_jump_closure(first), callee)))
     return LINK_DIRECT;
   if (call->target && !first)
     return LINK_POSSIBLE;
   *detours = (struct detours){
-      .pointer = !first || (first->family_is_open && !call->is_unbound),
-      .table = first && first->family_has_table,
-      .stub = call->is_unbound || routine_read(routines, callee)->may_be_stub,
+      .pointer = !first || (first->closure_is_open && !call->is_unbound),
+      .table = first && first->closure_has_table,
+      .stub = call->is_unbound || function_read(callee)->may_be_stub,
   };
   return detours->pointer || detours->table || detours->stub ? LINK_UNLIKELY : LINK_NONE;
 }
 
-enum link callers_link(struct routines *routines, struct site *caller, struct site *callee) {
-  struct routine *routine = routine_of(routines, callee);
+enum link callers_link(struct site *caller, struct site *callee) {
+  struct graph_function *function = function_of(callee);
   struct detours detours;
-  enum link link = find_link(routines, caller, routine, &detours);
+  enum link link = find_link(caller, function, &detours);
   if (link != LINK_UNLIKELY)
     return link;
   if (detours.stub && callee->exact)
     return LINK_POSSIBLE;
-  const struct ways_in *ways = callers_of(routines, routine);
+  const struct ways_in *ways = callers_of(function);
   bool is_open = (detours.pointer && ways->by_pointer) || (detours.table && ways->is_orphan);
   return is_open ? LINK_POSSIBLE : LINK_UNLIKELY;
 }
 
-enum link callers_link_quickly(struct routines *routines, struct site *caller,
-                               struct site *callee) {
-  struct routine *routine = routine_of(routines, callee);
+bool callers_link_is_direct(struct site *caller, struct site *callee) {
   const struct site *named = site_callee(caller);
-  if (named && routine && named->pc == routine->range.start)
+  const struct graph_function *function = named ? function_of(callee) : NULL;
+  return function && named->pc == function->range.start;
+}
+
+enum link callers_link_quickly(struct site *caller, struct site *callee) {
+  if (callers_link_is_direct(caller, callee))
     return LINK_DIRECT;
-  return named ? find_link(routines, caller, routine, &(struct detours){0}) : LINK_POSSIBLE;
+  return site_callee(caller) ? find_link(caller, function_of(callee), &(struct detours){0})
+                             : LINK_POSSIBLE;
+}
+
+// A hardware stack has no entry for a call of the very next instruction, so a function that is
+// entered by one seems to have been called by its caller's caller.
+bool callers_link_is_impossible(struct site *caller, struct site *callee) {
+  return callee->has_rules && callers_link_quickly(caller, callee) == LINK_NONE &&
+         !code_follows_empty_call(callee->owner->modules, function_of(callee)->range.start);
 }

@@ -7,6 +7,16 @@ uint64_t frame_return_slot(const struct frame *frame) {
   return depth ? frame->cfa - depth : 0;
 }
 
+struct slot frame_read_canary(struct target *target, const struct thread *thread,
+                              const struct code_facts *facts, uint64_t cfa) {
+  struct slot slot = {.address = cfa + (uint64_t)facts->canary};
+  uint64_t original = facts->canary_address ?: thread_canary_address(target->arch, thread);
+  if (facts->canary && target_read_word(target, original, &slot.expected) && slot.expected &&
+      target_read_word(target, slot.address, &slot.found))
+    slot.state = slot.found == slot.expected ? SLOT_INTACT : SLOT_DAMAGED;
+  return slot;
+}
+
 bool frame_is_damaged(const struct frame *frame) {
   for (size_t kind = 0; kind < SLOT_KINDS; kind++)
     if (frame->slots[kind].state == SLOT_DAMAGED)

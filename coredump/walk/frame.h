@@ -94,6 +94,11 @@ static inline void frame_place(struct frame *frame, uint64_t cfa, enum placement
 // Where a frame that has been placed keeps its return address; 0 if only in a register.
 uint64_t frame_return_slot(const struct frame *frame);
 
+// Compares the stack protector's canary, in a frame with this code and CFA, with the thread's. The
+// state is SLOT_UNCHECKED where the function has none, or either word cannot be read.
+struct slot frame_read_canary(struct target *target, const struct thread *thread,
+                              const struct code_facts *facts, uint64_t cfa);
+
 bool frame_is_damaged(const struct frame *frame);
 
 // The number, in a report, of the function that owns the frame.

@@ -94,13 +94,6 @@ static bool search_range(struct engine *engine, const struct trace *trace, size_
   return found;
 }
 
-// Of the frame of a function that is making a call; 0 unless it is a constant.
-static uint64_t constant_size(struct site *site) {
-  if (site_is_based_on(site, REGISTER_SP))
-    return site->rules.outermost ? 0 : (uint64_t)site->rules.cfa_offset;
-  return site_facts(site)->frame_size;
-}
-
 bool probe_search(struct engine *engine, const struct trace *trace, size_t index, uint64_t floor,
                   struct step *step) {
   const struct frame *caller = &trace->frames.items[index + 1];
@@ -109,7 +102,7 @@ bool probe_search(struct engine *engine, const struct trace *trace, size_t index
     return false;
   bool linked_by_frame_pointer =
       site && site_is_based_on(site, REGISTER_FP) && site_is_based_on(caller->site, REGISTER_FP);
-  if (!caller->is_restorer && !linked_by_frame_pointer && !constant_size(caller->site))
+  if (!caller->is_restorer && !linked_by_frame_pointer && !site_frame_size(caller->site))
     return false; // nothing could confirm a find
 
   const struct region *stack = target_region(engine->target, floor);
@@ -137,7 +130,7 @@ bool probe_count_back(struct engine *engine, const struct trace *trace, size_t i
   struct registers registers = frame_registers(&frames[index]);
   uint64_t distance = 0;
   for (size_t later = index + 1; later + 1 < trace->frames.count; later++) {
-    uint64_t size = frames[later].is_restorer ? 0 : constant_size(frames[later].site);
+    uint64_t size = frames[later].is_restorer ? 0 : site_frame_size(frames[later].site);
     if (!size || later - index > MAX_FRAMES_BACK)
       return false;
     distance += size;

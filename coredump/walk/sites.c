@@ -33,10 +33,6 @@ void sites_close(struct sites *sites) {
   tdestroy(sites->tree, free_site);
 }
 
-static uint64_t site_address(const struct site *site) {
-  return site->pc - !site->exact;
-}
-
 uint64_t site_file_address(const struct site *site) {
   return site->offset - !site->exact;
 }
@@ -129,6 +125,14 @@ const char *site_function(struct site *site) {
   return locations[count - 1].function;
 }
 
+bool site_function_range(const struct site *site, struct range *range) {
+  if (!site->file || !sym_code_range(site->file, site_file_address(site), range))
+    return false;
+  uint64_t bias = site->pc - site->offset;
+  *range = (struct range){range->start + bias, range->end + bias};
+  return true;
+}
+
 uint64_t site_function_offset(const struct site *site) {
   struct range range;
   if (site->file && sym_code_range(site->file, site_file_address(site), &range))
@@ -189,8 +193,8 @@ bool site_is_changing_frames(struct site *site) {
 }
 
 // The cold part of a function starts with the frame already built.
-static void find_entry_size(const struct site *site, uint64_t start,
-                            struct function_code *function) {
+static void find_entry_size(const struct site *site, struct function_code *function) {
+  uint64_t start = function->range.start - (site->pc - site->offset);
   const struct arch *arch = site_arch(site);
   struct sym_rules rules;
   bool has_rules = sym_rules_open(site->file, &arch->abi, start, &rules);
@@ -200,14 +204,11 @@ static void find_entry_size(const struct site *site, uint64_t start,
 }
 
 void site_scan(struct site *site, branch_visitor *visit, void *context, struct code_facts *facts) {
-  struct range range;
+  struct function_code function = {.visit = visit, .context = context};
   *facts = (struct code_facts){0};
-  if (!site->file || !sym_code_range(site->file, site_file_address(site), &range))
+  if (!site_function_range(site, &function.range))
     return;
-  uint64_t bias = site->pc - site->offset;
-  struct function_code function = {
-      .range = {range.start + bias, range.end + bias}, .visit = visit, .context = context};
-  find_entry_size(site, range.start, &function);
+  find_entry_size(site, &function);
   code_scan(site->owner->modules, function, site_address(site), facts);
 }
 
@@ -254,11 +255,18 @@ bool site_returns_by_link(struct site *site) {
   return !site_arch(site)->pushed_by_call && site->exact && site_facts(site)->returns_by_link;
 }
 
-bool site_read_canary(struct site *site, const struct thread *thread, uint64_t *canary) {
-  struct target *target = site->owner->modules->target;
-  uint64_t address = target->arch->canary_offset ? thread_canary_address(target->arch, thread)
-                                                 : site_facts(site)->canary_address;
-  return address && target_read_word(target, address, canary);
+uint64_t site_frame_size(struct site *site) {
+  if (site_is_based_on(site, REGISTER_SP))
+    return site->rules.outermost ? 0 : (uint64_t)site->rules.cfa_offset;
+  return site_facts(site)->frame_size;
+}
+
+struct sym_caller site_saved_registers(const struct site *site, uint64_t cfa) {
+  struct sym_caller caller = {0};
+  if (site->has_rules && cfa)
+    sym_rules_caller(&site->rules, &(struct registers){0},
+                     target_word_reader(site->owner->modules->target), cfa, &caller);
+  return caller;
 }
 
 bool site_is_at_return(const struct site *site) {
@@ -280,19 +288,4 @@ uint64_t site_callee_slot_depth(struct site *caller) {
 bool site_calls_jump(struct site *caller) {
   struct site *callee = site_callee(caller);
   return callee && site_facts(callee)->jumps_up;
-}
-
-enum answer site_calls(struct site *caller, struct site *site) {
-  if (follows_call(caller) != ANSWER_YES ||
-      !modules_hold_code(caller->owner->modules, caller->callee))
-    return ANSWER_UNKNOWN;
-  uint64_t linked = code_stub_target(caller->owner->modules, caller->callee);
-  if (linked && linked == site_facts(site)->range.start)
-    return ANSWER_YES;
-  const struct code_facts *callee = site_facts(sites_get(caller->owner, caller->callee, true));
-  if (!callee->known || callee->range.start != caller->callee)
-    return ANSWER_UNKNOWN;
-  if (range_holds(callee->range, site_address(site)))
-    return ANSWER_YES;
-  return callee->jumps_out || !site->has_rules ? ANSWER_UNKNOWN : ANSWER_NO;
 }

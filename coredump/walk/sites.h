@@ -29,9 +29,17 @@ struct site {
   uint64_t callee;
 };
 
+// The functions that have been asked about. See call_graph.h and callers.h.
+struct call_graph {
+  void *functions, *indexes; // trees, for tsearch
+  uint64_t bytes_read;       // of code, which has a limit
+  bool gave_up;              // at some limit, so that an answer was vaguer than it might be
+};
+
 struct sites {
   struct modules *modules;
   void *tree;
+  struct call_graph graph;
   size_t stray_count; // of sites that lie in no module's code
   bool out_of_memory;
   struct site nowhere; // stands in for a site that there was no memory for
@@ -56,7 +64,12 @@ static inline bool site_is_based_on(const struct site *site, unsigned number) {
   return site->has_rules && site->rules.cfa_register == number;
 }
 
-// The address to look up in the site's file.
+// An address within the instruction that is running at the site.
+static inline uint64_t site_address(const struct site *site) {
+  return site->pc - !site->exact;
+}
+
+// The same address, as the site's file numbers it.
 uint64_t site_file_address(const struct site *site);
 
 // The calls in progress there, the innermost inlined one first. At least one, which may be blank.
@@ -64,6 +77,9 @@ size_t site_locations(struct site *site, const struct sym_location **locations);
 
 // The function that owns the frame, or NULL.
 const char *site_function(struct site *site);
+
+// Where that function lies in memory. False where that is not known.
+bool site_function_range(const struct site *site, struct range *range);
 
 // Where that function starts, as its file numbers it. Failing that the site's own offset, or 0.
 uint64_t site_function_offset(const struct site *site);
@@ -107,8 +123,11 @@ uint64_t site_callee_slot_depth(struct site *caller);
 // trusted.
 bool site_returns_by_link(struct site *site);
 
-// The value that the function's canary should have, in this thread.
-bool site_read_canary(struct site *site, const struct thread *thread, uint64_t *canary);
+// The size of the frame of a function that is making a call here; 0 unless it is a constant.
+uint64_t site_frame_size(struct site *site);
+
+// Where the CFI says that a frame with this CFA has saved each register.
+struct sym_caller site_saved_registers(const struct site *site, uint64_t cfa);
 
 // Whether the function has stopped at its return, or at the check of a signature just before.
 bool site_is_at_return(const struct site *site);
@@ -118,9 +137,5 @@ bool site_is_restorer(const struct site *site);
 
 // Whether the call before this return address is of a function that leaves as longjmp does.
 bool site_calls_jump(struct site *caller);
-
-// Whether the call before `caller` can have led to `site`. YES only if it goes straight there,
-// or through a PLT stub.
-enum answer site_calls(struct site *caller, struct site *site);
 
 #endif

@@ -229,7 +229,7 @@ struct site *step_hidden_caller(struct engine *engine, struct site *site, const 
   if (!start || !code_follows_empty_call(&engine->modules, start))
     return NULL;
   struct site *hidden = sites_get(&engine->sites, start, false);
-  return step->found == start || site_calls(next, hidden) == ANSWER_YES ? hidden : NULL;
+  return step->found == start || callers_link_is_direct(next, hidden) ? hidden : NULL;
 }
 
 bool step_over_signal(struct engine *engine, const struct registers *registers,

@@ -20,12 +20,11 @@ void engine_forget_frames(struct engine *engine) {
 }
 
 void engine_forget_code(struct engine *engine) {
-  routines_close(&engine->routines);
+  call_graph_close(&engine->sites.graph);
   sites_close(&engine->sites);
   modules_close(&engine->modules);
   engine->modules = (struct modules){0};
   sites_open(&engine->sites, &engine->modules);
-  engine->routines = (struct routines){.sites = &engine->sites};
 }
 
 void engine_close(struct engine *engine) {
@@ -62,12 +61,10 @@ static bool below_limit(struct engine *engine, struct trace *trace, size_t own, 
 bool trace_add_entry(struct engine *engine, struct trace *trace, struct shadow_entry entry) {
   if (!below_limit(engine, trace, trace->shadow.count, engine->entry_count))
     return false;
-  struct shadow_entry *added = ARRAY_APPEND(trace->shadow.entries, trace->shadow.count);
-  if (!added) {
+  if (!ARRAY_PUSH(trace->shadow.entries, trace->shadow.count, entry)) {
     engine->out_of_memory = true;
     return false;
   }
-  *added = entry;
   engine->entry_count++;
   return true;
 }
@@ -109,11 +106,7 @@ void frame_set_registers(struct engine *engine, struct frame *frame,
 }
 
 void trace_add_candidate(struct engine *engine, struct trace *trace, struct frame candidate) {
-  struct frame *added = ARRAY_APPEND(trace->candidates.items, trace->candidates.count);
-  if (added)
-    *added = candidate;
-  else
-    engine->out_of_memory = true;
+  engine->out_of_memory |= !ARRAY_PUSH(trace->candidates.items, trace->candidates.count, candidate);
 }
 
 void trace_drop_frames(struct engine *engine, struct trace *trace, size_t count_to_keep) {

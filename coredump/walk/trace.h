@@ -3,8 +3,8 @@
 #ifndef COREDUMP_WALK_TRACE_H
 #define COREDUMP_WALK_TRACE_H
 
+#include "coredump/walk/callers.h"
 #include "coredump/walk/frame.h"
-#include "coredump/walk/routines.h"
 #include "symbolize/locals/locals.h"
 
 enum {
@@ -100,7 +100,6 @@ struct engine {
   struct target *target;
   struct modules modules;
   struct sites sites;
-  struct routines routines;
   size_t entry_count, frame_count;         // over all threads, against MAX_FRAMES
   uint64_t effort_left;                    // bounds the searches, which a core could make endless
   uint64_t effort_reserved;                // the part of that which is kept for the threads to come

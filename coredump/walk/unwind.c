@@ -69,7 +69,7 @@ bool unwind_step(struct engine *engine, struct site *site, const struct register
     return ruled;
   struct site *caller = sites_get(&engine->sites, sized.found, false);
   if (ruled && sites_could_return_to(&engine->sites, step->found) &&
-      site_calls(caller, site) != ANSWER_YES)
+      !callers_link_is_direct(caller, site))
     return true;
   *step = sized;
   return true;
@@ -83,7 +83,7 @@ static bool may_name_catcher(struct engine *engine, struct trace *trace, uint64_
   for (size_t calls = 0; calls <= MAX_LANDING_CALLS && calls < trace->frames.count; calls++)
     is_near_top |= (frame - calls)->site->exact;
   return is_near_top && site_lands_exceptions(frame->site) &&
-         site_calls(sites_get(&engine->sites, found, false), frame->site) != ANSWER_YES;
+         !callers_link_is_direct(sites_get(&engine->sites, found, false), frame->site);
 }
 
 enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,

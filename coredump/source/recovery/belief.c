@@ -2,7 +2,6 @@
 
 #include "coredump/source/recovery/gap.h"
 #include "coredump/source/recovery/overwrite.h"
-#include "coredump/walk/callers.h"
 
 // Whether the frame's own return slot looks as an overwrite would leave it.
 static bool shows_damage(struct engine *engine, const struct frame *frame) {
@@ -27,11 +26,10 @@ static bool came_from_slot(const struct frame *frame) {
   return frame->source == SHSTK_SOURCE_UNWIND && !frame->is_restorer;
 }
 
-static enum unwind_result judge_call(struct engine *engine, struct site *caller,
-                                     struct site *callee) {
+static enum unwind_result judge_call(struct site *caller, struct site *callee) {
   if (!callee->has_rules)
     return UNWOUND;
-  enum link link = callers_link_quickly(&engine->routines, caller, callee);
+  enum link link = callers_link_quickly(caller, callee);
   if (link == LINK_DIRECT)
     return UNWOUND;
   if (callee->exact && site_is_based_on(callee, REGISTER_SP) && site_facts(callee)->has_switched)
@@ -47,7 +45,7 @@ enum unwind_result belief_unwind_once(struct unwinder *unwinder, struct engine *
   const struct frame *frame = trace_last_frame(trace);
   if (result != UNWOUND || !came_from_slot(frame))
     return result;
-  result = judge_call(engine, frame->site, frame[-1].site);
+  result = judge_call(frame->site, frame[-1].site);
   if (result != UNWOUND)
     trace_drop_frames(engine, trace, trace->frames.count - 1);
   return result;
@@ -58,7 +56,7 @@ void belief_drop_doubtful_frames(struct engine *engine, struct trace *trace, siz
     const struct frame *frame = &trace->frames.items[i];
     if (!came_from_slot(frame) || !frame[-1].site->has_rules)
       continue;
-    enum link link = callers_link(&engine->routines, frame->site, frame[-1].site);
+    enum link link = callers_link(frame->site, frame[-1].site);
     if (link < LINK_POSSIBLE || (link == LINK_POSSIBLE && may_be_overwritten(engine, trace, frame)))
       trace_drop_frames(engine, trace, i);
   }

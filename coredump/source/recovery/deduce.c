@@ -118,17 +118,17 @@ uint64_t deduce_frames(struct engine *engine, struct trace *trace, struct paths 
 
 // A function gives up its entry before a tail call, so the owner is whichever one has a gate among
 // all that the call can lead to.
-static struct routine *find_owner(struct engine *engine, const struct call_site *call) {
+static struct graph_function *find_owner(const struct call_site *call) {
   if (!call || !call->callee)
     return NULL;
-  const struct routine_list *family = routine_family(&engine->routines, call->callee);
-  struct routine *owner = NULL;
-  ARRAY_FOR_EACH (member, family->items, family->count) {
-    if ((*member)->is_instrumented && owner)
+  const struct function_list *closure = function_jump_closure(call->callee);
+  struct graph_function *owner = NULL;
+  ARRAY_FOR_EACH (member, closure->items, closure->count) {
+    if ((*member)->facts.instrumented && owner)
       return NULL;
-    owner = (*member)->is_instrumented ? *member : owner;
+    owner = (*member)->facts.instrumented ? *member : owner;
   }
-  return call->callee->family_is_open ? NULL : owner;
+  return call->callee->closure_is_open ? NULL : owner;
 }
 
 struct owner_calls {
@@ -138,21 +138,18 @@ struct owner_calls {
 };
 
 // With `paths`, only those from which a path leads to the gap's inner frame.
-static struct owner_calls list_calls(struct engine *engine, struct routine *owner,
+static struct owner_calls list_calls(struct engine *engine, struct graph_function *owner,
                                      struct paths *paths, uint64_t cfa) {
   struct owner_calls calls = {0};
-  const struct routine_list *family = routine_family(&engine->routines, owner);
-  ARRAY_FOR_EACH (part, family->items, family->count) {
+  const struct function_list *closure = function_jump_closure(owner);
+  ARRAY_FOR_EACH (part, closure->items, closure->count) {
     ARRAY_FOR_EACH (call, (*part)->calls, (*part)->call_count) {
       if ((*part != owner && !(*part)->is_cold) || call->is_of_hook ||
           (paths && paths_weigh_lost_call(paths, cfa, call) <= 0))
         continue;
-      uint64_t size = call_frame_size(&engine->routines, call);
+      uint64_t size = call_frame_size(call);
       calls.frame_size = !calls.count || calls.frame_size == size ? size : 0;
-      uint64_t *added = ARRAY_APPEND(calls.pcs, calls.count);
-      if (added)
-        *added = call->return_address;
-      engine->out_of_memory |= !added;
+      engine->out_of_memory |= !ARRAY_PUSH(calls.pcs, calls.count, call->return_address);
     }
   }
   return calls;
@@ -160,8 +157,7 @@ static struct owner_calls list_calls(struct engine *engine, struct routine *owne
 
 bool deduce_entry_owner(struct engine *engine, struct trace *trace, struct paths *paths,
                         struct known_call call, uint64_t missing_bytes) {
-  struct routine *owner =
-      call.site->exact ? NULL : find_owner(engine, call_before(&engine->routines, call.site->pc));
+  struct graph_function *owner = find_owner(call_before(call.site));
   if (!owner)
     return false;
   uint64_t cfa = call.slot + owner->slot_depth;

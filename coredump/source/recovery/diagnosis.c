@@ -31,16 +31,15 @@ static bool canary_is_spoiled(struct engine *engine, const struct trace *trace,
   const struct frame *frame = trace_last_frame(trace);
   if (trace->frames.count > 1 && site_is_protector_failure(frame[-1].site))
     return true;
-  const struct code_facts *facts = site_facts(frame->site);
-  return !frame->site->exact && facts->canary &&
-         overwrite_spares_canary(engine, gap->cfa + (uint64_t)facts->canary, facts->canary_address,
-                                 gap->canary) == ANSWER_NO;
+  return !frame->site->exact &&
+         frame_read_canary(engine->target, trace->thread, site_facts(frame->site), gap->cfa)
+                 .state == SLOT_DAMAGED;
 }
 
 // Whether the slot must have held an address in code that is still there.
 static bool had_known_caller(struct engine *engine, const struct trace *trace,
                              const struct gap *gap, const struct resumption *resumption) {
-  return (gap->inner && !fiber_may_start_in(engine, trace_last_frame(trace)->site)) ||
+  return (gap->inner && !fiber_may_start_in(trace_last_frame(trace)->site)) ||
          (resumption->first && paths_exist(engine, *gap, survivor_call(resumption->first), true));
 }
 
@@ -52,10 +51,8 @@ static bool overflow_shows_on_fiber(struct engine *engine, const struct trace *t
   const struct frame *frame = trace_last_frame(trace);
   if (gap->is_stopped || !frame->site->has_rules)
     return gap->is_stopped && overwrite_leads_up_to(engine, gap->slot);
-  struct sym_caller caller;
+  struct sym_caller caller = site_saved_registers(frame->site, gap->cfa);
   uint64_t lowest = gap->slot, unused, word;
-  sym_rules_caller(&frame->site->rules, &(struct registers){0}, target_word_reader(engine->target),
-                   gap->cfa, &caller);
   ARRAY_FOR_EACH (slot, caller.saved_at, engine->target->arch->abi.count)
     lowest = *slot && *slot < lowest ? *slot : lowest;
   uint64_t beneath = trace->thread->registers.value[REGISTER_SP] - UNUSED_DEPTH;

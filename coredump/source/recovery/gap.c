@@ -1,6 +1,5 @@
 #include "coredump/source/recovery/gap.h"
 
-#include "coredump/walk/callers.h"
 #include "coredump/walk/step.h"
 
 enum {
@@ -36,8 +35,7 @@ static bool may_have_been_called(struct engine *engine, const struct frame *fram
       !sites_could_return_to(&engine->sites, pushed))
     return false;
   struct site *caller = sites_get(&engine->sites, pushed, false);
-  return !site_callee(caller) ||
-         callers_link_quickly(&engine->routines, caller, frame->site) == LINK_DIRECT;
+  return !site_callee(caller) || callers_link_quickly(caller, frame->site) == LINK_DIRECT;
 }
 
 // A jump to code can leave the same signs, as at the start of a fiber. But a thread is hardly ever
@@ -61,12 +59,12 @@ uint64_t gap_slot_of_wild_return(struct engine *engine, const struct trace *trac
 }
 
 // The call graph goes past PLT stubs, so one stands for where it leads, if that is known.
-static struct routine *running_routine(struct engine *engine, struct site *site) {
+static struct graph_function *running_function(struct engine *engine, struct site *site) {
   uint64_t linked = site->exact ? code_stub_target(&engine->modules, site->pc) : 0;
-  struct routine *own = routine_of(&engine->routines, site);
-  struct routine *routine = linked ? routine_at(&engine->routines, linked) : own;
-  bool is_stub = routine && routine_read(&engine->routines, routine)->is_stubs;
-  return is_stub ? NULL : routine;
+  struct graph_function *own = function_of(site);
+  struct graph_function *function = linked ? function_at(&engine->sites, linked) : own;
+  bool is_stub = function && function_read(function)->is_plt;
+  return is_stub ? NULL : function;
 }
 
 // False unless the last frame's slot is sure, by its rules and its code alike.
@@ -92,7 +90,7 @@ static bool find_slot(struct engine *engine, const struct trace *trace, struct g
              step.cfa != frame_sp(frame) + (uint64_t)frame->site->rules.cfa_offset) {
     return false;
   }
-  gap->inner = running_routine(engine, frame->site);
+  gap->inner = running_function(engine, frame->site);
   gap->cfa = step.cfa;
   gap->slot = step.slot
                   ?: find_spent_slot(engine, step.cfa,
@@ -105,15 +103,13 @@ static bool find_slot(struct engine *engine, const struct trace *trace, struct g
 struct gap gap_find(struct engine *engine, const struct trace *trace, bool has_bad_address) {
   struct target *target = engine->target;
   const struct frame *frame = trace_last_frame(trace);
-  uint64_t canary, word, sp = frame_knows(frame, REGISTER_SP) ? frame_sp(frame) : 0;
-  if (!target_read_word(target, thread_canary_address(target->arch, trace->thread), &canary))
-    canary = 0;
-  struct gap gap = {.cfa = sp, .canary = canary};
+  uint64_t word, sp = frame_knows(frame, REGISTER_SP) ? frame_sp(frame) : 0;
+  struct gap gap = {trace->thread, .cfa = sp};
   if (sp && !frame->is_restorer && find_slot(engine, trace, &gap) &&
       (has_bad_address || (target_read_return_address(target, gap.slot, &word) &&
                            !modules_hold_code(&engine->modules, word))))
     return gap;
-  return (struct gap){.is_open = true, .cfa = sp, .slot = sp - WORD_BYTES, .canary = canary};
+  return (struct gap){trace->thread, .is_open = true, .cfa = sp, .slot = sp - WORD_BYTES};
 }
 
 bool gap_has_signal_frame(struct engine *engine, struct range range) {

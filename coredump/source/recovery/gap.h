@@ -9,17 +9,17 @@ enum {
 };
 
 struct gap {
+  const struct thread *thread;
   // The last known frame could not be placed, so all that is known is that the gap lies above its
   // stack pointer. That then stands in for `cfa`, and nothing need have been overwritten.
   bool is_open;
-  struct routine *inner;  // the last known frame's; NULL if even that is unknown
-  bool has_returned;      // so that frame is gone, and its function unknown
-  bool is_stopped;        // the thread itself has found the slot bad, or the frame's canary
-  uint64_t cfa;           // of that frame
-  uint64_t slot;          // where it kept its return address
-  uint64_t end;           // no byte from here on is overwritten
-  uint64_t frame_pointer; // that the return has loaded, where there was one; or 0
-  uint64_t canary;        // the stack protector's value, where each thread has its own; else 0
+  struct graph_function *inner; // the last known frame's; NULL if even that is unknown
+  bool has_returned;            // so that frame is gone, and its function unknown
+  bool is_stopped;              // the thread itself has found the slot bad, or the frame's canary
+  uint64_t cfa;                 // of that frame
+  uint64_t slot;                // where it kept its return address
+  uint64_t end;                 // no byte from here on is overwritten
+  uint64_t frame_pointer;       // that the return has loaded, where there was one; or 0
 };
 
 // After the trace's last frame. `has_bad_address` says that the walk ended at a word that cannot be

@@ -118,12 +118,3 @@ bool overwrite_leads_up_to(struct engine *engine, uint64_t slot) {
   return overwrite_shows_in(engine, slot - WORD_BYTES) &&
          overwrite_shows_in(engine, slot - 2 * (uint64_t)WORD_BYTES);
 }
-
-enum answer overwrite_spares_canary(struct engine *engine, uint64_t slot, uint64_t global,
-                                    uint64_t canary) {
-  uint64_t word;
-  if ((global && !target_read_word(engine->target, global, &canary)) || !canary ||
-      !target_read_word(engine->target, slot, &word))
-    return ANSWER_UNKNOWN;
-  return word == canary ? ANSWER_YES : ANSWER_NO;
-}

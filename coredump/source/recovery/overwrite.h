@@ -18,9 +18,4 @@ bool overwrite_is_text(struct engine *engine, uint64_t address);
 // Whether an overwrite shows in both words beneath the slot.
 bool overwrite_leads_up_to(struct engine *engine, uint64_t slot);
 
-// Whether the slot holds the stack protector's value: that of the global at this address, or with
-// no address `canary`, unless that is 0.
-enum answer overwrite_spares_canary(struct engine *engine, uint64_t slot, uint64_t global,
-                                    uint64_t canary);
-
 #endif

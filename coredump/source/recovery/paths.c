@@ -3,7 +3,6 @@
 #include "common/array.h"
 #include "coredump/source/recovery/overwrite.h"
 #include "coredump/source/recovery/states.h"
-#include "coredump/walk/callers.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -14,14 +13,13 @@ enum {
 };
 
 // Rough chances. They rank survivors, and have no part in what is deduced.
-static const double pointer_leads_to_one_routine = 1.0 / 500;
+static const double pointer_leads_to_one_function = 1.0 / 500;
 static const double unknown_frames_add_up = 1.0 / 10;
 static const double frame_has_one_size = 1.0 / 8;
 static const double least_weight = 1e-200; // so that no product comes to 0
 
 struct paths {
   struct engine *engine;
-  struct routines *routines;
   struct gap gap;
   bool only_direct; // no call through a pointer counts, nor any stretch that is unknown
   struct states down, up;
@@ -43,16 +41,13 @@ static double times(double weight, double chance) {
 }
 
 static bool may_try(struct paths *paths) {
-  paths->routines->gave_up |= ++paths->tries > MAX_TRIES;
+  paths->engine->sites.graph.gave_up |= ++paths->tries > MAX_TRIES;
   return paths->tries <= MAX_TRIES;
 }
 
 static void list(struct paths *paths, struct path_step step) {
-  struct path_step *added =
-      paths->steps ? ARRAY_APPEND(paths->steps->items, paths->steps->count) : &step;
-  if (added)
-    *added = step;
-  paths->engine->out_of_memory |= !added;
+  if (paths->steps)
+    paths->engine->out_of_memory |= !ARRAY_PUSH(paths->steps->items, paths->steps->count, step);
 }
 
 // The chance that unknown frames fill the stack from a place down to a CFA. Where an overwrite has
@@ -69,17 +64,18 @@ static double weigh_all_unknown(struct paths *paths, struct place place) {
   if (paths->only_direct)
     return 0;
   double chance = place.cfa > paths->gap.cfa ? weigh_unknown(paths, place, paths->gap.cfa) : 1;
-  return paths->gap.inner ? chance * pointer_leads_to_one_routine : chance;
+  return paths->gap.inner ? chance * pointer_leads_to_one_function : chance;
 }
 
 static uint64_t slot_at(const struct paths *paths, uint64_t cfa, uint64_t slot_depth) {
   return cfa == paths->gap.cfa ? paths->gap.slot : slot_depth ? cfa - slot_depth : 0;
 }
 
-// Whether the routine, in that place, has its slot where the known one is or else in the overwrite.
-static bool has_slot_for(const struct paths *paths, const struct routine *routine,
+// Whether the function, in that place, has its slot where the known one is or else in the
+// overwrite.
+static bool has_slot_for(const struct paths *paths, const struct graph_function *function,
                          struct place place) {
-  uint64_t slot = slot_at(paths, place.cfa, routine->slot_depth);
+  uint64_t slot = slot_at(paths, place.cfa, function->slot_depth);
   return place.slot ? slot == place.slot : slot < paths->gap.end;
 }
 
@@ -87,7 +83,7 @@ static bool has_slot_for(const struct paths *paths, const struct routine *routin
 // of that address, and its function's canary. `slot_depth` is its callee's, or 0.
 static bool fits(struct paths *paths, struct path_step step, uint64_t slot_depth) {
   const struct gap *gap = &paths->gap;
-  const struct routine *owner = step.call->owner;
+  const struct graph_function *owner = step.call->owner;
   struct target *target = paths->engine->target;
   uint64_t slot = slot_at(paths, step.sp, slot_depth), word;
   if (step.sp < gap->cfa || slot >= gap->end)
@@ -95,23 +91,21 @@ static bool fits(struct paths *paths, struct path_step step, uint64_t slot_depth
   if (gap->end - slot < WORD_BYTES && target_read_return_address(target, slot, &word) &&
       (word ^ step.call->return_address) >> 8 * (gap->end - slot))
     return false;
-  uint64_t canary_slot = step.cfa + (uint64_t)owner->canary;
-  return !owner->canary || canary_slot < gap->end ||
-         overwrite_spares_canary(paths->engine, canary_slot, owner->canary_address, gap->canary) !=
-             ANSWER_NO;
+  struct slot canary = frame_read_canary(target, gap->thread, &owner->facts, step.cfa);
+  return canary.state != SLOT_DAMAGED || canary.address < gap->end;
 }
 
 static void climb_from(struct paths *paths, struct state *state, int depth) {
-  const struct ways_in *ways_in = callers_of(paths->routines, state->routine);
+  const struct ways_in *ways_in = callers_of(state->function);
   bool is_entered = ways_in->by_pointer;
-  bool is_lost = has_slot_for(paths, state->routine, (struct place){.cfa = state->cfa});
+  bool is_lost = has_slot_for(paths, state->function, (struct place){.cfa = state->cfa});
   for (size_t i = 0; i < ways_in->count && is_lost; i++) {
     struct call_site *call = ways_in->calls[i];
     uint64_t size = may_try(paths) && depth < MAX_DEPTH && call->owner->is_understood
-                        ? call_frame_size(paths->routines, call)
+                        ? call_frame_size(call)
                         : 0;
     struct path_step step = {state->cfa, state->cfa + size, call};
-    if (size && !fits(paths, step, state->routine->slot_depth))
+    if (size && !fits(paths, step, state->function->slot_depth))
       continue;
     bool is_new;
     struct state *caller = size ? states_get(&paths->up, step.cfa, call->owner, &is_new) : NULL;
@@ -122,10 +116,8 @@ static void climb_from(struct paths *paths, struct state *state, int depth) {
     if (way && is_new)
       climb_from(paths, caller, depth + 1);
   }
-  struct state **added = is_entered ? ARRAY_APPEND(paths->entered, paths->entered_count) : &state;
-  if (added)
-    *added = state;
-  paths->engine->out_of_memory |= !added;
+  if (is_entered)
+    paths->engine->out_of_memory |= !ARRAY_PUSH(paths->entered, paths->entered_count, state);
 }
 
 // Whether a state has yet to be gone through: to be weighed, or for its steps to be listed.
@@ -143,13 +135,14 @@ static double weigh_climbed(struct paths *paths, struct state *state) {
   ARRAY_FOR_EACH (way, state->ways, state->way_count) {
     list(paths, (struct path_step){way->callee->cfa, state->cfa, way->call});
     state->weight +=
-        times(weigh_climbed(paths, way->callee), 1.0 / (double)state->routine->call_count);
+        times(weigh_climbed(paths, way->callee), 1.0 / (double)state->function->call_count);
   }
   return state->weight;
 }
 
-static struct state *state_below(struct paths *paths, struct place place, struct routine *routine) {
-  return states_get(place.slot ? &paths->first : &paths->down, place.slot ?: place.cfa, routine,
+static struct state *state_below(struct paths *paths, struct place place,
+                                 struct graph_function *function) {
+  return states_get(place.slot ? &paths->first : &paths->down, place.slot ?: place.cfa, function,
                     &(bool){false});
 }
 
@@ -171,11 +164,11 @@ static double descend_by_pointer(struct paths *paths, struct place place) {
     struct state *entered = *each;
     bool is_callee = entered->cfa == place.cfa;
     if (entered->cfa > place.cfa ||
-        !has_slot_for(paths, entered->routine,
+        !has_slot_for(paths, entered->function,
                       is_callee ? place : (struct place){.cfa = entered->cfa}))
       continue;
     double chance = is_callee ? 1 : weigh_unknown(paths, place, entered->cfa);
-    state->weight += times(weigh_climbed(paths, entered), chance * pointer_leads_to_one_routine);
+    state->weight += times(weigh_climbed(paths, entered), chance * pointer_leads_to_one_function);
   }
   paths->tries += paths->entered_count / 8;
   return state->weight;
@@ -188,9 +181,10 @@ static double descend(struct paths *paths, struct place place, const struct call
 static double try_call(struct paths *paths, struct place place, struct call_site *call, int depth) {
   if (call->is_unbound || call->is_of_hook)
     return 0;
-  uint64_t size = call_frame_size(paths->routines, call);
+  uint64_t size = call_frame_size(call);
   uint64_t lowest = size ? place.cfa - size : paths->gap.cfa;
-  uint64_t slot_depth = lowest >= paths->gap.cfa ? call_slot_depth(paths->routines, call) : 0;
+  uint64_t slot_depth =
+      lowest >= paths->gap.cfa ? call_slot_depth(paths->engine->target->arch, call) : 0;
   uint64_t highest = place.cfa - (size ?: MAX(call->owner->slot_depth, FRAME_ALIGNMENT));
   if (!size && slot_depth)
     highest = MIN(highest, paths->gap.end + slot_depth);
@@ -209,27 +203,32 @@ static double try_call(struct paths *paths, struct place place, struct call_site
   return total;
 }
 
-static double descend_into(struct paths *paths, struct place place, struct routine *routine,
+static bool function_may_return(const struct graph_function *function) {
+  return !function->facts.known || function->facts.has_return || function->jump_count ||
+         function->jumps_by_pointer || function->jumps_by_table;
+}
+
+static double descend_into(struct paths *paths, struct place place, struct graph_function *function,
                            int depth) {
-  const struct routine_list *family = routine_family(paths->routines, routine);
+  const struct function_list *closure = function_jump_closure(function);
   if (place.cfa == paths->gap.cfa &&
-      (!paths->gap.inner || routine_list_holds(family, paths->gap.inner)))
-    return !paths->gap.has_returned || !routine->never_returns;
+      (!paths->gap.inner || function_list_holds(closure, paths->gap.inner)))
+    return !paths->gap.has_returned || function_may_return(function);
   double total = 0;
-  ARRAY_FOR_EACH (member, family->items, place.cfa > paths->gap.cfa ? family->count : 0) {
+  ARRAY_FOR_EACH (member, closure->items, place.cfa > paths->gap.cfa ? closure->count : 0) {
     if (!(*member)->is_understood)
       return weigh_all_unknown(paths, place);
     if (!has_slot_for(paths, *member, place))
       continue;
-    // What a routine jumps to counts as one of its choices.
+    // What a function jumps to counts as one of its choices.
     size_t choices = (*member)->call_count + (*member)->jump_count;
-    choices *= *member == routine ? 1 : routine->call_count + routine->jump_count;
+    choices *= *member == function ? 1 : function->call_count + function->jump_count;
     ARRAY_FOR_EACH (call, (*member)->calls, (*member)->call_count)
       total += times(try_call(paths, place, call, depth), 1.0 / (double)choices);
   }
-  if (routine->family_is_open)
+  if (function->closure_is_open)
     total +=
-        times(descend_by_pointer(paths, place), 1.0 / (double)(routine->family_call_count + 1));
+        times(descend_by_pointer(paths, place), 1.0 / (double)(function->closure_call_count + 1));
   return total;
 }
 
@@ -253,7 +252,7 @@ double paths_weigh(struct paths *paths, struct known_call call) {
   struct place place = {call.sp, call.slot};
   // The kernel calls a handler through a pointer.
   return call.site->exact ? descend_by_pointer(paths, place)
-                          : descend(paths, place, call_before(paths->routines, call.site->pc), 0);
+                          : descend(paths, place, call_before(call.site), 0);
 }
 
 double paths_weigh_lost_call(struct paths *paths, uint64_t cfa, struct call_site *call) {
@@ -274,7 +273,7 @@ struct path_steps paths_list(struct paths *paths, struct known_call call) {
 struct paths *paths_open(struct engine *engine, struct gap gap) {
   struct paths *paths = malloc(sizeof *paths);
   if (paths)
-    *paths = (struct paths){.engine = engine, .routines = &engine->routines, .gap = gap};
+    *paths = (struct paths){.engine = engine, .gap = gap};
   engine->out_of_memory |= !paths;
   return paths;
 }

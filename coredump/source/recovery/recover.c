@@ -53,7 +53,7 @@ struct recovery recover_gap(struct engine *engine, struct trace *trace, struct g
   size_t inner = trace->frames.count - 1;
   bool is_searched = is_in_reach(engine, &gap, anchor);
   if (is_searched)
-    recovery.survivors = survivors_find(engine, gap.cfa, anchor, gap.canary);
+    recovery.survivors = survivors_find(engine, gap.cfa, anchor, gap.thread);
   struct resumption resumption = resume_choose(engine, &recovery.survivors, &gap);
   enum diagnosis diagnosis = gap.is_open    ? DIAGNOSIS_NONE
                              : after_damage ? DIAGNOSIS_OVERWRITTEN
@@ -84,7 +84,7 @@ uint64_t recover_find_survivor(struct engine *engine, struct gap gap,
                                const struct shadow_entry *anchor) {
   if (!is_in_reach(engine, &gap, anchor))
     return UINT64_MAX;
-  struct survivors survivors = survivors_find(engine, gap.cfa, anchor, gap.canary);
+  struct survivors survivors = survivors_find(engine, gap.cfa, anchor, gap.thread);
   struct resumption resumption = resume_choose(engine, &survivors, &gap);
   uint64_t slot =
       resumption.first && !resumption.first->is_entry ? resumption.first->slot : UINT64_MAX;
@@ -103,7 +103,7 @@ uint64_t recover_frame_pointer(struct engine *engine, const struct trace *trace,
       site_facts(frame->site)->frame_size)
     return 0;
   uint64_t slot = frame_return_slot(frame - 1), found = 0;
-  struct survivors survivors = survivors_find(engine, slot, NULL, gap->canary);
+  struct survivors survivors = survivors_find(engine, slot, NULL, gap->thread);
   const struct survivor *own = survivors.items;
   if (survivors.count && own->slot == slot && own->site == frame->site && own->is_proven &&
       !(frame_knows(frame, REGISTER_FP) && own->frame_pointer == frame_fp(frame)))

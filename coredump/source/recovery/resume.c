@@ -83,7 +83,7 @@ static double chance_of_the_rest(struct engine *engine, const struct rivals *riv
 // survivor's function may be live just there, but in a call whose slot lay deeper and is lost.
 static double weigh_other_calls(struct engine *engine, struct paths *paths,
                                 const struct survivor *survivor) {
-  struct call_site *own = survivor_own_call(engine, survivor);
+  struct call_site *own = call_before(survivor->site);
   if (!own || !survivor->caller || engine->target->arch->pushed_by_call)
     return 0;
   double total = 0;
@@ -142,9 +142,9 @@ static unsigned count_doubtful_bytes(struct engine *engine, const struct survivo
 static bool may_be_other_call(struct engine *engine, struct paths *paths, const struct gap *gap,
                               const struct survivor *survivor, struct call_site *call,
                               bool may_be_stale) {
-  struct call_site *own = survivor_own_call(engine, survivor);
-  uint64_t own_size = call_frame_size(&engine->routines, own);
-  uint64_t size = call_frame_size(&engine->routines, call);
+  struct call_site *own = call_before(survivor->site);
+  uint64_t own_size = call_frame_size(own);
+  uint64_t size = call_frame_size(call);
   unsigned bytes = count_doubtful_bytes(engine, survivor, gap);
   struct site *site = sites_get(&engine->sites, call->return_address, false);
   if (size == own_size && (call->return_address ^ own->return_address) >> 8 * bytes == 0 &&
@@ -162,9 +162,8 @@ static bool has_twin_at(struct engine *engine, const struct survivors *survivors
     return false;
   ARRAY_FOR_EACH (other, survivors->items, survivors->count)
     if (other->site->pc == call->return_address && other->slot < survivor->sp &&
-        (other->is_proven
-             ? other->sp == survivor->sp
-             : call_may_have_slot_depth(&engine->routines, call, survivor->sp - other->slot)))
+        (other->is_proven ? other->sp == survivor->sp
+                          : call_may_have_slot_depth(call, survivor->sp - other->slot)))
       return true;
   return false;
 }
@@ -173,7 +172,7 @@ static bool has_twin_at(struct engine *engine, const struct survivors *survivors
 static struct site *allow_for_other_calls(struct engine *engine, struct paths *paths,
                                           const struct gap *gap, const struct survivors *survivors,
                                           const struct survivor *survivor, bool may_be_stale) {
-  struct call_site *own = survivor->is_entry ? NULL : survivor_own_call(engine, survivor);
+  struct call_site *own = survivor->is_entry ? NULL : call_before(survivor->site);
   AUTO_FREE uint64_t *pcs = own ? calloc(own->owner->call_count, sizeof *pcs) : NULL;
   if (!pcs)
     return survivor->site;
@@ -191,7 +190,7 @@ struct resumption resume_choose(struct engine *engine, const struct survivors *s
                                 struct gap *gap) {
   struct rivals rivals = {0};
   ARRAY_FOR_EACH (survivor, survivors->items, survivors->count)
-    if (rivals.count < MAX_RIVALS && survivor_may_be_live(engine, survivor, gap->canary))
+    if (rivals.count < MAX_RIVALS && survivor_may_be_live(engine, survivor, gap->thread))
       rivals.items[rivals.count++].survivor = survivor;
   struct resumption resumption = {.has_anchor = survivors->count &&
                                                 survivors->items[survivors->count - 1].is_entry};

@@ -21,29 +21,32 @@ static const double if_among_saved_registers = 0.1, if_pointer_agrees = 0.02,
 // The loader's code for that leaves a large frame behind, just where the function that it has bound
 // puts its own.
 static bool binds_stubs(struct engine *engine, struct site *site) {
-  const struct routine *routine = routine_of(&engine->routines, site);
-  return routine && routine->may_be_stub &&
+  const struct graph_function *function = function_of(site);
+  return function && function->may_be_stub &&
          site_is_based_on(site, engine->target->arch->abi.base_pointer);
 }
 
-bool survivor_may_be_live(struct engine *engine, const struct survivor *survivor, uint64_t canary) {
+bool survivor_may_be_live(struct engine *engine, const struct survivor *survivor,
+                          const struct thread *thread) {
   if (!survivor->is_proven ||
       (survivor->caller &&
-       survivor_has_canary(engine, survivor, survivor->cfa, canary) == ANSWER_NO))
+       frame_read_canary(engine->target, thread, site_facts(survivor->site), survivor->cfa).state ==
+           SLOT_DAMAGED))
     return false;
   for (int i = 0; survivor->caller && i < MAX_LINKS; survivor = survivor->caller, i++)
     if (survivor->link != LINK_DIRECT && !survivor->site->exact &&
         (binds_stubs(engine, survivor->site) ||
-         callers_link(&engine->routines, survivor->caller->site, survivor->site) < LINK_POSSIBLE))
+         callers_link(survivor->caller->site, survivor->site) < LINK_POSSIBLE))
       return false;
   return true;
 }
 
 // Where the pointer that its caller called leads now, by the registers that its function has saved;
 // or NULL.
-static struct routine *find_pointer_target(struct engine *engine, const struct survivor *survivor) {
+static struct graph_function *find_pointer_target(struct engine *engine,
+                                                  const struct survivor *survivor) {
   struct site *caller = survivor->caller->site;
-  struct routine *owner = routine_of(&engine->routines, caller);
+  struct graph_function *owner = function_of(caller);
   struct registers registers = survivor_registers(survivor);
   struct step step;
   if (!owner || caller->exact || !unwind_step(engine, survivor->site, &registers, &step) ||
@@ -51,18 +54,18 @@ static struct routine *find_pointer_target(struct engine *engine, const struct s
     return NULL;
   uint64_t address = code_guess_callee(
       &engine->modules, (struct range){owner->range.start, caller->pc}, &step.caller);
-  struct routine *target = address ? routine_at(&engine->routines, address) : NULL;
+  struct graph_function *target = address ? function_at(&engine->sites, address) : NULL;
   return target && target->range.start == address ? target : NULL;
 }
 
 // The pointer may have changed since the call, so it is a sign and no proof.
 static double weigh_pointer(struct engine *engine, const struct survivor *survivor) {
-  struct routine *target = find_pointer_target(engine, survivor);
+  struct graph_function *target = find_pointer_target(engine, survivor);
   if (!target)
     return 1;
-  const struct routine_list *family = routine_family(&engine->routines, target);
-  bool agrees = routine_list_holds(family, routine_of(&engine->routines, survivor->site));
-  if (target->family_is_open) // it may have jumped on to anything
+  const struct function_list *closure = function_jump_closure(target);
+  bool agrees = function_list_holds(closure, function_of(survivor->site));
+  if (target->closure_is_open) // it may have jumped on to anything
     return agrees ? if_pointer_may_agree : 1;
   return agrees ? if_pointer_agrees : if_pointer_differs;
 }
@@ -97,13 +100,8 @@ bool survivor_is_in_current_record(struct engine *engine, const struct survivor 
          saved == survivor->cfa - site_facts(survivor->site)->frame_pointer_depth;
 }
 
-static bool saves_register_at(struct engine *engine, const struct site *site, uint64_t cfa,
-                              uint64_t address) {
-  if (!site->has_rules || site->exact || !cfa)
-    return false;
-  struct sym_caller caller;
-  sym_rules_caller(&site->rules, &(struct registers){0}, target_word_reader(engine->target), cfa,
-                   &caller);
+static bool saves_register_at(const struct site *site, uint64_t cfa, uint64_t address) {
+  struct sym_caller caller = site_saved_registers(site, site->exact ? 0 : cfa);
   ARRAY_FOR_EACH (slot, caller.saved_at, MAX_REGISTERS)
     if (*slot == address)
       return true;
@@ -113,22 +111,22 @@ static bool saves_register_at(struct engine *engine, const struct site *site, ui
 // Some paths through a function may save fewer, so this asks at its first call and at its last.
 bool survivor_is_under_callee(struct engine *engine, const struct survivor *survivor,
                               const struct call_site *call, uint64_t sp) {
-  struct routine *callee = call ? call->callee : NULL;
-  if (!callee || routine_family(&engine->routines, callee)->count > 1 || callee->family_is_open ||
+  struct graph_function *callee = call ? call->callee : NULL;
+  if (!callee || function_jump_closure(callee)->count > 1 || callee->closure_is_open ||
       !callee->call_count)
     return false;
   const struct call_site *first = callee->calls, *last = first + callee->call_count - 1;
-  return saves_register_at(engine, sites_get(&engine->sites, first->return_address, false), sp,
+  return saves_register_at(sites_get(&engine->sites, first->return_address, false), sp,
                            survivor->slot) &&
-         saves_register_at(engine, sites_get(&engine->sites, last->return_address, false), sp,
+         saves_register_at(sites_get(&engine->sites, last->return_address, false), sp,
                            survivor->slot);
 }
 
 bool survivor_is_under_chain(struct engine *engine, const struct survivor *survivor,
                              const struct survivor *live) {
   if (survivor->slot < live->sp)
-    return survivor_is_under_callee(engine, survivor, survivor_own_call(engine, live), live->sp);
+    return survivor_is_under_callee(engine, survivor, call_before(live->site), live->sp);
   while (live->caller && live->cfa <= survivor->slot)
     live = live->caller;
-  return saves_register_at(engine, live->site, live->cfa, survivor->slot);
+  return saves_register_at(live->site, live->cfa, survivor->slot);
 }

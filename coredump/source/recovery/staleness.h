@@ -6,7 +6,8 @@
 #include "coredump/source/recovery/survivors.h"
 
 // False if it is not proven, or if its frame or a link on its chain cannot be live.
-bool survivor_may_be_live(struct engine *engine, const struct survivor *survivor, uint64_t canary);
+bool survivor_may_be_live(struct engine *engine, const struct survivor *survivor,
+                          const struct thread *thread);
 
 // A rough chance that an ended call would leave this survivor, were its caller now busy with
 // another call.

@@ -7,11 +7,11 @@ enum {
 };
 
 static struct state **place_for(const struct states *states, uint64_t cfa,
-                                const struct routine *routine) {
+                                const struct graph_function *function) {
   const uint64_t mixer = 0x9e3779b97f4a7c15;
-  for (size_t at = (cfa * mixer + (uintptr_t)routine) * mixer >> 32;; at++) {
+  for (size_t at = (cfa * mixer + (uintptr_t)function) * mixer >> 32;; at++) {
     struct state **place = &states->places[at & (states->capacity - 1)];
-    if (!*place || ((*place)->cfa == cfa && (*place)->routine == routine))
+    if (!*place || ((*place)->cfa == cfa && (*place)->function == function))
       return place;
   }
 }
@@ -23,20 +23,20 @@ static bool grow(struct states *states) {
     return false;
   for (size_t i = 0; i < states->capacity; i++)
     if (states->places[i])
-      *place_for(&larger, states->places[i]->cfa, states->places[i]->routine) = states->places[i];
+      *place_for(&larger, states->places[i]->cfa, states->places[i]->function) = states->places[i];
   free(states->places);
   *states = larger;
   return true;
 }
 
-struct state *states_get(struct states *states, uint64_t cfa, struct routine *routine,
+struct state *states_get(struct states *states, uint64_t cfa, struct graph_function *function,
                          bool *is_new) {
   if (2 * states->count >= states->capacity && !grow(states))
     return NULL;
-  struct state **place = place_for(states, cfa, routine);
+  struct state **place = place_for(states, cfa, function);
   *is_new = !*place;
   if (*is_new && (*place = malloc(sizeof **place))) {
-    **place = (struct state){.cfa = cfa, .routine = routine};
+    **place = (struct state){.cfa = cfa, .function = function};
     states->count++;
   }
   return *place;

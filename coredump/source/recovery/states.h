@@ -1,12 +1,12 @@
-// What a search of paths knows of a routine whose frame would end at a certain CFA.
+// What a search of paths knows of a function whose frame would end at a certain CFA.
 #ifndef COREDUMP_SOURCE_RECOVERY_STATES_H
 #define COREDUMP_SOURCE_RECOVERY_STATES_H
 
-#include "coredump/walk/routines.h"
+#include "coredump/walk/call_graph.h"
 
 struct state {
   uint64_t cfa;
-  struct routine *routine; // NULL stands for whatever a pointer leads to
+  struct graph_function *function; // NULL stands for whatever a pointer leads to
   double weight;
   bool is_weighed, is_listed;
   struct descent {
@@ -23,7 +23,7 @@ struct states {
 };
 
 // Adds a blank one if there is none, and says so. NULL if there is no memory.
-struct state *states_get(struct states *states, uint64_t cfa, struct routine *routine,
+struct state *states_get(struct states *states, uint64_t cfa, struct graph_function *function,
                          bool *is_new);
 
 void states_free(struct states *states);

@@ -22,14 +22,6 @@ struct registers survivor_registers(const struct survivor *survivor) {
   return registers;
 }
 
-enum answer survivor_has_canary(struct engine *engine, const struct survivor *survivor,
-                                uint64_t cfa, uint64_t canary) {
-  const struct code_facts *facts = site_facts(survivor->site);
-  return facts->canary ? overwrite_spares_canary(engine, cfa + (uint64_t)facts->canary,
-                                                 facts->canary_address, canary)
-                       : ANSWER_UNKNOWN;
-}
-
 static int compare_with_survivor(const void *key, const void *item) {
   uint64_t slot = *(const uint64_t *)key, own = ((const struct survivor *)item)->slot;
   return (slot > own) - (slot < own);
@@ -63,7 +55,7 @@ static bool step_out(struct engine *engine, const struct survivor *anchor, struc
   }
   struct step step;
   if (step_to_anchor(engine, anchor, *site, registers, &step)) {
-    if (!routine_may_push_entry(&engine->routines, routine_of(&engine->routines, *site)))
+    if (!site_may_own_entry(*site))
       return false;
   } else if (!unwind_step(engine, *site, registers, &step) ||
              step.cfa <= registers->value[REGISTER_SP] || (anchor && step.slot > anchor->slot) ||
@@ -71,7 +63,7 @@ static bool step_out(struct engine *engine, const struct survivor *anchor, struc
     return false;
   }
   struct site *caller = unwind_return_site(engine, step.found);
-  *link = callers_link_quickly(&engine->routines, caller, *site);
+  *link = callers_link_quickly(caller, *site);
   *site = caller;
   *slot = step.slot;
   *registers = step.caller;
@@ -92,10 +84,11 @@ static uint64_t find_frame_pointer(struct engine *engine, const struct survivors
     uint64_t cfa = outer->slot + site_slot_depth(engine->target->arch, survivor->site);
     if (outer->sp && outer->sp != cfa)
       continue;
-    enum link link = callers_link_quickly(&engine->routines, outer->site, survivor->site);
+    enum link link = callers_link_quickly(outer->site, survivor->site);
     if (link == LINK_DIRECT ||
         (link != LINK_NONE &&
-         survivor_has_canary(engine, survivor, cfa, survivors->canary) == ANSWER_YES))
+         frame_read_canary(engine->target, survivors->thread, site_facts(survivor->site), cfa)
+                 .state == SLOT_INTACT))
       return record;
     for (uint64_t words = 1; link != LINK_NONE && words <= MAX_SAVED_REGISTERS; words++)
       if (target_read_word(engine->target, survivor->slot - words * WORD_BYTES, &saved) &&
@@ -150,12 +143,12 @@ static uint64_t sp_by_frame_record(struct engine *engine, const struct survivor 
 static bool unwinds_at_some_depth(struct engine *engine, const struct survivors *survivors,
                                   struct survivor *survivor, const struct call_site *call) {
   uint64_t slot = survivor->slot, sp = sp_by_frame_record(engine, survivor), found = 0;
-  if (sp && call_may_have_slot_depth(&engine->routines, call, sp - slot) &&
+  if (sp && call_may_have_slot_depth(call, sp - slot) &&
       unwinds_from(engine, survivors, survivor, sp))
     return true;
   for (sp = (slot | (FRAME_ALIGNMENT - 1)) + 1; sp <= slot + MAX_SOUGHT_DEPTH;
        sp += FRAME_ALIGNMENT) {
-    if (!call_may_have_slot_depth(&engine->routines, call, sp - slot) ||
+    if (!call_may_have_slot_depth(call, sp - slot) ||
         !unwinds_from(engine, survivors, survivor, sp))
       continue;
     if (found)
@@ -174,10 +167,8 @@ static bool prove(struct engine *engine, const struct survivors *survivors,
                      !site_facts(site)->frame_size;
   if (size_varies)
     survivor->frame_pointer = find_frame_pointer(engine, survivors, survivor);
-  const struct call_site *call = engine->target->arch->pushed_by_call || site->exact
-                                     ? NULL
-                                     : call_before(&engine->routines, site->pc);
-  uint64_t depth = call_slot_depth(&engine->routines, call);
+  const struct call_site *call = engine->target->arch->pushed_by_call ? NULL : call_before(site);
+  uint64_t depth = call_slot_depth(engine->target->arch, call);
   if (depth || size_varies || site_is_outermost(site))
     return unwinds_from(engine, survivors, survivor, depth ? survivor->slot + depth : 0);
   if (unwinds_at_some_depth(engine, survivors, survivor, call))
@@ -204,16 +195,14 @@ static void disprove_other_outermost(struct survivors *survivors) {
 
 struct known_call entry_call(struct engine *engine, const struct shadow_entry *entry) {
   struct site *site = unwind_return_site(engine, entry->return_address);
-  uint64_t depth = call_slot_depth(&engine->routines, call_before(&engine->routines, site->pc));
+  uint64_t depth = call_slot_depth(engine->target->arch, call_before(site));
   return (struct known_call){site, entry->slot, depth ? entry->slot + depth : 0};
 }
 
 static bool add(struct engine *engine, struct survivors *survivors, struct survivor survivor) {
-  struct survivor *added = ARRAY_APPEND(survivors->items, survivors->count);
-  if (added)
-    *added = survivor;
+  bool added = ARRAY_PUSH(survivors->items, survivors->count, survivor);
   engine->out_of_memory |= !added;
-  return added != NULL;
+  return added;
 }
 
 // A hook's return address often stays on in a frame's padding.
@@ -224,8 +213,8 @@ static bool may_survive(struct engine *engine, uint64_t word) {
 }
 
 struct survivors survivors_find(struct engine *engine, uint64_t slot,
-                                const struct shadow_entry *entry, uint64_t canary) {
-  struct survivors survivors = {.canary = canary};
+                                const struct shadow_entry *entry, const struct thread *thread) {
+  struct survivors survivors = {.thread = thread};
   const struct region *stack = target_region(engine->target, slot);
   uint64_t end = entry ? entry->slot : stack ? stack->range.end : slot;
   struct range range = range_up_to(slot, MAX_SEARCH_BYTES, end);

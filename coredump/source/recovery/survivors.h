@@ -6,7 +6,6 @@
 #define COREDUMP_SOURCE_RECOVERY_SURVIVORS_H
 
 #include "coredump/source/recovery/paths.h"
-#include "coredump/walk/callers.h"
 #include "coredump/walk/step.h"
 
 struct survivor {
@@ -23,29 +22,19 @@ struct survivor {
 struct survivors {
   struct survivor *items; // by slot, proven or not
   size_t count;
-  uint64_t canary;
+  const struct thread *thread;
 };
 
 // Searches from this slot up to the entry, which is then the last item. With no entry it searches
-// to the end of the stack. Free the items. `canary` is as in struct gap.
+// to the end of the stack. Free the items.
 struct survivors survivors_find(struct engine *engine, uint64_t slot,
-                                const struct shadow_entry *entry, uint64_t canary);
+                                const struct shadow_entry *entry, const struct thread *thread);
 
 // The call whose return address an entry has recorded.
 struct known_call entry_call(struct engine *engine, const struct shadow_entry *entry);
 
-// Whether its frame holds that value where it should, given its CFA.
-enum answer survivor_has_canary(struct engine *engine, const struct survivor *survivor,
-                                uint64_t cfa, uint64_t canary);
-
 // The registers of the frame that a survivor returns to, as far as they are known.
 struct registers survivor_registers(const struct survivor *survivor);
-
-// NULL where a signal, and no call, left it.
-static inline struct call_site *survivor_own_call(struct engine *engine,
-                                                  const struct survivor *survivor) {
-  return survivor->site->exact ? NULL : call_before(&engine->routines, survivor->site->pc);
-}
 
 static inline struct known_call survivor_call(const struct survivor *survivor) {
   return (struct known_call){survivor->site, survivor->slot, survivor->sp};
