@@ -28,7 +28,8 @@ def slow_if_cross(test):
 def build_stepper(folder):
     readers = (BUILD if CROSS else READERS) / "obj" / "readers.a"
     sanitized = "__asan_init" in run("nm", readers).stdout
-    flags = ["-O2", f"-I{ROOT}", *["-fsanitize=address,undefined"] * sanitized]
+    flags = ["-O2", "-Werror=implicit-function-declaration", f"-I{ROOT}"]
+    flags += ["-fsanitize=address,undefined"] * sanitized
     flags += [f"--sysroot={arm_downloads.sysroot()}"] if CROSS else []
     return compile_program(
         "bt/single_stepper.c", folder / "stepper", *flags, readers, *READER_LIBRARIES, "-lbfd"

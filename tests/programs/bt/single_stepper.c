@@ -1,5 +1,6 @@
 // single_stepper PROGRAM [ARG...]: from the program's first SIGTRAP on, runs the trace engine
 // at every instruction. Prints each trace that is wrong, and then the counts.
+#include "coredump/library/driver.h"
 #include "coredump/report/report.h"
 #include "coredump/target/proc.h"
 #include "coredump/target/tracee.h"
