@@ -166,7 +166,7 @@ $(BUILD)/unit/%: $(BUILD)/obj/tools/tests/unit/%.c.o $(BUILD)/obj/readers.a
 	$(LINK_READER) -lcmocka $(ENGINE_LIBS)
 
 .PRECIOUS: $(BUILD)/obj/tools/%.o
-.PHONY: binding cross units test test-arm test-install test-slow demo demo-vm bench lint dist deb
+.PHONY: binding check cross units test test-arm test-install test-slow demo demo-vm bench lint dist deb
 units: $(UNIT_TESTS)
 
 # The architecture under test. Only the command line sets it: ARCH is a common name in environments.
@@ -192,6 +192,21 @@ cross: ## build everything for AArch64 in build/aarch64/, or only CROSS_GOALS
 	+@root=$$(PYTHONPATH=tests $(PYTHON) -c 'import vm.arm_downloads as d; print(d.sysroot())') && \
 	  $(MAKE) BUILD=$(BUILD)/aarch64 CC="aarch64-linux-gnu-gcc --sysroot=$$root" \
 	    LAUNCHER_CC='$(CC)' $(CROSS_GOALS)
+
+# The quicker files of each part. None of the tests that `check` takes from them needs an emulator.
+CHECK_FILES := $(addprefix tests/,test_units.py test_layers.py install/test_abi.py library triage log \
+  $(patsubst %,bt/test_%.py,causes damage gaps intact live recovered_reports stored_formats) \
+  $(patsubst %,cc/test_%.py,launcher linking registers) \
+  $(patsubst %,gdb/test_%.py,on_cores on_processes) \
+  $(patsubst %,run/test_%.py,check launch) \
+  $(patsubst %,runtime/test_%.py,enable registry report) \
+  sampling/test_sample.py \
+  $(patsubst %,soft/test_%.py,builds hooks) \
+  $(patsubst %,symbolize/test_%.py,command_line log maps modules names))
+
+check: ## run some tests of every part, in about two minutes and with no emulator
+	$(call prepare,test,all units)
+	$(PYTEST) -q -m 'not (hardware or recorded or slow)' $(CHECK_FILES) $(TESTS)
 
 test: ## run the tests; TESTS=... passes arguments to pytest, and ARCH=aarch64 tests that
 	$(call prepare,test $(CROSS),all units $(CROSS))

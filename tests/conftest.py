@@ -40,6 +40,8 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if {"machine", "guest", "plain_guest"} & set(item.fixturenames):
             item.add_marker("hardware")
+        if "crashes" in item.fixturenames and "soft" not in item.name.partition("[")[2]:
+            item.add_marker("recorded")
 
 
 @pytest.hookimpl(hookwrapper=True)
