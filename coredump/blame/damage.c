@@ -2,7 +2,7 @@
 
 #include "coredump/blame/suspect.h"
 #include "coredump/check/frame_pointer.h"
-#include "coredump/source/recovery/overwrite.h"
+#include "coredump/walk/overwrite.h"
 #include "coredump/walk/step.h"
 
 #include <stdlib.h>
@@ -33,21 +33,20 @@ static struct damage measure_damage(const struct frames *frames, size_t first) {
   return damage;
 }
 
-// Past the highest wrong slot, the writes went on for as long as their pattern does. With no
-// pattern, they may have gone as far as the next slot that is right.
+// The writes may have gone on past the highest wrong slot, but not as far as the next that is
+// right. A stray write of a number or a pointer says nothing of its neighbours.
 static uint64_t find_end(const struct damaged_frame *damaged, const struct trace *trace) {
   const struct slot *highest = damaged->damage.highest;
   const struct region *stack = target_region(damaged->engine->target, highest->address);
   uint64_t slot_end = highest->address + WORD_BYTES;
   uint64_t limit = trace->overwrite_limit ?: damaged->damage.next_intact ?: stack ? stack->range.end : slot_end;
-  if (limit <= slot_end)
+  bool is_filling = !highest->found || overwrite_shows_in(damaged->engine, highest->address);
+  bool lone_write = !trace->suspect.found && damaged->damage.slot_count == 1;
+  bool ends_in_slot = highest->expected && (highest->found ^ highest->expected) >> 32 == 0;
+  if (limit <= slot_end || ends_in_slot || (lone_write && !is_filling))
     return slot_end;
-  struct run run = evidence_find_run(damaged, highest->address, limit);
-  if (run.length >= WORD_BYTES)
-    return highest->address + run.length;
-  bool goes_on = trace->overwrite_limit && overwrite_shows_in(damaged->engine, slot_end);
-  bool lone_write = !trace->suspect.found && damaged->damage.slot_count == 1 && !goes_on;
-  return lone_write || slot_changed_end(highest) < slot_end ? slot_end : limit;
+  uint64_t end = overwrite_find_end(damaged->engine, highest->address, limit);
+  return MAX(end, slot_end);
 }
 
 // Registers that were saved in the overwritten range are lost, and stay so in the frames above

@@ -153,14 +153,13 @@ static bool hook_ran_over(const struct damaged_frame *damaged, struct range buff
   return frame->in_hook && buffer.end - WORD_BYTES < frame_sp(frame) - SPARED_FRAME_BYTES;
 }
 
-// A function may clear a buffer after the overflow. What lies between it and the next buffer then
-// shows that the run began there.
+// A function may clear a buffer after the overflow. Such a buffer looks like one that was never
+// used, unless the bytes between it and the buffer above show that the overflow did not pass there.
 static bool may_be_wiped(const struct damaged_frame *damaged, struct range buffer,
                          struct range above) {
   struct run run = evidence_find_run(damaged, buffer.end, above.end);
-  return buffer.end < above.start &&
-         target_is_zero(damaged->engine->target, buffer) == ANSWER_YES &&
-         run.pattern > PATTERN_ZEROS && buffer.end + run.length > above.start;
+  return target_is_zero(damaged->engine->target, buffer) == ANSWER_YES &&
+         (run.is_noise || (run.pattern > PATTERN_ZEROS && buffer.end + run.length > above.start));
 }
 
 // Whatever lies beneath a buffer that overflowed may merely be full, so no run clears a buffer that

@@ -81,6 +81,17 @@ size_t jump_find_by_frames_beyond(struct engine *engine, const struct trace *tra
   return next_is_dead ? first : 0;
 }
 
+bool jump_may_have_landed(struct engine *engine, const struct trace *trace, size_t index) {
+  const struct frame *frames = trace->frames.items;
+  if (trace->shadow.kind != SHSTK_SHADOW_HARDWARE ||
+      callers_link_is_direct(frames[index + 1].site, frames[index].site))
+    return false;
+  for (size_t own = index + 1; own < trace->frames.count && engine_spend(engine); own++)
+    if (frames[own].site && sites_share_function(frames[index].site, frames[own].site))
+      return true;
+  return false;
+}
+
 bool jump_may_reach_bottom(const struct trace *trace, size_t index) {
   const struct frame *frame = &trace->frames.items[index];
   struct site *oldest = trace->frames.items[trace->frames.count - 1].site;

@@ -19,6 +19,10 @@ size_t jump_find_by_slot(struct engine *engine, const struct trace *trace, size_
 size_t jump_find_by_frames_beyond(struct engine *engine, const struct trace *trace, size_t index,
                                   const struct step *step);
 
+// Whether the entries alone allow that a jump has landed in this frame: the next entry's call does
+// not name its function, and an older entry is of a call that this function made.
+bool jump_may_have_landed(struct engine *engine, const struct trace *trace, size_t index);
+
 // Whether the jump can have landed in the function that turned the shadow stack on, which has no
 // entry of its own. All the remaining entries are then dead.
 bool jump_may_reach_bottom(const struct trace *trace, size_t index);

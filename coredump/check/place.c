@@ -84,6 +84,17 @@ static size_t find_jump(struct placer *placer, size_t index, const struct step *
   return beyond.matches ? 0 : jump_find_by_frames_beyond(engine, trace, index, step);
 }
 
+// No slot beyond this frame is intact, so nothing shows that the next entries are live. They are
+// listed all the same, since a recursion through pointers looks just as a jump does.
+static struct placing assume_slot(struct placer *placer, size_t index, const struct step *step) {
+  struct trace *trace = placer->trace;
+  if (!trace->incomplete.code && placer->jumps_sought <= MAX_JUMPS_SOUGHT &&
+      jump_may_have_landed(placer->engine, trace, index))
+    trace_set_incomplete(
+        trace, (struct reason){REASON_JUMP_POSSIBLE, .site = trace->frames.items[index].site});
+  return found(FOUND_SLOT, step);
+}
+
 // The frame seems to be here, but its slot holds something else. Try each innocent explanation that
 // the frames beyond do not rule out.
 static struct placing judge_mismatch(struct placer *placer, size_t index, const struct step *step) {
@@ -120,7 +131,7 @@ static struct placing judge_mismatch(struct placer *placer, size_t index, const 
     return jump;
   }
   if (is_assumed)
-    return found(FOUND_SLOT, step);
+    return assume_slot(placer, index, step);
 
   enum answer agree = rules_agree_with_code(frame, step);
   if (beyond.ends_well && (beyond.matches || (agree == ANSWER_YES && !beyond.mismatches))) {
@@ -137,9 +148,10 @@ static struct placing judge_mismatch(struct placer *placer, size_t index, const 
   if (!is_stopped_return(placer, index) &&
       (!frame->site->has_rules || agree == ANSWER_NO || engine->budget->exhausted))
     return search(placer, index);
-  if (!beyond.matches)
-    placer->assumed_until = index + 1 + beyond.mismatches;
-  return found(FOUND_SLOT, step);
+  if (beyond.matches)
+    return found(FOUND_SLOT, step);
+  placer->assumed_until = index + 1 + beyond.mismatches;
+  return assume_slot(placer, index, step);
 }
 
 static bool step_from_refusal(const struct placer *placer, const struct registers *registers,

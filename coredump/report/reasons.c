@@ -70,6 +70,10 @@ static const struct {
                                  "the software shadow stack at {address} {fault}"},
     [REASON_SOFTWARE_FULL] =
         {SHSTK_REASON_FULL, "the software shadow stack is full, so the newest calls are not on it"},
+    [REASON_JUMP_POSSIBLE] = {SHSTK_REASON_STALE_ENTRIES,
+                              "no slot beyond {function} is intact, and that function appears "
+                              "again further out; if a jump such as longjmp landed in it, the "
+                              "frames up to and including its next one have ended"},
     [REASON_ENTRIES_UNPLACED] = {SHSTK_REASON_STALE_ENTRIES,
                                  "some entries of the software shadow stack cannot be placed on "
                                  "the ordinary stack, so they may be stale"},

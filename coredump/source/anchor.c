@@ -2,8 +2,8 @@
 
 #include "common/array.h"
 #include "coredump/source/fibers.h"
-#include "coredump/source/recovery/overwrite.h"
 #include "coredump/source/recovery/recover.h"
+#include "coredump/walk/overwrite.h"
 #include "coredump/walk/unwind.h"
 #include "symbolize/system_code.h"
 

@@ -2,7 +2,6 @@
 
 #include "coredump/source/anchor.h"
 #include "coredump/source/fibers.h"
-#include "coredump/source/recovery/belief.h"
 #include "coredump/source/recovery/diagnosis.h"
 #include "coredump/source/recovery/recover.h"
 #include "coredump/walk/hooks.h"
@@ -84,7 +83,7 @@ static enum unwind_result follow_survivors(struct walker *walker) {
 static enum unwind_result unwind(struct walker *walker) {
   struct trace *trace = walker->trace;
   size_t count = trace->frames.count;
-  enum unwind_result result = belief_unwind_once(&walker->unwinder, walker->engine, trace);
+  enum unwind_result result = gap_unwind_once(&walker->unwinder, walker->engine, trace);
   const struct frame *last = trace_last_frame(trace);
   bool is_in_doubt = result == UNWOUND
                          ? last->source == SHSTK_SOURCE_UNWIND && !last->is_restorer &&
@@ -160,7 +159,7 @@ static enum unwind_result cross_gap(struct walker *walker, enum unwind_result re
   struct trace *trace = walker->trace;
   struct entries *entries = &walker->entries;
   if (result == UNWIND_BAD_ADDRESS)
-    belief_drop_doubtful_frames(engine, trace, entries->last_sure + 1);
+    gap_drop_doubtful_frames(engine, trace, entries->last_sure + 1);
   entries_drop_passed(entries, false);
   struct gap gap = gap_find(engine, trace, result == UNWIND_BAD_ADDRESS);
   size_t index = anchor_find(entries, &gap, entries->has_seen_damage || result != UNWIND_NO_RULES);

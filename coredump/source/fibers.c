@@ -1,6 +1,6 @@
 #include "coredump/source/fibers.h"
 
-#include "coredump/source/recovery/overwrite.h"
+#include "coredump/walk/overwrite.h"
 
 #include <sys/param.h>
 
@@ -30,16 +30,32 @@ static uint64_t find_cfa(struct engine *engine, struct site *site, uint64_t slot
   return has_record ? saved + site_facts(site)->frame_pointer_depth : 0;
 }
 
-// Whether the frame with this CFA, and the next few above it, still return to calls that can have
-// led to them. A large frame that has returned may leave its own slot intact, for with a link
-// register that lies at its bottom. But later calls have written over those of its callers.
-static bool has_live_callers(struct engine *engine, struct site *site, uint64_t cfa) {
+// Whether the top of this range holds the return address of another call by the same caller.
+static bool holds_later_call(struct engine *engine, struct range range, struct site *caller) {
+  uint64_t pc;
+  for (uint64_t depth = WORD_BYTES; depth <= MIN(range_size(range), SMALLEST_FIBER);
+       depth += WORD_BYTES) {
+    if (!read_return_address(engine, range.end - depth, &pc) || pc == caller->pc)
+      continue;
+    struct site *other = sites_get(&engine->sites, pc, false);
+    if (sites_share_function(caller, other) && call_may_have_slot_depth(call_before(other), depth))
+      return true;
+  }
+  return false;
+}
+
+// A large frame that has returned may leave its own slot intact, for with a link register that lies
+// at its bottom. But later calls will have written over its callers' slots, or beside them.
+static bool has_live_callers(struct engine *engine, struct site *site, uint64_t cfa,
+                             struct range used) {
   for (int links = 0; links < CALLERS_CHECKED; links++) {
     uint64_t depth = site_slot_depth(engine->target->arch, site), pc;
     if (!depth || !read_return_address(engine, cfa - depth, &pc))
       return false;
     struct site *caller = sites_get(&engine->sites, pc, false);
-    if (callers_link(caller, site) < LINK_POSSIBLE)
+    if (callers_link(caller, site) < LINK_POSSIBLE ||
+        (!links && depth > SMALLEST_FIBER &&
+         holds_later_call(engine, (struct range){used.end, cfa}, caller)))
       return false;
     if (!site_frame_size(caller) || site_is_restorer(caller))
       break;
@@ -53,8 +69,11 @@ static bool has_live_callers(struct engine *engine, struct site *site, uint64_t 
 static bool frame_encloses(struct engine *engine, uint64_t slot, uint64_t pc, struct range used) {
   struct site *site = sites_get(&engine->sites, pc, false);
   uint64_t cfa = site->has_rules ? find_cfa(engine, site, slot) : 0;
-  return cfa > used.end && cfa - slot >= SMALLEST_FIBER + range_size(used) &&
-         has_live_callers(engine, site, cfa);
+  // With a link register, the slot may lie far below its frame, beneath a callee's large locals.
+  uint64_t size = cfa ? site_frame_size(site) : 0;
+  return cfa > used.end && (!size || cfa - size <= used.start) &&
+         cfa - slot >= SMALLEST_FIBER + range_size(used) &&
+         has_live_callers(engine, site, cfa, used);
 }
 
 // The function that owns the array is waiting in a call, whose return address lies beneath it.

@@ -31,6 +31,7 @@ enum reason_code {
   REASON_POINTER_ELSEWHERE,
   REASON_DEPTH_INFERRED,
   REASON_DEPTH_UNPROVEN,
+  REASON_JUMP_POSSIBLE, // into the function at `site`
 
   // Of a software shadow stack.
   REASON_SOFTWARE_TRUNCATED,  // at `address`

@@ -171,6 +171,7 @@ def suspects(thread):
     "scenario",
     [
         *("full_neighbour", "reused_neighbour", "split_text"),
+        "upper_overflow",
         *("plain_structure_overflow", "overflow_before_tail_call"),
     ],
 )
@@ -184,7 +185,7 @@ def test_the_guilty_variable_is_among_the_suspects(crashes, scenario, build):
 
 
 @pytest.mark.parametrize("build", EVERY)
-@pytest.mark.parametrize("scenario", ["short_neighbour", "upper_overflow", "structure_overflow"])
+@pytest.mark.parametrize("scenario", ["short_neighbour", "structure_overflow"])
 def test_a_buffer_is_named_alone_where_nothing_else_fits(crashes, scenario, build):
     crash = crashes(scenario, build)
     may_lack = build in SLOT_ALONE and scenario in NEED_TWO_WORDS.split()

@@ -2,9 +2,11 @@
 
 import re
 
+import pytest
+
 from support.cores import Core
-from support.crashes import NEEDS_SLOT_ABOVE
-from support.tools import need, run
+from support.crashes import NEEDS_SLOT_ABOVE, dump_here
+from support.tools import compile_program, need, run
 from support.traces import SHSTK_BT, functions, refusal, text, trace
 
 DEMO_CHAIN = ["parse_name", "parse_line", "load_config", "main"]
@@ -25,6 +27,16 @@ def test_the_plain_report_has_the_findings(unshadowed):
     assert "Suspect: name (char[16]" in shown
     assert "next time" in shown
     assert "Expected" not in shown
+
+
+@NEEDS_SLOT_ABOVE
+@pytest.mark.parametrize("filling", ["text", "noise"])
+def test_a_wiped_buffer_right_under_another_is_a_suspect(filling, tmp_path):
+    program = compile_program("bt/wiped.c", tmp_path / "wiped", "-O0", "-fno-stack-protector")
+    core = dump_here(program, tmp_path / "core", filling).core
+    check = trace(core, status=1)["threads"][0]["check"]
+    suspects = [check["suspect"], *check["other_suspects"]]
+    assert sorted(each["variable"] for each in suspects) == ["first", "second"]
 
 
 def test_the_table_claims_nothing_uncertain(unshadowed):

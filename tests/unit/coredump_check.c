@@ -112,6 +112,34 @@ static void entries_that_a_jump_left_are_not_frames(void **state) {
   assert_int_equal(trace->unknown.code, REASON_DEAD_ENTRIES);
 }
 
+// The next entry's call goes through a pointer, so the code cannot show that it has ended.
+static void a_jump_that_no_slot_can_show_makes_the_trace_partial(void **state) {
+  struct built *built = *state;
+  uint64_t oldest = call(built, MAIN);
+  uint64_t slot = call(built, OUTER);
+  struct registers jump_buffer = built->thread.registers;
+  call(built, MIDDLE);
+  enter(built, LEAF, function_address(TRAMPOLINE + 1) + 2);
+  built->thread.registers = jump_buffer;
+  built_add_function(built, BYTES(0xff, 0xd0, 0xc3), BYTES(DW_CFA_nop)); // call *%rax; ret
+  call(built, LEAF);
+  for (uint64_t at = slot; at <= oldest; at += WORD_BYTES)
+    *stack_word(built, at) = SMASHED;
+  const struct trace *trace = built_analyse(built);
+  assert_int_equal(trace->verdict, SHSTK_VERDICT_DAMAGED);
+  assert_int_equal(trace->incomplete.code, REASON_JUMP_POSSIBLE);
+  assert_int_equal(function_number(trace->incomplete.site->pc), OUTER);
+}
+
+static void a_stack_with_no_intact_slot_and_no_recursion_is_complete(void **state) {
+  struct slots slots = call_down_to_leaf(*state);
+  for (uint64_t at = slots.leaf; at <= slots.main; at += WORD_BYTES)
+    *stack_word(*state, at) = SMASHED;
+  const struct trace *trace = built_analyse(*state);
+  assert_chain(trace->frames, LEAF, INNER, MIDDLE, OUTER, MAIN, START);
+  assert_int_equal(trace->incomplete.code, REASON_NONE);
+}
+
 static void a_signal_frame(void **state) {
   struct built *built = *state;
   call(built, MAIN);
@@ -158,6 +186,8 @@ int main(void) {
       ON_BUILT_PROGRAM(an_overwritten_saved_frame_pointer),
       ON_BUILT_PROGRAM(a_refused_return),
       ON_BUILT_PROGRAM(entries_that_a_jump_left_are_not_frames),
+      ON_BUILT_PROGRAM(a_jump_that_no_slot_can_show_makes_the_trace_partial),
+      ON_BUILT_PROGRAM(a_stack_with_no_intact_slot_and_no_recursion_is_complete),
       ON_BUILT_PROGRAM(a_signal_frame),
       ON_BUILT_PROGRAM(a_spoiled_signal_frame_is_a_gap),
       ON_BUILT_PROGRAM(an_unreadable_stack_is_not_called_damaged),

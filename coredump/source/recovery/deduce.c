@@ -18,7 +18,7 @@ static int compare_steps(const void *left, const void *right) {
   return (first > second) - (first < second);
 }
 
-void deduce_mark_lost(struct engine *engine, struct frame *frame, uint64_t cfa, uint64_t slot) {
+void deduce_set_slot_lost(struct engine *engine, struct frame *frame, uint64_t cfa, uint64_t slot) {
   struct slot *lost = &frame->slots[SHSTK_SLOT_RETURN_ADDRESS];
   *lost = (struct slot){.address = slot, .state = SLOT_DAMAGED};
   target_read_word(engine->target, slot, &lost->found);
@@ -105,19 +105,19 @@ uint64_t deduce_frames(struct engine *engine, struct trace *trace, struct paths 
       explained = choices.first->cfa;
       struct frame *added = &trace->frames.items[trace->frames.count - 1];
       if (explained < end)
-        deduce_mark_lost(engine, added, explained,
-                         explained - choices.first->call->owner->slot_depth);
+        deduce_set_slot_lost(engine, added, explained,
+                             explained - choices.first->call->owner->slot_depth);
     } else if (!has_candidates) {
       has_candidates = true;
-      if (!trace_has_gap(trace)) // they stand for the first gap alone
+      if (!trace_has_gap(trace)) // a trace lists candidates only for its first gap
         add_candidates(engine, trace, choices);
     }
   }
   return end - explained;
 }
 
-// A function gives up its entry before a tail call, so the owner is whichever one has a gate among
-// all that the call can lead to.
+// The function that pushed the entry for this call, or NULL. A function pops its entry before a
+// tail call, so exactly one of the functions that the call can reach must be instrumented.
 static struct graph_function *find_owner(const struct call_site *call) {
   if (!call || !call->callee)
     return NULL;
@@ -134,10 +134,11 @@ static struct graph_function *find_owner(const struct call_site *call) {
 struct owner_calls {
   uint64_t *pcs;
   size_t count;
-  uint64_t frame_size; // at each of them; 0 unless it is the same
+  uint64_t frame_size; // 0 unless it is the same at every call
 };
 
-// With `paths`, only those from which a path leads to the gap's inner frame.
+// The calls that the owner may be making. With `paths`, a path must lead from each to the inner
+// frame.
 static struct owner_calls list_calls(struct engine *engine, struct graph_function *owner,
                                      struct paths *paths, uint64_t cfa) {
   struct owner_calls calls = {0};

@@ -4,9 +4,9 @@
 
 #include "coredump/source/recovery/paths.h"
 
-// The trace's last frame is the gap's inner one. This adds the frames that are certain, up to the
-// call, and as candidates those that may come first where none is. Returns how many bytes of stack
-// are left unexplained just before that call: 0 if no frame is missing there.
+// Adds the frames that are certain, from the gap's inner frame up to the call. At the first place
+// where several functions fit, it lists them as candidates. Returns how many bytes of stack are
+// left unexplained just below the call: 0 if no frame is missing there.
 uint64_t deduce_frames(struct engine *engine, struct trace *trace, struct paths *paths,
                        struct gap gap, struct known_call call);
 
@@ -16,7 +16,7 @@ uint64_t deduce_frames(struct engine *engine, struct trace *trace, struct paths 
 bool deduce_entry_owner(struct engine *engine, struct trace *trace, struct paths *paths,
                         struct known_call call, uint64_t missing_bytes);
 
-// Notes that a frame's return address was in this slot, and is gone.
-void deduce_mark_lost(struct engine *engine, struct frame *frame, uint64_t cfa, uint64_t slot);
+// Places a frame whose return address was in this slot, and has been overwritten.
+void deduce_set_slot_lost(struct engine *engine, struct frame *frame, uint64_t cfa, uint64_t slot);
 
 #endif

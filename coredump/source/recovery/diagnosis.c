@@ -2,17 +2,17 @@
 
 #include "common/array.h"
 #include "coredump/source/fibers.h"
-#include "coredump/source/recovery/overwrite.h"
+#include "coredump/walk/overwrite.h"
 
 enum {
   UNUSED_DEPTH = 1 << 10, // below a stack pointer, where the stack shows how it was prepared
 };
 
-// The loader's mappings lie side by side, so a library leaves a hole this near to another.
+// The loader's mappings lie side by side, so an unloaded library lay this near to another.
 static const uint64_t library_reach = 1ULL << 30;
 
-// The hole may have been filled since, but not with code. An overwrite by zeros that ends within a
-// slot leaves an address in the same parts.
+// An unloaded library leaves unmapped addresses near the other libraries. An address at the start
+// of a page does not count, for an overwrite with zeros that ends within a slot leaves one like it.
 bool may_be_unloaded_code(struct engine *engine, uint64_t address) {
   const struct modules *modules = &engine->modules;
   const struct region *region = target_region(engine->target, address);
@@ -43,9 +43,9 @@ static bool had_known_caller(struct engine *engine, const struct trace *trace,
          (resumption->first && paths_exist(engine, *gap, survivor_call(resumption->first), true));
 }
 
-// The first function on a fiber has in its slot, and saves, what it was started with: markers, or
-// whatever the stack was painted with. So short of a return to such a word, it takes text that
-// runs up from the function's locals, and that does not fill the unused stack as well.
+// The first function on a fiber finds in its slot, and saves, whatever the program put there: a
+// sentinel, or the bytes that the stack was filled with. So unless it has returned to such a word,
+// an overflow shows only as text that runs up from its locals, and is not in the unused stack too.
 static bool overflow_shows_on_fiber(struct engine *engine, const struct trace *trace,
                                     const struct gap *gap) {
   const struct frame *frame = trace_last_frame(trace);

@@ -1,6 +1,6 @@
 #include "coredump/source/recovery/gap.h"
 
-#include "coredump/walk/step.h"
+#include "coredump/walk/overwrite.h"
 
 enum {
   MAX_SPENT_DEPTH = 64 << 10, // of a slot whose frame has been popped
@@ -11,8 +11,9 @@ static bool are_one_address(const struct engine *engine, uint64_t a, uint64_t b)
   return target_strip_signature(engine->target, a ^ b) % engine->target->arch->address_limit == 0;
 }
 
-// A link register does not tell from where it was loaded. This takes the slot at `depth` if that
-// has the address, else the highest word below the CFA that has; or 0.
+// The slot from which a link register was loaded with this address, or 0. The register does not
+// tell, so this takes the slot at `depth` if that holds the address, and else the highest that
+// does.
 static uint64_t find_spent_slot(struct engine *engine, uint64_t cfa, uint64_t depth,
                                 uint64_t address) {
   uint64_t word;
@@ -27,7 +28,8 @@ static uint64_t find_spent_slot(struct engine *engine, uint64_t cfa, uint64_t de
   return 0;
 }
 
-// After a call, the word beneath its return address may be the callee's address by chance.
+// Whether a call, and no return, may have led to the frame. The word below the stack pointer may
+// then equal the program counter by chance.
 static bool may_have_been_called(struct engine *engine, const struct frame *frame) {
   uint64_t pushed;
   if (frame_sp(frame) % FRAME_ALIGNMENT == 0 ||
@@ -38,9 +40,11 @@ static bool may_have_been_called(struct engine *engine, const struct frame *fram
   return !site_callee(caller) || callers_link_quickly(caller, frame->site) == LINK_DIRECT;
 }
 
-// A jump to code can leave the same signs, as at the start of a fiber. But a thread is hardly ever
-// stopped at the very target of a wild return, unless that is what stopped it.
-uint64_t gap_slot_of_wild_return(struct engine *engine, const struct trace *trace) {
+// The slot from which a return has just taken the last frame's address, if no call returns to that
+// address; else 0. A jump to code can leave the same signs, as at the start of a fiber. But a
+// thread is hardly ever stopped at the very target of a wild return, unless that is what stopped
+// it.
+static uint64_t slot_of_wild_return(struct engine *engine, const struct trace *trace) {
   const struct frame *frame = trace_last_frame(trace);
   uint64_t pc = frame->site->pc, slot = frame_sp(frame) - WORD_BYTES, found;
   if (!frame->site->exact || frame->is_restorer ||
@@ -58,7 +62,7 @@ uint64_t gap_slot_of_wild_return(struct engine *engine, const struct trace *trac
   return may_have_been_called(engine, frame) ? 0 : slot;
 }
 
-// The call graph goes past PLT stubs, so one stands for where it leads, if that is known.
+// The call graph leaves PLT stubs out, so a thread in a stub counts as in the function it leads to.
 static struct graph_function *running_function(struct engine *engine, struct site *site) {
   uint64_t linked = site->exact ? code_stub_target(&engine->modules, site->pc) : 0;
   struct graph_function *own = function_of(site);
@@ -67,13 +71,11 @@ static struct graph_function *running_function(struct engine *engine, struct sit
   return is_stub ? NULL : function;
 }
 
-// False unless the last frame's slot is sure, by its rules and its code alike.
+// Fills in where the last frame kept its return address. False unless its CFI and code agree on it.
 static bool find_slot(struct engine *engine, const struct trace *trace, struct gap *gap) {
   const struct frame *frame = trace_last_frame(trace);
-  gap->slot = gap_slot_of_wild_return(engine, trace);
+  gap->slot = slot_of_wild_return(engine, trace);
   gap->is_stopped = gap->has_returned = gap->slot;
-  if (gap->has_returned && frame_knows(frame, REGISTER_FP))
-    gap->frame_pointer = frame_fp(frame);
   if (gap->slot)
     return target_region(engine->target, gap->slot);
   if (site_is_changing_frames(frame->site))
@@ -122,4 +124,64 @@ bool gap_has_signal_frame(struct engine *engine, struct range range) {
       return true;
   }
   return false;
+}
+
+// Whether the frame's own return slot looks as an overwrite would leave it.
+static bool shows_damage(struct engine *engine, const struct frame *frame) {
+  struct registers registers = frame_registers(frame);
+  struct step step;
+  return unwind_step(engine, frame->site, &registers, &step) &&
+         (!step.word || overwrite_shows_in(engine, step.slot) ||
+          overwrite_shows_in(engine, step.slot - WORD_BYTES));
+}
+
+// Whether an overwrite may have ended within the slot that held this frame's address. A single word
+// of text or noise below that slot may be a saved register, so it counts only if the walk ends at
+// this frame and nothing else explains why.
+static bool may_be_overwritten(struct engine *engine, const struct trace *trace,
+                               const struct frame *frame) {
+  uint64_t slot = frame_return_slot(frame - 1);
+  return overwrite_shows_in(engine, slot - WORD_BYTES) &&
+         (overwrite_shows_in(engine, slot - 2 * (uint64_t)WORD_BYTES) ||
+          (frame == trace_last_frame(trace) && !shows_damage(engine, frame)));
+}
+
+static bool came_from_slot(const struct frame *frame) {
+  return frame->source == SHSTK_SOURCE_UNWIND && !frame->is_restorer;
+}
+
+static enum unwind_result judge_call(struct site *caller, struct site *callee) {
+  if (!callee->has_rules)
+    return UNWOUND;
+  enum link link = callers_link_quickly(caller, callee);
+  if (link == LINK_DIRECT)
+    return UNWOUND;
+  if (callee->exact && site_is_based_on(callee, REGISTER_SP) && site_facts(callee)->has_switched)
+    return UNWIND_NO_RULES; // its CFI describes the stack that it has left
+  return link == LINK_NONE ? UNWIND_BAD_ADDRESS : UNWOUND;
+}
+
+enum unwind_result gap_unwind_once(struct unwinder *unwinder, struct engine *engine,
+                                   struct trace *trace) {
+  if (slot_of_wild_return(engine, trace))
+    return UNWIND_BAD_ADDRESS;
+  enum unwind_result result = unwind_once(unwinder, engine, trace);
+  const struct frame *frame = trace_last_frame(trace);
+  if (result != UNWOUND || !came_from_slot(frame))
+    return result;
+  result = judge_call(frame->site, frame[-1].site);
+  if (result != UNWOUND)
+    trace_drop_frames(engine, trace, trace->frames.count - 1);
+  return result;
+}
+
+void gap_drop_doubtful_frames(struct engine *engine, struct trace *trace, size_t first) {
+  for (size_t i = first; i < trace->frames.count; i++) {
+    const struct frame *frame = &trace->frames.items[i];
+    if (!came_from_slot(frame) || !frame[-1].site->has_rules)
+      continue;
+    enum link link = callers_link(frame->site, frame[-1].site);
+    if (link < LINK_POSSIBLE || (link == LINK_POSSIBLE && may_be_overwritten(engine, trace, frame)))
+      trace_drop_frames(engine, trace, i);
+  }
 }

@@ -1,7 +1,7 @@
 #include "coredump/source/recovery/paths.h"
 
 #include "common/array.h"
-#include "coredump/source/recovery/overwrite.h"
+#include "coredump/source/recovery/chances.h"
 #include "coredump/source/recovery/states.h"
 
 #include <stdlib.h>
@@ -12,19 +12,16 @@ enum {
   MAX_DEPTH = 64,      // of lost frames
 };
 
-// Rough chances. They rank survivors, and have no part in what is deduced.
-static const double pointer_leads_to_one_function = 1.0 / 500;
-static const double unknown_frames_add_up = 1.0 / 10;
-static const double frame_has_one_size = 1.0 / 8;
 static const double least_weight = 1e-200; // so that no product comes to 0
 
 struct paths {
   struct engine *engine;
   struct gap gap;
-  bool only_direct; // no call through a pointer counts, nor any stretch that is unknown
-  struct states down, up;
-  struct states first;    // on the way down from a known call, by its slot
-  struct state **entered; // those on the way up that a pointer may lead to
+  bool only_direct;       // no call through a pointer counts, nor any stretch that is unknown
+  struct states down;     // reached from a known call, by their CFA
+  struct states first;    // the same for that call's own callee, by its slot
+  struct states up;       // reached from the inner frame
+  struct state **entered; // those of `up` whose function a pointer may lead to
   size_t entered_count;
   size_t tries;
   struct path_steps *steps; // while they are being listed
@@ -55,24 +52,23 @@ static void list(struct paths *paths, struct path_step step) {
 static double weigh_unknown(struct paths *paths, struct place place, uint64_t lower_cfa) {
   list(paths, (struct path_step){lower_cfa, place.cfa, NULL});
   if (paths->gap.is_open)
-    return unknown_frames_add_up;
+    return UNKNOWN_SIZE_FITS;
   uint64_t top = place.slot ?: place.cfa - paths->engine->target->arch->pushed_by_call;
-  return unknown_frames_add_up * share_of_frames_from(top - MIN(top, paths->gap.end));
+  return UNKNOWN_SIZE_FITS * share_of_frames_from(top - MIN(top, paths->gap.end));
 }
 
 static double weigh_all_unknown(struct paths *paths, struct place place) {
   if (paths->only_direct)
     return 0;
   double chance = place.cfa > paths->gap.cfa ? weigh_unknown(paths, place, paths->gap.cfa) : 1;
-  return paths->gap.inner ? chance * pointer_leads_to_one_function : chance;
+  return paths->gap.inner ? chance * POINTER_HITS_FUNCTION : chance;
 }
 
 static uint64_t slot_at(const struct paths *paths, uint64_t cfa, uint64_t slot_depth) {
   return cfa == paths->gap.cfa ? paths->gap.slot : slot_depth ? cfa - slot_depth : 0;
 }
 
-// Whether the function, in that place, has its slot where the known one is or else in the
-// overwrite.
+// Whether the function's slot, in that place, is the known one or else lies in the overwrite.
 static bool has_slot_for(const struct paths *paths, const struct graph_function *function,
                          struct place place) {
   uint64_t slot = slot_at(paths, place.cfa, function->slot_depth);
@@ -95,6 +91,7 @@ static bool fits(struct paths *paths, struct path_step step, uint64_t slot_depth
   return canary.state != SLOT_DAMAGED || canary.address < gap->end;
 }
 
+// Adds the callers of this state to `paths->up`, as far as their slots lie in the overwrite.
 static void climb_from(struct paths *paths, struct state *state, int depth) {
   const struct ways_in *ways_in = callers_of(state->function);
   bool is_entered = ways_in->by_pointer;
@@ -110,7 +107,7 @@ static void climb_from(struct paths *paths, struct state *state, int depth) {
     bool is_new;
     struct state *caller = size ? states_get(&paths->up, step.cfa, call->owner, &is_new) : NULL;
     struct descent *way = caller ? ARRAY_APPEND(caller->ways, caller->way_count) : NULL;
-    is_entered |= !way; // all above it is then unknown, which comes to the same
+    is_entered |= !way; // an unknown caller is treated as a call through a pointer
     if (way)
       *way = (struct descent){call, state};
     if (way && is_new)
@@ -120,7 +117,7 @@ static void climb_from(struct paths *paths, struct state *state, int depth) {
     paths->engine->out_of_memory |= !ARRAY_PUSH(paths->entered, paths->entered_count, state);
 }
 
-// Whether a state has yet to be gone through: to be weighed, or for its steps to be listed.
+// Each state is visited once to be weighed, and once more if its steps are to be listed.
 static bool needs_visit(const struct paths *paths, struct state *state) {
   bool needs = !state->is_weighed || (paths->steps && !state->is_listed && state->weight > 0);
   state->is_weighed = true;
@@ -128,6 +125,7 @@ static bool needs_visit(const struct paths *paths, struct state *state) {
   return needs;
 }
 
+// The chance that a state of `paths->up` leads down to the inner frame.
 static double weigh_climbed(struct paths *paths, struct state *state) {
   if (!needs_visit(paths, state))
     return state->weight;
@@ -146,7 +144,7 @@ static struct state *state_below(struct paths *paths, struct place place,
                     &(bool){false});
 }
 
-// From a call through a pointer, whose callee lies in this place.
+// As descend, for a call through a pointer.
 static double descend_by_pointer(struct paths *paths, struct place place) {
   if (paths->only_direct)
     return 0;
@@ -168,7 +166,7 @@ static double descend_by_pointer(struct paths *paths, struct place place) {
                       is_callee ? place : (struct place){.cfa = entered->cfa}))
       continue;
     double chance = is_callee ? 1 : weigh_unknown(paths, place, entered->cfa);
-    state->weight += times(weigh_climbed(paths, entered), chance * pointer_leads_to_one_function);
+    state->weight += times(weigh_climbed(paths, entered), chance * POINTER_HITS_FUNCTION);
   }
   paths->tries += paths->entered_count / 8;
   return state->weight;
@@ -177,7 +175,8 @@ static double descend_by_pointer(struct paths *paths, struct place place) {
 static double descend(struct paths *paths, struct place place, const struct call_site *call,
                       int depth);
 
-// The owner of this call lies in that place.
+// The chance that this call leads to the inner frame, if the call's own function lies in `place`.
+// A frame of variable size is tried at every size.
 static double try_call(struct paths *paths, struct place place, struct call_site *call, int depth) {
   if (call->is_unbound || call->is_of_hook)
     return 0;
@@ -198,7 +197,7 @@ static double try_call(struct paths *paths, struct place place, struct call_site
                         : 0;
     if (weight > 0)
       list(paths, step);
-    total += times(weight, size ? 1 : frame_has_one_size * share_of_frames_from(place.cfa - sp));
+    total += times(weight, size ? 1 : UNKNOWN_SIZE_FITS * share_of_frames_from(place.cfa - sp));
   }
   return total;
 }
@@ -220,7 +219,7 @@ static double descend_into(struct paths *paths, struct place place, struct graph
       return weigh_all_unknown(paths, place);
     if (!has_slot_for(paths, *member, place))
       continue;
-    // What a function jumps to counts as one of its choices.
+    // Each call and each tail call of a function is equally likely.
     size_t choices = (*member)->call_count + (*member)->jump_count;
     choices *= *member == function ? 1 : function->call_count + function->jump_count;
     ARRAY_FOR_EACH (call, (*member)->calls, (*member)->call_count)
@@ -232,7 +231,7 @@ static double descend_into(struct paths *paths, struct place place, struct graph
   return total;
 }
 
-// From a call whose callee lies in this place.
+// The chance that this call leads to the inner frame, if its callee lies in `place`.
 static double descend(struct paths *paths, struct place place, const struct call_site *call,
                       int depth) {
   if (call && !call->target)

@@ -1,9 +1,9 @@
-// The paths of calls that could fill a gap: they lead from a call whose return address is known to
-// the last frame that is known, and their frames add up to the distance between the two.
+// The paths of calls that could fill a gap. Such a path leads from a call whose return address is
+// known down to the gap's inner frame, and its frames add up to the distance between the two.
 //
-// Direct calls are followed down from the first, and up from the second. One call through a pointer
-// may join the two halves. Between two such calls there may be any function of any module, so that
-// stretch counts as possible, and as unknown.
+// The search follows direct calls down from the known call, and up from the inner frame. One call
+// through a pointer may join the two halves. Between two such calls there may be any function of
+// any module, so that stretch counts as possible, and as unknown.
 #ifndef COREDUMP_SOURCE_RECOVERY_PATHS_H
 #define COREDUMP_SOURCE_RECOVERY_PATHS_H
 
@@ -12,7 +12,7 @@
 // A call whose return address is known.
 struct known_call {
   struct site *site;
-  uint64_t slot; // of that address
+  uint64_t slot; // where that address is kept
   uint64_t sp;   // at the call, and so its callee's CFA; 0 where unknown
 };
 
@@ -43,14 +43,8 @@ double paths_weigh_lost_call(struct paths *paths, uint64_t cfa, struct call_site
 // Whether any path fits. With `only_direct`, each of its calls must name the next function.
 bool paths_exist(struct engine *engine, struct gap gap, struct known_call call, bool only_direct);
 
-// The steps of all those paths, in no order. None if a bound has been reached. Free the items. This
-// can be asked once.
+// The steps of all the paths that fit, in no order, or none if the search has reached its limit.
+// Free the items. Call this only once.
 struct path_steps paths_list(struct paths *paths, struct known_call call);
-
-// A rough share of the frames that have at least this size.
-static inline double share_of_frames_from(uint64_t size) {
-  double ratio = size > 48 ? 48.0 / (double)size : 1;
-  return ratio * (ratio + 0.25) / 1.25;
-}
 
 #endif

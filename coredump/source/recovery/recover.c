@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-// An anchor on another stack, as beyond a signal's, bounds no search.
+// An anchor may lie on another stack, as when a handler runs on its own. There is then no search.
 static bool is_in_reach(struct engine *engine, const struct gap *gap,
                         const struct shadow_entry *anchor) {
   const struct region *stack = target_region(engine->target, gap->cfa);
@@ -26,13 +26,6 @@ static void add_survivor(struct engine *engine, struct trace *trace,
   frame->gap_before = recovery->has_gap;
   frame->gap_bytes = recovery->gap_bytes;
   recovery->first = resumption->first;
-}
-
-// Adds the frames that can be deduced, up to that call.
-static void fill_gap(struct engine *engine, struct trace *trace, const struct gap *gap,
-                     struct paths *paths, struct known_call call, struct recovery *recovery) {
-  recovery->gap_bytes = deduce_frames(engine, trace, paths, *gap, call);
-  recovery->has_gap = recovery->gap_bytes != 0;
 }
 
 static void add_entry_owner(struct engine *engine, struct trace *trace, const struct gap *gap,
@@ -61,11 +54,14 @@ struct recovery recover_gap(struct engine *engine, struct trace *trace, struct g
   const struct survivor *first = anchor || diagnosis ? resumption.first : NULL;
   recovery.is_overwritten = diagnosis == DIAGNOSIS_OVERWRITTEN;
   if (recovery.is_overwritten) {
-    deduce_mark_lost(engine, trace_last_frame(trace), gap.cfa, gap.slot);
+    deduce_set_slot_lost(engine, trace_last_frame(trace), gap.cfa, gap.slot);
     if (!trace->overwrite_limit && !(anchor && gap.end >= anchor->slot))
       trace->overwrite_limit = gap.end;
-    if (first)
-      fill_gap(engine, trace, &gap, resumption.paths, survivor_call(first), &recovery);
+    if (first) {
+      recovery.gap_bytes =
+          deduce_frames(engine, trace, resumption.paths, gap, survivor_call(first));
+      recovery.has_gap = recovery.gap_bytes != 0;
+    }
   }
   if (first && !first->is_entry)
     add_survivor(engine, trace, &resumption, &recovery);
@@ -105,7 +101,7 @@ uint64_t recover_frame_pointer(struct engine *engine, const struct trace *trace,
   uint64_t slot = frame_return_slot(frame - 1), found = 0;
   struct survivors survivors = survivors_find(engine, slot, NULL, gap->thread);
   const struct survivor *own = survivors.items;
-  if (survivors.count && own->slot == slot && own->site == frame->site && own->is_proven &&
+  if (survivors.count && own->slot == slot && own->site == frame->site && own->unwinds &&
       !(frame_knows(frame, REGISTER_FP) && own->frame_pointer == frame_fp(frame)))
     found = own->frame_pointer;
   free(survivors.items);

@@ -1,44 +1,23 @@
 #include "coredump/source/recovery/resume.h"
 
 #include "common/array.h"
-#include "coredump/source/recovery/overwrite.h"
+#include "coredump/source/recovery/chances.h"
 #include "coredump/source/recovery/staleness.h"
+#include "coredump/walk/overwrite.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
 enum {
-  MAX_RIVALS = 24,
-  NEXT_CALLS = 4, // that follow a call in the code, and are the likeliest to follow it in time
+  MAX_HYPOTHESES = 24,
 };
 
-// Rough chances: of a stale survivor whose caller is stale too, or whose function is still running;
-// and that the true path is one that the search cannot see.
-static const double left_readily = 0.3, path_is_unseen = 1e-12;
-
-// That an earlier call has left its address in the frame of its function's present callee; and that
-// a saved register is one that unwinds.
-static const double left_by_earlier_call = 0.25, left_in_saved_register = 0.0005;
-
-// That the frame pointer leads to a stale survivor.
-static const double left_in_current_record = 0.0001;
-
-// A survivor is shown only if the suppositions under which it is stale weigh less than this share.
-static const double doubt_allowed = 0.005;
-
-// The supposition that a survivor is the innermost live one.
-struct rival {
-  const struct survivor *survivor;
-  double chance_of_being_left;
-  bool is_in_current_record;
-  double weight;
-  double weight_of_other_calls; // and that only its function is live: see weigh_other_calls
-};
-
-struct rivals {
-  struct rival items[MAX_RIVALS];
+// The lowest survivors that may be live. Each stands for the hypothesis that it is the innermost
+// live one.
+struct hypotheses {
+  struct survivor *items[MAX_HYPOTHESES];
   size_t count;
-  double total;
+  double total; // of their weights
 };
 
 static bool leads_to(const struct survivor *inner, const struct survivor *outer) {
@@ -47,79 +26,68 @@ static bool leads_to(const struct survivor *inner, const struct survivor *outer)
   return inner == outer;
 }
 
-// The chance of a rival's being there though stale, if `survivor` is the innermost live one.
-static double chance_of_stale(const struct rival *stale, const struct survivor *survivor) {
-  const struct survivor *caller = stale->survivor->caller;
-  if (!caller || !leads_to(survivor, caller))
-    return left_readily;
-  while (survivor != caller && survivor->caller != caller)
-    survivor = survivor->caller;
-  bool is_from_live_call =
-      survivor != caller && sites_share_function(survivor->site, stale->survivor->site);
-  return is_from_live_call ? left_readily : stale->chance_of_being_left;
+// The chance that `stale` would be there though stale, if `live` is the innermost live survivor.
+// Only a stale frame that happens to end at a live caller is a coincidence.
+static double chance_of_stale(const struct survivor *stale, const struct survivor *live) {
+  if (survivor_is_under_chain(stale, live))
+    return STALE_UNDER_REGISTER;
+  const struct survivor *caller = stale->caller;
+  if (!caller || !leads_to(live, caller))
+    return STALE_BY_DEFAULT;
+  while (live != caller && live->caller != caller)
+    live = live->caller;
+  bool is_from_live_function = live != caller && sites_share_function(live->site, stale->site);
+  return is_from_live_function ? STALE_BY_DEFAULT : stale->stale_chance;
 }
 
-// If that survivor is the innermost live one, all those that are not its callers are stale. With
-// `is_stale`, so is the survivor itself, though its function is live.
-static double chance_of_the_rest(struct engine *engine, const struct rivals *rivals,
-                                 const struct survivor *survivor, bool is_stale) {
+// The chance that all the survivors off this one's chain are stale. With `in_other_call`, the
+// survivor's function is live but is making another call, whose frames are not known.
+static double chance_of_the_rest(const struct hypotheses *all, const struct survivor *survivor,
+                                 bool in_other_call) {
   double chance = 1;
-  ARRAY_FOR_EACH (rival, rivals->items, rivals->count) {
-    if (leads_to(survivor, rival->survivor))
-      continue;
-    if (rival->is_in_current_record)
-      chance *= left_in_current_record;
-    else if (is_stale && rival->survivor->slot < survivor->sp)
-      chance *= left_readily;
-    else if (survivor_is_under_chain(engine, rival->survivor, survivor))
-      chance *= left_in_saved_register;
-    else
-      chance *= chance_of_stale(rival, survivor);
-  }
+  ARRAY_FOR_EACH (other, all->items, all->count)
+    if (!leads_to(survivor, *other))
+      chance *= in_other_call && (*other)->slot < survivor->sp ? STALE_BY_DEFAULT
+                                                               : chance_of_stale(*other, survivor);
   return chance;
 }
 
 // With a link register, each callee keeps the return address at a depth of its own. So the
 // survivor's function may be live just there, but in a call whose slot lay deeper and is lost.
-static double weigh_other_calls(struct engine *engine, struct paths *paths,
-                                const struct survivor *survivor) {
+static double weigh_other_calls(struct paths *paths, const struct survivor *survivor) {
   struct call_site *own = call_before(survivor->site);
-  if (!own || !survivor->caller || engine->target->arch->pushed_by_call)
+  if (!own || !survivor->caller || site_arch(survivor->site)->pushed_by_call)
     return 0;
   double total = 0;
-  ARRAY_FOR_EACH (call, own->owner->calls, own->owner->call_count) {
-    bool is_next = call > own && call - own <= NEXT_CALLS;
-    size_t earlier = MIN(own->owner->call_count, is_next ? NEXT_CALLS : SIZE_MAX);
-    if (!survivor_is_under_callee(engine, survivor, call, survivor->sp))
-      total += paths_weigh_lost_call(paths, survivor->cfa, call) / (double)earlier;
-  }
-  return left_by_earlier_call * total;
+  ARRAY_FOR_EACH (call, own->owner->calls, own->owner->call_count)
+    if (!survivor_is_under_callee(survivor, call, survivor->sp))
+      total += paths_weigh_lost_call(paths, survivor->cfa, call);
+  return STALE_IN_LIVE_FUNCTION * total / (double)own->owner->call_count;
 }
 
-// Returns whether any path fits.
-static bool weigh(struct engine *engine, struct rivals *rivals, struct paths *paths,
-                  const struct gap *gap) {
+// Weighs each hypothesis. False if no path of calls fits any of them.
+static bool weigh(struct hypotheses *all, struct paths *paths, const struct gap *gap) {
   bool fits = false;
-  for (size_t i = 0; i < rivals->count; i++) {
-    const struct survivor *survivor = rivals->items[i].survivor;
-    double weight = paths_weigh(paths, survivor_call(survivor));
-    fits |= weight > 0;
-    weight += path_is_unseen * share_of_frames_from(survivor->slot - gap->end);
-    rivals->items[i].weight = weight * chance_of_the_rest(engine, rivals, survivor, false);
-    double others = weigh_other_calls(engine, paths, survivor);
-    rivals->items[i].weight_of_other_calls =
-        others > 0 ? others * chance_of_the_rest(engine, rivals, survivor, true) : 0;
-    rivals->total += rivals->items[i].weight + rivals->items[i].weight_of_other_calls;
+  ARRAY_FOR_EACH (each, all->items, all->count) {
+    struct survivor *survivor = *each;
+    double path_chance = paths_weigh(paths, survivor_call(survivor));
+    fits |= path_chance > 0;
+    path_chance += PATH_IS_UNSEEN * share_of_frames_from(survivor->slot - gap->end);
+    survivor->weight = path_chance * chance_of_the_rest(all, survivor, false);
+    double others = weigh_other_calls(paths, survivor);
+    survivor->other_calls_weight =
+        others > 0 ? others * chance_of_the_rest(all, survivor, true) : 0;
+    all->total += survivor->weight + survivor->other_calls_weight;
   }
   return fits;
 }
 
-// The weight of the suppositions under which a survivor's function is live.
-static double weight_of_live(const struct rivals *rivals, const struct survivor *survivor) {
+// The weight of the hypotheses under which a survivor's function is live.
+static double weight_of_live(const struct hypotheses *all, const struct survivor *survivor) {
   double weight = 0;
-  ARRAY_FOR_EACH (rival, rivals->items, rivals->count)
-    if (leads_to(rival->survivor, survivor))
-      weight += rival->weight + rival->weight_of_other_calls;
+  ARRAY_FOR_EACH (inner, all->items, all->count)
+    if (leads_to(*inner, survivor))
+      weight += (*inner)->weight + (*inner)->other_calls_weight;
   return weight;
 }
 
@@ -154,16 +122,17 @@ static bool may_be_other_call(struct engine *engine, struct paths *paths, const 
          paths_weigh_lost_call(paths, survivor->cfa, call) > 0;
 }
 
-// Whether that call has left its address too, where it fits the same frame. With a link register
-// each callee has a slot of its own, and the weights are too rough a ground to choose between two.
-static bool has_twin_at(struct engine *engine, const struct survivors *survivors,
-                        const struct survivor *survivor, const struct call_site *call) {
+// Whether this other call of the survivor's function has left its return address too, in a slot
+// that fits the same frame. That takes a link register, and the weights are too rough to choose
+// between the two calls.
+static bool call_survives_too(struct engine *engine, const struct survivors *survivors,
+                              const struct survivor *survivor, const struct call_site *call) {
   if (engine->target->arch->pushed_by_call)
     return false;
   ARRAY_FOR_EACH (other, survivors->items, survivors->count)
     if (other->site->pc == call->return_address && other->slot < survivor->sp &&
-        (other->is_proven ? other->sp == survivor->sp
-                          : call_may_have_slot_depth(call, survivor->sp - other->slot)))
+        (other->unwinds ? other->sp == survivor->sp
+                        : call_may_have_slot_depth(call, survivor->sp - other->slot)))
       return true;
   return false;
 }
@@ -180,43 +149,41 @@ static struct site *allow_for_other_calls(struct engine *engine, struct paths *p
   pcs[count++] = own->return_address;
   ARRAY_FOR_EACH (call, own->owner->calls, own->owner->call_count)
     if (call != own && !call->is_of_hook &&
-        (has_twin_at(engine, survivors, survivor, call) ||
+        (call_survives_too(engine, survivors, survivor, call) ||
          may_be_other_call(engine, paths, gap, survivor, call, may_be_stale)))
       pcs[count++] = call->return_address;
   return sites_get_one_of(&engine->sites, pcs, count);
 }
 
-struct resumption resume_choose(struct engine *engine, const struct survivors *survivors,
+struct resumption resume_choose(struct engine *engine, struct survivors *survivors,
                                 struct gap *gap) {
-  struct rivals rivals = {0};
-  ARRAY_FOR_EACH (survivor, survivors->items, survivors->count)
-    if (rivals.count < MAX_RIVALS && survivor_may_be_live(engine, survivor, gap->thread))
-      rivals.items[rivals.count++].survivor = survivor;
-  struct resumption resumption = {.has_anchor = survivors->count &&
-                                                survivors->items[survivors->count - 1].is_entry};
+  struct hypotheses all = {0};
+  struct resumption resumption = {0};
+  ARRAY_FOR_EACH (survivor, survivors->items, survivors->count) {
+    resumption.has_anchor = survivor->is_entry;
+    if (all.count < MAX_HYPOTHESES && survivor_may_be_live(engine, survivor, gap))
+      all.items[all.count++] = survivor;
+  }
   const struct region *stack = target_region(engine->target, gap->slot);
-  uint64_t limit = rivals.count ? rivals.items[0].survivor->slot
-                   : stack      ? stack->range.end
-                                : gap->cfa;
+  uint64_t limit = all.count ? all.items[0]->slot : stack ? stack->range.end : gap->cfa;
   gap->end = gap->is_open ? limit : overwrite_find_end(engine, gap->slot, limit);
-  struct paths *paths = rivals.count ? paths_open(engine, *gap) : NULL;
+  struct paths *paths = all.count ? paths_open(engine, *gap) : NULL;
   if (!paths)
     return resumption;
-  ARRAY_FOR_EACH (rival, rivals.items, rivals.count) {
-    rival->chance_of_being_left = survivor_chance_of_being_left(engine, rival->survivor, gap);
-    rival->is_in_current_record = survivor_is_in_current_record(engine, rival->survivor, gap);
-  }
-  resumption.fits = weigh(engine, &rivals, paths, gap);
-  double enough = (1 - doubt_allowed) * rivals.total;
-  ARRAY_FOR_EACH (rival, rivals.items, rivals.count) {
-    double live = weight_of_live(&rivals, rival->survivor);
+  for (size_t i = 0; i < all.count; i++)
+    all.items[i]->stale_chance = survivor_stale_chance(engine, all.items[i], gap);
+  resumption.fits = weigh(&all, paths, gap);
+  double enough = (1 - DOUBT_ALLOWED) * all.total;
+  for (size_t i = 0; i < all.count && !resumption.first; i++) {
+    const struct survivor *survivor = all.items[i];
+    double live = weight_of_live(&all, survivor);
     if (live < enough)
       continue;
-    resumption.first = rival->survivor;
-    resumption.site = allow_for_other_calls(engine, paths, gap, survivors, rival->survivor,
-                                            live - rival->weight_of_other_calls < enough);
-    resumption.paths = rival->weight >= enough && !resumption.site->other_pc_count ? paths : NULL;
-    break;
+    resumption.first = survivor;
+    resumption.site = allow_for_other_calls(engine, paths, gap, survivors, survivor,
+                                            live - survivor->other_calls_weight < enough);
+    resumption.paths =
+        survivor->weight >= enough && !resumption.site->other_pc_count ? paths : NULL;
   }
   if (!resumption.paths)
     paths_close(paths);

@@ -1,6 +1,4 @@
-// Choosing the survivor at which a walk resumes. A stale one unwinds as well as a live one, so each
-// is weighed: by the paths of calls that lead from it to the inner frame, and by how likely it is
-// that all those off its chain are stale.
+// Choosing the survivor at which a walk resumes, by the model that recover.h describes.
 #ifndef COREDUMP_SOURCE_RECOVERY_RESUME_H
 #define COREDUMP_SOURCE_RECOVERY_RESUME_H
 
@@ -8,15 +6,15 @@
 #include "coredump/source/recovery/survivors.h"
 
 struct resumption {
-  const struct survivor *first; // that is live beyond fair doubt; or NULL
-  struct site *site;   // its own, with other PCs if its function may be making another call
+  const struct survivor *first; // the lowest that is live beyond fair doubt; or NULL
+  struct site *site;   // that survivor's, with other PCs if its function may be making another call
   bool has_anchor;     // the survivors end with a software stack's entry
   bool fits;           // some path leads from a survivor to the inner frame
-  struct paths *paths; // to be closed. NULL unless no live one can lie beneath `first`
+  struct paths *paths; // to deduce from, and then close; NULL if a lower survivor may be live
 };
 
-// This also sets the gap's end.
-struct resumption resume_choose(struct engine *engine, const struct survivors *survivors,
+// This also sets the gap's end, and the survivors' weights.
+struct resumption resume_choose(struct engine *engine, struct survivors *survivors,
                                 struct gap *gap);
 
 #endif

@@ -2,30 +2,24 @@
 #ifndef COREDUMP_SOURCE_RECOVERY_STALENESS_H
 #define COREDUMP_SOURCE_RECOVERY_STALENESS_H
 
-#include "coredump/source/recovery/paths.h"
 #include "coredump/source/recovery/survivors.h"
 
-// False if it is not proven, or if its frame or a link on its chain cannot be live.
+// False if the survivor does not unwind, its frame lacks its canary, or a link on its chain would
+// need a pointer to a function whose address is never taken.
 bool survivor_may_be_live(struct engine *engine, const struct survivor *survivor,
-                          const struct thread *thread);
+                          const struct gap *gap);
 
-// A rough chance that an ended call would leave this survivor, were its caller now busy with
+// The chance that an ended call would leave this survivor, if its caller is live and is now making
 // another call.
-double survivor_chance_of_being_left(struct engine *engine, const struct survivor *survivor,
-                                     const struct gap *gap);
-
-// Whether the thread's frame pointer leads to a frame record that holds the survivor, and from
-// there to the record of the survivor's own frame.
-bool survivor_is_in_current_record(struct engine *engine, const struct survivor *survivor,
-                                   const struct gap *gap);
+double survivor_stale_chance(struct engine *engine, const struct survivor *survivor,
+                             const struct gap *gap);
 
 // Whether the function that this call leads to would have saved a register over the survivor. `sp`
 // is the stack pointer at the call.
-bool survivor_is_under_callee(struct engine *engine, const struct survivor *survivor,
-                              const struct call_site *call, uint64_t sp);
+bool survivor_is_under_callee(const struct survivor *survivor, const struct call_site *call,
+                              uint64_t sp);
 
 // The same for any frame that is live if `live` is.
-bool survivor_is_under_chain(struct engine *engine, const struct survivor *survivor,
-                             const struct survivor *live);
+bool survivor_is_under_chain(const struct survivor *survivor, const struct survivor *live);
 
 #endif

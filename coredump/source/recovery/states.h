@@ -1,4 +1,4 @@
-// What a search of paths knows of a function whose frame would end at a certain CFA.
+// The memo of paths.c: a hash table of what is known about a function whose frame has a given CFA.
 #ifndef COREDUMP_SOURCE_RECOVERY_STATES_H
 #define COREDUMP_SOURCE_RECOVERY_STATES_H
 
@@ -12,7 +12,7 @@ struct state {
   struct descent {
     struct call_site *call;
     struct state *callee;
-  } * ways; // down to the inner frame, where the search has come up from that
+  } * ways; // the calls by which the search has come up here from the inner frame
   size_t way_count;
 };
 
@@ -22,7 +22,7 @@ struct states {
   size_t count, capacity;
 };
 
-// Adds a blank one if there is none, and says so. NULL if there is no memory.
+// Finds a state, or adds a blank one and sets `is_new`. NULL if there is no memory.
 struct state *states_get(struct states *states, uint64_t cfa, struct graph_function *function,
                          bool *is_new);
 

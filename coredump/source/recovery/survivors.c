@@ -1,7 +1,7 @@
 #include "coredump/source/recovery/survivors.h"
 
 #include "common/array.h"
-#include "coredump/source/recovery/overwrite.h"
+#include "coredump/walk/overwrite.h"
 #include "coredump/walk/unwind.h"
 
 #include <stdlib.h>
@@ -32,7 +32,7 @@ static struct survivor *anchor_of(const struct survivors *survivors) {
   return last && last->is_entry ? last : NULL;
 }
 
-// The entry stands in for what its slot holds.
+// The anchor's slot may be overwritten, so a step to it takes the return address from the entry.
 static bool step_to_anchor(struct engine *engine, const struct survivor *anchor, struct site *site,
                            const struct registers *registers, struct step *step) {
   if (!anchor || !step_expecting(engine, site, registers, anchor->site->pc, false, step) ||
@@ -70,15 +70,16 @@ static bool step_out(struct engine *engine, const struct survivor *anchor, struc
   return *link != LINK_NONE;
 }
 
-// A frame of no constant size ends at the nearest call of its function. If a pointer led there, the
-// frame's canary must confirm it, or a frame pointer that its own callee has saved.
+// A frame of variable size is taken to end at the nearest survivor that calls its function. If that
+// call is through a pointer, the frame's canary must confirm the place, or else a frame pointer
+// that the frame's own callee has saved. Returns the frame pointer, or 0.
 static uint64_t find_frame_pointer(struct engine *engine, const struct survivors *survivors,
                                    const struct survivor *survivor) {
   const uint64_t record_offset = offsetof(struct frame_record, return_address);
   uint64_t lowest = survivor->slot + site_facts(survivor->site)->fixed_size + 2 * record_offset;
   for (const struct survivor *outer = survivor + 1;
        outer < survivors->items + survivors->count && engine_spend(engine); outer++) {
-    if (!outer->is_proven || outer->slot < lowest)
+    if (!outer->unwinds || outer->slot < lowest)
       continue;
     uint64_t record = outer->slot - record_offset, saved;
     uint64_t cfa = outer->slot + site_slot_depth(engine->target->arch, survivor->site);
@@ -98,8 +99,9 @@ static uint64_t find_frame_pointer(struct engine *engine, const struct survivors
   return 0;
 }
 
-// Supposes that its frame has this stack pointer, which may be 0 if it has a frame pointer. Those
-// above it have been settled, and the walk goes on until it comes to one of them.
+// Whether the survivor unwinds to the anchor if its frame has this stack pointer, which may be 0
+// for a frame with a frame pointer. The survivors above it have been tested, so the walk stops at
+// one.
 static bool unwinds_from(struct engine *engine, const struct survivors *survivors,
                          struct survivor *survivor, uint64_t sp) {
   struct site *site = survivor->site;
@@ -119,9 +121,9 @@ static bool unwinds_from(struct engine *engine, const struct survivors *survivor
                                ? bsearch(&slot, survivors->items, survivors->count,
                                          sizeof *survivor, compare_with_survivor)
                                : NULL;
-    if (met && (met->sp == sp || (met->is_proven && !met->sp))) {
+    if (met && (met->sp == sp || (met->unwinds && !met->sp))) {
       survivor->caller = met;
-      return met->is_proven;
+      return met->unwinds;
     }
   }
   return !anchor;
@@ -139,7 +141,7 @@ static uint64_t sp_by_frame_record(struct engine *engine, const struct survivor 
 }
 
 // With a link register, the callee chose how far below the stack pointer the slot lies. Where
-// neither a frame record nor the code tells, only one distance must do.
+// neither a frame record nor the code tells, every depth is tried, and exactly one must unwind.
 static bool unwinds_at_some_depth(struct engine *engine, const struct survivors *survivors,
                                   struct survivor *survivor, const struct call_site *call) {
   uint64_t slot = survivor->slot, sp = sp_by_frame_record(engine, survivor), found = 0;
@@ -158,8 +160,8 @@ static bool unwinds_at_some_depth(struct engine *engine, const struct survivors 
   return found && unwinds_from(engine, survivors, survivor, found);
 }
 
-static bool prove(struct engine *engine, const struct survivors *survivors,
-                  struct survivor *survivor) {
+static bool test_unwinding(struct engine *engine, const struct survivors *survivors,
+                           struct survivor *survivor) {
   struct site *site = survivor->site;
   if (survivor->is_entry)
     return true;
@@ -177,19 +179,19 @@ static bool prove(struct engine *engine, const struct survivors *survivors,
   return false;
 }
 
-// The outermost frame never moves. So a chain that leads to it, even a stale one, tells its return
-// address from the look-alikes that are lying about.
-static void disprove_other_outermost(struct survivors *survivors) {
+// The outermost frame never moves. So any chain that leads to it, even a stale one, shows which of
+// the addresses in that function is the true one. The others are copies.
+static void reject_false_outermost(struct survivors *survivors) {
   const struct survivor *reached = NULL;
   ARRAY_FOR_EACH (survivor, survivors->items, survivors->count) {
-    if (!survivor->is_proven || !survivor->caller || !site_is_outermost(survivor->caller->site))
+    if (!survivor->unwinds || !survivor->caller || !site_is_outermost(survivor->caller->site))
       continue;
     if (reached && reached != survivor->caller)
       return;
     reached = survivor->caller;
   }
   ARRAY_FOR_EACH (survivor, survivors->items, reached ? survivors->count : 0)
-    survivor->is_proven &=
+    survivor->unwinds &=
         survivor == reached || !sites_share_function(survivor->site, reached->site);
 }
 
@@ -232,8 +234,8 @@ struct survivors survivors_find(struct engine *engine, uint64_t slot,
     add(engine, &survivors, (struct survivor){call.slot, call.site, call.sp, .is_entry = true});
   }
   for (size_t i = survivors.count; i--;)
-    survivors.items[i].is_proven = prove(engine, &survivors, &survivors.items[i]);
+    survivors.items[i].unwinds = test_unwinding(engine, &survivors, &survivors.items[i]);
   if (!entry)
-    disprove_other_outermost(&survivors);
+    reject_false_outermost(&survivors);
   return survivors;
 }

@@ -1,7 +1,7 @@
-// Return addresses above a gap that unwind all the way to an anchor, with each call able to lead to
-// the next function. The anchor is a live entry of a software stack, or else the thread's outermost
-// frame. That is so of every live one, and of a few stale ones that an earlier call at the same
-// depth has left in dead locals.
+// Finding the return addresses above a gap, and testing whether each unwinds all the way to an
+// anchor, with each call able to lead to the next function. The anchor is a live entry of a
+// software stack, or else the thread's outermost frame. Every live return address passes that test.
+// So do a few stale ones, which ended calls have left in locals that were never written since.
 #ifndef COREDUMP_SOURCE_RECOVERY_SURVIVORS_H
 #define COREDUMP_SOURCE_RECOVERY_SURVIVORS_H
 
@@ -11,16 +11,21 @@
 struct survivor {
   uint64_t slot;
   struct site *site;
-  uint64_t sp, cfa;       // of its frame; 0 where unknown
-  uint64_t frame_pointer; // where its frame has no constant size; else 0
-  bool is_proven;
-  bool is_entry;           // it is the anchor, and its slot may be overwritten
-  struct survivor *caller; // NULL where that lies beyond the search
-  enum link link;          // from its caller
+  uint64_t sp, cfa;        // of its frame; 0 where unknown
+  uint64_t frame_pointer;  // where its frame has no constant size; else 0
+  bool unwinds;            // to the anchor
+  bool is_entry;           // it is the anchor itself, and its slot may be overwritten
+  struct survivor *caller; // the next on its chain; NULL where that lies beyond the search
+  enum link link;          // from its caller's call to its own function
+
+  // Filled in by resume_choose, for the hypothesis that this is the innermost live survivor.
+  double stale_chance;       // see survivor_stale_chance
+  double weight;             // of that hypothesis
+  double other_calls_weight; // of the hypothesis that only its function is live
 };
 
 struct survivors {
-  struct survivor *items; // by slot, proven or not
+  struct survivor *items; // by slot, whether they unwind or not
   size_t count;
   const struct thread *thread;
 };

@@ -1,4 +1,4 @@
-#include "coredump/source/recovery/overwrite.h"
+#include "coredump/walk/overwrite.h"
 
 #include "common/array.h"
 
@@ -38,7 +38,8 @@ static bool is_pointer(const struct engine *engine, uint64_t word) {
   return target_region(engine->target, word) || modules_find(&engine->modules, word);
 }
 
-// Text may have other bytes in it, so it goes on through noise.
+// Whether the word may be more of the filling. Text may have other bytes in it, so noise continues
+// it.
 static bool continues(const struct engine *engine, enum filling filling, uint64_t word) {
   enum filling own = filling_of(word);
   if (filling == FILLING_OTHER)
@@ -67,6 +68,7 @@ static bool keeps_high_bytes(const struct engine *engine, uint64_t word, unsigne
   return false;
 }
 
+// Whether two more words of the filling start at this address.
 static bool resumes(struct engine *engine, enum filling filling, uint64_t address, uint64_t limit) {
   uint64_t words[2];
   return address + sizeof words <= limit &&
