@@ -114,9 +114,11 @@ size_t sym_file_lookup(struct sym_file *file, uint64_t address,
   struct function *function = use_dies ? find_function(file, unit, address) : NULL;
   if (function) {
     place = add_inlined_calls(file, unit, function, address, place);
-    if (!function->name)
-      function->name = sym_file_function_name(file, &function->die);
+    if (!function->name && (function->name = sym_file_function_name(file, &function->die)))
+      function->folded_with =
+          symbol_table_folded_name(sym_file_symbols(file), address, function->name);
     place.function = function->name;
+    place.folded_with = function->folded_with;
   }
   struct symbol *symbol = place.function ? NULL : find_symbol(file, address);
   if (symbol) {
@@ -124,9 +126,9 @@ size_t sym_file_lookup(struct sym_file *file, uint64_t address,
     if (!function && row.address < symbol->entry.address)
       place = (struct sym_location){0};
     place.function = symbol_table_name(&file->symbols, symbol);
+    if (place.function)
+      place.folded_with = symbol_table_folded_name(&file->symbols, address, place.function);
   }
-  if (place.function)
-    place.folded_with = symbol_table_folded_name(sym_file_symbols(file), address, place.function);
   if (place.function || place.file || file->location_count)
     add_location(file, place);
   *locations = file->locations;

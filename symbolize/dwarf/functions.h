@@ -29,7 +29,7 @@ struct inlined_call {
 
 struct function {
   Dwarf_Die die;
-  const char *name; // set by whoever first needs it
+  const char *name, *folded_with; // as in sym_location; set by whoever first needs them
   struct callees callees;
   struct inlined_call *calls; // those read so far, at any depth
   size_t call_count;

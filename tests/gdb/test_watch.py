@@ -121,3 +121,16 @@ def test_code_whose_names_resemble_the_systems_is_blamed(session, tmp_path):
     program = compile_program(main, tmp_path / "main", "-O0", *FLAGS, "-Wl,--no-as-needed", library)
     _, shown = session(["shstk-watch handle", "run"], program)
     assert re.search(r"the write came from \S*fill.c:1\.", shown)
+
+
+@pytest.mark.native
+def test_a_write_in_an_inlined_call_is_given_its_own_line(session, tmp_path):
+    (source := tmp_path / "main.c").write_text(
+        """volatile int count = 200;
+        static void fill(volatile char *to) { for (int i = 0; i < count; i++) to[i] = 1; }
+        __attribute__((noinline)) void handle(void) { char buffer[8]; fill(buffer); }
+        int main(void) { handle(); return count; }"""
+    )
+    program = compile_program(source, tmp_path / "main", "-O2", *FLAGS, compiler="clang")
+    _, shown = session(["shstk-watch handle", "run"], program)
+    assert re.search(r"the write came from \S*main.c:2\.", shown)

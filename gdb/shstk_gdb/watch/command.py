@@ -12,7 +12,7 @@ from .. import arch, inferior, output
 from ..tripwire import Tripwire
 from . import functions
 from .functions import Function
-from .guards import Guards, Overwrite, physical_frames, stack_pointer
+from .guards import Guards, Overwrite, physical_frames, readable_frames, stack_pointer
 from .last_crash import LastCrash
 
 
@@ -89,7 +89,7 @@ class Watch:
 
 def _find_guilty_line() -> "gdb.Symtab_and_line | None":
     """The innermost line of the program's own. A watchpoint fires after its instruction."""
-    for frame in physical_frames():
+    for frame in readable_frames():
         place = frame.find_sal() if frame.level() else gdb.find_pc_line(frame.pc() - 1)
         library = gdb.current_progspace().solib_name(frame.pc())
         if place.symtab and not shstk.is_system_code(None, place.symtab.fullname(), library):

@@ -62,15 +62,19 @@ def stack_pointer(frame: gdb.Frame) -> int:
     return int(frame.read_register("sp")) & inferior.WORD_MASK
 
 
-def physical_frames() -> Iterator[gdb.Frame]:
-    """The selected thread's frames that are not inlined, up to the first unreadable address."""
+def readable_frames() -> Iterator[gdb.Frame]:
+    """The selected thread's frames, up to the first whose address cannot be read."""
     with contextlib.suppress(gdb.error):
         frame = gdb.newest_frame()
         while frame is not None:
             gdb.selected_inferior().read_memory(frame.pc(), 1)
-            if frame.type() not in (gdb.INLINE_FRAME, gdb.TAILCALL_FRAME):
-                yield frame
+            yield frame
             frame = frame.older()
+
+
+def physical_frames() -> Iterator[gdb.Frame]:
+    without_slot = gdb.INLINE_FRAME, gdb.TAILCALL_FRAME
+    return (frame for frame in readable_frames() if frame.type() not in without_slot)
 
 
 def _callers_stack_pointer(frame: gdb.Frame) -> int | None:
