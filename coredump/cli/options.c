@@ -183,6 +183,37 @@ static _Noreturn void refuse_option(const char *word) {
   FAIL_USAGE("there is no option %s", word);
 }
 
+// Takes an option that only sets a flag or keeps its word. False for any other.
+static bool take_plain_option(struct options *options, int option) {
+  const struct {
+    int option;
+    bool *flag;
+    const char **word;
+  } plain[] = {
+      {'c', .word = &options->core},
+      {'e', .word = &options->snapshot.executable},
+      {'o', .word = &options->output},
+      {OPTION_SYSROOT, .word = &options->reader.sysroot},
+      {OPTION_CHECK, .flag = &options->report.check},
+      {OPTION_COMPARE, .flag = &options->snapshot.compare},
+      {OPTION_JSON, .flag = &options->report.json},
+      {OPTION_REPAIR, .word = &options->repair},
+      {OPTION_USER, .word = &options->user},
+      {OPTION_EACH_THREAD, .flag = &options->report.each_thread},
+      {OPTION_GROUP, .flag = &options->group},
+  };
+  ARRAY_FOR_EACH (each, plain, ARRAY_LENGTH(plain)) {
+    if (each->option != option)
+      continue;
+    if (each->flag)
+      *each->flag = true;
+    else
+      *each->word = optarg;
+    return true;
+  }
+  return false;
+}
+
 static void take_option(struct options *options, int option, const char *word) {
   switch (option) {
   case 'p':
@@ -198,47 +229,14 @@ static void take_option(struct options *options, int option, const char *word) {
     options->report.source = true;
     options->report.source_context = optarg ? (unsigned)parse_number("--source", optarg, 0) : 2;
     break;
-  case 'c':
-    options->core = optarg;
-    break;
-  case 'e':
-    options->snapshot.executable = optarg;
-    break;
-  case 'o':
-    options->output = optarg;
-    break;
-  case OPTION_SYSROOT:
-    options->reader.sysroot = optarg;
-    break;
   case OPTION_DEBUG_DIR:
     add_debug_dir(options, optarg);
-    break;
-  case OPTION_CHECK:
-    options->report.check = true;
-    break;
-  case OPTION_COMPARE:
-    options->snapshot.compare = true;
-    break;
-  case OPTION_JSON:
-    options->report.json = true;
     break;
   case OPTION_COLOR:
     options->color = check_color(optarg);
     break;
-  case OPTION_REPAIR:
-    options->repair = optarg;
-    break;
-  case OPTION_USER:
-    options->user = optarg;
-    break;
   case OPTION_TIME:
     options->snapshot.time = parse_long("--time", optarg, 1, LONG_MAX);
-    break;
-  case OPTION_EACH_THREAD:
-    options->report.each_thread = true;
-    break;
-  case OPTION_GROUP:
-    options->group = true;
     break;
   case 'j':
     options->jobs = (size_t)parse_number("-j", optarg, 1);
@@ -264,7 +262,8 @@ static void take_option(struct options *options, int option, const char *word) {
   case ':':
     FAIL_USAGE("%s needs a value", word);
   default:
-    refuse_option(word);
+    if (!take_plain_option(options, option))
+      refuse_option(word);
   }
 }
 

@@ -125,6 +125,7 @@ def test_code_whose_names_resemble_the_systems_is_blamed(session, tmp_path):
 
 @pytest.mark.native
 def test_a_write_in_an_inlined_call_is_given_its_own_line(session, tmp_path):
+    """On x86-64 the function is a leaf with no frame, so its slot is at the stack pointer."""
     (source := tmp_path / "main.c").write_text(
         """volatile int count = 200;
         static void fill(volatile char *to) { for (int i = 0; i < count; i++) to[i] = 1; }

@@ -6,7 +6,7 @@ import contextlib
 import ctypes
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypedDict
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from . import _binding, errors
 from ._calls import Callbacks, Turns, failure
@@ -15,8 +15,6 @@ from .snapshot import Snapshot
 from .target import Target, describe
 
 if TYPE_CHECKING:
-    from typing import Unpack
-
     from . import summaries
 
 
@@ -34,19 +32,6 @@ class Remedies(NamedTuple):
     all_threads: str = "leave the argument thread out to see them all"
 
 
-class Choices(TypedDict, total=False):
-    """The keywords that every way of opening a snapshot takes.
-
-    executable  the program, where it is not at the path that it ran from
-    thread      the ID of the only thread to trace
-    compare     make the frame-pointer and unwind-rule walks as well
-    """
-
-    executable: AnyPath | None
-    thread: int | None
-    compare: bool
-
-
 class Reader:
     """Finds programs and debug files, and indexes each once for all the snapshots that it opens.
 
@@ -55,7 +40,10 @@ class Reader:
     `may_download` is asked before each request to a debuginfod server. A reader does not look again
     for a file that it was refused.
 
-    Each way of opening takes the keywords of `Choices`.
+    Each way of opening takes these:
+      executable  the program, where it is not at the path that it ran from
+      thread      the ID of the only thread to trace
+      compare     make the frame-pointer and unwind-rule walks as well
     """
 
     def __init__(
@@ -116,9 +104,11 @@ class Reader:
         self,
         path: AnyPath,
         *,
+        executable: AnyPath | None = None,
+        thread: int | None = None,
+        compare: bool = False,
         defer: bool = False,
         find_file: Callable[[int], AnyPath | None] | None = None,
-        **choices: Unpack[Choices],
     ) -> Snapshot:
         """A core file, plain or compressed, or an apport report. It is never written to.
 
@@ -126,33 +116,49 @@ class Reader:
         `find_file` gives the file on this machine that is mapped at an address, if it knows.
         """
         callbacks = Callbacks()
-        options = _options(callbacks, defer, find_file, **choices)
+        options = _options(callbacks, executable, thread, compare, defer, find_file)
         return self._open(callbacks, "core", c_string(path), options)
 
-    def open_stream(self, stream: HasDescriptor | int, **choices: Unpack[Choices]) -> Snapshot:
+    def open_stream(
+        self,
+        stream: HasDescriptor | int,
+        *,
+        executable: AnyPath | None = None,
+        thread: int | None = None,
+        compare: bool = False,
+    ) -> Snapshot:
         """A core from a pipe of which nothing has been read, or from an open file."""
         callbacks = Callbacks()
         descriptor = c_integer(stream if isinstance(stream, int) else stream.fileno(), "stream")
-        options = _options(callbacks, **choices)
+        options = _options(callbacks, executable, thread, compare)
         return self._open(callbacks, "stream", descriptor, options)
 
-    def open_process(self, pid: int, **choices: Unpack[Choices]) -> Snapshot:
+    def open_process(
+        self,
+        pid: int,
+        *,
+        executable: AnyPath | None = None,
+        thread: int | None = None,
+        compare: bool = False,
+    ) -> Snapshot:
         """Another process. It is held while its stacks are copied, and then goes on."""
         callbacks = Callbacks()
-        options = _options(callbacks, **choices)
+        options = _options(callbacks, executable, thread, compare)
         return self._open(callbacks, "process", c_integer(pid, "pid", 1), options)
 
     def open_target(
         self,
         target: Target,
         *,
+        executable: AnyPath | None = None,
+        thread: int | None = None,
+        compare: bool = False,
         defer: bool = False,
         find_file: Callable[[int], AnyPath | None] | None = None,
-        **choices: Unpack[Choices],
     ) -> Snapshot:
         """A program that you read yourself. `defer` and `find_file` are as for `open_core`."""
         callbacks = Callbacks()
-        options = _options(callbacks, defer, find_file, **choices)
+        options = _options(callbacks, executable, thread, compare, defer, find_file)
         return self._open(callbacks, "target", describe(target, callbacks), options)
 
     def profile(
@@ -220,12 +226,11 @@ def _reader_options(
 
 def _options(
     callbacks: Callbacks,
+    executable: AnyPath | None,
+    thread: int | None,
+    compare: bool,
     defer: bool = False,
     find_file: Callable[[int], AnyPath | None] | None = None,
-    /,
-    executable: AnyPath | None = None,
-    thread: int | None = None,
-    compare: bool = False,
 ) -> _binding.SnapshotOptions:
     options = sized(
         _binding.SnapshotOptions,
@@ -252,11 +257,13 @@ def open_core(
     sysroot: AnyPath | None = None,
     *,
     debug_dirs: Sequence[AnyPath] = (),
-    **choices: Unpack[Choices],
+    executable: AnyPath | None = None,
+    thread: int | None = None,
+    compare: bool = False,
 ) -> Snapshot:
     """`Reader.open_core`, with a reader of its own."""
     with Reader(sysroot, debug_dirs=debug_dirs) as reader:
-        return reader.open_core(path, **choices)
+        return reader.open_core(path, executable=executable, thread=thread, compare=compare)
 
 
 def open_stream(
@@ -264,11 +271,13 @@ def open_stream(
     sysroot: AnyPath | None = None,
     *,
     debug_dirs: Sequence[AnyPath] = (),
-    **choices: Unpack[Choices],
+    executable: AnyPath | None = None,
+    thread: int | None = None,
+    compare: bool = False,
 ) -> Snapshot:
     """`Reader.open_stream`, with a reader of its own."""
     with Reader(sysroot, debug_dirs=debug_dirs) as reader:
-        return reader.open_stream(stream, **choices)
+        return reader.open_stream(stream, executable=executable, thread=thread, compare=compare)
 
 
 def open_process(
@@ -276,11 +285,13 @@ def open_process(
     sysroot: AnyPath | None = None,
     *,
     debug_dirs: Sequence[AnyPath] = (),
-    **choices: Unpack[Choices],
+    executable: AnyPath | None = None,
+    thread: int | None = None,
+    compare: bool = False,
 ) -> Snapshot:
     """`Reader.open_process`, with a reader of its own."""
     with Reader(sysroot, debug_dirs=debug_dirs) as reader:
-        return reader.open_process(pid, **choices)
+        return reader.open_process(pid, executable=executable, thread=thread, compare=compare)
 
 
 def group_cores(
@@ -300,7 +311,7 @@ def group_cores(
     options = sized(
         _binding.GroupOptions,
         reader=ctypes.pointer(_reader_options(sysroot, debug_dirs, Remedies())),
-        snapshot=ctypes.pointer(_options(Callbacks(), executable=executable, compare=compare)),
+        snapshot=ctypes.pointer(_options(Callbacks(), executable, None, compare)),
         report=ctypes.pointer(report),
         jobs=c_integer(jobs, "jobs"),
     )

@@ -126,7 +126,13 @@ class Guards:
             if guard.slot >= high or frame.type() == gdb.SIGTRAMP_FRAME:
                 continue
             if arch.of(frame).link is None:  # A tail call takes the slot over.
-                is_its_own = guard.slot == high - inferior.WORD and guard.slot != top
+                # A slot at the stack pointer has just been filled by a new call, unless the
+                # function itself is running there, with its locals in the red zone.
+                holder = functions.holder_of(frame.pc())
+                is_running = holder is not None and holder[1] == guard.start != frame.pc()
+                is_its_own = guard.slot == high - inferior.WORD and (
+                    guard.slot != top or is_running
+                )
                 return Call.LIVE if is_its_own else Call.ENDED
             newer = self._guards[self._guards.index(guard) + 1 :]
             is_replaced = any(low <= other.slot < high for other in newer)
