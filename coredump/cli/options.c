@@ -35,6 +35,7 @@ static const char help[] =
     "      --each-thread      list threads with identical stacks one by one\n"
     "      --check            compare each slot of the ordinary stack with the shadow stack\n"
     "      --compare          set the frame-pointer and unwind-rule walks beside the trace\n"
+    "      --explain          say why recovery took or rejected each word on the stack\n"
     "  -s, --source[=N]       each frame's source line, and N on each side (default 2)\n"
     "      --json             JSON instead of text\n"
     "      --color WHEN       auto, always or never; auto honours NO_COLOR\n"
@@ -79,6 +80,7 @@ enum {
   OPTION_DEBUG_DIR,
   OPTION_CHECK,
   OPTION_COMPARE,
+  OPTION_EXPLAIN,
   OPTION_JSON,
   OPTION_COLOR,
   OPTION_REPAIR,
@@ -102,6 +104,7 @@ static const struct option long_options[] = {
     {"limit", required_argument, NULL, 'n'},
     {"check", no_argument, NULL, OPTION_CHECK},
     {"compare", no_argument, NULL, OPTION_COMPARE},
+    {"explain", no_argument, NULL, OPTION_EXPLAIN},
     {"source", optional_argument, NULL, 's'},
     {"json", no_argument, NULL, OPTION_JSON},
     {"color", required_argument, NULL, OPTION_COLOR},
@@ -196,6 +199,7 @@ static bool take_plain_option(struct options *options, int option) {
       {OPTION_SYSROOT, .word = &options->reader.sysroot},
       {OPTION_CHECK, .flag = &options->report.check},
       {OPTION_COMPARE, .flag = &options->snapshot.compare},
+      {OPTION_EXPLAIN, .flag = &options->snapshot.explain},
       {OPTION_JSON, .flag = &options->report.json},
       {OPTION_REPAIR, .word = &options->repair},
       {OPTION_USER, .word = &options->user},
@@ -294,6 +298,8 @@ static void take_one_target(struct options *options, char **operands) {
 }
 
 static void check_sampling(const struct options *options) {
+  if (options->snapshot.explain && (options->profile.microseconds || options->operands))
+    FAIL_USAGE("--explain is for one core or one instant, and not for --group or --sample");
   if (!options->profile.microseconds) {
     if (options->profile.rate || options->folded || options->has_threshold)
       FAIL_USAGE("--rate, --folded and --fail-above need --sample SECONDS");

@@ -29,6 +29,7 @@ struct analysis *analysis_open(struct analysis_options options, struct symbolize
   }
   analysis->options = options;
   analysis->symbolizer = symbolizer;
+  analysis->engine.explains = options.explain;
   analysis->engine.effort_left = COMMON_EFFORT;
   sites_open(&analysis->engine.sites, &analysis->engine.modules);
   analysis->engine.target = target_open(warnings, error);

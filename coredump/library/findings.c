@@ -49,6 +49,19 @@ bool shstk_trace_suspect(const struct shstk_trace *trace, size_t index, struct s
   return true;
 }
 
+bool shstk_trace_scanned_word(const struct shstk_trace *trace, size_t index,
+                              struct shstk_scanned_word *out) {
+  if (index >= trace->inner->scanned_count)
+    return false;
+  const struct scanned_word *word = &trace->inner->scanned[index];
+  SIZED_GIVE(out, .slot = word->slot, .value = word->site->pc,
+             .module = word->site->module ? word->site->module->path : NULL,
+             .function = site_function(word->site), .taken = word->finding.outcome >= SCAN_TAKEN,
+             .reason = words_scan_outcomes[word->finding.outcome].key,
+             .explanation = trace->scan_texts[index].text);
+  return true;
+}
+
 bool shstk_trace_walk(const struct shstk_trace *trace, enum shstk_walk_kind kind,
                       struct shstk_walk *out) {
   const struct trace *inner = trace->inner;

@@ -206,6 +206,23 @@ static void write_comparison(struct json *json, const struct shstk_trace *trace)
   json_close(json, '}');
 }
 
+static void write_scanned_words(struct json *json, const struct shstk_trace *trace) {
+  struct shstk_scanned_word word = {.size = sizeof word};
+  json_open(json, "scanned_words", '[');
+  for (size_t i = 0; shstk_trace_scanned_word(trace, i, &word); i++) {
+    json_open_line(json, NULL);
+    json_put_address(json, "slot", word.slot);
+    json_put_address(json, "value", word.value);
+    json_put_string(json, "module", word.module);
+    json_put_string(json, "function", word.function);
+    json_put_bool(json, "taken", word.taken);
+    json_put_string(json, "reason", word.reason);
+    json_put_string(json, "explanation", word.explanation);
+    json_close(json, '}');
+  }
+  json_close(json, ']');
+}
+
 static void write_shadow_stack(struct json *json, const struct shstk_thread_state *thread) {
   if (!open_if(json, "shadow_stack", thread->shadow_kind, true))
     return;
@@ -243,6 +260,8 @@ static void write_thread(struct json *json, const struct shstk_trace *trace, siz
   write_frames(json, "candidates", trace, shstk_trace_candidate, limit);
   write_check(json, trace);
   write_comparison(json, trace);
+  if (trace->analysis->options.explain)
+    write_scanned_words(json, trace);
   json_close(json, '}');
 }
 

@@ -78,6 +78,16 @@ static void name_places(const struct shstk_trace *result) {
       look_up(walk->sites[i]);
 }
 
+static bool describe_scanned_words(struct shstk_trace *result) {
+  size_t count = 0;
+  ARRAY_FOR_EACH (word, result->inner->scanned, result->inner->scanned_count) {
+    look_up(word->site);
+    if (!ARRAY_PUSH(result->scan_texts, count, words_scan_finding(&word->finding)))
+      return false;
+  }
+  return true;
+}
+
 struct shstk_trace *results_open(struct analysis *analysis, struct error *error) {
   struct shstk_trace *results = calloc(analysis->count, sizeof *results);
   bool fine = results != NULL;
@@ -92,7 +102,8 @@ struct shstk_trace *results_open(struct analysis *analysis, struct error *error)
         result->explanations[kind] =
             words_departure(analysis->engine.target->arch, trace->walks[kind].departure);
     name_places(result);
-    fine = keep_reason(result, &trace->incomplete, &result->incomplete_reason) &&
+    fine = describe_scanned_words(result) &&
+           keep_reason(result, &trace->incomplete, &result->incomplete_reason) &&
            keep_reason(result, &trace->unknown, &result->verdict_reason) &&
            (!result->cause || keep_summary(result)) && list_damage(result) &&
            keep_overwritten(result);
@@ -111,6 +122,7 @@ void results_close(struct shstk_trace *results, size_t count) {
     free(results[i].verdict_reason);
     free(results[i].cause_summary);
     free(results[i].damage);
+    free(results[i].scan_texts);
     free(results[i].overwritten);
   }
   free(results);

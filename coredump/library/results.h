@@ -18,7 +18,8 @@ struct shstk_trace {
     enum shstk_slot_kind kind;
   } * damage;
   size_t damage_count;
-  struct excerpt *overwritten; // or NULL
+  struct excerpt *overwritten;  // or NULL
+  struct scan_text *scan_texts; // one for each scanned word
 };
 
 // An array with one for each of the analysis's traces.

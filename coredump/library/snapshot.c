@@ -20,8 +20,9 @@ static bool prepare(struct shstk_snapshot *snapshot, pid_t tid,
   struct symbolizer *symbolizer = reader_symbolizer(snapshot->reader, tid, error);
   if (!symbolizer)
     return false;
-  snapshot->analysis = analysis_open((struct analysis_options){options->thread, options->compare},
-                                     symbolizer, &snapshot->warnings, error);
+  snapshot->analysis =
+      analysis_open((struct analysis_options){options->thread, options->compare, options->explain},
+                    symbolizer, &snapshot->warnings, error);
   if (!snapshot->analysis)
     return false;
   snapshot->analysis->engine.target->executable = snapshot->executable;

@@ -6,7 +6,7 @@
 
 struct analysis_options {
   int32_t thread; // or 0 for all
-  bool compare;
+  bool compare, explain;
 };
 
 struct analysis {

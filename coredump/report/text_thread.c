@@ -65,6 +65,8 @@ void print_thread(const struct printer *printer, const struct analysis *analysis
     print_slot_table(printer, trace);
   if (printer->options->check || has_findings)
     print_verdict(printer, trace);
+  if (analysis->options.explain)
+    print_scanned_words(printer, trace);
   if (analysis->options.compare)
     print_comparison(printer, trace);
 }

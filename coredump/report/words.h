@@ -31,6 +31,13 @@ extern const char *const words_sources[];
 extern const char *const words_verdicts[];
 
 extern const struct wording words_walks[];
+extern const struct wording words_scan_outcomes[];
+
+// Why recovery took or rejected a word, with the arithmetic.
+struct scan_text {
+  char text[256];
+};
+struct scan_text words_scan_finding(const struct scan_finding *finding);
 
 // For JSON, and then as a phrase that follows the culprit's name.
 const char *words_departure_key(const struct arch *arch, enum shstk_departure departure);

@@ -119,6 +119,7 @@ void trace_free(struct trace *trace) {
   free(trace->frames.items);
   free(trace->candidates.items);
   free(trace->other_suspects);
+  free(trace->scanned);
   for (size_t kind = 0; kind < WALK_KINDS; kind++)
     free(trace->walks[kind].sites);
 }

@@ -65,6 +65,33 @@ struct walk {
   size_t culprit;
 };
 
+// What recovery made of a word on the stack, in the order of its tests.
+enum scan_outcome {
+  SCAN_NO_CALL,   // no call of the program's ends just before that address
+  SCAN_NO_UNWIND, // unwinding from it does not reach the anchor
+  SCAN_NO_CANARY, // its frame would have a canary, and does not
+  SCAN_NO_LINK,   // a call on its chain cannot have led to the next function
+  SCAN_UNWEIGHED, // enough survivors lie below it
+  SCAN_DOUBTFUL,  // it may well be stale
+  SCAN_NO_DAMAGE, // it would be taken, if anything showed an overwrite
+  SCAN_TAKEN,     // the walk resumes at it
+  SCAN_ON_CHAIN,  // it is a caller of the one that was taken
+};
+
+// The figures behind an outcome. source/recovery/recover.h says what the chances mean.
+struct scan_finding {
+  enum scan_outcome outcome;
+  uint64_t broke_at; // the slot that stopped the unwinding or holds no canary; or 0
+  double path_chance, rest_chance;
+  double live_weight, total_weight;
+};
+
+struct scanned_word {
+  uint64_t slot;
+  struct site *site;
+  struct scan_finding finding;
+};
+
 // What one thread may use, whatever the others have. Beyond that it draws on the engine's.
 struct budget {
   uint64_t effort;
@@ -93,6 +120,9 @@ struct trace {
 
   size_t compared; // how many frames; 0 if no comparison was made
   struct walk walks[WALK_KINDS];
+
+  struct scanned_word *scanned; // only if the engine explains
+  size_t scanned_count;
 };
 
 // What the stages share.
@@ -105,6 +135,7 @@ struct engine {
   uint64_t effort_reserved;                // the part of that which is kept for the threads to come
   struct budget *budget;                   // of the thread that is being worked on
   struct other_registers *other_registers; // for the frames that have them
+  bool explains;                           // recovery is to list the words that it considers
   bool out_of_memory;
 };
 

@@ -5,8 +5,8 @@ import gdb
 from . import inferior, output, styles
 from .downloads import Request
 
-FLAGS = ("-all", "-check", "-compare", "-each-thread", "-json", "-source")
-USAGE = "Usage: info shstk-bt [-all] [-check] [-compare] [-each-thread] [-json] [-source] [COUNT]"
+FLAGS = ("-all", "-check", "-compare", "-each-thread", "-explain", "-json", "-source")
+USAGE = f"Usage: info shstk-bt {' '.join(f'[{flag}]' for flag in FLAGS)} [COUNT]"
 MAX_COUNT = 2**31 - 1
 SOURCE_CONTEXT = 2
 
@@ -38,6 +38,7 @@ recovers the frames that it can, and says which they are.  It only reads.
   -compare  Set the frame-pointer and unwind-rule walks beside the trace.
   -each-thread
             With -all, list threads with identical stacks one by one.
+  -explain  Say why recovery took or rejected each word on the stack.
   -json     Print JSON, as "shstk-bt --json" does.
   -source   Show the source lines around each frame.
   COUNT     Print only the innermost COUNT frames.
@@ -55,7 +56,9 @@ To make "backtrace", "up" and "info locals" see these frames too, use
             raise gdb.GdbError("No stack. Run the program, attach to it, or open a core file.")
         tid = 0 if "-all" in flags else inferior.thread_id(thread)
         request = Request.TYPED if from_tty else Request.SCRIPTED
-        with inferior.snapshot(tid, compare="-compare" in flags, request=request) as snapshot:
+        with inferior.snapshot(
+            tid, compare="-compare" in flags, explain="-explain" in flags, request=request
+        ) as snapshot:
             if "-json" in flags:
                 output.write_json(snapshot.json(limit=count))
                 return

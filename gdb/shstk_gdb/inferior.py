@@ -213,6 +213,7 @@ def snapshot(
     tid: int,
     *,
     compare: bool = False,
+    explain: bool = False,
     known: ThreadState | None = None,
     request: Request = Request.NONE,
 ) -> Iterator[shstk.Snapshot]:
@@ -229,7 +230,12 @@ def snapshot(
             threads = [known] if known else _read_threads(every=not tid)
             open_it = functools.partial(_reader(request).open_target, _describe(threads))
         with open_it(
-            executable=_executable(), thread=tid, compare=compare, defer=True, find_file=_library_at
+            executable=_executable(),
+            thread=tid,
+            compare=compare,
+            explain=explain,
+            defer=True,
+            find_file=_library_at,
         ) as opened:
             yield opened
 

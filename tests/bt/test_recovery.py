@@ -1,15 +1,17 @@
 """Smashed stacks with no shadow stack: the callers that survive, and those that can be deduced."""
 
 import functools
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
+from support.cores import Core
 from support.recovery import Backtrace, Case, Score, keep, read_thread, score, try_cases
 from support.recovery_stops import SUBJECTS, stops_of
 from support.tools import ARCH, compile_program, need, run
-from support.traces import functions, trace
+from support.traces import SHSTK_BT, functions, text, trace
 
 LANDING_PADS = {
     "x86_64": ["-fcf-protection=branch", "-Wl,-z,ibtplt"],
@@ -122,6 +124,41 @@ def test_what_ended_calls_left_is_passed_over(crash, flags, scenario, lost):
         assert crashed.score.survivors
         if scenario != "handlers":
             crashed.assert_recovered()
+
+
+@pytest.mark.parametrize(
+    ("scenario", "function", "reason"),
+    [("stale", None, "does-not-unwind"), ("handlers", "first_handler", "doubtful")],
+)
+@pytest.mark.only("x86_64", "with a link register, these leave other addresses behind")
+def test_explain_says_why_each_word_was_taken_or_rejected(build, dump, scenario, function, reason):
+    core = dump(build(), scenario, 1, ENDING)
+    thread = trace("--explain", core, status=1)["threads"][0]
+    words = thread.pop("scanned_words")
+    assert thread == trace(core, status=1)["threads"][0]
+    taken = [word for word in words if word["taken"]]
+    scanned = [frame["pc"] for frame in thread["frames"] if frame["source"] == "scan"]
+    assert [word["value"] for word in taken] == scanned
+    assert [word["reason"] for word in taken] == ["resumes"] + ["caller"] * (len(taken) - 1)
+    memory = Core.read(core)
+    assert all(memory.word(int(word["slot"], 16)) == int(word["value"], 16) for word in words)
+    stale = [word for word in words if word["reason"] == reason]
+    assert stale and function in (None, stale[0]["function"])
+
+    numbers = re.findall(r"\d[\d.e+-]*", taken[0]["explanation"])
+    path, others, weight, live, total, percent, needed = map(float, numbers)
+    assert weight == pytest.approx(path * others, rel=0.1)
+    assert needed <= percent == pytest.approx(100 * live / total, rel=0.1)
+    shown = text("--explain", core, status=1)
+    assert f"Rejected: {stale[0]['explanation']}." in shown
+    assert f"Taken: {taken[0]['explanation']}." in shown
+
+
+def test_explain_is_for_one_target(tmp_path):
+    assert (
+        "--explain is for one core"
+        in run(SHSTK_BT, "--explain", "--group", tmp_path, status=64).stderr
+    )
 
 
 @every_build

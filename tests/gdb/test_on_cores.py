@@ -172,6 +172,12 @@ def test_the_unwinder_with_no_shadow_stack(gdb, unshadowed, scenario, chain, not
     assert parse_report(as_json) == trace(crash.core)
 
 
+def test_explain(gdb, unshadowed):
+    crash = unshadowed("two_callers")
+    _, shown = debug(gdb, ["info shstk-bt -explain"], crash.program, crash.core)
+    assert "Words that recovery considered" in shown and "Taken: " in shown
+
+
 def test_an_uncertain_line_gets_a_notice_in_any_thread(gdb, unshadowed):
     crash = unshadowed("in_thread")
     commands = ["thread 2", "set shstk-unwind on", "thread apply 1 bt"]

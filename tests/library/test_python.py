@@ -253,3 +253,7 @@ def test_recovered_frames(unshadowed, scenario):
     assert b"A" * 8 in snapshot.threads[0].check.overwritten.bytes
     hint = snapshot.hints()[1]
     assert (hint.deduced, hint.has_other_pcs) == (True, scenario == "several_calls")
+    assert not snapshot.threads[0].scanned_words
+    explained = shstk.open_core(core, explain=True)
+    assert_same(explained.report(), trace("--explain", core))
+    assert any(word.taken for word in explained.threads[0].scanned_words)

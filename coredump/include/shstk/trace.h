@@ -111,6 +111,7 @@ struct shstk_snapshot_options {
   const char *(*find_file)(void *context, uint64_t address);
 
   int64_t time; /* of the crash, in seconds since 1970, which a core itself does not record */
+  bool explain; /* keep what recovery made of each word: see shstk_trace_scanned_word */
 };
 
 /* A core file, plain or compressed, or an apport report. It is never written to. One that is cut
@@ -402,6 +403,23 @@ struct shstk_suspect {
 /* The likeliest comes first. Any others fit the evidence too. */
 bool shstk_trace_suspect(const struct shstk_trace *trace, size_t index,
                          struct shstk_suspect *suspect);
+
+/* A word of the stack that recovery has considered as a return address. */
+struct shstk_scanned_word {
+  size_t size;
+  uint64_t slot; /* its address */
+  uint64_t value;
+  const char *module; /* that the value points into */
+  const char *function;
+  bool taken;              /* as a frame of the trace */
+  const char *reason;      /* as one word */
+  const char *explanation; /* for people, with the arithmetic: its words may change */
+};
+
+/* Each word that points into code, from each gap up to the end of the search. There are none
+ * without the option `explain`, or where there was no gap to search. */
+bool shstk_trace_scanned_word(const struct shstk_trace *trace, size_t index,
+                              struct shstk_scanned_word *word);
 
 enum shstk_walk_kind {
   SHSTK_WALK_FRAME_POINTERS,

@@ -135,6 +135,7 @@ class SnapshotOptions(Structure):
         ("progress", SnapshotOptionsProgress),
         ("find_file", SnapshotOptionsFindFile),
         ("time", c_int64),
+        ("explain", c_bool),
     )
 
 class Target(Structure):
@@ -261,6 +262,18 @@ class Suspect(Structure):
         ("overrun", c_uint64),
         ("file", c_char_p),
         ("line", c_uint),
+    )
+
+class ScannedWord(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("slot", c_uint64),
+        ("value", c_uint64),
+        ("module", c_char_p),
+        ("function", c_char_p),
+        ("taken", c_bool),
+        ("reason", c_char_p),
+        ("explanation", c_char_p),
     )
 
 class Walk(Structure):
@@ -441,6 +454,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "shstk_trace_check": (None, c_void_p, POINTER(Check)),
     "shstk_trace_damage": (c_bool, c_void_p, c_size_t, POINTER(Damage)),
     "shstk_trace_suspect": (c_bool, c_void_p, c_size_t, POINTER(Suspect)),
+    "shstk_trace_scanned_word": (c_bool, c_void_p, c_size_t, POINTER(ScannedWord)),
     "shstk_trace_walk": (c_bool, c_void_p, c_int, POINTER(Walk)),
     "shstk_trace_cause": (c_bool, c_void_p, POINTER(CrashCause)),
     "shstk_trace_next_hint": (c_bool, c_void_p, POINTER(c_size_t), POINTER(Hint)),

@@ -44,6 +44,7 @@ class Reader:
       executable  the program, where it is not at the path that it ran from
       thread      the ID of the only thread to trace
       compare     make the frame-pointer and unwind-rule walks as well
+      explain     keep what recovery made of each word, in each thread's `scanned_words`
     """
 
     def __init__(
@@ -107,6 +108,7 @@ class Reader:
         executable: AnyPath | None = None,
         thread: int | None = None,
         compare: bool = False,
+        explain: bool = False,
         defer: bool = False,
         find_file: Callable[[int], AnyPath | None] | None = None,
     ) -> Snapshot:
@@ -116,7 +118,7 @@ class Reader:
         `find_file` gives the file on this machine that is mapped at an address, if it knows.
         """
         callbacks = Callbacks()
-        options = _options(callbacks, executable, thread, compare, defer, find_file)
+        options = _options(callbacks, executable, thread, compare, explain, defer, find_file)
         return self._open(callbacks, "core", c_string(path), options)
 
     def open_stream(
@@ -126,11 +128,12 @@ class Reader:
         executable: AnyPath | None = None,
         thread: int | None = None,
         compare: bool = False,
+        explain: bool = False,
     ) -> Snapshot:
         """A core from a pipe of which nothing has been read, or from an open file."""
         callbacks = Callbacks()
         descriptor = c_integer(stream if isinstance(stream, int) else stream.fileno(), "stream")
-        options = _options(callbacks, executable, thread, compare)
+        options = _options(callbacks, executable, thread, compare, explain)
         return self._open(callbacks, "stream", descriptor, options)
 
     def open_process(
@@ -140,10 +143,11 @@ class Reader:
         executable: AnyPath | None = None,
         thread: int | None = None,
         compare: bool = False,
+        explain: bool = False,
     ) -> Snapshot:
         """Another process. It is held while its stacks are copied, and then goes on."""
         callbacks = Callbacks()
-        options = _options(callbacks, executable, thread, compare)
+        options = _options(callbacks, executable, thread, compare, explain)
         return self._open(callbacks, "process", c_integer(pid, "pid", 1), options)
 
     def open_target(
@@ -153,12 +157,13 @@ class Reader:
         executable: AnyPath | None = None,
         thread: int | None = None,
         compare: bool = False,
+        explain: bool = False,
         defer: bool = False,
         find_file: Callable[[int], AnyPath | None] | None = None,
     ) -> Snapshot:
         """A program that you read yourself. `defer` and `find_file` are as for `open_core`."""
         callbacks = Callbacks()
-        options = _options(callbacks, executable, thread, compare, defer, find_file)
+        options = _options(callbacks, executable, thread, compare, explain, defer, find_file)
         return self._open(callbacks, "target", describe(target, callbacks), options)
 
     def profile(
@@ -229,6 +234,7 @@ def _options(
     executable: AnyPath | None,
     thread: int | None,
     compare: bool,
+    explain: bool = False,
     defer: bool = False,
     find_file: Callable[[int], AnyPath | None] | None = None,
 ) -> _binding.SnapshotOptions:
@@ -237,6 +243,7 @@ def _options(
         executable=c_string(executable) or None,
         thread=c_integer(thread or 0, "thread"),
         compare=compare,
+        explain=explain,
         defer=defer,
     )
     paths: list[object] = []
@@ -260,10 +267,13 @@ def open_core(
     executable: AnyPath | None = None,
     thread: int | None = None,
     compare: bool = False,
+    explain: bool = False,
 ) -> Snapshot:
     """`Reader.open_core`, with a reader of its own."""
     with Reader(sysroot, debug_dirs=debug_dirs) as reader:
-        return reader.open_core(path, executable=executable, thread=thread, compare=compare)
+        return reader.open_core(
+            path, executable=executable, thread=thread, compare=compare, explain=explain
+        )
 
 
 def open_stream(
@@ -274,10 +284,13 @@ def open_stream(
     executable: AnyPath | None = None,
     thread: int | None = None,
     compare: bool = False,
+    explain: bool = False,
 ) -> Snapshot:
     """`Reader.open_stream`, with a reader of its own."""
     with Reader(sysroot, debug_dirs=debug_dirs) as reader:
-        return reader.open_stream(stream, executable=executable, thread=thread, compare=compare)
+        return reader.open_stream(
+            stream, executable=executable, thread=thread, compare=compare, explain=explain
+        )
 
 
 def open_process(
@@ -288,10 +301,13 @@ def open_process(
     executable: AnyPath | None = None,
     thread: int | None = None,
     compare: bool = False,
+    explain: bool = False,
 ) -> Snapshot:
     """`Reader.open_process`, with a reader of its own."""
     with Reader(sysroot, debug_dirs=debug_dirs) as reader:
-        return reader.open_process(pid, executable=executable, thread=thread, compare=compare)
+        return reader.open_process(
+            pid, executable=executable, thread=thread, compare=compare, explain=explain
+        )
 
 
 def group_cores(

@@ -163,6 +163,19 @@ class Comparison:
 
 
 @dataclass(frozen=True, slots=True)
+class ScannedWord:
+    """A word of the stack that recovery has considered as a return address."""
+
+    slot: int
+    value: int
+    module: str | None
+    function: str | None
+    taken: bool
+    reason: str
+    explanation: str
+
+
+@dataclass(frozen=True, slots=True)
 class Thread:
     tid: int
     crashed: bool
@@ -178,6 +191,7 @@ class Thread:
     check: Check
     compare: Comparison | None
     name: str | None = None
+    scanned_words: tuple[ScannedWord, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,6 +21,7 @@
 #define STALE_AFTER_DIRECT_CALL 0.0125 // its live caller's call names its function               9
 #define STALE_UNDER_REGISTER    0.0005 // a live frame would have saved a register there    Arm: 22
 #define STALE_IN_LIVE_FUNCTION  0.25   // its function is live, but in another call              (3)
+#define NEXT_CALLS              4      // ...most likely one of this many next in its code       (3)
 #define STALE_BESIDE_ENTRY      0.001  // it leads to an entry, and nothing is overwritten       (4)
 
 // Factors for those, where...

@@ -52,6 +52,8 @@ struct recovery recover_gap(struct engine *engine, struct trace *trace, struct g
                              : after_damage ? DIAGNOSIS_OVERWRITTEN
                                             : diagnose_gap(engine, trace, &gap, &resumption);
   const struct survivor *first = anchor || diagnosis ? resumption.first : NULL;
+  if (engine->explains)
+    survivors_explain(engine, trace, &recovery.survivors, resumption.first, first != NULL);
   recovery.is_overwritten = diagnosis == DIAGNOSIS_OVERWRITTEN;
   if (recovery.is_overwritten) {
     deduce_set_slot_lost(engine, trace_last_frame(trace), gap.cfa, gap.slot);

@@ -59,10 +59,13 @@ static double weigh_other_calls(struct paths *paths, const struct survivor *surv
   if (!own || !survivor->caller || site_arch(survivor->site)->pushed_by_call)
     return 0;
   double total = 0;
-  ARRAY_FOR_EACH (call, own->owner->calls, own->owner->call_count)
+  ARRAY_FOR_EACH (call, own->owner->calls, own->owner->call_count) {
+    bool is_next = call > own && call - own <= NEXT_CALLS;
+    size_t choices = MIN(own->owner->call_count, is_next ? NEXT_CALLS : SIZE_MAX);
     if (!survivor_is_under_callee(survivor, call, survivor->sp))
-      total += paths_weigh_lost_call(paths, survivor->cfa, call);
-  return STALE_IN_LIVE_FUNCTION * total / (double)own->owner->call_count;
+      total += paths_weigh_lost_call(paths, survivor->cfa, call) / (double)choices;
+  }
+  return STALE_IN_LIVE_FUNCTION * total;
 }
 
 // Weighs each hypothesis. False if no path of calls fits any of them.
@@ -70,10 +73,12 @@ static bool weigh(struct hypotheses *all, struct paths *paths, const struct gap 
   bool fits = false;
   ARRAY_FOR_EACH (each, all->items, all->count) {
     struct survivor *survivor = *each;
-    double path_chance = paths_weigh(paths, survivor_call(survivor));
-    fits |= path_chance > 0;
-    path_chance += PATH_IS_UNSEEN * share_of_frames_from(survivor->slot - gap->end);
-    survivor->weight = path_chance * chance_of_the_rest(all, survivor, false);
+    struct scan_finding *finding = &survivor->finding;
+    finding->path_chance = paths_weigh(paths, survivor_call(survivor));
+    fits |= finding->path_chance > 0;
+    finding->path_chance += PATH_IS_UNSEEN * share_of_frames_from(survivor->slot - gap->end);
+    finding->rest_chance = chance_of_the_rest(all, survivor, false);
+    survivor->weight = finding->path_chance * finding->rest_chance;
     double others = weigh_other_calls(paths, survivor);
     survivor->other_calls_weight =
         others > 0 ? others * chance_of_the_rest(all, survivor, true) : 0;
@@ -161,7 +166,9 @@ struct resumption resume_choose(struct engine *engine, struct survivors *survivo
   struct resumption resumption = {0};
   ARRAY_FOR_EACH (survivor, survivors->items, survivors->count) {
     resumption.has_anchor = survivor->is_entry;
-    if (all.count < MAX_HYPOTHESES && survivor_may_be_live(engine, survivor, gap))
+    if (all.count == MAX_HYPOTHESES)
+      survivor->finding.outcome = survivor->unwinds ? SCAN_UNWEIGHED : SCAN_NO_UNWIND;
+    else if (survivor_may_be_live(engine, survivor, gap))
       all.items[all.count++] = survivor;
   }
   const struct region *stack = target_region(engine->target, gap->slot);
@@ -174,10 +181,11 @@ struct resumption resume_choose(struct engine *engine, struct survivors *survivo
     all.items[i]->stale_chance = survivor_stale_chance(engine, all.items[i], gap);
   resumption.fits = weigh(&all, paths, gap);
   double enough = (1 - DOUBT_ALLOWED) * all.total;
-  for (size_t i = 0; i < all.count && !resumption.first; i++) {
-    const struct survivor *survivor = all.items[i];
-    double live = weight_of_live(&all, survivor);
-    if (live < enough)
+  for (size_t i = 0; i < all.count; i++) {
+    struct survivor *survivor = all.items[i];
+    double live = survivor->finding.live_weight = weight_of_live(&all, survivor);
+    survivor->finding.total_weight = all.total;
+    if (resumption.first || live < enough)
       continue;
     resumption.first = survivor;
     resumption.site = allow_for_other_calls(engine, paths, gap, survivors, survivor,

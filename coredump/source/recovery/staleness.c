@@ -16,19 +16,27 @@ static bool is_lazy_binder(struct site *site) {
          site_is_based_on(site, site_arch(site)->abi.base_pointer);
 }
 
-bool survivor_may_be_live(struct engine *engine, const struct survivor *survivor,
-                          const struct gap *gap) {
-  if (!survivor->unwinds ||
-      (survivor->caller &&
-       frame_read_canary(engine->target, gap->thread, site_facts(survivor->site), survivor->cfa)
-               .state == SLOT_DAMAGED))
-    return false;
+static bool has_sound_links(const struct survivor *survivor) {
   for (int i = 0; survivor->caller && i < MAX_LINKS; survivor = survivor->caller, i++)
     if (survivor->link != LINK_DIRECT && !survivor->site->exact &&
         (is_lazy_binder(survivor->site) ||
          callers_link(survivor->caller->site, survivor->site) < LINK_POSSIBLE))
       return false;
   return true;
+}
+
+bool survivor_may_be_live(struct engine *engine, struct survivor *survivor, const struct gap *gap) {
+  struct slot canary = {0};
+  if (survivor->unwinds && survivor->caller)
+    canary =
+        frame_read_canary(engine->target, gap->thread, site_facts(survivor->site), survivor->cfa);
+  if (!survivor->unwinds)
+    survivor->finding.outcome = SCAN_NO_UNWIND;
+  else if (canary.state == SLOT_DAMAGED)
+    survivor->finding = (struct scan_finding){SCAN_NO_CANARY, .broke_at = canary.address};
+  else
+    survivor->finding.outcome = has_sound_links(survivor) ? SCAN_DOUBTFUL : SCAN_NO_LINK;
+  return survivor->finding.outcome == SCAN_DOUBTFUL;
 }
 
 // Whether the pointer that the survivor's caller called still leads to the survivor's function, by

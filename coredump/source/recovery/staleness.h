@@ -4,10 +4,9 @@
 
 #include "coredump/source/recovery/survivors.h"
 
-// False if the survivor does not unwind, its frame lacks its canary, or a link on its chain would
-// need a pointer to a function whose address is never taken.
-bool survivor_may_be_live(struct engine *engine, const struct survivor *survivor,
-                          const struct gap *gap);
+// Applies the tests that need no weights, and records which one fails. The survivor must unwind,
+// its frame must have its canary, and no link on its chain may need a pointer that is never taken.
+bool survivor_may_be_live(struct engine *engine, struct survivor *survivor, const struct gap *gap);
 
 // The chance that an ended call would leave this survivor, if its caller is live and is now making
 // another call.

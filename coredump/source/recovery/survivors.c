@@ -54,18 +54,17 @@ static bool step_out(struct engine *engine, const struct survivor *anchor, struc
     return true;
   }
   struct step step;
-  if (step_to_anchor(engine, anchor, *site, registers, &step)) {
-    if (!site_may_own_entry(*site))
-      return false;
-  } else if (!unwind_step(engine, *site, registers, &step) ||
-             step.cfa <= registers->value[REGISTER_SP] || (anchor && step.slot > anchor->slot) ||
-             !sites_could_return_to(&engine->sites, step.found)) {
+  bool is_at_anchor = step_to_anchor(engine, anchor, *site, registers, &step);
+  if (is_at_anchor ? !site_may_own_entry(*site) : !unwind_step(engine, *site, registers, &step))
     return false;
-  }
+  *slot = step.slot;
+  if (!is_at_anchor &&
+      (step.cfa <= registers->value[REGISTER_SP] || (anchor && step.slot > anchor->slot) ||
+       !sites_could_return_to(&engine->sites, step.found)))
+    return false;
   struct site *caller = unwind_return_site(engine, step.found);
   *link = callers_link_quickly(caller, *site);
   *site = caller;
-  *slot = step.slot;
   *registers = step.caller;
   return *link != LINK_NONE;
 }
@@ -111,9 +110,11 @@ static bool unwinds_from(struct engine *engine, const struct survivors *survivor
   struct registers registers = survivor_registers(survivor);
   const struct survivor *anchor = anchor_of(survivors);
   while (!site_is_outermost(site)) {
-    uint64_t slot;
-    if (!engine_spend(engine) ||
-        !step_out(engine, anchor, &site, &registers, &slot, &survivor->link))
+    uint64_t slot = 0;
+    bool stepped =
+        engine_spend(engine) && step_out(engine, anchor, &site, &registers, &slot, &survivor->link);
+    survivor->finding.broke_at = slot;
+    if (!stepped)
       return false;
     sp = registers.value[REGISTER_SP];
     survivor->cfa = survivor->cfa ?: sp;
@@ -175,7 +176,7 @@ static bool test_unwinding(struct engine *engine, const struct survivors *surviv
     return unwinds_from(engine, survivors, survivor, depth ? survivor->slot + depth : 0);
   if (unwinds_at_some_depth(engine, survivors, survivor, call))
     return true;
-  survivor->sp = 0;
+  survivor->sp = survivor->finding.broke_at = 0;
   return false;
 }
 
@@ -207,6 +208,29 @@ static bool add(struct engine *engine, struct survivors *survivors, struct survi
   return added;
 }
 
+void survivors_explain(struct engine *engine, struct trace *trace,
+                       const struct survivors *survivors, const struct survivor *chosen,
+                       bool is_taken) {
+  const struct survivor *next = survivors->items, *on_chain = chosen;
+  for (uint64_t at = survivors->searched.start, word;
+       at < survivors->searched.end && target_read_return_address(engine->target, at, &word);
+       at += WORD_BYTES) {
+    if (!modules_hold_code(&engine->modules, word))
+      continue;
+    struct scanned_word scanned = {at, sites_get(&engine->sites, word, true), {SCAN_NO_CALL}};
+    if (survivors->count && next < survivors->items + survivors->count && next->slot == at) {
+      scanned = (struct scanned_word){at, next->site, next->finding};
+      if (next++ == on_chain) {
+        scanned.finding.outcome = !is_taken            ? SCAN_NO_DAMAGE
+                                  : on_chain == chosen ? SCAN_TAKEN
+                                                       : SCAN_ON_CHAIN;
+        on_chain = on_chain->caller;
+      }
+    }
+    engine->out_of_memory |= !ARRAY_PUSH(trace->scanned, trace->scanned_count, scanned);
+  }
+}
+
 // A hook's return address often stays on in a frame's padding.
 static bool may_survive(struct engine *engine, uint64_t word) {
   const struct module *module = modules_find(&engine->modules, word);
@@ -220,8 +244,8 @@ struct survivors survivors_find(struct engine *engine, uint64_t slot,
   const struct region *stack = target_region(engine->target, slot);
   uint64_t end = entry ? entry->slot : stack ? stack->range.end : slot;
   struct range range = range_up_to(slot, MAX_SEARCH_BYTES, end);
-  for (uint64_t at = range.start, word; at < range.end && survivors.count < MAX_SURVIVORS;
-       at += WORD_BYTES) {
+  uint64_t at = range.start, word;
+  for (; at < range.end && survivors.count < MAX_SURVIVORS; at += WORD_BYTES) {
     if (!engine_spend(engine) || !target_read_return_address(engine->target, at, &word))
       break;
     if (may_survive(engine, word) &&
@@ -229,6 +253,7 @@ struct survivors survivors_find(struct engine *engine, uint64_t slot,
              (struct survivor){.slot = at, .site = unwind_return_site(engine, word)}))
       break;
   }
+  survivors.searched = (struct range){slot, at};
   if (entry) {
     struct known_call call = entry_call(engine, entry);
     add(engine, &survivors, (struct survivor){call.slot, call.site, call.sp, .is_entry = true});

@@ -18,6 +18,8 @@ struct survivor {
   struct survivor *caller; // the next on its chain; NULL where that lies beyond the search
   enum link link;          // from its caller's call to its own function
 
+  struct scan_finding finding;
+
   // Filled in by resume_choose, for the hypothesis that this is the innermost live survivor.
   double stale_chance;       // see survivor_stale_chance
   double weight;             // of that hypothesis
@@ -28,12 +30,19 @@ struct survivors {
   struct survivor *items; // by slot, whether they unwind or not
   size_t count;
   const struct thread *thread;
+  struct range searched;
 };
 
 // Searches from this slot up to the entry, which is then the last item. With no entry it searches
 // to the end of the stack. Free the items.
 struct survivors survivors_find(struct engine *engine, uint64_t slot,
                                 const struct shadow_entry *entry, const struct thread *thread);
+
+// Lists in the trace each word of the search that points into code, and what became of it. `chosen`
+// is the survivor that resume_choose gave, or NULL.
+void survivors_explain(struct engine *engine, struct trace *trace,
+                       const struct survivors *survivors, const struct survivor *chosen,
+                       bool is_taken);
 
 // The call whose return address an entry has recorded.
 struct known_call entry_call(struct engine *engine, const struct shadow_entry *entry);
