@@ -55,11 +55,10 @@ struct stack_area {
 // What a tracer sees of the system call that a thread has stopped in.
 struct system_call_abi {
   size_t number, result; // indexes of words in NT_PRSTATUS
-  // The result replaces the first argument, which the others follow, and the kernel shows no copy
-  // of that once the thread has stopped. Nor will it start the call again, so the tracer must go
-  // back to the instruction.
+  // The result replaces the first argument. The kernel does not start a call again at its tracer's
+  // request either, so the tracer must go back to the instruction that made the call.
   bool loses_argument;
-  size_t instruction_bytes;
+  uint32_t instruction;
 };
 
 struct arch {

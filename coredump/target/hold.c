@@ -33,7 +33,6 @@ struct tracee {
   enum tracee_state state;
   int signal;         // that it was about to take when it stopped
   bool is_group_stop; // the whole process has been stopped by a signal
-  struct sleep before;
 };
 
 struct hold {
@@ -118,13 +117,10 @@ static void poll_tracee(struct tracee *tracee, bool slow) {
 }
 
 // Polls, because a thread in uninterruptible sleep may never stop.
-static void stop_tracees(const struct arch *arch, struct tracee *tracees, size_t count) {
-  ARRAY_FOR_EACH (tracee, tracees, count) {
-    if (tracee->state == TRACEE_RUNNING) {
-      tracee->before = system_call_prepare(arch, tracee->tid);
+static void stop_tracees(struct tracee *tracees, size_t count) {
+  ARRAY_FOR_EACH (tracee, tracees, count)
+    if (tracee->state == TRACEE_RUNNING)
       ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
-    }
-  }
   useconds_t waited = 0;
   for (size_t i = 0; i < count; i++) {
     for (useconds_t pause = 1; tracees[i].state == TRACEE_RUNNING; pause += pause / 2 + 1) {
@@ -145,7 +141,7 @@ static bool stop_all(struct hold *hold) {
       return false;
     if (hold->count == known)
       return true;
-    stop_tracees(hold->target->arch, hold->tracees + known, hold->count - known);
+    stop_tracees(hold->tracees + known, hold->count - known);
   }
   return error_set(hold->error, ERROR_SYSTEM,
                    "it starts threads faster than they can be stopped; send it SIGSTOP first");
@@ -167,8 +163,10 @@ static void *run_tracer(void *argument) {
   ARRAY_FOR_EACH (tracee, hold->tracees, hold->count) {
     if (tracee->state != TRACEE_STOPPED)
       continue;
-    if (!tracee->is_group_stop)
-      system_call_restart(hold->target->arch, tracee->tid, &tracee->before, tracee->signal);
+    struct call_return returning = {hold->target->arch, tracee->tid, tracee->signal,
+                                    .was_asleep = tracee->status.state == 'S'};
+    if (!tracee->is_group_stop && system_call_read_return(&returning))
+      system_call_restart(&returning);
     ptrace(PTRACE_DETACH, tracee->tid, NULL, (uintptr_t)tracee->signal);
   }
   return NULL;

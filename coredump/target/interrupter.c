@@ -2,8 +2,9 @@
 // traced thread is woken even by the signals that it ignores, and must wait for its tracer at each.
 //
 // It is stopped by a trigger, which trigger.c explains. Where there can be none, PTRACE_INTERRUPT
-// has to do. A wait that fails by it is then started again, and a thread that is known to make
-// fragile calls is spared.
+// has to do, and that ends a system call as a signal would. So a thread that has been seen in a
+// fragile call is spared. Any other may enter one just as it is stopped, and the call is then
+// started again, or finished by remainder.c.
 //
 // As in hold.c, no step needs undoing: a stop is only ever looked at with WNOWAIT, so if this
 // process is killed the kernel detaches, delivers any signal, and puts a stopped process back to
@@ -30,8 +31,9 @@ enum {
   GRACE_MICROSECONDS = 200,  // that a stopped thread waits for the others
   LONGEST_SLEEP = 10 * 1000, // in case another thread has been given our SIGCHLD
   MOST_WRONG_STOPS = 8,
-  WORKING_BEATS = 5,   // more than it takes to fall asleep
-  MOST_REFUSALS = 100, // with no sample between them
+  STALL_MICROSECONDS = 2000 * 1000, // that an ending tracer waits for a transfer to move on
+  WORKING_BEATS = 5,                // more than it takes to fall asleep
+  MOST_REFUSALS = 100,              // with no sample between them
   LOOK = WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD,
 };
 
@@ -50,6 +52,7 @@ static bool is_asked(const struct interrupter *interrupter, pid_t tid) {
 
 static void forget(struct interrupter *interrupter, struct interruption *asked) {
   trigger_close(&asked->trigger);
+  remainder_close(&asked->rest);
   interrupter->has_strays |= asked->is_traced;
   *asked = interrupter->asked[--interrupter->asked_count];
 }
@@ -63,14 +66,17 @@ static bool is_spared(const struct interrupter *interrupter, pid_t tid) {
   return false;
 }
 
-void interrupter_observe(struct interrupter *interrupter, pid_t tid) {
-  struct system_call call;
-  if (is_spared(interrupter, tid) || !system_call_read(tid, &call) ||
-      !system_call_is_fragile(interrupter->arch, &call))
-    return;
+static void spare(struct interrupter *interrupter, pid_t tid) {
   pid_t *added = ARRAY_APPEND(interrupter->spared, interrupter->spared_count);
   if (added)
     *added = tid;
+}
+
+void interrupter_observe(struct interrupter *interrupter, pid_t tid) {
+  struct system_call call;
+  if (!is_spared(interrupter, tid) && system_call_read(tid, &call) &&
+      system_call_is_fragile(interrupter->arch, &call))
+    spare(interrupter, tid);
 }
 
 // Asking.
@@ -223,7 +229,8 @@ static bool take_stop(const struct interrupter *interrupter, struct interruption
     return wait_for_next_call(asked);
   trigger_disarm(&asked->trigger);
   asked->is_group_stop = is_event && signal != SIGTRAP;
-  asked->signal = is_event || is_ours ? 0 : signal;
+  asked->returning = (struct call_return){interrupter->arch, asked->tid,
+                                          .signal = is_event || is_ours ? 0 : signal};
   return true;
 }
 
@@ -242,12 +249,39 @@ static bool look_at(const struct interrupter *interrupter, struct interruption *
   return false;
 }
 
+static void let_go(struct interrupter *interrupter, struct interruption *asked) {
+  uintptr_t signal = (uintptr_t)asked->returning.signal;
+  asked->is_traced = ptrace(PTRACE_DETACH, asked->tid, NULL, signal) != 0;
+  forget(interrupter, asked);
+}
+
+static void finish_transfer(struct interrupter *interrupter, struct interruption *asked) {
+  uint64_t done = asked->rest.done;
+  bool goes_on = remainder_advance(&asked->rest, &asked->returning);
+  int64_t now = monotonic_microseconds();
+  if (asked->rest.done != done)
+    asked->since = now;
+  bool gives_up = goes_on && interrupter->is_ending && now - asked->since > STALL_MICROSECONDS;
+  interrupter->has_cut_short |= gives_up;
+  if (!goes_on || gives_up)
+    let_go(interrupter, asked);
+}
+
+static bool is_finishing(const struct interrupter *interrupter) {
+  ARRAY_FOR_EACH (asked, interrupter->asked, interrupter->asked_count)
+    if (asked->rest.buffers)
+      return true;
+  return false;
+}
+
 // Returns how many are stopped.
 static size_t look_at_asked(struct interrupter *interrupter) {
   size_t stopped = 0;
   for (size_t i = interrupter->asked_count; i-- > 0;) {
     struct interruption *asked = &interrupter->asked[i];
-    if (asked->is_stopped || look_at(interrupter, asked)) {
+    if (asked->rest.buffers) {
+      finish_transfer(interrupter, asked);
+    } else if (asked->is_stopped || look_at(interrupter, asked)) {
       stopped += asked->is_stopped;
     } else {
       interrupter->lost++;
@@ -275,8 +309,9 @@ size_t interrupter_wait(struct interrupter *interrupter, int64_t deadline) {
       deadline = MIN(deadline, now + GRACE_MICROSECONDS);
     if ((has_asked && stopped == interrupter->asked_count) || now >= deadline)
       return stopped;
-    // No signal tells that a thread has fallen asleep.
-    bool must_poll = has_asked && interrupter->lacks_probe && interrupter->arch->breakpoint_length;
+    // No signal tells that a thread has fallen asleep, or that a transfer can go on.
+    bool must_poll = is_finishing(interrupter) || (has_asked && interrupter->lacks_probe &&
+                                                   interrupter->arch->breakpoint_length);
     if (has_asked && now - start < SPIN_MICROSECONDS)
       sched_yield();
     else
@@ -292,10 +327,20 @@ void interrupter_release(struct interrupter *interrupter) {
     if (!asked->is_stopped)
       continue;
     interrupter->refusals = 0;
-    if (!asked->is_group_stop)
-      system_call_restart(interrupter->arch, asked->tid, &(struct sleep){0}, asked->signal);
-    asked->is_traced = ptrace(PTRACE_DETACH, asked->tid, NULL, (uintptr_t)asked->signal) != 0;
-    forget(interrupter, asked);
+    struct call_return *returning = &asked->returning;
+    if (!asked->is_group_stop && system_call_read_return(returning)) {
+      bool has_count = returning->result > 0;
+      bool was_cut = system_call_restart(returning) ||
+                     remainder_open(&asked->rest, interrupter->pid, returning);
+      if (was_cut && has_count)
+        spare(interrupter, asked->tid);
+    }
+    asked->is_stopped = false;
+    asked->since = monotonic_microseconds();
+    if (asked->rest.buffers)
+      finish_transfer(interrupter, asked);
+    else
+      let_go(interrupter, asked);
   }
 }
 
@@ -303,8 +348,13 @@ void interrupter_abandon(struct interrupter *interrupter) {
   ARRAY_FOR_EACH (asked, interrupter->asked, interrupter->asked_count)
     trigger_disarm(&asked->trigger);
   interrupter->is_ending = true;
-  interrupter->lost += look_at_asked(interrupter);
-  interrupter_release(interrupter);
+  for (;; sleep_until_news(interrupter, GRACE_MICROSECONDS)) {
+    size_t stopped = look_at_asked(interrupter);
+    interrupter->lost += stopped;
+    interrupter_release(interrupter);
+    if (!is_finishing(interrupter))
+      break;
+  }
   interrupter->lost += interrupter->asked_count;
   while (interrupter->asked_count)
     forget(interrupter, interrupter->asked);

@@ -15,6 +15,12 @@ struct proc_path proc_path(pid_t tid, const char *name) {
   return path;
 }
 
+struct proc_path proc_descriptor_path(pid_t tid, int descriptor) {
+  struct proc_path path;
+  snprintf(path.text, sizeof path.text, "/proc/%d/fd/%d", tid, descriptor);
+  return path;
+}
+
 size_t proc_read_start(const char *path, char *buffer, size_t capacity) {
   int descriptor = open(path, O_RDONLY | O_CLOEXEC);
   ssize_t count = descriptor < 0 ? 0 : read(descriptor, buffer, capacity - 1);
@@ -52,6 +58,8 @@ static void read_signals(const char *line, struct signal_sets *signals) {
     signals->blocked = strtoull(value, NULL, 16);
   } else if (has_key(line, "SigCgt:")) {
     signals->caught = strtoull(value, NULL, 16);
+  } else if (has_key(line, "SigIgn:")) {
+    signals->ignored = strtoull(value, NULL, 16);
   } else if (has_key(line, "SigQ:")) {
     long queued = strtol(value, &limit, 10);
     signals->room = *limit == '/' ? strtol(limit + 1, NULL, 10) - queued : 0;
@@ -79,8 +87,6 @@ bool proc_read_status(pid_t tid, struct proc_status *status) {
       status->tracer = (pid_t)last_number(line);
     else if (has_key(line, "Uid:"))
       status->owner = (uid_t)last_number(line);
-    else if (has_key(line, "voluntary_ctxt_switches:"))
-      status->sleeps = last_number(line);
     else if (shadow_key && has_key(line, shadow_key))
       status->shadow_stack = strstr(line, host->status_word) != NULL;
     else

@@ -11,13 +11,14 @@ struct proc_path {
 };
 
 struct proc_path proc_path(pid_t tid, const char *name);
+struct proc_path proc_descriptor_path(pid_t tid, int descriptor);
 
 // Reads the start of a file, and ends it with a zero byte. Returns how many bytes it had.
 size_t proc_read_start(const char *path, char *buffer, size_t capacity);
 
 // Each set has a signal_bit for each of its signals.
 struct signal_sets {
-  uint64_t pending, blocked, caught;
+  uint64_t pending, blocked, caught, ignored;
   long room; // for how many more real-time signals the thread's user has
 };
 
@@ -34,7 +35,6 @@ struct proc_status {
   uid_t owner;
   struct thread_name name;
   struct signal_sets signals;
-  long sleeps;       // how often it has given up the processor of its own accord
   bool shadow_stack; // false only where the kernel says that the thread has none
 };
 

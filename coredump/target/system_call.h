@@ -6,31 +6,45 @@
 
 #include <sys/types.h>
 
+enum {
+  LONGEST_TRANSFER = 0x7ffff000 // in bytes: the kernel's MAX_RW_COUNT
+};
+
 struct system_call {
   uint64_t number, arguments[6];
   uint64_t stack_pointer, pc; // `pc` is where it returns to, and is 0 if there is no call
 };
 
-// What must be known from before a stop, where the result of a call replaces its first argument.
-struct sleep {
+// A thread that has stopped on its way back from a call. The caller sets the first four fields.
+struct call_return {
+  const struct arch *arch;
+  pid_t tid;
+  int signal;      // that the thread will be given as it goes on, or 0
+  bool was_asleep; // just before it was traced
   struct system_call call;
-  long count; // of the thread's sleeps so far
+  int64_t result;
+  uint64_t registers[MAX_REGSET_BYTES / WORD_BYTES];
 };
 
 // Does not disturb the thread. False, with `call` zeroed, unless it is asleep in a call.
 bool system_call_read(pid_t tid, struct system_call *call);
 
-// Whether a stop that comes as the call runs or begins could do what nothing makes up for. A large
-// write to a pipe, for one, returns with part of its work done.
+// Whether a stop in this call can make it return early, in a way that starting it again does not
+// always mend. A large write to a pipe, for one, returns with part of its work done.
 bool system_call_is_fragile(const struct arch *arch, const struct system_call *call);
 
-// Call this just before a thread is asked to stop.
-struct sleep system_call_prepare(const struct arch *arch, pid_t tid);
+// The rest are for the thread's tracer.
 
-// For the tracer of a stopped thread, just before it lets go. If the stop has made a call fail with
-// EINTR, that starts again, and so does its timeout. If a handler is about to run, the failure
-// stands. `before` may be zeroed. `signal` is the one that the thread will be given, or 0.
-void system_call_restart(const struct arch *arch, pid_t tid, const struct sleep *before,
-                         int signal);
+// Fills in the other fields. False unless a call is returning a count, or EINTR.
+bool system_call_read_return(struct call_return *returning);
+
+// Starts the call again, and its timeout with it, if it ended early and loses nothing by that. If
+// a handler is about to run, the call fails as it would have. Returns whether it was such a call.
+bool system_call_restart(struct call_return *returning);
+
+void system_call_set_result(struct call_return *returning, int64_t result);
+
+// Whether a signal is on its way that would have ended the call even with no tracer.
+bool system_call_is_signalled(const struct call_return *returning);
 
 #endif

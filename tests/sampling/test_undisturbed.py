@@ -67,12 +67,18 @@ def test_no_call_is_disturbed_and_each_gets_its_time(plain_machine, folder):
 
 
 def test_without_perf_events(plain_machine, folder):
-    scenes = ["wait_briefly", "write_pipe"]
+    """Whether a thread is seen asleep in its call, and spared, is up to the scheduler."""
+    scenes = ["wait_briefly", "write_pipe", "get_random"]
     reports = sample_scenes(plain_machine, folder, scenes, sampler="./calls --without-perf")
-    # On AArch64 a wait cannot be started again unless its thread was seen asleep in it.
-    assert (reports["wait_briefly"]["samples"] == 0) == (ARCH == "aarch64")
-    assert reports["write_pipe"]["samples"] == 0
+    assert reports["get_random"]["samples"] > 0
     assert "were not sampled" in (folder / "1.errors").read_text()
+
+
+def test_a_call_that_was_not_foreseen_is_finished(plain_machine, folder):
+    scenes = ["pipe_writers", "terminal_writers", "senders", "receivers", "waiters"]
+    scenes = [f"new_{scene}" for scene in scenes]
+    reports = sample_scenes(plain_machine, folder, scenes, sampler="./calls --without-perf")
+    assert all(report["samples"] for report in reports.values())
 
 
 @pytest.mark.slow
