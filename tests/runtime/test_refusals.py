@@ -102,6 +102,13 @@ def test_a_loop_that_catches_through_llvms_unwinder(machine, tmp_path):
     assert result.stdout == "15000 destroyed, off\n" and "was filling its" in result.stderr
 
 
+@pytest.mark.parametrize("how", ["fast", "unnoticed"])
+def test_a_loop_that_fills_the_shadow_stack_before_a_tick(machine, tmp_path, how):
+    compile_program("runtime/filling.c", tmp_path / "filling", "-O1", *cases.UNAWARE_FLAGS)
+    result = machine.run(f"ulimit -s 64; {LAUNCH} ./filling {how}", cwd=tmp_path)
+    assert (result.stdout, result.returncode) == ("20000 rounds\n", 0), result.stderr
+
+
 BEFORE = ["nothing", "longjmp", "own_jump", "jump_to_caller", "jump_to_victim"]
 HOW = ["function", "one_byte", "own_chain", "other_call", "several", "whole_stack"]
 OVERWRITES = [f"{before} {how}" for before in BEFORE for how in HOW]

@@ -164,7 +164,7 @@ struct stack {
 static bool find_own_stack(uintptr_t sp, struct stack *stack) {
   const struct context *context = current_context();
   uintptr_t size =
-      shstk_self.stack_size ?: region_mapped_size(shstk_self.own.region) * ARCH_STACK_PER_SHADOW;
+      shstk_self.stack_size ?: size_without_reserve(shstk_self.own.region) * ARCH_STACK_PER_SHADOW;
   uintptr_t ours = (uintptr_t)shstk_self.signal_stack;
   struct stack own = {shstk_self.stack_top - size, shstk_self.stack_top};
   if (!own.high) { /* libc started the thread out of our sight. */

@@ -5,7 +5,10 @@
  * handled, for a signal needs room on the shadow stack too. So once a program is known to make such
  * jumps, a timer of each thread's processor time has it look at its depth. Such a timer's signal
  * comes as the thread returns to user mode. Only io_uring_enter sends it sooner, and so can fail
- * with EINTR. That is why other programs get no timer. */
+ * with EINTR. That is why other programs get no timer.
+ *
+ * A tight loop can fill a shadow stack between two ticks, so the thread also gets a reserve below
+ * it. The shadow stack cannot move instead, since jump buffers and signal tokens point into it. */
 #include "runtime/lib/fault/fault.h"
 #include "runtime/lib/stacks/overflow_timer.h"
 #include "runtime/lib/unwind/rules.h"
@@ -27,19 +30,12 @@ static bool is_in_use(uintptr_t pc, struct entries callers) {
   return in_use;
 }
 
-/* A call takes at least twice the room on the ordinary stack, and nearly always far more. So live
- * calls do not fill more than half. */
-static bool is_filling(region_t region, uintptr_t shadow_sp) {
-  return region_holds(region, shadow_sp) &&
-         region_end(region) - shadow_sp > (region_mapped_size(region) + PAGE_BYTES) / 2;
-}
-
 bool shstk_overflow_watch_tick(const siginfo_t *info, const ucontext_t *context) {
   if (!shstk_overflow_timer_sent(info))
     return false;
-  uintptr_t shadow_sp = arch_shadow_sp(), pc = arch_frame_of(context).pc;
+  uintptr_t pc = arch_frame_of(context).pc;
   struct entries callers;
-  if (shadow_sp && is_filling(shstk_self.region, shadow_sp) &&
+  if (is_filling_with_dead_entries(arch_shadow_sp()) &&
       shstk_entries_interrupted(context, &callers) && !is_in_use(pc, callers))
     shstk_hardware_switch_off(SHSTK_OFF_FILLED, pc);
   return true;

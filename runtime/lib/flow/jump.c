@@ -15,6 +15,7 @@
 
 #include "runtime/lib/flow/flow.h"
 #include "runtime/lib/signals/signals.h"
+#include "runtime/lib/stacks/overflow_timer.h"
 #include "runtime/lib/stacks/soft.h"
 #include "runtime/lib/sys/message.h"
 #include "runtime/lib/trace/hardware.h"
@@ -57,6 +58,7 @@ void shstk_jump_mark(struct arch_jump_buffer *buffer, uintptr_t sp, uintptr_t sh
   buffer->context = context_word(current_context());
   buffer->shadow_sp = shadow_sp | hash_of_newest_call(shstk_soft_current, shadow_sp);
   buffer->tag = tag_for(buffer, sp) | shstk_self.segv_blocked;
+  overflow_timer_start_if_filling(shadow_sp);
 }
 
 static bool is_ours(const struct arch_jump_buffer *buffer) {

@@ -7,6 +7,7 @@
  * is libc's symbol, for the slots that it binds from now on. */
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
+#include <linux/futex.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -23,6 +24,7 @@ struct rebinding {
   bool is_late; /* the runtime comes after libc */
   size_t count;
   struct {
+    const char *name;
     uintptr_t original, wrapper;
   } pairs[MOST_WRAPPERS];
 };
@@ -72,30 +74,28 @@ static int find_first(struct dl_phdr_info *module, size_t size, void *argument) 
   return search->address != 0;
 }
 
-/* What the loader has left a page of a module with. */
-static int protection_of(const struct elf *elf, uintptr_t page, uintptr_t page_mask) {
-  Elf64_Phdr segment;
-  uintptr_t offset = page - elf->bias;
-  for (unsigned i = 0; shstk_elf_next_segment(elf, &i, PT_GNU_RELRO, 0, &segment);)
-    if (offset >= (segment.p_vaddr & page_mask) &&
-        offset < ((segment.p_vaddr + segment.p_memsz) & page_mask))
-      return PROT_READ;
-  int protection = PROT_READ;
-  for (unsigned i = 0; shstk_elf_next_segment(elf, &i, PT_LOAD, 0, &segment);)
-    if (offset >= (segment.p_vaddr & page_mask) && offset < segment.p_vaddr + segment.p_memsz)
-      protection = PROT_READ | (segment.p_flags & PF_W ? PROT_WRITE : 0) |
-                   (segment.p_flags & PF_X ? PROT_EXEC : 0);
-  return protection;
+/* The kernel ORs the word with 0, and wakes nobody. */
+static bool is_writable(const void *word) {
+  return SYSCALL(SYS_futex, word, FUTEX_WAKE_OP_PRIVATE, 0, 0, word,
+                 FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 0)) >= 0;
 }
 
-/* The page loses no permission meanwhile, since other threads may be using it. */
-static void write_word(const struct dynamic *module, const void *address, uintptr_t word) {
-  uintptr_t size = kernel_page_bytes(), page = (uintptr_t)address & -size;
-  int protection = protection_of(&module->elf, page, -size);
-  if (SYSCALL(SYS_mprotect, page, size, protection | PROT_WRITE) < 0)
+/* The page is left as it was found, which may not be as the loader left it: libraries that hook
+ * calls make RELRO writable. It loses no permission meanwhile, since other threads may use it. */
+static void replace_word(const struct elf *elf, const void *word, uintptr_t old, uintptr_t new) {
+  uintptr_t size = kernel_page_bytes(), page = (uintptr_t)word & -size;
+  int protection = PROT_READ;
+  Elf64_Phdr code;
+  for (unsigned i = 0; shstk_elf_next_segment(elf, &i, PT_LOAD, PF_X, &code);)
+    if ((uintptr_t)word - elf->bias - code.p_vaddr < code.p_memsz)
+      protection |= PROT_EXEC;
+  bool is_protected = !is_writable(word);
+  if (is_protected && SYSCALL(SYS_mprotect, page, size, protection | PROT_WRITE) < 0)
     return;
-  __atomic_store_n((uintptr_t *)address, word, __ATOMIC_RELAXED);
-  SYSCALL(SYS_mprotect, page, size, protection);
+  __atomic_compare_exchange_n((uintptr_t *)word, &old, new, false, __ATOMIC_RELAXED,
+                              __ATOMIC_RELAXED);
+  if (is_protected)
+    SYSCALL(SYS_mprotect, page, size, protection);
 }
 
 /* A function that another library wraps is left to that, since our wrapper may be calling it. */
@@ -109,20 +109,26 @@ static void rebind_symbol(struct rebinding *rebinding, const Elf64_Sym *ours) {
     return;
   for (size_t i = 0; i < libc->symbol_count; i++)
     if (libc->elf.bias + libc->symbols[i].st_value == original && defines(libc, i, name))
-      write_word(libc, &libc->symbols[i].st_value, wrapper - libc->elf.bias);
+      replace_word(&libc->elf, &libc->symbols[i].st_value, original - libc->elf.bias,
+                   wrapper - libc->elf.bias);
+  rebinding->pairs[rebinding->count].name = name;
   rebinding->pairs[rebinding->count].original = original;
   rebinding->pairs[rebinding->count++].wrapper = wrapper;
 }
 
+/* Slots are matched by name. One for an alias, such as __sigaction, is still bound to libc by a
+ * dlopen that is under way, and the loader protects that module's pages when it pleases. */
 static void rebind_slots(const struct rebinding *rebinding, const struct dynamic *module,
                          struct relocations list) {
   for (const Elf64_Rela *each = list.items; each && each < list.items + list.count; each++) {
     const uintptr_t *slot = (const uintptr_t *)(module->elf.bias + each->r_offset);
     if (!ELF64_R_SYM(each->r_info) || each->r_offset % sizeof *slot != 0)
       continue;
+    const char *name = module->names + module->symbols[ELF64_R_SYM(each->r_info)].st_name;
     for (size_t i = 0; i < rebinding->count; i++)
-      if (*slot == rebinding->pairs[i].original)
-        write_word(module, slot, rebinding->pairs[i].wrapper);
+      if (*name == *rebinding->pairs[i].name && strcmp(name, rebinding->pairs[i].name) == 0 &&
+          *slot == rebinding->pairs[i].original)
+        replace_word(&module->elf, slot, rebinding->pairs[i].original, rebinding->pairs[i].wrapper);
   }
 }
 
@@ -142,7 +148,10 @@ void shstk_wrappers_rebind(void) {
   struct rebinding rebinding = {0};
   const struct dynamic *runtime = &rebinding.runtime;
   dl_iterate_phdr(find_modules, &rebinding);
-  if (!rebinding.is_late)
+  /* Of two threads that enable at once, one could protect a page as the other writes to it. */
+  static bool is_taken;
+  if (!rebinding.is_late || __atomic_exchange_n(&is_taken, true, __ATOMIC_RELAXED) ||
+      !shstk_can_probe())
     return;
   for (size_t i = 0; i < runtime->symbol_count && rebinding.count < MOST_WRAPPERS; i++)
     if (is_function(&runtime->symbols[i]))

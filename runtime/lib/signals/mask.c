@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "runtime/lib/signals/signals.h"
+#include "runtime/lib/stacks/overflow_timer.h"
 
 REAL(pthread_sigmask);
 REAL(sigprocmask);
@@ -24,6 +25,7 @@ uint64_t shstk_mask_note_change(int how, uint64_t set) {
 int shstk_mask_change(int how, const sigset_t *set, sigset_t *old) {
   if (!shstk_process.catching_segv)
     return __real_pthread_sigmask(how, set, old);
+  overflow_timer_start_if_filling(arch_shadow_sp());
   bool was_blocked = shstk_self.segv_blocked;
   sigset_t given = {0};
   if (set)

@@ -22,7 +22,9 @@ __attribute__((noinline)) int shstk_hardware_turn_on(void) {
   error = shstk_callers_list(&callers);
   if (!error) {
     uint64_t mask = shstk_signals_block();
+    void *spacer = shstk_spacer_map();
     error = shstk_arch_turn_on(callers.addresses, callers.capacity);
+    shstk_spacer_unmap(spacer);
     if (!error) {
       shstk_self.stack_top = callers.last_sp;
       shstk_self.switched_off = (struct shstk_switched_off){.reason = SHSTK_OFF_NEVER};
@@ -42,7 +44,7 @@ static size_t handlers_under_way(void) {
   return count;
 }
 
-/* The return from a handler may not ask for the shadow stack back. */
+/* On AArch64 the return from a handler would try to turn the shadow stack on again, and fail. */
 static void turn_off_in_handlers(size_t count) {
   struct walk walk = walk_from_here();
   for (enum step step = STEP_RETURN; count > 0 && step_moved(step);) {
@@ -63,6 +65,7 @@ int shstk_disable(void) {
   int error = shstk_arch_turn_off();
   if (!error) {
     turn_off_in_handlers(handlers);
+    shstk_region_drop_reserve();
     shstk_self.region = shstk_self.own.region = 0;
     shstk_self.own.saved_shadow_sp = 0;
     shstk_overflow_timer_stop();
@@ -89,6 +92,6 @@ void shstk_hardware_fit_to_stack(void) {
 }
 
 void shstk_hardware_free_larger(void) {
-  if (shstk_self.larger_region && shstk_disable() == 0)
+  if ((shstk_self.larger_region || shstk_self.reserve_bytes) && shstk_disable() == 0)
     shstk_region_unmap(shstk_self.larger_region);
 }

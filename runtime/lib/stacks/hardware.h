@@ -8,11 +8,12 @@
  * shstk_enable's with nothing changed. */
 int shstk_hardware_turn_on(void);
 
-/* Moves a new thread to a larger one, if calls could fill the kernel's before its ordinary stack.
- * Signals must be blocked. */
+/* Moves a new thread to a larger shadow stack, if its calls could fill the one that the kernel gave
+ * it sooner than its ordinary stack. Signals must be blocked. */
 void shstk_hardware_fit_to_stack(void);
 
-/* Undoes that as the thread ends. It has no shadow stack afterwards. */
+/* As the thread ends, unmaps any shadow stack memory that the kernel will not. The thread then has
+ * no shadow stack. */
 void shstk_hardware_free_larger(void);
 
 #endif

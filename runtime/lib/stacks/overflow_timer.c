@@ -2,8 +2,6 @@
 
 #include <time.h>
 
-#include "runtime/lib/stacks/thread.h"
-
 #define PERIOD_NANOSECONDS 4000000
 
 void shstk_overflow_timer_start(void) {
@@ -20,6 +18,9 @@ void shstk_overflow_timer_start(void) {
   if (SYSCALL(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) < 0)
     return;
   shstk_self.overflow_timer = timer + 1;
+  uint64_t mask = shstk_signals_block();
+  shstk_region_add_reserve();
+  shstk_signals_restore(mask);
   SYSCALL(SYS_timer_settime, timer, 0, &period, 0);
 }
 

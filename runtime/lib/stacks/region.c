@@ -6,8 +6,14 @@
 #include "runtime/lib/sys/own_maps.h"
 
 #define HUGE_PAGE_BYTES ((uintptr_t)2 << 20)
+#define SPACER_BYTES ((size_t)64 << 30)
 
-/* Regions that others have switched threads to, such as a fiber library's. The oldest gives way. */
+/* The slowest kernel tick is 10 ms, and a thread that pushed an entry each nanosecond would use
+ * 80 MB in that time. */
+#define RESERVE_BYTES ((size_t)128 << 20)
+
+/* The regions that other code, such as a fiber library, has switched threads to. When the table
+ * is full, the oldest is forgotten. */
 #define REMEMBERED 1024
 static region_t remembered[REMEMBERED];
 static size_t remembered_total;
@@ -126,4 +132,46 @@ region_t shstk_region_map(size_t size) {
 void shstk_region_unmap(region_t region) {
   if (region)
     shstk_unmap((void *)region_start(region), region_mapped_size(region));
+}
+
+void *shstk_spacer_map(void) {
+  long spacer = SYSCALL(SYS_mmap, 0, SPACER_BYTES, PROT_NONE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+  return spacer < 0 ? NULL : (void *)spacer;
+}
+
+void shstk_spacer_unmap(void *spacer) {
+  if (spacer)
+    shstk_unmap(spacer, SPACER_BYTES);
+}
+
+/* Unused memory counts against RLIMIT_AS, RLIMIT_DATA and strict overcommit, and each of those
+ * refuses a writable spacer. After mlockall the kernel would fill it, unless it is unlocked. */
+static bool unused_memory_is_free(void) {
+  void *spacer = shstk_spacer_map();
+  bool is_free = spacer && SYSCALL(SYS_munlock, spacer, SPACER_BYTES) == 0 &&
+                 SYSCALL(SYS_mprotect, spacer, SPACER_BYTES, PROT_READ | PROT_WRITE) == 0;
+  shstk_spacer_unmap(spacer);
+  return is_free;
+}
+
+void shstk_region_add_reserve(void) {
+  region_t own = shstk_self.own.region;
+  uintptr_t start = region_start(own) - RESERVE_BYTES;
+  if (!own || region_mapped_size(own) > RESERVE_BYTES || !unused_memory_is_free() ||
+      SYSCALL(SYS_map_shadow_stack, start, RESERVE_BYTES, 0) < 0)
+    return;
+  /* A core that goes to a pipe would have all of its zeros. */
+  SYSCALL(SYS_madvise, start, RESERVE_BYTES, MADV_DONTDUMP);
+  shstk_self.reserve_bytes = RESERVE_BYTES;
+  shstk_self.own.region = region_make(start, region_end(own));
+  if (shstk_self.region == own)
+    shstk_self.region = shstk_self.own.region;
+  shstk_thread_publish();
+}
+
+void shstk_region_drop_reserve(void) {
+  if (shstk_self.reserve_bytes)
+    shstk_unmap((void *)region_start(shstk_self.own.region), shstk_self.reserve_bytes);
+  shstk_self.reserve_bytes = 0;
 }

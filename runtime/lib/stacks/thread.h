@@ -39,6 +39,7 @@ struct thread {
   uintptr_t stack_top;    /* of its own ordinary stack, where we saw its hardware one start */
   size_t stack_size;      /* of that stack, where we saw the thread start */
   region_t larger_region; /* which we mapped, as the kernel's was too small for it */
+  size_t reserve_bytes;   /* at the low end of `own.region`, for dead entries to overflow into */
   struct shstk_switched_off switched_off;
   uintptr_t handled_fault_sp; /* of a refused return that the program's handler has been given */
   int overflow_timer;         /* one more than its ID, or 0 */
@@ -63,6 +64,11 @@ extern __thread struct thread shstk_self __attribute__((visibility("hidden")));
 
 static inline struct context *current_context(void) {
   return shstk_self.context ? shstk_self.context : &shstk_self.own;
+}
+
+static inline size_t size_without_reserve(region_t region) {
+  size_t reserve = region == shstk_self.own.region ? shstk_self.reserve_bytes : 0;
+  return region_mapped_size(region) - reserve;
 }
 
 #define SIGNAL_STACK_BYTES ((size_t)256 << 10)

@@ -6,6 +6,8 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #ifdef PLUGIN
 
@@ -50,7 +52,12 @@ static __attribute__((noinline)) void exchange(struct sigaction *action, struct 
   sigaction(SIGSEGV, action, old);
 }
 
+/* A slot in RELRO, which the program makes writable as a library that hooks calls would. */
+static void *volatile hooked __attribute__((section(".data.rel.ro"))) = (void *)sigaltstack;
+
 int main(void) {
+  if (mprotect((void *)((long)&hooked & -getpagesize()), 1, PROT_READ | PROT_WRITE) != 0)
+    return 1;
   struct sigaction action = {.sa_handler = recover}, old;
   exchange(NULL, &old); /* This call is bound before the runtime comes. */
   void *first = dlopen("./first.so", RTLD_NOW);
@@ -58,6 +65,7 @@ int main(void) {
     return 77;
   size_t (*depth)(void) = dlsym(first, "depth");
   size_t before = depth();
+  hooked = NULL;
   exchange(&action, &old);
   fail_and_fault();
   ((void (*)(void (*)(int)))dlsym(dlopen("./second.so", RTLD_LAZY), "set_handler"))(recover);
