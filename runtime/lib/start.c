@@ -42,7 +42,7 @@ static void start_once(void) {
 #ifdef SHSTK_SHARED
   shstk_originals_resolve(shstk_originals);
 #endif
-  shstk_jumps_start();
+  shstk_process.knows_jump_buffer = shstk_arch_learn_jump_buffer();
   shstk_actions_start(shstk_dispatch);
   shstk_threads_start(shstk_thread_end);
   pthread_atfork(NULL, NULL, shstk_after_fork);
@@ -76,7 +76,7 @@ static void register_thread(void) {
 static int turn_on(void) {
   int error = shstk_arch_probe();
   if (!error)
-    error = shstk_jumps_understood() ? shstk_hardware_turn_on() : -ELIBBAD;
+    error = shstk_process.knows_jump_buffer ? shstk_hardware_turn_on() : -ELIBBAD;
   if (!error)
     shstk_jumps_mend_cleanups();
   return error;

@@ -34,22 +34,17 @@ static void check_glibc(const char *loader) {
   const char *banner = find_text(&file, "release version ");
   int length = banner ? (int)strspn(banner, "0123456789.") : 0;
   const char *version = length > 1 ? formatted("%.*s", length - 1, banner) : "this version";
+  const char *text = "has " ARCH_FEATURE " code, for GLIBC_TUNABLES=" ARCH_TUNABLE;
   if (!find_text(&file, arch_facts.loader_message))
-    finding(GRADE_OK, "glibc",
-            formatted("%s has no " ARCH_FEATURE " code; the runtime stands in", version), NULL);
+    text = "has no " ARCH_FEATURE " code; the runtime stands in";
   else if (strverscmp(version, arch_facts.glibc_release) < 0)
-    finding(GRADE_OK, "glibc",
-            formatted("%s predates Linux's " ARCH_FEATURE "; the runtime stands in", version),
-            NULL);
-  else
-    finding(GRADE_OK, "glibc",
-            formatted("%s has " ARCH_FEATURE " code, for GLIBC_TUNABLES=" ARCH_TUNABLE, version),
-            NULL);
+    text = "predates Linux's " ARCH_FEATURE "; the runtime stands in";
+  finding(GRADE_OK, "glibc", formatted("%s %s", version, text), NULL);
   file_close(&file);
 }
 
-static bool lacks_mark(const struct object *object) {
-  return object->path && !elf_has_shstk_mark(&object->file);
+static bool lacks_property(const struct object *object) {
+  return object->path && !elf_declares_shadow_stack(&object->file);
 }
 
 static bool check_found(const struct object *objects) {
@@ -63,19 +58,19 @@ static bool check_found(const struct object *objects) {
   return all_found;
 }
 
-static void check_marks(const struct object *objects) {
+static void check_properties(const struct object *objects) {
   size_t count = objects_count(objects, object_is_found),
-         unmarked = objects_count(objects, lacks_mark);
-  if (!unmarked) {
-    finding(GRADE_OK, arch_facts.mark_name, formatted("on all objects (%zu)", count), NULL);
+         lacking = objects_count(objects, lacks_property);
+  if (!lacking) {
+    finding(GRADE_OK, arch_facts.property_name, formatted("on all objects (%zu)", count), NULL);
     return;
   }
-  finding(GRADE_NOTE, arch_facts.mark_name,
+  finding(GRADE_NOTE, arch_facts.property_name,
           formatted("missing from %zu of %zu objects; glibc's tunable needs it, shstk-run does not",
-                    unmarked, count),
+                    lacking, count),
           NULL);
-  finding_objects(objects, lacks_mark, unmarked > MAX_PATHS_LISTED);
-  finding_detail(formatted("-> to mark one, build it with %s", arch_facts.mark_flags));
+  finding_objects(objects, lacks_property, lacking > MAX_PATHS_LISTED);
+  finding_detail(formatted("-> to mark one, build it with %s", arch_facts.property_flags));
 }
 
 static bool check_program(const struct program *program, const struct object *objects) {
@@ -83,7 +78,7 @@ static bool check_program(const struct program *program, const struct object *ob
                                formatted("%s can load the runtime", program->binary));
   if (objects) {
     check_found(objects);
-    check_marks(objects);
+    check_properties(objects);
     check_software(objects);
   }
   return usable;

@@ -80,12 +80,6 @@ static struct elf opened(const struct file *file) {
   return elf;
 }
 
-static bool next_segment(const struct file *file, uint32_t type, unsigned *index,
-                         Elf64_Phdr *segment) {
-  struct elf elf = opened(file);
-  return shstk_elf_next_segment(&elf, index, type, 0, segment);
-}
-
 /* As much of `size` bytes from `offset` as the file has. */
 static struct file part_of(const struct file *file, uint64_t offset, uint64_t size) {
   if (offset >= file->size)
@@ -94,19 +88,25 @@ static struct file part_of(const struct file *file, uint64_t offset, uint64_t si
   return (struct file){file->bytes + offset, size < left ? size : left};
 }
 
-bool elf_next_span(const struct file *file, uint32_t type, uint32_t flags, unsigned *index,
-                   struct span *span) {
+/* As much of a segment as is in the file, and the address that it is linked at. */
+struct span {
+  uint64_t address;
+  struct file content;
+};
+
+static bool next_span(const struct file *file, uint32_t type, unsigned *index, struct span *span) {
   struct elf elf = opened(file);
   Elf64_Phdr segment;
-  if (!shstk_elf_next_segment(&elf, index, type, flags, &segment))
+  if (!shstk_elf_next_segment(&elf, index, type, 0, &segment))
     return false;
   *span = (struct span){segment.p_vaddr, part_of(file, segment.p_offset, segment.p_filesz)};
   return true;
 }
 
-struct file elf_content_at(const struct file *file, uint64_t address) {
+/* From an address to the end of its segment. It is empty if the file has nothing there. */
+static struct file content_at(const struct file *file, uint64_t address) {
   struct span span;
-  for (unsigned index = 0; elf_next_span(file, PT_LOAD, 0, &index, &span);)
+  for (unsigned index = 0; next_span(file, PT_LOAD, &index, &span);)
     if (address - span.address < span.content.size)
       return part_of(&span.content, address - span.address, UINT64_MAX);
   return (struct file){"", 0};
@@ -139,22 +139,23 @@ bool elf_has_note(const struct file *file, const char *owner, uint32_t type) {
   return shstk_elf_find_note(&elf, owner, type, &(struct elf_note){0});
 }
 
+struct file elf_segment(const struct file *file, uint32_t type) {
+  struct span span = {.content = {"", 0}};
+  next_span(file, type, &(unsigned){0}, &span);
+  return span.content;
+}
+
 const char *elf_interpreter(const struct file *file) {
-  Elf64_Phdr segment;
-  return next_segment(file, PT_INTERP, &(unsigned){0}, &segment)
-             ? file_string(file, segment.p_offset)
-             : NULL;
+  struct file name = elf_segment(file, PT_INTERP);
+  return file_string(&name, 0);
 }
 
 static bool dynamic_value(const struct file *file, int64_t tag, size_t occurrence,
                           uint64_t *value) {
-  Elf64_Phdr segment;
-  if (!next_segment(file, PT_DYNAMIC, &(unsigned){0}, &segment))
-    return false;
+  struct file table = elf_segment(file, PT_DYNAMIC);
   Elf64_Dyn entry;
-  for (uint64_t at = 0; at < segment.p_filesz; at += sizeof entry) {
-    if (!file_read(file, segment.p_offset + at, &entry, sizeof entry) || entry.d_tag == DT_NULL)
-      break;
+  for (size_t at = 0; file_read(&table, at, &entry, sizeof entry) && entry.d_tag;
+       at += sizeof entry) {
     if (entry.d_tag == tag && occurrence-- == 0) {
       *value = entry.d_un.d_val;
       return true;
@@ -165,8 +166,7 @@ static bool dynamic_value(const struct file *file, int64_t tag, size_t occurrenc
 
 static struct file dynamic_content(const struct file *file, int64_t tag) {
   uint64_t address;
-  return dynamic_value(file, tag, 0, &address) ? elf_content_at(file, address)
-                                               : (struct file){"", 0};
+  return dynamic_value(file, tag, 0, &address) ? content_at(file, address) : (struct file){"", 0};
 }
 
 const char *elf_dynamic_string(const struct file *file, int64_t tag, size_t occurrence) {
@@ -214,22 +214,22 @@ static uint64_t padded(uint64_t size) {
   return (size + 7) & ~(uint64_t)7;
 }
 
-static bool properties_have_mark(const struct file *file, uint64_t at, uint64_t end) {
+static bool properties_declare_shadow_stack(const struct file *file, uint64_t at, uint64_t end) {
   struct {
     uint32_t type, size, value;
   } property;
   for (; at < end && file_read(file, at, &property, sizeof property);
        at += 2 * sizeof(uint32_t) + padded(property.size))
-    if (property.type == arch_facts.mark_property)
-      return property.value & arch_facts.mark_bit;
+    if (property.type == arch_facts.property_type)
+      return property.value & arch_facts.property_bit;
   return false;
 }
 
 /* The loader passes over properties that are not aligned to 8 bytes. */
-bool elf_has_shstk_mark(const struct file *file) {
+bool elf_declares_shadow_stack(const struct file *file) {
   struct elf elf = opened(file);
   struct elf_note note;
   return shstk_elf_find_note(&elf, ELF_NOTE_GNU, NT_GNU_PROPERTY_TYPE_0, &note) &&
          note.alignment == 8 &&
-         properties_have_mark(file, note.position, note.position + note.size);
+         properties_declare_shadow_stack(file, note.position, note.position + note.size);
 }

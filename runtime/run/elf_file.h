@@ -31,7 +31,7 @@ enum elf_kind elf_kind(const struct file *file);
 /* These take an ELF_NATIVE file, and give null for what it lacks. */
 const char *elf_interpreter(const struct file *file);
 const char *elf_dynamic_string(const struct file *file, int64_t tag, size_t occurrence);
-bool elf_has_shstk_mark(const struct file *file);
+bool elf_declares_shadow_stack(const struct file *file);
 bool elf_has_note(const struct file *file, const char *owner, uint32_t type);
 
 /* Whether it is a shared library that cannot be run as a program. */
@@ -40,19 +40,8 @@ bool elf_is_library(const struct file *file);
 /* Whether the loader must find a symbol of this name in another object. */
 bool elf_imports(const struct file *file, const char *name);
 
-/* A part of a file, and the address that it is linked at. Parts are never closed. */
-struct span {
-  uint64_t address;
-  struct file content;
-};
-
-/* Advances `*index` past the next segment of a type and with these flags, and gives as much of it
- * as is in the file. */
-bool elf_next_span(const struct file *file, uint32_t type, uint32_t flags, unsigned *index,
-                   struct span *span);
-
-/* From an address to the end of its segment. It is empty if the file has nothing there. */
-struct file elf_content_at(const struct file *file, uint64_t address);
+/* The first segment of a type, or an empty part. Parts of a file are never closed. */
+struct file elf_segment(const struct file *file, uint32_t type);
 
 /* Advances `*index` past the next section whose name starts so, and gives as much of it as is in
  * the file. */

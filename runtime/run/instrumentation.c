@@ -12,9 +12,8 @@ static size_t count_fdes(const struct file *file) {
     int32_t eh_frame;
     uint32_t count;
   } header;
-  struct span table;
-  bool is_read = elf_next_span(file, PT_GNU_EH_FRAME, 0, &(unsigned){0}, &table) &&
-                 file_read(&table.content, 0, &header, sizeof header) && header.version == 1 &&
+  struct file table = elf_segment(file, PT_GNU_EH_FRAME);
+  bool is_read = file_read(&table, 0, &header, sizeof header) && header.version == 1 &&
                  header.count_encoding == EH_PE_UDATA4;
   return is_read ? header.count : 0;
 }

@@ -6,10 +6,10 @@
 #include "runtime/run/elf_file.h"
 
 struct instrumentation {
-  bool linked;                        /* with the runtime's software stack */
-  bool has_hooks;                     /* which only a gate brings into a link */
+  bool linked;                        /* it is linked with the software stack */
+  bool has_hooks;                     /* only a gate brings the hooks into a link */
   size_t by_coverage[COVERAGE_COUNT]; /* the functions that shstk-cc compiled */
-  size_t unrecorded;                  /* the others that have unwind rules */
+  size_t unrecorded;                  /* the other functions that have CFI */
 };
 
 /* Takes an ELF_NATIVE file. */
@@ -22,7 +22,7 @@ static inline size_t instrumentation_covered(const struct instrumentation *found
              : 0;
 }
 
-/* Some tools strip the records. */
+/* Some tools strip the records, and the hooks' note is then the only evidence. */
 static inline bool instrumentation_is_there(const struct instrumentation *found) {
   return found->has_hooks || instrumentation_covered(found) > 0;
 }

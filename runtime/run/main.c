@@ -173,7 +173,7 @@ static struct problem first_problem(const struct options *options, const struct 
   if (runtime.cause || arch_try_shadow_stack() == 0)
     return runtime;
   struct machine machine = machine_survey();
-  /* Only a refusal shows the remedy, so only a refusal reads all of the program's code. */
+  /* Whether the program is instrumented changes only the remedy, which --try does not print. */
   return machine_problem(&machine, !options->run_anyway && is_instrumented(program));
 }
 

@@ -236,10 +236,10 @@ bool shstk_arch_lands_unseen(uintptr_t start, size_t size);
 struct arch_facts {
   uint16_t elf_machine;
   uint16_t elf_machine_32_bit; /* of the older programs that the same CPU runs */
-  uint32_t mark_property; /* the GNU property, and its bit, that say "fit for a shadow stack" */
-  uint32_t mark_bit;
-  const char *mark_name;
-  const char *mark_flags;     /* how a file is built to have it */
+  uint32_t property_type; /* the GNU property, and its bit, that say "fit for a shadow stack" */
+  uint32_t property_bit;
+  const char *property_name;
+  const char *property_flags; /* how a file is built to have it */
   const char *loader;         /* the path of glibc's */
   const char *loader_message; /* text that it has if it was built with shadow stack code */
   const char *glibc_release;  /* the first whose code suits Linux */

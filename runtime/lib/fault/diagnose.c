@@ -1,10 +1,19 @@
-/* The processor refuses a return whose slot differs from the newest shadow entry. Either the slot
- * was overwritten, or the program has left calls by its own means, as interpreters, unwinders, JITs
- * and coroutine libraries do. Only the first is a reason to stop it, so that verdict needs
- * evidence.
+/* Decides whether a return that the processor refused should kill the program.
  *
- * The evidence comes from two walks of the ordinary stack. One starts where the return should have
- * gone, and the other where it was going. Whichever meets the older entries tells the truth. */
+ * The processor refuses a return whose target, `found`, differs from the newest shadow entry,
+ * `expected`. Either the slot was overwritten, or the program has left calls by its own means, as
+ * interpreters, unwinders, JITs and coroutine libraries do. Only an overwrite is a reason to kill.
+ *
+ * To tell them apart, the ordinary stack is unwound twice from the stack pointer after the return:
+ * once as if the thread were at `expected`, and once as if at `found`. A walk is confirmed if the
+ * return addresses that it meets are the older entries. Say that main calls a, and a calls b:
+ *
+ *   - b overflows a buffer, and returns. The stack pointer is where a left it, so the walk from
+ *     `expected` finds a's return address into main. That is an overwrite.
+ *   - b jumps back into a, and a returns. The entry of b's call is still the newest, but the stack
+ *     pointer is main's, so only the walk from `found` is confirmed. The dead entry can be popped.
+ *   - b switches to a fiber's stack, and returns there. Neither walk is confirmed, and the thread
+ *     has to go on without its shadow stack. */
 #include "runtime/lib/fault/fault.h"
 
 #include "runtime/lib/stacks/home.h"
@@ -51,7 +60,8 @@ static bool take_through(struct entries *entries, uintptr_t address) {
   return false;
 }
 
-/* That is the newest entry, unless a jump to the returning function has left dead ones above it. */
+/* Finds the entry that the returning function's slot should have held, and walks from it. That is
+ * the newest entry, unless a jump into the function has left dead entries above its own. */
 static struct match find_expected(const struct evidence *evidence) {
   struct return_fault *fault = evidence->fault;
   struct entries rest = evidence->entries;
@@ -76,18 +86,20 @@ static struct match find_expected(const struct evidence *evidence) {
   return match_from(evidence, fault->expected, fault->callers, SIZE_MAX);
 }
 
-/* In a recursion, the dead entries repeat the live ones. The live ones are then those at the end.
- */
+/* Returns the newest of the `count` oldest entries. In a recursion the dead entries repeat the live
+ * ones, and only their position tells them apart: the live ones are the oldest. */
 static const uint64_t *last_entries(struct entries entries, size_t count) {
-  struct entries lead = entries;
+  struct entries ahead = entries;
   while (count--)
-    shstk_entries_take(&lead);
-  while (shstk_entries_take(&lead))
+    shstk_entries_take(&ahead);
+  while (shstk_entries_take(&ahead))
     shstk_entries_take(&entries);
   return shstk_entries_take(&entries);
 }
 
-/* The function that is returning was jumped to, and its own entry lies below the dead ones. */
+/* The next three functions each return the shadow stack pointer with which the thread can go on at
+ * `found`, or null. In this case a jump led into the returning function, and `callers` follow that
+ * function's own entry. */
 static const uint64_t *resume_after_return(const struct evidence *evidence,
                                            struct entries callers) {
   uintptr_t found = evidence->fault->found;
@@ -105,7 +117,8 @@ static const uint64_t *resume_after_return(const struct evidence *evidence,
   return callers.next;
 }
 
-/* The return itself is the jump, as at the end of setcontext. Null unless it ends some call. */
+/* In this case the return itself is the jump, as at the end of setcontext. It must leave at least
+ * one call, or there would be no entry to pop. */
 static const uint64_t *resume_after_jump(const struct evidence *evidence) {
   uintptr_t found = evidence->fault->found;
   struct match match = match_from(evidence, found, evidence->entries, SIZE_MAX);
@@ -118,8 +131,9 @@ static const uint64_t *resume_after_jump(const struct evidence *evidence) {
   return at_end ? live.next : match.oldest_dead ? match.first : NULL;
 }
 
-/* The frames that an exception leaves tell how many entries to drop, unless this signal's own frame
- * has overwritten them. That takes no walk of the whole stack. */
+/* In this case libgcc is going to a catch or a clean-up. One entry is dropped for each frame
+ * between `old_sp` and the new stack pointer. If this signal's frame has overwritten those frames,
+ * the whole stack has to be walked, as for any jump. */
 static const uint64_t *resume_after_exception(const struct evidence *evidence, uintptr_t old_sp) {
   struct entries rest = evidence->entries;
   struct walk walk = {.pc = evidence->fault->expected, .sp = old_sp};
@@ -132,7 +146,8 @@ static const uint64_t *resume_after_exception(const struct evidence *evidence, u
   return resume_after_jump(evidence);
 }
 
-/* libc's vfork and setcontext write their own slots. They come here where they are not wrapped. */
+/* libc's vfork and setcontext write their own slots, shortly after a system call. They fault when
+ * a program reaches them without passing our wrappers. */
 static bool is_system_call_stub(uintptr_t pc) {
   uintptr_t start = pc - LONGEST_STUB_BYTES;
   if (!shstk_readable(start))
@@ -140,14 +155,15 @@ static bool is_system_call_stub(uintptr_t pc) {
   return start < pc && shstk_arch_has_system_call(start, pc - start);
 }
 
-/* Coroutines that take turns on one stack can differ in a single return address. */
+/* Whether the program may have written the slot on purpose. Coroutines that take turns on one stack
+ * copy their frames in, and two of them can differ in a single return address. */
 static bool may_have_been_rebuilt(const struct return_fault *fault) {
   return (shstk_self.reshuffled || is_system_call_stub(fault->pc)) &&
          shstk_may_return_to(fault->pc, fault->found);
 }
 
-/* A JIT rewrites the slots of its own frames, and calls and returns in its own ways. Its helpers in
- * a module are written in assembly, and lack unwind rules. */
+/* A JIT rewrites the slots of its own frames. Its code is in no module, and its helpers are written
+ * in assembly without CFI. Any one such sign could be an overwrite's, so it takes two. */
 static bool looks_like_jit(const struct return_fault *fault) {
   struct rules rules;
   int signs = !shstk_rules_find(fault->pc, &rules) + !shstk_in_module(fault->pc) +
@@ -159,8 +175,9 @@ struct stack {
   uintptr_t low, high;
 };
 
-/* The stack that holds `sp`, if the shadow stack belongs with it. The main thread's ordinary stack
- * is in proportion to its shadow stack. */
+/* Finds the stack that holds `sp`, among those that this shadow stack serves: an alternate signal
+ * stack, or that of the running context or thread. The size of the main thread's stack is not
+ * recorded, but the kernel sized its shadow stack in proportion. */
 static bool find_own_stack(uintptr_t sp, struct stack *stack) {
   const struct context *context = current_context();
   uintptr_t size =
@@ -185,8 +202,9 @@ static bool find_own_stack(uintptr_t sp, struct stack *stack) {
   return false;
 }
 
-/* Whether every entry since the last signal is somewhere on the stack, in order, or else that stack
- * ends above the stack pointer. Either way, the slot at the stack pointer never held the newest. */
+/* Searches the stack from its top for the entries since the last signal, oldest first. An overwrite
+ * destroys a slot, so the search would run on past the stack pointer and still lack an entry. This
+ * returns true if that does not happen. */
 static bool no_slot_is_missing(const struct evidence *evidence, struct stack stack) {
   const uint64_t *newest = evidence->entries.next, *entry = newest;
   while (entry < evidence->entries.end && !arch_is_token(entry))
@@ -208,8 +226,9 @@ static bool is_based_on_sp(uintptr_t pc, struct rules *rules) {
   return shstk_rules_find(pc, rules) && rules->row.cfa_register == ARCH_DWARF_SP;
 }
 
-/* Whether the return takes its address from the slot that held the expected one. A walk that
- * follows frame pointers would fit wherever the stack pointer was. */
+/* Whether the return takes its address from the very slot that held `expected`. A confirmed walk
+ * proves that only if its first step depends on the stack pointer. One that follows the frame
+ * pointer is confirmed even after a switch of stacks, so it needs further evidence. */
 static bool uses_own_slot(const struct evidence *evidence, bool on_own_stack, struct stack stack) {
   const struct return_fault *fault = evidence->fault;
   struct rules rules;
@@ -220,45 +239,50 @@ static bool uses_own_slot(const struct evidence *evidence, bool on_own_stack, st
   return on_own_stack && (ends_epilogue || !no_slot_is_missing(evidence, stack));
 }
 
-/* The return goes to an older entry. Either the function was jumped to, or its slot was overwritten
- * with the address of a caller. */
-static const uint64_t *resume_if_jumped_to(const struct evidence *evidence, struct entries beyond) {
+/* `found` equals an older entry. Either a jump led into the returning function, or its slot was
+ * overwritten with a caller's return address. Returns null unless it was a jump. */
+static const uint64_t *resume_if_jumped_to(const struct evidence *evidence, struct entries older) {
   const struct return_fault *fault = evidence->fault;
   struct match newest = match_from(evidence, fault->expected, fault->callers, SIZE_MAX);
   if (is_exact(newest) && !may_have_been_rebuilt(fault))
     return NULL;
-  /* Where the caller has no unwind rules, its call must speak for it. */
-  if (!is_confirmed(match_from(evidence, fault->found, beyond, 1)) &&
+  /* If the walk from `found` fails for lack of CFI, the call before `found` must lead here. */
+  if (!is_confirmed(match_from(evidence, fault->found, older, 1)) &&
       !shstk_may_return_to(fault->pc, fault->found))
     return NULL;
-  return resume_after_return(evidence, beyond);
+  return resume_after_return(evidence, older);
 }
 
+/* Each early return of false is a harmless explanation. Where the thread can keep its shadow stack,
+ * this also sets `resume`. */
 static bool was_overwritten(struct evidence *evidence) {
   struct return_fault *fault = evidence->fault;
   if (shstk_arch_return_is_jump(fault->pc, fault->expected))
     return false;
   struct stack stack;
   bool on_own_stack = find_own_stack(fault->sp_after, &stack);
-  struct entries beyond = fault->callers;
-  bool goes_to_a_caller = take_through(&beyond, fault->found);
-  if (on_own_stack && goes_to_a_caller && (fault->resume = resume_if_jumped_to(evidence, beyond)))
+  struct entries older = fault->callers;
+  bool found_is_entry = take_through(&older, fault->found);
+  if (on_own_stack && found_is_entry && (fault->resume = resume_if_jumped_to(evidence, older)))
     return false;
-  /* A call that had no entry, as when a signal handler has made one up, leaves them all in place.
-   */
+  /* If the walk from `found` meets every entry, then this call never had one. A signal handler
+   * can make up such a call by editing its context. */
   if (is_exact(match_from(evidence, fault->found, evidence->entries, SIZE_MAX)))
     return false;
 
   struct match expected = find_expected(evidence);
-  bool fits = is_confirmed(expected) && !may_have_been_rebuilt(fault) &&
-              uses_own_slot(evidence, on_own_stack, stack);
-  /* Dead entries beyond the expected one are in order if its function is the one jumped to. */
-  if (fits && (!expected.oldest_dead || shstk_same_function(fault->expected, expected.oldest_dead)))
+  bool callers_in_place = is_confirmed(expected) && !may_have_been_rebuilt(fault) &&
+                          uses_own_slot(evidence, on_own_stack, stack);
+  /* The callers are in place above the slot, so only the slot is wrong. The walk may have passed
+   * dead entries, but only ones that a jump into the function of `expected` has left. */
+  if (callers_in_place &&
+      (!expected.oldest_dead || shstk_same_function(fault->expected, expected.oldest_dead)))
     return true;
-  if (!on_own_stack || (!goes_to_a_caller && (fault->resume = resume_after_jump(evidence))))
+  if (!on_own_stack || (!found_is_entry && (fault->resume = resume_after_jump(evidence))))
     return false;
+  /* No call before `found` can lead here, and the stack bears that out. */
   return !shstk_may_return_to(fault->pc, fault->found) &&
-         (fits || !(looks_like_jit(fault) || no_slot_is_missing(evidence, stack)));
+         (callers_in_place || !(looks_like_jit(fault) || no_slot_is_missing(evidence, stack)));
 }
 
 void shstk_fault_diagnose(const siginfo_t *info, const ucontext_t *context,
@@ -275,7 +299,7 @@ void shstk_fault_diagnose(const siginfo_t *info, const ucontext_t *context,
     return;
   fault->expected = newest ? *newest : 0;
   fault->sp_after = walk->sp;
-  /* A return to what is not code would be fatal with no shadow stack too. */
+  /* A return to what is not code would be fatal without a shadow stack too. */
   fault->found_is_code = shstk_may_be_code(fault->found);
   if (!fault->found_is_code)
     find_expected(&evidence);

@@ -22,7 +22,7 @@ bool shstk_fault_recover(const siginfo_t *info, ucontext_t *context, struct retu
   if (recover_from_loader(info, context))
     return true;
   shstk_fault_diagnose(info, context, fault);
-  /* Like the loader's jump this is known by its shape, so even a strict program survives it. */
+  /* libgcc's return is recognised by its code, so even a strict program survives it. */
   if (fault->lands_exception && catch_up(context, fault))
     return true;
   if (fault->cause != SHSTK_CAUSE_STACK_SWITCH || shstk_process.strict)

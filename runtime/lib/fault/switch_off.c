@@ -7,26 +7,26 @@
 #include "runtime/lib/log/function_name.h"
 #include "runtime/lib/stacks/signal_stack.h"
 
-void shstk_message_add_switched_off(struct message *message) {
+void shstk_write_switched_off(int descriptor, const char *subject, const char *ending) {
   static const char *const reasons[] = {
       [SHSTK_OFF_STACK_SWITCH] = "switched stacks by its own means, in ",
       [SHSTK_OFF_FILLED] = "was filling its shadow stack by jumps of its own, in ",
       [SHSTK_OFF_CONTEXT] = "resumed a context that had run without a shadow stack, in ",
   };
-  shstk_message_add(message, reasons[shstk_self.switched_off.reason]);
-  shstk_message_add_function(message, (uintptr_t)shstk_self.switched_off.pc);
+  struct message message = {0};
+  shstk_message_format(&message, "shstk: %s %s", subject, reasons[shstk_self.switched_off.reason]);
+  shstk_message_add_function(&message, (uintptr_t)shstk_self.switched_off.pc);
+  shstk_message_format(&message, "%s\n", ending);
+  shstk_write_text(descriptor, message.text);
 }
 
 static void announce(void *unused) {
   (void)unused;
-  struct message message = {0};
-  shstk_message_add(&message, "shstk: thread ");
-  shstk_message_add_decimal(&message, (uint64_t)SYSCALL(SYS_gettid));
-  shstk_message_add(&message, " ");
-  shstk_message_add_switched_off(&message);
-  shstk_message_add(&message, "; its shadow stack is switched off, and the program goes on "
-                              "(--quiet or " SHSTK_ENV_QUIET "=1 hides this)\n");
-  shstk_write_text(STDERR_FILENO, message.text);
+  struct message thread = {0};
+  shstk_message_format(&thread, "thread %ld", SYSCALL(SYS_gettid));
+  shstk_write_switched_off(STDERR_FILENO, thread.text,
+                           "; its shadow stack is switched off, and the program goes on "
+                           "(--quiet or " SHSTK_ENV_QUIET "=1 hides this)");
 }
 
 bool shstk_hardware_switch_off(enum shstk_off_reason reason, uintptr_t pc) {

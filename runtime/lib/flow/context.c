@@ -60,15 +60,15 @@ static void find_destination(const ucontext_t *registers, struct destination *to
     to->shadow_sp = saved->shadow_sp;
     return;
   }
-  /* It is new, or else the program has copied its stack away and back, with another context there
-   * in between. Its entries are lost then. */
+  /* The context is new. Or else the program has copied its stack away and back, and another context
+   * has run there in between, in which case its entries are lost. */
   struct context *context = shstk_context_open(saved->low, saved->high);
   if (!context)
     return;
   to->context = context;
   if (saved->context && context->soft)
     soft_note_reshuffle(context->soft);
-  if (!saved->context && hardware_is_ours() && provide_shadow_stack(context))
+  if (!saved->context && runtime_manages_hardware() && provide_shadow_stack(context))
     to->shadow_sp = region_end(context->region);
 }
 

@@ -24,7 +24,8 @@ static bool comes_before(const struct context *context, uintptr_t low, uintptr_t
   return context->low < low || (context->low == low && context->high < high);
 }
 
-/* The last context before the stack [low, high), or with `after` the first that is not. */
+/* Returns the last context that sorts before the stack [low, high), or with `after` the next one.
+ */
 static struct context *neighbour(uintptr_t low, uintptr_t high, bool after) {
   struct context *best = NULL;
   for (struct context *at = root; at;) {
@@ -40,7 +41,7 @@ static void insert(struct context *context) {
   struct context **link = &root;
   while (*link && priority(*link) > priority(context))
     link = &(*link)->children[comes_before(*link, context->low, context->high)];
-  /* It takes this place, and what was there is split between its two sides. */
+  /* The new context takes this place, and the subtree that was here is split between its sides. */
   struct context *rest = *link, **ends[] = {&context->children[0], &context->children[1]};
   *link = context;
   while (rest) {

@@ -8,14 +8,10 @@
 
 #include "runtime/lib/stacks/thread.h"
 
-/* Whether keeping the hardware shadow stack right falls to us, in this thread. */
-static inline bool hardware_is_ours(void) {
+/* Whether this thread has a hardware shadow stack that glibc will not keep right across jumps. */
+static inline bool runtime_manages_hardware(void) {
   return arch_shadow_sp() && !shstk_process.enabled_by_glibc;
 }
-
-/* Learns how glibc scrambles the addresses in a jmp_buf. Understood is false if that failed. */
-void shstk_jumps_start(void);
-bool shstk_jumps_understood(void);
 
 /* Prepares the buffers that pthread_exit and cancellation jump to, for a shadow stack that has just
  * been turned on. */
@@ -56,7 +52,7 @@ void shstk_after_fork(void);
 /* The rest is called by the wrappers in the architecture's entry/ folder. */
 
 /* Comes before glibc's setjmp, with the stack pointers that its caller will have. */
-void shstk_jump_mark(struct arch_jump_buffer *buffer, uintptr_t sp, uintptr_t shadow_sp);
+void shstk_jump_save(struct arch_jump_buffer *buffer, uintptr_t sp, uintptr_t shadow_sp);
 
 /* Comes before glibc's longjmp, `real`, with its caller's shadow stack pointer. Returns if `real`
  * can be left to do the rest. */
@@ -73,20 +69,20 @@ int shstk_context_swap(ucontext_t *from, const ucontext_t *to, uintptr_t shadow_
 /* A context's function has returned. */
 _Noreturn void shstk_context_finish(const ucontext_t *successor);
 
-/* pthread_create and thrd_create. `trampoline` is a start routine that passes its argument to
+/* pthread_create and thrd_create. `trampoline` is a start function that passes its argument to
  * shstk_thread_begin, and then jumps to what that returns. */
 int shstk_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
-                         void *(*routine)(void *), void *argument, void *(*trampoline)(void *));
-int shstk_thrd_create(thrd_t *thread, thrd_start_t routine, void *argument,
+                         void *(*function)(void *), void *argument, void *(*trampoline)(void *));
+int shstk_thrd_create(thrd_t *thread, thrd_start_t function, void *argument,
                       thrd_start_t trampoline);
 struct thread_start {
-  uintptr_t routine, argument;
+  uintptr_t function, argument;
 };
 struct thread_start shstk_thread_begin(struct shstk_thread *record, uintptr_t shadow_sp);
 
-/* These enclose the life of a child that borrows the thread's memory. The first returns the state
- * for the second, which runs in the parent, whose caller is at `sp`, and turns the system call's
- * result into libc's. */
+/* These two are called before and after a child borrows the thread's memory. The first returns
+ * `state` for the second. The second runs in the parent, where vfork's caller has the stack pointer
+ * `sp`, and turns the system call's result into libc's. */
 int shstk_vfork_begin(void);
 pid_t shstk_vfork_end(int result, int state, uintptr_t sp);
 

@@ -14,7 +14,7 @@ void shstk_after_fork(void) {
   shstk_thread_publish_id();
   shstk_actions_forked();
   shstk_contexts_forked();
-  shstk_self.sharers = (struct sharers){0}; /* They stay with the parent's memory. */
+  shstk_self.sharers = (struct sharers){0}; /* Clone children stay with the parent. */
   shstk_self.overflow_timer = 0;            /* A child has no timers. */
   shstk_overflow_timer_start();
 }

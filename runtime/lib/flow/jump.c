@@ -24,16 +24,6 @@
 
 _Static_assert(offsetof(struct context, soft) == 0, "the landing finds it through `context`");
 
-static bool understood;
-
-void shstk_jumps_start(void) {
-  understood = shstk_arch_learn_jump_buffer();
-}
-
-bool shstk_jumps_understood(void) {
-  return understood;
-}
-
 static uint32_t tag_for(const struct arch_jump_buffer *buffer, uintptr_t sp) {
   return (uint32_t)(((sp * ODD_MIXER ^ buffer->context) + buffer->shadow_sp) * ODD_MIXER >> 32) &
          ~1U;
@@ -43,8 +33,7 @@ static uint64_t context_word(const struct context *context) {
   return (uintptr_t)context | (uint64_t)context->generation << ARCH_ADDRESS_BITS;
 }
 
-/* It is the same after a jump as at the setjmp, unless the caller of that has returned meanwhile.
- */
+/* The hash is the same after a jump as at the setjmp, unless setjmp's caller has returned since. */
 static uint64_t hash_of_newest_call(const struct shstk_soft_stack *soft, uintptr_t shadow_sp) {
   uint64_t call = 0;
   if (shadow_sp % PAGE_BYTES != 0)
@@ -54,7 +43,7 @@ static uint64_t hash_of_newest_call(const struct shstk_soft_stack *soft, uintptr
   return call * ODD_MIXER & ~ADDRESS_MASK;
 }
 
-void shstk_jump_mark(struct arch_jump_buffer *buffer, uintptr_t sp, uintptr_t shadow_sp) {
+void shstk_jump_save(struct arch_jump_buffer *buffer, uintptr_t sp, uintptr_t shadow_sp) {
   buffer->context = context_word(current_context());
   buffer->shadow_sp = shadow_sp | hash_of_newest_call(shstk_soft_current, shadow_sp);
   buffer->tag = tag_for(buffer, sp) | shstk_self.segv_blocked;
@@ -91,10 +80,11 @@ static bool is_corrupt(const struct arch_jump_buffer *buffer, const struct desti
 EXPORTED _Noreturn __attribute__((noinline)) void
 _shstk_debug_refuse_jump(const struct arch_jump_buffer *buffer) {
   struct message message = {0};
-  shstk_message_add(&message, "shstk: longjmp would go nowhere: the jmp_buf at ");
-  shstk_message_add_address(&message, (uintptr_t)buffer);
-  shstk_message_add(&message, " was overwritten, or never set\n"
-                              "shstk: run shstk-bt on the core for the true call chain\n");
+  shstk_message_format(
+      &message,
+      "shstk: longjmp would go nowhere: the jmp_buf at %#lx was overwritten, or never set\n"
+      "shstk: run shstk-bt on the core for the true call chain\n",
+      (uintptr_t)buffer);
   shstk_write_text(STDERR_FILENO, message.text);
   abort();
 }
@@ -106,15 +96,17 @@ static void note_if_call_returned(const struct arch_jump_buffer *buffer,
     shstk_context_reshuffled();
 }
 
-/* A static glibc with shadow stack code pops to the pointer that it saved, whoever enabled. It
- * faults if the shadow stack has been turned on or off since. */
+/* A static glibc with shadow stack code pops to the pointer in the buffer, even if it did not
+ * enable the shadow stack itself. That faults if the shadow stack has been turned on or off since.
+ */
 static void keep_glibc_from_popping(struct arch_jump_buffer *buffer, uintptr_t shadow_sp) {
   if (!shstk_process.enabled_by_glibc)
     arch_jump_set_libc_shadow_sp(buffer, shadow_sp);
 }
 
-/* glibc makes these jumps out of our sight, and would pop to a pointer that it never saved. To
- * register one more buffer shows the newest, and each leads to the one before. */
+/* For pthread_exit and cancellation, glibc jumps to clean-up buffers without passing our wrappers.
+ * Those that were set before the shadow stack was on hold no pointer to pop to. The buffers form a
+ * list, and registering one more reveals its head. */
 void shstk_jumps_mend_cleanups(void) {
   if (!ARCH_LIBC_ALWAYS_POPS)
     return;
@@ -152,7 +144,7 @@ static void jump_through_landing(void *argument) {
 
 void shstk_jump_prepare(struct arch_jump_buffer *buffer, int value, jump_function *real,
                         uintptr_t shadow_sp) {
-  if (!understood)
+  if (!shstk_process.knows_jump_buffer)
     return;
   struct jump jump = {read_destination(buffer), buffer, value, real};
   if ((shadow_sp || shstk_soft_current) && is_corrupt(buffer, &jump.to)) {
@@ -168,7 +160,7 @@ void shstk_jump_prepare(struct arch_jump_buffer *buffer, int value, jump_functio
                       region_holds(shstk_self.region, jump.to.shadow_sp);
   bool in_mid_switch = shstk_soft_current == &shstk_soft_idle;
   if (jump.to.context != current_context() || in_mid_switch ||
-      (hardware_is_ours() && !has_returned))
+      (runtime_manages_hardware() && !has_returned))
     shstk_transfer(&jump.to, jump_through_landing, &jump);
   shstk_soft_jump(jump.to.context->soft, jump.to.sp);
   keep_glibc_from_popping(buffer, shadow_sp);

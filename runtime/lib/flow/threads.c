@@ -11,10 +11,11 @@
 REAL(pthread_create);
 REAL(thrd_create);
 
-/* Until a new thread runs, its record carries its instructions. malloc would do, but the free would
- * cost the thread an arena. The record's `address` has the seccomp filter that it inherits. */
+/* Until a new thread runs, its registry record carries what it needs to start. Memory from malloc
+ * would do, but freeing it would cost the thread an arena. The record's `address` holds the seccomp
+ * filter that the thread inherits. */
 enum start_word {
-  START_ROUTINE,
+  START_FUNCTION,
   START_ARGUMENT,
   START_STACK_SIZE, /* whose lowest bit tells whether SIGSEGV is blocked */
 };
@@ -29,7 +30,7 @@ static size_t stack_size_for(const pthread_attr_t *attributes) {
 }
 
 /* Returns null if the thread can start without us. It is then registered at its first capture. */
-static struct shstk_thread *claim_start_record(uintptr_t routine, void *argument,
+static struct shstk_thread *claim_start_record(uintptr_t function, void *argument,
                                                const pthread_attr_t *attributes,
                                                bool segv_blocked) {
   if (!arch_shadow_sp() && !shstk_process.reporting && !shstk_process.catching_segv &&
@@ -37,7 +38,7 @@ static struct shstk_thread *claim_start_record(uintptr_t routine, void *argument
     return NULL;
   struct shstk_thread *record = shstk_record_claim();
   if (record) {
-    record->internal[START_ROUTINE] = routine;
+    record->internal[START_FUNCTION] = function;
     record->internal[START_ARGUMENT] = (uintptr_t)argument;
     record->internal[START_STACK_SIZE] = (stack_size_for(attributes) & ~(size_t)1) | segv_blocked;
     record->address = (void *)shstk_own_filter;
@@ -48,7 +49,7 @@ static struct shstk_thread *claim_start_record(uintptr_t routine, void *argument
 }
 
 struct thread_start shstk_thread_begin(struct shstk_thread *record, uintptr_t shadow_sp) {
-  struct thread_start start = {record->internal[START_ROUTINE], record->internal[START_ARGUMENT]};
+  struct thread_start start = {record->internal[START_FUNCTION], record->internal[START_ARGUMENT]};
   shstk_own_filter = record->address;
   shstk_self.segv_blocked = record->internal[START_STACK_SIZE] & 1;
   shstk_self.stack_size = record->internal[START_STACK_SIZE] & ~(size_t)1;
@@ -74,25 +75,25 @@ struct thread_start shstk_thread_begin(struct shstk_thread *record, uintptr_t sh
 }
 
 int shstk_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
-                         void *(*routine)(void *), void *argument, void *(*trampoline)(void *)) {
+                         void *(*function)(void *), void *argument, void *(*trampoline)(void *)) {
   sigset_t mask;
   bool inherits_mask = !attributes || pthread_attr_getsigmask_np(attributes, &mask) != 0;
-  struct shstk_thread *record = claim_start_record((uintptr_t)routine, argument, attributes,
+  struct shstk_thread *record = claim_start_record((uintptr_t)function, argument, attributes,
                                                    inherits_mask && shstk_self.segv_blocked);
   if (!record)
-    return __real_pthread_create(thread, attributes, routine, argument);
+    return __real_pthread_create(thread, attributes, function, argument);
   int error = __real_pthread_create(thread, attributes, trampoline, record);
   if (error)
     shstk_record_release(record);
   return error;
 }
 
-int shstk_thrd_create(thrd_t *thread, thrd_start_t routine, void *argument,
+int shstk_thrd_create(thrd_t *thread, thrd_start_t function, void *argument,
                       thrd_start_t trampoline) {
   struct shstk_thread *record =
-      claim_start_record((uintptr_t)routine, argument, NULL, shstk_self.segv_blocked);
+      claim_start_record((uintptr_t)function, argument, NULL, shstk_self.segv_blocked);
   if (!record)
-    return __real_thrd_create(thread, routine, argument);
+    return __real_thrd_create(thread, function, argument);
   int result = __real_thrd_create(thread, trampoline, record);
   if (result != thrd_success)
     shstk_record_release(record);

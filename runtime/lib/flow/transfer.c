@@ -4,8 +4,9 @@
 #include "runtime/lib/stacks/soft.h"
 #include "runtime/lib/trace/hardware.h"
 
-/* A place saved before the shadow stack was on has no pointer. A place on a stack that the program
- * switched by its own means has none that we can reach, and its next return will fault. */
+/* A destination that was saved before the shadow stack was on has no pointer, so unwinding must
+ * find one. That fails on a stack that the program switched to by itself, and the next return
+ * faults. */
 static uintptr_t pointer_in_this_context(const struct destination *to) {
   if (to->shadow_sp >= arch_shadow_sp() && region_holds(shstk_region_current(), to->shadow_sp))
     return to->shadow_sp;
@@ -16,12 +17,12 @@ static uintptr_t pointer_in_this_context(const struct destination *to) {
 static uintptr_t enter_other_context(struct context *from, struct destination *to) {
   struct context *target = to->context;
   uintptr_t saved_shadow_sp = target->saved_shadow_sp;
-  if (hardware_is_ours()) {
+  if (runtime_manages_hardware()) {
     if (saved_shadow_sp && region_holds(target->region, to->shadow_sp)) {
       from->region = shstk_region_current();
       shstk_self.region = target->region;
     } else {
-      /* It has run without a shadow stack, so its returns could only fault. */
+      /* The context has run without a shadow stack, so its returns could only fault. */
       shstk_hardware_switch_off(SHSTK_OFF_CONTEXT, to->pc);
     }
   }
@@ -32,7 +33,7 @@ static uintptr_t enter_other_context(struct context *from, struct destination *t
   from->running = false;
   shstk_self.context = target;
   shstk_thread_publish();
-  return hardware_is_ours() ? saved_shadow_sp : 0;
+  return runtime_manages_hardware() ? saved_shadow_sp : 0;
 }
 
 void shstk_context_reshuffled(void) {
@@ -49,9 +50,9 @@ void shstk_transfer(struct destination *to, void (*land)(void *), void *argument
   signal_fence();
   if (to->context != from)
     saved_shadow_sp = enter_other_context(from, to);
-  else if (hardware_is_ours())
+  else if (runtime_manages_hardware())
     to->shadow_sp = pointer_in_this_context(to);
-  if (!hardware_is_ours())
+  if (!runtime_manages_hardware())
     to->shadow_sp = 0;
   shstk_soft_jump(to->context->soft, to->sp);
   shstk_arch_switch_and_call(saved_shadow_sp, &from->saved_shadow_sp, land, argument);

@@ -111,7 +111,7 @@ static int write_module(const struct module *module, void *argument) {
     return add_and_flush(table, module);
   struct message link = {0};
   shstk_message_add(&link, "/proc/");
-  shstk_message_add_decimal(&link, (uint64_t)SYSCALL(SYS_gettid));
+  shstk_message_format(&link, "%ld", SYSCALL(SYS_gettid));
   shstk_message_add(&link, "/exe");
   struct module program = *module;
   program.path = link.text;

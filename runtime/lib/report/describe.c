@@ -1,41 +1,41 @@
 /* The words at the head of the crash report. */
 #include "common/signal_names.h"
+#include "runtime/abi/settings.h"
+#include "runtime/lib/log/function_name.h"
 #include "runtime/lib/report/report.h"
-
-static void add_code(struct message *message, const siginfo_t *info) {
-  const char *name = signal_code_name(info->si_signo, info->si_code);
-  if (name)
-    return shstk_message_add(message, name);
-  shstk_message_add(message, info->si_code < 0 ? "code -" : "code ");
-  shstk_message_add_decimal(message, info->si_code < 0 ? -(int64_t)info->si_code : info->si_code);
-}
 
 static void write_signal(int descriptor, const siginfo_t *info) {
   struct message message = {0};
-  shstk_message_add(&message, "shstk: fatal signal ");
-  shstk_message_add(&message, signal_name(info->si_signo) ?: "?");
-  shstk_message_add(&message, " (");
-  add_code(&message, info);
-  shstk_message_add(&message, ")");
-  if (signal_has_fault_address(info->si_signo, info->si_code)) {
-    shstk_message_add(&message, " at address ");
-    shstk_message_add_address(&message, (uintptr_t)info->si_addr);
-  }
-  shstk_message_add(&message, " in thread ");
-  shstk_message_add_decimal(&message, (uint64_t)SYSCALL(SYS_gettid));
-  shstk_message_add(&message, " of process ");
-  shstk_message_add_decimal(&message, (uint64_t)SYSCALL(SYS_getpid));
-  shstk_message_add(&message, "\n");
+  const char *code = signal_code_name(info->si_signo, info->si_code);
+  shstk_message_format(&message, "shstk: fatal signal %s ", signal_name(info->si_signo) ?: "?");
+  if (code)
+    shstk_message_format(&message, "(%s)", code);
+  else
+    shstk_message_format(&message, "(code %ld)", (long)info->si_code);
+  if (signal_has_fault_address(info->si_signo, info->si_code))
+    shstk_message_format(&message, " at address %#lx", (uintptr_t)info->si_addr);
+  shstk_message_format(&message, " in thread %ld of process %ld\n", SYSCALL(SYS_gettid),
+                       SYSCALL(SYS_getpid));
   shstk_write_text(descriptor, message.text);
 }
 
-static void write_switched_off(int descriptor) {
+void shstk_report_explain(int descriptor, const struct return_fault *fault, bool before_trace) {
+  bool overwritten = fault->cause == SHSTK_CAUSE_OVERWRITTEN;
   struct message message = {0};
-  shstk_message_add(&message, "shstk: the hardware shadow stack was switched off earlier: ");
-  shstk_message_add(&message,
-                    shstk_self.switched_off.inherited ? "an older thread " : "this thread ");
-  shstk_message_add_switched_off(&message);
-  shstk_message_add(&message, "\n");
+  shstk_message_add(&message, before_trace ? "shstk: the function in frame 0" : "shstk: ");
+  if (!before_trace)
+    shstk_message_add_function(&message, fault->pc);
+  shstk_message_format(&message, " should return to %#lx, but %s %#lx\n%s", fault->expected,
+                       overwritten ? "its return address was overwritten with"
+                                   : "tried to return to",
+                       fault->found, overwritten && fault->found_is_code ? TRACER_HINT : "");
+  if (!overwritten)
+    shstk_message_format(&message,
+                         "shstk: the program seems to switch stacks or jump by its own means, "
+                         "as some JITs and coroutine libraries do; %s\n",
+                         shstk_process.strict && shstk_process.catching_segv
+                             ? "without --strict or " SHSTK_ENV_STRICT " it would go on"
+                             : "its shadow stack is locked on, so run it without one");
   shstk_write_text(descriptor, message.text);
 }
 
@@ -57,6 +57,11 @@ void shstk_report_describe(int descriptor, const siginfo_t *info,
   if (fault->cause)
     shstk_report_explain(descriptor, fault, true);
   if (shstk_self.switched_off.reason)
-    write_switched_off(descriptor);
+    shstk_write_switched_off(
+        descriptor,
+        shstk_self.switched_off.inherited
+            ? "the hardware shadow stack was switched off earlier: an older thread"
+            : "the hardware shadow stack was switched off earlier: this thread",
+        "");
   shstk_write_text(descriptor, kind_of_stack());
 }

@@ -49,7 +49,7 @@ static void free_descriptors(void) {
 static int open_report(void) {
   char path[PATH_MAX];
   struct message pid = {0};
-  shstk_message_add_decimal(&pid, (uint64_t)SYSCALL(SYS_getpid));
+  shstk_message_format(&pid, "%ld", SYSCALL(SYS_getpid));
   size_t length = 0;
   for (const char *at = report_path; *at && length + pid.length < sizeof path; at++) {
     if (at[0] == '%' && at[1] == 'p') {
@@ -102,9 +102,10 @@ static void write_gaps(int descriptor, const struct trace *trace) {
     if (!trace->gaps[i] || !has_room(descriptor))
       continue;
     struct message message = {0};
-    shstk_message_add(&message, "shstk: frames may be missing before the one at ");
-    shstk_message_add_address(&message, (uintptr_t)trace->frames[i]);
-    shstk_message_add(&message, "; shstk-bt searches the core for them\n");
+    shstk_message_format(&message,
+                         "shstk: frames may be missing before the one at %#lx; shstk-bt searches "
+                         "the core for them\n",
+                         (uintptr_t)trace->frames[i]);
     shstk_write_all(descriptor, message.text, message.length);
   }
 }
@@ -124,8 +125,8 @@ static void add_names(int descriptor, const struct trace *trace) {
     shstk_write_text(descriptor, "shstk: for names, pass this report through shstk-symbolize\n");
 }
 
-/* One thread reports, and its signal then ends the rest. A vfork child shares this memory and ends
- * only itself, so the turn is held in the name of a process. */
+/* One thread reports, and its signal then ends the others. A vfork child shares this variable but
+ * ends only itself, so the variable holds a process ID and not a flag. */
 static void wait_unless_first(void) {
   static long reporter;
   long pid = SYSCALL(SYS_getpid);
@@ -156,7 +157,7 @@ static void record_crash(const struct crash *crash, enum shstk_cause cause) {
   __atomic_store_n(&shstk_self.record->crash.signal, crash->info->si_signo, __ATOMIC_RELEASE);
 }
 
-/* A refused return has taken its address off the ordinary stack in all but name. */
+/* At a refused return the function's frame is already gone, so the walk starts at its caller. */
 static void gather(const struct crash *crash, const struct return_fault *fault,
                    struct trace *trace) {
   memset(trace->gaps, false, sizeof trace->gaps);

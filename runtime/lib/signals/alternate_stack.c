@@ -7,7 +7,7 @@
 #include "runtime/lib/signals/signals.h"
 #include "runtime/lib/stacks/signal_stack.h"
 
-/* What a handler is taken to use, of the program's stack, before it may raise a signal. */
+/* A handler is assumed to use this much of the program's stack before it raises a signal. */
 #define HANDLER_BYTES 8192
 
 #ifndef SS_AUTODISARM

@@ -20,7 +20,7 @@ struct delivery {
   struct choice choice;
 };
 
-/* The kernel raised it for an instruction. It then heeds neither SIG_IGN nor the mask. */
+/* Whether an instruction raised the signal. The kernel then heeds neither SIG_IGN nor the mask. */
 static bool is_fault(const siginfo_t *info) {
   return info->si_code > 0;
 }
@@ -40,8 +40,8 @@ static void die(int number, siginfo_t *info, ucontext_t *context) {
     shstk_report_write(info, context);
   __real_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
   queue_for_thread(number, info);
-  /* Let no other handler in first. But init survives a signal that is no fault, and needs its
-   * mask. */
+  /* All else stays blocked, so that no other handler runs first. But process 1 survives a signal
+   * that is no fault, and must keep its mask. */
   if (SYSCALL(SYS_getpid) != 1)
     context->uc_sigmask.__val[0] = all;
   sigdelset(&context->uc_sigmask, number);
@@ -77,8 +77,8 @@ static struct choice enter_handler(const struct delivery *delivery, struct sigac
   return choice;
 }
 
-/* The program's handler would take the blame for itself. It is given one turn: if it returns, the
- * same return is refused again, and that is the end. */
+/* A crash handler would blame the wrong code for a refused return, so the cause is named first. The
+ * handler gets one turn: if it returns, the same return is refused again, and the program dies. */
 static bool may_pass_to_handler(const struct return_fault *fault) {
   if (shstk_self.handled_fault_sp == fault->sp_after)
     return false;
@@ -123,7 +123,7 @@ static __attribute__((noinline)) struct choice choose(int number, siginfo_t *inf
   }
   uint64_t mask = shstk_signals_block_all();
   shstk_signal_stack_call(decide, &delivery);
-  /* Otherwise the mask holds until the return from this handler. */
+  /* If no handler of the program's runs, the return from this one restores the mask. */
   if (delivery.choice.handler)
     shstk_signals_restore(mask);
   return delivery.choice;

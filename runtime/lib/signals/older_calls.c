@@ -27,26 +27,16 @@ static sighandler_t signal_as_system_v(int number, sighandler_t handler) {
              : __real_sysv_signal(number, handler);
 }
 
-WRAPPER(sighandler_t, signal, (int number, sighandler_t handler)) {
-  return signal_as_bsd(number, handler);
-}
+#define SIGNAL_WRAPPER(name, function)                                                             \
+  WRAPPER(sighandler_t, name, (int number, sighandler_t handler)) {                                \
+    return function(number, handler);                                                              \
+  }
 
-WRAPPER(sighandler_t, bsd_signal, (int number, sighandler_t handler)) {
-  return signal_as_bsd(number, handler);
-}
-
-WRAPPER(sighandler_t, ssignal, (int number, sighandler_t handler)) {
-  return signal_as_bsd(number, handler);
-}
-
-WRAPPER(sighandler_t, sysv_signal, (int number, sighandler_t handler)) {
-  return signal_as_system_v(number, handler);
-}
-
-/* What `signal` is in a program built as strict ISO C. */
-WRAPPER(sighandler_t, __sysv_signal, (int number, sighandler_t handler)) {
-  return signal_as_system_v(number, handler);
-}
+SIGNAL_WRAPPER(signal, signal_as_bsd)
+SIGNAL_WRAPPER(bsd_signal, signal_as_bsd)
+SIGNAL_WRAPPER(ssignal, signal_as_bsd)
+SIGNAL_WRAPPER(sysv_signal, signal_as_system_v)
+SIGNAL_WRAPPER(__sysv_signal, signal_as_system_v) /* `signal`, in a program built as strict ISO C */
 
 WRAPPER(int, sigignore, (int number)) {
   return set_handler(number, SIG_IGN, 0, false) == SIG_ERR ? -1 : 0;

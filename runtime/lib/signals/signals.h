@@ -12,7 +12,7 @@
 
 typedef void signal_handler(int number, siginfo_t *info, void *context);
 
-/* Our handler. */
+/* The runtime's one signal handler. */
 signal_handler shstk_dispatch;
 
 /* Names the handler that the kernel is given in place of the program's actions. */
@@ -61,8 +61,8 @@ bool shstk_alternate_stack_is_nearly_full(const ucontext_t *context);
 /* Makes ours the alternate stack until the running handler returns. Call it on that stack. */
 void shstk_alternate_stack_replace(void);
 
-/* Undoes that, for a handler that is left by a jump: now, or with a `context` when that
- * resumes. */
+/* Puts the program's alternate stack back after a jump out of such a handler. With a `context`,
+ * that happens when the context resumes. */
 void shstk_alternate_stack_restore(ucontext_t *context);
 
 #endif

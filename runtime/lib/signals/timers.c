@@ -30,7 +30,7 @@ FOR_EACH_RELAY(DEFINE_RELAY)
 #define NAME_RELAY(index) relay_##index,
 static notify_function *const relays[RELAY_COUNT] = {FOR_EACH_RELAY(NAME_RELAY)};
 
-/* The function itself, once all are taken. */
+/* When all relays are taken, this returns the program's function itself. */
 static notify_function *relay_for(notify_function *function) {
   for (int i = 0; i < RELAY_COUNT; i++) {
     notify_function *found = NULL;

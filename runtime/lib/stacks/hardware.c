@@ -1,11 +1,37 @@
 #include "runtime/lib/stacks/hardware.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 
 #include "runtime/abi/shstk.h"
 #include "runtime/lib/stacks/overflow_timer.h"
 #include "runtime/lib/unwind/callers.h"
 #include "runtime/lib/unwind/walk.h"
+
+#define MOST_SPACERS 64
+
+/* The kernel puts a mapping in the highest hole that fits. So while a wide range of addresses is
+ * taken, and each hole above it, a new shadow stack lands far below the mappings that will follow.
+ * It then has room to grow. */
+struct spacers {
+  size_t count, sizes[MOST_SPACERS];
+  char *starts[MOST_SPACERS];
+};
+
+static void map_spacers(struct spacers *spacers) {
+  for (size_t size = SPACER_BYTES; size >= PAGE_BYTES && spacers->count < MOST_SPACERS;) {
+    char *start = shstk_map_with(size, PROT_NONE);
+    if (!start)
+      return;
+    if (start >= spacers->starts[0]) {
+      spacers->starts[spacers->count] = start;
+      spacers->sizes[spacers->count++] = size;
+    } else {
+      shstk_unmap(start, size);
+      size /= 4;
+    }
+  }
+}
 
 __attribute__((noinline)) int shstk_hardware_turn_on(void) {
   struct callers callers = {.lowest_sp = ARCH_CALLER_SP()};
@@ -22,9 +48,11 @@ __attribute__((noinline)) int shstk_hardware_turn_on(void) {
   error = shstk_callers_list(&callers);
   if (!error) {
     uint64_t mask = shstk_signals_block();
-    void *spacer = shstk_spacer_map();
+    struct spacers spacers = {0};
+    map_spacers(&spacers);
     error = shstk_arch_turn_on(callers.addresses, callers.capacity);
-    shstk_spacer_unmap(spacer);
+    for (size_t i = 0; i < spacers.count; i++)
+      shstk_unmap(spacers.starts[i], spacers.sizes[i]);
     if (!error) {
       shstk_self.stack_top = callers.last_sp;
       shstk_self.switched_off = (struct shstk_switched_off){.reason = SHSTK_OFF_NEVER};

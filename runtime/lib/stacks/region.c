@@ -6,7 +6,6 @@
 #include "runtime/lib/sys/own_maps.h"
 
 #define HUGE_PAGE_BYTES ((uintptr_t)2 << 20)
-#define SPACER_BYTES ((size_t)64 << 30)
 
 /* The slowest kernel tick is 10 ms, and a thread that pushed an entry each nanosecond would use
  * 80 MB in that time. */
@@ -58,8 +57,8 @@ static region_t look_up(uintptr_t address) {
   return region;
 }
 
-/* A new thread must open no file. The kernel keeps the page below a shadow stack free, so seek the
- * first hole. */
+/* Finds the start without /proc, since a new thread must open no file. The kernel keeps the page
+ * below a shadow stack free, so this bisects for the first unmapped page. */
 static region_t probe_below(uintptr_t end) {
   const uintptr_t top = page_up(end), page = kernel_page_bytes();
   uintptr_t size = page;
@@ -69,8 +68,8 @@ static region_t probe_below(uintptr_t end) {
   return region_make(top - size, end);
 }
 
-/* Some kernels have by now backed the top with a huge page, of which a few bytes will be used. To
- * call a part of it cold splits it, and the pages that hold only zeros are then freed. */
+/* Some kernels back a new shadow stack with a huge page, of which a few bytes will be used.
+ * MADV_COLD on a part splits that page, and the parts that hold only zeros are then freed. */
 static void give_back_huge_page(region_t region) {
   uintptr_t size = region_mapped_size(region), start = region_start(region);
   if (size < HUGE_PAGE_BYTES || (start + size) % HUGE_PAGE_BYTES != 0)
@@ -134,24 +133,13 @@ void shstk_region_unmap(region_t region) {
     shstk_unmap((void *)region_start(region), region_mapped_size(region));
 }
 
-void *shstk_spacer_map(void) {
-  long spacer = SYSCALL(SYS_mmap, 0, SPACER_BYTES, PROT_NONE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
-  return spacer < 0 ? NULL : (void *)spacer;
-}
-
-void shstk_spacer_unmap(void *spacer) {
-  if (spacer)
-    shstk_unmap(spacer, SPACER_BYTES);
-}
-
 /* Unused memory counts against RLIMIT_AS, RLIMIT_DATA and strict overcommit, and each of those
  * refuses a writable spacer. After mlockall the kernel would fill it, unless it is unlocked. */
 static bool unused_memory_is_free(void) {
-  void *spacer = shstk_spacer_map();
+  void *spacer = shstk_map_with(SPACER_BYTES, PROT_NONE);
   bool is_free = spacer && SYSCALL(SYS_munlock, spacer, SPACER_BYTES) == 0 &&
                  SYSCALL(SYS_mprotect, spacer, SPACER_BYTES, PROT_READ | PROT_WRITE) == 0;
-  shstk_spacer_unmap(spacer);
+  shstk_unmap(spacer, SPACER_BYTES);
   return is_free;
 }
 

@@ -52,11 +52,8 @@ region_t shstk_region_current(void);
 region_t shstk_region_map(size_t size);
 void shstk_region_unmap(region_t region);
 
-/* Takes a wide range of addresses, with no memory behind it, or returns null. The kernel places
- * mappings from the top down. So a shadow stack that is made before the range is given back lies
- * far below the mappings that follow, and has room to grow. */
-void *shstk_spacer_map(void);
-void shstk_spacer_unmap(void *spacer);
+/* How many addresses are left free above a new shadow stack, for the program's mappings. */
+#define SPACER_BYTES ((size_t)64 << 30)
 
 /* Extends the thread's own shadow stack downwards, if the addresses are free and cost nothing. */
 void shstk_region_add_reserve(void);

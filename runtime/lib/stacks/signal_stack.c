@@ -13,8 +13,7 @@ bool shstk_signal_stack_use(stack_t *old) {
   return ours.ss_sp && SYSCALL(SYS_sigaltstack, &ours, old) == 0;
 }
 
-/* With a guard below only, for each mapping lowers the number of threads that a process can have.
- */
+/* There is a guard below it only, since each mapping lowers how many threads a process can have. */
 static char *map_stack(void) {
   char *guard = shstk_map(GUARD_BYTES + SIGNAL_STACK_BYTES);
   if (!guard)

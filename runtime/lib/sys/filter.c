@@ -85,7 +85,8 @@ static uint32_t run(const struct filter *filter, const union call *call) {
   }
 }
 
-/* A supervisor that is told of a call, or a handler that traps it, does not expect ours. */
+/* An action that notifies a supervisor or traps counts as a refusal, for neither expects our calls.
+ */
 static bool all_allow(const struct filter *filter, const union call *call) {
   for (; filter; filter = filter->older) {
     uint32_t action = run(filter, call) & SECCOMP_RET_ACTION_FULL;

@@ -1,6 +1,7 @@
 #include "runtime/lib/sys/message.h"
 
 #include <errno.h>
+#include <stdarg.h>
 #include <string.h>
 
 int shstk_write_all(int descriptor, const char *bytes, size_t size) {
@@ -42,11 +43,24 @@ static void add_number(struct message *message, uint64_t number, unsigned base) 
   shstk_message_add(message, first);
 }
 
-void shstk_message_add_decimal(struct message *message, uint64_t number) {
-  add_number(message, number, 10);
-}
-
 void shstk_message_add_address(struct message *message, uintptr_t address) {
   shstk_message_add(message, "0x");
   add_number(message, address, 16);
+}
+
+void shstk_message_format(struct message *message, const char *format, ...) {
+  va_list values;
+  va_start(values, format);
+  for (const char *at = format; *at; at += *at == '%' ? strcspn(at, "sdx") + 1 : 1) {
+    if (*at != '%' || at[1] == 's') {
+      shstk_message_add(message, *at == '%' ? va_arg(values, const char *) : (char[]){*at, 0});
+    } else if (at[1] == '#') {
+      shstk_message_add_address(message, va_arg(values, uintptr_t));
+    } else {
+      long number = va_arg(values, long);
+      shstk_message_add(message, number < 0 ? "-" : "");
+      add_number(message, number < 0 ? -(uint64_t)number : (uint64_t)number, 10);
+    }
+  }
+  va_end(values);
 }

@@ -17,7 +17,7 @@ enum writability {
 };
 enum writability shstk_await_writable(int descriptor, int milliseconds);
 
-/* Follows the news of an overwritten return address, where what it now holds is code. */
+/* This follows the report of an overwritten return address, if the new value points to code. */
 #define TRACER_HINT                                                                                \
   "shstk: that is an address of code; tracers that catch returns, such as uretprobes and "         \
   "uftrace, write one there too\n"
@@ -28,7 +28,10 @@ struct message {
   char text[632];
 };
 void shstk_message_add(struct message *message, const char *text);
-void shstk_message_add_decimal(struct message *message, uint64_t number);
 void shstk_message_add_address(struct message *message, uintptr_t address);
+
+/* This knows only %s, %ld and %#lx. */
+__attribute__((format(printf, 2, 3))) void shstk_message_format(struct message *message,
+                                                                const char *format, ...);
 
 #endif

@@ -28,8 +28,8 @@ static int visit_lines(long descriptor, char *buffer, size_t capacity, maps_visi
   return 0;
 }
 
-/* That of /proc/self is empty once the main thread has ended. It comes first all the same, because
- * under qemu-user the other lists the emulator's own memory. */
+/* /proc/self/maps is empty once the main thread has ended. It is tried first all the same, because
+ * under qemu-user /proc/thread-self/maps lists the emulator's own memory. */
 static long open_maps(void) {
   long descriptor = SYSCALL(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
   if (descriptor >= 0 && SYSCALL(SYS_pread64, descriptor, &(char){0}, 1, 0) == 1)

@@ -51,7 +51,7 @@ void *shstk_pool_take(size_t size) {
   return free_list_take(&pool->free, LINK) ?: add_batch(pool, size);
 }
 
-/* The kernel refuses each size that is less than its pages', for the address is then misaligned. */
+/* The kernel's page size is found by trial: it refuses an address that is not aligned to it. */
 static void release_all_but_first_page(char *memory, size_t size) {
   for (size_t page = PAGE_BYTES; page < size; page *= POOL_SIZE_STEP)
     if (SYSCALL(SYS_madvise, memory + page, size - page, MADV_DONTNEED) != -EINVAL ||

@@ -7,13 +7,14 @@
 
 struct process {
   bool started;
-  bool enabled_by_glibc; /* glibc turned the shadow stack on, and keeps it right across jumps */
-  bool catching_segv;    /* we deal with refused returns, so SIGSEGV must always reach us */
-  bool reporting;        /* the crash report is on */
-  bool unchecked;        /* the exit hook lets a wrong return address pass */
-  bool strict;           /* a wrong return is fatal, whatever its cause */
-  bool quiet;            /* nothing is said when a shadow stack is switched off */
-  bool jumps_unseen;     /* the program leaves calls by means that we cannot wrap */
+  bool enabled_by_glibc;  /* glibc turned the shadow stack on, and keeps it right across jumps */
+  bool catching_segv;     /* we deal with refused returns, so SIGSEGV must always reach us */
+  bool reporting;         /* the crash report is on */
+  bool unchecked;         /* the exit hook lets a wrong return address pass */
+  bool strict;            /* a wrong return is fatal, whatever its cause */
+  bool quiet;             /* nothing is said when a shadow stack is switched off */
+  bool jumps_unseen;      /* the program leaves calls by means that we cannot wrap */
+  bool knows_jump_buffer; /* we have learnt how glibc scrambles a jmp_buf */
   size_t signal_frame_bytes;
   uintptr_t restorer;          /* where handlers return to; 0 until the program has installed one */
   uintptr_t kernel_trampoline; /* where they will return to, if libc leaves that to the kernel */

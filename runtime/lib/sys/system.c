@@ -4,22 +4,23 @@
 #include <linux/futex.h>
 #include <sys/mman.h>
 
-static void *map_with(size_t size, int protection) {
+void *shstk_map_with(size_t size, int protection) {
   long address =
       SYSCALL(SYS_mmap, 0, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   return address < 0 ? NULL : (void *)address;
 }
 
 void *shstk_map(size_t size) {
-  return map_with(size, PROT_READ | PROT_WRITE);
+  return shstk_map_with(size, PROT_READ | PROT_WRITE);
 }
 
 void shstk_unmap(void *memory, size_t size) {
-  SYSCALL(SYS_munmap, memory, size);
+  if (memory)
+    SYSCALL(SYS_munmap, memory, size);
 }
 
 void *shstk_map_guarded(size_t size) {
-  char *guard = map_with(size + 2 * GUARD_BYTES, PROT_NONE);
+  char *guard = shstk_map_with(size + 2 * GUARD_BYTES, PROT_NONE);
   if (!guard)
     return NULL;
   char *memory = guard + GUARD_BYTES;

@@ -68,6 +68,7 @@ static inline void signal_fence(void) {
 
 /* Zeroed memory, or null. The guarded kind has inaccessible pages on either side. */
 void *shstk_map(size_t size);
+void *shstk_map_with(size_t size, int protection);
 void shstk_unmap(void *memory, size_t size);
 void *shstk_map_guarded(size_t size);
 void shstk_unmap_guarded(void *memory, size_t size);

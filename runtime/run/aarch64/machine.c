@@ -7,15 +7,15 @@
 #include "runtime/lib/sys/system.h"
 
 #define HAS_GCS (UINT64_C(1) << 32) /* in AT_HWCAP */
-#define MARK_GCS (1U << 2)
+#define PROPERTY_GCS (1U << 2)
 
 const struct arch_facts arch_facts = {
     .elf_machine = EM_AARCH64,
     .elf_machine_32_bit = EM_ARM,
-    .mark_property = GNU_PROPERTY_AARCH64_FEATURE_1_AND,
-    .mark_bit = MARK_GCS,
-    .mark_name = "GCS mark",
-    .mark_flags = "-mbranch-protection=standard, by GCC 15 or later",
+    .property_type = GNU_PROPERTY_AARCH64_FEATURE_1_AND,
+    .property_bit = PROPERTY_GCS,
+    .property_name = "GCS mark",
+    .property_flags = "-mbranch-protection=standard, by GCC 15 or later",
     .loader = "/lib/ld-linux-aarch64.so.1",
     .loader_message = "glibc.cpu.aarch64_gcs",
     .glibc_release = "2.41",

@@ -18,7 +18,7 @@
 FLOW_WRAPPER \name
 	mov x9, sp
 	READ_CALLER_GCSPR x2
-	CALL_KEEPING_ARGUMENTS shstk_jump_mark, x9
+	CALL_KEEPING_ARGUMENTS shstk_jump_save, x9
 	b __real_\name
 END __wrap_\name
 .endr

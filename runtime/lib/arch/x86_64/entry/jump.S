@@ -20,7 +20,7 @@
 FLOW_WRAPPER \name
 	lea 8(%rsp), %rax
 	READ_CALLER_SSP %rdx
-	CALL_KEEPING_ARGUMENTS shstk_jump_mark, %rax
+	CALL_KEEPING_ARGUMENTS shstk_jump_save, %rax
 	jmp __real_\name
 END __wrap_\name
 .endr
