@@ -80,7 +80,7 @@ struct arch {
   uint64_t pushed_by_call; // bytes: the return address, at the stack pointer
   uint64_t signature_bits; // of a saved return address, unless `signature_mask` says otherwise
   bool saves_below_locals; // a function may, so that its overflow reaches its caller's slots first
-  bool rules_may_be_stale; // compilers may leave prologues and epilogues out of the unwind rules
+  bool rules_may_be_stale; // compilers may leave prologues and epilogues out of the CFI
   const struct instruction_set *instructions;
 
   // Memory.

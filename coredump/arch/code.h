@@ -1,5 +1,5 @@
-// What an architecture can tell from machine code. It is a second witness beside the unwind rules,
-// and the only one where those are missing or depend on a frame pointer that was lost.
+// What an architecture can tell from machine code. It is a second witness beside the CFI, and the
+// only one where that is missing or depends on a frame pointer that was lost.
 #ifndef COREDUMP_ARCH_CODE_H
 #define COREDUMP_ARCH_CODE_H
 
@@ -73,7 +73,6 @@ struct code_facts {
   bool jumps_up; // loads the stack pointer and jumps through a register, as longjmp does
   bool makes_calls;
   bool has_return;   // instruction
-  bool jumps_out;    // so another function may return in its place
   bool instrumented; // calls an entry hook of the software shadow stack
   bool awaits_entry; // and may reach the address asked about before it has its entry
 

@@ -110,12 +110,13 @@ static void explain(struct engine *engine, const struct trace *trace, const stru
       set_address(cause, SHSTK_CRASH_BAD_JUMP, pc);
       cause_find_branch(engine, fault, cause);
     }
-  } else if (code_examine(modules, pc, &fault->registers, fault->thread_pointer, &instruction)) {
+  } else if (CODE_ASK(modules, examine, pc, &fault->registers, fault->thread_pointer,
+                      &instruction)) {
     explain_instruction(engine, trace, fault, &instruction, cause);
     cause->site = cause->kind ? sites_get(&engine->sites, pc, true) : NULL;
   }
   if (cause->site)
-    cause->instruction = code_format(modules, cause->site->pc);
+    cause->instruction = CODE_ASK(modules, format, cause->site->pc);
 }
 
 static bool fault_from_signal(const struct crash_signal *signal, struct fault *fault) {

@@ -3,7 +3,7 @@
 // stored it is among the thread's calls. That function's code also gives the pointer's address, and
 // no symbol is needed.
 #include "coredump/blame/cause_parts.h"
-#include "coredump/walk/step.h"
+#include "coredump/walk/unwind.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -36,8 +36,8 @@ static bool read_message(struct target *target, uint64_t variable,
   return length != 0;
 }
 
-// A static program that was stripped has no list of its functions. But the unwind rules show where
-// one is over: there are none, or they are back at their first state just after a branch.
+// A static program that was stripped has no list of its functions. But the CFI shows where one
+// is over: there is none, or it is back at its first state just after a branch.
 static bool is_past_function(const struct site *start, uint64_t address, bool after_branch) {
   struct sym_rules rules;
   if (!sym_rules_open(start->file, &site_arch(start)->abi, start->offset + (address - start->pc),
@@ -58,7 +58,7 @@ static bool stores_message(struct engine *engine, const struct site *start,
         instruction.kind == INSTRUCTION_CALL || instruction.kind == INSTRUCTION_JUMP ||
         instruction.kind == INSTRUCTION_RETURN || instruction.kind == INSTRUCTION_TRAP;
     if (is_past_function(start, at, after_branch) ||
-        !code_examine(&engine->modules, at, &(struct registers){0}, 0, &instruction))
+        !CODE_ASK(&engine->modules, examine, at, &(struct registers){0}, 0, &instruction))
       return false;
     if (instruction.kind == INSTRUCTION_EXCHANGE && instruction.accesses[0].known &&
         range_size(instruction.accesses[0].range) == WORD_BYTES &&
@@ -72,11 +72,13 @@ static bool stores_message(struct engine *engine, const struct site *start,
   return false;
 }
 
-// The compiler parts the call of abort from the rest of the function, so look at what was called.
+// The compiler moves the call of abort into a cold part, so this looks at the function's entry
+// point.
 static bool calls_writer(struct engine *engine, const struct site *caller,
                          char message[ABORT_MESSAGE_BYTES]) {
   uint64_t callee;
-  return !caller->exact && code_follows_call(&engine->modules, caller->pc, &callee) == ANSWER_YES &&
+  return !caller->exact &&
+         CODE_ASK(&engine->modules, follows_call, caller->pc, &callee) == ANSWER_YES &&
          modules_hold_code(&engine->modules, callee) &&
          stores_message(engine, sites_get(&engine->sites, callee, true), message);
 }
@@ -84,22 +86,12 @@ static bool calls_writer(struct engine *engine, const struct site *caller,
 // The return addresses of a thread's innermost calls, by ordinary unwinding. Returns how many.
 static size_t unwind_briefly(struct engine *engine, const struct thread *thread,
                              struct site *callers[MAX_DEPTH]) {
-  struct step step = {.caller = thread->registers};
-  if (!thread->registers.known)
-    return 0;
-  struct site *site = sites_get(&engine->sites, step.caller.value[REGISTER_PC], true);
+  struct registers registers = thread->registers;
+  struct site *site =
+      registers.known ? sites_get(&engine->sites, registers.value[REGISTER_PC], true) : NULL;
   size_t count = 0;
-  while (count < MAX_DEPTH) {
-    struct registers registers = step.caller;
-    if (site_is_restorer(site) && step_over_signal(engine, &registers, &step.caller)) {
-      site = callers[count++] = sites_get(&engine->sites, step.caller.value[REGISTER_PC], true);
-      continue;
-    }
-    if (!step_by_rules(engine, site, &registers, &step) ||
-        !modules_hold_code(&engine->modules, step.found - 1))
-      break;
-    site = callers[count++] = sites_get(&engine->sites, step.found, false);
-  }
+  while (site && count < MAX_DEPTH && (site = unwind_naively(engine, site, &registers)))
+    callers[count++] = site;
   return count;
 }
 

@@ -13,7 +13,7 @@ static bool function_range(const struct site *site, struct range *range) {
 // The kernel leaves out of a core a .bss that was never written, and so is all zeros.
 static bool reads_untouched_global(struct engine *engine, uint64_t address) {
   struct instruction_facts instruction;
-  if (!code_examine(&engine->modules, address, &(struct registers){0}, 0, &instruction) ||
+  if (!CODE_ASK(&engine->modules, examine, address, &(struct registers){0}, 0, &instruction) ||
       !instruction.accesses[0].known)
     return false;
   uint64_t variable = instruction.accesses[0].range.start;
@@ -23,8 +23,8 @@ static bool reads_untouched_global(struct engine *engine, uint64_t address) {
 
 static bool examine(struct engine *engine, const struct fault *fault, uint64_t address,
                     struct instruction_facts *instruction) {
-  if (!code_examine(&engine->modules, address, &fault->registers, fault->thread_pointer,
-                    instruction))
+  if (!CODE_ASK(&engine->modules, examine, address, &fault->registers, fault->thread_pointer,
+                instruction))
     return false;
   if (instruction->indirect && !instruction->has_value && reads_untouched_global(engine, address)) {
     instruction->has_value = true;

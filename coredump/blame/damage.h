@@ -4,7 +4,7 @@
 
 #include "coredump/walk/trace.h"
 
-// For a damaged trace: names the suspects if the evidence is there, marks the frames that lie in
+// For a damaged trace: names the suspects if the evidence is there, flags the frames that lie in
 // the overwritten range, and forgets the registers that were saved in it.
 void damage_assess(struct engine *engine, struct trace *trace);
 

@@ -30,7 +30,7 @@ enum {
 // From the weakest to the strongest.
 enum evidence {
   EVIDENCE_NONE,
-  EVIDENCE_TRAIL, // something overflowed, and this lies beneath it
+  EVIDENCE_TRAIL, // some overflow has left a trail, and this local lies below that
   EVIDENCE_RUN_FROM_SCALAR,
   EVIDENCE_NOISE,
   EVIDENCE_RUN_FROM_TAIL,
@@ -44,7 +44,7 @@ enum evidence {
 uint64_t slot_changed_end(const struct slot *slot);
 
 // Data with no pattern still leaves a trail: a spoiled canary, or several wrong slots in a row. NO
-// if a canary beneath them is intact.
+// if a canary below them is intact.
 enum answer evidence_of_trail(const struct damaged_frame *damaged);
 
 // The local must lie below the damage.

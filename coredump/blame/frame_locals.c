@@ -26,7 +26,7 @@ static struct registers body_registers(const struct frame *frame) {
     register_set(&registers, REGISTER_FP, realigned);
   else if (facts->keeps_frame_pointer && ignores_frame_pointer)
     register_set(&registers, REGISTER_FP, frame->cfa - facts->frame_pointer_depth);
-  // Having realigned beneath its frame pointer, a function counts from the stack pointer or, if
+  // Having realigned below its frame pointer, a function counts from the stack pointer or, if
   // that moves, the base pointer.
   if (facts->realigns.alignment && !facts->copies_return_address &&
       register_known(&registers, REGISTER_FP))

@@ -1,8 +1,8 @@
 #include "coredump/blame/suspect.h"
 
 #include "common/array.h"
-#include "coredump/blame/beneath.h"
 #include "coredump/blame/frame_locals.h"
+#include "coredump/blame/heap_overflow.h"
 #include "runtime/abi/hooks.h"
 
 #include <stdlib.h>
@@ -32,7 +32,7 @@ struct ranking {
   size_t count;
 };
 
-static bool lies_beneath_damage(const struct damaged_frame *damaged, struct range range) {
+static bool lies_below_damage(const struct damaged_frame *damaged, struct range range) {
   const struct target *target = damaged->engine->target;
   uint64_t slot = damaged->damage.lowest->address;
   return range.start < range.end && range.end <= slot &&
@@ -56,7 +56,7 @@ static void add_candidates(struct ranking *ranking, const struct sym_local *loca
     struct candidate candidate = {*local, !range_size(local->range), .has_left = has_left};
     if (candidate.has_variable_length)
       candidate.local.range = allocated_tail(ranking, local->element_size);
-    if (!lies_beneath_damage(damaged, candidate.local.range) || (has_left && !local->is_buffer))
+    if (!lies_below_damage(damaged, candidate.local.range) || (has_left && !local->is_buffer))
       continue;
     candidate.evidence = evidence_weigh(damaged, &candidate.local, ranking->trail);
     add_candidate(ranking, candidate);
@@ -90,7 +90,7 @@ static void add_callees_buffers(struct ranking *ranking, const struct frame *cal
   if (!has_left && trail == ANSWER_YES && site_facts(callee->site)->canary)
     least = EVIDENCE_TRAIL;
   ARRAY_FOR_EACH (local, seen.locals, trail == ANSWER_NO ? 0 : seen.local_count) {
-    if ((has_left && !local->is_buffer) || !lies_beneath_damage(&seen, local->range) ||
+    if ((has_left && !local->is_buffer) || !lies_below_damage(&seen, local->range) ||
         range_holds((struct range){local->range.end, callee->cfa}, frame_return_slot(callee)))
       continue;
     enum evidence evidence = evidence_weigh(&seen, local, trail);
@@ -101,8 +101,8 @@ static void add_callees_buffers(struct ranking *ranking, const struct frame *cal
   free(seen.locals);
 }
 
-// A callee's slot, which lies below its locals, may still show that it was the last to run there.
-// With no such sign, the run must start just where its buffer does.
+// Visits each call of the damaged function. If the callee's old slot still holds that call's return
+// address, it was the last to run there. Without that sign, a run must start just at its buffer.
 static void add_returned_callee(void *context, const struct branch *call) {
   struct ranking *ranking = context;
   struct engine *engine = ranking->damaged->engine;
@@ -162,9 +162,9 @@ static bool may_be_wiped(const struct damaged_frame *damaged, struct range buffe
          (run.is_noise || (run.pattern > PATTERN_ZEROS && buffer.end + run.length > above.start));
 }
 
-// Whatever lies beneath a buffer that overflowed may merely be full, so no run clears a buffer that
-// it passes through. One further down is cleared if it ends in other bytes than those that
-// overflowed, unless it has been wiped.
+// Whether another buffer may be the one that overflowed. A run of bytes through a buffer above the
+// likeliest one does not rule it out, since the lower buffer may merely be full. A buffer further
+// down is ruled out if it ends in other bytes than those of the overflow, unless it has been wiped.
 static bool buffer_fits(const struct damaged_frame *damaged, const struct candidate *other,
                         const struct candidate *best) {
   return other->has_left || other->local.range.end > best->local.range.start ||
@@ -174,7 +174,7 @@ static bool buffer_fits(const struct damaged_frame *damaged, const struct candid
          evidence_end_is_alike(damaged, other->local.range);
 }
 
-// A variable with no array in it counts only where no buffer beneath it accounts for its bytes.
+// A variable with no array in it counts only where no buffer below it accounts for its bytes.
 static bool also_fits(const struct ranking *ranking, const struct candidate *other,
                       const struct candidate *best) {
   if (other->local.is_buffer)
@@ -197,7 +197,7 @@ static bool has_name(const struct damaged_frame *damaged, struct range range) {
 
 static bool starts_run(const struct ranking *ranking, struct range range) {
   struct sym_local unnamed = {.range = range, .is_buffer = true};
-  if (!lies_beneath_damage(ranking->damaged, range))
+  if (!lies_below_damage(ranking->damaged, range))
     return false;
   enum evidence evidence = evidence_weigh(ranking->damaged, &unnamed, ranking->trail);
   return evidence == EVIDENCE_RUN_FROM_START || evidence == EVIDENCE_NOISE;
@@ -213,13 +213,14 @@ static bool may_start_unnamed(const struct ranking *ranking, const struct candid
         return false;
     return best->evidence == EVIDENCE_TRAIL || starts_run(ranking, allocated_tail(ranking, 0));
   }
-  struct range beneath = {best->local.range.start - UNNAMED_BYTES, best->local.range.start};
+  struct range below = {best->local.range.start - UNNAMED_BYTES, best->local.range.start};
   uint64_t size = site_facts(frame->site)->body_size;
-  return size && beneath.start >= frame->cfa - size && !has_name(ranking->damaged, beneath) &&
-         starts_run(ranking, beneath);
+  return size && below.start >= frame->cfa - size && !has_name(ranking->damaged, below) &&
+         starts_run(ranking, below);
 }
 
-// The slot of the call that the frame is making was not checked, and is wrong as well.
+// Whether the overflow began lower down: the slot of the call that the frame is making was never
+// checked, and is wrong as well.
 static bool starts_in_callee(const struct damaged_frame *damaged) {
   const struct frame *frame = damaged->frame;
   uint64_t found;
@@ -276,8 +277,7 @@ void suspect_find(struct damaged_frame *damaged, struct trace *trace) {
   const struct frame *frame = damaged->frame;
   damaged->local_count = frame_read_locals(frame, &damaged->locals);
   struct ranking ranking = {.damaged = damaged, .trail = evidence_of_trail(damaged)};
-  if (ranking.trail == ANSWER_NO || starts_in_callee(damaged) ||
-      overflow_comes_from_beneath(damaged))
+  if (ranking.trail == ANSWER_NO || starts_in_callee(damaged) || overflow_comes_from_heap(damaged))
     return;
   ranking.allocated_end = frame_allocated_end(frame);
   add_candidates(&ranking, damaged->locals, damaged->local_count, false);

@@ -28,7 +28,7 @@ static void lose_track(struct check *check, size_t next) {
 static void explain_lost(struct check *check, const struct frame *frame) {
   uint64_t word;
   if (!frame->site)
-    return; // the signal frame has given its reason
+    return; // check_signal has already given a reason
   if (check->engine->budget->exhausted)
     trace_set_unknown(check->trace, (struct reason){.code = REASON_SEARCH_EXHAUSTED});
   else if (!target_region(check->engine->target, check->placer.floor))
@@ -68,8 +68,8 @@ static void accept(struct check *check, size_t index, const struct step *step, s
   frame_pointer_follow(&check->frame_pointer, index, step, next);
 }
 
-// The return took its address from the wrong place. That word is the damage, and the true stack
-// pointer is the repair.
+// The stack pointer was wrong, so the return took its address from the wrong place. This records
+// that word as the damage, and gives the frame its true stack pointer.
 static void note_displaced_return(struct check *check, const struct step *step) {
   struct frame *frame = frame_at(check, 0);
   struct slot *slot = &frame->slots[SHSTK_SLOT_RETURN_ADDRESS];
@@ -177,7 +177,7 @@ static void check_signal(struct check *check, size_t index) {
   struct registers registers = frame_registers(restorer);
   lose_track(check, index + 1);
   if (interrupted->site)
-    return; // reading a software stack has been through it already
+    return; // the walk of a software stack has already read this context
   bool trusted = step_over_signal(check->engine, &registers, &registers);
   if (trusted) {
     struct site *site = sites_get(&check->engine->sites, registers.value[REGISTER_PC], true);
@@ -212,7 +212,7 @@ static void check_last(struct check *check, size_t index) {
   frame_pointer_check(&check->frame_pointer, index);
 }
 
-// Its slot has been judged. What it saved beside that slot is still to be.
+// Recovery has judged this frame's return slot. This checks the frame pointer saved beside it.
 static void check_recovered(struct check *check, size_t index) {
   struct frame *frame = frame_at(check, index);
   struct registers registers = frame_registers(frame);

@@ -35,24 +35,6 @@ static size_t walk_frame_pointers(struct engine *engine, const struct trace *tra
   return first_skipped;
 }
 
-static void walk_rules(struct engine *engine, const struct trace *trace, size_t limit,
-                       struct walk *walk) {
-  struct registers registers = raw_registers(trace);
-  for (struct site *site = walk->sites[0]; walk->count < limit;) {
-    struct step step;
-    bool is_restorer = site_is_restorer(site);
-    if (is_restorer && !site->has_rules && step_over_signal(engine, &registers, &step.caller))
-      step.found = step.caller.value[REGISTER_PC]; // unwinders know it by sight
-    else if (!step_by_any_rules(engine, site, &registers, &step) || !step.found)
-      break;
-    site = is_restorer ? sites_get(&engine->sites, step.found, true)
-                       : unwind_return_site(engine, step.found);
-    registers = step.caller;
-    if (!add_site(engine, walk, site))
-      break;
-  }
-}
-
 // A wrong saved frame pointer shows only when the walk comes to the frame that counts from it.
 static bool blame_damage(const struct trace *trace, struct walk *walk) {
   const struct frame *frames = trace->frames.items;
@@ -130,7 +112,10 @@ void compare_walks(struct engine *engine, struct trace *trace) {
       pointers->culprit = first_skipped;
     pointers->departure = blame_frame_pointers(trace, pointers);
   }
-  walk_rules(engine, trace, limit, rules);
+  struct registers registers = raw_registers(trace);
+  for (struct site *site = frames[0].site; rules->count < limit;)
+    if (!(site = unwind_naively(engine, site, &registers)) || !add_site(engine, rules, site))
+      break;
   if (find_departure(trace, limit, rules))
     rules->departure = blame_rules(trace, rules);
 }

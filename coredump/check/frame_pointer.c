@@ -2,7 +2,7 @@
 
 #include "coredump/walk/hooks.h"
 
-// Whether some function that the frame pointer passed through may have changed it without its rules
+// Whether some function that the frame pointer passed through may have changed it without its CFI
 // saying so. libgcc installs an exception's registers by rewriting those that it has saved.
 static bool find_undeclared_write(const struct frame_pointer_history *history, size_t index) {
   struct site *saver = history->trace->frames.items[history->saver].site;

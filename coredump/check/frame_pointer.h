@@ -15,10 +15,10 @@ struct frame_pointer_history {
   size_t saver;   // the frame that has that slot
 };
 
-// What it must hold in a placed frame that counts from it, or whose code says so; else 0.
+// What the frame pointer must hold in a placed frame, by its CFI or its code; 0 if neither tells.
 uint64_t frame_pointer_required(const struct frame *frame);
 
-// For a frame that has just been placed: marks the slot that its frame pointer came from, and puts
+// For a frame that has just been placed: judges the slot that its frame pointer came from, and puts
 // the right value in the registers of the frames that have had it.
 void frame_pointer_check(struct frame_pointer_history *history, size_t index);
 

@@ -20,7 +20,7 @@ static bool needs_help(const struct frame *frame) {
 }
 
 // Whether a debugger would go on from this frame by a word that cannot be trusted. On a stack with
-// no damage, code without rules is left to the debugger, which may have another unwinder for it.
+// no damage, code without CFI is left to the debugger, which may have another unwinder for it.
 static bool ends_backtrace(const struct trace *trace, size_t index) {
   const struct frame *frame = &trace->frames.items[index];
   bool is_last = index + 1 == trace->frames.count;

@@ -6,8 +6,8 @@
 
 #include "coredump/walk/probe.h"
 
-// Each takes a frame whose slot, found by `step`, does not hold the next entry. It gives the index
-// of the frame's true caller, or 0 unless the evidence shows a jump.
+// Each jump_find function takes a frame whose slot, found by `step`, does not hold the next entry.
+// It gives the index of the frame's true caller, or 0 unless the evidence shows a jump.
 
 // The slot holds an older entry, and the frames from that one on are in place. `strictly` asks that
 // of them all. Otherwise further jumps may lie among them, and damage beyond the first.

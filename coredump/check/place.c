@@ -10,7 +10,7 @@ static struct placing found(enum finding finding, const struct step *step) {
   return (struct placing){.finding = finding, .step = *step};
 }
 
-// Whether the rules and the machine code, which are independent witnesses, tell the same story.
+// Whether the CFI and the machine code, which are independent witnesses, tell the same story.
 static enum answer rules_agree_with_code(const struct frame *frame, const struct step *step) {
   const struct code_facts *facts = site_facts(frame->site);
   if (!facts->has_frame_size || !frame->site->has_rules || !frame_knows(frame, REGISTER_SP))
@@ -22,7 +22,8 @@ static bool is_stopped_return(const struct placer *placer, size_t index) {
   return index == 0 && placer->trace->refused.cause;
 }
 
-// With frame pointers, any address of code leads on to the true callers, whatever the slot held.
+// With frame pointers, any address of code in the slot unwinds to the true callers. Such a chain
+// therefore says nothing about the address.
 static bool rejoins_by_frame_pointer(const struct placer *placer, size_t index,
                                      const struct step *from) {
   struct site *site = sites_get(&placer->engine->sites, from->found, false);
@@ -32,8 +33,9 @@ static bool rejoins_by_frame_pointer(const struct placer *placer, size_t index,
          jump_find_by_slot(placer->engine, placer->trace, index, &step, true);
 }
 
-// The slot starts a sound chain of its own. An overflow of return addresses seldom has them at the
-// right distances, and gadgets do not follow calls.
+// Whether the wrong address in the slot unwinds soundly, as after a switch of stacks. An overflow
+// seldom puts return addresses at the right distances, and an exploit's gadgets do not follow
+// calls.
 static bool starts_own_chain(const struct placer *placer, size_t index, const struct step *from) {
   if (rejoins_by_frame_pointer(placer, index, from))
     return false;

@@ -66,7 +66,7 @@ static uint64_t register_offset(const struct planner *planner, unsigned number) 
   return planner->core->notes.register_offsets[index] + planner->arch->regset_offsets[number];
 }
 
-// Other tools will go by the rules, so the register that those count from must be as they expect.
+// Other tools will go by the CFI, so the register that it counts from must be as they expect.
 static void suit_stale_rules(const struct frame *frame, struct registers *registers) {
   const struct sym_rules *rules = &frame->site->rules;
   if (frame->site->has_stale_rules && frame->cfa)
@@ -80,7 +80,7 @@ static void set_registers(struct planner *planner) {
   const struct thread *thread = planner->trace->thread;
   const struct frames *frames = &planner->trace->frames;
   struct registers right = frame_registers(&frames->items[first_in_copy(planner->trace)]);
-  // At a return, GDB may go by the register and not by the rules, so it must be the caller's.
+  // At a return, GDB may go by the register and not by the CFI, so it must be the caller's.
   struct site *site = frames->items[0].site;
   const struct frame *caller = &frames->items[1];
   if (frames->count > 1 && !caller->gap_before &&

@@ -31,7 +31,7 @@ static bool arrives_at(const struct frame *frame, struct registers *registers,
   return registers->value[REGISTER_PC] == frame->site->pc;
 }
 
-// A stack pointer that has left the frame's stack is no fault of the rules.
+// A stack pointer that has left the frame's stack is no fault of the CFI.
 static bool lacks_sound_rules(const struct frame *frame) {
   const struct target *target = frame->site->owner->modules->target;
   return !frame->site->has_rules ||
@@ -39,7 +39,7 @@ static bool lacks_sound_rules(const struct frame *frame) {
           target_region(target, frame_sp(frame)) == target_region(target, frame->cfa - 1));
 }
 
-// All that can be asked of a frame that rules do not describe is that its slot is right.
+// All that can be asked of a frame that no CFI describes is that its slot is right.
 static bool pass_over(const struct frame *frame, struct registers *registers,
                       struct word_reader memory) {
   const struct arch *arch = site_arch(frame->site);

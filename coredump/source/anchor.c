@@ -12,6 +12,7 @@ enum {
   MAX_SIGNAL_STACK = 256 << 10, // how far above a handler's frames its signal frame is sought
 };
 
+// What the choice of an anchor depends on.
 struct choice {
   struct engine *engine;
   const struct shadow *shadow;
@@ -19,7 +20,7 @@ struct choice {
   bool is_smashed;
   bool has_used_entry;
   bool may_leave_stack; // as from a signal handler's stack
-  bool among_fibers;    // an entry may be another's, even in the same mapping
+  bool among_fibers;    // an entry may be another fiber's, even in the same mapping
   uint64_t floor;       // the stack pointer of the last frame that is sure
 };
 
@@ -107,8 +108,8 @@ static enum answer leads_outward(const struct choice *choice, size_t index) {
   return ANSWER_UNKNOWN;
 }
 
-// Whether frames survive all the way from the next entry down to a chain's oldest slot, with no
-// place for that chain.
+// Whether surviving frames fill the stack from the next older entry down past a chain's oldest
+// slot. They would leave no room for that chain's frames.
 static bool is_covered(const struct choice *choice, struct chain chain) {
   const struct shadow_entry *entries = choice->shadow->entries;
   return chain.end < choice->shadow->count &&
@@ -116,8 +117,9 @@ static bool is_covered(const struct choice *choice, struct chain chain) {
              entries[chain.end - 1].slot;
 }
 
-// A chain whose oldest slot is not intact may have been overwritten, or its stack merely used
-// again. It then takes damage that reaches it, and code that can have led there.
+// If a chain's oldest slot is not intact, the chain may be live and overwritten, or dead and its
+// stack used again. It then counts as live only if the damage reaches it and the calls around it
+// fit.
 static bool is_live(const struct choice *choice, size_t first, struct chain chain) {
   const struct shadow_entry *entry = &choice->shadow->entries[first];
   if (!choice->may_leave_stack && !is_on_same_stack(choice, entry->slot))

@@ -17,7 +17,7 @@ struct walker {
   const struct survivor *survivor; // the next among them that the walk will come to; or NULL
   bool is_scanning;                // it has resumed at one, and has met no entry since
   bool is_at_fiber_start;
-  bool has_hooks; // in which the thread may have been stopped
+  bool has_hooks; // the thread may have been stopped in a software stack's hook
 };
 
 static enum unwind_result use_entry(struct walker *walker, const struct shadow_entry *entry,
@@ -64,7 +64,8 @@ static enum unwind_result follow_entry(struct walker *walker, const struct shado
   return is_start ? UNWIND_OUTERMOST : UNWIND_BAD_ADDRESS;
 }
 
-// The search has proven these frames, and has found the frame pointers that some of them need.
+// Recovery has already unwound these frames, and has found the frame pointers that some of them
+// need.
 static enum unwind_result follow_survivors(struct walker *walker) {
   enum unwind_result result = unwind_once(&walker->unwinder, walker->engine, walker->trace);
   struct frame *frame = trace_last_frame(walker->trace);
@@ -106,7 +107,8 @@ static enum unwind_result add_caller(struct walker *walker) {
   bool can_own = entries_are_left(entries) && !frame->is_restorer;
   if (can_own && entries_show_wrong_return(entries)) {
     enum unwind_result result = use_entry(walker, &trace->shadow.entries[entries->next], false, 0);
-    trace_last_frame(trace)->gap_before |= result == UNWOUND; // that function has left no trace
+    trace_last_frame(trace)->gap_before |=
+        result == UNWOUND; // the function that returned has no frame
     return result;
   }
   const struct shadow_entry *entry = can_own ? entries_find_own(entries) : NULL;
@@ -135,7 +137,8 @@ static bool drop_frames_beyond(struct walker *walker, const struct shadow_entry 
   return trace->frames.count < count;
 }
 
-// The frame could not be placed, but it is that of the function which the anchor's call names.
+// Whether the last frame, which could not be placed, is of the function that the anchor's call
+// names.
 static bool owns_anchor(struct walker *walker, const struct gap *gap,
                         const struct shadow_entry *anchor) {
   struct site *site = trace_last_frame(walker->trace)->site;
@@ -144,8 +147,8 @@ static bool owns_anchor(struct walker *walker, const struct gap *gap,
          callers_link_is_direct(caller, site);
 }
 
-// Entries beneath a survivor may be those of the calls that are missing. The walk will tell of the
-// rest.
+// The entries below a survivor may be those of the missing calls, and become candidates. The walk
+// will come to the others.
 static size_t first_entry_above(const struct entries *entries, size_t end, uint64_t slot) {
   size_t index = entries->next;
   while (index < end && entries->trace->shadow.entries[index].slot < slot)

@@ -127,8 +127,8 @@ const struct shadow_entry *entries_find_own(struct entries *entries) {
       return NULL;
     reach.end = plausible ? step.slot : reach.end;
   }
-  // Its frame pointer is wrong or lost. In the middle of a call it must have an entry all the same,
-  // unless the stack was full, or a switch between fibers has cost it that.
+  // The frame's pointer is wrong or lost. But an instrumented function in the middle of a call must
+  // have an entry, unless the software stack was full, or a switch between fibers has dropped it.
   if (shadow->is_reshuffled || frame->site->exact || frame->in_hook ||
       !site_facts(frame->site)->instrumented ||
       (!entries->past_newest && entries->trace->incomplete.code))
@@ -154,7 +154,7 @@ void entries_doubt(struct entries *entries, size_t end) {
     add_candidate(entries, &entries->trace->shadow.entries[entries->next]);
 }
 
-// After damage, the walk may have been led past live ones by a wrong frame pointer.
+// After damage, a wrong frame pointer may have led the walk past live entries.
 void entries_pass_over(struct entries *entries, const struct shadow_entry *owned) {
   const struct shadow_entry *entry = &entries->trace->shadow.entries[entries->next];
   for (; entry < owned && entries->has_seen_damage; entry++)

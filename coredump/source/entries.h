@@ -15,7 +15,7 @@ struct entries {
   size_t next;       // the first entry not yet used or dropped
   size_t last_sure;  // the last frame that did not come from unwinding
   bool past_newest;  // an entry has been confirmed
-  bool after_damage; // in the last frame
+  bool after_damage; // the slot of the last entry used was wrong
   bool has_seen_damage;
 };
 
@@ -40,14 +40,14 @@ bool entries_show_wrong_return(const struct entries *entries);
 // NULL at the limit on frames.
 struct frame *entries_use(struct entries *entries, const struct shadow_entry *entry, bool gap);
 
-// Goes on to this entry, which the last frame owns. Those before it are stale or, after damage,
-// candidates.
+// Goes on to this entry, which the last frame owns. Those before it are dead, but after damage the
+// doubtful ones become candidates.
 void entries_pass_over(struct entries *entries, const struct shadow_entry *owned);
 
-// Drops those that the walk has shown to be stale, before it ended or broke off.
+// Drops the entries that the walk has shown to be dead, before it ended or broke off.
 void entries_drop_passed(struct entries *entries, bool reached_end);
 
-// Makes candidates of all before this index.
+// Makes candidates of the remaining entries before this index.
 void entries_doubt(struct entries *entries, size_t end);
 
 #endif

@@ -69,14 +69,14 @@ static bool has_live_callers(struct engine *engine, struct site *site, uint64_t 
 static bool frame_encloses(struct engine *engine, uint64_t slot, uint64_t pc, struct range used) {
   struct site *site = sites_get(&engine->sites, pc, false);
   uint64_t cfa = site->has_rules ? find_cfa(engine, site, slot) : 0;
-  // With a link register, the slot may lie far below its frame, beneath a callee's large locals.
+  // With a link register, the slot may lie far below its frame, below a callee's large locals.
   uint64_t size = cfa ? site_frame_size(site) : 0;
   return cfa > used.end && (!size || cfa - size <= used.start) &&
          cfa - slot >= SMALLEST_FIBER + range_size(used) &&
          has_live_callers(engine, site, cfa, used);
 }
 
-// The function that owns the array is waiting in a call, whose return address lies beneath it.
+// The function that owns the array is waiting in a call, whose return address lies below it.
 static bool lies_in_array(struct engine *engine, struct range home, struct range used) {
   uint64_t words[CHUNK_WORDS], touched = used.start;
   uint64_t floor = used.start - MIN(used.start - home.start, MAX_ARRAY_BYTES);

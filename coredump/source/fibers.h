@@ -11,7 +11,8 @@
 // Whether this part of a stack lies off the thread's own, or within an array on it.
 bool fiber_holds(struct engine *engine, const struct trace *trace, struct range used);
 
-// Whether a stack could begin with the function at this site, which takes a pointer to it.
+// Whether a stack could begin with the function at this site, as it can only if a pointer may lead
+// there.
 bool fiber_may_start_in(struct site *site);
 
 // Whether the frame is the first of its stack, given the word that stands for its return address.

@@ -95,7 +95,7 @@ bool hardware_used_part(struct engine *engine, struct range region, struct range
   if (!sites_could_return_to(&engine->sites, word))
     return false;
 
-  size_t implausible = 0; // stale entries can point into code that has been unloaded
+  size_t implausible = 0; // dead entries can point into code that has been unloaded
   for (used->start = used->end; used->start > region.start; used->start -= WORD_BYTES) {
     uint64_t address = used->start - WORD_BYTES, resume;
     if (!target_read_word(engine->target, address, &word) || !word)

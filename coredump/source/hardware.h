@@ -6,10 +6,10 @@
 #include "coredump/walk/trace.h"
 
 // Copies the live entries, from the pointer on. At the first word that cannot be trusted it stops,
-// and marks the trace incomplete.
+// and makes the trace incomplete.
 void hardware_read(struct engine *engine, struct trace *trace, uint64_t pointer);
 
-// The part of a region that was ever used, live or stale. False unless it looks like a shadow
+// The part of a region that was ever used, live or dead. False unless it looks like a shadow
 // stack.
 bool hardware_used_part(struct engine *engine, struct range region, struct range *used);
 

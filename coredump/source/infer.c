@@ -50,7 +50,7 @@ static void find_stacks(struct inference *inference) {
   engine->budget = NULL;
 }
 
-// A trace of frame 0 and then every entry, live or stale.
+// A trace of frame 0 and then every entry, live or dead.
 static struct trace draft_trace(struct engine *engine, const struct trace *trace,
                                 struct range used) {
   struct trace draft = {.thread = trace->thread, .shadow.kind = SHSTK_SHADOW_HARDWARE};
@@ -209,7 +209,7 @@ static size_t nearest_stacks(const struct inference *inference, const struct tra
   return count;
 }
 
-// The surest matches come first, and take their stacks out of the running.
+// Threads are matched with shadow stacks in passes. The surest come first, and claim their stacks.
 enum pass {
   PASS_INTACT,
   PASS_DAMAGED,

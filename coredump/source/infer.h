@@ -1,5 +1,5 @@
 // A hardware shadow stack whose pointer is lost, as in the gcore of a GDB before 17. Returns clear
-// nothing, so its live entries look like its stale ones, and only the ordinary stack can tell.
+// nothing, so its live entries look like its dead ones, and only the ordinary stack can tell.
 #ifndef COREDUMP_SOURCE_INFER_H
 #define COREDUMP_SOURCE_INFER_H
 

@@ -74,8 +74,9 @@ void refusal_find(struct engine *engine, struct trace *trace) {
     return;
   }
 
-  enum answer is_return =
-      trace->shadow.refused_slot ? ANSWER_YES : code_is_return(&engine->modules, top->site->pc);
+  enum answer is_return = trace->shadow.refused_slot
+                              ? ANSWER_YES
+                              : CODE_ASK(&engine->modules, is_return, top->site->pc);
   bool has_both = refused.expected && refused.found;
   if (is_return == ANSWER_NO || (has_both && found == refused.expected->pc))
     return;

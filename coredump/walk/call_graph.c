@@ -69,7 +69,7 @@ static uint64_t follow(struct modules *modules, const struct branch *branch, boo
   uint64_t target =
       branch->through ? read_constant_pointer(modules, branch->through) : branch->target;
   uint64_t linked = target ? code_stub_target(modules, target) : 0;
-  *is_unbound = linked && code_is_lazy_stub(modules, linked);
+  *is_unbound = linked && CODE_ASK(modules, is_lazy_stub, linked);
   return linked ?: target;
 }
 
@@ -81,7 +81,7 @@ static void note_branch(void *context, const struct branch *branch) {
   bool is_unbound;
   uint64_t target = follow(sites->modules, branch, &is_unbound);
   function->is_plt |=
-      !branch->is_call && branch->through && code_is_lazy_stub(sites->modules, branch->next);
+      !branch->is_call && branch->through && CODE_ASK(sites->modules, is_lazy_stub, branch->next);
   function->may_be_stub |= !branch->is_call && !branch->target && !branch->by_table;
   if (branch->is_call) {
     struct call_site call = {function, branch->next, target, .frame_size = branch->frame_size,

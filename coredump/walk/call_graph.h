@@ -45,7 +45,9 @@ struct graph_function {
   bool closure_is_open;   // it may also reach whatever a pointer can lead to
   bool closure_has_table; // a jump table may lead to a cold part that is not listed
 
-  struct ways_in *ways_in; // see callers.h
+  // For callers.c.
+  struct ways_in *ways_in;
+  size_t last_search;
 };
 
 void call_graph_close(struct call_graph *graph);

@@ -136,9 +136,13 @@ struct finder {
   bool by_pointer, is_orphan;
 };
 
-// Records the calls and jumps that lead from one function into another. False if there are none.
+// Records the calls and jumps that lead from one function into another, once in each search.
+// False if there are none, or they are the same function. `from` may be NULL.
 static bool examine(struct finder *finder, struct graph_function *from,
-                    const struct graph_function *to) {
+                    const struct graph_function *to, size_t search) {
+  if (!from || from->last_search == search)
+    return false;
+  from->last_search = search;
   bool any = false;
   finder->by_pointer |= !function_read(from)->is_understood;
   ARRAY_FOR_EACH (jump, from->jumps, from->jump_count)
@@ -151,47 +155,30 @@ static bool examine(struct finder *finder, struct graph_function *from,
     finder->by_pointer |= !ARRAY_PUSH(finder->calls, finder->call_count, call);
     any = true;
   }
-  return any;
-}
-
-static int compare_pointers(const void *left, const void *right) {
-  uintptr_t a = *(const uintptr_t *)left, b = *(const uintptr_t *)right;
-  return (a > b) - (a < b);
-}
-
-static void add_source(struct finder *finder, struct function_list *sources,
-                       struct graph_function *source) {
-  if (source && !(sources->count && sources->items[sources->count - 1] == source))
-    finder->by_pointer |= !ARRAY_PUSH(sources->items, sources->count, source);
+  return any && from != to;
 }
 
 static void find_ways_into(struct finder *finder, const struct module_index *index,
                            const struct graph_function *function) {
   uint64_t base = index->module->range.start;
   struct range range = function->range;
-  struct function_list sources = {0};
+  size_t search = ++finder->sites->graph.searches;
+  bool any = false;
   for (const struct reference *reference = first_reference(index, range.start);
        reference < index->references + index->count && base + reference->to < range.end;
        reference++) {
     struct graph_function *source =
         reference->from == FROM_POINTER ? NULL : function_at(finder->sites, base + reference->from);
     finder->by_pointer |= !source && base + reference->to == range.start;
-    add_source(finder, &sources, source);
+    any |= examine(finder, source, function, search);
   }
   for (uint64_t at = range.start - NEIGHBOURHOOD; at < range.end + NEIGHBOURHOOD;) {
     struct graph_function *neighbour = function_at(finder->sites, at);
-    add_source(finder, &sources, neighbour);
+    any |= examine(finder, neighbour, function, search);
     at = neighbour && neighbour->range.end > at ? neighbour->range.end : at + 1;
   }
-  if (sources.count)
-    qsort(sources.items, sources.count, sizeof(struct graph_function *), compare_pointers);
-  bool any = false;
-  for (size_t i = 0; i < sources.count; i++)
-    if (i == 0 || sources.items[i] != sources.items[i - 1])
-      any |= examine(finder, sources.items[i], function) && sources.items[i] != function;
   finder->is_orphan |= !any && !finder->by_pointer;
   finder->by_pointer |= !any;
-  free(sources.items);
 }
 
 const struct ways_in *callers_of(struct graph_function *function) {
@@ -275,5 +262,5 @@ enum link callers_link_quickly(struct site *caller, struct site *callee) {
 // entered by one seems to have been called by its caller's caller.
 bool callers_link_is_impossible(struct site *caller, struct site *callee) {
   return callee->has_rules && callers_link_quickly(caller, callee) == LINK_NONE &&
-         !code_follows_empty_call(callee->owner->modules, function_of(callee)->range.start);
+         !CODE_ASK(callee->owner->modules, follows_empty_call, function_of(callee)->range.start);
 }

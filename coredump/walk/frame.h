@@ -14,9 +14,9 @@
 //   Source       Trust                       Slot
 //   hardware.h   SHADOW, SIGNAL_CONTEXT      never
 //   entries.h    SHADOW                      as the hook recorded it
-//   unwind.h     UNWIND, SIGNAL_CONTEXT      by the unwind rules, or the frame's size
+//   unwind.h     UNWIND, SIGNAL_CONTEXT      by the CFI, or the frame's size
 //   recovery/    SCAN, DEDUCED               once unwinding has gone on from it; one that is
-//                                            overwritten, it marks as damaged
+//                                            overwritten, it sets to SLOT_DAMAGED
 //
 // A source never guesses. Where frames are missing it sets `gap_before` on the next one, where it
 // ends early it calls trace_set_incomplete, and what may or may not be live is a candidate. It sets
@@ -37,7 +37,7 @@ enum slot_state {
   SLOT_LOST,      // it could not be found or read
   SLOT_INTACT,
   SLOT_DAMAGED,
-  SLOT_SPENT, // popped and since reused, though the unwind rules still point to it
+  SLOT_SPENT, // popped and since reused, though the CFI still points to it
 };
 
 struct slot {
@@ -52,7 +52,7 @@ enum placement {
   PLACED_BY_SIZE,     // from its machine code
   PLACED_BY_SEARCH,   // from a slot that is intact
   PLACED_BY_HOOK,     // a software stack recorded it
-  PLACED_BY_RECOVERY, // its slot is overwritten, and is marked so
+  PLACED_BY_RECOVERY, // its slot is overwritten, and is SLOT_DAMAGED
 };
 
 // A trace may have millions of frames, and nearly all know only the registers that survive a call.
@@ -72,7 +72,7 @@ struct frame {
   bool gap_before;
   bool in_hook;     // it had called a software stack's hook, whose frames are left out
   bool abandoned;   // by a jump that left the shadow stack as it was; ends among the candidates
-  bool wrong_rules; // its unwind rules misplace its return address or saved frame pointer
+  bool wrong_rules; // its CFI misplaces its return address or saved frame pointer
   bool overwritten; // its locals may lie in the damage
   uint64_t cfa;
   uint64_t gap_bytes; // of stack that the missing frames take; 0 where unknown

@@ -10,7 +10,7 @@ static enum hook hook_at(const struct site *site) {
 
 bool hooks_are_aborting(struct engine *engine, const struct site *site) {
   return site->exact && hook_at(site) == HOOK_EXIT &&
-         code_follows_system_call(&engine->modules, site->pc);
+         CODE_ASK(&engine->modules, follows_system_call, site->pc);
 }
 
 // A hook does not follow the ABI: it keeps every register, and has a rule for each that it changes.

@@ -77,15 +77,15 @@ static bool resumes(struct engine *engine, enum filling filling, uint64_t addres
 }
 
 uint64_t overwrite_find_end(struct engine *engine, uint64_t slot, uint64_t limit) {
-  uint64_t word, beneath;
+  uint64_t word, below;
   if (!target_read_word(engine->target, slot, &word) ||
-      !target_read_word(engine->target, slot - WORD_BYTES, &beneath))
+      !target_read_word(engine->target, slot - WORD_BYTES, &below))
     return limit;
-  // An overwrite that ends within the slot shows its kind beneath it.
-  enum filling filling = filling_of(filling_of(word) == FILLING_OTHER ? beneath : word);
+  // An overwrite that ends within the slot shows its kind below it.
+  enum filling filling = filling_of(filling_of(word) == FILLING_OTHER ? below : word);
   if (filling == FILLING_OTHER && is_pointer(engine, word))
     return limit;
-  // After a stray write, the word beneath has nothing to do with it.
+  // After a stray write, the word below has nothing to do with it.
   if (!continues(engine, filling, word) &&
       !keeps_high_bytes(engine, word, count_partly_filled(engine, filling, word) ?: 1))
     return limit;

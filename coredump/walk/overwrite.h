@@ -14,7 +14,7 @@ bool overwrite_shows_in(struct engine *engine, uint64_t address);
 // Whether the word at this address is text.
 bool overwrite_is_text(struct engine *engine, uint64_t address);
 
-// Whether an overwrite shows in both words beneath the slot.
+// Whether an overwrite shows in both words below the slot.
 bool overwrite_leads_up_to(struct engine *engine, uint64_t slot);
 
 #endif

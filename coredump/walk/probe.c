@@ -103,7 +103,7 @@ bool probe_search(struct engine *engine, const struct trace *trace, size_t index
   bool linked_by_frame_pointer =
       site && site_is_based_on(site, REGISTER_FP) && site_is_based_on(caller->site, REGISTER_FP);
   if (!caller->is_restorer && !linked_by_frame_pointer && !site_frame_size(caller->site))
-    return false; // nothing could confirm a find
+    return false; // no further slot could confirm the place
 
   const struct region *stack = target_region(engine->target, floor);
   floor = align_down(floor, WORD_BYTES);

@@ -37,7 +37,7 @@ uint64_t site_file_address(const struct site *site) {
   return site->offset - !site->exact;
 }
 
-// Calls are always described, so only an exact address can lie where the rules have not kept up.
+// CFI is always right at a call, so it can be out of date only at an exact address.
 static bool rules_are_stale(struct site *site) {
   if (!site_arch(site)->rules_may_be_stale || !site->exact || site->rules.outermost ||
       site->rules.signal_frame)
@@ -225,7 +225,7 @@ bool sites_share_function(struct site *a, struct site *b) {
 
 static enum answer follows_call(struct site *site) {
   if (!site->call_sought)
-    site->follows_call = code_follows_call(site->owner->modules, site->pc, &site->callee);
+    site->follows_call = CODE_ASK(site->owner->modules, follows_call, site->pc, &site->callee);
   site->call_sought = true;
   return site->follows_call;
 }
@@ -233,7 +233,7 @@ static enum answer follows_call(struct site *site) {
 bool sites_could_return_to(struct sites *sites, uint64_t word) {
   return modules_hold_code(sites->modules, word - 1) &&
          (follows_call(sites_get(sites, word, false)) != ANSWER_NO ||
-          code_is_signal_trampoline(sites->modules, word));
+          CODE_ASK(sites->modules, is_signal_trampoline, word));
 }
 
 struct site *site_callee(struct site *caller) {
@@ -271,13 +271,13 @@ struct sym_caller site_saved_registers(const struct site *site, uint64_t cfa) {
 
 bool site_is_at_return(const struct site *site) {
   struct modules *modules = site->owner->modules;
-  return site->exact && (code_is_return(modules, site->pc) == ANSWER_YES ||
+  return site->exact && (CODE_ASK(modules, is_return, site->pc) == ANSWER_YES ||
                          code_checks_signature(modules, site->pc));
 }
 
 bool site_is_restorer(const struct site *site) {
   return site->has_rules ? site->rules.signal_frame
-                         : code_is_signal_trampoline(site->owner->modules, site->pc);
+                         : CODE_ASK(site->owner->modules, is_signal_trampoline, site->pc);
 }
 
 uint64_t site_callee_slot_depth(struct site *caller) {

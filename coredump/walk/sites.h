@@ -13,9 +13,9 @@ struct site {
   struct module *module; // or NULL
   struct sym_file *file; // NULL unless there is one and the offset is known
   bool has_offset;
-  uint64_t offset; // of pc, as the module's ELF file numbers it
-  bool has_rules;
-  bool has_stale_rules; // instead: they are for another part of the function, as its code shows
+  uint64_t offset;      // of pc, as the module's ELF file numbers it
+  bool has_rules;       // CFI, that is
+  bool has_stale_rules; // it has CFI, but the code shows that to be out of date here
   struct sym_rules rules;
 
   // Filled in on demand, by the functions below.
@@ -33,6 +33,7 @@ struct site {
 struct call_graph {
   void *functions, *indexes; // trees, for tsearch
   uint64_t bytes_read;       // of code, which has a limit
+  size_t searches;           // for the callers of a function
   bool gave_up;              // at some limit, so that an answer was vaguer than it might be
 };
 
@@ -50,7 +51,8 @@ void sites_close(struct sites *sites);
 
 struct site *sites_get(struct sites *sites, uint64_t pc, bool exact);
 
-// One of these return addresses, which lie in one function. Its locations are those they share.
+// A site that stands for any one of these return addresses, which lie in one function. It has only
+// the locations that they share.
 struct site *sites_get_one_of(struct sites *sites, const uint64_t *pcs, size_t count);
 
 // The same address, for a function that is known to be returning.
@@ -84,7 +86,7 @@ bool site_function_range(const struct site *site, struct range *range);
 // Where that function starts, as its file numbers it. Failing that the site's own offset, or 0.
 uint64_t site_function_offset(const struct site *site);
 
-// Whether that is its whole name in the symbol table. This needs no debug information.
+// Whether that function has this whole name in the symbol table. This needs no debug information.
 bool site_is_named(const struct site *site, const char *name);
 
 bool site_is_protector_failure(struct site *site);
@@ -93,8 +95,8 @@ bool site_is_protector_failure(struct site *site);
 // they have saved, the return address among them.
 bool site_lands_exceptions(struct site *site);
 
-// Whether the function loads another frame's registers, or rewrites its own slots, faster than its
-// rules say.
+// Whether the function loads another frame's registers, or rewrites its own slots, in ways that
+// its CFI does not describe.
 bool site_is_changing_frames(struct site *site);
 
 const struct code_facts *site_facts(struct site *site);
@@ -102,7 +104,7 @@ const struct code_facts *site_facts(struct site *site);
 // Reads the site's function anew, and shows each of its branches to the visitor.
 void site_scan(struct site *site, branch_visitor *visit, void *context, struct code_facts *facts);
 
-// False where that is not known.
+// Whether both lie in one function. False where that is not known.
 bool sites_share_function(struct site *a, struct site *b);
 
 // Whether a call or a signal could have left this word on a stack.

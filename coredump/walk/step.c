@@ -8,10 +8,10 @@ static bool is_in_frame(const struct arch *arch, uint64_t slot, uint64_t cfa) {
   return slot < cfa && (arch->saves_below_locals || cfa - slot <= MAX_SAVE_DISTANCE);
 }
 
-// Compilers leave a register's rule in force after the epilogue has popped it. Its slot is then
-// below the stack pointer, where a hook's call may have reused it. In a realigned frame, the frame
-// pointer's rule counts from the frame pointer itself, and so now points outside the frame. The
-// register knows better.
+// Compilers leave a register's CFI in force after the epilogue has popped it. Its slot is then
+// below the stack pointer, where a hook's call may have reused it. In a realigned frame, the CFI
+// finds the saved frame pointer by the frame pointer itself, and so now points outside the frame.
+// In both cases the register holds the right value.
 static bool was_popped(const struct arch *arch, const struct registers *registers, uint64_t cfa,
                        unsigned number, uint64_t slot) {
   uint64_t stack_pointer = registers->value[REGISTER_SP];
@@ -52,7 +52,7 @@ static bool apply_rules(struct engine *engine, struct site *site, const struct r
     keep_popped_registers(engine->target->arch, registers, step->cfa, &caller);
   step->caller = caller.registers;
   step->slot = caller.saved_at[REGISTER_PC];
-  // The rules of AArch64's lazy binder leave out what the PLT has pushed, though its slot is there.
+  // The CFI of AArch64's lazy binder leaves out what the PLT has pushed, though its slot is there.
   if (!engine->target->arch->pushed_by_call && step->slot == step->cfa + WORD_BYTES) {
     step->cfa = step->slot + WORD_BYTES;
     register_set(&step->caller, REGISTER_SP, step->cfa);
@@ -80,8 +80,8 @@ bool step_by_rules(struct engine *engine, struct site *site, const struct regist
   return step_by_any_rules(engine, site, registers, step) && site->has_rules;
 }
 
-// Rules that count from the frame pointer, or from a stack pointer that is unknown, still say where
-// the frame saved what. Rules that put the CFA elsewhere are wrong, and say nothing.
+// CFI that counts from the frame pointer, or from a stack pointer that is unknown, still says where
+// the frame saved each register. CFI that puts the CFA elsewhere is wrong, and is not used.
 static bool rules_fit(struct engine *engine, const struct site *site,
                       const struct registers *registers, uint64_t cfa) {
   uint64_t own_cfa;
@@ -101,7 +101,7 @@ uint64_t site_realigned_frame_pointer(struct site *site, uint64_t cfa) {
   return ((cfa - facts->realigns.size) & -facts->realigns.alignment) - sizeof(struct frame_record);
 }
 
-// Where the code tells what has become of the caller's frame pointer.
+// Sets the caller's frame pointer, if the machine code tells where that is.
 static void find_callers_frame_pointer(struct target *target, struct site *site,
                                        const struct registers *registers, struct step *step) {
   const struct code_facts *facts = site_facts(site);
@@ -115,7 +115,7 @@ static void find_callers_frame_pointer(struct target *target, struct site *site,
   }
 }
 
-// For a frame that no rules describe, though its CFA is known.
+// For a frame that no CFI describes, though its CFA is known.
 static bool step_without_rules(struct target *target, struct site *site,
                                const struct registers *registers, struct step *step) {
   const struct arch *arch = target->arch;
@@ -181,7 +181,7 @@ bool step_expecting(struct engine *engine, struct site *site, const struct regis
   if (ruled && has_size && sized.cfa == step->cfa)
     return true;
   if (ruled && !site_is_based_on(site, REGISTER_SP)) {
-    // Such rules are only as good as the register that they start from.
+    // Such CFI is only as good as the register that it starts from.
     const struct region *stack = target_region(engine->target, registers->value[REGISTER_SP]);
     ruled = !fp_in_doubt && stack && range_holds(stack->range, step->slot) &&
             step->slot >= registers->value[REGISTER_SP];
@@ -226,7 +226,7 @@ struct site *step_hidden_caller(struct engine *engine, struct site *site, const 
   if (step->found == next->pc)
     return NULL;
   uint64_t start = site_facts(site)->range.start;
-  if (!start || !code_follows_empty_call(&engine->modules, start))
+  if (!start || !CODE_ASK(&engine->modules, follows_empty_call, start))
     return NULL;
   struct site *hidden = sites_get(&engine->sites, start, false);
   return step->found == start || callers_link_is_direct(next, hidden) ? hidden : NULL;

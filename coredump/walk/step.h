@@ -10,16 +10,16 @@ struct step {
   uint64_t slot;               // of the return address; 0 where a register holds it
   uint64_t word;               // what is there
   uint64_t found;              // the same as an address, without any signature
-  uint64_t frame_pointer_slot; // where the rules say that the caller's was saved; or 0
+  uint64_t frame_pointer_slot; // where the CFI says that the caller's was saved; or 0
   struct registers caller;
 };
 
-// Each is false unless it finds a return address, right or wrong.
+// Each function that takes a step is false unless it finds a return address, right or wrong.
 
 bool step_by_rules(struct engine *engine, struct site *site, const struct registers *registers,
                    struct step *step);
 
-// As a debugger would, even by rules that are stale.
+// The same, but as a debugger would: even by CFI that is stale.
 bool step_by_any_rules(struct engine *engine, struct site *site, const struct registers *registers,
                        struct step *step);
 
@@ -31,20 +31,20 @@ bool step_by_size(struct engine *engine, struct site *site, const struct registe
 bool step_at(struct engine *engine, struct site *site, const struct registers *registers,
              uint64_t cfa, enum placement placement, struct step *step);
 
-// Whichever of the first two finds the expected address, else the likelier one. `fp_in_doubt` says
-// that the frame pointer was saved next to damage.
+// By the CFI or by the frame's size, whichever finds the expected address, and else by the
+// likelier. `fp_in_doubt` says that the frame pointer was saved next to damage.
 bool step_expecting(struct engine *engine, struct site *site, const struct registers *registers,
                     uint64_t expected, bool fp_in_doubt, struct step *step);
 
-// An epilogue loads the link register and the frame pointer, and their rules then name no slot. But
-// it is the slots that were overwritten. This finds them: in the function's own frame or, after a
-// tail call, in that of the function which `caller` called. That may be NULL. A signal's frame may
-// have covered them since, and a wrong return address keeps its slot all the same.
+// Once an epilogue has loaded the link register and the frame pointer, the CFI names no slot for
+// them. But it is the slots that were overwritten, so this finds them: in the function's own frame
+// or, after a tail call, in that of the function which `caller` called. `caller` may be NULL. A
+// wrong return address is given its slot even if a signal frame has covered that since.
 void step_trace_to_slots(struct engine *engine, struct site *site, struct site *caller,
                          struct step *step);
 
-// Where the step's frame was entered by a call that a hardware shadow stack leaves out, the site
-// that it returns to; else NULL. `next` is the site of the next entry.
+// A hardware stack has no entry for a call of the very next instruction. If the step's frame was
+// entered by one, this is the site that it returns to; else NULL. `next` is the next entry's site.
 struct site *step_hidden_caller(struct engine *engine, struct site *site, const struct step *step,
                                 struct site *next);
 

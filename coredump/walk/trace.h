@@ -139,7 +139,8 @@ struct engine {
   bool out_of_memory;
 };
 
-// For a target that has run on: once its traces are freed, and if its modules have changed.
+// For a target that has run on. Call the first once its traces are freed, and the second as well if
+// its modules have changed.
 void engine_forget_frames(struct engine *engine);
 void engine_forget_code(struct engine *engine);
 
@@ -169,11 +170,11 @@ static inline struct frame *trace_last_frame(const struct trace *trace) {
 // Whether frames may be missing between any two, or after the last.
 bool trace_has_gap(const struct trace *trace);
 
-// Each keeps the first reason that it is given.
+// A trace keeps the first reason of each kind that it is given.
 void trace_set_incomplete(struct trace *trace, struct reason reason);
 void trace_set_unknown(struct trace *trace, struct reason reason);
 
-// Each fails at the limit, and marks the trace incomplete.
+// Each fails at the limit on frames, and makes the trace incomplete.
 bool trace_add_entry(struct engine *engine, struct trace *trace, struct shadow_entry entry);
 struct frame *trace_add_frame(struct engine *engine, struct trace *trace, struct site *site,
                               enum shstk_source source);

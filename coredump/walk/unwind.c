@@ -8,7 +8,7 @@ enum {
 
 struct site *unwind_return_site(struct engine *engine, uint64_t pc) {
   struct site *site = sites_get(&engine->sites, pc, false);
-  // The restorer's rules start one byte early, for the sake of unwinders that subtract one.
+  // A signal trampoline's CFI starts one byte early, for the sake of unwinders that subtract one.
   return site_is_restorer(site) ? sites_get(&engine->sites, pc, true) : site;
 }
 
@@ -55,9 +55,9 @@ static enum unwind_result unwind_signal(struct unwinder *unwinder, struct engine
   return UNWOUND;
 }
 
-// Rules that count from the frame pointer are only as good as the value that some callee saved,
-// which an overflow reaches first. Where the machine code gives the frame's size, that needs no
-// such value.
+// CFI that counts from the frame pointer is only as good as the value that some callee saved, which
+// an overflow reaches first. Where the machine code gives the frame's size, that value is not
+// needed.
 bool unwind_step(struct engine *engine, struct site *site, const struct registers *registers,
                  struct step *step) {
   if (!site->has_rules)
@@ -75,8 +75,20 @@ bool unwind_step(struct engine *engine, struct site *site, const struct register
   return true;
 }
 
+struct site *unwind_naively(struct engine *engine, struct site *site, struct registers *registers) {
+  struct step step;
+  bool is_restorer = site_is_restorer(site);
+  if (is_restorer && !site->has_rules && step_over_signal(engine, registers, &step.caller))
+    step.found = step.caller.value[REGISTER_PC]; // debuggers know the trampoline by its code
+  else if (!step_by_any_rules(engine, site, registers, &step) || !step.found)
+    return NULL;
+  *registers = step.caller;
+  return is_restorer ? sites_get(&engine->sites, step.found, true)
+                     : unwind_return_site(engine, step.found);
+}
+
 // Whether the last frame may be landing an exception. Its slot would then name the catcher, while
-// its rules still give the stack pointer of the function that threw.
+// its CFI still gives the stack pointer of the function that threw.
 static bool may_name_catcher(struct engine *engine, struct trace *trace, uint64_t found) {
   const struct frame *frame = trace_last_frame(trace);
   bool is_near_top = false;

@@ -65,7 +65,7 @@ static void a_frame_grows_and_shrinks(void **state) {
   assert_int_equal(facts.frame_size, 8);
   assert_int_equal(facts.body_size, 48);
   assert_true(facts.known && facts.has_frame_size && facts.makes_calls);
-  assert_false(facts.keeps_frame_pointer || facts.jumps_out || facts.instrumented);
+  assert_false(facts.keeps_frame_pointer || facts.instrumented);
 }
 
 static void a_jump_carries_the_size_past_a_return(void **state) {
@@ -132,7 +132,7 @@ static void code_that_misleads_an_unwinder(void **state) {
   assert_true(scan(BYTES(0x31, 0xed, RET), 0).reuses_frame_pointer); // xor %ebp, %ebp
   struct code_facts facts =
       scan(BYTES(0x4c, 0x89, 0xc4, 0xff, 0xe2), 0); // mov %r8, %rsp; jmp *%rdx
-  assert_true(facts.switches_stack && facts.jumps_up && facts.jumps_out);
+  assert_true(facts.switches_stack && facts.jumps_up);
   assert_false(scan(BYTES(PUSH_RBX, 0x06), 0).known); // no such instruction
 }
 

@@ -30,7 +30,7 @@ static bool checks_signature(const struct code_reader *reader, uint64_t address)
           (instruction.operation == A64_RETURN && instruction.authenticates));
 }
 
-// Past a BTI.
+// The first instruction at an address, not counting a BTI.
 static bool fetch_first(const struct code_reader *reader, uint64_t address,
                         struct a64_instruction *first) {
   return a64_fetch(reader, address, first) &&
@@ -74,7 +74,7 @@ static bool starts_signal_trampoline(const struct code_reader *reader, uint64_t 
          memcmp(bytes, aarch64_signal_trampoline, sizeof bytes) == 0;
 }
 
-// The vDSO has no unwind rules for it, so its second instruction must be known by sight too.
+// The vDSO has no CFI for the trampoline, so its second instruction must be recognised too.
 static bool is_signal_trampoline(const struct code_reader *reader, uint64_t address) {
   return starts_signal_trampoline(reader, address) ||
          starts_signal_trampoline(reader, address - A64_BYTES);
@@ -88,7 +88,7 @@ static enum answer follows_call(const struct code_reader *reader, uint64_t addre
   return answer;
 }
 
-// Every call pushes an entry.
+// Unlike x86-64, this processor pushes a shadow entry for every call.
 static bool follows_empty_call(const struct code_reader *reader, uint64_t address) {
   (void)reader, (void)address;
   return false;

@@ -100,7 +100,7 @@ static void note_frame(struct flow *flow, const struct machine *machine,
   }
 }
 
-// From one label to the next.
+// Follows the code from one label to the next.
 static void run_block(struct flow *flow, size_t index) {
   struct machine machine = {.frame = flow->points[index].frame};
   bool after_call = false;
@@ -145,7 +145,8 @@ static struct frame_state state_on_entry(const struct function_code *function) {
                               .frame_pointer.where = LOST, .link.where = SAVED};
 }
 
-// If it is wrong for some code, that code disagrees with the rest where they meet.
+// The state for code that only a jump table or an exception leads to. If this guess is wrong, that
+// code disagrees with the rest where their paths meet.
 static struct frame_state guess_state(const struct flow *flow) {
   static const struct frame_state unknown = {SIZE_VARIES, .frame_pointer.where = LOST,
                                              .link.where = LOST};

@@ -75,7 +75,6 @@ static void follow_branch(struct scan *scan, const struct a64_instruction *instr
   if (function->visit)
     function->visit(function->context, &branch);
   if (!branch.is_call) {
-    facts->jumps_out |= !branch.by_table && !range_holds(function->range, branch.target);
     facts->jumps_up |= scan->just_loaded_sp && !branch.target;
     return;
   }
@@ -180,7 +179,6 @@ void a64_scan_function(const struct function_code *function, uint64_t address,
     runs_on = point->is_reached && flow_goes_on(&instruction) && !scan.machine.frame.size &&
               is_in_register(scan.machine.frame.link);
   }
-  facts->jumps_out |= runs_on;
   if (runs_on && function->visit)
     function->visit(function->context, &(struct branch){range.end, range.end, .falls = true});
 

@@ -65,7 +65,7 @@ static void describe_branch(const struct a64_instruction *branch, const struct r
   facts->value = a64_branch_target(branch) ?: untag(facts->value);
 }
 
-// No division traps.
+// Division by zero does not trap on this architecture, so no instruction counts as a division.
 static enum instruction_kind classify(enum a64_operation operation) {
   switch (operation) {
   case A64_CALL:

@@ -109,9 +109,7 @@ static void follow_canary(struct scan *scan, const struct instruction *instructi
 }
 
 static void follow_call(struct scan *scan, const struct instruction *instruction) {
-  uint64_t target = branch_target(instruction);
   scan->facts->instrumented |= x86_calls_entry_hook(scan->function, instruction);
-  scan->facts->jumps_out |= target == scan->facts->range.end; // see follows_empty_call in calls.c
   if (scan->size == WORD_BYTES || x86_marker_follows(scan->function, instruction))
     return; // only hooks are called with no frame
   scan->facts->makes_calls = true;
@@ -124,10 +122,8 @@ static void follow_call(struct scan *scan, const struct instruction *instruction
 static void follow_jump(struct scan *scan, uint64_t target) {
   if (scan->size > WORD_BYTES)
     scan->resume_size = scan->size;
-  if (!range_holds(scan->facts->range, target)) {
-    scan->facts->jumps_out = true;
+  if (!range_holds(scan->facts->range, target))
     return;
-  }
   int64_t *size = &scan->sizes[target - scan->facts->range.start];
   scan->variable |= *size && *size != scan->size;
   *size = scan->size;

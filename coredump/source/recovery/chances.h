@@ -1,9 +1,10 @@
 // Every tuned number of recovery. recover.h has the model that uses them.
 //
 // None is a measured frequency. Each was set by hand, and adjusted on tests/bench/bench_recovery.py
-// until it showed no false frame. To see whether one earns its place, take it out and score the same
-// cores again. The last column is what that cost: the number of cases, of 1,200 on x86-64 or of
-// 1,280 on AArch64, that then missed a surviving caller.
+// until that showed no false frame. To see whether one earns its place, take it out and score the
+// same cores again. The last column is what that cost: the number of cases, of 1,200 on x86-64 or
+// of 1,280 on AArch64, that then missed a surviving caller. A change that finds more callers is one
+// that doubts less, and needs several thousand cases to show that it is safe.
 #ifndef COREDUMP_SOURCE_RECOVERY_CHANCES_H
 #define COREDUMP_SOURCE_RECOVERY_CHANCES_H
 
@@ -33,14 +34,18 @@
 
 // (1) It only keeps the weights from all being 0, when the first survivor would win by default.
 // (2) The others of its group are measured against it.
-// (3) It applies only with a link register, where a false frame appears without it.
+// (3) These apply only with a link register. Without either of them, a false frame appears.
 // (4) It applies only with a software stack, which that benchmark has none of.
 // (5) This is a choice, and not tuned: one chance in 200.
+
+enum {
+  SMALL_FRAME_BYTES = 48, // six saved registers
+};
 
 // About what share of all frames have at least this many bytes. It makes a long way to a survivor
 // less likely than a short one, and 76 cases miss a caller without it.
 static inline double share_of_frames_from(uint64_t size) {
-  double ratio = size > 48 ? 48.0 / (double)size : 1;
+  double ratio = size > SMALL_FRAME_BYTES ? SMALL_FRAME_BYTES / (double)size : 1;
   return ratio * ratio;
 }
 

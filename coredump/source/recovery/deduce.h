@@ -10,7 +10,7 @@
 uint64_t deduce_frames(struct engine *engine, struct trace *trace, struct paths *paths,
                        struct gap gap, struct known_call call);
 
-// For a gap that is left just beneath an entry's call. If only one function can have pushed that
+// For a gap that is left just below an entry's call. If only one function can have pushed that
 // entry, this adds its frame, with every call that it may be making. `paths` may be NULL, and
 // `missing_bytes` is the size of the gap, or 0 where unknown.
 bool deduce_entry_owner(struct engine *engine, struct trace *trace, struct paths *paths,

@@ -55,11 +55,11 @@ static bool overflow_shows_on_fiber(struct engine *engine, const struct trace *t
   uint64_t lowest = gap->slot, unused, word;
   ARRAY_FOR_EACH (slot, caller.saved_at, engine->target->arch->abi.count)
     lowest = *slot && *slot < lowest ? *slot : lowest;
-  uint64_t beneath = trace->thread->registers.value[REGISTER_SP] - UNUSED_DEPTH;
+  uint64_t below = trace->thread->registers.value[REGISTER_SP] - UNUSED_DEPTH;
   return overwrite_is_text(engine, gap->slot) && overwrite_is_text(engine, lowest - WORD_BYTES) &&
          overwrite_leads_up_to(engine, lowest) &&
          target_read_word(engine->target, gap->slot, &word) &&
-         target_read_late(engine->target, beneath, &unused, sizeof unused) && unused != word;
+         target_read_late(engine->target, below, &unused, sizeof unused) && unused != word;
 }
 
 enum diagnosis diagnose_gap(struct engine *engine, const struct trace *trace, const struct gap *gap,

@@ -15,10 +15,10 @@
 //
 // - That its call takes such a path, if each function picks one of its calls at random (paths.c). A
 //   path counts only if its frames add up to the distance, and all its slots lie in the overwrite.
-// - That each of the other survivors would be there though stale (staleness.c).
+// - That each of the other survivors would be there though stale (resume.c).
 //
 // A survivor is live under its own hypothesis, and under those of the survivors that unwind to it.
-// The walk resumes at the lowest survivor for which these have 99.5% of all the weight (resume.c).
+// The walk resumes at the lowest survivor for which these have 99.5% of all the weight.
 // If its own hypothesis has that much alone, the frames that all its paths share are deduced
 // (deduce.c). Weights have no part in that step: one other path, however unlikely, leaves a gap.
 //

@@ -2,7 +2,6 @@
 
 #include "common/array.h"
 #include "coredump/source/recovery/chances.h"
-#include "coredump/source/recovery/staleness.h"
 #include "coredump/walk/overwrite.h"
 
 #include <stdlib.h>
@@ -10,6 +9,7 @@
 
 enum {
   MAX_HYPOTHESES = 24,
+  MAX_LINKS = 24, // of a chain, that are tested against the index of callers
 };
 
 // The lowest survivors that may be live. Each stands for the hypothesis that it is the innermost
@@ -20,6 +20,106 @@ struct hypotheses {
   double total; // of their weights
 };
 
+// The loader's lazy binder leaves a large stale frame, just where the function that it has bound
+// puts its own.
+static bool is_lazy_binder(struct site *site) {
+  const struct graph_function *function = function_of(site);
+  return function && function->may_be_stub &&
+         site_is_based_on(site, site_arch(site)->abi.base_pointer);
+}
+
+static bool has_sound_links(const struct survivor *survivor) {
+  for (int i = 0; survivor->caller && i < MAX_LINKS; survivor = survivor->caller, i++)
+    if (survivor->link != LINK_DIRECT && !survivor->site->exact &&
+        (is_lazy_binder(survivor->site) ||
+         callers_link(survivor->caller->site, survivor->site) < LINK_POSSIBLE))
+      return false;
+  return true;
+}
+
+// Applies the tests that need no weights, and records the first that fails.
+static bool may_be_live(struct engine *engine, struct survivor *survivor, const struct gap *gap) {
+  struct slot canary = {0};
+  if (survivor->unwinds && survivor->caller)
+    canary =
+        frame_read_canary(engine->target, gap->thread, site_facts(survivor->site), survivor->cfa);
+  if (!survivor->unwinds)
+    survivor->finding.outcome = SCAN_NO_UNWIND;
+  else if (canary.state == SLOT_DAMAGED)
+    survivor->finding = (struct scan_finding){SCAN_NO_CANARY, .broke_at = canary.address};
+  else
+    survivor->finding.outcome = has_sound_links(survivor) ? SCAN_DOUBTFUL : SCAN_NO_LINK;
+  return survivor->finding.outcome == SCAN_DOUBTFUL;
+}
+
+// Whether the pointer that the survivor's caller called still leads to the survivor's function, by
+// the registers that this function has saved. It may have changed since, so this is no proof.
+static bool pointer_agrees(struct engine *engine, const struct survivor *survivor) {
+  struct site *caller = survivor->caller->site;
+  struct graph_function *owner = function_of(caller);
+  struct registers registers = survivor_registers(survivor);
+  struct step step;
+  if (!owner || caller->exact || !unwind_step(engine, survivor->site, &registers, &step) ||
+      step.slot != survivor->caller->slot)
+    return false;
+  uint64_t address = CODE_ASK(&engine->modules, guess_callee,
+                              (struct range){owner->range.start, caller->pc}, &step.caller);
+  struct graph_function *target = address ? function_at(&engine->sites, address) : NULL;
+  return target && target->range.start == address &&
+         function_list_holds(function_jump_closure(target), function_of(survivor->site)) &&
+         !target->closure_is_open;
+}
+
+// The chance that an ended call would leave this survivor, if its caller is live and is now making
+// another call.
+static double stale_chance(struct engine *engine, const struct survivor *survivor,
+                           const struct gap *gap) {
+  if (!survivor->caller)
+    return STALE_AFTER_POINTER;
+  if (gap->is_open && survivor->caller->is_entry)
+    return STALE_BESIDE_ENTRY;
+  bool is_direct = survivor->link == LINK_DIRECT;
+  double chance = is_direct ? STALE_AFTER_DIRECT_CALL : STALE_AFTER_POINTER;
+  if (survivor->frame_pointer) // a frame of variable size unwinds wherever it lies
+    chance = STALE_BY_DEFAULT;
+  else if (survivor->cfa - WORD_BYTES - survivor->slot <= SMALL_FRAME_BYTES)
+    chance *= IF_FRAME_IS_SMALL;
+  return !is_direct && pointer_agrees(engine, survivor) ? chance * IF_POINTER_AGREES : chance;
+}
+
+static bool saves_register_at(const struct site *site, uint64_t cfa, uint64_t address) {
+  struct sym_caller caller = site_saved_registers(site, site->exact ? 0 : cfa);
+  ARRAY_FOR_EACH (slot, caller.saved_at, MAX_REGISTERS)
+    if (*slot == address)
+      return true;
+  return false;
+}
+
+// Whether the function that this call leads to would have saved a register over the survivor. `sp`
+// is the stack pointer at the call.
+// Some paths through a function save fewer registers, so this asks at its first call and its last.
+static bool is_under_callee(const struct survivor *survivor, const struct call_site *call,
+                            uint64_t sp) {
+  struct graph_function *callee = call ? call->callee : NULL;
+  if (!callee || function_jump_closure(callee)->count > 1 || callee->closure_is_open ||
+      !callee->call_count)
+    return false;
+  const struct call_site *first = callee->calls, *last = first + callee->call_count - 1;
+  return saves_register_at(sites_get(callee->sites, first->return_address, false), sp,
+                           survivor->slot) &&
+         saves_register_at(sites_get(callee->sites, last->return_address, false), sp,
+                           survivor->slot);
+}
+
+// The same for any frame that is live if `live` is.
+static bool is_under_chain(const struct survivor *survivor, const struct survivor *live) {
+  if (survivor->slot < live->sp)
+    return is_under_callee(survivor, call_before(live->site), live->sp);
+  while (live->caller && live->cfa <= survivor->slot)
+    live = live->caller;
+  return saves_register_at(live->site, live->cfa, survivor->slot);
+}
+
 static bool leads_to(const struct survivor *inner, const struct survivor *outer) {
   while (inner && inner->slot < outer->slot)
     inner = inner->caller;
@@ -29,7 +129,7 @@ static bool leads_to(const struct survivor *inner, const struct survivor *outer)
 // The chance that `stale` would be there though stale, if `live` is the innermost live survivor.
 // Only a stale frame that happens to end at a live caller is a coincidence.
 static double chance_of_stale(const struct survivor *stale, const struct survivor *live) {
-  if (survivor_is_under_chain(stale, live))
+  if (is_under_chain(stale, live))
     return STALE_UNDER_REGISTER;
   const struct survivor *caller = stale->caller;
   if (!caller || !leads_to(live, caller))
@@ -62,7 +162,7 @@ static double weigh_other_calls(struct paths *paths, const struct survivor *surv
   ARRAY_FOR_EACH (call, own->owner->calls, own->owner->call_count) {
     bool is_next = call > own && call - own <= NEXT_CALLS;
     size_t choices = MIN(own->owner->call_count, is_next ? NEXT_CALLS : SIZE_MAX);
-    if (!survivor_is_under_callee(survivor, call, survivor->sp))
+    if (!is_under_callee(survivor, call, survivor->sp))
       total += paths_weigh_lost_call(paths, survivor->cfa, call) / (double)choices;
   }
   return STALE_IN_LIVE_FUNCTION * total;
@@ -100,11 +200,11 @@ static double weight_of_live(const struct hypotheses *all, const struct survivor
 // changed. More would hardly leave one that unwinds.
 static unsigned count_doubtful_bytes(struct engine *engine, const struct survivor *survivor,
                                      const struct gap *gap) {
-  uint64_t beneath;
+  uint64_t below;
   if (gap->end < survivor->slot || survivor->site->exact ||
-      !target_read_word(engine->target, survivor->slot - WORD_BYTES, &beneath))
+      !target_read_word(engine->target, survivor->slot - WORD_BYTES, &below))
     return 0;
-  if (!beneath)
+  if (!below)
     return (survivor->site->pc & UINT8_MAX) == 0;
   return overwrite_shows_in(engine, survivor->slot - WORD_BYTES) ? 2 : 0;
 }
@@ -168,7 +268,7 @@ struct resumption resume_choose(struct engine *engine, struct survivors *survivo
     resumption.has_anchor = survivor->is_entry;
     if (all.count == MAX_HYPOTHESES)
       survivor->finding.outcome = survivor->unwinds ? SCAN_UNWEIGHED : SCAN_NO_UNWIND;
-    else if (survivor_may_be_live(engine, survivor, gap))
+    else if (may_be_live(engine, survivor, gap))
       all.items[all.count++] = survivor;
   }
   const struct region *stack = target_region(engine->target, gap->slot);
@@ -178,7 +278,7 @@ struct resumption resume_choose(struct engine *engine, struct survivors *survivo
   if (!paths)
     return resumption;
   for (size_t i = 0; i < all.count; i++)
-    all.items[i]->stale_chance = survivor_stale_chance(engine, all.items[i], gap);
+    all.items[i]->stale_chance = stale_chance(engine, all.items[i], gap);
   resumption.fits = weigh(&all, paths, gap);
   double enough = (1 - DOUBT_ALLOWED) * all.total;
   for (size_t i = 0; i < all.count; i++) {

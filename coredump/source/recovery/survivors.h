@@ -21,7 +21,7 @@ struct survivor {
   struct scan_finding finding;
 
   // Filled in by resume_choose, for the hypothesis that this is the innermost live survivor.
-  double stale_chance;       // see survivor_stale_chance
+  double stale_chance;       // that an ended call would leave it, if its caller is live
   double weight;             // of that hypothesis
   double other_calls_weight; // of the hypothesis that only its function is live
 };

@@ -1,11 +1,11 @@
-#include "coredump/blame/beneath.h"
+#include "coredump/blame/heap_overflow.h"
 
 #include <string.h>
 #include <sys/param.h>
 
 enum {
   SAMPLE_BYTES = 32,
-  // Where a stack's start is not known, this much of one filling must lie beneath its frames, past
+  // Where a stack's start is not known, this much of one filling must lie below its frames, past
   // what has run there since: an exit hook, abort, a signal's frame.
   LEAST_FILLED_BYTES = 2 << 10,
   SEARCH_BYTES = 32 << 10,
@@ -35,8 +35,8 @@ static bool is_filled_alike(struct target *target, uint64_t address, const struc
   return other.pattern == known->pattern;
 }
 
-static bool is_filled_beneath(struct target *target, struct range range,
-                              const struct filling *known) {
+static bool is_filled_below(struct target *target, struct range range,
+                            const struct filling *known) {
   uint64_t filled = 0;
   for (uint64_t at = range.start; at + SAMPLE_BYTES <= range.end && filled < LEAST_FILLED_BYTES;
        at += SAMPLE_BYTES)
@@ -44,7 +44,7 @@ static bool is_filled_beneath(struct target *target, struct range range,
   return filled >= LEAST_FILLED_BYTES;
 }
 
-static bool has_come_with(const struct damaged_frame *damaged, const struct filling *known) {
+static bool fills_unused_stack(const struct damaged_frame *damaged, const struct filling *known) {
   struct target *target = damaged->engine->target;
   uint64_t slot = damaged->damage.lowest->address, bottom = MIN(frame_sp(damaged->frame), slot);
   const struct region *mapping = target_region(target, slot);
@@ -56,17 +56,18 @@ static bool has_come_with(const struct damaged_frame *damaged, const struct fill
   if (range_holds(home, slot))
     return !may_be_guard && home.start >= mapping->range.start + SAMPLE_BYTES &&
            is_filled_alike(target, home.start - SAMPLE_BYTES / 2, known);
-  struct range beneath = {MAX(bottom - MIN(bottom, SEARCH_BYTES), mapping->range.start), bottom};
-  return known->pattern != PATTERN_ZEROS && is_filled_beneath(target, beneath, known);
+  struct range below = {MAX(bottom - MIN(bottom, SEARCH_BYTES), mapping->range.start), bottom};
+  return known->pattern != PATTERN_ZEROS && is_filled_below(target, below, known);
 }
 
-// The overflow may end within the slot, and a hook may have written just beneath it since.
-bool overflow_comes_from_beneath(const struct damaged_frame *damaged) {
+// The overflow may end within the slot, and a hook may have written just below it since.
+bool overflow_comes_from_heap(const struct damaged_frame *damaged) {
   struct target *target = damaged->engine->target;
   uint64_t slot = damaged->damage.lowest->address;
   struct filling known;
   for (uint64_t at = slot - SAMPLE_BYTES; at <= slot; at += WORD_BYTES)
-    if (read_filling(target, at, 2 * (size_t)WORD_BYTES, &known) && has_come_with(damaged, &known))
+    if (read_filling(target, at, 2 * (size_t)WORD_BYTES, &known) &&
+        fills_unused_stack(damaged, &known))
       return true;
   return false;
 }
