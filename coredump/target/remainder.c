@@ -1,7 +1,7 @@
 // The kernel cannot resume a call that has moved some bytes, so the tracer moves the rest. If the
 // thread made a second call instead, and the tracer were killed meanwhile, the program would get
-// only that call's count. Here the count is brought up to date after each piece, so only a kill between
-// those two steps leaves it wrong.
+// only that call's count. Here the count is brought up to date after each piece, so only a kill
+// between those two steps leaves it wrong.
 #include "coredump/target/remainder.h"
 
 #include "coredump/target/proc_files.h"
