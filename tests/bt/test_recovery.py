@@ -245,20 +245,24 @@ def test_the_scoring_itself(shown, gaps, expected):
 
 
 def test_packaged_programs(tmp_path):
-    """A quick part of bench_recovery.py. The stops differ between runs, hence the low floors."""
+    """A quick part of bench_recovery.py.
+
+    The stops differ between runs. About one run in a thousand would fall below a floor, by
+    resampling the benchmark's cases for these programs.
+    """
     programs = [
         name for name in ("lua5.4", "perl", "python3", "bash", "sed", "xz") if name in SUBJECTS
     ]
     results = []
     for stop in (stop for program in programs for stop in stops_of(program, 4)):
-        results += try_cases([Case.intact(stop), *(Case.random(stop, seed) for seed in range(3))])
+        results += try_cases([Case.intact(stop), *(Case.random(stop, seed) for seed in range(8))])
     damaged = [result for result in results if result.case.lost]
     for result in results:
         # Damage may go unnoticed, up to the floors below. Nothing may be invented.
         if result.faults() and (result.faults() != ["verdict unknown"] or not result.case.lost):
             core = keep(result.case, tmp_path / "core")
             pytest.fail(f"{result.faults()} in {core}\n{result.case.explain()}")
-    assert sum(result.verdict == "damaged" for result in damaged) >= 0.8 * len(damaged)
-    least = 0.7 if ARCH == "x86_64" else 0.5
+    assert sum(result.verdict == "damaged" for result in damaged) >= 0.97 * len(damaged)
+    least = 0.86 if ARCH == "x86_64" else 0.68
     assert sum(result.score.survivors for result in damaged) >= least * len(damaged)
-    assert sum(result.score.whole for result in damaged) >= 0.1 * len(damaged)
+    assert sum(result.score.whole for result in damaged) >= (0.14 if ARCH == "x86_64" else 0.11) * len(damaged)

@@ -19,6 +19,7 @@
 // The chance that an ended call leaves a survivor, where...
 #define STALE_BY_DEFAULT        0.3    // it would unwind anyway, as in a chain of stale frames  67
 #define STALE_AFTER_POINTER     0.05   // its live caller calls through a pointer                (2)
+#define STALE_AFTER_DETOUR      0.3    // its live caller names another, which may jump anywhere (3)
 #define STALE_AFTER_DIRECT_CALL 0.0125 // its live caller's call names its function               9
 #define STALE_UNDER_REGISTER    0.0005 // a live frame would have saved a register there    Arm: 22
 #define STALE_IN_LIVE_FUNCTION  0.25   // its function is live, but in another call              (3)
@@ -28,15 +29,17 @@
 // Factors for those, where...
 #define IF_FRAME_IS_SMALL       0.1    // any later call would have saved registers over it      14
 #define IF_POINTER_AGREES       0.02   // the pointer that was called still leads there          53
+#define IF_POINTER_DIFFERS      10     // that pointer now leads to another function             (5)
 
-#define DOUBT_ALLOWED           0.005  // a survivor is shown if it is at most this likely stale (5)
+#define DOUBT_ALLOWED           0.005  // a survivor is shown if it is at most this likely stale (6)
 // clang-format on
 
 // (1) It only keeps the weights from all being 0, when the first survivor would win by default.
 // (2) The others of its group are measured against it.
-// (3) These apply only with a link register. Without either of them, a false frame appears.
+// (3) Without it, a false frame appears.
 // (4) It applies only with a software stack, which that benchmark has none of.
-// (5) This is a choice, and not tuned: one chance in 200.
+// (5) It only adds doubt, and bears on too few cases to show that it is safe to drop.
+// (6) This is a choice, and not tuned: one chance in 200.
 
 enum {
   SMALL_FRAME_BYTES = 48, // six saved registers

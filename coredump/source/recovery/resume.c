@@ -52,22 +52,23 @@ static bool may_be_live(struct engine *engine, struct survivor *survivor, const 
   return survivor->finding.outcome == SCAN_DOUBTFUL;
 }
 
-// Whether the pointer that the survivor's caller called still leads to the survivor's function, by
-// the registers that this function has saved. It may have changed since, so this is no proof.
-static bool pointer_agrees(struct engine *engine, const struct survivor *survivor) {
+// A factor for where the pointer that the survivor's caller called leads now, by the registers that
+// the survivor's function has saved. The pointer may have changed since, so this is no proof.
+static double weigh_pointer(struct engine *engine, const struct survivor *survivor) {
   struct site *caller = survivor->caller->site;
   struct graph_function *owner = function_of(caller);
   struct registers registers = survivor_registers(survivor);
   struct step step;
   if (!owner || caller->exact || !unwind_step(engine, survivor->site, &registers, &step) ||
       step.slot != survivor->caller->slot)
-    return false;
+    return 1;
   uint64_t address = CODE_ASK(&engine->modules, guess_callee,
                               (struct range){owner->range.start, caller->pc}, &step.caller);
   struct graph_function *target = address ? function_at(&engine->sites, address) : NULL;
-  return target && target->range.start == address &&
-         function_list_holds(function_jump_closure(target), function_of(survivor->site)) &&
-         !target->closure_is_open;
+  if (!target || target->range.start != address)
+    return 1;
+  bool agrees = function_list_holds(function_jump_closure(target), function_of(survivor->site));
+  return target->closure_is_open ? 1 : agrees ? IF_POINTER_AGREES : IF_POINTER_DIFFERS;
 }
 
 // The chance that an ended call would leave this survivor, if its caller is live and is now making
@@ -79,12 +80,14 @@ static double stale_chance(struct engine *engine, const struct survivor *survivo
   if (gap->is_open && survivor->caller->is_entry)
     return STALE_BESIDE_ENTRY;
   bool is_direct = survivor->link == LINK_DIRECT;
-  double chance = is_direct ? STALE_AFTER_DIRECT_CALL : STALE_AFTER_POINTER;
+  double chance = is_direct                         ? STALE_AFTER_DIRECT_CALL
+                  : survivor->link == LINK_UNLIKELY ? STALE_AFTER_DETOUR
+                                                    : STALE_AFTER_POINTER;
   if (survivor->frame_pointer) // a frame of variable size unwinds wherever it lies
     chance = STALE_BY_DEFAULT;
   else if (survivor->cfa - WORD_BYTES - survivor->slot <= SMALL_FRAME_BYTES)
     chance *= IF_FRAME_IS_SMALL;
-  return !is_direct && pointer_agrees(engine, survivor) ? chance * IF_POINTER_AGREES : chance;
+  return is_direct ? chance : chance * weigh_pointer(engine, survivor);
 }
 
 static bool saves_register_at(const struct site *site, uint64_t cfa, uint64_t address) {
