@@ -103,7 +103,7 @@ $(BUILD)/obj/cc_settings.h: $(BUILD)/libshstk.a runtime/build.mk
 	printf '#define %s "%s"\n' SYSTEM_LIBDIRS '$(SYSTEM_LIBDIRS)' TOOLS_FOLDER $(CC_FOLDER) \
 	  SHARED_LIBRARY libshstk.so.$(ABI) RUNTIME_ARCH $(RUNTIME_ARCH) PORTS '$(PORTS)' \
 	  WRAP_ALL "$$($(WRAP_FLAGS))" >$@
-$(call objects,launcher,$(addprefix runtime/cc/,flags.c home.c main.c)): $(BUILD)/obj/cc_settings.h
+$(call objects,launcher,$(addprefix runtime/cc/,flags.c installation.c main.c)): $(BUILD)/obj/cc_settings.h
 
 # CMake looks for these beside shstk-cc.
 CC_LINKS := shstk-gcc-ar shstk-gcc-ranlib shstk-llvm-ar shstk-llvm-ranlib

@@ -71,7 +71,7 @@ static struct command assembler_for_compiled(const struct jobs *jobs, const char
   struct command assembler = {0};
   if (jobs->assembler.count && !is_clangs_own(&jobs->assembler)) {
     command_add(&assembler, jobs->assembler.words[0]);
-  } else if (jobs->family == FAMILY_GCC) {
+  } else if (jobs->kind == COMPILER_GCC) {
     char *answer =
         command_output(&(struct command){(const char *[]){compiler, "-print-prog-name=as"}, 2});
     command_add(&assembler, strsep(&answer, "\n"));
@@ -134,9 +134,7 @@ int assemblers_run(struct content assembly, const struct command *arguments, FIL
   return command_run(&command, NULL, errors);
 }
 
-/* Not all that Clang compiles can pass through text. Such a file is built plain, and a real mistake
- * then shows in Clang's own words. */
-static int assemble_compiled(struct content assembly, const struct command *arguments) {
+int assemblers_run_or_recompile(struct content assembly, const struct command *arguments) {
   struct command assembler = command_import(ENV_FOR_COMPILED);
   const char *output = command_value(arguments, "-o");
   if (!is_clangs_own(&assembler) || !output)
@@ -150,8 +148,8 @@ static int assemble_compiled(struct content assembly, const struct command *argu
     if ((status = recompile_to_assembly(&job, parsed, errors)) == 0)
       assembly = files_read(parsed);
   }
-  struct content start = {formatted("%.*s", PATH_MAX, assembly.bytes),
-                          0}; /* The pass cuts it up. */
+  /* The pass cuts the text into lines, so the start, which names the source, is copied first. */
+  struct content start = {formatted("%.*s", PATH_MAX, assembly.bytes), 0};
   status = status ?: assemblers_run(assembly, arguments, errors);
   char *messages = files_take_back(errors).bytes;
   if (status == 0 || !(job.count || (job = recompile_find_job(&start)).count)) {
@@ -199,7 +197,7 @@ int assemblers_stand_in(char **words) {
   if (!command_find(&arguments, ONLY_ASK) && !(input && is_given(input))) {
     struct content assembly = files_read(input ?: "-");
     if (!is_preprocessed(&assembly))
-      return assemble_compiled(assembly, &arguments);
+      return assemblers_run_or_recompile(assembly, &arguments);
     input = files_temporary_copy("given.s", assembly.bytes, assembly.size);
   }
   struct command command = real_command(ENV_FOR_GIVEN, &arguments);

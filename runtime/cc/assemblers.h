@@ -19,4 +19,8 @@ void assemblers_add_gates(struct content assembly, const char *output);
 /* Does that, and gives the file to the real assembler after these arguments. Returns its status. */
 int assemblers_run(struct content assembly, const struct command *arguments, FILE *errors);
 
+/* Does the same, but not all that Clang compiles can be assembled from text. Such a source is
+ * compiled again without gates, so that a real mistake shows in Clang's own words. */
+int assemblers_run_or_recompile(struct content assembly, const struct command *arguments);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -73,6 +74,18 @@ struct command command_import(const char *variable) {
   return command;
 }
 
+char *command_locate(const char *program) {
+  if (strchr(program, '/'))
+    return realpath(program, NULL);
+  char *folders = formatted("%s", getenv("PATH") ?: "");
+  for (char *folder; (folder = strsep(&folders, ":"));) {
+    AUTO_FREE char *path = formatted("%s/%s", *folder ? folder : ".", program);
+    if (access(path, X_OK) == 0)
+      return realpath(path, NULL);
+  }
+  return NULL;
+}
+
 static _Noreturn void cannot_run(const char *program, int error) {
   complain("cannot run %s: %s", program, strerror(error));
   exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
@@ -89,7 +102,33 @@ static char **environment_for_questions(void) {
   return (char **)variables.words;
 }
 
-/* A question has no input. */
+static volatile sig_atomic_t awaited_child, stop_signal;
+
+static void forward_signal(int number) {
+  stop_signal = number;
+  kill(awaited_child, number);
+}
+
+/* A signal that stops the build ends the child first, and then this program, which removes its
+ * temporary files in between. */
+static bool wait_for(pid_t child, int *status) {
+  static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
+  struct sigaction before[ARRAY_LENGTH(signals)];
+  awaited_child = child;
+  for (size_t i = 0; i < ARRAY_LENGTH(signals); i++)
+    if (sigaction(signals[i], NULL, &before[i]) == 0 && before[i].sa_handler != SIG_IGN)
+      signal(signals[i], forward_signal);
+  bool has_ended = waitpid(child, status, 0) == child;
+  for (size_t i = 0; i < ARRAY_LENGTH(signals); i++)
+    sigaction(signals[i], &before[i], NULL);
+  if (stop_signal) {
+    files_remove_temporaries();
+    raise(stop_signal);
+  }
+  return has_ended;
+}
+
+/* A question to the compiler runs in the C locale, and has no input. */
 static int run(const struct command *command, FILE *output, FILE *errors, bool is_question) {
   struct command copy = {0};
   command_extend(&copy, command);
@@ -106,7 +145,7 @@ static int run(const struct command *command, FILE *output, FILE *errors, bool i
   pid_t child;
   int status;
   int error = posix_spawnp(&child, copy.words[0], &actions, NULL, (char **)copy.words, environment);
-  if (error || waitpid(child, &status, 0) != child)
+  if (error || !wait_for(child, &status))
     cannot_run(copy.words[0], error ?: errno);
   posix_spawn_file_actions_destroy(&actions);
   free(copy.words);

@@ -30,6 +30,9 @@ const char *command_value(const struct command *command, const char *option);
 void command_export(const struct command *command, const char *variable);
 struct command command_import(const char *variable);
 
+/* The real path of the program that a shell would run under this name, or null. */
+char *command_locate(const char *program);
+
 /* These exit as a shell would if the command cannot be run. */
 
 /* Waits for the command, and returns its status as a shell gives it. It writes to these files, or

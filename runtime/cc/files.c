@@ -95,8 +95,10 @@ static int remove_one(const char *path, const struct stat *status, int type, str
   return 0;
 }
 
-static void remove_folder(void) {
-  nftw(folder, remove_one, 1, FTW_DEPTH | FTW_PHYS);
+void files_remove_temporaries(void) {
+  if (folder)
+    nftw(folder, remove_one, 1, FTW_DEPTH | FTW_PHYS);
+  folder = NULL;
 }
 
 const char *files_temporary(const char *name) {
@@ -105,7 +107,7 @@ const char *files_temporary(const char *name) {
     folder = formatted("%s/shstk-cc-XXXXXX", parent && *parent ? parent : P_tmpdir);
     if (!mkdtemp(folder))
       fail("make", folder);
-    atexit(remove_folder);
+    atexit(files_remove_temporaries);
   }
   return formatted("%s/%s", folder, name);
 }

@@ -31,4 +31,7 @@ const char *files_temporary(const char *name);
 /* Writes a file there, and returns its path. */
 const char *files_temporary_copy(const char *name, const char *bytes, size_t size);
 
+/* Removes that folder now. A program must do so before it ends in any other way than by exit. */
+void files_remove_temporaries(void);
+
 #endif

@@ -13,16 +13,16 @@
 #define WRAP_EXCEPTIONS                                                                            \
   "--wrap=__gxx_personality_v0,-u,__wrap___gxx_personality_v0,-u,__cxa_call_unexpected"
 
-void flags_add_headers(struct command *command, const struct home *home) {
+void flags_add_headers(struct command *command, const struct installation *installation) {
   command_add(command, "-isystem");
-  command_add(command, formatted("%s/include", home->tools));
+  command_add(command, formatted("%s/include", installation->tools));
 }
 
 void flags_add_for_pass(struct command *command, const struct jobs *jobs) {
   command_add(command, "-fasynchronous-unwind-tables");
   /* Only Clang's comments tell a tail call from a jump by a table. */
-  command_add(command, jobs->family == FAMILY_GCC ? "-fdwarf2-cfi-asm" : "-fverbose-asm");
-  if (jobs->family == FAMILY_CLANG)
+  command_add(command, jobs->kind == COMPILER_GCC ? "-fdwarf2-cfi-asm" : "-fverbose-asm");
+  if (jobs->kind == COMPILER_CLANG)
     machine_add_clang_flags(command, jobs);
 }
 
@@ -49,8 +49,9 @@ static void tell_linker(struct command *command, const char *word) {
   command_add(command, word);
 }
 
-static void add_library(struct command *command, const struct home *home, const char *name) {
-  tell_linker(command, formatted("%s/%s", home->libraries, name));
+static void add_library(struct command *command, const struct installation *installation,
+                        const char *name) {
+  tell_linker(command, formatted("%s/%s", installation->libraries, name));
 }
 
 static bool is_libc(const char *word) {
@@ -82,20 +83,21 @@ static void repeat_support_libraries(struct command *command, const struct jobs 
 }
 
 /* A reference goes to the first library that has the name. libtool, for one, names libc itself. */
-static void put_runtime_before_libc(struct command *command, const struct home *home) {
+static void put_runtime_before_libc(struct command *command,
+                                    const struct installation *installation) {
   struct command changed = {0};
   ARRAY_FOR_EACH (word, command->words, command->count) {
     if (strcmp(*word, "-lc") == 0 && word > command->words && !starts_with(word[-1], "-X"))
-      add_library(&changed, home, SHARED_LIBRARY);
+      add_library(&changed, installation, SHARED_LIBRARY);
     command_add(&changed, *word);
   }
   *command = changed;
 }
 
-static void add_static_runtime(struct command *command, const struct home *home) {
+static void add_static_runtime(struct command *command, const struct installation *installation) {
   command_add(command, "-Wl,--eh-frame-hdr,-u,shstk_enable," WRAP_ALL);
-  add_library(command, home, "libshstk-cc-static.a");
-  add_library(command, home, "libshstk.a");
+  add_library(command, installation, "libshstk-cc-static.a");
+  add_library(command, installation, "libshstk.a");
 }
 
 static void add_run_path(struct command *command, const char *folders) {
@@ -103,33 +105,33 @@ static void add_run_path(struct command *command, const char *folders) {
   tell_linker(command, folders);
 }
 
-static void add_shared_runtime(struct command *command, const struct home *home,
+static void add_shared_runtime(struct command *command, const struct installation *installation,
                                const struct jobs *jobs) {
-  put_runtime_before_libc(command, home);
-  add_library(command, home, "libshstk-cc.a");
-  add_library(command, home, SHARED_LIBRARY);
-  if (is_one_of(home->libraries, SYSTEM_LIBDIRS))
+  put_runtime_before_libc(command, installation);
+  add_library(command, installation, "libshstk-cc.a");
+  add_library(command, installation, SHARED_LIBRARY);
+  if (is_one_of(installation->libraries, SYSTEM_LIBDIRS))
     return;
   /* The linker reads this variable only if it is given no run path. */
   const char *by_default = getenv("LD_RUN_PATH");
   if (by_default && *by_default &&
       !command_find(&jobs->linker, "-rpath -rpath=* --rpath --rpath=* -R*"))
     add_run_path(command, by_default);
-  add_run_path(command, home->libraries);
+  add_run_path(command, installation->libraries);
 }
 
-void flags_add_libraries(struct command *command, const struct home *home,
+void flags_add_libraries(struct command *command, const struct installation *installation,
                          const struct jobs *jobs) {
   if (!links_libc(jobs)) {
     complain("%s gets no shadow stack, for it is linked without the C library",
              command_value(&jobs->linker, "-o") ?: "a.out");
-    return add_library(command, home, "libshstk-cc-idle.a");
+    return add_library(command, installation, "libshstk-cc-idle.a");
   }
   command_add(command, "-Wl," WRAP_EXCEPTIONS);
   if (jobs->is_static)
-    add_static_runtime(command, home);
+    add_static_runtime(command, installation);
   else
-    add_shared_runtime(command, home, jobs);
+    add_shared_runtime(command, installation, jobs);
   if (command_find(command, "-nostdlib -nodefaultlibs -nolibc"))
     repeat_support_libraries(command, jobs);
 }

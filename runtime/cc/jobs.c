@@ -75,8 +75,9 @@ static void note_assembler(struct jobs *jobs, const struct command *job) {
 static void note_job(struct jobs *jobs, const struct command *job) {
   const char *name = basename(job->words[0]);
   bool by_clang = command_find(job, "-cc1");
+  jobs->count++;
   if (by_clang)
-    jobs->family = FAMILY_CLANG;
+    jobs->kind = COMPILER_CLANG;
   if (by_clang || is_one_of(name, "cc1* f951 d21 gnat1 go1")) {
     note_compiler(jobs, job, by_clang);
   } else if (is_assembler(name) || command_find(job, "-cc1as")) {
@@ -89,10 +90,10 @@ static void note_job(struct jobs *jobs, const struct command *job) {
   }
 }
 
-static enum family family_by_banner(const char *banner) {
+static enum compiler_kind kind_by_banner(const char *banner) {
   if (strstr(banner, "COLLECT_GCC="))
-    return FAMILY_GCC;
-  return strstr(banner, "clang version") ? FAMILY_CLANG : FAMILY_UNKNOWN;
+    return COMPILER_GCC;
+  return strstr(banner, "clang version") ? COMPILER_CLANG : COMPILER_UNKNOWN;
 }
 
 static char *ask(const char *program, const char *question, char *const *arguments) {
@@ -103,19 +104,23 @@ static char *ask(const char *program, const char *question, char *const *argumen
   return command_output(&command);
 }
 
-struct jobs jobs_ask(char *const *compiler) {
-  char *answer = ask(compiler[0], "-###", compiler + 1);
-  struct jobs jobs = {.family = family_by_banner(answer)};
-  for (char *line; (line = strsep(&answer, "\n"));) {
+struct jobs jobs_read(char *text) {
+  struct jobs jobs = {.kind = kind_by_banner(text)};
+  for (char *line; (line = strsep(&text, "\n"));) {
     if (starts_with(line, "Target: "))
       jobs.target = line + strlen("Target: ");
     jobs.has_unused_arguments |= *line != ' ' && strstr(line, "unused");
     struct command job = *line == ' ' ? split_job(line) : (struct command){0};
-    if (job.count)
+    if (job.count && strcmp(job.words[0], "(in-process)") != 0)
       note_job(&jobs, &job);
   }
+  return jobs;
+}
+
+struct jobs jobs_ask(char *const *compiler) {
+  struct jobs jobs = jobs_read(ask(compiler[0], "-###", compiler + 1));
   /* A query, or a mistake in the arguments, may have kept it from naming itself. */
-  if (jobs.family == FAMILY_UNKNOWN)
-    jobs.family = family_by_banner(ask(compiler[0], "-###", (char *[]){NULL}));
+  if (jobs.kind == COMPILER_UNKNOWN)
+    jobs.kind = kind_by_banner(ask(compiler[0], "-###", (char *[]){NULL}));
   return jobs;
 }

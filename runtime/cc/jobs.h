@@ -7,16 +7,16 @@
 
 #include "runtime/cc/command.h"
 
-enum family {
-  FAMILY_UNKNOWN,
-  FAMILY_GCC,
-  FAMILY_CLANG
+enum compiler_kind {
+  COMPILER_UNKNOWN,
+  COMPILER_GCC,
+  COMPILER_CLANG
 };
 
 struct jobs {
-  enum family family;
+  enum compiler_kind kind;
   const char *target; /* as in x86_64-linux-gnu, or null */
-  unsigned compile_count;
+  unsigned count, compile_count;
   bool preprocesses, links;
   bool assembles; /* in a job of its own, or as Clang compiles */
   bool is_static; /* it links a static program */
@@ -34,5 +34,8 @@ struct jobs {
 
 /* `compiler` is the program and its arguments. */
 struct jobs jobs_ask(char *const *compiler);
+
+/* Reads the jobs from what -### prints, or from Clang's log of them. This cuts `text` up. */
+struct jobs jobs_read(char *text);
 
 #endif

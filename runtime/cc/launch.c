@@ -14,7 +14,7 @@
 /* A GCC can be configured with a fixed assembler, and a wrapper may put its own first. */
 static bool insists_on_assembler(const struct jobs *jobs, const char *compiler,
                                  const char *our_folder) {
-  if (jobs->family != FAMILY_GCC || !jobs->assembler.count ||
+  if (jobs->kind != COMPILER_GCC || !jobs->assembler.count ||
       !strchr(jobs->assembler.words[0], '/'))
     return false;
   struct jobs with_ours =
@@ -25,7 +25,7 @@ static bool insists_on_assembler(const struct jobs *jobs, const char *compiler,
 /* Why the compiler's code can have no gates, or null. */
 static const char *obstacle(const struct jobs *jobs, const struct command *launchers,
                             const char *compiler, const char *our_folder) {
-  if (jobs->family == FAMILY_CLANG && !jobs->assembles && !jobs->compiled_assembly.count)
+  if (jobs->kind == COMPILER_CLANG && !jobs->assembles && !jobs->compiled_assembly.count)
     return NULL; /* It makes bitcode, and the link decides. */
   if (command_find(launchers, REMOTE_LAUNCHERS))
     return "a remote compiler";
@@ -71,19 +71,19 @@ static void add_own_arguments(struct command *command, char *const *arguments) {
 }
 
 void launch(char **words, char **compiler, const struct jobs *jobs) {
-  struct home home = home_find();
+  struct installation installation = installation_find();
   struct command command = {0};
   for (char **word = words; word <= compiler; word++)
     if (strcmp(basename(*word), "shstk-cc") != 0)
       command_add(&command, *word);
 
   size_t at_compiler = command.count - 1;
-  const char *our_folder = formatted("%s/", home.tools);
+  const char *our_folder = formatted("%s/", installation.tools);
   const char *reason = obstacle(jobs, &command, *compiler, our_folder);
   if (reason && jobs->compile_count)
     complain("this code gets no shadow stack, for it is built with %s", reason);
   /* GCC may compile as it links. */
-  bool links_by_gcc = jobs->family == FAMILY_GCC && jobs->linker.count;
+  bool links_by_gcc = jobs->kind == COMPILER_GCC && jobs->linker.count;
   bool adds_gates = !reason && (jobs->compile_count || links_by_gcc);
   bool assembles = adds_gates && (jobs->assembles || links_by_gcc);
   if (assembles)
@@ -93,21 +93,21 @@ void launch(char **words, char **compiler, const struct jobs *jobs) {
 
   add_own_arguments(&command, compiler + 1);
   if (jobs->preprocesses)
-    flags_add_headers(&command, &home);
+    flags_add_headers(&command, &installation);
   /* GCC takes some options from a precompiled header. */
   if (adds_gates || command_find(&jobs->compiler, "--output-pch*"))
     flags_add_for_pass(&command, jobs);
   struct command own = {0};
   command_extend(&own, &(struct command){command.words + at_compiler, command.count - at_compiler});
-  if (assembles && jobs->family == FAMILY_CLANG) {
+  if (assembles && jobs->kind == COMPILER_CLANG) {
     recompile_announce(&own);
     flags_add_separate_assembler(&command, jobs);
   }
   if (jobs->links)
-    flags_add_libraries(&command, &home, jobs);
-  linkers_interpose(&command, &home, jobs, &own);
+    flags_add_libraries(&command, &installation, jobs);
+  linkers_interpose(&command, &installation, jobs, &own);
   /* Clang warns of arguments that no job uses. If it has none to name so far, any would be ours. */
-  if (jobs->family == FAMILY_CLANG && jobs->compiler.count && !jobs->has_unused_arguments)
+  if (jobs->kind == COMPILER_CLANG && jobs->compiler.count && !jobs->has_unused_arguments)
     command_add(&command, "-Qunused-arguments");
 
   if (adds_gates && !assembles && jobs->compiled_assembly.count)

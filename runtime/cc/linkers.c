@@ -10,16 +10,16 @@
 #define ENV_LINKER "SHSTK_CC_LD"
 
 bool linkers_may_optimize(const struct jobs *jobs) {
-  return jobs->family == FAMILY_CLANG && jobs->linker.count && lto_is_possible(&jobs->linker);
+  return jobs->kind == COMPILER_CLANG && jobs->linker.count && lto_is_possible(&jobs->linker);
 }
 
 /* GCC puts its wrapper before each of its programs, the real linker among them. */
-static void interpose_in_gcc(struct command *command, const struct home *home) {
+static void interpose_in_gcc(struct command *command, const struct installation *installation) {
   unsetenv(ENV_LINKER);
   if (command_find(command, "-wrapper"))
     return;
   command_add(command, "-wrapper");
-  command_add(command, formatted("%s/link/ld", home->tools));
+  command_add(command, formatted("%s/link/ld", installation->tools));
 }
 
 /* A wrapper of Clang may drop the option, as afl-clang-lto does. */
@@ -33,10 +33,10 @@ static bool takes_linker(const struct command *compiler, const char *option) {
 }
 
 /* Clang chooses the linker's options by its name. */
-static void interpose_in_clang(struct command *command, const struct home *home,
+static void interpose_in_clang(struct command *command, const struct installation *installation,
                                const struct command *linker, const struct command *compiler) {
-  const char *option =
-      formatted("--ld-path=%s/link/%s", home->tools, lto_is_built_in(linker) ? "ld.lld" : "ld");
+  const char *option = formatted("--ld-path=%s/link/%s", installation->tools,
+                                 lto_is_built_in(linker) ? "ld.lld" : "ld");
   setenv(ENV_LINKER, linker->words[0], 1);
   if (!lto_is_asked_for(linker) || takes_linker(compiler, option))
     command_add(command, option);
@@ -44,14 +44,14 @@ static void interpose_in_clang(struct command *command, const struct home *home,
     complain(LTO_IS_LOST "the compiler insists on %s", linker->words[0]);
 }
 
-void linkers_interpose(struct command *command, const struct home *home, const struct jobs *jobs,
-                       const struct command *compiler) {
+void linkers_interpose(struct command *command, const struct installation *installation,
+                       const struct jobs *jobs, const struct command *compiler) {
   if (!linkers_may_optimize(jobs) && !(jobs->links && jobs->is_static))
     return;
-  if (jobs->family == FAMILY_GCC)
-    interpose_in_gcc(command, home);
+  if (jobs->kind == COMPILER_GCC)
+    interpose_in_gcc(command, installation);
   else
-    interpose_in_clang(command, home, &jobs->linker, compiler);
+    interpose_in_clang(command, installation, &jobs->linker, compiler);
 }
 
 int linkers_stand_in(char **arguments) {

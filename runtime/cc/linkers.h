@@ -3,7 +3,7 @@
 #ifndef RUNTIME_CC_LINKERS_H
 #define RUNTIME_CC_LINKERS_H
 
-#include "runtime/cc/home.h"
+#include "runtime/cc/installation.h"
 #include "runtime/cc/jobs.h"
 
 /* Whether the linker may be given LLVM's bitcode. */
@@ -11,8 +11,8 @@ bool linkers_may_optimize(const struct jobs *jobs);
 
 /* Has the compiler run our linker, if the link needs it. `compiler` is the command without its
  * launchers. */
-void linkers_interpose(struct command *command, const struct home *home, const struct jobs *jobs,
-                       const struct command *compiler);
+void linkers_interpose(struct command *command, const struct installation *installation,
+                       const struct jobs *jobs, const struct command *compiler);
 
 /* The program `ld`. Returns its exit status. */
 int linkers_stand_in(char **arguments);

@@ -172,7 +172,7 @@ static void write_for_make(FILE *out, const char *path) {
 }
 
 /* The first line names the output. Each input then has a line, and later an empty rule. */
-void lld_inputs_mend_dependencies(const struct lld_inputs *inputs, const char *path) {
+void lld_inputs_fix_dependencies(const struct lld_inputs *inputs, const char *path) {
   char *rest = files_read(path).bytes;
   const char *temporary = files_temporary("");
   FILE *out = files_create(path);

@@ -20,6 +20,6 @@ struct command lld_inputs_second_link(struct lld_inputs *inputs, char *trace);
 
 /* Puts the link's own inputs in place of the temporary ones, in what --dependency-file has written.
  */
-void lld_inputs_mend_dependencies(const struct lld_inputs *inputs, const char *path);
+void lld_inputs_fix_dependencies(const struct lld_inputs *inputs, const char *path);
 
 #endif

@@ -6,7 +6,7 @@
 #include "common/complain.h"
 #include "common/program.h"
 #include "runtime/cc/assemblers.h"
-#include "runtime/cc/home.h"
+#include "runtime/cc/installation.h"
 #include "runtime/cc/lld_inputs.h"
 #include "runtime/cc/machine.h"
 #include "runtime/cc/plugin/settings.h"
@@ -87,7 +87,7 @@ static bool link_by_plugin(const struct command *link, FILE *errors) {
   if (!run_first_link(&first, files_nameless(), errors) || !assemble(link, &objects, errors))
     return false;
   const char *plugin = command_value(link, "-plugin");
-  const char *ours = formatted("%s/link/plugin.so", home_find().tools);
+  const char *ours = formatted("%s/link/plugin.so", installation_find().tools);
   setenv(PLUGIN_ENV_REAL, plugin, 1);
   command_export(&objects, PLUGIN_ENV_OBJECTS);
   ARRAY_FOR_EACH (word, link->words, link->count) {
@@ -121,7 +121,7 @@ static bool link_by_lld(const struct command *link, struct lld_inputs *inputs, F
   const char *dependencies =
       joined ? strchr(joined, '=') + 1 : command_value(link, "--dependency-file");
   if (dependencies)
-    lld_inputs_mend_dependencies(inputs, dependencies);
+    lld_inputs_fix_dependencies(inputs, dependencies);
   return true;
 }
 

@@ -10,6 +10,7 @@
 #include "runtime/cc/launch.h"
 #include "runtime/cc/linkers.h"
 #include "runtime/cc/machine.h"
+#include "runtime/cc/shortcut.h"
 
 /* The build makes this: RUNTIME_ARCH and PORTS. */
 #include "cc_settings.h"
@@ -54,7 +55,7 @@ static void read_own_options(const char *first) {
 }
 
 static void refuse_the_impossible(const struct jobs *jobs, const char *compiler) {
-  if (jobs->family == FAMILY_UNKNOWN)
+  if (jobs->kind == COMPILER_UNKNOWN)
     complain("%s is neither GCC nor Clang, so it can make no software shadow stack", compiler);
   else if (jobs->compile_count && command_find(&jobs->compiler, "-fsplit-stack"))
     complain("a software shadow stack cannot be used with -fsplit-stack");
@@ -115,6 +116,8 @@ int main(int count, char **arguments) {
     command_become(&command);
   for (char **argument = compiler; *argument; argument++)
     files_make_rereadable(*argument);
+  if (compiler == words)
+    shortcut_try(compiler);
   struct jobs jobs = jobs_ask(compiler);
   refuse_the_impossible(&jobs, *compiler);
   if (machine_is_target(&jobs))

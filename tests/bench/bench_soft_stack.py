@@ -20,7 +20,7 @@ from statistics import geometric_mean, median
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from support.compilers import SHSTK_CC
-from support.real_programs import REAL_PROGRAMS
+from support.real_programs import REAL_PROGRAMS, STEP_TIMEOUT
 from support.tools import BUILD, need, run
 
 ROUNDS, QUICK_ROUNDS = 15, 9
@@ -96,17 +96,29 @@ def race_workloads(program, folders, rounds):
     }
 
 
+def build_in_turn(program, folders, recipes):
+    """The time of the plain build and of ours. They take turns by file, to meet the same load."""
+    commands = {build: program.commands(folders[build], *recipes[build]) for build in (PLAIN, OURS)}
+    seconds = dict.fromkeys(commands, 0.0)
+    for step in zip(*commands.values(), strict=True):
+        for build, command in zip(commands, step, strict=True):
+            seconds[build] += timed(run, *command, timeout=STEP_TIMEOUT)[0]
+    return seconds
+
+
 def measure(program, compiler, rounds):
     recipes = builds(compiler)
     with tempfile.TemporaryDirectory() as top:
         folders = {build: Path(top, str(index)) for index, build in enumerate(recipes)}
-        # The plain build and ours start together, and so meet the same load.
         with ProcessPoolExecutor(PARALLEL_BUILDS) as pool:
-            jobs = {
-                build: pool.submit(timed, program.build, folders[build], *recipe)
+            jobs = [
+                pool.submit(program.build, folders[build], *recipe)
                 for build, recipe in recipes.items()
-            }
-        building = {build: job.result()[0] for build, job in jobs.items()}
+                if build not in (PLAIN, OURS)
+            ]
+        for job in jobs:
+            job.result()
+        building = build_in_turn(program, folders, recipes)
         return Result(program.title, building, race_workloads(program, folders, rounds))
 
 

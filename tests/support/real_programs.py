@@ -16,6 +16,7 @@ from support import lua, sources
 from support.tools import PROGRAMS, run
 
 WORKLOADS = PROGRAMS / "bench" / "workloads"
+STEP_TIMEOUT = 1800
 
 
 class Program:
@@ -35,18 +36,21 @@ class Program:
     def executable(self, folder):
         return Path(folder).resolve() / self.name
 
-    def build(self, folder, cc, compile_flags=(), link_flags=()):
-        """Compile each file at -O2 with the command `cc`, link, and return the executable."""
+    def commands(self, folder, cc, compile_flags=(), link_flags=()):
+        """Prepare `folder`. Returns the commands that compile each file at -O2, and then link."""
         folder = Path(folder).resolve()
         folder.mkdir(parents=True, exist_ok=True)
         command = [*cc, "-O2", *compile_flags]
         objects = {path: folder / f"{path.stem}.o" for path in self.files()}
-        for path, output in objects.items():
-            run(*command, *self.options, "-c", path, "-o", output, timeout=1800)
-        executable = self.executable(folder)
-        link = [*objects.values(), *link_flags, *self.libraries, "-o", executable]
-        run(*command, *link, timeout=1800)
-        return executable
+        steps = [[*self.options, "-c", path, "-o", output] for path, output in objects.items()]
+        link = [*objects.values(), *link_flags, *self.libraries, "-o", self.executable(folder)]
+        return [[*command, *step] for step in [*steps, link]]
+
+    def build(self, folder, cc, compile_flags=(), link_flags=()):
+        """Run those commands with the compiler `cc`, and return the executable."""
+        for command in self.commands(folder, cc, compile_flags, link_flags):
+            run(*command, timeout=STEP_TIMEOUT)
+        return self.executable(folder)
 
 
 class Lua(Program):
@@ -76,13 +80,13 @@ class Jq(Program):
         folder = sources.jq() / "src"
         return sorted(path for path in folder.glob("*.c") if path.name != "inject_errors.c")
 
-    def build(self, folder, cc, compile_flags=(), link_flags=()):
+    def commands(self, folder, cc, compile_flags=(), link_flags=()):
         generated = Path(folder).resolve() / "src"
         generated.mkdir(parents=True, exist_ok=True)
         (generated / "version.h").write_text('#define JQ_VERSION "1.6"\n')
         with open(sources.jq() / "src" / "builtin.jq") as builtins:
             (generated / "builtin.inc").write_text("\n".join(map(json.dumps, builtins)))
-        return super().build(folder, cc, [f"-I{generated.parent}", *compile_flags], link_flags)
+        return super().commands(folder, cc, [f"-I{generated.parent}", *compile_flags], link_flags)
 
     def workloads(self, folder):
         log = folder / "requests.json"
@@ -118,8 +122,8 @@ class Cxx(Program):
     def files(self):
         return [WORKLOADS / "library.cc"]
 
-    def build(self, folder, cc, compile_flags=(), link_flags=()):
-        return super().build(folder, [_for_cxx(word) for word in cc], compile_flags, link_flags)
+    def commands(self, folder, cc, compile_flags=(), link_flags=()):
+        return super().commands(folder, [_for_cxx(word) for word in cc], compile_flags, link_flags)
 
     def workloads(self, folder):
         return {name: [name] for name in ("regex", "containers", "objects")}

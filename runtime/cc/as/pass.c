@@ -2,7 +2,7 @@
 
 #include "common/complain.h"
 #include "common/program.h"
-#include "runtime/cc/as/mend.h"
+#include "runtime/cc/as/clang_fixes.h"
 #include "runtime/cc/as/rewrite.h"
 
 /* GNU as searches all the sections of one name, so a file with many takes further names. */
@@ -70,7 +70,7 @@ void pass_run(char *text, size_t size, struct pass_options options, FILE *out) {
 
   struct listing listing = listing_read(text);
   if (options.for_clang)
-    mend_lines(listing.lines, listing.line_count);
+    clang_fixes_apply(listing.lines, listing.line_count);
   struct edits edits;
   edits_open(&edits, &listing);
   edits.trashes = options.trashes;

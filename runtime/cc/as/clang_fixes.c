@@ -1,4 +1,4 @@
-#include "runtime/cc/as/mend.h"
+#include "runtime/cc/as/clang_fixes.h"
 
 #include "runtime/cc/as/words.h"
 
@@ -7,7 +7,7 @@
 /* For a section that is in a plain group and is also tied to a symbol, Clang before 18 writes
  * `"aGwo",@progbits,GROUP,SYMBOL`, which no assembler reads. Its coverage counters are such. The
  * tie alone does the same job. */
-static char *mend_section(char *directive) {
+static char *fix_section(char *directive) {
   const char *flags = next_argument(directive);
   size_t length = word_length(flags);
   const char *in_group = memchr(flags, 'G', length), *tied = memchr(flags, 'o', length);
@@ -25,7 +25,7 @@ static bool numbers_a_file(const char *line) {
 }
 
 /* DWARF has checksums for all of a unit's files or for none. In text, a mix draws a warning. */
-static void mend_checksums(char **lines, size_t count) {
+static void fix_checksums(char **lines, size_t count) {
   bool lacks_one = false;
   ARRAY_FOR_EACH (line, lines, count) {
     lacks_one |= numbers_a_file(*line) && !strstr(*line, CHECKSUM);
@@ -61,12 +61,12 @@ static char *quote_short_callee(char *line) {
                   : line;
 }
 
-void mend_lines(char **lines, size_t count) {
-  mend_checksums(lines, count);
+void clang_fixes_apply(char **lines, size_t count) {
+  fix_checksums(lines, count);
   char **first_file = NULL;
   ARRAY_FOR_EACH (line, lines, count) {
     if (starts_with(*line, "\t.section\t"))
-      *line = mend_section(*line);
+      *line = fix_section(*line);
     if (starts_with(*line, "\tbl\t") || starts_with(*line, "\tb\t"))
       *line = quote_short_callee(*line);
     if (!numbers_a_file(*line))

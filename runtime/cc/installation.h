@@ -1,13 +1,13 @@
 /* Where shstk-cc's files are. */
-#ifndef RUNTIME_CC_HOME_H
-#define RUNTIME_CC_HOME_H
+#ifndef RUNTIME_CC_INSTALLATION_H
+#define RUNTIME_CC_INSTALLATION_H
 
-struct home {
+struct installation {
   const char *libraries;
   const char *tools; /* our assembler and linker, and a copy of the headers */
 };
 
 /* Exits if they are not there. */
-struct home home_find(void);
+struct installation installation_find(void);
 
 #endif
