@@ -11,10 +11,11 @@ struct member {
   size_t size;
 };
 
-/* A file, mapped. One that cannot be read is empty. */
+/* Maps a file into memory. A file that cannot be read comes back empty. */
 struct member archive_map(const char *path);
 
-/* Returns false if the file is no archive, or a broken one. A thin one's members are mapped too. */
+/* Returns false if the file is no archive, or a broken one. A thin archive's members are mapped
+ * too. */
 bool archive_list(const struct member *file, struct member **members, size_t *count);
 
 #endif

@@ -16,7 +16,7 @@
 
 /* The options of GNU as that take the next argument. */
 #define TAKE_ARGUMENT "-o -I --defsym --MD -MD --debug-prefix-map"
-/* With these it reads nothing. */
+/* With these options, GNU as reads no input. */
 #define ONLY_ASK "--version --help --target-help --dump-config"
 
 /* The options of `clang -cc1` that bear on assembling, and that `clang -cc1as` takes too. */
@@ -50,7 +50,7 @@ static struct command assembler_like(const struct command *job) {
   return assembler;
 }
 
-/* All but what is particular to the job's file, which is its last word. */
+/* Returns the job without its input, which is its last word, and the options that name files. */
 static struct command without_files(const struct command *job) {
   struct command rest = {0};
   for (size_t i = 0; i + 1 < job->count; i++) {
@@ -66,7 +66,8 @@ static bool is_clangs_own(const struct command *assembler) {
   return command_find(assembler, "-cc1as");
 }
 
-/* Link-time optimization runs an assembler that no job shows. */
+/* Returns the assembler that a plain build would use for compiled code. Link-time optimization may
+ * need one although no job shows it, and then the compiler is asked. */
 static struct command assembler_for_compiled(const struct jobs *jobs, const char *compiler) {
   struct command assembler = {0};
   if (jobs->assembler.count && !is_clangs_own(&jobs->assembler)) {
@@ -95,7 +96,8 @@ void assemblers_announce(const struct jobs *jobs, const char *compiler) {
   command_export(&jobs->given_assembly, ENV_GIVEN_FILES);
 }
 
-/* The arguments are as GNU as takes them. Clang's assembler has been given their equivalents. */
+/* Returns the command of the real assembler. `arguments` are meant for GNU as. Clang's assembler
+ * takes only the paths from them, since `variable` holds its other options already. */
 static struct command real_command(const char *variable, const struct command *arguments) {
   struct command command = command_import(variable);
   if (!command.count) {
@@ -177,7 +179,7 @@ static bool is_preprocessed(const struct content *assembly) {
   return starts_with(assembly->bytes, "# 0 \"") || starts_with(assembly->bytes, "# 1 \"");
 }
 
-/* Takes the compiler's file out of the arguments. Without one, it is on standard input. */
+/* Removes the input file from the arguments and returns it. Null means standard input. */
 static const char *take_input(struct command *arguments) {
   for (size_t i = arguments->count; i--;) {
     const char **word = &arguments->words[i], *input = *word;
@@ -189,7 +191,8 @@ static const char *take_input(struct command *arguments) {
   return NULL;
 }
 
-/* Assembly that the programmer supplies keeps to no rules that we know, whoever wrote it. */
+/* Assembly that the user supplies gets no gates. Even if a compiler once wrote it, it may lack the
+ * flags that the pass relies on. */
 int assemblers_stand_in(char **words) {
   struct command arguments = {0};
   command_add_all(&arguments, words + 1);

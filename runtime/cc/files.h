@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-/* A null byte follows the last. */
+/* A file's bytes, with a null byte after them. */
 struct content {
   char *bytes;
   size_t size;
@@ -17,7 +17,7 @@ struct content files_read(const char *path);
 FILE *files_create(const char *path);
 void files_finish(FILE *file, const char *path);
 
-/* A file for a child to write to, and then what it has written. */
+/* The first makes a file for a child to write to. The second closes it and returns its content. */
 FILE *files_nameless(void);
 struct content files_take_back(FILE *nameless);
 
@@ -28,7 +28,7 @@ void files_make_rereadable(const char *argument);
 /* A path in a folder of our own, which is removed as this program exits. */
 const char *files_temporary(const char *name);
 
-/* Writes a file there, and returns its path. */
+/* Writes a file in that folder, and returns its path. */
 const char *files_temporary_copy(const char *name, const char *bytes, size_t size);
 
 /* Removes that folder now. A program must do so before it ends in any other way than by exit. */

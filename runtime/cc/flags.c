@@ -9,7 +9,7 @@
 /* The build makes this: SHARED_LIBRARY, SYSTEM_LIBDIRS and WRAP_ALL. */
 #include "cc_settings.h"
 
-/* hooks/exception.c says why. */
+/* The runtime wraps C++'s personality function. runtime/lib/hooks/exception.c says why. */
 #define WRAP_EXCEPTIONS                                                                            \
   "--wrap=__gxx_personality_v0,-u,__wrap___gxx_personality_v0,-u,__cxa_call_unexpected"
 
@@ -43,7 +43,8 @@ void flags_add_separate_assembler(struct command *command, const struct jobs *jo
     command_add(command, "-gsplit-dwarf");
 }
 
-/* A file is given this way so that no -x applies to it. */
+/* A library is passed with -Xlinker, so that a -x among the user's arguments does not apply to it.
+ */
 static void tell_linker(struct command *command, const char *word) {
   command_add(command, "-Xlinker");
   command_add(command, word);
@@ -82,7 +83,8 @@ static void repeat_support_libraries(struct command *command, const struct jobs 
   tell_linker(command, "--end-group");
 }
 
-/* A reference goes to the first library that has the name. libtool, for one, names libc itself. */
+/* A symbol binds to the first library that defines it, so the runtime must come before any -lc that
+ * the command has, as libtool's do. */
 static void put_runtime_before_libc(struct command *command,
                                     const struct installation *installation) {
   struct command changed = {0};

@@ -7,7 +7,7 @@ struct installation {
   const char *tools; /* our assembler and linker, and a copy of the headers */
 };
 
-/* Exits if they are not there. */
+/* Looks beside this program, and then where `make install` puts the files. Exits if both fail. */
 struct installation installation_find(void);
 
 #endif

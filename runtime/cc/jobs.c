@@ -4,12 +4,12 @@
 
 #include "common/program.h"
 
-/* With one of these a compiler proper makes no code. */
+/* With one of these options, a job of cc1 makes no code. */
 #define MAKE_NO_CODE                                                                               \
   "-E -Eonly -fsyntax-only -emit-pch --output-pch* -analyze -emit-module-interface "               \
   "-emit-header-unit"
 
-/* The last counts, for -Xclang can add another. */
+/* What a job of Clang's makes. The last of these counts, since -Xclang can add another. */
 #define CLANGS_ACTIONS "-emit-obj -S -emit-llvm -emit-llvm-bc -emit-llvm-only -ast-dump* -ast-print"
 
 /* Words are bare, or in double quotes with backslashes. This takes them apart in place. */
@@ -34,13 +34,14 @@ static bool is_assembler(const char *name) {
   return is_one_of(dash ? dash + 1 : name, "as gas");
 }
 
-/* Only a linker is told one. GCC for AArch64 gives it in one word. */
+/* A linker's job is known by its -m EMULATION, which GCC for AArch64 writes as one word. */
 static bool names_emulation(const struct command *job) {
   return (command_find(job, "-m") && command_find(job, "elf* aarch64*")) ||
          command_find(job, "-maarch64*");
 }
 
-/* GCC for AArch64 says -Bstatic, as a user may for a few libraries of a dynamic program. */
+/* GCC for AArch64 passes -Bstatic for a static program. A user may pass it too, for a few libraries
+ * of a dynamic program, but that link names a dynamic linker. */
 static bool links_statically(const struct command *job) {
   return !command_find(job, "-shared") &&
          (command_find(job, "-static") ||
@@ -119,7 +120,7 @@ struct jobs jobs_read(char *text) {
 
 struct jobs jobs_ask(char *const *compiler) {
   struct jobs jobs = jobs_read(ask(compiler[0], "-###", compiler + 1));
-  /* A query, or a mistake in the arguments, may have kept it from naming itself. */
+  /* A query, or a mistake in the arguments, may have kept the compiler from naming itself. */
   if (jobs.kind == COMPILER_UNKNOWN)
     jobs.kind = kind_by_banner(ask(compiler[0], "-###", (char *[]){NULL}));
   return jobs;

@@ -31,7 +31,7 @@ static const char *obstacle(const struct jobs *jobs, const struct command *launc
     return "a remote compiler";
   if (insists_on_assembler(jobs, compiler, our_folder))
     return formatted("a compiler that insists on %s", jobs->assembler.words[0]);
-  /* Such code may have no red zone, and is often linked by other means. */
+  /* Freestanding code may have no red zone, and is often linked by other means. */
   const char *hosting = command_find(&jobs->compiler, "-ffreestanding -fhosted");
   if (hosting && strcmp(hosting, "-ffreestanding") == 0)
     return hosting;
@@ -106,7 +106,8 @@ void launch(char **words, char **compiler, const struct jobs *jobs) {
   if (jobs->links)
     flags_add_libraries(&command, &installation, jobs);
   linkers_interpose(&command, &installation, jobs, &own);
-  /* Clang warns of arguments that no job uses. If it has none to name so far, any would be ours. */
+  /* Clang warns of arguments that no job uses. If the user's are all used, such a warning could
+   * only be about ours. */
   if (jobs->kind == COMPILER_CLANG && jobs->compiler.count && !jobs->has_unused_arguments)
     command_add(&command, "-Qunused-arguments");
 

@@ -1,5 +1,6 @@
-/* Both ends of shstk-cc's linker. It stands before the real one in two kinds of link: a static one,
- * and one in which Clang's link-time optimization may make code. */
+/* shstk-cc's stand-in for the linker, and how the launcher sets it up. It runs the real linker in
+ * two kinds of link: a static one, and one in which Clang's link-time optimization may make code.
+ */
 #ifndef RUNTIME_CC_LINKERS_H
 #define RUNTIME_CC_LINKERS_H
 

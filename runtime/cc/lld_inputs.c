@@ -98,7 +98,7 @@ static const char *copy_of(struct lld_inputs *inputs, struct input *input, size_
   return input->copies[index];
 }
 
-/* Between these two options, objects are treated as an archive's members. */
+/* Between --start-lib and --end-lib, objects are treated as an archive's members. */
 static void add_as_library(struct command *link, const struct input *input,
                            const struct command *objects) {
   if (!input->is_whole)
@@ -134,7 +134,8 @@ static bool has_namesake(const struct input *input, const struct member *member)
   return false;
 }
 
-/* It is true once, for an archive may be named twice. The trace cannot tell namesakes apart. */
+/* Whether the first link took in this member. The answer is yes only once, since an archive may be
+ * named twice. It is no for members that share a name, which the trace cannot tell apart. */
 static bool take_if_traced(void **traced, const struct input *input, size_t index) {
   const struct member *member = &input->members[index];
   if (input->has_bitcode)

@@ -15,7 +15,7 @@ bool lto_is_built_in(const struct command *link);
 bool lto_is_possible(const struct command *link);
 bool lto_is_asked_for(const struct command *link);
 
-/* Opens a message. The reason follows. */
+/* The start of a warning, which the reason completes. */
 #define LTO_IS_LOST "code from link-time optimization gets no shadow stack: "
 
 /* Returns the linker's status. If the two links cannot be done, it makes the plain one and says so.

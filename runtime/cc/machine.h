@@ -5,7 +5,7 @@
 
 #include "runtime/cc/jobs.h"
 
-/* With these Clang scatters a function's blocks over symbols and sections of their own. */
+/* With these options, Clang scatters a function's blocks over symbols and sections of their own. */
 #define SPLIT_FUNCTIONS                                                                            \
   "-fbasic-block-sections=* -fsplit-machine-functions --lto-basic-block-sections=* "               \
   "-plugin-opt=-split-machine-functions"

@@ -5,7 +5,7 @@
 
 #define WRAP "--wrap="
 
-/* Ours follow `-u shstk_enable`. Returns the index of the first. */
+/* shstk-cc's own --wrap options follow `-u shstk_enable`. Returns the index of the first. */
 static size_t find_our_wraps(const struct command *link, size_t *end) {
   size_t first = link->count;
   while (first && strcmp(link->words[first - 1], "shstk_enable") != 0)
@@ -33,7 +33,7 @@ static char *trace_definitions(const struct command *link, size_t first, size_t 
   return command_output(&trial);
 }
 
-/* Every linker says `FILE: definition of NAME`. lld has `lazy definition` for one not taken in. */
+/* Every linker says `FILE: definition of NAME`. lld has `lazy definition` for an unused member. */
 static struct command names_defined_elsewhere(char *trace) {
   static const char phrase[] = "definition of ";
   struct command names = {0};

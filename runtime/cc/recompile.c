@@ -27,7 +27,8 @@ static bool leaves_state(const char *text, const char *end) {
   return false;
 }
 
-/* Whether any stretch between two such comments does. */
+/* Whether any asm statement between the comments `start` and `stop` changes the assembler's state.
+ */
 static bool any_leaves_state(const struct content *assembly, const char *start, const char *stop) {
   const char *at = assembly->bytes, *end = at + assembly->size;
   while ((at = memmem(at, end - at, start, strlen(start)))) {
@@ -66,7 +67,8 @@ struct command recompile_find_job(const struct content *assembly) {
   return count == 1 && strcmp(found.words[found.count - 1], "-") != 0 ? found : (struct command){0};
 }
 
-/* The last of each option counts. Any warning has been given, and the driver splits the DWARF. */
+/* The added options override the job's own. The first compilation has given the warnings, and the
+ * driver splits the DWARF afterwards. */
 static int run_again(const struct command *job, const char *action, const char *output,
                      FILE *errors) {
   const char *more[] = {action, "-w", "-split-dwarf-output", "", "-o", output};

@@ -32,7 +32,7 @@ EVERY_COMPILER = [
 @pytest.mark.parametrize("name", EVERY_COMPILER)
 def test_results_and_captures_are_true_at_every_instruction(name, flags, tmp_path):
     if name == "clang-14" and "+leaf" in flags:
-        pytest.skip("Clang 14's epilogues have no unwind rules, so libgcc, the judge, crashes")
+        pytest.skip("Clang 14's epilogues have no CFI, so libgcc, the judge, crashes")
     cc, flags = compiler(name).c, [*flags.split(), "-Wl,-z,now"]
     run(cc, "-D_GNU_SOURCE", "-DPLAIN", SHAPES, *flags, "-o", tmp_path / "plain")
     program = compile_soft(SHAPES, tmp_path / "shapes", *flags, compiler=cc)

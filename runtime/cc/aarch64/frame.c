@@ -4,7 +4,7 @@
 
 #include "common/program.h"
 #include "runtime/cc/aarch64/decode.h"
-#include "runtime/cc/as/rules.h"
+#include "runtime/cc/as/cfi.h"
 
 struct follower {
   const struct listing *listing;

@@ -9,7 +9,7 @@
 #include "runtime/cc/aarch64/decode.h"
 #include "runtime/cc/aarch64/gates.h"
 #include "runtime/cc/aarch64/reach.h"
-#include "runtime/cc/as/rules.h"
+#include "runtime/cc/as/cfi.h"
 #include "runtime/cc/as/words.h"
 
 #define SCRATCH (REGISTER(IP0) | REGISTER(IP1))

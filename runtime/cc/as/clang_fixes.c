@@ -5,8 +5,8 @@
 #define CHECKSUM " md5 0x"
 
 /* For a section that is in a plain group and is also tied to a symbol, Clang before 18 writes
- * `"aGwo",@progbits,GROUP,SYMBOL`, which no assembler reads. Its coverage counters are such. The
- * tie alone does the same job. */
+ * `"aGwo",@progbits,GROUP,SYMBOL`, which no assembler reads. Its coverage counters are in such
+ * sections. The group is dropped, since the tie alone keeps or discards the section. */
 static char *fix_section(char *directive) {
   const char *flags = next_argument(directive);
   size_t length = word_length(flags);

@@ -1,4 +1,5 @@
-/* Clang's assembler does not take all that Clang writes: a plain build never passes through text.
+/* Corrections to the assembly that Clang writes. Its own assembler rejects or misreads a few kinds
+ * of line, which a plain build never notices because it does not pass through text.
  */
 #ifndef RUNTIME_CC_AS_CLANG_FIXES_H
 #define RUNTIME_CC_AS_CLANG_FIXES_H

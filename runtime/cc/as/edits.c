@@ -4,7 +4,7 @@
 
 #include "common/program.h"
 
-/* Text to go before a line. It lies in `added`. */
+/* Text to go before a line. `start` and `end` are offsets in edits.added. */
 struct insertion {
   size_t line;
   bool comes_last; /* among those for its line */

@@ -9,12 +9,12 @@
 struct edits {
   struct listing *listing;
   const struct function *function; /* the one that is being edited */
-  unsigned numbers;                /* how many have been given to new labels */
-  unsigned section_count;          /* and to sections */
+  unsigned numbers;                /* how many new labels have been numbered */
+  unsigned section_count;          /* how many sections have been numbered */
   bool trashes;                    /* gates overwrite all that they take to be free */
 
   FILE *stream;
-  char *added; /* all that was written to it */
+  char *added; /* all that was written to `stream` */
   size_t added_size;
   struct insertion *insertions;
   size_t insertion_count;
@@ -28,7 +28,7 @@ void edits_close(struct edits *edits, FILE *out);
 /* What is written to the stream from now on goes before this line, after what is there already. */
 FILE *edits_before(struct edits *edits, size_t line);
 
-/* The same, but also after what is added there later. */
+/* Like edits_before, but the text also stays after whatever is added there later. */
 FILE *edits_last_before(struct edits *edits, size_t line);
 
 #endif

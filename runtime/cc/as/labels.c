@@ -43,7 +43,7 @@ static void resolve_reference(struct listing *listing, const struct reference *r
   target->is_taken = (target->is_taken || reference->use == USE_OTHER) && !target->is_base;
 }
 
-/* Only a function's own instructions may lead inside it. */
+/* A jump from one function into the middle of another leaves both without gates. */
 static void resolve_targets(struct listing *listing, struct function *function) {
   for (size_t i = function->first; i < function->end; i++) {
     const struct effects *effects = &listing->instructions[i].effects;
@@ -57,7 +57,7 @@ static void resolve_targets(struct listing *listing, struct function *function) 
   }
 }
 
-/* What must open a function stays before its first gate. */
+/* Instructions that must open a function, such as endbr64, stay before its first gate. */
 static void skip_fillers(const struct listing *listing, struct function *function) {
   while (function->first < function->end) {
     const struct instruction *first = &listing->instructions[function->first];

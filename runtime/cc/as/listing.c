@@ -5,8 +5,8 @@
 #include <sys/param.h>
 
 #include "common/program.h"
+#include "runtime/cc/as/cfi.h"
 #include "runtime/cc/as/labels.h"
-#include "runtime/cc/as/rules.h"
 #include "runtime/cc/as/words.h"
 
 #define NO_LINE SIZE_MAX
@@ -26,9 +26,9 @@ struct reader {
   void *variant_names;       /* those that are said to keep to another calling convention */
   struct function *function; /* the open one */
   struct part *part;         /* the open one */
-  struct rules_reader rules;
+  struct cfi_reader cfi;
   size_t prefix_line, entered_line;
-  enum use use; /* that the data being read makes of labels */
+  enum use use; /* how the data being read uses labels */
   bool in_asm, in_sequence;
   bool has_data; /* in the part, since its last instruction */
   bool has_size; /* the function ends here, or with its open part */
@@ -67,7 +67,7 @@ static void note_references(struct reader *reader, const char *text, enum use us
         (struct reference){copy_word(at), use};
 }
 
-/* In the open part. */
+/* Returns the last instruction of the open part, or null. */
 static struct instruction *last_instruction(const struct reader *reader) {
   const struct listing *listing = &reader->listing;
   struct instruction *last = reader->part && listing->instruction_count
@@ -92,7 +92,7 @@ static struct instruction *add_instruction(struct reader *reader, struct effects
       .last_line = reader->line,
       .entered_line = reader->entered_line == NO_LINE ? first_line : reader->entered_line,
       .part = listing->part_count - 1,
-      .rules = reader->rules.now,
+      .rules = reader->cfi.now,
       .effects = effects,
       .is_glued = reader->in_sequence || effects.is_landing,
   };
@@ -111,7 +111,8 @@ static bool never_goes_on(const struct instruction *instruction) {
   return flow == FLOW_JUMP || flow == FLOW_INDIRECT_JUMP || flow == FLOW_RETURN;
 }
 
-/* Whether this is never run, and only goes with the instruction before it. */
+/* Whether a line is never executed and belongs to `last`, as a speculation barrier after a jump
+ * does. */
 static bool trails(const struct reader *reader, const struct instruction *last,
                    const struct effects *effects) {
   if (effects->is_data)
@@ -121,7 +122,7 @@ static bool trails(const struct reader *reader, const struct instruction *last,
 
 /* `text` may also be a directive that makes bytes. */
 static void read_code(struct reader *reader, const char *text) {
-  struct effects effects = machine_decode(text, reader->rules.now);
+  struct effects effects = machine_decode(text, reader->cfi.now);
   struct instruction *last = last_instruction(reader);
   if (effects.is_prefix)
     reader->prefix_line = MIN(reader->prefix_line, reader->line);
@@ -148,12 +149,12 @@ static void read_asm_line(struct reader *reader, const char *text) {
   reader->listing.uses_scalable_vectors |= effects.names_scalable_vector;
   reader->function->has_odd_rules |= strstr(text, ".cfi_") != NULL;
   if (starts_with(text, ".cfi_"))
-    rules_follow(&reader->rules, text);
+    cfi_follow(&reader->cfi, text);
 }
 
 static void read_comment(struct reader *reader, const char *text) {
   text = past_blanks(text + strspn(text, "#/"));
-  /* Clang has other marks for asm outside functions. */
+  /* APP and NO_APP enclose an asm statement. Clang has other comments for one outside functions. */
   if (strcmp(text, "NO_APP") == 0 || starts_with(text, "End of file scope inline assembly"))
     reader->in_asm = false;
   if (strcmp(text, "APP") == 0 || starts_with(text, "Start of file scope inline assembly")) {
@@ -161,16 +162,18 @@ static void read_comment(struct reader *reader, const char *text) {
       add_instruction(reader, machine_guess(""))->is_asm = true;
     reader->in_asm = true;
   }
-  reader->listing.marks_tail_calls |= starts_with(text, "-- End function");
+  reader->listing.comments_on_tail_calls |= starts_with(text, "-- End function");
 }
 
-/* GCC's are .L12, and Clang's .LBB3_12. An exception may land at one that nothing here names. */
+/* GCC labels a basic block as .L12, and Clang as .LBB3_12. An exception may land at one that
+ * nothing here names. */
 static bool is_block_label(const char *text) {
   return starts_with(text, ".LBB") ? memchr(text, '_', word_length(text)) != NULL
                                    : starts_with(text, ".L") && isdigit((unsigned char)text[2]);
 }
 
-/* Clang's jump tables have such names. GCC's come right after their jumps. */
+/* Notes whether a label starts a jump table. Clang names its tables .LJTI, and GCC puts each right
+ * after its jump. */
 static void read_data_label(struct reader *reader, const char *text) {
   struct instruction *jump = last_instruction(reader);
   reader->use = starts_with(text, ".LJTI") ? USE_IN_LOOSE_TABLE : USE_OTHER;
@@ -205,7 +208,7 @@ static void read_label(struct reader *reader, const char *text) {
     return open_function(reader, text);
   if (!reader->part || !in_code(reader))
     return read_data_label(reader, text);
-  /* Other files may come in by a symbol. */
+  /* Other files may jump to a symbol in the middle of the function. */
   if (!starts_with(text, ".L") && !isdigit((unsigned char)*text) && last_instruction(reader))
     omit(reader, COVERAGE_CONTROL_FLOW);
   if (starts_with(text, ".Lfunc_end"))
@@ -216,23 +219,23 @@ static void read_label(struct reader *reader, const char *text) {
       copy_word(text), reader->line, listing->function_count - 1, listing->instruction_count};
 }
 
-static void read_rule(struct reader *reader, const char *text) {
+static void read_cfi(struct reader *reader, const char *text) {
   struct listing *listing = &reader->listing;
   if (is_word(text, ".cfi_startproc")) {
     reader->part = MUST_APPEND(listing->parts, listing->part_count);
     *reader->part = (struct part){reader->sections.now.current, reader->line, .end_line = NO_LINE};
     reader->function->end_part = listing->part_count;
-    reader->rules = (struct rules_reader){.now = &machine_rules_at_entry};
+    reader->cfi = (struct cfi_reader){.now = &machine_rules_at_entry};
     reader->entered_line = NO_LINE;
   } else if (reader->part && is_word(text, ".cfi_endproc")) {
     if (reader->part->end_line == NO_LINE)
       reader->part->end_line = reader->line;
-    reader->part->last_rules = reader->rules.now;
+    reader->part->last_rules = reader->cfi.now;
     reader->part = NULL;
-    reader->has_data = false; /* It was a pool of constants, after the code. */
+    reader->has_data = false; /* Data after all the code is a pool of constants. */
   } else {
     reader->function->has_handlers |= is_word(text, ".cfi_lsda");
-    reader->function->has_odd_rules |= !rules_follow(&reader->rules, text);
+    reader->function->has_odd_rules |= !cfi_follow(&reader->cfi, text);
   }
 }
 
@@ -264,7 +267,7 @@ static void read_directive(struct reader *reader, const char *text) {
       reader->function->location = text;
   } else if (starts_with(text, ".cfi_")) {
     if (reader->function)
-      read_rule(reader, text);
+      read_cfi(reader, text);
   } else if (sections_follow(&reader->sections, text)) {
     reader->use = USE_OTHER;
   } else if (read_declaration(reader, text) || is_word(text, INERT_DIRECTIVES)) {
@@ -300,7 +303,7 @@ static void read_line(struct reader *reader, const char *text) {
 
 struct listing listing_read(char *text) {
   struct reader reader = {.sections = sections_start(),
-                          .rules.now = &machine_rules_at_entry,
+                          .cfi.now = &machine_rules_at_entry,
                           .prefix_line = NO_LINE,
                           .entered_line = NO_LINE,
                           .use = USE_OTHER};

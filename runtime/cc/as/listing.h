@@ -8,7 +8,7 @@
 #include "runtime/cc/as/machine.h"
 #include "runtime/cc/as/sections.h"
 
-/* A stretch of a function with unwind rules of its own. Rarely used code may have a second one. */
+/* A stretch of a function from .cfi_startproc to .cfi_endproc. Cold code may form a second part. */
 struct part {
   struct section *section;
   size_t start_line, end_line;
@@ -45,9 +45,9 @@ struct function {
   size_t first, end;    /* its instructions */
   size_t first_part, end_part;
   bool has_handlers;      /* for exceptions */
-  bool has_odd_rules;     /* rules_write cannot bring them back */
+  bool has_odd_rules;     /* it has CFI that rules_write cannot reproduce */
   bool has_loose_table;   /* a jump table of its own that follows no jump */
-  enum coverage coverage; /* an omission, if reading it has shown a reason for one */
+  enum coverage coverage; /* why it gets no gates, if reading has shown a reason */
 };
 
 struct label {
@@ -67,7 +67,7 @@ struct listing {
   size_t part_count;
   struct label *labels; /* those inside parts, by name */
   size_t label_count;
-  bool marks_tail_calls;
+  bool comments_on_tail_calls;
   bool has_other_syntax;
   bool uses_scalable_vectors;
 };
@@ -75,7 +75,8 @@ struct listing {
 /* Cuts `text` into lines, in place. */
 struct listing listing_read(char *text);
 
-/* The label, if it lies inside this function. Calls enter before any such. `name` may be null. */
+/* Returns the label if it lies inside this function, and so past where calls enter. `name` may be
+ * null. */
 const struct label *listing_inner_label(const struct listing *listing,
                                         const struct function *function, const char *name);
 

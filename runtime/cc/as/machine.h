@@ -15,12 +15,12 @@ typedef uint64_t register_set;
 
 #define BASE_UNKNOWN (-1)
 
-/* The unwind rules at an instruction. The frame's address is register `base` plus `offset`. */
+/* The CFI at an instruction. The canonical frame address (CFA) is register `base` plus `offset`. */
 struct frame_rules {
   int base;
   long offset;
   register_set saved;
-  int saved_at[REGISTER_COUNT]; /* from the frame's address, or 0 for any other kind of rule */
+  int saved_at[REGISTER_COUNT]; /* from the CFA, or 0 for any other kind of rule */
 };
 
 enum flow {
@@ -78,7 +78,7 @@ int machine_register_number(const char *text);
 /* `instruction` may also be a directive that stands among instructions. */
 struct effects machine_decode(const char *instruction, const struct frame_rules *rules);
 
-/* The same for one line of an asm statement, which need not be understood. */
+/* The effects that one line of an asm statement may have. The line need not be understood. */
 struct effects machine_guess(const char *text);
 
 #endif

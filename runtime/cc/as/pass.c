@@ -8,7 +8,8 @@
 /* GNU as searches all the sections of one name, so a file with many takes further names. */
 #define SECTIONS_OF_ONE_NAME 512
 
-/* The record's section is tied to the code's: by `o` to a label in it, and by `?` to its group. */
+/* Records whether a function has gates. The linker keeps the record only with the code: the flag
+ * `o` ties it to a label in the code's section, and `?` to that section's group. */
 static void add_record(struct edits *edits, struct section *section, size_t after_line,
                        enum coverage coverage) {
   FILE *out = edits_before(edits, after_line + 1);
@@ -38,7 +39,7 @@ static void add_records(struct edits *edits, const struct function *function) {
 }
 
 static enum coverage cover(struct edits *edits, struct function *function) {
-  /* KCFI's type hash, for one, is dressed as a function with no unwind rules. */
+  /* KCFI's type hash, for one, is written as a function with no CFI. */
   if (function->coverage == COVERAGE_NO_CFI && !makes_calls(edits->listing, function))
     return COVERAGE_NEEDS_NONE;
   if (function->coverage >= COVERAGE_FIRST_OMISSION)

@@ -6,7 +6,7 @@
 #include <stddef.h>
 
 /* There is one for each way that a file spells a section. A directive may leave out the flags, so
- * they never decide anything: code is what lies in the section of a function's unwind rules. */
+ * they never decide anything: code is what lies in the section of a function's CFI. */
 struct section {
   const char *spelling, *name;
   bool only_describes; /* as debug information does: it never leads into the code */

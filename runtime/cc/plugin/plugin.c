@@ -1,6 +1,6 @@
-/* A plugin for GNU ld, gold and mold that stands before LLVM's. That one reads the bitcode's
- * symbols as ever, so the link takes in just the same files. But in place of optimizing, this adds
- * objects that have been made already. */
+/* A plugin for GNU ld, gold and mold that stands before LLVM's. LLVM's plugin still reads the
+ * bitcode's symbols, so the link takes in the same files. But where it would optimize, this plugin
+ * adds the objects that lto.c has made already. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -3,6 +3,6 @@
 #define RUNTIME_CC_PLUGIN_SETTINGS_H
 
 #define PLUGIN_ENV_REAL "SHSTK_CC_PLUGIN"     /* the path of LLVM's plugin */
-#define PLUGIN_ENV_OBJECTS "SHSTK_CC_OBJECTS" /* their paths, each ended by a newline */
+#define PLUGIN_ENV_OBJECTS "SHSTK_CC_OBJECTS" /* the objects' paths, one on a line */
 
 #endif

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "common/program.h"
-#include "runtime/cc/as/rules.h"
+#include "runtime/cc/as/cfi.h"
 #include "runtime/cc/x86_64/stack_pointer.h"
 
 /* A program may have functions of its own with these names, so they decide only where gates go. */
@@ -49,7 +49,7 @@ static bool add_jump(struct builder *builder, struct node *node) {
 static bool add_indirect_jump(struct builder *builder, struct node *node) {
   const struct instruction *jump = node->instruction;
   if (is_frameless(jump) && !jump->has_table) {
-    bool told = builder->listing->marks_tail_calls;
+    bool told = builder->listing->comments_on_tail_calls;
     bool may_stay = builder->takes_frameless_label || builder->graph->function->has_loose_table;
     if (may_stay && !told)
       return false;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "common/program.h"
-#include "runtime/cc/as/rules.h"
+#include "runtime/cc/as/cfi.h"
 #include "runtime/cc/as/words.h"
 #include "runtime/cc/x86_64/gates.h"
 #include "runtime/cc/x86_64/placement.h"

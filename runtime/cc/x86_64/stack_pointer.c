@@ -1,6 +1,6 @@
 #include "runtime/cc/x86_64/stack_pointer.h"
 
-#include "runtime/cc/as/rules.h"
+#include "runtime/cc/as/cfi.h"
 #include "runtime/cc/x86_64/registers.h"
 
 /* Hardening against load value injection returns by `pop REGISTER; lfence; jmp *REGISTER`. */

@@ -1,4 +1,4 @@
-#include "runtime/cc/as/rules.h"
+#include "runtime/cc/as/cfi.h"
 
 #include <stdlib.h>
 
@@ -56,7 +56,7 @@ static bool change(struct frame_rules *rules, const char *name, size_t length) {
   return true;
 }
 
-bool rules_follow(struct rules_reader *reader, const char *directive) {
+bool cfi_follow(struct cfi_reader *reader, const char *directive) {
   const char *name = directive + strlen(".cfi_");
   size_t length = word_length(name);
   if (is_among(name, length, "remember_state")) {
