@@ -89,10 +89,12 @@ def test_clang_starts_twice(tmp_path):
 def test_a_signal_stops_the_compiler_and_leaves_no_temporary_file(tmp_path):
     options = project(tmp_path)
     os.mkfifo(tmp_path / "waits.c")
-    with subprocess.Popen([SHSTK_CC, need("clang"), "-c", "waits.c"], **options) as launcher:
-        with open(tmp_path / "waits.c", "wb", buffering=0) as source:
-            launcher.terminate()
-            assert launcher.wait() == -signal.SIGTERM
-            with pytest.raises(BrokenPipeError):
-                source.write(b";")
+    with (
+        subprocess.Popen([SHSTK_CC, need("clang"), "-c", "waits.c"], **options) as launcher,
+        open(tmp_path / "waits.c", "wb", buffering=0) as source,
+    ):
+        launcher.terminate()
+        assert launcher.wait() == -signal.SIGTERM
+        with pytest.raises(BrokenPipeError):
+            source.write(b";")
     assert not list((tmp_path / "tmp").iterdir())
