@@ -111,6 +111,7 @@ $(call $1,644,$(INCLUDEDIR),runtime/abi/shstk.h)
 $(call $1,644,$(INCLUDEDIR)/shstk,runtime/abi/registry.h $(addprefix coredump/include/,$(TRACE_HEADERS)))
 $(call $1,644,$(PYTHONDIR),gdb/shstk-gdb.py)
 $(call $1,644,$(PYTHONDIR)/shstk,$(wildcard coredump/python/shstk/*.py) coredump/python/shstk/py.typed)
+$(call $1,644,$(PYTHONDIR)/shstk,$(addprefix coredump/include/,$(TRACE_HEADERS)))
 $(call $1,644,$(PYTHONDIR)/shstk_gdb,$(wildcard gdb/shstk_gdb/*.py))
 $(call $1,644,$(PYTHONDIR)/shstk_gdb/arch,$(wildcard gdb/shstk_gdb/arch/*.py))
 $(call $1,644,$(PYTHONDIR)/shstk_gdb/watch,$(wildcard gdb/shstk_gdb/watch/*.py))
@@ -166,7 +167,7 @@ $(BUILD)/unit/%: $(BUILD)/obj/tools/tests/unit/%.c.o $(BUILD)/obj/readers.a
 	$(LINK_READER) -lcmocka $(ENGINE_LIBS)
 
 .PRECIOUS: $(BUILD)/obj/tools/%.o
-.PHONY: binding check cross units test test-arm test-install test-slow demo demo-vm bench lint dist deb
+.PHONY: check cross units test test-arm test-install test-slow demo demo-vm bench lint dist deb
 units: $(UNIT_TESTS)
 
 # The architecture under test. Only the command line sets it: ARCH is a common name in environments.
@@ -234,10 +235,6 @@ demo-vm: ## the same with a hardware shadow stack, on an emulated CPU; ARCH=aarc
 bench: ## run the benchmarks; BENCH='capture ...' picks some
 	$(call prepare,bench,all)
 	@$(RUN_PYTHON) tests/bench/run_all.py $(BENCH)
-
-binding: ## rewrite the Python package's declarations, after a change to coredump/include/
-	$(PYTHON) coredump/python/generate_binding.py >$(BUILD)/binding.py
-	mv $(BUILD)/binding.py coredump/python/shstk/_binding.py
 
 lint: ## check formatting, and run the linters
 	$(call prepare,lint,all)

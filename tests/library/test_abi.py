@@ -2,7 +2,6 @@
 
 import ctypes
 import re
-import sys
 from pathlib import Path
 
 import pytest
@@ -18,9 +17,7 @@ LIBRARY = BUILD / "libshstk-trace.so"
 def layout():
     """Facts of the header, each as a C expression that is true."""
     for name, value in vars(_binding).items():
-        if hasattr(ctypes, name):
-            continue
-        if isinstance(value, int):
+        if type(value) is int:
             yield f"SHSTK_{name} == {value}"
         elif isinstance(value, type) and ctypes.Structure in value.__bases__:
             struct = "struct shstk" + re.sub("[A-Z]", r"_\g<0>", name).lower()
@@ -32,11 +29,6 @@ def layout():
 def exported():
     listing = run("nm", "--dynamic", "--defined-only", LIBRARY).stdout
     return {line.split()[2] for line in listing.splitlines() if " A " not in line}
-
-
-def test_the_binding_is_current():
-    generated = run(sys.executable, ROOT / "coredump/python/generate_binding.py").stdout
-    assert generated == Path(_binding.__file__).read_text(), "run make binding"
 
 
 def test_the_compiler_agrees_with_the_binding():

@@ -18,7 +18,7 @@ StructType = TypeVar("StructType", bound=ctypes.Structure)
 def _library_path() -> str:
     """In a checkout's build/ or $SHSTK_BUILD, or beside an installed package, or the system's."""
     parent = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
-    if os.path.exists(f"{parent}/generate_binding.py"):
+    if not _binding.IS_INSTALLED:
         build = os.environ.get("SHSTK_BUILD") or f"{parent}/../../build"
         return os.path.normpath(f"{build}/{SONAME}")
     installed = os.path.normpath(f"{parent}/../../lib/shstk/{SONAME}")
