@@ -263,6 +263,6 @@ def test_packaged_programs(tmp_path):
             core = keep(result.case, tmp_path / "core")
             pytest.fail(f"{result.faults()} in {core}\n{result.case.explain()}")
     assert sum(result.verdict == "damaged" for result in damaged) >= 0.97 * len(damaged)
-    least = 0.86 if ARCH == "x86_64" else 0.68
-    assert sum(result.score.survivors for result in damaged) >= least * len(damaged)
-    assert sum(result.score.whole for result in damaged) >= (0.14 if ARCH == "x86_64" else 0.11) * len(damaged)
+    survivors, whole = (0.86, 0.14) if ARCH == "x86_64" else (0.68, 0.11)
+    assert sum(result.score.survivors for result in damaged) >= survivors * len(damaged)
+    assert sum(result.score.whole for result in damaged) >= whole * len(damaged)

@@ -10,7 +10,7 @@ static void parse(int with_noise) {
   lower = (uintptr_t)first < (uintptr_t)second ? first : second;
   end = (char *)__builtin_frame_address(0) + 2 * sizeof(void *);
   for (at = lower; at < end; at++)
-    *at = is_noise ? (char)(0x80 | (at - lower) * (at - lower + 11) * 37 % 127) : 'z';
+    *at = (char)(is_noise ? 0x80 | (at - lower) * (at - lower + 11) * 37 % 127 : 'z');
   memset(lower, 0, sizeof first);
   __builtin_trap();
 }
