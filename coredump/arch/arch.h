@@ -58,7 +58,7 @@ struct system_call_abi {
   // The result replaces the first argument. The kernel does not start a call again at its tracer's
   // request either, so the tracer must go back to the instruction that made the call.
   bool loses_argument;
-  uint32_t instruction;
+  size_t instruction_bytes;
 };
 
 struct arch {

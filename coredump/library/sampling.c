@@ -227,10 +227,10 @@ static void *run_tracer(void *argument) {
 
 static void warn_of_limits(const struct interrupter *interrupter, struct warnings *warnings) {
   static const char remedy[] = "run this as root, or with kernel.perf_event_paranoid at";
+  static const char risk[] = "were stopped wherever they were, which can cut a long write short";
   if (interrupter->trigger_refusal)
-    warnings_add(warnings,
-                 "perf events are not available (%s), so threads may be left out; %s 2 or less",
-                 strerror(interrupter->trigger_refusal), remedy);
+    warnings_add(warnings, "perf events are not available (%s), so threads %s; %s 2 or less",
+                 strerror(interrupter->trigger_refusal), risk, remedy);
   else if (!interrupter->arch->breakpoint_length)
     warnings_add(warnings, "on %s, time in the kernel is counted for the code nearby",
                  interrupter->arch->name);
@@ -239,8 +239,8 @@ static void warn_of_limits(const struct interrupter *interrupter, struct warning
                  "time in the kernel is counted for the code nearby, unless the call sleeps; %s 1 "
                  "or less",
                  remedy);
-  if (interrupter->has_cut_short)
-    warnings_add(warnings, "a transfer was stalled when sampling ended, and returned early");
+  if (interrupter->lacks_signal)
+    warnings_add(warnings, "threads that block or catch SIGURG, and block SIGWINCH, %s", risk);
   if (interrupter->has_spared)
     warnings_add(warnings,
                  "threads that were seen in calls that a stop could disturb were not sampled");

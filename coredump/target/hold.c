@@ -31,8 +31,7 @@ struct tracee {
   pid_t tid; // first, for compare_tids
   struct proc_status status;
   enum tracee_state state;
-  int signal;         // that it was about to take when it stopped
-  bool is_group_stop; // the whole process has been stopped by a signal
+  struct stop stop;
 };
 
 struct hold {
@@ -58,7 +57,7 @@ static bool seize(struct hold *hold, pid_t tid) {
   struct tracee *tracee = ARRAY_APPEND(hold->tracees, hold->count);
   if (!tracee)
     return error_no_memory(hold->error);
-  *tracee = (struct tracee){.tid = tid, .state = TRACEE_GONE};
+  *tracee = (struct tracee){.tid = tid, .state = TRACEE_GONE, .stop = {hold->target->arch, tid}};
   if (has_ended(tid, &tracee->status))
     return true;
   if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0) {
@@ -86,17 +85,12 @@ static bool seize_new_threads(struct hold *hold) {
   return true;
 }
 
-static void note_stop(struct tracee *tracee, bool is_ptrace_event, int signal) {
-  tracee->signal = is_ptrace_event ? 0 : signal;
-  tracee->is_group_stop = is_ptrace_event && signal != SIGTRAP;
-}
-
 // Any thread of this program can wait for a tracee, and so take the news of its stop away.
 static bool has_stopped_unseen(struct tracee *tracee) {
   siginfo_t info;
   if (ptrace(PTRACE_GETSIGINFO, tracee->tid, NULL, &info) != 0)
     return false;
-  note_stop(tracee, info.si_code >> 8 == PTRACE_EVENT_STOP, info.si_signo);
+  stop_note(&tracee->stop, info.si_code >> 8 == PTRACE_EVENT_STOP ? info.si_code : info.si_signo);
   return true;
 }
 
@@ -108,7 +102,7 @@ static void poll_tracee(struct tracee *tracee, bool slow) {
   bool failed = waitid(P_PID, (id_t)tracee->tid, &info, options) != 0;
   if (info.si_pid) {
     tracee->state = info.si_code == CLD_TRAPPED ? TRACEE_STOPPED : TRACEE_GONE;
-    note_stop(tracee, info.si_status >> 8, info.si_status & 0xff);
+    stop_note(&tracee->stop, info.si_status);
   } else if (has_stopped_unseen(tracee)) {
     tracee->state = TRACEE_STOPPED;
   } else if (failed || (slow && has_ended(tracee->tid, &status))) {
@@ -120,7 +114,7 @@ static void poll_tracee(struct tracee *tracee, bool slow) {
 static void stop_tracees(struct tracee *tracees, size_t count) {
   ARRAY_FOR_EACH (tracee, tracees, count)
     if (tracee->state == TRACEE_RUNNING)
-      ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+      stop_request(&tracee->stop);
   useconds_t waited = 0;
   for (size_t i = 0; i < count; i++) {
     for (useconds_t pause = 1; tracees[i].state == TRACEE_RUNNING; pause += pause / 2 + 1) {
@@ -163,11 +157,8 @@ static void *run_tracer(void *argument) {
   ARRAY_FOR_EACH (tracee, hold->tracees, hold->count) {
     if (tracee->state != TRACEE_STOPPED)
       continue;
-    struct call_return returning = {hold->target->arch, tracee->tid, tracee->signal,
-                                    .was_asleep = tracee->status.state == 'S'};
-    if (!tracee->is_group_stop && system_call_read_return(&returning))
-      system_call_restart(&returning);
-    ptrace(PTRACE_DETACH, tracee->tid, NULL, (uintptr_t)tracee->signal);
+    stop_mend_call(&tracee->stop);
+    ptrace(PTRACE_DETACH, tracee->tid, NULL, (uintptr_t)tracee->stop.signal);
   }
   return NULL;
 }

@@ -3,8 +3,8 @@
 //
 // It is stopped by a trigger, which trigger.c explains. Where there can be none, PTRACE_INTERRUPT
 // has to do, and that ends a system call as a signal would. So a thread that has been seen in a
-// fragile call is spared. Any other may enter one just as it is stopped, and the call is then
-// started again, or finished by remainder.c.
+// fragile call is spared. Any other may enter one just as it is stopped. That call is started
+// again where system_call.c can do so safely, and otherwise the thread is spared from then on.
 //
 // As in hold.c, no step needs undoing: a stop is only ever looked at with WNOWAIT, so if this
 // process is killed the kernel detaches, delivers any signal, and puts a stopped process back to
@@ -31,9 +31,8 @@ enum {
   GRACE_MICROSECONDS = 200,  // that a stopped thread waits for the others
   LONGEST_SLEEP = 10 * 1000, // in case another thread has been given our SIGCHLD
   MOST_WRONG_STOPS = 8,
-  STALL_MICROSECONDS = 2000 * 1000, // that an ending tracer waits for a transfer to move on
-  WORKING_BEATS = 5,                // more than it takes to fall asleep
-  MOST_REFUSALS = 100,              // with no sample between them
+  WORKING_BEATS = 5,   // more than it takes to fall asleep
+  MOST_REFUSALS = 100, // with no sample between them
   LOOK = WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD,
 };
 
@@ -52,7 +51,6 @@ static bool is_asked(const struct interrupter *interrupter, pid_t tid) {
 
 static void forget(struct interrupter *interrupter, struct interruption *asked) {
   trigger_close(&asked->trigger);
-  remainder_close(&asked->rest);
   interrupter->has_strays |= asked->is_traced;
   *asked = interrupter->asked[--interrupter->asked_count];
 }
@@ -66,17 +64,11 @@ static bool is_spared(const struct interrupter *interrupter, pid_t tid) {
   return false;
 }
 
-static void spare(struct interrupter *interrupter, pid_t tid) {
-  pid_t *added = ARRAY_APPEND(interrupter->spared, interrupter->spared_count);
-  if (added)
-    *added = tid;
-}
-
 void interrupter_observe(struct interrupter *interrupter, pid_t tid) {
   struct system_call call;
   if (!is_spared(interrupter, tid) && system_call_read(tid, &call) &&
       system_call_is_fragile(interrupter->arch, &call))
-    spare(interrupter, tid);
+    ARRAY_PUSH(interrupter->spared, interrupter->spared_count, tid);
 }
 
 // Asking.
@@ -125,7 +117,7 @@ static bool start(struct interrupter *interrupter, struct interruption *asked) {
     interrupter->has_spared = true;
     return false;
   }
-  return seize(interrupter, asked) && ptrace(PTRACE_INTERRUPT, asked->tid, NULL, NULL) == 0;
+  return seize(interrupter, asked) && stop_request(&asked->stop);
 }
 
 bool interrupter_ask(struct interrupter *interrupter, pid_t tid, struct error *error) {
@@ -141,6 +133,7 @@ bool interrupter_ask(struct interrupter *interrupter, pid_t tid, struct error *e
   *asked =
       (struct interruption){.tid = tid,
                             .status = status,
+                            .stop = {interrupter->arch, tid},
                             .trigger = {.tid = tid, .signal = signal, .beat = interrupter->beat},
                             .since = monotonic_microseconds()};
   bool lacks_signal = !interrupter->trigger_refusal && lacks_signal_for_good(&status);
@@ -215,10 +208,9 @@ static bool wait_for_next_call(struct interruption *asked) {
 // A stop that is not the trigger's will do as well.
 static bool take_stop(const struct interrupter *interrupter, struct interruption *asked,
                       int wait_status) {
-  bool is_event = wait_status >> 8;
-  int signal = wait_status & 0xff;
+  stop_note(&asked->stop, wait_status);
   siginfo_t info;
-  bool is_ours = !is_event && ptrace(PTRACE_GETSIGINFO, asked->tid, NULL, &info) == 0 &&
+  bool is_ours = asked->stop.signal && ptrace(PTRACE_GETSIGINFO, asked->tid, NULL, &info) == 0 &&
                  trigger_has_sent(&asked->trigger, &info);
   asked->is_stopped = true;
   if (is_ours && !interrupter->is_ending) {
@@ -228,9 +220,8 @@ static bool take_stop(const struct interrupter *interrupter, struct interruption
   if (!asked->is_stopped)
     return wait_for_next_call(asked);
   trigger_disarm(&asked->trigger);
-  asked->is_group_stop = is_event && signal != SIGTRAP;
-  asked->returning = (struct call_return){interrupter->arch, asked->tid,
-                                          .signal = is_event || is_ours ? 0 : signal};
+  if (is_ours)
+    asked->stop.signal = 0;
   return true;
 }
 
@@ -249,39 +240,12 @@ static bool look_at(const struct interrupter *interrupter, struct interruption *
   return false;
 }
 
-static void let_go(struct interrupter *interrupter, struct interruption *asked) {
-  uintptr_t signal = (uintptr_t)asked->returning.signal;
-  asked->is_traced = ptrace(PTRACE_DETACH, asked->tid, NULL, signal) != 0;
-  forget(interrupter, asked);
-}
-
-static void finish_transfer(struct interrupter *interrupter, struct interruption *asked) {
-  uint64_t done = asked->rest.done;
-  bool goes_on = remainder_advance(&asked->rest, &asked->returning);
-  int64_t now = monotonic_microseconds();
-  if (asked->rest.done != done)
-    asked->since = now;
-  bool gives_up = goes_on && interrupter->is_ending && now - asked->since > STALL_MICROSECONDS;
-  interrupter->has_cut_short |= gives_up;
-  if (!goes_on || gives_up)
-    let_go(interrupter, asked);
-}
-
-static bool is_finishing(const struct interrupter *interrupter) {
-  ARRAY_FOR_EACH (asked, interrupter->asked, interrupter->asked_count)
-    if (asked->rest.buffers)
-      return true;
-  return false;
-}
-
 // Returns how many are stopped.
 static size_t look_at_asked(struct interrupter *interrupter) {
   size_t stopped = 0;
   for (size_t i = interrupter->asked_count; i-- > 0;) {
     struct interruption *asked = &interrupter->asked[i];
-    if (asked->rest.buffers) {
-      finish_transfer(interrupter, asked);
-    } else if (asked->is_stopped || look_at(interrupter, asked)) {
+    if (asked->is_stopped || look_at(interrupter, asked)) {
       stopped += asked->is_stopped;
     } else {
       interrupter->lost++;
@@ -309,9 +273,8 @@ size_t interrupter_wait(struct interrupter *interrupter, int64_t deadline) {
       deadline = MIN(deadline, now + GRACE_MICROSECONDS);
     if ((has_asked && stopped == interrupter->asked_count) || now >= deadline)
       return stopped;
-    // No signal tells that a thread has fallen asleep, or that a transfer can go on.
-    bool must_poll = is_finishing(interrupter) || (has_asked && interrupter->lacks_probe &&
-                                                   interrupter->arch->breakpoint_length);
+    // No signal tells that a thread has fallen asleep.
+    bool must_poll = has_asked && interrupter->lacks_probe && interrupter->arch->breakpoint_length;
     if (has_asked && now - start < SPIN_MICROSECONDS)
       sched_yield();
     else
@@ -327,20 +290,10 @@ void interrupter_release(struct interrupter *interrupter) {
     if (!asked->is_stopped)
       continue;
     interrupter->refusals = 0;
-    struct call_return *returning = &asked->returning;
-    if (!asked->is_group_stop && system_call_read_return(returning)) {
-      bool has_count = returning->result > 0;
-      bool was_cut = system_call_restart(returning) ||
-                     remainder_open(&asked->rest, interrupter->pid, returning);
-      if (was_cut && has_count)
-        spare(interrupter, asked->tid);
-    }
-    asked->is_stopped = false;
-    asked->since = monotonic_microseconds();
-    if (asked->rest.buffers)
-      finish_transfer(interrupter, asked);
-    else
-      let_go(interrupter, asked);
+    if (!stop_mend_call(&asked->stop))
+      ARRAY_PUSH(interrupter->spared, interrupter->spared_count, asked->tid);
+    asked->is_traced = ptrace(PTRACE_DETACH, asked->tid, NULL, (uintptr_t)asked->stop.signal) != 0;
+    forget(interrupter, asked);
   }
 }
 
@@ -348,13 +301,8 @@ void interrupter_abandon(struct interrupter *interrupter) {
   ARRAY_FOR_EACH (asked, interrupter->asked, interrupter->asked_count)
     trigger_disarm(&asked->trigger);
   interrupter->is_ending = true;
-  for (;; sleep_until_news(interrupter, GRACE_MICROSECONDS)) {
-    size_t stopped = look_at_asked(interrupter);
-    interrupter->lost += stopped;
-    interrupter_release(interrupter);
-    if (!is_finishing(interrupter))
-      break;
-  }
+  interrupter->lost += look_at_asked(interrupter);
+  interrupter_release(interrupter);
   interrupter->lost += interrupter->asked_count;
   while (interrupter->asked_count)
     forget(interrupter, interrupter->asked);

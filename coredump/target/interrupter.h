@@ -5,7 +5,7 @@
 #define COREDUMP_TARGET_INTERRUPTER_H
 
 #include "common/error.h"
-#include "coredump/target/remainder.h"
+#include "coredump/target/system_call.h"
 #include "coredump/target/trigger.h"
 
 // A thread that has been asked to stop.
@@ -17,9 +17,7 @@ struct interruption {
   uint64_t time_run;      // by then, in that stage
   unsigned wrong_stops;   // at the breakpoint, in other calls than the one that was probed
   bool is_traced, is_stopped;
-  bool is_group_stop; // the whole process has been stopped by a signal
-  struct call_return returning;
-  struct remainder rest; // while that is open, the thread has been sampled but is still held
+  struct stop stop;
 };
 
 // Set the first two fields, and zero the rest.
@@ -42,7 +40,6 @@ struct interrupter {
   int trigger_refusal; // the errno of perf_event_open
   bool lacks_signal;   // some thread has none that a trigger could send
   bool has_spared;
-  bool has_cut_short; // a transfer was still stalled when the tracer had to end
 };
 
 // Finds out what the kernel allows, and whether these threads can be signalled. Call it first.
@@ -62,7 +59,7 @@ bool interrupter_ask(struct interrupter *interrupter, pid_t tid, struct error *e
 // time. Returns how many are stopped.
 size_t interrupter_wait(struct interrupter *interrupter, int64_t deadline);
 
-// Lets go of those, each as soon as its system call is whole. The others stay asked.
+// Lets go of those. The others stay asked.
 void interrupter_release(struct interrupter *interrupter);
 
 // Gives up on the others. Call it last, before the tracer ends. Another may then take over.

@@ -1,5 +1,9 @@
 // To a system call, a ptrace stop looks like a signal. The kernel starts most calls again when it
 // finds that no handler is to run, but those that signal(7) lists return EINTR regardless.
+//
+// A transfer that has moved some bytes returns their count, as it does after SIGSTOP. The tracer
+// must not move the rest: it cannot move bytes and count them in one step, so if it were killed
+// between the two, the program would send them twice or never receive them.
 #include "coredump/target/system_call.h"
 
 #include "common/array.h"
@@ -21,9 +25,9 @@
 #include <sys/uio.h>
 
 enum {
-  RESTART_IF_UNHANDLED = 514, // the kernel's ERESTARTNOHAND
-  EPOLL_PWAIT2 = 441,         // on every architecture; older headers lack it
-  SIGNAL_FRAME_REACH = 16384, // how far below the stack pointer a signal saves the registers
+  RESTART_IF_UNHANDLED = 514,    // the kernel's ERESTARTNOHAND
+  EPOLL_PWAIT2 = 441,            // on every architecture; older headers lack it
+  LONGEST_TRANSFER = 0x7ffff000, // in bytes: the kernel's MAX_RW_COUNT
 };
 
 bool system_call_read(pid_t tid, struct system_call *call) {
@@ -92,83 +96,62 @@ bool system_call_is_fragile(const struct arch *arch, const struct system_call *c
          (arch->system_call.loses_argument && may_be_repeated(call->number));
 }
 
-static bool transfer(enum __ptrace_request request, struct call_return *returning) {
-  size_t size = returning->arch->regset_size;
-  struct iovec vector = {returning->registers, size};
-  return ptrace(request, returning->tid, (uintptr_t)NT_PRSTATUS, &vector) == 0 &&
-         vector.iov_len == size;
+bool stop_request(struct stop *stop) {
+  if (stop->arch->system_call.loses_argument)
+    system_call_read(stop->tid, &stop->asleep);
+  return ptrace(PTRACE_INTERRUPT, stop->tid, NULL, NULL) == 0;
 }
 
-static uint64_t *register_of(struct call_return *returning, int number) {
-  return &returning->registers[returning->arch->regset_offsets[number] / WORD_BYTES];
+void stop_note(struct stop *stop, int status) {
+  bool is_ptrace_event = status >> 8;
+  stop->signal = is_ptrace_event ? 0 : status;
+  stop->is_group_stop = is_ptrace_event && (status & 0xff) != SIGTRAP;
 }
 
-// A thread that is leaving sigreturn has the registers of the call that the signal interrupted,
-// but the kernel's copy of the first argument is no longer that call's. The signal's frame then
-// lies below the stack pointer, with that pointer and the PC side by side.
-static bool may_be_leaving_handler(struct call_return *returning) {
-  uint64_t saved[] = {*register_of(returning, REGISTER_SP), *register_of(returning, REGISTER_PC)};
-  char below[1024];
-  struct iovec local = {below, sizeof below}, remote = local;
-  for (uint64_t depth = sizeof below; depth <= SIGNAL_FRAME_REACH; depth += sizeof below / 2) {
-    remote.iov_base = (void *)(saved[0] - depth);
-    if (process_vm_readv(returning->tid, &local, 1, &remote, 1, 0) == sizeof below &&
-        memmem(below, sizeof below, saved, sizeof saved))
-      return true;
-  }
-  return false;
+static bool transfer(enum __ptrace_request request, const struct stop *stop, uint64_t *registers) {
+  struct iovec vector = {registers, stop->arch->regset_size};
+  return ptrace(request, stop->tid, (uintptr_t)NT_PRSTATUS, &vector) == 0 &&
+         vector.iov_len == stop->arch->regset_size;
+}
+
+static size_t index_of(const struct stop *stop, int number) {
+  return stop->arch->regset_offsets[number] / WORD_BYTES;
 }
 
 // AArch64 forgets that a thread is in a call before it stops it, so /proc shows no arguments. The
 // kernel keeps its copy of the first, though, and reports it for a stop whose siginfo is that of a
 // seccomp event. Setting the call's number instead would make newer kernels overwrite the copy.
-static bool read_forgotten_call(struct call_return *returning, uint64_t number) {
-  const struct system_call_abi *abi = &returning->arch->system_call;
-  pid_t tid = returning->tid;
-  uint64_t address = *register_of(returning, REGISTER_PC) - sizeof abi->instruction;
-  siginfo_t stop;
-  if ((uint32_t)ptrace(PTRACE_PEEKTEXT, tid, address, NULL) != abi->instruction ||
-      (!returning->was_asleep && may_be_leaving_handler(returning)) ||
-      ptrace(PTRACE_GETSIGINFO, tid, NULL, &stop) != 0)
+//
+// A thread that is leaving sigreturn looks just the same, but the copy is then sigreturn's own. So
+// the thread must have been seen asleep in this very call after it was seized, since when no
+// handler can have started, and the copy must be the argument that was seen then.
+static bool read_forgotten_call(const struct stop *stop, const uint64_t *registers,
+                                struct system_call *call) {
+  *call = stop->asleep;
+  siginfo_t real;
+  if (call->pc != registers[index_of(stop, REGISTER_PC)] ||
+      call->stack_pointer != registers[index_of(stop, REGISTER_SP)] ||
+      call->number != registers[stop->arch->system_call.number] ||
+      ptrace(PTRACE_GETSIGINFO, stop->tid, NULL, &real) != 0)
     return false;
-  siginfo_t event = stop;
+  siginfo_t event = real;
   event.si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8;
   struct __ptrace_syscall_info info = {0};
-  ptrace(PTRACE_SETSIGINFO, tid, NULL, &event);
-  ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info);
-  ptrace(PTRACE_SETSIGINFO, tid, NULL, &stop);
-  returning->call = (struct system_call){.number = number};
-  memcpy(returning->call.arguments, info.seccomp.args, sizeof info.seccomp.args);
+  ptrace(PTRACE_SETSIGINFO, stop->tid, NULL, &event);
+  ptrace(PTRACE_GET_SYSCALL_INFO, stop->tid, sizeof info, &info);
+  ptrace(PTRACE_SETSIGINFO, stop->tid, NULL, &real);
   return info.op == PTRACE_SYSCALL_INFO_SECCOMP &&
-         info.seccomp.args[0] != (uint64_t)returning->result;
+         memcmp(info.seccomp.args, call->arguments, sizeof call->arguments) == 0;
 }
 
-bool system_call_read_return(struct call_return *returning) {
-  const struct system_call_abi *abi = &returning->arch->system_call;
-  if (!transfer(PTRACE_GETREGSET, returning))
-    return false;
-  uint64_t number = returning->registers[abi->number];
-  returning->result = (int64_t)returning->registers[abi->result];
-  if ((returning->result <= 0 && returning->result != -EINTR) ||
-      !(may_be_repeated(number) || number == SYS_getrandom))
-    return false;
-  return abi->loses_argument ? read_forgotten_call(returning, number)
-                             : system_call_read(returning->tid, &returning->call);
-}
-
-void system_call_set_result(struct call_return *returning, int64_t result) {
-  returning->result = result;
-  returning->registers[returning->arch->system_call.result] = (uint64_t)result;
-  transfer(PTRACE_SETREGSET, returning);
-}
-
-bool system_call_is_signalled(const struct call_return *returning) {
+// Whether a signal is on its way that would have ended the call even with no tracer.
+static bool is_signalled(const struct stop *stop) {
   struct proc_status status;
-  if (!proc_read_status(returning->tid, &status) || status.state != 't')
+  if (!proc_read_status(stop->tid, &status) || status.state != 't')
     return true;
   const struct signal_sets *signals = &status.signals;
-  uint64_t coming = (signals->pending & ~signals->blocked) |
-                    (returning->signal ? signal_bit(returning->signal) : 0);
+  uint64_t coming =
+      (signals->pending & ~signals->blocked) | (stop->signal ? signal_bit(stop->signal) : 0);
   uint64_t ignored_by_default =
       signal_bit(SIGCHLD) | signal_bit(SIGCONT) | signal_bit(SIGURG) | signal_bit(SIGWINCH);
   return coming & ~signals->ignored & (signals->caught | ~ignored_by_default);
@@ -176,38 +159,55 @@ bool system_call_is_signalled(const struct call_return *returning) {
 
 // getrandom, /dev/zero and /dev/urandom look for a signal after each page. Reading them again
 // loses nothing.
-static bool is_short_read_of_endless_source(const struct call_return *returning) {
+static bool is_short_read_of_endless_source(pid_t tid, const struct system_call *call,
+                                            uint64_t result) {
   enum {
     ZERO = 5,
     RANDOM = 8,
     URANDOM = 9
   }; // minor numbers
-  const struct system_call *call = &returning->call;
-  uint64_t result = (uint64_t)returning->result;
   if (call->number == SYS_getrandom)
     return result < MIN(call->arguments[1], LONGEST_TRANSFER);
   struct stat file;
   return call->number == SYS_read && result < MIN(call->arguments[2], LONGEST_TRANSFER) &&
-         stat(proc_descriptor_path(returning->tid, (int)call->arguments[0]).text, &file) == 0 &&
+         stat(proc_descriptor_path(tid, (int)call->arguments[0]).text, &file) == 0 &&
          S_ISCHR(file.st_mode) &&
          (file.st_rdev == makedev(MEM_MAJOR, ZERO) || file.st_rdev == makedev(MEM_MAJOR, RANDOM) ||
           file.st_rdev == makedev(MEM_MAJOR, URANDOM));
 }
 
-bool system_call_restart(struct call_return *returning) {
-  const struct system_call_abi *abi = &returning->arch->system_call;
-  if (returning->result != -EINTR &&
-      (!is_short_read_of_endless_source(returning) || system_call_is_signalled(returning)))
-    return false;
-  if (!abi->loses_argument) {
-    system_call_set_result(returning, -RESTART_IF_UNHANDLED);
-  } else if (!system_call_is_signalled(returning)) {
+// One write of the registers does it, so a tracer that is killed leaves nothing half done.
+static void restart(const struct stop *stop, const struct system_call *call, uint64_t *registers) {
+  const struct system_call_abi *abi = &stop->arch->system_call;
+  registers[abi->result] = (uint64_t)-RESTART_IF_UNHANDLED;
+  if (abi->loses_argument) {
+    if (is_signalled(stop))
+      return;
     // This ends the mask of a call like epoll_pwait, so a signal that comes now waits for the call.
     uint64_t mask;
-    if (ptrace(PTRACE_GETSIGMASK, returning->tid, sizeof mask, &mask) == 0)
-      ptrace(PTRACE_SETSIGMASK, returning->tid, sizeof mask, &mask);
-    *register_of(returning, REGISTER_PC) -= sizeof abi->instruction;
-    system_call_set_result(returning, (int64_t)returning->call.arguments[0]);
+    if (ptrace(PTRACE_GETSIGMASK, stop->tid, sizeof mask, &mask) == 0)
+      ptrace(PTRACE_SETSIGMASK, stop->tid, sizeof mask, &mask);
+    registers[index_of(stop, REGISTER_PC)] -= abi->instruction_bytes;
+    registers[abi->result] = call->arguments[0];
   }
-  return true;
+  transfer(PTRACE_SETREGSET, stop, registers);
+}
+
+bool stop_mend_call(const struct stop *stop) {
+  const struct system_call_abi *abi = &stop->arch->system_call;
+  uint64_t registers[MAX_REGSET_BYTES / WORD_BYTES];
+  if (stop->is_group_stop || !transfer(PTRACE_GETREGSET, stop, registers))
+    return true;
+  uint64_t number = registers[abi->number], result = registers[abi->result];
+  bool has_count = (int64_t)result > 0;
+  struct system_call call;
+  if ((!has_count && (int64_t)result != -EINTR) ||
+      (!may_be_repeated(number) && number != SYS_getrandom) ||
+      !(abi->loses_argument ? read_forgotten_call(stop, registers, &call)
+                            : system_call_read(stop->tid, &call)))
+    return true;
+  if (!has_count ||
+      (is_short_read_of_endless_source(stop->tid, &call, result) && !is_signalled(stop)))
+    restart(stop, &call, registers);
+  return !has_count || !may_be_cut_short(&call);
 }

@@ -1,4 +1,4 @@
-// The system call that another process's thread is in, and starting it again after a stop.
+// The system call that another process's thread is in, and stopping the thread without harm to it.
 #ifndef COREDUMP_TARGET_SYSTEM_CALL_H
 #define COREDUMP_TARGET_SYSTEM_CALL_H
 
@@ -6,24 +6,18 @@
 
 #include <sys/types.h>
 
-enum {
-  LONGEST_TRANSFER = 0x7ffff000 // in bytes: the kernel's MAX_RW_COUNT
-};
-
 struct system_call {
   uint64_t number, arguments[6];
   uint64_t stack_pointer, pc; // `pc` is where it returns to, and is 0 if there is no call
 };
 
-// A thread that has stopped on its way back from a call. The caller sets the first four fields.
-struct call_return {
+// A traced thread's stop. The tracer zeroes it, and sets the first two fields.
+struct stop {
   const struct arch *arch;
   pid_t tid;
-  int signal;      // that the thread will be given as it goes on, or 0
-  bool was_asleep; // just before it was traced
-  struct system_call call;
-  int64_t result;
-  uint64_t registers[MAX_REGSET_BYTES / WORD_BYTES];
+  int signal;                // that the thread will be given as it goes on, or 0
+  bool is_group_stop;        // the whole process has been stopped by a signal
+  struct system_call asleep; // the call in which stop_request found the thread, if it had to look
 };
 
 // Does not disturb the thread. False, with `call` zeroed, unless it is asleep in a call.
@@ -35,16 +29,15 @@ bool system_call_is_fragile(const struct arch *arch, const struct system_call *c
 
 // The rest are for the thread's tracer.
 
-// Fills in the other fields. False unless a call is returning a count, or EINTR.
-bool system_call_read_return(struct call_return *returning);
+// Makes a thread that has been seized stop wherever it is.
+bool stop_request(struct stop *stop);
 
-// Starts the call again, and its timeout with it, if it ended early and loses nothing by that. If
-// a handler is about to run, the call fails as it would have. Returns whether it was such a call.
-bool system_call_restart(struct call_return *returning);
+// Takes note of how it has stopped, from a wait status such as waitid gives in si_status.
+void stop_note(struct stop *stop, int status);
 
-void system_call_set_result(struct call_return *returning, int64_t result);
-
-// Whether a signal is on its way that would have ended the call even with no tracer.
-bool system_call_is_signalled(const struct call_return *returning);
+// Starts the thread's call again, and its timeout with it, if the stop ended that early and nothing
+// is lost by it. If a handler is about to run, the call fails as it would have. Returns false if
+// the call has moved some data and may have been cut short, which cannot be mended.
+bool stop_mend_call(const struct stop *stop);
 
 #endif

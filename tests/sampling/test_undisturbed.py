@@ -68,15 +68,13 @@ def test_no_call_is_disturbed_and_each_gets_its_time(plain_machine, folder):
 
 def test_without_perf_events(plain_machine, folder):
     """Whether a thread is seen asleep in its call, and spared, is up to the scheduler."""
-    scenes = ["wait_briefly", "write_pipe", "get_random"]
-    reports = sample_scenes(plain_machine, folder, scenes, sampler="./calls --without-perf")
-    assert reports["get_random"]["samples"] > 0
+    sample_scenes(plain_machine, folder, ["wait_briefly", "write_pipe"], sampler="./calls --without-perf")
     assert "were not sampled" in (folder / "1.errors").read_text()
 
 
-def test_a_call_that_was_not_foreseen_is_finished(plain_machine, folder):
-    scenes = ["pipe_writers", "terminal_writers", "senders", "receivers", "waiters"]
-    scenes = [f"new_{scene}" for scene in scenes]
+@pytest.mark.only("x86_64", "AArch64 loses the first argument of a call that is not seen asleep")
+def test_a_call_that_was_not_foreseen_starts_again(plain_machine, folder):
+    scenes = ["get_random", "new_waiters"]
     reports = sample_scenes(plain_machine, folder, scenes, sampler="./calls --without-perf")
     assert all(report["samples"] for report in reports.values())
 

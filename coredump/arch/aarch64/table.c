@@ -166,7 +166,7 @@ const struct arch arch_aarch64 = {
     .shadow_end_bytes = WORD_BYTES,
     .shadow_enabled_bit = SHADOW_STACK_ENABLE,
 
-    .system_call = {.number = 8, .result = 0, .loses_argument = true, .instruction = 0xd4000001},
+    .system_call = {.number = 8, .result = 0, .loses_argument = true, .instruction_bytes = 4},
     // The kernel turns a thread's breakpoints off while it steps over one. A tracer that lets the
     // thread go on cancels that step, and they then stay off for good. So none is used.
     .breakpoint_length = 0,

@@ -548,8 +548,8 @@ struct shstk_sampling {
 
 /* Samples another process's running threads, until `goes_on` says no or the process ends. A thread
  * is attached to only for each sample, and is let go also if the caller is killed. Perf events stop
- * it outside any system call; where they cannot, a call that is cut short is restarted or
- * finished. `result` is filled in on failure too. The warnings are at shstk_reader_warning.
+ * it outside any system call; where they cannot, a warning says so. `result` is filled in on
+ * failure too. The warnings are at shstk_reader_warning.
  *
  * Samples are prompt unless SIGCHLD is ignored. Any SIGCHLD may be taken from the caller, which
  * gets one at the end in their place. */

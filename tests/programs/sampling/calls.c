@@ -5,7 +5,6 @@
 // calls --without-perf COMMAND...: runs a command for which perf_event_open fails, as in a
 // container.
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/io_uring.h>
 #include <linux/seccomp.h>
@@ -21,8 +20,6 @@
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
-#include <termios.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -75,84 +72,6 @@ REAL bool receive_batch(void) {
   for (int i = 0; i < 64; i++)
     batch[i] = (struct mmsghdr){.msg_hdr = {.msg_iov = &vector, .msg_iovlen = 1}};
   return recvmmsg(ends[1], batch, 64, 0, NULL) == 64;
-}
-
-// In these a new thread makes each transfer, so that a sampler never knows it for one that does.
-// The other end checks each byte, and the stream's place in the pattern shows any that is lost.
-
-enum {
-  PERIOD = 251,
-  LENGTH = 1000 * PERIOD
-};
-static _Atomic long made, disturbed;
-static char received[LENGTH];
-
-static void *check_stream(void *unused) {
-  char bytes[4096];
-  ssize_t size;
-  for (long at = 0; (size = read(ends[0], bytes, sizeof bytes)) > 0; at += size)
-    disturbed += memcmp(bytes, block + at % PERIOD, (size_t)size) != 0;
-  return unused;
-}
-
-static void *feed_stream(void *unused) {
-  while (write(ends[0], block, 4 * PERIOD) > 0)
-    continue;
-  return unused;
-}
-
-static void *write_all(void *unused) {
-  disturbed += write(ends[1], block, LENGTH) != LENGTH;
-  return unused;
-}
-
-static void *send_list(void *unused) {
-  struct iovec list[] = {{block, 7}, {block + 7, 0}, {block + 7, LENGTH - 8}, {block + 250, 1}};
-  disturbed += sendmsg(ends[1], &(struct msghdr){.msg_iov = list, .msg_iovlen = 4}, 0) != LENGTH;
-  return unused;
-}
-
-static void *receive_pattern(void *unused) {
-  memset(received, 0, LENGTH);
-  disturbed += recv(ends[1], received, LENGTH, MSG_WAITALL) != LENGTH ||
-               memcmp(received, block, LENGTH) != 0;
-  return unused;
-}
-
-static bool in_new_thread(void *(*transfer)(void *), void *(*peer)(void *)) {
-  static bool has_peer;
-  pthread_t thread;
-  if (!has_peer) {
-    for (size_t i = 0; i < sizeof block; i++)
-      block[i] = (char)(i % PERIOD);
-    has_peer = pthread_create(&thread, NULL, peer, NULL) == 0;
-  }
-  return pthread_create(&thread, NULL, transfer, NULL) == 0 && pthread_join(thread, NULL) == 0;
-}
-
-static bool new_pipe_writers(void) {
-  return (ends[1] || pipe(ends) == 0) && in_new_thread(write_all, check_stream);
-}
-
-static bool new_terminal_writers(void) {
-  if (!ends[1]) {
-    struct termios raw = {0};
-    cfmakeraw(&raw);
-    unlockpt(ends[0] = posix_openpt(O_RDWR | O_NOCTTY));
-    tcsetattr(ends[1] = open(ptsname(ends[0]), O_RDWR | O_NOCTTY), TCSANOW, &raw);
-  }
-  return in_new_thread(write_all, check_stream);
-}
-
-static bool new_senders(void) {
-  if (!ends[1] && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0)
-    setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &(int){8192}, sizeof(int));
-  return in_new_thread(send_list, check_stream);
-}
-
-static bool new_receivers(void) {
-  return (ends[1] || socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0) &&
-         in_new_thread(receive_pattern, feed_stream);
 }
 
 // This one never sleeps, and looks for a signal after each page.
@@ -217,6 +136,9 @@ REAL bool wait_briefly(void) {
   return waits[turn++ % 4]();
 }
 
+static _Atomic long made, disturbed;
+
+// Each wait gets a new thread, so that a sampler never knows the thread for one that waits.
 static void *wait_once(void *unused) {
   disturbed += !wait_briefly();
   return unused;
@@ -252,16 +174,9 @@ int main(int argc, char **argv) {
   static const struct {
     const char *name;
     bool (*function)(void);
-  } scenes[] = {{"write_pipe", write_pipe},
-                {"compute_and_write", compute_and_write},
-                {"receive_all", receive_all},
-                {"receive_batch", receive_batch},
-                {"get_random", get_random},
-                {"wait_briefly", wait_briefly},
-                {"new_pipe_writers", new_pipe_writers},
-                {"new_terminal_writers", new_terminal_writers},
-                {"new_senders", new_senders},
-                {"new_receivers", new_receivers},
+  } scenes[] = {{"write_pipe", write_pipe},   {"compute_and_write", compute_and_write},
+                {"receive_all", receive_all}, {"receive_batch", receive_batch},
+                {"get_random", get_random},   {"wait_briefly", wait_briefly},
                 {"new_waiters", new_waiters}};
   if (argc < 2)
     return 2;
