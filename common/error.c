@@ -19,6 +19,13 @@ void error_record(struct error *error, enum error_kind kind, const char *format,
   va_end(arguments);
 }
 
+void *allocate_zeroed(size_t size, struct error *error) {
+  void *memory = calloc(1, size);
+  if (!memory)
+    (void)error_no_memory(error);
+  return memory;
+}
+
 static bool warnings_contain(const struct warnings *warnings, const char *message) {
   for (size_t i = 0; i < warnings->count; i++)
     if (strcmp(warnings->messages[i], message) == 0)
@@ -32,10 +39,7 @@ static void keep(struct warnings *warnings, const char *message) {
   if (warnings->count > MAX_WARNINGS || warnings_contain(warnings, message))
     return;
   char *copy = strdup(message);
-  char **slot = copy ? ARRAY_APPEND(warnings->messages, warnings->count) : NULL;
-  if (slot)
-    *slot = copy;
-  else
+  if (!copy || !ARRAY_PUSH(warnings->messages, warnings->count, copy))
     free(copy);
 }
 

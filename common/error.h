@@ -29,6 +29,9 @@ void error_record(struct error *error, enum error_kind kind, const char *format,
 #define error_set(...) (error_record(__VA_ARGS__), false)
 #define error_no_memory(error) error_set(error, ERROR_SYSTEM, "out of memory")
 
+// As calloc, but it fills in the error.
+void *allocate_zeroed(size_t size, struct error *error);
+
 // Problems that do not stop the work. Each names a cause and what to do about it.
 struct warnings {
   char **messages; // not yet escaped

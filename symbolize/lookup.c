@@ -77,12 +77,6 @@ static void describe_call(struct sym_file *file, struct inlined_call *call) {
   call->described = true;
 }
 
-static void add_location(struct sym_file *file, struct sym_location location) {
-  struct sym_location *added = ARRAY_APPEND(file->locations, file->location_count);
-  if (added)
-    *added = location;
-}
-
 // Adds a location for each call that is inlined at the address. `place` is the file and line of the
 // address; the result is the file and line, in `function`, of the outermost inlined call.
 static struct sym_location add_inlined_calls(struct sym_file *file, struct unit *unit,
@@ -93,7 +87,7 @@ static struct sym_location add_inlined_calls(struct sym_file *file, struct unit 
     if (!call->described)
       describe_call(file, call);
     place.function = call->name;
-    add_location(file, place);
+    ARRAY_PUSH(file->locations, file->location_count, place);
     place = (struct sym_location){.file = unit_file_path(unit, call->call_file),
                                   .line = call->call_line};
   }
@@ -130,7 +124,7 @@ size_t sym_file_lookup(struct sym_file *file, uint64_t address,
       place.folded_with = symbol_table_folded_name(&file->symbols, address, place.function);
   }
   if (place.function || place.file || file->location_count)
-    add_location(file, place);
+    ARRAY_PUSH(file->locations, file->location_count, place);
   *locations = file->locations;
   return file->location_count;
 }

@@ -49,7 +49,7 @@ struct symbolizer *symbolizer_open(const struct sym_options *options, struct err
   if (symbolizer && copy_options(symbolizer, options))
     return symbolizer;
   symbolizer_close(symbolizer);
-  error_record(error, ERROR_SYSTEM, "out of memory");
+  (void)error_no_memory(error);
   return NULL;
 }
 

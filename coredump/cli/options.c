@@ -166,12 +166,10 @@ static const char *check_color(const char *text) {
 }
 
 static void add_debug_dir(struct options *options, const char *path) {
-  const char **added = ARRAY_APPEND(options->debug_dirs, options->reader.debug_dir_count);
-  if (!added) {
+  if (!ARRAY_PUSH(options->debug_dirs, options->reader.debug_dir_count, path)) {
     complain("out of memory");
     exit(EXIT_NO_TRACE);
   }
-  *added = path;
   options->reader.debug_dirs = options->debug_dirs;
 }
 

@@ -47,9 +47,7 @@ static bool start_stream(struct input *input) {
       (struct descriptor){input->fd, input->access == INPUT_ONCE ? -1 : 0};
 
   for (int layers = 0; layers < MAX_LAYERS; layers++) {
-    struct stream *layer = codec_open(input->stream);
-    if (!layer)
-      layer = apport_open(input->stream);
+    struct stream *layer = codec_open(input->stream) ?: apport_open(input->stream);
     if (!layer)
       break;
     input->stream = layer;
@@ -75,15 +73,12 @@ static bool choose_access(struct input *input, struct error *error) {
 
 struct input *input_open(int fd, input_progress *progress, void *progress_context,
                          struct error *error) {
-  struct input *input = calloc(1, sizeof *input);
+  struct input *input = allocate_zeroed(sizeof *input, error);
   if (!input) {
     close(fd);
-    (void)error_no_memory(error);
     return NULL;
   }
-  input->fd = fd;
-  input->progress = progress;
-  input->progress_context = progress_context;
+  *input = (struct input){.fd = fd, .progress = progress, .progress_context = progress_context};
   if (choose_access(input, error))
     return input;
   input_close(input);

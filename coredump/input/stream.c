@@ -5,11 +5,9 @@
 #include <sys/param.h>
 
 struct stream *stream_open(struct stream *below, size_t state_size, struct error *failure) {
-  struct stream *stream = calloc(1, sizeof *stream + state_size);
-  if (!stream) {
-    (void)error_no_memory(failure);
+  struct stream *stream = allocate_zeroed(sizeof *stream + state_size, failure);
+  if (!stream)
     return NULL;
-  }
   stream->state = stream + 1;
   stream->below = below;
   stream->failure = failure;

@@ -22,11 +22,9 @@ enum {
 
 struct analysis *analysis_open(struct analysis_options options, struct symbolizer *symbolizer,
                                struct warnings *warnings, struct error *error) {
-  struct analysis *analysis = calloc(1, sizeof *analysis);
-  if (!analysis) {
-    (void)error_no_memory(error);
+  struct analysis *analysis = allocate_zeroed(sizeof *analysis, error);
+  if (!analysis)
     return NULL;
-  }
   analysis->options = options;
   analysis->symbolizer = symbolizer;
   analysis->engine.explains = options.explain;

@@ -41,15 +41,13 @@ struct shstk_reader *shstk_reader_open(const struct shstk_reader_options *option
                                        struct shstk_error *public_error) {
   struct error error;
   struct shstk_reader_options given;
-  if (SIZED_TAKE(&given, options, &error)) {
-    struct shstk_reader *reader = calloc(1, sizeof *reader);
-    if (reader)
-      reader->holders = 1;
-    if (reader && keep_options(reader, &given))
-      return reader;
-    shstk_reader_close(reader);
-    (void)error_no_memory(&error);
-  }
+  struct shstk_reader *reader =
+      SIZED_TAKE(&given, options, &error) ? allocate_zeroed(sizeof *reader, &error) : NULL;
+  if (reader)
+    reader->holders = 1;
+  if (reader && (keep_options(reader, &given) || error_no_memory(&error)))
+    return reader;
+  shstk_reader_close(reader);
   error_publish(&error, public_error);
   return NULL;
 }
@@ -95,11 +93,8 @@ struct symbolizer *reader_symbolizer(struct shstk_reader *reader, pid_t tid, str
       return root->symbolizer;
 
   struct symbolizer *symbolizer = symbolizer_open(&options, error);
-  struct root *added = symbolizer ? ARRAY_APPEND(reader->roots, reader->root_count) : NULL;
-  if (added) {
-    *added = (struct root){pid, symbolizer};
+  if (symbolizer && ARRAY_PUSH(reader->roots, reader->root_count, (struct root){pid, symbolizer}))
     return symbolizer;
-  }
   symbolizer_close(symbolizer);
   (void)error_no_memory(error);
   return NULL;

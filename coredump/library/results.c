@@ -26,12 +26,9 @@ static bool keep_summary(struct shstk_trace *result) {
 static bool list_damage(struct shstk_trace *result) {
   ARRAY_FOR_EACH (frame, result->inner->frames.items, result->inner->frames.count) {
     for (unsigned kind = SLOT_KINDS; kind-- > 0;) {
-      if (frame->slots[kind].state != SLOT_DAMAGED)
-        continue;
-      struct damaged_slot *added = ARRAY_APPEND(result->damage, result->damage_count);
-      if (!added)
+      if (frame->slots[kind].state == SLOT_DAMAGED &&
+          !ARRAY_PUSH(result->damage, result->damage_count, (struct damaged_slot){frame, kind}))
         return false;
-      *added = (struct damaged_slot){frame, kind};
     }
   }
   return true;

@@ -58,15 +58,10 @@ static bool add_load(struct core *core, struct target *target, const Elf64_Phdr 
       .writable = header->p_flags & PF_W,
       .executable = header->p_flags & PF_X,
   };
-  if (!target_add_region(target, region, error))
-    return false;
-  if (!header->p_filesz)
-    return true;
-  struct core_segment *segment = ARRAY_APPEND(core->segments, core->segment_count);
-  if (!segment)
-    return error_no_memory(error);
-  *segment = dumped_part(header);
-  return true;
+  return target_add_region(target, region, error) &&
+         (!header->p_filesz ||
+          ARRAY_PUSH(core->segments, core->segment_count, dumped_part(header)) ||
+          error_no_memory(error));
 }
 
 static bool is_usable(const Elf64_Phdr *header) {
@@ -201,10 +196,9 @@ static int64_t read_time(int descriptor) {
 }
 
 struct core *core_open(struct target *target, struct input *input, struct error *error) {
-  struct core *core = calloc(1, sizeof *core);
+  struct core *core = allocate_zeroed(sizeof *core, error);
   if (!core) {
     input_close(input);
-    (void)error_no_memory(error);
     return NULL;
   }
   core->target = target;

@@ -7,12 +7,10 @@
 #include <sys/param.h>
 
 bool extents_add(struct extents *extents, struct range range, void *bytes) {
-  struct extent *extent = ARRAY_APPEND(extents->items, extents->count);
-  if (extent)
-    *extent = (struct extent){range, bytes};
-  else
-    free(bytes);
-  return extent != NULL;
+  if (ARRAY_PUSH(extents->items, extents->count, (struct extent){range, bytes}))
+    return true;
+  free(bytes);
+  return false;
 }
 
 void extents_sort(struct extents *extents) {

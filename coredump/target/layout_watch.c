@@ -72,12 +72,10 @@ bool layout_watch_restart(struct layout_watch *watch, struct target *target, pid
   watch->header_count = 0;
   ARRAY_FOR_EACH (mapping, target->mappings, target->mapping_count) {
     const struct region *region = target_region(target, mapping->range.start);
-    if (mapping->file_offset || !region || region->writable)
-      continue;
-    struct iovec *header = ARRAY_APPEND(watch->headers, watch->header_count);
-    if (!header)
+    struct iovec header = {(void *)mapping->range.start, HEADER_BYTES};
+    if (!mapping->file_offset && region && !region->writable &&
+        !ARRAY_PUSH(watch->headers, watch->header_count, header))
       return error_no_memory(error);
-    *header = (struct iovec){(void *)mapping->range.start, HEADER_BYTES};
   }
   free(watch->bytes);
   if (!(watch->bytes = calloc(2 * watch->header_count + 1, HEADER_BYTES)))

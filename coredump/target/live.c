@@ -153,11 +153,9 @@ void live_end_copying(struct live *live) {
 struct live *live_start(struct target *target, uint64_t window, struct error *error) {
   if (!target_set_machine(target, arch_host_machine(), error))
     return NULL;
-  struct live *live = malloc(sizeof *live);
-  if (!live) {
-    (void)error_no_memory(error);
+  struct live *live = allocate_zeroed(sizeof *live, error);
+  if (!live)
     return NULL;
-  }
   *live = (struct live){.target = target, .memory_fd = -1, .window = window};
   target->memory = (struct target_memory){live_read, live_close, live, read_now};
   return live;

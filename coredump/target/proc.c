@@ -21,13 +21,7 @@ bool proc_list_threads(pid_t pid, pid_t **tids, size_t *count, struct error *err
   bool fine = true;
   for (const struct dirent *entry; fine && (entry = readdir(folder));) {
     pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-    if (tid <= 0)
-      continue;
-    pid_t *added = ARRAY_APPEND(*tids, *count);
-    if (added)
-      *added = tid;
-    else
-      fine = error_no_memory(error);
+    fine = tid <= 0 || ARRAY_PUSH(*tids, *count, tid) || error_no_memory(error);
   }
   closedir(folder);
   return fine;

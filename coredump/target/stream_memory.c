@@ -81,12 +81,9 @@ void stream_memory_close(struct stream_memory *memory) {
 static bool need(struct stream_memory *memory, const struct target *target, uint64_t address,
                  uint64_t size) {
   const struct region *region = target_region(target, address);
-  if (!region)
-    return true;
-  struct range *range = ARRAY_APPEND(memory->needed, memory->needed_count);
-  if (range)
-    *range = range_up_to(align_down(address, CHUNK_BYTES), size, region->range.end);
-  return range != NULL;
+  return !region ||
+         ARRAY_PUSH(memory->needed, memory->needed_count,
+                    range_up_to(align_down(address, CHUNK_BYTES), size, region->range.end));
 }
 
 static void merge_needed(struct stream_memory *memory) {

@@ -8,12 +8,9 @@
 #include <sys/param.h>
 
 struct target *target_open(struct warnings *warnings, struct error *error) {
-  struct target *target = calloc(1, sizeof *target);
-  if (!target) {
-    (void)error_no_memory(error);
-    return NULL;
-  }
-  target->warnings = warnings;
+  struct target *target = allocate_zeroed(sizeof *target, error);
+  if (target)
+    target->warnings = warnings;
   return target;
 }
 
@@ -57,22 +54,15 @@ struct thread *target_add_thread(struct target *target, int32_t tid, struct erro
 }
 
 bool target_add_region(struct target *target, struct region region, struct error *error) {
-  struct region *added = ARRAY_APPEND(target->regions, target->region_count);
-  if (!added)
-    return error_no_memory(error);
-  *added = region;
-  return true;
+  return ARRAY_PUSH(target->regions, target->region_count, region) || error_no_memory(error);
 }
 
 bool target_add_mapping(struct target *target, struct range range, uint64_t file_offset,
                         const char *path, struct error *error) {
-  struct mapping *added = ARRAY_APPEND(target->mappings, target->mapping_count);
-  if (!added)
-    return error_no_memory(error);
-  *added = (struct mapping){range, file_offset, .path = strdup(path)};
-  if (added->path)
+  struct mapping mapping = {range, file_offset, .path = strdup(path)};
+  if (mapping.path && ARRAY_PUSH(target->mappings, target->mapping_count, mapping))
     return true;
-  target->mapping_count--;
+  free(mapping.path);
   return error_no_memory(error);
 }
 

@@ -31,12 +31,8 @@ void address_space_unmap(struct address_space *space, uint64_t start, uint64_t e
 }
 
 bool address_space_map(struct address_space *space, struct mapping mapping) {
-  if (space->mapping_count == MAX_MODULES)
-    return false;
-  struct mapping *added = ARRAY_APPEND(space->mappings, space->mapping_count);
-  if (added)
-    *added = mapping;
-  return added != NULL;
+  return space->mapping_count < MAX_MODULES &&
+         ARRAY_PUSH(space->mappings, space->mapping_count, mapping);
 }
 
 void address_space_clear(struct address_space *space) {

@@ -97,12 +97,9 @@ static const struct children *children_of(struct die_names *names, Dwarf_Die *pa
   AUTO_FREE void **addresses = NULL;
   size_t count = 0;
   Dwarf_Die die;
-  for (int end = dwarf_child(parent, &die); !end; end = dwarf_siblingof(&die, &die)) {
-    void **address = ARRAY_APPEND(addresses, count);
-    if (!address)
+  for (int end = dwarf_child(parent, &die); !end; end = dwarf_siblingof(&die, &die))
+    if (!ARRAY_PUSH(addresses, count, die.addr))
       return NULL;
-    *address = die.addr;
-  }
   size_t size = count * sizeof *addresses;
   struct children *children = count ? pool_zeroed(&names->pool, 1, sizeof *children + size) : NULL;
   if (children) {

@@ -21,12 +21,8 @@ bool range_map_add_die(struct range_map *map, Dwarf_Die *die, const struct binar
 static void add_function(struct function_index *index, Dwarf_Die *die,
                          const struct binary *binary) {
   size_t before = index->ranges.count;
-  if (!range_map_add_die(&index->ranges, die, binary, index->count))
-    return;
-  struct function *function = ARRAY_APPEND(index->functions, index->count);
-  if (function)
-    function->die = *die;
-  else
+  if (range_map_add_die(&index->ranges, die, binary, index->count) &&
+      !ARRAY_PUSH(index->functions, index->count, (struct function){.die = *die}))
     index->ranges.count = before;
 }
 

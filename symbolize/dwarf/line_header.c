@@ -16,55 +16,28 @@ struct field {
   uint64_t number;
 };
 
-static const char *read_string_offset(struct header_reader *reader, enum debug_section section) {
-  uint64_t offset = span_integer(&reader->input, reader->offset_size);
-  return span_string_at(reader->sections->of[section], offset);
-}
-
 static bool read_field(struct header_reader *reader, uint64_t form, struct field *field) {
+  static const uint8_t sizes[] = {[DW_FORM_data1] = 1,
+                                  [DW_FORM_data2] = 2,
+                                  [DW_FORM_data4] = 4,
+                                  [DW_FORM_data8] = 8,
+                                  [DW_FORM_data16] = 16};
   struct span *input = &reader->input;
-  switch (form) {
-  case DW_FORM_string:
+  if (form == DW_FORM_string)
     field->text = span_string(input);
-    break;
-  case DW_FORM_line_strp:
-    field->text = read_string_offset(reader, DEBUG_LINE_STR);
-    break;
-  case DW_FORM_strp:
-    field->text = read_string_offset(reader, DEBUG_STR);
-    break;
-  case DW_FORM_udata:
+  else if (form == DW_FORM_strp || form == DW_FORM_line_strp)
+    field->text =
+        span_string_at(reader->sections->of[form == DW_FORM_strp ? DEBUG_STR : DEBUG_LINE_STR],
+                       span_integer(input, reader->offset_size));
+  else if (form == DW_FORM_udata)
     field->number = span_uleb128(input);
-    break;
-  case DW_FORM_data1:
-    field->number = span_integer(input, 1);
-    break;
-  case DW_FORM_data2:
-    field->number = span_integer(input, 2);
-    break;
-  case DW_FORM_data4:
-    field->number = span_integer(input, 4);
-    break;
-  case DW_FORM_data8:
-    field->number = span_integer(input, 8);
-    break;
-  case DW_FORM_data16:
-    span_take(input, 16);
-    break;
-  case DW_FORM_block:
+  else if (form == DW_FORM_block)
     span_take(input, span_uleb128(input));
-    break;
-  default:
+  else if (form < ARRAY_LENGTH(sizes) && sizes[form])
+    field->number = span_integer(input, sizes[form]);
+  else
     return false;
-  }
   return !input->overrun;
-}
-
-static bool add_entry(struct line_file **entries, size_t *count, struct line_file entry) {
-  struct line_file *added = ARRAY_APPEND(*entries, *count);
-  if (added)
-    *added = entry;
-  return added != NULL;
 }
 
 // DWARF 5 describes the fields of a table's entries before the entries.
@@ -90,7 +63,7 @@ static bool read_described_table(struct header_reader *reader, struct line_file 
       else if (meaning == DW_LNCT_directory_index)
         entry.directory = field.number;
     }
-    if (!add_entry(entries, count, entry))
+    if (!ARRAY_PUSH(*entries, *count, entry))
       return false;
   }
   return true;
@@ -101,13 +74,13 @@ static bool read_fixed_tables(struct line_header *header, struct span *input,
                               const char *directory) {
   struct line_file entry = {.name = directory};
   do {
-    if (!add_entry(&header->directories, &header->directory_count, entry))
+    if (!ARRAY_PUSH(header->directories, header->directory_count, entry))
       return false;
     entry.name = span_string(input);
   } while (entry.name && entry.name[0]);
 
   entry.name = NULL;
-  while (add_entry(&header->files, &header->file_count, entry)) {
+  while (ARRAY_PUSH(header->files, header->file_count, entry)) {
     entry.name = span_string(input);
     if (!entry.name || !entry.name[0])
       return true;
@@ -180,16 +153,11 @@ static char *tidy_path(char *path) {
 static const char *join(struct pool *pool, const char *directory, const char *name) {
   if (!name)
     return NULL;
-  size_t prefix = directory && directory[0] && name[0] != '/' ? strlen(directory) + 1 : 0;
-  size_t size = strlen(name) + 1;
-  char *path = pool_zeroed(pool, prefix + size, 1);
+  const char *prefix = directory && name[0] != '/' ? directory : "";
+  char *path = pool_zeroed(pool, strlen(prefix) + sizeof "/" + strlen(name), 1);
   if (!path)
     return NULL;
-  if (prefix) {
-    memcpy(path, directory, prefix - 1);
-    path[prefix - 1] = '/';
-  }
-  memcpy(path + prefix, name, size);
+  stpcpy(stpcpy(stpcpy(path, prefix), *prefix ? "/" : ""), name);
   return tidy_path(path);
 }
 

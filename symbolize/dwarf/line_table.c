@@ -92,11 +92,9 @@ HOT_LOOP bool run_to_row(const struct line_header *header, struct span *program,
 }
 
 static bool add_sequence(struct line_table *table, size_t first_checkpoint, uint64_t end) {
-  struct line_sequence *sequence = ARRAY_APPEND(table->sequences, table->sequence_count);
-  if (!sequence)
-    return false;
-  *sequence = (struct line_sequence){first_checkpoint, table->checkpoint_count - first_checkpoint};
-  return range_map_add(&table->ranges, table->checkpoints[first_checkpoint].row.address, end,
+  struct line_sequence sequence = {first_checkpoint, table->checkpoint_count - first_checkpoint};
+  return ARRAY_PUSH(table->sequences, table->sequence_count, sequence) &&
+         range_map_add(&table->ranges, table->checkpoints[first_checkpoint].row.address, end,
                        table->sequence_count - 1);
 }
 
@@ -110,12 +108,10 @@ static bool read_sequence(struct line_table *table, struct span *program,
   for (size_t row = 0; run_to_row(header, program, &state); row++) {
     ascending &= previous <= state.address;
     previous = state.address;
-    if (row % ROWS_BETWEEN_CHECKPOINT)
-      continue;
-    struct line_checkpoint *checkpoint = ARRAY_APPEND(table->checkpoints, table->checkpoint_count);
-    if (!checkpoint)
+    struct line_checkpoint checkpoint = {state, header->program.size - program->size};
+    if (row % ROWS_BETWEEN_CHECKPOINT == 0 &&
+        !ARRAY_PUSH(table->checkpoints, table->checkpoint_count, checkpoint))
       return false;
-    *checkpoint = (struct line_checkpoint){state, header->program.size - program->size};
   }
   if (!program->overrun && ascending && table->checkpoint_count > first &&
       binary_is_code(binary, table->checkpoints[first].row.address))

@@ -9,12 +9,8 @@ enum {
 };
 
 bool range_map_add(struct range_map *map, uint64_t start, uint64_t end, size_t value) {
-  if (start >= end)
-    return true;
-  struct range_entry *range = ARRAY_APPEND(map->ranges, map->count);
-  if (range)
-    *range = (struct range_entry){.start = start, .end = end, .value = value};
-  return range != NULL;
+  return start >= end ||
+         ARRAY_PUSH(map->ranges, map->count, (struct range_entry){start, end, .value = value});
 }
 
 // Searches run backwards, so among equal starts the lowest value goes last.

@@ -124,11 +124,8 @@ static int compare_groups(const void *left, const void *right) {
 static bool sort_out(struct shstk_groups *groups) {
   ARRAY_FOR_EACH (core, groups->cores, groups->core_count) {
     struct group *group = core->failure ? NULL : &groups->items[core->group];
-    if (group && ARRAY_APPEND(group->cores, group->count))
-      group->cores[group->count - 1] = core->path;
-    else if (!group && ARRAY_APPEND(groups->failures, groups->failure_count))
-      groups->failures[groups->failure_count - 1] = *core;
-    else
+    if (group ? !ARRAY_PUSH(group->cores, group->count, core->path)
+              : !ARRAY_PUSH(groups->failures, groups->failure_count, *core))
       return false;
   }
   if (groups->count)
@@ -149,8 +146,8 @@ static bool read_all(struct grouping *grouping, const char *const *paths, size_t
   grouping->snapshot.progress = NULL;
   grouping->snapshot.defer = false;
   grouping->report.thread_limit = 1;
-  if (!(grouping->groups = calloc(1, sizeof *grouping->groups)))
-    return error_no_memory(error);
+  if (!(grouping->groups = allocate_zeroed(sizeof *grouping->groups, error)))
+    return false;
   grouping->groups->is_json = grouping->report.json;
   for (size_t i = 0; i < count; i++)
     if (!groups_list_cores(grouping->groups, paths[i]))

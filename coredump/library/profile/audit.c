@@ -70,12 +70,9 @@ static bool blame(struct pool *pool, struct culprits *culprits, struct shstk_cul
       return true;
     }
   }
-  bool kept = pool_keep(pool, &key.function) && pool_keep(pool, &key.module) &&
-              pool_keep(pool, &key.reason) && pool_keep(pool, &key.explanation);
-  struct shstk_culprit *added = kept ? ARRAY_APPEND(culprits->items, culprits->count) : NULL;
-  if (added)
-    *added = key;
-  return added != NULL;
+  return pool_keep(pool, &key.function) && pool_keep(pool, &key.module) &&
+         pool_keep(pool, &key.reason) && pool_keep(pool, &key.explanation) &&
+         ARRAY_PUSH(culprits->items, culprits->count, key);
 }
 
 bool audit_add(struct shstk_profile *profile, const struct shstk_trace *trace) {

@@ -69,14 +69,7 @@ bool stacks_add(struct shstk_profile *profile, const struct shstk_trace *trace) 
                                    : follow_walk(profile, trace, place, &call)) ||
       (!call && !descend(profile, &call, "[no shadow stack]")))
     return false;
-  if (!call->samples) {
-    struct profile_call **added = ARRAY_APPEND(profile->stacks, profile->stack_count);
-    if (!added)
-      return false;
-    *added = call;
-  }
-  call->samples++;
-  return true;
+  return call->samples++ || ARRAY_PUSH(profile->stacks, profile->stack_count, call);
 }
 
 static int compare_stacks(const void *left, const void *right) {
