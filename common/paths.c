@@ -30,16 +30,14 @@ char *path_join(const char *directory, const char *name) {
   return name[0] == '/' || !directory ? strdup(name) : path_format("%s/%s", directory, name);
 }
 
-static const char deleted_mark[] = " (deleted)";
-
 bool path_is_deleted(const char *path) {
   size_t length = strlen(path);
-  return length > strlen(deleted_mark) &&
-         strcmp(path + length - strlen(deleted_mark), deleted_mark) == 0;
+  return length > strlen(PATH_DELETED) &&
+         strcmp(path + length - strlen(PATH_DELETED), PATH_DELETED) == 0;
 }
 
 char *path_without_deleted(const char *path) {
-  return strndup(path, strlen(path) - (path_is_deleted(path) ? strlen(deleted_mark) : 0));
+  return strndup(path, strlen(path) - (path_is_deleted(path) ? strlen(PATH_DELETED) : 0));
 }
 
 char *path_directory(const char *path) {

@@ -9,7 +9,8 @@ char *path_format(const char *format, ...) PRINTF_LIKE(1);
 // The name alone if it is absolute, or the directory is NULL.
 char *path_join(const char *directory, const char *name);
 
-// Whether it ends in the " (deleted)" that the kernel appends to a file that has been unlinked.
+// Whether it ends in the words that the kernel appends to a file that has been unlinked.
+#define PATH_DELETED " (deleted)"
 bool path_is_deleted(const char *path);
 
 // Without that ending.

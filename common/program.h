@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/array.h"
+#include "common/text.h"
 
 // The status of a launcher that has failed by itself, as env(1) has it.
 #define EXIT_LAUNCHER_FAILED 125
@@ -19,10 +20,6 @@ char *formatted(const char *format, ...) __attribute__((format(printf, 1, 2), re
 
 // The folder that holds this program's file.
 const char *own_folder(void);
-
-static inline bool starts_with(const char *text, const char *start) {
-  return strncmp(text, start, strlen(start)) == 0;
-}
 
 // Whether the first `length` bytes of `text` are among `words`, which spaces separate. A word that
 // ends in '*' stands for all that start with it.

@@ -1,5 +1,7 @@
 #include "common/text.h"
 
+#include <stdlib.h>
+
 #include <stdbool.h>
 
 // By hand, because mbrtowc depends on the locale, which belongs to the program that links us.
@@ -63,6 +65,24 @@ static void write_text(FILE *out, const char *text, bool json) {
 
 void text_write_escaped(FILE *out, const char *text) {
   write_text(out, text, false);
+}
+
+char *text_close_stream(FILE *memory, char *const *text) {
+  if (!memory)
+    return NULL;
+  bool failed = ferror(memory);
+  if (fclose(memory) == 0 && !failed)
+    return *text;
+  free(*text);
+  return NULL;
+}
+
+char *text_escape(const char *text) {
+  char *escaped = NULL;
+  FILE *memory = open_memstream(&escaped, &(size_t){0});
+  if (memory)
+    text_write_escaped(memory, text);
+  return text_close_stream(memory, &escaped);
 }
 
 void text_write_json(FILE *out, const char *text) {

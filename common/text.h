@@ -13,6 +13,10 @@ static inline bool strings_equal(const char *a, const char *b) {
   return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
+static inline bool starts_with(const char *text, const char *start) {
+  return strncmp(text, start, strlen(start)) == 0;
+}
+
 static inline const char *plural(uint64_t count) {
   return count == 1 ? "" : "s";
 }
@@ -25,8 +29,14 @@ size_t utf8_decode(const uint8_t *bytes, size_t size, uint32_t *code);
 // UTF-8 come out as \xNN.
 void text_write_escaped(FILE *out, const char *text);
 
+// The same as a string from malloc; NULL if memory runs out.
+char *text_escape(const char *text);
+
 // A JSON string in valid UTF-8, or null for NULL. A byte that is not UTF-8 becomes the four
 // characters \xNN, and controls become \uNNNN.
 void text_write_json(FILE *out, const char *text);
+
+// Closes what open_memstream returned, even NULL. Returns its text, or NULL if memory ran out.
+char *text_close_stream(FILE *memory, char *const *text);
 
 #endif

@@ -44,23 +44,18 @@ static struct found_file debug_file(struct sym_file *file) {
   return file->debug_file.binary ? file->debug_file : file->program;
 }
 
-static const struct binary *mini_debug(struct sym_file *file) {
-  if (!file->mini_debug_sought) {
-    file->mini_debug_sought = true;
-    struct error error = {0};
-    file->mini_debug = binary_open_mini_debug(file->program.binary, &error);
-    if (!file->mini_debug && error.kind != ERROR_ABSENT)
-      warnings_add(file->finder->options.warnings,
-                   "names are missing: the MiniDebugInfo in %s %s; supply its debug file",
-                   file->program.binary->path, error.message);
-  }
+// The file with the symbols that were stripped from the program, or NULL. Call it only once.
+static const struct binary *open_stripped_symbols(struct sym_file *file) {
+  const struct binary *program = file->program.binary;
+  if (debug_file(file).binary != program)
+    return file->debug_file.binary;
+  struct span packed = binary_section(program, ".gnu_debugdata");
+  struct error error;
+  if (packed.size && !(file->mini_debug = binary_open_mini_debug(program, packed, &error)))
+    warnings_add(file->finder->options.warnings,
+                 "names are missing: the MiniDebugInfo in %s %s; supply its debug file",
+                 program->path, error.message);
   return file->mini_debug;
-}
-
-// The file with the symbols that were stripped from the program, or NULL.
-static const struct binary *stripped_symbols(struct sym_file *file) {
-  const struct binary *binary = debug_file(file).binary;
-  return binary != file->program.binary ? binary : mini_debug(file);
 }
 
 struct debug_info *sym_file_debug_info(struct sym_file *file) {
@@ -74,7 +69,7 @@ struct symbol_table *sym_file_symbols(struct sym_file *file) {
   if (!file->symbols_read) {
     file->symbols_read = true;
     symbol_table_add(&file->symbols, file->program.binary);
-    const struct binary *more = stripped_symbols(file);
+    const struct binary *more = open_stripped_symbols(file);
     if (more)
       symbol_table_add(&file->symbols, more);
     symbol_table_finish(&file->symbols, &file->functions);
@@ -140,7 +135,7 @@ struct span sym_file_contents(const struct sym_file *file, uint64_t file_offset,
 
 bool sym_file_is_signal_trampoline(const struct sym_file *file, uint64_t address) {
   const struct binary *binary = file->program.binary;
-  struct span wanted = machine_signal_trampoline(binary->header.e_machine);
+  struct span wanted = machine_for(binary->header.e_machine)->signal_trampoline;
   struct span code = span_slice(binary_constants_at(binary, address), 0, wanted.size);
   return !file->lacks_code && code.size && memcmp(code.bytes, wanted.bytes, code.size) == 0;
 }

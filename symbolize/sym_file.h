@@ -13,7 +13,7 @@ struct sym_file {
   struct found_file program;
   bool lacks_code; // only a debug file was found
 
-  bool debug_file_sought, mini_debug_sought, debug_info_read, symbols_read;
+  bool debug_file_sought, debug_info_read, symbols_read;
   struct found_file debug_file;
   struct binary *mini_debug;
   struct debug_info *debug_info;

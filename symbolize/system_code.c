@@ -1,6 +1,7 @@
 #include "symbolize/system_code.h"
 
 #include "common/array.h"
+#include "common/paths.h"
 
 #include <fnmatch.h>
 #include <stdio.h>
@@ -90,11 +91,8 @@ static bool is_listed(const char *text, const char *const *list, size_t count) {
 }
 
 struct file_name module_file_name(const char *path) {
-  static const char deleted[] = " (deleted)";
-  const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-  size_t length = strlen(name), suffix = sizeof deleted - 1;
-  if (length > suffix && strcmp(name + length - suffix, deleted) == 0)
-    length -= suffix;
+  const char *name = basename(path);
+  size_t length = strlen(name) - (path_is_deleted(name) ? strlen(PATH_DELETED) : 0);
   struct file_name result;
   snprintf(result.text, sizeof result.text, "%.*s", (int)length, name);
   return result;

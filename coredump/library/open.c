@@ -94,7 +94,7 @@ static bool add_thread(struct target *target, const struct shstk_target *given, 
   uint64_t value;
   for (size_t i = 0; (name = shstk_register_name(given->machine, i)); i++)
     if (given->read_register(given->context, tid, name, &value))
-      thread_set_register(target->arch, thread, name, value);
+      thread_set_register(target->arch, thread, i, value);
   // A debugger may give 0 for a pointer that it cannot read. Where the caller is the tracer, the
   // kernel gives the pointer to this code too.
   if (!thread->shadow_pointer)

@@ -7,23 +7,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-// Ends a stream from open_memstream. Its text, or NULL if memory ran out.
-static char *close_memory(FILE *memory, char *const *text) {
-  bool failed = ferror(memory);
-  if (fclose(memory) == 0 && !failed)
-    return *text;
-  free(*text);
-  return NULL;
-}
-
 char *shstk_escape(const char *text) {
-  char *escaped = NULL;
-  size_t size;
-  FILE *memory = open_memstream(&escaped, &size);
-  if (!memory)
-    return NULL;
-  text_write_escaped(memory, text);
-  return close_memory(memory, &escaped);
+  return text_escape(text);
 }
 
 bool shstk_snapshot_write(struct shstk_snapshot *snapshot, FILE *stream,
@@ -50,11 +35,10 @@ char *shstk_snapshot_format(struct shstk_snapshot *snapshot,
   size_t size;
   FILE *memory = open_memstream(&text, &size);
   if (memory && !shstk_snapshot_write(snapshot, memory, options, public_error)) {
-    free(close_memory(memory, &text));
+    free(text_close_stream(memory, &text));
     return NULL;
   }
-  text = memory ? close_memory(memory, &text) : NULL;
-  if (!text)
+  if (!(text = text_close_stream(memory, &text)))
     error_publish_no_memory(public_error);
   return text;
 }

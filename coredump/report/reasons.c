@@ -1,6 +1,7 @@
 #include "coredump/report/reasons.h"
 
 #include "common/array.h"
+#include "common/text.h"
 #include "coredump/source/registry.h"
 #include "coredump/walk/unwind.h"
 
@@ -206,10 +207,6 @@ static void add_recovery(struct reason_text *out, const struct frames *frames) {
     add(out, " up to the damage, and then from %s%s%s", has_deduced ? "the program's code" : "",
         has_deduced && has_survivors ? " and " : "",
         has_survivors ? "the return addresses that survive" : "");
-}
-
-static bool starts_with(const char *text, const char *prefix) {
-  return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 static void add_particular(struct reason_text *out, const char *name, const struct engine *engine,

@@ -2,6 +2,7 @@
 // same frames and all else that is said of them reads the same, so merging hides nothing.
 #include "common/array.h"
 #include "common/signal_names.h"
+#include "common/text.h"
 #include "coredump/report/text_parts.h"
 #include "coredump/report/words.h"
 #include "symbolize/system_code.h"
@@ -100,14 +101,9 @@ static char *format_thread(struct printer printer, const struct analysis *analys
   char *text = NULL;
   size_t size;
   printer.out = open_memstream(&text, &size);
-  if (!printer.out)
-    return NULL;
-  print_thread(&printer, analysis, trace);
-  bool failed = ferror(printer.out);
-  if (fclose(printer.out) == 0 && !failed)
-    return text;
-  free(text);
-  return NULL;
+  if (printer.out)
+    print_thread(&printer, analysis, trace);
+  return text_close_stream(printer.out, &text);
 }
 
 static void free_text(void *member) {

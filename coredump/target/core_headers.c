@@ -100,8 +100,7 @@ static size_t segment_count(struct input *input, const Elf64_Ehdr *header) {
   if (header->e_phnum != PN_XNUM)
     return header->e_phnum;
   if (input->access == INPUT_RANDOM && header->e_shoff &&
-      input_read(input, header->e_shoff, &first, sizeof first) == sizeof first &&
-      elf_parse_section(&first))
+      input_read(input, header->e_shoff, &first, sizeof first) == sizeof first)
     return first.sh_info;
   return SIZE_MAX;
 }
@@ -129,8 +128,7 @@ bool core_read_headers(struct input *input, struct core_headers *headers, struct
     Elf64_Phdr *segment = ARRAY_APPEND(headers->segments, headers->count);
     if (!segment)
       return error_no_memory(error);
-    if (input_read(input, offset, segment, sizeof *segment) != sizeof *segment ||
-        !elf_parse_segments(segment, 1))
+    if (input_read(input, offset, segment, sizeof *segment) != sizeof *segment)
       return fail_truncated(input, "in its program headers", error);
     if (segment->p_filesz && segment->p_offset > offset)
       data_offset = MIN(data_offset, segment->p_offset);

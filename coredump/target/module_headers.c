@@ -57,8 +57,7 @@ static bool read_segments(struct module *module, struct target *target, Elf64_Eh
   size_t size = header->e_phnum * sizeof(Elf64_Phdr);
   Elf64_Phdr *segments = malloc(size);
   if (!segments ||
-      !image_read(module, target, header->e_phoff, start + header->e_phoff, segments, size) ||
-      !elf_parse_segments(segments, header->e_phnum)) {
+      !image_read(module, target, header->e_phoff, start + header->e_phoff, segments, size)) {
     free(segments);
     return false;
   }

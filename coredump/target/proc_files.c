@@ -1,23 +1,23 @@
 #include "coredump/target/proc_files.h"
 
 #include "common/array.h"
+#include "common/text.h"
 #include "coredump/arch/arch.h"
 
 #include <fcntl.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-struct proc_path proc_path(pid_t tid, const char *name) {
+struct proc_path proc_path(pid_t tid, const char *format, ...) {
   struct proc_path path;
-  snprintf(path.text, sizeof path.text, "/proc/%d/%s", tid, name);
-  return path;
-}
-
-struct proc_path proc_descriptor_path(pid_t tid, int descriptor) {
-  struct proc_path path;
-  snprintf(path.text, sizeof path.text, "/proc/%d/fd/%d", tid, descriptor);
+  size_t length = (size_t)sprintf(path.text, "/proc/%d/", tid);
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(path.text + length, sizeof path.text - length, format, arguments);
+  va_end(arguments);
   return path;
 }
 
@@ -36,10 +36,6 @@ static long last_number(const char *line) {
   return tab ? strtol(tab, NULL, 10) : 0;
 }
 
-static bool has_key(const char *line, const char *key) {
-  return strncmp(line, key, strlen(key)) == 0;
-}
-
 // The kernel escapes newlines and backslashes there.
 static void read_name(const char *text, struct thread_name *name) {
   for (size_t length = 0; *text && *text != '\n' && length + 1 < sizeof name->text; text++) {
@@ -52,15 +48,15 @@ static void read_name(const char *text, struct thread_name *name) {
 static void read_signals(const char *line, struct signal_sets *signals) {
   const char *value = line + strcspn(line, "\t");
   char *limit;
-  if (has_key(line, "SigPnd:") || has_key(line, "ShdPnd:")) {
+  if (starts_with(line, "SigPnd:") || starts_with(line, "ShdPnd:")) {
     signals->pending |= strtoull(value, NULL, 16);
-  } else if (has_key(line, "SigBlk:")) {
+  } else if (starts_with(line, "SigBlk:")) {
     signals->blocked = strtoull(value, NULL, 16);
-  } else if (has_key(line, "SigCgt:")) {
+  } else if (starts_with(line, "SigCgt:")) {
     signals->caught = strtoull(value, NULL, 16);
-  } else if (has_key(line, "SigIgn:")) {
+  } else if (starts_with(line, "SigIgn:")) {
     signals->ignored = strtoull(value, NULL, 16);
-  } else if (has_key(line, "SigQ:")) {
+  } else if (starts_with(line, "SigQ:")) {
     long queued = strtol(value, &limit, 10);
     signals->room = *limit == '/' ? strtol(limit + 1, NULL, 10) - queued : 0;
   }
@@ -75,19 +71,19 @@ bool proc_read_status(pid_t tid, struct proc_status *status) {
     return false;
   AUTO_FREE char *line = NULL;
   for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
-    if (has_key(line, "Name:\t"))
+    if (starts_with(line, "Name:\t"))
       read_name(line + strlen("Name:\t"), &status->name);
-    else if (has_key(line, "State:\t"))
+    else if (starts_with(line, "State:\t"))
       status->state = line[strlen("State:\t")];
-    else if (has_key(line, "Tgid:"))
+    else if (starts_with(line, "Tgid:"))
       status->process = (pid_t)last_number(line);
-    else if (has_key(line, "NSpid:"))
+    else if (starts_with(line, "NSpid:"))
       status->own_tid = (pid_t)last_number(line);
-    else if (has_key(line, "TracerPid:"))
+    else if (starts_with(line, "TracerPid:"))
       status->tracer = (pid_t)last_number(line);
-    else if (has_key(line, "Uid:"))
+    else if (starts_with(line, "Uid:"))
       status->owner = (uid_t)last_number(line);
-    else if (shadow_key && has_key(line, shadow_key))
+    else if (shadow_key && starts_with(line, shadow_key))
       status->shadow_stack = strstr(line, host->status_word) != NULL;
     else
       read_signals(line, &status->signals);
@@ -98,9 +94,8 @@ bool proc_read_status(pid_t tid, struct proc_status *status) {
 
 // The process's own stat would sum up all its threads. The name, in brackets, may hold any byte.
 char proc_read_state(pid_t tid) {
-  char name[32], text[128];
-  snprintf(name, sizeof name, "task/%d/stat", tid);
-  proc_read_start(proc_path(tid, name).text, text, sizeof text);
+  char text[128];
+  proc_read_start(proc_path(tid, "task/%d/stat", tid).text, text, sizeof text);
   const char *end = strrchr(text, ')');
   return (char)(end && end[1] ? end[2] : 0);
 }

@@ -10,8 +10,8 @@ struct proc_path {
   char text[64];
 };
 
-struct proc_path proc_path(pid_t tid, const char *name);
-struct proc_path proc_descriptor_path(pid_t tid, int descriptor);
+struct proc_path proc_path(pid_t tid, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 // Reads the start of a file, and ends it with a zero byte. Returns how many bytes it had.
 size_t proc_read_start(const char *path, char *buffer, size_t capacity);

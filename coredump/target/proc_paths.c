@@ -80,14 +80,11 @@ static struct proc_path find_link(pid_t tid, const struct mapping *mapping, bool
                                   struct open_files *files) {
   if (is_program)
     return proc_path(tid, "exe");
-  char name[48];
-  snprintf(name, sizeof name, "map_files/%" PRIx64 "-%" PRIx64, mapping->range.start,
-           mapping->range.end);
-  bool is_barred = !mapping->file_offset && access(proc_path(tid, name).text, R_OK) != 0;
+  struct proc_path link =
+      proc_path(tid, "map_files/%" PRIx64 "-%" PRIx64, mapping->range.start, mapping->range.end);
+  bool is_barred = !mapping->file_offset && access(link.text, R_OK) != 0;
   const struct open_file *file = is_barred ? find_open_file(tid, files, mapping) : NULL;
-  if (file)
-    snprintf(name, sizeof name, "fd/%d", file->descriptor);
-  return proc_path(tid, name);
+  return file ? proc_path(tid, "fd/%d", file->descriptor) : link;
 }
 
 bool proc_find_deleted_files(pid_t tid, struct target *target, struct error *error) {

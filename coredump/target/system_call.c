@@ -170,7 +170,7 @@ static bool is_short_read_of_endless_source(pid_t tid, const struct system_call 
     return result < MIN(call->arguments[1], LONGEST_TRANSFER);
   struct stat file;
   return call->number == SYS_read && result < MIN(call->arguments[2], LONGEST_TRANSFER) &&
-         stat(proc_descriptor_path(tid, (int)call->arguments[0]).text, &file) == 0 &&
+         stat(proc_path(tid, "fd/%d", (int)call->arguments[0]).text, &file) == 0 &&
          S_ISCHR(file.st_mode) &&
          (file.st_rdev == makedev(MEM_MAJOR, ZERO) || file.st_rdev == makedev(MEM_MAJOR, RANDOM) ||
           file.st_rdev == makedev(MEM_MAJOR, URANDOM));

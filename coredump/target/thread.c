@@ -19,22 +19,16 @@ const char *thread_register_name(const struct arch *arch, size_t index) {
   return index == arch->abi.count + 2 ? arch->signature_mask.name : NULL;
 }
 
-bool thread_set_register(const struct arch *arch, struct thread *thread, const char *name,
+void thread_set_register(const struct arch *arch, struct thread *thread, size_t index,
                          uint64_t value) {
-  unsigned number = 0;
-  while (number < arch->abi.count && strcmp(name, arch->register_names[number]) != 0)
-    number++;
-  if (number < arch->abi.count)
-    register_set(&thread->registers, number, value);
-  else if (strcmp(name, arch->thread_pointer.name) == 0)
+  if (index < arch->abi.count)
+    register_set(&thread->registers, (unsigned)index, value);
+  else if (index == arch->abi.count)
     thread->thread_pointer = value;
-  else if (strcmp(name, arch->shadow_pointer.name) == 0)
+  else if (index == arch->abi.count + 1)
     set_shadow_pointer(thread, value);
-  else if (arch->signature_mask.name && strcmp(name, arch->signature_mask.name) == 0)
-    thread->signature_mask = value;
   else
-    return false;
-  return true;
+    thread->signature_mask = value;
 }
 
 static uint64_t special_value(const struct special_register *special, const uint8_t *regset) {

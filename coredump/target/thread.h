@@ -25,13 +25,12 @@ struct thread {
   struct thread_name name;
 };
 
-// The names that thread_set_register takes: the general registers by number, then the thread
+// GDB's name for each register by its index: the general registers by number, then the thread
 // pointer, the shadow stack pointer and any signature mask. NULL past the last.
 const char *thread_register_name(const struct arch *arch, size_t index);
 
-// By GDB's name for it. False if there is no such register. A shadow stack pointer of 0 says that
-// the thread has no hardware shadow stack.
-bool thread_set_register(const struct arch *arch, struct thread *thread, const char *name,
+// By such an index. A shadow stack pointer of 0 says that the thread has no hardware shadow stack.
+void thread_set_register(const struct arch *arch, struct thread *thread, size_t index,
                          uint64_t value);
 
 // Takes whatever registers a regset of this type has, from a core's note or from ptrace. False if

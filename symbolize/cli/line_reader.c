@@ -1,5 +1,7 @@
 #include "symbolize/cli/line_reader.h"
 
+#include "common/text.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -94,17 +96,11 @@ bool line_reader_starts_with(struct line_reader *reader, const char *start) {
 char *line_reader_rest(struct line_reader *reader, size_t *size) {
   char *text = NULL;
   FILE *memory = open_memstream(&text, size);
-  if (!memory)
-    return NULL;
-  for (;; read_more(reader)) {
+  for (; memory; read_more(reader)) {
     fwrite(reader->buffer + reader->start, 1, reader->end - reader->start, memory);
     reader->start = reader->end;
     if (reader->at_end || ferror(memory))
       break;
   }
-  bool failed = ferror(memory);
-  if (fclose(memory) == 0 && !failed)
-    return text;
-  free(text);
-  return NULL;
+  return text_close_stream(memory, &text);
 }

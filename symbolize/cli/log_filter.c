@@ -12,8 +12,8 @@ enum {
 static bool parse_bare_address(struct text word, bool alone, uint64_t *address) {
   size_t length = text_length(word);
   bool prefixed = length > 2 && (word.start[1] | 0x20) == 'x';
-  return (prefixed || alone || length >= MIN_UNPREFIXED_DIGITS) && scan_hex(&word, address) &&
-         !text_length(word);
+  return (prefixed || alone || length >= MIN_UNPREFIXED_DIGITS) &&
+         scan_number(&word, 16, address) && !text_length(word);
 }
 
 static struct text next_word(struct text text) {

@@ -17,7 +17,6 @@ enum status {
   STATUS_DONE = 0,
   STATUS_BAD_ADDRESS = 1,
   STATUS_FAILED = 2,
-  STATUS_USAGE = 64,
 };
 
 struct session {
@@ -188,20 +187,6 @@ static enum status symbolize(struct session *session) {
   return options->executable ? name_addresses(session) : filter_log(session);
 }
 
-static enum status run(struct session *session, int argc, char **argv) {
-  struct error error;
-  if (!options_parse(&session->options, argc, argv, &error)) {
-    complain("%s; see shstk-symbolize --help", error.message);
-    return STATUS_USAGE;
-  }
-  if (session->options.action == ACTION_RUN)
-    return symbolize(session);
-  fputs(session->options.action == ACTION_HELP ? options_help
-                                               : "shstk-symbolize " SHSTK_VERSION "\n",
-        stdout);
-  return STATUS_DONE;
-}
-
 static void flush_output(void) {
   fflush(stdout);
 }
@@ -221,14 +206,15 @@ int main(int argc, char **argv) {
   session.input.descriptor = STDIN_FILENO;
   session.input.output = stdout;
 
-  enum status status = run(&session, argc, argv);
+  options_parse(&session.options, argc, argv);
+  if (session.options.answer)
+    fputs(session.options.answer, stdout);
+  enum status status = session.options.answer ? STATUS_DONE : symbolize(&session);
   int error = fflush(stdout) != 0 ? errno : session.input.output_error;
   if (ferror(stdout)) {
     status = STATUS_FAILED;
     if (error != EPIPE) // a reader such as head has what it wanted
       complain("cannot write the output: %s", strerror(error ?: EIO));
   }
-  options_free(&session.options);
-  warnings_free(&session.warnings);
   return status;
 }

@@ -6,7 +6,7 @@
 #include <string.h>
 
 static bool scan_field(struct text *fields, uint64_t *number) {
-  return scan_literal(fields, ":") && scan_number(fields, number);
+  return scan_literal(fields, ":") && scan_number(fields, 10, number);
 }
 
 // Fields that a later version may add after those we know are ignored, as the format asks.

@@ -1,6 +1,7 @@
 #include "symbolize/cli/options.h"
 
-#include "common/array.h"
+#include "common/complain.h"
+#include "common/program.h"
 #include "common/style.h"
 
 #include <getopt.h>
@@ -8,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-const char options_help[] =
+static const char help[] =
     "Usage: shstk-symbolize [OPTION...] [LOG | REPORT]\n"
     "       shstk-symbolize -e FILE [--json] [ADDRESS...]\n"
     "Turn logged addresses into functions, files, lines and inlined calls.\n"
@@ -43,128 +44,86 @@ const char options_help[] =
     "no address; 2, a file could not be read or written; 64, wrong usage.\n";
 
 enum {
-  OPTION_JSON = 256,
-  OPTION_REPORT,
-  OPTION_MAPS,
-  OPTION_EXACT,
-  OPTION_HIDE_MODULES,
+  OPTION_MAPS = 256,
   OPTION_SYSROOT,
   OPTION_DEBUG_DIR,
   OPTION_COLOR,
 };
 
-static const struct option long_options[] = {
-    {"executable", required_argument, NULL, 'e'},
-    {"json", no_argument, NULL, OPTION_JSON},
-    {"report", no_argument, NULL, OPTION_REPORT},
-    {"maps", required_argument, NULL, OPTION_MAPS},
-    {"exact", no_argument, NULL, OPTION_EXACT},
-    {"hide-modules", no_argument, NULL, OPTION_HIDE_MODULES},
-    {"sysroot", required_argument, NULL, OPTION_SYSROOT},
-    {"debug-dir", required_argument, NULL, OPTION_DEBUG_DIR},
-    {"color", required_argument, NULL, OPTION_COLOR},
-    {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'V'},
-    {0},
-};
-
-#define usage_error(error, ...) error_set(error, ERROR_UNSUPPORTED, __VA_ARGS__)
+#define FAIL_USAGE(format, ...)                                                                    \
+  (complain(format "; see shstk-symbolize --help", ##__VA_ARGS__), exit(EXIT_USAGE))
 
 bool parse_address(struct text text, uint64_t *address) {
   text = text_trim(text);
-  return scan_hex(&text, address) && !text_length(text);
-}
-
-static bool add_debug_dir(struct options *options, const char *path, struct error *error) {
-  const char **added = ARRAY_APPEND(options->debug_dirs, options->debug_dir_count);
-  if (added)
-    *added = path;
-  return added || error_no_memory(error);
+  return scan_number(&text, 16, address) && !text_length(text);
 }
 
 // `word` is the last argument that getopt has consumed, which an error message quotes.
-static bool apply_option(struct options *options, int option, const char *word,
-                         struct error *error) {
-  switch (option) {
-  case 'e':
+static void apply_option(struct options *options, int option, const char *word) {
+  if (option == 'e')
     options->executable = optarg;
-    return true;
-  case OPTION_JSON:
-    options->json = true;
-    return true;
-  case OPTION_REPORT:
-    options->report = true;
-    return true;
-  case OPTION_MAPS:
+  else if (option == OPTION_MAPS)
     options->maps = optarg;
-    return true;
-  case OPTION_EXACT:
-    options->exact = true;
-    return true;
-  case OPTION_HIDE_MODULES:
-    options->hide_modules = true;
-    return true;
-  case OPTION_SYSROOT:
+  else if (option == OPTION_SYSROOT)
     options->sysroot = optarg;
-    return true;
-  case OPTION_DEBUG_DIR:
-    return add_debug_dir(options, optarg, error);
-  case OPTION_COLOR:
-    return color_parse_option(optarg, &options->color) ||
-           usage_error(error, "--color takes auto, always or never, not '%s'", optarg);
-  case 'h':
-  case 'V':
-    options->action = option == 'h' ? ACTION_HELP : ACTION_VERSION;
-    return true;
-  case ':':
-    return usage_error(error, "%s needs a value", word);
-  default:
-    if (optopt > 0 && optopt < OPTION_JSON && strncmp(word, "--", 2) != 0)
-      return usage_error(error, "unknown option -%c", optopt);
-    return usage_error(error, "unknown option %s", word);
-  }
+  else if (option == OPTION_DEBUG_DIR)
+    *MUST_APPEND(options->debug_dirs, options->debug_dir_count) = optarg;
+  else if (option == OPTION_COLOR && !color_parse_option(optarg, &options->color))
+    FAIL_USAGE("--color takes auto, always or never, not '%s'", optarg);
+  else if (option == 'h' || option == 'V')
+    options->answer = option == 'h' ? help : "shstk-symbolize " SHSTK_VERSION "\n";
+  else if (option == ':')
+    FAIL_USAGE("%s needs a value", word);
+  else if (option == '?' && optopt > 0 && optopt < OPTION_MAPS && !starts_with(word, "--"))
+    FAIL_USAGE("unknown option -%c", optopt);
+  else if (option == '?')
+    FAIL_USAGE("unknown option %s", word);
 }
 
-static bool check_for_log(const struct options *options, struct error *error) {
+static void check_for_log(const struct options *options) {
   if (options->json)
-    return usage_error(error, "--json needs -e FILE");
+    FAIL_USAGE("--json needs -e FILE");
   if (options->report && (options->maps || options->hide_modules))
-    return usage_error(error, "--report takes neither --maps nor --hide-modules");
+    FAIL_USAGE("--report takes neither --maps nor --hide-modules");
   if (options->exact && !options->maps)
-    return usage_error(error, "--exact needs --maps FILE");
-  return options->operand_count <= 1 ||
-         usage_error(error, "expected one log; join several with cat, or give -e FILE before "
-                            "addresses");
+    FAIL_USAGE("--exact needs --maps FILE");
+  if (options->operand_count > 1)
+    FAIL_USAGE("expected one log; join several with cat, or give -e FILE before addresses");
 }
 
-static bool check_for_addresses(const struct options *options, struct error *error) {
+static void check_for_addresses(const struct options *options) {
   if (options->report)
-    return usage_error(error, "--report cannot be used with -e; give --debug-dir or --sysroot");
+    FAIL_USAGE("--report cannot be used with -e; give --debug-dir or --sysroot");
   if (options->maps || options->hide_modules)
-    return usage_error(error, "--%s is for a log, and cannot be used with -e",
-                       options->maps ? "maps" : "hide-modules");
-  for (size_t i = 0; i < options->operand_count; i++) {
-    const char *operand = options->operands[i];
-    uint64_t address;
-    if (!parse_address((struct text){operand, strchr(operand, '\0')}, &address))
-      return usage_error(error, "'%s' is not a hexadecimal address", operand);
-  }
-  return true;
+    FAIL_USAGE("--%s is for a log, and cannot be used with -e",
+               options->maps ? "maps" : "hide-modules");
+  for (char **operand = options->operands; *operand; operand++)
+    if (!parse_address((struct text){*operand, strchr(*operand, '\0')}, &(uint64_t){0}))
+      FAIL_USAGE("'%s' is not a hexadecimal address", *operand);
 }
 
-bool options_parse(struct options *options, int argc, char **argv, struct error *error) {
-  *options = (struct options){.color = color_suits(STDOUT_FILENO)};
-  for (int option; (option = getopt_long(argc, argv, ":e:hV", long_options, NULL)) != -1;) {
-    if (!apply_option(options, option, argv[optind - 1], error))
-      return false;
-    if (options->action != ACTION_RUN)
-      return true;
+void options_parse(struct options *options, int argc, char **argv) {
+  const struct option names[] = {
+      {"executable", required_argument, NULL, 'e'},
+      {"json", no_argument, &options->json, 1},
+      {"report", no_argument, &options->report, 1},
+      {"maps", required_argument, NULL, OPTION_MAPS},
+      {"exact", no_argument, &options->exact, 1},
+      {"hide-modules", no_argument, &options->hide_modules, 1},
+      {"sysroot", required_argument, NULL, OPTION_SYSROOT},
+      {"debug-dir", required_argument, NULL, OPTION_DEBUG_DIR},
+      {"color", required_argument, NULL, OPTION_COLOR},
+      {"help", no_argument, NULL, 'h'},
+      {"version", no_argument, NULL, 'V'},
+      {0},
+  };
+  options->color = color_suits(STDOUT_FILENO);
+  for (int option; (option = getopt_long(argc, argv, ":e:hV", names, NULL)) != -1;) {
+    apply_option(options, option, argv[optind - 1]);
+    if (options->answer)
+      return;
   }
   options->operands = argv + optind;
   options->operand_count = (size_t)(argc - optind);
-  return options->executable ? check_for_addresses(options, error) : check_for_log(options, error);
-}
-
-void options_free(struct options *options) {
-  free(options->debug_dirs);
+  (options->executable ? check_for_addresses : check_for_log)(options);
 }

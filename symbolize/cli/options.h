@@ -5,29 +5,23 @@
 #include "symbolize/cli/scan.h"
 #include "symbolize/symbolize.h"
 
-enum action {
-  ACTION_RUN,
-  ACTION_HELP,
-  ACTION_VERSION,
-};
+#define EXIT_USAGE 64
 
 struct options {
-  enum action action;
+  const char *answer;     // the text of --help or --version, which is then all that is wanted
   const char *executable; // or NULL
   const char *maps;       // or NULL
   const char *sysroot;    // or NULL
   const char **debug_dirs;
   size_t debug_dir_count;
-  bool json, report, exact, hide_modules, color;
+  int json, report, exact, hide_modules; // getopt_long sets these
+  bool color;
   char **operands; // addresses with an executable, else at most one log
   size_t operand_count;
 };
 
-extern const char options_help[];
-
-// Free the options even if this fails.
-bool options_parse(struct options *options, int argc, char **argv, struct error *error);
-void options_free(struct options *options);
+// Fills in zeroed options, or exits after wrong usage.
+void options_parse(struct options *options, int argc, char **argv);
 
 // One hexadecimal address, with or without 0x, and nothing else but blanks.
 bool parse_address(struct text text, uint64_t *address);

@@ -19,13 +19,8 @@ static void put_name(const struct printer *printer, const char *name) {
     text_write_escaped(printer->out, name);
     return;
   }
-  AUTO_FREE char *escaped = NULL;
-  size_t size;
-  FILE *memory = open_memstream(&escaped, &size);
-  if (memory)
-    text_write_escaped(memory, name);
-  quoting_write(printer->out, memory && fclose(memory) == 0 ? escaped : "??",
-                printer->quoting.depth);
+  AUTO_FREE char *escaped = text_escape(name);
+  quoting_write(printer->out, escaped ?: "??", printer->quoting.depth);
 }
 
 static void put_colored(const struct printer *printer, const char *color, const char *text) {

@@ -24,7 +24,7 @@ static struct text text_of(const json_t *value) {
 
 static bool read_address(const json_t *value, uint64_t *address) {
   struct text digits = text_of(value);
-  return scan_hex(&digits, address);
+  return scan_number(&digits, 16, address);
 }
 
 static void add_module(struct naming *naming, const json_t *entry, size_t number) {

@@ -35,51 +35,6 @@ bool is_word_character(char character) {
          character == '_';
 }
 
-int hex_digit(char character) {
-  int lower = character | 0x20;
-  if (character >= '0' && character <= '9')
-    return character - '0';
-  return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
-}
-
-bool scan_literal(struct text *text, const char *literal) {
-  size_t length = strlen(literal);
-  if (text_length(*text) < length || memcmp(text->start, literal, length) != 0)
-    return false;
-  text->start += length;
-  return true;
-}
-
-bool scan_digits(struct text *text, unsigned base, uint64_t *number) {
-  const char *next = text->start;
-  uint64_t value = 0;
-  for (unsigned digit; next < text->end && (digit = (unsigned)hex_digit(*next)) < base; next++)
-    if (__builtin_mul_overflow(value, base, &value) || __builtin_add_overflow(value, digit, &value))
-      return false;
-  if (next == text->start)
-    return false;
-  text->start = next;
-  *number = value;
-  return true;
-}
-
-static bool scan_with_default_base(struct text *text, unsigned base, uint64_t *number) {
-  struct text rest = *text;
-  bool prefixed = scan_literal(&rest, "0x") || scan_literal(&rest, "0X");
-  if (!scan_digits(&rest, prefixed ? 16 : base, number))
-    return false;
-  *text = rest;
-  return true;
-}
-
-bool scan_hex(struct text *text, uint64_t *number) {
-  return scan_with_default_base(text, 16, number);
-}
-
-bool scan_number(struct text *text, uint64_t *number) {
-  return scan_with_default_base(text, 10, number);
-}
-
 bool scan_hex_byte(struct text *text, unsigned char *byte) {
   uint64_t value;
   struct text pair = {text->start, text->start + (text_length(*text) >= 2 ? 2 : 0)};

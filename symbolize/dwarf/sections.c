@@ -50,15 +50,7 @@ void debug_sections_close(struct debug_sections *sections) {
 
 bool debug_sections_unpack(struct debug_sections *sections, enum debug_section first,
                            enum debug_section last) {
-  struct packed_section *wanted[DEBUG_SECTION_COUNT] = {0};
-  size_t count = 0;
-  for (enum debug_section i = first; i <= last; i++)
-    wanted[count++] = &sections->packed[i];
-  packed_sections_unpack(wanted, count);
-  for (size_t i = 0; i < count; i++)
-    if (wanted[i]->corrupt)
-      return false;
-  return true;
+  return packed_sections_unpack(&sections->packed[first], last + 1 - first);
 }
 
 struct section_set debug_sections_contents(const struct debug_sections *sections) {

@@ -77,35 +77,25 @@ static bool read_headers(struct binary *binary, struct error *error) {
   return index_code(binary) || error_set(error, ERROR_SYSTEM, "cannot be read (out of memory)");
 }
 
-static struct binary *create(const char *path, struct error *error) {
-  struct binary *binary = calloc(1, sizeof *binary);
-  if (binary && (binary->path = strdup(path)))
-    return binary;
-  free(binary);
-  error_record(error, ERROR_SYSTEM, "cannot be read (out of memory)");
-  return NULL;
-}
-
-struct binary *binary_open(const char *path, struct error *error) {
-  struct binary *binary = create(path, error);
-  if (binary && map_file(binary, error) && read_headers(binary, error))
-    return binary;
-  binary_close(binary);
-  return NULL;
-}
-
+// With no contents, it maps the file.
 struct binary *binary_open_image(const char *name, void *contents, size_t size,
                                  struct error *error) {
-  struct binary *binary = create(name, error);
-  if (!binary) {
+  struct binary *binary = calloc(1, sizeof *binary);
+  if (!binary || !(binary->path = strdup(name))) {
+    error_record(error, ERROR_SYSTEM, "cannot be read (out of memory)");
+    free(binary);
     free(contents);
     return NULL;
   }
   binary->contents = (struct span){.bytes = contents, .size = size};
-  if (read_headers(binary, error))
+  if ((contents || map_file(binary, error)) && read_headers(binary, error))
     return binary;
   binary_close(binary);
   return NULL;
+}
+
+struct binary *binary_open(const char *path, struct error *error) {
+  return binary_open_image(path, NULL, 0, error);
 }
 
 void binary_close(struct binary *binary) {

@@ -91,7 +91,7 @@ static void unpack(struct packed_section *packed) {
 }
 
 struct unpack_queue {
-  struct packed_section *const *sections;
+  struct packed_section *sections;
   size_t count;
   atomic_size_t next;
 };
@@ -99,7 +99,7 @@ struct unpack_queue {
 static void *drain_queue(void *argument) {
   struct unpack_queue *queue = argument;
   for (size_t i; (i = atomic_fetch_add(&queue->next, 1)) < queue->count;)
-    unpack(queue->sections[i]);
+    unpack(&queue->sections[i]);
   return NULL;
 }
 
@@ -113,10 +113,10 @@ static bool start_thread(pthread_t *thread, struct unpack_queue *queue) {
   return started;
 }
 
-void packed_sections_unpack(struct packed_section *const *sections, size_t count) {
+bool packed_sections_unpack(struct packed_section *sections, size_t count) {
   size_t total = 0, largest = 0;
   for (size_t i = 0; i < count; i++) {
-    size_t size = sections[i]->stream.size ? sections[i]->contents.size : 0;
+    size_t size = sections[i].stream.size ? sections[i].contents.size : 0;
     total += size;
     largest = size > largest ? size : largest;
   }
@@ -126,6 +126,10 @@ void packed_sections_unpack(struct packed_section *const *sections, size_t count
   drain_queue(&queue);
   if (threaded)
     pthread_join(thread, NULL);
+  for (size_t i = 0; i < count; i++)
+    if (sections[i].corrupt)
+      return false;
+  return true;
 }
 
 // The result comes from malloc, and is NULL on failure.
@@ -152,15 +156,12 @@ static void *unpack_xz(struct span packed, size_t *size) {
   return NULL;
 }
 
-struct binary *binary_open_mini_debug(const struct binary *binary, struct error *error) {
-  struct span packed = binary_section(binary, ".gnu_debugdata");
+struct binary *binary_open_mini_debug(const struct binary *binary, struct span packed,
+                                      struct error *error) {
   size_t size = 0;
-  void *contents = packed.size ? unpack_xz(packed, &size) : NULL;
+  void *contents = unpack_xz(packed, &size);
   if (contents)
     return binary_open_image(binary->path, contents, size, error);
-  if (packed.size)
-    error_record(error, ERROR_CORRUPT, "is corrupt");
-  else
-    error_record(error, ERROR_ABSENT, "is missing");
+  error_record(error, ERROR_CORRUPT, "is corrupt");
   return NULL;
 }

@@ -25,9 +25,11 @@ void packed_section_open(struct packed_section *packed, const struct binary *bin
 void packed_section_close(struct packed_section *packed);
 
 // Unpacks these sections, some on a second thread where that pays. The thread has ended on return.
-void packed_sections_unpack(struct packed_section *const *sections, size_t count);
+// False if one of them is corrupt.
+bool packed_sections_unpack(struct packed_section *sections, size_t count);
 
 // MiniDebugInfo: the ELF file of symbols that .gnu_debugdata holds, in xz.
-struct binary *binary_open_mini_debug(const struct binary *binary, struct error *error);
+struct binary *binary_open_mini_debug(const struct binary *binary, struct span packed,
+                                      struct error *error);
 
 #endif

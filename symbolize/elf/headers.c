@@ -4,11 +4,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-static bool translate(void *bytes, size_t size, Elf_Type type, unsigned encoding) {
-  Elf_Data data = {.d_buf = bytes, .d_size = size, .d_type = type, .d_version = EV_CURRENT};
-  return elf64_xlatetom(&data, &data, encoding) != NULL;
-}
-
 enum elf_header_state elf_parse_header(const void *bytes, size_t size, Elf64_Ehdr *header) {
   *header = (Elf64_Ehdr){0};
   memcpy(header, bytes, MIN(size, sizeof *header));
@@ -17,7 +12,8 @@ enum elf_header_state elf_parse_header(const void *bytes, size_t size, Elf64_Ehd
   if (size < ELF_IDENTITY_BYTES)
     return ELF_HEADER_TRUNCATED;
   unsigned encoding = header->e_ident[EI_DATA] == ELFDATA2LSB ? ELFDATA2LSB : ELFDATA2MSB;
-  if (!translate(header, sizeof *header, ELF_T_EHDR, encoding))
+  Elf_Data data = {header, ELF_T_EHDR, EV_CURRENT, .d_size = sizeof *header};
+  if (!elf64_xlatetom(&data, &data, encoding))
     return ELF_HEADER_CORRUPT;
   if (encoding != ELFDATA2LSB || header->e_ident[EI_CLASS] != ELFCLASS64)
     return ELF_HEADER_FOREIGN;
@@ -26,12 +22,4 @@ enum elf_header_state elf_parse_header(const void *bytes, size_t size, Elf64_Ehd
   bool has_segments = header->e_phnum && header->e_phentsize == sizeof(Elf64_Phdr) &&
                       header->e_phoff >= sizeof *header;
   return has_segments ? ELF_HEADER_SOUND : ELF_HEADER_CORRUPT;
-}
-
-bool elf_parse_segments(Elf64_Phdr *segments, size_t count) {
-  return translate(segments, count * sizeof *segments, ELF_T_PHDR, ELFDATA2LSB);
-}
-
-bool elf_parse_section(Elf64_Shdr *section) {
-  return translate(section, sizeof *section, ELF_T_SHDR, ELFDATA2LSB);
 }

@@ -1,5 +1,6 @@
 // ELF headers that lie in a buffer: at the start of a stream, or in another program's memory.
-// libelf opens only whole files, as binary.h does, so here it just translates the fields.
+// libelf opens only whole files, as binary.h does, so here it just translates the fields. A sound
+// file has the byte order of every supported host, so its other headers need no translation.
 #ifndef SYMBOLIZE_ELF_HEADERS_H
 #define SYMBOLIZE_ELF_HEADERS_H
 
@@ -22,9 +23,5 @@ enum {
 // Given at least ELF_IDENTITY_BYTES of any ELF file, it fills in e_type and e_machine. The other
 // fields count only in a sound header.
 enum elf_header_state elf_parse_header(const void *bytes, size_t size, Elf64_Ehdr *header);
-
-// Each translates, in place, what was read from a file with a sound header.
-bool elf_parse_segments(Elf64_Phdr *segments, size_t count);
-bool elf_parse_section(Elf64_Shdr *section);
 
 #endif

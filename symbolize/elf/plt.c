@@ -5,7 +5,7 @@
 
 struct plt_reader {
   const struct binary *binary;
-  const struct plt_format *format;
+  const struct machine_table *machine;
   struct plt_stub *stubs;
   size_t count;
   struct range_map slots; // from the address of a GOT slot to the stub that jumps through it
@@ -42,9 +42,9 @@ static uint64_t got_address(const struct binary *binary) {
 static void find_stubs(struct plt_reader *reader, const struct binary_section *section,
                        uint64_t got) {
   for (size_t offset = 0, size; offset < section->contents.size;
-       offset += size ?: reader->format->alignment) {
+       offset += size ?: reader->machine->stub_alignment) {
     uint64_t address = section->header.sh_addr + offset, slot;
-    size = reader->format->decode(span_from(section->contents, offset), address, got, &slot);
+    size = reader->machine->decode_stub(span_from(section->contents, offset), address, got, &slot);
     struct plt_stub *stub = size ? ARRAY_APPEND(reader->stubs, reader->count) : NULL;
     if (stub) {
       *stub = (struct plt_stub){.address = address, .size = size};
@@ -75,18 +75,18 @@ static const char *symbol_name(const struct binary *binary, size_t table_index, 
 }
 
 static void find_targets(struct plt_reader *reader, const struct binary_section *relocations) {
-  const struct plt_format *format = reader->format;
+  const struct machine_table *machine = reader->machine;
   Elf_Data *data = elf_getdata(relocations->handle, NULL);
   GElf_Rela relocation;
   for (int i = 0; data && read_relocation(data, i, &relocation); i++) {
     uint64_t type = GELF_R_TYPE(relocation.r_info), slot = relocation.r_offset;
-    if (type != format->jump_slot && type != format->glob_dat && type != format->irelative)
+    if (type != machine->jump_slot && type != machine->glob_dat && type != machine->irelative)
       continue;
     const struct range_entry *user = range_map_find(&reader->slots, slot);
     if (!user)
       continue;
     struct plt_stub *stub = &reader->stubs[user->value];
-    if (type == format->irelative)
+    if (type == machine->irelative)
       stub->resolver = (uint64_t)relocation.r_addend;
     else
       stub->target =
@@ -95,10 +95,10 @@ static void find_targets(struct plt_reader *reader, const struct binary_section 
 }
 
 size_t plt_read_stubs(const struct binary *binary, struct plt_stub **stubs) {
-  struct plt_reader reader = {binary, .format = machine_plt_format(binary->header.e_machine)};
+  struct plt_reader reader = {binary, .machine = machine_for(binary->header.e_machine)};
   uint64_t got = got_address(binary);
   for (struct binary_section section = {0}; binary_next_section(binary, &section);)
-    if (reader.format && is_plt(&section))
+    if (reader.machine->decode_stub && is_plt(&section))
       find_stubs(&reader, &section, got);
   range_map_sort(&reader.slots);
 

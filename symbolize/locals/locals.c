@@ -15,8 +15,7 @@ enum {
 struct collector {
   struct sym_file *file;
   uint64_t address;
-  const struct register_abi *abi;
-  const struct registers *registers;
+  struct expression_inputs frame;
   bool has_frame_base;
   uint64_t frame_base;
   struct sym_local *locals;
@@ -31,11 +30,9 @@ struct scope {
 
 static bool add_to_register(const struct collector *collector, uint64_t dwarf_number,
                             int64_t offset, uint64_t *sum) {
-  const struct registers *registers = collector->registers;
-  unsigned number = register_from_dwarf(collector->abi, dwarf_number);
-  if (register_known(registers, number))
-    *sum = registers->value[number] + (uint64_t)offset;
-  return register_known(registers, number);
+  bool is_known = expression_register(&collector->frame, dwarf_number, sum);
+  *sum += (uint64_t)offset;
+  return is_known;
 }
 
 static bool find_frame_base(Dwarf_Die *function, const struct collector *collector, uint64_t cfa,
@@ -79,7 +76,7 @@ static bool find_home(Dwarf_Die *variable, const struct collector *collector, ui
       return collector->has_frame_base;
     }
     if (count == 1 && expression_register_offset(ops, &number, &offset) &&
-        points_into_frame(collector->abi, number))
+        points_into_frame(collector->frame.abi, number))
       return add_to_register(collector, number, offset, address);
   }
   return false;
@@ -109,10 +106,9 @@ static void add_variable(struct collector *collector, Dwarf_Die *variable, struc
       .range = {address, address + size},
       .name = name,
       .function = scope.function,
-      .element_size = type_element_size(&type),
-      .is_buffer = type_holds_array(&type),
       .in_scope = scope.active,
   };
+  local->is_buffer = type_holds_array(&type, &local->element_size);
   type_format(&type, local->type, sizeof local->type);
   int line;
   if (dwarf_decl_line(variable, &line) == 0)
@@ -140,8 +136,7 @@ static void collect(struct collector *collector, Dwarf_Die *parent, struct scope
 
 size_t sym_file_locals(struct sym_file *file, uint64_t address, const struct register_abi *abi,
                        const struct registers *registers, uint64_t cfa, struct sym_local **locals) {
-  struct collector collector = {
-      .file = file, .address = address, .abi = abi, .registers = registers};
+  struct collector collector = {file, address, .frame = {.abi = abi, .registers = registers}};
   Dwarf_Die function;
   if (sym_file_function_die(file, address, &function)) {
     collector.has_frame_base = find_frame_base(&function, &collector, cfa, &collector.frame_base);

@@ -38,19 +38,13 @@ static bool find_array(Dwarf_Die *type, int depth, int *visits_left, Dwarf_Die *
   return found;
 }
 
-bool type_holds_array(Dwarf_Die *type) {
-  int visits_left = MAX_MEMBERS_VISITED;
-  Dwarf_Die array;
-  return find_array(type, 0, &visits_left, &array);
-}
-
-uint64_t type_element_size(Dwarf_Die *type) {
-  int visits_left = MAX_MEMBERS_VISITED;
+bool type_holds_array(Dwarf_Die *type, uint64_t *element_size) {
   Dwarf_Die array, element;
-  Dwarf_Word size;
-  bool is_known = find_array(type, 0, &visits_left, &array) && type_of(&array, &element) &&
-                  dwarf_aggregate_size(&element, &size) == 0;
-  return is_known ? size : 0;
+  if (!find_array(type, 0, &(int){MAX_MEMBERS_VISITED}, &array))
+    return false;
+  if (!type_of(&array, &element) || dwarf_aggregate_size(&element, element_size) != 0)
+    *element_size = 0;
+  return true;
 }
 
 static bool find_length(Dwarf_Die *bound, Dwarf_Word *length) {

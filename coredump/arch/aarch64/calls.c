@@ -1,6 +1,6 @@
 // Recognising calls, returns and stubs; and the table of all that reads A64 code.
 #include "coredump/arch/aarch64/decode.h"
-#include "symbolize/arch/aarch64/signal_trampoline.h"
+#include "symbolize/arch/machines.h"
 
 #include <string.h>
 
@@ -69,9 +69,9 @@ static bool is_lazy_stub(const struct code_reader *reader, uint64_t address) {
 }
 
 static bool starts_signal_trampoline(const struct code_reader *reader, uint64_t address) {
-  uint8_t bytes[sizeof aarch64_signal_trampoline];
+  uint8_t bytes[2 * A64_BYTES];
   return reader->read_code(reader->context, address, bytes, sizeof bytes) &&
-         memcmp(bytes, aarch64_signal_trampoline, sizeof bytes) == 0;
+         memcmp(bytes, aarch64_machine.signal_trampoline.bytes, sizeof bytes) == 0;
 }
 
 // The vDSO has no CFI for the trampoline, so its second instruction must be recognised too.

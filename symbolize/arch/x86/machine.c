@@ -1,5 +1,5 @@
-// Every stub is one indirect jump, perhaps after a few instructions, and then padding or the code
-// for lazy binding:
+// x86-64 and i386. Every PLT stub is one indirect jump, perhaps after a few instructions, and then
+// padding or the code for lazy binding:
 //
 //   endbr64               with CET's indirect branch tracking
 //   mov $INDEX, %r11d     from mold
@@ -61,18 +61,25 @@ static size_t decode_i386(struct span stub, uint64_t address, uint64_t got, uint
   return size;
 }
 
-const struct plt_format x86_64_plt_format = {
+// This is how the C libraries write it.
+static const unsigned char signal_trampoline[] = {
+    0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, // mov $__NR_rt_sigreturn, %rax
+    0x0f, 0x05,                               // syscall
+};
+
+const struct machine_table x86_64_machine = {
+    .signal_trampoline = {signal_trampoline, sizeof signal_trampoline},
     .jump_slot = R_X86_64_JUMP_SLOT,
     .glob_dat = R_X86_64_GLOB_DAT,
     .irelative = R_X86_64_IRELATIVE,
-    .alignment = SHORT_STUB,
-    .decode = decode_x86_64,
+    .stub_alignment = SHORT_STUB,
+    .decode_stub = decode_x86_64,
 };
 
-const struct plt_format i386_plt_format = {
+const struct machine_table i386_machine = {
     .jump_slot = R_386_JMP_SLOT,
     .glob_dat = R_386_GLOB_DAT,
     .irelative = R_386_IRELATIVE,
-    .alignment = SHORT_STUB,
-    .decode = decode_i386,
+    .stub_alignment = SHORT_STUB,
+    .decode_stub = decode_i386,
 };

@@ -1,4 +1,4 @@
-// Every stub loads its slot and jumps, and may be padded:
+// AArch64. Every PLT stub loads its slot and jumps, and may be padded:
 //
 //   bti   c                with branch target identification
 //   adrp  x16, SLOT
@@ -44,10 +44,17 @@ static size_t decode(struct span stub, uint64_t address, uint64_t got, uint64_t 
   return stub.size - code.size;
 }
 
-const struct plt_format aarch64_plt_format = {
+// This is in the vDSO, or in musl.
+static const unsigned char signal_trampoline[] = {
+    0x68, 0x11, 0x80, 0xd2, // mov x8, #__NR_rt_sigreturn
+    0x01, 0x00, 0x00, 0xd4, // svc #0
+};
+
+const struct machine_table aarch64_machine = {
+    .signal_trampoline = {signal_trampoline, sizeof signal_trampoline},
     .jump_slot = R_AARCH64_JUMP_SLOT,
     .glob_dat = R_AARCH64_GLOB_DAT,
     .irelative = R_AARCH64_IRELATIVE,
-    .alignment = INSTRUCTION_BYTES,
-    .decode = decode,
+    .stub_alignment = INSTRUCTION_BYTES,
+    .decode_stub = decode,
 };
