@@ -40,7 +40,6 @@ static void check_glibc(const char *loader) {
   else if (strverscmp(version, arch_facts.glibc_release) < 0)
     text = "predates Linux's " ARCH_FEATURE "; the runtime stands in";
   finding(GRADE_OK, "glibc", formatted("%s %s", version, text), NULL);
-  file_close(&file);
 }
 
 static bool lacks_property(const struct object *object) {

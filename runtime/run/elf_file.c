@@ -7,38 +7,23 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int map(struct file *file, int descriptor) {
-  struct stat status;
-  if (fstat(descriptor, &status) != 0)
-    return -errno;
-  if (!S_ISREG(status.st_mode))
-    return -EACCES;
-  if (status.st_size == 0)
-    return 0;
-  void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  if (bytes == MAP_FAILED)
-    return -errno;
-  *file = (struct file){bytes, (size_t)status.st_size};
-  return 0;
-}
-
-int file_open(struct file *file, const char *path) {
+bool file_open(struct file *file, const char *path) {
   *file = (struct file){"", 0};
   int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
   if (descriptor < 0)
-    return -errno;
-  int result = map(file, descriptor);
+    return false;
+  struct stat status;
+  bool is_regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
+  size_t size = is_regular ? (size_t)status.st_size : 0;
+  const char *bytes = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : "";
   close(descriptor);
-  return result;
-}
-
-void file_close(struct file *file) {
-  if (file->size)
-    munmap((void *)file->bytes, file->size);
-  *file = (struct file){"", 0};
+  if (bytes != MAP_FAILED)
+    *file = (struct file){bytes, size};
+  return is_regular && bytes != MAP_FAILED;
 }
 
 static struct elf reader_of(const struct file *file) {
@@ -88,27 +73,15 @@ static struct file part_of(const struct file *file, uint64_t offset, uint64_t si
   return (struct file){file->bytes + offset, size < left ? size : left};
 }
 
-/* As much of a segment as is in the file, and the address that it is linked at. */
-struct span {
-  uint64_t address;
-  struct file content;
-};
-
-static bool next_span(const struct file *file, uint32_t type, unsigned *index, struct span *span) {
-  struct elf elf = opened(file);
-  Elf64_Phdr segment;
-  if (!shstk_elf_next_segment(&elf, index, type, 0, &segment))
-    return false;
-  *span = (struct span){segment.p_vaddr, part_of(file, segment.p_offset, segment.p_filesz)};
-  return true;
-}
-
 /* From an address to the end of its segment. It is empty if the file has nothing there. */
 static struct file content_at(const struct file *file, uint64_t address) {
-  struct span span;
-  for (unsigned index = 0; next_span(file, PT_LOAD, &index, &span);)
-    if (address - span.address < span.content.size)
-      return part_of(&span.content, address - span.address, UINT64_MAX);
+  struct elf elf = opened(file);
+  Elf64_Phdr segment;
+  for (unsigned index = 0; shstk_elf_next_segment(&elf, &index, PT_LOAD, 0, &segment);) {
+    struct file content = part_of(file, segment.p_offset, segment.p_filesz);
+    if (address - segment.p_vaddr < content.size)
+      return part_of(&content, address - segment.p_vaddr, UINT64_MAX);
+  }
   return (struct file){"", 0};
 }
 
@@ -140,9 +113,10 @@ bool elf_has_note(const struct file *file, const char *owner, uint32_t type) {
 }
 
 struct file elf_segment(const struct file *file, uint32_t type) {
-  struct span span = {.content = {"", 0}};
-  next_span(file, type, &(unsigned){0}, &span);
-  return span.content;
+  struct elf elf = opened(file);
+  Elf64_Phdr segment;
+  bool found = shstk_elf_next_segment(&elf, &(unsigned){0}, type, 0, &segment);
+  return found ? part_of(file, segment.p_offset, segment.p_filesz) : (struct file){"", 0};
 }
 
 const char *elf_interpreter(const struct file *file) {
@@ -210,16 +184,12 @@ bool elf_imports(const struct file *file, const char *name) {
          relocations_import(file, dynamic_table(file, DT_JMPREL, DT_PLTRELSZ), name);
 }
 
-static uint64_t padded(uint64_t size) {
-  return (size + 7) & ~(uint64_t)7;
-}
-
 static bool properties_declare_shadow_stack(const struct file *file, uint64_t at, uint64_t end) {
   struct {
     uint32_t type, size, value;
   } property;
   for (; at < end && file_read(file, at, &property, sizeof property);
-       at += 2 * sizeof(uint32_t) + padded(property.size))
+       at += 2 * sizeof(uint32_t) + roundup((uint64_t)property.size, 8))
     if (property.type == arch_facts.property_type)
       return property.value & arch_facts.property_bit;
   return false;

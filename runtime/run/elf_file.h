@@ -11,9 +11,8 @@ struct file {
   size_t size;
 };
 
-/* Maps a regular file. Returns 0 or a negative errno. */
-int file_open(struct file *file, const char *path);
-void file_close(struct file *file);
+/* Maps a regular file, until shstk-run ends or runs the program. On failure the file is empty. */
+bool file_open(struct file *file, const char *path);
 
 /* Each checks its bounds, and gives false or null outside them. */
 bool file_read(const struct file *file, uint64_t offset, void *to, size_t size);
@@ -40,7 +39,7 @@ bool elf_is_library(const struct file *file);
 /* Whether the loader must find a symbol of this name in another object. */
 bool elf_imports(const struct file *file, const char *name);
 
-/* The first segment of a type, or an empty part. Parts of a file are never closed. */
+/* The first segment of a type, or an empty part. */
 struct file elf_segment(const struct file *file, uint32_t type);
 
 /* Advances `*index` past the next section whose name starts so, and gives as much of it as is in

@@ -22,9 +22,4 @@ static inline size_t instrumentation_covered(const struct instrumentation *found
              : 0;
 }
 
-/* Some tools strip the records, and the hooks' note is then the only evidence. */
-static inline bool instrumentation_is_there(const struct instrumentation *found) {
-  return found->has_hooks || instrumentation_covered(found) > 0;
-}
-
 #endif

@@ -26,20 +26,13 @@ const char *machine_boot_option(const char *command_line) {
   return NULL;
 }
 
-static const char *hypervisor_name(void) {
-  char name[HYPERVISOR_NAME_BYTES];
-  if (!arch_find_hypervisor(name))
-    return NULL;
-  return name[0] ? formatted("%s", name) : "a hypervisor";
-}
-
 struct machine machine_survey(void) {
   struct utsname system = {0};
   uname(&system);
   return (struct machine){
       .probe = arch_try_shadow_stack(),
       .cpu_capable = arch_cpu_has_shadow_stack(),
-      .hypervisor = hypervisor_name(),
+      .hypervisor = arch_hypervisor_name(),
       .release = formatted("%s", system.release),
       .boot_option = machine_boot_option(read_setting("/proc/cmdline")),
   };

@@ -155,17 +155,6 @@ static void pass_settings(const struct options *options) {
     set_variable(SHSTK_ENV_QUIET, "1");
 }
 
-static bool is_instrumented(const struct program *program) {
-  struct file file;
-  file_open(&file, program->binary);
-  struct instrumentation found = {0};
-  if (elf_kind(&file) == ELF_NATIVE)
-    found = instrumentation_of(&file);
-  bool answer = instrumentation_is_there(&found);
-  file_close(&file);
-  return answer;
-}
-
 static struct problem first_problem(const struct options *options, const struct program *program,
                                     struct problem runtime) {
   if (program->problem.cause)
@@ -174,7 +163,8 @@ static struct problem first_problem(const struct options *options, const struct 
     return runtime;
   struct machine machine = machine_survey();
   /* Whether the program is instrumented changes only the remedy, which --try does not print. */
-  return machine_problem(&machine, !options->run_anyway && is_instrumented(program));
+  const struct object *objects = options->run_anyway ? NULL : objects_of(program);
+  return machine_problem(&machine, objects && object_is_instrumented(objects));
 }
 
 static _Noreturn void run(const struct options *options, const struct program *program) {

@@ -20,10 +20,10 @@ struct cache_entry {
 };
 
 static bool try_path(struct object *object, const char *path) {
-  if (file_open(&object->file, path) != 0 || elf_kind(&object->file) != ELF_NATIVE) {
-    file_close(&object->file);
+  struct file file;
+  if (!file_open(&file, path) || elf_kind(&file) != ELF_NATIVE)
     return false;
-  }
+  object->file = file;
   object->path = path;
   object->instrumentation = instrumentation_of(&object->file);
   return true;
@@ -57,7 +57,7 @@ static bool try_cache(struct object *object) {
   struct file cache;
   struct cache_header header;
   struct cache_entry entry;
-  bool usable = file_open(&cache, "/etc/ld.so.cache") == 0 &&
+  bool usable = file_open(&cache, "/etc/ld.so.cache") &&
                 file_read(&cache, 0, &header, sizeof header) &&
                 memcmp(header.magic, CACHE_MAGIC, sizeof header.magic) == 0;
   for (size_t i = 0; usable && !object->path && i < header.count; i++) {
@@ -65,9 +65,8 @@ static bool try_cache(struct object *object) {
       break;
     const char *name = file_string(&cache, entry.name), *path = file_string(&cache, entry.path);
     if (name && path && !entry.capabilities && strcmp(name, object->name) == 0)
-      try_path(object, formatted("%s", path));
+      try_path(object, path);
   }
-  file_close(&cache);
   return object->path != NULL;
 }
 

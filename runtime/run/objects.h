@@ -24,8 +24,9 @@ static inline bool object_is_found(const struct object *object) {
   return object->path != NULL;
 }
 
+/* Some tools strip the records, and the hooks' note is then the only evidence. */
 static inline bool object_is_instrumented(const struct object *object) {
-  return instrumentation_is_there(&object->instrumentation);
+  return object->instrumentation.has_hooks || instrumentation_covered(&object->instrumentation) > 0;
 }
 
 size_t objects_count(const struct object *objects, object_test *is_wanted);

@@ -112,15 +112,14 @@ static int inspect(struct program *program) {
     int error = check_executable(program->binary);
     if (error)
       return error;
-    if (file_open(&file, program->binary) != 0) {
+    if (!file_open(&file, program->binary)) {
       refuse(program, "cannot be read, so there is no telling whether it would load the runtime",
              "make it readable");
       return 0;
     }
     if (elf_kind(&file) != ELF_NONE)
-      return inspect_elf(program, &file); /* It stays mapped, for the loader's name lies in it. */
+      return inspect_elf(program, &file);
     program->binary = interpreter_of(&file);
-    file_close(&file);
   }
   return -ELOOP;
 }
@@ -141,10 +140,8 @@ int program_find(const char *name, struct program *program) {
 
 int program_find_or_library(const char *name, struct program *program) {
   struct file file;
-  file_open(&file, name);
-  bool is_library = strchr(name, '/') && elf_kind(&file) == ELF_NATIVE && elf_is_library(&file);
-  file_close(&file);
-  if (!is_library)
+  if (!strchr(name, '/') || !file_open(&file, name) || elf_kind(&file) != ELF_NATIVE ||
+      !elf_is_library(&file))
     return program_find(name, program);
   *program = (struct program){.path = name, .binary = name, .loader = arch_facts.loader};
   return 0;

@@ -255,9 +255,8 @@ int arch_try_shadow_stack(void);
 /* Whether the CPU says that it has one. A hypervisor controls the answer. */
 bool arch_cpu_has_shadow_stack(void);
 
-/* Returns false on bare hardware. The name may be empty. */
-#define HYPERVISOR_NAME_BYTES 16
-bool arch_find_hypervisor(char name[HYPERVISOR_NAME_BYTES]);
+/* Null on bare hardware. */
+const char *arch_hypervisor_name(void);
 
 /* Whether one word of the kernel's command line turns shadow stacks off. */
 bool arch_boot_option_disables(const char *word);

@@ -41,9 +41,8 @@ bool arch_cpu_has_shadow_stack(void) {
 }
 
 /* Nor can it see a hypervisor. */
-bool arch_find_hypervisor(char name[HYPERVISOR_NAME_BYTES]) {
-  name[0] = '\0';
-  return false;
+const char *arch_hypervisor_name(void) {
+  return NULL;
 }
 
 bool arch_boot_option_disables(const char *word) {

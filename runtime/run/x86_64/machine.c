@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/program.h"
 #include "runtime/lib/arch/arch.h"
 
 #define CPUID_HYPERVISOR 0x40000000
@@ -48,30 +49,18 @@ bool arch_cpu_has_shadow_stack(void) {
   return __get_cpuid_count(7, 0, &a, &b, &c, &d) && c & bit_SHSTK;
 }
 
-bool arch_find_hypervisor(char name[HYPERVISOR_NAME_BYTES]) {
-  unsigned a, b, c, d, words[HYPERVISOR_NAME_BYTES / sizeof(unsigned)] = {0};
+const char *arch_hypervisor_name(void) {
+  unsigned a, b, c, d, words[4] = {0};
   if (!__get_cpuid(1, &a, &b, &c, &d) || !(c >> 31))
-    return false;
+    return NULL;
   __cpuid(CPUID_HYPERVISOR, a, words[0], words[1], words[2]);
-  memcpy(name, words, sizeof words);
-  if (strcmp(name, "KVMKVMKVM") == 0)
-    name[strlen("KVM")] = '\0';
-  return true;
-}
-
-static bool list_has(const char *list, const char *name) {
-  for (size_t length; *list; list += length + (list[length] == ',')) {
-    length = strcspn(list, ",");
-    if (length == strlen(name) && memcmp(list, name, length) == 0)
-      return true;
-  }
-  return false;
+  const char *name = formatted("%s", (const char *)words);
+  return strcmp(name, "KVMKVMKVM") == 0 ? "KVM" : name[0] ? name : "a hypervisor";
 }
 
 bool arch_boot_option_disables(const char *word) {
-  static const char clear[] = "clearcpuid=";
-  if (strncmp(word, clear, strlen(clear)) != 0)
-    return !strcmp(word, ARCH_BOOT_OPTION) || !strcmp(word, "noxsave") || !strcmp(word, "noxsaves");
-  const char *list = word + strlen(clear);
-  return list_has(list, "shstk") || list_has(list, "user_shstk") || list_has(list, "xsaves");
+  if (!starts_with(word, "clearcpuid="))
+    return is_one_of(word, ARCH_BOOT_OPTION " noxsave noxsaves");
+  const char *list = formatted(",%s,", strchr(word, '=') + 1);
+  return strstr(list, ",shstk,") || strstr(list, ",user_shstk,") || strstr(list, ",xsaves,");
 }
