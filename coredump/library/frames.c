@@ -91,10 +91,6 @@ static struct call call_at(struct site *site, bool innermost) {
   return (struct call){site, count ? &locations[innermost ? 0 : count - 1] : NULL};
 }
 
-static struct site *walk_site(const struct walk *walk, size_t index) {
-  return index < walk->count ? walk->sites[index] : NULL;
-}
-
 static struct call find_place(const struct shstk_trace *trace, enum shstk_place place,
                               size_t index) {
   const struct trace *inner = trace->inner;

@@ -18,4 +18,9 @@ struct analysis {
   struct crash_cause cause;
 };
 
+// NULL past the end of the walk.
+static inline struct site *walk_site(const struct walk *walk, size_t index) {
+  return index < walk->count ? walk->sites[index] : NULL;
+}
+
 #endif

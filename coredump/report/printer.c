@@ -20,6 +20,26 @@ void print_text(const struct printer *printer, enum shstk_style style, const cha
     fputs(COLOR_NONE, printer->out);
 }
 
+void print(const struct printer *printer, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  for (size_t length; *format; format += length) {
+    length = *format == '%' ? strcspn(format, "sux") + 1 : strcspn(format, "%");
+    char directive[16] = "";
+    if (*format != '%') {
+      fwrite_unlocked(format, 1, length, printer->out);
+    } else if (format[1] == 's') {
+      text_write_escaped(printer->out, va_arg(arguments, const char *));
+    } else if (format[1] == 'p') {
+      const struct styled *piece = va_arg(arguments, const struct styled *);
+      print_text(printer, piece->style, piece->text);
+    } else {
+      fprintf(printer->out, memcpy(directive, format, length), va_arg(arguments, uint64_t));
+    }
+  }
+  va_end(arguments);
+}
+
 void print_format(const struct printer *printer, enum shstk_style style, const char *format, ...) {
   char text[512];
   va_list arguments;
@@ -39,13 +59,9 @@ void print_cell(const struct printer *printer, enum shstk_style style, const cha
   fprintf(printer->out, "%*s", length < width ? width - length : 0, "");
 }
 
-void print_address(const struct printer *printer, uint64_t address) {
-  print_format(printer, SHSTK_STYLE_ADDRESS, "0x%016" PRIx64, address);
-}
-
 void print_word(const struct printer *printer, uint64_t word) {
   struct short_text bytes = words_as_text(word);
-  print_format(printer, SHSTK_STYLE_ALERT, "0x%016" PRIx64, word);
+  print_text(printer, SHSTK_STYLE_ALERT, words_address(word).text);
   if (bytes.text[0])
     print_format(printer, SHSTK_STYLE_PLAIN, " \"%s\"", bytes.text);
 }
@@ -67,19 +83,16 @@ void print_location(const struct printer *printer, const struct site *site,
     fputs(" at ", printer->out);
     print_line_reference(printer, location->file, location->line);
   } else if (site->module) {
-    fputs(" from ", printer->out);
-    print_text(printer, SHSTK_STYLE_FILE, site->module->path);
+    print(printer, " from %ps", STYLED(FILE, site->module->path));
     if (site->has_offset)
       fprintf(printer->out, "+0x%" PRIx64, site->offset);
   } else {
     bool is_code = modules_hold_code(site->owner->modules, site->pc - !site->exact);
     print_text(printer, SHSTK_STYLE_ASIDE, is_code ? " (generated code)" : " (no code here)");
   }
-  if (location->folded_with) {
-    fputs(" " FOLDED_NOTE_START, printer->out);
-    print_text(printer, SHSTK_STYLE_FUNCTION, location->folded_with);
-    fputs(FOLDED_NOTE_END, printer->out);
-  }
+  if (location->folded_with)
+    print(printer, " " FOLDED_NOTE_START "%ps" FOLDED_NOTE_END,
+          STYLED(FUNCTION, location->folded_with));
 }
 
 struct label site_label(struct site *site) {

@@ -2,7 +2,7 @@
 #ifndef COREDUMP_REPORT_PRINTER_H
 #define COREDUMP_REPORT_PRINTER_H
 
-#include "coredump/walk/trace.h"
+#include "coredump/report/words.h"
 
 #include <limits.h>
 
@@ -13,6 +13,15 @@ struct printer {
   char folder[PATH_MAX]; // source files below it are named from there
 };
 
+struct styled {
+  enum shstk_style style;
+  const char *text;
+};
+#define STYLED(style, text) (&(struct styled){SHSTK_STYLE_##style, text})
+
+// As fprintf, but %s is escaped, and %ps takes a STYLED text, as in GDB. Numbers must have 64 bits.
+void print(const struct printer *printer, const char *format, ...) PRINTF_LIKE(2);
+
 void print_text(const struct printer *printer, enum shstk_style style, const char *text);
 void print_format(const struct printer *printer, enum shstk_style style, const char *format, ...)
     PRINTF_LIKE(3);
@@ -21,7 +30,7 @@ void print_format(const struct printer *printer, enum shstk_style style, const c
 void print_cell(const struct printer *printer, enum shstk_style style, const char *text, int width);
 
 // An address takes 18 columns.
-void print_address(const struct printer *printer, uint64_t address);
+#define STYLED_ADDRESS(address) STYLED(ADDRESS, words_address(address).text)
 // A word that may be rubbish, followed by its bytes where those are text.
 void print_word(const struct printer *printer, uint64_t word);
 
@@ -36,5 +45,6 @@ struct label {
   char text[256];
 };
 struct label site_label(struct site *site);
+#define STYLED_SITE(site) STYLED(FUNCTION, site_label(site).text)
 
 #endif

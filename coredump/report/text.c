@@ -36,17 +36,11 @@ void report_text(FILE *out, struct analysis *analysis, const char *signature,
   struct printer printer = {out, options, &analysis->engine, ""};
   if (!getcwd(printer.folder, sizeof printer.folder))
     printer.folder[0] = '\0';
-  if (target->command[0]) {
-    fputs("Program: ", out);
-    print_text(&printer, SHSTK_STYLE_FILE, target->command);
-    fputc('\n', out);
-  }
+  if (target->command[0])
+    print(&printer, "Program: %ps\n", STYLED(FILE, target->command));
   bool shows_signature = signature && analysis->traces[0].crashed;
-  if (shows_signature) {
-    fputs("Signature: ", out);
-    print_text(&printer, SHSTK_STYLE_PLAIN, signature);
-    fputc('\n', out);
-  }
+  if (shows_signature)
+    print(&printer, "Signature: %ps\n", STYLED(PLAIN, signature));
   if (target->command[0] || shows_signature)
     fputc('\n', out);
   const struct crash_cause *cause = &analysis->cause;

@@ -22,20 +22,15 @@ static void print_message(const struct printer *printer, const struct crash_caus
   char copy[sizeof cause->message];
   memcpy(copy, cause->message, sizeof copy);
   fputs("glibc aborted the program: ", printer->out);
-  for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
-    print_text(printer, SHSTK_STYLE_ALERT, line);
-    fputs(rest ? "\n  | " : "", printer->out);
-  }
+  for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
+    print(printer, rest ? "%ps\n  | " : "%ps", STYLED(ALERT, line));
 }
 
 static void print_exhaustion(const struct printer *printer, const struct exhaustion *exhaustion) {
-  print_text(printer, SHSTK_STYLE_ALERT, "stack overflow");
-  fputs(": the stack is exhausted", printer->out);
-  if (exhaustion->large_frame) {
-    fputs(", and the frame of ", printer->out);
-    print_text(printer, SHSTK_STYLE_FUNCTION, site_label(exhaustion->large_frame).text);
-    fprintf(printer->out, " alone takes %" PRIu64 " bytes", exhaustion->large_frame_size);
-  }
+  print(printer, "%ps: the stack is exhausted", STYLED(ALERT, "stack overflow"));
+  if (exhaustion->large_frame)
+    print(printer, ", and the frame of %ps alone takes %" PRIu64 " bytes",
+          STYLED_SITE(exhaustion->large_frame), exhaustion->large_frame_size);
   if (exhaustion->recursion_count)
     fprintf(printer->out, ", %zu calls deep in a recursion of ", exhaustion->depth);
   for (size_t i = 0; i < exhaustion->recursion_count; i++) {
@@ -45,18 +40,15 @@ static void print_exhaustion(const struct printer *printer, const struct exhaust
 }
 
 static void print_pointer(const struct printer *printer, const char *action, uint64_t address) {
-  fprintf(printer->out, " %s ", action);
-  print_text(printer, SHSTK_STYLE_ALERT, address ? "a wild pointer" : "a null pointer");
-  if (address) {
-    fputs(", to ", printer->out);
+  print(printer, address ? " %s %ps, to " : " %s %ps", action,
+        STYLED(ALERT, address ? "a wild pointer" : "a null pointer"));
+  if (address)
     print_word(printer, address);
-  }
 }
 
 static void print_access(const struct printer *printer, const struct crash_cause *cause) {
-  fputs(" tried to ", printer->out);
-  print_text(printer, SHSTK_STYLE_ALERT, cause->writes ? "write" : "read");
-  fputs(cause->writes ? " to " : " from ", printer->out);
+  print(printer, " tried to %ps %s ", STYLED(ALERT, cause->writes ? "write" : "read"),
+        cause->writes ? "to" : "from");
   if (cause->address >= NULL_REACH)
     print_word(printer, cause->address);
   else
@@ -90,8 +82,7 @@ void print_cause_summary(const struct printer *printer, const struct trace *trac
     return;
   }
   if (cause->kind == SHSTK_CRASH_REFUSED_RETURN) {
-    print_text(printer, SHSTK_STYLE_FUNCTION, site_label(trace->frames.items[0].site).text);
-    fputs(" was stopped as it was returning", printer->out);
+    print(printer, "%ps was stopped as it was returning", STYLED_SITE(trace->frames.items[0].site));
   } else if (cause->kind == SHSTK_CRASH_STACK_EXHAUSTED) {
     print_exhaustion(printer, &cause->exhaustion);
   } else if (cause->site) {
@@ -110,11 +101,8 @@ void print_cause(const struct printer *printer, const struct trace *trace,
   fputc('\n', printer->out);
   // Which instruction met the end of the stack is a matter of chance.
   if (cause->site && cause->kind != SHSTK_CRASH_STACK_EXHAUSTED) {
-    fputs("  ", printer->out);
-    print_text(printer, SHSTK_STYLE_PLAIN, cause->instruction.text);
-    fputs("  at ", printer->out);
-    print_address(printer, cause->site->pc);
-    fputs(" in ", printer->out);
+    print(printer, "  %ps  at %ps in ", STYLED(PLAIN, cause->instruction.text),
+          STYLED_ADDRESS(cause->site->pc));
     print_location(printer, cause->site, innermost_call(cause->site).location);
     fputc('\n', printer->out);
   }

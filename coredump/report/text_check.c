@@ -37,10 +37,9 @@ static struct tally count_slots(const struct trace *trace) {
 }
 
 static void print_damage(const struct printer *printer, struct tally tally) {
-  print_text(printer, SHSTK_STYLE_ALERT, "Stack damaged:");
-  fprintf(printer->out, " the %s of #%zu is ",
-          words_slot(printer->engine->target->arch, tally.first_kind).text,
-          frame_own_number(tally.first));
+  print(printer, "%ps the %s of #%zu is ", STYLED(ALERT, "Stack damaged:"),
+        words_slot(printer->engine->target->arch, tally.first_kind).text,
+        frame_own_number(tally.first));
   print_word(printer, tally.first->slots[tally.first_kind].found);
   if (tally.damaged > 1)
     fprintf(printer->out, "; %zu slots are wrong", tally.damaged);
@@ -51,9 +50,7 @@ static void print_damage(const struct printer *printer, struct tally tally) {
 
 static void print_bytes(const struct printer *printer, uint64_t address, const uint8_t *bytes,
                         size_t count) {
-  fputs("  ", printer->out);
-  print_address(printer, address);
-  fputc(' ', printer->out);
+  print(printer, "  %ps ", STYLED_ADDRESS(address));
   for (size_t i = 0; i < count; i++)
     fprintf(printer->out, " %02x", bytes[i]);
   fprintf(printer->out, "%*s  |", (int)(3 * (ROW_BYTES - count)), "");
@@ -91,8 +88,7 @@ static void print_overwritten(const struct printer *printer, struct range range)
 static void print_suspect(const struct printer *printer, const char *lead,
                           const struct suspect *suspect) {
   const struct sym_local *local = &suspect->local;
-  fputs(lead, printer->out);
-  print_text(printer, SHSTK_STYLE_VARIABLE, local->name);
+  print(printer, "%s%ps", lead, STYLED(VARIABLE, local->name));
   if (range_size(local->range))
     print_format(printer, SHSTK_STYLE_PLAIN, " (%s, %" PRIu64 " bytes) in ", local->type,
                  range_size(local->range));
@@ -117,10 +113,8 @@ void print_verdict(const struct printer *printer, const struct trace *trace) {
             coverage.total,
             coverage.checked < coverage.total ? "; the rest have no shadow entry" : "");
   } else {
-    fputs("Stack damage unknown: ", printer->out);
-    print_text(printer, SHSTK_STYLE_PLAIN,
-               reason_describe(printer->engine, trace, &trace->unknown).text);
-    fputs(".\n", printer->out);
+    print(printer, "Stack damage unknown: %ps.\n",
+          STYLED(PLAIN, reason_describe(printer->engine, trace, &trace->unknown).text));
   }
   // Without a shadow stack, the bytes are the reader's only way to weigh the verdict.
   if (range_size(trace->overwritten) && (printer->options->check || !trace->shadow.kind))
@@ -154,6 +148,13 @@ static bool is_listed(const struct slot *slot) {
   return slot->state != SLOT_UNCHECKED && slot->state != SLOT_SPENT;
 }
 
+static void print_address_cell(const struct printer *printer, bool is_known, uint64_t address) {
+  if (is_known)
+    print(printer, "%ps  ", STYLED_ADDRESS(address));
+  else
+    fprintf(printer->out, "%-20s", "?");
+}
+
 static void print_slots(const struct printer *printer, const struct listing *listing,
                         size_t index) {
   const struct frame *frame = &listing->frames->items[index];
@@ -166,23 +167,14 @@ static void print_slots(const struct printer *printer, const struct listing *lis
       continue;
     fprintf(printer->out, "%*s  %-14s  ", rows++ ? listing->name_width + 7 : 0, "",
             words_slot(printer->engine->target->arch, kind).text);
-    if (slot->state == SLOT_LOST)
-      fprintf(printer->out, "%-18s", "?");
-    else
-      print_address(printer, slot->address);
-    fputs("  ", printer->out);
-    if (kind == SHSTK_SLOT_RETURN_ADDRESS && !slot->expected)
-      fprintf(printer->out, "%-18s", "?");
-    else
-      print_address(printer, slot->expected);
-    fputs("  ", printer->out);
+    print_address_cell(printer, slot->state != SLOT_LOST, slot->address);
+    print_address_cell(printer, kind != SHSTK_SLOT_RETURN_ADDRESS || slot->expected,
+                       slot->expected);
     print_outcome(printer, listing->trace, frame, slot);
     fputc('\n', printer->out);
   }
-  if (!rows) {
-    print_text(printer, SHSTK_STYLE_ASIDE, frame->is_restorer ? "  signal frame" : "  not checked");
-    fputc('\n', printer->out);
-  }
+  if (!rows)
+    print(printer, "%ps\n", STYLED(ASIDE, frame->is_restorer ? "  signal frame" : "  not checked"));
 }
 
 // A damaged slot always gets its own row.

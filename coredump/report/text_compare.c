@@ -2,10 +2,6 @@
 #include "coredump/report/text_parts.h"
 #include "coredump/report/words.h"
 
-static struct site *walk_site(const struct walk *walk, size_t index) {
-  return index < walk->count ? walk->sites[index] : NULL;
-}
-
 static bool departs_at(const struct walk *walk, size_t index) {
   return walk->departure && walk->first_wrong == index;
 }
@@ -17,12 +13,9 @@ static void print_row(const struct printer *printer, const struct listing *listi
   for (size_t kind = 0; kind < WALK_KINDS; kind++) {
     const struct walk *walk = &listing->trace->walks[kind];
     struct site *site = walk_site(walk, index);
-    struct label label = {"-"};
-    if (site)
-      label = site_label(site);
+    struct label label = site ? site_label(site) : (struct label){"-"};
     bool wrong = walk->departure && index >= walk->first_wrong;
-    fputs("  ", printer->out);
-    print_text(printer, SHSTK_STYLE_ALERT, departs_at(walk, index) ? "! " : "  ");
+    print(printer, "  %ps", STYLED(ALERT, departs_at(walk, index) ? "! " : "  "));
     if (kind + 1 < WALK_KINDS)
       print_cell(printer, wrong ? SHSTK_STYLE_ALERT : SHSTK_STYLE_FUNCTION, label.text,
                  listing->name_width);
@@ -41,21 +34,14 @@ static bool walks_alike(const struct listing *listing, size_t a, size_t b) {
   return true;
 }
 
-static const char *remedy(enum shstk_departure departure) {
-  switch (departure) {
-  case SHSTK_DEPARTS_NO_FRAME_POINTER:
-  case SHSTK_DEPARTS_FRAME_POINTER_REUSED:
-    return "Rebuild it with -fno-omit-frame-pointer.";
-  case SHSTK_DEPARTS_LEAF:
-    return "Rebuild it with -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer.";
-  case SHSTK_DEPARTS_NO_RULES:
-    return "Rebuild it with -fasynchronous-unwind-tables, or give its assembly .cfi directives.";
-  case SHSTK_DEPARTS_WRONG_RULES:
-    return "Correct its .cfi directives.";
-  default:
-    return NULL;
-  }
-}
+static const char *const remedies[SHSTK_DEPARTS_UNREADABLE + 1] = {
+    [SHSTK_DEPARTS_NO_FRAME_POINTER] = "Rebuild it with -fno-omit-frame-pointer.",
+    [SHSTK_DEPARTS_FRAME_POINTER_REUSED] = "Rebuild it with -fno-omit-frame-pointer.",
+    [SHSTK_DEPARTS_LEAF] = "Rebuild it with -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer.",
+    [SHSTK_DEPARTS_NO_RULES] =
+        "Rebuild it with -fasynchronous-unwind-tables, or give its assembly .cfi directives.",
+    [SHSTK_DEPARTS_WRONG_RULES] = "Correct its .cfi directives.",
+};
 
 static void print_departure(const struct printer *printer, const struct trace *trace,
                             enum shstk_walk_kind kind) {
@@ -66,17 +52,14 @@ static void print_departure(const struct printer *printer, const struct trace *t
     return;
   }
   struct site *culprit = trace->frames.items[walk->culprit].site;
-  fprintf(printer->out,
-          "departs at #%zu: ", frame_own_number(&trace->frames.items[walk->first_wrong]));
-  print_text(printer, SHSTK_STYLE_FUNCTION, site_label(culprit).text);
-  fprintf(printer->out, " %s.\n",
-          words_departure(printer->engine->target->arch, walk->departure).text);
+  print(printer, "departs at #%zu: %ps %s.\n",
+        frame_own_number(&trace->frames.items[walk->first_wrong]), STYLED_SITE(culprit),
+        words_departure(printer->engine->target->arch, walk->departure).text);
   if (!culprit->module)
     return;
-  fputs("  It is in ", printer->out);
-  print_text(printer, SHSTK_STYLE_FILE, culprit->module->path);
-  const char *advice = culprit->file ? remedy(walk->departure) : "That file was not found.";
-  fprintf(printer->out, ".%s%s\n", advice ? " " : "", advice ?: "");
+  const char *advice = culprit->file ? remedies[walk->departure] : "That file was not found.";
+  print(printer, "  It is in %ps.%s%s\n", STYLED(FILE, culprit->module->path), advice ? " " : "",
+        advice ?: "");
 }
 
 void print_comparison(const struct printer *printer, const struct trace *trace) {

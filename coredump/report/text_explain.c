@@ -42,15 +42,9 @@ void print_scanned_words(const struct printer *printer, const struct trace *trac
   fputs(trace->scanned_count ? "Words that recovery considered. The others point to no code:\n"
                              : "Recovery weighed no word of this stack.\n",
         printer->out);
-  ARRAY_FOR_EACH (word, trace->scanned, trace->scanned_count) {
-    fputs("  ", printer->out);
-    print_address(printer, word->slot);
-    fputs(" holds ", printer->out);
-    print_address(printer, word->site->pc);
-    fputs(" in ", printer->out);
-    print_text(printer, SHSTK_STYLE_FUNCTION, site_label(word->site).text);
-    fprintf(printer->out, "\n      %s: %s.\n",
-            word->finding.outcome >= SCAN_TAKEN ? "Taken" : "Rejected",
-            words_scan_finding(&word->finding).text);
-  }
+  ARRAY_FOR_EACH (word, trace->scanned, trace->scanned_count)
+    print(printer, "  %ps holds %ps in %ps\n      %s: %s.\n", STYLED_ADDRESS(word->slot),
+          STYLED_ADDRESS(word->site->pc), STYLED_SITE(word->site),
+          word->finding.outcome >= SCAN_TAKEN ? "Taken" : "Rejected",
+          words_scan_finding(&word->finding).text);
 }

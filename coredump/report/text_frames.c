@@ -15,13 +15,11 @@ static void print_gap(const struct printer *printer, uint64_t bytes) {
 
 static void print_gap_before(const struct printer *printer, const struct frames *frames,
                              size_t index) {
-  if (!index || !hint_is_wild_return(frames, index - 1)) {
+  if (index && hint_is_wild_return(frames, index - 1))
+    print(printer, "%ps\n",
+          STYLED(ALERT, "    ... the function that returned to that address is missing here"));
+  else
     print_gap(printer, frames->items[index].gap_bytes);
-    return;
-  }
-  print_text(printer, SHSTK_STYLE_ALERT,
-             "    ... the function that returned to that address is missing here");
-  fputc('\n', printer->out);
 }
 
 static const char *candidate_heading(const struct frame *candidate) {
@@ -67,12 +65,10 @@ static void print_frame(const struct printer *printer, const struct listing *lis
   for (size_t i = 0; i < count && (!limit || frame->number + i < limit); i++) {
     fprintf(printer->out, "%c%-2zu ", is_candidate ? '?' : '#', frame->number + i);
     if (frame->is_restorer) {
-      print_text(printer, SHSTK_STYLE_ASIDE, "<signal handler called>");
-      fputc('\n', printer->out);
+      print(printer, "%ps\n", STYLED(ASIDE, "<signal handler called>"));
       continue;
     }
-    print_address(printer, frame->site->pc);
-    fputs(" in ", printer->out);
+    print(printer, "%ps in ", STYLED_ADDRESS(frame->site->pc));
     print_location(printer, frame->site, &locations[i]);
     if (i + 1 < count)
       print_text(printer, SHSTK_STYLE_ASIDE, " " INLINED_NOTE);

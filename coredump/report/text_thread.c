@@ -9,8 +9,7 @@ static void print_destination(const struct printer *printer, const char *lead, s
   if (site->module && modules_hold_code(site->owner->modules, site->pc - !site->exact)) {
     const struct sym_location *locations;
     site_locations(site, &locations);
-    print_address(printer, site->pc);
-    fputs(" in ", printer->out);
+    print(printer, "%ps in ", STYLED_ADDRESS(site->pc));
     print_location(printer, site, locations);
   } else {
     print_word(printer, site->pc);
@@ -30,10 +29,9 @@ static void print_refused_return(const struct printer *printer, const struct tra
            "and left the shadow stack behind."),
   };
   const struct refused_return *refused = &trace->refused;
-  fprintf(printer->out, "The %s stopped ",
-          trace->shadow.kind == SHSTK_SHADOW_SOFTWARE ? "exit hook" : "processor");
-  print_text(printer, SHSTK_STYLE_FUNCTION, site_label(trace->frames.items[0].site).text);
-  fprintf(printer->out, " as it was returning. %s", causes[refused->cause]);
+  print(printer, "The %s stopped %ps as it was returning. %s",
+        trace->shadow.kind == SHSTK_SHADOW_SOFTWARE ? "exit hook" : "processor",
+        STYLED_SITE(trace->frames.items[0].site), causes[refused->cause]);
   if (refused->cause == SHSTK_REFUSAL_JUMP &&
       !modules_have_runtime(trace->frames.items[0].site->owner->modules))
     fputs(" Run the program under shstk-run, which follows such jumps.", printer->out);
@@ -53,13 +51,10 @@ void print_thread(const struct printer *printer, const struct analysis *analysis
   if (trace->refused.cause)
     print_refused_return(printer, trace);
   print_frames(printer, trace);
-  if (trace->incomplete.code) {
-    print_text(printer, SHSTK_STYLE_ALERT,
-               trace->shadow.kind ? "Partial trace:" : "Unverified trace:");
-    print_format(printer, SHSTK_STYLE_PLAIN, " %s.",
-                 reason_describe(printer->engine, trace, &trace->incomplete).text);
-    fputc('\n', printer->out);
-  }
+  if (trace->incomplete.code)
+    print(printer, "%ps %s.\n",
+          STYLED(ALERT, trace->shadow.kind ? "Partial trace:" : "Unverified trace:"),
+          reason_describe(printer->engine, trace, &trace->incomplete).text);
   bool has_findings = trace->shadow.kind || trace->verdict == SHSTK_VERDICT_DAMAGED;
   if (printer->options->check && has_findings)
     print_slot_table(printer, trace);

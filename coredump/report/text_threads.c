@@ -51,8 +51,7 @@ static void print_heading(const struct printer *printer, const struct trace *tra
   fprintf(printer->out, "Thread %d", trace->thread->tid);
   print_name(printer, given_name(printer, trace));
   if (trace->crashed) {
-    fputs(" crashed with ", printer->out);
-    print_text(printer, SHSTK_STYLE_ALERT, words_signal(signal->number).text);
+    print(printer, " crashed with %ps", STYLED(ALERT, words_signal(signal->number).text));
     if (signal->has_code)
       fprintf(printer->out, " (%s)", words_signal_code(signal).text);
     if (signal->has_code && signal_has_fault_address(signal->number, signal->code))

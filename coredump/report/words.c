@@ -2,6 +2,7 @@
 
 #include "common/signal_names.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -118,6 +119,12 @@ static struct short_text name_or_number(const char *name, const char *prefix, in
   else
     snprintf(words.text, sizeof words.text, "%s%d", prefix, number);
   return words;
+}
+
+struct short_text words_address(uint64_t address) {
+  struct short_text digits;
+  snprintf(digits.text, sizeof digits.text, "0x%016" PRIx64, address);
+  return digits;
 }
 
 struct short_text words_signal(int number) {

@@ -8,6 +8,7 @@ struct short_text {
   char text[64];
 };
 
+struct short_text words_address(uint64_t address);
 struct short_text words_signal(int number);
 // Such as SEGV_MAPERR, or else its number.
 struct short_text words_signal_code(const struct crash_signal *signal);
