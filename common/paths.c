@@ -26,10 +26,6 @@ char *path_format(const char *format, ...) {
   return length < 0 ? NULL : path;
 }
 
-char *path_join(const char *directory, const char *name) {
-  return name[0] == '/' || !directory ? strdup(name) : path_format("%s/%s", directory, name);
-}
-
 bool path_is_deleted(const char *path) {
   size_t length = strlen(path);
   return length > strlen(PATH_DELETED) &&
@@ -38,11 +34,6 @@ bool path_is_deleted(const char *path) {
 
 char *path_without_deleted(const char *path) {
   return strndup(path, strlen(path) - (path_is_deleted(path) ? strlen(PATH_DELETED) : 0));
-}
-
-char *path_directory(const char *path) {
-  const char *slash = strrchr(path, '/');
-  return slash ? strndup(path, (size_t)(slash - path)) : strdup(".");
 }
 
 // The length of a path without its last directory, or SIZE_MAX if ".." cannot undo that.

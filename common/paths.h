@@ -6,18 +6,12 @@
 
 char *path_format(const char *format, ...) PRINTF_LIKE(1);
 
-// The name alone if it is absolute, or the directory is NULL.
-char *path_join(const char *directory, const char *name);
-
 // Whether it ends in the words that the kernel appends to a file that has been unlinked.
 #define PATH_DELETED " (deleted)"
 bool path_is_deleted(const char *path);
 
 // Without that ending.
 char *path_without_deleted(const char *path);
-
-// All before the last slash, which for a file in / is ""; "." if there is no slash.
-char *path_directory(const char *path);
 
 // For display: without each "DIRECTORY/..", nor "." but at the start. It asks the file system
 // nothing, so past a symbolic link the result may name another file.

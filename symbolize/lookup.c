@@ -1,7 +1,6 @@
 // From an address to the calls in progress there, by DWARF where it knows and by symbols elsewhere.
 #include "common/array.h"
 #include "common/text.h"
-#include "symbolize/handles.h"
 #include "symbolize/sym_file.h"
 
 #include <dwarf.h>
@@ -100,11 +99,11 @@ size_t sym_file_lookup(struct sym_file *file, uint64_t address,
   struct sym_location place = {0};
   struct line_row row = {0};
   struct unit *unit = find_unit(file, address);
-  if (unit && unit_find_row(unit, address, &row))
+  if (unit && line_table_find(&unit->lines, address, &row))
     place = (struct sym_location){.file = unit_file_path(unit, row.file), .line = row.line};
 
   // The assembler writes a DIE for each alias, and the symbols tell better which to show.
-  bool use_dies = unit && !(unit_is_assembly(unit) && find_symbol(file, address));
+  bool use_dies = unit && !(unit->is_assembly && find_symbol(file, address));
   struct function *function = use_dies ? find_function(file, unit, address) : NULL;
   if (function) {
     place = add_inlined_calls(file, unit, function, address, place);

@@ -1,7 +1,6 @@
 #include "symbolize/sym_file.h"
 
 #include "symbolize/arch/machines.h"
-#include "symbolize/handles.h"
 
 #include <stdlib.h>
 
@@ -149,10 +148,6 @@ Dwarf_CFI *sym_file_eh_frame(struct sym_file *file) {
     file->eh_frame = dwarf_getcfi_elf(file->program.binary->elf);
   file->eh_frame_read = true;
   return file->eh_frame;
-}
-
-bool sym_file_eh_frame_range(struct sym_file *file, uint64_t address, struct range *range) {
-  return !file->lacks_code && eh_frame_function_range(&file->functions, address, range);
 }
 
 // The CFI gets a view of their own, so that unwinding unpacks no other section.

@@ -75,53 +75,24 @@ enum {
   MAX_RATE = 100000
 };
 
+// The keys of those options that have no letter, and that take_option has to parse.
 enum {
-  OPTION_SYSROOT = UCHAR_MAX + 1,
-  OPTION_DEBUG_DIR,
-  OPTION_CHECK,
-  OPTION_COMPARE,
-  OPTION_EXPLAIN,
-  OPTION_JSON,
+  OPTION_DEBUG_DIR = UCHAR_MAX + 1,
   OPTION_COLOR,
-  OPTION_REPAIR,
-  OPTION_USER,
   OPTION_TIME,
-  OPTION_EACH_THREAD,
-  OPTION_GROUP,
   OPTION_SAMPLE,
   OPTION_RATE,
   OPTION_FOLDED,
   OPTION_FAIL_ABOVE,
+  OPTION_FIRST_OTHER,
 };
 
-static const struct option long_options[] = {
-    {"core", required_argument, NULL, 'c'},
-    {"pid", required_argument, NULL, 'p'},
-    {"thread", required_argument, NULL, 't'},
-    {"executable", required_argument, NULL, 'e'},
-    {"sysroot", required_argument, NULL, OPTION_SYSROOT},
-    {"debug-dir", required_argument, NULL, OPTION_DEBUG_DIR},
-    {"limit", required_argument, NULL, 'n'},
-    {"check", no_argument, NULL, OPTION_CHECK},
-    {"compare", no_argument, NULL, OPTION_COMPARE},
-    {"explain", no_argument, NULL, OPTION_EXPLAIN},
-    {"source", optional_argument, NULL, 's'},
-    {"json", no_argument, NULL, OPTION_JSON},
-    {"color", required_argument, NULL, OPTION_COLOR},
-    {"repair", required_argument, NULL, OPTION_REPAIR},
-    {"output", required_argument, NULL, 'o'},
-    {"user", required_argument, NULL, OPTION_USER},
-    {"time", required_argument, NULL, OPTION_TIME},
-    {"each-thread", no_argument, NULL, OPTION_EACH_THREAD},
-    {"group", no_argument, NULL, OPTION_GROUP},
-    {"jobs", required_argument, NULL, 'j'},
-    {"sample", required_argument, NULL, OPTION_SAMPLE},
-    {"rate", required_argument, NULL, OPTION_RATE},
-    {"folded", optional_argument, NULL, OPTION_FOLDED},
-    {"fail-above", required_argument, NULL, OPTION_FAIL_ABOVE},
-    {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'V'},
-    {0},
+// An option with a `flag` only sets that, and one with a `word` only keeps its argument there.
+struct known_option {
+  const char *name;
+  int has_arg, key;
+  bool *flag;
+  const char **word;
 };
 
 #define FAIL_USAGE(format, ...)                                                                    \
@@ -184,38 +155,6 @@ static _Noreturn void refuse_option(const char *word) {
   FAIL_USAGE("there is no option %s", word);
 }
 
-// Takes an option that only sets a flag or keeps its word. False for any other.
-static bool take_plain_option(struct options *options, int option) {
-  const struct {
-    int option;
-    bool *flag;
-    const char **word;
-  } plain[] = {
-      {'c', .word = &options->core},
-      {'e', .word = &options->snapshot.executable},
-      {'o', .word = &options->output},
-      {OPTION_SYSROOT, .word = &options->reader.sysroot},
-      {OPTION_CHECK, .flag = &options->report.check},
-      {OPTION_COMPARE, .flag = &options->snapshot.compare},
-      {OPTION_EXPLAIN, .flag = &options->snapshot.explain},
-      {OPTION_JSON, .flag = &options->report.json},
-      {OPTION_REPAIR, .word = &options->repair},
-      {OPTION_USER, .word = &options->user},
-      {OPTION_EACH_THREAD, .flag = &options->report.each_thread},
-      {OPTION_GROUP, .flag = &options->group},
-  };
-  ARRAY_FOR_EACH (each, plain, ARRAY_LENGTH(plain)) {
-    if (each->option != option)
-      continue;
-    if (each->flag)
-      *each->flag = true;
-    else
-      *each->word = optarg;
-    return true;
-  }
-  return false;
-}
-
 static void take_option(struct options *options, int option, const char *word) {
   switch (option) {
   case 'p':
@@ -264,8 +203,54 @@ static void take_option(struct options *options, int option, const char *word) {
   case ':':
     FAIL_USAGE("%s needs a value", word);
   default:
-    if (!take_plain_option(options, option))
-      refuse_option(word);
+    refuse_option(word);
+  }
+}
+
+static void take_options(struct options *options, int argc, char **argv) {
+  const struct known_option known[] = {
+      {"core", required_argument, 'c', .word = &options->core},
+      {"pid", required_argument, .key = 'p'},
+      {"thread", required_argument, .key = 't'},
+      {"executable", required_argument, 'e', .word = &options->snapshot.executable},
+      {"sysroot", required_argument, .word = &options->reader.sysroot},
+      {"debug-dir", required_argument, .key = OPTION_DEBUG_DIR},
+      {"limit", required_argument, .key = 'n'},
+      {"check", .flag = &options->report.check},
+      {"compare", .flag = &options->snapshot.compare},
+      {"explain", .flag = &options->snapshot.explain},
+      {"source", optional_argument, .key = 's'},
+      {"json", .flag = &options->report.json},
+      {"color", required_argument, .key = OPTION_COLOR},
+      {"repair", required_argument, .word = &options->repair},
+      {"output", required_argument, 'o', .word = &options->output},
+      {"user", required_argument, .word = &options->user},
+      {"time", required_argument, .key = OPTION_TIME},
+      {"each-thread", .flag = &options->report.each_thread},
+      {"group", .flag = &options->group},
+      {"jobs", required_argument, .key = 'j'},
+      {"sample", required_argument, .key = OPTION_SAMPLE},
+      {"rate", required_argument, .key = OPTION_RATE},
+      {"folded", optional_argument, .key = OPTION_FOLDED},
+      {"fail-above", required_argument, .key = OPTION_FAIL_ABOVE},
+      {"help", .key = 'h'},
+      {"version", .key = 'V'},
+  };
+  const int count = ARRAY_LENGTH(known);
+  struct option names[ARRAY_LENGTH(known) + 1] = {0};
+  for (int i = 0; i < count; i++)
+    names[i] = (struct option){known[i].name, known[i].has_arg, NULL,
+                               known[i].key ?: OPTION_FIRST_OTHER + i};
+  for (int key; (key = getopt_long(argc, argv, ":c:p:t:e:n:s::o:j:hV", names, NULL)) != -1;) {
+    int i = 0;
+    while (i < count && names[i].val != key)
+      i++;
+    if (i < count && known[i].flag)
+      *known[i].flag = true;
+    else if (i < count && known[i].word)
+      *known[i].word = optarg;
+    else
+      take_option(options, key, argv[optind - 1]);
   }
 }
 
@@ -325,9 +310,7 @@ void options_parse(struct options *options, int argc, char **argv) {
       .profile = {.size = sizeof options->profile},
       .report = {.size = sizeof options->report},
   };
-  for (int option;
-       (option = getopt_long(argc, argv, ":c:p:t:e:n:s::o:j:hV", long_options, NULL)) != -1;)
-    take_option(options, option, argv[optind - 1]);
+  take_options(options, argc, argv);
   if (options->group)
     take_many_cores(options, argv + optind);
   else

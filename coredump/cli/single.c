@@ -105,27 +105,22 @@ static enum exit_status judge(const struct run *run) {
   return status;
 }
 
-static enum exit_status execute(struct run *run) {
-  const struct options *options = run->options;
+enum exit_status single_report(const struct options *options) {
+  struct run run = {.options = options, .copy.fd = -1, .repair.size = sizeof run.repair};
   struct error error;
-  bool succeeded = take_snapshot(run, &error) && (!options->repair || write_repair(run, &error)) &&
-                   report(run, &error);
+  bool succeeded = take_snapshot(&run, &error) &&
+                   (!options->repair || write_repair(&run, &error)) && report(&run, &error);
   bool delivered = finish_output();
   // JSON holds the warnings itself, and must stay JSON where both streams go to one file.
   bool would_spoil_json = succeeded && options->report.json && diagnostics_join_output();
-  for (size_t i = 0; !would_spoil_json && warning_at(run, i); i++)
-    complain("warning: %s", warning_at(run, i));
+  for (size_t i = 0; !would_spoil_json && warning_at(&run, i); i++)
+    complain("warning: %s", warning_at(&run, i));
   if (!succeeded && options->pid)
     complain("process %d: %s", options->pid, error.message);
   else if (!succeeded)
     complain("%s: %s", strcmp(options->core, "-") ? options->core : "standard input",
              error.message);
-  return succeeded && delivered ? judge(run) : EXIT_NO_TRACE;
-}
-
-enum exit_status single_report(const struct options *options) {
-  struct run run = {.options = options, .copy.fd = -1, .repair.size = sizeof run.repair};
-  enum exit_status status = execute(&run);
+  enum exit_status status = succeeded && delivered ? judge(&run) : EXIT_NO_TRACE;
   whole_file_close(&run.copy);
   shstk_snapshot_close(run.snapshot);
   shstk_reader_close(run.reader);

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -43,10 +42,7 @@ bool whole_file_open(struct whole_file *file, const char *path, int keep_fd, str
   if (!copy)
     return error_no_memory(error);
   const char *folder = dirname(copy);
-  if (asprintf(&file->temporary_path, "%s/.shstk-bt.%d", folder, getpid()) < 0) {
-    file->temporary_path = NULL;
-    return error_no_memory(error);
-  }
+  snprintf(file->temporary_path, sizeof file->temporary_path, "%s/.shstk-bt.%d", folder, getpid());
   // A file with no name vanishes even if this process is killed. Naming it takes /proc.
   if (access("/proc/self/fd", X_OK) == 0)
     file->fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, PRIVATE_MODE);
@@ -73,5 +69,4 @@ void whole_file_close(struct whole_file *file) {
     unlink(file->temporary_path);
   if (file->fd >= 0)
     close(file->fd);
-  free(file->temporary_path);
 }

@@ -4,11 +4,13 @@
 
 #include "common/error.h"
 
+#include <limits.h>
+
 struct whole_file {
   int fd;
   const char *path;
-  char *temporary_path;
-  bool has_name; // the file system could not make it without one
+  char temporary_path[PATH_MAX + 1]; // so that the kernel refuses one that was cut short
+  bool has_name;                     // the file system could not make it without one
 };
 
 // Refuses a path that leads to the file `keep_fd`, or to anything but a regular file.

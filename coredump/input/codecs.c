@@ -1,4 +1,4 @@
-#include "coredump/input/decoders.h"
+#include "coredump/input/stream.h"
 
 #include "common/array.h"
 

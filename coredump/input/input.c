@@ -1,6 +1,6 @@
 #include "coredump/input/input.h"
 
-#include "coredump/input/decoders.h"
+#include "coredump/input/stream.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -37,4 +37,14 @@ uint64_t stream_read(struct stream *stream, void *buffer, uint64_t size);
 #define stream_fail(stream, ...)                                                                   \
   ((stream)->failure->kind ? (void)0 : error_record((stream)->failure, __VA_ARGS__), 0)
 
+// The streams that unwrap a core.
+
+// Where the stream starts as zstd, lz4, xz, gzip or zlib data does, puts a decoder on top of it and
+// returns that. Otherwise returns NULL, having consumed nothing but skippable frames.
+struct stream *codec_open(struct stream *below);
+
+// An apport report (Ubuntu's .crash file) has lines of "Key: value". Where the stream is one, this
+// returns a stream of its CoreDump field. Otherwise it returns NULL, having consumed nothing.
+struct stream *apport_open(struct stream *below);
+
 #endif

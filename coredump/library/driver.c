@@ -170,10 +170,6 @@ static void give_empty_software_stack(struct trace *trace) {
   trace->incomplete = (struct reason){0};
 }
 
-bool analysis_may_have_refusal(const struct analysis *analysis) {
-  return refusal_is_possible(&analysis->engine, &analysis->traces[0]);
-}
-
 static void number_frames(struct frames *frames) {
   size_t number = 0;
   for (size_t i = 0; i < frames->count; i++) {

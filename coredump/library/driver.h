@@ -15,9 +15,6 @@ void analysis_restart(struct analysis *analysis);
 // Copies the shadow stacks. It looks nothing up, so a live process can be held meanwhile.
 bool analysis_collect(struct analysis *analysis, struct error *error);
 
-// Between the stages: whether the first thread may have been stopped in a return.
-bool analysis_may_have_refusal(const struct analysis *analysis);
-
 // Makes the frames and checks them.
 bool analysis_finish(struct analysis *analysis, struct error *error);
 

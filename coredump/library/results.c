@@ -46,16 +46,11 @@ static bool keep_overwritten(struct shstk_trace *result) {
 
 // Recovery bounds its work. Reaching the bound is worth a warning only if some trace has a gap.
 static void warn_of_bound(const struct analysis *analysis) {
-  if (!analysis->engine.sites.graph.gave_up)
-    return;
-  ARRAY_FOR_EACH (trace, analysis->traces, analysis->count) {
-    if (!trace_has_gap(trace))
-      continue;
-    warnings_add(analysis->engine.target->warnings,
-                 "the search of the program's calls reached a bound on its work, so a gap may be "
-                 "wider than it need be; only a shadow stack is sure to have those frames");
-    return;
-  }
+  ARRAY_FOR_EACH (trace, analysis->traces, analysis->count)
+    if (analysis->engine.sites.graph.gave_up && trace_has_gap(trace))
+      warnings_add(analysis->engine.target->warnings,
+                   "the search of the program's calls reached a bound on its work, so a gap may be "
+                   "wider than it need be; only a shadow stack is sure to have those frames");
 }
 
 static void look_up(struct site *site) {

@@ -1,10 +1,10 @@
 #include "coredump/library/snapshot.h"
 
-#include "common/array.h"
 #include "common/signal_names.h"
 #include "coredump/library/boundary.h"
 #include "coredump/library/reader.h"
 #include "coredump/report/report.h"
+#include "coredump/source/refusal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -124,7 +124,7 @@ bool snapshot_has_results(const struct shstk_snapshot *snapshot, struct error *e
 }
 
 bool shstk_snapshot_may_have_refusal(const struct shstk_snapshot *snapshot) {
-  return analysis_may_have_refusal(snapshot->analysis);
+  return refusal_is_possible(&snapshot->analysis->engine, &snapshot->analysis->traces[0]);
 }
 
 void shstk_snapshot_program(const struct shstk_snapshot *snapshot, struct shstk_program *program) {

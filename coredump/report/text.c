@@ -17,17 +17,14 @@ static bool lacks_shadow_stack(const struct analysis *analysis) {
 static void print_advice(FILE *out, const struct modules *modules) {
   if (modules_have_hooks(modules))
     return;
-  if (modules_have_runtime(modules))
-    fputs("\nThe program had shstk's runtime, but no shadow stack is found; \"shstk-run --check\" "
-          "says\n"
-          "whether its machine has one.",
-          out);
-  else
-    fputs(
-        "\nTo get a shadow stack next time, run the program under shstk-run; \"shstk-run --check\" "
-        "says\nwhether this machine can.",
-        out);
-  fputs(" On any machine, you can rebuild it with CC='shstk-cc gcc'.\n", out);
+  const char *advice = modules_have_runtime(modules)
+                           ? "The program had shstk's runtime, but no shadow stack is found; "
+                             "\"shstk-run --check\" says\n"
+                             "whether its machine has one."
+                           : "To get a shadow stack next time, run the program under shstk-run; "
+                             "\"shstk-run --check\" says\n"
+                             "whether this machine can.";
+  fprintf(out, "\n%s On any machine, you can rebuild it with CC='shstk-cc gcc'.\n", advice);
 }
 
 void report_text(FILE *out, struct analysis *analysis, const char *signature,

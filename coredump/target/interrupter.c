@@ -23,7 +23,6 @@
 #include <sys/param.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -35,12 +34,6 @@ enum {
   MOST_REFUSALS = 100, // with no sample between them
   LOOK = WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD,
 };
-
-int64_t monotonic_microseconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
 
 static bool is_asked(const struct interrupter *interrupter, pid_t tid) {
   ARRAY_FOR_EACH (asked, interrupter->asked, interrupter->asked_count)

@@ -68,6 +68,8 @@ void interrupter_abandon(struct interrupter *interrupter);
 void interrupter_close(struct interrupter *interrupter);
 
 // The clock of the deadlines.
-int64_t monotonic_microseconds(void);
+static inline int64_t monotonic_microseconds(void) {
+  return (int64_t)(monotonic_nanoseconds() / 1000);
+}
 
 #endif

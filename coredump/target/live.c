@@ -128,7 +128,6 @@ bool live_read_layout(struct live *live, pid_t tid, struct error *error) {
     return attach_explain_error(tid, errno, error);
   target_forget_mappings(target);
   target->region_count = 0;
-  target->landmarks = (struct landmarks){0};
   if (!proc_read_maps(tid, target, error))
     return false;
   proc_read_identity(tid, target);

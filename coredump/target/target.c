@@ -86,25 +86,20 @@ void target_set_page_size(struct target *target, uint64_t size) {
 }
 
 void target_set_landmarks(struct target *target, const void *auxiliary_vector, size_t size) {
-  struct landmarks *landmarks = &target->landmarks;
+  uint64_t values[AT_SYSINFO_EHDR + 1] = {0};
   Elf64_auxv_t item;
   for (size_t at = 0; size - at >= sizeof item; at += sizeof item) {
     memcpy(&item, (const char *)auxiliary_vector + at, sizeof item);
-    if (item.a_type == AT_ENTRY)
-      landmarks->entry = item.a_un.a_val;
-    else if (item.a_type == AT_PHDR)
-      landmarks->program_headers = item.a_un.a_val;
-    else if (item.a_type == AT_EXECFN)
-      landmarks->program_name = item.a_un.a_val;
-    else if (item.a_type == AT_PLATFORM)
-      landmarks->platform = item.a_un.a_val;
-    else if (item.a_type == AT_SYSINFO_EHDR)
-      landmarks->vdso = item.a_un.a_val;
-    else if (item.a_type == AT_RANDOM)
-      landmarks->main_stack = item.a_un.a_val;
-    else if (item.a_type == AT_PAGESZ)
-      target_set_page_size(target, item.a_un.a_val);
+    if (item.a_type < ARRAY_LENGTH(values))
+      values[item.a_type] = item.a_un.a_val;
   }
+  target->landmarks = (struct landmarks){.entry = values[AT_ENTRY],
+                                         .program_headers = values[AT_PHDR],
+                                         .program_name = values[AT_EXECFN],
+                                         .platform = values[AT_PLATFORM],
+                                         .vdso = values[AT_SYSINFO_EHDR],
+                                         .main_stack = values[AT_RANDOM]};
+  target_set_page_size(target, values[AT_PAGESZ]);
 }
 
 void target_sort(struct target *target) {

@@ -12,7 +12,6 @@
 // Nothing here needs undoing. The events go with their descriptors, and the signal is harmless.
 #include "coredump/target/trigger.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
@@ -35,7 +34,7 @@ enum {
   SPARE_QUEUE_PLACES = 64,
 };
 
-static uint64_t nanoseconds_now(void) {
+uint64_t monotonic_nanoseconds(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
@@ -44,10 +43,10 @@ static uint64_t nanoseconds_now(void) {
 uint64_t trigger_measure_beat(void) {
   uint64_t least = UINT64_MAX;
   for (int timing = 0; timing < TIMINGS; timing++) {
-    uint64_t start = nanoseconds_now();
+    uint64_t start = monotonic_nanoseconds();
     for (int i = 0; i < CALLS_IN_A_BEAT; i++)
       getppid();
-    uint64_t taken = nanoseconds_now() - start;
+    uint64_t taken = monotonic_nanoseconds() - start;
     least = MIN(least, taken);
   }
   return MAX(least, SHORTEST_BEAT);
@@ -138,7 +137,7 @@ static bool replace_by_clock(struct trigger *trigger, uint64_t period) {
 // short burst of work.
 bool trigger_by_clock(struct trigger *trigger) {
   return replace_by_clock(trigger,
-                          2 * trigger->beat + nanoseconds_now() * 7919 % (3 * trigger->beat));
+                          2 * trigger->beat + monotonic_nanoseconds() * 7919 % (3 * trigger->beat));
 }
 
 bool trigger_at_return(struct trigger *trigger, const struct arch *arch,

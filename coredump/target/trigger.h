@@ -36,6 +36,8 @@ struct trigger {
   bool has_read_probe;
 };
 
+uint64_t monotonic_nanoseconds(void);
+
 // The unit of a trigger's times, in nanoseconds. It is 20 microseconds, or more on a machine so
 // slow, as an emulator is, that a clock of that speed would leave the thread no time to run.
 uint64_t trigger_measure_beat(void);

@@ -46,20 +46,23 @@ static bool lacks_property(const struct object *object) {
   return object->path && !elf_declares_shadow_stack(&object->file);
 }
 
+static bool is_found(const struct object *object) {
+  return object->path != NULL;
+}
+
 static bool check_found(const struct object *objects) {
   bool all_found = true;
   for (const struct object *object = objects; object; object = object->next) {
     if (!object->path)
       finding(GRADE_WARN, "libraries", formatted("%s was not found", object->name),
               "install it, or set LD_LIBRARY_PATH");
-    all_found &= object->path != NULL;
+    all_found &= is_found(object);
   }
   return all_found;
 }
 
 static void check_properties(const struct object *objects) {
-  size_t count = objects_count(objects, object_is_found),
-         lacking = objects_count(objects, lacks_property);
+  size_t count = objects_count(objects, is_found), lacking = objects_count(objects, lacks_property);
   if (!lacking) {
     finding(GRADE_OK, arch_facts.property_name, formatted("on all objects (%zu)", count), NULL);
     return;

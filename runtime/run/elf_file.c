@@ -1,9 +1,8 @@
 #include "runtime/run/elf_file.h"
-#include "common/program.h"
+#include "common/text.h"
 #include "runtime/lib/arch/arch.h"
 #include "runtime/lib/elf/reader.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>

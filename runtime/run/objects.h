@@ -20,10 +20,6 @@ const struct object *objects_of(const struct program *program);
 
 typedef bool object_test(const struct object *object);
 
-static inline bool object_is_found(const struct object *object) {
-  return object->path != NULL;
-}
-
 /* Some tools strip the records, and the hooks' note is then the only evidence. */
 static inline bool object_is_instrumented(const struct object *object) {
   return object->instrumentation.has_hooks || instrumentation_covered(&object->instrumentation) > 0;

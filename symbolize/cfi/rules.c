@@ -1,7 +1,7 @@
 #include "symbolize/cfi/rules.h"
 
 #include "symbolize/cfi/expression.h"
-#include "symbolize/handles.h"
+#include "symbolize/sym_file.h"
 
 #include <dwarf.h>
 #include <stdlib.h>
@@ -157,7 +157,7 @@ void sym_rules_caller(const struct sym_rules *rules, const struct registers *reg
 }
 
 bool sym_code_range(struct sym_file *file, uint64_t address, struct range *range) {
-  if (sym_file_eh_frame_range(file, address, range))
+  if (!file->lacks_code && eh_frame_function_range(&file->functions, address, range))
     return true;
   struct sym_symbol symbol;
   if (!sym_file_symbol_at(file, address, &symbol))

@@ -1,6 +1,5 @@
 #include "symbolize/dwarf/debug_info.h"
 
-#include "common/array.h"
 #include "symbolize/dwarf/cache.h"
 #include "symbolize/dwarf/split.h"
 
@@ -27,17 +26,6 @@ struct debug_info {
   struct cache units; // by the address of their DIE
   struct unit *newest_unit;
   struct pool pool;
-};
-
-struct unit {
-  struct debug_info *info;
-  struct unit *older;
-  Dwarf_Die die; // the split unit's, if there is one
-  bool is_assembly;
-  struct line_header line_header;
-  struct line_table lines;
-  enum function_search searched;
-  struct function_index functions;
 };
 
 static void warn_of_damage(const struct debug_info *info, const struct binary *binary) {
@@ -225,10 +213,6 @@ struct unit *debug_info_unit_of(struct debug_info *info, Dwarf_Die *die) {
   return unit;
 }
 
-bool unit_is_assembly(const struct unit *unit) {
-  return unit->is_assembly;
-}
-
 struct function *unit_find_function(struct unit *unit, uint64_t address,
                                     enum function_search search) {
   if (unit->searched < search) {
@@ -236,10 +220,6 @@ struct function *unit_find_function(struct unit *unit, uint64_t address,
     function_index_read(&unit->functions, &unit->die, unit->info->binary, search);
   }
   return function_index_find(&unit->functions, &unit->lines, address);
-}
-
-bool unit_find_row(struct unit *unit, uint64_t address, struct line_row *row) {
-  return line_table_find(&unit->lines, address, row);
 }
 
 const char *unit_file_path(struct unit *unit, uint64_t file) {

@@ -6,8 +6,16 @@
 #include "symbolize/dwarf/line_table.h"
 #include "symbolize/find/finder.h"
 
-struct debug_info;
-struct unit;
+struct unit {
+  struct debug_info *info;
+  struct unit *older;
+  Dwarf_Die die; // the split unit's, if there is one
+  bool is_assembly;
+  struct line_header line_header;
+  struct line_table lines;
+  enum function_search searched;
+  struct function_index functions;
+};
 
 // The two files may be the same, and must outlive the result. Warns and returns NULL if the DWARF
 // cannot be read.
@@ -24,13 +32,9 @@ struct unit *debug_info_find_unit(struct debug_info *info, uint64_t address);
 // The unit that holds a DIE, or NULL.
 struct unit *debug_info_unit_of(struct debug_info *info, Dwarf_Die *die);
 
-bool unit_is_assembly(const struct unit *unit);
-
 // The function that covers the address, or NULL. It lasts until the next search.
 struct function *unit_find_function(struct unit *unit, uint64_t address,
                                     enum function_search search);
-
-bool unit_find_row(struct unit *unit, uint64_t address, struct line_row *row);
 
 // The path of a file, by the number that a row or DW_AT_call_file gives; or NULL.
 const char *unit_file_path(struct unit *unit, uint64_t file);

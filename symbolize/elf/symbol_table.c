@@ -7,6 +7,7 @@
 #include "symbolize/elf/symbol_names.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
   VERSION_HIDDEN = 0x8000
@@ -96,20 +97,16 @@ void symbol_table_add(struct symbol_table *table, const struct binary *binary) {
     add_symbols(table, &walk);
 }
 
-static uint64_t lower(uint64_t a, uint64_t b) {
-  return a < b ? a : b;
-}
-
 // A symbol without a size, as from assembly, runs up to the next sign of another function. But
 // where static functions were stripped one of them may follow unseen, so there it names one byte.
 static uint64_t infer_size(const struct symbol_table *table, const struct symbol *symbol) {
   uint64_t address = symbol->entry.address;
-  const struct range_entry *section = range_map_find(&table->program->code, address);
+  const struct range_entry *section = range_map_find(&table->functions->program->code, address);
   if (!section || !symbol->among_locals)
     return 1;
   const struct range_entry *next = range_map_above(&table->ranges, address);
-  uint64_t end = lower(section->end, eh_frame_next_function(table->functions, address));
-  return lower(end, next ? next->start : UINT64_MAX) - address;
+  uint64_t end = eh_frame_next_function(table->functions, address);
+  return MIN(MIN(end, section->end), next ? next->start : UINT64_MAX) - address;
 }
 
 static void index_symbols(struct symbol_table *table) {
@@ -122,10 +119,8 @@ static void index_symbols(struct symbol_table *table) {
 }
 
 void symbol_table_finish(struct symbol_table *table, struct eh_frame_functions *functions) {
-  const struct binary *program = functions->program;
-  table->program = program;
   table->functions = functions;
-  plt_index_sections(program, &table->plt_sections);
+  plt_index_sections(functions->program, &table->plt_sections);
   index_symbols(table);
 }
 
@@ -146,9 +141,9 @@ static uint64_t alias_rank(const struct symbol *symbol) {
   rank = rank << 1 | symbol->is_ifunc;
   rank = rank << 1 | (symbol->binding == STB_LOCAL);
   rank = rank << 1 | old_version;
-  rank = rank << 8 | lower(strspn(name, "_"), UINT8_MAX);
+  rank = rank << 8 | MIN(strspn(name, "_"), UINT8_MAX);
   rank = rank << 1 | (symbol->binding == STB_WEAK);
-  return rank << 32 | lower(length, UINT32_MAX);
+  return rank << 32 | MIN(length, UINT32_MAX);
 }
 
 static struct symbol *best_of(struct symbol *best, struct symbol *other) {
@@ -202,7 +197,7 @@ static const char *ifunc_stub_name(struct symbol_table *table, const struct plt_
 
 static void add_stubs(struct symbol_table *table) {
   AUTO_FREE struct plt_stub *stubs = NULL;
-  size_t count = plt_read_stubs(table->program, &stubs);
+  size_t count = plt_read_stubs(table->functions->program, &stubs);
   ARRAY_FOR_EACH (stub, stubs, count) {
     const char *name = stub->target ? pool_format(&table->pool, "%s@plt", stub->target)
                                     : ifunc_stub_name(table, stub);

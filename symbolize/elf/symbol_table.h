@@ -21,7 +21,6 @@ struct symbol_table {
   struct symbol *symbols;
   size_t count;
   struct range_map ranges;
-  const struct binary *program;
   struct eh_frame_functions *functions;
   struct range_map plt_sections;
   bool has_stubs; // they are added when an address first falls in those sections

@@ -27,13 +27,6 @@ static bool has_servers(void) {
   return servers && servers[strspn(servers, " ")];
 }
 
-static void start(struct downloader *downloader, struct warnings *warnings) {
-  downloader->started = true;
-  if (!load_client(downloader))
-    warnings_add(warnings, "DEBUGINFOD_URLS is set, but libdebuginfod.so.1 is missing or only a "
-                           "stub; install it (libdebuginfod1 on Debian)");
-}
-
 char *downloader_fetch(struct downloader *downloader, enum download_kind kind,
                        const struct build_id *build_id, const struct sym_options *options) {
   const struct download_consent *consent = &options->consent;
@@ -41,8 +34,10 @@ char *downloader_fetch(struct downloader *downloader, enum download_kind kind,
   if (!build_id->size || !has_servers() ||
       (consent->is_given && !consent->is_given(consent->context)))
     return NULL;
-  if (!downloader->started)
-    start(downloader, warnings);
+  if (!downloader->started && !load_client(downloader))
+    warnings_add(warnings, "DEBUGINFOD_URLS is set, but libdebuginfod.so.1 is missing or only a "
+                           "stub; install it (libdebuginfod1 on Debian)");
+  downloader->started = true;
   if (!downloader->client)
     return NULL;
   char *path = NULL;

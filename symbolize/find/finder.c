@@ -5,7 +5,6 @@
 
 #include <elfutils/libdwelf.h>
 #include <libdeflate.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
@@ -125,7 +124,8 @@ static char *real_path(struct found_file file) {
 
 static char *real_directory(struct found_file file) {
   AUTO_FREE char *path = real_path(file);
-  return path ? path_directory(path) : NULL;
+  const char *slash = path ? strrchr(path, '/') : NULL;
+  return slash ? strndup(path, (size_t)(slash - path)) : NULL;
 }
 
 static void try_beside(struct search *search, struct found_file file, const char *subdirectory,
@@ -334,7 +334,9 @@ struct found_file finder_find_split_unit(struct finder *finder,
                                          const struct split_request *request) {
   struct search search = {.finder = finder, .accept = accept_split, .split = request};
   const char *name = request->name;
-  AUTO_FREE char *built = path_join(request->directory, name);
+  AUTO_FREE char *built = name[0] == '/' || !request->directory
+                              ? strdup(name)
+                              : path_format("%s/%s", request->directory, name);
   if (!built)
     return search.found;
   if (finder->options.sysroot)

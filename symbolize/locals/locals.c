@@ -3,8 +3,8 @@
 #include "common/array.h"
 #include "symbolize/cfi/expression.h"
 #include "symbolize/dwarf/die_names.h"
-#include "symbolize/handles.h"
 #include "symbolize/locals/types.h"
+#include "symbolize/sym_file.h"
 
 #include <dwarf.h>
 

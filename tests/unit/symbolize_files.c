@@ -1,5 +1,5 @@
 // The parts of the symbolizer's interface that shstk-symbolize does not use, tried on this program.
-#include "symbolize/handles.h"
+#include "symbolize/sym_file.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -75,11 +75,11 @@ static void unwind_rules_give_a_functions_extent(void **state) {
   struct sym_symbol symbol;
   struct range range;
   assert_true(sym_file_symbol_at(self, file_address(main), &symbol));
-  assert_true(sym_file_eh_frame_range(self, symbol.address + symbol.size - 1, &range));
+  assert_true(eh_frame_function_range(&self->functions, symbol.address + symbol.size - 1, &range));
   assert_int_equal(range.start, symbol.address);
   assert_int_equal(range_size(range), symbol.size);
-  assert_false(sym_file_eh_frame_range(self, file_address(&writable), &range));
-  assert_false(sym_file_eh_frame_range(self, 0, &range));
+  assert_false(eh_frame_function_range(&self->functions, file_address(&writable), &range));
+  assert_false(eh_frame_function_range(&self->functions, 0, &range));
 }
 
 static void the_signal_trampoline_is_known(void **state) {

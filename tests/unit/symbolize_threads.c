@@ -1,6 +1,6 @@
 // Several threads at once, each with a symbolizer of its own, name all the code of this program.
 #include "common/array.h"
-#include "symbolize/handles.h"
+#include "symbolize/sym_file.h"
 
 #include <link.h>
 #include <pthread.h>

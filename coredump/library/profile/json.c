@@ -2,6 +2,7 @@
 #include "common/array.h"
 #include "common/json_writer.h"
 #include "coredump/library/profile/profile.h"
+#include "coredump/report/words.h"
 
 enum {
   SCHEMA_VERSION = 1
@@ -36,7 +37,6 @@ static void write_culprits(struct json *json, const char *key, const struct shst
 }
 
 static void write_audit(struct json *json, const struct shstk_profile *profile) {
-  static const char *const keys[WALK_KINDS] = {"frame_pointers", "unwind_rules"};
   if (!profile->totals.judged) {
     json_put_null(json, "compare");
     return;
@@ -44,7 +44,7 @@ static void write_audit(struct json *json, const struct shstk_profile *profile) 
   json_open(json, "compare", '{');
   put_count(json, "judged", profile->totals.judged);
   for (size_t kind = 0; kind < WALK_KINDS; kind++) {
-    json_open(json, keys[kind], '{');
+    json_open(json, words_walks[kind].key, '{');
     put_count(json, "wrong", profile->totals.wrong[kind]);
     put_decimal(json, "percent", audit_percent(profile, profile->totals.wrong[kind]));
     write_culprits(json, "modules", profile, &profile->modules[kind]);

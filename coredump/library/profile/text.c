@@ -2,10 +2,10 @@
 #include "common/text.h"
 #include "common/array.h"
 #include "coredump/library/profile/profile.h"
+#include "coredump/report/words.h"
 #include "symbolize/system_code.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -114,11 +114,10 @@ static void print_ranking(FILE *out, const struct shstk_profile *profile, size_t
 }
 
 static void print_audit(FILE *out, const struct shstk_profile *profile, size_t limit) {
-  static const char *const names[WALK_KINDS] = {"frame-pointer", "unwind-rule"};
   struct remedy_list remedies = {0};
   for (size_t kind = 0; profile->totals.judged && kind < WALK_KINDS; kind++) {
-    fprintf(out, "\nThe %s walk is wrong in %" PRIu64 " of %" PRIu64 " whole sample%s: %.1f%%.\n",
-            names[kind], profile->totals.wrong[kind], profile->totals.judged,
+    fprintf(out, "\nThe %s is wrong in %" PRIu64 " of %" PRIu64 " whole sample%s: %.1f%%.\n",
+            words_walks[kind].phrase, profile->totals.wrong[kind], profile->totals.judged,
             plural(profile->totals.judged), audit_percent(profile, profile->totals.wrong[kind]));
     print_ranking(out, profile, limit, "Modules", &profile->modules[kind], &remedies);
     print_ranking(out, profile, limit, "Functions", &profile->functions[kind], &remedies);
