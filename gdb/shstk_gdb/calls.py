@@ -6,9 +6,7 @@ the pointer on, nothing can, so GDB is made to refuse the call.
 """
 
 import contextlib
-import os
 import re
-import tempfile
 from dataclasses import dataclass
 
 import gdb
@@ -155,11 +153,11 @@ class NativeCalls:
 
 
 def _read_remote_file(path: str) -> str:
-    with tempfile.TemporaryDirectory() as folder:
-        copy = os.path.join(folder, "copy")
-        inferior.output_of(f'remote get {path} "{copy}"')
-        with open(copy, errors="replace") as file:
-            return file.read()
+    import tempfile  # which is slow to load, and GDB imports this file as it starts
+
+    with tempfile.NamedTemporaryFile("r", errors="replace") as copy:
+        inferior.output_of(f'remote get {path} "{copy.name}"')
+        return copy.read()
 
 
 class RemoteCalls:

@@ -18,17 +18,10 @@ class Request(enum.Enum):
     TYPED = enum.auto()
 
 
-def _setting() -> str:
+def _parameter(name: str) -> str:
+    """One of `set debuginfod`, or "" in a GDB that was built without debuginfod."""
     try:
-        return str(gdb.parameter("debuginfod enabled"))
-    except RuntimeError:
-        return "off"
-
-
-def _servers() -> str:
-    """The value of `debuginfod urls`, which a GDB that was built without debuginfod lacks."""
-    try:
-        return str(gdb.parameter("debuginfod urls") or "").strip()
+        return str(gdb.parameter(f"debuginfod {name}") or "").strip()
     except RuntimeError:
         return ""
 
@@ -39,14 +32,14 @@ def _can_ask(request: Request) -> bool:
 
 
 def _may_be_allowed(request: Request) -> bool:
-    if request is Request.NONE or not _servers():
+    if request is Request.NONE or not _parameter("urls"):
         return False
-    return _setting() == "on" or (_setting() == "ask" and _can_ask(request))
+    return _parameter("enabled") == "on" or (_parameter("enabled") == "ask" and _can_ask(request))
 
 
 def _ask() -> None:
     """As with GDB's own question, the answer holds for the session."""
-    gdb.write(f"shstk: a missing file may be downloaded from {_servers()}\n")
+    gdb.write(f"shstk: a missing file may be downloaded from {_parameter('urls')}\n")
     try:
         answer = input("Enable debuginfod for this session? (y or [n]) ")
     except (EOFError, KeyboardInterrupt):
@@ -60,11 +53,11 @@ class Consent:
 
     def __init__(self) -> None:
         self.request = Request.NONE
-        self._servers = _servers()
+        self._servers = _parameter("urls")
         self._has_refused = False
 
     def is_given(self) -> bool:
-        if _may_be_allowed(self.request) and _setting() == "ask":
+        if _may_be_allowed(self.request) and _parameter("enabled") == "ask":
             _ask()
         is_allowed = _may_be_allowed(self.request)
         self._has_refused |= not is_allowed
@@ -72,4 +65,6 @@ class Consent:
 
     def may_now_give_more(self, request: Request) -> bool:
         """Whether a new reader could find a file that this one has done without."""
-        return _may_be_allowed(request) and (self._has_refused or self._servers != _servers())
+        return _may_be_allowed(request) and (
+            self._has_refused or self._servers != _parameter("urls")
+        )

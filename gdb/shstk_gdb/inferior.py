@@ -157,23 +157,14 @@ def _remote_layout() -> tuple[str, list[int]]:
     return maps, [int(word, 0) for pair in pairs for word in pair]
 
 
-def _local(path: str | None) -> str:
-    """The path on this machine, or "" for a file that GDB reads through the target."""
+def _local_path(address: int | None = None) -> str:
+    """That of the library at an address, or of the program; "" if GDB reads it through the target."""
+    space = gdb.current_progspace()
+    try:
+        path = space.filename if address is None else space.solib_name(address)
+    except UnicodeError:
+        return ""
     return "" if not path or path.startswith("target:") else path
-
-
-def _library_at(address: int) -> str:
-    try:
-        return _local(gdb.current_progspace().solib_name(address))
-    except UnicodeError:
-        return ""
-
-
-def _executable() -> str:
-    try:
-        return _local(gdb.current_progspace().filename)
-    except UnicodeError:
-        return ""
 
 
 def _reader(request: Request) -> shstk.Reader:
@@ -230,12 +221,12 @@ def snapshot(
             threads = [known] if known else _read_threads(every=not tid)
             open_it = functools.partial(_reader(request).open_target, _describe(threads))
         with open_it(
-            executable=_executable(),
+            executable=_local_path(),
             thread=tid,
             compare=compare,
             explain=explain,
             defer=True,
-            find_file=_library_at,
+            find_file=_local_path,
         ) as opened:
             yield opened
 
