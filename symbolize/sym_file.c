@@ -26,7 +26,7 @@ void sym_file_destroy(struct sym_file *file) {
   debug_sections_close(&file->frame_sections);
   if (file->eh_frame)
     dwarf_cfi_end(file->eh_frame);
-  eh_frame_functions_free(&file->functions);
+  range_map_free(&file->functions.index);
   symbol_table_free(&file->symbols);
   debug_info_close(file->debug_info);
   binary_close(file->mini_debug);

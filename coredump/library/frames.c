@@ -84,13 +84,6 @@ bool shstk_trace_candidate(const struct shstk_trace *trace, size_t index,
   return give_frame(&trace->inner->candidates, index, frame);
 }
 
-// Either the innermost inlined call at a site, or the function that owns its frame.
-static struct call call_at(struct site *site, bool innermost) {
-  const struct sym_location *locations;
-  size_t count = site ? site_locations(site, &locations) : 0;
-  return (struct call){site, count ? &locations[innermost ? 0 : count - 1] : NULL};
-}
-
 static struct call find_place(const struct shstk_trace *trace, enum shstk_place place,
                               size_t index) {
   const struct trace *inner = trace->inner;

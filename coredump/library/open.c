@@ -9,16 +9,13 @@
 #include <fcntl.h>
 #include <string.h>
 
-static void show_progress(void *snapshot, uint64_t done, uint64_t total) {
-  const struct shstk_snapshot_options *options = &((struct shstk_snapshot *)snapshot)->options;
-  if (options->progress)
-    options->progress(options->context, done, total);
-}
-
 // Takes over the descriptor.
 static bool read_core(struct shstk_snapshot *snapshot, int descriptor, struct error *error) {
-  struct input *input = input_open(descriptor, show_progress, snapshot, error);
+  struct input *input =
+      input_open(descriptor, snapshot->options.progress, snapshot->options.context, error);
   snapshot->core = input ? core_open(snapshot->analysis->engine.target, input, error) : NULL;
+  if (snapshot->core)
+    input->progress = NULL; // a repair reads the core again, after the caller's context may be gone
   return snapshot->core && snapshot_collect(snapshot, error);
 }
 

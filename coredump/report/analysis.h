@@ -18,6 +18,13 @@ struct analysis {
   struct crash_cause cause;
 };
 
+// Either the innermost inlined call at a site, or the function that owns its frame.
+static inline struct call call_at(struct site *site, bool innermost) {
+  const struct sym_location *locations;
+  size_t count = site ? site_locations(site, &locations) : 0;
+  return (struct call){site, count ? &locations[innermost ? 0 : count - 1] : NULL};
+}
+
 // NULL past the end of the walk.
 static inline struct site *walk_site(const struct walk *walk, size_t index) {
   return index < walk->count ? walk->sites[index] : NULL;

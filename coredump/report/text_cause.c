@@ -11,12 +11,6 @@ static void print_call_name(const struct printer *printer, struct call call) {
   print_text(printer, SHSTK_STYLE_FUNCTION, call.location->function ?: site_label(call.site).text);
 }
 
-static struct call innermost_call(struct site *site) {
-  struct call call = {.site = site};
-  site_locations(site, &call.location);
-  return call;
-}
-
 // The message's lines are indented, so that none can pass for a part of the report.
 static void print_message(const struct printer *printer, const struct crash_cause *cause) {
   char copy[sizeof cause->message];
@@ -58,7 +52,7 @@ static void print_access(const struct printer *printer, const struct crash_cause
 }
 
 static void print_deed(const struct printer *printer, const struct crash_cause *cause) {
-  print_call_name(printer, innermost_call(cause->site));
+  print_call_name(printer, call_at(cause->site, true));
   if (cause->kind == SHSTK_CRASH_BAD_CALL) {
     print_pointer(printer, "made a call through", cause->address);
   } else if (cause->kind == SHSTK_CRASH_BAD_JUMP) {
@@ -103,7 +97,7 @@ void print_cause(const struct printer *printer, const struct trace *trace,
   if (cause->site && cause->kind != SHSTK_CRASH_STACK_EXHAUSTED) {
     print(printer, "  %ps  at %ps in ", STYLED(PLAIN, cause->instruction.text),
           STYLED_ADDRESS(cause->site->pc));
-    print_location(printer, cause->site, innermost_call(cause->site).location);
+    print_location(printer, cause->site, call_at(cause->site, true).location);
     fputc('\n', printer->out);
   }
   if (cause->in_handler)

@@ -7,10 +7,8 @@ static void print_destination(const struct printer *printer, const char *lead, s
     return;
   fputs(lead, printer->out);
   if (site->module && modules_hold_code(site->owner->modules, site->pc - !site->exact)) {
-    const struct sym_location *locations;
-    site_locations(site, &locations);
     print(printer, "%ps in ", STYLED_ADDRESS(site->pc));
-    print_location(printer, site, locations);
+    print_location(printer, site, call_at(site, true).location);
   } else {
     print_word(printer, site->pc);
   }

@@ -12,12 +12,8 @@ enum {
   MAX_NOTE_BYTES = 512 << 20
 };
 
-static const struct core_segment *find_segment(const struct core *core, uint64_t address) {
-  return RANGES_FIND(core->segments, core->segment_count, address);
-}
-
 bool core_file_offset(const struct core *core, uint64_t address, size_t size, uint64_t *offset) {
-  const struct core_segment *segment = find_segment(core, address);
+  const struct core_segment *segment = RANGES_FIND(core->segments, core->segment_count, address);
   if (!segment || segment->range.end - address < size)
     return false;
   *offset = segment->file_offset + (address - segment->range.start);
@@ -28,7 +24,7 @@ static size_t core_read(void *context, uint64_t address, void *buffer, size_t si
   struct core *core = context;
   if (core->streamed)
     return stream_memory_read(core->streamed, address, buffer, size);
-  const struct core_segment *segment = find_segment(core, address);
+  const struct core_segment *segment = RANGES_FIND(core->segments, core->segment_count, address);
   if (!segment)
     return 0;
   return input_read(core->input, segment->file_offset + (address - segment->range.start), buffer,

@@ -31,17 +31,16 @@ void thread_set_register(const struct arch *arch, struct thread *thread, size_t 
     thread->signature_mask = value;
 }
 
-static uint64_t special_value(const struct special_register *special, const uint8_t *regset) {
+static uint64_t word_at(const uint8_t *regset, size_t offset) {
   uint64_t value;
-  memcpy(&value, regset + special->offset, sizeof value);
+  memcpy(&value, regset + offset, sizeof value);
   return value;
 }
 
 // A thread that turns its shadow stack off may keep the pointer.
-static bool shadow_stack_is_on(const struct arch *arch, const uint8_t *regset) {
-  uint64_t flags;
-  memcpy(&flags, regset, sizeof flags);
-  return (flags & arch->shadow_enabled_bit) == arch->shadow_enabled_bit;
+static uint64_t shadow_pointer_in(const struct arch *arch, const uint8_t *regset) {
+  bool is_on = (word_at(regset, 0) & arch->shadow_enabled_bit) == arch->shadow_enabled_bit;
+  return is_on ? word_at(regset, arch->shadow_pointer.offset) : 0;
 }
 
 bool thread_read_regset(const struct arch *arch, struct thread *thread, uint32_t type,
@@ -51,11 +50,10 @@ bool thread_read_regset(const struct arch *arch, struct thread *thread, uint32_t
   if (type == NT_PRSTATUS)
     registers_load(&thread->registers, arch->abi.count, bytes, arch->regset_offsets);
   if (type == arch->thread_pointer.regset)
-    thread->thread_pointer = special_value(&arch->thread_pointer, bytes);
+    thread->thread_pointer = word_at(bytes, arch->thread_pointer.offset);
   if (type == arch->shadow_pointer.regset)
-    set_shadow_pointer(
-        thread, shadow_stack_is_on(arch, bytes) ? special_value(&arch->shadow_pointer, bytes) : 0);
+    set_shadow_pointer(thread, shadow_pointer_in(arch, bytes));
   if (arch->signature_mask.name && type == arch->signature_mask.regset)
-    thread->signature_mask = special_value(&arch->signature_mask, bytes);
+    thread->signature_mask = word_at(bytes, arch->signature_mask.offset);
   return true;
 }

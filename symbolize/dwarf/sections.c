@@ -98,21 +98,15 @@ static void fill_headers(struct elf_headers *headers, uint16_t machine, const ch
   }
 }
 
-static bool point_at(Elf_Data *data, struct span contents) {
-  if (data) {
-    data->d_buf = (void *)contents.bytes;
-    data->d_size = contents.size;
-  }
-  return data != NULL;
-}
-
 // libdw asks for a section's converted data or for its raw data, depending on its version.
 static bool attach_sections(Elf *elf, const struct section_set *set) {
   for (enum debug_section i = 0; i < DEBUG_SECTION_COUNT; i++) {
     Elf_Scn *section = elf_getscn(elf, FIRST_DEBUG_SECTION + i);
-    if (!point_at(elf_getdata(section, NULL), set->of[i]) ||
-        !point_at(elf_rawdata(section, NULL), set->of[i]))
+    Elf_Data *converted = elf_getdata(section, NULL), *raw = elf_rawdata(section, NULL);
+    if (!converted || !raw)
       return false;
+    converted->d_buf = raw->d_buf = (void *)set->of[i].bytes;
+    converted->d_size = raw->d_size = set->of[i].size;
   }
   return true;
 }

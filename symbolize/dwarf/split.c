@@ -90,8 +90,7 @@ static struct span own_ranges(const struct join *join) {
   struct span all = join->files->sections->of[DEBUG_RANGES];
   Dwarf_Attribute attribute;
   size_t base = base_offset(dwarf_attr(join->skeleton, DW_AT_GNU_ranges_base, &attribute));
-  return base < all.size ? (struct span){.bytes = all.bytes + base, .size = all.size - base}
-                         : (struct span){0};
+  return span_from(all, base);
 }
 
 static bool open_link(struct split_link *link, const struct join *join) {

@@ -53,13 +53,6 @@ static bool index_code(struct binary *binary) {
   return true;
 }
 
-static void read_build_id(struct binary *binary) {
-  const void *bytes = NULL;
-  ssize_t size = dwelf_elf_gnu_build_id(binary->elf, &bytes);
-  if (size > 0)
-    binary->build_id = build_id_from(bytes, (size_t)size);
-}
-
 static bool read_headers(struct binary *binary, struct error *error) {
   struct span contents = binary->contents;
   if (contents.size < SELFMAG || memcmp(contents.bytes, ELFMAG, SELFMAG) != 0)
@@ -73,7 +66,9 @@ static bool read_headers(struct binary *binary, struct error *error) {
   uint64_t table_size = (uint64_t)header->e_shnum * header->e_shentsize;
   if (span_slice(contents, header->e_shoff, table_size).overrun)
     return error_set(error, ERROR_TRUNCATED, "is truncated");
-  read_build_id(binary);
+  const void *id = NULL;
+  ssize_t id_size = dwelf_elf_gnu_build_id(binary->elf, &id);
+  binary->build_id = build_id_from(id, id_size > 0 ? (size_t)id_size : 0);
   return index_code(binary) || error_set(error, ERROR_SYSTEM, "cannot be read (out of memory)");
 }
 

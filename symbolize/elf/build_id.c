@@ -1,5 +1,6 @@
 #include "symbolize/elf/build_id.h"
 
+#include <stdio.h>
 #include <string.h>
 
 struct build_id build_id_from(const void *bytes, size_t size) {
@@ -16,11 +17,8 @@ bool build_id_equal(const struct build_id *a, const struct build_id *b) {
 }
 
 struct build_id_text build_id_format(const struct build_id *id) {
-  static const char digits[] = "0123456789abcdef";
   struct build_id_text result = {{0}};
-  for (size_t i = 0; i < id->size; i++) {
-    result.text[2 * i] = digits[id->bytes[i] >> 4];
-    result.text[2 * i + 1] = digits[id->bytes[i] & 0xf];
-  }
+  for (size_t i = 0; i < id->size; i++)
+    snprintf(result.text + 2 * i, sizeof "00", "%02x", id->bytes[i]);
   return result;
 }

@@ -121,10 +121,6 @@ static const struct range_map *index_of(struct eh_frame_functions *functions) {
   return &functions->index;
 }
 
-void eh_frame_functions_free(struct eh_frame_functions *functions) {
-  range_map_free(&functions->index);
-}
-
 uint64_t eh_frame_next_function(struct eh_frame_functions *functions, uint64_t address) {
   struct table table = open_table(functions->program);
   if (!table.rows.size) {

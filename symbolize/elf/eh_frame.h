@@ -11,10 +11,8 @@
 struct eh_frame_functions {
   const struct binary *program;
   bool is_indexed;
-  struct range_map index;
+  struct range_map index; // for the owner to free
 };
-
-void eh_frame_functions_free(struct eh_frame_functions *functions);
 
 // Where the first function above the address starts; UINT64_MAX if there is none.
 uint64_t eh_frame_next_function(struct eh_frame_functions *functions, uint64_t address);

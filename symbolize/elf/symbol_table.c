@@ -215,7 +215,7 @@ struct symbol *symbol_table_find(struct symbol_table *table, uint64_t address) {
     add_stubs(table);
     symbol = find_sized(table, address);
   }
-  return symbol ? symbol : find_sizeless(table, address);
+  return symbol ?: find_sizeless(table, address);
 }
 
 const char *symbol_table_name(struct symbol_table *table, struct symbol *symbol) {
