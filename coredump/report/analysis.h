@@ -22,7 +22,7 @@ struct analysis {
 static inline struct call call_at(struct site *site, bool innermost) {
   const struct sym_location *locations;
   size_t count = site ? site_locations(site, &locations) : 0;
-  return (struct call){site, count ? &locations[innermost ? 0 : count - 1] : NULL};
+  return (struct call){site, site ? &locations[innermost ? 0 : count - 1] : NULL};
 }
 
 // NULL past the end of the walk.

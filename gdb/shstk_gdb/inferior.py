@@ -158,13 +158,13 @@ def _remote_layout() -> tuple[str, list[int]]:
 
 
 def _local_path(address: int | None = None) -> str:
-    """That of the library at an address, or of the program; "" if GDB reads it through the target."""
+    """The library at an address, or else the program; "" if GDB reads it through the target."""
     space = gdb.current_progspace()
     try:
         path = space.filename if address is None else space.solib_name(address)
     except UnicodeError:
         return ""
-    return "" if not path or path.startswith("target:") else path
+    return "" if not path or path.startswith("target:") else str(path)
 
 
 def _reader(request: Request) -> shstk.Reader:

@@ -68,7 +68,8 @@ def test_no_call_is_disturbed_and_each_gets_its_time(plain_machine, folder):
 
 def test_without_perf_events(plain_machine, folder):
     """Whether a thread is seen asleep in its call, and spared, is up to the scheduler."""
-    sample_scenes(plain_machine, folder, ["wait_briefly", "write_pipe"], sampler="./calls --without-perf")
+    scenes = ["wait_briefly", "write_pipe"]
+    sample_scenes(plain_machine, folder, scenes, sampler="./calls --without-perf")
     assert "were not sampled" in (folder / "1.errors").read_text()
 
 
