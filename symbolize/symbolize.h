@@ -97,6 +97,14 @@ struct sym_question {
 struct sym_location *sym_file_find_calls(struct sym_file *file, const struct sym_question *question,
                                          size_t *count);
 
+struct sym_tail_calls {
+  size_t count;
+  uint64_t ends[64]; // the address after each jump
+};
+
+// Those of the function that covers the address. False unless its DWARF claims to list them all.
+bool sym_file_tail_calls(struct sym_file *file, uint64_t address, struct sym_tail_calls *calls);
+
 // The code symbol that covers this address. Never one that ends before it.
 bool sym_file_symbol_at(struct sym_file *file, uint64_t address, struct sym_symbol *symbol);
 

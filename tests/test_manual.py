@@ -11,7 +11,7 @@ import shutil
 import pytest
 
 from demo import picture
-from support.debugger import MARK, gdb_arguments
+from support.debugger import EXTENSION, MARK, gdb_arguments
 from support.processes import running, wait_for_state
 from support.tools import BUILD, PROGRAMS, ROOT, compile_program, need, run
 
@@ -45,7 +45,10 @@ def perform(commands, machine, folder):
         (folder / "core").unlink(missing_ok=True)
         return [machine.run(f"PATH={BUILD}:$PATH; {first} 2>&1", cwd=folder).stdout]
     if in_gdb:
-        first = shlex.join(gdb_arguments(need("gdb"), in_gdb, *shlex.split(first)[1:]))
+        words = gdb_arguments(need("gdb"), in_gdb, *shlex.split(first)[1:])
+        if "-nx" in first.split():  # so an installed extension would not be loaded
+            words[words.index(f"source {EXTENSION}")] = "echo"
+        first = shlex.join(words)
     environment = {**os.environ, "PATH": f"{BUILD}:{os.environ['PATH']}"}
     shown = run("sh", "-c", f"{first} 2>&1", cwd=folder, env=environment, status=None).stdout
     return shown.split(f"{MARK}\n")

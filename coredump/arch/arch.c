@@ -35,5 +35,7 @@ size_t arch_regset_size(const struct arch *arch, uint32_t type) {
     return arch->thread_pointer.regset_size;
   if (type == arch->signature_mask.regset)
     return arch->signature_mask.regset_size;
+  if (type == arch->vector_length.regset)
+    return arch->vector_length.regset_size;
   return type == arch->shadow_pointer.regset ? arch->shadow_pointer.regset_size : 0;
 }

@@ -74,6 +74,7 @@ struct arch {
   const uint16_t *regset_offsets;
   struct special_register thread_pointer, shadow_pointer;
   struct special_register signature_mask; // with no name, where there is none
+  struct special_register vector_length;  // likewise. By name it is in words; else 16 bits of bytes
 
   // Calls. If one pushes nothing, `abi.return_address` is a link register, and each function's code
   // says where that is saved.

@@ -1,6 +1,7 @@
 #include "coredump/check/hints.h"
 
 #include "coredump/walk/hooks.h"
+#include "coredump/walk/step.h"
 
 bool hint_is_wild_return(const struct frames *frames, size_t index) {
   const struct frame *frame = &frames->items[index];
@@ -9,14 +10,53 @@ bool hint_is_wild_return(const struct frames *frames, size_t index) {
          frame[1].gap_before && !frame[1].gap_bytes;
 }
 
-static bool needs_help(const struct frame *frame) {
-  bool off_its_rules = frame->placement == PLACED_BY_SIZE || frame->placement == PLACED_BY_SEARCH;
+// Whether the frame's CFI leads to the caller that the trace has, whatever source gave that.
+static bool cfi_finds_caller(struct engine *engine, const struct frame *frame) {
+  struct registers registers = frame_registers(frame);
+  struct step step;
+  const struct frame *caller = &frame[1];
+  return step_by_any_rules(engine, frame->site, &registers, &step) &&
+         step.found == caller->site->pc && step.caller.value[REGISTER_SP] == frame_sp(caller) &&
+         (!frame_knows(caller, REGISTER_FP) || register_known(&step.caller, REGISTER_FP));
+}
+
+// Whether a debugger may take a wrong value of one of the caller's registers from a damaged stack.
+static bool may_misread_registers(const struct frame *frame) {
   bool caller_is_derived =
       frame[1].placement == PLACED_BY_SIZE || frame[1].placement == PLACED_BY_SEARCH;
-  bool hides_cfa = site_loads_cfa(frame->site) && frame->placement != PLACED_BY_RULES;
-  return frame->cfa && !frame->is_restorer &&
-         (frame_is_damaged(frame) || frame->overwritten || off_its_rules || caller_is_derived ||
-          hides_cfa || frame->slots[SHSTK_SLOT_FRAME_POINTER].state == SLOT_SPENT);
+  return frame_is_damaged(frame) || frame->overwritten || caller_is_derived ||
+         (site_loads_cfa(frame->site) && frame->placement != PLACED_BY_RULES);
+}
+
+// A debugger goes by the CFI of a signal trampoline, and Go's does not say that it is one.
+static bool is_hidden_trampoline(const struct frame *frame) {
+  return frame->is_restorer && frame->site->has_rules && !frame->site->rules.signal_frame;
+}
+
+// Whether a debugger takes the frame's exact PC for a return address, and so looks one byte back.
+static bool is_taken_for_call(const struct trace *trace, const struct frame *frame) {
+  return frame > trace->frames.items && frame->site->exact &&
+         (frame->is_made_up || is_hidden_trampoline(&frame[-1]));
+}
+
+// One byte back from a function's start is another function, so the debugger is given the next
+// byte.
+static uint64_t pc_for_debugger(const struct trace *trace, const struct frame *frame) {
+  uint64_t pc = frame->site->pc;
+  return pc + (is_taken_for_call(trace, frame) && pc == site_facts(frame->site)->range.start);
+}
+
+static bool needs_help(struct engine *engine, const struct trace *trace,
+                       const struct frame *frame) {
+  if (!frame_knows(&frame[1], REGISTER_SP))
+    return false;
+  if (!frame->cfa || frame->is_restorer)
+    return is_hidden_trampoline(frame);
+  if (is_taken_for_call(trace, frame) || pc_for_debugger(trace, &frame[1]) != frame[1].site->pc)
+    return true;
+  return (trace->verdict == SHSTK_VERDICT_DAMAGED && may_misread_registers(frame)) ||
+         frame->slots[SHSTK_SLOT_FRAME_POINTER].state == SLOT_SPENT ||
+         !cfi_finds_caller(engine, frame);
 }
 
 // Whether a debugger would go on from this frame by a word that cannot be trusted. On a stack with
@@ -32,11 +72,12 @@ static bool ends_backtrace(const struct trace *trace, size_t index) {
          frame->slots[SHSTK_SLOT_RETURN_ADDRESS].state == SLOT_LOST;
 }
 
-struct hint hint_for_frame(const struct trace *trace, size_t index) {
+struct hint hint_for_frame(struct engine *engine, const struct trace *trace, size_t index) {
   const struct frame *frame = &trace->frames.items[index];
+  engine->target->vector_words = trace->thread->vector_words;
   bool is_as_stopped = index == 0 && !frame->in_hook;
   struct hint hint = {
-      .pc = frame->site->pc,
+      .pc = pc_for_debugger(trace, frame),
       .stack_pointer =
           is_as_stopped ? trace->thread->registers.value[REGISTER_SP] : frame_sp(frame),
       .cfa = frame->cfa ?: frame_sp(frame) + site_arch(frame->site)->pushed_by_call,
@@ -48,10 +89,17 @@ struct hint hint_for_frame(const struct trace *trace, size_t index) {
   };
   bool has_caller =
       hint.is_wild_return || (index + 1 < trace->frames.count && !frame[1].gap_before);
-  if (!hint.ends_backtrace && has_caller && needs_help(frame)) {
+  if (!hint.ends_backtrace && has_caller && needs_help(engine, trace, frame)) {
     hint.needs_help = true;
     hint.caller = frame_registers(&frame[1]);
+    register_set(&hint.caller, REGISTER_PC, pc_for_debugger(trace, &frame[1]));
+    if (frame->site->has_rules && !frame[1].site->exact && !hint.is_wild_return)
+      hint.tail_calls = tail_calls_between(frame[1].site, frame->site);
   }
+  // With no damage, a debugger may go on where the trace ends, or have a file that is missing here.
+  bool lacks_file = frame->site->module && !frame->site->file;
+  hint.is_precaution = trace->verdict != SHSTK_VERDICT_DAMAGED &&
+                       (hint.ends_backtrace || (hint.needs_help && lacks_file));
   if (hint.needs_help || hint.ends_backtrace)
     hint.function = site_facts(frame->site)->range.start ?: frame->site->pc;
   return hint;

@@ -201,8 +201,8 @@ static bool verify_thread(struct planner *planner) {
   for (unsigned number = 0; number < planner->arch->abi.count; number++)
     apply_patch(planner->repair, register_offset(planner, number), &registers.value[number]);
   size_t first = first_in_copy(trace);
-  size_t found =
-      verify_unwinding(trace, first, registers, (struct word_reader){read_patched_word, planner});
+  struct word_reader patched = {read_patched_word, planner, trace->thread->vector_words};
+  size_t found = verify_unwinding(trace, first, registers, patched);
   warn_of_unwritten(planner);
   if (first)
     warnings_add(planner->target->warnings,

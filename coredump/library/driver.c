@@ -105,7 +105,7 @@ bool analysis_collect(struct analysis *analysis, struct error *error) {
     trace->thread = thread;
     trace->crashed = i == 0 && target->signal.number;
     trace->budget = grant_budget(engine, wanted && thread->tid == wanted);
-    engine_use_budget(engine, &trace->budget);
+    engine_turn_to(engine, trace);
     if (thread->registers.known)
       collect_thread(engine, trace, registry_find(&registry, thread));
     trace->shadow.may_be_unused = !registry.is_faulty && !trace->shadow.kind &&
@@ -134,7 +134,7 @@ static void unwind_instead(struct engine *engine, struct trace *trace) {
 
 static void make_frames(struct engine *engine, struct trace *trace) {
   const struct registers *registers = &trace->thread->registers;
-  engine_use_budget(engine, &trace->budget);
+  engine_turn_to(engine, trace);
   if (!registers->known) {
     trace_set_incomplete(trace, (struct reason){.code = REASON_NOT_STOPPED});
     return;
@@ -202,7 +202,7 @@ static bool shows_damage(const struct frames *frames) {
 
 static void judge(struct analysis *analysis, struct trace *trace) {
   struct engine *engine = &analysis->engine;
-  engine_use_budget(engine, &trace->budget);
+  engine_turn_to(engine, trace);
   trace_set_incomplete(trace, (struct reason){.code = engine->target->doubt});
   if (trace->frames.count)
     refusal_find(engine, trace);

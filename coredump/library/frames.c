@@ -6,6 +6,8 @@
 #include "coredump/report/reasons.h"
 #include "symbolize/system_code.h"
 
+#include <string.h>
+
 bool shstk_is_system_code(const char *function, const char *file, const char *module) {
   return code_is_system((struct code_name){function, file, module}, false);
 }
@@ -134,7 +136,7 @@ bool shstk_trace_next_hint(const struct shstk_trace *trace, size_t *cursor,
   struct hint hint;
   bool is_hook = *cursor % 2 == 0 && hint_for_hook(engine, inner, index, &hint);
   if (!is_hook)
-    hint = hint_for_frame(inner, index);
+    hint = hint_for_frame(engine, inner, index);
   *cursor = 2 * index + (is_hook ? 1 : 2);
 
   struct shstk_hint own = {
@@ -148,7 +150,11 @@ bool shstk_trace_next_hint(const struct shstk_trace *trace, size_t *cursor,
       .deduced = hint.deduced,
       .has_other_pcs = hint.has_other_pcs,
       .is_wild_return = hint.is_wild_return,
+      .is_precaution = hint.is_precaution,
+      .tail_call_count = hint.tail_calls.count,
   };
+  _Static_assert(sizeof own.tail_calls == sizeof hint.tail_calls.ends, "room for each");
+  memcpy(own.tail_calls, hint.tail_calls.ends, sizeof own.tail_calls);
   for (unsigned number = 0; number < ARRAY_LENGTH(own.registers); number++) {
     if (register_known(&hint.caller, number)) {
       own.known_registers |= UINT64_C(1) << number;

@@ -88,7 +88,7 @@ static enum unwind_result unwind(struct walker *walker) {
   const struct frame *last = trace_last_frame(trace);
   bool is_in_doubt = result == UNWOUND
                          ? last->source == SHSTK_SOURCE_UNWIND && !last->is_restorer &&
-                               may_be_no_return_address(last->site)
+                               !last->is_made_up && may_be_no_return_address(last->site)
                          : result == UNWIND_BAD_ADDRESS;
   if (!is_in_doubt || walker->entries.has_seen_damage ||
       !is_fiber_start(walker, &trace->frames.items[count - 1], NULL))

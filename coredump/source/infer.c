@@ -266,7 +266,7 @@ void infer_depths(struct engine *engine, struct trace *traces, size_t count) {
       if (!searched)
         find_stacks(&inference);
       searched = true;
-      engine_use_budget(engine, &trace->budget);
+      engine_turn_to(engine, trace);
       attempt(&inference, trace, pass);
     }
   }

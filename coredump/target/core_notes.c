@@ -144,8 +144,8 @@ static void try_files(struct core_notes *notes, struct target *target, const str
     return;
   target_forget_mappings(target);
   warnings_add(target->warnings,
-               "the core's list of mapped files (NT_FILE) is corrupt: %s; addresses in libraries "
-               "have no names, so get a fresh copy",
+               "the core's list of mapped files (NT_FILE) is corrupt: %s; the loader's list is "
+               "used instead, so get a fresh copy if names are missing",
                problem.message);
 }
 
@@ -200,12 +200,6 @@ bool core_notes_read(struct core_notes *notes, struct target *target, const void
 }
 
 void core_notes_finish(const struct core_notes *notes, struct target *target) {
-  if (!notes->has_files && !target->doubt)
-    warnings_add(
-        target->warnings,
-        "the core has no list of mapped files (NT_FILE), so addresses in libraries have no "
-        "names; the kernel leaves out one larger than kernel.core_file_note_size_limit");
-
   if (target->repaired)
     warnings_add(target->warnings,
                  "this core is a repaired copy; check the original to see the damage");

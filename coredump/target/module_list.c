@@ -3,8 +3,8 @@
 #include "common/array.h"
 #include "common/paths.h"
 #include "coredump/target/module_headers.h"
+#include "coredump/target/unlisted_modules.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -125,31 +125,9 @@ static bool add_vdso(struct modules *modules) {
   return true;
 }
 
-// Without a list of files, the auxiliary vector still leads to the executable's headers and name.
-static bool map_executable(struct target *target, struct error *error) {
-  char path[PATH_MAX] = "";
-  for (size_t i = 0; i < sizeof path - 1; i++)
-    if (!target_read(target, target->landmarks.program_name + i, &path[i], 1) || !path[i])
-      break;
-  struct module found = {.range.start =
-                             align_down(target->landmarks.program_headers, target->page_size)};
-  if (path[0])
-    module_read_headers(&found, target);
-  AUTO_FREE Elf64_Phdr *segments = found.segments;
-  ARRAY_FOR_EACH (segment, segments, found.segment_count) {
-    uint64_t start = found.bias + segment->p_vaddr;
-    struct range range = {align_down(start, target->page_size), start + segment->p_filesz};
-    if (segment->p_type == PT_LOAD && range.start < range.end &&
-        !target_add_mapping(target, range, align_down(segment->p_offset, target->page_size), path,
-                            error))
-      return false;
-  }
-  target_sort(target);
-  return true;
-}
-
 bool modules_list(struct modules *modules, struct error *error) {
-  if (!modules->target->mapping_count && !map_executable(modules->target, error))
+  if (!modules->target->mapping_count &&
+      !unlisted_modules_map(modules->target, modules->symbolizer, error))
     return false;
   if (!add_mapped_files(modules) || !add_vdso(modules))
     return error_no_memory(error);

@@ -2,6 +2,7 @@
 
 #include "common/array.h"
 #include "coredump/target/extents.h"
+#include "coredump/target/link_map.h"
 #include "coredump/target/registry_layout.h"
 
 #include <stdlib.h>
@@ -17,6 +18,7 @@ enum {
   DATA_WINDOW = 64 << 10,
   MAX_ABORT_MESSAGE = 1 << 20,
   RANK_NEEDED = 0, // the higher a chunk's rank, the sooner it is dropped
+  RANK_LINK_MAP = 1,
   RANK_READ_ONLY_PENALTY = 4,
   RANK_COUNT = 72,
 };
@@ -166,6 +168,8 @@ static size_t rank_chunk(const struct stream_memory *memory, const struct target
       is_module_data(target, segment, address) ||
       RANGES_FIND(memory->needed, memory->needed_count, address))
     return RANK_NEEDED;
+  if (!target->mapping_count && link_map_may_lie_in(chunk->bytes, chunk->range))
+    return RANK_LINK_MAP;
   uint64_t chunks_to_end = (segment.range.end - address) / CHUNK_BYTES;
   return 64 - (size_t)__builtin_clzll(chunks_to_end | 1) +
          (segment.writable ? 0 : RANK_READ_ONLY_PENALTY);

@@ -102,6 +102,15 @@ void target_set_landmarks(struct target *target, const void *auxiliary_vector, s
   target_set_page_size(target, values[AT_PAGESZ]);
 }
 
+// The kernel puts the name of the platform beneath the arguments, and no program changes that, not
+// even one that sets its own title. An overflow has to pass through it.
+bool target_arguments_are_overwritten(struct target *target) {
+  char platform[WORD_BYTES];
+  return target->landmarks.platform &&
+         target_read(target, target->landmarks.platform, platform, sizeof platform) &&
+         strncmp(platform, target->arch->name, sizeof platform) != 0;
+}
+
 void target_sort(struct target *target) {
   RANGES_SORT(target->regions, target->region_count);
   RANGES_SORT(target->mappings, target->mapping_count);
@@ -190,7 +199,7 @@ static bool read_word(void *target, uint64_t address, uint64_t *word) {
 }
 
 struct word_reader target_word_reader(struct target *target) {
-  return (struct word_reader){read_word, target};
+  return (struct word_reader){read_word, target, target->vector_words};
 }
 
 bool target_read_signal_context(struct target *target, const struct registers *registers,

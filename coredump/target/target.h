@@ -65,6 +65,7 @@ struct target {
   uint64_t page_size;     // the architecture's usual one, until the target says
   struct thread *threads; // the one that crashed comes first
   size_t thread_count;
+  uint64_t vector_words; // as in the thread whose stack is being walked
   struct region *regions;
   size_t region_count;
   struct mapping *mappings;
@@ -100,6 +101,8 @@ void target_forget_mappings(struct target *target);
 void target_set_page_size(struct target *target, uint64_t size);
 // Also sets the page size.
 void target_set_landmarks(struct target *target, const void *auxiliary_vector, size_t size);
+// Whether an overflow has reached the strings at the top of the first stack.
+bool target_arguments_are_overwritten(struct target *target);
 // Call after adding regions or mappings, before looking any up.
 void target_sort(struct target *target);
 

@@ -16,7 +16,9 @@ const char *thread_register_name(const struct arch *arch, size_t index) {
     return arch->thread_pointer.name;
   if (index == arch->abi.count + 1)
     return arch->shadow_pointer.name;
-  return index == arch->abi.count + 2 ? arch->signature_mask.name : NULL;
+  if (index == arch->abi.count + 2)
+    return arch->signature_mask.name;
+  return index == arch->abi.count + 3 ? arch->vector_length.name : NULL;
 }
 
 void thread_set_register(const struct arch *arch, struct thread *thread, size_t index,
@@ -27,8 +29,10 @@ void thread_set_register(const struct arch *arch, struct thread *thread, size_t 
     thread->thread_pointer = value;
   else if (index == arch->abi.count + 1)
     set_shadow_pointer(thread, value);
-  else
+  else if (index == arch->abi.count + 2)
     thread->signature_mask = value;
+  else
+    thread->vector_words = value;
 }
 
 static uint64_t word_at(const uint8_t *regset, size_t offset) {
@@ -55,5 +59,7 @@ bool thread_read_regset(const struct arch *arch, struct thread *thread, uint32_t
     set_shadow_pointer(thread, shadow_pointer_in(arch, bytes));
   if (arch->signature_mask.name && type == arch->signature_mask.regset)
     thread->signature_mask = word_at(bytes, arch->signature_mask.offset);
+  if (arch->vector_length.name && type == arch->vector_length.regset)
+    thread->vector_words = (uint16_t)word_at(bytes, arch->vector_length.offset) / WORD_BYTES;
   return true;
 }

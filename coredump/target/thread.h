@@ -22,11 +22,12 @@ struct thread {
   enum pointer_state pointer_state;
   uint64_t shadow_pointer;
   uint64_t signature_mask; // 0 where unknown
+  uint64_t vector_words;   // the length of a scalable vector; likewise
   struct thread_name name;
 };
 
 // GDB's name for each register by its index: the general registers by number, then the thread
-// pointer, the shadow stack pointer and any signature mask. NULL past the last.
+// pointer, the shadow stack pointer and any signature mask and vector length. NULL past the last.
 const char *thread_register_name(const struct arch *arch, size_t index);
 
 // By such an index. A shadow stack pointer of 0 says that the thread has no hardware shadow stack.

@@ -52,6 +52,8 @@ bool tracee_add_thread(struct target *target, pid_t tid, const struct proc_statu
       read_regset(arch, &thread, arch->thread_pointer.regset);
     if (arch->signature_mask.name)
       read_regset(arch, &thread, arch->signature_mask.regset);
+    if (arch->vector_length.name)
+      read_regset(arch, &thread, arch->vector_length.regset);
     read_shadow_pointer(arch, &thread, status);
   }
   struct thread *added = target_add_thread(target, tid, error);

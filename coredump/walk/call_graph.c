@@ -64,8 +64,7 @@ static uint64_t read_constant_pointer(struct modules *modules, uint64_t address)
                                                                                            : 0;
 }
 
-// Where a branch leads in the end, or 0 if that is not known.
-static uint64_t follow(struct modules *modules, const struct branch *branch, bool *is_unbound) {
+uint64_t branch_follow(struct modules *modules, const struct branch *branch, bool *is_unbound) {
   uint64_t target =
       branch->through ? read_constant_pointer(modules, branch->through) : branch->target;
   uint64_t linked = target ? code_stub_target(modules, target) : 0;
@@ -79,7 +78,7 @@ static void note_branch(void *context, const struct branch *branch) {
   if (!branch->is_call && range_holds(function->range, branch->target))
     return;
   bool is_unbound;
-  uint64_t target = follow(sites->modules, branch, &is_unbound);
+  uint64_t target = branch_follow(sites->modules, branch, &is_unbound);
   function->is_plt |=
       !branch->is_call && branch->through && CODE_ASK(sites->modules, is_lazy_stub, branch->next);
   function->may_be_stub |= !branch->is_call && !branch->target && !branch->by_table;

@@ -59,6 +59,9 @@ static inline struct graph_function *function_of(const struct site *site) {
   return function_at(site->owner, site_address(site));
 }
 
+// Where a branch leads in the end, past any PLT stub, or 0 if that is not known.
+uint64_t branch_follow(struct modules *modules, const struct branch *branch, bool *is_unbound);
+
 // Decodes the function unless that has been done, and returns it.
 struct graph_function *function_read(struct graph_function *function);
 

@@ -152,6 +152,12 @@ static inline void engine_use_budget(struct engine *engine, struct budget *budge
   engine->effort_reserved = budget->exhausted ? engine->effort_left : engine->effort_left / 2;
 }
 
+// Call this before work on a thread's trace.
+static inline void engine_turn_to(struct engine *engine, struct trace *trace) {
+  engine_use_budget(engine, &trace->budget);
+  engine->target->vector_words = trace->thread->vector_words;
+}
+
 // Takes one unit of effort, if any is left.
 static inline bool engine_spend(struct engine *engine) {
   if (engine->budget->effort)

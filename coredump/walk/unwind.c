@@ -1,6 +1,7 @@
 #include "coredump/walk/unwind.h"
 
 #include "common/array.h"
+#include "coredump/walk/go.h"
 
 enum {
   MAX_LANDING_CALLS = 2, // libgcc's helper that copies the registers, and memcpy
@@ -105,7 +106,7 @@ enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
   frame->is_restorer |= site_is_restorer(site);
   if (frame->is_restorer)
     return unwind_signal(unwinder, engine, trace);
-  if (site_is_outermost(site))
+  if (site_is_outermost(site) || go_is_outermost(site))
     return UNWIND_OUTERMOST;
 
   struct registers registers = frame_registers(frame);
@@ -116,12 +117,17 @@ enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
     return UNWIND_NO_RULES;
   if (!modules_find(&engine->modules, step.found - 1))
     return modules_hold_code(&engine->modules, step.found) ? UNWIND_NO_RULES : UNWIND_BAD_ADDRESS;
-  if (!sites_could_return_to(&engine->sites, step.found))
+  struct site *made_up = go_made_up_caller(engine, site, &step);
+  if (!made_up && !sites_could_return_to(&engine->sites, step.found))
     return UNWIND_BAD_ADDRESS;
   bool takes_no_stack = site->exact && step.cfa == frame_sp(frame);
   if (!takes_no_stack && !cover(unwinder, frame_sp(frame), step.caller.value[REGISTER_SP]))
     return UNWIND_LOOP;
   frame_place(frame, step.cfa, step.placement);
-  return unwind_add_caller(engine, trace, &step, step.found, SHSTK_SOURCE_UNWIND) ? UNWOUND
-                                                                                  : UNWIND_LIMIT;
+  frame = unwind_add_caller(engine, trace, &step, step.found, SHSTK_SOURCE_UNWIND);
+  if (frame && made_up) {
+    frame->site = made_up;
+    frame->is_made_up = true;
+  }
+  return frame ? UNWOUND : UNWIND_LIMIT;
 }

@@ -43,8 +43,8 @@ recovers the frames that it can, and says which they are.  It only reads.
   -source   Show the source lines around each frame.
   COUNT     Print only the innermost COUNT frames.
 
-To make "backtrace", "up" and "info locals" see these frames too, use
-"set shstk-unwind on"."""  # fmt: skip
+After a crash, "backtrace", "up" and "info locals" see these frames too.
+See "help set shstk-unwind"."""  # fmt: skip
 
     def __init__(self) -> None:
         super().__init__("info shstk-bt", gdb.COMMAND_STACK)

@@ -58,9 +58,14 @@ def word_at(address: int) -> int:
 def output_of(command: str) -> str:
     """A command's output, in which paths need not be valid in GDB's character set."""
     try:
-        return str(gdb.execute(command, to_string=True))
+        text = str(gdb.execute(command, to_string=True))
     except UnicodeDecodeError as error:
-        return os.fsdecode(bytes(error.object))
+        text = os.fsdecode(bytes(error.object))
+    # Under MI, GDB 18 wraps even captured output in stream records, which hold C strings.
+    if not text.startswith(('~"', '&"')):
+        return text
+    escaped = b"".join(re.findall(rb'^[~&]"(.*)"$', os.fsencode(text), re.MULTILINE))
+    return os.fsdecode(escaped.decode("unicode_escape").encode("latin-1"))
 
 
 @contextlib.contextmanager
@@ -82,7 +87,7 @@ def read_thread(tid: int, newest: "gdb.Frame | gdb.PendingFrame") -> ThreadState
     return state
 
 
-def _read_crash() -> shstk.Crash | None:
+def read_crash() -> shstk.Crash | None:
     with contextlib.suppress(gdb.error):
         info = gdb.convenience_variable("_siginfo")
         if info is not None and int(info["si_signo"]) in CRASH_SIGNALS:
@@ -96,7 +101,7 @@ def _read_selected_thread() -> ThreadState:
     state = ThreadState(thread_id(thread))
     if not thread.is_running():
         state = read_thread(state.tid, gdb.newest_frame())
-        state.crash = _read_crash()
+        state.crash = read_crash()
     with contextlib.suppress(UnicodeError):
         state.name = thread.name or ""
     return state

@@ -9,7 +9,7 @@ import gdb
 
 import shstk
 
-from . import inferior, output, unwinder
+from . import caveats, inferior, output, unwinder
 
 if TYPE_CHECKING:
     from shstk.results import Frame
@@ -53,30 +53,32 @@ def _warn_by_name(frames: list["Frame"], hints: list[shstk.Hint]) -> None:
     """The text has no frame numbers, because GDB counts frames in its own way."""
     wild = [hint.pc for hint in hints if hint.is_wild_return]
     if overwritten := [frame for frame in frames if frame.overwritten and frame.pc not in wild]:
-        unwinder.warn_of_overwritten(_span(overwritten))
+        caveats.warn_of_overwritten(_span(overwritten))
     for pc in wild:
-        unwinder.warn_of_wild_return(f"{pc:#x}")
+        caveats.warn_of_wild_return(f"{pc:#x}")
     for source, run in itertools.groupby(frames, lambda frame: frame.source):
         if source == "deduced":
-            unwinder.warn_of_deduced(_span(list(run)))
+            caveats.warn_of_deduced(_span(list(run)))
     for frame in frames:
         if frame.other_pcs:
-            unwinder.warn_of_other_calls(_label(frame))
+            caveats.warn_of_other_calls(_label(frame))
 
 
 def _explain(tid: int, *, has_frames: bool = True) -> None:
-    is_unwinding = unwinder.UNWINDER.enabled
+    is_unwinding = unwinder.UNWINDER.is_active()
     unwinder.UNWINDER.announced_tid = tid
     # Nobody asked, so a failure is not worth a message. "info shstk-bt" would give it.
     with contextlib.suppress(gdb.error, gdb.GdbError):
         with inferior.snapshot(tid) as snapshot:
             refusal = _describe_refusal(snapshot) if snapshot.may_have_refusal() else ""
-            hints = snapshot.hints() if is_unwinding else []
-            frames = snapshot.threads[0].frames if is_unwinding and not has_frames else ()
+            hints = unwinder.UNWINDER.hints(snapshot) if is_unwinding else []
+            steps_in = any(hint.needs_help or hint.ends_backtrace for hint in hints)
+            frames = snapshot.threads[0].frames if steps_in and not has_frames else ()
         if refusal:
             output.notice(f'{refusal}. Type "info shstk-bt" for the true backtrace.')
+        unwinder.UNWINDER.announce(hints)
         if has_frames:
-            unwinder.warn_of_damage(hints)
+            caveats.warn_of_damage(hints)
         else:
             _warn_by_name([frame for frame in frames if not frame.inlined], hints)
 
@@ -84,7 +86,7 @@ def _explain(tid: int, *, has_frames: bool = True) -> None:
 def _on_stop(event: gdb.StopEvent) -> None:
     refusal_signal = getattr(event, "stop_signal", None) in REFUSAL_SIGNALS
     thread = gdb.selected_thread()
-    if thread is not None and (refusal_signal or unwinder.UNWINDER.enabled):
+    if thread is not None and (refusal_signal or unwinder.UNWINDER.is_active()):
         _explain(inferior.thread_id(thread))
 
 

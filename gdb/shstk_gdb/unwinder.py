@@ -1,16 +1,19 @@
 """`set shstk-unwind`: gives GDB the callers of the frames that it would unwind wrongly."""
 
 import contextlib
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import gdb
 import gdb.unwinder
 
+import shstk
 from shstk import Hint
 
-from . import arch, inferior, output
+from . import arch, caveats, crashes, inferior
+
+Place = tuple[int, int]
+"""A frame's program counter and stack pointer."""
 
 
 @dataclass
@@ -19,17 +22,25 @@ class FrameId:
     pc: gdb.Value
 
 
-def _claims(
-    frames: list[Hint], architecture: arch.Architecture
-) -> Iterator[tuple[tuple[int, int], Hint]]:
-    """The frames to unwind for GDB, each by its program counter and stack pointer."""
+def _through_tail_calls(frame: Hint, architecture: arch.Architecture) -> Iterator[Hint]:
+    """The frame, and then one for each function that left for it by a tail call."""
+    caller, stack_pointer = frame.caller, frame.cfa - architecture.pushed_by_call
+    for pc in frame.tail_calls:
+        at_jump = {**caller, architecture.pc: pc, architecture.sp: stack_pointer}
+        yield replace(frame, caller=at_jump)
+        frame = replace(frame, pc=pc, stack_pointer=stack_pointer, function=pc, caller=caller)
+    yield frame
+
+
+def _claims(frames: list[Hint], architecture: arch.Architecture) -> Iterator[Hint]:
+    """The frames to unwind for GDB."""
     for frame in frames:
         if frame.ends_backtrace:
             # An unwinder cannot call a frame the last, but GDB stops before one that repeats an ID.
-            frame = replace(frame, caller={architecture.pc: 0, architecture.sp: frame.cfa})
-            yield (0, frame.cfa), frame
-        if frame.needs_help or frame.ends_backtrace:
-            yield (frame.pc, frame.stack_pointer), frame
+            last = replace(frame, caller={architecture.pc: 0, architecture.sp: frame.cfa})
+            yield from (last, replace(last, pc=0, stack_pointer=frame.cfa))
+        elif frame.needs_help:
+            yield from _through_tail_calls(frame, architecture)
 
 
 class ShadowUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
@@ -37,28 +48,56 @@ class ShadowUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__("shstk")
-        self.enabled = False
+        self.enabled = False  # so GDB does not call it while there is nothing for it to do
+        self.setting: bool | None = None  # for "auto"
         self.announced_tid: int | None = None  # of the thread that the last notices were about
-        self._frames: dict[tuple[int, int], dict[tuple[int, int], Hint]] = {}
+        self._has_announced_itself = False
+        self._frames: dict[tuple[int, int], dict[Place, Hint]] = {}
+
+    def is_active(self) -> bool:
+        """Whether it is to unwind the threads of the selected inferior."""
+        return crashes.is_selected() if self.setting is None else self.setting
+
+    def hints(self, snapshot: shstk.Snapshot) -> list[Hint]:
+        """Those that the setting lets it act on."""
+        return [hint for hint in snapshot.hints() if self.setting or not hint.is_precaution]
 
     def forget(self, _event: object = None) -> None:
+        had_claims = any(self._frames.values())
         self._frames.clear()
-        if self.enabled:
+        if had_claims or self.setting:
             gdb.invalidate_cached_frames()
+
+    def restart(self) -> None:
+        """For when the setting has changed, or a crash has begun or ended."""
+        self.enabled = crashes.exist() if self.setting is None else self.setting
+        self.announced_tid = None
+        self._has_announced_itself = False
+        self._frames.clear()
+        gdb.invalidate_cached_frames()
+
+    def announce(self, hints: list[Hint]) -> None:
+        """Says once for each crash that "auto" has stepped in."""
+        is_news = self.setting is None and not self._has_announced_itself
+        if is_news and any(hint.needs_help or hint.ends_backtrace for hint in hints):
+            self._has_announced_itself = True
+            caveats.announce_unwinder()
 
     def _claimed_frames(
         self, thread: gdb.InferiorThread, pending: gdb.PendingFrame
-    ) -> dict[tuple[int, int], Hint]:
+    ) -> dict[Place, Hint]:
         # GDB's frames are dropped along with these, so the first that it asks about is the newest.
         key = (thread.inferior.num, thread.num)
         if key not in self._frames:
             self._frames[key] = {}
             known = inferior.read_thread(inferior.thread_id(thread), pending)
             with inferior.snapshot(known.tid, known=known) as snapshot:
-                hints = snapshot.hints()
-            self._frames[key] = dict(_claims(hints, arch.of(pending)))
+                hints = self.hints(snapshot)
+            claims = _claims(hints, arch.of(pending))
+            self._frames[key] = {(claim.pc, claim.stack_pointer): claim for claim in claims}
+            self.announce(hints)
             if self.announced_tid not in (None, known.tid):
-                _warn_of_other_thread(thread, hints)
+                caveats.warn_of_other_thread(thread, hints)
         return self._frames[key]
 
     def __call__(self, pending: gdb.PendingFrame) -> "gdb.UnwindInfo | None":
@@ -66,7 +105,9 @@ class ShadowUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
         if thread is None or thread.is_running():
             return None  # GDB is stepping, and has not shown a stop
         try:
-            frames = self._claimed_frames(thread, pending)
+            frames = self._claimed_frames(thread, pending) if self.is_active() else {}
+            if not frames:
+                return None
             architecture = arch.of(pending)
             pc, sp = pending.read_register(architecture.pc), pending.read_register(architecture.sp)
             place = int(pc) & inferior.WORD_MASK, int(sp) & inferior.WORD_MASK
@@ -82,115 +123,44 @@ class ShadowUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
         info = pending.create_unwind_info(FrameId(word(frame.cfa), word(frame.function)))
         for name, number in frame.caller.items():
             info.add_saved_register(name, word(number))
+        for name in architecture.thread_registers:
+            with contextlib.suppress(gdb.error, ValueError):
+                info.add_saved_register(name, pending.read_register(name))
         return info
 
 
 UNWINDER = ShadowUnwinder()
 
 
-def _frames_in_gdb() -> Iterator[gdb.Frame]:
-    with contextlib.suppress(gdb.error):
-        frame = gdb.newest_frame()
-        while frame is not None:
-            if frame.type() not in (gdb.INLINE_FRAME, gdb.TAILCALL_FRAME):
-                yield frame
-            frame = frame.older()
-
-
-def _labels(frames: list[Hint]) -> list[str]:
-    """Frames are named by GDB's numbers, which also count hooks and inferred tail calls."""
-    wanted = {(frame.pc, frame.stack_pointer) for frame in frames}
-    labels: list[str] = []
-    for shown in _frames_in_gdb() if wanted else ():
-        with contextlib.suppress(gdb.error):
-            if (shown.pc(), int(shown.read_register("sp")) & inferior.WORD_MASK) in wanted:
-                labels.append(f"#{shown.level()} ({shown.name() or '??'})")
-        if len(labels) == len(wanted):
-            break
-    return labels
-
-
-def warn_of_overwritten(which: str) -> None:
-    output.notice(f"the overwritten range covers {which}, so locals there are suspect.")
-
-
-def warn_of_deduced(which: str) -> None:
-    output.notice(f"{which} had to be deduced from the program's code.")
-
-
-def warn_of_other_calls(which: str) -> None:
-    output.notice(
-        f"{which} made one of several calls. GDB shows the first, so the line, "
-        "the inlined and tail calls and the variables there may be wrong."
-    )
-
-
-def warn_of_wild_return(which: str) -> None:
-    output.notice(f"a function returned to {which}, and is itself missing from the backtrace.")
-
-
-def _warn_of_other_thread(thread: gdb.InferiorThread, frames: list[Hint]) -> None:
-    """GDB has no event for a change of thread, so this comes as it starts to unwind one."""
-    for frame in frames:
-        which = f"the frame at {frame.pc:#x} in thread {thread.num}"
-        if frame.is_wild_return:
-            warn_of_wild_return(which)
-        if frame.has_other_pcs:
-            warn_of_other_calls(which)
-        if frame.ends_backtrace:
-            break
-
-
-def _span(labels: list[str]) -> str:
-    return f"frames {labels[0]} to {labels[-1]}" if labels[1:] else f"frame {labels[0]}"
-
-
-def warn_of_damage(frames: list[Hint]) -> None:
-    end = next((index for index, frame in enumerate(frames) if frame.ends_backtrace), len(frames))
-    shown = frames[: end + 1]
-    with_locals = [frame for frame in shown if not frame.is_wild_return]
-    if labels := _labels([frame for frame in with_locals if frame.overwritten]):
-        warn_of_overwritten(_span(labels))
-    for label in _labels([frame for frame in shown if frame.is_wild_return]):
-        warn_of_wild_return(f"frame {label}")
-    for is_deduced, run in itertools.groupby(shown, lambda frame: frame.deduced):
-        if is_deduced and (labels := _labels(list(run))):
-            warn_of_deduced(_span(labels))
-    for label in _labels([frame for frame in shown if frame.has_other_pcs]):
-        warn_of_other_calls(f"frame {label}")
-    if labels := _labels(frames[end : end + 1]):
-        rest = ' Type "info shstk-bt" for the frames beyond.' if frames[end + 1 :] else ""
-        output.notice(f"the backtrace ends at frame {labels[0]}, whose caller is lost.{rest}")
-
-
 class UnwindSetting(gdb.Parameter):  # type: ignore[misc]
-    """When on, "backtrace", "up", "frame" and "info locals" follow the shadow stack
-through an overwritten stack.  Without a shadow stack, they follow the frames
-that can be recovered, up to the first gap.  Nothing is written to the inferior.
-A register that was lost in the damage shows as <not saved>."""  # fmt: skip
+    """Where the stack is overwritten, or code has no CFI, shstk gives "backtrace", "up",
+"frame" and "info locals" the true callers, up to the first gap.  Nothing is
+written to the inferior.  A register that is lost shows as <not saved>.
 
-    set_doc = "Set whether GDB unwinds through stack damage by the shadow stack."
-    show_doc = "Show whether GDB unwinds through stack damage by the shadow stack."
+  auto  Only in a core or at a fatal signal.  This is the default.
+  on    At every stop.
+  off   Never."""  # fmt: skip
+
+    set_doc = "Set whether shstk unwinds the frames that GDB would get wrong."
+    show_doc = "Show whether shstk unwinds the frames that GDB would get wrong."
 
     def __init__(self) -> None:
-        super().__init__("shstk-unwind", gdb.COMMAND_STACK, gdb.PARAM_BOOLEAN)
-        self.value = False
+        super().__init__("shstk-unwind", gdb.COMMAND_STACK, gdb.PARAM_AUTO_BOOLEAN)
+        self.value = None
 
     def get_set_string(self) -> str:
-        UNWINDER.enabled = bool(self.value)
-        UNWINDER.announced_tid = None
-        UNWINDER.forget()
-        gdb.invalidate_cached_frames()
+        UNWINDER.setting = self.value
+        UNWINDER.restart()
         thread = gdb.selected_thread()
-        if self.value and thread is not None and thread.is_stopped():
+        if UNWINDER.is_active() and thread is not None and thread.is_stopped():
             UNWINDER.announced_tid = tid = inferior.thread_id(thread)
             with inferior.snapshot(tid) as snapshot:
-                frames = snapshot.hints()
-            warn_of_damage(frames)
+                frames = UNWINDER.hints(snapshot)
+            caveats.warn_of_damage(frames)
         return ""
 
     def get_show_string(self, value: str) -> str:
-        return f"Unwinding by the shadow stack is {value}."
+        return f"Unwinding by shstk is {value}."
 
 
 def install() -> None:
@@ -208,3 +178,4 @@ def install() -> None:
         events.new_thread,
     ):
         event.connect(UNWINDER.forget)
+    crashes.install(UNWINDER.restart)

@@ -6,6 +6,10 @@
 
 bool expression_register(const struct expression_inputs *inputs, uint64_t dwarf_number,
                          uint64_t *value) {
+  if (inputs->abi->vector_length && dwarf_number == inputs->abi->vector_length) {
+    *value = inputs->memory.vector_words;
+    return *value != 0;
+  }
   unsigned number = register_from_dwarf(inputs->abi, dwarf_number);
   if (!register_known(inputs->registers, number))
     return false;

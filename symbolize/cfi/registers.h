@@ -25,6 +25,7 @@ struct register_abi {
   uint64_t exception_data;   // those in which a landing pad is given its exception
   unsigned return_address;   // where a call leaves it: a link register, or REGISTER_PC for none
   unsigned base_pointer;     // from which locals are placed where SP moves and FP is not aligned
+  unsigned vector_length;    // DWARF's number for the pseudo-register that has it; 0 for none
 };
 
 static inline unsigned register_from_dwarf(const struct register_abi *abi, uint64_t dwarf_number) {

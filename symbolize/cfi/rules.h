@@ -10,6 +10,9 @@
 struct word_reader {
   bool (*read)(void *context, uint64_t address, uint64_t *word);
   void *context;
+  // A frame that holds scalable vectors has CFI that asks for their length, in words. It is the
+  // same in every frame, so it goes with the memory and not with the registers. 0 where unknown.
+  uint64_t vector_words;
 };
 
 // The rules in force at one address. The canonical frame address (CFA) is the stack pointer as it

@@ -12,7 +12,16 @@ import pytest
 
 from support.cores import MACHINE, NT_FILE, PAGE, Core
 from support.tools import need, run
-from support.traces import SHSTK_BT, addresses, all_frames, functions, parse_report, refusal, trace
+from support.traces import (
+    SHSTK_BT,
+    addresses,
+    all_frames,
+    assert_chain,
+    functions,
+    parse_report,
+    refusal,
+    trace,
+)
 
 TOKEN = 1 << 63
 
@@ -185,10 +194,9 @@ def test_a_corrupt_list_of_files(crashes, count, tmp_path):
     else:
         struct.pack_into("<Q", core.note(NT_FILE).data, 0, count)
     report = trace("-e", crash.program, core.write(tmp_path / "core"), status=0)
-    assert set(addresses(report)[0]) == set(addresses(trace(crash.core))[0])
-    assert "NT_FILE" in report["warnings"][0]
-    names = [name for name in functions(all_frames(report)[0]) if name]
-    assert names == ["crash_here", "compare_and_crash", "through_qsort", "main"]
+    assert addresses(report) == addresses(trace(crash.core))
+    assert any("NT_FILE" in warning for warning in report["warnings"]) == (count is not None)
+    assert_chain(all_frames(report)[0], "crash_here compare_and_crash through_qsort main")
 
 
 @pytest.mark.parametrize(

@@ -10,13 +10,9 @@ import pytest
 
 from support.cores import Core
 from support.crashes import NEEDS_SLOT_ABOVE, TEXT_OVERFLOW
-from support.debugger import EXTENSION, debug, gdb_arguments
+from support.debugger import EXTENSION, bt_names, debug, gdb_arguments
 from support.tools import ARCH
 from support.traces import all_frames, functions, parse_report, text, trace
-
-
-def bt_names(shown):
-    return re.findall(r"^#\d+ +(?:0x\w+ in )?(\w+|\?\?) \(", shown, re.M)
 
 
 def test_loading_is_silent_and_help_and_completion_work(gdb):
@@ -90,9 +86,9 @@ def test_it_follows_the_sysroot_and_takes_odd_paths_as_text(gdb, crashes, tmp_pa
 
 
 @pytest.mark.parametrize("build", ["gcc-O2", "soft-O2"])
-def test_opening_a_smashed_core_prints_one_line(gdb, crashes, build):
+def test_opening_a_smashed_core_says_what_was_refused(gdb, crashes, build):
     smashed, sound = crashes("text_overflow", build), crashes("decoys", build)
-    (shown,) = debug(gdb, [], smashed.program, smashed.core)
+    (shown,) = debug(gdb, [], smashed.program, smashed.core, before=["set shstk-unwind off"])
     (line,) = (line for line in shown.splitlines() if line.startswith("shstk:"))
     assert TEXT_OVERFLOW[0] in line
     assert "info shstk-bt" in line
@@ -108,10 +104,10 @@ def test_the_unwinder_reads_a_variable_above_the_damage(gdb, crashes, build):
     commands = ["bt", "set shstk-unwind on", "bt", "frame function text_overflow", "info locals"]
     commands += ["set shstk-unwind off", "bt"]
     _, before, notice, after, _, variables, _, again = debug(
-        gdb, commands, crash.program, crash.core
+        gdb, commands, crash.program, crash.core, before=["set shstk-unwind off"]
     )
     assert "text_overflow" not in bt_names(before)
-    assert f"covers frame #{bt_names(after).index('read_name')} (read_name)" in notice
+    assert re.search(rf"covers frames? #{bt_names(after).index('read_name')} \(read_name", notice)
     assert bt_names(after)[-3:] == ["read_name", "text_overflow", "main"]
     assert variables == "order_number = 4711\n"
     assert bt_names(again) == bt_names(before)

@@ -55,6 +55,10 @@ def sections(output):
     return output.split(f"{MARK}\n")
 
 
+def bt_names(shown):
+    return re.findall(r"^#\d+ +(?:0x\w+ in )?(\w+|\?\?) \(", shown, re.M)
+
+
 def debug(gdb, commands, *arguments, before=()):
     launcher = _with_other_readers()
     before = [*["unset environment LD_PRELOAD"] * bool(launcher), *before]

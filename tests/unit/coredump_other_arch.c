@@ -221,7 +221,7 @@ static void an_overwritten_slot(void **state) {
   assert_slot(return_slot(trace, 2), SLOT_DAMAGED, slots[OUTER]);
   assert_int_equal(return_slot(trace, 2)->found, SMASHED);
   assert_slot(return_slot(trace, 3), SLOT_INTACT, slots[MAIN]);
-  struct hint hint = hint_for_frame(trace, 2);
+  struct hint hint = hint_for_frame(&((struct built *)*state)->analysis->engine, trace, 2);
   assert_true(hint.needs_help);
   assert_int_equal(hint.caller.value[REGISTER_PC], function_address(MAIN) + AFTER_CALL);
   assert_int_equal(hint.caller.value[REGISTER_SP], slots[OUTER] + shapes[OUTER].slot_depth);

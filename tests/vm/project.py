@@ -18,4 +18,4 @@ BUILD = HOST_BUILD / ARCH if CROSS else HOST_BUILD
 
 def project_files():
     built = [path for path in BUILD.glob("*") if not path.is_dir() and path.suffix != ".a"]
-    return [*built, ROOT / "gdb", ROOT / "coredump" / "python"]
+    return [*built, ROOT / "gdb", ROOT / "coredump" / "python", ROOT / "coredump" / "include"]

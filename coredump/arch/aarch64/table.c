@@ -16,6 +16,7 @@
 enum {
   SP_INDEX = 31,
   PC_INDEX = 32,
+  DWARF_VG = 46,
 };
 
 struct record_header {
@@ -52,6 +53,7 @@ static const uint16_t signal_frame_offsets[] = {[AARCH64_PC] = IN_CONTEXT(PC_IND
 enum {
   REGSET_BYTES = 34 * WORD_BYTES,
   REGSET_THREAD_POINTER = 0x401, // NT_ARM_TLS
+  REGSET_VECTORS = 0x405,        // NT_ARM_SVE: its header has two sizes, then the vector length
   REGSET_SIGNATURE_MASK = 0x406, // NT_ARM_PAC_MASK: for data, then for code
   REGSET_SHADOW_POINTER = 0x410, // NT_ARM_GCS: the features enabled, those locked, the pointer
   SHADOW_STACK_ENABLE = 1,
@@ -136,6 +138,7 @@ const struct arch arch_aarch64 = {
             .exception_data = REGISTER_BIT(AARCH64_X0 + 4) - REGISTER_BIT(AARCH64_X0),
             .return_address = AARCH64_X30,
             .base_pointer = AARCH64_X19,
+            .vector_length = DWARF_VG,
         },
     .register_names = names,
     .frame_pointer_name = "x29",
@@ -146,6 +149,7 @@ const struct arch arch_aarch64 = {
     .shadow_pointer = {"gcspr", REGSET_SHADOW_POINTER, 3 * (size_t)WORD_BYTES,
                        2 * (size_t)WORD_BYTES},
     .signature_mask = {"pauth_cmask", REGSET_SIGNATURE_MASK, 2 * (size_t)WORD_BYTES, WORD_BYTES},
+    .vector_length = {"vg", REGSET_VECTORS, 2 * (size_t)WORD_BYTES, WORD_BYTES},
 
     .signature_bits = UINT64_C(0x7f) << 48,
     .saves_below_locals = true,

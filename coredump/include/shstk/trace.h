@@ -512,6 +512,12 @@ struct shstk_hint {
   bool deduced;
   bool has_other_pcs;  /* so the line, inlined calls and variables at `pc` may be the wrong ones */
   bool is_wild_return; /* `pc` is where a function returned to. The caller is that function's */
+
+  /* Where `needs_help`: the address after each tail call that is certain to lie between the frame
+   * and its caller, innermost first. A debugger shows a frame for each. */
+  size_t tail_call_count;
+  uint64_t tail_calls[16];
+  bool is_precaution; /* the stack shows no damage, and a debugger may know better than this hint */
 };
 
 /* One for each frame that is not inlined, from the innermost out, and for some of the hooks that a

@@ -56,6 +56,10 @@ class Hint:
     """The line, inlined calls and variables at `pc` may be those of another call."""
     is_wild_return: bool = False
     """`pc` is where a function returned to, and `caller` is that function's."""
+    tail_calls: tuple[int, ...] = ()
+    """The address after each tail call between the frame and `caller`, innermost first."""
+    is_precaution: bool = False
+    """The stack shows no damage, and a debugger may know better than this hint."""
 
 
 @dataclass(frozen=True)
@@ -226,5 +230,6 @@ class Snapshot:
                 place = hint.pc, hint.stack_pointer, hint.cfa, hint.function
                 flags = hint.needs_help, hint.ends_backtrace, hint.overwritten
                 doubts = hint.deduced, hint.has_other_pcs, hint.is_wild_return
-                hints.append(Hint(*place, *flags, caller, *doubts))
+                tail_calls = tuple(hint.tail_calls[: hint.tail_call_count])
+                hints.append(Hint(*place, *flags, caller, *doubts, tail_calls, hint.is_precaution))
         return hints

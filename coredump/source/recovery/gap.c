@@ -147,7 +147,7 @@ static bool may_be_overwritten(struct engine *engine, const struct trace *trace,
 }
 
 static bool came_from_slot(const struct frame *frame) {
-  return frame->source == SHSTK_SOURCE_UNWIND && !frame->is_restorer;
+  return !frame->is_made_up && frame->source == SHSTK_SOURCE_UNWIND && !frame->is_restorer;
 }
 
 static enum unwind_result judge_call(struct site *caller, struct site *callee) {

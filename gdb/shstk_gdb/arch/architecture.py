@@ -14,6 +14,10 @@ class Architecture:
     """The real names of `pc` and `sp`, for an unwinder cannot set them by GDB's aliases."""
     link: str | None
     """The register that a return takes its address from, if that is not the top of the stack."""
+    pushed_by_call: int
+    """In bytes."""
+    thread_registers: tuple[str, ...]
+    """Those that are the same in all of a thread's frames. A target need not have them."""
     find_saved_link: Callable[[str], int | None] | None
     """If an instruction saves that register: where, from the stack pointer that it leaves."""
     watchpoints: int
