@@ -1,5 +1,5 @@
-VERSION := 0.4.0
-ABI := 0
+VERSION := 0.5.0
+ABI := 1
 TRACE_ABI := 0
 
 BUILD ?= build
@@ -103,7 +103,7 @@ PC_TEMPLATES := runtime/lib/shstk.pc.in coredump/library/shstk-trace.pc.in
 # $(call manifest,ACTION) calls ACTION with a mode, a folder, and the files that go there.
 define manifest
 $(call $1,755,$(BINDIR),$(addprefix $(BUILD)/,$(PROGRAMS)))
-$(call $1,644,$(LIBDIR),$(addprefix $(BUILD)/,libshstk.so.$(ABI) libshstk.a $(TRACE_LIBRARY)) $(HOOK_LIBRARIES))
+$(call $1,644,$(LIBDIR),$(addprefix $(BUILD)/,libshstk.so.$(ABI) libshstk.a libshstk-backtrace.so $(TRACE_LIBRARY)) $(HOOK_LIBRARIES))
 $(call $1,644,$(LIBDIR)/$(CC_FOLDER)/link,$(BUILD)/$(CC_FOLDER)/link/plugin.so)
 $(call $1,644,$(LIBDIR)/$(CC_FOLDER)/include,runtime/abi/shstk.h)
 $(call $1,644,$(LIBDIR)/$(CC_FOLDER)/include/shstk,runtime/abi/registry.h)

@@ -39,7 +39,7 @@ $(BUILD)/obj/static/%.o: %
 	@mkdir -p $(@D)
 	$(COMPILE) $(RUNTIME_FLAGS) -c $< -o $@
 
-# libgcc is linked in, for where libgcc_s lacks the SHSTK mark it would stop glibc from enabling.
+# libgcc is linked in, for where libgcc_s lacks the GNU property for CET it would stop glibc from enabling.
 $(BUILD)/libshstk.so.$(ABI): $(call objects,shared,$(RUNTIME_SOURCES)) runtime/lib/libshstk.map
 	$(CC) $(CFLAGS) $(LDFLAGS) $(RUNTIME_FLAGS) -shared -static-libgcc \
 	  -Wl,-soname,$(@F),-z,now,-z,nodelete,-z,defs $(ARCH_LINK_FLAGS) \
@@ -47,6 +47,12 @@ $(BUILD)/libshstk.so.$(ABI): $(call objects,shared,$(RUNTIME_SOURCES)) runtime/l
 
 $(BUILD)/libshstk.so: $(BUILD)/libshstk.so.$(ABI)
 	ln -sf $(<F) $@
+
+BACKTRACE_OBJECTS := $(call objects,shared,$(call sources,runtime/backtrace))
+$(BACKTRACE_OBJECTS): RUNTIME_FLAGS += -O2 -foptimize-sibling-calls
+$(BUILD)/libshstk-backtrace.so: $(BACKTRACE_OBJECTS) $(BUILD)/libshstk.so.$(ABI)
+	$(CC) $(CFLAGS) $(LDFLAGS) $(RUNTIME_FLAGS) -shared -Wl,-soname,$(@F),-z,now,-z,defs,-rpath,'$$ORIGIN' \
+	  $(ARCH_LINK_FLAGS) $^ -o $@
 
 $(BUILD)/libshstk.a: $(call objects,static,$(RUNTIME_SOURCES))
 	rm -f $@ && $(AR) rcs $@ $^
@@ -84,7 +90,7 @@ $(BUILD)/pkgconfig/shstk.pc: runtime/lib/shstk.pc.in $(BUILD)/libshstk.a
 .PHONY: runtime
 runtime: ## build only the runtime and shstk-run, which need no library but libc
 runtime: $(addprefix $(BUILD)/,libshstk.so libshstk.a shstk.h shstk/registry.h shstk-run) $(HOOK_LIBRARIES)
-runtime: $(BUILD)/pkgconfig/shstk.pc
+runtime: $(BUILD)/libshstk-backtrace.so $(BUILD)/pkgconfig/shstk.pc
 
 # What shstk-cc offers to a compiler. ccache tells versions apart by this folder's name.
 CC_FOLDER := shstk/cc-$(VERSION)

@@ -9,6 +9,7 @@
 #include "coredump/source/infer.h"
 #include "coredump/source/refusal.h"
 #include "coredump/source/registry.h"
+#include "coredump/source/soft_stack.h"
 #include "coredump/target/command.h"
 
 #include <stdlib.h>
@@ -69,7 +70,7 @@ static void collect_thread(struct engine *engine, struct trace *trace,
   else if (is_hardware && record->address + record->size > record->address)
     trace->shadow.region = (struct range){record->address, record->address + record->size};
   else if (record && record->software)
-    registry_read_software(engine, trace, record->software);
+    soft_stack_read(engine, trace, record->software);
   if (record && !is_hardware && !trace->shadow.kind)
     registry_read_switch_off(&trace->shadow, record);
 }

@@ -2,7 +2,7 @@
 
 #include "common/array.h"
 #include "common/text.h"
-#include "coredump/source/registry.h"
+#include "coredump/target/registry_layout.h"
 #include "coredump/walk/unwind.h"
 
 #include <inttypes.h>

@@ -19,23 +19,6 @@ void registry_free(struct registry *registry);
 const struct shstk_thread *registry_find(const struct registry *registry,
                                          const struct thread *thread);
 
-// Copies the entries of the software stack at this address.
-void registry_read_software(struct engine *engine, struct trace *trace, uint64_t address);
-
 void registry_read_switch_off(struct shadow *shadow, const struct shstk_thread *record);
-
-enum registry_fault {
-  REGISTRY_SOUND,
-  REGISTRY_BAD_MAGIC,
-  REGISTRY_BAD_VERSION,
-  REGISTRY_BAD_HEADER,
-  REGISTRY_LOOP,
-  REGISTRY_BLOCK_MISSING,
-  REGISTRY_STACK_MISSING,
-  REGISTRY_BAD_DEPTH,
-};
-
-// What follows the name of the faulty thing in a message.
-const char *registry_describe_fault(enum registry_fault fault);
 
 #endif

@@ -21,7 +21,7 @@ struct module {
   uint64_t registry; // what the runtime's note points to, or 0
   struct {
     struct range entry, exit;
-  } hooks[5]; // of the software shadow stack: GCC's, Clang's and inline code's, and static forms
+  } hooks[5]; // of the software shadow stack; a module of a release before 0.4 has several
   size_t hook_count;
   bool notes_need_file; // memory lacks some: a core has only the first page of a file
   bool notes_moved;     // by patchelf, so that the runtime's no longer lead straight to their goals

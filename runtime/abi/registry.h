@@ -24,7 +24,7 @@
 #define SHSTK_NONSTRING
 #endif
 
-#define SHSTK_REGISTRY_VERSION 1
+#define SHSTK_REGISTRY_VERSION 2
 #define SHSTK_REGISTRY_MAGIC "SHSTKREG"
 #define SHSTK_SOFT_STACK_MAGIC "SHSTKSFT"
 #define SHSTK_BLOCK_ALIGNMENT 4096
@@ -39,17 +39,6 @@ struct shstk_header {
   uint64_t size;            /* in bytes, this header included */
 };
 
-/* A software stack's free entries hold this address. Among the live ones it marks an entry that a
- * hook was pushing or popping when it was interrupted: skip it. */
-#define SHSTK_SOFT_FREE UINT64_MAX
-/* Add this to a value in the second array to get the address of the return slot. */
-#define SHSTK_SOFT_SLOT_BIAS 8
-
-/* The one of a software stack's `internal` words that readers may use. It is not 0 once entries
- * have been dropped with no jump seen, as when coroutines take turns on one stack. A slot may then
- * rightly hold another return address than its entry: any that its function could be given. */
-#define SHSTK_SOFT_RESHUFFLED 2
-
 /* What the exit hook saw when it stopped the program. */
 struct shstk_mismatch {
   SHSTK_ADDRESS(void) pc; /* just after the function's call of the hook; 0 if nothing was stopped */
@@ -58,20 +47,35 @@ struct shstk_mismatch {
   SHSTK_ADDRESS(void) found;
 };
 
-/* A software shadow stack. Two arrays of 8-byte entries follow within header.size. Both grow down.
- * The return addresses are [top, base), innermost first. The entry at E has its slot at
- * E + slot_offset. */
+/* One call on a software shadow stack. */
+struct shstk_soft_entry {
+  uint64_t return_address; /* with no signature; a signal handler's is the restorer's address */
+  uint64_t slot;           /* 0 where the entries end; otherwise see SHSTK_SOFT_SLOT */
+};
+
+/* The address at which the ordinary stack holds an entry's return address. The runtime keeps notes
+ * in the word's two highest bits, and by taking 1 from it. If this is 0, a signal has interrupted
+ * the writing of the entry: skip it. */
+#define SHSTK_SOFT_SLOT(word) (((word) + 1) & UINT64_C(0x3ffffffffffffffe))
+
+enum shstk_soft_flag {
+  /* Entries have been dropped with no jump seen, as when coroutines take turns on one stack. A slot
+   * may then rightly hold another return address than its entry: any that its function could be
+   * given. */
+  SHSTK_SOFT_RESHUFFLED = 1,
+  /* A call has found no room. Whenever the entries reach the end of header.size, newer calls may be
+   * missing. */
+  SHSTK_SOFT_OVERFLOWED = 2,
+};
+
+/* A software shadow stack. Its entries run from `first`, the oldest, up to one whose `slot` is 0,
+ * or to `limit`. The rest of header.size is the runtime's own. */
 struct shstk_soft_stack {
   struct shstk_header header;
-  SHSTK_ADDRESS(uint64_t) top;
-  SHSTK_ADDRESS(uint64_t) limit; /* for the hooks alone */
-  uint64_t slot_offset;
-  SHSTK_ADDRESS(uint64_t) base;
-  SHSTK_ADDRESS(uint64_t) floor; /* with top here the stack is full, and newer calls are missing */
+  SHSTK_ADDRESS(struct shstk_soft_entry) first;
+  SHSTK_ADDRESS(struct shstk_soft_entry) limit;
+  uint64_t flags; /* enum shstk_soft_flag */
   struct shstk_mismatch mismatch;
-  uint64_t internal[6];         /* for the runtime alone, but see SHSTK_SOFT_RESHUFFLED */
-  uint64_t home_low, home_high; /* for the runtime and the hooks alone */
-  uint64_t reserved[11];
 };
 
 enum shstk_kind {
@@ -168,16 +172,17 @@ struct shstk_hooks_note {
  *
  * Reading a software stack
  *
- * Each entry is the return address of one instrumented function, with no signature. That of a
- * signal handler is the restorer's address. Slots rise from the newest entry to the oldest, except
- * where a handler runs on an alternate stack. A jump that the runtime does not see can leave dead
- * entries, so confirm each entry that follows uninstrumented code against an ordinary walk. A stack
- * moves to larger memory as it fills, and the old one loses its magic.
+ * Each entry belongs to one instrumented function. Slots rise from the newest entry to the oldest,
+ * except where a handler runs on an alternate stack. A jump that the runtime does not see can leave
+ * dead entries, so confirm each entry that follows uninstrumented code against an ordinary walk. A
+ * stack moves to larger memory as it fills, and the old one loses its magic.
  *
- * A module that has shstk-cc's gates carries an empty note of type 3. A function there has its
- * entry during each call, and while an address in its frame is in use. So the innermost function,
- * and one that a signal interrupted, may have none. If no entry has its slot, take its return
- * address from the ordinary stack.
+ * Version 1 differs from this one only in its software stacks. coredump/source/soft_stack.c in the
+ * source describes those.
+ *
+ * An instrumented function has its entry during each call, and while an address in its frame is in
+ * use. So the innermost function, and one that a signal interrupted, may have none. If no entry has
+ * its slot, take its return address from the ordinary stack.
  *
  * A thread in a hook
  *

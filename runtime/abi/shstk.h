@@ -49,19 +49,17 @@ const char *shstk_strerror(int error);
  * number: 0 if the thread has no shadow stack. frames[0] lies in the caller. The rest of the `max`
  * elements may be overwritten.
  *
- * A signal shows as the address of its restorer; the interrupted function is not listed. A software
- * stack lists the return addresses of instrumented functions only.
+ * A signal shows as the address of its restorer, and then the address at which it struck. Code that
+ * has no entries on a software stack is unwound by its CFI, from glibc 2.35 on. Where that fails,
+ * its frames are left out.
  *
- * Safe in a signal handler, on the first call too. Once the thread and its current shadow stack are
+ * Safe in a signal handler, on the first call too. Once the thread and its current stacks are
  * known, it makes no system call. It never takes a lock or calls malloc. */
 size_t shstk_capture(void **frames, size_t max);
 
 /* The same for the code that a signal interrupted, as a sampling profiler needs it. `context` is
  * the third argument of the handler that is running. frames[0] is the program counter, and the rest
  * are return addresses. With no shadow stack there is only the first.
- *
- * On a software stack, the calls between the program counter and the newest entry are unwound, as
- * those of a leaf or of the C library. They are left out unless that leads exactly to the entry.
  *
  * It never makes a system call, takes a lock or calls malloc. So a hardware stack that the runtime
  * did not see being made counts as none, until shstk_capture has been called on it. */

@@ -22,7 +22,7 @@ struct instrumentation instrumentation_of(const struct file *file) {
   struct instrumentation found = {.has_hooks =
                                       elf_has_note(file, SHSTK_NOTE_OWNER, SHSTK_NOTE_HOOKS),
                                   .unrecorded = count_fdes(file)};
-  found.linked = found.has_hooks || elf_imports(file, "shstk_soft_land");
+  found.linked = found.has_hooks || elf_imports(file, "shstk_soft_catch");
   struct file section;
   uint8_t coverage;
   for (unsigned index = 0; elf_next_section(file, COVERAGE_SECTION, &index, &section);) {

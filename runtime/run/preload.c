@@ -8,7 +8,7 @@
 #include "common/program.h"
 #include "runtime/abi/settings.h"
 
-#define LIBRARY_NAME "libshstk.so.0"
+#define LIBRARY_NAME "libshstk.so.1"
 
 #ifndef SHSTK_LIBDIR_FROM_BINDIR
 #define SHSTK_LIBDIR_FROM_BINDIR "../lib"

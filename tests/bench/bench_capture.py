@@ -15,7 +15,14 @@ from vm.project import project_files
 
 SOURCE = "bench/capture.c"
 FLAGS = ["-O2", "-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer", "-mno-red-zone"]
+FLAGS += ["-l:libstdc++.so.6"]
 DEPTHS = [8, 64, 512]
+OTHER_MODES = {
+    "qsort": "through `qsort`",
+    "new": "through `operator new`",
+    "fresh": "all of them new",
+    "cold": "cold",
+}
 OURS = "shstk_capture"
 
 
@@ -27,13 +34,17 @@ def costs(output, depth):
     return {row[0]: float(row[1]) for row in rows}
 
 
+def cell(row, name, unit):
+    cost = f"{row[name]:,.{int(unit == ' ns' and row[name] < 100)}f}{unit}"
+    return cost if name == OURS else f"{cost} ({row[name] / row[OURS]:,.2f}x)"
+
+
 def print_table(title, unit, rows):
     names = list(next(iter(rows.values())))
     print(f"{title}\n\n| Frames | {' | '.join(names)} |\n|---{'|--:' * len(names)}|")
     for label, row in rows.items():
-        cells = [f"{row[name]:,.{int(unit == ' ns' and row[name] < 100)}f}{unit}" for name in names]
-        ratios = ["" if name == OURS else f" ({row[name] / row[OURS]:,.2f}x)" for name in names]
-        print(f"| {label} | {' | '.join(map(str.__add__, cells, ratios))} |")
+        cells = [cell(row, name, unit) if name in row else "" for name in names]
+        print(f"| {label} | {' | '.join(cells)} |")
     print(flush=True)
 
 
@@ -41,7 +52,8 @@ def time_captures(program, kind, title):
     def row(mode, depth):
         return costs(run(program, mode, kind, str(depth), timeout=600).stdout, depth)
 
-    rows = {depth: row("hot", depth) for depth in DEPTHS} | {"64, cold": row("cold", 64)}
+    rows = {depth: row("hot", depth) for depth in DEPTHS}
+    rows |= {f"64, {label}": row(mode, 64) for mode, label in OTHER_MODES.items()}
     print_table(title, " ns", rows)
 
 

@@ -206,8 +206,8 @@ def test_a_corrupt_list_of_files(crashes, count, tmp_path):
         (b"SHSTKREG", 8, 99),  # the version
         (b"SHSTKREG", 32, "itself"),  # the next block
         (b"SHSTKREG", 32, 0x1000),
-        (b"SHSTKSFT", 32, 0x1000),  # the top
-        (b"SHSTKSFT", 56, 2**62),  # the base
+        (b"SHSTKSFT", 32, 0x1000),  # the first entry
+        (b"SHSTKSFT", 40, 2**62),  # the limit
     ],
 )
 def test_a_corrupt_registry(crashes, magic, offset, value, tmp_path):

@@ -1,7 +1,6 @@
 """Walks that break off, with a software stack and without: what is found, and what is blamed."""
 
 import functools
-import re
 import shutil
 
 import pytest
@@ -187,7 +186,6 @@ def test_the_crash_report_shows_where_frames_are_missing(gaps, plain_machine):
         plain_machine.run(script.format(arguments), cwd=program.parent).stdout
         for arguments in ("library 100", "library 8")
     )
-    (address,) = re.findall(r"frames may be missing before the one at (\w+)", broken)
-    assert f":{address}:ra}}}}}}" in broken
+    assert "... frames may be missing here\n{{{bt:1:" in broken
     assert "{{{bt:3:" in whole
     assert "may be missing" not in whole

@@ -102,7 +102,7 @@ def test_a_rebuild_of_the_same_layout_without_a_build_id_is_doubted(dump, tmp_pa
 
 def test_a_patched_runtime(dump, tmp_path):
     program = compile_soft(SOURCE, tmp_path / "program", "-O2")
-    patch(shutil.copy(BUILD / "libshstk.so.0", tmp_path))
+    patch(shutil.copy(BUILD / "libshstk.so.1", tmp_path))
     run("patchelf", "--set-rpath", tmp_path, program)
     assert_whole(trace(dump(program)))
     assert own_names(trace_waiting(program)) == CHAIN

@@ -13,7 +13,7 @@ from support.runtime import compile_soft
 from support.tools import ARCH, compile_program, need, run
 from support.traces import functions, text, trace
 
-SOFT_TOP, SOFT_BASE = 32, 56
+SOFT_FIRST = 32
 FIRST_RECORD, RECORD_SOFTWARE, RECORD_SWITCHED_OFF = 128, 24, 112
 ARGUMENTS = "a=11, b=22, c=33, d=44, e=55, f=66"
 
@@ -51,7 +51,7 @@ def test_a_jmp_buf_that_alone_is_overwritten(stopped):
 def test_nothing_checked_is_not_intact(stopped, tmp_path):
     core = Core.read(stopped("trap").core)
     (stack,) = core.find(b"SHSTKSFT")
-    core.set_word(stack + SOFT_TOP, core.word(stack + SOFT_BASE))
+    core.set_word(core.word(stack + SOFT_FIRST) + 8, 0)  # the oldest entry's slot
     check = trace(core.write(tmp_path / "core"))["threads"][0]["check"]
     assert (check["verdict"], check["checked"]) == ("unknown", 0)
     assert "nothing could be checked" in check["reason"]

@@ -27,6 +27,11 @@ def test_each_kind_of_the_first_version_is_kept(kind):
     assert f"registry-1-{kind}.tar.xz" in {path.name for path in SAMPLES}
 
 
+@pytest.mark.parametrize("kind", ["hardware", "software", "hardware-aarch64", "software-aarch64"])
+def test_each_kind_of_the_second_version_is_kept(kind):
+    assert f"registry-2-{kind}.tar.xz" in {path.name for path in SAMPLES}
+
+
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
 def test_a_stored_core(sample, tmp_path):
     with tarfile.open(sample) as archive:

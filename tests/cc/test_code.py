@@ -63,7 +63,7 @@ def test_only_what_cannot_matter_is_left_out(cc, tmp_path):
         SHSTK_UNINSTRUMENTED int exempt(int n) { return other(n) + 1; }
         """
     found = functions_of(build_text(tmp_path, text, "-O2", "-c", cc=cc))
-    with_entry = {name for name, code in found.items() if "shstk_inline_enter" in code}
+    with_entry = {name for name, code in found.items() if "shstk_hook_enter" in code}
     # On AArch64 a leaf's return address stays in a register, where no overflow reaches.
     assert with_entry == {"returns_early", *["leaf_with_array"] * (ARCH == "x86_64")}
     assert "shstk" not in found["returns_early"].partition("\tret")[0]
@@ -150,7 +150,7 @@ def test_a_resolver_in_a_library(linker, tmp_path):
 def test_odd_bytes_in_clangs_comments(tmp_path):
     text = "int g(double); int f(double x) { double d = 0; g(d); d = x; return g(d) + 1; }"
     found = functions_of(build_text(tmp_path, text, "-O2", "-c", cc="clang"))
-    assert "shstk_inline_enter" in found["f"]
+    assert "shstk_hook_enter" in found["f"]
 
 
 def test_asm_that_only_clangs_assembler_takes(tmp_path):
@@ -158,7 +158,7 @@ def test_asm_that_only_clangs_assembler_takes(tmp_path):
         int main(void) { __asm__(".addrsig"); return puts("text") < 0; }"""
     program = build_text(tmp_path, text, "-O2", cc="clang")
     assert run(program).stdout == "text\n"
-    assert "shstk_inline_enter" in functions_of(program)["main"]
+    assert "shstk_hook_enter" in functions_of(program)["main"]
 
 
 @pytest.mark.parametrize("cc", ["gcc", "clang"])
@@ -179,4 +179,4 @@ def test_assembly_that_is_given_stays_as_it_is_even_from_a_compiler(cc, way, tmp
 @pytest.mark.parametrize("cc", ["gcc", "clang"])
 def test_assembly_on_standard_output_has_its_gates(cc):
     text = "int g(void); int f(void) { return g() + 1; }"
-    assert "shstk_inline_enter" in run(SHSTK_CC, cc, "-S", "-xc", "-", "-o-", input=text).stdout
+    assert "shstk_hook_enter" in run(SHSTK_CC, cc, "-S", "-xc", "-", "-o-", input=text).stdout

@@ -93,7 +93,7 @@ def plain_output(folder, *case):
 def pushing_gates(program):
     """How many it has. Each calls the hook when it cannot do the work."""
     listing = run(need("objdump"), "--disassemble", program).stdout
-    return listing.count("<shstk_inline_enter")
+    return listing.count("<shstk_hook_enter")
 
 
 @pytest.mark.parametrize(

@@ -2,20 +2,22 @@
 
 import pytest
 
-from support.compilers import SHSTK_CC, instrumentation
+from support.compilers import INCLUDE_ENTRIES, SHSTK_CC, instrumentation
 from support.tools import ARCH, need, run
 
-SOURCE = """
-#include <shstk.h>
+SOURCE = (
+    INCLUDE_ENTRIES
+    + """
 int inner(void);
 #ifndef ONLY_MAIN
-__attribute__((noinline)) int inner(void) { void *frames[8]; return shstk_capture(frames, 8); }
+__attribute__((noinline)) int inner(void) { return count_entries(); }
 #endif
 #ifndef NO_MAIN
 int main(void) { return 40 + inner(); }
 #endif
 """
-THREE_FRAMES = 43
+)
+TWO_ENTRIES = 42
 
 
 @pytest.fixture(autouse=True)
@@ -63,7 +65,7 @@ def test_ways_to_build(cc, steps, folder):
     (folder / "arguments").write_text("'a.c' -o \"a.out\"")
     for step in steps.split(";"):
         assert run(SHSTK_CC, need(cc), "-O2", *step.split(), input=SOURCE).stderr == ""
-    run("./a.out", status=THREE_FRAMES)
+    run("./a.out", status=TWO_ENTRIES)
     assert instrumentation("./a.out") == {"a.out"}
 
 
@@ -81,7 +83,7 @@ def test_what_it_cannot_serve_is_built_plain_and_it_says_so(cc, flag):
     assert message == f"shstk-cc: this code gets no shadow stack, for it is built with {flag}\n"
     assert "shstk_inline" not in run(need("nm"), "a.o").stdout
     assert run(SHSTK_CC, cc, "-DONLY_MAIN", "a.c", "a.o").stderr == ""
-    run("./a.out", status=THREE_FRAMES - 1)
+    run("./a.out", status=TWO_ENTRIES - 1)
 
 
 @pytest.mark.parametrize(
@@ -95,7 +97,7 @@ def test_what_it_cannot_serve_is_built_plain_and_it_says_so(cc, flag):
 )
 def test_input_that_is_closed_or_can_be_read_only_once(command):
     assert run("bash", "-c", f"{SHSTK_CC} {command}").stderr == ""
-    run("./a.out", status=THREE_FRAMES)
+    run("./a.out", status=TWO_ENTRIES)
 
 
 def test_a_precompiled_header_does_not_take_the_unwind_tables_away(folder):
@@ -103,18 +105,18 @@ def test_a_precompiled_header_does_not_take_the_unwind_tables_away(folder):
     command = [SHSTK_CC, "gcc", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
     run(*command, "p.h")
     assert run(*command, "-Winvalid-pch", "-include", "p.h", "a.c").stderr == ""
-    run("./a.out", status=THREE_FRAMES)
+    run("./a.out", status=TWO_ENTRIES)
 
 
 def test_the_default_compiler_is_cc():
     run(SHSTK_CC, "-O2", "a.c")
-    run("./a.out", status=THREE_FRAMES)
+    run("./a.out", status=TWO_ENTRIES)
 
 
 def test_a_profiler_keeps_its_own_hook(folder):
     flags, hook = {"x86_64": (["-mfentry"], "__fentry__"), "aarch64": ([], "_mcount")}[ARCH]
     run(SHSTK_CC, "gcc", "-O2", "-pg", *flags, "a.c")
-    run("./a.out", status=THREE_FRAMES)
+    run("./a.out", status=TWO_ENTRIES)
     assert b"gmon" in (folder / "gmon.out").read_bytes()
     assert f"U {hook}" in run(need("nm"), "a.out").stdout
 

@@ -2,7 +2,14 @@
 
 import pytest
 
-from support.compilers import SHSTK_CC, build_environment, instrumentation, same_as_plain, written
+from support.compilers import (
+    INCLUDE_ENTRIES,
+    SHSTK_CC,
+    build_environment,
+    instrumentation,
+    same_as_plain,
+    written,
+)
 from support.runtime import compile_soft
 from support.tools import ARCH, compile_program, need, run
 
@@ -70,19 +77,15 @@ def test_a_librarys_jumps_reach_the_runtime_in_a_plain_program(libraries, tmp_pa
     """The big frame of the uninstrumented function would hide the entries of a jump not seen."""
     plugin, main = written(
         tmp_path,
-        plugin="""
+        plugin=INCLUDE_ENTRIES
+        + """
             #include <setjmp.h>
-            #include <shstk.h>
             static jmp_buf back;
             static void dive(int n) { if (n) dive(n - 1); longjmp(back, 1); }
-            SHSTK_UNINSTRUMENTED static int depth(void) {
-              void *frames[4096];
-              return shstk_capture(frames, 4096);
-            }
             int dead_entries(void) {
-              int before = depth();
+              int before = count_entries();
               if (!setjmp(back)) dive(9);
-              return depth() - before;
+              return count_entries() - before;
             }""",
         main="int dead_entries(void); int main(void) { return dead_entries(); }",
     )
@@ -167,9 +170,7 @@ def test_a_program_without_libc_runs_with_no_shadow_stack_and_the_link_says_so(k
 
 @pytest.mark.parametrize("cc", ["gcc", "clang"])
 def test_a_static_program_that_names_its_own_libraries(cc, tmp_path):
-    text = (
-        "#include <shstk.h>\nint main(void) { void *frames[8]; return shstk_capture(frames, 8); }"
-    )
+    text = INCLUDE_ENTRIES + "\nint main(void) { return 1 + count_entries(); }"
     libraries = [
         "-nodefaultlibs",
         "-Wl,--start-group",

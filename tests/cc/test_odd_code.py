@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from support.compilers import SHSTK_CC, left_out, same_as_plain, written
+from support.compilers import INCLUDE_ENTRIES, SHSTK_CC, left_out, same_as_plain, written
 from support.runtime import compile_soft
 from support.tools import ARCH, compile_program, need, run
 
@@ -51,7 +51,7 @@ CALLS = """
 def test_every_function_is_covered_and_does_the_same(cc, flags, tmp_path):
     files = written(tmp_path, main=CALLS)
     assert same_as_plain(tmp_path, cc, "-O2", *flags.split(), *files)
-    assert "shstk_inline_enter" in run("objdump", "--disassemble", tmp_path / "ours").stdout
+    assert "shstk_hook_enter" in run("objdump", "--disassemble", tmp_path / "ours").stdout
 
 
 @X86
@@ -67,20 +67,21 @@ def test_a_smash_is_stopped_before_a_return_by_a_jump(tmp_path):
 
 @X86
 def test_a_function_that_is_only_named_like_one_that_never_returns(tmp_path):
-    text = """
-        #include <shstk.h>
+    text = (
+        INCLUDE_ENTRIES
+        + """
         int printf(const char *, ...);
         volatile int count;
         __attribute__((noinline)) static void abort(void) { count++; }
         __attribute__((noinline)) int maybe(int n) { if (n) abort(); return count; }
         int main(void) {
-          void *frames[8];
           int sum = maybe(1) + maybe(0) + maybe(1);
-          printf("%d %zu\\n", sum, shstk_capture(frames, 8));
+          printf("%d %zu\\n", sum, count_entries());
         }
         """
+    )
     program = compile_soft(*written(tmp_path, a=text), tmp_path / "a", "-O0", "-fno-builtin")
-    assert run(program).stdout == "4 2\n"
+    assert run(program).stdout == "4 1\n"
 
 
 @pytest.mark.essential

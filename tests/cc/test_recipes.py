@@ -1,7 +1,7 @@
 """CC='shstk-cc gcc' is the only change that a build needs, whatever its system and its flags.
 
-The project in tests/programs/cc/project logs one chain of calls through all its modules. A logged
-trace has only what the shadow stack recorded, so a module that lost its instrumentation shows.
+The project in tests/programs/cc/project logs one chain of calls through all its modules. That
+has only what the shadow stack recorded, so a module that lost its instrumentation shows.
 """
 
 import re

@@ -97,7 +97,7 @@ def test_a_precompiled_module_under_werror(tmp_path):
     command = [SHSTK_CC, need("clang++-19"), "-std=c++20", "-Werror"]
     assert run(*command, "--precompile", "m.cppm", "-o", "m.pcm", cwd=tmp_path).stderr == ""
     assert run(*command, "-c", "m.pcm", cwd=tmp_path).stderr == ""
-    assert "shstk_inline_enter" in run(need("nm"), tmp_path / "m.o").stdout
+    assert "shstk_hook_enter" in run(need("nm"), tmp_path / "m.o").stdout
 
 
 def test_clang_still_warns_of_the_programs_own_unused_argument(tmp_path):
@@ -196,7 +196,7 @@ def test_clangs_lto_takes_in_the_same_objects_in_the_same_order(cc, flags, tmp_p
     before = set(tmp_path.iterdir())
     output = same_as_plain(tmp_path, cc, *flags, files[0], "-L.", "-lthin", "-lplain", *whole)
     assert output.endswith("-2") and "whole" in output and "unwanted" not in output
-    assert "shstk_inline_enter" in run("objdump", "--disassemble=main", tmp_path / "ours").stdout
+    assert "shstk_hook_enter" in run("objdump", "--disassemble=main", tmp_path / "ours").stdout
     assert {path.name for path in set(tmp_path.iterdir()) - before} <= {"plain", "ours", "cache"}
 
 

@@ -135,23 +135,21 @@ struct fake_process *fake_process_reset(void) {
 
 void fake_process_add_software(struct fake_process *process, struct fuzz_input *input) {
   enum {
-    SLOT_DISTANCE = AREA_WORDS / 2
+    FIRST = AREA_WORDS / 2
   };
   struct shstk_registry *registry = (void *)process->memory[AREA_REGISTRY];
   registry->threads[0].kind = SHSTK_KIND_SOFTWARE;
   registry->threads[0].software = area_address(AREA_SOFTWARE, 0);
 
   uint64_t *words = process->memory[AREA_SOFTWARE];
-  size_t top = SLOT_DISTANCE - take_byte(input) % 64;
-  for (size_t i = top; i < SLOT_DISTANCE; i++) {
+  for (size_t i = FIRST, end = FIRST + 2 * (size_t)(take_byte(input) % 64); i < end; i += 2) {
     words[i] = take_word(input);
-    words[i + SLOT_DISTANCE] = area_address(AREA_STACK, AREA_WORDS - take_byte(input));
+    words[i + 1] = area_address(AREA_STACK, AREA_WORDS - take_byte(input));
   }
   *(struct shstk_soft_stack *)words = (struct shstk_soft_stack){
       .header = sound_header(SHSTK_SOFT_STACK_MAGIC, AREA_SOFTWARE, AREA_BYTES),
-      .top = area_address(AREA_SOFTWARE, top),
-      .base = area_address(AREA_SOFTWARE, SLOT_DISTANCE),
-      .slot_offset = SLOT_DISTANCE * WORD_BYTES,
+      .first = area_address(AREA_SOFTWARE, FIRST),
+      .limit = area_address(AREA_SOFTWARE, AREA_WORDS),
   };
 }
 

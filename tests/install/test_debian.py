@@ -58,7 +58,7 @@ def test_packages_from_the_tarball(tmp_path, job):
             shutil.copy(package, job)
     script = """
         apt-get update
-        apt-get install -y --no-install-recommends ./libshstk0_*.deb ./shstk-run_*.deb
+        apt-get install -y --no-install-recommends ./libshstk1_*.deb ./shstk-run_*.deb
         shstk-run --try true
         if ls /usr/lib/*/libdw*; then exit 1; fi
         apt-get install -y --no-install-recommends ./*.deb gcc gdb pkgconf

@@ -82,7 +82,7 @@ def test_a_staged_install_is_whole_and_does_not_name_the_stage(places):
     assert "usr/share/man/man3/shstk_capture.3" in files
     (link,) = (places.staged / name for name in files if name.startswith("etc/"))
     assert os.readlink(link) == "/usr/share/shstk/shstk-gdb.py"
-    assert "[libshstk.so.0]" in run("readelf", "-d", places.staged / "usr/lib/libshstk.so").stdout
+    assert "[libshstk.so.1]" in run("readelf", "-d", places.staged / "usr/lib/libshstk.so").stdout
     run("grep", "-rlF", places.staged, places.staged, status=1)
 
 

@@ -79,8 +79,8 @@ def test_on_a_hardware_shadow_stack(machine, tmp_path):
     plain, interrupted, in_handler = named(result.stdout, tmp_path, program)
     assert plain[:4] == chain("inner", "descend", "plain", "main")
     assert functions(interrupted) == ["trap", "in_handler", "main"]
-    assert functions(in_handler) == ["inner", "handler", "in_handler", "main"]
-    assert result.stdout.count("... signal") == 1
+    assert functions(in_handler) == ["inner", "handler", "trap", "in_handler", "main"]
+    assert "missing" not in result.stdout
 
 
 def test_without_a_shadow_stack_it_says_so(tmp_path):
@@ -128,9 +128,9 @@ def test_a_context_gives_the_interrupted_function(scenes, tmp_path):
     interrupted, in_handler = named(log, tmp_path, scenes)
     assert interrupted[0] == chain("trap")[0]
     assert functions(interrupted) == ["trap", "in_handler", "main"]
-    assert functions(in_handler) == ["inner", "handler", "in_handler", "main"]
-    assert [index for index, kind in FRAME.findall(log) if kind == "pc"] == ["0", "2"]
-    assert ":pc}}}\n... signal" in log
+    assert functions(in_handler) == ["inner", "handler", "trap", "in_handler", "main"]
+    assert [index for index, kind in FRAME.findall(log) if kind == "pc"] == ["0", "2", "3"]
+    assert "missing" not in log
 
 
 def test_a_module_that_takes_anothers_place(scenes, tmp_path):
@@ -197,4 +197,4 @@ def test_self_checking_scene(scenes, scene):
 
 def test_it_needs_neither_heap_nor_the_loaders_lock(tmp_path):
     log = run(compile_soft("log/no_heap.c", tmp_path / "no-heap"), timeout=30).stdout
-    assert (len(FRAME.findall(log)), log.count("{{{reset}}}")) == (2, 2)
+    assert (len(FRAME.findall(log)), log.count("{{{reset}}}")) == (4, 2)  # main, and on to _start

@@ -131,7 +131,7 @@ def test_a_build_that_only_linked_by_shstk_cc_is_called_out(tmp_path):
 
 
 def test_a_reference_to_the_software_stack_is_enough(tmp_path):
-    (tmp_path / "land.c").write_text("void shstk_soft_land(); void f() { shstk_soft_land(); }")
+    (tmp_path / "land.c").write_text("void shstk_soft_catch(); void f() { shstk_soft_catch(); }")
     program = compile_linked(SOURCE, tmp_path / "program", tmp_path / "land.c")
     assert dropped(report(program, status=1)) == [str(program)]
 

@@ -10,7 +10,7 @@ from support.tools import ARCH, BUILD, LOADER, TRIPLET, compile_program, run
 from vm.machine import has_shadow_stack
 
 RUN = BUILD / "shstk-run"
-LIBRARY = (BUILD / "libshstk.so.0").resolve()
+LIBRARY = (BUILD / "libshstk.so.1").resolve()
 
 
 @pytest.fixture

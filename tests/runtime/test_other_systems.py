@@ -23,7 +23,7 @@ BUILD_IN_ROOT = """
     cd /job
     make -sj2 CC=gcc CFLAGS='-O2 -g -Werror' shstk-cc
     export PKG_CONFIG_PATH=/job/build/pkgconfig
-    mkdir out && cp build/libshstk.so.0 out && cd tests/programs/runtime
+    mkdir out && cp build/libshstk.so.1 out && cd tests/programs/runtime
     cc="gcc -g -O2 -D_GNU_SOURCE -I/job/runtime/abi -I.."
     $cc -c case.c -fno-omit-frame-pointer
     $cc case.o descend.c {sources} $(pkgconf --libs shstk) -lm -o /job/out/hardware
@@ -103,7 +103,7 @@ def test_posix_spawn_is_the_default_version_on_glibc_2_34(tmp_path):
     libgcc.write_text("int _dl_find_object(void) { return -1; }")
     there = [f"--sysroot={sysroot}", f"-B{sysroot}/usr/lib64", f"-L{sysroot}/lib64", "-nostdinc"]
     there += [f"-isystem{include}", f"-isystem{sysroot}/usr/include"]
-    library = tmp_path / "libshstk.so.0"
+    library = tmp_path / "libshstk.so.1"
     settings = [f"CC=gcc {' '.join(there)}", f"LDFLAGS={libgcc}", "CFLAGS=-O2 -Werror"]
     run("make", "-sj2", "-C", ROOT, f"BUILD={tmp_path}", *settings, library, timeout=600)
     spawner = compile_program("run/spawner.c", tmp_path / "spawner", *there)

@@ -19,12 +19,18 @@ def in_gdb(program, *commands):
 @pytest.mark.native
 def test_gdb_prints_it(tmp_path):
     program = compile_soft(SOURCE, tmp_path / "stops")
-    output = in_gdb(program, "info proc", "p shstk_registry", "p *shstk_registry.threads.software")
+    output = in_gdb(
+        program,
+        "info proc",
+        "p shstk_registry",
+        "p *shstk_registry.threads.software",
+        "p *shstk_registry.threads.software.first@3",
+    )
     pid = re.search(r"^process (\d+)", output, re.M)[1]
-    assert 'header = {magic = "SHSTKREG", version = 1,' in output
+    assert 'header = {magic = "SHSTKREG", version = 2,' in output
     assert re.search(rf"\{{tid = {pid}, kind = 2, address = 0x\w+, size = 1048576,", output)
-    top, base = re.search(r'"SHSTKSFT".* top = (\w+),.* base = (\w+),', output).groups()
-    assert (int(base, 0) - int(top, 0)) // 8 == len(["redirect", "main"])
+    assert '"SHSTKSFT", version = 2,' in output
+    assert [slot != "0" for slot in re.findall(r"slot = (\d+)\}", output)] == [True, True, False]
 
 
 @pytest.mark.parametrize("linker", ["bfd", "lld"])
@@ -43,5 +49,5 @@ def test_notes_outlive_stripping(tmp_path, linker):
         for note in re.finditer(rb"(.)\0\0\0shstk\0\0\0(?=(....))", notes, re.S):
             distance = int.from_bytes(note[2], "little", signed=True)
             targets.add((note[1][0], address + note.end() + distance))
-    block = symbols["shstk_inline_enter"]
+    block = symbols["shstk_hook_enter"]
     assert targets >= {(1, symbols["shstk_registry"]), (2, block)}

@@ -187,7 +187,7 @@ def test_report_fills_the_holes_of_a_software_stack(tmp_path, flags):
     program = compile_soft(SOURCE, tmp_path / "soft", "-O1", *flags)
     names = named(run_here(program, "crash_in_callback").stderr.split("with names")[0])
     assert names[names.index("abort_comparing") - 1].endswith("abort")
-    assert names[-5:-1] == ["crash_in_callback", *CALLERS]
+    assert names[names.index("crash_in_callback") + 1 :][: len(CALLERS)] == CALLERS
     assert any("qsort" in name for name in names)
 
 

@@ -12,12 +12,12 @@ from support.tools import need, run
 def test_an_exception_in_the_program_is_followed(tmp_path, compiler, link):
     flags = ["-O2", "-Werror", link, "-Wl,--as-needed"]
     program = compile_soft("soft/depth.cc", tmp_path / "depth", *flags, compiler=compiler)
-    assert run(program).stdout == "3 frames\n"
+    assert run(program).stdout == "2 entries\n"
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_a_c_program_does_without_the_cxx_library(tmp_path, compiler):
-    source = "#include <shstk.h>\nint main(void) { void *f[4]; return 10 * shstk_capture(f, 4); }"
+    source = "#include <shstk.h>\nint main(void) { void *f[2]; return 10 * shstk_capture(f, 2); }"
     run(SHSTK_CC, need(compiler), "-Werror", "-xc", "-", input=source, cwd=tmp_path)
     run(tmp_path / "a.out", status=20)
     assert "libstdc++" not in run(need("readelf"), "-d", tmp_path / "a.out").stdout

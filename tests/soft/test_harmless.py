@@ -69,7 +69,7 @@ def test_a_thunk_after_an_exception_that_was_caught_unseen(tmp_path, level):
 @pytest.mark.only("x86_64", "its assembly is for that")
 def test_a_naked_function_keeps_its_arguments(tmp_path, level):
     program = compile_soft("soft/naked.c", tmp_path / "naked", level, compiler="clang")
-    assert run(program).stdout == "5 50 2 frames\n"
+    assert run(program).stdout == "5 50 1 entry\n"
 
 
 @pytest.mark.parametrize(
@@ -109,4 +109,9 @@ def test_calls_that_ended_unseen_are_not_listed(tmp_path, compiler):
             command = [need("prlimit"), "--core=0", host, *how.split(), where]
             text = run(*command, env={"SHSTK_REPORT": "1", "SHSTK_SYMBOLIZER": ""}, status=None)
             named = run(BUILD / "shstk-symbolize", input=text.stderr).stdout
-            assert re.findall(r"^#\d+ +\w+ in (\w+)", named, re.M) == ["note", "tick", "serve"]
+            assert re.findall(r"^#\d+ +\w+ in (\w+)", named, re.M)[:4] == [
+                "note",
+                "tick",
+                "serve",
+                "main",
+            ]

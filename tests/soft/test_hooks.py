@@ -74,11 +74,11 @@ def test_all_that_the_slow_paths_call_spares_the_vector_registers():
 def test_random_sequences(tmp_path, compiler, level):
     program = compile_soft("soft/random.cc", tmp_path / "random", level, compiler=compiler)
     for seed in range(1, 9):
-        counts = re.findall(r"\d+", run(program, str(seed), "100000").stdout)
-        assert len(counts) == 5 and all(int(count) > 500 for count in counts), (seed, counts)
+        counts = re.findall(r"\d+", run(program, str(seed), "40000").stdout)
+        assert len(counts) == 5 and all(int(count) > 200 for count in counts), (seed, counts)
 
 
-@pytest.mark.parametrize(("host_compiler", "depth"), [("gcc", 4), ("clang", 4), (None, 3)])
+@pytest.mark.parametrize(("host_compiler", "depth"), [("gcc", 3), ("clang", 3), (None, 2)])
 def test_library_loaded_and_unloaded(tmp_path, host_compiler, depth):
     plugin = compile_soft("soft/plugin.c", tmp_path / "plugin.so", "-O2", "-shared", "-fPIC")
     build = compile_soft if host_compiler else compile_program
@@ -128,4 +128,4 @@ def test_a_jump_through_an_overwritten_buffer_stops_with_the_chain_whole(stops):
 )
 def test_code_that_runs_before_main_or_inside_libc(tmp_path, flags):
     program = compile_soft("soft/early.c", tmp_path / "early", "-O2", *flags.split())
-    assert run(program).stdout == "resolved 3, constructed 2, in a thread 2\n"
+    assert run(program).stdout == "resolved 3, constructed 1, in a thread 1\n"

@@ -8,7 +8,7 @@ from support.tools import need, run
 SOURCES = ("../soft/fibers.c", "../soft/sandboxes.c")
 
 
-@pytest.fixture(scope="module", params=["gcc -O0", "clang -O2", "gcc -O2 -static"])
+@pytest.fixture(scope="module", params=["gcc -O0", cases.OTHER_BUILD, "gcc -O2 -static"])
 def program(request, tmp_path_factory):
     compiler, level, *link_flags = request.param.split()
     return cases.build_soft_cases(

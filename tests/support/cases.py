@@ -18,6 +18,8 @@ MARK_FLAGS, UNAWARE_FLAGS, BY_GLIBC = {
 }[ARCH]
 # What distributions add to protect branches and returns.
 BRANCH_PROTECTION = MARK_FLAGS[0]
+# For cases that use __builtin_longjmp, which Clang lacks on AArch64.
+OTHER_BUILD = {"x86_64": "clang -O2", "aarch64": "gcc -O2"}[ARCH]
 GLIBC_ENABLES = f"GLIBC_TUNABLES=glibc.cpu.{BY_GLIBC}"
 
 

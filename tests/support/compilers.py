@@ -6,11 +6,13 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.tools import ARCH, BUILD, CROSS, READERS, compile_program, missing, need, run
+from support.tools import ARCH, BUILD, CROSS, PROGRAMS, READERS, compile_program, missing, need, run
 from vm import downloads
 from vm.cache import Unavailable
 
 SHSTK_CC = BUILD / "shstk-cc"
+# This gives count_entries(). A capture would find a caller whether it has an entry or not.
+INCLUDE_ENTRIES = f'#include "{PROGRAMS}/entries.h"'
 COMPILERS = ["gcc-12", *["gcc-14"] * (ARCH == "x86_64"), "clang-14", "clang-19"]
 # `make test` must not pass its own settings on to the builds that it tests.
 _OUTER_SETTINGS = re.compile(r"MAKE\w*|MFLAGS|CC|CXX|(C|CPP|CXX|LD)FLAGS|SHSTK_CC_\w+|CCACHE_\w+")

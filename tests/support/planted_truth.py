@@ -40,7 +40,7 @@ def read_truth(program, bug):
     owner = function_at(walk[-len(outer) - 1][0])
     shown = run(need("eu-stack"), "-q", "-e", program, "--core", core_path, status=None).stdout
     inner = [int(pc, 16) for pc in re.findall(r"^#\d+ +(0x\w+)", shown, re.M)]
-    if function_at(inner[0]) == "shstk_inline_exit":
+    if function_at(inner[0]) == "shstk_hook_exit":
         del inner[0]
     names = [function_at(pc) for pc in inner]
     # Uninstrumented, the owner may have returned to a wild address, which then stands in for it.

@@ -62,7 +62,7 @@ class Build:
         """The options that run a command with no privileges."""
         if os.geteuid() != 0:
             return {}
-        shutil.copy(BUILD / "libshstk.so.0", self.folder)  # The checkout may be out of reach.
+        shutil.copy(BUILD / "libshstk.so.1", self.folder)  # The checkout may be out of reach.
         run("chown", "-R", f"{NOBODY['user']}:{NOBODY['group']}", self.source)
         return NOBODY
 

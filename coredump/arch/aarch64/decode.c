@@ -223,7 +223,7 @@ struct a64_instruction a64_decode_in(const struct function_code *function, uint6
   return a64_decode(word, address);
 }
 
-bool a64_marker_follows(const struct function_code *function, uint64_t address) {
+bool a64_slot_nop_follows(const struct function_code *function, uint64_t address) {
   return range_holds(function->range, address + A64_BYTES) &&
-         (a64_decode_in(function, address + A64_BYTES).word & A64_MARKER_MASK) == A64_MARKER;
+         (a64_decode_in(function, address + A64_BYTES).word & A64_SLOT_NOP_MASK) == A64_SLOT_NOP;
 }

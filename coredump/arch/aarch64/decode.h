@@ -122,8 +122,8 @@ bool a64_fetch(const struct code_reader *reader, uint64_t address,
 // The address must be that of one of the function's instructions.
 struct a64_instruction a64_decode_in(const struct function_code *function, uint64_t address);
 
-// Whether the call at this address is one that shstk-cc's inline code makes.
-bool a64_marker_follows(const struct function_code *function, uint64_t address);
+// Whether the call at this address is a gate's call of its hook.
+bool a64_slot_nop_follows(const struct function_code *function, uint64_t address);
 
 // Members of a64_instructions that have files of their own.
 void a64_scan_function(const struct function_code *function, uint64_t address,

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum {
-  // The call of the hook, its two markers, and a load of x30, end the inline code that pushes.
+  // The call of the hook, its two no-ops, and a load of x30, end a gate that pushes.
   SLOW_PATH_INSTRUCTIONS = 4,
 };
 
@@ -22,7 +22,7 @@ bool a64_calls_entry_hook(const struct function_code *function, uint64_t address
 static void close_ends_of_pushes(const struct function_code *function, bool *closed, size_t count) {
   for (size_t i = 0; i + SLOW_PATH_INSTRUCTIONS < count; i++) {
     uint64_t at = function->range.start + i * A64_BYTES;
-    if (a64_marker_follows(function, at) && a64_calls_entry_hook(function, at))
+    if (a64_slot_nop_follows(function, at) && a64_calls_entry_hook(function, at))
       closed[i + SLOW_PATH_INSTRUCTIONS - 1] = closed[i + SLOW_PATH_INSTRUCTIONS] = true;
   }
 }

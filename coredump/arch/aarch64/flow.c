@@ -88,7 +88,7 @@ static void arrive_late(struct flow *flow, size_t index, struct frame_state fram
 static void note_frame(struct flow *flow, const struct machine *machine,
                        const struct a64_instruction *instruction) {
   if (instruction->operation == A64_CALL && machine->frame.link.where == SAVED &&
-      !a64_marker_follows(flow->function, instruction->address)) {
+      !a64_slot_nop_follows(flow->function, instruction->address)) {
     flow->at_call = machine->frame;
     flow->has_call = true;
   } else if (instruction->operation == A64_JUMP && machine_jumps_by_table(machine, instruction)) {

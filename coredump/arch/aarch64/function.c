@@ -79,7 +79,7 @@ static void follow_branch(struct scan *scan, const struct a64_instruction *instr
     return;
   }
   facts->instrumented |= a64_calls_entry_hook(function, instruction->address);
-  if (a64_marker_follows(function, instruction->address))
+  if (a64_slot_nop_follows(function, instruction->address))
     return;
   scan->smallest_call_size = facts->makes_calls ? MIN(scan->smallest_call_size, size) : size;
   facts->makes_calls = true;

@@ -45,8 +45,8 @@ unsigned x86_register_number(ZydisRegister name);
 
 bool x86_calls_entry_hook(const struct function_code *function, const struct instruction *call);
 
-// Whether this is a call that inline code makes to one of its hooks.
-bool x86_marker_follows(const struct function_code *function, const struct instruction *call);
+// Whether this is a gate's call of its hook.
+bool x86_slot_nop_follows(const struct function_code *function, const struct instruction *call);
 
 // Whether some path leads from the function's start to this address without pushing its entry.
 bool x86_awaits_entry(const struct function_code *function, uint64_t address);

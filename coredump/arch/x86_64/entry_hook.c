@@ -7,13 +7,13 @@
 #include <string.h>
 
 enum {
-  MARKER_BYTES = 8
+  SLOT_NOP_BYTES = 8
 };
 
 enum place {
   UNSEEN,
   SEEN,
-  PUSHED, // inline code gets here with the entry in place
+  PUSHED, // a gate ends here, with the entry in place
 };
 
 static bool decode_at(const struct function_code *function, uint64_t address,
@@ -30,21 +30,22 @@ bool x86_calls_entry_hook(const struct function_code *function, const struct ins
   return false;
 }
 
-bool x86_marker_follows(const struct function_code *function, const struct instruction *call) {
-  uint64_t marker = next_address(call);
+bool x86_slot_nop_follows(const struct function_code *function, const struct instruction *call) {
+  uint64_t nop = next_address(call);
   uint32_t start = 0;
-  if (function->range.end - marker >= MARKER_BYTES)
-    memcpy(&start, function->bytes + (marker - function->range.start), sizeof start);
-  return start == (MARKER_SP << 24 | MARKER_START) || start == (MARKER_FP << 24 | MARKER_START);
+  if (function->range.end - nop >= SLOT_NOP_BYTES)
+    memcpy(&start, function->bytes + (nop - function->range.start), sizeof start);
+  return start == (SLOT_NOP_SP << 24 | SLOT_NOP_START) ||
+         start == (SLOT_NOP_FP << 24 | SLOT_NOP_START);
 }
 
-// A stub calls the hook, and jumps back to where the inline code ends.
-static void mark_pushes(const struct function_code *function, uint8_t *places) {
+// A stub calls the hook, and jumps back to where its gate ends.
+static void find_pushes(const struct function_code *function, uint8_t *places) {
   struct instruction call, jump;
   for (uint64_t at = function->range.start; decode_at(function, at, &call);
        at = next_address(&call))
-    if (x86_calls_entry_hook(function, &call) && x86_marker_follows(function, &call) &&
-        decode_at(function, next_address(&call) + MARKER_BYTES, &jump) &&
+    if (x86_calls_entry_hook(function, &call) && x86_slot_nop_follows(function, &call) &&
+        decode_at(function, next_address(&call) + SLOT_NOP_BYTES, &jump) &&
         jump.info.mnemonic == ZYDIS_MNEMONIC_JMP &&
         range_holds(function->range, branch_target(&jump)))
       places[branch_target(&jump) - function->range.start] = PUSHED;
@@ -55,7 +56,7 @@ bool x86_awaits_entry(const struct function_code *function, uint64_t address) {
   AUTO_FREE uint64_t *pending = calloc(range_size(function->range), sizeof *pending);
   if (!places || !pending)
     return false;
-  mark_pushes(function, places);
+  find_pushes(function, places);
   size_t count = 0;
   pending[count++] = function->range.start;
   while (count) {

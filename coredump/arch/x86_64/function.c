@@ -110,7 +110,7 @@ static void follow_canary(struct scan *scan, const struct instruction *instructi
 
 static void follow_call(struct scan *scan, const struct instruction *instruction) {
   scan->facts->instrumented |= x86_calls_entry_hook(scan->function, instruction);
-  if (scan->size == WORD_BYTES || x86_marker_follows(scan->function, instruction))
+  if (scan->size == WORD_BYTES || x86_slot_nop_follows(scan->function, instruction))
     return; // only hooks are called with no frame
   scan->facts->makes_calls = true;
   scan->resume_size = scan->size;

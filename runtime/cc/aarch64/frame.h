@@ -1,7 +1,7 @@
 /* Following a function's frame, and its return address, along every path.
  *
  * A call leaves that address in x30. The function may save it in a slot of its frame, and then
- * reloads it before it returns. The compiler's unwind rules do not tell just where: GCC's come
+ * reloads it before it returns. The compiler's CFI does not tell just where: GCC's comes
  * late, and Clang has none for an epilogue before version 15, or under -Oz. */
 #ifndef RUNTIME_CC_AARCH64_FRAME_H
 #define RUNTIME_CC_AARCH64_FRAME_H

@@ -9,18 +9,19 @@
 
 #define SCRATCH_BYTES 16
 #define LARGEST_ADDEND 0xfff
-#define LARGEST_MARKER 0xfff8
+#define LARGEST_NOP_NUMBER 0xfff8
 
 #define TRASH 0x5ca1
 
-static void load_stack(FILE *out, const struct gate *gate, const char *without) {
+/* Leaves the top's address in x16, and the top in x17. */
+static void load_top(FILE *out, const struct gate *gate, const char *without) {
   fprintf(out,
           "\tadrp x17, shstk_soft_offset\n"
           "\tldr x17, [x17, #:lo12:shstk_soft_offset]\n"
           "\tmrs x16, tpidr_el0\n"
-          "\tcbz x17, .Lshstk_%1$s%2$u\n"
-          "\tldr x16, [x16, x17]\n"
-          "\tcbz x16, .Lshstk_%1$s%2$u\n",
+          "\tcbz x17, .Lshstk_%s%u\n"
+          "\tadd x16, x16, x17\n"
+          "\tldr x17, [x16]\n",
           without, gate->number);
 }
 
@@ -30,66 +31,54 @@ static void load_return_address(FILE *out, long slot, bool strips) {
 }
 
 static void call_hook(FILE *out, const struct gate *gate, long slot) {
-  fprintf(out, ".Lshstk_slow%u:\n\tbl shstk_inline_%s\n\tmovk xzr, #%ld\n", gate->number,
+  fprintf(out, ".Lshstk_slow%u:\n\tbl shstk_hook_%s\n\tmovk xzr, #%ld\n", gate->number,
           gate->pushes ? "enter" : "exit",
-          slot + (gate->keeps_scalable_vectors ? A64_MARKER_SVE : 0));
+          slot + (gate->keeps_scalable_vectors ? A64_SLOT_NOP_SVE : 0));
 }
 
 /* The newest entry's slot must not be under the CFA. If it is, a jump has left entries behind. In a
  * huge frame, a lower address stands in for the CFA. */
 static void check_order(FILE *out, const struct gate *gate, long cfa) {
-  long below = cfa - SHSTK_SOFT_SLOT_BIAS - 1;
+  long below = cfa - 2; /* A live entry's word is cfa - 1 at least: see SHSTK_SOFT_SLOT. */
   if (below > LARGEST_ADDEND)
     below = MIN(below >> 12, LARGEST_ADDEND) << 12;
   fprintf(out,
-          "\tldr x30, [x16, #%d]\n"
-          "\tldr x30, [x17, x30]\n"
+          "\tldur x30, [x17, #-8]\n"
           "\tsub x30, sp, x30\n"
-          "\t%s x30, x30, #%ld\n"
+          "\tadd x30, x30, #%ld\n"
           "\ttbz x30, #63, .Lshstk_slow%u\n",
-          SOFT_SLOT_OFFSET, below < 0 ? "sub" : "add", below < 0 ? -below : below, gate->number);
+          below, gate->number);
 }
 
 /* It leaves x30 as it was, for the function may still read it. */
 static void write_push(FILE *out, const struct gate *gate, long slot) {
-  _Static_assert(SOFT_LIMIT == SOFT_TOP + 8, "one instruction loads both");
-  long depth = -gate->rules->saved_at[LR], mark = slot - SHSTK_SOFT_SLOT_BIAS;
-  load_stack(out, gate, "slow");
-  fprintf(out,
-          "\tldp x17, x30, [x16, #%d]\n"
-          "\tsub x30, x30, x17\n"
-          "\ttbz x30, #63, .Lshstk_slow%u\n",
-          SOFT_TOP, gate->number);
-  check_order(out, gate, slot + depth);
-  fprintf(out,
-          "\tsub x17, x17, #8\n"
-          "\tstr x17, [x16, #%d]\n"
-          "\tldr x16, [x16, #%d]\n"
-          "\t%s x30, sp, #%ld\n"
-          "\tstr x30, [x17, x16]\n",
-          SOFT_TOP, SOFT_SLOT_OFFSET, mark < 0 ? "sub" : "add", mark < 0 ? -mark : mark);
-  load_return_address(out, slot, gate->is_signed);
-  fprintf(out, "\tstr x30, [x17]\n\tb .Lshstk_%s%u\n", gate->is_signed ? "reload" : "done",
+  long depth = -gate->rules->saved_at[LR];
+  load_top(out, gate, "slow");
+  fprintf(out, "\tand x30, x17, #%d\n\tcbz x30, .Lshstk_slow%u\n", SOFT_PAGE_BYTES - 1,
           gate->number);
+  check_order(out, gate, slot + depth);
+  fprintf(out, "\tadd x17, x17, #16\n\tstr x17, [x16]\n\tadd x16, sp, #%ld\n", slot);
+  load_return_address(out, slot, gate->is_signed);
+  fprintf(out, "\tstp x30, x16, [x17, #-16]\n\tb .Lshstk_%s%u\n",
+          gate->is_signed ? "reload" : "done", gate->number);
   call_hook(out, gate, slot);
-  fprintf(out, "\tmovk xzr, #%ld\n.Lshstk_reload%u:\n", MIN(depth, LARGEST_MARKER), gate->number);
+  fprintf(out, "\tmovk xzr, #%ld\n.Lshstk_reload%u:\n", MIN(depth, LARGEST_NOP_NUMBER),
+          gate->number);
   load_return_address(out, slot, false);
 }
 
 static void write_pop(FILE *out, const struct gate *gate, long slot) {
-  load_stack(out, gate, "done");
+  load_top(out, gate, "done");
   load_return_address(out, slot, gate->is_signed);
   fprintf(out,
-          "\tldr x17, [x16, #%1$d]\n"
-          "\tldr x17, [x17]\n"
+          "\tldur x17, [x17, #-16]\n"
           "\teor x30, x30, x17\n"
-          "\tcbnz x30, .Lshstk_slow%2$u\n"
-          "\tldr x17, [x16, #%1$d]\n"
-          "\tmov x30, #-1\n"
-          "\tstr x30, [x17], #8\n"
-          "\tstr x17, [x16, #%1$d]\n"
-          "\tb .Lshstk_done%2$u\n",
-          SOFT_TOP, gate->number);
+          "\tcbnz x30, .Lshstk_slow%1$u\n"
+          "\tldr x17, [x16]\n"
+          "\tstp xzr, xzr, [x17, #-16]!\n"
+          "\tstr x17, [x16]\n"
+          "\tb .Lshstk_done%1$u\n",
+          gate->number);
   call_hook(out, gate, slot);
 }
 

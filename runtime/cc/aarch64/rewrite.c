@@ -1,6 +1,6 @@
 /* A function has its entry just while its return address is in its slot: a gate follows the
  * instruction that saves x30, and one precedes each that reloads it. In a register, the address is
- * out of harm's way. The unwind rules are mended to say the same, at every instruction. */
+ * out of harm's way. The CFI is mended to say the same, at every instruction. */
 #include "runtime/cc/as/rewrite.h"
 
 #include <stdlib.h>

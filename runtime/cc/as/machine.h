@@ -42,6 +42,7 @@ struct effects {
   register_set names;          /* every register that it may touch */
   register_set writes;         /* those that it may change */
   register_set stores_through; /* those that make up an address that it may write to */
+  register_set pops;           /* the one that it pops, if that is all that it does */
   long stack_growth;           /* how far it lowers the stack pointer */
   bool sets_stack;             /* it moves the stack pointer in some other way */
   bool exposes_frame;    /* it takes an address in the frame, indexes it, or writes the slot */

@@ -259,6 +259,8 @@ struct effects machine_decode(const char *instruction, const struct frame_rules 
     note_frame_use(&effects, &parsed, traits, rules);
   if (traits & UNKNOWN || parsed.has_prefix)
     effects_doubt(&effects);
+  if (effects.stack_growth < 0 && is(&parsed, "pop"))
+    effects.pops = effects.overwrites;
   if (is(&parsed, "stos* maskmov* vmaskmovdqu xchg vscatter* vpscatter*") ||
       (!parsed.count && is(&parsed, "movs*")))
     effects.stores_through = ALL_REGISTERS;

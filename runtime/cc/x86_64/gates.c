@@ -1,190 +1,189 @@
-/* The code of the gates. stacks/soft.h gives the order of their writes, and hooks/hooks.inc has the
- * hooks that they call when they cannot do the work. */
+/* The code of the gates. runtime/lib/stacks/soft.h gives the order of their writes, and
+ * runtime/lib/arch/x86_64/hooks/hooks.inc has the hooks that they call when they cannot finish. */
 #include "runtime/cc/x86_64/gates.h"
 
 #include "runtime/abi/hooks.h"
 #include "runtime/cc/x86_64/registers.h"
 
-/* Registers that are not free are kept at the far end of the red zone, as the hooks keep theirs. */
+/* A register that must be saved goes to the far end of the red zone, as a hook's do. */
 #define FIRST_SPILL (-128)
-#define MOST_SCRATCH 3
+#define SCRATCH_COUNT 2
 
 #define TRASH 0x5ca1ab1e
 
-struct plan {
-  FILE *out;
-  const char *scratch[MOST_SCRATCH];
-  int free_count, count; /* those past the free ones are spilled */
-  const char *base;
-  long mark; /* from the base: 8 bytes below the return address */
+/* How a gate gets a register, by what that costs. A store costs more than a load. */
+enum way {
+  TAKE = 0,
+  RELOAD = 1,
+  SPILL = 3,
 };
 
-static long mark_of(const struct gate *gate) {
-  return gate->rules->offset - 16;
-}
+struct choice {
+  int number;
+  enum way way;
+};
 
-static bool is_frameless(const struct gate *gate) {
-  return gate->rules->base == RSP && mark_of(gate) == -8;
-}
+struct place {
+  int base;
+  long offset;
+};
 
-bool machine_can_find_slot(const struct frame_rules *rules) {
+bool gate_can_find_slot(const struct frame_rules *rules) {
   return rules->base == RSP || rules->base == RBP;
 }
 
-static struct plan plan_gate(FILE *out, const struct gate *gate) {
-  static const int preferred[] = {R11, R10, R9, R8, RSI, RDI, RCX, RDX, RAX};
-  struct plan plan = {out, .base = register_name(gate->rules->base), .mark = mark_of(gate)};
-  const int *end = preferred + sizeof preferred / sizeof *preferred;
-  for (const int *each = preferred; each < end && plan.count < MOST_SCRATCH; each++)
-    if (gate->free & REGISTER(*each))
-      plan.scratch[plan.count++] = register_name(*each);
-  plan.free_count = plan.count;
-  int needed = gate->pushes && !is_frameless(gate) ? 3 : 2;
-  for (const int *each = preferred; plan.count < needed; each++)
-    if (!(gate->free & REGISTER(*each)))
-      plan.scratch[plan.count++] = register_name(*each);
-  return plan;
+static bool is_frameless(const struct frame_rules *rules) {
+  return rules->base == RSP && rules->offset == sizeof(uint64_t);
 }
 
-static void spill(const struct plan *plan) {
-  for (int i = plan->free_count; i < plan->count; i++)
-    fprintf(plan->out, "\tmovq %%%s, %d(%%rsp)\n", plan->scratch[i], FIRST_SPILL + 8 * i);
+static void choose(struct scratch scratch, struct choice choices[SCRATCH_COUNT]) {
+  const struct {
+    register_set set;
+    enum way way;
+  } offers[] = {{scratch.dead, TAKE},
+                {scratch.saved & ~scratch.dead, RELOAD},
+                {(REGISTER(R10) | REGISTER(R11)) & ~scratch.dead, SPILL}};
+  int count = 0;
+  ARRAY_FOR_EACH (offer, offers + 0, ARRAY_LENGTH(offers)) {
+    for (int number = 0; number < GENERAL_COUNT && count < SCRATCH_COUNT; number++)
+      if (offer->set & REGISTER(number))
+        choices[count++] = (struct choice){number, offer->way};
+  }
 }
 
-static void reload(const struct plan *plan) {
-  for (int i = plan->free_count; i < plan->count; i++)
-    fprintf(plan->out, "\tmovq %d(%%rsp), %%%s\n", FIRST_SPILL + 8 * i, plan->scratch[i]);
+int gate_cost(struct scratch scratch, const struct frame_rules *rules) {
+  struct choice choices[SCRATCH_COUNT];
+  choose(scratch, choices);
+  return (int)(choices[0].way + choices[1].way) + !is_frameless(rules);
 }
 
-/* Writes instructions, one to a line. In them A, B and C stand for the scratch registers, M for the
- * mark's address, R for the return address, and S for the label of the stub. */
-static void write_code(const struct plan *plan, unsigned number, const char *code) {
+/* Where a word of the frame lies as the gate's code runs, given its distance from the CFA. */
+static struct place in_frame(const struct gate *gate, long from_cfa) {
+  long popped = gate->pops_after * (long)sizeof(uint64_t);
+  return (struct place){gate->rules->base, gate->rules->offset + popped + from_cfa};
+}
+
+static struct place home_of(const struct gate *gate, const struct choice *choices, int index) {
+  if (choices[index].way == RELOAD)
+    return in_frame(gate, gate->rules->saved_at[choices[index].number]);
+  return (struct place){RSP, FIRST_SPILL + (gate->pops_after + index) * (long)sizeof(uint64_t)};
+}
+
+static void save(FILE *out, const struct gate *gate, const struct choice *choices) {
+  for (int i = 0; i < SCRATCH_COUNT; i++)
+    if (choices[i].way == SPILL)
+      fprintf(out, "\tmovq %%%s, %ld(%%rsp)\n", register_name(choices[i].number),
+              home_of(gate, choices, i).offset);
+}
+
+static void restore(FILE *out, const struct gate *gate, const struct choice *choices) {
+  for (int i = 0; i < SCRATCH_COUNT; i++) {
+    struct place home = home_of(gate, choices, i);
+    if (choices[i].way != TAKE)
+      fprintf(out, "\tmovq %ld(%%%s), %%%s\n", home.offset, register_name(home.base),
+              register_name(choices[i].number));
+  }
+}
+
+/* Writes instructions, one to a line. In them A and B stand for the two registers, R for the return
+ * address in its slot, and S for the label of the stub. */
+static void write_code(FILE *out, const struct gate *gate, const struct choice *choices,
+                       const char *code) {
+  struct place slot = in_frame(gate, -(long)sizeof(uint64_t));
   for (const char *at = code; *at; at++) {
     if (at == code || at[-1] == '\n')
-      putc('\t', plan->out);
-    if (*at >= 'A' && *at <= 'C')
-      fprintf(plan->out, "%%%s", plan->scratch[*at - 'A']);
-    else if (*at == 'M' || *at == 'R')
-      fprintf(plan->out, "%ld(%%%s)", plan->mark + (*at == 'R' ? 8 : 0), plan->base);
+      putc('\t', out);
+    if (*at == 'A' || *at == 'B')
+      fprintf(out, "%%%s", register_name(choices[*at - 'A'].number));
+    else if (*at == 'R')
+      fprintf(out, "%ld(%%%s)", slot.offset, register_name(slot.base));
     else if (*at == 'S')
-      fprintf(plan->out, ".Lshstk_slow%u", number);
+      fprintf(out, ".Lshstk_slow%u", gate->number);
     else
-      putc(*at, plan->out);
+      putc(*at, out);
   }
 }
 
 #define TEXT(number) #number
-#define FIELD(offset) TEXT(offset) "(A)"
-#define TOP FIELD(SOFT_TOP)
-#define LIMIT FIELD(SOFT_LIMIT)
-#define SLOT_OFFSET FIELD(SOFT_SLOT_OFFSET)
+#define TEXT_OF(macro) TEXT(macro)
 
-static const char load_stack[] = "movq shstk_soft_offset(%rip), A\n"
-                                 "testq A, A\n"
-                                 "je S\n"
-                                 "movq %fs:(A), A\n"
-                                 "testq A, A\n"
-                                 "je S\n"
-                                 "movq " TOP ", B\n";
+/* Leaves the top's place in A, and the top in B. */
+static const char load_top[] = "movq shstk_soft_offset(%rip), A\n"
+                               "testq A, A\n"
+                               "je S\n"
+                               "movq %fs:(A), B\n";
 
-/* The newest entry's mark must be above ours. If it is not, a jump has left entries behind. */
-static const char push_in_frame[] = "cmpq " LIMIT ", B\n"
-                                    "jbe S\n"
-                                    "addq " SLOT_OFFSET ", B\n"
-                                    "leaq M, C\n"
-                                    "cmpq C, (B)\n"
-                                    "jbe S\n"
-                                    "subq $8, " TOP "\n"
-                                    "movq C, -8(B)\n"
-                                    "subq " SLOT_OFFSET ", B\n"
-                                    "movq R, A\n"
-                                    "movq A, -8(B)\n";
+#define STOP_AT_PAGE "testq $" TEXT_OF(SOFT_PAGE_BYTES) " - 1, B\nje S\n"
 
-/* With no frame, the stack pointer is 8 above the mark. */
-static const char push_with_three[] = "cmpq " LIMIT ", B\n"
-                                      "jbe S\n"
-                                      "leaq -8(B), C\n"
-                                      "addq " SLOT_OFFSET ", B\n"
-                                      "cmpq %rsp, (B)\n"
-                                      "jb S\n"
-                                      "movq C, " TOP "\n"
-                                      "leaq M, A\n"
-                                      "movq A, -8(B)\n"
-                                      "movq R, A\n"
-                                      "movq A, (C)\n";
+static const char push_frameless[] = STOP_AT_PAGE "cmpq %rsp, -8(B)\n"
+                                                  "jle S\n"
+                                                  "addq $16, %fs:(A)\n"
+                                                  "movq R, A\n"
+                                                  "movq A, (B)\n"
+                                                  "movq %rsp, 8(B)\n";
 
-static const char push_with_two[] = "cmpq " LIMIT ", B\n"
-                                    "jbe S\n"
-                                    "addq " SLOT_OFFSET ", B\n"
-                                    "cmpq %rsp, (B)\n"
-                                    "jb S\n"
-                                    "subq $8, " TOP "\n"
-                                    "movq %rsp, -8(B)\n"
-                                    "subq $8, -8(B)\n"
-                                    "subq " SLOT_OFFSET ", B\n"
-                                    "movq R, A\n"
-                                    "movq A, -8(B)\n";
+/* The slot's address has no register until the top has moved, so the comparison comes last. */
+static const char push_in_frame[] = STOP_AT_PAGE "addq $16, %fs:(A)\n"
+                                                 "movq R, A\n"
+                                                 "movq A, (B)\n"
+                                                 "leaq R, A\n"
+                                                 "movq A, 8(B)\n"
+                                                 "cmpq A, -8(B)\n"
+                                                 "jle S\n";
 
-static const char pop_with_three[] = "movq R, C\n"
-                                     "cmpq C, (B)\n"
-                                     "jne S\n"
-                                     "movq $-1, (B)\n"
-                                     "addq $8, " TOP "\n";
+static const char pop[] = "movq -16(B), B\n"
+                          "cmpq B, R\n"
+                          "jne S\n"
+                          "movq %fs:(A), B\n"
+                          "movq $0, -8(B)\n"
+                          "subq $16, %fs:(A)\n";
 
-static const char pop_with_two[] = "movq (B), B\n"
-                                   "cmpq B, R\n"
-                                   "jne S\n"
-                                   "movq " TOP ", B\n"
-                                   "movq $-1, (B)\n"
-                                   "addq $8, " TOP "\n";
-
-/* The hook learns where the mark is from the nop. This has a fixed length, so it is given as bytes.
+/* The hook learns where the slot is from the nop. That has a fixed length, so it is given as bytes.
  */
 static void call_hook(FILE *out, const struct gate *gate) {
-  fprintf(out, "\tcall shstk_inline_%s\n\t.byte 0x0f, 0x1f, 0x84, %#x\n\t.long %ld\n",
-          gate->pushes ? "enter" : "exit", gate->rules->base == RSP ? MARKER_SP : MARKER_FP,
-          mark_of(gate));
+  fprintf(out, "\tcall shstk_hook_%s\n\t.byte 0x0f, 0x1f, 0x84, %#x\n\t.long %ld\n",
+          gate->pushes ? "enter" : "exit", gate->rules->base == RSP ? SLOT_NOP_SP : SLOT_NOP_FP,
+          gate->rules->offset - (long)sizeof(uint64_t));
 }
 
-/* The slow path is a call, so every gate takes the red zone and the flags to be free. */
+/* A stub makes a call, so every gate takes the red zone and the flags to be dead. */
 static void trash(FILE *out, const struct gate *gate) {
   for (int number = 0; number < GENERAL_COUNT; number++)
-    if (gate->free & REGISTER(number))
+    if (gate->scratch.dead & REGISTER(number))
       fprintf(out, "\tmovq $%d, %%%s\n", TRASH, register_name(number));
   for (int offset = FIRST_SPILL; offset < 0; offset += 8)
     fprintf(out, "\tmovq $%d, %d(%%rsp)\n", TRASH, offset);
   fprintf(out, "\tcmpq $%d, -8(%%rsp)\n", TRASH - 1 + (int)(gate->number % 3));
 }
 
-bool machine_write_gate(FILE *out, const struct gate *gate) {
+void gate_write(FILE *out, const struct gate *gate) {
   if (gate->trashes)
     trash(out, gate);
-  if (gate->is_rare) {
-    call_hook(out, gate);
-    return false;
-  }
-  struct plan plan = plan_gate(out, gate);
-  spill(&plan);
-  write_code(&plan, gate->number, load_stack);
-  if (gate->pushes && !is_frameless(gate))
-    write_code(&plan, gate->number, push_in_frame);
-  else if (gate->pushes)
-    write_code(&plan, gate->number, plan.count == 3 ? push_with_three : push_with_two);
-  else
-    write_code(&plan, gate->number, plan.count == 3 ? pop_with_three : pop_with_two);
-  reload(&plan);
-  fprintf(out, ".Lshstk_done%u:\n", gate->number);
-  return true;
+  if (gate->is_rare)
+    return call_hook(out, gate);
+  struct choice choices[SCRATCH_COUNT];
+  choose(gate->scratch, choices);
+  save(out, gate, choices);
+  write_code(out, gate, choices, load_top);
+  write_code(out, gate, choices,
+             !gate->pushes               ? pop
+             : is_frameless(gate->rules) ? push_frameless
+                                         : push_in_frame);
+  restore(out, gate, choices);
 }
 
-void machine_write_stub(FILE *out, const struct gate *gate) {
-  struct plan plan = plan_gate(out, gate);
+void gate_write_end(FILE *out, const struct gate *gate) {
+  fprintf(out, ".Lshstk_done%u:\n", gate->number);
+}
+
+void gate_open_stub(FILE *out, const struct gate *gate) {
+  struct choice choices[SCRATCH_COUNT];
+  choose(gate->scratch, choices);
   fprintf(out, ".Lshstk_slow%u:\n", gate->number);
-  reload(&plan);
+  restore(out, gate, choices);
+}
+
+void gate_close_stub(FILE *out, const struct gate *gate) {
   call_hook(out, gate);
   fprintf(out, "\tjmp .Lshstk_done%u\n", gate->number);
-}
-
-void machine_write_jump(FILE *out, const char *label) {
-  fprintf(out, "\tjmp %s\n", label);
 }

@@ -136,6 +136,12 @@ enum coverage graph_build(struct graph *graph, struct listing *listing, struct f
   return COVERAGE_GATES;
 }
 
+bool graph_runs_straight_on(const struct node *node) {
+  const struct instruction *next = node[1].instruction;
+  return node->instruction && node->instruction->effects.flow == FLOW_NEXT && node->out_count &&
+         !instruction_has_label(next) && !next->is_taken && node[1].in_count == 1;
+}
+
 /* A set grows at most once for each register, so the time is linear. */
 void graph_flow(const struct graph *graph, enum direction direction,
                 register_set (*pass_on)(const struct node *, register_set), register_set *sets) {

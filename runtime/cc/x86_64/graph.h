@@ -15,15 +15,21 @@ struct edge {
   } kind;
 };
 
+/* The registers that cost a gate less than a store and a load each. */
+struct scratch {
+  register_set dead;  /* it may change these */
+  register_set saved; /* it can load these again from where the CFI says that they are saved */
+};
+
 struct node {
   const struct instruction *instruction; /* null in the graph's own two nodes */
   struct edge *in, *out;
   size_t in_count, out_count;
   bool exits; /* by a return or a tail call, perhaps on a condition */
 
-  register_set free; /* set by scratch_find: what a gate before the instruction may change */
-  bool has_entry;    /* set by placement_find: whether the entry is there as it runs */
-  bool is_rare;      /* likewise: the compiler has set it aside as cold, or it leads to no exit */
+  struct scratch scratch; /* set by scratch_find, for a gate before the instruction */
+  bool has_entry;         /* set by placement_find: whether the entry is there as it runs */
+  bool is_rare; /* likewise: the compiler has set it aside as cold, or it leads to no exit */
 };
 
 /* The first node stands for the caller, and the last for all the jump tables. */
@@ -41,6 +47,9 @@ struct graph {
 enum coverage graph_build(struct graph *graph, struct listing *listing, struct function *function);
 
 void graph_free(struct graph *graph);
+
+/* Whether the node always goes on to the next, and nothing else leads there. */
+bool graph_runs_straight_on(const struct node *node);
 
 enum direction {
   FORWARDS,

@@ -4,45 +4,48 @@
 
 #include "common/program.h"
 #include "runtime/cc/x86_64/gates.h"
+#include "runtime/cc/x86_64/registers.h"
 
 /* After this many tries, the whole function gets the entry. */
 #define MOST_ROUNDS 12
 
-enum mark {
-  NEEDS = 1 << 0, /* the entry, by what it does or for the sake of a gate */
-  AFTER_NEED = 1 << 1,
-  BEFORE_NEED = 1 << 2,
+/* What is known of a node. A node needs the entry if it makes a call, takes an address in the
+ * frame, or stores through a register that may hold one. */
+enum fact {
+  NEEDS = 1 << 0,       /* also where a gate would otherwise stand in an impossible place */
+  AFTER_NEED = 1 << 1,  /* it can be reached from such a node */
+  BEFORE_NEED = 1 << 2, /* it can reach one */
   BETWEEN_NEEDS = 1 << 3,
-  WITHOUT = 1 << 4, /* a path leads here without passing a need */
-  RETURNS = 1 << 5,
-  COMMON = 1 << 6, /* it is not rare */
+  WITHOUT = 1 << 4, /* a path from the function's start leads here without the entry */
+  RETURNS = 1 << 5, /* a path leads from here to an exit */
+  COMMON = 1 << 6,  /* it is not rare */
 };
 
 struct placer {
   struct graph *graph;
-  uint8_t *marks;
+  uint8_t *facts;
   struct node **pending;
 };
 
-static uint8_t *marks_of(const struct placer *placer, const struct node *node) {
-  return &placer->marks[node - placer->graph->nodes];
+static uint8_t *facts_of(const struct placer *placer, const struct node *node) {
+  return &placer->facts[node - placer->graph->nodes];
 }
 
-/* Gives `mark` to all that can be reached from the nodes that have it, short of those with `stop`.
+/* Gives `fact` to all that can be reached from the nodes that have it, short of those with `stop`.
  */
-static void spread(struct placer *placer, enum mark mark, enum direction direction, int stop) {
+static void spread(struct placer *placer, enum fact fact, enum direction direction, int stop) {
   size_t count = 0;
   FOR_EACH_NODE(node, placer->graph) {
-    if (*marks_of(placer, node) & mark)
+    if (*facts_of(placer, node) & fact)
       placer->pending[count++] = node;
   }
   while (count) {
     const struct node *node = placer->pending[--count];
     const struct edge *edges = direction == FORWARDS ? node->out : node->in;
     ARRAY_FOR_EACH (edge, edges, direction == FORWARDS ? node->out_count : node->in_count) {
-      if (*marks_of(placer, edge->node) & (mark | stop) || edge->kind == EDGE_UNLIKELY_RETURN)
+      if (*facts_of(placer, edge->node) & (fact | stop) || edge->kind == EDGE_UNLIKELY_RETURN)
         continue;
-      *marks_of(placer, edge->node) |= mark;
+      *facts_of(placer, edge->node) |= fact;
       placer->pending[count++] = edge->node;
     }
   }
@@ -55,43 +58,46 @@ static bool exposes_frame(const struct node *node) {
   return effects->exposes_frame || (effects->copies_stack_top && !sets_up_frame);
 }
 
-/* Once the frame's address is out, any register that gets a new value may point into it. */
+/* Once the frame's address has been taken, any register that gets a new value may point into it. A
+ * set of such tainted registers has no use for the flags' bit, so that says whether it has been. */
 #define FRAME_IS_EXPOSED CONDITION_FLAGS
 
-static register_set suspects_after(const struct node *node, register_set before) {
+static register_set tainted_after(const struct node *node, register_set before) {
   if (!node->instruction || !(before & FRAME_IS_EXPOSED || exposes_frame(node)))
     return before;
-  return before | FRAME_IS_EXPOSED | node->instruction->effects.writes;
+  const struct effects *effects = &node->instruction->effects;
+  register_set kept = effects->flow == FLOW_CALL ? CALLEE_SAVED : 0;
+  return before | FRAME_IS_EXPOSED | (effects->writes & ~kept);
 }
 
-static void mark_stores(struct placer *placer) {
+static void find_stores(struct placer *placer) {
   const struct graph *graph = placer->graph;
-  AUTO_FREE register_set *suspects = must_have(calloc(graph->count, sizeof *suspects));
-  graph_flow(graph, FORWARDS, suspects_after, suspects);
+  AUTO_FREE register_set *tainted = must_have(calloc(graph->count, sizeof *tainted));
+  graph_flow(graph, FORWARDS, tainted_after, tainted);
   for (size_t i = 1; i + 1 < graph->count; i++)
-    if (graph->nodes[i].instruction->effects.stores_through & suspects[i])
-      placer->marks[i] |= NEEDS;
+    if (graph->nodes[i].instruction->effects.stores_through & tainted[i])
+      placer->facts[i] |= NEEDS;
 }
 
-/* Returns whether there are any. */
-static bool mark_needs(struct placer *placer) {
+/* Finds the nodes that need the entry, and those that are rare. Returns whether any needs it. */
+static bool find_needs(struct placer *placer) {
   bool any = false;
   FOR_EACH_NODE(node, placer->graph) {
-    uint8_t *marks = marks_of(placer, node);
-    *marks = node->exits ? RETURNS : 0;
+    uint8_t *facts = facts_of(placer, node);
+    *facts = node->exits ? RETURNS : 0;
     if (node->instruction && exposes_frame(node))
-      *marks |= NEEDS;
+      *facts |= NEEDS;
     if (node->instruction && node->instruction->effects.flow == FLOW_CALL)
-      *marks |= NEEDS;
-    any |= *marks & NEEDS;
+      *facts |= NEEDS;
+    any |= *facts & NEEDS;
   }
-  mark_stores(placer);
+  find_stores(placer);
   spread(placer, RETURNS, BACKWARDS, 0);
   const struct instruction *start = placer->graph->nodes[1].instruction;
   FOR_EACH_NODE(node, placer->graph) {
-    uint8_t *marks = marks_of(placer, node);
+    uint8_t *facts = facts_of(placer, node);
     bool is_cold = node->instruction && node->instruction->part != start->part;
-    node->is_rare = is_cold || !(*marks & RETURNS || placer->graph->has_unseen_edges);
+    node->is_rare = is_cold || !(*facts & RETURNS || placer->graph->has_unseen_edges);
   }
   return any;
 }
@@ -127,16 +133,17 @@ static void pop_before_jumps(struct placer *placer) {
   FOR_EACH_NODE(node, placer->graph) {
     bool jumps = node->instruction && node->instruction->effects.flow == FLOW_JUMP;
     if (jumps && node->out_count && !node->out->node->has_entry &&
-        !(*marks_of(placer, node) & NEEDS))
+        !(*facts_of(placer, node) & NEEDS))
       node->has_entry = false;
   }
 }
 
-/* What rare code needs has no bearing on the rest. */
+/* A need in rare code, such as a call that reports an error, must not cost the common paths a push.
+ */
 static void spread_needs(struct placer *placer, bool rare) {
   FOR_EACH_NODE(node, placer->graph) {
-    if (*marks_of(placer, node) & NEEDS && node->is_rare == rare)
-      *marks_of(placer, node) |= AFTER_NEED | BEFORE_NEED;
+    if (*facts_of(placer, node) & NEEDS && node->is_rare == rare)
+      *facts_of(placer, node) |= AFTER_NEED | BEFORE_NEED;
   }
   spread(placer, AFTER_NEED, FORWARDS, rare ? COMMON : 0);
   spread(placer, BEFORE_NEED, BACKWARDS, rare ? COMMON : 0);
@@ -144,20 +151,20 @@ static void spread_needs(struct placer *placer, bool rare) {
 
 static void place_by_needs(struct placer *placer) {
   FOR_EACH_NODE(node, placer->graph) {
-    uint8_t *marks = marks_of(placer, node);
-    *marks = (*marks & NEEDS) | (node->is_rare ? 0 : COMMON);
+    uint8_t *facts = facts_of(placer, node);
+    *facts = (*facts & NEEDS) | (node->is_rare ? 0 : COMMON);
   }
   spread_needs(placer, false);
   spread_needs(placer, true);
   FOR_EACH_NODE(node, placer->graph) {
-    uint8_t *marks = marks_of(placer, node);
-    if (*marks & AFTER_NEED && *marks & BEFORE_NEED)
-      *marks |= BETWEEN_NEEDS;
+    uint8_t *facts = facts_of(placer, node);
+    if (*facts & AFTER_NEED && *facts & BEFORE_NEED)
+      *facts |= BETWEEN_NEEDS;
   }
-  placer->marks[0] = WITHOUT;
+  placer->facts[0] = WITHOUT;
   spread(placer, WITHOUT, FORWARDS, BETWEEN_NEEDS);
   FOR_EACH_NODE(node, placer->graph) {
-    node->has_entry = !(*marks_of(placer, node) & WITHOUT);
+    node->has_entry = !(*facts_of(placer, node) & WITHOUT);
   }
   hoist_pushes(placer);
   pop_before_jumps(placer);
@@ -185,8 +192,8 @@ static bool can_have_gate(const struct graph *graph, const struct node *node) {
   const struct instruction *instruction = node->instruction;
   if (placement_pushes_first(graph, node))
     return true;
-  if (!instruction || instruction->is_glued || !(node->free & CONDITION_FLAGS) ||
-      !machine_can_find_slot(instruction->rules))
+  if (!instruction || instruction->is_glued || !(node->scratch.dead & CONDITION_FLAGS) ||
+      !gate_can_find_slot(instruction->rules))
     return false;
   /* A table's jump cannot be sent past the gate. */
   ARRAY_FOR_EACH (edge, node->in, node->in_count) {
@@ -197,34 +204,57 @@ static bool can_have_gate(const struct graph *graph, const struct node *node) {
   return !graph->uses_red_zone || (node->exits && !node->has_entry);
 }
 
-/* Asks for the entry on both sides of each gate that cannot be. Returns whether there were any. */
+/* Where a gate is wanted and cannot stand, asks for the entry on both sides, so that none is wanted
+ * there. Returns whether it has asked for any. */
 static bool widen(struct placer *placer) {
   bool any = false;
   FOR_EACH_NODE(node, placer->graph) {
     if (!placement_needs_gate(node) || can_have_gate(placer->graph, node))
       continue;
     any = true;
-    *marks_of(placer, node) |= NEEDS;
+    *facts_of(placer, node) |= NEEDS;
     ARRAY_FOR_EACH (edge, node->in, node->has_entry ? node->in_count : 0) {
-      *marks_of(placer, edge->node) |= NEEDS;
+      *facts_of(placer, edge->node) |= NEEDS;
     }
   }
   return any;
 }
 
-bool placement_find(struct graph *graph) {
-  AUTO_FREE uint8_t *marks = must_have(calloc(graph->count, sizeof *marks));
-  AUTO_FREE struct node **pending = must_have(calloc(graph->count, sizeof(struct node *)));
-  struct placer placer = {graph, marks, pending};
-  if (!mark_needs(&placer))
-    return false;
+static void place(struct placer *placer) {
+  struct graph *graph = placer->graph;
   for (int round = 0; round < MOST_ROUNDS && !graph->has_unseen_edges; round++) {
-    place_by_needs(&placer);
-    if (!widen(&placer))
-      return true;
+    place_by_needs(placer);
+    if (!widen(placer))
+      return;
   }
   FOR_EACH_NODE(node, graph) {
     node->has_entry = node != graph->nodes;
   }
+}
+
+/* Moves a push at the function's start into its prologue, to where it has the cheapest registers.
+ */
+static void sink_first_push(const struct placer *placer) {
+  struct node *first = &placer->graph->nodes[1], *best = first;
+  if (!first->has_entry || first->in_count != 1 || first->instruction->is_taken)
+    return;
+  for (struct node *node = first;
+       graph_runs_straight_on(node) && !(*facts_of(placer, node) & NEEDS); node++)
+    if (can_have_gate(placer->graph, node + 1) &&
+        gate_cost(node[1].scratch, node[1].instruction->rules) <
+            gate_cost(best->scratch, best->instruction->rules))
+      best = node + 1;
+  for (struct node *node = first; node < best; node++)
+    node->has_entry = false;
+}
+
+bool placement_find(struct graph *graph) {
+  AUTO_FREE uint8_t *facts = must_have(calloc(graph->count, sizeof *facts));
+  AUTO_FREE struct node **pending = must_have(calloc(graph->count, sizeof(struct node *)));
+  struct placer placer = {graph, facts, pending};
+  if (!find_needs(&placer))
+    return false;
+  place(&placer);
+  sink_first_push(&placer);
   return true;
 }

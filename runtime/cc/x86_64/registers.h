@@ -24,6 +24,13 @@ enum {
   GENERAL_COUNT
 };
 
+#define USUAL_ARGUMENTS                                                                            \
+  (REGISTER(RDI) | REGISTER(RSI) | REGISTER(RDX) | REGISTER(RCX) | REGISTER(R8) | REGISTER(R9))
+/* No unwinder restores these, so a landing pad cannot read them either. */
+#define CALLER_SAVED (REGISTER(RAX) | REGISTER(R10) | REGISTER(R11) | USUAL_ARGUMENTS)
+#define CALLEE_SAVED                                                                               \
+  (REGISTER(RBX) | REGISTER(RBP) | REGISTER(R12) | REGISTER(R13) | REGISTER(R14) | REGISTER(R15))
+
 struct named_register {
   int number; /* -1 for any but a general register */
   int bytes;

@@ -20,6 +20,23 @@ static void retarget(struct edits *edits, const struct instruction *jump, const 
   *line = formatted("%.*s%s", (int)(operand - *line), *line, label);
 }
 
+/* Returns whether it needs a stub. */
+static bool write_whole_gate(FILE *out, const struct gate *gate) {
+  gate_write(out, gate);
+  if (!gate->is_rare)
+    gate_write_end(out, gate);
+  return !gate->is_rare;
+}
+
+static void write_stub(FILE *out, const struct gate *gate) {
+  gate_open_stub(out, gate);
+  gate_close_stub(out, gate);
+}
+
+static void write_jump(FILE *out, const char *label) {
+  fprintf(out, "\tjmp %s\n", label);
+}
+
 /* The stub goes where the part ends. There it belongs to no inlined function, so it gets the line
  * that opens this one. */
 static void add_far_stub(struct edits *edits, const struct instruction *instruction,
@@ -37,7 +54,7 @@ static void add_far_stub(struct edits *edits, const struct instruction *instruct
   }
   rules_write(out, part->last_rules, gate->rules);
   part->last_rules = gate->rules;
-  machine_write_stub(out, gate);
+  write_stub(out, gate);
 }
 
 /* After an epilogue, rules may still lead to where registers were saved. A call overwrites that,
@@ -59,7 +76,7 @@ static void leave_exit_rules(FILE *out, const struct edits *edits, const struct 
 static bool write_exit_gate(FILE *out, const struct edits *edits, const struct instruction *exit,
                             const struct gate *gate) {
   enter_exit_rules(out, edits, exit);
-  bool has_stub = machine_write_gate(out, gate);
+  bool has_stub = write_whole_gate(out, gate);
   leave_exit_rules(out, edits, exit);
   return has_stub;
 }
@@ -67,7 +84,7 @@ static bool write_exit_gate(FILE *out, const struct edits *edits, const struct i
 static void write_near_stub(FILE *out, const struct edits *edits, const struct instruction *exit,
                             const struct gate *gate) {
   enter_exit_rules(out, edits, exit);
-  machine_write_stub(out, gate);
+  write_stub(out, gate);
   leave_exit_rules(out, edits, exit);
 }
 
@@ -91,7 +108,7 @@ static struct gate gate_at(struct edits *edits, const struct node *node, bool pu
                        .trashes = edits->trashes,
                        .number = edits->numbers++,
                        .rules = node->instruction->rules,
-                       .free = node->free};
+                       .scratch = node->scratch};
 }
 
 /* GCC gives the address after a tail call a label, for the debug information. */
@@ -104,12 +121,57 @@ static bool always_exits(const struct node *node) {
   return node->exits && node->instruction->effects.flow != FLOW_BRANCH;
 }
 
+/* The first of the pops just before an exit, as far back as a gate gains by their registers. */
+static const struct node *find_last_pops(const struct edits *edits, const struct node *exit,
+                                         struct gate *gate) {
+  const struct node *first = exit;
+  struct scratch scratch = exit->scratch;
+  for (const struct node *node = exit - 1;
+       !edits->function->has_odd_rules && graph_runs_straight_on(node) && node->has_entry &&
+       node->instruction->effects.pops && !node->instruction->is_glued;
+       node--) {
+    scratch.dead |= scratch_popped(node);
+    if (gate_cost(scratch, exit->instruction->rules) <
+        gate_cost(gate->scratch, exit->instruction->rules)) {
+      first = node;
+      gate->scratch = scratch;
+      gate->pops_after = (int)(exit - node);
+    }
+  }
+  return first;
+}
+
+/* The gate may stand before the epilogue's last pops, and borrow their registers. Its stub then has
+ * a copy of those pops, so that the hook finds each register as the function leaves it. */
+static void add_exit_gate(struct edits *edits, const struct node *node) {
+  const struct instruction *exit = node->instruction;
+  struct gate gate = gate_at(edits, node, false);
+  const struct instruction *pop =
+      gate.is_rare ? exit : find_last_pops(edits, node, &gate)->instruction;
+  if (pop == exit) {
+    if (write_exit_gate(edits_before(edits, exit->first_line), edits, exit, &gate))
+      write_near_stub(edits_before(edits, line_after_exit(edits, exit)), edits, exit, &gate);
+    return;
+  }
+  gate_write(edits_before(edits, pop->first_line), &gate);
+  gate_write_end(edits_before(edits, exit->first_line), &gate);
+  FILE *out = edits_before(edits, line_after_exit(edits, exit));
+  rules_write(out, exit->rules, pop->rules);
+  gate_open_stub(out, &gate);
+  for (; pop < exit; pop++) {
+    fprintf(out, "%s\n", edits->listing->lines[pop->line]);
+    rules_write(out, pop->rules, pop + 1 < exit ? pop[1].rules : &machine_rules_at_entry);
+  }
+  gate_close_stub(out, &gate);
+  leave_exit_rules(out, edits, exit);
+}
+
 static void add_gate(struct edits *edits, const struct node *node, bool pushes, size_t line) {
   const struct instruction *instruction = node->instruction;
   struct gate gate = gate_at(edits, node, pushes);
   FILE *out = edits_before(edits, line);
   if (pushes || !always_exits(node)) {
-    if (machine_write_gate(out, &gate))
+    if (write_whole_gate(out, &gate))
       add_far_stub(edits, instruction, &gate);
   } else if (write_exit_gate(out, edits, instruction, &gate)) {
     out = edits_before(edits, line_after_exit(edits, instruction));
@@ -129,7 +191,7 @@ static void add_gate_on_edges(struct edits *edits, const struct node *node) {
     if (edge->kind == EDGE_JUMPS)
       retarget(edits, from, past);
     else /* After a call's own label, and before those that the other edges come to. */
-      machine_write_jump(edits_before(edits, node->instruction->entered_line), past);
+      write_jump(edits_before(edits, node->instruction->entered_line), past);
   }
   add_gate(edits, node, node->has_entry, line);
   if (past)
@@ -144,11 +206,11 @@ static void add_conditional_exit(struct edits *edits, const struct node *node) {
       strstr(past_word(past_blanks(edits->listing->lines[branch->line])), branch->effects.target);
   retarget(edits, branch, taken);
   FILE *out = edits_before(edits, branch->line + 1);
-  machine_write_jump(out, not_taken);
+  write_jump(out, not_taken);
   fprintf(out, "%s:\n", taken);
   struct gate gate = gate_at(edits, node, false);
   bool has_stub = write_exit_gate(out, edits, branch, &gate);
-  machine_write_jump(out, callee);
+  write_jump(out, callee);
   if (has_stub)
     write_near_stub(out, edits, branch, &gate);
   fprintf(out, "%s:\n", not_taken);
@@ -161,7 +223,7 @@ static void add_gates(struct edits *edits, const struct graph *graph) {
     else if (placement_needs_gate(node))
       add_gate_on_edges(edits, node);
     if (node->has_entry && always_exits(node))
-      add_gate(edits, node, false, node->instruction->first_line);
+      add_exit_gate(edits, node);
     else if (node->has_entry && node->exits)
       add_conditional_exit(edits, node);
   }

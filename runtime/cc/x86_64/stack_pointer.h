@@ -1,5 +1,5 @@
-/* Holding a function's unwind rules to what its instructions do to the stack pointer. Gates find
- * the return address by those rules, and compilers leave some moves out of them. */
+/* Holding a function's CFI to what its instructions do to the stack pointer. Gates find
+ * the return address by the CFI, and compilers leave some moves out of it. */
 #ifndef RUNTIME_CC_X86_64_STACK_POINTER_H
 #define RUNTIME_CC_X86_64_STACK_POINTER_H
 

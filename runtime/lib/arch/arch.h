@@ -78,8 +78,7 @@ ALWAYS_INLINE void arch_pause(void);
 /* Its pointer, or 0 if the thread has none. */
 ALWAYS_INLINE uintptr_t arch_shadow_sp(void);
 
-/* Whether an entry is the token that a signal pushes. It is true of SHSTK_SOFT_FREE too, and of no
- * return address. */
+/* Whether an entry is the token that a signal pushes. It is true of no return address. */
 ALWAYS_INLINE bool arch_is_token(const uint64_t *entry);
 
 /* The pointer from before the signal, as its token tells it. It may be any number. */
@@ -158,7 +157,7 @@ ALWAYS_INLINE size_t arch_slot_depth_for_hook(const uint8_t *pc);
 void shstk_arch_call_on_stack(void *argument, void (*function)(void *), char *top);
 
 /* Jumps and contexts. `soft` is the address of a pointer to a software stack, which becomes
- * shstk_soft_current as the thread arrives. */
+ * shstk_soft_stack as the thread arrives. */
 
 /* Learns how glibc scrambles the addresses in a jmp_buf. Returns false if that failed, and the next
  * three are then of no use. */
@@ -204,12 +203,6 @@ uintptr_t shstk_arch_jump_target(uintptr_t address, size_t size, bool *indirect)
 
 /* Where the PLT stub at `address` leads. */
 uintptr_t shstk_arch_stub_target(uintptr_t address);
-
-/* Whether inline code's marker is here, as it is where its hooks return to. */
-bool shstk_arch_is_marker(uintptr_t address);
-
-/* Whether inline code that is at `pc` may be holding the software stack's address. */
-bool shstk_arch_may_be_in_gate(uintptr_t pc);
 
 /* Whether the return at `pc` is meant as a jump, so that no slot is at fault if it does not go to
  * `expected`. A retpoline's is. */

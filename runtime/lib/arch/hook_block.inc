@@ -13,7 +13,7 @@
 .macro OPEN_BLOCK
 	.balign HOOKS_ALIGNMENT
 .Lblock:
-	.quad HOOKS_MARK, .Lend - .Lblock
+	.quad HOOKS_MAGIC, .Lend - .Lblock
 .endm
 
 .macro CLOSE_BLOCK
@@ -22,7 +22,6 @@
 	NOTE NOTE_HOOKS, 12
 .Ldescriptor:
 	.long .Lenter - .Ldescriptor, .Lexit - .Ldescriptor, .Lend - .Ldescriptor
-	NOTE NOTE_INLINE, 0
 .endm
 
 .macro DEFINE_OFFSET

@@ -18,7 +18,7 @@
 
 .macro FLOW_WRAPPER name
 #ifdef SHSTK_SHARED
-	.symver __wrap_\name, \name@@SHSTK_0.4
+	.symver __wrap_\name, \name@@SHSTK_0.5
 .ifc \name, __longjmp_chk
 	.symver __wrap_\name, \name@GLIBC_WITH_CHECKED_JUMP
 .else

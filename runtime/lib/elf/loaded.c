@@ -23,3 +23,13 @@ const char *shstk_elf_find_loaded(uintptr_t address, struct elf *elf) {
   return NULL;
 #endif
 }
+
+uintptr_t shstk_elf_loaded_start(uintptr_t address) {
+#if __GLIBC_PREREQ(2, 35)
+  struct dl_find_object found;
+  return _dl_find_object((void *)address, &found) == 0 ? (uintptr_t)found.dlfo_map_start : 0;
+#else
+  (void)address;
+  return 0;
+#endif
+}

@@ -8,4 +8,7 @@
  * glibc 2.35. It takes no lock, and is safe in a handler. */
 const char *shstk_elf_find_loaded(uintptr_t address, struct elf *elf);
 
+/* Where that module's lowest segment starts, or 0. It is quicker. */
+uintptr_t shstk_elf_loaded_start(uintptr_t address);
+
 #endif

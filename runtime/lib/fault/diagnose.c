@@ -165,8 +165,8 @@ static bool may_have_been_rebuilt(const struct return_fault *fault) {
 /* A JIT rewrites the slots of its own frames. Its code is in no module, and its helpers are written
  * in assembly without CFI. Any one such sign could be an overwrite's, so it takes two. */
 static bool looks_like_jit(const struct return_fault *fault) {
-  struct rules rules;
-  int signs = !shstk_rules_find(fault->pc, &rules) + !shstk_in_module(fault->pc) +
+  struct cfi cfi;
+  int signs = !shstk_cfi_find(fault->pc, &cfi) + !shstk_in_module(fault->pc) +
               !shstk_in_module(fault->expected) + !shstk_in_module(fault->found);
   return signs >= 2;
 }
@@ -222,8 +222,8 @@ static bool no_slot_is_missing(const struct evidence *evidence, struct stack sta
   return entry == newest || at >= evidence->fault->sp_after;
 }
 
-static bool is_based_on_sp(uintptr_t pc, struct rules *rules) {
-  return shstk_rules_find(pc, rules) && rules->row.cfa_register == ARCH_DWARF_SP;
+static bool is_based_on_sp(uintptr_t pc, struct cfi *cfi) {
+  return shstk_cfi_find(pc, cfi) && cfi->row.cfa_register == ARCH_DWARF_SP;
 }
 
 /* Whether the return takes its address from the very slot that held `expected`. A confirmed walk
@@ -231,11 +231,10 @@ static bool is_based_on_sp(uintptr_t pc, struct rules *rules) {
  * pointer is confirmed even after a switch of stacks, so it needs further evidence. */
 static bool uses_own_slot(const struct evidence *evidence, bool on_own_stack, struct stack stack) {
   const struct return_fault *fault = evidence->fault;
-  struct rules rules;
-  if (is_based_on_sp(fault->expected - 1, &rules))
+  struct cfi cfi;
+  if (is_based_on_sp(fault->expected - 1, &cfi))
     return true;
-  bool ends_epilogue =
-      is_based_on_sp(fault->pc, &rules) && rules.row.cfa_offset == ARCH_PUSHED_BY_CALL;
+  bool ends_epilogue = is_based_on_sp(fault->pc, &cfi) && cfi.row.cfa_offset == ARCH_PUSHED_BY_CALL;
   return on_own_stack && (ends_epilogue || !no_slot_is_missing(evidence, stack));
 }
 
@@ -291,7 +290,7 @@ void shstk_fault_diagnose(const siginfo_t *info, const ucontext_t *context,
   struct walk *walk = &evidence.at_return;
   *fault = (struct return_fault){.pc = walk->pc};
   if (!may_be_return_fault(info) || !shstk_arch_decode_return(context, &fault->found, &walk->sp) ||
-      !shstk_entries_interrupted(context, &evidence.entries))
+      !shstk_entries_interrupted(&evidence.entries))
     return;
   fault->callers = evidence.entries;
   const uint64_t *newest = shstk_entries_take(&fault->callers);

@@ -2,7 +2,7 @@
 #ifndef RUNTIME_LIB_FAULT_FAULT_H
 #define RUNTIME_LIB_FAULT_FAULT_H
 
-#include "runtime/lib/stacks/capture.h"
+#include "runtime/lib/stacks/entries.h"
 #include "runtime/lib/stacks/thread.h"
 #include "runtime/lib/sys/message.h"
 

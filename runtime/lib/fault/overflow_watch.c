@@ -11,14 +11,14 @@
  * it. The shadow stack cannot move instead, since jump buffers and signal tokens point into it. */
 #include "runtime/lib/fault/fault.h"
 #include "runtime/lib/stacks/overflow_timer.h"
-#include "runtime/lib/unwind/rules.h"
+#include "runtime/lib/unwind/cfi.h"
 
 #define CALLERS_TO_ASK 8
 
 static bool reads_shadow_sp(uintptr_t pc) {
-  struct rules rules;
-  return shstk_rules_find(pc, &rules) && shstk_readable(rules.start) &&
-         shstk_arch_reads_shadow_sp(rules.start, rules.end - rules.start);
+  struct cfi cfi;
+  return shstk_cfi_find(pc, &cfi) && shstk_readable(cfi.start) &&
+         shstk_arch_reads_shadow_sp(cfi.start, cfi.end - cfi.start);
 }
 
 /* A capture, a jump or an unwinder must not find the shadow stack gone midway. */
@@ -35,8 +35,8 @@ bool shstk_overflow_watch_tick(const siginfo_t *info, const ucontext_t *context)
     return false;
   uintptr_t pc = arch_frame_of(context).pc;
   struct entries callers;
-  if (is_filling_with_dead_entries(arch_shadow_sp()) &&
-      shstk_entries_interrupted(context, &callers) && !is_in_use(pc, callers))
+  if (is_filling_with_dead_entries(arch_shadow_sp()) && shstk_entries_interrupted(&callers) &&
+      !is_in_use(pc, callers))
     shstk_hardware_switch_off(SHSTK_OFF_FILLED, pc);
   return true;
 }

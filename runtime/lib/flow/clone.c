@@ -27,7 +27,7 @@ static int clone_and_wait(const struct arguments *arguments) {
   region_t region = shstk_self.region;
   uint64_t mask = shstk_signals_block();
   shstk_self.context = &child;
-  shstk_soft_current = NULL;
+  shstk_soft_switch(NULL);
   shstk_signals_restore(mask);
 
   int state = shstk_vfork_begin();
@@ -36,7 +36,7 @@ static int clone_and_wait(const struct arguments *arguments) {
   mask = shstk_signals_block();
   shstk_self.context = parent;
   shstk_self.region = region;
-  shstk_soft_current = current_context()->soft;
+  shstk_soft_switch(current_context()->soft);
   shstk_vfork_end(0, state, (uintptr_t)__builtin_frame_address(0));
   shstk_thread_publish();
   shstk_soft_stack_close(child.soft);

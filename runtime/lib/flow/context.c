@@ -22,7 +22,7 @@ _Static_assert(sizeof(struct saved) <= ARCH_CONTEXT_SPARE_BYTES, "it must fit");
 
 static uint64_t tag_for(const ucontext_t *registers) {
   const struct saved *saved = arch_context_spare(registers);
-  return ~((uintptr_t)saved->context ^ saved->shadow_sp ^ saved->low ^
+  return ~((uintptr_t)saved->context ^ saved->shadow_sp ^ saved->low ^ THIS_RUNTIME ^
            arch_frame_of(registers).sp << 16);
 }
 

@@ -8,6 +8,10 @@
 
 #include "runtime/lib/stacks/thread.h"
 
+/* This goes into the tags by which we know a jmp_buf or a context for one that we filled. A process
+ * may hold another copy or release of the runtime, whose pointers in them mean nothing to us. */
+#define THIS_RUNTIME ((uintptr_t)&shstk_process)
+
 /* Whether this thread has a hardware shadow stack that glibc will not keep right across jumps. */
 static inline bool runtime_manages_hardware(void) {
   return arch_shadow_sp() && !shstk_process.enabled_by_glibc;
@@ -31,7 +35,7 @@ void shstk_context_reshuffled(void);
 /* Makes the thread's state that of the destination, and drops abandoned software entries. Then
  * calls `land`, on the present ordinary stack but the destination's shadow stack, with
  * `to->shadow_sp` made safe to pop to. `land` must end by popping to it and setting
- * shstk_soft_current. */
+ * shstk_soft_stack. */
 _Noreturn void shstk_transfer(struct destination *to, void (*land)(void *), void *argument);
 
 /* The context of the ordinary stack [low, high), emptied for a new use. It is the old one, if

@@ -41,7 +41,7 @@ int shstk_vfork_begin(void) {
 pid_t shstk_vfork_end(int result, int state, uintptr_t sp) {
   shstk_self.segv_blocked = state & WAS_SEGV_BLOCKED;
   shstk_self.in_vfork = state & WAS_IN_VFORK;
-  shstk_soft_jump(shstk_soft_current, sp);
+  shstk_soft_jump(soft_current(), sp);
   /* The child may have been the first to register. */
   if (!shstk_self.in_vfork)
     shstk_thread_publish_id();

@@ -25,7 +25,9 @@
 _Static_assert(offsetof(struct context, soft) == 0, "the landing finds it through `context`");
 
 static uint32_t tag_for(const struct arch_jump_buffer *buffer, uintptr_t sp) {
-  return (uint32_t)(((sp * ODD_MIXER ^ buffer->context) + buffer->shadow_sp) * ODD_MIXER >> 32) &
+  return (uint32_t)((((sp ^ THIS_RUNTIME) * ODD_MIXER ^ buffer->context) + buffer->shadow_sp) *
+                        ODD_MIXER >>
+                    32) &
          ~1U;
 }
 
@@ -34,18 +36,19 @@ static uint64_t context_word(const struct context *context) {
 }
 
 /* The hash is the same after a jump as at the setjmp, unless setjmp's caller has returned since. */
-static uint64_t hash_of_newest_call(const struct shstk_soft_stack *soft, uintptr_t shadow_sp) {
+static uint64_t hash_of_newest_call(const struct soft_stack *soft, uintptr_t shadow_sp) {
   uint64_t call = 0;
   if (shadow_sp % PAGE_BYTES != 0)
     call = *(const uint64_t *)shadow_sp;
-  else if (!shadow_sp && soft && soft->top < soft->base)
-    call = *soft->top + (uint64_t)(soft->base - soft->top);
+  const soft_entry *newest = !shadow_sp && soft ? soft_newest(soft, soft_top(soft)) : NULL;
+  if (newest)
+    call = newest->return_address + (uint64_t)(newest - soft->shared.first);
   return call * ODD_MIXER & ~ADDRESS_MASK;
 }
 
 void shstk_jump_save(struct arch_jump_buffer *buffer, uintptr_t sp, uintptr_t shadow_sp) {
   buffer->context = context_word(current_context());
-  buffer->shadow_sp = shadow_sp | hash_of_newest_call(shstk_soft_current, shadow_sp);
+  buffer->shadow_sp = shadow_sp | hash_of_newest_call(soft_current(), shadow_sp);
   buffer->tag = tag_for(buffer, sp) | shstk_self.segv_blocked;
   overflow_timer_start_if_filling(shadow_sp);
 }
@@ -147,7 +150,7 @@ void shstk_jump_prepare(struct arch_jump_buffer *buffer, int value, jump_functio
   if (!shstk_process.knows_jump_buffer)
     return;
   struct jump jump = {read_destination(buffer), buffer, value, real};
-  if ((shadow_sp || shstk_soft_current) && is_corrupt(buffer, &jump.to)) {
+  if ((shadow_sp || shstk_soft_stack) && is_corrupt(buffer, &jump.to)) {
     if (shstk_process.unchecked)
       return;
     _shstk_debug_refuse_jump(buffer);
@@ -158,7 +161,7 @@ void shstk_jump_prepare(struct arch_jump_buffer *buffer, int value, jump_functio
   /* A jump into a frame that has returned is for __longjmp_chk to catch, from where it was made. */
   bool has_returned = jump.to.shadow_sp < shadow_sp && jump.to.shadow_sp &&
                       region_holds(shstk_self.region, jump.to.shadow_sp);
-  bool in_mid_switch = shstk_soft_current == &shstk_soft_idle;
+  bool in_mid_switch = shstk_soft_stack == &shstk_soft_idle;
   if (jump.to.context != current_context() || in_mid_switch ||
       (runtime_manages_hardware() && !has_returned))
     shstk_transfer(&jump.to, jump_through_landing, &jump);

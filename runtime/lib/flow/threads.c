@@ -109,10 +109,11 @@ void shstk_thread_end(void *unused) {
     shstk_thread_watch_end();
     return;
   }
-  struct shstk_soft_stack *soft = shstk_self.own.soft;
+  struct soft_stack *soft = shstk_self.own.soft;
   shstk_self.ended = true;
   signal_fence();
-  shstk_soft_current = shstk_self.own.soft = NULL;
+  shstk_self.own.soft = NULL;
+  shstk_soft_switch(NULL);
   shstk_overflow_timer_stop();
   shstk_hardware_free_larger();
   shstk_thread_unregister();

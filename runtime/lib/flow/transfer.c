@@ -45,9 +45,7 @@ void shstk_context_reshuffled(void) {
 void shstk_transfer(struct destination *to, void (*land)(void *), void *argument) {
   struct context *from = current_context();
   uintptr_t saved_shadow_sp = 0;
-  if (to->context != from || !from->soft)
-    shstk_soft_current = &shstk_soft_idle;
-  signal_fence();
+  shstk_soft_switch(&shstk_soft_idle);
   if (to->context != from)
     saved_shadow_sp = enter_other_context(from, to);
   else if (runtime_manages_hardware())

@@ -46,6 +46,6 @@ _Unwind_Reason_Code __wrap___gxx_personality_v0(int version, _Unwind_Action acti
   /* The exception is about to land in a catch or a clean-up of this frame. */
   __typeof__(&_Unwind_GetCFA) get_cfa = FIND(_Unwind_GetCFA, "_Unwind_GetCFA");
   if (get_cfa)
-    shstk_soft_land(get_cfa(frame));
+    shstk_soft_catch(get_cfa(frame));
   return reason;
 }

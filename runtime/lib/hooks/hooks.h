@@ -11,16 +11,16 @@
 /* Gives the current context a stack, if it can have one. */
 void shstk_soft_attach(void);
 
-/* Moves the current stack to a larger one, if there is memory. Returns the current stack. */
-struct shstk_soft_stack *shstk_soft_grow(struct shstk_soft_stack *old, bool can_wait);
+/* Moves the current stack to a larger one, if there is memory. */
+void shstk_soft_grow(struct soft_stack *old);
 
 /* Moves it to one of SOFT_ROOMY_BYTES, if there is one and it is smaller. */
 void shstk_soft_make_roomy(void);
 
-/* The hooks' slow paths. `mark` is what the second array holds, and `pc` the hook's return address.
- * Exit returns true if the hook must raise SIGABRT. */
-void shstk_soft_enter(uintptr_t mark, const uint8_t *pc);
-bool shstk_soft_exit(uintptr_t mark, const uint8_t *pc);
+/* The hooks' slow paths. `pc` is the hook's return address. Exit returns true if the hook must
+ * raise SIGABRT. */
+void shstk_soft_enter(uintptr_t slot, const uint8_t *pc);
+bool shstk_soft_exit(uintptr_t slot, const uint8_t *pc);
 
 struct wrong_return {
   struct shstk_mismatch mismatch;

@@ -12,17 +12,12 @@
 /* The judging takes about 4 KiB, most of it to save the vector registers. */
 #define JUDGES_STACK_BYTES (PAGE_BYTES * POOL_SIZE_STEP)
 
-/* The entry at a slot may be another call's once calls have lost their entries, as when coroutines
- * take turns on one stack. So may any on a fiber's stack, for the fiber may have run on in another
- * thread meanwhile. */
-static bool may_be_anothers(const struct shstk_soft_stack *stack, uintptr_t slot) {
-  bool is_at_home =
-      (slot >= stack->home_low && slot < stack->home_high) || on_alternate_stack(slot);
-  return !shstk_process.strict && (stack->internal[SOFT_RESHUFFLED] || !is_at_home);
+static bool may_be_anothers(const struct soft_stack *stack, uintptr_t slot) {
+  return !shstk_process.strict && !soft_is_sure_at(stack, slot);
 }
 
 /* This much takes little of the stack, and can do with no system call. */
-static bool seems_harmless(const struct shstk_soft_stack *stack, const struct wrong_return *wrong) {
+static bool seems_harmless(const struct soft_stack *stack, const struct wrong_return *wrong) {
   uintptr_t found = address_found(wrong);
   if (!wrong->misplaced && !may_be_anothers(stack, (uintptr_t)wrong->mismatch.slot))
     return false;
@@ -31,7 +26,7 @@ static bool seems_harmless(const struct shstk_soft_stack *stack, const struct wr
 }
 
 /* The address in the slot must be one that this function could be given. */
-static bool is_harmless(const struct shstk_soft_stack *stack, const struct wrong_return *wrong) {
+static bool is_harmless(const struct soft_stack *stack, const struct wrong_return *wrong) {
   uintptr_t pc = (uintptr_t)wrong->mismatch.pc, found = address_found(wrong);
   if (!seems_harmless(stack, wrong))
     return false;
@@ -59,16 +54,17 @@ static void explain(const struct wrong_return *wrong) {
 
 static bool must_stop(void *wrong_return) {
   struct wrong_return *wrong = wrong_return;
-  struct shstk_soft_stack *stack = shstk_soft_current;
+  struct soft_stack *stack = shstk_soft_stack;
   wrong->harmless = is_harmless(stack, wrong);
   /* A hardware shadow stack will stop the return itself. */
   if (wrong->harmless || shstk_process.unchecked || arch_shadow_sp())
     return false;
   /* As with abort, the program's handler runs once, and returning from it does not help. */
-  if (stack->mismatch.pc == wrong->mismatch.pc && stack->mismatch.slot == wrong->mismatch.slot) {
+  if (stack->shared.mismatch.pc == wrong->mismatch.pc &&
+      stack->shared.mismatch.slot == wrong->mismatch.slot) {
     shstk_action_reset(SIGABRT);
   } else {
-    stack->mismatch = wrong->mismatch;
+    stack->shared.mismatch = wrong->mismatch;
     explain(wrong);
   }
   return true;
@@ -88,12 +84,12 @@ bool shstk_soft_must_stop(struct wrong_return *wrong) {
   wrong->stops = false;
   if (stack)
     shstk_arch_call_on_stack(wrong, judge, stack + JUDGES_STACK_BYTES);
-  else if (!(wrong->harmless = seems_harmless(shstk_soft_current, wrong)))
+  else if (!(wrong->harmless = seems_harmless(shstk_soft_stack, wrong)))
     judge(wrong);
   if (stack)
     shstk_pool_give(stack, JUDGES_STACK_BYTES);
   if (wrong->harmless && !wrong->misplaced)
-    soft_note_reshuffle(shstk_soft_current);
+    soft_note_reshuffle(shstk_soft_stack);
   shstk_signals_restore(mask);
   uint64_t abort_signal = SIGNAL_BIT(SIGABRT);
   if (wrong->stops)

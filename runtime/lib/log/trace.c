@@ -39,30 +39,6 @@ static size_t frames_to_capture(const struct shstk_log_options *options) {
   return options->frames ? 1 : options->skip + options->max_frames + 1;
 }
 
-static void gather(struct trace *trace, struct caller caller, void **room) {
-  const struct shstk_log_options *options = &trace->options;
-  size_t count;
-  if (options->frames) {
-    count = options->frame_count;
-    trace->first_is_pc = options->flags & SHSTK_LOG_FIRST_PC;
-  } else if (options->context) {
-    count = shstk_trace_interrupted(options->context, NULL, room, frames_to_capture(options));
-    trace->first_is_pc = true;
-    trace->no_stack = !shstk_entries_interrupted(options->context, &(struct entries){0});
-  } else {
-    count = shstk_trace_from(caller, room, frames_to_capture(options));
-    trace->live = true;
-    trace->no_stack = count == 0;
-    if (trace->no_stack)
-      room[count++] = (void *)caller.pc;
-  }
-  size_t skip = options->skip < count ? options->skip : count;
-  trace->first_is_pc &= skip == 0;
-  trace->frames = (options->frames ? options->frames : room) + skip;
-  trace->cut = count - skip > options->max_frames;
-  trace->count = trace->cut ? options->max_frames : count - skip;
-}
-
 /* A live return address has its call before it, in the same page unless it starts one. */
 ALWAYS_INLINE bool is_readable(const void *address, bool live) {
   return live && (uintptr_t)address % PAGE_BYTES != 0;
@@ -84,6 +60,27 @@ static bool is_signal_trampoline(const void *address, bool live) {
          (shstk_peek(copy, (uintptr_t)address, sizeof copy) && arch_is_signal_trampoline(copy));
 }
 
+static void gather(struct trace *trace, struct caller caller, void **room) {
+  const struct shstk_log_options *options = &trace->options;
+  struct frames list = {room, frames_to_capture(options), .shows_gaps = true};
+  if (options->context) {
+    trace->no_stack = !shstk_trace_interrupted(options->context, &list);
+  } else if (!options->frames) {
+    trace->live = true;
+    trace->no_stack = !shstk_trace_from(caller, &list);
+    if (trace->no_stack)
+      frames_add(&list, caller.pc);
+  }
+  void *const *frames = options->frames ? options->frames : room;
+  size_t count = options->frames ? options->frame_count : frames_stored(&list);
+  size_t skip = options->skip < count ? options->skip : count;
+  bool starts_at_pc = options->context || (options->frames && options->flags & SHSTK_LOG_FIRST_PC);
+  trace->first_is_pc = skip ? is_signal_trampoline(frames[skip - 1], trace->live) : starts_at_pc;
+  trace->frames = frames + skip;
+  trace->cut = count - skip > options->max_frames;
+  trace->count = trace->cut ? options->max_frames : count - skip;
+}
+
 #define FRAME_LINE_BYTES (sizeof "{{{bt:9999::ra}}}\n" + HEX_BYTES)
 _Static_assert(MAX_FRAMES <= SHORT_DECIMAL_LIMIT, "an index must be a short decimal");
 
@@ -99,7 +96,7 @@ ALWAYS_INLINE char *put_frame(char *at, size_t index, const void *address, bool 
 /* Makes lines in place, from frame `index` on, while they are sure to fit and to need no remark.
  * Returns the next index. */
 ALWAYS_INLINE size_t add_plain_frames(struct text *text, const struct trace *trace, size_t index,
-                                      size_t prefix_length) {
+                                      size_t gaps, size_t prefix_length) {
   if (text->length >= text->size)
     return index;
   size_t fitting = (text->size - text->length) / (prefix_length + FRAME_LINE_BYTES);
@@ -109,36 +106,44 @@ ALWAYS_INLINE size_t add_plain_frames(struct text *text, const struct trace *tra
   const char *prefix = text->prefix;
   bool live = trace->live;
   char *at = text->buffer + text->length;
-  for (; index < end && !may_be_signal_trampoline(frames[index], live); index++) {
+  for (;
+       index < end && frames[index] != FRAME_GAP && !may_be_signal_trampoline(frames[index], live);
+       index++) {
     const void *address = frames[index];
     if (prefix_length)
       at = mempcpy(at, prefix, prefix_length);
-    at = put_frame(at, index, address, false);
+    at = put_frame(at, index - gaps, address, false);
   }
   text->length = (size_t)(at - text->buffer);
   return index;
 }
 
-static void add_frame(struct text *text, const struct trace *trace, size_t index, bool is_pc) {
+/* Returns whether it is a signal's restorer, which the place where the signal struck follows. */
+static bool add_frame(struct text *text, const struct trace *trace, size_t index, size_t gaps,
+                      bool is_pc) {
   const void *address = trace->frames[index];
-  bool signal = !is_pc && is_signal_trampoline(address, trace->live);
+  bool is_restorer = is_signal_trampoline(address, trace->live && !is_pc);
   char line[FRAME_LINE_BYTES];
   text_start(text, "");
-  text_add_bytes(text, line, (size_t)(put_frame(line, index, address, is_pc || signal) - line));
-  if (signal)
-    text_start(text, "... signal: the function that it interrupted is not listed\n");
+  text_add_bytes(text, line,
+                 (size_t)(put_frame(line, index - gaps, address, is_pc || is_restorer) - line));
+  return is_restorer;
 }
 
 static void add_frames(struct text *text, const struct trace *trace) {
-  size_t index = 0;
-  if (trace->first_is_pc && trace->count > 0)
-    add_frame(text, trace, index++, true);
-  while (index < trace->count) {
+  bool is_pc = trace->first_is_pc;
+  for (size_t index = 0, gaps = 0; index < trace->count; index++) {
     /* With no prefix, the loop is compiled without a call. */
-    index = text->prefix_length ? add_plain_frames(text, trace, index, text->prefix_length)
-                                : add_plain_frames(text, trace, index, 0);
-    if (index < trace->count)
-      add_frame(text, trace, index++, false);
+    if (!is_pc)
+      index = text->prefix_length ? add_plain_frames(text, trace, index, gaps, text->prefix_length)
+                                  : add_plain_frames(text, trace, index, gaps, 0);
+    if (index == trace->count)
+      break;
+    bool is_gap = trace->frames[index] == FRAME_GAP;
+    if (is_gap)
+      text_start(text, "... frames may be missing here\n");
+    is_pc = !is_gap && add_frame(text, trace, index, gaps, is_pc);
+    gaps += is_gap;
   }
 }
 

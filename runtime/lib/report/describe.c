@@ -42,9 +42,8 @@ void shstk_report_explain(int descriptor, const struct return_fault *fault, bool
 static const char *kind_of_stack(void) {
   if (arch_shadow_sp())
     return "shstk: trace from the hardware shadow stack\n";
-  if (shstk_soft_current)
-    return "shstk: trace from the software shadow stack; where uninstrumented code cannot be "
-           "unwound, frames are missing\n";
+  if (shstk_soft_stack)
+    return "shstk: trace from the software shadow stack\n";
   if (shstk_self.switched_off.reason)
     return "shstk: so only frame 0 is known; shstk-bt unwinds the core the ordinary way\n";
   return "shstk: this thread has no shadow stack, so only frame 0 is known; see shstk-run "

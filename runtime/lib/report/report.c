@@ -82,7 +82,6 @@ static bool has_room(int descriptor) {
 struct trace {
   size_t count;
   void *frames[MOST_FRAMES + 1];
-  bool gaps[MOST_FRAMES + 1]; /* frames may be missing before that one */
 };
 
 static void write_markup(int descriptor, const struct trace *trace, bool transient) {
@@ -95,19 +94,6 @@ static void write_markup(int descriptor, const struct trace *trace, bool transie
                                       .frame_count = trace->count,
                                       .max_frames = MOST_FRAMES};
   shstk_log_trace(descriptor, &options);
-}
-
-static void write_gaps(int descriptor, const struct trace *trace) {
-  for (size_t i = 1; i < trace->count && i < MOST_FRAMES; i++) {
-    if (!trace->gaps[i] || !has_room(descriptor))
-      continue;
-    struct message message = {0};
-    shstk_message_format(&message,
-                         "shstk: frames may be missing before the one at %#lx; shstk-bt searches "
-                         "the core for them\n",
-                         (uintptr_t)trace->frames[i]);
-    shstk_write_all(descriptor, message.text, message.length);
-  }
 }
 
 static void add_names(int descriptor, const struct trace *trace) {
@@ -144,7 +130,7 @@ struct crash {
 static void record_crash(const struct crash *crash, enum shstk_cause cause) {
   struct arch_frame frame = arch_frame_of(crash->context);
   struct entries entries;
-  bool hardware = arch_shadow_sp() && shstk_entries_interrupted(crash->context, &entries);
+  bool hardware = shstk_entries_interrupted(&entries);
   shstk_self.record->crash = (struct shstk_crash){
       .code = crash->info->si_code,
       .cause = cause,
@@ -160,18 +146,17 @@ static void record_crash(const struct crash *crash, enum shstk_cause cause) {
 /* At a refused return the function's frame is already gone, so the walk starts at its caller. */
 static void gather(const struct crash *crash, const struct return_fault *fault,
                    struct trace *trace) {
-  memset(trace->gaps, false, sizeof trace->gaps);
-  if (!fault->cause || !fault->expected) {
-    trace->count =
-        shstk_trace_interrupted(crash->context, trace->gaps, trace->frames, MOST_FRAMES + 1);
-    return;
+  struct frames list = {trace->frames, MOST_FRAMES + 1, .shows_gaps = true};
+  if (fault->cause && fault->expected) {
+    struct arch_frame frame = arch_frame_of(crash->context);
+    struct walk walk = {fault->expected, fault->sp_after, frame.fp, .base = frame.base};
+    frames_add(&list, fault->pc);
+    frames_add(&list, fault->expected);
+    shstk_hardware_trace(fault->callers, &walk, &list);
+  } else {
+    shstk_trace_interrupted(crash->context, &list);
   }
-  struct arch_frame frame = arch_frame_of(crash->context);
-  struct walk walk = {fault->expected, fault->sp_after, frame.fp, .base = frame.base};
-  trace->frames[0] = (void *)fault->pc;
-  trace->frames[1] = (void *)fault->expected;
-  trace->count =
-      2 + shstk_hardware_live_entries(walk, fault->callers, trace->frames + 2, MOST_FRAMES - 1);
+  trace->count = frames_stored(&list);
 }
 
 static void report(void *argument) {
@@ -189,7 +174,6 @@ static void report(void *argument) {
     struct trace trace;
     gather(crash, &fault, &trace);
     write_markup(descriptor, &trace, false);
-    write_gaps(descriptor, &trace);
     add_names(descriptor, &trace);
   }
   if (recorded)

@@ -105,7 +105,7 @@ static int exchange(int number, const struct sigaction *action, struct sigaction
   return 0;
 }
 
-static int exchange_or_pass_on(int number, const struct sigaction *action, struct sigaction *old) {
+int shstk_action_exchange(int number, const struct sigaction *action, struct sigaction *old) {
   if (!shstk_process.catching_segv && !shstk_process.reporting)
     return __real_sigaction(number, action, old);
   struct sigaction given, before;
@@ -116,15 +116,6 @@ static int exchange_or_pass_on(int number, const struct sigaction *action, struc
   shstk_unlock(&lock);
   if (old && result == 0)
     *old = before;
-  return result;
-}
-
-int shstk_action_exchange(int number, const struct sigaction *action, struct sigaction *old) {
-  bool is_first_handler = !shstk_process.restorer && action && is_function(action);
-  int result = exchange_or_pass_on(number, action, old);
-  struct sigaction now;
-  if (is_first_handler && result == 0 && __real_sigaction(number, NULL, &now) == 0)
-    shstk_process.restorer = shstk_process.kernel_trampoline ?: (uintptr_t)now.sa_restorer;
   return result;
 }
 

@@ -59,7 +59,7 @@ void shstk_record_release(struct shstk_thread *record) {
 }
 
 static void release_with_stacks(struct shstk_thread *record) {
-  shstk_soft_stack_close((struct shstk_soft_stack *)record->internal[RECORD_SOFT_STACK]);
+  shstk_soft_stack_close((struct soft_stack *)record->internal[RECORD_SOFT_STACK]);
   shstk_signal_stack_unmap((char *)record->internal[RECORD_SIGNAL_STACK]);
   shstk_record_release(record);
 }

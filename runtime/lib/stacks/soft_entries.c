@@ -2,6 +2,10 @@
  * registers live: see hooks/hooks.h. */
 #include "runtime/lib/stacks/soft.h"
 
+struct soft_stack shstk_soft_idle = {
+    .shared = {.first = SOFT_NO_TOP, .limit = SOFT_NO_TOP, .flags = SHSTK_SOFT_RESHUFFLED},
+    .parked_top = SOFT_NO_TOP};
+
 /* Our sigaltstack keeps the bounds current, but the program may not be calling ours. A stack with
  * SS_AUTODISARM reads as disabled while it is in use, so old bounds are kept. */
 static void refresh_alternate_stack(void) {
@@ -19,47 +23,65 @@ bool shstk_soft_is_abandoned(uintptr_t slot, uintptr_t sp) {
   return level == present ? slot < sp : level > present;
 }
 
-/* One past the oldest abandoned entry. Free entries older than that stay: an interrupted hook may
- * be about to fill one. */
-static uint64_t *past_abandoned(const struct shstk_soft_stack *stack, uintptr_t sp) {
-  uint64_t *past = stack->top;
-  for (uint64_t *entry = past; entry < stack->base; entry++) {
-    if (*entry == SHSTK_SOFT_FREE)
-      continue;
-    if (!shstk_soft_is_abandoned(soft_slot(entry, stack->slot_offset), sp))
-      break;
-    past = entry + 1;
+soft_entry *shstk_soft_find_top(const struct soft_stack *stack) {
+  soft_entry *top = stack->parked_top;
+  while (top > stack->shared.first && !top[-1].slot)
+    top--;
+  while (top < stack->shared.limit && top->slot)
+    top++;
+  return top;
+}
+
+void shstk_soft_drop_to(struct soft_stack *stack, soft_entry *top) {
+  soft_entry *entry = soft_top(stack);
+  for (; entry > top; entry--) {
+    soft_set_top(stack, entry);
+    entry[-1].slot = 0;
   }
-  return past;
+  soft_set_top(stack, entry);
 }
 
-uint64_t *shstk_soft_past_abandoned(const struct shstk_soft_stack *stack, uintptr_t sp) {
-  uint64_t *top = stack->top;
-  uint64_t *past = past_abandoned(stack, sp);
-  if (past == top || on_alternate_stack(sp) ||
-      on_alternate_stack(soft_slot(past - 1, stack->slot_offset)))
-    return past;
+void shstk_soft_keep_unwritten(struct soft_stack *stack, soft_entry *top) {
+  while (top > stack->shared.first && !(--top)->slot)
+    top->slot = SOFT_UNWRITTEN;
+}
+
+/* An unwritten entry that is older than all the abandoned ones stays: its gate will go on. */
+static soft_entry *live_top(const struct soft_stack *stack, soft_entry *top, uintptr_t sp) {
+  FOR_EACH_SOFT_ENTRY (entry, stack, top) {
+    if (!shstk_soft_is_abandoned(soft_slot(entry), sp))
+      break;
+    top = entry;
+  }
+  return top;
+}
+
+soft_entry *shstk_soft_live_top(const struct soft_stack *stack, uintptr_t sp) {
+  soft_entry *top = soft_top(stack), *live = live_top(stack, top, sp);
+  if (live == top || on_alternate_stack(sp) || on_alternate_stack(soft_slot(live)))
+    return live;
   refresh_alternate_stack();
-  return past_abandoned(stack, sp);
+  return live_top(stack, top, sp);
 }
 
-const uint64_t *shstk_soft_first_live(const struct shstk_soft_stack *stack, uintptr_t sp) {
-  return soft_past_free(stack, shstk_soft_past_abandoned(stack, sp));
-}
-
-void shstk_soft_jump(struct shstk_soft_stack *stack, uintptr_t sp) {
+void shstk_soft_jump(struct soft_stack *stack, uintptr_t sp) {
   if (!stack)
     return;
-  /* A jump out of a handler leaves behind the hook that the signal interrupted. */
-  soft_drop_to(stack, soft_past_free(stack, past_abandoned(stack, sp)));
-  stack->mismatch.pc = NULL;
+  /* A jump out of a handler leaves behind the gate or the capture that the signal interrupted. */
+  soft_entry *newest = soft_newest(stack, live_top(stack, soft_top(stack), sp));
+  shstk_soft_drop_to(stack, newest ? newest + 1 : stack->shared.first);
+  if (stack->memo.writer_sp && shstk_soft_is_abandoned(stack->memo.writer_sp, sp))
+    stack->memo.writer_sp = 0;
+  stack->shared.mismatch.pc = NULL;
 }
 
-void shstk_soft_land(uintptr_t sp) {
-  shstk_soft_jump(shstk_soft_current, sp);
+void shstk_soft_catch(uintptr_t sp) {
+  shstk_soft_jump(soft_current(), sp);
 }
 
-void shstk_soft_clear(struct shstk_soft_stack *stack) {
-  if (stack)
-    soft_drop_to(stack, stack->base);
+void shstk_soft_clear(struct soft_stack *stack) {
+  if (stack) {
+    shstk_soft_drop_to(stack, stack->shared.first);
+    stack->memo.writer_sp = 0;
+  }
 }

@@ -8,7 +8,8 @@ void shstk_thread_publish(void) {
   struct shstk_thread *record = shstk_self.record;
   if (!record)
     return;
-  struct shstk_soft_stack *soft = current_context()->soft;
+  /* The runtime's struct opens with the one that readers know. */
+  struct shstk_soft_stack *soft = (void *)current_context()->soft;
   record->software = soft;
   record->internal[RECORD_SOFT_STACK] = (uintptr_t)shstk_self.own.soft;
   bool is_shared = shstk_self.sharers.exist && !shstk_self.region;

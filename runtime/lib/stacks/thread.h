@@ -9,8 +9,8 @@
 
 /* An ordinary stack, with the shadow stacks that go with it: a thread's own, or a makecontext's. */
 struct context {
-  struct shstk_soft_stack *soft; /* mapped by the first hook */
-  uintptr_t low, high;           /* the ordinary stack; 0 for a thread's own */
+  struct soft_stack *soft; /* mapped by the first hook */
+  uintptr_t low, high;     /* the ordinary stack; 0 for a thread's own */
   region_t region;
   uintptr_t saved_shadow_sp; /* the shadow stack pointer while nothing runs here, or 0 */
   uint16_t generation;       /* changes when the ordinary stack is put to a new use */

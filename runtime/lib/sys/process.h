@@ -16,8 +16,7 @@ struct process {
   bool jumps_unseen;      /* the program leaves calls by means that we cannot wrap */
   bool knows_jump_buffer; /* we have learnt how glibc scrambles a jmp_buf */
   size_t signal_frame_bytes;
-  uintptr_t restorer;          /* where handlers return to; 0 until the program has installed one */
-  uintptr_t kernel_trampoline; /* where they will return to, if libc leaves that to the kernel */
+  uintptr_t kernel_trampoline; /* where handlers return to, if libc leaves that to the kernel */
 };
 
 /* start.c defines this, so that any use of the static library brings in its constructor. */

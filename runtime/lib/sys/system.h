@@ -18,6 +18,8 @@
 #define SYS_map_shadow_stack 453
 #endif
 
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
 #define EXPORTED __attribute__((visibility("default")))
 
 /* A product with this has all of the other factor's bits mixed into its top ones. */

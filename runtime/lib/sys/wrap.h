@@ -19,7 +19,7 @@
   __asm__(".globl " #name "\n.type " #name ", @function\n.set " #name ", __wrap_" #name)
 #define VERSION_TEXT(version) #version
 #define ALSO_VERSIONED(name, glibcs)                                                               \
-  __asm__(".symver __wrap_" #name ", " #name "@@SHSTK_0.4\n"                                       \
+  __asm__(".symver __wrap_" #name ", " #name "@@SHSTK_0.5\n"                                       \
           ".symver __wrap_" #name ", " #name "@" VERSION_TEXT(glibcs))
 #else
 #define WRAPPER_BINDING EXPORTED __attribute__((weak))

@@ -23,8 +23,8 @@ static bool is_empty(struct entries entries) {
 struct match shstk_hardware_match(struct walk walk, struct entries entries, size_t most_frames) {
   struct match match = {.outcome = MATCH_SO_FAR};
   for (uintptr_t callee; !is_empty(entries); match.frames++) {
-    enum step step = match.frames < most_frames ? next_return(&walk, &callee) : STEP_NO_RULES;
-    if (step == STEP_NO_RULES)
+    enum step step = match.frames < most_frames ? next_return(&walk, &callee) : STEP_NO_CFI;
+    if (step == STEP_NO_CFI)
       return match;
     const uint64_t *entry = NULL;
     uintptr_t dead = 0;
@@ -45,8 +45,8 @@ struct match shstk_hardware_match(struct walk walk, struct entries entries, size
 }
 
 bool shstk_same_function(uintptr_t one, uintptr_t other) {
-  struct rules rules;
-  return shstk_rules_find(one - 1, &rules) && other - 1 - rules.start < rules.end - rules.start;
+  struct cfi cfi;
+  return shstk_cfi_find(one - 1, &cfi) && other - 1 - cfi.start < cfi.end - cfi.start;
 }
 
 /* The oldest entry that a jump leaves dead is a call made by the function that it jumped to. That
@@ -62,20 +62,41 @@ static bool take_past_dead(struct entries *entries, uintptr_t callee, uintptr_t 
   return false;
 }
 
-size_t shstk_hardware_live_entries(struct walk walk, struct entries entries, void **frames,
-                                   size_t max) {
-  size_t count = 0;
-  for (uintptr_t callee; count < max && next_return(&walk, &callee) == STEP_RETURN &&
-                         take_past_dead(&entries, callee, walk.pc);)
-    frames[count++] = (void *)walk.pc;
-  for (const uint64_t *entry; count < max && (entry = shstk_entries_take(&entries));)
-    frames[count++] = (void *)*entry;
-  return count;
+static bool has_token(struct entries entries) {
+  return entries_leave_handler(&entries);
+}
+
+/* Only the ordinary stack says where a signal struck, and which entries a jump has left dead. */
+static void add_by_walk(struct entries *entries, struct walk *walk, struct frames *frames) {
+  for (bool has_signal = has_token(*entries);
+       frames_room(frames) && (has_signal || shstk_process.jumps_unseen);) {
+    uintptr_t callee = walk_instruction(walk) + 1;
+    enum step step = shstk_walk_step(walk);
+    if (step == STEP_SIGNAL && entries_leave_handler(entries))
+      has_signal = has_token(*entries);
+    else if (step != STEP_RETURN || !take_past_dead(entries, callee, walk->pc))
+      return;
+    frames_add(frames, walk->pc);
+  }
+}
+
+void shstk_hardware_trace(struct entries entries, struct walk *walk, struct frames *frames) {
+  if (walk)
+    add_by_walk(&entries, walk, frames);
+  while (entries.next < entries.end && frames_room(frames)) {
+    entries.next += frames_copy(frames, entries.next, (size_t)(entries.end - entries.next));
+    if (entries.next == entries.end || !arch_is_token(entries.next))
+      return;
+    /* Whatever follows a restorer is taken for the place where its signal struck. */
+    frames->count -= frames->count > 1;
+    frames_add_gap(frames);
+    entries.next = past_token(entries.next, entries.end);
+  }
 }
 
 __attribute__((noinline)) uintptr_t shstk_hardware_pointer_for(uintptr_t sp) {
   struct entries entries = {(const uint64_t *)arch_shadow_sp(),
-                            (const uint64_t *)region_end(shstk_region_current()), 0};
+                            (const uint64_t *)region_end(shstk_region_current())};
   struct walk walk = walk_from_here();
   for (uintptr_t frame = walk.sp;; frame = walk.sp) {
     enum step step = shstk_walk_step(&walk);

@@ -6,13 +6,13 @@
 #ifndef RUNTIME_LIB_TRACE_HARDWARE_H
 #define RUNTIME_LIB_TRACE_HARDWARE_H
 
-#include "runtime/lib/stacks/capture.h"
-#include "runtime/lib/unwind/walk.h"
+#include "runtime/lib/stacks/entries.h"
+#include "runtime/lib/trace/frames.h"
 
 struct match {
   enum {
     MATCH_FAILED, /* the walk met an address that is no entry, or ended too soon */
-    MATCH_SO_FAR, /* it reached its limit, or code without unwind rules */
+    MATCH_SO_FAR, /* it reached its limit, or code without CFI */
     MATCH_WHOLE,
   } outcome;
   size_t frames;         /* how many return addresses were found among the entries */
@@ -26,9 +26,10 @@ struct match shstk_hardware_match(struct walk walk, struct entries entries, size
 /* Whether two return addresses lie in one function. */
 bool shstk_same_function(uintptr_t one, uintptr_t other);
 
-/* Copies the entries of the callers of the walk's frame, less those that it proves dead. */
-size_t shstk_hardware_live_entries(struct walk walk, struct entries entries, void **frames,
-                                   size_t max);
+/* Adds the callers of the walk's frame: the entries, less those that the walk proves dead, and
+ * after each signal's restorer the address at which the signal struck. `walk` is null where it
+ * cannot be had. */
+void shstk_hardware_trace(struct entries entries, struct walk *walk, struct frames *frames);
 
 /* The pointer at which the frame that holds the stack address `sp` is the innermost. Returns 0 if
  * it is not among the callers. */

@@ -1,16 +1,27 @@
-/* Traces for logs and the crash report. They cost more than shstk_capture, and leave out the
- * entries of calls that a jump has ended unseen. All of it is safe in a handler. */
+/* The calling thread's trace, from a shadow stack of either kind. It lists what backtrace(3) would
+ * on a sound stack. All of it is safe in a handler. */
 #ifndef RUNTIME_LIB_TRACE_TRACE_H
 #define RUNTIME_LIB_TRACE_TRACE_H
 
-#include "runtime/lib/stacks/capture.h"
+#include "runtime/lib/trace/frames.h"
 
-/* As shstk_capture_from. */
-size_t shstk_trace_from(struct caller caller, void **frames, size_t max);
+/* Where a function returns to. `sp` is as for ARCH_CALLER_SP. */
+struct caller {
+  uintptr_t pc, sp;
+};
 
-/* The interrupted program counter, then the return addresses. Without a shadow stack, the program
- * counter alone. With `gaps`, which has a flag for each frame, a hole of a software stack is filled
- * where that is sure, and otherwise the frame after it is flagged. */
-size_t shstk_trace_interrupted(const ucontext_t *context, bool *gaps, void **frames, size_t max);
+/* That of the function that uses this. */
+#define CALLER() ((struct caller){(uintptr_t)__builtin_return_address(0), ARCH_CALLER_SP()})
+
+/* Adds the caller's address, and its callers'. Returns false, and adds none, if the thread has no
+ * shadow stack. */
+bool shstk_trace_from(struct caller caller, struct frames *frames);
+
+/* The same from the place where the innermost signal struck, which is added in any case. If that is
+ * in a hook, the trace starts at the function that called the hook. */
+bool shstk_trace_interrupted(const ucontext_t *context, struct frames *frames);
+
+/* shstk_capture, for a caller that is not its own. */
+size_t shstk_capture_from(struct caller caller, void **frames, size_t max);
 
 #endif

@@ -55,14 +55,14 @@ static bool at_thread_start(uintptr_t sp) {
 }
 
 int shstk_callers_list(struct callers *callers) {
-  /* libgcc aborts if it finds no rules for its own frame, as early in a static program. */
+  /* libgcc aborts if it finds no CFI for its own frame, as early in a static program. */
   if (!_Unwind_FindEnclosingFunction((char *)add_caller + 1))
     return -ENOEXEC;
   callers->count = 0;
   _Unwind_Reason_Code reason = _Unwind_Backtrace(add_caller, callers);
   if (callers->in_handler)
     return -EDEADLK;
-  /* libgcc says END_OF_STACK for missing unwind rules too. */
+  /* libgcc says END_OF_STACK for missing CFI too. */
   bool whole = reason == _URC_END_OF_STACK &&
                (callers->last_pc == 0 || in_entry_code(callers->last_pc)) &&
                at_thread_start(callers->last_sp);

@@ -1,20 +1,19 @@
-/* Recognizing the software stack's hooks, and the functions that call them. Safe in a handler. */
+/* Recognizing the software stack's hooks, and the functions that call them. It makes no system
+ * call, and is safe in a handler. Before glibc 2.35 it finds none. */
 #ifndef RUNTIME_LIB_UNWIND_HOOKS_H
 #define RUNTIME_LIB_UNWIND_HOOKS_H
 
-#include "runtime/lib/unwind/walk.h"
+#include "runtime/lib/unwind/cfi.h"
 
 bool shstk_soft_in_hook(uintptr_t pc);
 
-/* If the walk is in a hook, or in the runtime under one, moves it to the function that called the
- * hook, and returns true. It is then exact, for around its hooks a function may have no entry. */
-bool shstk_soft_leave_hook(struct walk *walk);
+enum has_entry {
+  ENTRY_NOT_EXPECTED, /* as in uninstrumented code, and in a cold part, where it is not known */
+  ENTRY_LIKELY,
+  ENTRY_CERTAIN,
+};
 
-/* Whether `pc` lies in a module that has inline code. */
-bool shstk_soft_in_inline_module(uintptr_t pc);
-
-/* Whether the function has pushed its entry by the time that it reaches `pc`. False also where that
- * is not known, as in a cold part. */
-bool shstk_soft_has_entry(uintptr_t pc);
+/* Whether the function with this CFI has its entry at `pc`: a return address, unless `exact`. */
+enum has_entry shstk_soft_has_entry(uintptr_t pc, bool exact, const struct cfi *cfi);
 
 #endif

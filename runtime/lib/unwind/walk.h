@@ -4,26 +4,27 @@
 
 #include <ucontext.h>
 
-#include "runtime/lib/unwind/rules.h"
+#include "runtime/lib/unwind/sites.h"
 
 struct walk {
   uintptr_t pc, sp;
   uintptr_t fp, base; /* as in struct arch_frame; 0 where unknown */
   bool exact;         /* `pc` is a program counter, and not a return address */
-  uintptr_t readable_page;
   uintptr_t link; /* the link register; 0 where unknown, as it is once the frame has made a call */
   uintptr_t slot; /* where the last step found `pc`; 0 if that was a register */
-  /* If not 0, the stack is known to reach from `sp` up to here. The walk then reads nothing else,
-   * makes no system call, and ends at a signal. */
-  uintptr_t limit;
+
+  /* Memory that is known to be readable. Any other page is probed first, by a system call, and then
+   * becomes `probed_page`. */
+  uintptr_t mapped_start, mapped_end, probed_page;
+  bool never_probes;
 };
 
 enum step {
-  STEP_RETURN,    /* to a return address, which lay in walk_slot */
+  STEP_RETURN,    /* to a return address, which lay in `slot` */
   STEP_SIGNAL,    /* from a signal trampoline to the code that the signal interrupted */
   STEP_OUTERMOST, /* there is no caller */
-  STEP_NO_RULES,
-  STEP_BROKEN, /* the rules lead off the stack, or down it */
+  STEP_NO_CFI,
+  STEP_BROKEN, /* the CFI lead off the stack, or down it */
 };
 
 /* Starts at the code that a signal interrupted. */
@@ -37,11 +38,14 @@ ALWAYS_INLINE struct walk walk_from_here(void) {
   struct arch_frame frame;
   shstk_arch_frame_here(&frame);
   return (struct walk){frame.pc, frame.sp, frame.fp, frame.base,
-                       .readable_page = frame.sp & ~(PAGE_BYTES - 1)};
+                       .probed_page = frame.sp & ~(PAGE_BYTES - 1)};
 }
 
 /* Moves to the caller, or leaves the walk where it is. */
 enum step shstk_walk_step(struct walk *walk);
+
+/* The same, given the site of its `pc`, which is null if that has no CFI. */
+enum step shstk_walk_step_by(struct walk *walk, const struct site *site);
 
 /* Reads a word of the stack, if it is there. */
 bool shstk_walk_read(struct walk *walk, uintptr_t address, uintptr_t *word);
@@ -50,8 +54,12 @@ static inline bool step_moved(enum step step) {
   return step == STEP_RETURN || step == STEP_SIGNAL;
 }
 
-static inline uintptr_t walk_slot(const struct walk *walk) {
-  return walk->slot;
+/* Moves to a frame that is known by other means. Its other registers are unknown. */
+static inline void walk_move_to(struct walk *walk, uintptr_t pc, uintptr_t sp) {
+  walk->pc = pc;
+  walk->sp = sp;
+  walk->fp = walk->base = walk->link = walk->slot = 0;
+  walk->exact = false;
 }
 
 /* An address within the instruction that the frame is executing. */

@@ -1,12 +1,17 @@
 // Measures ways to capture a stack of FRAMES frames, all from one call site.
 //
-//   capture hot|cold|steps software|hardware FRAMES
+//   capture hot|cold|steps|qsort|new|fresh software|hardware FRAMES
+//
+// With qsort, the innermost frames include those of a sort. With new, each capture is made by
+// malloc, which operator new has called. With fresh, all the frames are made anew before each
+// capture, and the time that takes is subtracted.
 //
 // Each line of output is a method, its cost in nanoseconds or instructions, and the addresses that
-// it gave. The cost of calling a function that does nothing is subtracted only where it is cold,
-// and so mostly the clock's own, and from the instructions.
+// it gave. The cost of calling a function that does nothing is subtracted, except where
+// the loop has nothing else in it.
 #include <dlfcn.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,8 +48,12 @@ static void *copied[MAX_FRAMES * 3 / 2]; // Not a whole page from `frames`: that
 static enum {
   HOT,
   COLD,
-  STEPS
+  STEPS,
+  QSORT,
+  NEW,
+  FRESH,
 } mode;
+static const char *const mode_names[] = {"hot", "cold", "steps", "qsort", "new", "fresh"};
 static volatile long steps;
 
 PLAIN static size_t nothing(void **to, size_t max) {
@@ -104,6 +113,30 @@ PLAIN static void count_step(int signal) {
   steps++;
 }
 
+void *__libc_malloc(size_t size);
+void *operator_new(size_t size) __asm__("_Znwm");
+
+static capture_function *malloc_captures;
+static size_t captured;
+
+// As an allocation profiler's, this is not instrumented.
+PLAIN void *malloc(size_t size) {
+  if (!malloc_captures)
+    return __libc_malloc(size);
+  captured = malloc_captures(frames, wanted);
+  return frames;
+}
+
+__attribute__((noinline)) static void capture_afresh(capture_function *capture, size_t depth) {
+  volatile char locals[40];
+  locals[0] = 0;
+  if (depth)
+    capture_afresh(capture, depth - 1);
+  else
+    captured = capture(frames, wanted);
+  locals[1] = locals[0];
+}
+
 // Returns the cost of one call. As the innermost frame, it is not inlined.
 __attribute__((noinline)) static double sample(struct method *method) {
   capture_function *capture = method->capture;
@@ -111,11 +144,21 @@ __attribute__((noinline)) static double sample(struct method *method) {
   unsigned long long flags = __readeflags();
   if (mode == COLD)
     evict_caches();
+  if (mode == NEW)
+    capture(frames, max); // Its first call may allocate.
   steps = 0;
   double start = now();
   __writeeflags(mode == STEPS ? flags | TRAP_FLAG : flags);
-  for (long left = method->calls; left > 0; left--)
-    count = capture(frames, max);
+  if (mode == NEW || mode == FRESH) {
+    malloc_captures = mode == NEW ? capture : NULL;
+    for (long left = method->calls; left > 0; left--)
+      mode == NEW ? (void)operator_new(1) : capture_afresh(capture, max);
+    malloc_captures = NULL;
+    count = captured;
+  } else {
+    for (long left = method->calls; left > 0; left--)
+      count = capture(frames, max);
+  }
   __writeeflags(flags);
   double cost = mode == STEPS ? (double)steps : now() - start;
   method->count = capture == copy_plainly ? 0 : (unsigned)count;
@@ -131,10 +174,26 @@ __attribute__((noinline)) static void measure(void) {
       double cost = sample(method);
       if (round >= 0)
         method->samples[round] = cost;
-      else if (mode == HOT)
+      else if (mode != COLD && mode != STEPS)
         method->calls = 1 + (long)(ROUND_NS / cost);
     }
   }
+}
+
+static int measure_once(const void *left, const void *right) {
+  static bool is_done;
+  if (!is_done)
+    measure();
+  is_done = true;
+  return *(const char *)left - *(const char *)right;
+}
+
+__attribute__((noinline)) static void measure_at_bottom(void) {
+  char items[32] = "";
+  if (mode == QSORT)
+    qsort(items, sizeof items, 1, measure_once);
+  else
+    measure();
 }
 
 // Four functions, so that the unwinders meet more than one rule.
@@ -143,7 +202,7 @@ __attribute__((noinline)) static void measure(void) {
   __attribute__((noinline)) static void name(size_t depth) {                                       \
     volatile char locals[40];                                                                      \
     locals[0] = 0;                                                                                 \
-    depth ? next(depth - 1) : measure();                                                           \
+    depth ? next(depth - 1) : measure_at_bottom();                                                 \
     locals[1] = locals[0];                                                                         \
   }
 LEVEL(first, second)
@@ -177,11 +236,14 @@ static double median(struct method *method) {
 int main(int count, char **arguments) {
   if (count != 4 || (wanted = strtoul(arguments[3], NULL, 10)) > MAX_FRAMES)
     return 2;
-  mode = arguments[1][0] == 'h' ? HOT : arguments[1][0] == 'c' ? COLD : STEPS;
+  while (strcmp(arguments[1], mode_names[mode]) != 0)
+    if (++mode > FRESH)
+      return 2;
   add("nothing", nothing);
   add("shstk_capture", (shstk_capture));
   add("memcpy", copy_plainly);
-  add("frame pointers", walk_frame_pointers);
+  if (mode != QSORT && mode != NEW) // The system's libraries keep none.
+    add("frame pointers", walk_frame_pointers);
   if (mode != STEPS) {
     add("unw_backtrace", from_library("libunwind.so.8", "unw_backtrace"));
     add("backtrace", from_library("libc.so.6", "backtrace"));
@@ -193,7 +255,8 @@ int main(int count, char **arguments) {
   signal(SIGTRAP, count_step);
   first(wanted);
   for (struct method *method = methods + 1; method < methods + method_count; method++) {
-    printf("%s\t%.2f", method->name, median(method) - (mode == HOT ? 0 : median(methods)));
+    printf("%s\t%.2f", method->name,
+           median(method) - (mode == HOT || mode == QSORT ? 0 : median(methods)));
     for (size_t i = 0; i < method->count; i++)
       printf("\t%p", method->frames[i]);
     putchar('\n');

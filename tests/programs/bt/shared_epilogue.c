@@ -2,7 +2,7 @@
 // call, and the return, to an inlined function. It is compiled without shstk-cc.
 #include "runtime/machine.h"
 
-#define CALL_HOOK(name) "call shstk_inline_" name "; {disp32} nopl -8(%rsp);"
+#define CALL_HOOK(name) "call shstk_hook_" name "; {disp32} nopl 0(%rsp);"
 
 static inline __attribute__((always_inline)) void inlined_tail(void) {
   __asm__(BY_MACHINE(CALL_HOOK("enter") "movq $42, (%rsp);" CALL_HOOK("exit") "ret", ""));

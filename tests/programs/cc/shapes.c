@@ -1,4 +1,4 @@
-/* Functions of the shapes that inline code treats differently. With no argument, this runs them all
+/* Functions of the shapes that the gates treat differently. With no argument, this runs them all
  * with a signal at every instruction, and holds each capture against libgcc's unwinding. It prints
  * a sum of their results, and the number of steps. With an argument it only prints the sum. */
 #include <alloca.h>
@@ -239,10 +239,10 @@ APART static long run_all(void) {
     for (size_t i = 0; i < sizeof results / sizeof *results; i++)
       sum = sum * 31 + (unsigned long)results[i];
   }
-  return (long)sum + recursive(250); /* the software stack must grow for this */
+  return (long)sum + recursive(260); /* the software stack needs a second page for this */
 }
 
-/* Compilers give these wrong unwind rules at some instructions, so libgcc cannot judge them. */
+/* Compilers give these wrong CFI at some instructions, so libgcc cannot judge them. */
 static long run_the_rest(void) {
   long sum = 0;
   for (long n = 0; n < 7; n++)
@@ -261,34 +261,30 @@ static long run_the_rest(void) {
 #endif
 
 extern const char __executable_start[], etext[];
-extern const char shstk_inline_enter[] __attribute__((weak, visibility("hidden")));
+extern const char shstk_hook_enter[] __attribute__((weak, visibility("hidden")));
 
 struct truth {
   void *frames[MOST_FRAMES];
   size_t count;
-  bool callee_counts;
 };
 
 static volatile bool stepping;
 static long steps;
 
 static bool is_own_code(const char *pc) {
-  bool in_hook = (uintptr_t)pc / 512 == (uintptr_t)shstk_inline_enter / 512;
+  bool in_hook = (uintptr_t)pc / 512 == (uintptr_t)shstk_hook_enter / 512;
   return pc >= __executable_start && pc < etext && !in_hook;
 }
 
-/* A frame counts if its callee is a function of this program. The hooks are not such functions. */
 static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argument) {
   struct truth *truth = argument;
-  int interrupted = 0;
-  const char *pc = (const char *)_Unwind_GetIPInfo(frame, &interrupted);
-  if (truth->callee_counts && pc)
-    truth->frames[truth->count++] = (void *)pc;
-  truth->callee_counts = is_own_code(pc);
+  void *pc = (void *)_Unwind_GetIP(frame);
+  if (pc)
+    truth->frames[truth->count++] = pc;
   return _URC_NO_REASON;
 }
 
-/* For AArch64, Clang 14 leaves a leaf's epilogue out of its unwind rules, and GCC 12 the NOPs of a
+/* For AArch64, Clang 14 leaves a leaf's epilogue out of its CFI, and GCC 12 the NOPs of a
  * patchable entry. libgcc, which is the judge here, then goes wrong at a return or a hint, and
  * just after an address has lost its signature. */
 static bool libgcc_can_judge(const void *pc) {
@@ -312,12 +308,12 @@ static void on_step(int number, siginfo_t *info, void *context) {
   if ((++steps % REPETITIONS_PER_CHECK && is_repetition) ||
       !libgcc_can_judge((const void *)STEP_PC(context)))
     return;
-  truth.count = truth.callee_counts = 0;
+  truth.count = 0;
   _Unwind_Backtrace(add_frame, &truth);
-  if (count == truth.count + 1 && memcmp(frames + 1, truth.frames, truth.count * 8) == 0)
+  if (count == truth.count && memcmp(frames + 1, truth.frames + 1, (count - 1) * 8) == 0)
     return;
   printf("at %#lx: %zu frames, and truly %zu\n", STEP_PC(context) - (uintptr_t)__executable_start,
-         count - 1, truth.count);
+         count, truth.count);
   fflush(stdout);
   _exit(1);
 }

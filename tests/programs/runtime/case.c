@@ -15,7 +15,7 @@
 #include <unistd.h>
 #include <unwind.h>
 
-#include "registry.h"
+#include "../entries.h"
 
 #define MOST_FRAMES 1200
 
@@ -39,7 +39,8 @@ bool hardware_is_on(void) {
   return hardware_pointer() != 0;
 }
 
-extern const char shstk_inline_enter[] __attribute__((weak, visibility("hidden")));
+extern const char shstk_hook_enter[] __attribute__((weak, visibility("hidden")));
+extern const char shstk_hook_exit[] __attribute__((weak, visibility("hidden")));
 
 /* Where a direct call at this address would lead, or null. */
 static const char *call_target(const unsigned char *at) {
@@ -54,29 +55,31 @@ static const char *call_target(const unsigned char *at) {
 #endif
 }
 
-static bool has_inline_code(const unsigned char *function) {
-  for (const unsigned char *at = function; function && shstk_inline_enter; at++) {
+static bool has_gates(const unsigned char *function) {
+  for (const unsigned char *at = function; function && shstk_hook_enter; at++) {
     if (!call_target(at) && (at - function) % 256)
       continue;
     if (_Unwind_FindEnclosingFunction((void *)(at + 1)) != function)
       break;
-    if (call_target(at) == shstk_inline_enter)
+    if (call_target(at) == shstk_hook_enter)
       return true;
   }
   return false;
 }
 
-static bool in_inline_module(const char *pc) {
-  extern const char __executable_start[], etext[];
-  return shstk_inline_enter && pc >= __executable_start && pc < etext;
-}
-
 struct truth {
   void *frames[MOST_FRAMES];
+  bool
+      needs_entry[MOST_FRAMES]; /* the function that returns there is instrumented, and in a call */
+  uintptr_t stack_pointers[MOST_FRAMES];
   size_t count;
-  int seen;
-  bool callee_is_recorded;
+  bool callee_needs_entry, ends_at_signal;
 };
+
+static bool follows_hook(const unsigned char *pc) {
+  const char *called = call_target(pc - BY_MACHINE(5, 4));
+  return called && (called == shstk_hook_enter || called == shstk_hook_exit);
+}
 
 static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argument) {
   struct truth *truth = argument;
@@ -84,26 +87,57 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argume
   void *pc = (void *)_Unwind_GetIPInfo(frame, &interrupted);
   if (!pc || truth->count == MOST_FRAMES)
     return _URC_NORMAL_STOP;
-  if (truth->seen++ > 0 && !interrupted && (hardware_is_on() || truth->callee_is_recorded))
-    truth->frames[truth->count++] = pc;
-  const unsigned char *function = (void *)_Unwind_GetRegionStart(frame);
-  truth->callee_is_recorded = has_inline_code(function) || (interrupted && in_inline_module(pc));
-  /* One of glibc's own contexts starts with a call over two bytes, and has wrong rules there. */
+  truth->needs_entry[truth->count] = truth->callee_needs_entry && !interrupted;
+  truth->stack_pointers[truth->count] = _Unwind_GetCFA(frame);
+  truth->frames[truth->count++] = pc;
+  truth->ends_at_signal = interrupted;
+  truth->callee_needs_entry = !interrupted && !hardware_is_on() && !follows_hook(pc) &&
+                              has_gates((void *)_Unwind_GetRegionStart(frame));
+  /* One of glibc's own contexts starts with a call over two bytes, and has wrong CFI there. */
   bool outermost = !interrupted && memcmp((char *)pc - 5, "\xe8\2\0\0\0\xeb", 6) == 0;
   return outermost ? _URC_NORMAL_STOP : _URC_NO_REASON;
 }
 
-FRAME void check_trace_at(const char *file, int line) {
+/* A function that a signal has interrupted may have its entry or not. */
+static bool entries_agree(const struct truth *truth) {
+  const struct shstk_soft_stack *stack = shstk_soft_stack;
+  const struct shstk_soft_entry *end = end_of_entries(stack);
+  for (size_t i = 0; i < truth->count; i++) {
+    while (end > stack->first && !SHSTK_SOFT_SLOT(end[-1].slot))
+      end--;
+    bool matches = end > stack->first && end[-1].return_address == (uintptr_t)truth->frames[i] &&
+                   SHSTK_SOFT_SLOT(end[-1].slot) < truth->stack_pointers[i];
+    if (truth->needs_entry[i] && !matches)
+      return false;
+    end -= matches;
+  }
+  return end == stack->first || truth->count == MOST_FRAMES;
+}
+
+FRAME void check_trace_at(const char *file, int line, bool with_entries) {
   struct truth truth = {0};
-  void *frames[MOST_FRAMES + 1];
-  size_t count = shstk_capture(frames, MOST_FRAMES + 1);
+  void *frames[MOST_FRAMES];
+  size_t count = shstk_capture(frames, MOST_FRAMES);
   _Unwind_Backtrace(add_frame, &truth);
-  if (count == truth.count + 1 && memcmp(frames + 1, truth.frames, truth.count * 8) == 0)
-    return;
-  for (size_t i = 0; i + 1 < count || i < truth.count; i++)
-    dprintf(STDERR_FILENO, "captured %18p, true %18p\n", i + 1 < count ? frames[i + 1] : NULL,
-            i < truth.count ? truth.frames[i] : NULL);
-  fail(file, line, "the capture is the true chain");
+  /* libgcc stops where a signal has struck code with no CFI, as AArch64's PLT. */
+  if (truth.ends_at_signal && count > truth.count) {
+    count = truth.count;
+    with_entries = false;
+  }
+  if (count != truth.count || memcmp(frames + 1, truth.frames + 1, (count - 1) * 8) != 0) {
+    for (size_t i = 1; i < count || i < truth.count; i++)
+      dprintf(STDERR_FILENO, "captured %18p, true %18p\n", i < count ? frames[i] : NULL,
+              i < truth.count ? truth.frames[i] : NULL);
+    fail(file, line, "the capture is the true chain");
+  }
+  if (with_entries && !hardware_is_on() && !entries_agree(&truth)) {
+    for (size_t i = 0; i < truth.count; i++)
+      dprintf(STDERR_FILENO, "frame %p, under %#lx\n", truth.frames[i], truth.stack_pointers[i]);
+    for (const struct shstk_soft_entry *at = end_of_entries(shstk_soft_stack);
+         at-- > shstk_soft_stack->first;)
+      dprintf(STDERR_FILENO, "entry %#lx, at %#lx\n", at->return_address, at->slot);
+    fail(file, line, "the entries are those of the live instrumented calls");
+  }
 }
 
 FRAME void plain_call(void (*function)(void)) {

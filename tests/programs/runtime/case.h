@@ -32,13 +32,15 @@ void case_add(const char *name, void (*function)(void));
 __attribute__((noreturn)) void fail(const char *file, int line, const char *what);
 #define CHECK(condition) ((condition) ? (void)0 : fail(__FILE__, __LINE__, #condition))
 
-/* Checks that a capture is exactly the chain that libgcc's unwinder finds on the ordinary stack. It
- * captures from a large uninstrumented frame, so abandoned entries cannot be told by their depth.
+/* Checks that a capture is exactly the chain that libgcc's unwinder finds on the ordinary stack.
+ * CHECK_TRACE also holds a software stack's entries to that chain, so none may be dead or missing.
  */
-void check_trace_at(const char *file, int line);
-#define CHECK_TRACE()                                                                              \
+void check_trace_at(const char *file, int line, bool with_entries);
+#define CHECK_TRACE() CHECK_CHAIN(true)
+#define CHECK_CAPTURE() CHECK_CHAIN(false)
+#define CHECK_CHAIN(with_entries)                                                                  \
   do {                                                                                             \
-    check_trace_at(__FILE__, __LINE__);                                                            \
+    check_trace_at(__FILE__, __LINE__, with_entries);                                              \
     NO_TAIL_CALL;                                                                                  \
   } while (0)
 

@@ -27,7 +27,7 @@ FRAME static void check_record(void) {
   CHECK_TRACE();
   const struct shstk_thread *record = own_record();
   CHECK(record && record->kind == (hardware_is_on() ? SHSTK_KIND_HARDWARE : SHSTK_KIND_SOFTWARE));
-  uintptr_t pointer = hardware_pointer() ?: (uintptr_t)record->software->top;
+  uintptr_t pointer = hardware_pointer() ?: (uintptr_t)record->software->first;
   CHECK(pointer - (uintptr_t)record->address < record->size);
 }
 

@@ -1,9 +1,9 @@
 /* Instrumented code in awkward places: ifunc resolvers, the first constructors, and malloc. */
 #include <pthread.h>
-#include <shstk.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "../entries.h"
 #include "../runtime/machine.h"
 
 /* shstk-cc gives a leaf its gates only if it exposes its frame, or on AArch64 saves its link. */
@@ -57,13 +57,11 @@ void free(void *block) {
 static size_t constructed, in_thread;
 
 __attribute__((constructor(101))) static void construct(void) {
-  void *frames[8];
-  constructed = shstk_capture(frames, 8);
+  constructed = count_entries();
 }
 
 static void *capture(void *unused) {
-  void *frames[8];
-  in_thread = shstk_capture(frames, 8);
+  in_thread = count_entries();
   return unused;
 }
 

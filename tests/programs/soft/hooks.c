@@ -14,7 +14,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#include "registry.h"
+#include "entries.h"
 #include "runtime/case.h"
 
 /* Every register, in a layout that registers.S knows. */
@@ -82,7 +82,7 @@ SHSTK_UNINSTRUMENTED static void check_registers_here(void) {
 
 /* The hook that finds the stack full moves it. */
 FRAME static void grow_with_every_register(void) {
-  for (int depth = 170; depth < 200; depth++)
+  for (int depth = 110; depth < 140; depth++)
     descend(depth, check_registers_here);
 }
 
@@ -209,15 +209,10 @@ CASE(jumps_that_the_runtime_cannot_see) {
   use_alternate_stack(NULL, 0);
 }
 
-static size_t recorded_depth(void) {
-  const struct shstk_soft_stack *stack = own_record()->software;
-  return (size_t)(stack->base - stack->top);
-}
-
 static size_t depth_at_bottom;
 
 FRAME static void note_depth(void) {
-  depth_at_bottom = recorded_depth();
+  depth_at_bottom = count_entries();
 }
 
 static void write_below(void) {
@@ -241,7 +236,9 @@ static _Alignas(16) char shared_stack[1 << 16];
 
 FRAME static void check_full(void) {
   const struct shstk_soft_stack *stack = own_record()->software;
-  CHECK(stack->top == stack->floor);
+  CHECK(stack->flags & SHSTK_SOFT_OVERFLOWED);
+  CHECK((const char *)end_of_entries(stack) == (const char *)stack + stack->header.size);
+  CHECK_CAPTURE();
 }
 
 FRAME static void fill_and_recover(void) {
@@ -259,13 +256,12 @@ CASE(full_stack_recovers) {
 }
 
 FRAME static void check_not_full(void) {
-  const struct shstk_soft_stack *stack = own_record()->software;
-  CHECK(stack->top > stack->floor);
+  CHECK(!own_record()->software->flags);
   CHECK_TRACE();
 }
 
 FRAME static void grow_in_steps(void) {
-  for (int depth = 150; depth < 1100; depth++)
+  for (int depth = 110; depth < 1100; depth++)
     descend(depth, check_not_full);
 }
 
@@ -288,7 +284,7 @@ static void start_context(char *stack, size_t size, void (*function)(void)) {
 
 FRAME static void check_and_pause(void) {
   void *frames[4];
-  CHECK(shstk_capture(frames, 4) == 2);
+  CHECK(shstk_capture(frames, 4) == 2 && frames[1] == __builtin_return_address(0));
   pause_for_good();
 }
 

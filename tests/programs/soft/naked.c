@@ -1,6 +1,7 @@
 /* A naked function has no frame, and must get no gate. */
-#include <shstk.h>
 #include <stdio.h>
+
+#include "../entries.h"
 
 #define ADD "lea (%rdi, %rsi), %rax; ret"
 #define CALL_ADD                                                                                   \
@@ -17,7 +18,6 @@ __attribute__((naked, noinline)) static long add_from_assembly(long (*function)(
 }
 
 int main(void) {
-  void *frames[8];
   printf("%ld %ld ", add(2, 3), add_from_assembly(add));
-  printf("%zu frames\n", shstk_capture(frames, 8));
+  printf("%zu entry\n", count_entries());
 }

@@ -1,14 +1,14 @@
 /* An instrumented library, for host.c. */
 #include <setjmp.h>
-#include <shstk.h>
 #include <ucontext.h>
+
+#include "../entries.h"
 
 static jmp_buf target;
 static ucontext_t home, away;
 
 __attribute__((noipa)) static int depth(void) {
-  void *frames[32];
-  return (int)shstk_capture(frames, 32);
+  return (int)count_entries();
 }
 
 __attribute__((noipa)) static void jump(void) {
@@ -20,7 +20,7 @@ static void visit(void) {
   __asm__ volatile("");
 }
 
-/* Returns the depth of a trace, the same after a jump and after a context, or else -1. */
+/* Returns the number of entries, the same after a jump and after a context, or else -1. */
 int plugin_depth(void) {
   static char stack[1 << 16];
   int before = depth();

@@ -1,16 +1,18 @@
-// random SEED STEPS: makes a random sequence of calls, returns, jumps, throws, signals and context
-// switches. Each function adds its own return address to a model, which every capture must match.
+// random SEED STEPS: makes a random sequence of calls, returns, callbacks, jumps, throws, signals
+// and context switches. Every capture must equal backtrace(3)'s. Each function also adds its own
+// return address to a model, which a software stack's entries must match.
 #include <csetjmp>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <shstk.h>
+#include <execinfo.h>
 #include <ucontext.h>
+
+#include "../entries.h"
 
 #define FRAME __attribute__((noinline))
 #define UNINSTRUMENTED SHSTK_UNINSTRUMENTED
-#define NO_TAIL_CALL __asm__ volatile("" ::: "memory")
 
 namespace {
 
@@ -30,6 +32,7 @@ struct Model {
 
 Model models[3];
 Model *model = models;
+int pair[2];
 unsigned long long state;
 long steps_left, captures, jumps, throws, signals, switches;
 
@@ -38,19 +41,33 @@ UNINSTRUMENTED unsigned pick(unsigned range) {
   return static_cast<unsigned>(state >> 33) % range;
 }
 
-// From a large uninstrumented frame, where abandoned entries cannot be told by their depth.
-UNINSTRUMENTED void verify() {
-  void *frames[4 * most_depth];
-  int count = static_cast<int>(shstk_capture(frames, 4 * most_depth));
-  bool same = count == model->depth + 1;
-  for (int i = 1; same && i < count; i++)
-    same = frames[i] == model->chain[model->depth - i];
-  captures++;
-  if (!same) {
-    printf("%d frames, not %d, or wrong ones, with %ld steps left\n", count - 1, model->depth,
-           steps_left);
+UNINSTRUMENTED void require(bool condition, const char *what) {
+  if (!condition) {
+    printf("%s, with %ld steps left\n", what, steps_left);
     exit(1);
   }
+}
+
+UNINSTRUMENTED void verify_entries(const struct shstk_soft_stack *stack) {
+  require(end_of_entries(stack) - stack->first == model->depth, "the depth is wrong");
+  for (int i = 0; i < model->depth; i++)
+    require(stack->first[i].return_address == reinterpret_cast<uintptr_t>(model->chain[i]),
+            "an entry is wrong");
+}
+
+// Captures come at odd moments and have odd limits, for each builds on the one before.
+UNINSTRUMENTED void verify() {
+  constexpr int most = 8 * most_depth;
+  static void *frames[most], *truth[most];
+  if (shstk_soft_stack)
+    verify_entries(shstk_soft_stack);
+  if (pick(3))
+    return;
+  int max = pick(4) ? most : 1 + static_cast<int>(pick(20));
+  int count = static_cast<int>(shstk_capture(frames, max));
+  require(count == backtrace(truth, max), "a capture has the wrong length");
+  require(!memcmp(frames + 1, truth + 1, (count - 1) * sizeof *frames), "a frame is wrong");
+  captures++;
 }
 
 #define ENTER() (model->chain[model->depth++] = __builtin_return_address(0))
@@ -63,6 +80,16 @@ UNINSTRUMENTED void through_a_hole() {
   padding[0] = 0;
   act();
   padding[1] = padding[0];
+}
+
+FRAME int compare(const void *, const void *) {
+  ENTER();
+  int catchers = model->catchers;
+  model->catchers = 0; // C++ declares that qsort does not throw.
+  act();
+  model->catchers = catchers;
+  LEAVE();
+  return 0;
 }
 
 FRAME void with_large_frame() {
@@ -146,6 +173,8 @@ FRAME void act() {
       with_target();
     } else if (choice < 78) {
       with_catch();
+    } else if (choice < 82) {
+      qsort(pair, 2, sizeof *pair, compare);
     } else if (choice < 86) {
       through_a_hole();
     } else if (choice < 90) {

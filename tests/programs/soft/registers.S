@@ -54,12 +54,12 @@ call_hooks:
 	stp x0, x1, [sp, #16]
 	EACH_KEPT str
 	LOAD
-	bl shstk_inline_enter
+	bl shstk_hook_enter
 	movk xzr, #8
 	movk xzr, #184
 	STORE 0
 	LOAD
-	bl shstk_inline_exit
+	bl shstk_hook_exit
 	movk xzr, #8
 	STORE 1
 	EACH_KEPT ldr
@@ -102,8 +102,8 @@ call_hooks:
 
 /* As a gate calls a hook, in a function that has no frame. */
 .macro CALL_HOOK name
-	call shstk_inline_\name
-	{disp32} nopl -8(%rsp)
+	call shstk_hook_\name
+	{disp32} nopl 0(%rsp)
 .endm
 
 	.text

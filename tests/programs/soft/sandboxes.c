@@ -14,6 +14,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "entries.h"
 #include "runtime/case.h"
 
 #define DEEP 20000
@@ -34,7 +35,8 @@ static volatile size_t depth;
 
 FRAME static void note_depth(void) {
   static void *frames[DEEP + 64];
-  depth = shstk_capture(frames, DEEP + 64);
+  depth = count_entries();
+  CHECK(shstk_capture(frames, DEEP + 64) >= (depth < DEEP ? depth : DEEP));
 }
 
 static void *own_buffer[5];

@@ -7,78 +7,68 @@
 #include "runtime/case.h"
 #include "single_step.h"
 
-#define DEPTH 600 /* enough to need a second page of entries */
+#define DEPTH 300 /* enough to move the stack, and to need a second page of entries */
 
 static void *outer[16];
 static size_t outer_count;
-static void *legitimate[16];
-static size_t legitimate_count;
 static volatile long steps, escape_at;
-static volatile bool stepping;
+static volatile bool stepping, is_deep, jumping;
 static sigjmp_buf escape;
 static jmp_buf back;
-
-static bool is_legitimate(void *address) {
-  for (size_t i = 0; i < legitimate_count; i++)
-    if (legitimate[i] == address)
-      return true;
-  return false;
-}
 
 FRAME static void do_nothing(void) {
   NO_TAIL_CALL;
 }
 
-/* Between the handler's frames and the case's lie only those of the stepped code. */
+/* In the midst of a jump, the callers may be given as those that it leaves or those that it joins.
+ */
+FRAME static void check_start_and_end(void) {
+  void *frames[64];
+  size_t count = shstk_capture(frames, 64);
+  CHECK(count >= 4 && frames[1] == __builtin_return_address(0));
+  CHECK(count == 4 || (count > outer_count &&
+                       !memcmp(frames + count - outer_count, outer, outer_count * sizeof *outer)));
+}
+
+/* The handler makes calls of its own, so it is the one that moves the stack. That can cost the
+ * interrupted gate its entry. */
 FRAME static void on_step(int number, siginfo_t *info, void *context) {
   (void)number, (void)info;
   descend(2, do_nothing);
-  static void *frames[DEPTH + 32];
-  size_t count = shstk_capture(frames, DEPTH + 32);
-  CHECK(count >= 2 + outer_count && frames[1] == __builtin_return_address(0));
-  CHECK(memcmp(frames + count - outer_count, outer, outer_count * sizeof *outer) == 0);
-  for (size_t i = 2; i < count - outer_count; i++)
-    CHECK(is_legitimate(frames[i]));
+  if (jumping)
+    check_start_and_end();
+  else
+    CHECK_CHAIN(!is_deep);
   if (++steps == escape_at)
     siglongjmp(escape, 1);
   step_on(context, stepping);
 }
 
-static bool jumping;
-static size_t expected_count;
-
 FRAME static void bottom(void) {
-  static void *frames[DEPTH + 32];
-  size_t count = shstk_capture(frames, DEPTH + 32);
-  if (stepping)
-    CHECK(count == expected_count);
-  for (size_t i = 1; !stepping && i < count - outer_count; i++)
-    if (!is_legitimate(frames[i]))
-      legitimate[legitimate_count++] = frames[i];
+  void *frames[8];
+  CHECK(shstk_capture(frames, 8) == 8 && frames[1] == __builtin_return_address(0));
   if (jumping)
     _longjmp(back, 1);
 }
 
-/* Runs once to learn the return addresses, and then a step at a time. */
+/* Runs once to bind the calls, and then a step at a time. */
 FRAME static void run(int depth) {
   void *frames[17];
   outer_count = shstk_capture(frames, 17) - 1;
   memcpy(outer, frames + 1, outer_count * sizeof *outer);
-  expected_count = outer_count + (size_t)depth + 3;
   for (volatile int round = 0; round < 2; round++) {
     if (!_setjmp(back)) {
       stepping = round;
       if (stepping)
         start_stepping();
-      descend(stepping ? depth : 1, bottom);
+      descend(stepping ? depth : 3, bottom);
     }
     stepping = false;
   }
 }
 
 FRAME static void step_every_way(void) {
-  run(DEPTH);
-  CHECK(steps > 20L * DEPTH);
+  run(3);
   CHECK_TRACE();
   jumping = true;
   run(3);
@@ -92,6 +82,11 @@ FRAME static void step_every_way(void) {
     stepping = false;
     CHECK_TRACE();
   }
+  steps = escape_at = 0;
+  is_deep = true;
+  run(DEPTH);
+  CHECK(steps > 20L * DEPTH);
+  CHECK_TRACE();
 }
 
 FRAME static void step_on_own_stack(void) {

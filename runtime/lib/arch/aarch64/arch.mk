@@ -8,4 +8,4 @@ ARCH_LINK_FLAGS :=
 # For code that must leave the vector and floating-point registers alone, and the files here that
 # are such code.
 ARCH_NO_VECTORS := -mgeneral-regs-only
-ARCH_CALLED_BY_HOOKS := code.c gate_code.c
+ARCH_CALLED_BY_HOOKS := code.c

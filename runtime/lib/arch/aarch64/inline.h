@@ -78,7 +78,7 @@ ALWAYS_INLINE bool arch_may_be_return_fault(const siginfo_t *info) {
 #include "runtime/lib/arch/aarch64/vectors.h"
 
 ALWAYS_INLINE size_t arch_copy_entries(void **to, const uint64_t *from, size_t count) {
-  if (copy_all(to, from, count, 0))
+  if (copy_all(to, from, count))
     return count;
   size_t before_token = 0;
   while (before_token < count && !arch_is_token(&from[before_token]))
@@ -106,9 +106,9 @@ ALWAYS_INLINE uintptr_t arch_strip(uintptr_t address) {
   return x30;
 }
 
-/* The second marker tells. */
+/* The second no-op after the call tells. */
 ALWAYS_INLINE size_t arch_slot_depth_for_hook(const uint8_t *pc) {
-  return A64_MARKER_NUMBER(((const uint32_t *)pc)[1]);
+  return A64_SLOT_NOP_NUMBER(((const uint32_t *)pc)[1]);
 }
 
 /* glibc XORs an address in a jmp_buf with this secret. */

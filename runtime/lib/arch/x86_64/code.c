@@ -6,8 +6,6 @@
 #define DIRECT_CALL_BYTES ARCH_DIRECT_CALL_BYTES
 #define LONGEST_CALL_BYTES 7 /* without prefixes */
 
-#define LONGEST_GATE_BYTES 96
-
 /* An opcode whose next byte, the ModRM, says which operation it is. */
 #define INDIRECT 0xff
 #define INDIRECT_CALL 2
@@ -121,19 +119,6 @@ static bool contains(const char *code, size_t size, const char *bytes, const cha
       return true;
   }
   return false;
-}
-
-bool shstk_arch_is_marker(uintptr_t address) {
-  return CODE_IS(address, "\x0f\x1f\x84\x24") || CODE_IS(address, "\x0f\x1f\x84\x25");
-}
-
-/* A gate loads the stack with `mov %fs:(REGISTER), REGISTER`. */
-bool shstk_arch_may_be_in_gate(uintptr_t pc) {
-  uintptr_t start = pc - LONGEST_GATE_BYTES;
-  if (!shstk_readable(start))
-    start = pc & ~(PAGE_BYTES - 1);
-  return shstk_readable(pc) &&
-         contains((const char *)start, pc - start, "\x64\x48\x8b\0", "\xff\xfa\xff\x80");
 }
 
 bool shstk_arch_has_system_call(uintptr_t start, size_t size) {

@@ -19,15 +19,15 @@ static size_t count_before_token(const uint64_t *from, size_t count) {
 }
 
 SSE2 size_t shstk_copy_sse2(void **to, const uint64_t *from, size_t count) {
-  return copy_all_sse2(to, from, count, 0) ? count : count_before_token(from, count);
+  return copy_all_sse2(to, from, count) ? count : count_before_token(from, count);
 }
 
 AVX2 size_t shstk_copy_avx2(void **to, const uint64_t *from, size_t count) {
-  return copy_all_avx2(to, from, count, 0) ? count : count_before_token(from, count);
+  return copy_all_avx2(to, from, count) ? count : count_before_token(from, count);
 }
 
 AVX512 size_t shstk_copy_avx512(void **to, const uint64_t *from, size_t count) {
-  return copy_all_avx512(to, from, count, 0) ? count : count_before_token(from, count);
+  return copy_all_avx512(to, from, count) ? count : count_before_token(from, count);
 }
 
 static bool kernel_saves(unsigned state) {

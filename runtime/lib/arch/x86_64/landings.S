@@ -7,14 +7,26 @@
 	shr $64 - JUMP_ADDRESS_BITS, \to
 .endm
 
+/* Puts the thread, which is on the idle software stack, on `stack`, which may be null. Changes that
+ * and `scratch`. */
+.macro ENTER_SOFT_STACK stack, scratch
+	mov shstk_soft_stack@gottpoff(%rip), \scratch
+	mov \stack, %fs:(\scratch)
+	test \stack, \stack
+	jz .Lentered\@
+	mov SOFT_PARKED_TOP(\stack), \stack
+	mov shstk_soft_top@gottpoff(%rip), \scratch
+	mov \stack, %fs:(\scratch)
+.Lentered\@:
+.endm
+
 /* glibc's longjmp arrives here with every register restored but %rbx, which points to the jmp_buf. */
 OUTERMOST shstk_jump_landing
 	LOAD_ADDRESS JUMP_SSP(%rbx), %rcx
 	POP_SHADOW_TO %rcx, %rdx
 	LOAD_ADDRESS JUMP_CONTEXT(%rbx), %rcx
 	mov (%rcx), %rcx
-	mov shstk_soft_current@gottpoff(%rip), %rdx
-	mov %rcx, %fs:(%rdx)
+	ENTER_SOFT_STACK %rcx, %rdx
 	mov JUMP_RIP(%rbx), %rdx
 	ror $JUMP_ROTATION, %rdx
 	xor shstk_jump_guard(%rip), %rdx
@@ -31,7 +43,6 @@ FUNCTION shstk_arch_load_context
 	POP_SHADOW_TO %rdx, %rax
 	.cfi_undefined %rip
 	mov (%rsi), %r10
-	mov shstk_soft_current@gottpoff(%rip), %rax
 	mov UC_RBX(%r11), %rbx
 	mov UC_RBP(%r11), %rbp
 	mov UC_R12(%r11), %r12
@@ -46,7 +57,7 @@ FUNCTION shstk_arch_load_context
 	mov UC_R9(%r11), %r9
 	mov UC_RSP(%r11), %rsp
 	mov UC_RIP(%r11), %r11
-	mov %r10, %fs:(%rax)
+	ENTER_SOFT_STACK %r10, %rax
 	xor %eax, %eax
 	jmp *%r11
 END shstk_arch_load_context

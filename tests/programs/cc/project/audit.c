@@ -1,6 +1,6 @@
-/* No part of the project: a library to preload into any program. At allocations, it compares the
- * shadow stack with libgcc's unwinder. The functions of the modules under $AUDIT_FOLDER must have
- * recorded their return addresses, and nothing else may be there.
+/* No part of the project: a library to preload into any program. At allocations, it compares a
+ * capture with libgcc's unwinder, and the shadow stack too. The functions of the modules under
+ * $AUDIT_FOLDER must have recorded their return addresses, and nothing else may be there.
  *
  * A difference ends the process with status 99. At exit, the number of traces that had such a
  * function is appended to the file $AUDIT_LOG. */
@@ -16,6 +16,8 @@
 #include <unistd.h>
 #include <unwind.h>
 
+#include "entries.h"
+
 /* The first allocations are all audited, and then a sample. */
 enum {
   MAX_FRAMES = 256,
@@ -26,6 +28,10 @@ enum {
 struct trace {
   size_t count;
   void *frames[MAX_FRAMES];
+};
+
+struct truth {
+  struct trace whole, recorded;
   bool callee_is_instrumented;
 };
 
@@ -45,13 +51,14 @@ static bool is_instrumented(void *code) {
 }
 
 static _Unwind_Reason_Code expect_frame(struct _Unwind_Context *context, void *argument) {
-  struct trace *trace = argument;
+  struct truth *truth = argument;
   char *address = (char *)_Unwind_GetIP(context);
-  if (!address || trace->count == MAX_FRAMES)
+  if (!address || truth->whole.count == MAX_FRAMES)
     return _URC_END_OF_STACK;
-  if (trace->callee_is_instrumented)
-    trace->frames[trace->count++] = address;
-  trace->callee_is_instrumented = is_instrumented(address - 1);
+  truth->whole.frames[truth->whole.count++] = address;
+  if (truth->callee_is_instrumented)
+    truth->recorded.frames[truth->recorded.count++] = address;
+  truth->callee_is_instrumented = is_instrumented(address - 1);
   return _URC_NO_REASON;
 }
 
@@ -64,19 +71,32 @@ static void log_frames(const char *heading, void *const *frames, size_t count) {
   shstk_log_trace(STDERR_FILENO, &options);
 }
 
+static void require_equal(const char *heading, const struct trace *found,
+                          const struct trace *expected) {
+  if (found->count == expected->count &&
+      !memcmp(found->frames, expected->frames, found->count * sizeof *found->frames))
+    return;
+  log_frames(heading, found->frames, found->count);
+  log_frames("audit: the unwinder expects", expected->frames, expected->count);
+  _exit(99);
+}
+
 static void compare(void) {
-  void *captured[1 + MAX_FRAMES];
-  void **recorded = captured + 1; /* the first lies in this function */
-  size_t count = shstk_capture(captured, 1 + MAX_FRAMES);
-  count -= count > 0;
-  struct trace expected = {0};
-  _Unwind_Backtrace(expect_frame, &expected);
-  if (count != expected.count || memcmp(recorded, expected.frames, count * sizeof *recorded) != 0) {
-    log_frames("audit: the shadow stack has", recorded, count);
-    log_frames("audit: the unwinder expects", expected.frames, expected.count);
-    _exit(99);
+  const struct shstk_soft_stack *stack = shstk_soft_stack;
+  struct truth truth = {0};
+  struct trace captured, entries = {0};
+  _Unwind_Backtrace(expect_frame, &truth);
+  if (stack) {
+    captured.count = shstk_capture(captured.frames, MAX_FRAMES);
+    captured.frames[0] = truth.whole.frames[0]; /* Each lies in this function. */
+    require_equal("audit: the capture has", &captured, &truth.whole);
+    const struct shstk_soft_entry *end = end_of_entries(stack);
+    size_t most = truth.whole.count < MAX_FRAMES ? MAX_FRAMES : truth.recorded.count;
+    while (end > stack->first && entries.count < most)
+      entries.frames[entries.count++] = (void *)(--end)->return_address;
   }
-  agreed += count > 0;
+  require_equal("audit: the shadow stack has", &entries, &truth.recorded);
+  agreed += entries.count > 0;
 }
 
 static void audit(void) {

@@ -54,8 +54,8 @@
 .Lknown\@:
 .endm
 
-/* Calls function(mark, pc) for a hook, whose own return address is at [sp, #8]. x17 has the slot,
- * plus A64_MARKER_SVE if the SVE registers must be kept: any system call would cut them short.
+/* Calls function(slot, pc) for a hook, whose own return address is at [sp, #8]. x17 has the slot,
+ * plus A64_SLOT_NOP_SVE if the SVE registers must be kept: any system call would cut them short.
  * Sets x16 if the function returns true.
  *
  * A system call also ends SME's streaming mode, and libc may not run in it. So the mode is left for
@@ -74,7 +74,7 @@ EXPORTED \name
 1:	mrs x4, fpsr
 	stp x3, x4, [sp, #SAVED_MODE]
 	tbnz x3, #SVCR_STREAMING_BIT, 2f
-	tst x17, #A64_MARKER_SVE
+	tst x17, #A64_SLOT_NOP_SVE
 	b.eq 3f
 	tst x0, #HAS_SVE
 	b.eq 3f
@@ -84,8 +84,7 @@ EXPORTED \name
 	tbz x3, #SVCR_STREAMING_BIT, 3f
 	SMSTOP_SM
 
-3:	and x0, x17, #~A64_MARKER_SVE
-	sub x0, x0, #8
+3:	and x0, x17, #~A64_SLOT_NOP_SVE
 	ldr x1, [x29, #HOOK_RETURN_ADDRESS]
 	bl \function
 	and x16, x0, #1

@@ -1,4 +1,4 @@
-/* What a gate calls where it cannot do the work. A marker follows each call, and tells where the
+/* What a gate calls where it cannot do the work. A no-op after each call tells where the
  * function's slot is. The slow paths take that in x17: see entry/slow_paths.S.
  *
  * Hooks are linked into each module, hidden. They change only x16, x17 and x30, and leave the flags
@@ -20,14 +20,14 @@
 
 /* Changes x16 and x17. */
 .macro STORE_OFFSET unless_zero
-	adrp x17, :gottprel:shstk_soft_current
-	ldr x17, [x17, #:gottprel_lo12:shstk_soft_current]
+	adrp x17, :gottprel:shstk_soft_top
+	ldr x17, [x17, #:gottprel_lo12:shstk_soft_top]
 	cbz x17, \unless_zero
 	adrp x16, shstk_soft_offset
 	str x17, [x16, #:lo12:shstk_soft_offset]
 .endm
 
-/* The marker's flag stays in the low bits, for the slow path. */
+/* The no-op's flag stays in the low bits, for the slow path. */
 .macro LOAD_SLOT
 	ldr w17, [x30]
 	ubfx x17, x17, #5, #16
@@ -101,7 +101,7 @@
 
 	OPEN_BLOCK
 
-HOOK shstk_inline_enter, HOOKS_ENTRY
+HOOK shstk_hook_enter, HOOKS_ENTRY
 .Lenter:
 	BTI_C	/* a linker's veneer comes by a register */
 	LOAD_OFFSET x16
@@ -113,33 +113,32 @@ HOOK shstk_inline_enter, HOOKS_ENTRY
 	blr x16
 	CLOSE_HOOK_FRAME
 2:	ret
-END shstk_inline_enter
+END shstk_hook_enter
 
-HOOK shstk_inline_exit, 16
+HOOK shstk_hook_exit, 16
 .Lexit:
 	BTI_C
 	LOAD_OFFSET x17
 	cbz x17, 2f
 	mrs x16, tpidr_el0
 	ldr x16, [x16, x17]
-	cbz x16, 2f
-	ldr x17, [x16, #SOFT_TOP]
-	ldr x16, [x16, #SOFT_SLOT_OFFSET]
-	ldr x16, [x17, x16]
+	ldur x16, [x16, #-8]
 	LOAD_SLOT
 	/* If the newest entry is this slot's, the gate has found a wrong address there. */
-	add x16, x16, #8
+	add x16, x16, #1
 	eor x16, x16, x17
-	and x16, x16, #~A64_MARKER_SVE
+	and x16, x16, #0x3ffffffffffffffe	/* as in SHSTK_SOFT_SLOT */
 	cbnz x16, 3f
-	and x17, x17, #~A64_MARKER_SVE
+	and x17, x17, #~A64_SLOT_NOP_SVE
 	ldr x17, [x17]
 	cbz x17, 1f
 	lsr x17, x17, #56
 	cbnz x17, 1f
-	LOAD_OFFSET x17
+	adrp x17, :gottprel:shstk_soft_stack
+	ldr x17, [x17, #:gottprel_lo12:shstk_soft_stack]
 	mrs x16, tpidr_el0
 	ldr x16, [x16, x17]
+	cbz x16, 3f
 	ldp x16, x17, [x16, #SOFT_HOME_LOW]
 	sub x16, sp, x16
 	sub x17, sp, x17
@@ -150,7 +149,7 @@ HOOK shstk_inline_exit, 16
 1:	LOAD_SLOT
 	SLOW_EXIT SPARED_FRAME_BYTES
 2:	ret
-END shstk_inline_exit
+END shstk_hook_exit
 
 	CLOSE_BLOCK
 	DEFINE_OFFSET

@@ -1,7 +1,7 @@
 /* shstk_capture, with its usual case compiled once for each width of vector. */
 #include "runtime/abi/shstk.h"
 #include "runtime/lib/arch/x86_64/vectors.h"
-#include "runtime/lib/stacks/capture_usual.h"
+#include "runtime/lib/trace/usual.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): TARGET is an attribute. */
 #define DEFINE_PATH(name, TARGET)                                                                  \

@@ -1,8 +1,8 @@
 /* From a hook into C, and back with every register as it was. */
 #include "runtime/lib/arch/x86_64/asm.inc"
 
-/* Calls function(mark, pc) for a hook, and clears the zero flag if that returns true. The marker at
- * `pc` addresses the mark from the instrumented function's frame pointer, or from its stack pointer,
+/* Calls function(slot, pc) for a hook, and clears the zero flag if that returns true. The no-op at
+ * `pc` addresses the slot from the instrumented function's frame pointer, or from its stack pointer,
  * which is `depth` further up than a call of the hook would leave it. */
 .macro SLOW_PATH name, function, depth=0
 EXPORTED \name
@@ -16,7 +16,7 @@ EXPORTED \name
 	and $-16, %rsp
 	mov 16(%rbp), %rsi
 	lea 24 + \depth(%rbp), %rdi
-	cmpb $MARKER_FP, 3(%rsi)
+	cmpb $SLOT_NOP_FP, 3(%rsi)
 	cmove (%rbp), %rdi
 	movslq 4(%rsi), %rax
 	add %rax, %rdi

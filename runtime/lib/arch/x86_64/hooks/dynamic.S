@@ -3,7 +3,7 @@
 .macro LEARN_OFFSET too_early
 	cmpq $0, shstk_soft_push@GOTPCREL(%rip)
 	je \too_early
-	mov shstk_soft_current@gottpoff(%rip), %r11
+	mov shstk_soft_top@gottpoff(%rip), %r11
 	test %r11, %r11
 	jz \too_early
 	mov %r11, shstk_soft_offset(%rip)

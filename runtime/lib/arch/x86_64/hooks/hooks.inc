@@ -1,6 +1,5 @@
-/* What a gate calls: where it cannot do the work, and where it seldom runs. A marker follows each
- * call, and tells where the function's mark is, 8 bytes below its return slot. stacks/soft.h gives
- * the order of the writes.
+/* What a gate calls: where it cannot finish, and where it seldom runs. A no-op after each call tells
+ * where the function's slot is. stacks/soft.h gives the order of the writes.
  *
  * Hooks are linked into each module, hidden: through a lazily bound PLT entry they would lose r10.
  * They change nothing but the flags. What they must save goes in the red zone, which signals leave
@@ -28,18 +27,22 @@
 	mov -112(%rsp), %r9
 .endm
 
-/* With the offset in %r11, loads %r9 with the mark, %r11 with the stack and %r10 with its top. */
-.macro LOAD_MARK_AND_STACK none
+.macro LOAD_SLOT
 	mov (%rsp), %r10
 	lea 8(%rsp), %r9
-	cmpb $MARKER_FP, 3(%r10)
+	cmpb $SLOT_NOP_FP, 3(%r10)
 	cmove %rbp, %r9
 	movslq 4(%r10), %r10
 	add %r10, %r9
-	mov %fs:(%r11), %r11
-	test %r11, %r11
-	jz \none
-	mov SOFT_TOP(%r11), %r10
+.endm
+
+/* Compares the slot of the entry under %r10 with %r9, as SHSTK_SOFT_SLOT reads it. Changes %r11. */
+.macro COMPARE_SLOT
+	mov -8(%r10), %r11
+	lea 4(,%r11,4), %r11
+	shr $3, %r11
+	add %r11, %r11
+	cmp %r9, %r11
 .endm
 
 /* Calls a slow path until it lets the function return. SIGABRT is raised from here, so that the core
@@ -69,64 +72,58 @@
 
 	OPEN_BLOCK
 
-HOOK shstk_inline_enter, HOOKS_ENTRY
+HOOK shstk_hook_enter, HOOKS_ENTRY
 .Lenter:
 	SAVE_SCRATCH
 	mov shstk_soft_offset(%rip), %r11
 	test %r11, %r11
 	jnz 1f
 	LEARN_OFFSET 2f
-1:	LOAD_MARK_AND_STACK 3f
-	cmp SOFT_LIMIT(%r11), %r10
-	jbe 3f
-	add SOFT_SLOT_OFFSET(%r11), %r10
-	cmp %r9, (%r10)
-	jbe 3f
-	subq $8, SOFT_TOP(%r11)
-	mov %r9, -8(%r10)
-	sub SOFT_SLOT_OFFSET(%r11), %r10
-	mov 8(%r9), %r9
-	mov %r9, -8(%r10)
+1:	LOAD_SLOT
+	mov %fs:(%r11), %r10
+	test $SOFT_PAGE_BYTES - 1, %r10d
+	jz 3f
+	cmp %r9, -8(%r10)
+	jle 3f
+	addq $16, %fs:(%r11)
+	mov (%r9), %r11
+	mov %r11, (%r10)
+	mov %r9, 8(%r10)
 2:	RESTORE_SCRATCH
 	ret
 3:	RESTORE_SCRATCH
 	call *shstk_soft_push@GOTPCREL(%rip)
 	ret
-END shstk_inline_enter
+END shstk_hook_enter
 
-HOOK shstk_inline_exit, 1
+HOOK shstk_hook_exit, 1
 .Lexit:
 	SAVE_SCRATCH
 	mov shstk_soft_offset(%rip), %r11
 	test %r11, %r11
 	jz 1f
-	LOAD_MARK_AND_STACK 1f
-	add SOFT_SLOT_OFFSET(%r11), %r10
-	cmp %r9, (%r10)
+	LOAD_SLOT
+	mov %fs:(%r11), %r10
+	cmp %r9, -8(%r10)
 	jne 2f
-	sub SOFT_SLOT_OFFSET(%r11), %r10
-	mov 8(%r9), %r9
-	cmp %r9, (%r10)
+	mov (%r9), %r9
+	cmp %r9, -16(%r10)
 	jne 3f
-	movq $-1, (%r10)
-	add $8, %r10
-	mov %r10, SOFT_TOP(%r11)
+	movq $0, -8(%r10)
+	subq $16, %fs:(%r11)
 1:	RESTORE_SCRATCH
 	ret
 
-	/* The newest entry is another slot's. Calls that ended unseen may have left theirs over this
-	 * one's, and if its address is wrong the frame is evidence all the same. The mark beyond the
-	 * oldest entry ends the search. */
-2:	ja 5f
-	cmpq $0, SOFT_SLOT_OFFSET(%r11)
-	je 5f	/* the idle stack has no such mark */
-4:	add $8, %r10
-	cmp %r9, (%r10)
+	/* Calls that ended unseen may have left their entries over this one's, and if its address is
+	 * wrong the frame is evidence all the same. The entry before the first ends the search. */
+4:	cmpq $0, -8(%r10)
+	je 5f
+	sub $16, %r10
+2:	COMPARE_SLOT
 	jb 4b
 	jne 5f
-	sub SOFT_SLOT_OFFSET(%r11), %r10
-	mov 8(%r9), %r9
-	cmp %r9, (%r10)
+	mov (%r9), %r9
+	cmp %r9, -16(%r10)
 	jne 3f
 5:	RESTORE_SCRATCH
 	POP_OR_ABORT shstk_soft_pop
@@ -137,6 +134,10 @@ HOOK shstk_inline_exit, 1
 3:	dec %r9
 	shr $56, %r9
 	jnz 6f
+	mov shstk_soft_stack@gottpoff(%rip), %r11
+	mov %fs:(%r11), %r11
+	test %r11, %r11
+	jz 5b
 	cmp SOFT_HOME_LOW(%r11), %rsp
 	jb 5b
 	cmp SOFT_HOME_HIGH(%r11), %rsp
@@ -150,7 +151,7 @@ HOOK shstk_inline_exit, 1
 	add $SPARED_FRAME_BYTES, %rsp
 	.cfi_adjust_cfa_offset -SPARED_FRAME_BYTES
 	ret
-END shstk_inline_exit
+END shstk_hook_exit
 
 	CLOSE_BLOCK
 	DEFINE_OFFSET

@@ -2,7 +2,7 @@
 #include "runtime/lib/arch/x86_64/asm.inc"
 #include "runtime/lib/arch/hook_block.inc"
 
-.irp name, shstk_inline_enter, shstk_inline_exit
+.irp name, shstk_hook_enter, shstk_hook_exit
 FUNCTION \name
 	ret
 END \name

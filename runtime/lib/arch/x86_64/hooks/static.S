@@ -8,7 +8,7 @@
 
 	.text
 FUNCTION shstk_start_recording
-	mov shstk_soft_current@gottpoff(%rip), %rax
+	mov shstk_soft_top@gottpoff(%rip), %rax
 	mov %rax, shstk_soft_offset(%rip)
 	ret
 END shstk_start_recording

@@ -1,4 +1,4 @@
-#include "runtime/lib/unwind/rules.h"
+#include "runtime/lib/unwind/cfi.h"
 
 #include <dlfcn.h>
 
@@ -92,7 +92,7 @@ static struct cursor open_record(const uint8_t *start) {
   return (struct cursor){start + 4, start + 4 + (length == UINT32_MAX ? 0 : length)};
 }
 
-#if __GLIBC_PREREQ(2, 35)
+#if !CFI_TAKES_A_LOCK
 
 static bool find_index(uintptr_t address, const uint8_t **index) {
   struct dl_find_object found;
@@ -121,7 +121,6 @@ static int visit_module(struct dl_phdr_info *module, size_t size, void *argument
   return true;
 }
 
-/* This takes the loader's lock, but there is no other way before glibc 2.35. */
 static bool find_index(uintptr_t address, const uint8_t **index) {
   struct index_search search = {.address = address};
   bool found = dl_iterate_phdr(visit_module, &search);
@@ -215,6 +214,7 @@ static int32_t read_expression(struct cursor expression, int32_t *offset, bool *
 static void follow_register(struct interpreter *state, unsigned instruction, int64_t number,
                             struct cursor *operands) {
   struct saved_register saved = {SAVED_AT_CFA, 0};
+  int32_t offset;
   bool loads;
   switch (instruction) {
   case CFA_OFFSET:
@@ -234,10 +234,10 @@ static void follow_register(struct interpreter *state, unsigned instruction, int
     saved.how = SAVED_OBSCURELY;
     break;
   case CFA_EXPRESSION:
-    saved.how =
-        read_expression(take_block(operands), &saved.offset, &loads) == ARCH_DWARF_FP && !loads
-            ? SAVED_AT_FP
-            : SAVED_OBSCURELY;
+    saved.how = read_expression(take_block(operands), &offset, &loads) == ARCH_DWARF_FP && !loads
+                    ? SAVED_AT_FP
+                    : SAVED_OBSCURELY;
+    saved.offset = offset;
     break;
   default:
     if (column(&state->initial, number))
@@ -291,7 +291,7 @@ static bool follow(struct interpreter *state, struct cursor *code) {
   case CFA_DEF_CFA:
   case CFA_DEF_CFA_REGISTER:
     row->cfa_is_stored = false;
-    row->cfa_register = (int32_t)take_leb128(code, false);
+    row->cfa_register = (int16_t)take_leb128(code, false);
     if (instruction == CFA_DEF_CFA)
       row->cfa_offset = (int32_t)take_leb128(code, false);
     return true;
@@ -299,7 +299,8 @@ static bool follow(struct interpreter *state, struct cursor *code) {
     row->cfa_offset = (int32_t)take_leb128(code, false);
     return true;
   case CFA_DEF_CFA_EXPRESSION:
-    row->cfa_register = read_expression(take_block(code), &row->cfa_offset, &row->cfa_is_stored);
+    row->cfa_register =
+        (int16_t)read_expression(take_block(code), &row->cfa_offset, &row->cfa_is_stored);
     return true;
   case CFA_GNU_ARGS_SIZE:
     take_leb128(code, false);
@@ -316,7 +317,7 @@ static bool run(struct interpreter *state, struct cursor code, uintptr_t pc) {
   return true;
 }
 
-bool shstk_rules_find(uintptr_t pc, struct rules *rules) {
+bool shstk_cfi_find(uintptr_t pc, struct cfi *cfi) {
   const uint8_t *start = find_fde(pc);
   if (!start)
     return false;
@@ -325,19 +326,19 @@ bool shstk_rules_find(uintptr_t pc, struct rules *rules) {
   struct cie cie;
   if (!read_cie(open_record(link - take_fixed(&fde, 4)), &cie))
     return false;
-  rules->start = take_pointer(&fde, cie.encoding);
-  rules->end = rules->start + take_pointer(&fde, cie.encoding & ENCODING_FORMAT);
-  rules->signal_frame = cie.signal_frame;
-  if (pc < rules->start || pc >= rules->end)
+  cfi->start = take_pointer(&fde, cie.encoding);
+  cfi->end = cfi->start + take_pointer(&fde, cie.encoding & ENCODING_FORMAT);
+  cfi->signal_frame = cie.signal_frame;
+  if (pc < cfi->start || pc >= cfi->end)
     return false;
   if (cie.augmented)
     take_block(&fde);
 
-  struct interpreter state = {.cie = &cie, .location = rules->start, .row.cfa_register = -1};
+  struct interpreter state = {.cie = &cie, .location = cfi->start, .row.cfa_register = -1};
   bool understood = run(&state, cie.instructions, pc);
   state.initial = state.row;
   if (!understood || !run(&state, fde, pc))
     state.row = (struct row){.cfa_register = -1};
-  rules->row = state.row;
+  cfi->row = state.row;
   return true;
 }

@@ -1,0 +1,9 @@
+#include "runtime/lib/sys/soft_state.h"
+
+_Static_assert(NOTE_HOOKS == SHSTK_NOTE_HOOKS, "hooks.h must agree with registry.h");
+
+_Alignas(SOFT_PAGE_BYTES) const struct shstk_soft_entry shstk_soft_no_entries[] = {
+    [SOFT_ENTRIES_PER_PAGE - 1] = {SOFT_NO_ADDRESS, SOFT_HIGHEST_SLOT}};
+
+__thread struct soft_stack *shstk_soft_stack;
+__thread struct shstk_soft_entry *shstk_soft_top = SOFT_NO_TOP;
