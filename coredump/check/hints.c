@@ -59,6 +59,16 @@ static bool needs_help(struct engine *engine, const struct trace *trace,
          !cfi_finds_caller(engine, frame);
 }
 
+// With no CFI, a debugger takes a function to have just been called, unless it sees a frame pointer
+// being set. With a link register, it does so only where there is no code.
+static bool needs_no_cfi(struct engine *engine, const struct frame *frame) {
+  struct site *site = frame->site;
+  uint64_t pushed = site_arch(site)->pushed_by_call;
+  return site->exact && !site->has_rules && frame->cfa == frame_sp(frame) + pushed &&
+         (pushed ? !site_facts(site)->keeps_frame_pointer
+                 : !modules_hold_code(&engine->modules, site->pc));
+}
+
 // Whether a debugger would go on from this frame by a word that cannot be trusted. On a stack with
 // no damage, code without CFI is left to the debugger, which may have another unwinder for it.
 static bool ends_backtrace(const struct trace *trace, size_t index) {
@@ -98,8 +108,9 @@ struct hint hint_for_frame(struct engine *engine, const struct trace *trace, siz
   }
   // With no damage, a debugger may go on where the trace ends, or have a file that is missing here.
   bool lacks_file = frame->site->module && !frame->site->file;
-  hint.is_precaution = trace->verdict != SHSTK_VERDICT_DAMAGED &&
-                       (hint.ends_backtrace || (hint.needs_help && lacks_file));
+  bool may_manage = hint.needs_help && (lacks_file || needs_no_cfi(engine, frame));
+  hint.is_precaution =
+      trace->verdict != SHSTK_VERDICT_DAMAGED && (hint.ends_backtrace || may_manage);
   if (hint.needs_help || hint.ends_backtrace)
     hint.function = site_facts(frame->site)->range.start ?: frame->site->pc;
   return hint;

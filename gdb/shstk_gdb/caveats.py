@@ -2,13 +2,19 @@
 
 import contextlib
 import itertools
+import os
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import gdb
 
+import shstk
 from shstk import Hint
 
 from . import inferior, output
+
+if TYPE_CHECKING:
+    from shstk.results import Frame
 
 
 def announce_unwinder() -> None:
@@ -81,13 +87,45 @@ def warn_of_damage(frames: list[Hint]) -> None:
     with_locals = [frame for frame in shown if not frame.is_wild_return]
     if labels := _labels([frame for frame in with_locals if frame.overwritten]):
         warn_of_overwritten(_span(labels))
-    for label in _labels([frame for frame in shown if frame.is_wild_return]):
-        warn_of_wild_return(f"frame {label}")
+    for each in _labels([frame for frame in shown if frame.is_wild_return]):
+        warn_of_wild_return(f"frame {each}")
     for is_deduced, run in itertools.groupby(shown, lambda frame: frame.deduced):
         if is_deduced and (labels := _labels(list(run))):
             warn_of_deduced(_span(labels))
-    for label in _labels([frame for frame in shown if frame.has_other_pcs]):
-        warn_of_other_calls(f"frame {label}")
+    for each in _labels([frame for frame in shown if frame.has_other_pcs]):
+        warn_of_other_calls(f"frame {each}")
     if labels := _labels(frames[end : end + 1]):
         rest = ' Type "info shstk-bt" for the frames beyond.' if frames[end + 1 :] else ""
         output.notice(f"the backtrace ends at frame {labels[0]}, whose caller is lost.{rest}")
+
+
+def label(frame: "Frame") -> str:
+    if frame.function:
+        return shstk.escape(frame.function)
+    if frame.module and frame.offset is not None:
+        return f"{shstk.escape(os.path.basename(frame.module))}+{frame.offset:#x}"
+    return f"{frame.pc:#x}"
+
+
+def _span_by_name(frames: list["Frame"]) -> str:
+    if len(frames) > 1:
+        return f"the frames from {label(frames[0])} to {label(frames[-1])}"
+    return f"the frame of {label(frames[0])}"
+
+
+def warn_by_name(snapshot: shstk.Snapshot, hints: list[Hint]) -> None:
+    """For use while GDB is unwinding, when it cannot be asked for its numbers of the frames."""
+    if not any(hint.overwritten or hint.deduced or hint.is_wild_return for hint in hints):
+        return
+    frames = [frame for frame in snapshot.threads[0].frames if not frame.inlined]
+    wild = [hint.pc for hint in hints if hint.is_wild_return]
+    if overwritten := [frame for frame in frames if frame.overwritten and frame.pc not in wild]:
+        warn_of_overwritten(_span_by_name(overwritten))
+    for pc in wild:
+        warn_of_wild_return(f"{pc:#x}")
+    for source, run in itertools.groupby(frames, lambda frame: frame.source):
+        if source == "deduced":
+            warn_of_deduced(_span_by_name(list(run)))
+    for frame in frames:
+        if frame.other_pcs:
+            warn_of_other_calls(label(frame))

@@ -53,18 +53,21 @@ class ShadowUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
         self.announced_tid: int | None = None  # of the thread that the last notices were about
         self._has_announced_itself = False
         self._frames: dict[tuple[int, int], dict[Place, Hint]] = {}
+        self._core_hints: dict[int, dict[int, list[Hint]]] = {}  # by inferior, and then by TID
 
     def is_active(self) -> bool:
         """Whether it is to unwind the threads of the selected inferior."""
         return crashes.is_selected() if self.setting is None else self.setting
 
-    def hints(self, snapshot: shstk.Snapshot) -> list[Hint]:
+    def hints(self, snapshot: shstk.Snapshot, index: int = 0) -> list[Hint]:
         """Those that the setting lets it act on."""
-        return [hint for hint in snapshot.hints() if self.setting or not hint.is_precaution]
+        hints = snapshot.hints(index, sparse=True)
+        return [hint for hint in hints if self.setting or not hint.is_precaution]
 
     def forget(self, _event: object = None) -> None:
         had_claims = any(self._frames.values())
         self._frames.clear()
+        self._core_hints.clear()
         if had_claims or self.setting:
             gdb.invalidate_cached_frames()
 
@@ -74,6 +77,7 @@ class ShadowUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
         self.announced_tid = None
         self._has_announced_itself = False
         self._frames.clear()
+        self._core_hints.clear()
         gdb.invalidate_cached_frames()
 
     def announce(self, hints: list[Hint]) -> None:
@@ -83,6 +87,28 @@ class ShadowUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
             self._has_announced_itself = True
             caveats.announce_unwinder()
 
+    def _hints_in_core(self, thread: gdb.InferiorThread) -> list[Hint]:
+        """Opening a core reads every thread's notes, so one snapshot serves all further threads."""
+        number = thread.inferior.num
+        if number not in self._core_hints:
+            self._core_hints[number] = {}
+            with inferior.snapshot(0) as snapshot:
+                for index, tid in enumerate(snapshot.thread_ids()):
+                    self._core_hints[number][tid] = self.hints(snapshot, index)
+        return self._core_hints[number].get(inferior.thread_id(thread), [])
+
+    def _read_hints(self, thread: gdb.InferiorThread, pending: gdb.PendingFrame) -> list[Hint]:
+        tid, is_core = inferior.thread_id(thread), inferior.connection_type() == "core"
+        if is_core and self.announced_tid not in (None, tid):
+            return self._hints_in_core(thread)
+        with inferior.snapshot(tid, known=inferior.read_thread(tid, pending)) as snapshot:
+            hints = self.hints(snapshot)
+            if is_core and self.announced_tid is None:  # so GDB has just opened it
+                self.announced_tid = tid
+                self.announce(hints)
+                caveats.warn_by_name(snapshot, hints)
+        return hints
+
     def _claimed_frames(
         self, thread: gdb.InferiorThread, pending: gdb.PendingFrame
     ) -> dict[Place, Hint]:
@@ -90,13 +116,11 @@ class ShadowUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
         key = (thread.inferior.num, thread.num)
         if key not in self._frames:
             self._frames[key] = {}
-            known = inferior.read_thread(inferior.thread_id(thread), pending)
-            with inferior.snapshot(known.tid, known=known) as snapshot:
-                hints = self.hints(snapshot)
+            hints = self._read_hints(thread, pending)
             claims = _claims(hints, arch.of(pending))
             self._frames[key] = {(claim.pc, claim.stack_pointer): claim for claim in claims}
             self.announce(hints)
-            if self.announced_tid not in (None, known.tid):
+            if self.announced_tid not in (None, inferior.thread_id(thread)):
                 caveats.warn_of_other_thread(thread, hints)
         return self._frames[key]
 

@@ -113,6 +113,14 @@ def test_an_intact_stack_is_left_to_gdb(gdb, dump, tmp_path, launcher):
     assert shown == debug(gdb, commands, crash, core, before=OFF)
 
 
+@pytest.mark.parametrize("build", ["plain", "soft-O2", "gcc-O2"])
+def test_a_call_through_a_null_pointer_is_left_to_gdb(gdb, crashes, build):
+    crash = crashes("null_call", build)
+    shown = debug(gdb, ["bt -full"], crash.program, crash.core)
+    assert bt_names(shown[1])[-2:] == ["null_call", "main"]
+    assert shown == debug(gdb, ["bt -full"], crash.program, crash.core, before=OFF)
+
+
 def test_a_crash_in_a_call_from_gdb_is_left_to_gdb(gdb18, tmp_path):
     crash = compile_program("gdb/intact.c", tmp_path / "crash", "-O0")
     commands = ["break jumps", "run", "call crash(1)", "bt"]

@@ -213,8 +213,22 @@ class Snapshot:
                 os.unlink(path)
                 raise
 
-    def hints(self, index: int = 0) -> list[Hint]:
-        """For the frames of `threads[index]` that are not inlined, and for some hooks."""
+    def thread_ids(self) -> list[int]:
+        """Those of `threads`, without the cost of building a report."""
+        self._call("finish")
+        tids: list[int] = []
+        with self._using() as engine:
+            while trace := engine.shstk_snapshot_trace(self._handle, len(tids)):
+                engine.shstk_trace_thread(trace, state := sized(_binding.ThreadState))
+                tids.append(state.tid)
+        return tids
+
+    def hints(self, index: int = 0, *, sparse: bool = False) -> list[Hint]:
+        """For the frames of `threads[index]` that are not inlined, and for some hooks.
+
+        `sparse` keeps only those that have a flag set, and the one after each. On a deep stack
+        that is much faster.
+        """
         self._call("finish")
         hints = []
         with self._using() as engine:
@@ -224,12 +238,16 @@ class Snapshot:
             engine.shstk_snapshot_program(self._handle, program := sized(_binding.Program))
             names = list(enumerate(register_names(program.machine)))
             cursor, hint = ctypes.c_size_t(), sized(_binding.Hint)
+            has_flag = False
             while engine.shstk_trace_next_hint(trace, cursor, hint):
+                flags = hint.needs_help, hint.ends_backtrace, hint.overwritten
+                doubts = hint.deduced, hint.has_other_pcs, hint.is_wild_return
+                follows_flag, has_flag = has_flag, True in flags or True in doubts
+                if sparse and not has_flag and not follows_flag:
+                    continue
                 known = hint.known_registers
                 caller = {name: hint.registers[at] for at, name in names if known >> at & 1}
                 place = hint.pc, hint.stack_pointer, hint.cfa, hint.function
-                flags = hint.needs_help, hint.ends_backtrace, hint.overwritten
-                doubts = hint.deduced, hint.has_other_pcs, hint.is_wild_return
                 tail_calls = tuple(hint.tail_calls[: hint.tail_call_count])
                 hints.append(Hint(*place, *flags, caller, *doubts, tail_calls, hint.is_precaution))
         return hints
