@@ -19,4 +19,9 @@ void code_scan(struct modules *modules, struct function_code function, uint64_t 
 bool code_checks_signature(struct modules *modules, uint64_t address);
 uint64_t code_stub_target(struct modules *modules, uint64_t address);
 
+// Whether a signal trampoline starts here. That of qemu-user has a page of its own, in no module.
+static inline bool code_is_trampoline(struct modules *modules, uint64_t address) {
+  return modules_hold_code(modules, address) && CODE_ASK(modules, is_signal_trampoline, address);
+}
+
 #endif

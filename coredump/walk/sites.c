@@ -231,9 +231,9 @@ static enum answer follows_call(struct site *site) {
 }
 
 bool sites_could_return_to(struct sites *sites, uint64_t word) {
-  return modules_hold_code(sites->modules, word - 1) &&
-         (follows_call(sites_get(sites, word, false)) != ANSWER_NO ||
-          CODE_ASK(sites->modules, is_signal_trampoline, word));
+  return (modules_hold_code(sites->modules, word - 1) &&
+          follows_call(sites_get(sites, word, false)) != ANSWER_NO) ||
+         code_is_trampoline(sites->modules, word);
 }
 
 struct site *site_callee(struct site *caller) {

@@ -123,3 +123,11 @@ def test_a_core_of_qemu_user_which_lacks_the_headers_too(tmp_path, link):
     report = trace(*options, core)
     assert own_names(report) == []
     assert any("another build" in warning for warning in report["warnings"])
+
+
+def test_the_signal_trampoline_of_qemu_user_which_is_in_no_module(tmp_path):
+    flags, cross = ["-O1", "-static"], "aarch64-linux-gnu-gcc"
+    program = compile_program("gdb/intact.c", tmp_path / "program", *flags, compiler=cross)
+    names = functions(all_frames(trace(dump_under_qemu(program)))[0])
+    chain = ["crash", "handler", "inlined", "realigned", "jumps", "main"]
+    assert [name for name in names if name in chain] == chain

@@ -42,8 +42,9 @@ def test_the_call_that_go_makes_up_to_preempt(go_program, tmp_path):
 
 @pytest.mark.only("aarch64")
 @pytest.mark.parametrize("length", [16, 64])
-def test_frames_that_hold_scalable_vectors(dump, tmp_path, length):
+def test_frames_that_hold_scalable_vectors(machine, tmp_path, length):
     flags = "-O2", "-march=armv8.2-a+sve"
     program = compile_program("bt/scalable_vectors.c", tmp_path / "program", *flags)
-    names = functions(all_frames(trace(dump(program, length)))[0])
+    machine.run(f"ulimit -c unlimited; {program} {length}", cwd=tmp_path)
+    names = functions(all_frames(trace(tmp_path / "core"))[0])
     assert names[:5] == ["store", "inner", "outer", "start", "main"]
