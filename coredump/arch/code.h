@@ -5,7 +5,11 @@
 
 #include "common/range.h"
 #include "common/span.h"
-#include "symbolize/cfi/registers.h"
+#include "coredump/arch/flow/effect.h"
+
+enum {
+  KEPT_REGISTERS = 14, // room for those that survive a call, on any architecture
+};
 
 enum answer {
   ANSWER_UNKNOWN, // as where the code cannot be read
@@ -18,6 +22,8 @@ struct code_reader {
   bool (*read_code)(void *context, uint64_t address, void *buffer, size_t size);
   bool (*read_data)(void *context, uint64_t address, void *buffer, size_t size);
   void *context;
+  // Whether the callee can return. It is set only for code that has no CFI.
+  enum answer (*call_returns)(void *context, const struct effect *call);
 };
 
 // A call or a jump.
@@ -25,14 +31,21 @@ struct branch {
   uint64_t next;       // the address after it
   uint64_t target;     // 0 if it goes through a register or memory
   uint64_t through;    // the word that holds its target, if that is at a fixed address; else 0
-  uint64_t frame_size; // there, if the function's `body_size` turns out to be known
+  uint64_t frame_size; // there; 0 where it is not a constant
   bool is_call;
   bool by_table; // so it stays in the function
   bool falls;    // it is no instruction: the code runs on past the function's end
 };
 
 typedef void branch_visitor(void *context, const struct branch *branch);
-typedef void reference_visitor(void *context, uint64_t from, uint64_t to, bool is_branch);
+
+enum reference_kind {
+  REFERENCE_ADDRESS,
+  REFERENCE_JUMP,
+  REFERENCE_CALL,
+};
+
+typedef void reference_visitor(void *context, uint64_t from, uint64_t to, enum reference_kind kind);
 
 // A whole function, or a part of one that the compiler set aside.
 struct function_code {
@@ -45,13 +58,32 @@ struct function_code {
   branch_visitor *visit; // or NULL
   void *context;
   const struct code_reader *reader; // for the data that it refers to
+  const struct arch *arch;
+  const struct machine *entry_state; // or NULL; it says more than `entry_size`, and replaces it
+};
+
+// Where a frame lies and what it has saved, at one address. This stands in for CFI.
+struct frame_layout {
+  bool known;
+  bool is_guess;     // no branch leads there from the function's start, and no return confirms it
+  bool is_outermost; // and so not known
+  bool loads_cfa;    // from the address that the next two give
+  unsigned base;     // the register that the CFA counts from
+  int32_t cfa_offset;
+
+  // One bit a register.
+  uint64_t intact;                 // it holds its caller's value
+  uint64_t saved;                  // that value lies at its offset from the CFA...
+  uint64_t saved_by_frame_pointer; // ...or from the frame pointer, in a realigned frame
+  int32_t offsets[KEPT_REGISTERS];
 };
 
 // What a function's code says about its frame. A frame's size is its CFA minus the stack pointer,
 // and a depth is a distance down from the CFA.
 struct code_facts {
-  bool known;         // without this, nothing below is
-  struct range range; // of the function, in memory
+  bool known;                 // without this, nothing below is
+  struct range range;         // of the function, in memory
+  struct frame_layout layout; // at the address asked about
   bool has_frame_size;
   uint64_t frame_size;          // at the address asked about; 0 where it is not a constant
   uint64_t body_size;           // between prologue and epilogue; likewise
@@ -122,6 +154,9 @@ struct instruction_text {
 
 struct instruction_set {
   size_t longest_call; // in bytes
+
+  // Always moves on by a byte or more, even over bytes that are no instruction.
+  void (*describe)(const uint8_t *bytes, size_t size, uint64_t address, struct effect *effect);
 
   // Adds to facts that are blank but for their range. `address` lies in the function.
   void (*scan_function)(const struct function_code *function, uint64_t address,

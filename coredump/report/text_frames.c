@@ -37,6 +37,8 @@ static const char *remark(const struct frame *frame, const struct trace *trace) 
     return " (interrupted)";
   if (frame->source == SHSTK_SOURCE_SCAN)
     return " (found by scanning)";
+  if (frame->source == SHSTK_SOURCE_CODE)
+    return " (unwound without CFI)";
   return frame->source == SHSTK_SOURCE_UNWIND && trace->shadow.kind ? " (unwound)" : NULL;
 }
 

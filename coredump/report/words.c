@@ -18,6 +18,7 @@ const char *const words_sources[] = {
     [SHSTK_SOURCE_UNWIND] = "unwind",
     [SHSTK_SOURCE_SCAN] = "scan",
     [SHSTK_SOURCE_DEDUCED] = "deduced",
+    [SHSTK_SOURCE_CODE] = "code",
 };
 
 const char *const words_verdicts[] = {

@@ -71,7 +71,7 @@ static enum unwind_result follow_survivors(struct walker *walker) {
   struct frame *frame = trace_last_frame(walker->trace);
   if (result != UNWOUND)
     return result;
-  if (frame->source == SHSTK_SOURCE_UNWIND)
+  if (frame_was_unwound(frame))
     frame->source = SHSTK_SOURCE_SCAN;
   if (walker->survivor && walker->survivor->site->pc == frame->site->pc) {
     if (walker->survivor->frame_pointer)
@@ -87,8 +87,8 @@ static enum unwind_result unwind(struct walker *walker) {
   enum unwind_result result = gap_unwind_once(&walker->unwinder, walker->engine, trace);
   const struct frame *last = trace_last_frame(trace);
   bool is_in_doubt = result == UNWOUND
-                         ? last->source == SHSTK_SOURCE_UNWIND && !last->is_restorer &&
-                               !last->is_made_up && may_be_no_return_address(last->site)
+                         ? frame_was_unwound(last) && !last->is_restorer && !last->is_made_up &&
+                               may_be_no_return_address(last->site)
                          : result == UNWIND_BAD_ADDRESS;
   if (!is_in_doubt || walker->entries.has_seen_damage ||
       !is_fiber_start(walker, &trace->frames.items[count - 1], NULL))
@@ -161,7 +161,7 @@ static enum unwind_result cross_gap(struct walker *walker, enum unwind_result re
   struct engine *engine = walker->engine;
   struct trace *trace = walker->trace;
   struct entries *entries = &walker->entries;
-  if (result == UNWIND_BAD_ADDRESS)
+  if (result == UNWIND_BAD_ADDRESS || trace_last_frame(trace)->source == SHSTK_SOURCE_CODE)
     gap_drop_doubtful_frames(engine, trace, entries->last_sure + 1);
   entries_drop_passed(entries, false);
   struct gap gap = gap_find(engine, trace, result == UNWIND_BAD_ADDRESS);

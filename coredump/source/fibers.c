@@ -68,7 +68,7 @@ static bool has_live_callers(struct engine *engine, struct site *site, uint64_t 
 // Whether the slot returns to a live frame that takes in all of the range.
 static bool frame_encloses(struct engine *engine, uint64_t slot, uint64_t pc, struct range used) {
   struct site *site = sites_get(&engine->sites, pc, false);
-  uint64_t cfa = site->has_rules ? find_cfa(engine, site, slot) : 0;
+  uint64_t cfa = site_is_described(site) ? find_cfa(engine, site, slot) : 0;
   // With a link register, the slot may lie far below its frame, below a callee's large locals.
   uint64_t size = cfa ? site_frame_size(site) : 0;
   return cfa > used.end && (!size || cfa - size <= used.start) &&

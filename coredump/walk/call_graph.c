@@ -27,7 +27,6 @@ static void free_function(void *item) {
 
 void call_graph_close(struct call_graph *graph) {
   tdestroy(graph->functions, free_function);
-  tdestroy(graph->indexes, free);
 }
 
 struct graph_function *function_at(struct sites *sites, uint64_t address) {
@@ -37,13 +36,8 @@ struct graph_function *function_at(struct sites *sites, uint64_t address) {
   if (found)
     return *found;
   key.module = modules_find(modules, address);
-  struct sym_file *file = key.module ? module_file(modules, key.module) : NULL;
-  uint64_t offset;
-  if (!file || !module_file_address(modules, key.module, address, &offset) ||
-      !sym_code_range(file, offset, &key.range))
+  if (!key.module || !bounds_find(&sites->bounds, key.module, address, &key.range))
     return NULL;
-  key.range.start += address - offset;
-  key.range.end += address - offset;
   if (tfind(&key, &sites->graph.functions, compare_functions))
     return NULL; // a symbol that overlaps other code
   struct graph_function *function = malloc(sizeof *function);
@@ -110,13 +104,13 @@ struct graph_function *function_read(struct graph_function *function) {
   struct code_facts *facts = &function->facts;
   struct site *start = sites_get(sites, function->range.start, true);
   site_scan(start, note_branch, function, facts);
-  function->is_cold =
-      start->has_rules && (!site_is_based_on(start, REGISTER_SP) ||
-                           (uint64_t)start->rules.cfa_offset > site_arch(start)->pushed_by_call);
+  function->is_cold = (start->has_rules || facts->layout.known) &&
+                      (!site_counts_from(start, REGISTER_SP) ||
+                       site_frame_size(start) > site_arch(start)->pushed_by_call);
   function->slot_depth = site_arch(start)->pushed_by_call ?: facts->return_slot_depth;
   function->is_understood = facts->known && (function->slot_depth || !function->call_count);
   ARRAY_FOR_EACH (call, function->calls, function->call_count)
-    call->frame_size = facts->body_size ? call->frame_size : 0;
+    call->frame_size = facts->body_size || site_lacks_cfi(start) ? call->frame_size : 0;
   return function;
 }
 

@@ -20,7 +20,7 @@ struct function_list {
   size_t count;
 };
 
-// A stretch of code with CFI of its own. So a function's cold part counts as another function.
+// A stretch of code as bounds.h finds it. So a function's cold part counts as another function.
 struct graph_function {
   struct range range;
   struct module *module;
@@ -52,7 +52,7 @@ struct graph_function {
 
 void call_graph_close(struct call_graph *graph);
 
-// NULL where neither CFI nor a symbol covers the address.
+// NULL where no function is known to hold the address.
 struct graph_function *function_at(struct sites *sites, uint64_t address);
 
 static inline struct graph_function *function_of(const struct site *site) {

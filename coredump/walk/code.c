@@ -22,22 +22,29 @@ static bool read_late(void *context, uint64_t address, void *buffer, size_t size
   return target_read_late(modules->target, address, buffer, size);
 }
 
+uint8_t *code_read_function(struct modules *modules, struct range range) {
+  uint8_t *bytes = range_size(range) <= MAX_FUNCTION_BYTES ? malloc(range_size(range)) : NULL;
+  if (bytes && modules_read_code(modules, range.start, bytes, range_size(range)))
+    return bytes;
+  free(bytes);
+  return NULL;
+}
+
 void code_scan(struct modules *modules, struct function_code function, uint64_t address,
                struct code_facts *facts) {
   *facts = (struct code_facts){.range = function.range};
-  size_t length = range_size(function.range);
   const struct module *module = modules_find(modules, address);
-  if (!module || length > MAX_FUNCTION_BYTES)
-    return;
-  AUTO_FREE uint8_t *bytes = malloc(length);
-  if (!bytes || !modules_read_code(modules, function.range.start, bytes, length))
+  AUTO_FREE uint8_t *bytes = module ? code_read_function(modules, function.range) : NULL;
+  if (!bytes)
     return;
 
   struct range entry_hooks[ARRAY_LENGTH(module->hooks)];
   for (size_t i = 0; i < module->hook_count; i++)
     entry_hooks[i] = module->hooks[i].entry;
   function.bytes = bytes;
-  function.reader = &(struct code_reader){code_read_text, code_read_data, modules};
+  struct code_reader reader = {code_read_text, code_read_data, .context = modules};
+  function.reader = function.reader ?: &reader;
+  function.arch = modules->target->arch;
   function.entry_hooks = entry_hooks;
   function.entry_hook_count = module->hook_count;
   modules->target->arch->instructions->scan_function(&function, address, facts);
@@ -51,5 +58,5 @@ bool code_checks_signature(struct modules *modules, uint64_t address) {
 // A stub is bound only once, so it can be followed after a live process has been let go.
 uint64_t code_stub_target(struct modules *modules, uint64_t address) {
   return modules->target->arch->instructions->stub_target(
-      &(struct code_reader){code_read_text, read_late, modules}, address);
+      &(struct code_reader){code_read_text, read_late, .context = modules}, address);
 }

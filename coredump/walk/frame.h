@@ -15,6 +15,7 @@
 //   hardware.h   SHADOW, SIGNAL_CONTEXT      never
 //   entries.h    SHADOW                      as the hook recorded it
 //   unwind.h     UNWIND, SIGNAL_CONTEXT      by the CFI, or the frame's size
+//                CODE                        by the machine code
 //   recovery/    SCAN, DEDUCED               once unwinding has gone on from it; one that is
 //                                            overwritten, it sets to SLOT_DAMAGED
 //
@@ -29,7 +30,6 @@
 
 enum {
   SLOT_KINDS = SHSTK_SLOT_CANARY + 1,
-  KEPT_REGISTERS = 14, // room for those that survive a call, on any architecture
 };
 
 enum slot_state {
@@ -90,6 +90,11 @@ struct frames {
 static inline void frame_place(struct frame *frame, uint64_t cfa, enum placement placement) {
   frame->cfa = cfa;
   frame->placement = placement;
+}
+
+// Whether the walk read the frame's address from its callee's slot, by CFI or by machine code.
+static inline bool frame_was_unwound(const struct frame *frame) {
+  return frame->source == SHSTK_SOURCE_UNWIND || frame->source == SHSTK_SOURCE_CODE;
 }
 
 // Where a frame that has been placed keeps its return address; 0 if only in a register.

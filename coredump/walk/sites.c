@@ -1,6 +1,8 @@
 #include "coredump/walk/sites.h"
 
 #include "common/array.h"
+#include "coredump/arch/flow/layout.h"
+#include "coredump/walk/without_cfi.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -27,10 +29,12 @@ static void free_site(void *item) {
 
 void sites_open(struct sites *sites, struct modules *modules) {
   *sites = (struct sites){.modules = modules, .nowhere = {.owner = sites}};
+  bounds_open(&sites->bounds, modules, &sites->out_of_memory);
 }
 
 void sites_close(struct sites *sites) {
   tdestroy(sites->tree, free_site);
+  bounds_close(&sites->bounds);
 }
 
 uint64_t site_file_address(const struct site *site) {
@@ -126,11 +130,7 @@ const char *site_function(struct site *site) {
 }
 
 bool site_function_range(const struct site *site, struct range *range) {
-  if (!site->file || !sym_code_range(site->file, site_file_address(site), range))
-    return false;
-  uint64_t bias = site->pc - site->offset;
-  *range = (struct range){range->start + bias, range->end + bias};
-  return true;
+  return site->file && bounds_find(&site->owner->bounds, site->module, site_address(site), range);
 }
 
 uint64_t site_function_offset(const struct site *site) {
@@ -208,6 +208,8 @@ void site_scan(struct site *site, branch_visitor *visit, void *context, struct c
   *facts = (struct code_facts){0};
   if (!site_function_range(site, &function.range))
     return;
+  if (site_lacks_cfi(site))
+    return without_cfi_scan(&site->owner->bounds, function, site_address(site), facts);
   find_entry_size(site, &function);
   code_scan(site->owner->modules, function, site_address(site), facts);
 }
@@ -217,6 +219,26 @@ const struct code_facts *site_facts(struct site *site) {
     site_scan(site, NULL, NULL, &site->facts);
   site->scanned = true;
   return &site->facts;
+}
+
+bool site_lacks_cfi(const struct site *site) {
+  return site->file && !site->has_rules && !site->has_stale_rules &&
+         modules_hold_code(site->owner->modules, site_address(site));
+}
+
+const struct frame_layout *site_layout(struct site *site) {
+  return site_lacks_cfi(site) ? &site_facts(site)->layout : NULL;
+}
+
+bool site_is_described(struct site *site) {
+  const struct frame_layout *layout = site_layout(site);
+  return layout ? layout->known && !layout->is_guess : site->has_rules;
+}
+
+bool site_counts_from(struct site *site, unsigned number) {
+  const struct frame_layout *layout = site_layout(site);
+  return layout ? layout->known && layout->base == number && !layout->loads_cfa
+                : site_is_based_on(site, number);
 }
 
 bool sites_share_function(struct site *a, struct site *b) {
@@ -261,11 +283,14 @@ uint64_t site_frame_size(struct site *site) {
   return site_facts(site)->frame_size;
 }
 
-struct sym_caller site_saved_registers(const struct site *site, uint64_t cfa) {
+struct sym_caller site_saved_registers(struct site *site, uint64_t cfa) {
   struct sym_caller caller = {0};
   if (site->has_rules && cfa)
     sym_rules_caller(&site->rules, &(struct registers){0},
                      target_word_reader(site->owner->modules->target), cfa, &caller);
+  const struct frame_layout *layout = cfa ? site_layout(site) : NULL;
+  for (unsigned number = 0; layout && number < KEPT_REGISTERS; number++)
+    caller.saved_at[number] = layout_slot(layout, &(struct registers){0}, cfa, number);
   return caller;
 }
 

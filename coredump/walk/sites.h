@@ -2,7 +2,7 @@
 #ifndef COREDUMP_WALK_SITES_H
 #define COREDUMP_WALK_SITES_H
 
-#include "coredump/walk/code.h"
+#include "coredump/walk/bounds.h"
 
 struct site {
   uint64_t pc;
@@ -31,15 +31,16 @@ struct site {
 
 // The functions that have been asked about. See call_graph.h and callers.h.
 struct call_graph {
-  void *functions, *indexes; // trees, for tsearch
-  uint64_t bytes_read;       // of code, which has a limit
-  size_t searches;           // for the callers of a function
-  bool gave_up;              // at some limit, so that an answer was vaguer than it might be
+  void *functions;     // a tree, for tsearch
+  uint64_t bytes_read; // of code, which has a limit
+  size_t searches;     // for the callers of a function
+  bool gave_up;        // at some limit, so that an answer was vaguer than it might be
 };
 
 struct sites {
   struct modules *modules;
   void *tree;
+  struct bounds bounds;
   struct call_graph graph;
   size_t stray_count; // of sites that lie in no module's code
   bool out_of_memory;
@@ -65,6 +66,18 @@ static inline const struct arch *site_arch(const struct site *site) {
 static inline bool site_is_based_on(const struct site *site, unsigned number) {
   return site->has_rules && site->rules.cfa_register == number;
 }
+
+// Whether the site is in a module's code, and only that code can tell where its frame lies.
+bool site_lacks_cfi(const struct site *site);
+
+// What the machine code gives in place of CFI. NULL where there is CFI.
+const struct frame_layout *site_layout(struct site *site);
+
+// Whether the CFI, or else the machine code beyond doubt, says where the frame lies.
+bool site_is_described(struct site *site);
+
+// As site_is_based_on, but by the machine code where there is no CFI.
+bool site_counts_from(struct site *site, unsigned number);
 
 // An address within the instruction that is running at the site.
 static inline uint64_t site_address(const struct site *site) {
@@ -128,8 +141,8 @@ bool site_returns_by_link(struct site *site);
 // The size of the frame of a function that is making a call here; 0 unless it is a constant.
 uint64_t site_frame_size(struct site *site);
 
-// Where the CFI says that a frame with this CFA has saved each register.
-struct sym_caller site_saved_registers(const struct site *site, uint64_t cfa);
+// Where a frame with this CFA has saved each register.
+struct sym_caller site_saved_registers(struct site *site, uint64_t cfa);
 
 // Whether the function has stopped at its return, or at the check of a signature just before.
 bool site_is_at_return(const struct site *site);

@@ -1,5 +1,7 @@
 #include "coredump/walk/step.h"
 
+#include "coredump/arch/flow/layout.h"
+
 enum {
   MAX_SAVE_DISTANCE = 8 << 10 // of a saved register from the CFA, realignment included
 };
@@ -115,6 +117,43 @@ static void find_callers_frame_pointer(struct target *target, struct site *site,
   }
 }
 
+// A register that the function has not changed is a better witness than its slot.
+static bool apply_layout(struct target *target, struct site *site,
+                         const struct registers *registers, struct step *step) {
+  const struct frame_layout *layout = site_layout(site);
+  unsigned return_address = target->arch->abi.return_address;
+  for (unsigned number = 0; number < KEPT_REGISTERS; number++) {
+    uint64_t slot = layout_slot(layout, registers, step->cfa, number), word;
+    bool is_intact = layout->intact >> number & 1 && register_known(registers, number);
+    if (is_intact && !(slot && number == return_address))
+      register_set(&step->caller, number, registers->value[number]);
+    else if (slot && target_read_word(target, slot, &word))
+      register_set(&step->caller, number, word);
+  }
+  step->slot = layout_slot(layout, registers, step->cfa, return_address);
+  step->frame_pointer_slot = layout_slot(layout, registers, step->cfa, REGISTER_FP);
+  if (!register_known(&step->caller, return_address) || (!step->slot && !site->exact))
+    return false;
+  uint64_t word = step->caller.value[return_address];
+  register_forget(&step->caller, return_address);
+  register_set(&step->caller, REGISTER_SP, step->cfa);
+  set_return_address(target, site, step, word);
+  return true;
+}
+
+bool step_by_description(struct engine *engine, struct site *site,
+                         const struct registers *registers, struct step *step) {
+  const struct frame_layout *layout = site ? site_layout(site) : NULL;
+  if (!layout)
+    return step_by_rules(engine, site, registers, step);
+  *step = (struct step){.placement = PLACED_BY_SIZE};
+  if (!layout->known || !register_known(registers, layout->base))
+    return false;
+  step->cfa = registers->value[layout->base] + (uint64_t)(int64_t)layout->cfa_offset;
+  return (!layout->loads_cfa || target_read_word(engine->target, step->cfa, &step->cfa)) &&
+         apply_layout(engine->target, site, registers, step);
+}
+
 // For a frame that no CFI describes, though its CFA is known.
 static bool step_without_rules(struct target *target, struct site *site,
                                const struct registers *registers, struct step *step) {
@@ -122,6 +161,9 @@ static bool step_without_rules(struct target *target, struct site *site,
   bool is_innermost = site && site->exact;
   bool nothing_saved = is_innermost && register_known(registers, REGISTER_SP) &&
                        registers->value[REGISTER_SP] + arch->pushed_by_call == step->cfa;
+  const struct frame_layout *layout = site ? site_layout(site) : NULL;
+  if (layout && layout->known && !nothing_saved)
+    return apply_layout(target, site, registers, step);
   if (nothing_saved) {
     step->caller = *registers;
     step->caller.known &= arch->abi.callee_saved;
@@ -172,7 +214,7 @@ bool step_by_size(struct engine *engine, struct site *site, const struct registe
 
 bool step_expecting(struct engine *engine, struct site *site, const struct registers *registers,
                     uint64_t expected, bool fp_in_doubt, struct step *step) {
-  bool ruled = step_by_rules(engine, site, registers, step);
+  bool ruled = step_by_description(engine, site, registers, step);
   if (ruled && step->found == expected)
     return true;
 
@@ -180,7 +222,7 @@ bool step_expecting(struct engine *engine, struct site *site, const struct regis
   bool has_size = step_by_size(engine, site, registers, &sized);
   if (ruled && has_size && sized.cfa == step->cfa)
     return true;
-  if (ruled && !site_is_based_on(site, REGISTER_SP)) {
+  if (ruled && !site_counts_from(site, REGISTER_SP)) {
     // Such CFI is only as good as the register that it starts from.
     const struct region *stack = target_region(engine->target, registers->value[REGISTER_SP]);
     ruled = !fp_in_doubt && stack && range_holds(stack->range, step->slot) &&

@@ -23,6 +23,10 @@ bool step_by_rules(struct engine *engine, struct site *site, const struct regist
 bool step_by_any_rules(struct engine *engine, struct site *site, const struct registers *registers,
                        struct step *step);
 
+// By the CFI, or where there is none by the layout that the machine code gives.
+bool step_by_description(struct engine *engine, struct site *site,
+                         const struct registers *registers, struct step *step);
+
 // By the stack pointer and the machine code alone.
 bool step_by_size(struct engine *engine, struct site *site, const struct registers *registers,
                   struct step *step);
@@ -63,8 +67,9 @@ static inline bool site_loads_cfa(const struct site *site) {
   return site->has_rules && site->rules.cfa_register == NO_REGISTER && !site->rules.signal_frame;
 }
 
-static inline bool site_is_outermost(const struct site *site) {
-  return site->has_rules && site->rules.outermost;
+static inline bool site_is_outermost(struct site *site) {
+  return site_lacks_cfi(site) ? site_layout(site)->is_outermost
+                              : site->has_rules && site->rules.outermost;
 }
 
 #endif

@@ -62,7 +62,8 @@ static enum unwind_result unwind_signal(struct unwinder *unwinder, struct engine
 bool unwind_step(struct engine *engine, struct site *site, const struct registers *registers,
                  struct step *step) {
   if (!site->has_rules)
-    return step_by_size(engine, site, registers, step);
+    return step_by_size(engine, site, registers, step) ||
+           (site_lacks_cfi(site) && step_by_description(engine, site, registers, step));
   bool ruled = step_by_rules(engine, site, registers, step);
   struct step sized;
   if (!site_is_based_on(site, REGISTER_FP) || !step_by_size(engine, site, registers, &sized) ||
@@ -99,6 +100,15 @@ static bool may_name_catcher(struct engine *engine, struct trace *trace, uint64_
          !callers_link_is_direct(sites_get(&engine->sites, found, false), frame->site);
 }
 
+// With no CFI to say so, a word counts as the return address only if the call before it can have
+// led to this function. The less sure the frame's place is, the surer that must be. The alignment
+// of the stack at a call makes a guess there better than one at any other instruction.
+static bool call_confirms(struct site *caller, struct site *site) {
+  if (site_is_described(site) || site_is_at_return(site))
+    return callers_link_quickly(caller, site) != LINK_NONE;
+  return callers_link(caller, site) >= (site->exact ? LINK_DIRECT : LINK_POSSIBLE);
+}
+
 enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
                                struct trace *trace) {
   struct frame *frame = trace_last_frame(trace);
@@ -121,11 +131,15 @@ enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
   struct site *made_up = go_made_up_caller(engine, site, &step);
   if (!made_up && !sites_could_return_to(&engine->sites, step.found))
     return UNWIND_BAD_ADDRESS;
+  bool by_code = site_lacks_cfi(site);
+  if (by_code && !call_confirms(unwind_return_site(engine, step.found), site))
+    return UNWIND_NO_RULES;
   bool takes_no_stack = site->exact && step.cfa == frame_sp(frame);
   if (!takes_no_stack && !cover(unwinder, frame_sp(frame), step.caller.value[REGISTER_SP]))
     return UNWIND_LOOP;
   frame_place(frame, step.cfa, step.placement);
-  frame = unwind_add_caller(engine, trace, &step, step.found, SHSTK_SOURCE_UNWIND);
+  frame = unwind_add_caller(engine, trace, &step, step.found,
+                            by_code ? SHSTK_SOURCE_CODE : SHSTK_SOURCE_UNWIND);
   if (frame && made_up) {
     frame->site = made_up;
     frame->is_made_up = true;

@@ -9,7 +9,6 @@ chain that GDB found before the damage.
 import argparse
 import functools
 import os
-import re
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -17,37 +16,33 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from support.recovery import MODES, Backtrace, Case, keep, shstk_bt, try_cases
+from support.recovery import LIST_FRAMES, MODES, Case, keep, read_listing, shstk_bt, try_cases
 from support.recovery_stops import SUBJECTS, UNTUNED, stops_of
 from support.stopwatch import Contender, race
 from support.tools import READERS, need, run
-
-LIST_FRAMES = """python
-frame = gdb.newest_frame()
-while frame:
-    if frame.type() not in (gdb.INLINE_FRAME, gdb.TAILCALL_FRAME):
-        print(f"#0 {frame.pc():#x}")
-    frame = frame.older()
-"""
-
-
-def _listed(output):
-    pcs = re.findall(r"^#\d+ +(0x\w+|0+\b)", output, re.MULTILINE)
-    return Backtrace([{int(pc, 16)} for pc in pcs[1:]])
 
 
 def gdb(core, stop):
     """The thread that was stopped comes first in the core, so GDB selects it."""
     settings = ["debug-file-directory", "backtrace past-main on", "backtrace limit 2000"]
     options = [word for setting in settings for word in ("-iex", f"set {setting}")]
-    command = [need("gdb"), "-nx", "-batch", *options, "-ex", LIST_FRAMES, stop.executable, core]
-    return _listed(run(*command, status=None, errors="replace").stdout)
+    command = [
+        need("gdb"),
+        "-nx",
+        "-batch",
+        *options,
+        "-ex",
+        LIST_FRAMES,
+        stop.executable,
+        core,
+    ]
+    return read_listing(run(*command, status=None, errors="replace").stdout)
 
 
 def eu_stack(core, stop):
     command = [need("eu-stack"), "-qn2000", "-e", stop.executable, f"--core={core}"]
     output = run(*command, status=None).stdout
-    return _listed(output.partition(f"TID {stop.truth['tid']}:")[2].partition("TID")[0])
+    return read_listing(output.partition(f"TID {stop.truth['tid']}:")[2].partition("TID")[0])
 
 
 def share(results, quality):

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import random
+import re
 import signal
 import struct
 import tempfile
@@ -243,8 +244,23 @@ def read_thread(thread):
     return trace
 
 
-def shstk_bt(core, stop):
-    result = run(READERS / "shstk-bt", "--json", core, status=None)
+LIST_FRAMES = """python
+frame = gdb.newest_frame()
+while frame:
+    if frame.type() not in (gdb.INLINE_FRAME, gdb.TAILCALL_FRAME):
+        print(f"#0 {frame.pc():#x}")
+    frame = frame.older()
+"""
+
+
+def read_listing(output):
+    """From lines that give a frame's number and its pc."""
+    pcs = re.findall(r"^#\d+ +(0x\w+|0+\b)", output, re.MULTILINE)
+    return Backtrace([{int(pc, 16)} for pc in pcs[1:]])
+
+
+def shstk_bt(core, stop, *options):
+    result = run(READERS / "shstk-bt", "--json", *options, core, status=None)
     if result.returncode not in (0, 1):
         return Backtrace([], verdict=f"exit status {result.returncode}")
     threads = json.loads(result.stdout)["threads"]

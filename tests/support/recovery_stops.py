@@ -144,6 +144,29 @@ if CROSS:
     SUBJECTS["lua-clang"] = _built_lua(compiler="clang")
 
 
+def _built(name, compiler, *flags):
+    def build(folder):
+        return REAL_PROGRAMS[name].build(folder, [compiler], flags)
+
+    return Subject(_like(name), 0.1, build)
+
+
+def _objdump(_):
+    return [["-dC", need("gdb")]]
+
+
+# These serve only to score unwinding without CFI, which has not been tuned on them.
+FURTHER = {"cxx-clang": _built("cxx", "clang")}
+if CROSS:
+    FURTHER["cxx"] = _built("cxx", "gcc")
+else:
+    FURTHER["jq-clang"] = _built("jq", "clang")
+    FURTHER["lua-small"] = _built("lua", "gcc", "-Os")
+    FURTHER["objdump"] = Subject(_objdump)
+ALL_SUBJECTS = SUBJECTS | FURTHER
+UNSEEN_WITHOUT_CFI = {*FURTHER, *(("bash", "sed", "sort", "lua-clang") if CROSS else UNTUNED)}
+
+
 @dataclass(frozen=True)
 class Stop:
     program: str
@@ -198,7 +221,7 @@ def _gdb(folder, *arguments):
 
 def _record_here(stops, arguments):
     name, count = stops[0].program, len(stops)
-    call = f"record({arguments!r}, {count}, {name!r}, {SUBJECTS[name].pause}, {LEAST_FRAMES})"
+    call = f"record({arguments!r}, {count}, {name!r}, {ALL_SUBJECTS[name].pause}, {LEAST_FRAMES})"
     _gdb(stops[0].folder, "-ex", f"python {call}", stops[0].executable)
 
 
@@ -225,7 +248,7 @@ def _record_in_guest(stops, arguments):
 
 def stops_of(name, count):
     """`count` stops of one program, recorded on first use. The moments depend on timing."""
-    subject, folder = SUBJECTS[name], CACHE / f"{name}-{count}"
+    subject, folder = ALL_SUBJECTS[name], CACHE / f"{name}-{count}"
     stops = [Stop(name, number, folder) for number in range(count)]
     stamp, link = folder / "fingerprint", folder / "program"
     if stamp.exists() and stamp.read_text() == _fingerprint(link):

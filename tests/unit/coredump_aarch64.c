@@ -56,15 +56,16 @@ static bool read_data(void *context, uint64_t address, void *buffer, size_t size
   return address == DATA && size <= WORD_BYTES;
 }
 
-#define READER(...) (&(struct code_reader){read_code, read_data, &WORDS(__VA_ARGS__)})
+#define READER(...) (&(struct code_reader){read_code, read_data, .context = &WORDS(__VA_ARGS__)})
 
 // The facts just before the instruction of that number.
 static struct code_facts scan(struct words code, uint64_t index) {
   struct range range = {CODE, CODE + code.size}, hook = {HOOK, HOOK + 16};
-  struct code_reader reader = {read_code, read_data, &code};
+  struct code_reader reader = {read_code, read_data, .context = &code};
   struct code_facts facts = {.range = range};
   a64_instructions.scan_function(&(struct function_code){range, (const uint8_t *)code.data, true, 0,
-                                                         &hook, 1, .reader = &reader},
+                                                         &hook, 1, .reader = &reader,
+                                                         .arch = &arch_aarch64},
                                  CODE + index * sizeof(uint32_t), &facts);
   return facts;
 }

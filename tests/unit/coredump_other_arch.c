@@ -20,7 +20,7 @@ enum {
 #define SIGNATURE (UINT64_C(0x5a5a) << 48)
 
 // An instruction is an operation and an operand, of a byte each.
-enum operation {
+enum opcode {
   OP_NOP = 1,
   OP_RESERVE, // so many bytes
   OP_SAVE,    // the link register, so far below the CFA
@@ -60,7 +60,7 @@ static void scan_function(const struct function_code *function, uint64_t address
 }
 
 static enum answer has_operation(const struct code_reader *reader, uint64_t address,
-                                 enum operation operation, uint8_t *operand) {
+                                 enum opcode operation, uint8_t *operand) {
   uint8_t bytes[INSTRUCTION_BYTES] = {0};
   bool is_readable = reader->read_code(reader->context, address, bytes, sizeof bytes);
   *operand = bytes[1];

@@ -29,7 +29,8 @@ static struct code_facts scan_from(uint64_t entry_size, struct bytes code, uint6
   struct range range = {CODE, CODE + code.size}, hook = {HOOK, HOOK + 16};
   struct code_facts facts = {.range = range};
   x86_instructions.scan_function(&(struct function_code){range, code.data, entry_size != 0,
-                                                         entry_size, &hook, 1, .visit = NULL},
+                                                         entry_size, &hook, 1,
+                                                         .arch = &arch_x86_64},
                                  CODE + offset, &facts);
   return facts;
 }
@@ -52,7 +53,7 @@ static bool read_data(void *context, uint64_t address, void *buffer, size_t size
   return address == DATA && size <= WORD_BYTES;
 }
 
-#define READER(...) (&(struct code_reader){read_code, read_data, &BYTES(__VA_ARGS__)})
+#define READER(...) (&(struct code_reader){read_code, read_data, .context = &BYTES(__VA_ARGS__)})
 
 static void a_frame_grows_and_shrinks(void **state) {
   (void)state;

@@ -100,6 +100,11 @@ static inline uint32_t a64_bit(unsigned number) {
   return number <= A64_SP ? 1U << number : 0;
 }
 
+// The engine's number for a register. The zero register is NO_REGISTER.
+static inline unsigned a64_register_number(unsigned number) {
+  return number <= A64_SP ? AARCH64_X(number) : NO_REGISTER;
+}
+
 static inline bool a64_is_branch(const struct a64_instruction *instruction) {
   return instruction->operation >= A64_CALL && instruction->operation <= A64_RETURN;
 }
@@ -126,6 +131,7 @@ struct a64_instruction a64_decode_in(const struct function_code *function, uint6
 bool a64_slot_nop_follows(const struct function_code *function, uint64_t address);
 
 // Members of a64_instructions that have files of their own.
+void a64_describe(const uint8_t *bytes, size_t size, uint64_t address, struct effect *effect);
 void a64_scan_function(const struct function_code *function, uint64_t address,
                        struct code_facts *facts);
 void a64_find_references(struct span code, uint64_t address, bool is_fixed,

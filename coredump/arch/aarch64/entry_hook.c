@@ -38,7 +38,7 @@ bool a64_awaits_entry(const struct function_code *function, const struct flow_po
     return false;
   close_ends_of_pushes(function, closed, count);
   for (size_t i = 0; i < count; i++)
-    if (points[i].is_reached && points[i].frame.link.where == NOT_SAVED)
+    if (points[i].state && points[i].state->saved[AARCH64_X30].where == NOT_SAVED)
       pending[pending_count++] = i;
   while (pending_count) {
     for (size_t i = pending[--pending_count]; i < count && !closed[i]; i++) {
@@ -48,7 +48,7 @@ bool a64_awaits_entry(const struct function_code *function, const struct flow_po
         return true;
       if (instruction.operation == A64_JUMP || instruction.operation == A64_CONDITIONAL_JUMP)
         pending[pending_count++] = (a64_branch_target(&instruction) - start) / A64_BYTES;
-      if (!flow_goes_on(&instruction) || a64_calls_entry_hook(function, instruction.address))
+      if (!effect_goes_on(&points[i].effect) || a64_calls_entry_hook(function, instruction.address))
         break;
     }
   }

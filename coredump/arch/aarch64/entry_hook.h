@@ -2,7 +2,8 @@
 #ifndef COREDUMP_ARCH_AARCH64_ENTRY_HOOK_H
 #define COREDUMP_ARCH_AARCH64_ENTRY_HOOK_H
 
-#include "coredump/arch/aarch64/flow.h"
+#include "coredump/arch/aarch64/decode.h"
+#include "coredump/arch/flow/flow.h"
 
 bool a64_calls_entry_hook(const struct function_code *function, uint64_t address);
 

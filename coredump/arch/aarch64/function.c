@@ -1,8 +1,8 @@
 // A function's frame, from its machine code.
 #include "common/array.h"
 #include "coredump/arch/aarch64/entry_hook.h"
+#include "coredump/arch/flow/layout.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 
 // One pass in address order, once the frame's state at each instruction is known.
@@ -19,6 +19,20 @@ struct scan {
   // A global that is copied into the frame is the canary only if the copy is later compared.
   uint64_t copy, original;
 };
+
+static struct value value_of(const struct machine *machine, unsigned number) {
+  return machine_value(machine, a64_register_number(number));
+}
+
+static int32_t slot_depth(struct saved_register saved) {
+  return MAX(value_depth(saved.slot), 0);
+}
+
+// The depth of what x29 points to; 0 unless that is the function's frame record.
+static int32_t record_depth_in(const struct machine *machine) {
+  int32_t depth = slot_depth(machine->saved[AARCH64_X29]);
+  return value_depth(machine->values[AARCH64_X29]) == depth ? depth : 0;
+}
 
 // glibc's is random, but for a first byte of 0 that stops string functions.
 static bool looks_like_canary(uint64_t word) {
@@ -41,17 +55,17 @@ static void note_copy(struct scan *scan, struct value value, struct value addres
 }
 
 static bool holds_copy(const struct scan *scan, unsigned number) {
-  struct value value = machine_value(&scan->machine, number);
+  struct value value = value_of(&scan->machine, number);
   return scan->copy && value.kind == VALUE_FROM_FRAME && value.number == scan->copy;
 }
 
-static void follow_canary(struct scan *scan, const struct a64_instruction *instruction) {
+static void follow_canary(struct scan *scan, const struct a64_instruction *instruction,
+                          const struct effect *effect) {
   const struct machine *machine = &scan->machine;
   if (instruction->operation == A64_STORE) {
-    struct value address = machine_address(machine, instruction);
-    note_copy(scan, machine_value(machine, instruction->data), address);
-    address.number += WORD_BYTES;
-    note_copy(scan, machine_value(machine, instruction->second_data), address);
+    ARRAY_FOR_EACH (store, effect->operations, effect->operation_count)
+      if (store->kind == OPERATION_STORE)
+        note_copy(scan, machine_value(machine, store->data), machine_sum(machine, store));
   } else if (instruction->operation == A64_COMPARE &&
              (holds_copy(scan, instruction->base) || holds_copy(scan, instruction->index))) {
     scan->facts->canary = (int64_t)scan->copy;
@@ -59,18 +73,19 @@ static void follow_canary(struct scan *scan, const struct a64_instruction *instr
   }
 }
 
-static void follow_branch(struct scan *scan, const struct a64_instruction *instruction) {
+static void follow_branch(struct scan *scan, const struct a64_instruction *instruction,
+                          const struct effect *effect) {
   const struct function_code *function = scan->function;
   struct code_facts *facts = scan->facts;
-  int32_t size = scan->machine.frame.size;
-  struct value pointer = machine_value(&scan->machine, instruction->base);
+  int32_t size = machine_frame_size(&scan->machine);
+  struct value pointer = value_of(&scan->machine, instruction->base);
   struct branch branch = {
       .next = instruction->address + A64_BYTES,
       .target = a64_branch_target(instruction),
       .through = pointer.kind == VALUE_FROM_GLOBAL ? pointer.number : 0,
       .frame_size = (uint64_t)MAX(size, 0),
       .is_call = instruction->operation == A64_CALL,
-      .by_table = machine_jumps_by_table(&scan->machine, instruction),
+      .by_table = machine_jumps_by_table(&scan->machine, effect),
   };
   if (function->visit)
     function->visit(function->context, &branch);
@@ -79,7 +94,7 @@ static void follow_branch(struct scan *scan, const struct a64_instruction *instr
     return;
   }
   facts->instrumented |= a64_calls_entry_hook(function, instruction->address);
-  if (a64_slot_nop_follows(function, instruction->address))
+  if (effect->calls_hook)
     return;
   scan->smallest_call_size = facts->makes_calls ? MIN(scan->smallest_call_size, size) : size;
   facts->makes_calls = true;
@@ -88,8 +103,8 @@ static void follow_branch(struct scan *scan, const struct a64_instruction *instr
 // For an instruction that leaves the stack pointer at no known distance from the CFA.
 static void follow_stack_pointer(struct scan *scan, const struct a64_instruction *instruction) {
   struct code_facts *facts = scan->facts;
-  int32_t record_depth = scan->machine.frame.record_depth;
-  struct value from = machine_value(&scan->machine, instruction->base);
+  int32_t record_depth = record_depth_in(&scan->machine);
+  struct value from = value_of(&scan->machine, instruction->base);
   bool is_move = instruction->operation == A64_ADD && instruction->base != A64_SP &&
                  instruction->index == A64_NONE && !instruction->immediate;
   if (instruction->operation == A64_MASK && from.kind == VALUE_IN_FRAME && record_depth &&
@@ -107,54 +122,58 @@ static void follow_stack_pointer(struct scan *scan, const struct a64_instruction
 
 // Takes in the state that an instruction has left.
 static void follow_frame(struct scan *scan, const struct a64_instruction *instruction) {
-  const struct frame_state *frame = &scan->machine.frame;
+  const struct machine *machine = &scan->machine;
   struct code_facts *facts = scan->facts;
-  scan->largest_size = MAX(scan->largest_size, frame->size);
+  int32_t size = machine_frame_size(machine), record_depth = record_depth_in(machine);
+  scan->largest_size = MAX(scan->largest_size, size);
   if (!facts->return_slot_depth)
-    facts->return_slot_depth = (uint64_t)frame->link.depth;
+    facts->return_slot_depth = (uint64_t)slot_depth(machine->saved[AARCH64_X30]);
   if (!facts->frame_pointer_slot_depth)
-    facts->frame_pointer_slot_depth = (uint64_t)frame->frame_pointer.depth;
-  if (!frame->record_depth) {
+    facts->frame_pointer_slot_depth = (uint64_t)slot_depth(machine->saved[AARCH64_X29]);
+  if (!record_depth) {
     facts->reuses_frame_pointer |=
-        instruction->written & a64_bit(A64_FP) && frame->frame_pointer.where != RELOADED;
+        instruction->written & a64_bit(A64_FP) && machine->saved[AARCH64_X29].where != RELOADED;
     return;
   }
   facts->keeps_frame_pointer = true;
-  facts->frame_pointer_depth = (uint64_t)frame->record_depth;
-  if (!scan->past_prologue && frame->size > frame->record_depth)
-    facts->fixed_size = MAX(facts->fixed_size, (uint64_t)(frame->size - frame->record_depth));
+  facts->frame_pointer_depth = (uint64_t)record_depth;
+  if (!scan->past_prologue && size > record_depth)
+    facts->fixed_size = MAX(facts->fixed_size, (uint64_t)(size - record_depth));
   scan->past_prologue |= a64_is_branch(instruction);
 }
 
-static void execute(struct scan *scan, const struct a64_instruction *instruction) {
+static void execute(struct scan *scan, const struct a64_instruction *instruction,
+                    const struct effect *effect) {
   scan->facts->has_return |= instruction->operation == A64_RETURN;
   scan->signs |= instruction->operation == A64_SIGN;
-  scan->varies |= scan->machine.frame.size == SIZE_VARIES;
-  follow_canary(scan, instruction);
+  scan->varies |= machine_frame_size(&scan->machine) == SIZE_VARIES;
+  follow_canary(scan, instruction, effect);
   if (a64_is_branch(instruction) && instruction->operation != A64_RETURN)
-    follow_branch(scan, instruction);
+    follow_branch(scan, instruction, effect);
   scan->just_loaded_sp &= !a64_is_branch(instruction);
   if (instruction->written & a64_bit(A64_SP)) {
     struct machine after = scan->machine;
-    machine_execute(&after, instruction);
-    if (after.frame.size == SIZE_VARIES)
+    machine_execute(&after, effect);
+    if (machine_frame_size(&after) == SIZE_VARIES)
       follow_stack_pointer(scan, instruction);
   }
-  machine_execute(&scan->machine, instruction);
+  machine_execute(&scan->machine, effect);
   follow_frame(scan, instruction);
 }
 
 static void describe_point(const struct flow_point *point, struct code_facts *facts) {
-  const struct frame_state *frame = &point->frame;
   if (!point->is_reached)
     return;
-  facts->has_frame_size = frame->size != SIZE_VARIES && frame->link.where != LOST;
-  facts->frame_size = facts->has_frame_size ? (uint64_t)frame->size : 0;
-  facts->returns_by_link = is_in_register(frame->link);
-  facts->frame_pointer_is_callers = is_in_register(frame->frame_pointer);
-  facts->frame_pointer_is_set = frame->record_depth != 0;
-  if (frame->link.depth)
-    facts->return_slot_depth = (uint64_t)frame->link.depth;
+  struct machine machine = flow_state(point);
+  struct saved_register link = machine.saved[AARCH64_X30];
+  facts->layout = layout_of_state(&machine);
+  facts->has_frame_size = machine_frame_size(&machine) != SIZE_VARIES && link.where != LOST;
+  facts->frame_size = facts->has_frame_size ? (uint64_t)machine_frame_size(&machine) : 0;
+  facts->returns_by_link = is_in_register(link);
+  facts->frame_pointer_is_callers = is_in_register(machine.saved[AARCH64_X29]);
+  facts->frame_pointer_is_set = record_depth_in(&machine) != 0;
+  if (slot_depth(link))
+    facts->return_slot_depth = (uint64_t)slot_depth(link);
 }
 
 void a64_scan_function(const struct function_code *function, uint64_t address,
@@ -162,9 +181,10 @@ void a64_scan_function(const struct function_code *function, uint64_t address,
   struct range range = function->range;
   if ((range.start | range.end) % A64_BYTES || !range_holds(range, address))
     return;
-  AUTO_FREE struct flow_point *points = flow_follow(function);
-  if (!points)
+  AUTO_FLOW struct flow flow;
+  if (!flow_open(&flow, function))
     return;
+  const struct flow_point *points = flow.points;
   struct scan scan = {.function = function, .facts = facts};
   bool runs_on = false;
   for (uint64_t at = range.start; at < range.end; at += A64_BYTES) {
@@ -172,20 +192,20 @@ void a64_scan_function(const struct function_code *function, uint64_t address,
     struct a64_instruction instruction = a64_decode_in(function, at);
     if (address - at < A64_BYTES)
       facts->has_switched = facts->switches_stack;
-    if (point->is_label)
-      scan.machine = (struct machine){.frame = point->frame};
+    if (point->state)
+      scan.machine = *point->state;
     if (point->is_reached)
-      execute(&scan, &instruction);
-    runs_on = point->is_reached && flow_goes_on(&instruction) && !scan.machine.frame.size &&
-              is_in_register(scan.machine.frame.link);
+      execute(&scan, &instruction, &point->effect);
+    runs_on =
+        point->is_reached && effect_goes_on(&point->effect) && machine_may_leave(&scan.machine);
   }
   if (runs_on && function->visit)
     function->visit(function->context, &(struct branch){range.end, range.end, .falls = true});
 
   facts->known = true;
   facts->awaits_entry = facts->instrumented && a64_awaits_entry(function, points, address);
-  facts->never_signs = !scan.signs && points->frame.link.where == NOT_SAVED;
-  if (!scan.varies)
+  facts->never_signs = !scan.signs && points->state->saved[AARCH64_X30].where == NOT_SAVED;
+  if (!scan.varies && !flow.disagrees)
     facts->body_size = (uint64_t)(facts->makes_calls ? scan.smallest_call_size : scan.largest_size);
   describe_point(&points[(address - range.start) / A64_BYTES], facts);
 }

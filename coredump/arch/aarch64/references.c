@@ -40,7 +40,8 @@ static void pair_halves(struct finder *finder, const struct a64_instruction *ins
   for (size_t i = 0; i < PAGES_KEPT; i++) {
     struct page page = finder->pages[instruction->base][i];
     if (page.taken_at && here - page.taken_at + MAX_DISTANCE <= 2 * (uint64_t)MAX_DISTANCE)
-      finder->visit(finder->context, here, page.address + instruction->immediate, false);
+      finder->visit(finder->context, here, page.address + instruction->immediate,
+                    REFERENCE_ADDRESS);
   }
 }
 
@@ -59,8 +60,10 @@ void a64_find_references(struct span code, uint64_t address, bool is_fixed,
   for (size_t index = 0; index < count; index++) {
     struct a64_instruction instruction = decode_at(code, address, index);
     bool is_branch = a64_is_branch(&instruction);
+    enum reference_kind kind = instruction.operation == A64_CALL ? REFERENCE_CALL : REFERENCE_JUMP;
     if (is_branch ? instruction.base == A64_NONE : instruction.operation == A64_CONSTANT)
-      visit(context, instruction.address, instruction.immediate, is_branch);
+      visit(context, instruction.address, instruction.immediate,
+            is_branch ? kind : REFERENCE_ADDRESS);
     pair_halves(&forwards, &instruction);
     instruction = decode_at(code, address, count - 1 - index);
     pair_halves(&backwards, &instruction);

@@ -1,18 +1,17 @@
 // A function's frame, from its machine code.
 #include "common/array.h"
+#include "coredump/arch/flow/layout.h"
 #include "coredump/arch/x86_64/decode.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 
-// One pass in address order. Forward jumps carry the frame's size to their targets.
+// One pass in address order, once the frame's state at each instruction is known.
 struct scan {
   struct code_facts *facts;
   const struct function_code *function;
-  int64_t *sizes; // at each byte where an instruction starts; 0 until known
-  int64_t size;
+  struct machine machine;
+  int64_t size;         // the last that was known, not counting any padding that realigns the frame
   int64_t size_at_rbp;  // when the frame pointer was set
-  int64_t resume_size;  // for code that only a jump table or an exception leads to
   int64_t largest_size; // the body's, in a leaf
   int64_t smallest_call_size;
   bool falls_through, after_call;
@@ -39,43 +38,39 @@ static bool writes(const struct instruction *instruction, ZydisRegister name) {
   return false;
 }
 
+static void take_size(struct scan *scan) {
+  struct value rsp = scan->machine.values[X86_RSP];
+  scan->variable |= rsp.kind != VALUE_IN_FRAME;
+  scan->size = value_is_on_stack(rsp) ? -(int64_t)rsp.number : scan->size;
+}
+
+// For an instruction that has just changed the stack pointer.
 static void follow_rsp(struct scan *scan, const struct instruction *instruction) {
   const ZydisDecodedOperand *first = &instruction->operands[0], *second = &instruction->operands[1];
   ZydisMnemonic mnemonic = instruction->info.mnemonic;
   bool framed = scan->facts->keeps_frame_pointer;
-  bool arithmetic = mnemonic == ZYDIS_MNEMONIC_SUB || mnemonic == ZYDIS_MNEMONIC_ADD;
+  bool by_constant = second->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+  bool realigns = mnemonic == ZYDIS_MNEMONIC_AND && by_constant;
+  bool is_relative = (by_constant && !realigns) || first->type == ZYDIS_OPERAND_TYPE_MEMORY ||
+                     !(is_register(first, ZYDIS_REGISTER_RSP) || mnemonic == ZYDIS_MNEMONIC_XCHG) ||
+                     (mnemonic == ZYDIS_MNEMONIC_LEA && is_offset_from(second, ZYDIS_REGISTER_RSP));
+  bool is_from_frame = framed && (is_register(second, ZYDIS_REGISTER_RBP) ||
+                                  is_offset_from(second, ZYDIS_REGISTER_RBP));
 
   scan->just_loaded_rsp = mnemonic == ZYDIS_MNEMONIC_MOV;
-  if (mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_PUSHFQ) {
-    scan->size += WORD_BYTES;
-    scan->facts->copies_return_address |= scan->variable && !framed &&
-                                          first->type == ZYDIS_OPERAND_TYPE_MEMORY &&
-                                          first->mem.disp.value == -WORD_BYTES;
-  } else if (mnemonic == ZYDIS_MNEMONIC_POPFQ ||
-             (mnemonic == ZYDIS_MNEMONIC_POP && !is_register(first, ZYDIS_REGISTER_RSP))) {
-    scan->size -= WORD_BYTES;
-  } else if (arithmetic && second->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
-    scan->size += mnemonic == ZYDIS_MNEMONIC_SUB ? second->imm.value.s : -second->imm.value.s;
-  } else if (mnemonic == ZYDIS_MNEMONIC_LEA && is_offset_from(second, ZYDIS_REGISTER_RSP)) {
-    scan->size -= second->mem.disp.value;
-  } else if (framed && mnemonic == ZYDIS_MNEMONIC_LEAVE) {
-    scan->size = scan->size_at_rbp - WORD_BYTES;
-  } else if (framed && mnemonic == ZYDIS_MNEMONIC_MOV && is_register(second, ZYDIS_REGISTER_RBP)) {
-    scan->size = scan->size_at_rbp;
-  } else if (framed && mnemonic == ZYDIS_MNEMONIC_LEA &&
-             is_offset_from(second, ZYDIS_REGISTER_RBP)) {
-    scan->size = scan->size_at_rbp - second->mem.disp.value;
-  } else {
-    bool realigns = mnemonic == ZYDIS_MNEMONIC_AND && second->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
-    if (realigns && !scan->variable) {
-      scan->facts->realigns.alignment = -second->imm.value.u;
-      scan->facts->realigns.size = (uint64_t)scan->size;
-    }
+  scan->facts->copies_return_address |= mnemonic == ZYDIS_MNEMONIC_PUSH && scan->variable &&
+                                        !framed && first->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+                                        first->mem.disp.value == -WORD_BYTES;
+  if (realigns && !scan->variable) {
+    scan->facts->realigns.alignment = -second->imm.value.u;
+    scan->facts->realigns.size = (uint64_t)scan->size;
+  }
+  if (!is_relative && !is_from_frame && machine_frame_size(&scan->machine) == SIZE_VARIES) {
     scan->facts->allocates |= framed && !realigns;
     scan->past_prologue |= framed && !realigns;
-    scan->variable = true;
-    scan->loads_rsp |= mnemonic != ZYDIS_MNEMONIC_LEAVE;
+    scan->loads_rsp = true;
   }
+  take_size(scan);
 }
 
 static void follow_rbp(struct scan *scan, const struct instruction *instruction) {
@@ -113,32 +108,9 @@ static void follow_call(struct scan *scan, const struct instruction *instruction
   if (scan->size == WORD_BYTES || x86_slot_nop_follows(scan->function, instruction))
     return; // only hooks are called with no frame
   scan->facts->makes_calls = true;
-  scan->resume_size = scan->size;
   // Arguments that were pushed make some calls' frames larger.
   if (!scan->smallest_call_size || scan->size < scan->smallest_call_size)
     scan->smallest_call_size = scan->size;
-}
-
-static void follow_jump(struct scan *scan, uint64_t target) {
-  if (scan->size > WORD_BYTES)
-    scan->resume_size = scan->size;
-  if (!range_holds(scan->facts->range, target))
-    return;
-  int64_t *size = &scan->sizes[target - scan->facts->range.start];
-  scan->variable |= *size && *size != scan->size;
-  *size = scan->size;
-}
-
-static void arrive(struct scan *scan, const struct instruction *instruction) {
-  int64_t *size = &scan->sizes[instruction->address - scan->facts->range.start];
-  // A call may not return, so what follows it need not agree with it.
-  scan->variable |= *size && *size != scan->size && scan->falls_through && !scan->after_call;
-  if (*size)
-    scan->size = *size;
-  else if (!scan->falls_through)
-    scan->size = scan->resume_size;
-  *size = scan->size;
-  scan->largest_size = MAX(scan->largest_size, scan->size);
 }
 
 // Only a jump with no frame can be a tail call.
@@ -154,9 +126,10 @@ static void visit_branch(struct scan *scan, const struct instruction *instructio
   ZydisInstructionCategory category = instruction->info.meta.category;
   if (category == ZYDIS_CATEGORY_CALL || category == ZYDIS_CATEGORY_COND_BR ||
       category == ZYDIS_CATEGORY_UNCOND_BR) {
-    struct branch branch = {
-        next_address(instruction), branch_target(instruction), .frame_size = (uint64_t)scan->size,
-        .is_call = category == ZYDIS_CATEGORY_CALL, .by_table = goes_by_table(scan, instruction)};
+    struct branch branch = {next_address(instruction), branch_target(instruction),
+                            .frame_size = (uint64_t)MAX(machine_frame_size(&scan->machine), 0),
+                            .is_call = category == ZYDIS_CATEGORY_CALL,
+                            .by_table = goes_by_table(scan, instruction)};
     if (is_offset_from(operands, ZYDIS_REGISTER_RIP))
       branch.through = branch.next + (uint64_t)operands->mem.disp.value;
     scan->function->visit(scan->function->context, &branch);
@@ -170,19 +143,19 @@ static void visit_branch(struct scan *scan, const struct instruction *instructio
   }
 }
 
-static void execute(struct scan *scan, const struct instruction *instruction) {
+static void execute(struct scan *scan, const struct instruction *instruction,
+                    const struct effect *effect) {
   ZydisInstructionCategory category = instruction->info.meta.category;
   if (scan->function->visit)
     visit_branch(scan, instruction);
   scan->facts->has_return |= category == ZYDIS_CATEGORY_RET;
   scan->after_call = category == ZYDIS_CATEGORY_CALL;
-  scan->falls_through = category != ZYDIS_CATEGORY_RET && category != ZYDIS_CATEGORY_UNCOND_BR &&
-                        instruction->info.mnemonic != ZYDIS_MNEMONIC_UD2;
+  scan->falls_through = effect_goes_on(effect);
+  machine_execute(&scan->machine, effect);
   if (category == ZYDIS_CATEGORY_CALL) {
     follow_call(scan, instruction);
   } else if (category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_UNCOND_BR) {
     scan->facts->jumps_up |= scan->just_loaded_rsp && !branch_target(instruction);
-    follow_jump(scan, branch_target(instruction));
   } else if (category != ZYDIS_CATEGORY_RET) {
     follow_canary(scan, instruction);
     if (writes(instruction, ZYDIS_REGISTER_RBP))
@@ -205,32 +178,34 @@ static uint64_t constant_size(const struct scan *scan, int64_t size) {
 void x86_scan_function(const struct function_code *function, uint64_t address,
                        struct code_facts *facts) {
   struct range range = function->range;
-  size_t length = range_size(range);
-  AUTO_FREE int64_t *sizes = calloc(length, sizeof *sizes);
-  if (!sizes)
+  AUTO_FLOW struct flow flow;
+  if (!flow_open(&flow, function))
     return;
+  facts->layout = layout_in_flow(&flow, address);
   facts->return_slot_depth = WORD_BYTES;
   facts->frame_pointer_depth = sizeof(struct frame_record);
 
-  uint64_t entry_size = function->has_entry_size ? function->entry_size : 0;
-  struct scan scan = {.facts = facts, .function = function, .sizes = sizes};
-  scan.resume_size = (int64_t)entry_size;
-  scan.variable = !entry_size;
+  struct scan scan = {.facts = facts, .function = function};
+  bool has_entry_size = machine_frame_size(flow.points->state) != SIZE_VARIES;
   int64_t size_at_address = 0;
-  struct instruction instruction;
-  for (size_t at = 0; at < length; at += instruction.info.length) {
-    if (!decode(function->bytes + at, length - at, range.start + at, &instruction))
-      return;
-    bool padding = instruction.info.mnemonic == ZYDIS_MNEMONIC_NOP && !sizes[at];
-    if (!padding)
-      arrive(&scan, &instruction);
-    if (address - instruction.address < instruction.info.length) {
+  ARRAY_FOR_EACH (point, flow.points, flow.count) {
+    uint64_t at = point->effect.address;
+    struct instruction instruction;
+    if (point->state)
+      scan.machine = *point->state;
+    if (point->is_reached)
+      take_size(&scan);
+    scan.largest_size = MAX(scan.largest_size, scan.size);
+    if (at <= address) {
       size_at_address = scan.size;
       facts->has_switched = scan.loads_rsp;
     }
-    if (!padding)
-      execute(&scan, &instruction);
+    if (!decode(function->bytes + (at - range.start), range.end - at, at, &instruction))
+      return;
+    if (point->is_reached && point->effect.control != CONTROL_PADDING)
+      execute(&scan, &instruction, &point->effect);
   }
+  scan.variable |= flow.disagrees;
   if (function->visit && scan.falls_through && !scan.after_call && scan.size == WORD_BYTES)
     function->visit(function->context, &(struct branch){range.end, range.end, .falls = true});
   facts->known = true;
@@ -239,6 +214,6 @@ void x86_scan_function(const struct function_code *function, uint64_t address,
   facts->has_frame_size = facts->frame_size != 0;
   facts->body_size =
       constant_size(&scan, facts->makes_calls ? scan.smallest_call_size : scan.largest_size);
-  facts->switches_stack = scan.loads_rsp && entry_size && !facts->keeps_frame_pointer;
+  facts->switches_stack = scan.loads_rsp && has_entry_size && !facts->keeps_frame_pointer;
   facts->has_switched &= facts->switches_stack;
 }

@@ -27,20 +27,12 @@ static uint64_t low_bits(uint64_t value, unsigned count) {
 }
 
 unsigned x86_register_number(ZydisRegister name) {
-  static const ZydisRegister by_number[X86_REGISTER_COUNT] = {
-      [X86_RSP] = ZYDIS_REGISTER_RSP, [X86_RBP] = ZYDIS_REGISTER_RBP,
-      [X86_RBX] = ZYDIS_REGISTER_RBX, [X86_R12] = ZYDIS_REGISTER_R12,
-      [X86_R13] = ZYDIS_REGISTER_R13, [X86_R14] = ZYDIS_REGISTER_R14,
-      [X86_R15] = ZYDIS_REGISTER_R15, [X86_RAX] = ZYDIS_REGISTER_RAX,
-      [X86_RDX] = ZYDIS_REGISTER_RDX, [X86_RCX] = ZYDIS_REGISTER_RCX,
-      [X86_RSI] = ZYDIS_REGISTER_RSI, [X86_RDI] = ZYDIS_REGISTER_RDI,
-      [X86_R8] = ZYDIS_REGISTER_R8,   [X86_R9] = ZYDIS_REGISTER_R9,
-      [X86_R10] = ZYDIS_REGISTER_R10, [X86_R11] = ZYDIS_REGISTER_R11,
-  };
+  static const uint8_t numbers[] = {X86_RAX, X86_RCX, X86_RDX, X86_RBX, X86_RSP, X86_RBP,
+                                    X86_RSI, X86_RDI, X86_R8,  X86_R9,  X86_R10, X86_R11,
+                                    X86_R12, X86_R13, X86_R14, X86_R15};
   ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
-  for (unsigned number = X86_RSP; number < ARRAY_LENGTH(by_number); number++)
-    if (by_number[number] == whole)
-      return number;
+  if (whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15)
+    return numbers[whole - ZYDIS_REGISTER_RAX];
   return name == ZYDIS_REGISTER_RIP ? X86_RIP : NO_REGISTER;
 }
 

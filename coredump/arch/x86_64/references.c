@@ -22,10 +22,10 @@ void x86_find_references(struct span code, uint64_t address, bool is_fixed,
     memcpy(&number, code.bytes + at, sizeof number);
     uint64_t here = address + at, target = here + sizeof number + (uint64_t)number;
     if (second == CALL || second == JUMP || (first == ESCAPE && (second & 0xf0) == BRANCHES))
-      visit(context, here, target, true);
+      visit(context, here, target, second == CALL ? REFERENCE_CALL : REFERENCE_JUMP);
     else if (first == LOAD_ADDRESS && (second & OPERAND_MASK) == RELATIVE_OPERAND)
-      visit(context, here, target, false);
+      visit(context, here, target, REFERENCE_ADDRESS);
     if (is_fixed && (uint32_t)number - address < code.size)
-      visit(context, here, (uint32_t)number, false);
+      visit(context, here, (uint32_t)number, REFERENCE_ADDRESS);
   }
 }

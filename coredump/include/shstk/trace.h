@@ -286,7 +286,8 @@ enum shstk_source {
   SHSTK_SOURCE_SIGNAL_CONTEXT, /* an interrupted function, read from the ordinary stack */
   SHSTK_SOURCE_UNWIND,         /* ordinary unwinding, which believes the stack */
   SHSTK_SOURCE_SCAN,           /* it survives an overwrite, and unwinds to the frames beyond */
-  SHSTK_SOURCE_DEDUCED         /* it is overwritten, but every path of calls that fits has it */
+  SHSTK_SOURCE_DEDUCED,        /* it is overwritten, but every path of calls that fits has it */
+  SHSTK_SOURCE_CODE            /* unwinding by the machine code, where there is no CFI */
 };
 
 /* One call. An inlined call is a frame of its own, with the pc of the frame that holds it. */

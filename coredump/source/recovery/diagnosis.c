@@ -49,7 +49,7 @@ static bool had_known_caller(struct engine *engine, const struct trace *trace,
 static bool overflow_shows_on_fiber(struct engine *engine, const struct trace *trace,
                                     const struct gap *gap) {
   const struct frame *frame = trace_last_frame(trace);
-  if (gap->is_stopped || !frame->site->has_rules)
+  if (gap->is_stopped || !site_is_described(frame->site))
     return gap->is_stopped && overwrite_leads_up_to(engine, gap->slot);
   struct sym_caller caller = site_saved_registers(frame->site, gap->cfa);
   uint64_t lowest = gap->slot, unused, word;

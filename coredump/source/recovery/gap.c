@@ -86,7 +86,7 @@ static bool find_slot(struct engine *engine, const struct trace *trace, struct g
   gap->is_stopped = (returns && trace->crashed) ||
                     (trace->frames.count > 1 && site_is_protector_failure(frame[-1].site));
   if (!step_by_size(engine, frame->site, &registers, &step)) {
-    if (!step_by_rules(engine, frame->site, &registers, &step))
+    if (!step_by_description(engine, frame->site, &registers, &step))
       return false;
   } else if (!returns && site_is_based_on(frame->site, REGISTER_SP) &&
              step.cfa != frame_sp(frame) + (uint64_t)frame->site->rules.cfa_offset) {
@@ -99,7 +99,8 @@ static bool find_slot(struct engine *engine, const struct trace *trace, struct g
                                      site_slot_depth(engine->target->arch, frame->site), step.word);
   const struct region *stack = target_region(engine->target, frame_sp(frame));
   return stack && range_holds(stack->range, gap->slot) &&
-         (step.slot ?: step.cfa) >= frame_sp(frame) && (frame->site->has_rules || gap->is_stopped);
+         (step.slot ?: step.cfa) >= frame_sp(frame) &&
+         (site_is_described(frame->site) || gap->is_stopped);
 }
 
 struct gap gap_find(struct engine *engine, const struct trace *trace, bool has_bad_address) {
@@ -147,7 +148,7 @@ static bool may_be_overwritten(struct engine *engine, const struct trace *trace,
 }
 
 static bool came_from_slot(const struct frame *frame) {
-  return !frame->is_made_up && frame->source == SHSTK_SOURCE_UNWIND && !frame->is_restorer;
+  return !frame->is_made_up && frame_was_unwound(frame) && !frame->is_restorer;
 }
 
 static enum unwind_result judge_call(struct site *caller, struct site *callee) {
@@ -178,7 +179,7 @@ enum unwind_result gap_unwind_once(struct unwinder *unwinder, struct engine *eng
 void gap_drop_doubtful_frames(struct engine *engine, struct trace *trace, size_t first) {
   for (size_t i = first; i < trace->frames.count; i++) {
     const struct frame *frame = &trace->frames.items[i];
-    if (!came_from_slot(frame) || !frame[-1].site->has_rules)
+    if (!came_from_slot(frame) || !site_is_described(frame[-1].site))
       continue;
     enum link link = callers_link(frame->site, frame[-1].site);
     if (link < LINK_POSSIBLE || (link == LINK_POSSIBLE && may_be_overwritten(engine, trace, frame)))

@@ -97,7 +97,7 @@ uint64_t recover_frame_pointer(struct engine *engine, const struct trace *trace,
                                const struct gap *gap) {
   const struct frame *frame = trace_last_frame(trace);
   if (!gap->is_open || frame->site->exact || frame->gap_before || trace->frames.count < 2 ||
-      !frame[-1].cfa || !site_is_based_on(frame->site, REGISTER_FP) ||
+      !frame[-1].cfa || !site_counts_from(frame->site, REGISTER_FP) ||
       site_facts(frame->site)->frame_size)
     return 0;
   uint64_t slot = frame_return_slot(frame - 1), found = 0;

@@ -90,7 +90,7 @@ static double stale_chance(struct engine *engine, const struct survivor *survivo
   return is_direct ? chance : chance * weigh_pointer(engine, survivor);
 }
 
-static bool saves_register_at(const struct site *site, uint64_t cfa, uint64_t address) {
+static bool saves_register_at(struct site *site, uint64_t cfa, uint64_t address) {
   struct sym_caller caller = site_saved_registers(site, site->exact ? 0 : cfa);
   ARRAY_FOR_EACH (slot, caller.saved_at, MAX_REGISTERS)
     if (*slot == address)

@@ -47,7 +47,8 @@ static bool step_out(struct engine *engine, const struct survivor *anchor, struc
                      struct registers *registers, uint64_t *slot, enum link *link) {
   *slot = 0;
   *link = LINK_POSSIBLE;
-  if ((*site)->has_rules && (*site)->rules.signal_frame) {
+  if ((*site)->has_rules ? (*site)->rules.signal_frame
+                         : site_lacks_cfi(*site) && (*site)->exact && site_is_restorer(*site)) {
     if (!step_over_signal(engine, registers, registers))
       return false;
     *site = sites_get(&engine->sites, registers->value[REGISTER_PC], true);
@@ -166,8 +167,8 @@ static bool test_unwinding(struct engine *engine, const struct survivors *surviv
   struct site *site = survivor->site;
   if (survivor->is_entry)
     return true;
-  bool size_varies = site->has_rules && !site->exact && !site_is_based_on(site, REGISTER_SP) &&
-                     !site_facts(site)->frame_size;
+  bool size_varies = site_is_described(site) && !site->exact &&
+                     !site_counts_from(site, REGISTER_SP) && !site_facts(site)->frame_size;
   if (size_varies)
     survivor->frame_pointer = find_frame_pointer(engine, survivors, survivor);
   const struct call_site *call = engine->target->arch->pushed_by_call ? NULL : call_before(site);

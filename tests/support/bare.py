@@ -1,0 +1,92 @@
+"""Copies of a core's files with no CFI, no other unwind table and no symbol, as a sysroot.
+
+Each gets a new build ID, in the core too, so that no tool finds an installed debug file for it.
+"""
+
+import mmap
+import os
+import re
+import shutil
+import struct
+from pathlib import Path
+
+from support.cores import FILE_HEADER, NT_FILE, SEGMENT_HEADER, Core
+from support.recovery import shstk_bt
+from support.recovery_stops import Stop, stops_of
+from support.tools import run
+
+SECTION_HEADER = struct.Struct("<IIQQQQIIQQ")
+TELLING_SECTIONS = (
+    *(b".eh_frame", b".sframe", b".gcc_except_table"),
+    *(b".symtab", b".strtab", b".dynsym", b".debug", b".gnu_debug"),
+)
+PT_GNU_EH_FRAME, PT_GNU_SFRAME = 0x6474E550, 0x6474E554
+SHT_PROGBITS = 1
+BUILD_ID_NOTE = re.compile(rb"\x04\0\0\0[\x08\x10\x14]\0\0\0\x03\0\0\0GNU\0")
+
+
+def _change_build_ids(image):
+    for at in [note.end() for note in BUILD_ID_NOTE.finditer(image)]:
+        image[at] ^= 0xFF
+
+
+def make_bare(original, copy):
+    """Every address and file offset stays."""
+    image = bytearray(Path(original).read_bytes())
+    header = FILE_HEADER.unpack_from(image)
+    for at in range(header[5], header[5] + header[10] * SEGMENT_HEADER.size, SEGMENT_HEADER.size):
+        if SEGMENT_HEADER.unpack_from(image, at)[0] in (PT_GNU_EH_FRAME, PT_GNU_SFRAME):
+            image[at : at + SEGMENT_HEADER.size] = bytes(SEGMENT_HEADER.size)
+    places = [header[6] + index * SECTION_HEADER.size for index in range(header[12])]
+    names = SECTION_HEADER.unpack_from(image, places[header[13]])[4]
+    for at in places:
+        name, _, flags, address, offset, size, *_ = SECTION_HEADER.unpack_from(image, at)
+        if image.startswith(TELLING_SECTIONS, names + name):
+            image[offset : offset + size] = bytes(size)
+            SECTION_HEADER.pack_into(image, at, 0, SHT_PROGBITS, flags, address, offset, *[0] * 5)
+    _change_build_ids(image)
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    copy.write_bytes(image)
+
+
+def mapped_files(core):
+    note = Core.read(core).note(NT_FILE).data
+    (count,) = struct.unpack_from("<Q", note)
+    return {Path(os.fsdecode(bytes(name))) for name in note[16 + 24 * count :].split(b"\0") if name}
+
+
+def make_bare_core(core, copy, root):
+    """Copies the core, and fills `root` with the ELF files that it names."""
+    for path in mapped_files(core):
+        bare = root / path.relative_to("/")
+        if not bare.exists() and path.is_file():
+            with open(path, "rb") as file:
+                if file.read(4) == b"\x7fELF":
+                    make_bare(path, bare)
+    run("cp", "--sparse=always", core, copy)
+    with open(copy, "r+b") as file, mmap.mmap(file.fileno(), 0) as image:
+        _change_build_ids(image)
+    return copy
+
+
+def root_of(stop):
+    return stop.folder / "root"
+
+
+def bare_stops_of(name, count):
+    """As stops_of, and kept with those. Read them with the files under root_of."""
+    originals = stops_of(name, count)
+    folder = originals[0].folder / "bare"
+    stops = [Stop(name, stop.number, folder) for stop in originals]
+    if not (folder / "program").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        for original, stop in zip(originals, stops, strict=True):
+            make_bare_core(original.core, stop.core, root_of(stop))
+            shutil.copy(original.core.with_suffix(".json"), folder)
+        (folder / "program").symlink_to(root_of(stop) / original.executable.relative_to("/"))
+    return stops
+
+
+def shstk_bt_bare(core, stop):
+    return shstk_bt(core, stop, "--sysroot", root_of(stop))
