@@ -20,15 +20,16 @@ from statistics import geometric_mean, median
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from support.compilers import SHSTK_CC
-from support.real_programs import REAL_PROGRAMS, STEP_TIMEOUT
+from support.real_programs import REAL_PROGRAMS, SHARED_LUA, STEP_TIMEOUT
 from support.tools import BUILD, need, run
 
 ROUNDS, QUICK_ROUNDS = 15, 9
 PARALLEL_BUILDS = 2
 PLAIN, OURS, PREVIOUS = "plain", "shstk-cc", "previous"
 ENVIRONMENT = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
-# Every program with GCC, and those that build quickly with Clang too.
-PLAN = {"gcc": list(REAL_PROGRAMS), "clang": ["lua", "jq"]}
+PROGRAMS = {**REAL_PROGRAMS, SHARED_LUA.name: SHARED_LUA}
+# Each of these gets a table and a mean of its own.
+PLAN = [("gcc", list(REAL_PROGRAMS)), ("gcc", [SHARED_LUA.name]), ("clang", list(REAL_PROGRAMS))]
 
 
 @dataclass
@@ -200,23 +201,23 @@ def report(compiler, results):
 
 def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("programs", nargs="*", help=f"some of: {' '.join(REAL_PROGRAMS)}")
+    parser.add_argument("programs", nargs="*", help=f"some of: {' '.join(PROGRAMS)}")
     parser.add_argument("--quick", action="store_true", help="only plain and shstk-cc builds")
     parser.add_argument("--compiler", help="only this C compiler, such as clang-19")
     parser.add_argument("--rounds", type=int, help="how often to run each workload")
     options = parser.parse_args()
-    if unknown := [name for name in options.programs if name not in REAL_PROGRAMS]:
-        parser.error(f"there is no {', '.join(unknown)}; choose from {' '.join(REAL_PROGRAMS)}")
+    if unknown := [name for name in options.programs if name not in PROGRAMS]:
+        parser.error(f"there is no {', '.join(unknown)}; choose from {' '.join(PROGRAMS)}")
     return options
 
 
 def plan(options):
-    """The names of the programs that each compiler builds."""
-    wanted = options.programs or list(REAL_PROGRAMS)
+    """Each table's compiler, and the names of its programs."""
     if options.compiler or options.quick:
-        return {options.compiler or "gcc": wanted}
-    chosen = {cc: [name for name in names if name in wanted] for cc, names in PLAN.items()}
-    return {cc: names for cc, names in chosen.items() if names}
+        return [(options.compiler or "gcc", options.programs or list(REAL_PROGRAMS))]
+    wanted = options.programs or list(PROGRAMS)
+    chosen = [(cc, [name for name in names if name in wanted]) for cc, names in PLAN]
+    return [(cc, names) for cc, names in chosen if names]
 
 
 def main(options):
@@ -224,8 +225,8 @@ def main(options):
     method = measure_quickly if options.quick else measure
     print(f"Processor time over a plain `-O2` build, the median of {rounds} rounds.", end=" ")
     print("Means are geometric.", flush=True)
-    for compiler, names in plan(options).items():
-        programs = [REAL_PROGRAMS[name] for name in names]
+    for compiler, names in plan(options):
+        programs = [PROGRAMS[name] for name in names]
         for program in programs:
             program.files()  # Fetching them is no part of a build's time.
         report(compiler, [method(program, compiler, rounds) for program in programs])

@@ -69,6 +69,19 @@ class Lua(Program):
         }
 
 
+class SharedLua(Lua):
+    """All but the main program is in a shared library."""
+
+    name = "shared-lua"
+    title = "Lua as a shared library"
+
+    def commands(self, folder, cc, compile_flags=(), link_flags=()):
+        *steps, link = super().commands(folder, cc, ["-fPIC", *compile_flags], link_flags)
+        main, library = (Path(folder).resolve() / name for name in ("lua.o", "liblua.so"))
+        shared = [*(word for word in link[:-1] if word != main), library, "-shared"]
+        return [*steps, shared, [*cc, *compile_flags, main, library, *link[-2:]]]
+
+
 class Jq(Program):
     """Built without its configure script, so that the time of a build is the compiler's."""
 
@@ -163,3 +176,4 @@ def _statements(count):
 
 
 REAL_PROGRAMS = {program.name: program for program in (Lua(), Jq(), Sqlite(), Cxx())}
+SHARED_LUA = SharedLua()

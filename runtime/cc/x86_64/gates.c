@@ -7,6 +7,7 @@
 
 /* A register that must be saved goes to the far end of the red zone, as a hook's do. */
 #define FIRST_SPILL (-128)
+/* A gate needs this many registers. One that pops is shorter with one more, if that is dead. */
 #define SCRATCH_COUNT 2
 
 #define TRASH 0x5ca1ab1e
@@ -36,7 +37,11 @@ static bool is_frameless(const struct frame_rules *rules) {
   return rules->base == RSP && rules->offset == sizeof(uint64_t);
 }
 
-static void choose(struct scratch scratch, struct choice choices[SCRATCH_COUNT]) {
+/* Returns whether there is one more. */
+static bool choose(struct scratch scratch, struct choice choices[SCRATCH_COUNT + 1]) {
+  /* An address takes one more byte with each of the last three as its base. */
+  static const int preferred[] = {RAX, RBX, RCX, RDX, RSI, RDI, R8, R9,
+                                  R10, R11, R14, R15, RBP, R13, R12};
   const struct {
     register_set set;
     enum way way;
@@ -45,16 +50,18 @@ static void choose(struct scratch scratch, struct choice choices[SCRATCH_COUNT])
                 {(REGISTER(R10) | REGISTER(R11)) & ~scratch.dead, SPILL}};
   int count = 0;
   ARRAY_FOR_EACH (offer, offers + 0, ARRAY_LENGTH(offers)) {
-    for (int number = 0; number < GENERAL_COUNT && count < SCRATCH_COUNT; number++)
-      if (offer->set & REGISTER(number))
-        choices[count++] = (struct choice){number, offer->way};
+    ARRAY_FOR_EACH (number, preferred + 0, ARRAY_LENGTH(preferred)) {
+      if (offer->set & REGISTER(*number) && count < SCRATCH_COUNT + (offer->way == TAKE))
+        choices[count++] = (struct choice){*number, offer->way};
+    }
   }
+  return count > SCRATCH_COUNT;
 }
 
-int gate_cost(struct scratch scratch, const struct frame_rules *rules) {
-  struct choice choices[SCRATCH_COUNT];
-  choose(scratch, choices);
-  return (int)(choices[0].way + choices[1].way) + !is_frameless(rules);
+int gate_cost(bool pushes, struct scratch scratch, const struct frame_rules *rules) {
+  struct choice choices[SCRATCH_COUNT + 1];
+  bool has_more = choose(scratch, choices);
+  return (int)(choices[0].way + choices[1].way) + (pushes ? !is_frameless(rules) : !has_more);
 }
 
 /* Where a word of the frame lies as the gate's code runs, given its distance from the CFA. */
@@ -85,20 +92,22 @@ static void restore(FILE *out, const struct gate *gate, const struct choice *cho
   }
 }
 
-/* Writes instructions, one to a line. In them A and B stand for the two registers, R for the return
- * address in its slot, and S for the label of the stub. */
+/* Writes instructions, one to a line. In them A, B and C stand for the registers, R for the return
+ * address in its slot, S for the label of the stub, and L for another label of the gate's own. */
 static void write_code(FILE *out, const struct gate *gate, const struct choice *choices,
                        const char *code) {
   struct place slot = in_frame(gate, -(long)sizeof(uint64_t));
   for (const char *at = code; *at; at++) {
-    if (at == code || at[-1] == '\n')
+    if ((at == code || at[-1] == '\n') && *at != 'L')
       putc('\t', out);
-    if (*at == 'A' || *at == 'B')
+    if (*at >= 'A' && *at <= 'C')
       fprintf(out, "%%%s", register_name(choices[*at - 'A'].number));
     else if (*at == 'R')
       fprintf(out, "%ld(%%%s)", slot.offset, register_name(slot.base));
     else if (*at == 'S')
       fprintf(out, ".Lshstk_slow%u", gate->number);
+    else if (*at == 'L')
+      fprintf(out, ".Lshstk_last%u", gate->number);
     else
       putc(*at, out);
   }
@@ -107,36 +116,48 @@ static void write_code(FILE *out, const struct gate *gate, const struct choice *
 #define TEXT(number) #number
 #define TEXT_OF(macro) TEXT(macro)
 
-/* Leaves the top's place in A, and the top in B. */
-static const char load_top[] = "movq shstk_soft_offset(%rip), A\n"
-                               "testq A, A\n"
-                               "je S\n"
-                               "movq %fs:(A), B\n";
+// clang-format off
+/* The top is loaded and stored, and not changed in place: the next gate then gets it sooner. */
+#define LOAD_OFFSET "movq shstk_soft_offset(%rip), A\n"
+#define LOAD_TOP(without)                                                                          \
+  LOAD_OFFSET "testq A, A\n"                                                                       \
+              "je " without "\n"                                                                   \
+              "movq %fs:(A), B\n"
 
-#define STOP_AT_PAGE "testq $" TEXT_OF(SOFT_PAGE_BYTES) " - 1, B\nje S\n"
+/* The first two tests reach the stub by way of the last, which is taken on "equal" too. A short jump
+ * serves for that. The slot's address has no register until the top has moved, so the entry is
+ * written before it is compared with the one before. */
+#define PUSH(slot_to_register, slot)                                                               \
+  LOAD_TOP("L")                                                                                    \
+  "testq $" TEXT_OF(SOFT_PAGE_BYTES) " - 1, B\n"                                                   \
+  "je L\n"                                                                                         \
+  "addq $16, B\n"                                                                                  \
+  "movq B, %fs:(A)\n"                                                                              \
+  "movq R, A\n"                                                                                    \
+  "movq A, -16(B)\n"                                                                               \
+  slot_to_register                                                                                 \
+  "movq " slot ", -8(B)\n"                                                                         \
+  "cmpq " slot ", -24(B)\n"                                                                        \
+  "L:\n"                                                                                           \
+  "jle S\n"
 
-static const char push_frameless[] = STOP_AT_PAGE "cmpq %rsp, -8(B)\n"
-                                                  "jle S\n"
-                                                  "addq $16, %fs:(A)\n"
-                                                  "movq R, A\n"
-                                                  "movq A, (B)\n"
-                                                  "movq %rsp, 8(B)\n";
+/* The difference of the two addresses is the 0 that clears the entry. */
+#define POP(third, offset_again)                                                                   \
+  LOAD_TOP("S")                                                                                    \
+  "movq R, " third "\n"                                                                            \
+  "subq -16(B), " third "\n"                                                                       \
+  "jne S\n"                                                                                        \
+  "movq " third ", -8(B)\n"                                                                        \
+  offset_again                                                                                     \
+  "subq $16, B\n"                                                                                  \
+  "movq B, %fs:(A)\n"
+// clang-format on
 
-/* The slot's address has no register until the top has moved, so the comparison comes last. */
-static const char push_in_frame[] = STOP_AT_PAGE "addq $16, %fs:(A)\n"
-                                                 "movq R, A\n"
-                                                 "movq A, (B)\n"
-                                                 "leaq R, A\n"
-                                                 "movq A, 8(B)\n"
-                                                 "cmpq A, -8(B)\n"
-                                                 "jle S\n";
-
-static const char pop[] = "movq -16(B), B\n"
-                          "cmpq B, R\n"
-                          "jne S\n"
-                          "movq %fs:(A), B\n"
-                          "movq $0, -8(B)\n"
-                          "subq $16, %fs:(A)\n";
+static const char *code_for(const struct gate *gate, bool has_third) {
+  if (gate->pushes)
+    return is_frameless(gate->rules) ? PUSH("", "%rsp") : PUSH("leaq R, A\n", "A");
+  return has_third ? POP("C", "") : POP("A", LOAD_OFFSET);
+}
 
 /* The hook learns where the slot is from the nop. That has a fixed length, so it is given as bytes.
  */
@@ -161,14 +182,10 @@ void gate_write(FILE *out, const struct gate *gate) {
     trash(out, gate);
   if (gate->is_rare)
     return call_hook(out, gate);
-  struct choice choices[SCRATCH_COUNT];
-  choose(gate->scratch, choices);
+  struct choice choices[SCRATCH_COUNT + 1];
+  bool has_third = choose(gate->scratch, choices);
   save(out, gate, choices);
-  write_code(out, gate, choices, load_top);
-  write_code(out, gate, choices,
-             !gate->pushes               ? pop
-             : is_frameless(gate->rules) ? push_frameless
-                                         : push_in_frame);
+  write_code(out, gate, choices, code_for(gate, has_third));
   restore(out, gate, choices);
 }
 
@@ -177,7 +194,7 @@ void gate_write_end(FILE *out, const struct gate *gate) {
 }
 
 void gate_open_stub(FILE *out, const struct gate *gate) {
-  struct choice choices[SCRATCH_COUNT];
+  struct choice choices[SCRATCH_COUNT + 1];
   choose(gate->scratch, choices);
   fprintf(out, ".Lshstk_slow%u:\n", gate->number);
   restore(out, gate, choices);

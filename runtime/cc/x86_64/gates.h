@@ -21,7 +21,7 @@ bool gate_can_find_slot(const struct frame_rules *rules);
 
 /* For choosing between places: what a gate must do there beyond the least, in rough instructions.
  */
-int gate_cost(struct scratch scratch, const struct frame_rules *rules);
+int gate_cost(bool pushes, struct scratch scratch, const struct frame_rules *rules);
 
 void gate_write(FILE *out, const struct gate *gate);
 void gate_write_end(FILE *out, const struct gate *gate);

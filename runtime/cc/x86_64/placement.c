@@ -241,8 +241,8 @@ static void sink_first_push(const struct placer *placer) {
   for (struct node *node = first;
        graph_runs_straight_on(node) && !(*facts_of(placer, node) & NEEDS); node++)
     if (can_have_gate(placer->graph, node + 1) &&
-        gate_cost(node[1].scratch, node[1].instruction->rules) <
-            gate_cost(best->scratch, best->instruction->rules))
+        gate_cost(true, node[1].scratch, node[1].instruction->rules) <
+            gate_cost(true, best->scratch, best->instruction->rules))
       best = node + 1;
   for (struct node *node = first; node < best; node++)
     node->has_entry = false;

@@ -131,8 +131,8 @@ static const struct node *find_last_pops(const struct edits *edits, const struct
        node->instruction->effects.pops && !node->instruction->is_glued;
        node--) {
     scratch.dead |= scratch_popped(node);
-    if (gate_cost(scratch, exit->instruction->rules) <
-        gate_cost(gate->scratch, exit->instruction->rules)) {
+    if (gate_cost(false, scratch, exit->instruction->rules) <
+        gate_cost(false, gate->scratch, exit->instruction->rules)) {
       first = node;
       gate->scratch = scratch;
       gate->pops_after = (int)(exit - node);

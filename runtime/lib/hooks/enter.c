@@ -17,7 +17,7 @@ static struct soft_stack *stack_for_entry(void) {
 static soft_entry *drop_dead_entries(struct soft_stack *stack, uintptr_t slot, uint64_t address,
                                      uintptr_t cfa) {
   soft_entry *top = soft_top(stack);
-  /* Some gates write their entry before they compare it with the one before. */
+  /* On x86-64 a gate writes its entry before it compares it with the one before. */
   if (top[-1].slot == slot && top[-1].return_address == address)
     shstk_soft_drop_to(stack, --top);
   soft_entry *live = shstk_soft_live_top(stack, cfa);
