@@ -69,7 +69,7 @@ struct frame {
   enum shstk_source source;
   enum placement placement;
   bool is_restorer; // a signal trampoline: the next frame was interrupted
-  bool is_made_up;  // Go's runtime made up its call, so its code has none
+  bool is_made_up;  // its call was made up, and is not in its code
   bool gap_before;
   bool in_hook;     // it had called a software stack's hook, whose frames are left out
   bool abandoned;   // by a jump that left the shadow stack as it was; ends among the candidates

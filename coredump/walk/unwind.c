@@ -1,7 +1,7 @@
 #include "coredump/walk/unwind.h"
 
 #include "common/array.h"
-#include "coredump/walk/go.h"
+#include "coredump/walk/made_up_calls.h"
 
 enum {
   MAX_LANDING_CALLS = 2, // libgcc's helper that copies the registers, and memcpy
@@ -128,7 +128,7 @@ enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
   if (!modules_find(&engine->modules, step.found - 1) &&
       !code_is_trampoline(&engine->modules, step.found))
     return modules_hold_code(&engine->modules, step.found) ? UNWIND_NO_RULES : UNWIND_BAD_ADDRESS;
-  struct site *made_up = go_made_up_caller(engine, site, &step);
+  struct site *made_up = made_up_caller(engine, site, &step);
   if (!made_up && !sites_could_return_to(&engine->sites, step.found))
     return UNWIND_BAD_ADDRESS;
   bool by_code = site_lacks_cfi(site);

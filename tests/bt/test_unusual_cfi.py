@@ -40,6 +40,13 @@ def test_the_call_that_go_makes_up_to_preempt(go_program, tmp_path):
     assert ["runtime.asyncPreempt2", "runtime.asyncPreempt", "main.spin", *GO_CALLERS] in chains
 
 
+def test_a_return_address_that_assembly_code_supplies(dump, tmp_path):
+    program = compile_program("bt/pushed_return.c", tmp_path / "program", "-O1")
+    (thread,) = trace(dump(program))["threads"]
+    assert functions(thread["frames"])[:3] == ["crash", "pretend_to_call", "main"]
+    assert thread["check"]["verdict"] == "unknown"
+
+
 @pytest.mark.only("aarch64")
 @pytest.mark.parametrize("length", [16, 64])
 def test_frames_that_hold_scalable_vectors(machine, tmp_path, length):
