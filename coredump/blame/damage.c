@@ -43,6 +43,7 @@ static uint64_t find_end(const struct damaged_frame *damaged, const struct trace
   bool is_filling = !highest->found || overwrite_shows_in(damaged->engine, highest->address);
   bool lone_write = !trace->suspect.found && damaged->damage.slot_count == 1;
   bool ends_in_slot = highest->expected && (highest->found ^ highest->expected) >> 32 == 0;
+  ends_in_slot |= overwrite_ends_string(highest->found);
   if (limit <= slot_end || ends_in_slot || (lone_write && !is_filling))
     return slot_end;
   uint64_t end = overwrite_find_end(damaged->engine, highest->address, limit);

@@ -17,4 +17,7 @@ bool overwrite_is_text(struct engine *engine, uint64_t address);
 // Whether an overwrite shows in both words below the slot.
 bool overwrite_leads_up_to(struct engine *engine, uint64_t slot);
 
+// Whether the word is text with its terminator in the last byte.
+bool overwrite_ends_string(uint64_t word);
+
 #endif

@@ -137,6 +137,25 @@ def test_a_caller_of_code_without_cfi(gdb, crashes):
     assert bt_names(shown) == ["crash_here", "callback", "without_rules", "no_rules", "main"]
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_stack_with_no_cfi_and_no_shadow_stack(gdb, dump, tmp_path, compiler):
+    flags = "-O2", "-g0", "-fno-asynchronous-unwind-tables", "-fno-optimize-sibling-calls"
+    crash = compile_program("gdb/intact.c", tmp_path / "crash", *flags, compiler=compiler)
+    core, chain = dump(crash), ["crash", "handler", "realigned", "jumps", "main"]
+
+    def own_names(shown):
+        return [name for name in bt_names(shown) if name in chain]
+
+    start, shown = debug(gdb, ["bt"], crash, core)
+    assert STEPPED_IN in start
+    assert own_names(shown) == chain
+    assert bt_names(shown)[-3:] == chain[-3:]
+    if compiler == "gcc":  # GDB 18 guesses right for Clang's code.
+        assert bt_names(shown) != bt_names(debug(gdb, ["bt"], crash, core, before=OFF)[1])
+    live = debug(gdb, ["handle SIGUSR1 nostop", "run", "bt"], crash)[-1]
+    assert bt_names(live) == bt_names(shown)
+
+
 @NEEDS_SLOT_ABOVE
 @pytest.mark.parametrize("is_live", [False, True])
 def test_through_the_machine_interface(gdb, crashes, program, is_live):

@@ -107,7 +107,7 @@ def test_the_unwinder_reads_a_variable_above_the_damage(gdb, crashes, build):
         gdb, commands, crash.program, crash.core, before=["set shstk-unwind off"]
     )
     assert "text_overflow" not in bt_names(before)
-    assert re.search(rf"covers frames? #{bt_names(after).index('read_name')} \(read_name", notice)
+    assert f"covers frame #{bt_names(after).index('read_name')} (read_name)" in notice
     assert bt_names(after)[-3:] == ["read_name", "text_overflow", "main"]
     assert variables == "order_number = 4711\n"
     assert bt_names(again) == bt_names(before)
