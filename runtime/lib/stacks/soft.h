@@ -157,7 +157,12 @@ void shstk_soft_drop_to(struct soft_stack *stack, soft_entry *top);
 void shstk_soft_keep_unwritten(struct soft_stack *stack, soft_entry *top);
 
 /* Whether code that runs at `sp` has left the call that has this slot behind. */
-bool shstk_soft_is_abandoned(uintptr_t slot, uintptr_t sp);
+ALWAYS_INLINE bool soft_is_abandoned(uintptr_t slot, uintptr_t sp) {
+  if (!shstk_self.signal_stack && !shstk_self.alternate_size)
+    return slot < sp;
+  int level = stack_level(slot), present = stack_level(sp);
+  return level == present ? slot < sp : level > present;
+}
 
 /* Where the top would be without the entries that code running at `sp` has left behind. It allows
  * for a handler on a higher stack, so no jump need have been seen. */

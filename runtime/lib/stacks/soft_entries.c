@@ -18,11 +18,6 @@ static void refresh_alternate_stack(void) {
   }
 }
 
-bool shstk_soft_is_abandoned(uintptr_t slot, uintptr_t sp) {
-  int level = stack_level(slot), present = stack_level(sp);
-  return level == present ? slot < sp : level > present;
-}
-
 soft_entry *shstk_soft_find_top(const struct soft_stack *stack) {
   soft_entry *top = stack->parked_top;
   while (top > stack->shared.first && !top[-1].slot)
@@ -49,7 +44,7 @@ void shstk_soft_keep_unwritten(struct soft_stack *stack, soft_entry *top) {
 /* An unwritten entry that is older than all the abandoned ones stays: its gate will go on. */
 static soft_entry *live_top(const struct soft_stack *stack, soft_entry *top, uintptr_t sp) {
   FOR_EACH_SOFT_ENTRY (entry, stack, top) {
-    if (!shstk_soft_is_abandoned(soft_slot(entry), sp))
+    if (!soft_is_abandoned(soft_slot(entry), sp))
       break;
     top = entry;
   }
@@ -70,7 +65,7 @@ void shstk_soft_jump(struct soft_stack *stack, uintptr_t sp) {
   /* A jump out of a handler leaves behind the gate or the capture that the signal interrupted. */
   soft_entry *newest = soft_newest(stack, live_top(stack, soft_top(stack), sp));
   shstk_soft_drop_to(stack, newest ? newest + 1 : stack->shared.first);
-  if (stack->memo.writer_sp && shstk_soft_is_abandoned(stack->memo.writer_sp, sp))
+  if (stack->memo.writer_sp && soft_is_abandoned(stack->memo.writer_sp, sp))
     stack->memo.writer_sp = 0;
   stack->shared.mismatch.pc = NULL;
 }

@@ -97,7 +97,7 @@ void shstk_soft_trace(struct soft_stack *stack, struct walk *walk, struct frames
 
 void shstk_soft_trace_entries(const struct soft_stack *stack, uintptr_t sp, struct frames *frames) {
   FOR_EACH_SOFT_ENTRY (entry, stack, soft_top(stack)) {
-    if (frames_room(frames) && !shstk_soft_is_abandoned(soft_slot(entry), sp))
+    if (frames_room(frames) && !soft_is_abandoned(soft_slot(entry), sp))
       frames_add(frames, entry->return_address);
   }
 }

@@ -30,7 +30,7 @@ static bool may_be_return_address(const struct walk *walk) {
 
 static soft_entry *newest_above(const struct tracer *tracer, uintptr_t place) {
   FOR_EACH_SOFT_ENTRY (entry, tracer->stack, tracer->top) {
-    if (!shstk_soft_is_abandoned(soft_slot(entry), place))
+    if (!soft_is_abandoned(soft_slot(entry), place))
       return entry;
   }
   return NULL;
@@ -105,7 +105,7 @@ static soft_entry *cross_gap(struct tracer *tracer, struct progress *progress, e
   if (!soft_is_sure_at(tracer->stack, progress->place))
     return NULL;
   FOR_EACH_SOFT_ENTRY (entry, tracer->stack, tracer->top) {
-    if (shstk_soft_is_abandoned(soft_slot(entry), place))
+    if (soft_is_abandoned(soft_slot(entry), place))
       continue;
     if (progress->is_damaged || !shstk_walk_read(walk, soft_slot(entry), &word) ||
         arch_strip(word) == entry->return_address)
