@@ -32,10 +32,13 @@ static size_t free_room(const struct soft_stack *stack, const soft_entry *top) {
 static void **update_memo(struct soft_stack *stack, struct walk walk) {
   soft_entry *top = soft_top(stack);
   struct frames fresh = {memo_start(stack), free_room(stack, top), .shows_gaps = true};
-  struct tracer tracer = {stack, &walk, &fresh, top, .uses_memo = true, .notes_lengths = true};
+  struct tracer tracer = {
+      stack, &walk, &fresh, .top = top, .uses_memo = true, .notes_lengths = true};
   const soft_entry *reached = shstk_tracer_run(&tracer);
-  /* Entries that the walk has left over are another fiber's, and the memo is theirs. */
-  if (!frames_room(&fresh) || (!reached && tracer.top > stack->shared.first))
+  /* A gap loses registers, so a second one may be the fault of the first, and another walk do
+   * better. Entries that the walk has left over are another fiber's, and the memo is theirs. */
+  if (!frames_room(&fresh) || tracer.gap_count > 1 ||
+      (!reached && tracer.top > stack->shared.first))
     return NULL;
   void **start = (reached ? memo_frames(stack, reached) : memo_end(stack)) - fresh.count;
   memmove(start, fresh.items, fresh.count * sizeof *start);
@@ -89,7 +92,7 @@ void shstk_soft_trace(struct soft_stack *stack, struct walk *walk, struct frames
   bool is_sure = soft_is_sure_at(stack, walk->sp);
   if (is_sure && trace_by_memo(stack, walk, frames))
     return;
-  struct tracer tracer = {stack, walk, frames, soft_top(stack), .uses_memo = is_sure};
+  struct tracer tracer = {stack, walk, frames, .top = soft_top(stack), .uses_memo = is_sure};
   const soft_entry *reached = shstk_tracer_run(&tracer);
   if (reached)
     add_from_memo(frames, memo_frames(stack, reached), memo_end(stack));

@@ -2,6 +2,7 @@
 
 #include "runtime/abi/shstk.h"
 #include "runtime/lib/elf/loaded.h"
+#include "runtime/lib/stacks/home.h"
 #include "runtime/lib/trace/hardware.h"
 #include "runtime/lib/trace/software.h"
 #include "runtime/lib/trace/tracer.h"
@@ -32,6 +33,8 @@ static void note_known_stack(struct walk *walk) {
 /* Walks out of the runtime's own frames, to learn the caller's registers. */
 ALWAYS_INLINE struct walk walk_from_caller(struct caller caller) {
   struct walk walk = walk_from_here();
+  if (!shstk_self.home_high)
+    shstk_home_find();
   note_known_stack(&walk);
   while (walk.sp < caller.sp && shstk_walk_step(&walk) == STEP_RETURN)
     continue;

@@ -96,6 +96,7 @@ static soft_entry *cross_gap(struct tracer *tracer, struct progress *progress, e
   if (progress->is_damaged)
     tracer->frames->count = progress->count;
   frames_add_gap(tracer->frames);
+  tracer->gap_count++;
   /* A stack pointer that points to no memory says nothing of which calls have ended. */
   if (walk->exact && !walk->never_probes && shstk_can_probe() && !shstk_readable(walk->sp)) {
     soft_entry *newest = soft_newest(tracer->stack, tracer->top);
@@ -230,51 +231,73 @@ static bool may_be_plain(const struct walk *walk, const struct progress *progres
          walk->sp < walk->mapped_end;
 }
 
-soft_entry *shstk_tracer_run(struct tracer *tracer) {
+/* A frame in a hole is certain once an entry has confirmed it. But a link register rests on no
+ * older frame, and nor does the context of a signal, unless an overflow has come this way. */
+static void add_unrecorded(struct tracer *tracer, struct progress *progress, enum step step) {
+  const struct walk *walk = tracer->walk;
+  frames_add(tracer->frames, walk->pc);
+  if (progress->steps_since == 1 && (step == STEP_SIGNAL ? !progress->is_damaged : !walk->slot))
+    *progress = (struct progress){tracer->frames->count, walk->sp, 0, progress->is_damaged};
+}
+
+struct move {
+  bool is_last;
+  soft_entry *entry; /* that the walk has come to; null in a hole, where the frame has been added */
+  bool can_be_tagged; /* it is sure to be that of the function that the walk has left */
+};
+
+/* Moves the walk to the next frame. */
+static struct move move_on(struct tracer *tracer, struct progress *progress) {
   struct walk *walk = tracer->walk;
-  struct frames *frames = tracer->frames;
-  struct progress progress = {frames->count, walk->sp, 0, false};
+  struct site site;
+  bool has_cfi = shstk_site_find(walk->pc, walk->exact, &site);
+  bool has_entry = has_cfi && site.plain.has_entry, exact = walk->exact;
+  uintptr_t pc = walk->pc, place = walk->sp ?: progress->place;
+  enum step step = ++progress->steps_since < MOST_STEPS_IN_A_HOLE
+                       ? take_step(tracer, has_cfi ? &site : NULL)
+                       : STEP_BROKEN;
+
+  soft_entry *entry = has_entry ? find_overruling_entry(tracer, &site, step, place) : NULL;
+  if (entry) {
+    progress->is_damaged |= step != STEP_NO_CFI;
+    move_past(walk, entry, &site);
+    return (struct move){.entry = entry, .can_be_tagged = true};
+  }
+  if (step == STEP_RETURN && (entry = find_owned_entry(tracer, pc, exact))) {
+    if (entry->return_address != walk->pc) {
+      progress->is_damaged = true; /* The registers that were saved below it are lost too. */
+      walk_move_to(walk, entry->return_address, walk->sp);
+    }
+    return (struct move){.entry = entry, .can_be_tagged = has_entry};
+  }
+  if (is_at_end(tracer, progress, step))
+    return (struct move){.is_last = true};
+  if (step == STEP_SIGNAL || (step == STEP_RETURN && !has_passed_entry(tracer, progress))) {
+    add_unrecorded(tracer, progress, step);
+    return (struct move){0};
+  }
+  if (!(entry = cross_gap(tracer, progress, step)))
+    return (struct move){.is_last = true};
+  move_past(walk, entry, NULL);
+  return (struct move){.entry = entry, .can_be_tagged = memo_is_tagged(entry)};
+}
+
+soft_entry *shstk_tracer_run(struct tracer *tracer) {
+  const struct frames *frames = tracer->frames;
+  struct progress progress = {frames->count, tracer->walk->sp, 0, false};
   /* The last frame that fits must show by a step of its own that it is one. */
   while (progress.count < frames->max && frames->count <= frames->max) {
-    if (may_be_plain(walk, &progress) && run_while_plain(tracer, &progress))
+    if (may_be_plain(tracer->walk, &progress) && run_while_plain(tracer, &progress))
       return tracer->top - 1;
-    struct site site;
-    bool has_cfi = shstk_site_find(walk->pc, walk->exact, &site);
-    bool has_entry = has_cfi && site.plain.has_entry, exact = walk->exact;
-    uintptr_t pc = walk->pc, place = walk->sp ?: progress.place;
-    enum step step = ++progress.steps_since < MOST_STEPS_IN_A_HOLE
-                         ? take_step(tracer, has_cfi ? &site : NULL)
-                         : STEP_BROKEN;
-    soft_entry *entry = step == STEP_RETURN ? find_owned_entry(tracer, pc, exact) : NULL;
-    soft_entry *presumed = has_entry ? find_overruling_entry(tracer, &site, step, place) : NULL;
-    if (presumed) {
-      progress.is_damaged |= step != STEP_NO_CFI;
-      move_past(walk, entry = presumed, &site);
-    } else if (entry && entry->return_address != walk->pc) {
-      progress.is_damaged = true; /* The registers that were saved below it are lost too. */
-      walk_move_to(walk, entry->return_address, walk->sp);
-    } else if (!entry && is_at_end(tracer, &progress, step)) {
-      return NULL;
-    } else if (step == STEP_SIGNAL ||
-               (step == STEP_RETURN && (entry || !has_passed_entry(tracer, &progress)))) {
-      if (!entry) {
-        frames_add(frames, walk->pc);
-        /* Neither a signal's context nor a link register rests on an older frame. */
-        if (progress.steps_since == 1 && !walk->slot)
-          progress = (struct progress){frames->count, walk->sp, 0, progress.is_damaged};
-        continue;
-      }
-    } else {
-      if (!(entry = cross_gap(tracer, &progress, step)))
-        return NULL;
-      move_past(walk, entry, NULL);
-      has_entry = memo_is_tagged(entry);
+    struct move move = move_on(tracer, &progress);
+    if (move.is_last)
+      break;
+    if (move.can_be_tagged && tracer->uses_memo && memo_is_tagged(move.entry)) {
+      pass_entries(tracer, move.entry + 1);
+      return move.entry;
     }
-    if (has_entry && tracer->uses_memo && memo_is_tagged(entry)) {
-      pass_entries(tracer, entry + 1);
-      return entry;
-    }
-    take_entry(tracer, &progress, entry, has_entry);
+    if (move.entry)
+      take_entry(tracer, &progress, move.entry, move.can_be_tagged);
   }
   return NULL;
 }

@@ -14,6 +14,7 @@ struct tracer {
   struct walk *walk;
   struct frames *frames;
   soft_entry *top; /* the entries from here on have been dealt with */
+  unsigned gap_count;
   bool uses_memo;
   bool notes_lengths; /* for each entry that could be tagged, the number of frames before its own */
 };

@@ -168,6 +168,30 @@ CASE(a_handler_sees_the_callers_of_a_smashed_function) {
   CHECK(status_of(run_deep_down) == 0);
 }
 
+FRAME static void smash_in_handler(int number) {
+  (void)number;
+  char buffer[16];
+  expected_count = (size_t)backtrace(expected, MOST_FRAMES);
+  memset(buffer, 'A', 2 * overrun);
+  __asm__ volatile("" : : "r"(buffer) : "memory");
+  static void *frames[MOST_FRAMES];
+  size_t count = shstk_capture(frames, MOST_FRAMES);
+  for (size_t i = 1; i < count; i++)
+    CHECK(find(expected, expected_count, frames[i]) < expected_count);
+  _exit(count > 6 ? 0 : 1);
+}
+
+FRAME static void raise_signal(void) {
+  handle(SIGUSR1, smash_in_handler, 0);
+  raise(SIGUSR1);
+  NO_TAIL_CALL;
+}
+
+CASE(an_overwritten_signal_context_gives_no_frame) {
+  chosen = raise_signal;
+  CHECK(status_of(run_deep_down) == 0);
+}
+
 static void (*volatile nothing)(void);
 
 FRAME static void call_nothing(void) {
