@@ -196,7 +196,7 @@ cross: ## build everything for AArch64 in build/aarch64/, or only CROSS_GOALS
 
 # The quicker files of each part. None of the tests that `check` takes from them needs an emulator.
 CHECK_FILES := $(addprefix tests/,test_units.py test_layers.py install/test_abi.py library triage log \
-  $(patsubst %,bt/test_%.py,causes damage gaps intact live recovered_reports stored_formats) \
+  $(patsubst %,bt/test_%.py,causes damage gaps generated_names intact live recovered_reports stored_formats) \
   $(patsubst %,cc/test_%.py,launcher linking registers) \
   $(patsubst %,gdb/test_%.py,on_cores on_processes) \
   $(patsubst %,run/test_%.py,check launch) \

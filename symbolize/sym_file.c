@@ -143,6 +143,14 @@ const struct build_id *sym_file_build_id(const struct sym_file *file) {
   return &file->program.binary->build_id;
 }
 
+int64_t sym_file_time(const struct sym_file *file) {
+  return file->program.binary->status.st_mtime;
+}
+
+bool sym_file_find_variable(const struct sym_file *file, const char *name, uint64_t *address) {
+  return binary_find_variable(file->program.binary, name, address);
+}
+
 Dwarf_CFI *sym_file_eh_frame(struct sym_file *file) {
   if (!file->eh_frame_read && !file->lacks_code)
     file->eh_frame = dwarf_getcfi_elf(file->program.binary->elf);

@@ -27,6 +27,9 @@ void symbolizer_set_warnings(struct symbolizer *symbolizer, struct warnings *war
 // For the messages of all who use this symbolizer.
 const struct remedies *symbolizer_remedies(const struct symbolizer *symbolizer);
 
+// NULL where there is none.
+const char *symbolizer_sysroot(const struct symbolizer *symbolizer);
+
 // Opens a source file in the sysroot, or else on this machine. Returns the descriptor of a regular
 // file, or -1; never blocks.
 int symbolizer_open_source(struct symbolizer *symbolizer, const char *path);
@@ -71,6 +74,12 @@ struct span sym_file_contents(const struct sym_file *file, uint64_t file_offset,
 bool sym_file_is_signal_trampoline(const struct sym_file *file, uint64_t address);
 
 const struct build_id *sym_file_build_id(const struct sym_file *file);
+
+// When the file was last written, in seconds since 1970; 0 for an image.
+int64_t sym_file_time(const struct sym_file *file);
+
+// By the file's own symbols. No debug file is sought.
+bool sym_file_find_variable(const struct sym_file *file, const char *name, uint64_t *address);
 
 struct sym_location {
   const char *function;    // demangled; or NULL

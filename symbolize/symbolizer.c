@@ -74,6 +74,10 @@ const struct remedies *symbolizer_remedies(const struct symbolizer *symbolizer) 
   return symbolizer->options.remedies;
 }
 
+const char *symbolizer_sysroot(const struct symbolizer *symbolizer) {
+  return symbolizer->options.sysroot;
+}
+
 int symbolizer_open_source(struct symbolizer *symbolizer, const char *path) {
   const char *root = symbolizer->options.sysroot;
   AUTO_FREE char *in_root = root ? path_in_root(root, path) : NULL;

@@ -82,6 +82,24 @@ static bool ends_backtrace(const struct trace *trace, size_t index) {
          frame->slots[SHSTK_SLOT_RETURN_ADDRESS].state == SLOT_LOST;
 }
 
+// A debugger would make frames up from generated code without CFI. So it is led to the next frame
+// whose place is known, even over a gap, and is stopped where there is none.
+static void lead_through_generated(const struct trace *trace, const struct frame *frame,
+                                   struct hint *hint) {
+  const struct frame *caller = frame + 1, *end = trace->frames.items + trace->frames.count;
+  while (caller < end && !frame_knows(caller, REGISTER_SP))
+    caller++;
+  hint->is_precaution = false;
+  hint->function = frame->site->pc;
+  hint->ends_backtrace = caller == end;
+  hint->needs_help = caller < end;
+  if (hint->ends_backtrace)
+    return;
+  hint->skips_frames = caller > frame + 1 || caller->gap_before;
+  hint->caller = frame_registers(caller);
+  register_set(&hint->caller, REGISTER_PC, pc_for_debugger(trace, caller));
+}
+
 struct hint hint_for_frame(struct engine *engine, const struct trace *trace, size_t index) {
   const struct frame *frame = &trace->frames.items[index];
   engine->target->vector_words = trace->thread->vector_words;
@@ -113,6 +131,9 @@ struct hint hint_for_frame(struct engine *engine, const struct trace *trace, siz
       trace->verdict != SHSTK_VERDICT_DAMAGED && (hint.ends_backtrace || may_manage);
   if (hint.needs_help || hint.ends_backtrace)
     hint.function = site_facts(frame->site)->range.start ?: frame->site->pc;
+  if (site_is_generated(frame->site) && !frame->site->has_rules && !frame->is_restorer &&
+      frame_knows(frame, REGISTER_SP) && !frame_is_damaged(frame))
+    lead_through_generated(trace, frame, &hint);
   return hint;
 }
 

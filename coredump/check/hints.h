@@ -15,7 +15,7 @@ struct hint {
   bool is_precaution;      // either flag is set, though the debugger may know better
   struct tail_calls tail_calls; // between the frame and its caller, where `needs_help`
   bool overwritten;
-  bool deduced, has_other_pcs, is_wild_return;
+  bool deduced, has_other_pcs, is_wild_return, skips_frames;
 };
 
 // Whether this frame is only the address that some function returned to, and the next one is that

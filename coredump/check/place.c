@@ -178,10 +178,10 @@ struct placing place_frame(struct placer *placer, size_t index) {
     return found(FOUND_SLOT, &step);
   }
 
-  bool placed =
-      is_stopped_return(placer, index)
-          ? step_from_refusal(placer, &registers, &step)
-          : step_expecting(engine, frame->site, &registers, expected, placer->after_damage, &step);
+  bool placed = is_stopped_return(placer, index)
+                    ? step_from_refusal(placer, &registers, &step)
+                    : step_to_known_caller(engine, frame->site, &registers, expected,
+                                           placer->after_damage, &step);
   if (!placed)
     return search(placer, index);
   step_trace_to_slots(engine, frame->site, frame[1].site, &step);

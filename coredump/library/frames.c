@@ -150,6 +150,7 @@ bool shstk_trace_next_hint(const struct shstk_trace *trace, size_t *cursor,
       .deduced = hint.deduced,
       .has_other_pcs = hint.has_other_pcs,
       .is_wild_return = hint.is_wild_return,
+      .skips_frames = hint.skips_frames,
       .is_precaution = hint.is_precaution,
       .tail_call_count = hint.tail_calls.count,
   };

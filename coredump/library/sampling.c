@@ -269,6 +269,7 @@ static bool check_process(struct sampler *sampler, pid_t pid, struct error *erro
 
 static bool sample(struct sampler *sampler, pid_t pid, struct error *error) {
   sampler->target = sampler->snapshot->analysis->engine.target;
+  sampler->target->is_sampled = true;
   sampler->error = error;
   if (!(sampler->live = live_start(sampler->target, STACK_WINDOW, error)))
     return false;

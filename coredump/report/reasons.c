@@ -198,14 +198,15 @@ static void add_switch_off(struct reason_text *out, const struct shadow *shadow,
 }
 
 static void add_recovery(struct reason_text *out, const struct frames *frames) {
-  bool has_survivors = false, has_deduced = false;
+  bool has_survivors = false, has_deduced = false, has_damage = false;
   ARRAY_FOR_EACH (frame, frames->items, frames->count) {
+    has_damage |= frame_is_damaged(frame);
     has_survivors |= frame->source == SHSTK_SOURCE_SCAN;
     has_deduced |= frame->source == SHSTK_SOURCE_DEDUCED;
   }
   if (has_survivors || has_deduced)
-    add(out, " up to the damage, and then from %s%s%s", has_deduced ? "the program's code" : "",
-        has_deduced && has_survivors ? " and " : "",
+    add(out, " up to the %s, and then from %s%s%s", has_damage ? "damage" : "gap",
+        has_deduced ? "the program's code" : "", has_deduced && has_survivors ? " and " : "",
         has_survivors ? "the return addresses that survive" : "");
 }
 

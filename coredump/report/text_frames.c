@@ -35,6 +35,8 @@ static const char *remark(const struct frame *frame, const struct trace *trace) 
     return " (abandoned by a jump)";
   if (frame->source == SHSTK_SOURCE_SIGNAL_CONTEXT)
     return " (interrupted)";
+  if (frame->source == SHSTK_SOURCE_FRAME_POINTER)
+    return " (by frame pointer)";
   if (frame->source == SHSTK_SOURCE_SCAN)
     return " (found by scanning)";
   if (frame->source == SHSTK_SOURCE_CODE)

@@ -19,6 +19,7 @@ const char *const words_sources[] = {
     [SHSTK_SOURCE_SCAN] = "scan",
     [SHSTK_SOURCE_DEDUCED] = "deduced",
     [SHSTK_SOURCE_CODE] = "code",
+    [SHSTK_SOURCE_FRAME_POINTER] = "frame-pointer",
 };
 
 const char *const words_verdicts[] = {

@@ -2,6 +2,7 @@
 
 #include "coredump/source/anchor.h"
 #include "coredump/source/fibers.h"
+#include "coredump/source/generated.h"
 #include "coredump/source/recovery/diagnosis.h"
 #include "coredump/source/recovery/recover.h"
 #include "coredump/walk/hooks.h"
@@ -13,6 +14,7 @@ struct walker {
   struct trace *trace;
   struct entries entries;
   struct unwinder unwinder;
+  struct crossings crossings;
   struct survivors survivors;      // of the last gap
   const struct survivor *survivor; // the next among them that the walk will come to; or NULL
   bool is_scanning;                // it has resumed at one, and has met no entry since
@@ -161,6 +163,8 @@ static enum unwind_result cross_gap(struct walker *walker, enum unwind_result re
   struct engine *engine = walker->engine;
   struct trace *trace = walker->trace;
   struct entries *entries = &walker->entries;
+  if (result == UNWIND_NO_RULES && generated_add_caller(&walker->crossings, entries))
+    return UNWOUND;
   if (result == UNWIND_BAD_ADDRESS || trace_last_frame(trace)->source == SHSTK_SOURCE_CODE)
     gap_drop_doubtful_frames(engine, trace, entries->last_sure + 1);
   entries_drop_passed(entries, false);
@@ -181,7 +185,10 @@ static enum unwind_result cross_gap(struct walker *walker, enum unwind_result re
     return UNWOUND;
   }
 
-  struct recovery recovery = recover_gap(engine, trace, gap, anchor, entries->after_damage);
+  bool is_generated = gap.is_open && generated_ends_trace(engine, trace);
+  struct recovery recovery = is_generated
+                                 ? recover_beyond_generated(engine, trace, gap, anchor)
+                                 : recover_gap(engine, trace, gap, anchor, entries->after_damage);
   free(walker->survivors.items);
   walker->survivors = recovery.survivors;
   entries->has_seen_damage |= recovery.is_overwritten;
@@ -193,7 +200,7 @@ static enum unwind_result cross_gap(struct walker *walker, enum unwind_result re
   entries_doubt(entries, index);
   if (anchor)
     return use_entry(walker, anchor, recovery.has_gap, recovery.gap_bytes);
-  trace->outer_frames_lost = trace->shadow.kind || recovery.is_overwritten;
+  trace->outer_frames_lost = trace->shadow.kind || recovery.is_overwritten || is_generated;
   return result;
 }
 
@@ -224,6 +231,7 @@ enum unwind_result combine_add_frames(struct engine *engine, struct trace *trace
       result = cross_gap(&walker, result);
   }
   free(walker.survivors.items);
+  free(walker.crossings.items);
   if (trace->shadow.kind)
     explain_ending(&walker, result);
   return result;

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <sys/xattr.h>
 
 enum {
@@ -200,6 +201,9 @@ struct core *core_open(struct target *target, struct input *input, struct error 
   core->target = target;
   core->input = input;
   target->time = read_time(input->fd);
+  struct stat status;
+  if (fstat(input->fd, &status) == 0 && S_ISREG(status.st_mode))
+    target->file_time = status.st_mtime;
   target->memory = (struct target_memory){core_read, core_close, core, NULL};
   return read_core(core, target, error) ? core : NULL;
 }

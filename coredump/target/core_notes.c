@@ -90,6 +90,7 @@ static void read_command(struct core_notes *notes, struct target *target, const 
     return;
   memcpy(&info, note->data, sizeof info);
   target->process_id = info.pid;
+  target->owner = info.uid;
   memcpy(notes->first_name.text, info.name, sizeof info.name);
   size_t length = strnlen(info.arguments, sizeof info.arguments);
   while (length && info.arguments[length - 1] == ' ')

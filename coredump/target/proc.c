@@ -63,8 +63,11 @@ void proc_read_identity(pid_t tid, struct target *target) {
   target_set_landmarks(target, vector,
                        proc_read_start(proc_path(tid, "auxv").text, vector, sizeof vector));
   struct proc_status status;
-  if (proc_read_status(tid, &status))
+  if (proc_read_status(tid, &status)) {
     target->process_id = status.process;
+    target->local_tid = tid;
+    target->owner = status.owner;
+  }
   target->time = time(NULL);
   char *command = target->command;
   size_t size = proc_read_start(proc_path(tid, "cmdline").text, command, sizeof target->command);

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 struct proc_path proc_path(pid_t tid, const char *format, ...) {
@@ -98,4 +99,17 @@ char proc_read_state(pid_t tid) {
   proc_read_start(proc_path(tid, "task/%d/stat", tid).text, text, sizeof text);
   const char *end = strrchr(text, ')');
   return (char)(end && end[1] ? end[2] : 0);
+}
+
+int64_t proc_read_start_time(pid_t pid) {
+  const int fields_after_name = 20;
+  char text[1024];
+  proc_read_start(proc_path(pid, "task/%d/stat", pid).text, text, sizeof text);
+  const char *field = strrchr(text, ')');
+  for (int i = 0; field && i < fields_after_name; i++)
+    field = strchr(field + 1, ' ');
+  struct timespec since_boot;
+  if (!field || clock_gettime(CLOCK_BOOTTIME, &since_boot) != 0)
+    return 0;
+  return time(NULL) - since_boot.tv_sec + strtoll(field, NULL, 10) / sysconf(_SC_CLK_TCK) - 1;
 }

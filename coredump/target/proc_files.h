@@ -44,6 +44,9 @@ bool proc_read_status(pid_t tid, struct proc_status *status);
 // Only the state, which is much cheaper. 0 where there is no such thread.
 char proc_read_state(pid_t tid);
 
+// When the process was forked, in seconds since 1970. 0 where there is no such process.
+int64_t proc_read_start_time(pid_t pid);
+
 static inline bool proc_has_ended(const struct proc_status *status) {
   return status->state == 'Z' || status->state == 'X';
 }

@@ -73,6 +73,10 @@ struct target {
   struct crash_signal signal;
   struct landmarks landmarks;
   int32_t process_id;     // or 0 where unknown
+  int32_t local_tid;      // under which /proc shows it, if it is a live process here; else 0
+  uint32_t owner;         // its user ID; or 0
+  bool is_sampled;        // it runs on, and so does any JIT compiler in it
+  int64_t file_time;      // at which a core's file was last written; or 0
   int64_t time;           // at which it stopped, in seconds since 1970; or 0
   char command[81];       // the start of the command line
   const char *executable; // or NULL: a file that the user gave for the program

@@ -16,6 +16,7 @@
 //   entries.h    SHADOW                      as the hook recorded it
 //   unwind.h     UNWIND, SIGNAL_CONTEXT      by the CFI, or the frame's size
 //                CODE                        by the machine code
+//   generated.h  FRAME_POINTER, CODE         by a frame record, or an epilogue
 //   recovery/    SCAN, DEDUCED               once unwinding has gone on from it; one that is
 //                                            overwritten, it sets to SLOT_DAMAGED
 //

@@ -14,7 +14,8 @@ enum {
 static bool is_in_runtime(const struct site *site, const char *function) {
   static const char package[] = "runtime.";
   struct sym_symbol symbol;
-  if (!site->has_rules || !sym_file_symbol_at(site->file, site_file_address(site), &symbol) ||
+  if (!site->has_rules || !site->file ||
+      !sym_file_symbol_at(site->file, site_file_address(site), &symbol) ||
       strncmp(symbol.name, package, strlen(package)) != 0)
     return false;
   const char *name = symbol.name + strlen(package);

@@ -35,10 +35,18 @@ void sites_open(struct sites *sites, struct modules *modules) {
 void sites_close(struct sites *sites) {
   tdestroy(sites->tree, free_site);
   bounds_close(&sites->bounds);
+  jit_interface_close(&sites->jit_interface);
+  perf_map_close(&sites->perf_map);
 }
 
 uint64_t site_file_address(const struct site *site) {
   return site->offset - !site->exact;
+}
+
+bool site_is_generated(const struct site *site) {
+  const struct region *region = target_region(site->owner->modules->target, site_address(site));
+  return region && region->executable &&
+         (!site->module || (!site->module->segment_count && !site->module->file));
 }
 
 // CFI is always right at a call, so it can be out of date only at an exact address.
@@ -69,6 +77,17 @@ static void locate(struct site *site, struct modules *modules) {
   site->has_rules &= !site->has_stale_rules;
 }
 
+// Sites are kept from one sample to the next, while a JIT compiler may use their addresses again.
+static bool may_ask_jit(const struct site *site) {
+  return site_is_generated(site) && !site->owner->modules->target->is_sampled;
+}
+
+static void locate_generated(struct site *site, struct sites *sites) {
+  site->jit_file = jit_interface_file(&sites->jit_interface, sites->modules, site_address(site));
+  site->has_rules = site->jit_file && sym_rules_open(site->jit_file, &site_arch(site)->abi,
+                                                     site_address(site), &site->rules);
+}
+
 static struct site *intern(struct site key) {
   struct sites *sites = key.owner;
   struct site **found = tfind(&key, &sites->tree, compare_sites);
@@ -83,6 +102,8 @@ static struct site *intern(struct site key) {
     return &sites->nowhere;
   }
   locate(site, sites->modules);
+  if (may_ask_jit(site))
+    locate_generated(site, sites);
   sites->stray_count += !site->module || !modules_hold_code(sites->modules, site_address(site));
   return site;
 }
@@ -111,8 +132,20 @@ struct site *site_in_epilogue(struct site *site) {
       .pc = site->pc, .exact = site->exact, .in_epilogue = true, .owner = site->owner});
 }
 
+static void name_generated(struct site *site, struct sites *sites) {
+  struct sym_question question = {.address = site_address(site)};
+  if (site->jit_file)
+    site->locations = sym_file_find_calls(site->jit_file, &question, &site->location_count);
+  const char *name =
+      site->locations ? NULL : perf_map_name(&sites->perf_map, sites->modules, question.address);
+  if (name && (site->locations = calloc(1, sizeof *site->locations)))
+    site->locations->function = name;
+}
+
 size_t site_locations(struct site *site, const struct sym_location **locations) {
   static const struct sym_location blank;
+  if (!site->location_count && may_ask_jit(site))
+    name_generated(site, site->owner);
   if (!site->location_count && site->file) {
     struct sym_question question = {site_file_address(site), site->in_epilogue, site->other_pcs,
                                     site->other_pc_count, site->pc};
@@ -206,6 +239,8 @@ static void find_entry_size(const struct site *site, struct function_code *funct
 void site_scan(struct site *site, branch_visitor *visit, void *context, struct code_facts *facts) {
   struct function_code function = {.visit = visit, .context = context};
   *facts = (struct code_facts){0};
+  if (site_is_generated(site) && !site->has_rules)
+    facts->layout = without_cfi_look_ahead(&site->owner->bounds, site->pc);
   if (!site_function_range(site, &function.range))
     return;
   if (site_lacks_cfi(site))

@@ -2,6 +2,8 @@
 #ifndef COREDUMP_WALK_SITES_H
 #define COREDUMP_WALK_SITES_H
 
+#include "coredump/target/jit_interface.h"
+#include "coredump/target/perf_map.h"
 #include "coredump/walk/bounds.h"
 
 struct site {
@@ -10,8 +12,9 @@ struct site {
   bool in_epilogue; // so no inlined call is in progress, whatever the debug information says
   uint64_t *other_pcs; // in the same function, where it is not known which of them is meant
   size_t other_pc_count;
-  struct module *module; // or NULL
-  struct sym_file *file; // NULL unless there is one and the offset is known
+  struct module *module;     // or NULL
+  struct sym_file *file;     // NULL unless there is one and the offset is known
+  struct sym_file *jit_file; // or NULL: what describes generated code, by its addresses in memory
   bool has_offset;
   uint64_t offset;      // of pc, as the module's ELF file numbers it
   bool has_rules;       // CFI, that is
@@ -42,6 +45,8 @@ struct sites {
   void *tree;
   struct bounds bounds;
   struct call_graph graph;
+  struct jit_interface jit_interface;
+  struct perf_map perf_map;
   size_t stray_count; // of sites that lie in no module's code
   bool out_of_memory;
   struct site nowhere; // stands in for a site that there was no memory for
@@ -78,6 +83,9 @@ bool site_is_described(struct site *site);
 
 // As site_is_based_on, but by the machine code where there is no CFI.
 bool site_counts_from(struct site *site, unsigned number);
+
+// Whether the site is in executable memory that no ELF file lies behind.
+bool site_is_generated(const struct site *site);
 
 // An address within the instruction that is running at the site.
 static inline uint64_t site_address(const struct site *site) {

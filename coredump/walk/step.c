@@ -120,7 +120,7 @@ static void find_callers_frame_pointer(struct target *target, struct site *site,
 // A register that the function has not changed is a better witness than its slot.
 static bool apply_layout(struct target *target, struct site *site,
                          const struct registers *registers, struct step *step) {
-  const struct frame_layout *layout = site_layout(site);
+  const struct frame_layout *layout = &site_facts(site)->layout;
   unsigned return_address = target->arch->abi.return_address;
   for (unsigned number = 0; number < KEPT_REGISTERS; number++) {
     uint64_t slot = layout_slot(layout, registers, step->cfa, number), word;
@@ -141,17 +141,29 @@ static bool apply_layout(struct target *target, struct site *site,
   return true;
 }
 
-bool step_by_description(struct engine *engine, struct site *site,
-                         const struct registers *registers, struct step *step) {
-  const struct frame_layout *layout = site ? site_layout(site) : NULL;
-  if (!layout)
-    return step_by_rules(engine, site, registers, step);
+static bool step_by_layout(struct engine *engine, struct site *site,
+                           const struct registers *registers, struct step *step) {
+  const struct frame_layout *layout = &site_facts(site)->layout;
   *step = (struct step){.placement = PLACED_BY_SIZE};
   if (!layout->known || !register_known(registers, layout->base))
     return false;
   step->cfa = registers->value[layout->base] + (uint64_t)(int64_t)layout->cfa_offset;
   return (!layout->loads_cfa || target_read_word(engine->target, step->cfa, &step->cfa)) &&
          apply_layout(engine->target, site, registers, step);
+}
+
+bool step_by_description(struct engine *engine, struct site *site,
+                         const struct registers *registers, struct step *step) {
+  return site && site_lacks_cfi(site) ? step_by_layout(engine, site, registers, step)
+                                      : step_by_rules(engine, site, registers, step);
+}
+
+// A call that never returns may be followed by a whole function, which then seems to have no frame.
+bool step_by_generated_code(struct engine *engine, struct site *site,
+                            const struct registers *registers, struct step *step) {
+  uint64_t empty = registers->value[REGISTER_SP] + engine->target->arch->pushed_by_call;
+  return site_is_generated(site) && !site_facts(site)->layout.is_guess &&
+         step_by_layout(engine, site, registers, step) && step->cfa + site->exact > empty;
 }
 
 // For a frame that no CFI describes, though its CFA is known.
@@ -212,6 +224,43 @@ bool step_by_size(struct engine *engine, struct site *site, const struct registe
                  step);
 }
 
+// With a link register the record may lie anywhere in its frame. The caller's own frame pointer
+// then tells where the frame ends.
+static uint64_t cfa_above_record(struct engine *engine, uint64_t address, const struct step *step) {
+  uint64_t lowest = address + sizeof(struct frame_record);
+  if (engine->target->arch->pushed_by_call || !modules_hold_code(&engine->modules, step->found))
+    return lowest;
+  const struct code_facts *facts = site_facts(sites_get(&engine->sites, step->found, false));
+  uint64_t cfa = step->caller.value[REGISTER_FP] + facts->frame_pointer_depth - facts->frame_size;
+  return facts->frame_pointer_is_set && facts->frame_size && cfa > lowest ? cfa : lowest;
+}
+
+bool step_by_record(struct engine *engine, struct site *site, const struct registers *registers,
+                    struct step *step) {
+  uint64_t address = registers->value[REGISTER_FP], sp = registers->value[REGISTER_SP];
+  const struct region *stack = target_region(engine->target, sp);
+  struct frame_record record;
+  if (!register_known(registers, REGISTER_FP) || !register_known(registers, REGISTER_SP) ||
+      !stack || address % WORD_BYTES ||
+      !range_holds((struct range){sp, stack->range.end}, address) ||
+      !target_read(engine->target, address, &record, sizeof record))
+    return false;
+  *step = (struct step){.placement = PLACED_BY_SEARCH,
+                        .slot = address + offsetof(struct frame_record, return_address),
+                        .frame_pointer_slot = address};
+  set_return_address(engine->target, site, step, record.return_address);
+  register_set(&step->caller, REGISTER_FP, record.caller_frame_pointer);
+  step->cfa = cfa_above_record(engine, address, step);
+  register_set(&step->caller, REGISTER_SP, step->cfa);
+  return true;
+}
+
+bool step_returns_to_generated(struct engine *engine, const struct step *step) {
+  return modules_hold_code(&engine->modules, step->found - 1) &&
+         target_region(engine->target, step->found) != target_region(engine->target, step->cfa) &&
+         site_is_generated(sites_get(&engine->sites, step->found, false));
+}
+
 bool step_expecting(struct engine *engine, struct site *site, const struct registers *registers,
                     uint64_t expected, bool fp_in_doubt, struct step *step) {
   bool ruled = step_by_description(engine, site, registers, step);
@@ -231,6 +280,25 @@ bool step_expecting(struct engine *engine, struct site *site, const struct regis
   if (has_size && (!ruled || sized.found == expected))
     *step = sized;
   return ruled || has_size;
+}
+
+// In a recursion, a caller's record may hold the same address as the frame's own slot below it.
+bool step_to_known_caller(struct engine *engine, struct site *site,
+                          const struct registers *registers, uint64_t expected, bool fp_in_doubt,
+                          struct step *step) {
+  if (step_expecting(engine, site, registers, expected, fp_in_doubt, step))
+    return true;
+  if (!site || site->has_rules)
+    return false;
+  if (step_by_generated_code(engine, site, registers, step) && step->found == expected)
+    return true;
+  if (!step_by_record(engine, site, registers, step) || step->found != expected)
+    return false;
+  for (uint64_t at = registers->value[REGISTER_SP], word; at < step->slot; at += WORD_BYTES)
+    if (!engine_spend(engine) || !target_read_return_address(engine->target, at, &word) ||
+        word == expected)
+      return false;
+  return true;
 }
 
 static bool holds(struct engine *engine, uint64_t cfa, uint64_t depth, uint64_t value) {

@@ -31,6 +31,17 @@ bool step_by_description(struct engine *engine, struct site *site,
 bool step_by_size(struct engine *engine, struct site *site, const struct registers *registers,
                   struct step *step);
 
+// By the way on to a return in generated code, which need not keep to any calling convention.
+bool step_by_generated_code(struct engine *engine, struct site *site,
+                            const struct registers *registers, struct step *step);
+
+// By the frame record that the frame pointer leads to, which need not be the frame's own, or any.
+bool step_by_record(struct engine *engine, struct site *site, const struct registers *registers,
+                    struct step *step);
+
+// Whether the step has found an address in generated code. Code on the stack itself is none.
+bool step_returns_to_generated(struct engine *engine, const struct step *step);
+
 // For a frame whose CFA is known by other means.
 bool step_at(struct engine *engine, struct site *site, const struct registers *registers,
              uint64_t cfa, enum placement placement, struct step *step);
@@ -39,6 +50,12 @@ bool step_at(struct engine *engine, struct site *site, const struct registers *r
 // likelier. `fp_in_doubt` says that the frame pointer was saved next to damage.
 bool step_expecting(struct engine *engine, struct site *site, const struct registers *registers,
                     uint64_t expected, bool fp_in_doubt, struct step *step);
+
+// The same where `expected` is known to be of the frame's very caller. The steps through generated
+// code are too unsure to show damage, but they count here if they find that address.
+bool step_to_known_caller(struct engine *engine, struct site *site,
+                          const struct registers *registers, uint64_t expected, bool fp_in_doubt,
+                          struct step *step);
 
 // Once an epilogue has loaded the link register and the frame pointer, the CFI names no slot for
 // them. But it is the slots that were overwritten, so this finds them: in the function's own frame

@@ -125,8 +125,10 @@ enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
     return site->has_rules ? UNWIND_UNREADABLE : UNWIND_NO_RULES;
   if (may_name_catcher(engine, trace, step.found))
     return UNWIND_NO_RULES;
-  if (!modules_find(&engine->modules, step.found - 1) &&
-      !code_is_trampoline(&engine->modules, step.found))
+  if (step_returns_to_generated(engine, &step)
+          ? !sites_could_return_to(&engine->sites, step.found)
+          : !modules_find(&engine->modules, step.found - 1) &&
+                !code_is_trampoline(&engine->modules, step.found))
     return modules_hold_code(&engine->modules, step.found) ? UNWIND_NO_RULES : UNWIND_BAD_ADDRESS;
   struct site *made_up = made_up_caller(engine, site, &step);
   if (!made_up && !sites_could_return_to(&engine->sites, step.found))

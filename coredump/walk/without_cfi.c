@@ -73,6 +73,14 @@ static struct machine find_entry_state(struct bounds *bounds, struct range range
   return state;
 }
 
+struct frame_layout without_cfi_look_ahead(struct bounds *bounds, uint64_t address) {
+  struct code_reader reader = callees_reader(&bounds->callees);
+  struct machine state;
+  return lookahead_find_state(bounds->modules->target->arch, &reader, address, &state)
+             ? layout_of_state(&state)
+             : (struct frame_layout){0};
+}
+
 static void consult_return(struct bounds *bounds, struct range range, uint64_t address,
                            struct frame_layout *layout) {
   const struct arch *arch = bounds->modules->target->arch;
@@ -81,10 +89,7 @@ static void consult_return(struct bounds *bounds, struct range range, uint64_t a
   while (effect.next <= address)
     if (!lookahead_fetch(arch, &reader, effect.next, &effect))
       return;
-  struct machine state;
-  if (!lookahead_find_state(arch, &reader, effect.address, &state))
-    return;
-  struct frame_layout ahead = layout_of_state(&state);
+  struct frame_layout ahead = without_cfi_look_ahead(bounds, effect.address);
   if (!ahead.known)
     return;
   if (!layout->known || (contradict(layout, &ahead) && !ahead.is_guess))

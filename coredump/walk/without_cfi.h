@@ -9,4 +9,7 @@
 void without_cfi_scan(struct bounds *bounds, struct function_code function, uint64_t address,
                       struct code_facts *facts);
 
+// The layout by the way on to a return alone, for code whose function has no known bounds.
+struct frame_layout without_cfi_look_ahead(struct bounds *bounds, uint64_t address);
+
 #endif

@@ -65,6 +65,10 @@ def warn_of_wild_return(which: str) -> None:
     output.notice(f"a function returned to {which}, and is itself missing from the backtrace.")
 
 
+def warn_of_skipped(which: str) -> None:
+    output.notice(f"frames may be missing after {which}, which is generated code.")
+
+
 def warn_of_other_thread(thread: gdb.InferiorThread, frames: list[Hint]) -> None:
     """GDB has no event for a change of thread, so this comes as it starts to unwind one."""
     for frame in frames:
@@ -73,6 +77,8 @@ def warn_of_other_thread(thread: gdb.InferiorThread, frames: list[Hint]) -> None
             warn_of_wild_return(which)
         if frame.has_other_pcs:
             warn_of_other_calls(which)
+        if frame.skips_frames:
+            warn_of_skipped(which)
         if frame.ends_backtrace:
             break
 
@@ -94,6 +100,8 @@ def warn_of_damage(frames: list[Hint]) -> None:
             warn_of_deduced(_span(labels))
     for each in _labels([frame for frame in shown if frame.has_other_pcs]):
         warn_of_other_calls(f"frame {each}")
+    for each in _labels([frame for frame in shown if frame.skips_frames]):
+        warn_of_skipped(f"frame {each}")
     if labels := _labels(frames[end : end + 1]):
         rest = ' Type "info shstk-bt" for the frames beyond.' if frames[end + 1 :] else ""
         output.notice(f"the backtrace ends at frame {labels[0]}, whose caller is lost.{rest}")
@@ -115,6 +123,9 @@ def _span_by_name(frames: list["Frame"]) -> str:
 
 def warn_by_name(snapshot: shstk.Snapshot, hints: list[Hint]) -> None:
     """For use while GDB is unwinding, when it cannot be asked for its numbers of the frames."""
+    for hint in hints:
+        if hint.skips_frames:
+            warn_of_skipped(f"the frame at {hint.pc:#x}")
     if not any(hint.overwritten or hint.deduced or hint.is_wild_return for hint in hints):
         return
     frames = [frame for frame in snapshot.threads[0].frames if not frame.inlined]

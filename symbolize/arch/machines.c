@@ -10,6 +10,14 @@ const struct machine_table *machine_for(unsigned machine) {
                                  : &unknown;
 }
 
+const struct data_relocation *machine_data_relocation(unsigned machine, uint32_t type) {
+  for (const struct data_relocation *kind = machine_for(machine)->data_relocations;
+       kind && kind->size; kind++)
+    if (kind->type == type)
+      return kind;
+  return NULL;
+}
+
 // Arm's are $x for code and $d for data, perhaps with a suffix such as ".12".
 bool machine_is_mapping_symbol(unsigned machine, const char *name) {
   return (machine == EM_AARCH64 || machine == EM_ARM) && name[0] == '$' && name[1] &&

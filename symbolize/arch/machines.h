@@ -4,7 +4,16 @@
 
 #include "common/span.h"
 
+// A relocation that stores a symbol's address in data, or its distance from there.
+struct data_relocation {
+  uint32_t type;
+  uint8_t size; // in bytes; 0 ends a list
+  bool is_relative;
+};
+
 struct machine_table {
+  const struct data_relocation *data_relocations; // those that CFI and DWARF use; or NULL
+
   // The code to which a signal handler returns; empty where that is not known.
   struct span signal_trampoline;
 
@@ -25,6 +34,9 @@ extern const struct machine_table x86_64_machine, i386_machine, aarch64_machine;
 
 // The table of an unknown machine is empty, so its stubs go without names.
 const struct machine_table *machine_for(unsigned machine);
+
+// NULL for a type that is none of the machine's data relocations.
+const struct data_relocation *machine_data_relocation(unsigned machine, uint32_t type);
 
 // Whether a symbol only tells a disassembler what kind of bytes follow, and so names nothing.
 bool machine_is_mapping_symbol(unsigned machine, const char *name);

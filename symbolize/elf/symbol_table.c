@@ -97,6 +97,17 @@ void symbol_table_add(struct symbol_table *table, const struct binary *binary) {
     add_symbols(table, &walk);
 }
 
+bool binary_find_variable(const struct binary *binary, const char *name, uint64_t *address) {
+  for (struct symbol_walk walk = {.binary = binary}; walk_next_table(&walk);) {
+    while (walk_next_symbol(&walk)) {
+      *address = walk.symbol.st_value;
+      if (GELF_ST_TYPE(walk.symbol.st_info) == STT_OBJECT && strcmp(walk.name, name) == 0)
+        return true;
+    }
+  }
+  return false;
+}
+
 // A symbol without a size, as from assembly, runs up to the next sign of another function. But
 // where static functions were stripped one of them may follow unseen, so there it names one byte.
 static uint64_t infer_size(const struct symbol_table *table, const struct symbol *symbol) {

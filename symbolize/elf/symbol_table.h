@@ -32,6 +32,9 @@ void symbol_table_add(struct symbol_table *table, const struct binary *binary);
 void symbol_table_finish(struct symbol_table *table, struct eh_frame_functions *functions);
 void symbol_table_free(struct symbol_table *table);
 
+// Variables are in no table, so this goes through the file's symbols.
+bool binary_find_variable(const struct binary *binary, const char *name, uint64_t *address);
+
 // The symbol that covers the address, or NULL; of aliases, the one that a programmer would write.
 // It lasts until the next search.
 struct symbol *symbol_table_find(struct symbol_table *table, uint64_t address);

@@ -287,7 +287,8 @@ enum shstk_source {
   SHSTK_SOURCE_UNWIND,         /* ordinary unwinding, which believes the stack */
   SHSTK_SOURCE_SCAN,           /* it survives an overwrite, and unwinds to the frames beyond */
   SHSTK_SOURCE_DEDUCED,        /* it is overwritten, but every path of calls that fits has it */
-  SHSTK_SOURCE_CODE            /* unwinding by the machine code, where there is no CFI */
+  SHSTK_SOURCE_CODE,           /* unwinding by the machine code, where there is no CFI */
+  SHSTK_SOURCE_FRAME_POINTER   /* from a frame record of generated code that leads to the end */
 };
 
 /* One call. An inlined call is a frame of its own, with the pc of the frame that holds it. */
@@ -513,6 +514,7 @@ struct shstk_hint {
   bool deduced;
   bool has_other_pcs;  /* so the line, inlined calls and variables at `pc` may be the wrong ones */
   bool is_wild_return; /* `pc` is where a function returned to. The caller is that function's */
+  bool skips_frames;   /* frames of generated code may be missing before the caller */
 
   /* Where `needs_help`: the address after each tail call that is certain to lie between the frame
    * and its caller, innermost first. A debugger shows a frame for each. */

@@ -60,6 +60,8 @@ class Hint:
     """The address after each tail call between the frame and `caller`, innermost first."""
     is_precaution: bool = False
     """The stack shows no damage, and a debugger may know better than this hint."""
+    skips_frames: bool = False
+    """Frames of generated code may be missing before `caller`."""
 
 
 @dataclass(frozen=True)
@@ -249,5 +251,6 @@ class Snapshot:
                 caller = {name: hint.registers[at] for at, name in names if known >> at & 1}
                 place = hint.pc, hint.stack_pointer, hint.cfa, hint.function
                 tail_calls = tuple(hint.tail_calls[: hint.tail_call_count])
-                hints.append(Hint(*place, *flags, caller, *doubts, tail_calls, hint.is_precaution))
+                rest = tail_calls, hint.is_precaution, hint.skips_frames
+                hints.append(Hint(*place, *flags, caller, *doubts, *rest))
         return hints

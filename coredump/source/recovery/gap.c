@@ -49,6 +49,7 @@ static uint64_t slot_of_wild_return(struct engine *engine, const struct trace *t
   uint64_t pc = frame->site->pc, slot = frame_sp(frame) - WORD_BYTES, found;
   if (!frame->site->exact || frame->is_restorer ||
       (!trace->crashed && modules_hold_code(&engine->modules, pc)) ||
+      step_returns_to_generated(engine, &(struct step){.cfa = frame_sp(frame), .found = pc}) ||
       sites_could_return_to(&engine->sites, pc))
     return 0;
   if (!engine->target->arch->pushed_by_call) {

@@ -2,6 +2,7 @@
 
 #include "coredump/source/recovery/deduce.h"
 #include "coredump/source/recovery/diagnosis.h"
+#include "coredump/source/recovery/entrance.h"
 
 #include <stdlib.h>
 
@@ -75,6 +76,18 @@ struct recovery recover_gap(struct engine *engine, struct trace *trace, struct g
   else
     recovery.has_gap |= gap.has_returned;
   paths_close(resumption.paths);
+  return recovery;
+}
+
+struct recovery recover_beyond_generated(struct engine *engine, struct trace *trace, struct gap gap,
+                                         const struct shadow_entry *anchor) {
+  struct recovery recovery = {.has_gap = true};
+  if (is_in_reach(engine, &gap, anchor))
+    recovery.survivors = survivors_find(engine, gap.cfa, anchor, gap.thread);
+  const struct survivor *first = entrance_find(engine, &recovery.survivors);
+  if (first && !first->is_entry)
+    add_survivor(engine, trace, &(struct resumption){.first = first, .site = first->site},
+                 &recovery);
   return recovery;
 }
 

@@ -62,6 +62,11 @@ struct recovery {
 struct recovery recover_gap(struct engine *engine, struct trace *trace, struct gap gap,
                             const struct shadow_entry *anchor, bool after_damage);
 
+// The same where the gap is left by generated code, and nothing is overwritten. It adds no frame
+// but a survivor's.
+struct recovery recover_beyond_generated(struct engine *engine, struct trace *trace, struct gap gap,
+                                         const struct shadow_entry *anchor);
+
 // The slot of the survivor at which recover_gap would resume; UINT64_MAX if there is none.
 uint64_t recover_find_survivor(struct engine *engine, struct gap gap,
                                const struct shadow_entry *anchor);

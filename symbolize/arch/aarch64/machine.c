@@ -50,7 +50,16 @@ static const unsigned char signal_trampoline[] = {
     0x01, 0x00, 0x00, 0xd4, // svc #0
 };
 
+static const struct data_relocation data_relocations[] = {
+    {R_AARCH64_ABS64, 8, .is_relative = false},
+    {R_AARCH64_ABS32, 4, .is_relative = false},
+    {R_AARCH64_PREL64, 8, .is_relative = true},
+    {R_AARCH64_PREL32, 4, .is_relative = true},
+    {0},
+};
+
 const struct machine_table aarch64_machine = {
+    .data_relocations = data_relocations,
     .signal_trampoline = {signal_trampoline, sizeof signal_trampoline},
     .jump_slot = R_AARCH64_JUMP_SLOT,
     .glob_dat = R_AARCH64_GLOB_DAT,

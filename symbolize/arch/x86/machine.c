@@ -67,7 +67,16 @@ static const unsigned char signal_trampoline[] = {
     0x0f, 0x05,                               // syscall
 };
 
+static const struct data_relocation data_relocations[] = {
+    {R_X86_64_64, 8, .is_relative = false},
+    {R_X86_64_32, 4, .is_relative = false},
+    {R_X86_64_PC64, 8, .is_relative = true},
+    {R_X86_64_PC32, 4, .is_relative = true},
+    {0},
+};
+
 const struct machine_table x86_64_machine = {
+    .data_relocations = data_relocations,
     .signal_trampoline = {signal_trampoline, sizeof signal_trampoline},
     .jump_slot = R_X86_64_JUMP_SLOT,
     .glob_dat = R_X86_64_GLOB_DAT,
