@@ -34,17 +34,21 @@ static struct damage measure_damage(const struct frames *frames, size_t first) {
 }
 
 // The writes may have gone on past the highest wrong slot, but not as far as the next that is
-// right. A stray write of a number or a pointer says nothing of its neighbours.
+// right. Where they show a pattern, they end with it. A stray write of a number or a pointer says
+// nothing of its neighbours.
 static uint64_t find_end(const struct damaged_frame *damaged, const struct trace *trace) {
   const struct slot *highest = damaged->damage.highest;
   const struct region *stack = target_region(damaged->engine->target, highest->address);
   uint64_t slot_end = highest->address + WORD_BYTES;
   uint64_t limit = trace->overwrite_limit ?: damaged->damage.next_intact ?: stack ? stack->range.end : slot_end;
-  bool is_filling = !highest->found || overwrite_shows_in(damaged->engine, highest->address);
-  bool lone_write = !trace->suspect.found && damaged->damage.slot_count == 1;
-  bool ends_in_slot = highest->expected && (highest->found ^ highest->expected) >> 32 == 0;
-  ends_in_slot |= overwrite_ends_string(highest->found);
-  if (limit <= slot_end || ends_in_slot || (lone_write && !is_filling))
+  if (limit <= slot_end)
+    return slot_end;
+  struct run run = evidence_find_run(damaged, highest->address, limit);
+  if (run.length >= WORD_BYTES)
+    return highest->address + run.length;
+  bool lone_write = !trace->suspect.found && damaged->damage.slot_count == 1 &&
+                    !overwrite_shows_in(damaged->engine, highest->address);
+  if (lone_write || (highest->expected && slot_changed_end(highest) < slot_end))
     return slot_end;
   uint64_t end = overwrite_find_end(damaged->engine, highest->address, limit);
   return MAX(end, slot_end);

@@ -116,10 +116,6 @@ bool overwrite_is_text(struct engine *engine, uint64_t address) {
   return target_read_word(engine->target, address, &word) && filling_of(word) == FILLING_TEXT;
 }
 
-bool overwrite_ends_string(uint64_t word) {
-  return leading_text(word) == WORD_BYTES - 1 && !(word >> 8 * (WORD_BYTES - 1));
-}
-
 bool overwrite_leads_up_to(struct engine *engine, uint64_t slot) {
   return overwrite_shows_in(engine, slot - WORD_BYTES) &&
          overwrite_shows_in(engine, slot - 2 * (uint64_t)WORD_BYTES);

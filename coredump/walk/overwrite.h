@@ -1,5 +1,6 @@
-// How far an overwrite may have gone, by the look of its bytes. This errs on the long side:
-// recovery takes a return address beyond the end to have survived, and the report a saved register.
+// How far an overwrite may have gone, by the look of its bytes. This errs on the long side, for
+// recovery takes a return address beyond the end to have survived. The report, which knows the
+// frames' variables, prefers the end of a pattern.
 #ifndef COREDUMP_WALK_OVERWRITE_H
 #define COREDUMP_WALK_OVERWRITE_H
 
@@ -16,8 +17,5 @@ bool overwrite_is_text(struct engine *engine, uint64_t address);
 
 // Whether an overwrite shows in both words below the slot.
 bool overwrite_leads_up_to(struct engine *engine, uint64_t slot);
-
-// Whether the word is text with its terminator in the last byte.
-bool overwrite_ends_string(uint64_t word);
 
 #endif

@@ -73,7 +73,7 @@ def test_stepping_with_the_unwinder_on(gdb, tmp_path):
     ]
     shown = debug(gdb, commands, program, before=["set shstk-unwind on"])
     assert "covers" not in shown[2]
-    assert re.search(r"covers frames? #0 \(number_rows\)", shown[3])
+    assert "covers frame #0 (number_rows)" in shown[3]
     assert re.findall(r"(\w+) \(", shown[4]) == ["number_rows", "counter_overflow", "main"]
     assert re.findall(r"(\w+) \(", shown[6])[1:] == ["number_rows", "counter_overflow", "main"]
 
