@@ -292,7 +292,10 @@ def test_only_the_canary(crashes):
     assert_chain(thread["frames"], "spoil_canary? canary_only main")
     assert damaged_functions(thread, "canary") == ["spoil_canary"]
     assert thread["check"]["suspect"]["variable"] == "digits"
-    assert thread["check"]["suspect"]["overrun"] == 4
+    # A byte of the random canary may happen to equal the one that was written over it.
+    (damage,) = thread["check"]["damage"]
+    changed = ((int(damage["expected"], 16) ^ int(damage["found"], 16)).bit_length() + 7) // 8
+    assert thread["check"]["suspect"]["overrun"] == changed <= 4
 
 
 def test_the_suspect_is_described(crashes):
