@@ -55,7 +55,7 @@ LIBRARY_OBJECTS := $(call objects,tools,$(SYMBOLIZE_SOURCES) $(ENGINE_SOURCES))
 
 SYMBOLIZE_LIBS := -ldw -lelf -ldeflate -llzma -lz -lzstd -ldl -pthread $(if $(filter 1,$(WITH_BFD)),-lbfd)
 ENGINE_LIBS := -lZydis -llz4 $(SYMBOLIZE_LIBS)
-LINK_READER = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed $^ -o $@
+LINK_READER = $(CC) $(CFLAGS) $(LDFLAGS) $(LIBC_READER_FLAGS) -Wl,--as-needed $^ -o $@
 
 $(BUILD)/obj/tools/%.o: % $(SETTINGS_STAMP)
 	@mkdir -p $(@D)
@@ -75,7 +75,8 @@ TRACE_LIBRARY := libshstk-trace.so.$(TRACE_ABI)
 TRACE_EXPORTS := coredump/library/libshstk-trace.map
 
 $(BUILD)/$(TRACE_LIBRARY): $(LIBRARY_OBJECTS) $(TRACE_EXPORTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--as-needed,-soname,$(@F),--version-script=$(TRACE_EXPORTS) \
+	$(CC) $(CFLAGS) $(LDFLAGS) $(LIBC_READER_FLAGS) -shared \
+	  -Wl,--as-needed,-soname,$(@F),--version-script=$(TRACE_EXPORTS) \
 	  $(LIBRARY_OBJECTS) -o $@ $(ENGINE_LIBS)
 
 $(BUILD)/libshstk-trace.so: $(BUILD)/$(TRACE_LIBRARY)
@@ -103,7 +104,7 @@ PC_TEMPLATES := runtime/lib/shstk.pc.in coredump/library/shstk-trace.pc.in
 # $(call manifest,ACTION) calls ACTION with a mode, a folder, and the files that go there.
 define manifest
 $(call $1,755,$(BINDIR),$(addprefix $(BUILD)/,$(PROGRAMS)))
-$(call $1,644,$(LIBDIR),$(addprefix $(BUILD)/,libshstk.so.$(ABI) libshstk.a libshstk-backtrace.so $(TRACE_LIBRARY)) $(HOOK_LIBRARIES))
+$(call $1,644,$(LIBDIR),$(addprefix $(BUILD)/,$(RUNTIME_LIBRARY) libshstk.a libshstk-backtrace.so $(TRACE_LIBRARY)) $(HOOK_LIBRARIES))
 $(call $1,644,$(LIBDIR)/$(CC_FOLDER)/link,$(BUILD)/$(CC_FOLDER)/link/plugin.so)
 $(call $1,644,$(LIBDIR)/$(CC_FOLDER)/include,runtime/abi/shstk.h)
 $(call $1,644,$(LIBDIR)/$(CC_FOLDER)/include/shstk,runtime/abi/registry.h)
@@ -122,6 +123,7 @@ endef
 install_files = $(if $3,install -D -m $1 -t '$(DESTDIR)$2' $3)
 remove_files = $(if $3,rm -f $(foreach name,$(notdir $3),'$(DESTDIR)$2/$(name)'))
 OWN_FOLDERS = $(foreach name,/include/shstk /include /link /,'$(DESTDIR)$(LIBDIR)/$(CC_FOLDER)$(name)') \
+  '$(DESTDIR)$(LIBDIR)/$(MUSL_FOLDER)' \
   '$(DESTDIR)$(INCLUDEDIR)/shstk' '$(DESTDIR)$(LIBDIR)/shstk' '$(DESTDIR)$(PREFIX)/lib/shstk' \
   $(foreach name,$(PYTHON_PACKAGES),'$(DESTDIR)$(PYTHONDIR)/$(name)') '$(DESTDIR)$(PYTHONDIR)'
 
@@ -135,7 +137,7 @@ install: all ## install under PREFIX (/usr/local), staged in DESTDIR if that is 
 	  ln -sf shstk-cc.1 '$(DESTDIR)$(DATADIR)/man/man1/'$$name.1 || exit; done
 	for name in $(CC_STAND_INS); do \
 	  ln -sfr '$(DESTDIR)$(BINDIR)/shstk-cc' '$(DESTDIR)$(LIBDIR)/$(CC_FOLDER)/'$$name || exit; done
-	ln -sf libshstk.so.$(ABI) '$(DESTDIR)$(LIBDIR)/libshstk.so'
+	ln -sf $(RUNTIME_LIBRARY) '$(DESTDIR)$(LIBDIR)/libshstk.so'
 	ln -sf $(TRACE_LIBRARY) '$(DESTDIR)$(LIBDIR)/libshstk-trace.so'
 	install -d '$(DESTDIR)$(LIBDIR)/pkgconfig' '$(DESTDIR)$(PREFIX)/lib/shstk'
 	ln -sfr '$(DESTDIR)$(LIBDIR)/$(TRACE_LIBRARY)' '$(DESTDIR)$(PYTHON_LINK)'

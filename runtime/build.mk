@@ -1,13 +1,23 @@
 # The runtime. Its sources are compiled twice: the shared library interposes on libc, and the
 # static one is reached through the linker's --wrap.
 
-RUNTIME_ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
+# $(call arch_of,COMPILER) and $(call libc_of,COMPILER). Headers that work, and are not glibc's, are
+# taken for musl's.
+arch_of = $(firstword $(subst -, ,$(shell $1 -dumpmachine 2>/dev/null)))
+libc_of = $(shell macros=$$($1 -E -dM -include features.h -xc /dev/null 2>/dev/null) && \
+  ! echo "$$macros" | grep -qw __GLIBC__ && echo musl || echo glibc)
+
+RUNTIME_ARCH := $(call arch_of,$(CC))
 ARCH_FOLDER := runtime/lib/arch/$(RUNTIME_ARCH)
 PORTS := $(patsubst runtime/lib/arch/%/arch.mk,%,$(wildcard runtime/lib/arch/*/arch.mk))
 # arch.mk replaces this. Without one, only the targets that need the runtime fail.
 ARCH_FLAGS = $(error the runtime has no port to "$(RUNTIME_ARCH)", which is what $(CC) -dumpmachine \
   names; there are ports to: $(PORTS))
 -include $(ARCH_FOLDER)/arch.mk
+
+LIBC := $(call libc_of,$(CC))
+LIBC_FOLDER := runtime/lib/libc/$(LIBC)
+include $(LIBC_FOLDER)/libc.mk
 
 # $(call program_sources,NAME): a program's own files, with those for this architecture.
 program_sources = $(wildcard runtime/$1/*.c runtime/$1/$(RUNTIME_ARCH)/*.c) \
@@ -18,12 +28,13 @@ CC_SOURCES := $(call program_sources,cc) $(call sources,runtime/cc/as)
 PLUGIN_SOURCES := $(call sources,runtime/cc/plugin)
 # These are linked into each instrumented module.
 MODULE_SOURCES := $(call sources,$(ARCH_FOLDER)/hooks) runtime/lib/hooks/exception.c
-RUNTIME_SOURCES := $(filter-out $(MODULE_SOURCES),$(filter-out runtime/lib/arch/%,$(call sources,runtime/lib)) \
-  $(wildcard runtime/lib/arch/*.c) $(call sources,$(ARCH_FOLDER))) common/maps.c
+RUNTIME_SOURCES := $(filter-out $(MODULE_SOURCES) $(LEFT_OUT), \
+  $(filter-out runtime/lib/arch/% runtime/lib/libc/%,$(call sources,runtime/lib)) \
+  $(wildcard runtime/lib/arch/*.c) $(call sources,$(ARCH_FOLDER)) $(call sources,$(LIBC_FOLDER))) common/maps.c
 HOOK_LIBRARIES := $(addprefix $(BUILD)/,libshstk-cc.a libshstk-cc-static.a libshstk-cc-idle.a)
 
 # These follow CFLAGS, for the runtime must not be instrumented, nor optimized across its wrappers.
-RUNTIME_FLAGS = $(ARCH_FLAGS) -ftls-model=initial-exec -fasynchronous-unwind-tables \
+RUNTIME_FLAGS = $(ARCH_FLAGS) $(LIBC_FLAGS) -fasynchronous-unwind-tables \
   -fno-lto -fno-sanitize=all $(if $(filter $(CALLED_BY_HOOKS),$<),$(NO_VECTORS))
 NO_VECTORS := $(ARCH_NO_VECTORS) -fno-builtin -DSHSTK_NO_VECTORS
 # These run with the program's vector registers live. tests/soft/test_hooks.py checks the list.
@@ -40,19 +51,19 @@ $(BUILD)/obj/static/%.o: %
 	$(COMPILE) $(RUNTIME_FLAGS) -c $< -o $@
 
 # libgcc is linked in, for where libgcc_s lacks the GNU property for CET it would stop glibc from enabling.
-$(BUILD)/libshstk.so.$(ABI): $(call objects,shared,$(RUNTIME_SOURCES)) runtime/lib/libshstk.map
+$(BUILD)/$(RUNTIME_LIBRARY): $(call objects,shared,$(RUNTIME_SOURCES)) $(LIBC_FOLDER)/libshstk.map
 	$(CC) $(CFLAGS) $(LDFLAGS) $(RUNTIME_FLAGS) -shared -static-libgcc \
-	  -Wl,-soname,$(@F),-z,now,-z,nodelete,-z,defs $(ARCH_LINK_FLAGS) \
-	  -Wl,--version-script=runtime/lib/libshstk.map $(filter %.o,$^) -o $@
+	  -Wl,-soname,$(@F),-z,now,-z,nodelete,-z,defs $(ARCH_LINK_FLAGS) $(LIBC_LINK_FLAGS) \
+	  -Wl,--version-script=$(LIBC_FOLDER)/libshstk.map $(filter %.o,$^) -o $@
 
-$(BUILD)/libshstk.so: $(BUILD)/libshstk.so.$(ABI)
+$(BUILD)/libshstk.so: $(BUILD)/$(RUNTIME_LIBRARY)
 	ln -sf $(<F) $@
 
 BACKTRACE_OBJECTS := $(call objects,shared,$(call sources,runtime/backtrace))
 $(BACKTRACE_OBJECTS): RUNTIME_FLAGS += -O2 -foptimize-sibling-calls
-$(BUILD)/libshstk-backtrace.so: $(BACKTRACE_OBJECTS) $(BUILD)/libshstk.so.$(ABI)
+$(BUILD)/libshstk-backtrace.so: $(BACKTRACE_OBJECTS) $(BUILD)/$(RUNTIME_LIBRARY)
 	$(CC) $(CFLAGS) $(LDFLAGS) $(RUNTIME_FLAGS) -shared -Wl,-soname,$(@F),-z,now,-z,defs,-rpath,'$$ORIGIN' \
-	  $(ARCH_LINK_FLAGS) $^ -o $@
+	  $(ARCH_LINK_FLAGS) $(LIBC_LINK_FLAGS) $^ -o $@
 
 $(BUILD)/libshstk.a: $(call objects,static,$(RUNTIME_SOURCES))
 	rm -f $@ && $(AR) rcs $@ $^
@@ -107,7 +118,8 @@ $(BUILD)/$(CC_FOLDER)/include/%: $(BUILD)/%
 
 $(BUILD)/obj/cc_settings.h: $(BUILD)/libshstk.a runtime/build.mk
 	printf '#define %s "%s"\n' SYSTEM_LIBDIRS '$(SYSTEM_LIBDIRS)' TOOLS_FOLDER $(CC_FOLDER) \
-	  SHARED_LIBRARY libshstk.so.$(ABI) RUNTIME_ARCH $(RUNTIME_ARCH) PORTS '$(PORTS)' \
+	  SHARED_LIBRARY $(RUNTIME_LIBRARY) RUNTIME_ARCH $(RUNTIME_ARCH) PORTS '$(PORTS)' \
+	  RUNTIME_LIBC $(LIBC) MUSL_FOLDER $(MUSL_FOLDER) MUSL_LIBRARY $(MUSL_LIBRARY) \
 	  WRAP_ALL "$$($(WRAP_FLAGS))" >$@
 $(call objects,launcher,$(addprefix runtime/cc/,flags.c installation.c main.c)): $(BUILD)/obj/cc_settings.h
 
@@ -139,3 +151,5 @@ $(call objects,launcher,$(PLUGIN_SOURCES)): COMPILE_FLAGS += -fno-sanitize=all
 $(BUILD)/$(CC_FOLDER)/link/plugin.so: $(call objects,launcher,$(PLUGIN_SOURCES))
 	@mkdir -p $(@D)
 	$(LAUNCHER_CC) $(CFLAGS) $(LDFLAGS) -fno-sanitize=all -shared $^ -o $@
+
+include runtime/musl.mk

@@ -16,15 +16,18 @@ static const char *const modules[] = {
     "ld-2.[0-9]*.so",
     "ld-linux-aarch64.so",
     "ld-linux-x86-64.so",
+    "ld-musl-*.so",
     "libc-2.[0-9]*.so",
     "libpthread-2.[0-9]*.so",
     "libasan.so",
     "libc++.so",
     "libc++abi.so",
+    "libc.musl-*.so",
     "libc.so",
     "libgcc_s.so",
     "libm.so",
     "libpthread.so",
+    "libshstk-musl.so",
     "libshstk.so",
     "libstdc++.so",
     "libubsan.so",
@@ -83,6 +86,11 @@ static const char *const c_library_functions[] = {
 // with no debug information, so a function that has a source file is taken for the program's.
 static const char *const reserved_names[] = {"__*", "_IO_*", "_dl_*", "_int_*"};
 
+// So is a function that has one of these names of musl's.
+static const char *const musl_names[] = {
+    "alloc_slot",      "enframe",    "get_meta", "get_nominal_size", "libc_start_main_stage2",
+    "nontrivial_free", "printf_core"};
+
 static bool is_listed(const char *text, const char *const *list, size_t count) {
   for (size_t i = 0; text && i < count; i++)
     if (fnmatch(list[i], text, 0) == 0)
@@ -134,5 +142,6 @@ bool code_is_system(struct code_name name, bool is_static) {
          IS_LISTED(without_return_type(name.function), built_in_functions) ||
          IS_LISTED(name.file, built_in_files) ||
          (is_static && (IS_LISTED(name.function, c_library_functions) ||
-                        (!name.file && IS_LISTED(name.function, reserved_names))));
+                        (!name.file && (IS_LISTED(name.function, reserved_names) ||
+                                        IS_LISTED(name.function, musl_names)))));
 }

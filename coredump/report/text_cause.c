@@ -53,7 +53,10 @@ static void print_access(const struct printer *printer, const struct crash_cause
 
 static void print_deed(const struct printer *printer, const struct crash_cause *cause) {
   print_call_name(printer, call_at(cause->site, true));
-  if (cause->kind == SHSTK_CRASH_BAD_CALL) {
+  if (site_is_protector_failure(cause->site)) {
+    // musl's says nothing, and faults on purpose.
+    fputs(" stopped the program, for a function's canary was overwritten", printer->out);
+  } else if (cause->kind == SHSTK_CRASH_BAD_CALL) {
     print_pointer(printer, "made a call through", cause->address);
   } else if (cause->kind == SHSTK_CRASH_BAD_JUMP) {
     print_pointer(printer, "made a tail call or jump through", cause->address);

@@ -108,7 +108,7 @@ void stop_note(struct stop *stop, int status) {
   stop->is_group_stop = is_ptrace_event && (status & 0xff) != SIGTRAP;
 }
 
-static bool transfer(enum __ptrace_request request, const struct stop *stop, uint64_t *registers) {
+static bool transfer(int request, const struct stop *stop, uint64_t *registers) {
   struct iovec vector = {registers, stop->arch->regset_size};
   return ptrace(request, stop->tid, (uintptr_t)NT_PRSTATUS, &vector) == 0 &&
          vector.iov_len == stop->arch->regset_size;

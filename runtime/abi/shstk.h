@@ -34,7 +34,7 @@ extern "C" {
  *   -EPERM       it is locked off, or on AArch64 this thread has turned it off before
  *   -EDEADLK     a signal handler is running
  *   -ENOEXEC     the calls under way cannot be traced back to the start of the thread
- *   -ELIBBAD     the C library's jmp_buf has a layout that the runtime does not know
+ *   -ELIBBAD     the C library is musl, or its jmp_buf has a layout that the runtime does not know
  *   -ENOMEM      no memory */
 int shstk_enable(void);
 

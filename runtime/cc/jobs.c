@@ -34,10 +34,11 @@ static bool is_assembler(const char *name) {
   return is_one_of(dash ? dash + 1 : name, "as gas");
 }
 
-/* A linker's job is known by its -m EMULATION, which GCC for AArch64 writes as one word. */
-static bool names_emulation(const struct command *job) {
+/* A linker's job is known by its -m EMULATION, which GCC for AArch64 writes as one word.
+ * musl-gcc names none, but always names a loader. */
+static bool is_link(const struct command *job) {
   return (command_find(job, "-m") && command_find(job, "elf* aarch64*")) ||
-         command_find(job, "-maarch64*");
+         command_find(job, "-maarch64* -dynamic-linker");
 }
 
 /* GCC for AArch64 passes -Bstatic for a static program. A user may pass it too, for a few libraries
@@ -83,7 +84,7 @@ static void note_job(struct jobs *jobs, const struct command *job) {
     note_compiler(jobs, job, by_clang);
   } else if (is_assembler(name) || command_find(job, "-cc1as")) {
     note_assembler(jobs, job);
-  } else if (names_emulation(job)) {
+  } else if (is_link(job)) {
     /* What a partial link makes will be linked again. */
     jobs->links = !command_find(job, "-r -i -Ur --relocatable");
     jobs->is_static = links_statically(job);

@@ -20,29 +20,29 @@
 
 struct process shstk_process;
 
-extern void *__libc_stack_end;
-
 #ifndef SHSTK_SHARED
 /* libc.a, which calls wrappers too, comes after libshstk.a in a link, and so may the program's own
  * objects. So name a function in each file that nothing else would pull in. */
-__asm__(".globl __wrap__setjmp, __wrap_getcontext, __wrap_vfork\n"
-        ".globl __wrap_pthread_create, __wrap_execve, __wrap_signal, __wrap_clone, __wrap_syscall\n"
-        ".globl __wrap_sigsuspend, __wrap_timer_create\n"
-        ".globl shstk_capture, shstk_check_frame_pointers");
+__asm__(".globl __wrap__setjmp, __wrap_vfork, __wrap_pthread_create, __wrap_signal, __wrap_clone\n"
+        ".globl __wrap_syscall, shstk_capture, shstk_check_frame_pointers");
+#if LIBC_ALLOWS_HARDWARE
+__asm__(".globl __wrap_getcontext, __wrap_execve, __wrap_sigsuspend, __wrap_timer_create");
+#endif
 #endif
 
 static void start_once(void) {
+  bool has_static_tls = shstk_libc_start();
   shstk_process.enabled_by_glibc = arch_shadow_sp() != 0;
   shstk_process.unchecked = shstk_setting_is(SHSTK_ENV_SOFT_CHECK, "0");
   shstk_process.strict = shstk_setting_is(SHSTK_ENV_STRICT, "1");
   shstk_process.quiet = shstk_setting_is(SHSTK_ENV_QUIET, "1");
-  shstk_process.signal_frame_bytes = (size_t)sysconf(_SC_MINSIGSTKSZ);
+  shstk_process.signal_frame_bytes = shstk_libc_signal_frame_bytes();
   if (ARCH_KERNEL_HAS_TRAMPOLINE)
     shstk_process.kernel_trampoline = shstk_kernel_trampoline_find();
 #ifdef SHSTK_SHARED
   shstk_originals_resolve(shstk_originals);
 #endif
-  shstk_process.knows_jump_buffer = shstk_arch_learn_jump_buffer();
+  shstk_process.knows_jump_buffer = has_static_tls && shstk_arch_learn_jump_buffer();
   shstk_actions_start(shstk_dispatch);
   shstk_threads_start(shstk_thread_end);
   pthread_atfork(NULL, NULL, shstk_after_fork);
@@ -55,6 +55,14 @@ static void start(void) {
   pthread_once(&once, start_once);
 }
 
+static void register_thread(void) {
+  shstk_region_current();
+  shstk_thread_register();
+  shstk_thread_watch_end();
+}
+
+#if LIBC_ALLOWS_HARDWARE
+
 /* From now on SIGSEGV comes to us first, in every thread. */
 static void catch_return_faults(void) {
   if (!shstk_process.catching_segv) {
@@ -65,12 +73,6 @@ static void catch_return_faults(void) {
   }
   shstk_mask_unblock_segv();
   shstk_overflow_timer_start();
-}
-
-static void register_thread(void) {
-  shstk_region_current();
-  shstk_thread_register();
-  shstk_thread_watch_end();
 }
 
 static int turn_on(void) {
@@ -89,12 +91,20 @@ static int enable(void) {
     return error;
   if (!shstk_process.enabled_by_glibc || shstk_arch_is_unlocked()) {
     if (!shstk_self.stack_top && gettid() == getpid())
-      shstk_self.stack_top = (uintptr_t)__libc_stack_end;
+      shstk_self.stack_top = shstk_libc_first_stack_end();
     catch_return_faults();
   }
   register_thread();
   return 0;
 }
+
+#else
+
+static int enable(void) {
+  return -ELIBBAD;
+}
+
+#endif
 
 int shstk_enable(void) {
   int saved_errno = errno;

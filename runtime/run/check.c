@@ -89,8 +89,9 @@ static bool check_program(const struct program *program, const struct object *ob
 bool check(const struct machine *machine, const struct program *program) {
   const struct object *objects = program ? objects_of(program) : NULL;
   check_machine(machine, objects && object_is_instrumented(objects));
-  check_glibc(program && program->loader && !program->rejects_runtime ? program->loader
-                                                                      : arch_facts.loader);
+  if (LIBC_ALLOWS_HARDWARE)
+    check_glibc(program && program->loader && !program->rejects_runtime ? program->loader
+                                                                        : arch_facts.loader);
   const char *library;
   struct problem problem = preload_find(&library);
   bool usable = finding_unless(problem, "runtime", library);

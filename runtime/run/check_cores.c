@@ -28,8 +28,8 @@ static void check_limit(const char *pattern) {
   else if (limit.rlim_cur < (rlim_t)sysconf(_SC_PAGESIZE))
     finding(GRADE_WARN, topic, "no cores are written", remedy);
   else
-    finding(GRADE_WARN, topic, formatted("cores are cut off at %lu KiB", limit.rlim_cur / 1024),
-            remedy);
+    finding(GRADE_WARN, topic,
+            formatted("cores are cut off at %zu KiB", (size_t)limit.rlim_cur / 1024), remedy);
 }
 
 static void check_pipe(const char *command) {

@@ -38,7 +38,8 @@ static bool lost_its_flags(const struct object *object) {
 /* The runtime must not be instrumented, so it is no candidate. */
 static bool is_plain(const struct object *object) {
   return object->path && !object->instrumentation.linked &&
-         !strstr(elf_dynamic_string(&object->file, DT_SONAME, 0) ?: "", "libshstk.so");
+         !is_one_of(elf_dynamic_string(&object->file, DT_SONAME, 0) ?: "",
+                    "libshstk.so* libshstk-musl.so*");
 }
 
 bool check_software(const struct object *objects) {

@@ -91,6 +91,9 @@ static bool answers_to(const struct object *object, const char *name) {
 
 static void add(struct object *list, const char *name, const struct object *needed_by,
                 const char *loader) {
+  /* musl's loader is its C library too. */
+  if (strstr(basename((char *)loader), "ld-musl") && is_one_of(name, "libc.so libc.musl-*"))
+    return;
   struct object *last = list;
   for (struct object *object = list; object; object = object->next) {
     if (answers_to(object, name))

@@ -7,6 +7,7 @@
 
 #include "common/program.h"
 #include "runtime/abi/settings.h"
+#include "runtime/lib/libc/libc.h"
 
 #define LIBRARY_NAME "libshstk.so.1"
 
@@ -21,6 +22,10 @@ static const char *library_in(const char *folder) {
 }
 
 struct problem preload_find(const char **library) {
+  *library = NULL;
+  if (!LIBC_ALLOWS_HARDWARE)
+    return (struct problem){"this shstk was built for musl, and has only a software shadow stack",
+                            "build the program with shstk-cc, and run it without shstk-run"};
   const char *beside = own_folder();
   const char *installed = formatted("%s/" SHSTK_LIBDIR_FROM_BINDIR, beside);
   *library = library_in(beside) ?: library_in(installed);

@@ -85,7 +85,8 @@ static void inspect_native(struct program *program, const struct file *file) {
   if (!program->loader) {
     refuse(program, "is statically linked, so nothing can be preloaded into it", LINK_REMEDY);
   } else if (strstr(basename(program->loader), "musl")) {
-    refuse(program, "uses musl, and the runtime needs glibc", "build it against glibc");
+    refuse(program, "uses musl, with which the runtime can keep only a software shadow stack",
+           "build it with shstk-cc, and run it without shstk-run");
     program->rejects_runtime = true;
   }
 }

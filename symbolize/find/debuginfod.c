@@ -47,10 +47,9 @@ char *downloader_fetch(struct downloader *downloader, enum download_kind kind,
     close(result);
     return path;
   }
-  char reason[128];
+  errno = -result;
   if (result != -ENOENT)
-    warnings_add(warnings, "debuginfod failed (%s); check DEBUGINFOD_URLS, or empty it",
-                 strerror_r(-result, reason, sizeof reason));
+    warnings_add(warnings, "debuginfod failed (%m); check DEBUGINFOD_URLS, or empty it");
   if (result == -ETIME) // else every further file would wait as long again
     downloader_close(downloader);
   return NULL;

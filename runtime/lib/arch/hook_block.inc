@@ -40,3 +40,10 @@ shstk_soft_offset:
 	.p2align 3
 	.quad \name
 .endm
+
+/* Has the module listed before its own constructors run, as dlopen has yet to return by then. */
+.macro ANNOUNCE_MODULE
+#if !LIBC_LISTS_MODULES
+	RUN_AS_FIRST_CONSTRUCTOR shstk_elf_list_loaded
+#endif
+.endm

@@ -1,9 +1,7 @@
-/* Learns how glibc scrambles a jmp_buf, by having it fill one whose content is known. */
+/* Learns how libc scrambles a jmp_buf, by having it fill one whose content is known. */
 #include "runtime/lib/arch/arch.h"
 
-_Static_assert(offsetof(struct arch_jump_buffer, mask) ==
-                   offsetof(struct __jmp_buf_tag, __saved_mask),
-               "glibc's layout");
+_Static_assert(sizeof(struct arch_jump_buffer) <= sizeof(jmp_buf), "libc's layout");
 
 /* In the architecture's jump_sample.S. */
 struct place {

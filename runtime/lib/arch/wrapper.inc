@@ -17,13 +17,15 @@
 .endm
 
 .macro FLOW_WRAPPER name
-#ifdef SHSTK_SHARED
+#if defined SHSTK_SHARED && LIBC_HAS_VERSIONS
 	.symver __wrap_\name, \name@@SHSTK_0.5
 .ifc \name, __longjmp_chk
 	.symver __wrap_\name, \name@GLIBC_WITH_CHECKED_JUMP
 .else
 	.symver __wrap_\name, \name@FIRST_GLIBC
 .endif
-#endif
 	OPEN_WRAPPER \name
+#else
+	WRAPPER \name
+#endif
 .endm

@@ -9,7 +9,8 @@ static bool recover_from_loader(const siginfo_t *info, ucontext_t *context) {
   if (info->si_code != SEGV_CPERR || !shstk_arch_decode_return(context, &found, &sp_after) ||
       !shstk_entries_interrupted(&entries))
     return false;
-  const uint64_t *entry = shstk_loader_jump(arch_frame_of(context).pc, found, entries);
+  const uint64_t *entry =
+      LIBC_ALLOWS_HARDWARE ? shstk_loader_jump(arch_frame_of(context).pc, found, entries) : NULL;
   return entry && shstk_arch_finish_return(context, found, sp_after, entry + 1);
 }
 

@@ -1,6 +1,6 @@
 /* setjmp and longjmp.
  *
- * glibc still fills and follows the jmp_buf, for it has clean-up to do, and checks to make. Its
+ * libc still fills and follows the jmp_buf, for it has clean-up to do, and checks to make. Its
  * longjmp makes calls that never return, so the shadow stack can only be popped afterwards: it is
  * sent to a landing, which pops and goes on to the true place.
  *
@@ -18,7 +18,6 @@
 #include "runtime/lib/stacks/overflow_timer.h"
 #include "runtime/lib/stacks/soft.h"
 #include "runtime/lib/sys/message.h"
-#include "runtime/lib/trace/hardware.h"
 
 #define ADDRESS_MASK ((UINT64_C(1) << ARCH_ADDRESS_BITS) - 1)
 
@@ -62,7 +61,7 @@ static struct destination read_destination(const struct arch_jump_buffer *buffer
   struct destination to = {current_context(), arch_jump_sp(buffer), arch_jump_pc(buffer), 0};
   if (!is_ours(buffer))
     return to;
-  if (buffer->mask_was_saved)
+  if (LIBC_ALLOWS_HARDWARE && buffer->mask_was_saved)
     shstk_self.segv_blocked = buffer->tag & 1;
   struct context *context = (struct context *)(buffer->context & ADDRESS_MASK);
   if (context_word(context) == buffer->context) {
@@ -105,21 +104,6 @@ static void note_if_call_returned(const struct arch_jump_buffer *buffer,
 static void keep_glibc_from_popping(struct arch_jump_buffer *buffer, uintptr_t shadow_sp) {
   if (!shstk_process.enabled_by_glibc)
     arch_jump_set_libc_shadow_sp(buffer, shadow_sp);
-}
-
-/* For pthread_exit and cancellation, glibc jumps to clean-up buffers without passing our wrappers.
- * Those that were set before the shadow stack was on hold no pointer to pop to. The buffers form a
- * list, and registering one more reveals its head. */
-void shstk_jumps_mend_cleanups(void) {
-  if (!ARCH_LIBC_ALWAYS_POPS)
-    return;
-  __pthread_unwind_buf_t newest;
-  __pthread_register_cancel(&newest);
-  __pthread_unregister_cancel(&newest);
-  for (__pthread_unwind_buf_t *cleanup = &newest; (cleanup = cleanup->__pad[0]);) {
-    struct arch_jump_buffer *buffer = (struct arch_jump_buffer *)cleanup;
-    arch_jump_set_libc_shadow_sp(buffer, shstk_hardware_pointer_for(arch_jump_sp(buffer)));
-  }
 }
 
 struct jump {

@@ -54,7 +54,7 @@ struct thread_start shstk_thread_begin(struct shstk_thread *record, uintptr_t sh
   shstk_self.segv_blocked = record->internal[START_STACK_SIZE] & 1;
   shstk_self.stack_size = record->internal[START_STACK_SIZE] & ~(size_t)1;
   shstk_self.switched_off = record->switched_off;
-  shstk_self.stack_top = (uintptr_t)pthread_self(); /* glibc keeps that above the stack */
+  shstk_self.stack_top = (uintptr_t)pthread_self(); /* libc keeps that above the stack */
   shstk_mask_unblock_segv();
   uint64_t mask = shstk_signals_block();
   /* A handler may have run, and captured, already. */
@@ -76,8 +76,7 @@ struct thread_start shstk_thread_begin(struct shstk_thread *record, uintptr_t sh
 
 int shstk_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                          void *(*function)(void *), void *argument, void *(*trampoline)(void *)) {
-  sigset_t mask;
-  bool inherits_mask = !attributes || pthread_attr_getsigmask_np(attributes, &mask) != 0;
+  bool inherits_mask = !attributes || !shstk_libc_sets_mask(attributes);
   struct shstk_thread *record = claim_start_record((uintptr_t)function, argument, attributes,
                                                    inherits_mask && shstk_self.segv_blocked);
   if (!record)

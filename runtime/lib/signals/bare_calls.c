@@ -45,6 +45,6 @@ long shstk_bare_sigaction(long number, int signal, const struct kernel_action *a
     return -1;
   if (old)
     *old = (struct kernel_action){before.sa_handler, (unsigned)before.sa_flags, before.sa_restorer,
-                                  before.sa_mask.__val[0]};
+                                  SIGNAL_WORD(before.sa_mask)};
   return 0;
 }

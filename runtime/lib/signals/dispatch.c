@@ -43,7 +43,7 @@ static void die(int number, siginfo_t *info, ucontext_t *context) {
   /* All else stays blocked, so that no other handler runs first. But process 1 survives a signal
    * that is no fault, and must keep its mask. */
   if (SYSCALL(SYS_getpid) != 1)
-    context->uc_sigmask.__val[0] = all;
+    SIGNAL_WORD(context->uc_sigmask) = all;
   sigdelset(&context->uc_sigmask, number);
 }
 
@@ -130,7 +130,7 @@ static __attribute__((noinline)) struct choice choose(int number, siginfo_t *inf
 }
 
 void shstk_dispatch(int number, siginfo_t *info, void *context) {
-  uint64_t *interrupted_mask = ((ucontext_t *)context)->uc_sigmask.__val;
+  uint64_t *interrupted_mask = &SIGNAL_WORD(((ucontext_t *)context)->uc_sigmask);
   uint64_t really_blocked = *interrupted_mask & SIGNAL_BIT(SIGSEGV);
   struct choice choice = choose(number, info, context);
   if (!choice.handler)

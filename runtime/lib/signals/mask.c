@@ -29,7 +29,7 @@ int shstk_mask_change(int how, const sigset_t *set, sigset_t *old) {
   bool was_blocked = shstk_self.segv_blocked;
   sigset_t given = {0};
   if (set)
-    given.__val[0] = shstk_mask_note_change(how, set->__val[0]);
+    SIGNAL_WORD(given) = shstk_mask_note_change(how, SIGNAL_WORD(*set));
   int error = __real_pthread_sigmask(how, set ? &given : NULL, old);
   if (!error && old && was_blocked)
     sigaddset(old, SIGSEGV);

@@ -1,11 +1,10 @@
-/* The older ways to set actions and masks. glibc's versions call its sigaction and sigprocmask
+/* The older ways to set actions and masks. libc's versions call its sigaction and sigprocmask
  * directly, out of the wrappers' reach. */
 #include <errno.h>
 
 #include "runtime/lib/signals/signals.h"
 
 REAL(signal);
-REAL(sysv_signal);
 
 static sighandler_t set_handler(int number, sighandler_t handler, int flags, bool masks_itself) {
   struct sigaction action = {.sa_handler = handler, .sa_flags = flags}, old;
@@ -21,12 +20,6 @@ static sighandler_t signal_as_bsd(int number, sighandler_t handler) {
                                              : __real_signal(number, handler);
 }
 
-static sighandler_t signal_as_system_v(int number, sighandler_t handler) {
-  return shstk_action_is_intercepted(number)
-             ? set_handler(number, handler, (int)(SA_RESETHAND | SA_NODEFER), false)
-             : __real_sysv_signal(number, handler);
-}
-
 #define SIGNAL_WRAPPER(name, function)                                                             \
   WRAPPER(sighandler_t, name, (int number, sighandler_t handler)) {                                \
     return function(number, handler);                                                              \
@@ -34,9 +27,6 @@ static sighandler_t signal_as_system_v(int number, sighandler_t handler) {
 
 SIGNAL_WRAPPER(signal, signal_as_bsd)
 SIGNAL_WRAPPER(bsd_signal, signal_as_bsd)
-SIGNAL_WRAPPER(ssignal, signal_as_bsd)
-SIGNAL_WRAPPER(sysv_signal, signal_as_system_v)
-SIGNAL_WRAPPER(__sysv_signal, signal_as_system_v) /* `signal`, in a program built as strict ISO C */
 
 WRAPPER(int, sigignore, (int number)) {
   return set_handler(number, SIG_IGN, 0, false) == SIG_ERR ? -1 : 0;
@@ -67,10 +57,24 @@ WRAPPER(sighandler_t, sigset, (int number, sighandler_t handler)) {
   return change_one(hold ? SIG_BLOCK : SIG_UNBLOCK, number) > 0 ? SIG_HOLD : old.sa_handler;
 }
 
+#if LIBC_HAS_OLDEST_SIGNALS
+
+REAL(sysv_signal);
+
+static sighandler_t signal_as_system_v(int number, sighandler_t handler) {
+  return shstk_action_is_intercepted(number)
+             ? set_handler(number, handler, (int)(SA_RESETHAND | SA_NODEFER), false)
+             : __real_sysv_signal(number, handler);
+}
+
+SIGNAL_WRAPPER(ssignal, signal_as_bsd)
+SIGNAL_WRAPPER(sysv_signal, signal_as_system_v)
+SIGNAL_WRAPPER(__sysv_signal, signal_as_system_v) /* `signal`, in a program built as strict ISO C */
+
 static int change_first_32(int how, int mask) {
   sigset_t set = {{(unsigned)mask}}, old;
   shstk_mask_change(how, &set, &old);
-  return (int)old.__val[0];
+  return (int)SIGNAL_WORD(old);
 }
 
 WRAPPER(int, sigblock, (int mask)) {
@@ -80,3 +84,5 @@ WRAPPER(int, sigblock, (int mask)) {
 WRAPPER(int, sigsetmask, (int mask)) {
   return change_first_32(SIG_SETMASK, mask);
 }
+
+#endif

@@ -17,7 +17,7 @@ static bool concerns_segv(const sigset_t *mask) {
 }
 
 static struct wait begin(const sigset_t *mask) {
-  struct wait wait = {{{mask->__val[0] & ~SIGNAL_BIT(SIGSEGV)}}, shstk_self.segv_blocked};
+  struct wait wait = {{{SIGNAL_WORD(*mask) & ~SIGNAL_BIT(SIGSEGV)}}, shstk_self.segv_blocked};
   shstk_self.segv_blocked = sigismember(mask, SIGSEGV);
   return wait;
 }

@@ -34,6 +34,8 @@ static void map_spacers(struct spacers *spacers) {
 }
 
 __attribute__((noinline)) int shstk_hardware_turn_on(void) {
+  if (!LIBC_ALLOWS_HARDWARE)
+    return -ELIBBAD;
   struct callers callers = {.lowest_sp = ARCH_CALLER_SP()};
   int error = shstk_callers_list(&callers);
   if (error)

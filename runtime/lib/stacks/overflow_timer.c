@@ -2,6 +2,10 @@
 
 #include <time.h>
 
+#ifndef sigev_notify_thread_id
+#define sigev_notify_thread_id _sigev_un._tid
+#endif
+
 #define PERIOD_NANOSECONDS 4000000
 
 void shstk_overflow_timer_start(void) {
@@ -12,7 +16,7 @@ void shstk_overflow_timer_start(void) {
   struct sigevent event = {.sigev_value.sival_ptr = &shstk_process,
                            .sigev_signo = SIGSEGV,
                            .sigev_notify = SIGEV_THREAD_ID,
-                           ._sigev_un._tid = (pid_t)SYSCALL(SYS_gettid)};
+                           .sigev_notify_thread_id = (pid_t)SYSCALL(SYS_gettid)};
   const struct itimerspec period = {{0, PERIOD_NANOSECONDS}, {0, PERIOD_NANOSECONDS}};
   int timer = 0;
   if (SYSCALL(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) < 0)

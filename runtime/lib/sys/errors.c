@@ -23,8 +23,7 @@ const char *shstk_strerror(int error) {
     return "the calls under way cannot be traced to the thread's start; turn the shadow stack on "
            "earlier, outside any coroutine, or build the callers with -fasynchronous-unwind-tables";
   case -ELIBBAD:
-    return "this C library's jmp_buf has an unknown layout; let glibc turn the shadow stack on, "
-           "with GLIBC_TUNABLES=" ARCH_TUNABLE;
+    return LIBC_NO_HARDWARE;
   case -ENOMEM:
     return "there is no memory to map; check ulimit -v, ulimit -s and vm.max_map_count";
   case -ENODATA:

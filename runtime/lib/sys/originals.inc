@@ -5,7 +5,7 @@
 	.globl shstk_originals
 	.hidden shstk_originals
 shstk_originals:
-.irp name, ORIGINALS, LATER_ORIGINALS
+.irp name, SHARED_ORIGINALS
 	.section .rodata.str1.1, "aMS", %progbits, 1
 .Lname_\name:
 	.asciz "\name"

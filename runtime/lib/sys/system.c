@@ -37,9 +37,7 @@ void shstk_unmap_guarded(void *memory, size_t size) {
   shstk_unmap((char *)memory - GUARD_BYTES, size + 2 * GUARD_BYTES);
 }
 
-bool shstk_readable(uintptr_t address) {
-  if (address < PAGE_BYTES)
-    return false;
+static bool probe(uintptr_t address) {
   /* The kernel compares the word, and then wakes and moves no waiter. Few sandboxes forbid futexes,
    * and Valgrind has nothing to say of this use. */
   uintptr_t word = address & ~(uintptr_t)(sizeof(uint32_t) - 1);
@@ -47,9 +45,21 @@ bool shstk_readable(uintptr_t address) {
   return result == 0 || result == -EAGAIN;
 }
 
+static uintptr_t known_start, known_size;
+
+void shstk_readable_declare(uintptr_t start, size_t size) {
+  known_start = start;
+  __atomic_store_n(&known_size, size, __ATOMIC_RELEASE);
+}
+
+bool shstk_readable(uintptr_t address) {
+  size_t size = __atomic_load_n(&known_size, __ATOMIC_ACQUIRE);
+  return address - known_start < size || (address >= PAGE_BYTES && probe(address));
+}
+
 bool shstk_can_probe(void) {
   static const uint32_t word;
-  return !shstk_has_filters || shstk_readable((uintptr_t)&word);
+  return !shstk_has_filters || probe((uintptr_t)&word);
 }
 
 bool shstk_range_readable(uintptr_t start, size_t size) {

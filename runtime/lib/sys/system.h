@@ -27,6 +27,7 @@
 
 /* The kernel's form of a signal set, which is the first word of a sigset_t. */
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+#define SIGNAL_WORD(set) ((set).LIBC_SIGNAL_WORDS[0])
 
 ALWAYS_INLINE bool syscall_is_allowed(long number, long a, long b, long c, long d, long e, long f) {
   return !shstk_has_filters || shstk_filters_allow(number, a, b, c, d, e, f);
@@ -81,6 +82,8 @@ bool shstk_readable(uintptr_t address);
 bool shstk_can_probe(void);
 /* The same for a range, of a page at most. */
 bool shstk_range_readable(uintptr_t start, size_t size);
+/* Names the one range that is always readable, and for which these make no system call. */
+void shstk_readable_declare(uintptr_t start, size_t size);
 
 /* No true mask has this signal. */
 #define MASK_UNCHANGED SIGNAL_BIT(SIGKILL)

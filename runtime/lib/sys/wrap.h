@@ -17,17 +17,21 @@
 #define WRAPPER_BINDING EXPORTED
 #define ALSO_NAMED(name)                                                                           \
   __asm__(".globl " #name "\n.type " #name ", @function\n.set " #name ", __wrap_" #name)
+#else
+#define WRAPPER_BINDING EXPORTED __attribute__((weak))
+#define ALSO_NAMED(name) _Static_assert(true, "the linker's --wrap gives the name")
+#endif
+
+#if defined SHSTK_SHARED && LIBC_HAS_VERSIONS
 #define VERSION_TEXT(version) #version
 #define ALSO_VERSIONED(name, glibcs)                                                               \
   __asm__(".symver __wrap_" #name ", " #name "@@SHSTK_0.5\n"                                       \
           ".symver __wrap_" #name ", " #name "@" VERSION_TEXT(glibcs))
 #else
-#define WRAPPER_BINDING EXPORTED __attribute__((weak))
-#define ALSO_NAMED(name) _Static_assert(true, "the linker's --wrap gives the name")
 #define ALSO_VERSIONED(name, glibcs) ALSO_NAMED(name)
 #endif
 
-/* Declares the original of a wrapped function, which originals.h must list. */
+/* Declares the original of a wrapped function, which libc/libc.h must list. */
 #define REAL(name) extern __typeof__(name) __real_##name __attribute__((visibility("hidden")))
 
 /* WRAPPER(int, name, (parameters)) { ... } defines what takes the place of libc's `name`. */

@@ -1,8 +1,6 @@
 #include "runtime/lib/unwind/cfi.h"
 
-#include <dlfcn.h>
-
-#include "runtime/lib/elf/reader.h"
+#include "runtime/lib/elf/loaded.h"
 
 /* The DW_EH_PE_ encodings of pointers, and the one that linkers give the index's table. */
 enum {
@@ -92,53 +90,16 @@ static struct cursor open_record(const uint8_t *start) {
   return (struct cursor){start + 4, start + 4 + (length == UINT32_MAX ? 0 : length)};
 }
 
-#if !CFI_TAKES_A_LOCK
-
-static bool find_index(uintptr_t address, const uint8_t **index) {
-  struct dl_find_object found;
-  if (_dl_find_object((void *)address, &found) != 0)
-    return false;
-  *index = found.dlfo_eh_frame;
-  return true;
-}
-
-#else
-
-struct index_search {
-  uintptr_t address;
-  const uint8_t *index;
-};
-
-static int visit_module(struct dl_phdr_info *module, size_t size, void *argument) {
-  (void)size;
-  struct index_search *search = argument;
-  struct elf elf = elf_of_module(module);
-  Elf64_Phdr segment;
-  if (!shstk_elf_holds(&elf, search->address))
-    return false;
-  if (shstk_elf_next_segment(&elf, &(unsigned){0}, PT_GNU_EH_FRAME, 0, &segment))
-    search->index = (const uint8_t *)(elf.bias + segment.p_vaddr);
-  return true;
-}
-
-static bool find_index(uintptr_t address, const uint8_t **index) {
-  struct index_search search = {.address = address};
-  bool found = dl_iterate_phdr(visit_module, &search);
-  *index = search.index;
-  return found;
-}
-
-#endif
-
 bool shstk_in_module(uintptr_t address) {
   const uint8_t *index;
-  return find_index(address, &index);
+  return shstk_elf_find_cfi_index(address, &index);
 }
 
 /* The last FDE that starts at or below `pc`, from the sorted table of .eh_frame_hdr. */
 static const uint8_t *find_fde(uintptr_t pc) {
   const uint8_t *index;
-  if (!find_index(pc, &index) || !index || index[0] != 1 || index[3] != ENCODING_OF_TABLE)
+  if (!shstk_elf_find_cfi_index(pc, &index) || !index || index[0] != 1 ||
+      index[3] != ENCODING_OF_TABLE)
     return NULL;
   struct cursor header = {index + 4, index + 4 + 2 * sizeof(uint64_t)};
   take_pointer(&header, index[1]);

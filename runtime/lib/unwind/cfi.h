@@ -7,9 +7,6 @@
 
 #include "runtime/lib/sys/system.h"
 
-/* Before glibc 2.35, only dl_iterate_phdr finds a module, and it takes the loader's lock. */
-#define CFI_TAKES_A_LOCK (!__GLIBC_PREREQ(2, 35))
-
 enum __attribute__((packed)) saved_how {
   SAVED_IN_PLACE,
   SAVED_NOWHERE, /* for the return address: this is the outermost frame */

@@ -36,7 +36,7 @@ static bool find_build(uintptr_t pc, struct build *build) {
   *build = (struct build){0};
   if (!name)
     return false;
-  if (!*name || shstk_elf_holds(&module, (uintptr_t)find_build) ||
+  if (!LIBC_UNLOADS || !*name || shstk_elf_holds(&module, (uintptr_t)find_build) ||
       shstk_elf_holds(&module, (uintptr_t)getauxval))
     return true;
   if (!shstk_elf_find_note(&module, ELF_NOTE_GNU, NT_GNU_BUILD_ID, &note) ||

@@ -37,10 +37,6 @@ CASE(jump_siglongjmp) {
   leap_from(3, siglongjmp);
 }
 
-CASE(jump_checked) {
-  leap_from(3, __longjmp_chk);
-}
-
 CASE(jump_across_many_frames) {
   for (int depth = 245; depth < 260; depth++)
     leap_from(depth, longjmp);
@@ -134,6 +130,11 @@ CASE(jump_within_a_handler) {
   use_alternate_stack(NULL, 0);
 }
 
+#ifdef __GLIBC__
+CASE(jump_checked) {
+  leap_from(3, __longjmp_chk);
+}
+
 FRAME static void mark_and_return(void) {
   if (_setjmp(target))
     _exit(3);
@@ -149,3 +150,4 @@ CASE(checked_jump_still_checks) {
   int status = status_of(jump_into_the_past);
   CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
 }
+#endif

@@ -5,6 +5,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -50,6 +51,7 @@ CASE(loader_failure) {
   descend(3, fail_to_load);
 }
 
+#ifdef __GLIBC__
 CASE(loader_failure_with_own_handler) {
   CHECK(signal(SIGSEGV, count) == SIG_DFL);
   fail_to_load();
@@ -60,6 +62,7 @@ CASE(loader_failure_with_own_handler) {
   CHECK(raise(SIGSEGV) == 0 && caught == 2 && sigset(SIGSEGV, SIG_DFL) == SIG_DFL);
   fail_to_load();
 }
+#endif
 
 static void *load_while_blocked(void *blocked) {
   CHECK(segv_is_blocked() == (blocked != NULL));
@@ -67,6 +70,7 @@ static void *load_while_blocked(void *blocked) {
   return NULL;
 }
 
+#ifdef __GLIBC__
 static void run_thread(const sigset_t *mask, bool blocked) {
   pthread_attr_t attributes;
   pthread_t thread;
@@ -91,6 +95,7 @@ CASE(loader_failure_while_blocked) {
   load_while_blocked(&all);
   CHECK(sigrelse(SIGSEGV) == 0 && !segv_is_blocked());
 }
+#endif
 
 FRAME static void load_in_handler(int number) {
   load_while_blocked(&number);
@@ -109,7 +114,8 @@ CASE(loader_failure_in_handlers) {
 
 CASE(view_of_actions) {
   const int numbers[] = {SIGUSR1, SIGSEGV, SIGABRT};
-  struct sigaction given = {.sa_handler = count, .sa_flags = SA_RESTART | SA_ONSTACK}, seen[3];
+  struct sigaction given = {.sa_handler = count, .sa_flags = SA_RESTART | SA_ONSTACK};
+  struct sigaction seen[3] = {0};
   sigaddset(&given.sa_mask, SIGINT);
   sigaddset(&given.sa_mask, SIGKILL);
   for (int i = 0; i < 3; i++) {
@@ -118,7 +124,7 @@ CASE(view_of_actions) {
     CHECK(sigaction(numbers[i], NULL, &seen[i]) == 0 && seen[i].sa_handler == count);
     CHECK(seen[i].sa_flags == seen[0].sa_flags);
     CHECK(BY_MACHINE(seen[i].sa_restorer == seen[0].sa_restorer, true /* glibc leaves it unset */));
-    CHECK(seen[i].sa_mask.__val[0] == seen[0].sa_mask.__val[0]);
+    CHECK(memcmp(&seen[i].sa_mask, &seen[0].sa_mask, sizeof(uint64_t)) == 0);
   }
   CHECK(sigaction(SIGKILL, &given, NULL) == -1 && errno == EINVAL);
   CHECK(sigaction(1000, &given, NULL) == -1 && errno == EINVAL);

@@ -174,6 +174,7 @@ CASE(a_thread_inherits_its_filters) {
   CHECK(result_of(thread) < DEEP);
 }
 
+#ifdef __GLIBC__
 static ucontext_t home, away;
 
 FRAME static void work_in_context(void) {
@@ -194,6 +195,7 @@ CASE(contexts_with_no_memory_for_the_runtime) {
     CHECK(swapcontext(&home, &away) == 0 && swapcontext(&home, &away) == 0 && has_finished);
   }
 }
+#endif
 
 FRAME static void smash(void) {
   USE_RETURN_SLOT;

@@ -80,6 +80,18 @@
 	add \to, \to, :lo12:\symbol
 .endm
 
+/* Loads the offset of shstk_soft_top or shstk_soft_stack from the thread pointer. */
+.macro LOAD_TLS_OFFSET name, to
+#if LIBC_HAS_STATIC_TLS
+	adrp \to, :gottprel:\name
+	ldr \to, [\to, #:gottprel_lo12:\name]
+#else
+	adrp \to, :got:\name\()_offset
+	ldr \to, [\to, #:got_lo12:\name\()_offset]
+	ldr \to, [\to]
+#endif
+.endm
+
 /* Branches unless the thread has a shadow stack. Without GCS in the CPU, the instructions that use
  * one raise SIGILL. Changes x16. */
 .macro IF_GCS_IS_OFF label

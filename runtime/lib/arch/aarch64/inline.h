@@ -111,7 +111,7 @@ ALWAYS_INLINE size_t arch_slot_depth_for_hook(const uint8_t *pc) {
   return A64_SLOT_NOP_NUMBER(((const uint32_t *)pc)[1]);
 }
 
-/* glibc XORs an address in a jmp_buf with this secret. */
+/* glibc XORs an address in a jmp_buf with this secret. With musl it is 0. */
 extern uint64_t shstk_jump_guard __attribute__((visibility("hidden")));
 __attribute__((visibility("hidden"))) void shstk_jump_landing(void);
 

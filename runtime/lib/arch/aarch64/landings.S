@@ -4,14 +4,12 @@
 /* Makes the software stack that `pointer` points to the current one. Changes it, x14 and x15. */
 .macro SET_SOFT_STACK pointer
 	ldr \pointer, [\pointer]
-	adrp x14, :gottprel:shstk_soft_stack
-	ldr x14, [x14, #:gottprel_lo12:shstk_soft_stack]
+	LOAD_TLS_OFFSET shstk_soft_stack, x14
 	mrs x15, tpidr_el0
 	str \pointer, [x15, x14]
 	cbz \pointer, .Lset\@
 	ldr \pointer, [\pointer, #SOFT_PARKED_TOP]
-	adrp x14, :gottprel:shstk_soft_top
-	ldr x14, [x14, #:gottprel_lo12:shstk_soft_top]
+	LOAD_TLS_OFFSET shstk_soft_top, x14
 	str \pointer, [x15, x14]
 .Lset\@:
 .endm

@@ -2,6 +2,8 @@
 #ifndef RUNTIME_LIB_ARCH_AARCH64_OFFSETS_H
 #define RUNTIME_LIB_ARCH_AARCH64_OFFSETS_H
 
+#include "runtime/lib/libc/libc.h"
+
 /* struct process */
 #define PROCESS_ENABLED_BY_GLIBC 1
 
@@ -10,8 +12,12 @@
 #define JUMP_PC 88
 #define JUMP_CONTEXT 96
 #define JUMP_SP 104
-#define JUMP_GCSPR 192
 #define JUMP_ADDRESS_BITS 48
+#ifdef __GLIBC__
+#define JUMP_GCSPR 192
+#else
+#define JUMP_GCSPR 200
+#endif
 
 /* ucontext_t. Its records start with that of the vector registers. */
 #define UC_X(number) (184 + 8 * (number))

@@ -6,7 +6,7 @@
 
 #include "runtime/lib/sys/originals.inc"
 
-.irp name, ORIGINALS, LATER_ORIGINALS
+.irp name, SHARED_ORIGINALS
 FUNCTION __real_\name
 	ADDRESS_OF .Laddress_\name, x16
 	ldr x17, [x16]

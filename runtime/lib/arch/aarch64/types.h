@@ -55,17 +55,25 @@ struct arch_vector_state {
   _Alignas(16) char bytes[VECTORS_BYTES];
 };
 
-/* pthread_cleanup_push hands __sigsetjmp no more than this. */
+/* glibc's pthread_cleanup_push hands __sigsetjmp no more than this. */
 struct __attribute__((may_alias)) arch_jump_buffer {
   uint64_t x19, x20_to_x29[10], scrambled_pc;
   uint64_t context;
   uint64_t scrambled_sp, d8_to_d15[8];
+#ifdef __GLIBC__
   int mask_was_saved;
   uint32_t tag;
   uint64_t mask;
   uint64_t shadow_sp;
   uint64_t unused;
   uint64_t glibc_shadow_sp; /* written by glibc from 2.41, whoever turned the shadow stack on */
+#else
+  uint64_t of_sigsetjmp[3];
+  uint64_t shadow_sp;
+  uint32_t tag;
+  int mask_was_saved;       /* never set */
+  uint64_t glibc_shadow_sp; /* never read */
+#endif
 };
 _Static_assert(offsetof(struct arch_jump_buffer, scrambled_sp) == JUMP_SP &&
                    offsetof(struct arch_jump_buffer, scrambled_pc) == JUMP_PC &&

@@ -51,6 +51,16 @@
 	.cfi_adjust_cfa_offset -8
 .endm
 
+/* Loads the offset of shstk_soft_top or shstk_soft_stack from the thread pointer. */
+.macro LOAD_TLS_OFFSET name, to
+#if LIBC_HAS_STATIC_TLS
+	mov \name@gottpoff(%rip), \to
+#else
+	mov \name\()_offset@GOTPCREL(%rip), \to
+	mov (\to), \to
+#endif
+.endm
+
 /* Reads the shadow stack pointer, or 0 if there is none. */
 .macro READ_SSP to
 	xor \to, \to

@@ -90,12 +90,12 @@ ALWAYS_INLINE size_t arch_slot_depth_for_hook(const uint8_t *pc) {
   return ARCH_PUSHED_BY_CALL;
 }
 
-/* glibc XORs an address in a jmp_buf with this secret, and rotates it. */
+/* glibc XORs an address in a jmp_buf with this secret, and rotates it. musl does neither. */
 extern uint64_t shstk_jump_guard __attribute__((visibility("hidden")));
 __attribute__((visibility("hidden"))) void shstk_jump_landing(void);
 
 ALWAYS_INLINE uint64_t jump_unscramble(uint64_t word) {
-  return (word >> JUMP_ROTATION | word << (64 - JUMP_ROTATION)) ^ shstk_jump_guard;
+  return (word >> JUMP_ROTATION | word << (64 - JUMP_ROTATION) % 64) ^ shstk_jump_guard;
 }
 
 ALWAYS_INLINE uintptr_t arch_jump_sp(const struct arch_jump_buffer *buffer) {
@@ -109,7 +109,7 @@ ALWAYS_INLINE uintptr_t arch_jump_pc(const struct arch_jump_buffer *buffer) {
 ALWAYS_INLINE void arch_jump_divert(struct arch_jump_buffer *copy,
                                     const struct arch_jump_buffer *original) {
   uint64_t landing = (uintptr_t)shstk_jump_landing ^ shstk_jump_guard;
-  copy->scrambled_rip = landing << JUMP_ROTATION | landing >> (64 - JUMP_ROTATION);
+  copy->scrambled_rip = landing << JUMP_ROTATION | landing >> (64 - JUMP_ROTATION) % 64;
   copy->rbx = (uintptr_t)original;
 }
 

@@ -10,12 +10,12 @@
 /* Puts the thread, which is on the idle software stack, on `stack`, which may be null. Changes that
  * and `scratch`. */
 .macro ENTER_SOFT_STACK stack, scratch
-	mov shstk_soft_stack@gottpoff(%rip), \scratch
+	LOAD_TLS_OFFSET shstk_soft_stack, \scratch
 	mov \stack, %fs:(\scratch)
 	test \stack, \stack
 	jz .Lentered\@
 	mov SOFT_PARKED_TOP(\stack), \stack
-	mov shstk_soft_top@gottpoff(%rip), \scratch
+	LOAD_TLS_OFFSET shstk_soft_top, \scratch
 	mov \stack, %fs:(\scratch)
 .Lentered\@:
 .endm

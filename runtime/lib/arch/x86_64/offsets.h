@@ -2,6 +2,8 @@
 #ifndef RUNTIME_LIB_ARCH_X86_64_OFFSETS_H
 #define RUNTIME_LIB_ARCH_X86_64_OFFSETS_H
 
+#include "runtime/lib/libc/libc.h"
+
 /* struct process */
 #define PROCESS_ENABLED_BY_GLIBC 1
 
@@ -9,10 +11,15 @@
 #define JUMP_RBX 0
 #define JUMP_RSP 48
 #define JUMP_RIP 56
-#define JUMP_CONTEXT 80
 #define JUMP_SSP 96
-#define JUMP_ROTATION 17
 #define JUMP_ADDRESS_BITS 48
+#ifdef __GLIBC__
+#define JUMP_CONTEXT 80
+#define JUMP_ROTATION 17
+#else
+#define JUMP_CONTEXT 88
+#define JUMP_ROTATION 0
+#endif
 
 /* ucontext_t */
 #define UC_R8 40

@@ -6,7 +6,7 @@
 
 #include "runtime/lib/sys/originals.inc"
 
-.irp name, ORIGINALS, LATER_ORIGINALS
+.irp name, SHARED_ORIGINALS
 FUNCTION __real_\name
 	lea .Laddress_\name(%rip), %r11
 	jmp *(%r11)

@@ -49,15 +49,23 @@ struct arch_vector_state {
   _Alignas(64) char bytes[2688];
 };
 
-/* pthread_cleanup_push hands __sigsetjmp no more than this. */
+/* glibc's pthread_cleanup_push hands __sigsetjmp no more than this. */
 struct __attribute__((may_alias)) arch_jump_buffer {
   uint64_t rbx, other_registers[5], scrambled_rsp, scrambled_rip;
+#ifdef __GLIBC__
   int mask_was_saved;
   uint32_t tag;
   uint64_t mask;
   uint64_t context;
   uint64_t glibc_shadow_sp; /* written by a glibc built with CET */
   uint64_t shadow_sp;
+#else
+  uint64_t of_sigsetjmp[3];
+  uint64_t context, shadow_sp;
+  uint32_t tag;
+  int mask_was_saved;       /* never set */
+  uint64_t glibc_shadow_sp; /* never read */
+#endif
 };
 _Static_assert(offsetof(struct arch_jump_buffer, scrambled_rsp) == JUMP_RSP &&
                    offsetof(struct arch_jump_buffer, scrambled_rip) == JUMP_RIP &&

@@ -1,4 +1,4 @@
-/* The wrappers of setjmp and longjmp. They reach glibc's by a jump, so that it sees the program's
+/* The wrappers of setjmp and longjmp. They reach libc's by a jump, so that it sees the program's
  * own frame. See flow/jump.c. */
 #include "runtime/lib/arch/aarch64/asm.inc"
 
@@ -14,7 +14,7 @@
 	CLOSE_FRAME 32
 .endm
 
-.irp name, setjmp, _setjmp, __sigsetjmp
+.irp name, LIBC_SETJMPS
 FLOW_WRAPPER \name
 	mov x9, sp
 	READ_CALLER_GCSPR x2
@@ -23,7 +23,7 @@ FLOW_WRAPPER \name
 END __wrap_\name
 .endr
 
-.irp name, longjmp, _longjmp, siglongjmp, __longjmp_chk
+.irp name, LIBC_LONGJMPS
 FLOW_WRAPPER \name
 	adrp x2, :got:__real_\name
 	ldr x2, [x2, #:got_lo12:__real_\name]

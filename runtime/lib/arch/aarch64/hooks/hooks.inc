@@ -18,10 +18,8 @@
 	ldr \to, [\to, #:lo12:shstk_soft_offset]
 .endm
 
-/* Changes x16 and x17. */
+/* Stores x17, and changes x16. */
 .macro STORE_OFFSET unless_zero
-	adrp x17, :gottprel:shstk_soft_top
-	ldr x17, [x17, #:gottprel_lo12:shstk_soft_top]
 	cbz x17, \unless_zero
 	adrp x16, shstk_soft_offset
 	str x17, [x16, #:lo12:shstk_soft_offset]
@@ -134,8 +132,7 @@ HOOK shstk_hook_exit, 16
 	cbz x17, 1f
 	lsr x17, x17, #56
 	cbnz x17, 1f
-	adrp x17, :gottprel:shstk_soft_stack
-	ldr x17, [x17, #:gottprel_lo12:shstk_soft_stack]
+	LOAD_TLS_OFFSET shstk_soft_stack, x17
 	mrs x16, tpidr_el0
 	ldr x16, [x16, x17]
 	cbz x16, 3f

@@ -8,6 +8,8 @@
 
 	.text
 FUNCTION shstk_start_recording
+	adrp x17, :gottprel:shstk_soft_top
+	ldr x17, [x17, #:gottprel_lo12:shstk_soft_top]
 	STORE_OFFSET 1f
 1:	ret
 END shstk_start_recording

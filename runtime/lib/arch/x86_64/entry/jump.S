@@ -1,4 +1,4 @@
-/* The wrappers of setjmp and longjmp. They reach glibc's by a jump, so that it sees the program's
+/* The wrappers of setjmp and longjmp. They reach libc's by a jump, so that it sees the program's
  * own frame. See flow/jump.c. */
 #include "runtime/lib/arch/x86_64/asm.inc"
 
@@ -16,7 +16,7 @@
 	POP_CFI %rdi
 .endm
 
-.irp name, setjmp, _setjmp, __sigsetjmp
+.irp name, LIBC_SETJMPS
 FLOW_WRAPPER \name
 	lea 8(%rsp), %rax
 	READ_CALLER_SSP %rdx
@@ -25,7 +25,7 @@ FLOW_WRAPPER \name
 END __wrap_\name
 .endr
 
-.irp name, longjmp, _longjmp, siglongjmp, __longjmp_chk
+.irp name, LIBC_LONGJMPS
 FLOW_WRAPPER \name
 	mov __real_\name@GOTPCREL(%rip), %rdx
 	READ_CALLER_SSP %rcx

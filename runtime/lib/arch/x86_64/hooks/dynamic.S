@@ -3,10 +3,11 @@
 .macro LEARN_OFFSET too_early
 	cmpq $0, shstk_soft_push@GOTPCREL(%rip)
 	je \too_early
-	mov shstk_soft_top@gottpoff(%rip), %r11
+	LOAD_TLS_OFFSET shstk_soft_top, %r11
 	test %r11, %r11
 	jz \too_early
 	mov %r11, shstk_soft_offset(%rip)
 .endm
 
 #include "runtime/lib/arch/x86_64/hooks/hooks.inc"
+	ANNOUNCE_MODULE

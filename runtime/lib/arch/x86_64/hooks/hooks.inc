@@ -134,7 +134,7 @@ HOOK shstk_hook_exit, 1
 3:	dec %r9
 	shr $56, %r9
 	jnz 6f
-	mov shstk_soft_stack@gottpoff(%rip), %r11
+	LOAD_TLS_OFFSET shstk_soft_stack, %r11
 	mov %fs:(%r11), %r11
 	test %r11, %r11
 	jz 5b

@@ -1,0 +1,2 @@
+/* musl has no such header. unwinder.c has the function. */
+int backtrace(void **frames, int max);
