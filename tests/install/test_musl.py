@@ -10,8 +10,11 @@ from support.tools import BUILD, ROOT, TRIPLET, need, run
 
 pytestmark = pytest.mark.native
 
-READERS_HEADERS = """dwarf.h elfutils gelf.h jansson.h jansson_config.h libdeflate.h libelf.h lz4.h
-    lz4frame.h lzma lzma.h zconf.h zlib.h zstd.h zstd_errors.h Zycore Zydis""".split()
+READERS_HEADERS = (
+    *("dwarf.h", "elfutils", "gelf.h", "libelf.h", "jansson.h", "jansson_config.h", "Zycore"),
+    *("Zydis", "libdeflate.h", "lz4.h", "lz4frame.h", "lzma", "lzma.h", "zconf.h", "zlib.h"),
+    *("zstd.h", "zstd_errors.h"),
+)
 
 
 def make(*arguments):

@@ -39,7 +39,7 @@ def program(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("musl")
     flags = [level, "-fno-reorder-blocks-and-partition", f"-I{cases.FOLDER.parent}"]
     flags += [f"-I{musl.FOLDER}", musl.borrowed_headers(folder / "headers")]
-    musl.build("unwinder.c", folder / "unwinder.o", "-c", f"-I{musl.FOLDER}", instrumented=False)
+    musl.build("unwinder.c", folder / "unwinder.o", "-c", instrumented=False)
     objects = cases.compile_cases(
         folder, *flags, sources=SOURCES, compiler="musl-gcc", launcher=[SHSTK_CC]
     )

@@ -1,8 +1,9 @@
 /* What the cases need of glibc, to learn the true chain from libgcc's unwinder. */
-#include <execinfo.h>
 #include <link.h>
 #include <stdbool.h>
 #include <unwind.h>
+
+#include "execinfo.h"
 
 struct found_object {
   unsigned long long flags;
@@ -25,7 +26,8 @@ static int visit(struct dl_phdr_info *module, size_t size, void *argument) {
 }
 
 /* musl-gcc links the system's libgcc, which finds CFI through this. */
-int _dl_find_object(void *address, struct found_object *found) {
+int find_object(void *address, struct found_object *found) __asm__("_dl_find_object");
+int find_object(void *address, struct found_object *found) {
   found->start = address;
   return dl_iterate_phdr(visit, found) ? 0 : -1;
 }

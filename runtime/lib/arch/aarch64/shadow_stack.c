@@ -35,7 +35,7 @@ struct __attribute__((may_alias)) record {
 
 /* The kernel puts it ahead of the large records, so it is never in the extra space. */
 static struct record *find_gcs_record(ucontext_t *context) {
-  unsigned char *records = context->uc_mcontext.__reserved;
+  unsigned char *records = (unsigned char *)context->uc_mcontext.__reserved;
   const size_t last = sizeof context->uc_mcontext.__reserved - sizeof(struct record);
   for (size_t at = 0; at <= last && at % 16 == 0;) {
     struct record *record = (struct record *)(records + at);

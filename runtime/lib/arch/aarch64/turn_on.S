@@ -1,5 +1,5 @@
 /* Filling a new shadow stack. Pushing is allowed only for the length of these functions. */
-#include <errno.h>
+#include <linux/errno.h>
 #include <sys/syscall.h>
 
 #include "runtime/lib/arch/aarch64/asm.inc"

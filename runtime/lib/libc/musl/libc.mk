@@ -3,8 +3,10 @@
 # With a name of its own, no search path can give a program the other C library's runtime.
 RUNTIME_LIBRARY := libshstk-musl.so.$(ABI)
 
+# Initial-exec TLS would keep dlopen from loading the runtime. sys/soft_state.c needs one .tdata.
+LIBC_FLAGS := -fno-data-sections
+
 # musl-gcc asks the linker for neither of these.
-LIBC_FLAGS :=
 LIBC_LINK_FLAGS := -Wl,--eh-frame-hdr,--build-id
 
 # A thread's stack has 128 KiB, unless the program asks for more.
@@ -15,5 +17,6 @@ LEFT_OUT := $(addprefix $(ARCH_FOLDER)/entry/,context.S context_start.S make_con
   $(addprefix runtime/lib/,fault/loader.c flow/cleanups.c flow/context.c flow/rebind.c \
     signals/exec.c signals/timers.c signals/waits.c unwind/callers.c)
 
-# musl-gcc searches no folder that has the kernel's headers.
-BASE_FLAGS += -include common/musl.h -idirafter /usr/include/$(RUNTIME_ARCH)-linux-gnu -idirafter /usr/include
+# musl-gcc searches no folder that has the kernel's headers. Debian's cross compilers use the first.
+KERNEL_HEADERS := /usr/$(RUNTIME_ARCH)-linux-gnu/include /usr/include/$(RUNTIME_ARCH)-linux-gnu /usr/include
+BASE_FLAGS += -include common/musl.h $(KERNEL_HEADERS:%=-idirafter %)
