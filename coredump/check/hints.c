@@ -82,12 +82,19 @@ static bool ends_backtrace(const struct trace *trace, size_t index) {
          frame->slots[SHSTK_SLOT_RETURN_ADDRESS].state == SLOT_LOST;
 }
 
+// A frame that only a search has placed knows its CFA, and not its stack pointer. 0 where unknown.
+static uint64_t find_stack_pointer(const struct frame *frame) {
+  if (frame_knows(frame, REGISTER_SP))
+    return frame_sp(frame);
+  return frame->cfa && site_frame_size(frame->site) ? frame->cfa - site_frame_size(frame->site) : 0;
+}
+
 // A debugger would make frames up from generated code without CFI. So it is led to the next frame
 // whose place is known, even over a gap, and is stopped where there is none.
 static void lead_through_generated(const struct trace *trace, const struct frame *frame,
                                    struct hint *hint) {
   const struct frame *caller = frame + 1, *end = trace->frames.items + trace->frames.count;
-  while (caller < end && !frame_knows(caller, REGISTER_SP))
+  while (caller < end && !find_stack_pointer(caller))
     caller++;
   hint->is_precaution = false;
   hint->function = frame->site->pc;
@@ -97,6 +104,7 @@ static void lead_through_generated(const struct trace *trace, const struct frame
     return;
   hint->skips_frames = caller > frame + 1 || caller->gap_before;
   hint->caller = frame_registers(caller);
+  register_set(&hint->caller, REGISTER_SP, find_stack_pointer(caller));
   register_set(&hint->caller, REGISTER_PC, pc_for_debugger(trace, caller));
 }
 

@@ -180,8 +180,8 @@ struct placing place_frame(struct placer *placer, size_t index) {
 
   bool placed = is_stopped_return(placer, index)
                     ? step_from_refusal(placer, &registers, &step)
-                    : step_to_known_caller(engine, frame->site, &registers, expected,
-                                           placer->after_damage, &step);
+                    : step_to_next_frame(engine, placer->trace, index, frame->site, &registers,
+                                         placer->after_damage, &step);
   if (!placed)
     return search(placer, index);
   step_trace_to_slots(engine, frame->site, frame[1].site, &step);

@@ -19,7 +19,7 @@ struct trial {
 enum owner {
   OWNER_FRAME,
   OWNER_GENERATED, // perhaps a caller in generated code, which would be missing
-  OWNER_COMPILED,  // perhaps a caller that the search for survivors would find
+  OWNER_COMPILED,  // perhaps a caller in compiled code
 };
 
 static bool is_undescribed(struct site *site) {
@@ -94,6 +94,18 @@ static bool may_return_to(struct engine *engine, const struct step *step) {
           ruled.cfa == step->cfa + size);
 }
 
+// Whether the step has come to a slot that a software stack has an entry for. If the step is sure,
+// the slot may be overwritten.
+static bool meets_entry(struct trial *trial, const struct step *step, bool is_sure) {
+  const struct shadow *shadow = &trial->entries->trace->shadow;
+  while (trial->next_entry < shadow->count && shadow->entries[trial->next_entry].slot < step->slot)
+    trial->next_entry++;
+  if (trial->next_entry == shadow->count)
+    return false;
+  const struct shadow_entry *entry = &shadow->entries[trial->next_entry];
+  return entry->slot == step->slot && (is_sure || entry->return_address == step->found);
+}
+
 static bool find_crossing(struct trial *trial, struct crossing *crossing) {
   struct engine *engine = trial->engine;
   struct step *step = &crossing->step, by_code;
@@ -109,11 +121,15 @@ static bool find_crossing(struct trial *trial, struct crossing *crossing) {
     *step = by_code;
     return true;
   }
-  enum owner owner = has_record ? find_owner(trial, step) : OWNER_COMPILED;
-  trial->sp_is_lower_bound = !engine->target->arch->pushed_by_call && has_record &&
-                             step_returns_to_generated(engine, step);
+  if (!has_record)
+    return false;
+  enum owner owner = find_owner(trial, step);
+  bool is_entrance = !step_returns_to_generated(engine, step);
+  trial->sp_is_lower_bound = !engine->target->arch->pushed_by_call && !is_entrance;
   crossing->has_gap |= owner != OWNER_FRAME;
-  return owner != OWNER_COMPILED;
+  crossing->yields_to_scan =
+      (owner == OWNER_COMPILED && is_entrance) || meets_entry(trial, step, false);
+  return true;
 }
 
 static bool add_crossing(struct trial *trial, struct crossings *crossings, struct step *step) {
@@ -126,18 +142,6 @@ static bool add_crossing(struct trial *trial, struct crossings *crossings, struc
   bool added = ARRAY_PUSH(crossings->items, crossings->count, crossing);
   trial->engine->out_of_memory |= !added;
   return added;
-}
-
-// Whether the step has come to a slot that a software stack has an entry for. If the step is sure,
-// the slot may be overwritten.
-static bool meets_entry(struct trial *trial, const struct step *step, bool is_sure) {
-  const struct shadow *shadow = &trial->entries->trace->shadow;
-  while (trial->next_entry < shadow->count && shadow->entries[trial->next_entry].slot < step->slot)
-    trial->next_entry++;
-  if (trial->next_entry == shadow->count)
-    return false;
-  const struct shadow_entry *entry = &shadow->entries[trial->next_entry];
-  return entry->slot == step->slot && (is_sure || entry->return_address == step->found);
 }
 
 static bool returns_soundly(const struct trial *trial, const struct step *step) {
@@ -198,7 +202,8 @@ static bool find_start(struct engine *engine, const struct trace *trace, struct 
 
 bool generated_ends_trace(struct engine *engine, const struct trace *trace) {
   struct trial trial;
-  return find_start(engine, trace, &trial) && site_is_generated(trial.site);
+  find_start(engine, trace, &trial);
+  return site_is_generated(trial.site) && is_undescribed(trial.site);
 }
 
 bool generated_add_caller(struct crossings *crossings, const struct entries *entries) {
@@ -218,6 +223,8 @@ bool generated_add_caller(struct crossings *crossings, const struct entries *ent
   }
   const struct crossing *crossing = &crossings->items[crossings->next++];
   const struct step *step = &crossing->step;
+  if (crossing->yields_to_scan)
+    return false;
   if (!crossing->has_gap)
     frame_place(trace_last_frame(entries->trace), step->cfa, step->placement);
   struct frame *frame =

@@ -19,6 +19,7 @@ struct crossing {
   struct step step;
   enum shstk_source source;
   bool has_gap;
+  bool yields_to_scan; // it may pass over a frame that the search for survivors would find
 };
 
 // Those of the last trial that reached its end. It starts out zeroed. Free the items.

@@ -53,7 +53,7 @@ struct probe probe_from(struct engine *engine, const struct trace *trace, size_t
     struct step step;
     uint64_t expected = frame[1].site->pc;
     bool placed =
-        step_to_known_caller(engine, site, &registers, expected, fp_in_doubt(&probe), &step);
+        step_to_next_frame(engine, trace, index, site, &registers, fp_in_doubt(&probe), &step);
     while (placed && (site = step_hidden_caller(engine, site, &step, frame[1].site))) {
       registers = step.caller;
       placed = engine_spend(engine) &&

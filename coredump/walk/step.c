@@ -283,22 +283,29 @@ bool step_expecting(struct engine *engine, struct site *site, const struct regis
 }
 
 // In a recursion, a caller's record may hold the same address as the frame's own slot below it.
-bool step_to_known_caller(struct engine *engine, struct site *site,
-                          const struct registers *registers, uint64_t expected, bool fp_in_doubt,
-                          struct step *step) {
+static bool may_be_outer_round(struct engine *engine, const struct trace *trace, size_t index,
+                               uint64_t sp, const struct step *step) {
+  uint64_t word = 0;
+  for (; sp < step->slot && word != step->found; sp += WORD_BYTES)
+    if (!engine_spend(engine) || !target_read_return_address(engine->target, sp, &word))
+      return true;
+  for (size_t i = index + 2; word == step->found && i < trace->frames.count; i++)
+    if (!engine_spend(engine) || trace->frames.items[i].site == trace->frames.items[index + 1].site)
+      return true;
+  return false;
+}
+
+bool step_to_next_frame(struct engine *engine, const struct trace *trace, size_t index,
+                        struct site *site, const struct registers *registers, bool fp_in_doubt,
+                        struct step *step) {
+  uint64_t expected = trace->frames.items[index + 1].site->pc;
   if (step_expecting(engine, site, registers, expected, fp_in_doubt, step))
     return true;
   if (!site || site->has_rules)
     return false;
-  if (step_by_generated_code(engine, site, registers, step) && step->found == expected)
-    return true;
-  if (!step_by_record(engine, site, registers, step) || step->found != expected)
-    return false;
-  for (uint64_t at = registers->value[REGISTER_SP], word; at < step->slot; at += WORD_BYTES)
-    if (!engine_spend(engine) || !target_read_return_address(engine->target, at, &word) ||
-        word == expected)
-      return false;
-  return true;
+  return (step_by_generated_code(engine, site, registers, step) && step->found == expected) ||
+         (step_by_record(engine, site, registers, step) && step->found == expected &&
+          !may_be_outer_round(engine, trace, index, registers->value[REGISTER_SP], step));
 }
 
 static bool holds(struct engine *engine, uint64_t cfa, uint64_t depth, uint64_t value) {

@@ -51,11 +51,11 @@ bool step_at(struct engine *engine, struct site *site, const struct registers *r
 bool step_expecting(struct engine *engine, struct site *site, const struct registers *registers,
                     uint64_t expected, bool fp_in_doubt, struct step *step);
 
-// The same where `expected` is known to be of the frame's very caller. The steps through generated
-// code are too unsure to show damage, but they count here if they find that address.
-bool step_to_known_caller(struct engine *engine, struct site *site,
-                          const struct registers *registers, uint64_t expected, bool fp_in_doubt,
-                          struct step *step);
+// The same from the frame at this index to the next, which is known to be its caller. The steps
+// through generated code are too unsure to show damage, but they count here if they lead there.
+bool step_to_next_frame(struct engine *engine, const struct trace *trace, size_t index,
+                        struct site *site, const struct registers *registers, bool fp_in_doubt,
+                        struct step *step);
 
 // Once an epilogue has loaded the link register and the frame pointer, the CFI names no slot for
 // them. But it is the slots that were overwritten, so this finds them: in the function's own frame

@@ -3,6 +3,7 @@
 import itertools
 import random
 import shutil
+import subprocess
 
 import pytest
 
@@ -87,6 +88,16 @@ def test_a_signal_frame_beyond(crash):
     assert labels(crash("plain", links)) == expected(links)
 
 
+@pytest.mark.native
+def test_a_core_from_a_pipe_or_from_gcore(crash, tmp_path):
+    links = ["record_blind", "reuse"]
+    crash("plain", links)
+    with subprocess.Popen(["cat", tmp_path / "core"], stdout=subprocess.PIPE) as sender:
+        assert labels(trace("-", stdin=sender.stdout)["threads"][0]) == expected(links)
+    debug(need("gdb"), [f"run {' '.join(links)}", f"gcore {tmp_path}/saved"], tmp_path / "chain")
+    assert labels(trace(tmp_path / "saved")["threads"][0]) == expected(links)
+
+
 def test_code_in_a_memfd(crash):
     assert labels(crash("plain", ["record"] * 2, "-m")) == expected(["record"] * 2)
 
@@ -99,7 +110,7 @@ def test_an_overflow_below_generated_code_is_still_damage(crash, build):
     assert labels(thread)[-1] == "main"
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(60))
 def test_random_chains_show_no_false_frame_and_no_less_with_a_shadow_stack(crash, seed):
     chance = random.Random(seed)
     links = chance.choices([*KINDS, *BLIND, *["compiled"] * 3, "signal"], k=chance.randint(1, 5))

@@ -4,6 +4,7 @@
 #include "symbolize/system_code.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
   // A call through a pointer may be the entrance. The survivors below it would then be a stale
@@ -38,13 +39,54 @@ static bool is_start_up(struct site *site) {
 
 static bool may_be_live(struct engine *engine, const struct survivors *survivors,
                         const struct survivor *survivor) {
-  return survivor->unwinds &&
-         (!survivor->caller || frame_read_canary(engine->target, survivors->thread,
-                                                 site_facts(survivor->site), survivor->cfa)
-                                       .state != SLOT_DAMAGED);
+  if (!survivor->unwinds || !survivor->caller)
+    return survivor->unwinds;
+  struct slot canary = frame_read_canary(engine->target, survivors->thread,
+                                         site_facts(survivor->site), survivor->cfa);
+  return canary.state != SLOT_DAMAGED &&
+         (survivor->link == LINK_DIRECT || entrance_may_be_at(survivor->caller->site));
 }
 
-const struct survivor *entrance_find(struct engine *engine, const struct survivors *survivors) {
+// With a link register, generated code keeps its return address at any depth, and several may
+// unwind. The call of the survivor's function settles that, if there is just one that names it.
+static void place_by_caller(struct engine *engine, struct survivors *survivors,
+                            struct survivor *survivor) {
+  uint64_t size = site_frame_size(survivor->site);
+  uint64_t depth = site_slot_depth(engine->target->arch, survivor->site);
+  struct survivor *found = NULL;
+  for (struct survivor *outer = survivor + 1; size && outer < survivors->items + survivors->count;
+       outer++) {
+    if (!outer->unwinds || outer->sp != outer->slot + depth || outer->sp - size <= survivor->slot ||
+        !callers_link_is_direct(outer->site, survivor->site))
+      continue;
+    if (found)
+      return;
+    found = outer;
+  }
+  if (found)
+    *survivor = (struct survivor){survivor->slot,  survivor->site,  found->sp - size,   found->sp,
+                                  .unwinds = true, .caller = found, .link = LINK_DIRECT};
+}
+
+// With a link register, one call that is made twice may leave its address at two depths. Both stand
+// for the same frame, though not for the same callees.
+static void add_callee(const struct survivors *survivors, struct inward *all, struct inward *outer,
+                       const struct survivor *callee) {
+  struct inward *own = &all[callee - survivors->items];
+  const struct survivor *other = outer->callee;
+  if (outer->count == 1 && other->site == callee->site && other->cfa == callee->cfa) {
+    const struct inward *others = &all[other - survivors->items];
+    *own = own->count ? (struct inward){own->count + others->count, own->callee, own->length}
+                      : *others;
+    outer->count = 0;
+  }
+  *outer = (struct inward){outer->count + 1, callee, MAX(own->length, outer->length)};
+}
+
+const struct survivor *entrance_find(struct engine *engine, struct survivors *survivors) {
+  for (size_t i = engine->target->arch->pushed_by_call ? 0 : survivors->count; i--;)
+    if (!survivors->items[i].unwinds)
+      place_by_caller(engine, survivors, &survivors->items[i]);
   AUTO_FREE struct inward *all = calloc(survivors->count + 1, sizeof *all);
   engine->out_of_memory |= !all;
   if (!all)
@@ -56,9 +98,8 @@ const struct survivor *entrance_find(struct engine *engine, const struct survivo
         !(own->count || (!survivor->site->exact && entrance_may_be_at(survivor->site))))
       continue;
     own->length++;
-    struct inward *outer = survivor->caller ? &all[survivor->caller - survivors->items] : root;
-    *outer = (struct inward){outer->count + 1, survivor,
-                             own->length > outer->length ? own->length : outer->length};
+    add_callee(survivors, all, survivor->caller ? &all[survivor->caller - survivors->items] : root,
+               survivor);
   }
 
   // The C library starts a thread in compiled code, and only compiled code makes entries.

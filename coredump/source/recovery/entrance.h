@@ -14,6 +14,6 @@
 bool entrance_may_be_at(struct site *caller);
 
 // The innermost survivor that is live beyond doubt; or NULL.
-const struct survivor *entrance_find(struct engine *engine, const struct survivors *survivors);
+const struct survivor *entrance_find(struct engine *engine, struct survivors *survivors);
 
 #endif
