@@ -187,7 +187,7 @@ static enum unwind_result cross_gap(struct walker *walker, enum unwind_result re
 
   bool is_generated = gap.is_open && generated_ends_trace(engine, trace);
   // With a link register, an entry may give a frame but not its stack pointer.
-  if (is_generated && !gap.cfa && entries->next)
+  if (is_generated && !gap.cfa && trace->shadow.entries && entries->next)
     gap.cfa = trace->shadow.entries[entries->next - 1].slot + WORD_BYTES;
   struct recovery recovery = is_generated
                                  ? recover_beyond_generated(engine, trace, gap, anchor)

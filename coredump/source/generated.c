@@ -113,16 +113,17 @@ static bool find_crossing(struct trial *trial, struct crossing *crossing) {
       step_by_record(engine, trial->site, &trial->registers, step) && may_return_to(engine, step);
   bool lacks_base = trial->sp_is_lower_bound && site_facts(trial->site)->layout.base == REGISTER_SP;
   trial->sp_is_lower_bound = false;
-  if (trial->reads_code && !lacks_base &&
-      step_by_generated_code(engine, trial->site, &trial->registers, &by_code) &&
-      may_return_to(engine, &by_code)) {
+  bool has_epilogue = !lacks_base &&
+                      step_by_generated_code(engine, trial->site, &trial->registers, &by_code) &&
+                      may_return_to(engine, &by_code);
+  if (has_epilogue && trial->reads_code) {
     if (!has_record || by_code.slot != step->slot)
       crossing->source = SHSTK_SOURCE_CODE;
     *step = by_code;
     return true;
   }
-  if (!has_record)
-    return false;
+  if (!has_record || (has_epilogue && step->slot < by_code.slot))
+    return false; // a record among the frame's own locals is a stale one
   enum owner owner = find_owner(trial, step);
   bool is_entrance = !step_returns_to_generated(engine, step);
   trial->sp_is_lower_bound = !engine->target->arch->pushed_by_call && !is_entrance;

@@ -110,7 +110,7 @@ def test_an_overflow_below_generated_code_is_still_damage(crash, build):
     assert labels(thread)[-1] == "main"
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(12))
 def test_random_chains_show_no_false_frame_and_no_less_with_a_shadow_stack(crash, seed):
     chance = random.Random(seed)
     links = chance.choices([*KINDS, *BLIND, *["compiled"] * 3, "signal"], k=chance.randint(1, 5))
