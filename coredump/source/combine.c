@@ -96,6 +96,9 @@ static enum unwind_result unwind(struct walker *walker) {
       !is_fiber_start(walker, &trace->frames.items[count - 1], NULL))
     return result;
   trace_drop_frames(walker->engine, trace, count);
+  // A return to nowhere may be the end of a fiber, but an overwrite with zeros looks just the same.
+  trace->outer_frames_lost =
+      !modules_hold_code(&walker->engine->modules, site_address(trace_last_frame(trace)->site));
   return UNWIND_OUTERMOST;
 }
 
@@ -203,7 +206,8 @@ static enum unwind_result cross_gap(struct walker *walker, enum unwind_result re
   entries_doubt(entries, index);
   if (anchor)
     return use_entry(walker, anchor, recovery.has_gap, recovery.gap_bytes);
-  trace->outer_frames_lost = trace->shadow.kind || recovery.is_overwritten || is_generated;
+  trace->outer_frames_lost = trace->shadow.kind || recovery.is_overwritten || is_generated ||
+                             site_lacks_cfi(trace_last_frame(trace)->site);
   return result;
 }
 

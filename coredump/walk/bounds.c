@@ -35,6 +35,7 @@ void bounds_open(struct bounds *bounds, struct modules *modules, bool *out_of_me
 void bounds_close(struct bounds *bounds) {
   references_close(&bounds->references);
   callees_close(&bounds->callees);
+  flow_close(&bounds->last_parent);
   tdestroy(bounds->stretches, free_stretch);
 }
 
@@ -171,10 +172,7 @@ static bool runs_on(struct bounds *bounds, const struct effect *effect) {
 }
 
 static bool moves_stack(const struct effect *effect) {
-  ARRAY_FOR_EACH (operation, effect->operations, effect->operation_count)
-    if (operation->kind == OPERATION_SET && operation->data == REGISTER_SP)
-      return true;
-  return false;
+  return effect_written(effect) & REGISTER_BIT(REGISTER_SP);
 }
 
 // Cold parts lie side by side, and many end with a call that only its caller knows not to return.

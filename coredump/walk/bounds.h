@@ -7,6 +7,7 @@
 #ifndef COREDUMP_WALK_BOUNDS_H
 #define COREDUMP_WALK_BOUNDS_H
 
+#include "coredump/arch/flow/flow.h"
 #include "coredump/walk/callees.h"
 #include "coredump/walk/references.h"
 
@@ -14,7 +15,8 @@ struct bounds {
   struct modules *modules;
   struct references references;
   struct callees callees;
-  void *stretches; // a tree of those that have been cut, for tsearch
+  void *stretches;         // a tree of those that have been cut, for tsearch
+  struct flow last_parent; // for without_cfi.c: of the last function whose cold part was read
 };
 
 void bounds_open(struct bounds *bounds, struct modules *modules, bool *out_of_memory);

@@ -104,6 +104,8 @@ struct graph_function *function_read(struct graph_function *function) {
   struct code_facts *facts = &function->facts;
   struct site *start = sites_get(sites, function->range.start, true);
   site_scan(start, note_branch, function, facts);
+  start->facts = *facts;
+  start->scanned = true;
   function->is_cold = (start->has_rules || facts->layout.known) &&
                       (!site_counts_from(start, REGISTER_SP) ||
                        site_frame_size(start) > site_arch(start)->pushed_by_call);

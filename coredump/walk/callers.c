@@ -60,6 +60,8 @@ static void find_ways_into(struct finder *finder, const struct module_index *ind
     any |= examine(finder, neighbour, function, search);
     at = neighbour && neighbour->range.end > at ? neighbour->range.end : at + 1;
   }
+  if (!finder->by_pointer && site_lacks_cfi(sites_get(finder->sites, range.start, true)))
+    finder->by_pointer = references_is_bound(&finder->sites->bounds.references, range.start);
   finder->is_orphan |= !any && !finder->by_pointer;
   finder->by_pointer |= !any;
 }

@@ -4,9 +4,11 @@
 
 #include <search.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
   MAX_MODULE_BYTES = 256 << 20,
+  MAX_DATA_BYTES = 32 << 20, // of one segment
   MAX_MODULE_SPAN = 1 << 30, // what `from` can hold
 };
 
@@ -111,6 +113,38 @@ const struct reference *references_from(const struct module_index *index, uint64
   return &index->references[low];
 }
 
+static int compare_addresses(const void *left, const void *right) {
+  uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+  return (a > b) - (a < b);
+}
+
+static void note_bound(struct references *all, struct range data) {
+  uint64_t words[SMALLEST_PAGE / WORD_BYTES];
+  for (uint64_t at = align_down(data.start, sizeof words); at < data.end; at += sizeof words) {
+    if (!target_read_late(all->modules->target, at, words, sizeof words))
+      continue;
+    ARRAY_FOR_EACH (word, words, ARRAY_LENGTH(words))
+      if (*word >= SMALLEST_PAGE && modules_hold_code(all->modules, *word))
+        *all->out_of_memory |= !ARRAY_PUSH(all->bound, all->bound_count, *word);
+  }
+}
+
+bool references_is_bound(struct references *all, uint64_t address) {
+  if (!all->has_bound) {
+    ARRAY_FOR_EACH (module, all->modules->items, all->modules->count)
+      ARRAY_FOR_EACH (segment, module->segments, module->segment_count)
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_W)
+          note_bound(all, range_up_to(module->bias + segment->p_vaddr,
+                                      MIN(segment->p_filesz, MAX_DATA_BYTES), UINT64_MAX));
+    if (all->bound_count)
+      qsort(all->bound, all->bound_count, sizeof address, compare_addresses);
+    all->has_bound = true;
+  }
+  return all->bound_count &&
+         bsearch(&address, all->bound, all->bound_count, sizeof address, compare_addresses);
+}
+
 void references_close(struct references *references) {
   tdestroy(references->indexes, free);
+  free(references->bound);
 }

@@ -20,7 +20,10 @@ struct module_index {
 
 struct references {
   struct modules *modules;
-  void *indexes; // a tree, for tsearch
+  void *indexes;   // a tree, for tsearch
+  uint64_t *bound; // the addresses of code that the modules' data held in memory, in order
+  size_t bound_count;
+  bool has_bound;
   bool *out_of_memory;
 };
 
@@ -30,5 +33,9 @@ void references_close(struct references *references);
 
 // The first reference to this address or a later one.
 const struct reference *references_from(const struct module_index *index, uint64_t address);
+
+// Whether some module's data holds this address in memory, as its GOT does once the loader has
+// bound a function. With no symbol for that function, nothing in its own file shows this.
+bool references_is_bound(struct references *all, uint64_t address);
 
 #endif

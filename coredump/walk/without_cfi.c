@@ -11,19 +11,25 @@ enum {
 
 static struct machine find_entry_state(struct bounds *bounds, struct range range, int depth);
 
+static void follow_parent(struct bounds *bounds, struct range range, int depth) {
+  struct code_reader reader = callees_reader(&bounds->callees);
+  AUTO_FREE uint8_t *bytes = code_read_function(bounds->modules, range);
+  struct machine entry = find_entry_state(bounds, range, depth + 1);
+  struct function_code function = {range, bytes, .reader = &reader, .arch = entry.arch,
+                                   .entry_state = &entry};
+  flow_close(&bounds->last_parent);
+  if (bytes && !flow_open(&bounds->last_parent, &function))
+    flow_close(&bounds->last_parent);
+}
+
 static bool state_at_jump(struct bounds *bounds, struct module *module, uint64_t jump, int depth,
                           struct machine *state) {
-  struct code_reader reader = callees_reader(&bounds->callees);
-  struct function_code function = {.reader = &reader, .arch = bounds->modules->target->arch};
-  if (!jump || depth == MAX_PARTS || !bounds_find(bounds, module, jump, &function.range))
+  struct range range;
+  if (!jump || depth == MAX_PARTS || !bounds_find(bounds, module, jump, &range))
     return false;
-  AUTO_FREE uint8_t *bytes = code_read_function(bounds->modules, function.range);
-  struct machine entry = find_entry_state(bounds, function.range, depth + 1);
-  function.bytes = bytes;
-  function.entry_state = &entry;
-  AUTO_FLOW struct flow flow = {0};
-  const struct flow_point *point =
-      bytes && flow_open(&flow, &function) ? flow_find(&flow, jump) : NULL;
+  if (!flow_find(&bounds->last_parent, jump))
+    follow_parent(bounds, range, depth);
+  const struct flow_point *point = flow_find(&bounds->last_parent, jump);
   if (!point || !point->is_reached)
     return false;
   *state = flow_state(point);

@@ -23,7 +23,6 @@ BACKTRACE = "thread backtrace --count 2000"
 
 
 def _library_folders(stop):
-    """The loader knows its libraries by symbolic links, which the copies lack."""
     return sorted({str(path.parent) for path in root_of(stop).rglob("*") if path.is_file()})
 
 
@@ -94,7 +93,7 @@ def measure(heading, batches, options, pool):
     """Prints the tables for one kind of stack, and returns shstk-bt's results."""
 
     def results_of(tool):
-        done = pool.map(functools.partial(try_cases, tool=tool), filter(None, batches))
+        done = pool.map(functools.partial(try_cases, tool=tool), batches)
         return [result for batch in done for result in batch]
 
     def unseen(results, wanted=True):
@@ -102,8 +101,12 @@ def measure(heading, batches, options, pool):
 
     ours = results_of(shstk_bt_bare)
     tools = {"shstk-bt, tuned on": unseen(ours, False), "shstk-bt": unseen(ours)}
-    batches = [batch for batch in batches if batch and batch[0].stop.program in UNSEEN_WITHOUT_CFI]
-    if not options.alone:
+    batches = [
+        batch
+        for batch in batches
+        if batch[0].stop.program in UNSEEN_WITHOUT_CFI and batch[0].stop.number < options.beside
+    ]
+    if batches:
         tools |= {"GDB": results_of(gdb), "LLDB": results_of(lldb)}
     print_table(heading, tools)
     by_program = {name: [r for r in ours if r.case.stop.program == name] for name in ALL_SUBJECTS}
@@ -118,7 +121,7 @@ def main():
     parser.add_argument("--cases", type=int, default=1, help="of damage, for each stop")
     parser.add_argument("--seed", type=int, default=1, help="of the damage")
     parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument("--alone", action="store_true", help="leave out GDB and LLDB")
+    parser.add_argument("--beside", type=int, default=4, help="stops of each for GDB and LLDB")
     parser.add_argument("--misses", action="store_true", help="name the intact stacks cut short")
     options = parser.parse_args()
     if unknown := set(options.programs) - set(ALL_SUBJECTS):

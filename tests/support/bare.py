@@ -10,7 +10,7 @@ import shutil
 import struct
 from pathlib import Path
 
-from support.cores import FILE_HEADER, NT_FILE, SEGMENT_HEADER, Core
+from support.cores import FILE_HEADER, NT_FILE, Core
 from support.recovery import shstk_bt
 from support.recovery_stops import Stop, stops_of
 from support.tools import run
@@ -20,8 +20,7 @@ TELLING_SECTIONS = (
     *(b".eh_frame", b".sframe", b".gcc_except_table"),
     *(b".symtab", b".strtab", b".dynsym", b".debug", b".gnu_debug"),
 )
-PT_GNU_EH_FRAME, PT_GNU_SFRAME = 0x6474E550, 0x6474E554
-SHT_PROGBITS = 1
+SHT_PROGBITS, SHT_DYNSYM = 1, 11
 BUILD_ID_NOTE = re.compile(rb"\x04\0\0\0[\x08\x10\x14]\0\0\0\x03\0\0\0GNU\0")
 
 
@@ -31,19 +30,18 @@ def _change_build_ids(image):
 
 
 def make_bare(original, copy):
-    """Every address and file offset stays."""
+    """The program headers stay, since GDB compares them with those in the core."""
     image = bytearray(Path(original).read_bytes())
     header = FILE_HEADER.unpack_from(image)
-    for at in range(header[5], header[5] + header[10] * SEGMENT_HEADER.size, SEGMENT_HEADER.size):
-        if SEGMENT_HEADER.unpack_from(image, at)[0] in (PT_GNU_EH_FRAME, PT_GNU_SFRAME):
-            image[at : at + SEGMENT_HEADER.size] = bytes(SEGMENT_HEADER.size)
     places = [header[6] + index * SECTION_HEADER.size for index in range(header[12])]
     names = SECTION_HEADER.unpack_from(image, places[header[13]])[4]
     for at in places:
-        name, _, flags, address, offset, size, *_ = SECTION_HEADER.unpack_from(image, at)
+        name, kind, flags, address, offset, size, *_ = SECTION_HEADER.unpack_from(image, at)
         if image.startswith(TELLING_SECTIONS, names + name):
             image[offset : offset + size] = bytes(size)
-            SECTION_HEADER.pack_into(image, at, 0, SHT_PROGBITS, flags, address, offset, *[0] * 5)
+            empty = SECTION_HEADER.pack(0, SHT_PROGBITS, flags, address, offset, *[0] * 5)
+            if kind != SHT_DYNSYM:  # GDB refuses a file whose relocations have no symbol table
+                image[at : at + len(empty)] = empty
     _change_build_ids(image)
     copy.parent.mkdir(parents=True, exist_ok=True)
     copy.write_bytes(image)
@@ -55,6 +53,12 @@ def mapped_files(core):
     return {Path(os.fsdecode(bytes(name))) for name in note[16 + 24 * count :].split(b"\0") if name}
 
 
+def _link_soname(library):
+    """Debuggers seek libx.so.1.2 as libx.so.1, which is the loader's name for it."""
+    if short := re.match(r".*\.so\.\d+(?=\.)", library.name):
+        library.with_name(short[0]).symlink_to(library.name)
+
+
 def make_bare_core(core, copy, root):
     """Copies the core, and fills `root` with the ELF files that it names."""
     for path in mapped_files(core):
@@ -63,6 +67,7 @@ def make_bare_core(core, copy, root):
             with open(path, "rb") as file:
                 if file.read(4) == b"\x7fELF":
                     make_bare(path, bare)
+                    _link_soname(bare)
     run("cp", "--sparse=always", core, copy)
     with open(copy, "r+b") as file, mmap.mmap(file.fileno(), 0) as image:
         _change_build_ids(image)

@@ -254,8 +254,8 @@ while frame:
 
 
 def read_listing(output):
-    """From lines that give a frame's number and its pc."""
-    pcs = re.findall(r"^#\d+ +(0x\w+|0+\b)", output, re.MULTILINE)
+    """From lines that give a frame's number and its pc, and nothing else."""
+    pcs = re.findall(r"^#\d+ +(0x\w+|0+\b) *$", output, re.MULTILINE)
     return Backtrace([{int(pc, 16)} for pc in pcs[1:]])
 
 

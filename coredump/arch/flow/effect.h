@@ -56,6 +56,15 @@ static inline uint64_t effect_jump_target(const struct effect *effect) {
   return effect->control == CONTROL_CALL ? 0 : effect->target;
 }
 
+// One bit for each register that the instruction changes.
+static inline uint64_t effect_written(const struct effect *effect) {
+  uint64_t written = effect->clobbered;
+  for (unsigned i = 0; i < effect->operation_count; i++)
+    if (effect->operations[i].kind != OPERATION_STORE)
+      written |= REGISTER_BIT(effect->operations[i].data);
+  return written;
+}
+
 static inline struct operation *effect_add(struct effect *effect, enum operation_kind kind,
                                            unsigned data, unsigned base, uint64_t amount) {
   struct operation *operation = &effect->operations[effect->operation_count++];

@@ -67,14 +67,14 @@ static struct flow_point *jump_target(const struct flow *flow, const struct effe
   return target && target->effect.address == address ? target : NULL;
 }
 
-static bool sizes_differ(const struct machine *a, const struct machine *b) {
-  int32_t first = machine_frame_size(a), second = machine_frame_size(b);
-  return first != second && first != SIZE_VARIES && second != SIZE_VARIES;
+static bool both_have_size(const struct machine *a, const struct machine *b) {
+  return machine_frame_size(a) != SIZE_VARIES && machine_frame_size(b) != SIZE_VARIES;
 }
 
 static bool may_meet(const struct machine *a, const struct machine *b) {
   unsigned link = a->arch->abi.return_address;
-  return !sizes_differ(a, b) && is_in_register(a->saved[link]) == is_in_register(b->saved[link]);
+  return (!both_have_size(a, b) || machine_frame_size(a) == machine_frame_size(b)) &&
+         is_in_register(a->saved[link]) == is_in_register(b->saved[link]);
 }
 
 static void arrive(struct follower *follower, struct flow_point *point,
@@ -179,16 +179,21 @@ static struct machine guess_from(const struct arch *arch, const struct flow_poin
   return machine;
 }
 
-// Runs one path from the point, and is false if that shows the state to be wrong.
-static bool survives_trial(const struct follower *follower, const struct flow_point *point,
-                           struct machine machine) {
+// Runs one path from the point, and tells whether the state fits where that ends.
+static enum answer try_state(const struct follower *follower, const struct flow_point *point,
+                             struct machine machine) {
   const struct flow *flow = follower->flow;
   for (int steps = 0; steps < MAX_TRIAL_STEPS && point < flow->points + flow->count; steps++) {
     const struct effect *effect = &point->effect;
     if (point->state && point->state->footing != FOOTING_NONE)
-      return may_meet(point->state, &machine);
+      return !may_meet(point->state, &machine) ? ANSWER_NO
+             : point->state->footing <= FOOTING_CONFIRMED && both_have_size(point->state, &machine)
+                 ? ANSWER_YES
+                 : ANSWER_UNKNOWN;
     if (effect->control == CONTROL_RETURN)
-      return machine_may_leave(&machine) || machine.values[REGISTER_SP].kind != VALUE_IN_FRAME;
+      return machine_may_leave(&machine)                          ? ANSWER_YES
+             : machine.values[REGISTER_SP].kind == VALUE_IN_FRAME ? ANSWER_NO
+                                                                  : ANSWER_UNKNOWN;
     machine_execute(&machine, effect);
     const struct flow_point *target = jump_target(flow, effect);
     if (effect->control == CONTROL_CALL &&
@@ -202,7 +207,7 @@ static bool survives_trial(const struct follower *follower, const struct flow_po
     else
       break;
   }
-  return true;
+  return ANSWER_UNKNOWN;
 }
 
 static void guess(struct follower *follower, struct flow_point *point) {
@@ -215,8 +220,11 @@ static void guess(struct follower *follower, struct flow_point *point) {
     struct machine machine = guess_from(arch, sources[i]);
     if (!sources[i] && !machine_may_leave(follower->flow->points->state))
       break;
-    if (!survives_trial(follower, point, machine))
+    enum answer fits = try_state(follower, point, machine);
+    if (fits == ANSWER_NO)
       continue;
+    if (fits == ANSWER_YES && follower->flow->points->state->footing <= FOOTING_CONFIRMED)
+      machine.footing = FOOTING_CONFIRMED;
     if (sources[i])
       add_edge(follower, &follower->guessed, (struct edge){sources[i], point});
     return arrive(follower, point, &machine);
@@ -296,4 +304,5 @@ void flow_close(struct flow *flow) {
   ARRAY_FOR_EACH (point, flow->points, flow->count)
     free(point->state);
   free(flow->points);
+  *flow = (struct flow){0};
 }

@@ -33,7 +33,7 @@
 //   Without CFI, the callee's own code is asked as well.
 // - Where a jump table or an exception leads. Code that nothing reaches is tried with the state at
 //   a jump through a table, then with that at a call, then with no frame. The first is taken that
-//   fits where that code returns, or meets the rest. Such a state is only a guess.
+//   fits where that code returns, or meets the rest. If it does neither, the state is a guess.
 //
 // All this needs the function's start. lookahead.h works the other way, from any address forward to
 // a return, and so can confirm a guess or stand in for one. With neither CFI nor symbols,

@@ -40,7 +40,7 @@ static void place_saved(const struct machine *machine, struct frame_layout *layo
 struct frame_layout layout_of_state(const struct machine *machine) {
   const struct arch *arch = machine->arch;
   struct frame_layout layout = {
-      .is_guess = machine->footing != FOOTING_FOLLOWED,
+      .is_guess = machine->footing > FOOTING_CONFIRMED,
       .is_outermost = is_outermost(machine),
       .base = find_register(machine, VALUE_IN_FRAME),
       .intact = machine->intact,

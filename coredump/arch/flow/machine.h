@@ -41,9 +41,10 @@ struct saved_register {
 
 // How a state was come by, the firmest first.
 enum footing {
-  FOOTING_FOLLOWED, // along the function's branches
-  FOOTING_GUESSED,  // for code that no branch names
-  FOOTING_NONE,     // likewise, but no guess fits
+  FOOTING_FOLLOWED,  // along the function's branches
+  FOOTING_CONFIRMED, // guessed, but a path from there returns or meets the rest, and it fits
+  FOOTING_GUESSED,   // for code that no branch names
+  FOOTING_NONE,      // likewise, but no guess fits
 };
 
 struct machine {

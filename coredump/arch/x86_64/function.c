@@ -5,6 +5,10 @@
 
 #include <sys/param.h>
 
+enum {
+  FS_PREFIX = 0x64,
+};
+
 // One pass in address order, once the frame's state at each instruction is known.
 struct scan {
   struct code_facts *facts;
@@ -20,22 +24,11 @@ struct scan {
   bool past_prologue;
   bool just_loaded_rsp; // with no other use of the stack since, and no branch
   ZydisRegister canary_register;
-  ZydisRegister last_sum; // that a table's entry may have been added into
+  uint64_t last_sum; // the bit of a register that a table's entry may have been added into
 };
 
 static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister name) {
   return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == name;
-}
-
-static bool writes(const struct instruction *instruction, ZydisRegister name) {
-  for (size_t i = 0; i < instruction->info.operand_count; i++) {
-    const ZydisDecodedOperand *operand = &instruction->operands[i];
-    if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-        (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) &&
-        ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value) == name)
-      return true;
-  }
-  return false;
 }
 
 static void take_size(struct scan *scan) {
@@ -57,6 +50,8 @@ static void follow_rsp(struct scan *scan, const struct instruction *instruction)
   bool is_from_frame = framed && (is_register(second, ZYDIS_REGISTER_RBP) ||
                                   is_offset_from(second, ZYDIS_REGISTER_RBP));
 
+  if (mnemonic == ZYDIS_MNEMONIC_CMP)
+    return take_size(scan); // it ends a loop of probes
   scan->just_loaded_rsp = mnemonic == ZYDIS_MNEMONIC_MOV;
   scan->facts->copies_return_address |= mnemonic == ZYDIS_MNEMONIC_PUSH && scan->variable &&
                                         !framed && first->type == ZYDIS_OPERAND_TYPE_MEMORY &&
@@ -118,7 +113,8 @@ static bool goes_by_table(const struct scan *scan, const struct instruction *jum
   const ZydisDecodedOperand *operand = jump->operands;
   return (scan->size > WORD_BYTES && !scan->variable) ||
          jump->info.attributes & ZYDIS_ATTRIB_HAS_NOTRACK ||
-         (scan->last_sum && is_register(operand, scan->last_sum));
+         (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+          scan->last_sum >> x86_register_number(operand->reg.value) & 1);
 }
 
 static void visit_branch(struct scan *scan, const struct instruction *instruction) {
@@ -133,14 +129,20 @@ static void visit_branch(struct scan *scan, const struct instruction *instructio
     if (is_offset_from(operands, ZYDIS_REGISTER_RIP))
       branch.through = branch.next + (uint64_t)operands->mem.disp.value;
     scan->function->visit(scan->function->context, &branch);
-    scan->last_sum = ZYDIS_REGISTER_NONE;
-  } else if (instruction->info.mnemonic == ZYDIS_MNEMONIC_ADD &&
-             operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-             operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER) {
-    scan->last_sum = operands[0].reg.value;
-  } else if (scan->last_sum && writes(instruction, scan->last_sum)) {
-    scan->last_sum = ZYDIS_REGISTER_NONE;
+    scan->last_sum = 0;
   }
+}
+
+static void follow_sum(struct scan *scan, const struct effect *effect) {
+  bool adds = effect->operation_count && effect->operations->scale == 1;
+  scan->last_sum = adds ? effect_written(effect) : scan->last_sum & ~effect_written(effect);
+}
+
+// Most instructions bear on nothing but the machine, and need not be decoded again.
+static bool is_plain(const struct scan *scan, const struct effect *effect, uint8_t first_byte) {
+  return effect->control == CONTROL_NEXT && first_byte != FS_PREFIX &&
+         !(effect_written(effect) & (REGISTER_BIT(X86_RSP) | REGISTER_BIT(X86_RBP))) &&
+         (!scan->canary_register || scan->facts->canary);
 }
 
 static void execute(struct scan *scan, const struct instruction *instruction,
@@ -158,9 +160,9 @@ static void execute(struct scan *scan, const struct instruction *instruction,
     scan->facts->jumps_up |= scan->just_loaded_rsp && !branch_target(instruction);
   } else if (category != ZYDIS_CATEGORY_RET) {
     follow_canary(scan, instruction);
-    if (writes(instruction, ZYDIS_REGISTER_RBP))
+    if (effect_written(effect) & REGISTER_BIT(X86_RBP))
       follow_rbp(scan, instruction);
-    if (writes(instruction, ZYDIS_REGISTER_RSP))
+    if (effect_written(effect) & REGISTER_BIT(X86_RSP))
       follow_rsp(scan, instruction);
   }
   bool branches = !scan->falls_through || scan->after_call || category == ZYDIS_CATEGORY_COND_BR;
@@ -200,10 +202,17 @@ void x86_scan_function(const struct function_code *function, uint64_t address,
       size_at_address = scan.size;
       facts->has_switched = scan.loads_rsp;
     }
-    if (!decode(function->bytes + (at - range.start), range.end - at, at, &instruction))
+    const uint8_t *bytes = function->bytes + (at - range.start);
+    follow_sum(&scan, &point->effect);
+    if (is_plain(&scan, &point->effect, *bytes)) {
+      machine_execute(&scan.machine, &point->effect);
+      scan.falls_through = true;
+      scan.after_call = false;
+    } else if (!decode(bytes, range.end - at, at, &instruction)) {
       return;
-    if (point->is_reached && point->effect.control != CONTROL_PADDING)
+    } else if (point->is_reached && point->effect.control != CONTROL_PADDING) {
       execute(&scan, &instruction, &point->effect);
+    }
   }
   scan.variable |= flow.disagrees;
   if (function->visit && scan.falls_through && !scan.after_call && scan.size == WORD_BYTES)
