@@ -82,6 +82,7 @@ struct arch {
   uint64_t signature_bits; // of a saved return address, unless `signature_mask` says otherwise
   bool saves_below_locals; // a function may, so that its overflow reaches its caller's slots first
   bool rules_may_be_stale; // compilers may leave prologues and epilogues out of the CFI
+  uint64_t thread_exit_code; // the 8 bytes with which musl's clone makes that system call, or 0
   const struct instruction_set *instructions;
 
   // Memory.

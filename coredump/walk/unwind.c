@@ -2,6 +2,7 @@
 
 #include "common/array.h"
 #include "coredump/walk/made_up_calls.h"
+#include "coredump/walk/musl_starts.h"
 
 enum {
   MAX_LANDING_CALLS = 2, // libgcc's helper that copies the registers, and memcpy
@@ -116,13 +117,15 @@ enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
   frame->is_restorer |= site_is_restorer(site);
   if (frame->is_restorer)
     return unwind_signal(unwinder, engine, trace);
-  if (site_is_outermost(site) || go_is_outermost(site))
+  if (site_is_outermost(site) || go_is_outermost(site) || musl_exits_thread(engine, site))
     return UNWIND_OUTERMOST;
 
   struct registers registers = frame_registers(frame);
   struct step step;
   if (!unwind_step(engine, site, &registers, &step))
     return site->has_rules ? UNWIND_UNREADABLE : UNWIND_NO_RULES;
+  if (site_lacks_cfi(site) && musl_returns_to_kernel(engine, &step))
+    return UNWIND_OUTERMOST;
   if (may_name_catcher(engine, trace, step.found))
     return UNWIND_NO_RULES;
   if (step_returns_to_generated(engine, &step)

@@ -154,6 +154,7 @@ const struct arch arch_aarch64 = {
     .signature_bits = UINT64_C(0x7f) << 48,
     .saves_below_locals = true,
     .rules_may_be_stale = true,
+    .thread_exit_code = 0xd4000001d2800ba8, // mov x8, #SYS_exit; svc #0
     .instructions = &a64_instructions,
 
     .default_page_size = SMALLEST_PAGE,
