@@ -54,7 +54,8 @@ const char *shstk_strerror(int error);
  * its frames are left out.
  *
  * Safe in a signal handler, on the first call too. Once the thread and its current stacks are
- * known, it makes no system call. It never takes a lock or calls malloc. */
+ * known, it makes no system call, unless it meets code with no CFI. It never takes a lock or calls
+ * malloc. */
 size_t shstk_capture(void **frames, size_t max);
 
 /* The same for the code that a signal interrupted, as a sampling profiler needs it. `context` is

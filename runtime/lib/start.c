@@ -14,6 +14,7 @@
 #include "runtime/lib/stacks/hardware.h"
 #include "runtime/lib/stacks/overflow_timer.h"
 #include "runtime/lib/stacks/signal_stack.h"
+#include "runtime/lib/sys/auxiliary.h"
 #include "runtime/lib/sys/environment.h"
 #include "runtime/lib/sys/originals.h"
 #include "runtime/lib/unwind/trampoline.h"
@@ -31,6 +32,7 @@ __asm__(".globl __wrap_getcontext, __wrap_execve, __wrap_sigsuspend, __wrap_time
 #endif
 
 static void start_once(void) {
+  shstk_auxiliary_copy();
   bool has_static_tls = shstk_libc_start();
   shstk_process.enabled_by_glibc = arch_shadow_sp() != 0;
   shstk_process.unchecked = shstk_setting_is(SHSTK_ENV_SOFT_CHECK, "0");

@@ -18,7 +18,9 @@
 #include "runtime/lib/stacks/overflow_timer.h"
 #include "runtime/lib/stacks/soft.h"
 #include "runtime/lib/sys/message.h"
+#include "runtime/lib/unwind/calls.h"
 
+#define CALLERS_TO_COMPARE 16
 #define ADDRESS_MASK ((UINT64_C(1) << ARCH_ADDRESS_BITS) - 1)
 
 _Static_assert(offsetof(struct context, soft) == 0, "the landing finds it through `context`");
@@ -91,10 +93,25 @@ _shstk_debug_refuse_jump(const struct arch_jump_buffer *buffer) {
   abort();
 }
 
+/* Whether the newest calls' slots hold other return addresses than their entries. */
+static bool has_other_callers(const struct soft_stack *soft) {
+  const soft_entry *top = soft_top(soft);
+  FOR_EACH_SOFT_ENTRY (entry, soft, top) {
+    uintptr_t slot = soft_slot(entry);
+    if (top - entry > CALLERS_TO_COMPARE || slot < soft->home_low || slot >= soft->home_high)
+      break;
+    uintptr_t found = arch_strip(*(const uintptr_t *)slot);
+    if (found != entry->return_address)
+      return shstk_is_return_address(found);
+  }
+  return false;
+}
+
 /* A program that jumps to a call that has returned has put that call's frame back itself. */
 static void note_if_call_returned(const struct arch_jump_buffer *buffer,
                                   const struct context *context, uintptr_t shadow_sp) {
-  if ((buffer->shadow_sp & ~ADDRESS_MASK) != hash_of_newest_call(context->soft, shadow_sp))
+  if ((buffer->shadow_sp & ~ADDRESS_MASK) != hash_of_newest_call(context->soft, shadow_sp) ||
+      (context->soft && has_other_callers(context->soft)))
     shstk_context_reshuffled();
 }
 

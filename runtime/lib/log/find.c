@@ -1,9 +1,9 @@
 /* Finds a module through the loader's lock-free index, the one that unwinders use. */
 #include <link.h>
-#include <sys/auxv.h>
 
 #include "runtime/lib/elf/loaded.h"
 #include "runtime/lib/log/module.h"
+#include "runtime/lib/sys/auxiliary.h"
 
 /* The loader keeps no path for the program, and /proc/self/exe may be the loader itself. */
 static char program_path[MODULE_PATH_BYTES];
@@ -29,7 +29,7 @@ static void describe_program(const void *address, struct module *module) {
   if (__atomic_load_n(&program_path_state, __ATOMIC_RELAXED) == PATH_UNKNOWN)
     shstk_modules_scan(remember_program, (void *)address);
   bool known = __atomic_load_n(&program_path_state, __ATOMIC_ACQUIRE) == PATH_KNOWN;
-  module->path = known ? program_path : (const char *)getauxval(AT_EXECFN);
+  module->path = known ? program_path : (const char *)shstk_auxiliary(AT_EXECFN);
 }
 
 bool shstk_module_find(const void *address, struct module *module) {

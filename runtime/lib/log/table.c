@@ -1,10 +1,10 @@
 #include "runtime/lib/log/table.h"
 
 #include <limits.h>
-#include <sys/auxv.h>
 
 #include "runtime/abi/shstk.h"
 #include "runtime/lib/log/module.h"
+#include "runtime/lib/sys/auxiliary.h"
 #include "runtime/lib/sys/message.h"
 
 #define RESET "{{{reset}}}\n"
@@ -106,7 +106,7 @@ static int add_and_flush(struct table *table, const struct module *module) {
 /* The kernel's link to the program opens it even after it has been deleted or replaced. */
 static int write_module(const struct module *module, void *argument) {
   struct table *table = argument;
-  if (!table->transient || module->elf.segments != getauxval(AT_PHDR) ||
+  if (!table->transient || module->elf.segments != shstk_auxiliary(AT_PHDR) ||
       !shstk_module_is_deleted(module))
     return add_and_flush(table, module);
   struct message link = {0};

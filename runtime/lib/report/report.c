@@ -153,7 +153,7 @@ static void gather(const struct crash *crash, const struct return_fault *fault,
     struct walk walk = {fault->expected, fault->sp_after, frame.fp, .base = frame.base};
     frames_add(&list, fault->pc);
     frames_add(&list, fault->expected);
-    shstk_hardware_trace(fault->callers, &walk, &list);
+    shstk_hardware_trace(fault->callers, &walk, true, &list);
   } else {
     shstk_trace_interrupted(crash->context, &list);
   }

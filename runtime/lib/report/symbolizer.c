@@ -5,13 +5,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "runtime/abi/settings.h"
 #include "runtime/lib/report/report.h"
+#include "runtime/lib/sys/auxiliary.h"
 
 #define DEADLINE_MILLISECONDS 10000
 #define POLL_MILLISECONDS 10
@@ -49,7 +49,7 @@ static void try_search_path(void) {
 }
 
 void shstk_symbolizer_locate(void) {
-  if (getauxval(AT_SECURE))
+  if (shstk_auxiliary(AT_SECURE))
     return;
   const char *chosen = getenv(SHSTK_ENV_SYMBOLIZER);
   if (chosen)

@@ -67,9 +67,9 @@ static bool has_token(struct entries entries) {
 }
 
 /* Only the ordinary stack says where a signal struck, and which entries a jump has left dead. */
-static void add_by_walk(struct entries *entries, struct walk *walk, struct frames *frames) {
-  for (bool has_signal = has_token(*entries);
-       frames_room(frames) && (has_signal || shstk_process.jumps_unseen);) {
+static void add_by_walk(struct entries *entries, struct walk *walk, bool to_the_end,
+                        struct frames *frames) {
+  for (bool has_signal = has_token(*entries); frames_room(frames) && (has_signal || to_the_end);) {
     uintptr_t callee = walk_instruction(walk) + 1;
     enum step step = shstk_walk_step(walk);
     if (step == STEP_SIGNAL && entries_leave_handler(entries))
@@ -80,9 +80,10 @@ static void add_by_walk(struct entries *entries, struct walk *walk, struct frame
   }
 }
 
-void shstk_hardware_trace(struct entries entries, struct walk *walk, struct frames *frames) {
+void shstk_hardware_trace(struct entries entries, struct walk *walk, bool expects_dead,
+                          struct frames *frames) {
   if (walk)
-    add_by_walk(&entries, walk, frames);
+    add_by_walk(&entries, walk, expects_dead, frames);
   while (entries.next < entries.end && frames_room(frames)) {
     entries.next += frames_copy(frames, entries.next, (size_t)(entries.end - entries.next));
     if (entries.next == entries.end || !arch_is_token(entries.next))

@@ -28,8 +28,9 @@ bool shstk_same_function(uintptr_t one, uintptr_t other);
 
 /* Adds the callers of the walk's frame: the entries, less those that the walk proves dead, and
  * after each signal's restorer the address at which the signal struck. `walk` is null where it
- * cannot be had. */
-void shstk_hardware_trace(struct entries entries, struct walk *walk, struct frames *frames);
+ * cannot be had. Unless it `expects_dead`, it walks no further than the oldest signal. */
+void shstk_hardware_trace(struct entries entries, struct walk *walk, bool expects_dead,
+                          struct frames *frames);
 
 /* The pointer at which the frame that holds the stack address `sp` is the innermost. Returns 0 if
  * it is not among the callers. */

@@ -88,14 +88,25 @@ static bool trace_by_memo(struct soft_stack *stack, const struct walk *walk,
   return callers != NULL;
 }
 
-void shstk_soft_trace(struct soft_stack *stack, struct walk *walk, struct frames *frames) {
-  bool is_sure = soft_is_sure_at(stack, walk->sp);
-  if (is_sure && trace_by_memo(stack, walk, frames))
+static void trace(struct soft_stack *stack, const struct walk *start, struct frames *frames) {
+  bool is_sure = soft_is_sure_at(stack, start->sp);
+  if (is_sure && trace_by_memo(stack, start, frames))
     return;
-  struct tracer tracer = {stack, walk, frames, .top = soft_top(stack), .uses_memo = is_sure};
+  struct walk walk = *start;
+  struct tracer tracer = {stack, &walk, frames, .top = soft_top(stack), .uses_memo = is_sure};
   const soft_entry *reached = shstk_tracer_run(&tracer);
   if (reached)
     add_from_memo(frames, memo_frames(stack, reached), memo_end(stack));
+}
+
+/* A handler's calls may move the stack meanwhile, which wipes the entries that were being read. */
+void shstk_soft_trace(const struct walk *walk, struct frames *frames) {
+  size_t count = frames->count;
+  for (struct soft_stack *stack = NULL; shstk_soft_stack && stack != shstk_soft_stack;
+       signal_fence()) {
+    frames->count = count;
+    trace(stack = shstk_soft_stack, walk, frames);
+  }
 }
 
 void shstk_soft_trace_entries(const struct soft_stack *stack, uintptr_t sp, struct frames *frames) {

@@ -5,8 +5,8 @@
 #include "runtime/lib/stacks/soft.h"
 #include "runtime/lib/trace/frames.h"
 
-/* Adds the callers of the walk's frame. */
-void shstk_soft_trace(struct soft_stack *stack, struct walk *walk, struct frames *frames);
+/* Adds the callers of the walk's frame, by the stack that the thread is on. */
+void shstk_soft_trace(const struct walk *walk, struct frames *frames);
 
 /* The same by the entries alone, for where CFI cannot be had. */
 void shstk_soft_trace_entries(const struct soft_stack *stack, uintptr_t sp, struct frames *frames);

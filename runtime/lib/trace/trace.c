@@ -54,11 +54,12 @@ ALWAYS_INLINE bool trace_from(struct caller caller, struct frames *frames) {
   if (!CFI_TAKES_A_LOCK)
     walk = walk_from_caller(caller);
   if (is_hardware)
-    shstk_hardware_trace(entries, CFI_TAKES_A_LOCK ? NULL : &walk, frames);
+    shstk_hardware_trace(entries, CFI_TAKES_A_LOCK ? NULL : &walk, shstk_process.jumps_unseen,
+                         frames);
   else if (CFI_TAKES_A_LOCK)
     shstk_soft_trace_entries(stack, caller.sp, frames);
   else
-    shstk_soft_trace(stack, &walk, frames);
+    shstk_soft_trace(&walk, frames);
   return true;
 }
 
@@ -105,7 +106,7 @@ bool shstk_trace_interrupted(const ucontext_t *context, struct frames *frames) {
   if (is_hardware) {
     while (calls_left--)
       shstk_entries_take(&entries);
-    shstk_hardware_trace(entries, &walk, frames);
+    shstk_hardware_trace(entries, &walk, true, frames);
   } else {
     /* A crash may have destroyed anything, so this leaves the memo alone. */
     shstk_tracer_run(&(struct tracer){stack, &walk, frames, .top = soft_top(stack)});
@@ -138,11 +139,12 @@ size_t shstk_capture_context(const void *context, void **frames, size_t max) {
     region_t region = shstk_region_known(shadow_sp);
     struct entries entries = {(const uint64_t *)shadow_sp, (const uint64_t *)region_end(region)};
     if (region && entries_leave_handler(&entries))
-      shstk_hardware_trace(entries, CFI_TAKES_A_LOCK ? NULL : &walk, &list);
+      shstk_hardware_trace(entries, CFI_TAKES_A_LOCK ? NULL : &walk, shstk_process.jumps_unseen,
+                           &list);
   } else if (stack && CFI_TAKES_A_LOCK) {
     shstk_soft_trace_entries(stack, walk.sp, &list);
   } else if (stack) {
-    shstk_soft_trace(stack, &walk, &list);
+    shstk_soft_trace(&walk, &list);
   }
   return frames_stored(&list);
 }

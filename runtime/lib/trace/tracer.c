@@ -25,7 +25,7 @@ struct progress {
 
 static bool may_be_return_address(const struct walk *walk) {
   return shstk_site_find(walk->pc, walk->exact, &(struct site){0}) ||
-         (!walk->never_probes && shstk_is_return_address(walk->pc));
+         (walk->never_probes ? shstk_in_module(walk->pc) : shstk_is_return_address(walk->pc));
 }
 
 static soft_entry *newest_above(const struct tracer *tracer, uintptr_t place) {
@@ -86,15 +86,25 @@ static void move_past(struct walk *walk, const soft_entry *entry, const struct s
   walk_move_to(walk, entry->return_address, depth ? soft_slot(entry) + depth : 0);
 }
 
+static bool is_intact(struct walk *walk, const soft_entry *entry) {
+  uintptr_t word;
+  return !shstk_walk_read(walk, soft_slot(entry), &word) ||
+         arch_strip(word) == entry->return_address;
+}
+
 /* The walk has failed. Shows the gap, and returns the entry beyond it, if one is sure to be live.
  *
- * If the stack is sound, as in generated code, the frames so far stand, and so must the slot of a
- * live entry. If it is not, they may have come from the damage. */
+ * If the stack is sound, as in generated code or at the end of a fiber's, the frames so far stand,
+ * and so must the slot of a live entry. If it is damaged, they may have come from the damage. */
 static soft_entry *cross_gap(struct tracer *tracer, struct progress *progress, enum step step) {
   struct walk *walk = tracer->walk;
-  progress->is_damaged |= step == STEP_BROKEN || (!walk->exact && !may_be_return_address(walk));
+  bool is_astray = step == STEP_BROKEN || (!walk->exact && !may_be_return_address(walk));
+  const soft_entry *next = is_astray ? presume_entry(tracer, progress->place) : NULL;
+  progress->is_damaged |= next && !is_intact(walk, next);
   if (progress->is_damaged)
     tracer->frames->count = progress->count;
+  else if (is_astray && step != STEP_BROKEN && tracer->frames->count > progress->count)
+    tracer->frames->count--;
   frames_add_gap(tracer->frames);
   tracer->gap_count++;
   /* A stack pointer that points to no memory says nothing of which calls have ended. */
@@ -102,14 +112,12 @@ static soft_entry *cross_gap(struct tracer *tracer, struct progress *progress, e
     soft_entry *newest = soft_newest(tracer->stack, tracer->top);
     return newest && soft_is_sure_at(tracer->stack, soft_slot(newest)) ? newest : NULL;
   }
-  uintptr_t place = progress->is_damaged || !walk->sp ? progress->place : walk->sp, word;
+  uintptr_t place = is_astray || progress->is_damaged || !walk->sp ? progress->place : walk->sp;
   if (!soft_is_sure_at(tracer->stack, progress->place))
     return NULL;
   FOR_EACH_SOFT_ENTRY (entry, tracer->stack, tracer->top) {
-    if (soft_is_abandoned(soft_slot(entry), place))
-      continue;
-    if (progress->is_damaged || !shstk_walk_read(walk, soft_slot(entry), &word) ||
-        arch_strip(word) == entry->return_address)
+    if (!soft_is_abandoned(soft_slot(entry), place) &&
+        (progress->is_damaged || is_intact(walk, entry)))
       return entry;
   }
   return NULL;
@@ -236,6 +244,15 @@ static bool may_be_plain(const struct walk *walk, const struct progress *progres
 static void add_unrecorded(struct tracer *tracer, struct progress *progress, enum step step) {
   const struct walk *walk = tracer->walk;
   frames_add(tracer->frames, walk->pc);
+  /* A handler may change its context, so what lies beyond its entries is not fixed while they live.
+   */
+  if (step == STEP_SIGNAL && tracer->notes_lengths) {
+    FOR_EACH_SOFT_ENTRY (entry, tracer->stack, soft_top(tracer->stack)) {
+      if (entry < tracer->top)
+        break;
+      *memo_length(tracer->stack, entry) = MEMO_NO_LENGTH;
+    }
+  }
   if (progress->steps_since == 1 && (step == STEP_SIGNAL ? !progress->is_damaged : !walk->slot))
     *progress = (struct progress){tracer->frames->count, walk->sp, 0, progress->is_damaged};
 }

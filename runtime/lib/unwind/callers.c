@@ -2,10 +2,10 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <sys/auxv.h>
 #include <unwind.h>
 
 #include "runtime/lib/elf/reader.h"
+#include "runtime/lib/sys/auxiliary.h"
 #include "runtime/lib/sys/own_maps.h"
 
 /* The entry code of the loader, or of a program, is no longer than this. */
@@ -36,7 +36,7 @@ static _Unwind_Reason_Code add_caller(struct _Unwind_Context *frame, void *argum
 static bool in_entry_code(uintptr_t pc) {
   uintptr_t loader = _r_debug.r_ldbase;
   Elf64_Ehdr header;
-  return pc - getauxval(AT_ENTRY) < ENTRY_CODE_BYTES ||
+  return pc - shstk_auxiliary(AT_ENTRY) < ENTRY_CODE_BYTES ||
          (loader &&
           shstk_elf_open(&(struct elf){.source = ELF_IN_MEMORY}, loader, &header) ==
               ELF_HEADER_READ &&

@@ -1,8 +1,7 @@
 #include "runtime/lib/unwind/trampoline.h"
 
-#include <sys/auxv.h>
-
 #include "runtime/lib/elf/reader.h"
+#include "runtime/lib/sys/auxiliary.h"
 #include "runtime/lib/sys/own_maps.h"
 #include "runtime/lib/sys/system.h"
 
@@ -29,7 +28,7 @@ static uintptr_t find_without_vdso(void) {
 }
 
 uintptr_t shstk_kernel_trampoline_find(void) {
-  uintptr_t vdso = getauxval(AT_SYSINFO_EHDR);
+  uintptr_t vdso = shstk_auxiliary(AT_SYSINFO_EHDR);
   if (!vdso)
     return find_without_vdso();
   struct elf elf = {.source = ELF_IN_MEMORY};

@@ -1,6 +1,7 @@
 /* Captures where the entries are not the whole truth, or the ordinary stack is not. See
  * runtime/case.h. */
 #include <execinfo.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -116,7 +117,7 @@ CASE(dead_entries_in_a_hole) {
 }
 
 static void *expected[MOST_FRAMES];
-static size_t expected_count;
+static volatile size_t expected_count;
 
 /* Notes the caller's callers. A capture would leave them in the memo. */
 #define EXPECT_CALLERS() (expected_count = (size_t)backtrace(expected, MOST_FRAMES))
@@ -220,6 +221,121 @@ FRAME static void go_through_assembly(void) {
 CASE(the_entries_lead_past_code_with_no_cfi) {
   chosen = go_through_assembly;
   CHECK(status_of(run_deep_down) == 0);
+}
+
+FRAME static void smash_without_end(void) {
+  static char *volatile at;
+  char buffer[16];
+  at = buffer;
+  EXPECT_CALLERS();
+  for (;;)
+    *at++ = 'A';
+}
+
+FRAME static void smash_all_on_this_stack(void) {
+  static char alternate[1 << 16];
+  use_alternate_stack(alternate, sizeof alternate);
+  handle(SIGSEGV, check_callers, SA_ONSTACK);
+  descend(4, smash_without_end);
+}
+
+/* The auxiliary vector lies in its way. */
+CASE(an_overflow_to_the_end_of_the_first_stack) {
+  CHECK(status_of(smash_all_on_this_stack) == 0);
+}
+
+static void *seen[2][MOST_FRAMES];
+
+FRAME static void move_context(int number, siginfo_t *info, void *context) {
+  (void)number, (void)info;
+  __auto_type pc = &((ucontext_t *)context)->uc_mcontext.BY_MACHINE(gregs[REG_RIP], pc);
+  for (volatile int i = 0; i < 2; i++) {
+    shstk_capture(seen[i], MOST_FRAMES);
+    *pc += i ? -4 : 4;
+  }
+}
+
+CASE(a_handler_that_changes_its_context) {
+  sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = move_context, .sa_flags = SA_SIGINFO},
+            NULL);
+  raise(SIGUSR1);
+  CHECK(seen[0][2] && (char *)seen[1][2] == (char *)seen[0][2] + 4);
+}
+
+SHSTK_UNINSTRUMENTED static void check_that_the_hole_is_listed(void) {
+  void *frames[MOST_FRAMES];
+  CHECK(shstk_capture(frames, MOST_FRAMES) == 3 && frames[1] == __builtin_return_address(0));
+}
+
+SHSTK_UNINSTRUMENTED static void start_after_junk(void) {
+  plain_call(check_that_the_hole_is_listed);
+  switch_stacks(&fibers[0].saved, scheduler);
+}
+
+/* Its first function's slot holds no address. That is where its stack ends, and no damage. */
+CASE(a_fiber_whose_stack_has_no_proper_end) {
+  char *stack = memset(malloc(FIBER_BYTES), 'j', FIBER_BYTES);
+  void **saved = (void **)(stack + FIBER_BYTES - 64) - SAVED_WORDS;
+  saved[RETURN_WORD] = (void *)start_after_junk;
+  switch_stacks(&scheduler, saved);
+  free(stack);
+}
+
+static struct {
+  jmp_buf resumption, suspension;
+  char *low, *high, copy[1 << 14];
+  bool has_begun, has_ended;
+} coroutine;
+
+FRAME static void copy_out(void) {
+  coroutine.low = __builtin_frame_address(0);
+  memcpy(coroutine.copy, coroutine.low, (size_t)(coroutine.high - coroutine.low));
+}
+
+FRAME static void copy_in_and_resume(void) {
+  memcpy(coroutine.low, coroutine.copy, (size_t)(coroutine.high - coroutine.low));
+  _longjmp(coroutine.resumption, 1);
+}
+
+FRAME static void resume_from_below(void) {
+  volatile char room[4096];
+  room[0] = 0;
+  copy_in_and_resume();
+  room[1] = room[0];
+}
+
+FRAME static void shared_by_both(void) {
+  if (coroutine.has_begun) {
+    resume_from_below();
+  } else if (!_setjmp(coroutine.resumption)) {
+    coroutine.has_begun = true;
+    copy_out();
+    _longjmp(coroutine.suspension, 1);
+  }
+  CHECK_CAPTURE();
+}
+
+FRAME static void first_coroutine(void) {
+  descend(1, shared_by_both);
+  coroutine.has_ended = true;
+}
+
+FRAME static void second_coroutine(void) {
+  descend(1, shared_by_both);
+  CHECK(!"the second is never resumed");
+}
+
+FRAME static void run_coroutine(void) {
+  coroutine.high = __builtin_frame_address(0);
+  plain_call(coroutine.has_begun ? second_coroutine : first_coroutine);
+  NO_TAIL_CALL;
+}
+
+/* The two have the same newest calls at the same depth, and differ only further out. */
+CASE(coroutines_that_are_copied_out_and_in) {
+  _setjmp(coroutine.suspension);
+  run_coroutine();
+  CHECK(coroutine.has_ended);
 }
 
 FRAME static void check_short_and_long(void) {

@@ -1,9 +1,9 @@
 #include "runtime/lib/elf/loaded.h"
 
 #include <dlfcn.h>
-#include <sys/auxv.h>
 
 #include "runtime/lib/libc/libc.h"
+#include "runtime/lib/sys/auxiliary.h"
 
 const char *shstk_elf_find_loaded(uintptr_t address, struct elf *elf) {
 #if !CFI_TAKES_A_LOCK
@@ -14,8 +14,8 @@ const char *shstk_elf_find_loaded(uintptr_t address, struct elf *elf) {
   *elf = (struct elf){ELF_IN_MEMORY, .bias = map->l_addr};
   Elf64_Ehdr header;
   if (!map->l_name[0]) {
-    elf->segments = getauxval(AT_PHDR);
-    elf->segment_count = (unsigned)getauxval(AT_PHNUM);
+    elf->segments = shstk_auxiliary(AT_PHDR);
+    elf->segment_count = (unsigned)shstk_auxiliary(AT_PHNUM);
   } else if (shstk_elf_open(elf, (uintptr_t)found.dlfo_map_start, &header) != ELF_HEADER_READ) {
     return NULL;
   }
