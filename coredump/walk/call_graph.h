@@ -20,7 +20,7 @@ struct function_list {
   size_t count;
 };
 
-// A stretch of code as bounds.h finds it. So a function's cold part counts as another function.
+// A piece of code as bounds.h finds it. So a function's cold part counts as another function.
 struct graph_function {
   struct range range;
   struct module *module;

@@ -16,38 +16,16 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from support.recovery import LIST_FRAMES, MODES, Case, keep, read_listing, shstk_bt, try_cases
+from support.recovery import MODES, Case, gdb, keep, read_listing, share, shstk_bt, try_cases
 from support.recovery_stops import SUBJECTS, UNTUNED, stops_of
 from support.stopwatch import Contender, race
 from support.tools import READERS, need, run
-
-
-def gdb(core, stop):
-    """The thread that was stopped comes first in the core, so GDB selects it."""
-    settings = ["debug-file-directory", "backtrace past-main on", "backtrace limit 2000"]
-    options = [word for setting in settings for word in ("-iex", f"set {setting}")]
-    command = [
-        need("gdb"),
-        "-nx",
-        "-batch",
-        *options,
-        "-ex",
-        LIST_FRAMES,
-        stop.executable,
-        core,
-    ]
-    return read_listing(run(*command, status=None, errors="replace").stdout)
 
 
 def eu_stack(core, stop):
     command = [need("eu-stack"), "-qn2000", "-e", stop.executable, f"--core={core}"]
     output = run(*command, status=None).stdout
     return read_listing(output.partition(f"TID {stop.truth['tid']}:")[2].partition("TID")[0])
-
-
-def share(results, quality):
-    count = sum(getattr(result.score, quality) for result in results)
-    return f"{count} ({count / len(results):.0%})"
 
 
 def print_table(heading, groups, ours=True):

@@ -15,7 +15,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from support.bare import bare_stops_of, root_of, shstk_bt_bare
-from support.recovery import LIST_FRAMES, Case, read_listing, try_cases
+from support.recovery import Case, gdb, read_listing, share, try_cases
 from support.recovery_stops import ALL_SUBJECTS, UNSEEN_WITHOUT_CFI
 from support.tools import need, run
 
@@ -26,24 +26,9 @@ def _library_folders(stop):
     return sorted({str(path.parent) for path in root_of(stop).rglob("*") if path.is_file()})
 
 
-def gdb(core, stop):
-    settings = ["debug-file-directory", "backtrace past-main on", "backtrace limit 2000"]
-    settings += [
-        f"sysroot {root_of(stop)}",
-        f"solib-search-path {':'.join(_library_folders(stop))}",
-    ]
-    options = [word for setting in settings for word in ("-iex", f"set {setting}")]
-    command = [
-        need("gdb"),
-        "-nx",
-        "-batch",
-        *options,
-        "-ex",
-        LIST_FRAMES,
-        stop.executable,
-        core,
-    ]
-    return read_listing(run(*command, status=None, errors="replace").stdout)
+def gdb_bare(core, stop):
+    search = f"solib-search-path {':'.join(_library_folders(stop))}"
+    return gdb(core, stop, f"sysroot {root_of(stop)}", search)
 
 
 def lldb(core, stop):
@@ -59,11 +44,6 @@ def lldb(core, stop):
     output = run(need("lldb"), "-x", "-b", *options, status=None, errors="replace").stdout
     listing = output.partition(BACKTRACE)[2]
     return read_listing("\n".join(line.lstrip(" *") for line in listing.splitlines()))
-
-
-def share(results, quality):
-    count = sum(getattr(result.score, quality) for result in results)
-    return f"{count} ({count / len(results):.0%})"
 
 
 def print_table(heading, groups):
@@ -107,7 +87,7 @@ def measure(heading, batches, options, pool):
         if batch[0].stop.program in UNSEEN_WITHOUT_CFI and batch[0].stop.number < options.beside
     ]
     if batches:
-        tools |= {"GDB": results_of(gdb), "LLDB": results_of(lldb)}
+        tools |= {"GDB": results_of(gdb_bare), "LLDB": results_of(lldb)}
     print_table(heading, tools)
     by_program = {name: [r for r in ours if r.case.stop.program == name] for name in ALL_SUBJECTS}
     print_table("shstk-bt on", by_program)

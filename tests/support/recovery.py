@@ -21,7 +21,7 @@ from support.cores import (
     SI_KERNEL,
 )
 from support.recovery_stops import Stop
-from support.tools import ARCH, READERS, run
+from support.tools import ARCH, READERS, need, run
 
 MODES = ("stopped", "at-ret", "after-ret")
 LEAST_SURVIVORS = 2
@@ -259,6 +259,24 @@ def read_listing(output):
     return Backtrace([{int(pc, 16)} for pc in pcs[1:]])
 
 
+def gdb(core, stop, *more_settings):
+    """The thread that was stopped comes first in the core, so GDB selects it."""
+    settings = ["debug-file-directory", "backtrace past-main on", "backtrace limit 2000"]
+    settings += more_settings
+    options = [word for setting in settings for word in ("-iex", f"set {setting}")]
+    command = [
+        need("gdb"),
+        "-nx",
+        "-batch",
+        *options,
+        "-ex",
+        LIST_FRAMES,
+        stop.executable,
+        core,
+    ]
+    return read_listing(run(*command, status=None, errors="replace").stdout)
+
+
 def shstk_bt(core, stop, *options):
     result = run(READERS / "shstk-bt", "--json", *options, core, status=None)
     if result.returncode not in (0, 1):
@@ -324,6 +342,11 @@ def try_cases(cases, tool=shstk_bt):
                 results.append(Result(case, score(trace, case.callers()), trace.verdict, seconds))
                 core.restore()
     return results
+
+
+def share(results, quality):
+    count = sum(getattr(result.score, quality) for result in results)
+    return f"{count} ({count / len(results):.0%})"
 
 
 def keep(case, path):

@@ -218,7 +218,8 @@ void survivors_explain(struct engine *engine, struct trace *trace,
        at += WORD_BYTES) {
     if (!modules_hold_code(&engine->modules, word))
       continue;
-    struct scanned_word scanned = {at, sites_get(&engine->sites, word, true), {SCAN_NO_CALL}};
+    struct scanned_word scanned = {
+        at, sites_get(&engine->sites, word, true), {.outcome = SCAN_NO_CALL}};
     if (survivors->count && next < survivors->items + survivors->count && next->slot == at) {
       scanned = (struct scanned_word){at, next->site, next->finding};
       if (next++ == on_chain) {
