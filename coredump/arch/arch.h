@@ -10,6 +10,7 @@
 
 enum {
   WORD_BYTES = 8,
+  FRAME_ALIGNMENT = 16, // of the stack pointer at a call
   SMALLEST_PAGE = 4 << 10,
   LARGEST_PAGE = 64 << 10,
   MAX_REGSET_BYTES = 512,

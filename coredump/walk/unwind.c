@@ -104,10 +104,11 @@ static bool may_name_catcher(struct engine *engine, struct trace *trace, uint64_
 // With no CFI to say so, a word counts as the return address only if the call before it can have
 // led to this function. The less sure the frame's place is, the surer that must be. The alignment
 // of the stack at a call makes a guess there better than one at any other instruction.
-static bool call_confirms(struct site *caller, struct site *site) {
+static bool call_confirms(struct site *caller, struct site *site, uint64_t cfa) {
   if (site_is_described(site) || site_is_at_return(site))
     return callers_link_quickly(caller, site) != LINK_NONE;
-  return callers_link(caller, site) >= (site->exact ? LINK_DIRECT : LINK_POSSIBLE);
+  bool is_aligned_call = !site->exact && cfa % FRAME_ALIGNMENT == 0;
+  return callers_link(caller, site) >= (is_aligned_call ? LINK_POSSIBLE : LINK_DIRECT);
 }
 
 enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
@@ -137,7 +138,7 @@ enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
   if (!made_up && !sites_could_return_to(&engine->sites, step.found))
     return UNWIND_BAD_ADDRESS;
   bool by_code = site_lacks_cfi(site);
-  if (by_code && !call_confirms(unwind_return_site(engine, step.found), site))
+  if (by_code && !call_confirms(unwind_return_site(engine, step.found), site, step.cfa))
     return UNWIND_NO_RULES;
   bool takes_no_stack = site->exact && step.cfa == frame_sp(frame);
   if (!takes_no_stack && !cover(unwinder, frame_sp(frame), step.caller.value[REGISTER_SP]))

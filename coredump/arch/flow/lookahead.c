@@ -9,7 +9,6 @@ enum {
   MAX_TARGETS = 768, // of jumps
   TARGET_PLACES = 1024,
   FETCHED_BYTES = 32, // two instructions, for some are known by the next
-  CALL_ALIGNMENT = 16,
 };
 
 // What a path is waiting for, in the order in which paths are taken up.
@@ -147,7 +146,7 @@ static void close_search(struct search *search) {
 // has run on from a call that never returns into the next function.
 static bool doubted_call_fits(const struct path *path, struct value cfa) {
   return !path->is_in_doubt || path->doubted_call.kind != cfa.kind ||
-         (cfa.number - path->doubted_call.number) % CALL_ALIGNMENT == 0;
+         (cfa.number - path->doubted_call.number) % FRAME_ALIGNMENT == 0;
 }
 
 static bool breaks_convention(const struct machine *machine) {
@@ -162,7 +161,7 @@ static bool breaks_convention(const struct machine *machine) {
 static bool is_ready_to_call(const struct machine *machine) {
   return machine->saved[machine->arch->abi.return_address].where == SAVED &&
          (machine_frame_size(machine) == SIZE_VARIES ||
-          machine_frame_size(machine) % CALL_ALIGNMENT == 0);
+          machine_frame_size(machine) % FRAME_ALIGNMENT == 0);
 }
 
 // The word at a fixed address, as in the GOT, that a jump takes its target from; or 0.

@@ -6,10 +6,6 @@
 
 #include "coredump/walk/unwind.h"
 
-enum {
-  FRAME_ALIGNMENT = 16, // of the stack pointer at a call
-};
-
 // The gap's inner frame is the last one that is known.
 struct gap {
   const struct thread *thread;
