@@ -143,23 +143,27 @@ static uint64_t sp_by_frame_record(struct engine *engine, const struct survivor 
 }
 
 // With a link register, the callee chose how far below the stack pointer the slot lies. Where
-// neither a frame record nor the code tells, every depth is tried, and exactly one must unwind.
+// neither a frame record nor the code tells, every depth is tried. Of those that unwind, exactly
+// one must have the firmest link to its caller.
 static bool unwinds_at_some_depth(struct engine *engine, const struct survivors *survivors,
                                   struct survivor *survivor, const struct call_site *call) {
   uint64_t slot = survivor->slot, sp = sp_by_frame_record(engine, survivor), found = 0;
   if (sp && call_may_have_slot_depth(call, sp - slot) &&
       unwinds_from(engine, survivors, survivor, sp))
     return true;
+  enum link best = LINK_NONE;
+  bool is_tied = false;
   for (sp = (slot | (FRAME_ALIGNMENT - 1)) + 1; sp <= slot + MAX_SOUGHT_DEPTH;
        sp += FRAME_ALIGNMENT) {
     if (!call_may_have_slot_depth(call, sp - slot) ||
         !unwinds_from(engine, survivors, survivor, sp))
       continue;
-    if (found)
-      return false;
-    found = sp;
+    enum link link = survivor->link;
+    is_tied = link > best ? false : is_tied || link == best;
+    found = link > best ? sp : found;
+    best = link > best ? link : best;
   }
-  return found && unwinds_from(engine, survivors, survivor, found);
+  return found && !is_tied && unwinds_from(engine, survivors, survivor, found);
 }
 
 static bool test_unwinding(struct engine *engine, const struct survivors *survivors,
