@@ -56,9 +56,10 @@ static bool fetch(struct bounds *bounds, uint64_t address, struct effect *effect
 
 // The instruction that holds some byte.
 static bool fetch_around(struct bounds *bounds, uint64_t address, struct effect *effect) {
-  uint64_t at = align_down(address - RUN_UP_BYTES, WORD_BYTES);
-  for (; at <= address; at = fetch(bounds, at, effect) ? effect->next : at + 1)
-    *effect = (struct effect){0};
+  *effect = (struct effect){.next = align_down(address - RUN_UP_BYTES, WORD_BYTES)};
+  for (int count = 0; count < 2 * RUN_UP_BYTES && effect->next <= address; count++)
+    if (!fetch(bounds, effect->next, effect))
+      *effect = (struct effect){.next = effect->next + 1};
   return effect->next > address;
 }
 

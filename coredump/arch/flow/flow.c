@@ -77,23 +77,28 @@ static bool may_meet(const struct machine *a, const struct machine *b) {
          is_in_register(a->saved[link]) == is_in_register(b->saved[link]);
 }
 
+// Returns whether the known state has changed. A guess never spoils a state that is firmer.
+static bool merge(struct flow *flow, struct machine *known, const struct machine *other) {
+  if (other->footing == FOOTING_NONE && known->footing != FOOTING_NONE)
+    return false;
+  if (other->footing != FOOTING_NONE && known->footing == FOOTING_NONE) {
+    *known = *other;
+    return true;
+  }
+  bool is_refused = other->footing > known->footing && !may_meet(known, other);
+  flow->disagrees |= is_refused;
+  return !is_refused && machine_join(known, other);
+}
+
 static void arrive(struct follower *follower, struct flow_point *point,
                    const struct machine *machine) {
-  struct machine *known = point->state;
-  if (!known) {
+  if (!point->state) {
     point->state = malloc(sizeof *machine);
     follower->failed |= !point->state;
     if (!point->state)
       return;
     *point->state = *machine;
-  } else if (machine->footing == FOOTING_NONE && known->footing != FOOTING_NONE) {
-    return;
-  } else if (machine->footing != FOOTING_NONE && known->footing == FOOTING_NONE) {
-    *known = *machine;
-  } else if (machine->footing > known->footing && !may_meet(known, machine)) {
-    follower->flow->disagrees = true;
-    return;
-  } else if (!machine_join(known, machine)) {
+  } else if (!merge(follower->flow, point->state, machine)) {
     return;
   }
   if (!point->is_pending)
