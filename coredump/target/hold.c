@@ -57,7 +57,8 @@ static bool seize(struct hold *hold, pid_t tid) {
   struct tracee *tracee = ARRAY_APPEND(hold->tracees, hold->count);
   if (!tracee)
     return error_no_memory(hold->error);
-  *tracee = (struct tracee){.tid = tid, .state = TRACEE_GONE, .stop = {hold->target->arch, tid}};
+  *tracee = (struct tracee){
+      .tid = tid, .state = TRACEE_GONE, .stop = {.arch = hold->target->arch, .tid = tid}};
   if (has_ended(tid, &tracee->status))
     return true;
   if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0) {

@@ -126,7 +126,7 @@ bool interrupter_ask(struct interrupter *interrupter, pid_t tid, struct error *e
   *asked =
       (struct interruption){.tid = tid,
                             .status = status,
-                            .stop = {interrupter->arch, tid},
+                            .stop = {.arch = interrupter->arch, .tid = tid},
                             .trigger = {.tid = tid, .signal = signal, .beat = interrupter->beat},
                             .since = monotonic_microseconds()};
   bool lacks_signal = !interrupter->trigger_refusal && lacks_signal_for_good(&status);

@@ -60,7 +60,7 @@ static const struct data_relocation data_relocations[] = {
 
 const struct machine_table aarch64_machine = {
     .data_relocations = data_relocations,
-    .signal_trampoline = {signal_trampoline, sizeof signal_trampoline},
+    .signal_trampoline = {.bytes = signal_trampoline, .size = sizeof signal_trampoline},
     .jump_slot = R_AARCH64_JUMP_SLOT,
     .glob_dat = R_AARCH64_GLOB_DAT,
     .irelative = R_AARCH64_IRELATIVE,

@@ -77,7 +77,7 @@ static const struct data_relocation data_relocations[] = {
 
 const struct machine_table x86_64_machine = {
     .data_relocations = data_relocations,
-    .signal_trampoline = {signal_trampoline, sizeof signal_trampoline},
+    .signal_trampoline = {.bytes = signal_trampoline, .size = sizeof signal_trampoline},
     .jump_slot = R_X86_64_JUMP_SLOT,
     .glob_dat = R_X86_64_GLOB_DAT,
     .irelative = R_X86_64_IRELATIVE,
