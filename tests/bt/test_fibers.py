@@ -10,7 +10,7 @@ import pytest
 import shstk
 from support.processes import IN_GUEST, running
 from support.runtime import compile_soft
-from support.tools import CROSS, PROGRAMS, compile_program
+from support.tools import CROSS, PROGRAMS, compile_program, need, run
 from support.traces import SHSTK_BT, trace
 
 HAND = ["-DSWITCH=BY_HAND", PROGRAMS / "bt" / "fiber_switch.S"]
@@ -147,6 +147,26 @@ def test_some_looks(fibers, plain_machine, switch, kind):
 def test_ten_thousand_looks_in_all(fibers, plain_machine, switch, kind, compiler):
     count = 10_000 // (len(SWITCHES) * len(KINDS) * len(COMPILERS))
     assert_all_true(look(plain_machine, fibers(switch, kind, compiler), count, seed=2))
+
+
+@pytest.mark.only("x86_64", reason="it counts the instructions of this machine's switch")
+def test_each_instruction_at_the_end_of_a_switch(fibers, tmp_path):
+    """The registers are by then another fiber's, and the caller's frame rests on one of them."""
+    steps = [
+        "break inner_b",
+        "ignore 1 40",
+        "run 2 </dev/zero",
+        "delete",
+        "set scheduler-locking on",
+    ]
+    steps += ["break jump_fcontext", "continue", "stepi 18"]
+    cores = [tmp_path / f"core{number}" for number in range(6)]
+    steps += [step for core in cores for step in (f"gcore {core}", "stepi")]
+    program = fibers("boost", "instrumented", "g++ -Os -static")
+    run(need("gdb"), "-nx", "-batch", *(f"-ex={step}" for step in steps), program)
+    for core in cores:
+        thread = trace("--check", core, status=None)["threads"][0]
+        assert "yield" in physical_frames(thread) and not faults_of(thread)
 
 
 def places_for(switch):

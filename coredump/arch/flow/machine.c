@@ -99,7 +99,9 @@ static void load(struct machine *machine, const struct operation *operation) {
   set(machine, operation->data, word_at(machine, address));
   if (saved && saved->where == SAVED && may_be_slot(saved, operation, address)) {
     saved->where = RELOADED;
-    machine->intact |= REGISTER_BIT(operation->data);
+    // A switch of stacks loads the same registers, but with another fiber's values.
+    if (value_is_on_stack(address) || !value_is_on_stack(saved->slot))
+      machine->intact |= REGISTER_BIT(operation->data);
   }
 }
 
