@@ -90,7 +90,8 @@ static void follow_branch(struct scan *scan, const struct a64_instruction *instr
   if (function->visit)
     function->visit(function->context, &branch);
   if (!branch.is_call) {
-    facts->jumps_up |= scan->just_loaded_sp && !branch.target;
+    bool has_left_frame = size == SIZE_VARIES && !record_depth_in(&scan->machine);
+    facts->jumps_up |= scan->just_loaded_sp && has_left_frame && !branch.target;
     return;
   }
   facts->instrumented |= a64_calls_entry_hook(function, instruction->address);
@@ -115,7 +116,7 @@ static void follow_stack_pointer(struct scan *scan, const struct a64_instruction
   } else {
     facts->allocates |= record_depth != 0;
     facts->switches_stack |= is_move && !record_depth;
-    scan->just_loaded_sp = is_move && !record_depth;
+    scan->just_loaded_sp = is_move;
   }
   scan->past_prologue |= record_depth != 0;
 }
