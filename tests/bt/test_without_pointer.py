@@ -19,11 +19,11 @@ def test_ordinary_unwinding(crashes):
     assert all(words in shown for words in ("ordinary unwinding", "shstk-run", "shstk-cc"))
 
 
-def test_ordinary_unwinding_stops_rather_than_guesses(crashes):
+def test_ordinary_unwinding_shows_a_gap_rather_than_guesses(crashes):
+    """The generated code has no frame pointer and never returns, so nothing gives its size."""
     (thread,) = trace(crashes("generated_code", "plain").core, status=1)["threads"]
-    assert_chain(thread["frames"], "crash_here callback")
-    assert len(thread["frames"]) == 2
-    assert "no unwind rules" in thread["incomplete_reason"]
+    assert_chain(thread["frames"], "crash_here callback main")
+    assert thread["frames"][2]["module"] is None and thread["frames"][3]["gap_before"]
     assert thread["check"]["verdict"] == "unknown"
 
 

@@ -70,7 +70,7 @@ def test_fuzzer(target, readers, program, tmp_path):
     others = [FOLDER / "fake_process.c"]
     if target == "log":
         others = [path for path in (ROOT / "symbolize" / "cli").glob("*.c") if path.stem != "main"]
-        others.append("-ljansson")
+        others += [ROOT / "common" / "complain.c", ROOT / "common" / "program.c", "-ljansson"]
     fuzzer = tmp_path / "fuzzer"
     run(
         *("clang", *FLAGS, "-fsanitize=fuzzer,address,undefined", "-D_GNU_SOURCE", f"-I{ROOT}"),
