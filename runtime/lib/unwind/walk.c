@@ -23,12 +23,21 @@ bool shstk_walk_read(struct walk *walk, uintptr_t address, uintptr_t *word) {
   return read_word(walk, address, word);
 }
 
+/* A wild jump spoils the one and an exhausted stack the other, but an overflow spoils both. With a
+ * link register it can reach the context and leave every slot before it intact. */
+static bool is_overwritten(struct walk *walk, const struct arch_frame *frame) {
+  return !walk->never_probes && !is_readable(walk, frame->sp) && shstk_can_probe() &&
+         !shstk_readable(frame->pc);
+}
+
 static enum step step_over_signal(struct walk *walk) {
   uintptr_t context = walk->sp + ARCH_SIGNAL_CONTEXT;
   if (context % sizeof(void *) != 0 || !is_readable(walk, context) ||
       !is_readable(walk, context + ARCH_CONTEXT_FRAME_BYTES - 1))
     return STEP_BROKEN;
   struct arch_frame frame = arch_frame_of((const ucontext_t *)context);
+  if (is_overwritten(walk, &frame))
+    return STEP_BROKEN;
   walk_move_to(walk, frame.pc, frame.sp);
   walk->fp = frame.fp;
   walk->base = frame.base;

@@ -262,9 +262,15 @@ CASE(a_handler_that_changes_its_context) {
   CHECK(seen[0][2] && (char *)seen[1][2] == (char *)seen[0][2] + 4);
 }
 
+static void start_after_junk(void);
+
+/* A link register still holds the address at which the fiber began, and backtrace lists that too.
+ */
 SHSTK_UNINSTRUMENTED static void check_that_the_hole_is_listed(void) {
   void *frames[MOST_FRAMES];
-  CHECK(shstk_capture(frames, MOST_FRAMES) == 3 && frames[1] == __builtin_return_address(0));
+  size_t count = shstk_capture(frames, MOST_FRAMES);
+  CHECK(count == 3 || (count > 3 && frames[3] == (void *)start_after_junk));
+  CHECK(frames[1] == __builtin_return_address(0));
 }
 
 SHSTK_UNINSTRUMENTED static void start_after_junk(void) {
