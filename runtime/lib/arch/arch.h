@@ -9,7 +9,8 @@
  *              ucontext, vfork and thread creation, which go on to flow/flow.h; the hooks' slow
  *              paths, which go on to hooks/hooks.h; and shstk_capture
  *   hooks/     the hooks' fast paths, which are linked into instrumented modules
- *   run/       the last section of this file, for shstk-run
+ *
+ * The last section of this file is for shstk-run, and a port has it in runtime/run/.
  *
  * The rest of the runtime takes for granted that words have 64 bits and are little-endian, that
  * stacks grow down, and that a frame pointer leads to the caller's and then to the return address.
@@ -59,6 +60,10 @@
 #include "runtime/lib/arch/aarch64/types.h"
 #else
 #error "the runtime has no port to this architecture; runtime/lib/arch/arch.h says what one takes"
+#endif
+
+#ifndef SEGV_CPERR
+#define SEGV_CPERR 10
 #endif
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))

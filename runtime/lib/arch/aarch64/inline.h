@@ -11,10 +11,6 @@
 
 #include "runtime/abi/hooks.h"
 
-#ifndef SEGV_CPERR
-#define SEGV_CPERR 10
-#endif
-
 ALWAYS_INLINE long arch_syscall(long number, long a, long b, long c, long d, long e, long f) {
   register long x8 __asm__("x8") = number;
   register long x0 __asm__("x0") = a;

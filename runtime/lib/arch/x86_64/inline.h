@@ -9,10 +9,6 @@
 
 #include "runtime/lib/arch/x86_64/copy.h"
 
-#ifndef SEGV_CPERR
-#define SEGV_CPERR 10
-#endif
-
 ALWAYS_INLINE long arch_syscall(long number, long a, long b, long c, long d, long e, long f) {
   register long r10 __asm__("r10") = d;
   register long r8 __asm__("r8") = e;
