@@ -8,12 +8,6 @@ enum {
   ABORT_MESSAGE_BYTES = 4096 // as much of it as is shown
 };
 
-// One of the calls at a site, inlined or not.
-struct call {
-  struct site *site;
-  const struct sym_location *location;
-};
-
 struct exhaustion {
   uint64_t stack_size;      // or 0 where unknown
   struct site *large_frame; // or NULL: one frame that takes most of the stack by itself

@@ -49,6 +49,14 @@ bool shstk_trace_suspect(const struct shstk_trace *trace, size_t index, struct s
   return true;
 }
 
+bool shstk_trace_writer(const struct shstk_trace *trace, size_t index, struct shstk_writer *out) {
+  if (index >= trace->inner->writer_count)
+    return false;
+  const struct writer *writer = &trace->inner->writers[index];
+  SIZED_GIVE(out, .callee = text_or_null(writer->callee), .observed = writer->observed);
+  return true;
+}
+
 bool shstk_trace_scanned_word(const struct shstk_trace *trace, size_t index,
                               struct shstk_scanned_word *out) {
   if (index >= trace->inner->scanned_count)

@@ -113,14 +113,24 @@ static struct call find_place(const struct shstk_trace *trace, enum shstk_place 
   return (struct call){0};
 }
 
-bool shstk_trace_place(const struct shstk_trace *trace, enum shstk_place place, size_t index,
-                       struct shstk_frame *frame) {
-  struct call call = find_place(trace, place, index);
+static bool give_place(struct call call, struct shstk_frame *frame) {
   if (!call.location)
     return false;
   struct shstk_frame own = describe_call(call);
   sized_give(frame, &own, sizeof own);
   return true;
+}
+
+bool shstk_trace_place(const struct shstk_trace *trace, enum shstk_place place, size_t index,
+                       struct shstk_frame *frame) {
+  return give_place(find_place(trace, place, index), frame);
+}
+
+bool shstk_trace_writer_place(const struct shstk_trace *trace, size_t index, size_t depth,
+                              struct shstk_frame *frame) {
+  const struct trace *inner = trace->inner;
+  return index < inner->writer_count && depth < inner->writers[index].count &&
+         give_place(inner->writers[index].calls[depth], frame);
 }
 
 // The cursor has two values for each frame: the even one for a hook that the frame has called, if

@@ -147,6 +147,26 @@ static void write_suspect(struct json *json, const char *key, const struct shstk
   json_close(json, '}');
 }
 
+static void write_writers(struct json *json, const struct shstk_trace *trace) {
+  struct shstk_writer writer = {.size = sizeof writer};
+  struct shstk_frame place = {.size = sizeof place};
+  json_open(json, "writers", '[');
+  for (size_t i = 0; shstk_trace_writer(trace, i, &writer); i++) {
+    shstk_trace_writer_place(trace, i, 0, &place);
+    json_open(json, NULL, '{');
+    json_put_address(json, "pc", place.pc);
+    write_location(json, &place);
+    json_put_string(json, "callee", writer.callee);
+    json_put_bool(json, "observed", writer.observed);
+    json_open(json, "callers", '[');
+    for (size_t depth = 1; shstk_trace_writer_place(trace, i, depth, &place); depth++)
+      write_site(json, NULL, &place, NULL);
+    json_close(json, ']');
+    json_close(json, '}');
+  }
+  json_close(json, ']');
+}
+
 static void write_check(struct json *json, const struct shstk_trace *trace) {
   struct shstk_check check = {.size = sizeof check};
   struct shstk_damage damage = {.size = sizeof damage};
@@ -171,6 +191,7 @@ static void write_check(struct json *json, const struct shstk_trace *trace) {
   for (size_t i = 1; shstk_trace_suspect(trace, i, &suspect); i++)
     write_suspect(json, NULL, &suspect);
   json_close(json, ']');
+  write_writers(json, trace);
   json_close(json, '}');
 }
 

@@ -85,24 +85,6 @@ static void print_overwritten(const struct printer *printer, struct range range)
   }
 }
 
-static void print_suspect(const struct printer *printer, const char *lead,
-                          const struct suspect *suspect) {
-  const struct sym_local *local = &suspect->local;
-  print(printer, "%s%ps", lead, STYLED(VARIABLE, local->name));
-  if (range_size(local->range))
-    print_format(printer, SHSTK_STYLE_PLAIN, " (%s, %" PRIu64 " bytes) in ", local->type,
-                 range_size(local->range));
-  else
-    print_format(printer, SHSTK_STYLE_PLAIN, " (%s, of variable length) in ", local->type);
-  print_text(printer, SHSTK_STYLE_FUNCTION, local->function ?: "??");
-  if (local->file) {
-    fputs(", declared at ", printer->out);
-    print_line_reference(printer, local->file, local->line);
-  }
-  fprintf(printer->out, "; overrun by at least %" PRIu64 " byte%s.\n", suspect->overrun,
-          suspect->overrun == 1 ? "" : "s");
-}
-
 void print_verdict(const struct printer *printer, const struct trace *trace) {
   struct tally tally = count_slots(trace);
   if (tally.first) {
@@ -119,12 +101,7 @@ void print_verdict(const struct printer *printer, const struct trace *trace) {
   // Without a shadow stack, the bytes are the reader's only way to weigh the verdict.
   if (range_size(trace->overwritten) && (printer->options->check || !trace->shadow.kind))
     print_overwritten(printer, trace->overwritten);
-  if (trace->other_suspect_count)
-    fprintf(printer->out, "The evidence fits %zu variables.\n", trace->other_suspect_count + 1);
-  if (trace->suspect.found)
-    print_suspect(printer, "Suspect: ", &trace->suspect);
-  for (size_t i = 0; i < trace->other_suspect_count; i++)
-    print_suspect(printer, "Or else: ", &trace->other_suspects[i]);
+  print_blame(printer, trace);
 }
 
 static void print_outcome(const struct printer *printer, const struct trace *trace,

@@ -21,6 +21,7 @@ void print_threads(const struct printer *printer, const struct analysis *analysi
 
 void print_frames(const struct printer *printer, const struct trace *trace);
 void print_source(const struct printer *printer, const struct sym_location *location);
+void print_blame(const struct printer *printer, const struct trace *trace);
 void print_verdict(const struct printer *printer, const struct trace *trace);
 void print_slot_table(const struct printer *printer, const struct trace *trace);
 void print_scanned_words(const struct printer *printer, const struct trace *trace);

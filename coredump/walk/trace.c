@@ -119,6 +119,9 @@ void trace_free(struct trace *trace) {
   free(trace->frames.items);
   free(trace->candidates.items);
   free(trace->other_suspects);
+  ARRAY_FOR_EACH (writer, trace->writers, trace->writer_count)
+    free(writer->calls);
+  free(trace->writers);
   free(trace->scanned);
   for (size_t kind = 0; kind < WALK_KINDS; kind++)
     free(trace->walks[kind].sites);

@@ -50,6 +50,20 @@ struct suspect {
   uint64_t overrun; // at least this many bytes past its end
 };
 
+// One of the calls at a site, inlined or not.
+struct call {
+  struct site *site;
+  const struct sym_location *location;
+};
+
+// A store or a call that may have written the overflow.
+struct writer {
+  struct call *calls; // the line that wrote, and then its callers
+  size_t count;
+  char callee[128]; // empty for a store, or where it has no name
+  bool observed;    // by a watchpoint, and so certain
+};
+
 // How much of the stack the verdict rests on.
 struct coverage {
   size_t checked; // return addresses that were compared with a shadow entry
@@ -117,6 +131,8 @@ struct trace {
   struct suspect suspect;         // the likeliest
   struct suspect *other_suspects; // further buffers that the evidence fits
   size_t other_suspect_count;
+  struct writer *writers; // the likeliest first
+  size_t writer_count;
 
   size_t compared; // how many frames; 0 if no comparison was made
   struct walk walks[WALK_KINDS];

@@ -2,6 +2,7 @@
 
 #include "common/array.h"
 #include "symbolize/cli/scan.h"
+#include "symbolize/system_code.h"
 
 #include <stdlib.h>
 
@@ -169,12 +170,27 @@ static void name_walk(struct naming *naming, json_t *thread, struct renumbering 
       report_text_field(json_array_get(json_object_get(thread, "frames"), culprit), "function"));
 }
 
+// The line that wrote is the program's own, though a system header's function may be inlined there.
+static void name_writer(struct naming *naming, json_t *writer) {
+  size_t count, own = 0;
+  AUTO_FREE struct sym_location *calls = find_calls(naming, writer, &count);
+  while (calls && own + 1 < count &&
+         code_is_system((struct code_name){calls[own].function, calls[own].file, NULL}, false))
+    own++;
+  if (calls)
+    set_location(naming, writer, &calls[own]);
+  name_sites(naming, json_object_get(writer, "callers"));
+}
+
 static void name_thread(struct naming *naming, json_t *thread) {
   json_t *check = json_object_get(thread, "check");
   json_t *refused = json_object_get(thread, "refused_return");
   name_site(naming, json_object_get(refused, "expected"), false);
   name_site(naming, json_object_get(refused, "found"), false);
   free(name_frames(naming, thread, "candidates"));
+  json_t *writers = json_object_get(check, "writers");
+  for (size_t i = 0; i < json_array_size(writers); i++)
+    name_writer(naming, json_array_get(writers, i));
 
   size_t count = json_array_size(json_object_get(thread, "frames"));
   AUTO_FREE struct renumbered *numbers = name_frames(naming, thread, "frames");

@@ -92,6 +92,8 @@ def test_every_list_ends(engine, open_core):
         assert not engine.shstk_trace_candidate(trace, index, frame)
         assert not engine.shstk_trace_damage(trace, index, sized(c.Damage))
         assert not engine.shstk_trace_suspect(trace, index, sized(c.Suspect))
+        assert not engine.shstk_trace_writer(trace, index, sized(c.Writer))
+        assert not engine.shstk_trace_writer_place(trace, 0, index, frame)
         assert not any(engine.shstk_trace_place(trace, place, index, frame) for place in range(99))
     assert not engine.shstk_trace_walk(trace, c.WALK_FRAME_POINTERS, sized(c.Walk))
 

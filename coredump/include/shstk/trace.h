@@ -406,6 +406,21 @@ struct shstk_suspect {
 bool shstk_trace_suspect(const struct shstk_trace *trace, size_t index,
                          struct shstk_suspect *suspect);
 
+/* A store, or a call into a library, that may have written the overflow. */
+struct shstk_writer {
+  size_t size;
+  const char *callee; /* NULL for a store, and for a call of a function with no known name */
+  bool observed;      /* a watchpoint saw the write. Otherwise it is inferred */
+};
+
+/* The likeliest comes first. Any others fit the evidence too. */
+bool shstk_trace_writer(const struct shstk_trace *trace, size_t index, struct shstk_writer *writer);
+
+/* At depth 0, the line of the program that wrote; then its callers, at least as far as the function
+ * that holds the buffer. Each is given as a place is. */
+bool shstk_trace_writer_place(const struct shstk_trace *trace, size_t index, size_t depth,
+                              struct shstk_frame *frame);
+
 /* A word of the stack that recovery has considered as a return address. */
 struct shstk_scanned_word {
   size_t size;

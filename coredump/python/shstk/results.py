@@ -124,6 +124,15 @@ class Suspect:
 
 
 @dataclass(frozen=True, slots=True)
+class Writer(Site):
+    """A store, or a call into a library, that may have written the overflow."""
+
+    callee: str | None
+    observed: bool
+    callers: tuple[Site, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Check:
     """The ordinary stack, compared with the shadow stack."""
 
@@ -136,6 +145,7 @@ class Check:
     suspect: Suspect | None
     other_suspects: tuple[Suspect, ...]
     overwritten: Overwritten | None = None
+    writers: tuple[Writer, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
