@@ -6,13 +6,13 @@ A program is built once with all of its bugs, and an environment variable select
 import bz2
 import os
 import random
-import re
 import shlex
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
-from support import planted_bugs, sources
+from support import planted_bugs, planted_held_out, planted_images
 from support.compilers import SHSTK_CC
+from support.native_cores import kernel_leaves_cores
 from support.tools import BUILD, PROGRAMS, compile_program, need, run
 
 # What dpkg-buildflags adds on Debian 12.
@@ -22,8 +22,16 @@ NO_HARDENING = ["-fno-stack-protector", "-U_FORTIFY_SOURCE"]
 FLAGS = ["-g", "-O2", "-w", "-fno-aggressive-loop-optimizations"]
 STACK_KIB = 512
 
-BUGS = {"lua": planted_bugs.LUA, "bzip2": planted_bugs.BZIP2}
-BZIP2_FILES = "blocksort huffman crctable randtable compress decompress bzlib bzip2"
+TUNING = {
+    "lua": planted_bugs.LUA,
+    "bzip2": planted_bugs.BZIP2,
+    "jhead": planted_images.JHEAD,
+    "libpng": planted_images.LIBPNG,
+}
+HELD_OUT = {"tree": planted_held_out.TREE, "figlet": planted_held_out.FIGLET}
+ALL = TUNING | HELD_OUT
+# The bugs that all call the recorder, so that their true chains are known.
+BUGS = {name: ALL[name].bugs for name in ("lua", "bzip2")}
 
 
 def _inputs():
@@ -42,44 +50,55 @@ def _inputs():
     }
 
 
-def _apply(edit, folder, number=None):
-    path = folder / edit.file
-    text = path.read_text(encoding="latin-1")
-    start = text.index(edit.old, text.index(edit.after))
-    new = re.sub(r"\bBUG\(", f"PLANTED({number}, ", edit.new)
-    new = new.replace("SELECTED", f"planted_bug == {number}").replace("@", edit.old)
-    path.write_text(text[:start] + new + text[start + len(edit.old) :], encoding="latin-1")
-
-
-def _plant(program, folder):
+def plant(program, folder):
     """The C files of a copy of the source, with the bugs in it."""
-    source = sources.lua() if program == "lua" else sources.bzip2()
+    described = ALL[program]
     folder.mkdir()
-    for path in source.glob("*.[ch]"):
+    for path in described.source().glob("*.[ch]"):
         shutil.copy(path, folder)
-    for number, bug in enumerate(BUGS[program]):
+    for old, new in described.renamed.items():
+        shutil.copy(described.source() / old, folder / new)
+    for number, bug in enumerate(described.bugs):
         for edit in bug.edits:
-            _apply(edit, folder, number)
-    if program == "lua":
-        return sorted(path for path in folder.glob("*.c") if path.name != "luac.c")
-    for edit in planted_bugs.BZIP2_DUMPS_CORE:
-        _apply(edit, folder)
-    return [folder / f"{name}.c" for name in BZIP2_FILES.split()]
+            edit.apply(folder, number)
+    for edit in described.edits:
+        edit.apply(folder)
+    return sorted(p for p in folder.glob("*.c") if p.name not in described.left_out.split())
 
 
-def compile_files(program, folder, *, hardened, software):
-    """The program's object files, in `folder`."""
-    files = _plant(program, folder / "source")
+def compiler(*, hardened, software):
     flags = [*FLAGS, *(HARDENING if hardened else NO_HARDENING)]
-    gcc = [*[SHSTK_CC] * software, need("gcc")]
-    own = ["-DLUA_USE_POSIX", "-include", PROGRAMS / "bt" / "planted.h"]
+    return [*[SHSTK_CC] * software, need("gcc"), *flags]
+
+
+def compile_with(command, program, files, folder):
+    """The object files, in `folder`."""
+    own = [*ALL[program].flags, "-include", PROGRAMS / "bt" / "planted.h"]
 
     def compile_one(path):
-        run(*gcc, *flags, *own, "-c", path, "-o", path.with_suffix(".o"))
-        return path.with_suffix(".o")
+        run(*command, *own, "-c", path, "-o", folder / f"{path.stem}.o")
+        return folder / f"{path.stem}.o"
 
     with ThreadPoolExecutor(2) as pool:
         return list(pool.map(compile_one, files))
+
+
+def link_with(command, program, objects, place):
+    """Leaves the program, and its inputs, in `place`."""
+    described = ALL[program]
+    recorder = compile_program("bt/planted.c", place / "recorder.o", *FLAGS, "-c")
+    run(*command, recorder, *objects, *described.flags, "-lm", "-o", place / program)
+    for name, data in (_inputs() | described.inputs()).items():
+        (place / name).write_bytes(data)
+    for bug in described.bugs if described.runs_scripts else ():
+        (place / f"{bug.name}.script").write_text(bug.trigger)
+    return place
+
+
+def compile_files(program, folder, *, hardened, software):
+    """The program's object files, in `folder`, with calls of the recorder."""
+    command = [*compiler(hardened=hardened, software=software), "-DPLANTED_RECORDS"]
+    return compile_with(command, program, plant(program, folder / "source"), folder)
 
 
 def build(program, folder, *, hardened, software):
@@ -89,41 +108,26 @@ def build(program, folder, *, hardened, software):
 
 def link(program, objects, folder, *, hardened, software):
     """Leaves the program, and its inputs, in `folder`/run."""
-    flags = [*FLAGS, *(HARDENING if hardened else NO_HARDENING)]
-    place = folder / "run"
-    place.mkdir()
-    recorder = compile_program("bt/planted.c", folder / "recorder.o", *flags, "-c")
-    run(
-        *[SHSTK_CC] * software,
-        need("gcc"),
-        *flags,
-        recorder,
-        *objects,
-        "-lm",
-        "-o",
-        place / program,
-    )
-    for name, data in _inputs().items():
-        (place / name).write_bytes(data)
-    for bug in BUGS["lua"] if program == "lua" else ():
-        (place / f"{bug.name}.lua").write_text(bug.trigger)
-    return place
+    (folder / "run").mkdir()
+    command = compiler(hardened=hardened, software=software)
+    return link_with(command, program, objects, folder / "run")
 
 
 def _arguments(program, bug):
-    trigger = f"{bug.name}.lua" if program == "lua" else bug.trigger
+    trigger = f"{bug.name}.script" if ALL[program].runs_scripts else bug.trigger
     return f"{trigger} <{bug.stdin} >/dev/null 2>{bug.name}.errors"
 
 
-def _variables(number, bug):
-    return f"PLANTED_BUG={number}", f"PLANTED_TRUTH={bug.name}.truth"
+def _variables(program, bug):
+    number = ALL[program].bugs.index(bug)
+    return f"PLANTED_BUG={number}", f"PLANTED_TRUTH={bug.name}.truth", *ALL[program].environment
 
 
 def crash_on(machine, program, folder):
     """With a hardware shadow stack."""
     lines = [f"ulimit -s {STACK_KIB}"]
-    for number, bug in enumerate(BUGS[program]):
-        launcher = shlex.join([*_variables(number, bug), str(BUILD / "shstk-run")])
+    for bug in ALL[program].bugs:
+        launcher = shlex.join([*_variables(program, bug), str(BUILD / "shstk-run")])
         lines += [f"{launcher} ./{program} {_arguments(program, bug)}", f"mv core {bug.name}.core"]
     machine.run("\n".join(lines), cwd=folder)
 
@@ -131,9 +135,28 @@ def crash_on(machine, program, folder):
 def crash_here(program, folder):
     """Under GDB, which saves the cores whatever this machine's core_pattern is."""
     command = [need("gdb"), "-nx", "-batch", "--readnever", "-iex", "set auto-solib-add off"]
-    for number, bug in enumerate(BUGS[program]):
-        steps = [f"set environment {variable}" for variable in _variables(number, bug)]
+    for bug in ALL[program].bugs:
+        steps = [f"set environment {variable}" for variable in _variables(program, bug)]
         steps += [f"run {_arguments(program, bug)}", f"gcore {bug.name}.core", "kill"]
         command += [word for step in steps for word in ("-ex", step)]
     script = f"ulimit -s {STACK_KIB}; exec {shlex.join([*command, program])}"
     run("sh", "-c", script, cwd=folder, status=None, env={**os.environ, "SHELL": "/bin/sh"})
+
+
+def run_bug(program, bug, folder, setup=""):
+    """Runs into one bug after the shell commands `setup`, with little in the environment."""
+    variables = shlex.join(_variables(program, bug))
+    script = f"ulimit -t 10; {setup} exec env {variables} ./{program} "
+    environment = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
+    run("sh", "-c", script + _arguments(program, bug), cwd=folder, status=None, env=environment)
+
+
+def crash_quickly(program, folder):
+    """Takes the kernel's cores where it leaves any. A run that does not crash leaves no core."""
+    if not kernel_leaves_cores():
+        crash_here(program, folder)
+        return
+    for bug in ALL[program].bugs:
+        run_bug(program, bug, folder, f"ulimit -c unlimited; ulimit -s {STACK_KIB};")
+        if (folder / "core").exists():
+            (folder / "core").rename(folder / f"{bug.name}.core")

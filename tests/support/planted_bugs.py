@@ -1,43 +1,10 @@
 """Bugs for Lua and bzip2: each drops a bounds check or gets a length wrong."""
 
-from dataclasses import dataclass
-
-
-@dataclass(frozen=True)
-class Edit:
-    """In `file`, the first `old` after `after` becomes `new`.
-
-    There `@` stands for `old`. `BUG(buffer)` is true where the bug is selected, and records the
-    stack. `SELECTED` records nothing.
-    """
-
-    file: str
-    after: str
-    old: str
-    new: str
-
-
-@dataclass(frozen=True)
-class Bug:
-    name: str
-    variable: str  # the local that overflows
-    trigger: str  # for Lua a script, and for bzip2 its options
-    stdin: str  # one of the inputs in planted.py
-    edits: list
-
-
-def bug(name, variable, trigger, *edits, stdin="empty"):
-    return Bug(name, variable, trigger, stdin, [Edit(*edit) for edit in edits])
-
-
-def bound(file, after, condition, buffer, wrong):
-    """A loop that runs on to the wrong bound."""
-    index, _, right = condition.partition("<")
-    return file, after, condition, f"{index}< (BUG({buffer}) ? {wrong} : {right})"
-
+from support import sources
+from support.planted_edits import Edit, Program, bound, bug
 
 # fmt: off
-LUA = [
+LUA_BUGS = [
     bug("numeral", "buff", "tonumber('1.' .. ('5z'):rep(160))",
         ("lobject.c", "*l_str2d (", "strlen(s) > L_MAXLENNUM", "(@ && !BUG(buff))")),
     bug("message", "buff", "require(('no_such_module_'):rep(26))",
@@ -71,7 +38,7 @@ LUA = [
         stdin="statements"),
 ]
 
-BZIP2 = [
+BZIP2_BUGS = [
     bug("input_block", "ibuf", "-1",
         ("bzip2.c", "void compressStream ( FILE *stream, FILE *zStream )\n", "5000, stream",
          "BUG(ibuf) ? 5200 : @"), stdin="noise"),
@@ -103,9 +70,15 @@ BZIP2 = [
 ]
 # fmt: on
 
-# bzip2 would catch its own crash or a failed assertion, and exit.
-BZIP2_DUMPS_CORE = [
-    Edit("bzip2.c", "IntNative main", "signal (SIGSEGV,", "if (0) @"),
-    Edit("bzip2.c", "IntNative main", "signal (SIGBUS,", "if (0) @"),
-    Edit("bzlib.c", "AssertH__fail", "exit(3)", "abort()"),
-]
+LUA = Program(sources.lua, LUA_BUGS, "luac.c", ("-DLUA_USE_POSIX",), runs_scripts=True)
+BZIP2 = Program(
+    sources.bzip2,
+    BZIP2_BUGS,
+    left_out="bzip2recover.c dlltest.c mk251.c spewG.c unzcrash.c",
+    # bzip2 would catch its own crash or a failed assertion, and exit.
+    edits=(
+        Edit("bzip2.c", "IntNative main", "signal (SIGSEGV,", "if (0) @"),
+        Edit("bzip2.c", "IntNative main", "signal (SIGBUS,", "if (0) @"),
+        Edit("bzlib.c", "AssertH__fail", "exit(3)", "abort()"),
+    ),
+)

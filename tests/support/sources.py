@@ -112,6 +112,18 @@ def cmark():
     return _as_released("cmark", "cmark")
 
 
+def jhead():
+    return _as_released("jhead", "jhead")
+
+
+def tree():
+    return _as_released("tree", "tree")
+
+
+def figlet():
+    return _as_released("figlet", "FIGlet")
+
+
 def pcre2():
     return _as_released("pcre2", "PCRE2")
 
