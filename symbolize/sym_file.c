@@ -151,6 +151,16 @@ bool sym_file_find_variable(const struct sym_file *file, const char *name, uint6
   return binary_find_variable(file->program.binary, name, address);
 }
 
+bool sym_file_slot_name(const struct sym_file *file, uint64_t slot, struct linked_name *name) {
+  return !file->lacks_code && binary_slot_name(file->program.binary, slot, name);
+}
+
+enum export_kind sym_file_find_export(const struct sym_file *file, const struct linked_name *name,
+                                      uint64_t *address) {
+  return file->lacks_code ? EXPORT_UNKNOWN
+                          : binary_find_export(file->program.binary, name, address);
+}
+
 Dwarf_CFI *sym_file_eh_frame(struct sym_file *file) {
   if (!file->eh_frame_read && !file->lacks_code)
     file->eh_frame = dwarf_getcfi_elf(file->program.binary->elf);

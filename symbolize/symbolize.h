@@ -7,6 +7,7 @@
 #define SYMBOLIZE_SYMBOLIZE_H
 
 #include "common/span.h"
+#include "symbolize/elf/linkage.h"
 #include "symbolize/elf/symbol.h"
 #include "symbolize/find/request.h"
 
@@ -80,6 +81,11 @@ int64_t sym_file_time(const struct sym_file *file);
 
 // By the file's own symbols. No debug file is sought.
 bool sym_file_find_variable(const struct sym_file *file, const char *name, uint64_t *address);
+
+// As binary_slot_name and binary_find_export. A debug file tells neither.
+bool sym_file_slot_name(const struct sym_file *file, uint64_t slot, struct linked_name *name);
+enum export_kind sym_file_find_export(const struct sym_file *file, const struct linked_name *name,
+                                      uint64_t *address);
 
 struct sym_location {
   const char *function;    // demangled; or NULL

@@ -18,6 +18,14 @@ const struct arch *arch_for_machine(unsigned machine) {
   return NULL;
 }
 
+const struct arch *arch_for_minidump(unsigned processor) {
+  for (size_t i = 0; i < ARRAY_LENGTH(tables); i++)
+    if (tables[i]->minidump.processors[0] == processor ||
+        tables[i]->minidump.processors[1] == processor)
+      return tables[i];
+  return NULL;
+}
+
 unsigned arch_host_machine(void) {
 #if defined(__x86_64__)
   return EM_X86_64;

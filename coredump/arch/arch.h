@@ -62,6 +62,15 @@ struct system_call_abi {
   size_t instruction_bytes;
 };
 
+// How a minidump names the processor, and lays out a thread's context.
+struct minidump_context {
+  uint16_t processors[2]; // Microsoft's number, and any that Breakpad used before there was one
+  uint32_t flags;         // one of these is set in a context's own flags
+  size_t flags_offset;
+  size_t size; // up to the end of the general registers
+  const uint16_t *offsets;
+};
+
 struct arch {
   uint16_t machine; // ELF's e_machine
   const char *name; // as uname has it
@@ -76,6 +85,7 @@ struct arch {
   struct special_register thread_pointer, shadow_pointer;
   struct special_register signature_mask; // with no name, where there is none
   struct special_register vector_length;  // likewise. By name it is in words; else 16 bits of bytes
+  struct minidump_context minidump;
 
   // Calls. If one pushes nothing, `abi.return_address` is a link register, and each function's code
   // says where that is saved.
@@ -123,6 +133,7 @@ struct arch {
 
 // NULL where there is no table for the machine.
 const struct arch *arch_for_machine(unsigned machine);
+const struct arch *arch_for_minidump(unsigned processor);
 
 // The e_machine of this program, and so of the processes that it can trace.
 unsigned arch_host_machine(void);

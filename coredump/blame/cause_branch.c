@@ -17,7 +17,7 @@ static bool reads_untouched_global(struct engine *engine, uint64_t address) {
       !instruction.accesses[0].known)
     return false;
   uint64_t variable = instruction.accesses[0].range.start;
-  return !engine->target->truncated && target_region(engine->target, variable) &&
+  return !target_is_partial(engine->target) && target_region(engine->target, variable) &&
          !target_mapping(engine->target, variable);
 }
 

@@ -31,7 +31,8 @@ static void explain_lost(struct check *check, const struct frame *frame) {
     return; // check_signal has already given a reason
   if (check->engine->budget->exhausted)
     trace_set_unknown(check->trace, (struct reason){.code = REASON_SEARCH_EXHAUSTED});
-  else if (!target_region(check->engine->target, check->placer.floor))
+  else if (!check->engine->target->lacks_layout &&
+           !target_region(check->engine->target, check->placer.floor))
     trace_set_unknown(check->trace, (struct reason){.code = REASON_STACK_POINTER_UNMAPPED});
   else if (!target_read_word(check->engine->target, check->placer.floor, &word))
     trace_set_unknown(check->trace, (struct reason){.code = REASON_STACK_UNREADABLE});
@@ -272,7 +273,7 @@ static void turn_lost_contexts_into_gaps(struct engine *engine, struct trace *tr
     if (frames[i].site) {
       frames[i].gap_before |= gap;
       move_frame(&frames[kept++], &frames[i]);
-    } else if (engine->target->truncated) {
+    } else if (target_is_partial(engine->target)) {
       trace_set_incomplete(trace, (struct reason){.code = REASON_CONTEXT_TRUNCATED});
     }
     gap = !frames[i].site;

@@ -17,7 +17,7 @@ enum {
 
 struct planner {
   struct repair *repair;
-  const struct core *core;
+  const struct dump_file *file;
   struct target *target;
   const struct arch *arch;
   const struct trace *trace;
@@ -26,15 +26,15 @@ struct planner {
 };
 
 static void add_patch(struct planner *planner, uint64_t offset, uint64_t old, uint64_t right) {
-  planner->failed |= !ARRAY_PUSH(planner->repair->patches, planner->repair->count,
-                                 (struct core_patch){offset, right});
+  planner->failed |=
+      !ARRAY_PUSH(planner->repair->patches, planner->repair->count, (struct patch){offset, right});
   fprintf(planner->description, ": 0x%" PRIx64 " -> 0x%" PRIx64 "\n", old, right);
 }
 
 static void set_word(struct planner *planner, const char *what, uint64_t address, uint64_t right) {
   uint64_t old, offset;
   if (!target_read_word(planner->target, address, &old) || old == right ||
-      !core_file_offset(planner->core, address, WORD_BYTES, &offset))
+      !planner->file->locate_word(planner->file->context, address, &offset))
     return;
   fprintf(planner->description, "thread %d: %s at 0x%" PRIx64, planner->trace->thread->tid, what,
           address);
@@ -63,7 +63,7 @@ static void note_lost_registers(struct planner *planner, const struct frame *fra
 
 static uint64_t register_offset(const struct planner *planner, unsigned number) {
   size_t index = (size_t)(planner->trace->thread - planner->target->threads);
-  return planner->core->notes.register_offsets[index] + planner->arch->regset_offsets[number];
+  return planner->file->locate_register(planner->file->context, index, number);
 }
 
 // Other tools will go by the CFI, so the register that it counts from must be as they expect.
@@ -151,13 +151,13 @@ static void plan_thread(struct planner *planner) {
 }
 
 static int compare_patches(const void *left, const void *right) {
-  const struct core_patch *a = left, *b = right;
+  const struct patch *a = left, *b = right;
   return (a->file_offset > b->file_offset) - (a->file_offset < b->file_offset);
 }
 
 static void apply_patch(const struct repair *repair, uint64_t offset, uint64_t *word) {
-  struct core_patch key = {offset, 0};
-  const struct core_patch *patch =
+  struct patch key = {offset, 0};
+  const struct patch *patch =
       repair->count ? bsearch(&key, repair->patches, repair->count, sizeof key, compare_patches)
                     : NULL;
   if (patch)
@@ -169,7 +169,7 @@ static bool read_patched_word(void *context, uint64_t address, uint64_t *word) {
   uint64_t offset;
   if (!target_read_word(planner->target, address, word))
     return false;
-  if (core_file_offset(planner->core, address, WORD_BYTES, &offset))
+  if (planner->file->locate_word(planner->file->context, address, &offset))
     apply_patch(planner->repair, offset, word);
   return true;
 }
@@ -232,11 +232,11 @@ static bool has_evidence(const struct trace *trace) {
 }
 
 bool repair_plan(struct repair *repair, struct target *target, const struct trace *traces,
-                 size_t trace_count, const struct core *core, struct error *error) {
+                 size_t trace_count, const struct dump_file *file, struct error *error) {
   *repair = (struct repair){0};
   struct planner planner = {
       .repair = repair,
-      .core = core,
+      .file = file,
       .target = target,
       .arch = target->arch,
       .description = open_memstream(&repair->description, &repair->description_size),

@@ -93,6 +93,13 @@ void input_close(struct input *input) {
   free(input);
 }
 
+size_t input_peek(struct input *input, void *buffer, size_t size) {
+  const uint8_t *bytes;
+  size_t count = stream_peek(input->stream, size, &bytes);
+  memcpy(buffer, bytes, MIN(size, count));
+  return MIN(size, count);
+}
+
 static size_t read_file(struct input *input, uint64_t offset, uint8_t *buffer, size_t size) {
   if (offset >= input->size)
     return 0;

@@ -33,6 +33,9 @@ struct input *input_open(int fd, input_progress *progress, void *progress_contex
                          struct error *error);
 void input_close(struct input *input);
 
+// Copies the first few bytes, and returns how many there are. Nothing may have been read yet.
+size_t input_peek(struct input *input, void *buffer, size_t size);
+
 // Returns how many bytes it read, which is fewer than `size` at the end or on a failure.
 size_t input_read(struct input *input, uint64_t offset, void *buffer, size_t size);
 

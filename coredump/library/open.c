@@ -1,7 +1,10 @@
-// The four ways to open a snapshot: a core, a stream, a process, and a caller's callbacks.
+// The four ways to open a snapshot: a core or minidump, a stream, a process, and a caller's
+// callbacks.
 #include "coredump/library/boundary.h"
 #include "coredump/library/snapshot.h"
+#include "coredump/target/core_copy.h"
 #include "coredump/target/live.h"
+#include "coredump/target/minidump/minidump.h"
 #include "coredump/target/proc.h"
 #include "coredump/target/tracee.h"
 
@@ -13,10 +16,18 @@
 static bool read_core(struct shstk_snapshot *snapshot, int descriptor, struct error *error) {
   struct input *input =
       input_open(descriptor, snapshot->options.progress, snapshot->options.context, error);
-  snapshot->core = input ? core_open(snapshot->analysis->engine.target, input, error) : NULL;
-  if (snapshot->core)
-    input->progress = NULL; // a repair reads the core again, after the caller's context may be gone
-  return snapshot->core && snapshot_collect(snapshot, error);
+  if (!input)
+    return false;
+  struct target *target = snapshot->analysis->engine.target;
+  if (minidump_is_in(input))
+    return minidump_open(target, input, &snapshot->file, error) &&
+           snapshot_collect(snapshot, error);
+  const struct core *core = core_open(target, input, error);
+  if (!core)
+    return false;
+  input->progress = NULL; // a repair reads the core again, after the caller's context may be gone
+  snapshot->file = core_as_dump_file(core);
+  return snapshot_collect(snapshot, error);
 }
 
 static bool fill_from_path(struct shstk_snapshot *snapshot, const void *path, struct error *error) {

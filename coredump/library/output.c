@@ -45,9 +45,9 @@ char *shstk_snapshot_format(struct shstk_snapshot *snapshot,
 
 static bool can_repair(const struct shstk_snapshot *snapshot, int descriptor, struct error *error) {
   struct stat status;
-  if (!snapshot->core)
+  if (!snapshot->file.context)
     return error_set(error, ERROR_UNSUPPORTED, "it is no core, and a process is never written to");
-  if (snapshot->core->input->access == INPUT_ONCE)
+  if (snapshot->file.is_spent)
     return error_set(error, ERROR_UNSUPPORTED,
                      "it came through a pipe, which cannot be read again; save it to a file first");
   // This also keeps the core itself from being written to.
@@ -66,9 +66,9 @@ bool shstk_snapshot_repair(struct shstk_snapshot *snapshot, int descriptor,
   repair_free(repair);
   const struct analysis *analysis = snapshot->analysis;
   if (!repair_plan(repair, analysis->engine.target, analysis->traces, analysis->count,
-                   snapshot->core, &error) ||
-      !core_write_copy(snapshot->core, repair->patches, repair->count, repair->description,
-                       descriptor, &error))
+                   &snapshot->file, &error) ||
+      !snapshot->file.write_copy(snapshot->file.context, repair->patches, repair->count,
+                                 repair->description, descriptor, &error))
     return error_publish(&error, public_error);
   SIZED_GIVE(out, .words_changed = repair->count, .description = repair->description,
              .partial = repair->is_partial);

@@ -149,6 +149,10 @@ bool shstk_snapshot_next_module(const struct shstk_snapshot *snapshot, size_t *c
   const struct modules *modules = &snapshot->analysis->engine.modules;
   while (*cursor < modules->count) {
     const struct module *module = &modules->items[(*cursor)++];
+    if (module->awaits_headers) {
+      results_claim_warnings(snapshot->analysis);
+      modules_find(modules, module->range.start);
+    }
     if (!module->segment_count)
       continue; // a mapped file that is no ELF file
     struct shstk_module own = {.path = module->path,

@@ -14,7 +14,7 @@ struct shstk_snapshot {
   struct shstk_snapshot_options options;
   struct warnings warnings;
   struct analysis *analysis;
-  struct core *core; // or NULL; the target owns it
+  struct dump_file file;
   char *executable;
 
   bool tried_to_finish;

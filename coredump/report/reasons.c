@@ -151,6 +151,26 @@ static const struct {
          "{function-or-frame} has no shadow entry, and no sound return address either"},
 };
 
+// Where a minidump needs other words.
+static const char *const minidump_words[REASON_COUNT] = {
+    [REASON_NOTES_TRUNCATED] = "the minidump is truncated, so threads may be missing",
+    [REASON_NOTES_CORRUPT] = "the minidump's list of threads is corrupt, so threads may be missing",
+    [REASON_NO_SHADOW_STACK] = "the minidump has no shadow stack for this thread" UNWOUND_INSTEAD,
+    [REASON_SHADOW_NOT_IN_CORE] =
+        "the thread's shadow stack is not in the minidump" UNWOUND_INSTEAD,
+    [REASON_NONE_IN_TRUNCATED_CORE] =
+        "no shadow stack is found in this truncated minidump" UNWOUND_INSTEAD,
+    [REASON_HARDWARE_TRUNCATED] = "the shadow stack at {address} is not in this truncated minidump",
+    [REASON_HARDWARE_NOT_DUMPED] = "the shadow stack at {address} is not in the minidump",
+    [REASON_POINTER_UNMAPPED] =
+        "the shadow stack pointer, {address}, lies in no memory that the minidump lists",
+    [REASON_SOFTWARE_TRUNCATED] =
+        "the software shadow stack at {address} is not in this truncated minidump",
+    [REASON_NOT_STOPPED] = "the minidump lacks this thread's registers",
+    [REASON_CONTEXT_TRUNCATED] = "a signal's context is overwritten, or is not in the minidump",
+    [REASON_STACK_UNREADABLE] = "the minidump lacks some of the ordinary stack",
+};
+
 static const char *const unwind_endings[] = {
     [UNWIND_NO_RULES] = "code with no unwind rules",
     [UNWIND_UNREADABLE] = "a frame whose memory cannot be read",
@@ -234,6 +254,9 @@ static void add_particular(struct reason_text *out, const char *name, const stru
     add_switch_off(out, &trace->shadow, reason->site);
   else if (starts_with(name, "{recovery}"))
     add_recovery(out, &trace->frames);
+  else if (starts_with(name, "{ending}") && reason->detail == UNWIND_UNREADABLE &&
+           engine->target->is_minidump)
+    add(out, "; it stopped at a frame whose part of the stack is not in the minidump");
   else if (starts_with(name, "{ending}") && unwind_endings[reason->detail])
     add(out, "; it stopped at %s", unwind_endings[reason->detail]);
 }
@@ -243,7 +266,8 @@ struct reason_text reason_describe(const struct engine *engine, const struct tra
   struct reason_text out = {""};
   if (reason->lacks_pointer)
     add(&out, "the shadow stack pointer was not saved, and ");
-  for (const char *words = reasons[reason->code].words;;) {
+  const char *special = engine->target->is_minidump ? minidump_words[reason->code] : NULL;
+  for (const char *words = special ?: reasons[reason->code].words;;) {
     const char *brace = strchrnul(words, '{');
     add(&out, "%.*s", (int)(brace - words), words);
     if (!*brace)

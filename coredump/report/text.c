@@ -15,6 +15,13 @@ static bool lacks_shadow_stack(const struct analysis *analysis) {
 }
 
 static void print_advice(FILE *out, const struct modules *modules) {
+  if (modules->target->is_minidump) {
+    fputs(
+        "\nTo get a shadow stack into the next minidump, build with CC='shstk-cc gcc' or run under "
+        "shstk-run,\nand give the crash reporter the block from shstk_crash_record.\n",
+        out);
+    return;
+  }
   if (modules_have_hooks(modules))
     return;
   const char *advice = modules_have_runtime(modules)

@@ -217,7 +217,7 @@ static void explain_ending(struct walker *walker, enum unwind_result result) {
     entries_drop_passed(&walker->entries, true);
     entries_doubt(&walker->entries, trace->shadow.count);
   }
-  if (result == UNWIND_UNREADABLE && walker->engine->target->truncated)
+  if (result == UNWIND_UNREADABLE && target_is_partial(walker->engine->target))
     trace_set_incomplete(trace, (struct reason){.code = REASON_STACK_UNREADABLE});
   if (result == UNWIND_BAD_ADDRESS || result == UNWIND_BAD_CONTEXT)
     trace_set_unknown(trace, (struct reason){.code = REASON_NO_RETURN_ADDRESS,
@@ -227,10 +227,11 @@ static void explain_ending(struct walker *walker, enum unwind_result result) {
 }
 
 enum unwind_result combine_add_frames(struct engine *engine, struct trace *trace) {
-  struct walker walker = {
-      engine, trace, .entries = {.engine = engine, .trace = trace},
-      .has_hooks = trace->shadow.kind ||
-                   (trace->shadow.may_be_unused && modules_have_hooks(&engine->modules))};
+  struct walker walker = {engine, trace, .entries = {.engine = engine, .trace = trace},
+                          .has_hooks =
+                              trace->shadow.kind ||
+                              ((trace->shadow.may_be_unused || engine->target->is_minidump) &&
+                               modules_have_hooks(&engine->modules))};
   enum unwind_result result = UNWOUND;
   while (result == UNWOUND) {
     result = add_caller(&walker);

@@ -35,7 +35,7 @@ static void find_stacks(struct inference *inference) {
   struct engine *engine = inference->engine;
   const struct target *target = engine->target;
   struct budget budget;
-  ARRAY_FOR_EACH (region, target->regions, target->region_count) {
+  ARRAY_FOR_EACH (region, target->regions, target->lacks_layout ? 0 : target->region_count) {
     struct range used;
     uint64_t oldest = region->range.end - target->arch->shadow_end_bytes - WORD_BYTES, last;
     budget = (struct budget){.effort = EFFORT_PER_REGION};

@@ -106,6 +106,8 @@ void registry_read(struct registry *registry, struct engine *engine) {
                    "stack, so look for a stray write",
                    module->path, registry_describe_fault(fault));
   }
+  // A minidump may lack both the registry and the file that would say where that is.
+  registry->is_faulty |= engine->target->is_minidump && !registry->count;
   if (!registry->count)
     return;
   qsort(registry->records, registry->count, sizeof *registry->records, compare_records);

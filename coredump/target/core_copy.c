@@ -5,8 +5,8 @@
 #include "common/array.h"
 #include "coredump/target/registry_layout.h"
 
-#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -14,21 +14,6 @@ enum {
   CHUNK_BYTES = 1 << 20,
   FILE_BLOCK_BYTES = 4 << 10,
 };
-
-static bool fail_to_write(struct error *error) {
-  return error_set(error, ERROR_SYSTEM, "cannot write the copy: %s; choose a place with more room",
-                   strerror(errno));
-}
-
-static bool write_at(int fd, const void *bytes, size_t size, uint64_t offset, struct error *error) {
-  for (size_t done = 0; done < size;) {
-    ssize_t count = pwrite(fd, (const char *)bytes + done, size - done, (off_t)(offset + done));
-    if (count < 0 && errno != EINTR)
-      return fail_to_write(error);
-    done += count < 0 ? 0 : (size_t)count;
-  }
-  return true;
-}
 
 static uint64_t data_start(const struct core_headers *headers) {
   uint64_t start = UINT64_MAX;
@@ -79,7 +64,7 @@ static bool write_headers(const struct core *core, const char *text, int fd, uin
     at = mempcpy(at, &(Elf64_Shdr){.sh_size = 1, .sh_info = (Elf64_Word)count}, sizeof(Elf64_Shdr));
   at = mempcpy(at, &note, sizeof note);
   mempcpy(at, text, text_size);
-  return write_at(fd, bytes, size, 0, error);
+  return copy_write_at(fd, bytes, size, 0, error);
 }
 
 // Leaves out the pieces that are zero. They are cut at the file's block boundaries, where holes
@@ -91,11 +76,11 @@ static bool write_sparsely(int fd, const uint8_t *bytes, size_t size, uint64_t o
     piece = MIN(size - at, FILE_BLOCK_BYTES - (offset + at) % FILE_BLOCK_BYTES);
     if (!bytes_are_zero(bytes + at, piece))
       continue;
-    if (!write_at(fd, bytes + pending, at - pending, offset + pending, error))
+    if (!copy_write_at(fd, bytes + pending, at - pending, offset + pending, error))
       return false;
     pending = at + piece;
   }
-  return write_at(fd, bytes + pending, size - pending, offset + pending, error);
+  return copy_write_at(fd, bytes + pending, size - pending, offset + pending, error);
 }
 
 static bool copy_data(const struct core *core, int fd, uint64_t shift, struct error *error) {
@@ -113,16 +98,26 @@ static bool copy_data(const struct core *core, int fd, uint64_t shift, struct er
       return false;
     at += size;
   }
-  return ftruncate(fd, (off_t)(end + shift)) == 0 || fail_to_write(error);
+  return ftruncate(fd, (off_t)(end + shift)) == 0 || copy_fail_to_write(error);
 }
 
-bool core_write_copy(const struct core *core, const struct core_patch *patches, size_t patch_count,
-                     const char *note_text, int fd, struct error *error) {
+static bool write_copy(const void *core, const struct patch *patches, size_t count,
+                       const char *description, int fd, struct error *error) {
   uint64_t shift;
-  if (!write_headers(core, note_text, fd, &shift, error) || !copy_data(core, fd, shift, error))
-    return false;
-  ARRAY_FOR_EACH (patch, patches, patch_count)
-    if (!write_at(fd, &patch->word, sizeof patch->word, patch->file_offset + shift, error))
-      return false;
-  return true;
+  return write_headers(core, description, fd, &shift, error) && copy_data(core, fd, shift, error) &&
+         copy_apply_patches(fd, patches, count, shift, error);
+}
+
+static bool locate_word(const void *core, uint64_t address, uint64_t *file_offset) {
+  return core_file_offset(core, address, WORD_BYTES, file_offset);
+}
+
+static uint64_t locate_register(const void *context, size_t thread, unsigned number) {
+  const struct core *core = context;
+  return core->notes.register_offsets[thread] + core->target->arch->regset_offsets[number];
+}
+
+struct dump_file core_as_dump_file(const struct core *core) {
+  return (struct dump_file){core, locate_word, locate_register, write_copy,
+                            core->input->access == INPUT_ONCE};
 }

@@ -80,10 +80,11 @@ static bool read_file_header(struct input *input, Elf64_Ehdr *header, struct err
                      core_truncation_advice);
   enum elf_header_state state = elf_parse_header(bytes, size, header);
   if (state == ELF_HEADER_NOT_ELF)
-    return error_set(error, ERROR_UNSUPPORTED,
-                     "it is %s, not a core file; give an ELF core, plain or compressed with zstd, "
-                     "lz4, xz or gzip, or an apport report",
-                     looks_like_text(bytes, size) ? "text" : "unknown data");
+    return error_set(
+        error, ERROR_UNSUPPORTED,
+        "it is %s, not a core file; give an ELF core or a minidump, plain or compressed with zstd, "
+        "lz4, xz or gzip, or an apport report",
+        looks_like_text(bytes, size) ? "text" : "unknown data");
   if (size >= ELF_IDENTITY_BYTES && !identify(header, state == ELF_HEADER_FOREIGN, error))
     return false;
   if (state == ELF_HEADER_TRUNCATED)

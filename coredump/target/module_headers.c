@@ -104,6 +104,14 @@ const Elf64_Phdr *module_segment_at(const struct module *module, uint64_t addres
   return NULL;
 }
 
+bool module_has_executable_region(const struct module *module, const struct target *target) {
+  const struct region *region = target_region(target, module->range.start);
+  for (; region && region < target->regions + target->region_count; region++)
+    if (region->range.start >= module->range.end || region->executable)
+      return region->range.start < module->range.end;
+  return false;
+}
+
 bool module_agrees_with(const struct module *module, const struct mapping *mapping) {
   ARRAY_FOR_EACH (segment, module->segments, module->segment_count)
     if (segment->p_type == PT_LOAD && module->bias + segment->p_vaddr - segment->p_offset ==

@@ -14,6 +14,8 @@ void module_read_file_notes(struct module *module, struct target *target);
 // The loadable segment that holds the address, or NULL.
 const Elf64_Phdr *module_segment_at(const struct module *module, uint64_t address);
 
+bool module_has_executable_region(const struct module *module, const struct target *target);
+
 // Whether the mapping puts the file's bytes where some segment wants them.
 bool module_agrees_with(const struct module *module, const struct mapping *mapping);
 

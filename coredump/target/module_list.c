@@ -126,7 +126,7 @@ static bool add_vdso(struct modules *modules) {
 }
 
 bool modules_list(struct modules *modules, struct error *error) {
-  if (!modules->target->mapping_count &&
+  if (!modules->target->mapping_count && !modules->target->is_minidump &&
       !unlisted_modules_map(modules->target, modules->symbolizer, error))
     return false;
   if (!add_mapped_files(modules) || !add_vdso(modules))

@@ -1,10 +1,12 @@
 #include "coredump/target/modules.h"
 
 #include "common/array.h"
+#include "coredump/target/listed_modules.h"
 #include "coredump/target/module_headers.h"
 #include "coredump/target/module_list.h"
 #include "coredump/target/runtime_notes.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -14,22 +16,15 @@ enum {
   MAX_PATCHED_BYTES = 8, // among those: breakpoints and probes
 };
 
-static bool has_executable_region(const struct target *target, const struct module *module) {
-  const struct region *region = target_region(target, module->range.start);
-  for (; region && region < target->regions + target->region_count; region++)
-    if (region->range.start >= module->range.end || region->executable)
-      return region->range.start < module->range.end;
-  return false;
-}
-
 // The runtime's notes must be known before any frame is, so read the headers that memory lacks.
 static void complete_from_files(struct modules *modules) {
   size_t opened = 0;
   ARRAY_FOR_EACH (module, modules->items, modules->count) {
     uint8_t first_byte;
     bool undumped = !target_read(modules->target, module->range.start, &first_byte, 1);
-    if (undumped &&
-        (module == modules_executable(modules) || has_executable_region(modules->target, module)) &&
+    if (undumped && !module->headers_are_elsewhere &&
+        (module == modules_executable(modules) ||
+         module_has_executable_region(module, modules->target)) &&
         opened++ < MAX_ELF_MODULES)
       module_file(modules, module);
   }
@@ -46,6 +41,8 @@ bool modules_open(struct modules *modules, struct target *target, struct symboli
   *modules = (struct modules){.target = target, .symbolizer = symbolizer};
   if (!modules_list(modules, error))
     return false;
+  if (target->is_minidump)
+    listed_modules_describe(modules);
   struct module *executable = modules_executable(modules);
   if (executable && target->executable)
     executable->local_path = target->executable;
@@ -58,10 +55,13 @@ void modules_close(struct modules *modules) {
   for (size_t i = 0; i < modules->count; i++)
     free(modules->items[i].segments);
   free(modules->items);
+  tdestroy(modules->bindings, free);
 }
 
 struct module *modules_find(const struct modules *modules, uint64_t address) {
   struct module *module = RANGES_FIND(modules->items, modules->count, address);
+  if (module && module->awaits_headers)
+    listed_module_read_headers(modules, module);
   if (!module || module->is_vdso || target_mapping(modules->target, address))
     return module;
   // Helpers for huge pages put anonymous memory in the place of code.
@@ -71,7 +71,8 @@ struct module *modules_find(const struct modules *modules, uint64_t address) {
 }
 
 struct module *modules_executable(const struct modules *modules) {
-  return modules_find(modules, modules->target->landmarks.entry);
+  const struct landmarks *landmarks = &modules->target->landmarks;
+  return modules_find(modules, landmarks->entry ?: landmarks->program);
 }
 
 bool modules_have_runtime(const struct modules *modules) {
@@ -125,6 +126,14 @@ struct sym_file *module_file(struct modules *modules, struct module *module) {
   if (module->file_sought)
     return module->file;
   module->file_sought = true;
+  if (module->headers_are_elsewhere) {
+    if (module->awaits_headers)
+      listed_module_read_headers(modules, module);
+    listed_module_warn(modules, module);
+    return module->file;
+  }
+  if (modules->target->is_minidump && !module->segment_count)
+    return NULL; // a file of data
   struct sym_request request = {
       .path = module->path, .local_path = module->local_path, .build_id = module->build_id};
   AUTO_FREE void *image = NULL;
@@ -144,6 +153,12 @@ struct sym_file *module_file(struct modules *modules, struct module *module) {
   if (module->file && (module->notes_need_file || module->notes_moved))
     module_read_file_notes(module, modules->target);
   return module->file;
+}
+
+struct sym_file *module_file_quietly(struct modules *modules, struct module *module) {
+  if (module->awaits_headers)
+    listed_module_read_headers(modules, module);
+  return module->headers_are_elsewhere ? module->file : module_file(modules, module);
 }
 
 // Whether memory that has taken the place of the module's code holds something else.
@@ -168,7 +183,7 @@ bool module_file_address(const struct modules *modules, const struct module *mod
                          uint64_t address, uint64_t *file_address) {
   const struct mapping *mapping = target_mapping(modules->target, address);
   *file_address = address - module->bias;
-  if (module->is_vdso)
+  if (module->is_vdso || module->has_made_up_headers)
     return module->segment_count != 0;
   if (!mapping || strcmp(mapping->path, module->path) != 0)
     return !was_rewritten(modules->target, module, address);

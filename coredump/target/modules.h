@@ -26,6 +26,12 @@ struct module {
   bool notes_need_file; // memory lacks some: a core has only the first page of a file
   bool notes_moved;     // by patchelf, so that the runtime's no longer lead straight to their goals
 
+  // In a minidump; see listed_modules.h.
+  const struct listed_module *listed; // or NULL
+  bool headers_are_elsewhere, awaits_headers;
+  bool has_made_up_headers; // one segment for all of it, as no file with its code was found
+  bool file_is_refused;
+
   bool file_sought;
   struct sym_file *file;
 };
@@ -35,6 +41,7 @@ struct modules {
   struct symbolizer *symbolizer;
   struct module *items;
   size_t count;
+  void *bindings; // a tree of the slots that linkage.c has resolved
 };
 
 // Opens no file, unless the target's memory lacks that module's headers, or notes that are needed
@@ -54,6 +61,9 @@ bool modules_have_hooks(const struct modules *modules);
 
 // Opens the file on first use. NULL where there is none of the right build.
 struct sym_file *module_file(struct modules *modules, struct module *module);
+
+// The same, but in a minidump it does not warn of a file that is missing.
+struct sym_file *module_file_quietly(struct modules *modules, struct module *module);
 
 // The address as the module's ELF file numbers it.
 bool module_file_address(const struct modules *modules, const struct module *module,

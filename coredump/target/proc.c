@@ -69,11 +69,7 @@ void proc_read_identity(pid_t tid, struct target *target) {
     target->owner = status.owner;
   }
   target->time = time(NULL);
-  char *command = target->command;
-  size_t size = proc_read_start(proc_path(tid, "cmdline").text, command, sizeof target->command);
-  while (size && !command[size - 1])
-    size--;
-  for (size_t i = 0; i < size; i++)
-    if (!command[i])
-      command[i] = ' ';
+  char command[sizeof target->command];
+  target_set_command(target, command,
+                     proc_read_start(proc_path(tid, "cmdline").text, command, sizeof command));
 }

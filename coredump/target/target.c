@@ -20,6 +20,10 @@ void target_close(struct target *target) {
   if (target->memory.close)
     target->memory.close(target->memory.context);
   target_forget_mappings(target);
+  ARRAY_FOR_EACH (module, target->listed, target->listed_count)
+    free(module->path);
+  free(target->listed);
+  free(target->extra_blocks);
   free(target->mappings);
   free(target->regions);
   free(target->threads);
@@ -100,6 +104,16 @@ void target_set_landmarks(struct target *target, const void *auxiliary_vector, s
                                          .vdso = values[AT_SYSINFO_EHDR],
                                          .main_stack = values[AT_RANDOM]};
   target_set_page_size(target, values[AT_PAGESZ]);
+}
+
+void target_set_command(struct target *target, const void *arguments, size_t size) {
+  const char *text = arguments;
+  size = MIN(size, sizeof target->command - 1);
+  while (size && !text[size - 1])
+    size--;
+  for (size_t i = 0; i < size; i++)
+    target->command[i] = (char)(text[i] ?: ' ');
+  target->command[size] = '\0';
 }
 
 // The kernel puts the name of the platform beneath the arguments, and no program changes that, not

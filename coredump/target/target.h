@@ -1,5 +1,5 @@
-// A stopped program: its threads, memory and mappings. A core, a live process and GDB's inferior
-// each fill one in, and nothing after that asks which it was.
+// A stopped program: its threads, memory and mappings. A core, a minidump, a live process and GDB's
+// inferior each fill one in. What comes after asks which it was only to know what may be missing.
 #ifndef COREDUMP_TARGET_TARGET_H
 #define COREDUMP_TARGET_TARGET_H
 
@@ -8,6 +8,7 @@
 #include "coredump/target/reason.h"
 #include "coredump/target/thread.h"
 #include "symbolize/cfi/rules.h"
+#include "symbolize/elf/build_id.h"
 
 enum {
   CACHE_BLOCK_BYTES = SMALLEST_PAGE, // so that a block is mapped as a whole, or not at all
@@ -31,6 +32,24 @@ struct mapping {
   uint64_t inode;   // 0 where unknown, as in a core
 };
 
+// A module as a minidump lists it.
+struct listed_module {
+  struct range range;
+  char *path;               // or only its soname
+  struct build_id build_id; // or a digest that stands for it
+  size_t load_order;        // its place in the loader's list, from 1; 0 where unknown
+  bool has_whole_size;      // else the range may end before the module does
+};
+
+// Bytes that a program had its crash reporter put in a minidump: a range of memory that is no
+// thread's stack, or a stream of a type that the reader does not use. They need not be aligned, and
+// they last as long as the target. All the blocks together are at most four times the dump's size.
+struct extra_block {
+  const uint8_t *bytes;
+  size_t size;
+  uint64_t address; // in the program; 0 for a stream
+};
+
 // What stopped the first thread.
 struct crash_signal {
   int number; // 0 if nothing crashed
@@ -42,6 +61,7 @@ struct crash_signal {
 // From the auxiliary vector; 0 where unknown.
 struct landmarks {
   uint64_t entry, program_headers, program_name, platform, vdso, main_stack;
+  uint64_t program; // the start of the executable, by a minidump's list of modules
 };
 
 struct target_memory {
@@ -70,6 +90,10 @@ struct target {
   size_t region_count;
   struct mapping *mappings;
   size_t mapping_count;
+  struct listed_module *listed; // by address
+  size_t listed_count;
+  struct extra_block *extra_blocks;
+  size_t extra_block_count;
   struct crash_signal signal;
   struct landmarks landmarks;
   int32_t process_id;     // or 0 where unknown
@@ -81,7 +105,9 @@ struct target {
   char command[81];       // the start of the command line
   const char *executable; // or NULL: a file that the user gave for the program
   bool truncated;
-  bool repaired;          // it is a copy that --repair wrote
+  bool is_minidump;  // so it may lack any memory, even the outer part of a stack
+  bool lacks_layout; // the regions are only the dumped stacks, so any address may have been mapped
+  bool repaired;     // it is a copy that --repair wrote
   enum reason_code doubt; // why no trace of this target can be called complete
   struct warnings *warnings;
   struct target_memory memory;
@@ -105,6 +131,8 @@ void target_forget_mappings(struct target *target);
 void target_set_page_size(struct target *target, uint64_t size);
 // Also sets the page size.
 void target_set_landmarks(struct target *target, const void *auxiliary_vector, size_t size);
+// Takes the arguments as /proc/PID/cmdline has them.
+void target_set_command(struct target *target, const void *arguments, size_t size);
 // Whether an overflow has reached the strings at the top of the first stack.
 bool target_arguments_are_overwritten(struct target *target);
 // Call after adding regions or mappings, before looking any up.
@@ -135,6 +163,11 @@ struct word_reader target_word_reader(struct target *target);
 // Given the registers of a signal trampoline. False where its frame is missing or spoiled.
 bool target_read_signal_context(struct target *target, const struct registers *registers,
                                 struct signal_context *context);
+
+// Whether memory that the program had written may be missing.
+static inline bool target_is_partial(const struct target *target) {
+  return target->truncated || target->is_minidump;
+}
 
 // The size is a power of two.
 static inline uint64_t align_down(uint64_t address, uint64_t size) {

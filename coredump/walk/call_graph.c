@@ -50,17 +50,9 @@ struct graph_function *function_at(struct sites *sites, uint64_t address) {
   return NULL;
 }
 
-// What the loader has made read-only still holds what it held at the call.
-static uint64_t read_constant_pointer(struct modules *modules, uint64_t address) {
-  const struct region *region = target_region(modules->target, address);
-  uint64_t value;
-  return region && !region->writable && target_read_word(modules->target, address, &value) ? value
-                                                                                           : 0;
-}
-
 uint64_t branch_follow(struct modules *modules, const struct branch *branch, bool *is_unbound) {
   uint64_t target =
-      branch->through ? read_constant_pointer(modules, branch->through) : branch->target;
+      branch->through ? code_constant_pointer(modules, branch->through) : branch->target;
   uint64_t linked = target ? code_stub_target(modules, target) : 0;
   *is_unbound = linked && CODE_ASK(modules, is_lazy_stub, linked);
   return linked ?: target;

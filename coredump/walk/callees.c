@@ -44,10 +44,8 @@ struct callee_outlook callees_outlook(struct callees *callees, uint64_t address)
 static enum answer call_returns(void *context, const struct effect *call) {
   struct callees *callees = context;
   struct modules *modules = callees->modules;
-  uint64_t target = call->target;
-  const struct region *region = target_region(modules->target, call->through);
-  if (call->through && region && !region->writable)
-    target_read_word(modules->target, call->through, &target);
+  uint64_t target =
+      (call->through ? code_constant_pointer(modules, call->through) : 0) ?: call->target;
   target = target ? code_stub_target(modules, target) ?: target : 0;
   if (!target || !modules_hold_code(modules, target) || CODE_ASK(modules, is_lazy_stub, target))
     return ANSWER_UNKNOWN;

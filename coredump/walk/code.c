@@ -1,6 +1,7 @@
 #include "coredump/walk/code.h"
 
 #include "common/array.h"
+#include "coredump/target/linkage.h"
 
 #include <stdlib.h>
 
@@ -17,9 +18,14 @@ bool code_read_data(void *context, uint64_t address, void *buffer, size_t size) 
   return target_read(modules->target, address, buffer, size);
 }
 
-static bool read_late(void *context, uint64_t address, void *buffer, size_t size) {
-  const struct modules *modules = context;
-  return target_read_late(modules->target, address, buffer, size);
+static bool read_slot(void *context, uint64_t address, void *buffer, size_t size) {
+  struct modules *modules = context;
+  if (target_read_late(modules->target, address, buffer, size))
+    return true;
+  uint64_t function = size == sizeof function ? linkage_resolve(modules, address) : 0;
+  if (function)
+    memcpy(buffer, &function, size);
+  return function != 0;
 }
 
 uint8_t *code_read_function(struct modules *modules, struct range range) {
@@ -58,5 +64,15 @@ bool code_checks_signature(struct modules *modules, uint64_t address) {
 // A stub is bound only once, so it can be followed after a live process has been let go.
 uint64_t code_stub_target(struct modules *modules, uint64_t address) {
   return modules->target->arch->instructions->stub_target(
-      &(struct code_reader){code_read_text, read_late, .context = modules}, address);
+      &(struct code_reader){code_read_text, read_slot, .context = modules}, address);
+}
+
+uint64_t code_constant_pointer(struct modules *modules, uint64_t address) {
+  const struct region *region = target_region(modules->target, address);
+  uint64_t value;
+  if (region && region->writable)
+    return 0;
+  return region && target_read_word(modules->target, address, &value)
+             ? value
+             : linkage_resolve(modules, address);
 }

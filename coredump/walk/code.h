@@ -27,4 +27,8 @@ static inline bool code_is_trampoline(struct modules *modules, uint64_t address)
   return modules_hold_code(modules, address) && CODE_ASK(modules, is_signal_trampoline, address);
 }
 
+// What the loader has made read-only still holds what it held at a call through it. 0 for a pointer
+// that is unknown, or may have changed.
+uint64_t code_constant_pointer(struct modules *modules, uint64_t address);
+
 #endif

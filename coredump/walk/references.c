@@ -130,6 +130,8 @@ static void note_bound(struct references *all, struct range data) {
 }
 
 bool references_is_bound(struct references *all, uint64_t address) {
+  if (all->modules->target->is_minidump)
+    return true; // the data that would tell is seldom there
   if (!all->has_bound) {
     ARRAY_FOR_EACH (module, all->modules->items, all->modules->count)
       ARRAY_FOR_EACH (segment, module->segments, module->segment_count)

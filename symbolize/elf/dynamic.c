@@ -4,19 +4,23 @@ static size_t word_size(const struct binary *binary) {
   return gelf_fsize(binary->elf, ELF_T_ADDR, 1, EV_CURRENT);
 }
 
-// The table that a dynamic entry points to, and all that follows it in its segment.
-static struct span dynamic_table(const struct binary *binary, uint64_t tag) {
-  size_t index = 0;
+uint64_t binary_dynamic_value(const struct binary *binary, uint64_t tag) {
+  size_t index = 0, size = word_size(binary);
   GElf_Phdr segment;
   if (!binary_next_segment(binary, PT_DYNAMIC, &index, &segment))
-    return (struct span){0};
+    return 0;
   struct span entries = span_slice(binary->contents, segment.p_offset, segment.p_filesz);
-  for (uint64_t found; (found = span_integer(&entries, word_size(binary))) != DT_NULL;) {
-    uint64_t address = span_integer(&entries, word_size(binary));
+  for (uint64_t found; (found = span_integer(&entries, size)) != DT_NULL;) {
+    uint64_t value = span_integer(&entries, size);
     if (found == tag)
-      return binary_constants_at(binary, address);
+      return value;
   }
-  return (struct span){0};
+  return 0;
+}
+
+struct span binary_dynamic_table(const struct binary *binary, uint64_t tag) {
+  uint64_t address = binary_dynamic_value(binary, tag);
+  return address ? binary_constants_at(binary, address) : (struct span){0};
 }
 
 // Nothing records the count, but the chain of the last bucket ends with the last symbol.
@@ -39,12 +43,12 @@ static uint64_t count_by_gnu_hash(const struct binary *binary, struct span hash)
 }
 
 Elf_Data *binary_dynamic_symbols(const struct binary *binary, struct span *names) {
-  struct span hash = span_from(dynamic_table(binary, DT_HASH), 4);
+  struct span hash = span_from(binary_dynamic_table(binary, DT_HASH), 4);
   uint64_t count = hash.size ? span_integer(&hash, 4)
-                             : count_by_gnu_hash(binary, dynamic_table(binary, DT_GNU_HASH));
-  struct span symbols = span_slice(dynamic_table(binary, DT_SYMTAB), 0,
+                             : count_by_gnu_hash(binary, binary_dynamic_table(binary, DT_GNU_HASH));
+  struct span symbols = span_slice(binary_dynamic_table(binary, DT_SYMTAB), 0,
                                    gelf_fsize(binary->elf, ELF_T_SYM, count, EV_CURRENT));
-  *names = dynamic_table(binary, DT_STRTAB);
+  *names = binary_dynamic_table(binary, DT_STRTAB);
   if (!symbols.size)
     return NULL;
   return elf_getdata_rawchunk(binary->elf, symbols.bytes - binary->contents.bytes, symbols.size,

@@ -2,6 +2,7 @@
 
 #include "common/array.h"
 #include "common/paths.h"
+#include "symbolize/find/digest.h"
 
 #include <elfutils/libdwelf.h>
 #include <libdeflate.h>
@@ -14,6 +15,7 @@
 struct search {
   struct finder *finder;
   struct build_id build_id;
+  bool id_may_be_digest;
   bool (*accept)(const struct search *, const struct binary *, struct error *);
   uint32_t checksum;
   const struct split_request *split;
@@ -103,7 +105,9 @@ static void try_any_name(struct search *search, bool needs_code) {
                          finder->options.warnings);
   finder->cache->indexed = true;
   ARRAY_FOR_EACH (file, finder->cache->index.files, finder->cache->index.count)
-    if (build_id_equal(&file->build_id, &search->build_id) && !(needs_code && file->lacks_code))
+    if ((build_id_equal(&file->build_id, &search->build_id) ||
+         (search->id_may_be_digest && digest_abbreviates(&search->build_id, &file->build_id))) &&
+        !(needs_code && file->lacks_code))
       try_path(search, NULL, strdup(file->path));
 }
 
@@ -142,7 +146,30 @@ static bool accept_program(const struct search *search, const struct binary *bin
   if (binary->header.e_type != ET_EXEC && binary->header.e_type != ET_DYN)
     return error_set(error, ERROR_UNSUPPORTED, "is %s, not a program or a shared library",
                      binary->header.e_type == ET_CORE ? "a core file" : "an object file");
-  return check_build_id(&search->build_id, binary, error);
+  return (search->id_may_be_digest && digest_matches(&search->build_id, binary)) ||
+         check_build_id(&search->build_id, binary, error);
+}
+
+// Crashpad names a library by its soname alone.
+static void try_library_folders(struct search *search, const struct sym_request *request) {
+  static const char *const folders[] = {"/lib/x86_64-linux-gnu",
+                                        "/lib/aarch64-linux-gnu",
+                                        "/usr/lib/x86_64-linux-gnu",
+                                        "/usr/lib/aarch64-linux-gnu",
+                                        "/lib64",
+                                        "/usr/lib64",
+                                        "/lib",
+                                        "/usr/lib",
+                                        "/usr/local/lib"};
+  static const char *const beside[] = {".", "lib", "../lib"};
+  const char *root = search->finder->options.sysroot;
+  const char *slash = request->neighbour ? strrchr(request->neighbour, '/') : NULL;
+  for (size_t i = 0; slash && i < ARRAY_LENGTH(beside); i++)
+    try_path(search, root,
+             path_format("%.*s/%s/%s", (int)(slash - request->neighbour), request->neighbour,
+                         beside[i], request->path));
+  ARRAY_FOR_EACH (folder, folders, ARRAY_LENGTH(folders))
+    try_path(search, root, path_format("%s/%s", *folder, request->path));
 }
 
 // Places where only a build ID can tell that a file is the right one.
@@ -152,6 +179,8 @@ static void try_program_elsewhere(struct search *search, const struct sym_reques
     return;
   if (strcmp(path, request->path) != 0)
     try_path(search, search->finder->options.sysroot, strdup(path));
+  if (!strchr(path, '/'))
+    try_library_folders(search, request);
   try_build_id(search, "");
   try_debug_dirs(search, strdup(basename(path)));
   try_any_name(search, true);
@@ -188,6 +217,7 @@ struct found_file finder_find_program(struct finder *finder, const struct sym_re
   struct search search = {
       .finder = finder,
       .build_id = request->build_id,
+      .id_may_be_digest = request->id_may_be_digest,
       .accept = accept_program,
       .stay_in_sysroot = true,
   };

@@ -36,10 +36,13 @@ struct signal_frame {
 
 #define IN_REGSET(index) (WORD_BYTES * (index))
 #define IN_CONTEXT(index) offsetof(struct signal_frame, general[index])
+// Microsoft's context and Breakpad's older one differ only before and after the general registers.
+#define IN_MINIDUMP(index) (WORD_BYTES * ((index) + 1))
 #define NUMBER(n) AARCH64_X(n),
 #define NAME(n) [AARCH64_X(n)] = "x" #n,
 #define REGSET_OFFSET(n) [AARCH64_X(n)] = IN_REGSET(n),
 #define CONTEXT_OFFSET(n) [AARCH64_X(n)] = IN_CONTEXT(n),
+#define MINIDUMP_OFFSET(n) [AARCH64_X(n)] = IN_MINIDUMP(n),
 
 static const uint8_t from_dwarf[] = {FOR_EACH_X(NUMBER) AARCH64_SP, AARCH64_PC};
 static const char *const names[] = {[AARCH64_PC] = "pc", [AARCH64_SP] = "sp", FOR_EACH_X(NAME)};
@@ -49,6 +52,9 @@ static const uint16_t regset_offsets[] = {[AARCH64_PC] = IN_REGSET(PC_INDEX),
 static const uint16_t signal_frame_offsets[] = {[AARCH64_PC] = IN_CONTEXT(PC_INDEX),
                                                 [AARCH64_SP] = IN_CONTEXT(SP_INDEX),
                                                 FOR_EACH_X(CONTEXT_OFFSET)};
+static const uint16_t minidump_offsets[] = {[AARCH64_PC] = IN_MINIDUMP(PC_INDEX),
+                                            [AARCH64_SP] = IN_MINIDUMP(SP_INDEX),
+                                            FOR_EACH_X(MINIDUMP_OFFSET)};
 
 enum {
   REGSET_BYTES = 34 * WORD_BYTES,
@@ -150,6 +156,10 @@ const struct arch arch_aarch64 = {
                        2 * (size_t)WORD_BYTES},
     .signature_mask = {"pauth_cmask", REGSET_SIGNATURE_MASK, 2 * (size_t)WORD_BYTES, WORD_BYTES},
     .vector_length = {"vg", REGSET_VECTORS, 2 * (size_t)WORD_BYTES, WORD_BYTES},
+    .minidump = {.processors = {12, 0x8003},
+                 .flags = 0x400000 | 0x80000000,
+                 .size = IN_MINIDUMP((size_t)PC_INDEX + 1),
+                 .offsets = minidump_offsets},
 
     .signature_bits = UINT64_C(0x7f) << 48,
     .saves_below_locals = true,

@@ -6,25 +6,26 @@
 #include <elf.h>
 #include <string.h>
 
-// In DWARF's order, each with its index in the kernel's user_regs_struct and in its sigcontext.
+// In DWARF's order, each with its index in the kernel's user_regs_struct, in its sigcontext, and in
+// a minidump's context.
 #define FOR_EACH_REGISTER(DO)                                                                      \
-  DO(X86_RAX, "rax", 10, 13)                                                                       \
-  DO(X86_RDX, "rdx", 12, 12)                                                                       \
-  DO(X86_RCX, "rcx", 11, 14)                                                                       \
-  DO(X86_RBX, "rbx", 5, 11)                                                                        \
-  DO(X86_RSI, "rsi", 13, 9)                                                                        \
-  DO(X86_RDI, "rdi", 14, 8)                                                                        \
-  DO(X86_RBP, "rbp", 4, 10)                                                                        \
-  DO(X86_RSP, "rsp", 19, 15)                                                                       \
-  DO(X86_R8, "r8", 9, 0)                                                                           \
-  DO(X86_R9, "r9", 8, 1)                                                                           \
-  DO(X86_R10, "r10", 7, 2)                                                                         \
-  DO(X86_R11, "r11", 6, 3)                                                                         \
-  DO(X86_R12, "r12", 3, 4)                                                                         \
-  DO(X86_R13, "r13", 2, 5)                                                                         \
-  DO(X86_R14, "r14", 1, 6)                                                                         \
-  DO(X86_R15, "r15", 0, 7)                                                                         \
-  DO(X86_RIP, "rip", 16, 16)
+  DO(X86_RAX, "rax", 10, 13, 15)                                                                   \
+  DO(X86_RDX, "rdx", 12, 12, 17)                                                                   \
+  DO(X86_RCX, "rcx", 11, 14, 16)                                                                   \
+  DO(X86_RBX, "rbx", 5, 11, 18)                                                                    \
+  DO(X86_RSI, "rsi", 13, 9, 21)                                                                    \
+  DO(X86_RDI, "rdi", 14, 8, 22)                                                                    \
+  DO(X86_RBP, "rbp", 4, 10, 20)                                                                    \
+  DO(X86_RSP, "rsp", 19, 15, 19)                                                                   \
+  DO(X86_R8, "r8", 9, 0, 23)                                                                       \
+  DO(X86_R9, "r9", 8, 1, 24)                                                                       \
+  DO(X86_R10, "r10", 7, 2, 25)                                                                     \
+  DO(X86_R11, "r11", 6, 3, 26)                                                                     \
+  DO(X86_R12, "r12", 3, 4, 27)                                                                     \
+  DO(X86_R13, "r13", 2, 5, 28)                                                                     \
+  DO(X86_R14, "r14", 1, 6, 29)                                                                     \
+  DO(X86_R15, "r15", 0, 7, 30)                                                                     \
+  DO(X86_RIP, "rip", 16, 16, 31)
 
 // The start of the kernel's ucontext.
 struct signal_frame {
@@ -35,16 +36,20 @@ struct signal_frame {
   uint64_t float_state, reserved[3];
 };
 
-#define NUMBER(number, name, in_regset, in_context) number,
-#define NAME(number, name, in_regset, in_context) [number] = (name),
-#define REGSET_OFFSET(number, name, in_regset, in_context) [number] = WORD_BYTES * (in_regset),
-#define CONTEXT_OFFSET(number, name, in_regset, in_context)                                        \
+#define NUMBER(number, name, in_regset, in_context, in_minidump) number,
+#define NAME(number, name, in_regset, in_context, in_minidump) [number] = (name),
+#define REGSET_OFFSET(number, name, in_regset, in_context, in_minidump)                            \
+  [number] = WORD_BYTES * (in_regset),
+#define CONTEXT_OFFSET(number, name, in_regset, in_context, in_minidump)                           \
   [number] = offsetof(struct signal_frame, general[in_context]),
+#define MINIDUMP_OFFSET(number, name, in_regset, in_context, in_minidump)                          \
+  [number] = WORD_BYTES * (in_minidump),
 
 static const uint8_t from_dwarf[] = {FOR_EACH_REGISTER(NUMBER)};
 static const char *const names[] = {FOR_EACH_REGISTER(NAME)};
 static const uint16_t regset_offsets[] = {FOR_EACH_REGISTER(REGSET_OFFSET)};
 static const uint16_t signal_frame_offsets[] = {FOR_EACH_REGISTER(CONTEXT_OFFSET)};
+static const uint16_t minidump_offsets[] = {FOR_EACH_REGISTER(MINIDUMP_OFFSET)};
 
 enum {
   REGSET_BYTES = 27 * WORD_BYTES,
@@ -127,6 +132,11 @@ const struct arch arch_x86_64 = {
     .regset_offsets = regset_offsets,
     .thread_pointer = {"fs_base", NT_PRSTATUS, REGSET_BYTES, FS_BASE_OFFSET},
     .shadow_pointer = {"pl3_ssp", REGSET_SHADOW_POINTER, WORD_BYTES, 0},
+    .minidump = {.processors = {9, 9},
+                 .flags = 0x100000,
+                 .flags_offset = 48,
+                 .size = 256,
+                 .offsets = minidump_offsets},
 
     .pushed_by_call = WORD_BYTES,
     .instructions = &x86_instructions,

@@ -18,8 +18,12 @@ bool may_be_unloaded_code(struct engine *engine, uint64_t address) {
   const struct region *region = target_region(engine->target, address);
   if (region || modules_find(modules, address) || address % SMALLEST_PAGE == 0)
     return false;
+  if (engine->target->lacks_layout && address > UINT32_MAX &&
+      address < engine->target->arch->address_limit && engine->target->arch->is_canonical(address))
+    return true; // or generated code, of which such a target knows nothing
   ARRAY_FOR_EACH (module, modules->items, modules->count)
-    if (module != modules_executable(modules) && module->segment_count &&
+    if (module != modules_executable(modules) &&
+        (module->segment_count || module->awaits_headers) &&
         address - (module->range.start - library_reach) <
             range_size(module->range) + 2 * library_reach)
       return true;
@@ -76,7 +80,10 @@ enum diagnosis diagnose_gap(struct engine *engine, const struct trace *trace, co
   if (had_known_caller(engine, trace, gap, resumption))
     return DIAGNOSIS_OVERWRITTEN;
   struct range used = {frame_sp(trace_last_frame(trace)), gap->cfa};
-  if (!resumption->has_anchor && fiber_holds(engine, trace, used))
+  // A minidump seldom tells which stack a thread started on.
+  bool may_be_fiber =
+      engine->target->is_minidump && !range_size(target_stack_range(engine->target, trace->thread));
+  if (!resumption->has_anchor && (may_be_fiber || fiber_holds(engine, trace, used)))
     return overflow_shows_on_fiber(engine, trace, gap) ? DIAGNOSIS_OVERWRITTEN : DIAGNOSIS_NONE;
   return may_be_unloaded_code(engine, word) && !overwrite_leads_up_to(engine, gap->slot)
              ? DIAGNOSIS_UNLOADED

@@ -6,10 +6,15 @@
 
 #include <stdlib.h>
 
-// An anchor may lie on another stack, as when a handler runs on its own. There is then no search.
+// An anchor may lie on another stack, as when a handler runs on its own, or beyond the part of
+// the stack that a minidump has. There is then no search.
 static bool is_in_reach(struct engine *engine, const struct gap *gap,
                         const struct shadow_entry *anchor) {
   const struct region *stack = target_region(engine->target, gap->cfa);
+  uint64_t word;
+  if (anchor && engine->target->is_minidump &&
+      !target_read_word(engine->target, anchor->slot, &word))
+    return false;
   return stack &&
          (!anchor || (range_holds(stack->range, anchor->slot) && anchor->slot >= gap->cfa &&
                       (anchor->slot | gap->cfa) % WORD_BYTES == 0));

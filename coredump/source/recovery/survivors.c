@@ -186,8 +186,9 @@ static bool test_unwinding(struct engine *engine, const struct survivors *surviv
 }
 
 // The outermost frame never moves. So any chain that leads to it, even a stale one, shows which of
-// the addresses in that function is the true one. The others are copies.
-static void reject_false_outermost(struct survivors *survivors) {
+// the addresses in that function is the true one. The others are copies. Where the stack may be cut
+// short, the true one may be missing, so with no such chain they all may be copies.
+static void reject_false_outermost(struct survivors *survivors, bool may_be_cut) {
   const struct survivor *reached = NULL;
   ARRAY_FOR_EACH (survivor, survivors->items, survivors->count) {
     if (!survivor->unwinds || !survivor->caller || !site_is_outermost(survivor->caller->site))
@@ -196,9 +197,9 @@ static void reject_false_outermost(struct survivors *survivors) {
       return;
     reached = survivor->caller;
   }
-  ARRAY_FOR_EACH (survivor, survivors->items, reached ? survivors->count : 0)
+  ARRAY_FOR_EACH (survivor, survivors->items, reached || may_be_cut ? survivors->count : 0)
     survivor->unwinds &=
-        survivor == reached || !sites_share_function(survivor->site, reached->site);
+        reached && (survivor == reached || !sites_share_function(survivor->site, reached->site));
 }
 
 struct known_call entry_call(struct engine *engine, const struct shadow_entry *entry) {
@@ -267,6 +268,7 @@ struct survivors survivors_find(struct engine *engine, uint64_t slot,
   for (size_t i = survivors.count; i--;)
     survivors.items[i].unwinds = test_unwinding(engine, &survivors, &survivors.items[i]);
   if (!entry)
-    reject_false_outermost(&survivors);
+    reject_false_outermost(&survivors, engine->target->is_minidump &&
+                                           (at < range.end || engine->target->lacks_layout));
   return survivors;
 }
