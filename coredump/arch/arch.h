@@ -11,6 +11,7 @@
 enum {
   WORD_BYTES = 8,
   FRAME_ALIGNMENT = 16, // of the stack pointer at a call
+  ARGUMENT_REGISTERS = 6, // as many as every architecture has
   SMALLEST_PAGE = 4 << 10,
   LARGEST_PAGE = 64 << 10,
   MAX_REGSET_BYTES = 512,
@@ -94,6 +95,7 @@ struct arch {
   bool saves_below_locals; // a function may, so that its overflow reaches its caller's slots first
   bool rules_may_be_stale; // compilers may leave prologues and epilogues out of the CFI
   uint64_t thread_exit_code; // the 8 bytes with which musl's clone makes that system call, or 0
+  uint8_t argument_registers[ARGUMENT_REGISTERS], result_register; // for pointers and integers
   const struct instruction_set *instructions;
 
   // Memory.

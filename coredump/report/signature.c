@@ -1,6 +1,7 @@
 #include "coredump/report/report.h"
 
 #include "common/array.h"
+#include "coredump/blame/fortified.h"
 #include "coredump/report/words.h"
 #include "symbolize/signature.h"
 
@@ -13,7 +14,8 @@ static bool is_smashed(const struct trace *trace) {
   for (size_t i = 0; i < trace->frames.count && i < PROTECTOR_DEPTH; i++)
     if (site_is_protector_failure(trace->frames.items[i].site))
       return true;
-  return trace->verdict == SHSTK_VERDICT_DAMAGED;
+  return trace->verdict == SHSTK_VERDICT_DAMAGED ||
+         fortified_call_find(trace, &(struct fortified_call){0});
 }
 
 static const char *find_kind(const struct analysis *analysis, const char *signal_name) {
@@ -29,6 +31,9 @@ static const char *find_kind(const struct analysis *analysis, const char *signal
 // The frame that the damage starts in, or the one whose fault a handler has caught.
 static size_t find_first_frame(const struct analysis *analysis, bool is_smash) {
   const struct frames *frames = &analysis->traces[0].frames;
+  struct fortified_call refused;
+  if (fortified_call_find(&analysis->traces[0], &refused))
+    return refused.holder;
   bool was_caught = !is_smash && analysis->cause.kind && analysis->cause.in_handler;
   for (size_t i = 0; (is_smash || was_caught) && i < frames->count; i++)
     if (is_smash ? frame_is_damaged(&frames->items[i])

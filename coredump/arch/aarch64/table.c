@@ -165,6 +165,9 @@ const struct arch arch_aarch64 = {
     .saves_below_locals = true,
     .rules_may_be_stale = true,
     .thread_exit_code = 0xd4000001d2800ba8, // mov x8, #SYS_exit; svc #0
+    .argument_registers = {AARCH64_X(0), AARCH64_X(1), AARCH64_X(2), AARCH64_X(3), AARCH64_X(4),
+                           AARCH64_X(5)},
+    .result_register = AARCH64_X0,
     .instructions = &a64_instructions,
 
     .default_page_size = SMALLEST_PAGE,

@@ -21,6 +21,17 @@ static bool add_access(struct effect *effect, enum operation_kind kind, unsigned
   return true;
 }
 
+// The sum of a LEA, which alone among the accesses is followed with an index.
+static bool add_address(struct effect *effect, unsigned data, ZydisDecodedOperand memory) {
+  ZydisRegister index = memory.mem.index;
+  memory.mem.index = ZYDIS_REGISTER_NONE;
+  if (!add_access(effect, OPERATION_SET, data, &memory))
+    return false;
+  effect->operations->index = (uint8_t)x86_register_number(index);
+  effect->operations->scale = memory.mem.scale;
+  return true;
+}
+
 static void add_pop(struct effect *effect, unsigned data) {
   effect_add(effect, OPERATION_LOAD, data, X86_RSP, 0);
   if (data != X86_RSP)
@@ -80,7 +91,7 @@ static bool add_operations(struct effect *effect, const struct instruction *inst
     return add_access(effect, OPERATION_LOAD, to, second) ||
            add_access(effect, OPERATION_STORE, from, first);
   case ZYDIS_MNEMONIC_LEA:
-    return add_access(effect, OPERATION_SET, to, second);
+    return add_address(effect, to, *second);
   case ZYDIS_MNEMONIC_XOR:
     return second->type == ZYDIS_OPERAND_TYPE_REGISTER && first->type == second->type &&
            first->reg.value == second->reg.value && add_constant(effect, first, 0);
@@ -89,7 +100,9 @@ static bool add_operations(struct effect *effect, const struct instruction *inst
   case ZYDIS_MNEMONIC_SUB:
     return add_sum(effect, to, second, -1);
   case ZYDIS_MNEMONIC_AND:
-    return to == X86_RSP && effect_add(effect, OPERATION_ALIGN, to, to, 0);
+    return (to == X86_RSP || (to != NO_REGISTER && second->type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+                              second->imm.value.s < 0)) &&
+           effect_add(effect, OPERATION_ALIGN, to, to, 0);
   case ZYDIS_MNEMONIC_CMP: // a loop that probes a large frame ends when these two are equal
     return to == X86_RSP && from != NO_REGISTER &&
            starts_with(rest, loop_if_unequal, sizeof loop_if_unequal) &&

@@ -139,6 +139,8 @@ const struct arch arch_x86_64 = {
                  .offsets = minidump_offsets},
 
     .pushed_by_call = WORD_BYTES,
+    .argument_registers = {X86_RDI, X86_RSI, X86_RDX, X86_RCX, X86_R8, X86_R9},
+    .result_register = X86_RAX,
     .instructions = &x86_instructions,
 
     .default_page_size = X86_PAGE_BYTES,
