@@ -5,6 +5,7 @@
 #include "coredump/check/check.h"
 #include "coredump/check/compare.h"
 #include "coredump/source/combine.h"
+#include "coredump/source/crash_record.h"
 #include "coredump/source/hardware.h"
 #include "coredump/source/infer.h"
 #include "coredump/source/refusal.h"
@@ -72,7 +73,7 @@ static void collect_thread(struct engine *engine, struct trace *trace,
   else if (record && record->software)
     soft_stack_read(engine, trace, record->software);
   if (record && !is_hardware && !trace->shadow.kind)
-    registry_read_switch_off(&trace->shadow, record);
+    registry_read_switch_off(&trace->shadow, &record->switched_off);
 }
 
 // Threads share the limit evenly. A thread that was asked for by its ID gets all of it.
@@ -95,7 +96,9 @@ bool analysis_collect(struct analysis *analysis, struct error *error) {
 
   bool found = false;
   struct registry registry;
+  struct crash_record crash_record;
   registry_read(&registry, engine);
+  crash_record_read(&crash_record, engine);
   for (size_t i = 0; i < target->thread_count; i++) {
     const struct thread *thread = &target->threads[i];
     // Where shadow stack pointers are missing, the other threads help to match stacks to threads.
@@ -107,13 +110,15 @@ bool analysis_collect(struct analysis *analysis, struct error *error) {
     trace->crashed = i == 0 && target->signal.number;
     trace->budget = grant_budget(engine, wanted && thread->tid == wanted);
     engine_turn_to(engine, trace);
-    if (thread->registers.known)
-      collect_thread(engine, trace, registry_find(&registry, thread));
+    const struct shstk_thread *record = registry_find(&registry, thread);
+    if (thread->registers.known && !crash_record_collect(&crash_record, engine, trace, record))
+      collect_thread(engine, trace, record);
     trace->shadow.may_be_unused = !registry.is_faulty && !trace->shadow.kind &&
                                   !range_size(trace->shadow.region) && !trace->incomplete.code;
     trace->budget.effort += EFFORT_PER_ENTRY * trace->shadow.count;
   }
   registry_free(&registry);
+  crash_record_free(&crash_record);
   if (!found)
     return error_set(error, ERROR_ABSENT, "it has no thread %d; %s", wanted,
                      symbolizer_remedies(analysis->symbolizer)->all_threads);
@@ -125,6 +130,8 @@ static void unwind_instead(struct engine *engine, struct trace *trace) {
   if (trace->shadow.switched_off) {
     reason.code = REASON_SWITCHED_OFF;
     reason.site = sites_get(&engine->sites, trace->shadow.switched_off_pc, true);
+  } else if (trace->shadow.may_be_stale) {
+    reason.code = REASON_RECORD_STALE;
   } else if (range_size(trace->shadow.region)) {
     reason.code = REASON_SHADOW_NOT_IN_CORE;
   } else if (engine->target->truncated && trace->thread->pointer_state == POINTER_UNKNOWN) {

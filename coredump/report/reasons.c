@@ -33,6 +33,9 @@ static const struct {
     [REASON_SWITCHED_OFF] = {SHSTK_REASON_SWITCHED_OFF, "{switch-off}" UNWOUND_INSTEAD},
     [REASON_SHADOW_NOT_IN_CORE] = {SHSTK_REASON_MISSING_MEMORY,
                                    "the thread's shadow stack is not in the core" UNWOUND_INSTEAD},
+    [REASON_RECORD_STALE] = {SHSTK_REASON_MISSING_MEMORY,
+                             "the crash record has no entries of this thread that are known to be "
+                             "current" UNWOUND_INSTEAD},
     [REASON_NONE_IN_TRUNCATED_CORE] =
         {SHSTK_REASON_TRUNCATED, "no shadow stack is found in this truncated core" UNWOUND_INSTEAD},
 
@@ -82,6 +85,8 @@ static const struct {
         {SHSTK_REASON_LIMIT,
          "matching the software shadow stack to the ordinary one reached the limit on effort"},
 
+    [REASON_RECORD_TRUNCATED] = {SHSTK_REASON_TRUNCATED,
+                                 "the dump has only the newest entries of the shadow stack"},
     [REASON_NOT_STOPPED] =
         {SHSTK_REASON_NOT_STOPPED,
          "the thread could not be stopped: it is running, or in uninterruptible sleep; try again"},

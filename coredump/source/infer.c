@@ -235,11 +235,22 @@ static struct found_stack *likeliest(struct engine *engine, const struct trace *
   return best;
 }
 
+static bool has_damage(const struct trace *trace) {
+  ARRAY_FOR_EACH (frame, trace->frames.items, trace->frames.count)
+    if (frame_is_damaged(frame))
+      return true;
+  return false;
+}
+
 static void attempt(struct inference *inference, struct trace *trace, enum pass pass) {
   struct engine *engine = inference->engine;
   struct found_stack registered = {0}, *stacks[NEAREST_TRIED] = {&registered}, *chosen = NULL;
   bool is_registered = range_size(trace->shadow.region) &&
                        hardware_used_part(engine, trace->shadow.region, &registered.used);
+  // Stale entries could add up to a damaged stack by chance, and a whole walk is better than they.
+  if (trace->shadow.may_be_stale &&
+      (!is_registered || pass == PASS_DAMAGED || (pass == PASS_CANDIDATES && !has_damage(trace))))
+    return;
   size_t count = is_registered ? 1 : nearest_stacks(inference, trace, stacks);
   if (pass == PASS_CANDIDATES) {
     chosen = is_registered ? &registered : likeliest(engine, trace, stacks, count);

@@ -127,8 +127,8 @@ const struct shstk_thread *registry_find(const struct registry *registry,
   return bsearch(&key, registry->records, registry->count, sizeof key, compare_records);
 }
 
-void registry_read_switch_off(struct shadow *shadow, const struct shstk_thread *record) {
-  shadow->switched_off = record->switched_off.reason;
-  shadow->inherited_off = record->switched_off.inherited;
-  shadow->switched_off_pc = record->switched_off.pc;
+void registry_read_switch_off(struct shadow *shadow, const struct shstk_switched_off *off) {
+  shadow->switched_off = off->reason;
+  shadow->inherited_off = off->inherited;
+  shadow->switched_off_pc = off->pc;
 }

@@ -19,6 +19,6 @@ void registry_free(struct registry *registry);
 const struct shstk_thread *registry_find(const struct registry *registry,
                                          const struct thread *thread);
 
-void registry_read_switch_off(struct shadow *shadow, const struct shstk_thread *record);
+void registry_read_switch_off(struct shadow *shadow, const struct shstk_switched_off *off);
 
 #endif

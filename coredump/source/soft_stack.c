@@ -139,6 +139,12 @@ static void note_missing(struct engine *engine, struct trace *trace, uint64_t ad
   trace_set_incomplete(trace, (struct reason){code, .address = address});
 }
 
+void soft_stack_note_refusal(struct engine *engine, struct trace *trace, uint64_t slot) {
+  uint64_t pc = trace->thread->registers.value[REGISTER_PC];
+  if (module_hook_at(modules_find(&engine->modules, pc), pc) == HOOK_EXIT)
+    trace->shadow.refused_slot = slot;
+}
+
 void soft_stack_read(struct engine *engine, struct trace *trace, uint64_t address) {
   struct soft_stack stack;
   enum registry_fault fault = open_stack(engine->target, address, &stack);
@@ -154,10 +160,8 @@ void soft_stack_read(struct engine *engine, struct trace *trace, uint64_t addres
   }
   trace->shadow = (struct shadow){SHSTK_SHADOW_SOFTWARE, .has_pointer = true,
                                   .pointer = stack.pointer, .is_reshuffled = stack.is_reshuffled};
-  uint64_t pc = trace->thread->registers.value[REGISTER_PC];
-  if (stack.mismatch.pc && !stack.missing &&
-      module_hook_at(modules_find(&engine->modules, pc), pc) == HOOK_EXIT)
-    trace->shadow.refused_slot = stack.mismatch.slot;
+  if (stack.mismatch.pc && !stack.missing)
+    soft_stack_note_refusal(engine, trace, stack.mismatch.slot);
   if (stack.is_full)
     trace_set_incomplete(trace, (struct reason){.code = REASON_SOFTWARE_FULL});
   if (stack.missing)

@@ -19,6 +19,7 @@ enum reason_code {
   REASON_NO_SHADOW_STACK,
   REASON_SWITCHED_OFF, // at `site`; the trace's shadow has the rest
   REASON_SHADOW_NOT_IN_CORE,
+  REASON_RECORD_STALE,
   REASON_NONE_IN_TRUNCATED_CORE,
 
   // Of a hardware shadow stack, or its pointer, at `address`.
@@ -43,6 +44,7 @@ enum reason_code {
 
   // Of any trace.
   REASON_NOT_STOPPED,
+  REASON_RECORD_TRUNCATED,
   REASON_CONTEXT_TRUNCATED,
   REASON_FRAMES_MISSING,
   REASON_THREAD_FRAME_LIMIT,

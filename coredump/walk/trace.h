@@ -31,6 +31,7 @@ struct shadow {
   bool inherited_off;    // it did so in a thread that this one descends from
   uint64_t switched_off_pc;
   bool may_be_unused; // a sound registry lists none for the thread
+  bool may_be_stale;  // the thread has run on since its `region` was recorded, if it was at all
   struct shadow_entry *entries;
   size_t count;
 };

@@ -108,6 +108,12 @@ int shstk_format_modules(char *buffer, size_t size);
  * -ENOMEM. */
 int shstk_report_crashes(const char *path);
 
+/* A block for a crash reporter to put in its minidumps, where shstk-bt finds it. From this call on,
+ * a fatal signal fills it with the shadow stacks before the program's handler runs, whenever that
+ * was installed. Every call returns the same block, and stores its length in `size` unless that is
+ * null. Without memory, it returns null and the length is 0. */
+void *shstk_crash_record(size_t *size);
+
 /* Why a frame-pointer chain departs from the shadow stack. */
 enum shstk_chain_fault {
   SHSTK_CHAIN_INTACT = 0,

@@ -9,6 +9,7 @@
 #include "runtime/abi/shstk.h"
 #include "runtime/lib/fault/fault.h"
 #include "runtime/lib/flow/flow.h"
+#include "runtime/lib/record/record.h"
 #include "runtime/lib/report/report.h"
 #include "runtime/lib/signals/signals.h"
 #include "runtime/lib/stacks/hardware.h"
@@ -133,6 +134,23 @@ int shstk_report_crashes(const char *path) {
   int result = report_crashes(path);
   errno = saved_errno;
   return result;
+}
+
+void *shstk_crash_record(size_t *size) {
+  int saved_errno = errno;
+  start();
+  void *block = shstk_crash_record_open();
+  if (block) {
+    shstk_process.recording = true;
+#if LIBC_ALLOWS_HARDWARE
+    shstk_wrappers_rebind();
+#endif
+    shstk_actions_take_over();
+  }
+  if (size)
+    *size = block ? CRASH_RECORD_BYTES : 0;
+  errno = saved_errno;
+  return block;
 }
 
 #ifdef SHSTK_SHARED

@@ -145,6 +145,11 @@ struct arch_frame {
   uintptr_t link; /* the link register, if there is one */
 };
 
+/* The thread pointer. The stack protector's canary lies ARCH_CANARY_OFFSET past it, or in the
+ * global
+ * __stack_chk_guard if that is 0. */
+ALWAYS_INLINE uintptr_t arch_thread_pointer(void);
+
 /* A return address without its signature. */
 ALWAYS_INLINE uintptr_t arch_strip(uintptr_t address);
 

@@ -56,6 +56,9 @@ bool shstk_libc_thread_stack(uintptr_t *low, uintptr_t *high);
 /* Whether a thread that is made with these attributes gets its signal mask from them. */
 bool shstk_libc_sets_mask(const pthread_attr_t *attributes);
 
+/* The variable that points to the message of a failed assertion or a fatal error, or null. */
+const void *shstk_libc_abort_message(void);
+
 /* How much of a stack the kernel takes to deliver a signal. */
 size_t shstk_libc_signal_frame_bytes(void);
 

@@ -3,10 +3,6 @@
 
 #include "runtime/lib/signals/signals.h"
 
-#define FATAL_SIGNALS                                                                              \
-  (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |            \
-   SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
-
 REAL(sigaction);
 
 static signal_handler *our_handler;
@@ -48,6 +44,10 @@ static bool must_intercept(int number, const struct sigaction *action) {
   if (shstk_process.catching_segv &&
       (number == SIGSEGV || (handled && sigismember(&action->sa_mask, SIGSEGV))))
     return true;
+  if (handled && shstk_process.recording && SIGNAL_BIT(number) & FATAL_SIGNALS)
+    return true;
+  if (!shstk_process.catching_segv && !shstk_process.reporting)
+    return false;
   if (handled)
     return action->sa_flags & SA_ONSTACK || (number == SIGSEGV && shstk_process.enabled_by_glibc);
   return shstk_process.reporting && action->sa_handler == SIG_DFL &&
@@ -106,7 +106,7 @@ static int exchange(int number, const struct sigaction *action, struct sigaction
 }
 
 int shstk_action_exchange(int number, const struct sigaction *action, struct sigaction *old) {
-  if (!shstk_process.catching_segv && !shstk_process.reporting)
+  if (!process_intercepts())
     return __real_sigaction(number, action, old);
   struct sigaction given, before;
   if (action)
@@ -125,8 +125,7 @@ void shstk_action_reset(int number) {
 
 bool shstk_action_is_intercepted(int number) {
   struct sigaction now;
-  return (shstk_process.catching_segv || shstk_process.reporting) &&
-         __real_sigaction(number, NULL, &now) == 0 &&
+  return process_intercepts() && __real_sigaction(number, NULL, &now) == 0 &&
          (SIGNAL_BIT(number) & FATAL_SIGNALS || now.sa_sigaction == our_handler);
 }
 

@@ -30,9 +30,11 @@ long shstk_bare_sigprocmask(long number, int how, const uint64_t *set, uint64_t 
 /* The handler then returns through libc's restorer, and not the program's. */
 long shstk_bare_sigaction(long number, int signal, const struct kernel_action *action,
                           struct kernel_action *old, size_t size) {
-  bool is_ours = shstk_process.catching_segv && size == sizeof old->mask &&
-                 is_usable(action, sizeof *action) && is_usable(old, sizeof *old);
-  bool blocks_segv = is_ours && action && action->mask & SIGNAL_BIT(SIGSEGV);
+  bool is_ours = (shstk_process.catching_segv || shstk_process.recording) &&
+                 size == sizeof old->mask && is_usable(action, sizeof *action) &&
+                 is_usable(old, sizeof *old);
+  bool blocks_segv =
+      is_ours && shstk_process.catching_segv && action && action->mask & SIGNAL_BIT(SIGSEGV);
   /* libc refuses the signals that it keeps for itself. */
   if (!is_ours || (signal > SIGSYS && signal < SIGRTMIN) ||
       !(blocks_segv || shstk_action_is_intercepted(signal)))

@@ -1,5 +1,6 @@
 /* The handler that stands in for the program's actions. */
 #include "runtime/lib/fault/fault.h"
+#include "runtime/lib/record/record.h"
 #include "runtime/lib/report/report.h"
 #include "runtime/lib/signals/signals.h"
 #include "runtime/lib/stacks/signal_stack.h"
@@ -59,19 +60,28 @@ static void keep_pending(siginfo_t *info, ucontext_t *context) {
     SYSCALL(SYS_kill, pid, SIGSEGV);
 }
 
+/* Does what the kernel would do on the way to the program's handler, and fills the crash record. */
+static signal_handler *begin_action(int number, struct sigaction *action, ucontext_t *context) {
+  signal_handler *handler = action->sa_sigaction;
+  if (action->sa_flags & SA_RESETHAND) {
+    action->sa_handler = SIG_DFL;
+    shstk_action_exchange(number, action, NULL);
+  }
+  if (shstk_process.recording && SIGNAL_BIT(number) & FATAL_SIGNALS)
+    shstk_crash_record_fill(number, context);
+  return handler;
+}
+
 /* Does for `segv_blocked` what the kernel does for the mask on entry to a handler. */
 static struct choice enter_handler(const struct delivery *delivery, struct sigaction *action) {
-  struct choice choice = {action->sa_sigaction, shstk_self.segv_blocked};
+  struct choice choice = {.concerns_segv = shstk_self.segv_blocked};
   if (shstk_self.segv_blocked)
     sigaddset(&delivery->context->uc_sigmask, SIGSEGV);
   if (shstk_process.catching_segv &&
       (sigismember(&action->sa_mask, SIGSEGV) ||
        (delivery->number == SIGSEGV && !(action->sa_flags & SA_NODEFER))))
     shstk_self.segv_blocked = choice.concerns_segv = true;
-  if (action->sa_flags & SA_RESETHAND) {
-    action->sa_handler = SIG_DFL;
-    shstk_action_exchange(delivery->number, action, NULL);
-  }
+  choice.handler = begin_action(delivery->number, action, delivery->context);
   if (delivery->nearly_full)
     shstk_alternate_stack_replace();
   return choice;
@@ -129,10 +139,19 @@ static __attribute__((noinline)) struct choice choose(int number, siginfo_t *inf
   return delivery.choice;
 }
 
+/* Where only the crash record needs us, nothing depends on thread-local storage. A runaway write
+ * up a thread's stack destroys that, and the reporter must still get its signal. */
+static __attribute__((noinline)) struct choice choose_plainly(int number, void *context) {
+  struct sigaction action = shstk_action_wanted(number);
+  return (struct choice){.handler = begin_action(number, &action, context)};
+}
+
 void shstk_dispatch(int number, siginfo_t *info, void *context) {
   uint64_t *interrupted_mask = &SIGNAL_WORD(((ucontext_t *)context)->uc_sigmask);
   uint64_t really_blocked = *interrupted_mask & SIGNAL_BIT(SIGSEGV);
-  struct choice choice = choose(number, info, context);
+  struct choice choice = shstk_process.catching_segv || shstk_process.reporting
+                             ? choose(number, info, context)
+                             : choose_plainly(number, context);
   if (!choice.handler)
     return;
   if (!choice.concerns_segv)

@@ -2,13 +2,17 @@
  *
  * While the process is `catching_segv`, SIGSEGV is always ours and never really blocked. While it
  * is `reporting`, each fatal signal that the program leaves at its default is ours. In either case,
- * we come before a handler that runs on an alternate stack. The wrappers show the program what it
- * set. */
+ * we come before a handler that runs on an alternate stack. While it is `recording`, we come before
+ * each handler of a fatal signal. The wrappers show the program what it set. */
 #ifndef RUNTIME_LIB_SIGNALS_SIGNALS_H
 #define RUNTIME_LIB_SIGNALS_SIGNALS_H
 
 #include "runtime/lib/stacks/thread.h"
 #include "runtime/lib/sys/wrap.h"
+
+#define FATAL_SIGNALS                                                                              \
+  (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |            \
+   SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
 
 typedef void signal_handler(int number, siginfo_t *info, void *context);
 

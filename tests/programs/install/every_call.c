@@ -10,6 +10,7 @@ int main(void) {
   shstk_capture(frames, 1);
   shstk_capture_context(NULL, frames, 1);
   shstk_check_frame_pointers(NULL);
+  shstk_crash_record(NULL);
   shstk_format_modules(text, sizeof text);
   shstk_format_trace(text, sizeof text, NULL);
   return shstk_log_modules(1) || shstk_log_trace(1, NULL) || shstk_report_crashes(NULL) ||

@@ -1,5 +1,6 @@
 // The public layouts and constants as released. Lines are added here, and none is changed, except
 // that a struct which starts with its own size may grow.
+#include "crash_record.h"
 #include "registry.h"
 #include "shstk.h"
 
@@ -90,6 +91,37 @@ FIELD(shstk_hooks_note, entry, 0, 4);
 FIELD(shstk_hooks_note, exit, 4, 4);
 FIELD(shstk_hooks_note, end, 8, 4);
 
+SIZE(shstk_record_header, 64);
+FIELD(shstk_record_header, header, 0, 32);
+FIELD(shstk_record_header, threads_left_out, 32, 4);
+
+SIZE(shstk_part, 128);
+FIELD(shstk_part, size, 0, 4);
+FIELD(shstk_part, role, 4, 4);
+FIELD(shstk_part, pid, 8, 4);
+FIELD(shstk_part, tid, 12, 4);
+FIELD(shstk_part, kind, 16, 4);
+FIELD(shstk_part, flags, 20, 4);
+FIELD(shstk_part, entry_count, 24, 4);
+FIELD(shstk_part, word_count, 28, 4);
+FIELD(shstk_part, pointer, 32, 8);
+FIELD(shstk_part, end, 40, 8);
+FIELD(shstk_part, switched_off, 48, 16);
+FIELD(shstk_part, signal, 64, 4);
+FIELD(shstk_part, pc, 72, 8);
+FIELD(shstk_part, sp, 80, 8);
+FIELD(shstk_part, thread_pointer, 88, 8);
+FIELD(shstk_part, refused_slot, 96, 8);
+
+SIZE(shstk_part_entry, 24);
+FIELD(shstk_part_entry, return_address, 0, 8);
+FIELD(shstk_part_entry, slot, 8, 8);
+FIELD(shstk_part_entry, found, 16, 8);
+
+SIZE(shstk_part_word, 16);
+FIELD(shstk_part_word, address, 0, 8);
+FIELD(shstk_part_word, value, 8, 8);
+
 VALUE(SHSTK_CHAIN_INTACT, 0);
 VALUE(SHSTK_CHAIN_UNREADABLE, 1);
 VALUE(SHSTK_CHAIN_SKIPS, 2);
@@ -115,3 +147,11 @@ VALUE(SHSTK_THREADS_PER_BLOCK, 31);
 VALUE(SHSTK_SOFT_SLOT(0xc000000000000fff), 0x1000);
 VALUE(SHSTK_NOTE_REGISTRY, 1);
 VALUE(SHSTK_NOTE_HOOKS, 2);
+VALUE(SHSTK_CRASH_RECORD_VERSION, 1);
+VALUE(SHSTK_PART_EMPTY, 0);
+VALUE(SHSTK_PART_SIGNALLED, 1);
+VALUE(SHSTK_PART_BYSTANDER, 2);
+VALUE(SHSTK_PART_TRUNCATED, 1);
+VALUE(SHSTK_PART_FULL, 2);
+VALUE(SHSTK_PART_RESHUFFLED, 4);
+VALUE(SHSTK_PART_SLOT_UNREAD, 1);

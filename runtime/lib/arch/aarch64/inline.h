@@ -43,6 +43,12 @@ ALWAYS_INLINE void arch_pause(void) {
   arch_syscall(SYS_ppoll, 0, 0, 0, 0, 0, 0);
 }
 
+ALWAYS_INLINE uintptr_t arch_thread_pointer(void) {
+  uintptr_t pointer;
+  __asm__("mrs %0, tpidr_el0" : "=r"(pointer));
+  return pointer;
+}
+
 /* As READ_GCSPR in asm.inc. */
 ALWAYS_INLINE uintptr_t arch_shadow_sp(void) {
   register uintptr_t is_off __asm__("x16") = 1;

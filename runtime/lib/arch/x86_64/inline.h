@@ -36,6 +36,12 @@ ALWAYS_INLINE void arch_pause(void) {
   arch_syscall(SYS_pause, 0, 0, 0, 0, 0, 0);
 }
 
+ALWAYS_INLINE uintptr_t arch_thread_pointer(void) {
+  uintptr_t pointer;
+  __asm__("mov %%fs:0, %0" : "=r"(pointer));
+  return pointer;
+}
+
 /* Without a shadow stack the instruction does nothing. */
 ALWAYS_INLINE uintptr_t arch_shadow_sp(void) {
   uintptr_t ssp = 0;

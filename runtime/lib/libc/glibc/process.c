@@ -1,4 +1,5 @@
 /* The functions of libc.h, for glibc. */
+#include <dlfcn.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -52,4 +53,15 @@ bool shstk_libc_sets_mask(const pthread_attr_t *attributes) {
 
 size_t shstk_libc_signal_frame_bytes(void) {
   return (size_t)sysconf(_SC_MINSIGSTKSZ);
+}
+
+/* Its version is private to glibc, so only a static link may name it. Such a link need not bring
+ * in dlsym. */
+extern void *__abort_msg __attribute__((weak, visibility("hidden")));
+#pragma weak dlsym
+
+const void *shstk_libc_abort_message(void) {
+  if (&__abort_msg)
+    return &__abort_msg;
+  return dlsym ? dlsym(RTLD_DEFAULT, "__abort_msg") : NULL;
 }

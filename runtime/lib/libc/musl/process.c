@@ -67,3 +67,7 @@ bool shstk_libc_sets_mask(const pthread_attr_t *attributes) {
 size_t shstk_libc_signal_frame_bytes(void) {
   return getauxval(AT_MINSIGSTKSZ) ?: MINSIGSTKSZ;
 }
+
+const void *shstk_libc_abort_message(void) {
+  return NULL;
+}
