@@ -14,6 +14,7 @@ enum {
   ARGUMENT_REGISTERS = 6, // as many as every architecture has
   SMALLEST_PAGE = 4 << 10,
   LARGEST_PAGE = 64 << 10,
+  TRAP_WORDS = 2, // as many as every processor can watch
   MAX_REGSET_BYTES = 512,
   MAX_SIGNAL_FRAME_BYTES = 1152,
 };
@@ -72,6 +73,12 @@ struct minidump_context {
   const uint16_t *offsets;
 };
 
+// What a thread's debug registers wait for. Each address is 0 where there is none.
+struct traps {
+  uint64_t words[TRAP_WORDS]; // a write to one of these, which are aligned
+  uint64_t instruction;
+};
+
 struct arch {
   uint16_t machine; // ELF's e_machine
   const char *name; // as uname has it
@@ -127,6 +134,11 @@ struct arch {
   struct system_call_abi system_call;
   uint64_t perf_stack_pointer_and_pc; // as perf's sample_regs_user, where they come in that order
   uint64_t breakpoint_length; // that perf wants for one on an instruction; 0 if none can be used
+  // For the tracer of a stopped thread on this machine. It sets errno if it fails.
+  bool (*set_traps)(int32_t tid, const struct traps *old, const struct traps *new);
+  // Which of the words a thread has trapped on, given the signal's address.
+  size_t (*trapped_word)(int32_t tid, const struct traps *traps, uint64_t address);
+  bool traps_before_store; // so the tracer must step over that, with its watchpoints off
 
   // The software shadow stack's hooks.
   struct stack_area hook_writes[2]; // what they use of the instrumented function's stack

@@ -140,6 +140,7 @@ struct memory_access {
 struct instruction_facts {
   struct range range;
   enum instruction_kind kind;
+  bool repeats;   // as x86's string instructions do
   bool indirect;  // a branch through a register or memory
   bool has_value; // a branch's target, or the divisor
   uint64_t value;

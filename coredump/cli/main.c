@@ -5,9 +5,11 @@
 #include "coredump/cli/terminal.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static bool check_path(const char *option, const char *path, mode_t type) {
   struct stat status;
@@ -23,15 +25,17 @@ static bool check_path(const char *option, const char *path, mode_t type) {
   return false;
 }
 
-static bool prepare(const struct options *options) {
+static bool prepare(struct options *options) {
   struct error error;
+  if (options->output && options->command.arguments) // the program keeps what was standard output
+    options->command.output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   if (options->output && !redirect_output(options->output))
     return false;
   if (options->user && !privileges_drop(options->user, &error)) {
     complain("--user %s: %s", options->user, error.message);
     return false;
   }
-  return check_path("--sysroot", options->reader.sysroot, S_IFDIR) &&
+  return check_path("--inputs", options->inputs, S_IFDIR) && check_path("--sysroot", options->reader.sysroot, S_IFDIR) &&
          check_path("-e", options->snapshot.executable, S_IFREG);
 }
 

@@ -17,6 +17,7 @@ static const char help[] =
     "   or: shstk-bt [OPTION...] -p PID\n"
     "   or: shstk-bt [OPTION...] -p PID --sample SECONDS\n"
     "   or: shstk-bt [OPTION...] --group CORE|FOLDER...\n"
+    "   or: shstk-bt [OPTION...] [--group --inputs DIR] --run PROGRAM [ARG...]\n"
     "Print each thread's true backtrace, from its shadow stack.\n"
     "With none, recover what a smashed stack and the program's code still tell.\n"
     "\n"
@@ -41,6 +42,12 @@ static const char help[] =
     "      --color WHEN       auto, always or never; auto honours NO_COLOR\n"
     "      --repair OUT       write a copy of CORE in which any debugger sees the true chain\n"
     "\n"
+    "A program to run:\n"
+    "      --run PROGRAM [ARG...]  run it to its crash, which needs no core; this comes last\n"
+    "      --watch            run a smash again with a watchpoint, to give the exact write\n"
+    "      --inputs DIR       with --group, run it on each file, as @@ or on standard input\n"
+    "      --timeout SECONDS  kill a run after this long (default: 10 with --inputs; 0 never)\n"
+    "\n"
     "Many cores:\n"
     "      --group            count them by signature, and show one trace of each group\n"
     "  -j, --jobs N           read N at a time (default: one for each CPU)\n"
@@ -61,18 +68,21 @@ static const char help[] =
     "  -V, --version          show the version and exit\n"
     "\n"
     "Exit status: 0 every trace is complete; 1 one is partial or had no shadow stack;\n"
-    "2 no trace could be made; 3 with --check, a stack is damaged; 64 wrong usage.\n"
+    "2 no trace could be made, or with --run nothing crashed;\n"
+    "3 with --check, a stack is damaged; 64 wrong usage.\n"
     "\n"
     "Examples:\n"
     "  shstk-bt core                        the call chain, and what was overwritten\n"
     "  coredumpctl dump | shstk-bt -        the same for the latest crash\n"
     "  shstk-bt --group /var/crash          which crashes are the same\n"
+    "  shstk-bt --watch --run ./parse bad   the line that smashed the stack\n"
     "  shstk-bt --compare -p 4711           where frame pointers mislead in a process\n"
     "  shstk-bt --compare -p 4711 --sample 10   and how often, over ten seconds\n"
     "  shstk-bt --repair fixed core         then: gdb PROGRAM fixed\n";
 
 enum {
-  MAX_RATE = 100000
+  MAX_RATE = 100000,
+  INPUT_MILLISECONDS = 10000, // ten times what AFL++ allows at most, for a slower build
 };
 
 // The keys of those options that have no letter, and that take_option has to parse.
@@ -84,6 +94,8 @@ enum {
   OPTION_RATE,
   OPTION_FOLDED,
   OPTION_FAIL_ABOVE,
+  OPTION_RUN,
+  OPTION_TIMEOUT,
   OPTION_FIRST_OTHER,
 };
 
@@ -196,6 +208,11 @@ static void take_option(struct options *options, int option, const char *word) {
     options->has_threshold = true;
     options->threshold = parse_decimal("--fail-above", optarg, 0, 100);
     break;
+  case OPTION_TIMEOUT:
+    options->has_timeout = true;
+    options->command.milliseconds =
+        (uint64_t)(parse_decimal("--timeout", optarg, 0, 1e9) * 1000 + 0.999);
+    break;
   case 'h':
     print_and_exit(help);
   case 'V':
@@ -207,7 +224,8 @@ static void take_option(struct options *options, int option, const char *word) {
   }
 }
 
-static void take_options(struct options *options, int argc, char **argv) {
+// Returns whether --run has ended them.
+static bool take_options(struct options *options, int argc, char **argv) {
   const struct known_option known[] = {
       {"core", required_argument, 'c', .word = &options->core},
       {"pid", required_argument, .key = 'p'},
@@ -233,6 +251,10 @@ static void take_options(struct options *options, int argc, char **argv) {
       {"rate", required_argument, .key = OPTION_RATE},
       {"folded", optional_argument, .key = OPTION_FOLDED},
       {"fail-above", required_argument, .key = OPTION_FAIL_ABOVE},
+      {"run", .key = OPTION_RUN},
+      {"watch", .flag = &options->command.watch},
+      {"inputs", required_argument, .word = &options->inputs},
+      {"timeout", required_argument, .key = OPTION_TIMEOUT},
       {"help", .key = 'h'},
       {"version", .key = 'V'},
   };
@@ -242,6 +264,8 @@ static void take_options(struct options *options, int argc, char **argv) {
     names[i] = (struct option){known[i].name, known[i].has_arg, NULL,
                                known[i].key ?: OPTION_FIRST_OTHER + i};
   for (int key; (key = getopt_long(argc, argv, ":c:p:t:e:n:s::o:j:hV", names, NULL)) != -1;) {
+    if (key == OPTION_RUN)
+      return true;
     int i = 0;
     while (i < count && names[i].val != key)
       i++;
@@ -252,6 +276,33 @@ static void take_options(struct options *options, int argc, char **argv) {
     else
       take_option(options, key, argv[optind - 1]);
   }
+  return false;
+}
+
+static void take_command(struct options *options, char **argv) {
+  struct shstk_command *command = &options->command;
+  char **words = argv + optind;
+  // Told that the words end here, getopt goes back to any operand that it has passed over.
+  int argc = optind;
+  if (getopt_long(argc, argv, "", &(struct option){0}, NULL) == -1 && optind < argc)
+    FAIL_USAGE("give either cores or --run, not both");
+  words += *words && strcmp(*words, "--") == 0;
+  if (!*words || **words == '-')
+    FAIL_USAGE("--run takes a program and its arguments, so all other options come before it");
+  if (options->core || options->pid || options->repair || options->snapshot.thread || options->user)
+    FAIL_USAGE("--run goes with none of -c, -p, -t, --repair and --user");
+  if (options->group != (options->inputs != NULL))
+    FAIL_USAGE("to run a program on many files, give both --group and --inputs DIR");
+  if (options->jobs && !options->group)
+    FAIL_USAGE("-j needs --group");
+  command->arguments = (const char *const *)words;
+  while (words[command->argument_count])
+    command->argument_count++;
+  if (!options->inputs)
+    return;
+  options->operands = &options->inputs;
+  options->operand_count = 1;
+  command->milliseconds = options->has_timeout ? command->milliseconds : INPUT_MILLISECONDS;
 }
 
 static void take_many_cores(struct options *options, char **operands) {
@@ -275,7 +326,7 @@ static void take_one_target(struct options *options, char **operands) {
   if (options->pid && options->core)
     FAIL_USAGE("give either a core or -p PID, not both");
   if (!options->pid && !options->core)
-    FAIL_USAGE("give a core file, or a process with -p PID");
+    FAIL_USAGE("give a core file, or a process with -p PID, or a program with --run");
   if (options->pid && options->repair)
     FAIL_USAGE("--repair needs a core, since a live process is never written to");
 }
@@ -307,11 +358,15 @@ void options_parse(struct options *options, int argc, char **argv) {
                  .one_thread_remedy = "choose one thread with -t",
                  .all_threads_remedy = "leave -t out to see them all"},
       .snapshot = {.size = sizeof options->snapshot, .progress = progress_show},
+      .command = {.size = sizeof options->command},
       .profile = {.size = sizeof options->profile},
       .report = {.size = sizeof options->report},
   };
-  take_options(options, argc, argv);
-  if (options->group)
+  if (take_options(options, argc, argv))
+    take_command(options, argv);
+  else if (options->inputs || options->command.watch || options->has_timeout)
+    FAIL_USAGE("--inputs, --watch and --timeout need --run PROGRAM");
+  else if (options->group)
     take_many_cores(options, argv + optind);
   else
     take_one_target(options, argv + optind);

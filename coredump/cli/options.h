@@ -15,16 +15,18 @@ enum exit_status {
 };
 
 struct options {
-  const char *core; // or NULL, with a PID
+  const char *core; // or NULL, with a PID or a command
   pid_t pid;
   bool group;
   const char *const *operands; // of --group
   size_t operand_count;
+  const char *inputs;
+  struct shstk_command command; // it has no arguments without --run
   size_t jobs; // or 0
   const char *repair, *output, *user;
   const char *color;       // a word that color_parse_option takes
   const char **debug_dirs; // the reader's, to be freed
-  bool folded, has_threshold;
+  bool folded, has_threshold, has_timeout;
   double threshold;                     // in percent
   struct shstk_profile_options profile; // its `microseconds` is 0 without --sample
   struct shstk_reader_options reader;

@@ -1,7 +1,8 @@
-// The report of one core, or of one instant of a process, and --repair.
+// The report of one core, one instant of a process or one run of a program, and --repair.
 #include "common/complain.h"
 #include "common/text.h"
 #include "coredump/cli/commands.h"
+#include "coredump/cli/job.h"
 #include "coredump/cli/terminal.h"
 #include "coredump/cli/whole_file.h"
 
@@ -43,6 +44,20 @@ static bool open_core_file(struct run *run, struct error *error) {
   return true;
 }
 
+// Standard output is for the report. The program shares it only where a person reads both.
+static struct shstk_snapshot *run_to_crash(const struct run *run, struct shstk_error *failure) {
+  const struct options *options = run->options;
+  struct shstk_command command = options->command;
+  struct shstk_ending ending = {.size = sizeof ending};
+  command.on_state = job_on_state;
+  if (!command.output && (options->report.json || !isatty(STDOUT_FILENO)))
+    command.output = STDERR_FILENO;
+  struct shstk_snapshot *snapshot =
+      shstk_snapshot_open_run(run->reader, &command, &options->snapshot, &ending, failure);
+  job_pass_on_interrupt(&ending);
+  return snapshot;
+}
+
 static bool take_snapshot(struct run *run, struct error *error) {
   const struct options *options = run->options;
   struct shstk_error failure;
@@ -52,6 +67,8 @@ static bool take_snapshot(struct run *run, struct error *error) {
   if (run->reader && options->core)
     run->snapshot =
         shstk_snapshot_open_stream(run->reader, run->core_fd, &options->snapshot, &failure);
+  else if (run->reader && options->command.arguments)
+    run->snapshot = run_to_crash(run, &failure);
   else if (run->reader)
     run->snapshot =
         shstk_snapshot_open_process(run->reader, options->pid, &options->snapshot, &failure);
@@ -117,6 +134,8 @@ enum exit_status single_report(const struct options *options) {
     complain("warning: %s", warning_at(&run, i));
   if (!succeeded && options->pid)
     complain("process %d: %s", options->pid, error.message);
+  else if (!succeeded && options->command.arguments)
+    complain("%s: %s", *options->command.arguments, error.message);
   else if (!succeeded)
     complain("%s: %s", strcmp(options->core, "-") ? options->core : "standard input",
              error.message);

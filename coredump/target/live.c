@@ -14,7 +14,6 @@
 #include <unistd.h>
 
 enum {
-  HOME_STACK_WINDOW = 256 << 20,
   OTHER_STACK_WINDOW = 1 << 20, // such a stack may lie anywhere in a large heap
   TAIL_STEP = 64 << 10,
   MAX_STACKS_PER_THREAD = 4,

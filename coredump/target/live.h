@@ -6,6 +6,10 @@
 
 #include <sys/types.h>
 
+enum {
+  HOME_STACK_WINDOW = 256 << 20, // the most that a snapshot copies of a thread's own stack
+};
+
 // Fills in an empty target. While the process is held, copies its stacks and calls `collect`; what
 // that reads joins the snapshot. Afterwards, writable memory outside the snapshot is unknown.
 bool live_open(struct target *target, pid_t pid, bool (*collect)(void *context, struct error *),

@@ -5,6 +5,7 @@
 #include "coredump/target/attach_error.h"
 
 #include <dirent.h>
+#include <elf.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,6 +57,15 @@ bool proc_parse_maps(FILE *file, struct target *target, struct error *error) {
   fclose(file);
   target_sort(target);
   return fine;
+}
+
+uint64_t proc_read_main_stack(pid_t tid) {
+  Elf64_auxv_t vector[64];
+  size_t size = proc_read_start(proc_path(tid, "auxv").text, (char *)vector, sizeof vector);
+  for (size_t i = 0; i < size / sizeof *vector; i++)
+    if (vector[i].a_type == AT_RANDOM)
+      return vector[i].a_un.a_val;
+  return 0;
 }
 
 void proc_read_identity(pid_t tid, struct target *target) {

@@ -20,4 +20,7 @@ bool proc_parse_maps(FILE *file, struct target *target, struct error *error);
 // Fills in the target's landmarks, process ID, time and command, where they can be read.
 void proc_read_identity(pid_t tid, struct target *target);
 
+// Only the landmark of that name; 0 where it cannot be read.
+uint64_t proc_read_main_stack(pid_t tid);
+
 #endif

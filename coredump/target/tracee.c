@@ -10,6 +10,10 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+enum {
+  TRACER_STACK_BYTES = 8 << 20, // it may run the whole analysis, whatever `ulimit -s` says
+};
+
 static bool read_regset(const struct arch *arch, struct thread *thread, uint32_t type) {
   uint64_t words[MAX_REGSET_BYTES / WORD_BYTES];
   struct iovec vector = {words, arch_regset_size(arch, type)};
@@ -19,6 +23,11 @@ static bool read_regset(const struct arch *arch, struct thread *thread, uint32_t
 
 bool tracee_read_registers(const struct arch *arch, struct thread *thread) {
   return read_regset(arch, thread, NT_PRSTATUS);
+}
+
+void tracee_read_thread_pointer(const struct arch *arch, struct thread *thread) {
+  if (arch->thread_pointer.regset != NT_PRSTATUS)
+    read_regset(arch, thread, arch->thread_pointer.regset);
 }
 
 // Asking a thread that has none makes some kernels log a warning, hence the look at its status.
@@ -48,8 +57,7 @@ bool tracee_add_thread(struct target *target, pid_t tid, const struct proc_statu
       return errno == ESRCH ||
              error_set(error, ERROR_UNSUPPORTED,
                        "it is a 32-bit process, and only %s are supported", arch_supported_names);
-    if (arch->thread_pointer.regset != NT_PRSTATUS)
-      read_regset(arch, &thread, arch->thread_pointer.regset);
+    tracee_read_thread_pointer(arch, &thread);
     if (arch->signature_mask.name)
       read_regset(arch, &thread, arch->signature_mask.regset);
     if (arch->vector_length.name)
@@ -82,7 +90,11 @@ static int start_tracer(pthread_t *thread, struct tracer *tracer) {
   sigdelset(&blocked, SIGSEGV);
   sigdelset(&blocked, SIGBUS);
   pthread_sigmask(SIG_BLOCK, &blocked, &before);
-  int failure = pthread_create(thread, NULL, run_tracer, tracer);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, TRACER_STACK_BYTES);
+  int failure = pthread_create(thread, &attributes, run_tracer, tracer);
+  pthread_attr_destroy(&attributes);
   pthread_sigmask(SIG_SETMASK, &before, NULL);
   return failure;
 }

@@ -19,5 +19,7 @@ void tracee_read_shadow_pointer(struct thread *thread);
 
 // Only the general ones.
 bool tracee_read_registers(const struct arch *arch, struct thread *thread);
+// Call this after that, which may have read it already.
+void tracee_read_thread_pointer(const struct arch *arch, struct thread *thread);
 
 #endif

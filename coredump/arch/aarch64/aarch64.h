@@ -26,4 +26,7 @@ enum aarch64_register {
 extern const struct arch arch_aarch64;
 extern const struct instruction_set a64_instructions;
 
+bool a64_set_traps(int32_t tid, const struct traps *old, const struct traps *new);
+size_t a64_trapped_word(int32_t tid, const struct traps *traps, uint64_t address);
+
 #endif

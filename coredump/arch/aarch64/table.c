@@ -188,6 +188,9 @@ const struct arch arch_aarch64 = {
     // The kernel turns a thread's breakpoints off while it steps over one. A tracer that lets the
     // thread go on cancels that step, and they then stay off for good. So none is used.
     .breakpoint_length = 0,
+    .set_traps = a64_set_traps,
+    .trapped_word = a64_trapped_word,
+    .traps_before_store = true,
 
     .hook_writes = {{HOOK_SCRATCH_BYTES, HOOK_SCRATCH_BYTES}},
     .lost_in_hook_abort =

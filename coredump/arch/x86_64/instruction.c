@@ -162,6 +162,7 @@ bool x86_examine(const struct code_reader *reader, uint64_t address,
       facts->accesses[facts->access_count++] = describe_access(&execution, operand);
   }
   bool branches = facts->kind == INSTRUCTION_CALL || facts->kind == INSTRUCTION_JUMP;
+  facts->repeats = instruction->info.attributes & ZYDIS_ATTRIB_HAS_REP;
   facts->indirect = is_indirect_branch(instruction);
   if (branches || facts->kind == INSTRUCTION_DIVIDE)
     facts->has_value = operand_value(&execution, &instruction->operands[0], &facts->value);

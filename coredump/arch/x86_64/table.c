@@ -158,9 +158,11 @@ const struct arch arch_x86_64 = {
     .status_key = "x86_Thread_features:",
     .status_word = "shstk",
 
-    .system_call = {.number = 15, .result = 10}, // orig_rax and rax
+    .system_call = {.number = 15, .result = 10, .instruction_bytes = 2}, // orig_rax and rax
     .perf_stack_pointer_and_pc = 1 << 7 | 1 << 8,
     .breakpoint_length = WORD_BYTES,
+    .set_traps = x86_set_traps,
+    .trapped_word = x86_trapped_word,
 
     // Its own return address, and the far end of its red zone.
     .hook_writes = {{WORD_BYTES, WORD_BYTES}, {WORD_BYTES + RED_ZONE_BYTES, HOOK_SCRATCH_BYTES}},

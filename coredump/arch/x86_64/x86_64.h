@@ -33,4 +33,7 @@ enum {
 extern const struct arch arch_x86_64;
 extern const struct instruction_set x86_instructions;
 
+bool x86_set_traps(int32_t tid, const struct traps *old, const struct traps *new);
+size_t x86_trapped_word(int32_t tid, const struct traps *traps, uint64_t address);
+
 #endif

@@ -23,9 +23,13 @@ struct shstk_group_options {
   size_t jobs; /* cores to read at a time; by default one for each CPU */
 
   /* Is told of each file that is done, on any worker, one at a time. `error` is NULL if the file
-   * joined a group. */
+   * joined a group, or is an input that did not crash. */
   void *context;
   void (*on_core)(void *context, const char *core, const char *error, size_t done, size_t total);
+
+  /* With this, the files are not cores but inputs. The command is run on each, isolated, and its
+   * `input` and `on_state` are ignored. The README.txt that AFL++ leaves among crashes is no input. */
+  const struct shstk_command *command;
 };
 
 /* Reads the cores at `paths`, and all files at any depth in the folders among them. A file that
@@ -52,9 +56,13 @@ struct shstk_group {
 /* The largest comes first. False past the last. */
 bool shstk_groups_group(const struct shstk_groups *groups, size_t index, struct shstk_group *group);
 
-/* The path of a file that is in no group, with the cause in `*error`. NULL past the last. */
+/* The path of a file that could not be read, with the cause in `*error`. NULL past the last. */
 const char *shstk_groups_failure(const struct shstk_groups *groups, size_t index,
                                  const char **error);
+
+/* The path of an input that did not crash, with how its run ended. NULL past the last. */
+const char *shstk_groups_uncrashed(const struct shstk_groups *groups, size_t index,
+                                   struct shstk_ending *ending);
 
 /* Writes what shstk-bt would. Errors of writing are left in the stream, for the caller to find. */
 void shstk_groups_write(const struct shstk_groups *groups, FILE *stream);

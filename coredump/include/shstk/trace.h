@@ -134,6 +134,56 @@ struct shstk_snapshot *shstk_snapshot_open_process(struct shstk_reader *reader, 
                                                    const struct shstk_snapshot_options *options,
                                                    struct shstk_error *error);
 
+enum shstk_run_state {
+  SHSTK_RUN_RUNNING,
+  SHSTK_RUN_SUSPENDED, /* by job control */
+  SHSTK_RUN_OVER       /* it has crashed or ended */
+};
+
+/* A program to run. */
+struct shstk_command {
+  size_t size;
+  const char *const *arguments; /* the first is the program, which is sought in PATH */
+  size_t argument_count;
+  /* A file whose path replaces each @@ in the arguments, or if there is none is the program's
+   * standard input. With NULL the program reads the caller's. */
+  const char *input;
+  int output;            /* a descriptor for its standard output; 0 leaves it the caller's */
+  bool isolate;          /* give it no terminal and no random addresses, and discard its output */
+  bool watch;            /* run a smash again, isolated, to observe the write: see shstk_writer */
+  uint64_t milliseconds; /* after which it is killed; a watched run has ten times as long */
+
+  void *context;
+  void (*on_state)(void *context, enum shstk_run_state state); /* of the first run */
+};
+
+enum shstk_ending_kind {
+  SHSTK_ENDING_NOT_RUN,
+  SHSTK_ENDING_CRASHED,
+  SHSTK_ENDING_EXITED,
+  SHSTK_ENDING_KILLED,
+  SHSTK_ENDING_TIMED_OUT
+};
+
+struct shstk_ending {
+  size_t size;
+  enum shstk_ending_kind kind;
+  int status;         /* the exit status, or the signal */
+  bool killed_others; /* it ended by itself, and left processes behind */
+};
+
+/* Runs a program until it, or a process that it starts, is about to dump core, and gives what that
+ * core would. No core is written, and no process is left. If nothing crashes, this fails with
+ * SHSTK_ERROR_ABSENT. `ending` may be NULL, and is filled in on failure too. `defer` is ignored.
+ *
+ * A thread of the library's own traces the program, and makes all callbacks. Meanwhile no other
+ * thread may wait for any child but by its ID. */
+struct shstk_snapshot *shstk_snapshot_open_run(struct shstk_reader *reader,
+                                               const struct shstk_command *command,
+                                               const struct shstk_snapshot_options *options,
+                                               struct shstk_ending *ending,
+                                               struct shstk_error *error);
+
 /* A stopped program that the caller can read, as a debugger or an emulator can. */
 struct shstk_target {
   size_t size;

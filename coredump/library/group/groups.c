@@ -20,11 +20,13 @@ struct grouping {
   struct shstk_reader_options reader;
   struct shstk_snapshot_options snapshot;
   struct shstk_report_options report;
+  struct shstk_command command;
 
   pthread_mutex_t lock; // guards all that follows, and the calls of `on_core`
   struct shstk_groups *groups;
   size_t taken, done;
-  bool out_of_memory;
+  bool out_of_memory, has_run;
+  struct shstk_error launch_failure; // which would be the same for every input
 };
 
 // The choice of example must not depend on which worker was faster. False if memory runs out.
@@ -59,16 +61,36 @@ static bool add_to_group(struct grouping *grouping, struct listed_core *core,
   return offer_example(grouping, group, core, snapshot);
 }
 
+static struct shstk_snapshot *open_snapshot(const struct grouping *grouping,
+                                            struct shstk_reader *reader, const char *path,
+                                            struct shstk_ending *ending, struct shstk_error *error) {
+  if (!grouping->groups->has_inputs)
+    return shstk_snapshot_open_core(reader, path, &grouping->snapshot, error);
+  struct shstk_command command = grouping->command;
+  command.input = path;
+  return shstk_snapshot_open_run(reader, &command, &grouping->snapshot, ending, error);
+}
+
 static void read_core(struct grouping *grouping, struct shstk_reader *reader,
                       struct listed_core *core) {
   struct shstk_error error = {.message = "out of memory"};
   struct shstk_snapshot *snapshot = NULL;
+  struct shstk_ending ending = {.size = sizeof ending, .kind = SHSTK_ENDING_CRASHED};
   if (reader && !core->failure)
-    snapshot = shstk_snapshot_open_core(reader, core->path, &grouping->snapshot, &error);
+    snapshot = open_snapshot(grouping, reader, core->path, &ending, &error);
   pthread_mutex_lock(&grouping->lock);
-  if (!snapshot)
+  if (ending.kind == SHSTK_ENDING_NOT_RUN && !grouping->has_run) {
+    grouping->launch_failure = error;
+    grouping->taken = grouping->groups->core_count;
+  } else if (ending.kind > SHSTK_ENDING_CRASHED) {
+    core->ending = ending;
+  } else if (!snapshot) {
     core->failure = core->failure ?: pool_format(&grouping->groups->strings, "%s", error.message);
-  grouping->out_of_memory |= snapshot ? !add_to_group(grouping, core, snapshot) : !core->failure;
+    grouping->out_of_memory |= !core->failure;
+  } else {
+    grouping->out_of_memory |= !add_to_group(grouping, core, snapshot);
+  }
+  grouping->has_run |= snapshot || core->ending.kind;
   if (grouping->options.on_core)
     grouping->options.on_core(grouping->options.context, core->path, core->failure,
                               ++grouping->done, grouping->groups->core_count);
@@ -123,9 +145,10 @@ static int compare_groups(const void *left, const void *right) {
 // Gives each group its cores in the order of the list, and ranks them. False if memory runs out.
 static bool sort_out(struct shstk_groups *groups) {
   ARRAY_FOR_EACH (core, groups->cores, groups->core_count) {
-    struct group *group = core->failure ? NULL : &groups->items[core->group];
-    if (group ? !ARRAY_PUSH(group->cores, group->count, core->path)
-              : !ARRAY_PUSH(groups->failures, groups->failure_count, *core))
+    struct group *group = core->failure || core->ending.kind ? NULL : &groups->items[core->group];
+    if (group           ? !ARRAY_PUSH(group->cores, group->count, core->path)
+        : core->failure ? !ARRAY_PUSH(groups->failures, groups->failure_count, *core)
+                        : !ARRAY_PUSH(groups->uncrashed, groups->uncrashed_count, *core))
       return false;
   }
   if (groups->count)
@@ -138,21 +161,29 @@ static bool read_all(struct grouping *grouping, const char *const *paths, size_t
   if (!SIZED_TAKE(&grouping->options, options, error) ||
       !SIZED_TAKE(&grouping->reader, grouping->options.reader, error) ||
       !SIZED_TAKE(&grouping->snapshot, grouping->options.snapshot, error) ||
-      !SIZED_TAKE(&grouping->report, grouping->options.report, error))
+      !SIZED_TAKE(&grouping->report, grouping->options.report, error) ||
+      !SIZED_TAKE(&grouping->command, grouping->options.command, error))
     return false;
   grouping->reader.size = sizeof grouping->reader;
   grouping->snapshot.size = sizeof grouping->snapshot;
   grouping->report.size = sizeof grouping->report;
+  grouping->command.size = sizeof grouping->command;
+  grouping->command.isolate = true;
+  grouping->command.on_state = NULL;
   grouping->snapshot.progress = NULL;
   grouping->snapshot.defer = false;
   grouping->report.thread_limit = 1;
   if (!(grouping->groups = allocate_zeroed(sizeof *grouping->groups, error)))
     return false;
   grouping->groups->is_json = grouping->report.json;
+  grouping->groups->has_inputs = grouping->options.command != NULL;
   for (size_t i = 0; i < count; i++)
     if (!groups_list_cores(grouping->groups, paths[i]))
       return error_no_memory(error);
   run_workers(grouping);
+  const struct shstk_error *failure = &grouping->launch_failure;
+  if (failure->code)
+    return error_set(error, (enum error_kind)failure->code, "%s", failure->message);
   return (!grouping->out_of_memory && sort_out(grouping->groups)) || error_no_memory(error);
 }
 
@@ -179,6 +210,7 @@ void shstk_groups_close(struct shstk_groups *groups) {
   free(groups->items);
   free(groups->cores);
   free(groups->failures);
+  free(groups->uncrashed);
   pool_free(&groups->strings);
   free(groups);
 }
@@ -200,4 +232,12 @@ const char *shstk_groups_failure(const struct shstk_groups *groups, size_t index
     return NULL;
   *error = groups->failures[index].failure;
   return groups->failures[index].path;
+}
+
+const char *shstk_groups_uncrashed(const struct shstk_groups *groups, size_t index,
+                                   struct shstk_ending *ending) {
+  if (index >= groups->uncrashed_count)
+    return NULL;
+  sized_give(ending, &groups->uncrashed[index].ending, sizeof *ending);
+  return groups->uncrashed[index].path;
 }

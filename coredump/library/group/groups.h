@@ -5,10 +5,11 @@
 #include "common/pool.h"
 #include "coredump/include/shstk/group.h"
 
-// Once all are read, each has either a failure or a group.
+// Once all are read, each has a failure, or is an input that did not crash, or has a group.
 struct listed_core {
   const char *path, *failure;
   size_t group; // an index that holds until the groups are sorted
+  struct shstk_ending ending; // zeroed unless it is an input that did not crash
 };
 
 struct group {
@@ -24,11 +25,12 @@ struct group {
 };
 
 struct shstk_groups {
-  struct listed_core *cores, *failures;
-  size_t core_count, failure_count;
+  struct listed_core *cores, *failures, *uncrashed;
+  size_t core_count, failure_count, uncrashed_count;
   struct group *items;
   size_t count;
   bool is_json;
+  bool has_inputs; // in place of cores
   struct pool strings;
 };
 

@@ -15,12 +15,13 @@ from .errors import (
     AbsentError,
     CorruptError,
     Error,
+    NoCrashError,
     SystemCallError,
     TruncatedError,
     UnsupportedError,
     UsageError,
 )
-from .reader import Reader, Remedies, group_cores, open_core, open_process, open_stream
+from .reader import Reader, Remedies, group_cores, group_inputs, open_core, open_process, open_stream, run
 from .snapshot import Hint, Repair, Snapshot
 from .target import Crash, Target
 
@@ -30,6 +31,7 @@ __all__ = [
     "Crash",
     "Error",
     "Hint",
+    "NoCrashError",
     "Reader",
     "Remedies",
     "Repair",
@@ -41,9 +43,11 @@ __all__ = [
     "UsageError",
     "escape",
     "group_cores",
+    "group_inputs",
     "is_system_code",
     "open_core",
     "open_process",
     "open_stream",
     "register_names",
+    "run",
 ]

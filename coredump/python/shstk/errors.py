@@ -18,6 +18,15 @@ class AbsentError(Error):
     """What was asked for is not there: a file, a process, a thread."""
 
 
+class NoCrashError(AbsentError):
+    """A program that was run did not crash."""
+
+    ending: str
+    """One of "exited", "killed" and "timed-out"."""
+    status: int | None
+    """The exit status, or the signal."""
+
+
 class UnsupportedError(Error):
     """The input is well formed, but of another kind or past a limit."""
 

@@ -18,6 +18,13 @@ if TYPE_CHECKING:
     from . import summaries
 
 
+_ENDINGS = {
+    _binding.ENDING_EXITED: "exited",
+    _binding.ENDING_KILLED: "killed",
+    _binding.ENDING_TIMED_OUT: "timed-out",
+}
+
+
 class HasDescriptor(Protocol):
     def fileno(self) -> int: ...
 
@@ -90,11 +97,11 @@ class Reader:
         problem.warnings = tuple(map(escape, listed(library().shstk_reader_warning, self._handle)))
         return problem
 
-    def _open(self, callbacks: Callbacks, kind: str, source: object, options: object) -> Snapshot:
+    def _open(self, callbacks: Callbacks, kind: str, *arguments: object) -> Snapshot:
         callbacks.of_reader, error = self._callbacks, _binding.Error()
         with self._using() as engine:
             open_it = getattr(engine, f"shstk_snapshot_open_{kind}")
-            handle = open_it(self._handle, source, options, error)
+            handle = open_it(self._handle, *arguments, error)
             snapshot = Snapshot(handle, self._turns, callbacks) if handle else None
             callbacks.check()
             if snapshot is None:
@@ -166,6 +173,38 @@ class Reader:
         options = _options(callbacks, executable, thread, compare, explain, defer, find_file)
         return self._open(callbacks, "target", describe(target, callbacks), options)
 
+    def run(
+        self,
+        arguments: Sequence[AnyPath],
+        *,
+        input: AnyPath | None = None,
+        timeout: float | None = None,
+        watch: bool = False,
+        isolate: bool = False,
+        executable: AnyPath | None = None,
+        compare: bool = False,
+        explain: bool = False,
+    ) -> Snapshot:
+        """Run a program to its crash, as `shstk-bt --run` does, or else raise `NoCrashError`.
+
+        `input` is a file that replaces each @@ in the arguments, or else is standard input.
+        `watch` runs a smash again to observe the write. `isolate` gives the program no terminal and
+        no random addresses, and discards its output. `timeout` is in seconds.
+        """
+        callbacks, ending = Callbacks(), sized(_binding.Ending)
+        command = _command(arguments, timeout, watch)
+        command.input, command.isolate = c_string(input) or None, isolate
+        options = _options(callbacks, executable, None, compare, explain)
+        try:
+            return self._open(callbacks, "run", command, options, ending)
+        except errors.AbsentError as error:
+            if ending.kind not in _ENDINGS:
+                raise
+            problem = errors.NoCrashError(*error.args)
+            problem.ending = _ENDINGS[ending.kind]
+            problem.status = None if ending.kind == _binding.ENDING_TIMED_OUT else ending.status
+            raise problem from None
+
     def profile(
         self,
         pid: int,
@@ -226,6 +265,18 @@ def _reader_options(
         debug_dirs=c_strings(debug_dirs, "debug_dirs"),
         debug_dir_count=len(debug_dirs),
         **{f"{name}_remedy": text.encode() for name, text in remedies._asdict().items()},
+    )
+
+
+def _command(arguments: Sequence[AnyPath], timeout: float | None, watch: bool) -> _binding.Command:
+    if timeout is not None and not 0.001 <= timeout <= 1e9:
+        raise ValueError(f"timeout is out of range: {timeout}")
+    return sized(
+        _binding.Command,
+        arguments=c_strings(arguments, "arguments"),
+        argument_count=len(arguments),
+        milliseconds=round((timeout or 0) * 1000),
+        watch=watch,
     )
 
 
@@ -310,6 +361,20 @@ def open_process(
         )
 
 
+def run(
+    arguments: Sequence[AnyPath],
+    *,
+    debug_dirs: Sequence[AnyPath] = (),
+    input: AnyPath | None = None,
+    timeout: float | None = None,
+    watch: bool = False,
+    isolate: bool = False,
+) -> Snapshot:
+    """`Reader.run`, with a reader of its own."""
+    with Reader(debug_dirs=debug_dirs) as reader:
+        return reader.run(arguments, input=input, timeout=timeout, watch=watch, isolate=isolate)
+
+
 def group_cores(
     paths: Sequence[AnyPath],
     sysroot: AnyPath | None = None,
@@ -321,16 +386,40 @@ def group_cores(
     jobs: int = 0,
 ) -> summaries.Groups:
     """Count cores, and the files in folders, by signature, as `shstk-bt --group` does."""
-    from . import summaries
-
-    report = sized(_binding.ReportOptions, json=True, limit=c_integer(limit, "limit"))
     options = sized(
         _binding.GroupOptions,
         reader=ctypes.pointer(_reader_options(sysroot, debug_dirs, Remedies())),
         snapshot=ctypes.pointer(_options(Callbacks(), executable, None, compare)),
-        report=ctypes.pointer(report),
-        jobs=c_integer(jobs, "jobs"),
     )
+    return _group(paths, options, limit, jobs)
+
+
+def group_inputs(
+    paths: Sequence[AnyPath],
+    arguments: Sequence[AnyPath],
+    *,
+    debug_dirs: Sequence[AnyPath] = (),
+    timeout: float | None = 10,
+    watch: bool = False,
+    limit: int = 0,
+    jobs: int = 0,
+) -> summaries.Groups:
+    """Run a program on files, and those in folders, as `shstk-bt --group --inputs` does."""
+    options = sized(
+        _binding.GroupOptions,
+        reader=ctypes.pointer(_reader_options(None, debug_dirs, Remedies())),
+        command=ctypes.pointer(_command(arguments, timeout, watch)),
+    )
+    return _group(paths, options, limit, jobs)
+
+
+def _group(
+    paths: Sequence[AnyPath], options: _binding.GroupOptions, limit: int, jobs: int
+) -> summaries.Groups:
+    from . import summaries
+
+    report = sized(_binding.ReportOptions, json=True, limit=c_integer(limit, "limit"))
+    options.report, options.jobs = ctypes.pointer(report), c_integer(jobs, "jobs")
     engine, error = library(), _binding.Error()
     handle = engine.shstk_groups_open(c_strings(paths, "paths"), len(paths), options, error)
     if not handle:

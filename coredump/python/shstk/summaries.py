@@ -25,11 +25,21 @@ class Failure:
 
 
 @dataclass(frozen=True, slots=True)
+class Uncrashed:
+    input: str
+    ending: str
+    """One of "exited", "killed" and "timed-out"."""
+    status: int | None
+    """The exit status, or the signal."""
+
+
+@dataclass(frozen=True, slots=True)
 class Groups:
     schema: int
     groups: tuple[Group, ...]
     """The largest comes first."""
     failures: tuple[Failure, ...]
+    uncrashed: tuple[Uncrashed, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
