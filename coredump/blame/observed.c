@@ -147,11 +147,13 @@ static void unwind_to_slot(struct engine *engine, struct trace *chain, const str
 }
 
 // The name that the program called is better than that of the variant that ran, which may have none.
-static void name_callee(struct writer *writer) {
+static void name_callee(struct engine *engine, struct writer *writer) {
   struct site *call = writer->count ? writer->calls->site : NULL;
-  struct site *callee = call && !call->exact ? site_callee(call) : NULL;
-  if (callee && site_function(callee))
-    writer_set_callee(writer, site_function(callee));
+  if (!call || call->exact || !site_callee(call))
+    return;
+  const char *name = site_function(sites_get(&engine->sites, call->callee, true));
+  if (name)
+    writer_set_callee(writer, name);
 }
 
 bool observed_blame(struct engine *engine, struct trace *trace, const struct watch *watch) {
@@ -174,7 +176,7 @@ bool observed_blame(struct engine *engine, struct trace *trace, const struct wat
   writer_add_site(engine, &writer, sites_get(&engine->sites, pc, true));
   for (size_t i = 1; i < chain.frames.count; i++)
     writer_add_site(engine, &writer, chain.frames.items[i].site);
-  name_callee(&writer);
+  name_callee(engine, &writer);
   trace_free(&chain);
   engine_turn_to(engine, trace);
   if (!writer.count)

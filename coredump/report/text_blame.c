@@ -65,4 +65,6 @@ void print_blame(const struct printer *printer, const struct trace *trace) {
     print_suspects(printer, trace);
   for (size_t i = 0; i < MIN(trace->writer_count, MOST_LISTED); i++)
     print_writer(printer, i ? "Or by: " : "Written by: ", &trace->writers[i]);
+  if (trace->writer_count && trace->writers->observed)
+    fputs("That write is certain: it was observed as the program ran.\n", printer->out);
 }
