@@ -10,7 +10,7 @@
 
 enum {
   WORD_BYTES = 8,
-  FRAME_ALIGNMENT = 16, // of the stack pointer at a call
+  FRAME_ALIGNMENT = 16,   // of the stack pointer at a call
   ARGUMENT_REGISTERS = 6, // as many as every architecture has
   SMALLEST_PAGE = 4 << 10,
   LARGEST_PAGE = 64 << 10,

@@ -83,8 +83,9 @@ static bool stores_into(const struct instruction_facts *instruction, uint64_t ad
   return false;
 }
 
-// Where the trap comes after the store, that is the instruction before, which only decoding from the
-// function's start can find. But an instruction that repeats is trapped between two of its rounds.
+// Where the trap comes after the store, that is the instruction before, which only decoding from
+// the function's start can find. But an instruction that repeats is trapped between two of its
+// rounds.
 static uint64_t find_store(struct engine *engine, const struct registers *registers,
                            uint64_t address) {
   uint64_t pc = registers->value[REGISTER_PC];
@@ -146,7 +147,8 @@ static void unwind_to_slot(struct engine *engine, struct trace *chain, const str
   set_memory(engine->target, past.present);
 }
 
-// The name that the program called is better than that of the variant that ran, which may have none.
+// The name that the program called is better than that of the variant that ran, which may have
+// none.
 static void name_callee(struct engine *engine, struct writer *writer) {
   struct site *call = writer->count ? writer->calls->site : NULL;
   if (!call || call->exact || !site_callee(call))
@@ -168,10 +170,10 @@ bool observed_blame(struct engine *engine, struct trace *trace, const struct wat
   engine_use_budget(engine, &chain.budget);
   unwind_to_slot(engine, &chain, change, word->address);
   const struct registers *registers = &change->thread.registers;
-  uint64_t pc = change->author == CHANGE_BY_STORE
-                    ? find_store(engine, registers, word->address)
-                    : registers->value[REGISTER_PC] -
-                          engine->target->arch->system_call.instruction_bytes;
+  uint64_t pc =
+      change->author == CHANGE_BY_STORE
+          ? find_store(engine, registers, word->address)
+          : registers->value[REGISTER_PC] - engine->target->arch->system_call.instruction_bytes;
   struct writer writer = {.observed = true};
   writer_add_site(engine, &writer, sites_get(&engine->sites, pc, true));
   for (size_t i = 1; i < chain.frames.count; i++)

@@ -44,14 +44,15 @@ static enum exit_status report(const struct shstk_groups *groups,
 
 enum exit_status group_cores(const struct options *options) {
   // JSON holds the failures itself, and must stay JSON where both streams go to one file.
-  struct progress progress = {options->report.json && diagnostics_join_output(), options->inputs ? "Running the inputs" : "Reading the cores"};
+  struct progress progress = {options->report.json && diagnostics_join_output(),
+                              options->inputs ? "Running the inputs" : "Reading the cores"};
   struct shstk_group_options given = {.size = sizeof given,
                                       .reader = &options->reader,
                                       .snapshot = &options->snapshot,
                                       .report = &options->report,
                                       .jobs = options->jobs,
                                       .command = options->inputs ? &options->command : NULL,
-.context = &progress,
+                                      .context = &progress,
                                       .on_core = on_core};
   struct shstk_error error;
   struct shstk_groups *groups =
@@ -61,7 +62,8 @@ enum exit_status group_cores(const struct options *options) {
     complain("%s: %s", *options->command.arguments, error.message);
   else if (!groups)
     complain("%s", error.message);
-  enum exit_status status = groups ? report(groups, &options->report, options->inputs != NULL) : EXIT_NO_TRACE;
+  enum exit_status status =
+      groups ? report(groups, &options->report, options->inputs != NULL) : EXIT_NO_TRACE;
   shstk_groups_close(groups);
   return status;
 }

@@ -32,11 +32,11 @@ static void on_key(int number, siginfo_t *info, void *context) {
 void job_on_state(void *unused, enum shstk_run_state state) {
   (void)unused;
   struct sigaction wanted = {.sa_sigaction = on_key, .sa_flags = SA_SIGINFO | SA_RESTART}, old;
-  if (state == SHSTK_RUN_OVER)
-    wanted = (struct sigaction){.sa_handler = SIG_DFL};
+  struct sigaction usual = {.sa_handler = SIG_DFL};
+  // The SIGQUIT that made the program crash may have yet to arrive here, so that stays caught.
   for (size_t i = 0; i < ARRAY_LENGTH(keys); i++)
     if (sigaction(keys[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
-      sigaction(keys[i], &wanted, NULL);
+      sigaction(keys[i], state == SHSTK_RUN_OVER && keys[i] != SIGQUIT ? &usual : &wanted, NULL);
   program_is_suspended = state == SHSTK_RUN_SUSPENDED;
   suspend_if_due();
 }

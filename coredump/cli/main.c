@@ -35,7 +35,8 @@ static bool prepare(struct options *options) {
     complain("--user %s: %s", options->user, error.message);
     return false;
   }
-  return check_path("--inputs", options->inputs, S_IFDIR) && check_path("--sysroot", options->reader.sysroot, S_IFDIR) &&
+  return check_path("--inputs", options->inputs, S_IFDIR) &&
+         check_path("--sysroot", options->reader.sysroot, S_IFDIR) &&
          check_path("-e", options->snapshot.executable, S_IFREG);
 }
 

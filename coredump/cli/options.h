@@ -22,7 +22,7 @@ struct options {
   size_t operand_count;
   const char *inputs;
   struct shstk_command command; // it has no arguments without --run
-  size_t jobs; // or 0
+  size_t jobs;                  // or 0
   const char *repair, *output, *user;
   const char *color;       // a word that color_parse_option takes
   const char **debug_dirs; // the reader's, to be freed

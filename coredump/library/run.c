@@ -1,10 +1,10 @@
 // The snapshot of a program that is run to its crash, and run again to watch a smash.
+#include "coredump/target/run/run.h"
 #include "common/array.h"
 #include "coredump/blame/observed.h"
 #include "coredump/library/reader.h"
 #include "coredump/library/snapshot.h"
 #include "coredump/target/run/replay.h"
-#include "coredump/target/run/run.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -71,7 +71,8 @@ static bool prepare(struct runs *runs, struct error *error) {
   runs->options.size = sizeof runs->options;
   runs->options.defer = false;
   runs->run = (struct run_options){
-      .launch = {.arguments = pool_zeroed(&runs->strings, command->argument_count + 1, sizeof(char *)),
+      .launch = {.arguments =
+                     pool_zeroed(&runs->strings, command->argument_count + 1, sizeof(char *)),
                  .environment = launch_make_environment(&runs->strings, command->isolate),
                  .output = command->output ?: -1,
                  .is_isolated = command->isolate,
@@ -130,8 +131,8 @@ static bool run_watched(struct runs *runs, const char *signature, struct error *
   bool crashed = run_once(runs, &error);
   runs->run.watch = NULL;
   watch_close(&watch);
-  bool is_same = crashed && runs->has_plan &&
-                 strcmp(runs->snapshot->signature ?: "", signature ?: "") == 0;
+  bool is_same =
+      crashed && runs->has_plan && strcmp(runs->snapshot->signature ?: "", signature ?: "") == 0;
   runs->saw_write &= is_same;
   if (!is_same)
     return error_set(why, ERROR_ABSENT, "when the program was run again, %s; %s",

@@ -34,7 +34,9 @@ SMASHES = ["store", "twice", "lent", "worker", "busy", *LINES]
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("endings")
-    return lambda build: folder / build if (folder / build).exists() else BUILDS[build](folder / build)
+    return lambda build: (
+        folder / build if (folder / build).exists() else BUILDS[build](folder / build)
+    )
 
 
 @pytest.fixture
@@ -55,7 +57,12 @@ def essence(report):
     frames = [(each["function"], each["line"], each["source"]) for each in thread["frames"]]
     check, cause = thread["check"], report.get("cause") or thread.get("cause") or {}
     return (
-        (report["signal"]["name"], report["signal"]["code"], report["signature"], cause.get("kind")),
+        (
+            report["signal"]["name"],
+            report["signal"]["code"],
+            report["signature"],
+            cause.get("kind"),
+        ),
         (frames, thread["complete"], (thread["shadow_stack"] or {}).get("kind")),
         (check["verdict"], (check["suspect"] or {}).get("variable"), len(report["threads"])),
     )
@@ -77,7 +84,9 @@ def compare_with_cores(shell, folder, scenes, launcher="", **options):
     reports = {}
     for scene in scenes:
         reports[scene] = json.loads((folder / f"{scene}.run").read_text())
-        assert essence(reports[scene]) == essence(json.loads((folder / f"{scene}.dumped").read_text()))
+        assert essence(reports[scene]) == essence(
+            json.loads((folder / f"{scene}.dumped").read_text())
+        )
         assert len(set((folder / f"{scene}.status").read_text().split())) == 1
     return reports
 
@@ -227,7 +236,7 @@ def test_an_endless_pipe_is_replayed_and_the_output_shown_once(shell):
 
 def test_why_a_write_was_not_observed(shell):
     assert "nothing to watch" in shell("$bt --watch --run $program fault").stderr
-    result = shell("$bt --watch --run sh -c \"mkdir once && exec $program store\"")
+    result = shell('$bt --watch --run sh -c "mkdir once && exec $program store"')
     assert "not observed: when the program was run again, it did not crash" in result.stderr
     assert "Signature: stack-smash" in result.stdout
 

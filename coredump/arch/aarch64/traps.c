@@ -31,7 +31,8 @@ static bool set_regset(int32_t tid, uintptr_t type, uint32_t control, const uint
     regset.pairs[i].address = addresses[i];
     regset.pairs[i].control = control | (addresses[i] ? ENABLED : 0);
   }
-  struct iovec vector = {&regset, offsetof(struct debug_regset, pairs) + count * sizeof *regset.pairs};
+  struct iovec vector = {&regset,
+                         offsetof(struct debug_regset, pairs) + count * sizeof *regset.pairs};
   return ptrace(PTRACE_SETREGSET, tid, type, &vector) == 0;
 }
 

@@ -63,7 +63,8 @@ static bool add_to_group(struct grouping *grouping, struct listed_core *core,
 
 static struct shstk_snapshot *open_snapshot(const struct grouping *grouping,
                                             struct shstk_reader *reader, const char *path,
-                                            struct shstk_ending *ending, struct shstk_error *error) {
+                                            struct shstk_ending *ending,
+                                            struct shstk_error *error) {
   if (!grouping->groups->has_inputs)
     return shstk_snapshot_open_core(reader, path, &grouping->snapshot, error);
   struct shstk_command command = grouping->command;

@@ -8,7 +8,7 @@
 // Once all are read, each has a failure, or is an input that did not crash, or has a group.
 struct listed_core {
   const char *path, *failure;
-  size_t group; // an index that holds until the groups are sorted
+  size_t group;               // an index that holds until the groups are sorted
   struct shstk_ending ending; // zeroed unless it is an input that did not crash
 };
 

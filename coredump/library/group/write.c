@@ -60,7 +60,8 @@ static void write_json(FILE *out, const struct shstk_groups *groups) {
 }
 
 // One line, which counts the inputs that ended in this way and names the first few.
-static void write_ending(FILE *out, const struct shstk_groups *groups, enum shstk_ending_kind kind) {
+static void write_ending(FILE *out, const struct shstk_groups *groups,
+                         enum shstk_ending_kind kind) {
   size_t count = 0, named = 0;
   ARRAY_FOR_EACH (input, groups->uncrashed, groups->uncrashed_count)
     count += input->ending.kind == kind;

@@ -21,7 +21,16 @@ from .errors import (
     UnsupportedError,
     UsageError,
 )
-from .reader import Reader, Remedies, group_cores, group_inputs, open_core, open_process, open_stream, run
+from .reader import (
+    Reader,
+    Remedies,
+    group_cores,
+    group_inputs,
+    open_core,
+    open_process,
+    open_stream,
+    run,
+)
 from .snapshot import Hint, Repair, Snapshot
 from .target import Crash, Target
 

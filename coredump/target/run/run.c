@@ -75,14 +75,15 @@ static struct task *add_task(struct run *run, pid_t tid) {
   struct task *task = ARRAY_APPEND(run->tasks, run->task_count);
   if (!task)
     return NULL;
-  *task = (struct task){.tid = tid, .process = proc_read_status(tid, &status) ? status.process : tid};
+  *task =
+      (struct task){.tid = tid, .process = proc_read_status(tid, &status) ? status.process : tid};
   if (run->options->watch)
     watch_start_thread(run->options->watch, &task->watch, task->process, tid);
   return task;
 }
 
-// Given a process's ID, this forgets all its threads: its end is reported last, and an exec ends the
-// others without a report.
+// Given a process's ID, this forgets all its threads: its end is reported last, and an exec ends
+// the others without a report.
 static void forget(struct run *run, pid_t tid) {
   size_t kept = 0;
   ARRAY_FOR_EACH (task, run->tasks, run->task_count)
@@ -204,8 +205,8 @@ static void follow(struct run *run) {
     *run->ending = (struct shstk_ending){.kind = SHSTK_ENDING_TIMED_OUT};
   } else if (run->crashed.pid) {
     hold_others(run);
-    *run->ending = (struct shstk_ending){.kind = SHSTK_ENDING_CRASHED,
-                                         .status = run->crashed.signal.si_signo};
+    *run->ending =
+        (struct shstk_ending){.kind = SHSTK_ENDING_CRASHED, .status = run->crashed.signal.si_signo};
     run->options->on_crash(run->options->crash_context, &run->crashed, run->crashed.tid);
   } else if (run->first_is_gone) {
     run->ending->killed_others = run->task_count != 0;

@@ -1,5 +1,5 @@
-// A program that we start, as a target: it runs, with all that it starts, until one of them is about
-// to dump core.
+// A program that we start, as a target: it runs, with all that it starts, until one of them is
+// about to dump core.
 #ifndef COREDUMP_TARGET_RUN_RUN_H
 #define COREDUMP_TARGET_RUN_RUN_H
 

@@ -67,7 +67,8 @@ const struct change *watched_word_change(const struct watched_word *word, size_t
 // A stack may have yet to grow that far, and then starts out as zeros.
 static uint64_t read_value(const struct watched_word *word) {
   uint64_t value;
-  return pread(word->memory, &value, sizeof value, (off_t)word->address) == sizeof value ? value : 0;
+  return pread(word->memory, &value, sizeof value, (off_t)word->address) == sizeof value ? value
+                                                                                         : 0;
 }
 
 static struct watched_word *open_word(struct watch *watch, pid_t process, pid_t tid,
@@ -144,7 +145,8 @@ static void compare(const struct watch *watch, struct watched_word *word, enum c
     change = &word->changes[word->change_count++ % KEPT_CHANGES];
     change->before = word->value;
     word->value = value;
-  } else if (!author || !word->change_count || change->author || change->thread.tid == thread->tid) {
+  } else if (!author || !word->change_count || change->author ||
+             change->thread.tid == thread->tid) {
     return;
   }
   change->author = author;
@@ -200,7 +202,8 @@ static bool on_trap(struct watch *watch, struct thread_watch *own, const siginfo
     own->hits = 0;
     return false;
   }
-  own->trapped_word = watch->arch->trapped_word(own->at_trap.tid, &own->traps, (uintptr_t)info->si_addr);
+  own->trapped_word =
+      watch->arch->trapped_word(own->at_trap.tid, &own->traps, (uintptr_t)info->si_addr);
   own->hits = MIN(own->hits + 1, 2 * KEPT_CHANGES);
   own->is_stepping = watch->arch->traps_before_store;
   return !own->is_stepping;
@@ -220,7 +223,8 @@ bool watch_on_stop(struct watch *watch, struct thread_watch *own, pid_t tid, int
   bool has_stored = has_stepped || (info.si_code == TRAP_HWBKPT && on_trap(watch, own, &info));
   for (size_t i = 0; i < TRAP_WORDS; i++)
     if (own->words[i])
-      compare(watch, own->words[i], has_stored && i == own->trapped_word ? CHANGE_BY_STORE : CHANGE_UNEXPLAINED,
+      compare(watch, own->words[i],
+              has_stored && i == own->trapped_word ? CHANGE_BY_STORE : CHANGE_UNEXPLAINED,
               &own->at_trap);
   set_traps(watch, own, tid);
   return has_stepped || info.si_code == TRAP_HWBKPT;
