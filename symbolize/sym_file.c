@@ -1,6 +1,7 @@
 #include "symbolize/sym_file.h"
 
 #include "symbolize/arch/machines.h"
+#include "symbolize/elf/plt.h"
 
 #include <stdlib.h>
 
@@ -81,6 +82,10 @@ bool sym_file_symbol_at(struct sym_file *file, uint64_t address, struct sym_symb
   if (found)
     *symbol = found->entry;
   return found != NULL;
+}
+
+const char *sym_file_import_at(const struct sym_file *file, uint64_t address) {
+  return plt_slot_symbol(file->program.binary, address);
 }
 
 bool sym_file_address(const struct sym_file *file, uint64_t file_offset, uint64_t *address) {

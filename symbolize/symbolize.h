@@ -120,6 +120,9 @@ struct sym_tail_calls {
 // Those of the function that covers the address. False unless its DWARF claims to list them all.
 bool sym_file_tail_calls(struct sym_file *file, uint64_t address, struct sym_tail_calls *calls);
 
+// The symbol whose address the loader puts in the word at this address; or NULL.
+const char *sym_file_import_at(const struct sym_file *file, uint64_t address);
+
 // The code symbol that covers this address. Never one that ends before it.
 bool sym_file_symbol_at(struct sym_file *file, uint64_t address, struct sym_symbol *symbol);
 

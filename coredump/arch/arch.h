@@ -12,6 +12,7 @@ enum {
   WORD_BYTES = 8,
   FRAME_ALIGNMENT = 16,   // of the stack pointer at a call
   ARGUMENT_REGISTERS = 6, // as many as every architecture has
+  MAX_ARGUMENT_REGISTERS = 8,
   SMALLEST_PAGE = 4 << 10,
   LARGEST_PAGE = 64 << 10,
   TRAP_WORDS = 2, // as many as every processor can watch
@@ -102,7 +103,8 @@ struct arch {
   bool saves_below_locals; // a function may, so that its overflow reaches its caller's slots first
   bool rules_may_be_stale; // compilers may leave prologues and epilogues out of the CFI
   uint64_t thread_exit_code; // the 8 bytes with which musl's clone makes that system call, or 0
-  uint8_t argument_registers[ARGUMENT_REGISTERS], result_register; // for pointers and integers
+  // For pointers and integers.
+  uint8_t argument_registers[MAX_ARGUMENT_REGISTERS], argument_count, result_register;
   const struct instruction_set *instructions;
 
   // Memory.

@@ -5,7 +5,7 @@
 
 #include "common/range.h"
 #include "common/span.h"
-#include "coredump/arch/flow/effect.h"
+#include "coredump/arch/flow/data.h"
 
 enum {
   KEPT_REGISTERS = 14, // room for those that survive a call, on any architecture
@@ -158,6 +158,8 @@ struct instruction_set {
 
   // Always moves on by a byte or more, even over bytes that are no instruction.
   void (*describe)(const uint8_t *bytes, size_t size, uint64_t address, struct effect *effect);
+  void (*describe_data)(const uint8_t *bytes, size_t size, uint64_t address,
+                        struct data_effect *effect);
 
   // Adds to facts that are blank but for their range. `address` lies in the function.
   void (*scan_function)(const struct function_code *function, uint64_t address,

@@ -183,6 +183,13 @@ enum evidence evidence_weigh(const struct damaged_frame *damaged, const struct s
   return trail == ANSWER_YES ? EVIDENCE_TRAIL : EVIDENCE_NONE;
 }
 
+// Where the true value of the highest slot is not known, neither is how many of its bytes differ.
+uint64_t evidence_proven_end(const struct damaged_frame *damaged) {
+  const struct slot *highest = damaged->damage.highest;
+  bool is_all_new = highest->found >> 56; // as no address is
+  return highest->expected || is_all_new ? slot_changed_end(highest) : highest->address + 1;
+}
+
 bool evidence_end_is_alike(const struct damaged_frame *damaged, struct range buffer) {
   uint64_t end = slot_changed_end(damaged->damage.lowest);
   uint64_t beyond = MIN(end - buffer.end, TAIL_BYTES);

@@ -51,6 +51,9 @@ enum answer evidence_of_trail(const struct damaged_frame *damaged);
 enum evidence evidence_weigh(const struct damaged_frame *damaged, const struct sym_local *local,
                              enum answer trail);
 
+// One past the last byte that the overflow is known to have changed.
+uint64_t evidence_proven_end(const struct damaged_frame *damaged);
+
 // Whether the end of a buffer looks like the bytes that follow it, or like those at the damage.
 bool evidence_end_is_alike(const struct damaged_frame *damaged, struct range buffer);
 

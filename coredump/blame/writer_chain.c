@@ -1,30 +1,14 @@
 #include "coredump/blame/writer_chain.h"
 
 #include "common/array.h"
+#include "coredump/blame/plain_name.h"
 #include "symbolize/system_code.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-// The C library's names for a function are that of the source with a prefix, and perhaps a suffix
-// for the checking version or the processor's variant.
 void writer_set_callee(struct writer *writer, const char *symbol) {
-  static const char *const prefixes[] = {"__GI_",    "__isoc23_", "__isoc99_", "__libc_",
-                                         "_IO_new_", "_IO_",      "___",       "__"};
-  static const char *const suffixes[] = {"_chk",  "_sse",     "_ssse", "_avx", "_evex",
-                                         "_erms", "_generic", "_simd", "_sve", "_mops"};
-  const char *name = symbol;
-  for (size_t i = 0; i < ARRAY_LENGTH(prefixes) && !strstr(symbol, "::"); i++)
-    if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
-      name += strlen(prefixes[i]);
-  snprintf(writer->callee, sizeof writer->callee, "%s", name);
-  writer->callee[strcspn(writer->callee, "@")] = '\0';
-  for (size_t i = 0; i < ARRAY_LENGTH(suffixes) && name != symbol; i++) {
-    char *found = strstr(writer->callee, suffixes[i]);
-    if (found)
-      *found = '\0';
-  }
+  snprintf(writer->callee, sizeof writer->callee, "%s", plain_name(symbol).text);
 }
 
 void writer_add_site(struct engine *engine, struct writer *writer, struct site *site) {

@@ -2,6 +2,7 @@
 
 #include "common/array.h"
 #include "coredump/blame/damage.h"
+#include "coredump/blame/refused_write.h"
 #include "coredump/check/check.h"
 #include "coredump/check/compare.h"
 #include "coredump/source/combine.h"
@@ -228,6 +229,8 @@ static void judge(struct analysis *analysis, struct trace *trace) {
   refusal_name_returning_functions(trace);
   if (trace->verdict == SHSTK_VERDICT_DAMAGED)
     damage_assess(engine, trace);
+  else
+    refused_write_blame(engine, trace);
   if (has_truth && trace->frames.count && analysis->options.compare)
     compare_walks(engine, trace);
   if (trace->budget.exhausted)

@@ -22,8 +22,11 @@ static void print_suspect(const struct printer *printer, const char *lead,
     fputs(", declared at ", printer->out);
     print_line_reference(printer, local->file, local->line);
   }
-  fprintf(printer->out, "; overrun by at least %" PRIu64 " byte%s.\n", suspect->overrun,
-          suspect->overrun == 1 ? "" : "s");
+  if (suspect->overrun)
+    fprintf(printer->out, "; overrun by at least %" PRIu64 " byte%s.\n", suspect->overrun,
+            suspect->overrun == 1 ? "" : "s");
+  else
+    fputs("; _FORTIFY_SOURCE stopped the overrun.\n", printer->out);
 }
 
 static void print_suspects(const struct printer *printer, const struct trace *trace) {

@@ -74,6 +74,26 @@ static const char *symbol_name(const struct binary *binary, size_t table_index, 
   return elf_strptr(binary->elf, header.sh_link, symbol.st_name);
 }
 
+static bool has_dynamic_relocations(const struct binary_section *section) {
+  const GElf_Shdr *header = &section->header;
+  return (header->sh_flags & SHF_ALLOC) &&
+         (header->sh_type == SHT_RELA || header->sh_type == SHT_REL);
+}
+
+const char *plt_slot_symbol(const struct binary *binary, uint64_t slot) {
+  const struct machine_table *machine = machine_for(binary->header.e_machine);
+  for (struct binary_section section = {0}; binary_next_section(binary, &section);) {
+    Elf_Data *data = has_dynamic_relocations(&section) ? elf_getdata(section.handle, NULL) : NULL;
+    GElf_Rela relocation;
+    for (int i = 0; data && read_relocation(data, i, &relocation); i++) {
+      uint64_t type = GELF_R_TYPE(relocation.r_info);
+      if (relocation.r_offset == slot && (type == machine->jump_slot || type == machine->glob_dat))
+        return symbol_name(binary, section.header.sh_link, GELF_R_SYM(relocation.r_info));
+    }
+  }
+  return NULL;
+}
+
 static void find_targets(struct plt_reader *reader, const struct binary_section *relocations) {
   const struct machine_table *machine = reader->machine;
   Elf_Data *data = elf_getdata(relocations->handle, NULL);
@@ -102,12 +122,9 @@ size_t plt_read_stubs(const struct binary *binary, struct plt_stub **stubs) {
       find_stubs(&reader, &section, got);
   range_map_sort(&reader.slots);
 
-  for (struct binary_section section = {0}; binary_next_section(binary, &section);) {
-    const GElf_Shdr *header = &section.header;
-    if (reader.count && (header->sh_flags & SHF_ALLOC) &&
-        (header->sh_type == SHT_RELA || header->sh_type == SHT_REL))
+  for (struct binary_section section = {0}; binary_next_section(binary, &section);)
+    if (reader.count && has_dynamic_relocations(&section))
       find_targets(&reader, &section);
-  }
   range_map_free(&reader.slots);
 
   size_t known = 0;

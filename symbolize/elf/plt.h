@@ -17,4 +17,7 @@ void plt_index_sections(const struct binary *binary, struct range_map *map);
 // Returns how many, in a new array. Those whose target is unknown are left out.
 size_t plt_read_stubs(const struct binary *binary, struct plt_stub **stubs);
 
+// The symbol whose address the loader puts in this slot of the GOT; or NULL.
+const char *plt_slot_symbol(const struct binary *binary, uint64_t slot);
+
 #endif

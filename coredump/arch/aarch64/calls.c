@@ -102,6 +102,7 @@ static bool follows_system_call(const struct code_reader *reader, uint64_t addre
 const struct instruction_set a64_instructions = {
     .longest_call = A64_BYTES,
     .describe = a64_describe,
+    .describe_data = a64_describe_data,
     .scan_function = a64_scan_function,
     .find_references = a64_find_references,
     .guess_callee = a64_guess_callee,

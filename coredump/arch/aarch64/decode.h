@@ -132,6 +132,8 @@ bool a64_slot_nop_follows(const struct function_code *function, uint64_t address
 
 // Members of a64_instructions that have files of their own.
 void a64_describe(const uint8_t *bytes, size_t size, uint64_t address, struct effect *effect);
+void a64_describe_data(const uint8_t *bytes, size_t size, uint64_t address,
+                       struct data_effect *out);
 void a64_scan_function(const struct function_code *function, uint64_t address,
                        struct code_facts *facts);
 void a64_find_references(struct span code, uint64_t address, bool is_fixed,

@@ -166,7 +166,8 @@ const struct arch arch_aarch64 = {
     .rules_may_be_stale = true,
     .thread_exit_code = 0xd4000001d2800ba8, // mov x8, #SYS_exit; svc #0
     .argument_registers = {AARCH64_X(0), AARCH64_X(1), AARCH64_X(2), AARCH64_X(3), AARCH64_X(4),
-                           AARCH64_X(5)},
+                           AARCH64_X(5), AARCH64_X(6), AARCH64_X(7)},
+    .argument_count = 8,
     .result_register = AARCH64_X0,
     .instructions = &a64_instructions,
 

@@ -95,6 +95,7 @@ static enum answer follows_call(const struct code_reader *reader, uint64_t addre
 const struct instruction_set x86_instructions = {
     .longest_call = LONGEST_CALL + CALL_PREFIXES,
     .describe = x86_describe,
+    .describe_data = x86_describe_data,
     .scan_function = x86_scan_function,
     .find_references = x86_find_references,
     .guess_callee = x86_guess_callee,

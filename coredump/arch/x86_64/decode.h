@@ -53,6 +53,8 @@ bool x86_awaits_entry(const struct function_code *function, uint64_t address);
 
 // Members of x86_instructions that have files of their own.
 void x86_describe(const uint8_t *bytes, size_t size, uint64_t address, struct effect *effect);
+void x86_describe_data(const uint8_t *bytes, size_t size, uint64_t address,
+                       struct data_effect *out);
 void x86_scan_function(const struct function_code *function, uint64_t address,
                        struct code_facts *facts);
 void x86_find_references(struct span code, uint64_t address, bool is_fixed,

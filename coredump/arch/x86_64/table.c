@@ -140,6 +140,7 @@ const struct arch arch_x86_64 = {
 
     .pushed_by_call = WORD_BYTES,
     .argument_registers = {X86_RDI, X86_RSI, X86_RDX, X86_RCX, X86_R8, X86_R9},
+    .argument_count = 6,
     .result_register = X86_RAX,
     .instructions = &x86_instructions,
 

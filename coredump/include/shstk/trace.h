@@ -447,7 +447,7 @@ struct shstk_suspect {
   size_t frame;
   uint64_t address;
   uint64_t length;  /* in bytes. 0, as is `address`, for a variable-length array */
-  uint64_t overrun; /* at least this many bytes were written past its end */
+  uint64_t overrun; /* at least this many bytes were written past its end; 0 if that was stopped */
   const char *file; /* of its declaration */
   unsigned line;
 };
