@@ -23,9 +23,22 @@ struct signature_call {
   bool gap_before;
 };
 
-// "KIND in INNER < OUTER", from malloc; or NULL. The calls run from the innermost that matters out.
-// `*is_named` says that no function had to be given by its offset.
-char *signature_make(const char *kind, const struct signature_call *calls, size_t count,
-                     bool *is_named);
+// The functions and modules that a user wants passed over, as patterns for code_matches.
+struct ignore_list {
+  const char *const *patterns;
+  size_t count;
+};
+
+struct signature {
+  char *text;        // "KIND in INNER < OUTER", from malloc; NULL if memory runs out
+  bool is_named;     // no function had to be given by its offset
+  size_t first_call; // the index of the one that the text names first; 0 if it names none
+};
+
+// The calls run from the innermost that matters out. `exception` is the type of one that was not
+// caught, or NULL.
+struct signature signature_make(const char *kind, const char *exception,
+                                const struct signature_call *calls, size_t count,
+                                struct ignore_list ignored);
 
 #endif

@@ -17,7 +17,11 @@ bool module_is_system(const char *path);
 bool module_is_unwinder(const char *path);
 
 // A static program has the C library in its own module, where only names can tell it apart.
-bool code_is_system(struct code_name name, bool is_static);
+bool code_is_system(struct code_name code, bool is_static);
+
+// Whether a user's pattern, as for fnmatch, fits the function's qualified name or the module's file
+// name, with or without its version. One with a slash may fit the module's path.
+bool code_matches(struct code_name code, const char *pattern);
 
 struct file_name {
   char text[NAME_MAX + 1];

@@ -173,7 +173,8 @@ void cause_find(struct engine *engine, const struct trace *trace, struct crash_c
     return;
   }
   if (!signal->has_code || (signal->number == SIGABRT && signal->code == SI_TKILL &&
-                            cause_is_abort_message(engine, trace, cause)))
+                            (cause_is_abort_message(engine, trace, cause) ||
+                             cause_is_uncaught_exception(engine, trace, cause))))
     return;
   struct fault fault = {.registers = trace->thread->registers,
                         .thread_pointer = trace->thread->thread_pointer};

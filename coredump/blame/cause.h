@@ -27,6 +27,8 @@ struct crash_cause {
   bool writes;      // of an access
   struct exhaustion exhaustion;
   char message[ABORT_MESSAGE_BYTES]; // not yet escaped
+  char exception_type[512];          // likewise
+  size_t terminate_frame;            // the index of the frame that gave up on that exception
 };
 
 // For a finished trace. Unexplained unless its thread crashed.

@@ -15,6 +15,9 @@ struct fault {
 bool cause_is_abort_message(struct engine *engine, const struct trace *trace,
                             struct crash_cause *cause);
 
+bool cause_is_uncaught_exception(struct engine *engine, const struct trace *trace,
+                                 struct crash_cause *cause);
+
 // For a page fault on this access.
 bool cause_is_stack_exhaustion(struct engine *engine, const struct trace *trace,
                                const struct fault *fault, const struct memory_access *access,

@@ -8,8 +8,9 @@
 // The C library's names for a function are that of the source with a prefix, and perhaps a suffix
 // for the checking version or the processor's variant.
 struct plain_name plain_name(const char *symbol) {
-  static const char *const prefixes[] = {"__GI_",    "__isoc23_", "__isoc99_", "__libc_",
-                                         "_IO_new_", "_IO_",      "___",       "__"};
+  static const char *const prefixes[] = {"__interceptor_", "__GI_",   "__isoc23_",
+                                         "__isoc99_",      "__libc_", "_IO_new_",
+                                         "_IO_",           "___",     "__"};
   static const char *const suffixes[] = {"_chk",  "_sse",     "_ssse", "_avx", "_evex",
                                          "_erms", "_generic", "_simd", "_sve", "_mops"};
   struct plain_name plain;

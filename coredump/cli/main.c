@@ -52,5 +52,6 @@ int main(int argc, char **argv) {
                                             : single_report(&options);
   }
   free(options.debug_dirs);
+  free(options.ignored);
   return status;
 }

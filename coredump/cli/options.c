@@ -39,6 +39,8 @@ static const char help[] =
     "      --explain          say why recovery took or rejected each word on the stack\n"
     "  -s, --source[=N]       each frame's source line, and N on each side (default 2)\n"
     "      --json             JSON instead of text\n"
+    "      --format FORMAT    text, json, or sanitizer for tools that parse AddressSanitizer\n"
+    "      --ignore PATTERN   pass over these functions or modules in signatures; may be repeated\n"
     "      --color WHEN       auto, always or never; auto honours NO_COLOR\n"
     "      --repair OUT       write a copy of CORE in which any debugger sees the true chain\n"
     "\n"
@@ -89,6 +91,8 @@ enum {
 enum {
   OPTION_DEBUG_DIR = UCHAR_MAX + 1,
   OPTION_COLOR,
+  OPTION_FORMAT,
+  OPTION_IGNORE,
   OPTION_TIME,
   OPTION_SAMPLE,
   OPTION_RATE,
@@ -148,12 +152,20 @@ static const char *check_color(const char *text) {
   return text;
 }
 
-static void add_debug_dir(struct options *options, const char *path) {
-  if (!ARRAY_PUSH(options->debug_dirs, options->reader.debug_dir_count, path)) {
+static void take_format(struct shstk_report_options *report, const char *text) {
+  report->json = strcmp(text, "json") == 0;
+  report->sanitizer = strcmp(text, "sanitizer") == 0;
+  if (!report->json && !report->sanitizer && strcmp(text, "text") != 0)
+    FAIL_USAGE("--format takes text, json or sanitizer, not \"%s\"", text);
+}
+
+// Returns the list, which may have moved.
+static const char **add_word(const char ***list, size_t *count, const char *word) {
+  if (!ARRAY_PUSH(*list, *count, word)) {
     complain("out of memory");
     exit(EXIT_NO_TRACE);
   }
-  options->reader.debug_dirs = options->debug_dirs;
+  return *list;
 }
 
 static _Noreturn void print_and_exit(const char *text) {
@@ -183,7 +195,14 @@ static void take_option(struct options *options, int option, const char *word) {
     options->report.source_context = optarg ? (unsigned)parse_number("--source", optarg, 0) : 2;
     break;
   case OPTION_DEBUG_DIR:
-    add_debug_dir(options, optarg);
+    options->reader.debug_dirs =
+        add_word(&options->debug_dirs, &options->reader.debug_dir_count, optarg);
+    break;
+  case OPTION_IGNORE:
+    options->reader.ignore = add_word(&options->ignored, &options->reader.ignore_count, optarg);
+    break;
+  case OPTION_FORMAT:
+    take_format(&options->report, optarg);
     break;
   case OPTION_COLOR:
     options->color = check_color(optarg);
@@ -239,6 +258,8 @@ static bool take_options(struct options *options, int argc, char **argv) {
       {"explain", .flag = &options->snapshot.explain},
       {"source", optional_argument, .key = 's'},
       {"json", .flag = &options->report.json},
+      {"format", required_argument, .key = OPTION_FORMAT},
+      {"ignore", required_argument, .key = OPTION_IGNORE},
       {"color", required_argument, .key = OPTION_COLOR},
       {"repair", required_argument, .word = &options->repair},
       {"output", required_argument, 'o', .word = &options->output},
@@ -343,6 +364,8 @@ static void check_sampling(const struct options *options) {
     FAIL_USAGE("--sample needs a running process: -p PID");
   if (options->report.check || options->report.source)
     FAIL_USAGE("--check and --source are for one instant, and not for --sample");
+  if (options->report.sanitizer)
+    FAIL_USAGE("--format=sanitizer is for one instant, and not for --sample");
   if (options->folded && options->report.json)
     FAIL_USAGE("give either --folded or --json, not both");
   if (options->has_threshold && !options->snapshot.compare)
@@ -370,5 +393,7 @@ void options_parse(struct options *options, int argc, char **argv) {
     take_many_cores(options, argv + optind);
   else
     take_one_target(options, argv + optind);
+  if (options->report.json && options->report.sanitizer)
+    FAIL_USAGE("give either --format=sanitizer or --json, not both");
   check_sampling(options);
 }

@@ -26,6 +26,7 @@ struct options {
   const char *repair, *output, *user;
   const char *color;       // a word that color_parse_option takes
   const char **debug_dirs; // the reader's, to be freed
+  const char **ignored;    // likewise
   bool folded, has_threshold, has_timeout;
   double threshold;                     // in percent
   struct shstk_profile_options profile; // its `microseconds` is 0 without --sample

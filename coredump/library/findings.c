@@ -96,6 +96,7 @@ bool shstk_trace_cause(const struct shstk_trace *trace, struct shstk_crash_cause
       .summary = trace->cause_summary,
       .message = text_or_null(cause->message),
       .instruction = cause->site ? text_or_null(cause->instruction.text) : NULL,
+      .exception_type = text_or_null(cause->exception_type),
       .in_handler = cause->in_handler,
       .has_address = cause->has_address,
       .address = cause->has_address ? cause->address : 0,

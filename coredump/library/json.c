@@ -1,5 +1,6 @@
 // docs/shstk-bt.schema.json describes this. Fields are added, and never renamed or removed.
 #include "common/json_writer.h"
+#include "coredump/library/reader.h"
 #include "coredump/library/snapshot.h"
 #include "coredump/report/words.h"
 
@@ -305,6 +306,7 @@ static void write_cause(struct json *json, const struct shstk_trace *trace) {
   json_put_string(json, "kind", words_crash_kinds[cause.kind]);
   json_put_string(json, "summary", cause.summary);
   json_put_string(json, "message", cause.message);
+  json_put_string(json, "exception_type", cause.exception_type);
   write_place(json, "instruction", trace, SHSTK_PLACE_INSTRUCTION, &cause.instruction);
   json_put_string(json, "access", words_accesses[cause.access]);
   write_address_if(json, "address", cause.has_address, cause.address);
@@ -318,6 +320,16 @@ static void write_signal(struct json *json, const struct shstk_program *program)
     return;
   json_put_string(json, "name", program->signal_name);
   json_put_string(json, "code", program->signal_code);
+  json_close(json, '}');
+}
+
+static void write_signature_basis(struct json *json, const struct shstk_program *program,
+                                  struct ignore_list ignored) {
+  if (!open_if(json, "signature_basis", program->signature, false))
+    return;
+  json_put_number(json, "frame", (int64_t)program->signature_frame);
+  json_put_string(json, "function", program->signature_function);
+  json_put_strings(json, "ignore", ignored.patterns, ignored.count);
   json_close(json, '}');
 }
 
@@ -357,6 +369,7 @@ void json_write_snapshot(FILE *out, const struct shstk_snapshot *snapshot,
   json_put_string(&json, "architecture", program.architecture);
   write_time(&json, program.time);
   json_put_string(&json, "signature", program.signature);
+  write_signature_basis(&json, &program, snapshot->reader->ignored);
   write_signal(&json, &program);
   write_address_if(&json, "fault_address", program.has_fault_address, program.fault_address);
   write_cause(&json, shstk_snapshot_trace(snapshot, 0));

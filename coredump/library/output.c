@@ -22,6 +22,8 @@ bool shstk_snapshot_write(struct shstk_snapshot *snapshot, FILE *stream,
   flockfile(stream);
   if (given.json)
     json_write_snapshot(stream, snapshot, &given);
+  else if (given.sanitizer)
+    report_sanitizer(stream, snapshot->analysis, snapshot->signature, &snapshot->basis, &given);
   else
     report_text(stream, snapshot->analysis, snapshot->signature, &given);
   funlockfile(stream);

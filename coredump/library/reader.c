@@ -17,11 +17,23 @@ static bool keep(struct shstk_reader *reader, const char **copy, const char *tex
   return pool_keep(&reader->strings, copy);
 }
 
-static bool keep_options(struct shstk_reader *reader, const struct shstk_reader_options *given) {
-  const char **dirs = pool_zeroed(&reader->strings, given->debug_dir_count, sizeof *dirs);
-  for (size_t i = 0; i < given->debug_dir_count; i++)
-    if (!dirs || !keep(reader, &dirs[i], given->debug_dirs[i]))
+// The same for a list of strings.
+static bool keep_all(struct shstk_reader *reader, const char *const **copy,
+                     const char *const *texts, size_t count) {
+  const char **list = pool_zeroed(&reader->strings, count, sizeof *list);
+  *copy = list;
+  for (size_t i = 0; i < count; i++)
+    if (!list || !keep(reader, &list[i], texts[i]))
       return false;
+  return true;
+}
+
+static bool keep_options(struct shstk_reader *reader, const struct shstk_reader_options *given) {
+  const char *const *dirs;
+  reader->ignored.count = given->ignore_count;
+  if (!keep_all(reader, &dirs, given->debug_dirs, given->debug_dir_count) ||
+      !keep_all(reader, &reader->ignored.patterns, given->ignore, given->ignore_count))
+    return false;
   struct remedies *remedies = &reader->remedies;
   reader->options = (struct sym_options){.debug_dirs = dirs,
                                          .debug_dir_count = given->debug_dir_count,

@@ -4,6 +4,7 @@
 
 #include "common/pool.h"
 #include "coredump/include/shstk/trace.h"
+#include "symbolize/signature.h"
 #include "symbolize/symbolize.h"
 
 #include <sys/types.h>
@@ -16,6 +17,7 @@ struct shstk_reader {
   size_t holders; // the caller, and each open snapshot
   struct sym_options options;
   struct remedies remedies;
+  struct ignore_list ignored;
   struct pool strings;
   struct warnings last_warnings; // of the last snapshot that failed to open
 

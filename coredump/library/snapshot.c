@@ -21,7 +21,8 @@ static bool prepare(struct shstk_snapshot *snapshot, pid_t tid,
   if (!symbolizer)
     return false;
   snapshot->analysis =
-      analysis_open((struct analysis_options){options->thread, options->compare, options->explain},
+      analysis_open((struct analysis_options){options->thread, options->compare, options->explain,
+                                              snapshot->reader->ignored},
                     symbolizer, &snapshot->warnings, error);
   if (!snapshot->analysis)
     return false;
@@ -54,7 +55,8 @@ static bool finish(struct shstk_snapshot *snapshot, struct error *error) {
     return snapshot->traces || error_no_memory(error);
   snapshot->tried_to_finish = true;
   results_claim_warnings(analysis);
-  if (analysis_finish(analysis, error) && signature_find(analysis, &snapshot->signature, error))
+  if (analysis_finish(analysis, error) &&
+      signature_find(analysis, &snapshot->signature, &snapshot->basis, error))
     snapshot->traces = results_open(analysis, error);
   return snapshot->traces != NULL;
 }
@@ -131,6 +133,7 @@ void shstk_snapshot_program(const struct shstk_snapshot *snapshot, struct shstk_
   const struct engine *engine = &snapshot->analysis->engine;
   const struct module *executable = modules_executable(&engine->modules);
   const struct crash_signal *signal = &engine->target->signal;
+  const struct frames *frames = snapshot->signature ? &snapshot->analysis->traces[0].frames : NULL;
   bool has_code = signal->number && signal->has_code;
   bool has_address = has_code && signal_has_fault_address(signal->number, signal->code);
   SIZED_GIVE(program, .executable = executable ? executable->path : NULL,
@@ -141,7 +144,10 @@ void shstk_snapshot_program(const struct shstk_snapshot *snapshot, struct shstk_
              .has_runtime = modules_have_runtime(&engine->modules),
              .has_fault_address = has_address, .fault_address = has_address ? signal->address : 0,
              .signature = snapshot->signature, .architecture = engine->target->arch->name,
-             .time = engine->target->time, .pid = engine->target->process_id);
+             .time = engine->target->time, .pid = engine->target->process_id,
+             .signature_frame =
+                 frames && frames->count ? frames->items[snapshot->basis.frame].number : 0,
+             .signature_function = snapshot->basis.function);
 }
 
 bool shstk_snapshot_next_module(const struct shstk_snapshot *snapshot, size_t *cursor,

@@ -20,6 +20,7 @@ struct shstk_snapshot {
   bool tried_to_finish;
   struct shstk_trace *traces; // NULL unless finishing succeeded
   char *signature;            // or NULL
+  struct signature_basis basis;
   struct short_text signal_name, signal_code;
   struct repair repair; // the last one
 };

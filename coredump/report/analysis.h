@@ -3,10 +3,12 @@
 #define COREDUMP_REPORT_ANALYSIS_H
 
 #include "coredump/blame/cause.h"
+#include "symbolize/signature.h"
 
 struct analysis_options {
   int32_t thread; // or 0 for all
   bool compare, explain;
+  struct ignore_list ignored;
 };
 
 struct analysis {

@@ -15,7 +15,13 @@ static void print_call_name(const struct printer *printer, struct call call) {
 static void print_message(const struct printer *printer, const struct crash_cause *cause) {
   char copy[sizeof cause->message];
   memcpy(copy, cause->message, sizeof copy);
-  fputs("glibc aborted the program: ", printer->out);
+  if (cause->kind == SHSTK_CRASH_ABORT_MESSAGE)
+    fputs("glibc aborted the program: ", printer->out);
+  else
+    print(printer,
+          *copy ? "an exception of type %ps was not caught: "
+                : "an exception of type %ps was not caught.",
+          STYLED(FUNCTION, cause->exception_type));
   for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
     print(printer, rest ? "%ps\n  | " : "%ps", STYLED(ALERT, line));
 }
@@ -74,7 +80,7 @@ static void print_deed(const struct printer *printer, const struct crash_cause *
 
 void print_cause_summary(const struct printer *printer, const struct trace *trace,
                          const struct crash_cause *cause) {
-  if (cause->kind == SHSTK_CRASH_ABORT_MESSAGE) {
+  if (cause->kind == SHSTK_CRASH_ABORT_MESSAGE || cause->kind == SHSTK_CRASH_UNCAUGHT_EXCEPTION) {
     print_message(printer, cause);
     return;
   }

@@ -63,6 +63,7 @@ const char *const words_crash_kinds[] = {
     [SHSTK_CRASH_MISALIGNED_ACCESS] = "misaligned-access",
     [SHSTK_CRASH_DIVISION_BY_ZERO] = "division-by-zero",
     [SHSTK_CRASH_INSTRUCTION] = "instruction",
+    [SHSTK_CRASH_UNCAUGHT_EXCEPTION] = "uncaught-exception",
 };
 
 const char *const words_accesses[] = {

@@ -9,6 +9,7 @@
 enum {
   MAX_STEPS = 256,  // for one question, over all the functions that it leads to
   MAX_FLOWS = 24,   // likewise, of those functions
+  MAX_LABELS = 32,  // that one search goes back through
   TOKEN_SHIFT = 56, // each argument is followed through a flow as a constant that no address nears
   FIRST_TOKEN = 0xa0,
 };
@@ -104,11 +105,12 @@ static struct traced_value passed_on(const struct run *run, unsigned position) {
 // What the register held before `point`, if that has lasted until the frame's call, and through it.
 static struct traced_value surviving(const struct run *run, const struct flow_point *point,
                                      unsigned number) {
-  if (!run->frame || !frame_knows(run->frame, number) ||
+  if (!run->frame || point > run->stop || !frame_knows(run->frame, number) ||
       !(number == REGISTER_SP || register_is_callee_saved(&target_of(run)->arch->abi, number)))
     return unknown;
   for (; point < run->stop; point++)
-    if (effect_written(&point->effect) >> number & 1)
+    if (effect_written(&point->effect) >> number & 1 || !effect_goes_on(&point->effect) ||
+        point[1].is_label)
       return unknown;
   return exactly(frame_registers(run->frame).value[number]);
 }
@@ -169,12 +171,12 @@ static struct traced_value resolve(const struct run *run, struct value value) {
   }
 }
 
-// The only instruction that can have run just before this one, or NULL.
-static const struct flow_point *sole_predecessor(const struct run *run,
-                                                 const struct flow_point *point) {
-  bool has_one = point > run->flow.points && !point->is_label && point[-1].is_reached &&
-                 effect_goes_on(&point[-1].effect);
-  return has_one ? point - 1 : NULL;
+// The instruction that runs on into this one, past any padding; or NULL.
+static const struct flow_point *falls_from(const struct run *run, const struct flow_point *point) {
+  while (point > run->flow.points && effect_goes_on(&(--point)->effect))
+    if (point->is_reached)
+      return point;
+  return NULL;
 }
 
 static struct traced_value sum_at(const struct run *run, const struct flow_point *point,
@@ -198,7 +200,7 @@ static struct traced_value load_at(const struct run *run, const struct flow_poin
   struct value slot = machine_sum(&state, load);
   if (run->frame || !value_is_on_stack(slot))
     return word_at(run, sum_at(run, point, load));
-  while ((point = sole_predecessor(run, point))) {
+  while (!point->is_label && (point = falls_from(run, point))) {
     state = flow_state(point);
     ARRAY_FOR_EACH (store, point->effect.operations, point->effect.operation_count) {
       struct value address = machine_sum(&state, store);
@@ -250,31 +252,6 @@ static struct traced_value copied_at(const struct run *run, const struct flow_po
   return unknown;
 }
 
-static struct traced_value value_before(const struct run *run, const struct flow_point *point,
-                                        unsigned number) {
-  if (number == NO_REGISTER)
-    return exactly(0);
-  if (run->question->steps++ >= MAX_STEPS)
-    return unknown;
-  struct traced_value value = surviving(run, point, number);
-  if (!value.known)
-    value = resolve(run, flow_state(point).values[number]);
-  while (!value.known && (point = sole_predecessor(run, point))) {
-    if (effect_written(&point->effect) >> number & 1)
-      return written_at(run, point, number);
-    value = copied_at(run, point, number);
-  }
-  return value;
-}
-
-// Whether the instruction is reached, and may jump out of the function.
-static bool leaves(const struct run *run, const struct flow_point *point) {
-  const struct effect *effect = &point->effect;
-  return point->is_reached &&
-         (effect->control == CONTROL_JUMP || effect->control == CONTROL_BRANCH) &&
-         !flow_find(&run->flow, effect->target);
-}
-
 struct agreement {
   bool has_any;
   struct traced_value value;
@@ -284,6 +261,84 @@ static void agree(struct agreement *so_far, struct traced_value value) {
   value.known &= !so_far->has_any || (so_far->value.known && so_far->value.number == value.number);
   value.is_base |= so_far->value.is_base;
   *so_far = (struct agreement){true, value};
+}
+
+// A search backwards along every path, for the instructions that can have set a register.
+struct search {
+  const struct run *run;
+  unsigned number;
+  const struct flow_point *labels[MAX_LABELS]; // that it has passed
+  size_t label_count;
+  struct agreement all;
+};
+
+static void search_before(struct search *search, const struct flow_point *point);
+
+// Returns whether the instruction settles what the register holds after it.
+static bool search_at(struct search *search, const struct flow_point *point) {
+  const struct run *run = search->run;
+  struct effect effect = point->effect;
+  effect.clobbered = machine_clobbered(target_of(run)->arch, &effect);
+  bool writes = effect_written(&effect) >> search->number & 1;
+  struct traced_value value = (writes ? written_at : copied_at)(run, point, search->number);
+  if (writes || value.known)
+    agree(&search->all, value);
+  return writes || value.known;
+}
+
+// Follows the jumps to a label. False if the search need not go on from it.
+static bool search_jumps(struct search *search, const struct flow_point *label) {
+  const struct flow *flow = &search->run->flow;
+  ARRAY_FOR_EACH (passed, search->labels, search->label_count)
+    if (*passed == label)
+      return false;
+  if (search->label_count == MAX_LABELS) {
+    agree(&search->all, unknown);
+    return false;
+  }
+  search->labels[search->label_count++] = label;
+  ARRAY_FOR_EACH (jump, flow->points, flow->count)
+    if (jump->is_reached && effect_jump_target(&jump->effect) == label->effect.address)
+      search_before(search, jump);
+  return true;
+}
+
+static void search_before(struct search *search, const struct flow_point *point) {
+  while (!search->all.has_any || search->all.value.known) {
+    if (point->is_label && !search_jumps(search, point))
+      return;
+    const struct flow_point *previous = falls_from(search->run, point);
+    // The function's entry, or a jump table, leads here.
+    if (point == search->run->flow.points || (!previous && !point->is_label))
+      agree(&search->all, unknown);
+    if (!previous || search_at(search, previous))
+      return;
+    point = previous;
+  }
+}
+
+static struct traced_value value_before(const struct run *run, const struct flow_point *point,
+                                        unsigned number) {
+  if (number == NO_REGISTER)
+    return exactly(0);
+  if (run->question->steps++ >= MAX_STEPS)
+    return unknown;
+  struct traced_value value = surviving(run, point, number);
+  if (!value.known)
+    value = resolve(run, flow_state(point).values[number]);
+  if (value.known)
+    return value;
+  struct search search = {run, .number = number};
+  search_before(&search, point);
+  return search.all.value;
+}
+
+// Whether the instruction is reached, and may jump out of the function.
+static bool leaves(const struct run *run, const struct flow_point *point) {
+  const struct effect *effect = &point->effect;
+  return point->is_reached &&
+         (effect->control == CONTROL_JUMP || effect->control == CONTROL_BRANCH) &&
+         !flow_find(&run->flow, effect->target);
 }
 
 // The run has stopped at a branch to `next`, which is `callee` or leads there by tail calls.

@@ -6,6 +6,7 @@ from . import calls, command, inferior, loader_faults, notices, stepping, unwind
 def install() -> None:
     """Register the commands, the unwinder and the event handlers."""
     inferior.install()
+    command.IgnoreSetting()
     command.ShadowBacktrace()
     unwinder.install()
     notices.install()

@@ -25,6 +25,25 @@ def parse(argument: str) -> tuple[set[str], int]:
     return flags, count
 
 
+class IgnoreSetting(gdb.Parameter):  # type: ignore[misc]
+    """Give patterns with spaces between them, as for "shstk-bt --ignore".  Each may
+fit a function's qualified name or a module's file name, as in
+
+  set shstk-ignore fatal log::* libglib-2.0.so"""  # fmt: skip
+
+    set_doc = "Set the functions and modules that a crash's signature passes over."
+    show_doc = "Show the functions and modules that a crash's signature passes over."
+
+    def __init__(self) -> None:
+        super().__init__("shstk-ignore", gdb.COMMAND_STACK, gdb.PARAM_STRING_NOESCAPE)
+
+    def get_set_string(self) -> str:
+        return ""
+
+    def get_show_string(self, value: str) -> str:
+        return f"Signatures pass over the system's code{f', and {value}' if value else ''}."
+
+
 class ShadowBacktrace(gdb.Command):  # type: ignore[misc]
     """Print the true backtrace, from the shadow stack.
 Usage: info shstk-bt [OPTION]... [COUNT]
@@ -44,7 +63,7 @@ recovers the frames that it can, and says which they are.  It only reads.
   COUNT     Print only the innermost COUNT frames.
 
 After a crash, "backtrace", "up" and "info locals" see these frames too.
-See "help set shstk-unwind"."""  # fmt: skip
+See "help set shstk-unwind", and for the signature "help set shstk-ignore"."""  # fmt: skip
 
     def __init__(self) -> None:
         super().__init__("info shstk-bt", gdb.COMMAND_STACK)

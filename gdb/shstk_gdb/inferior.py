@@ -29,7 +29,7 @@ REMEDIES = shstk.Remedies(
 )
 
 # Open files and their indexes are worth keeping from one command to the next.
-_readers: dict[tuple[str, tuple[str, ...]], tuple[shstk.Reader, Consent]] = {}
+_readers: dict[tuple[str, tuple[str, ...], tuple[str, ...]], tuple[shstk.Reader, Consent]] = {}
 
 
 @dataclass
@@ -175,12 +175,17 @@ def _local_path(address: int | None = None) -> str:
 def _reader(request: Request) -> shstk.Reader:
     sysroot = str(gdb.parameter("sysroot")).removeprefix("target:")
     debug_dirs = tuple(filter(None, str(gdb.parameter("debug-file-directory")).split(os.pathsep)))
-    key = sysroot, debug_dirs
+    ignore = tuple(gdb.string_to_argv(str(gdb.parameter("shstk-ignore") or "")))
+    key = sysroot, debug_dirs, ignore
     if key not in _readers or _readers[key][1].may_now_give_more(request):
         _forget_readers()
         consent = Consent()
         reader = shstk.Reader(
-            sysroot, debug_dirs=debug_dirs, remedies=REMEDIES, may_download=consent.is_given
+            sysroot,
+            debug_dirs=debug_dirs,
+            ignore=ignore,
+            remedies=REMEDIES,
+            may_download=consent.is_given,
         )
         _readers[key] = reader, consent
     reader, consent = _readers[key]

@@ -122,7 +122,9 @@ static enum status fill_in_reports(struct session *session, struct resolver *res
   if (!text || session->input.error)
     return fail_to_read(name, session->input.error ?: ENOMEM);
   struct error error;
-  bool done = saved_reports_fill_in(resolver, (struct text){text, text + size}, stdout, &error);
+  struct ignore_list ignored = {session->options.ignored, session->options.ignored_count};
+  bool done =
+      saved_reports_fill_in(resolver, (struct text){text, text + size}, ignored, stdout, &error);
   print_new_warnings(&session->printer);
   if (!done)
     complain("%s: %s", name, error.message);

@@ -22,6 +22,7 @@ static const char help[] =
     "  -e, --executable FILE  the program, library or debug file to look in\n"
     "      --json             with -e, answer in JSON\n"
     "      --report           the input is a report, though another tool has reordered it\n"
+    "      --ignore PATTERN   pass over these functions or modules in a report's signature\n"
     "      --maps FILE        also name bare addresses, by this /proc/PID/maps\n"
     "      --exact            those are program counters, not return addresses\n"
     "      --hide-modules     leave the log's module tables out of the copy\n"
@@ -48,6 +49,7 @@ enum {
   OPTION_SYSROOT,
   OPTION_DEBUG_DIR,
   OPTION_COLOR,
+  OPTION_IGNORE,
 };
 
 #define FAIL_USAGE(format, ...)                                                                    \
@@ -68,6 +70,8 @@ static void apply_option(struct options *options, int option, const char *word) 
     options->sysroot = optarg;
   else if (option == OPTION_DEBUG_DIR)
     *MUST_APPEND(options->debug_dirs, options->debug_dir_count) = optarg;
+  else if (option == OPTION_IGNORE)
+    *MUST_APPEND(options->ignored, options->ignored_count) = optarg;
   else if (option == OPTION_COLOR && !color_parse_option(optarg, &options->color))
     FAIL_USAGE("--color takes auto, always or never, not '%s'", optarg);
   else if (option == 'h' || option == 'V')
@@ -94,6 +98,8 @@ static void check_for_log(const struct options *options) {
 static void check_for_addresses(const struct options *options) {
   if (options->report)
     FAIL_USAGE("--report cannot be used with -e; give --debug-dir or --sysroot");
+  if (options->ignored_count)
+    FAIL_USAGE("--ignore is for a report, and cannot be used with -e");
   if (options->maps || options->hide_modules)
     FAIL_USAGE("--%s is for a log, and cannot be used with -e",
                options->maps ? "maps" : "hide-modules");
@@ -107,6 +113,7 @@ void options_parse(struct options *options, int argc, char **argv) {
       {"executable", required_argument, NULL, 'e'},
       {"json", no_argument, &options->json, 1},
       {"report", no_argument, &options->report, 1},
+      {"ignore", required_argument, NULL, OPTION_IGNORE},
       {"maps", required_argument, NULL, OPTION_MAPS},
       {"exact", no_argument, &options->exact, 1},
       {"hide-modules", no_argument, &options->hide_modules, 1},

@@ -14,6 +14,8 @@ struct options {
   const char *sysroot;    // or NULL
   const char **debug_dirs;
   size_t debug_dir_count;
+  const char **ignored; // the patterns of --ignore
+  size_t ignored_count;
   int json, report, exact, hide_modules; // getopt_long sets these
   bool color;
   char **operands; // addresses with an executable, else at most one log

@@ -182,7 +182,8 @@ static void name_writer(struct naming *naming, json_t *writer) {
   name_sites(naming, json_object_get(writer, "callers"));
 }
 
-static void name_thread(struct naming *naming, json_t *thread) {
+// `basis` is that of the signature if it rests on this thread, and else NULL.
+static void name_thread(struct naming *naming, json_t *thread, json_t *basis) {
   json_t *check = json_object_get(thread, "check");
   json_t *refused = json_object_get(thread, "refused_return");
   name_site(naming, json_object_get(refused, "expected"), false);
@@ -197,6 +198,7 @@ static void name_thread(struct naming *naming, json_t *thread) {
   if (!numbers)
     return;
   struct renumbering frames = {numbers, count};
+  renumber(frames, basis, "frame", false);
   renumber_each(frames, json_object_get(check, "damage"));
   renumber(frames, json_object_get(check, "suspect"), "frame", true);
   renumber_each(frames, json_object_get(check, "other_suspects"));
@@ -212,7 +214,8 @@ bool report_add_names(struct resolver *resolver, json_t *report) {
   for (size_t i = 0; i < json_array_size(modules); i++)
     add_module(&naming, json_array_get(modules, i), i);
   for (size_t i = 0; i < json_array_size(threads); i++)
-    name_thread(&naming, json_array_get(threads, i));
+    name_thread(&naming, json_array_get(threads, i),
+                i ? NULL : json_object_get(report, "signature_basis"));
   name_site(&naming, json_object_get(cause, "instruction"), true);
   name_site(&naming, json_object_get(stack, "large_frame"), false);
   name_sites(&naming, json_object_get(stack, "recursion"));

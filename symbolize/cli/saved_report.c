@@ -36,7 +36,8 @@ static void write_value(struct json *json, const char *key, json_t *value) {
   }
 }
 
-static bool fill_in(struct resolver *resolver, json_t *report, FILE *out, struct error *error) {
+static bool fill_in(struct resolver *resolver, json_t *report, struct ignore_list ignored,
+                    FILE *out, struct error *error) {
   if (json_integer_value(json_object_get(report, "schema")) != 1 ||
       !json_is_array(json_object_get(report, "threads")))
     return error_set(error, ERROR_UNSUPPORTED,
@@ -45,14 +46,14 @@ static bool fill_in(struct resolver *resolver, json_t *report, FILE *out, struct
     warnings_add(resolver->options.warnings,
                  "no names for a report that lists no modules, since their builds are unknown; "
                  "save it again with shstk-bt 0.3 or later");
-  else if (!report_add_names(resolver, report) || !report_renew_signature(report))
+  else if (!report_add_names(resolver, report) || !report_renew_signature(report, ignored))
     return error_no_memory(error);
   write_value(&(struct json){.out = out}, NULL, report);
   return true;
 }
 
-bool saved_reports_fill_in(struct resolver *resolver, struct text text, FILE *out,
-                           struct error *error) {
+bool saved_reports_fill_in(struct resolver *resolver, struct text text, struct ignore_list ignored,
+                           FILE *out, struct error *error) {
   size_t lines_before = 0;
   do {
     json_error_t problem;
@@ -61,7 +62,7 @@ bool saved_reports_fill_in(struct resolver *resolver, struct text text, FILE *ou
       return error_set(error, ERROR_CORRUPT,
                        "line %zu: the report is cut short or is not JSON: %s; get a fresh copy",
                        lines_before + (size_t)problem.line, problem.text);
-    bool done = fill_in(resolver, report, out, error);
+    bool done = fill_in(resolver, report, ignored, out, error);
     json_decref(report);
     if (!done)
       return false;

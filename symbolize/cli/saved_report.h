@@ -4,6 +4,7 @@
 
 #include "symbolize/cli/resolver.h"
 #include "symbolize/cli/scan.h"
+#include "symbolize/signature.h"
 
 #include <jansson.h>
 #include <stdio.h>
@@ -14,8 +15,8 @@
 
 // The text holds one report or more. Fields that are not known here are kept. On failure, the
 // reports before the faulty one have been written.
-bool saved_reports_fill_in(struct resolver *resolver, struct text text, FILE *out,
-                           struct error *error);
+bool saved_reports_fill_in(struct resolver *resolver, struct text text, struct ignore_list ignored,
+                           FILE *out, struct error *error);
 
 // Adds functions and lines. Inlined calls become frames, and the fields that count frames follow.
 // Whatever is not shaped as the schema says is left as it is. False if memory runs out.
@@ -31,7 +32,7 @@ static inline bool report_flag(const json_t *object, const char *key) {
 }
 
 // Makes the signature what shstk-bt gives with debug files, if all its functions have names now.
-// False if memory runs out.
-bool report_renew_signature(json_t *report);
+// The patterns are added to those that the report was made with. False if memory runs out.
+bool report_renew_signature(json_t *report, struct ignore_list ignored);
 
 #endif

@@ -30,7 +30,7 @@ static size_t without_clone_suffix(const char *name, size_t length) {
   return length;
 }
 
-static size_t tidy_length(const char *name) {
+size_t symbol_name_tidy_length(const char *name) {
   const char *at = strchr(name, '@');
   size_t length = at && at != name && strcmp(at, "@plt") != 0 ? (size_t)(at - name) : strlen(name);
   if (!memchr(name, '.', length))
@@ -43,7 +43,7 @@ static size_t tidy_length(const char *name) {
 const char *symbol_name_demangled(struct pool *pool, const char *name) {
   if (name[0] != '_')
     return NULL;
-  char *tidy = strndup(name, tidy_length(name));
+  char *tidy = strndup(name, symbol_name_tidy_length(name));
   AUTO_FREE char *demangled = tidy ? demangle(tidy) : NULL;
   free(tidy);
   return demangled ? pool_string(pool, demangled, strlen(demangled)) : NULL;
@@ -53,6 +53,6 @@ const char *symbol_name_readable(struct pool *pool, const char *name) {
   const char *demangled = symbol_name_demangled(pool, name);
   if (demangled)
     return demangled;
-  size_t length = tidy_length(name);
+  size_t length = symbol_name_tidy_length(name);
   return name[length] ? pool_string(pool, name, length) : name;
 }

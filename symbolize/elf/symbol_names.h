@@ -4,6 +4,9 @@
 
 #include "common/pool.h"
 
+// The length of the name without a version or a compiler's suffix such as .cold.
+size_t symbol_name_tidy_length(const char *name);
+
 // The name without a version or a compiler's suffix such as .cold, demangled. NULL if it is not
 // mangled, or cannot be demangled.
 const char *symbol_name_demangled(struct pool *pool, const char *name);

@@ -1,6 +1,7 @@
 #include "symbolize/elf/symbol_table.h"
 
 #include "common/array.h"
+#include "common/text.h"
 #include "symbolize/arch/machines.h"
 #include "symbolize/elf/dynamic.h"
 #include "symbolize/elf/plt.h"
@@ -143,13 +144,15 @@ void symbol_table_free(struct symbol_table *table) {
 }
 
 // Lower is better: `malloc` rather than `__libc_malloc`, `free` rather than `cfree`, and in
-// a resolver its own name rather than its IFUNC's.
+// a resolver its own name rather than its IFUNC's. A sanitizer's interceptor goes by its own name,
+// and not by that of the function which it stands in for.
 static uint64_t alias_rank(const struct symbol *symbol) {
   const char *name = symbol->entry.name;
   size_t length = strcspn(name, "@");
   bool old_version = symbol->old_version || (name[length] == '@' && name[length + 1] != '@');
   uint64_t rank = !symbol->is_function;
   rank = rank << 1 | symbol->is_ifunc;
+  rank = rank << 1 | !starts_with(name, "__interceptor_");
   rank = rank << 1 | (symbol->binding == STB_LOCAL);
   rank = rank << 1 | old_version;
   rank = rank << 8 | MIN(strspn(name, "_"), UINT8_MAX);

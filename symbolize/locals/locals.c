@@ -18,6 +18,7 @@ struct collector {
   struct expression_inputs frame;
   bool has_frame_base;
   uint64_t frame_base;
+  const char *holder;
   struct sym_local *locals;
   size_t count;
 };
@@ -106,6 +107,7 @@ static void add_variable(struct collector *collector, Dwarf_Die *variable, struc
       .range = {address, address + size},
       .name = name,
       .function = scope.function,
+      .holder = collector->holder,
       .in_scope = scope.active,
   };
   local->is_buffer = type_holds_array(&type, &local->element_size);
@@ -140,8 +142,8 @@ size_t sym_file_locals(struct sym_file *file, uint64_t address, const struct reg
   Dwarf_Die function;
   if (sym_file_function_die(file, address, &function)) {
     collector.has_frame_base = find_frame_base(&function, &collector, cfa, &collector.frame_base);
-    collect(&collector, &function,
-            (struct scope){sym_file_function_name(file, &function), true, 0});
+    collector.holder = sym_file_function_name(file, &function);
+    collect(&collector, &function, (struct scope){collector.holder, true, 0});
   }
   *locals = collector.locals;
   return collector.count;

@@ -8,6 +8,7 @@ struct sym_local {
   struct range range; // in memory; empty for a variable-length array, whose place is not known
   const char *name;
   const char *function; // that declares it, which may have been inlined; or NULL
+  const char *holder;   // the function whose frame it lies in; or NULL
   char type[128];       // as in "char[16]"
   const char *file;     // of its declaration; or NULL
   unsigned line;

@@ -1,8 +1,8 @@
 #!/usr/bin/python3
 """Names 10,000 addresses in a large library, beside other symbolizers.
 
-Takes libraries as arguments. The default is the two that Debian's libpython3.X-dbg describes: the
-optimized one, whose debug file is separate and compressed, and the debugging build.
+Takes libraries as arguments. The default is two of Debian's: the optimized libpython, whose separate
+and compressed debug file is in python3.X-dbg, and the debugging build in libpython3.X-dbg.
 """
 
 import os
@@ -12,7 +12,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from support.agreement import LLVM, as_input, compare, sample_addresses
+from support.agreement import LLVM, Symbols, as_input, compare, sample_addresses
 from support.stopwatch import Contender, race
 from support.symbols import SYMBOLIZE
 from support.tools import need
@@ -48,6 +48,12 @@ def measure(library, directory):
 def main():
     os.environ["DEBUGINFOD_URLS"] = ""
     libraries = [Path(argument) for argument in sys.argv[1:]] or default_libraries()
+    for library in libraries:
+        if not Symbols(library).starts:
+            sys.exit(
+                f"{library} is stripped, and /usr/lib/debug has no debug file of its build; "
+                "for libpython, install python3-dbg of the same version"
+            )
     print(
         f"{ADDRESSES:,} random addresses; whole process, best run; frames checked against LLVM's.\n"
     )

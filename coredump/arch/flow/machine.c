@@ -121,8 +121,7 @@ static struct value insert(struct value old, const struct operation *operation) 
   return old.kind == VALUE_CONSTANT ? (struct value){old.kind, kept | operation->amount} : unknown;
 }
 
-// The hooks of a software shadow stack leave a function's arguments and its result as they are.
-static uint64_t clobbered_by(const struct arch *arch, const struct effect *effect) {
+uint64_t machine_clobbered(const struct arch *arch, const struct effect *effect) {
   uint64_t spared = effect->calls_hook ? REGISTER_BIT(arch->result_register) : 0;
   for (unsigned i = 0; spared && i < ARGUMENT_REGISTERS; i++)
     spared |= REGISTER_BIT(arch->argument_registers[i]);
@@ -143,7 +142,7 @@ void machine_execute(struct machine *machine, const struct effect *effect) {
     else
       set(machine, operation->data, insert(machine_value(machine, operation->data), operation));
   }
-  for (uint64_t left = clobbered_by(machine->arch, effect); left; left &= left - 1)
+  for (uint64_t left = machine_clobbered(machine->arch, effect); left; left &= left - 1)
     set(machine, (unsigned)__builtin_ctzll(left), unknown);
 }
 

@@ -63,6 +63,10 @@ struct machine machine_on_entry(const struct arch *arch);
 // With a frame of this size, which may be SIZE_VARIES, and nothing known of its layout.
 struct machine machine_with_frame(const struct arch *arch, int64_t size);
 
+// Those of `effect->clobbered` that are lost. The hooks of a software shadow stack leave a
+// function's arguments and its result as they are.
+uint64_t machine_clobbered(const struct arch *arch, const struct effect *effect);
+
 void machine_execute(struct machine *machine, const struct effect *effect);
 
 // Keeps only what holds in both states. Returns whether `machine` has changed.

@@ -57,7 +57,8 @@ struct shstk_error {
 char *shstk_escape(const char *text);
 
 /* Whether a frame with these names is the system's code, which signatures pass over: the C and C++
- * libraries with their headers, the loader, the sanitizers and libshstk. Each may be NULL. */
+ * libraries with their headers, the loader, the runtimes of the sanitizers, Rust and Go, and
+ * libshstk. Each may be NULL. */
 bool shstk_is_system_code(const char *function, const char *file, const char *module);
 
 /* ---- Readers ---- */
@@ -80,6 +81,11 @@ struct shstk_reader_options {
    * it is open. A reader does not look again for a file that it was refused. NULL allows all. */
   void *context;
   bool (*may_download)(void *context);
+
+  /* More for signatures to pass over. Each is a pattern, as for fnmatch, of a function's qualified
+   * name without parameters or template arguments, or of a module's file name or path. */
+  const char *const *ignore;
+  size_t ignore_count;
 };
 
 /* Files are indexed once for all of a reader's snapshots. Past a few hundred it starts afresh, when
@@ -252,6 +258,9 @@ struct shstk_program {
   const char *architecture; /* as `uname -m` prints it */
   int64_t time;             /* in seconds since 1970; 0 where unknown */
   int32_t pid;              /* 0 where unknown */
+
+  size_t signature_frame; /* of the first trace, from which the signature's functions are sought */
+  const char *signature_function; /* comes before them: it held a smashed buffer, and has left */
 };
 
 void shstk_snapshot_program(const struct shstk_snapshot *snapshot, struct shstk_program *program);
@@ -532,7 +541,8 @@ enum shstk_crash_kind {
   SHSTK_CRASH_BAD_ACCESS,
   SHSTK_CRASH_MISALIGNED_ACCESS,
   SHSTK_CRASH_DIVISION_BY_ZERO,
-  SHSTK_CRASH_INSTRUCTION
+  SHSTK_CRASH_INSTRUCTION,
+  SHSTK_CRASH_UNCAUGHT_EXCEPTION /* of C++ */
 };
 
 enum shstk_access {
@@ -547,7 +557,7 @@ struct shstk_crash_cause {
   enum shstk_crash_kind kind;
   enum shstk_access access;
   const char *summary;     /* for people: its words may change */
-  const char *message;     /* what glibc said as it aborted */
+  const char *message;     /* what glibc said as it aborted, or an exception's what() */
   const char *instruction; /* the one at SHSTK_PLACE_INSTRUCTION, disassembled */
   bool in_handler;         /* a signal handler caught the fault, and the program ended inside it */
   bool has_address;
@@ -557,6 +567,8 @@ struct shstk_crash_cause {
   uint64_t stack_size;
   uint64_t large_frame_size;
   size_t depth;
+
+  const char *exception_type;
 };
 
 /* False unless this thread crashed and its last state proves why. */
@@ -654,6 +666,8 @@ struct shstk_report_options {
   size_t style_count;
   size_t thread_limit; /* at most this many threads */
   bool each_thread;    /* list threads with identical stacks one by one, and not together */
+  /* In the form of AddressSanitizer's reports, unless `json` is set. Only the two limits apply. */
+  bool sanitizer;
 };
 
 /* Writes what shstk-bt would, in UTF-8, with all text from the program escaped. JSON includes the

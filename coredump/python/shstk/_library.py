@@ -53,7 +53,7 @@ def c_string(text: AnyPath | None) -> bytes | None:
 
 def c_strings(texts: Sequence[AnyPath], name: str) -> "ctypes.Array[ctypes.c_char_p]":
     if isinstance(texts, str | bytes):
-        raise TypeError(f"{name} takes a list of paths")
+        raise TypeError(f"{name} takes a list of paths or patterns, and not one string")
     return (ctypes.c_char_p * len(texts))(*map(c_string, texts))
 
 

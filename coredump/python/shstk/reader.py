@@ -44,6 +44,8 @@ class Reader:
 
     Threads that share a reader take turns. Those with a reader each work at once.
 
+    `ignore` has patterns of functions and modules for signatures to pass over, as `--ignore` does.
+
     `may_download` is asked before each request to a debuginfod server. A reader does not look again
     for a file that it was refused.
 
@@ -59,10 +61,11 @@ class Reader:
         sysroot: AnyPath | None = None,
         *,
         debug_dirs: Sequence[AnyPath] = (),
+        ignore: Sequence[str] = (),
         remedies: Remedies = Remedies(),  # noqa: B008 (it is immutable)
         may_download: Callable[[], bool] | None = None,
     ) -> None:
-        options = _reader_options(sysroot, debug_dirs, remedies)
+        options = _reader_options(sysroot, debug_dirs, ignore, remedies)
         self._callbacks = Callbacks()
         if may_download:
             prototype = _binding.ReaderOptionsMayDownload
@@ -257,13 +260,18 @@ class Reader:
 
 
 def _reader_options(
-    sysroot: AnyPath | None, debug_dirs: Sequence[AnyPath], remedies: Remedies
+    sysroot: AnyPath | None,
+    debug_dirs: Sequence[AnyPath],
+    ignore: Sequence[str],
+    remedies: Remedies,
 ) -> _binding.ReaderOptions:
     return sized(
         _binding.ReaderOptions,
         sysroot=c_string(sysroot) or None,
         debug_dirs=c_strings(debug_dirs, "debug_dirs"),
         debug_dir_count=len(debug_dirs),
+        ignore=c_strings(ignore, "ignore"),
+        ignore_count=len(ignore),
         **{f"{name}_remedy": text.encode() for name, text in remedies._asdict().items()},
     )
 
@@ -315,13 +323,14 @@ def open_core(
     sysroot: AnyPath | None = None,
     *,
     debug_dirs: Sequence[AnyPath] = (),
+    ignore: Sequence[str] = (),
     executable: AnyPath | None = None,
     thread: int | None = None,
     compare: bool = False,
     explain: bool = False,
 ) -> Snapshot:
     """`Reader.open_core`, with a reader of its own."""
-    with Reader(sysroot, debug_dirs=debug_dirs) as reader:
+    with Reader(sysroot, debug_dirs=debug_dirs, ignore=ignore) as reader:
         return reader.open_core(
             path, executable=executable, thread=thread, compare=compare, explain=explain
         )
@@ -332,13 +341,14 @@ def open_stream(
     sysroot: AnyPath | None = None,
     *,
     debug_dirs: Sequence[AnyPath] = (),
+    ignore: Sequence[str] = (),
     executable: AnyPath | None = None,
     thread: int | None = None,
     compare: bool = False,
     explain: bool = False,
 ) -> Snapshot:
     """`Reader.open_stream`, with a reader of its own."""
-    with Reader(sysroot, debug_dirs=debug_dirs) as reader:
+    with Reader(sysroot, debug_dirs=debug_dirs, ignore=ignore) as reader:
         return reader.open_stream(
             stream, executable=executable, thread=thread, compare=compare, explain=explain
         )
@@ -349,13 +359,14 @@ def open_process(
     sysroot: AnyPath | None = None,
     *,
     debug_dirs: Sequence[AnyPath] = (),
+    ignore: Sequence[str] = (),
     executable: AnyPath | None = None,
     thread: int | None = None,
     compare: bool = False,
     explain: bool = False,
 ) -> Snapshot:
     """`Reader.open_process`, with a reader of its own."""
-    with Reader(sysroot, debug_dirs=debug_dirs) as reader:
+    with Reader(sysroot, debug_dirs=debug_dirs, ignore=ignore) as reader:
         return reader.open_process(
             pid, executable=executable, thread=thread, compare=compare, explain=explain
         )
@@ -365,13 +376,14 @@ def run(
     arguments: Sequence[AnyPath],
     *,
     debug_dirs: Sequence[AnyPath] = (),
+    ignore: Sequence[str] = (),
     input: AnyPath | None = None,
     timeout: float | None = None,
     watch: bool = False,
     isolate: bool = False,
 ) -> Snapshot:
     """`Reader.run`, with a reader of its own."""
-    with Reader(debug_dirs=debug_dirs) as reader:
+    with Reader(debug_dirs=debug_dirs, ignore=ignore) as reader:
         return reader.run(arguments, input=input, timeout=timeout, watch=watch, isolate=isolate)
 
 
@@ -380,6 +392,7 @@ def group_cores(
     sysroot: AnyPath | None = None,
     *,
     debug_dirs: Sequence[AnyPath] = (),
+    ignore: Sequence[str] = (),
     executable: AnyPath | None = None,
     compare: bool = False,
     limit: int = 0,
@@ -388,7 +401,7 @@ def group_cores(
     """Count cores, and the files in folders, by signature, as `shstk-bt --group` does."""
     options = sized(
         _binding.GroupOptions,
-        reader=ctypes.pointer(_reader_options(sysroot, debug_dirs, Remedies())),
+        reader=ctypes.pointer(_reader_options(sysroot, debug_dirs, ignore, Remedies())),
         snapshot=ctypes.pointer(_options(Callbacks(), executable, None, compare)),
     )
     return _group(paths, options, limit, jobs)
@@ -399,6 +412,7 @@ def group_inputs(
     arguments: Sequence[AnyPath],
     *,
     debug_dirs: Sequence[AnyPath] = (),
+    ignore: Sequence[str] = (),
     timeout: float | None = 10,
     watch: bool = False,
     limit: int = 0,
@@ -407,7 +421,7 @@ def group_inputs(
     """Run a program on files, and those in folders, as `shstk-bt --group --inputs` does."""
     options = sized(
         _binding.GroupOptions,
-        reader=ctypes.pointer(_reader_options(None, debug_dirs, Remedies())),
+        reader=ctypes.pointer(_reader_options(None, debug_dirs, ignore, Remedies())),
         command=ctypes.pointer(_command(arguments, timeout, watch)),
     )
     return _group(paths, options, limit, jobs)

@@ -70,6 +70,16 @@ class Cause:
     address: int | None
     stack: ExhaustedStack | None
     in_handler: bool
+    exception_type: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SignatureBasis:
+    """Where in the first thread a signature's functions were sought."""
+
+    frame: int
+    function: str | None
+    ignore: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -232,6 +242,7 @@ class Report:
     architecture: str | None = None
     time: str | None = None
     modules: tuple[Module, ...] = ()
+    signature_basis: SignatureBasis | None = None
 
 
 @functools.cache

@@ -134,6 +134,7 @@ class Snapshot:
     fault_address = _FromReport(lambda report: report.fault_address)
     cause = _FromReport(lambda report: report.cause)
     signature = _FromReport(lambda report: report.signature)
+    signature_basis = _FromReport(lambda report: report.signature_basis)
     pid = _FromReport(lambda report: report.pid)
     architecture = _FromReport(lambda report: report.architecture)
     time = _FromReport(lambda report: report.time)
@@ -167,6 +168,10 @@ class Snapshot:
     def json(self, *, limit: int = 0) -> str:
         """What `shstk-bt --json` prints, with at most `limit` frames of each thread."""
         return self._format(limit, json=True)
+
+    def sanitizer_text(self, *, limit: int = 0) -> str:
+        """What `shstk-bt --format=sanitizer` prints."""
+        return self._format(limit, sanitizer=True)
 
     def report(self, *, limit: int = 0) -> results.Report:
         """The same as objects."""
