@@ -2,6 +2,7 @@
 
 #include "symbolize/arch/machines.h"
 #include "symbolize/elf/plt.h"
+#include "symbolize/elf/symbol_names.h"
 
 #include <stdlib.h>
 
@@ -164,6 +165,13 @@ enum export_kind sym_file_find_export(const struct sym_file *file, const struct 
                                       uint64_t *address) {
   return file->lacks_code ? EXPORT_UNKNOWN
                           : binary_find_export(file->program.binary, name, address);
+}
+
+const char *sym_file_variable_at(struct sym_file *file, uint64_t address) {
+  const char *name = binary_variable_at(file->program.binary, address);
+  if (!name && debug_file(file).binary)
+    name = binary_variable_at(debug_file(file).binary, address);
+  return name ? symbol_name_readable(&file->symbols.pool, name) : NULL;
 }
 
 Dwarf_CFI *sym_file_eh_frame(struct sym_file *file) {

@@ -87,6 +87,9 @@ bool sym_file_slot_name(const struct sym_file *file, uint64_t slot, struct linke
 enum export_kind sym_file_find_export(const struct sym_file *file, const struct linked_name *name,
                                       uint64_t *address);
 
+// The demangled name of the variable that covers the address, by any symbol table; or NULL.
+const char *sym_file_variable_at(struct sym_file *file, uint64_t address);
+
 struct sym_location {
   const char *function;    // demangled; or NULL
   const char *file;        // or NULL

@@ -96,6 +96,7 @@ struct code_facts {
     uint64_t alignment; // 0 unless the function realigns its stack
     uint64_t size;      // of the frame until then
   } realigns;
+  bool has_stored_canary; // on every path to the address asked about
   bool keeps_frame_pointer;
   bool allocates;             // lowers the stack pointer by a computed amount, as for alloca
   bool reuses_frame_pointer;  // as an ordinary register

@@ -1,5 +1,7 @@
 #include "coredump/blame/damage.h"
 
+#include "coredump/blame/byte_source.h"
+#include "coredump/blame/heap_overflow.h"
 #include "coredump/blame/suspect.h"
 #include "coredump/check/frame_pointer.h"
 #include "coredump/walk/overwrite.h"
@@ -12,7 +14,7 @@ static struct damage measure_damage(const struct frames *frames, size_t first) {
   struct damage damage = {.frame = first};
   for (size_t i = first; i < frames->count && !frames->items[i].is_restorer; i++) {
     const struct slot *slots = frames->items[i].slots;
-    // In order of address. A canary is wrong only in a frame where nothing else is.
+    // In order of address. A canary or a saved register is wrong only where nothing else is.
     for (int kind = SLOT_KINDS - 1; kind >= 0; kind--) {
       if (slots[kind].state != SLOT_DAMAGED)
         continue;
@@ -83,6 +85,15 @@ static void forget_lost_registers(struct engine *engine, struct trace *trace, si
   }
 }
 
+// A write that began outside the stack has left its bytes all the way, so no other copy is sought.
+static void find_origin(const struct damaged_frame *damaged, struct trace *trace) {
+  uint64_t start = trace->suspect.found ? 0 : overflow_find_outside_start(damaged);
+  if (start)
+    trace->began_outside = memory_area_describe(damaged->engine, (struct range){start, start + 1});
+  else
+    byte_source_find(damaged->engine, trace);
+}
+
 void damage_assess(struct engine *engine, struct trace *trace) {
   struct frame *frames = trace->frames.items;
   size_t first = 0;
@@ -96,10 +107,12 @@ void damage_assess(struct engine *engine, struct trace *trace) {
   };
   if (!damaged.damage.lowest || trace->refused.cause == SHSTK_REFUSAL_STACK_POINTER)
     return;
-  suspect_find(&damaged, trace);
+  if (!trace->suspect.found)
+    suspect_find(&damaged, trace);
   uint64_t start =
       trace->suspect.found ? trace->suspect.local.range.end : damaged.damage.lowest->address;
   trace->overwritten = (struct range){start, find_end(&damaged, trace)};
+  find_origin(&damaged, trace);
   free(damaged.locals);
 
   for (size_t i = trace->suspect.found ? trace->suspect.frame : first; i < trace->frames.count;

@@ -9,4 +9,7 @@
 // Whether the bytes at the damage also fill stack that no frame has used.
 bool overflow_comes_from_heap(const struct damaged_frame *damaged);
 
+// Where such an overflow began, roughly, if that is seen to lie outside the stack; else 0.
+uint64_t overflow_find_outside_start(const struct damaged_frame *damaged);
+
 #endif

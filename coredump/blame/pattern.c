@@ -76,6 +76,10 @@ static size_t text_length(struct sample sample, size_t width) {
   return length + (length < sample.size && !sample.bytes[length]);
 }
 
+size_t pattern_text_length(struct sample sample) {
+  return text_length(sample, 1);
+}
+
 static bool is_noise(struct sample sample) {
   for (size_t i = 0; i + 1 < sample.size; i++)
     if (!sample.bytes[i] && !sample.bytes[i + 1] && !is_ignored(sample, i) &&

@@ -32,6 +32,9 @@ struct run {
 // The longest run from the start of the sample. A text's terminator belongs to it.
 struct run pattern_find_run(struct sample sample);
 
+// How many bytes from the start are narrow text, with its terminator.
+size_t pattern_text_length(struct sample sample);
+
 // The sample starts with `inside` bytes of an array whose elements have this size. Whether the rest
 // reads as more of them: the bytes that all its elements have in common keep their values.
 bool pattern_records_go_on(struct sample sample, size_t inside, size_t element_size);

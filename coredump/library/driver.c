@@ -3,6 +3,8 @@
 #include "common/array.h"
 #include "coredump/blame/damage.h"
 #include "coredump/blame/refused_write.h"
+#include "coredump/blame/saved_registers.h"
+#include "coredump/check/canary.h"
 #include "coredump/check/check.h"
 #include "coredump/check/compare.h"
 #include "coredump/source/combine.h"
@@ -209,6 +211,16 @@ static bool shows_damage(const struct frames *frames) {
   return false;
 }
 
+// An overflow may stop short of the slots that the cross-check compares.
+static void check_other_slots(struct engine *engine, struct trace *trace) {
+  if (engine->target->repaired || engine->target->is_sampled)
+    return;
+  if (trace->verdict != SHSTK_VERDICT_DAMAGED)
+    canary_check_live_frames(engine, trace);
+  if (trace->verdict != SHSTK_VERDICT_DAMAGED)
+    saved_registers_check(engine, trace);
+}
+
 static void judge(struct analysis *analysis, struct trace *trace) {
   struct engine *engine = &analysis->engine;
   engine_turn_to(engine, trace);
@@ -224,6 +236,7 @@ static void judge(struct analysis *analysis, struct trace *trace) {
                                                          : REASON_NOTHING_TO_CHECK_AGAINST});
   if (has_truth ? trace->frames.count : shows_damage(&trace->frames))
     check_trace(engine, trace);
+  check_other_slots(engine, trace);
   if (trace_has_gap(trace))
     trace_set_incomplete(trace, (struct reason){.code = REASON_FRAMES_MISSING});
   refusal_name_returning_functions(trace);

@@ -57,6 +57,18 @@ bool shstk_trace_writer(const struct shstk_trace *trace, size_t index, struct sh
   return true;
 }
 
+bool shstk_trace_origin(const struct shstk_trace *trace, enum shstk_origin_kind kind,
+                        struct shstk_origin *out) {
+  bool is_copy = kind == SHSTK_ORIGIN_COPIED_FROM;
+  const struct memory_area *area =
+      is_copy ? &trace->inner->copied_from : &trace->inner->began_outside;
+  if ((unsigned)kind > SHSTK_ORIGIN_COPIED_FROM || !range_size(area->range))
+    return false;
+  SIZED_GIVE(out, .address = area->range.start, .length = is_copy ? range_size(area->range) : 0,
+             .module = area->module ? area->module->path : NULL, .variable = area->variable);
+  return true;
+}
+
 bool shstk_trace_scanned_word(const struct shstk_trace *trace, size_t index,
                               struct shstk_scanned_word *out) {
   if (index >= trace->inner->scanned_count)

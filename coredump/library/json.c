@@ -115,7 +115,7 @@ static void write_damage(struct json *json, const struct shstk_damage *damage) {
   json_put_number(json, "frame", (int64_t)damage->frame);
   json_put_string(json, "kind", words_slot_kinds[damage->kind]);
   json_put_address(json, "slot", damage->slot);
-  write_address_if(json, "expected", damage->expected || damage->kind != SHSTK_SLOT_RETURN_ADDRESS,
+  write_address_if(json, "expected", damage->expected || damage->kind == SHSTK_SLOT_FRAME_POINTER,
                    damage->expected);
   json_put_address(json, "found", damage->found);
   json_put_string(json, "text", damage->text);
@@ -168,6 +168,19 @@ static void write_writers(struct json *json, const struct shstk_trace *trace) {
   json_close(json, ']');
 }
 
+static void write_origin(struct json *json, const char *key, const struct shstk_trace *trace,
+                         enum shstk_origin_kind kind) {
+  struct shstk_origin origin = {.size = sizeof origin};
+  if (!open_if(json, key, shstk_trace_origin(trace, kind, &origin), true))
+    return;
+  json_put_string(json, "kind", origin.module ? "global" : "heap");
+  json_put_address(json, "address", origin.address);
+  write_unless_zero(json, "size", origin.length);
+  json_put_string(json, "module", origin.module);
+  json_put_string(json, "variable", origin.variable);
+  json_close(json, '}');
+}
+
 static void write_check(struct json *json, const struct shstk_trace *trace) {
   struct shstk_check check = {.size = sizeof check};
   struct shstk_damage damage = {.size = sizeof damage};
@@ -184,6 +197,8 @@ static void write_check(struct json *json, const struct shstk_trace *trace) {
     write_damage(json, &damage);
   json_close(json, ']');
   write_overwritten(json, &check);
+  write_origin(json, "began_outside", trace, SHSTK_ORIGIN_BEGAN_OUTSIDE);
+  write_origin(json, "copied_from", trace, SHSTK_ORIGIN_COPIED_FROM);
   if (shstk_trace_suspect(trace, 0, &suspect))
     write_suspect(json, "suspect", &suspect);
   else

@@ -85,6 +85,30 @@ static void print_overwritten(const struct printer *printer, struct range range)
   }
 }
 
+static void print_area(const struct printer *printer, const struct memory_area *area) {
+  if (area->variable)
+    print(printer, "the global %ps", STYLED(VARIABLE, area->variable));
+  else if (area->module)
+    print(printer, "the data of %ps", STYLED(FILE, basename(area->module->path)));
+  else
+    fputs("the heap", printer->out);
+}
+
+static void print_origin(const struct printer *printer, const struct trace *trace) {
+  struct range copy = trace->copied_from.range, outside = trace->began_outside.range;
+  if (range_size(outside)) {
+    fputs("The write began outside this thread's stack, in ", printer->out);
+    print_area(printer, &trace->began_outside);
+    fprintf(printer->out, ", at about 0x%" PRIx64 ".\n", outside.start);
+  }
+  if (range_size(copy)) {
+    fputs("Likely source: ", printer->out);
+    print_area(printer, &trace->copied_from);
+    fprintf(printer->out, ", which has the same %" PRIu64 " bytes at 0x%" PRIx64 ".\n",
+            range_size(copy), copy.start);
+  }
+}
+
 void print_verdict(const struct printer *printer, const struct trace *trace) {
   struct tally tally = count_slots(trace);
   if (tally.first) {
@@ -101,6 +125,7 @@ void print_verdict(const struct printer *printer, const struct trace *trace) {
   // Without a shadow stack, the bytes are the reader's only way to weigh the verdict.
   if (range_size(trace->overwritten) && (printer->options->check || !trace->shadow.kind))
     print_overwritten(printer, trace->overwritten);
+  print_origin(printer, trace);
   print_blame(printer, trace);
 }
 
@@ -145,8 +170,7 @@ static void print_slots(const struct printer *printer, const struct listing *lis
     fprintf(printer->out, "%*s  %-14s  ", rows++ ? listing->name_width + 7 : 0, "",
             words_slot(printer->engine->target->arch, kind).text);
     print_address_cell(printer, slot->state != SLOT_LOST, slot->address);
-    print_address_cell(printer, kind != SHSTK_SLOT_RETURN_ADDRESS || slot->expected,
-                       slot->expected);
+    print_address_cell(printer, kind == SHSTK_SLOT_FRAME_POINTER || slot->expected, slot->expected);
     print_outcome(printer, listing->trace, frame, slot);
     fputc('\n', printer->out);
   }

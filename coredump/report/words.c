@@ -75,10 +75,13 @@ const char *const words_slot_kinds[] = {
     [SHSTK_SLOT_RETURN_ADDRESS] = "return-address",
     [SHSTK_SLOT_FRAME_POINTER] = "frame-pointer",
     [SHSTK_SLOT_CANARY] = "canary",
+    [SHSTK_SLOT_SAVED_REGISTER] = "saved-register",
 };
 
 struct short_text words_slot(const struct arch *arch, enum shstk_slot_kind kind) {
   struct short_text phrase;
+  if (kind == SHSTK_SLOT_SAVED_REGISTER)
+    return (struct short_text){"saved register"};
   if (kind != SHSTK_SLOT_FRAME_POINTER)
     return kind == SHSTK_SLOT_CANARY ? (struct short_text){"canary"}
                                      : (struct short_text){"return address"};

@@ -17,6 +17,12 @@ struct slot frame_read_canary(struct target *target, const struct thread *thread
   return slot;
 }
 
+bool frame_is_firmly_placed(const struct frame *frame) {
+  bool is_firm = frame->placement == PLACED_BY_RULES || frame->placement == PLACED_BY_HOOK;
+  return is_firm && frame->site && !frame->is_restorer && !frame->wrong_rules &&
+         frame_knows(frame, REGISTER_SP) && frame_sp(frame) <= frame->cfa;
+}
+
 bool frame_is_damaged(const struct frame *frame) {
   for (size_t kind = 0; kind < SLOT_KINDS; kind++)
     if (frame->slots[kind].state == SLOT_DAMAGED)

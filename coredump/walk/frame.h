@@ -30,7 +30,7 @@
 #include "coredump/walk/sites.h"
 
 enum {
-  SLOT_KINDS = SHSTK_SLOT_CANARY + 1,
+  SLOT_KINDS = SHSTK_SLOT_SAVED_REGISTER + 1,
 };
 
 enum slot_state {
@@ -42,7 +42,7 @@ enum slot_state {
 };
 
 struct slot {
-  uint64_t address, expected, found; // a return address that is not known is expected as 0
+  uint64_t address, expected, found; // what is not known is expected as 0
   enum slot_state state;
 };
 
@@ -105,6 +105,9 @@ uint64_t frame_return_slot(const struct frame *frame);
 // state is SLOT_UNCHECKED where the function has none, or either word cannot be read.
 struct slot frame_read_canary(struct target *target, const struct thread *thread,
                               const struct code_facts *facts, uint64_t cfa);
+
+// Whether a frame is live where its CFA and stack pointer say, beyond doubt.
+bool frame_is_firmly_placed(const struct frame *frame);
 
 bool frame_is_damaged(const struct frame *frame);
 

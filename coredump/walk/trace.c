@@ -17,6 +17,7 @@ void engine_forget_frames(struct engine *engine) {
   }
   engine->other_registers = NULL;
   engine->entry_count = engine->frame_count = 0;
+  engine->bytes_searched = 0;
 }
 
 void engine_forget_code(struct engine *engine) {
@@ -38,6 +39,12 @@ bool trace_has_gap(const struct trace *trace) {
     if (frame->gap_before)
       return true;
   return trace->outer_frames_lost;
+}
+
+bool trace_is_unbroken_at(const struct trace *trace, size_t index) {
+  const struct frame *frame = &trace->frames.items[index];
+  return index + 1 < trace->frames.count && !frame->gap_before && !frame[1].gap_before &&
+         frame->source != SHSTK_SOURCE_SCAN && frame->source != SHSTK_SOURCE_DEDUCED;
 }
 
 void trace_set_incomplete(struct trace *trace, struct reason reason) {

@@ -65,6 +65,13 @@ struct writer {
   bool observed;    // by a watchpoint, and so certain
 };
 
+// Bytes in the heap, or in a module's data.
+struct memory_area {
+  struct range range;    // empty for none
+  struct module *module; // NULL for the heap
+  const char *variable;  // or NULL
+};
+
 // How much of the stack the verdict rests on.
 struct coverage {
   size_t checked; // return addresses that were compared with a shadow entry
@@ -128,6 +135,8 @@ struct trace {
   struct refused_return refused;
   uint64_t overwrite_limit; // where recovery has found that it ends at the latest; or 0
   struct range overwritten;
+  struct memory_area began_outside; // the first bytes of a write that ran into the stack from below
+  struct memory_area copied_from;   // the same bytes as the overflow's
   struct coverage coverage;
   struct suspect suspect;         // the likeliest
   struct suspect *other_suspects; // further buffers that the evidence fits
@@ -150,6 +159,7 @@ struct engine {
   size_t entry_count, frame_count;         // over all threads, against MAX_FRAMES
   uint64_t effort_left;                    // bounds the searches, which a core could make endless
   uint64_t effort_reserved;                // the part of that which is kept for the threads to come
+  uint64_t bytes_searched;                 // for the sources of overflows, which has a limit
   struct budget *budget;                   // of the thread that is being worked on
   struct other_registers *other_registers; // for the frames that have them
   bool explains;                           // recovery is to list the words that it considers
@@ -192,6 +202,9 @@ static inline struct frame *trace_last_frame(const struct trace *trace) {
 
 // Whether frames may be missing between any two, or after the last.
 bool trace_has_gap(const struct trace *trace);
+
+// Whether the frame at this index has a caller, and was itself reached with no gap or guess.
+bool trace_is_unbroken_at(const struct trace *trace, size_t index);
 
 // A trace keeps the first reason of each kind that it is given.
 void trace_set_incomplete(struct trace *trace, struct reason reason);

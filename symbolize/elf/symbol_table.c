@@ -109,6 +109,15 @@ bool binary_find_variable(const struct binary *binary, const char *name, uint64_
   return false;
 }
 
+const char *binary_variable_at(const struct binary *binary, uint64_t address) {
+  for (struct symbol_walk walk = {.binary = binary}; walk_next_table(&walk);)
+    while (walk_next_symbol(&walk))
+      if (GELF_ST_TYPE(walk.symbol.st_info) == STT_OBJECT &&
+          address - walk.symbol.st_value < walk.symbol.st_size)
+        return walk.name;
+  return NULL;
+}
+
 // A symbol without a size, as from assembly, runs up to the next sign of another function. But
 // where static functions were stripped one of them may follow unseen, so there it names one byte.
 static uint64_t infer_size(const struct symbol_table *table, const struct symbol *symbol) {

@@ -35,6 +35,9 @@ void symbol_table_free(struct symbol_table *table);
 // Variables are in no table, so this goes through the file's symbols.
 bool binary_find_variable(const struct binary *binary, const char *name, uint64_t *address);
 
+// Likewise, the name of the variable that covers the address; or NULL.
+const char *binary_variable_at(const struct binary *binary, uint64_t address);
+
 // The symbol that covers the address, or NULL; of aliases, the one that a programmer would write.
 // It lasts until the next search.
 struct symbol *symbol_table_find(struct symbol_table *table, uint64_t address);

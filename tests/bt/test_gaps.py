@@ -131,14 +131,18 @@ def test_a_return_into_an_unloaded_library(gaps, dump, kind, library_kind):
 @both_kinds
 @pytest.mark.parametrize("filler", [0, ord("H")])
 def test_an_overflow_of_the_heap_through_a_stack(gaps, dump, kind, filler):
-    check = crashed_thread(dump(gaps(kind), "heap", filler))["check"]
-    assert (check["verdict"], check["suspect"]) == ("damaged", None)
+    core = dump(gaps(kind), "heap", filler)
+    check = crashed_thread(core)["check"]
+    assert (check["verdict"], check["suspect"], check["copied_from"]) == ("damaged", None, None)
+    if filler:
+        assert check["began_outside"]["kind"] == "heap"
+        assert "began outside this thread's stack, in the heap" in text(core, status=None)
 
 
 @both_kinds
 def test_a_local_is_still_blamed_on_such_a_stack(gaps, dump, kind):
     check = crashed_thread(dump(gaps(kind), "on_heap", 56))["check"]
-    assert check["suspect"]["variable"] == "line"
+    assert (check["suspect"]["variable"], check["began_outside"]) == ("line", None)
 
 
 @both_kinds

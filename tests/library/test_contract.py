@@ -96,6 +96,7 @@ def test_every_list_ends(engine, open_core):
         assert not engine.shstk_trace_writer_place(trace, 0, index, frame)
         assert not any(engine.shstk_trace_place(trace, place, index, frame) for place in range(99))
     assert not engine.shstk_trace_walk(trace, c.WALK_FRAME_POINTERS, sized(c.Walk))
+    assert not engine.shstk_trace_origin(trace, 99, sized(c.Origin))
 
 
 def test_a_deferred_snapshot_has_no_results_until_it_is_finished(engine, open_core):

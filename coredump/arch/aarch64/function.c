@@ -18,6 +18,7 @@ struct scan {
 
   // A global that is copied into the frame is the canary only if the copy is later compared.
   uint64_t copy, original;
+  uint64_t copied_at; // the instruction's address
 };
 
 static struct value value_of(const struct machine *machine, unsigned number) {
@@ -63,6 +64,7 @@ static void follow_canary(struct scan *scan, const struct a64_instruction *instr
                           const struct effect *effect) {
   const struct machine *machine = &scan->machine;
   if (instruction->operation == A64_STORE) {
+    scan->copied_at = scan->copy ? scan->copied_at : instruction->address;
     ARRAY_FOR_EACH (store, effect->operations, effect->operation_count)
       if (store->kind == OPERATION_STORE)
         note_copy(scan, machine_value(machine, store->data), machine_sum(machine, store));
@@ -204,6 +206,7 @@ void a64_scan_function(const struct function_code *function, uint64_t address,
     function->visit(function->context, &(struct branch){range.end, range.end, .falls = true});
 
   facts->known = true;
+  facts->has_stored_canary = facts->canary && flow_passes_first(&flow, scan.copied_at, address);
   facts->awaits_entry = facts->instrumented && a64_awaits_entry(function, points, address);
   facts->never_signs = !scan.signs && points->state->saved[AARCH64_X30].where == NOT_SAVED;
   if (!scan.varies && !flow.disagrees)

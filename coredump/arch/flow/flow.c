@@ -6,6 +6,7 @@
 
 enum {
   MAX_TRIAL_STEPS = 96, // enough to come to the end of nearly any case of a switch
+  MAX_EARLY_PATHS = 16, // in a prologue, which has a few for probes, varargs and a gate
 };
 
 // The state after one instruction, on its way to another.
@@ -310,4 +311,28 @@ void flow_close(struct flow *flow) {
     free(point->state);
   free(flow->points);
   *flow = (struct flow){0};
+}
+
+// Follows every path from the function's start as far as `first`.
+bool flow_passes_first(const struct flow *flow, uint64_t first, uint64_t address) {
+  const struct flow_point *starts[MAX_EARLY_PATHS] = {flow->points},
+                          *goal = flow_find(flow, address);
+  size_t count = 1;
+  for (size_t i = 0; i < count; i++) {
+    for (const struct flow_point *point = starts[i]; point < flow->points + flow->count; point++) {
+      const struct effect *effect = &point->effect;
+      if (point == goal || (effect->control == CONTROL_JUMP && !effect->target))
+        return false;
+      const struct flow_point *target = flow_find(flow, effect_jump_target(effect));
+      for (size_t known = 0; known < count; known++)
+        target = target == starts[known] ? NULL : target;
+      if (target && count == MAX_EARLY_PATHS)
+        return false;
+      if (target)
+        starts[count++] = target;
+      if (effect->address == first || !effect_goes_on(effect))
+        break;
+    }
+  }
+  return true;
 }

@@ -66,6 +66,10 @@ void flow_close(struct flow *flow);
 // The instruction that holds the address, or NULL.
 struct flow_point *flow_find(const struct flow *flow, uint64_t address);
 
+// Whether the instruction at `first` has run by the time that control reaches `address`, whichever
+// way it came. This is for a prologue's instructions, and is false where the paths are many.
+bool flow_passes_first(const struct flow *flow, uint64_t first, uint64_t address);
+
 // The state before an instruction that is reached.
 struct machine flow_state(const struct flow_point *point);
 

@@ -24,7 +24,8 @@ struct scan {
   bool past_prologue;
   bool just_loaded_rsp; // with no other use of the stack since, and no branch
   ZydisRegister canary_register;
-  uint64_t last_sum; // the bit of a register that a table's entry may have been added into
+  uint64_t canary_store; // the instruction's address
+  uint64_t last_sum;     // the bit of a register that a table's entry may have been added into
 };
 
 static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister name) {
@@ -83,14 +84,19 @@ static void follow_rbp(struct scan *scan, const struct instruction *instruction)
 }
 
 // The prologue loads the canary from the thread's control block, then stores it in the frame.
-static void follow_canary(struct scan *scan, const struct instruction *instruction) {
+static void follow_canary(struct scan *scan, const struct instruction *instruction,
+                          const struct effect *effect) {
   const ZydisDecodedOperand *to = &instruction->operands[0], *from = &instruction->operands[1];
+  if (scan->canary_register &&
+      effect_written(effect) & REGISTER_BIT(x86_register_number(scan->canary_register)))
+    scan->canary_register = ZYDIS_REGISTER_NONE;
   if (instruction->info.mnemonic != ZYDIS_MNEMONIC_MOV || scan->facts->canary)
     return;
   if (is_offset_from(from, ZYDIS_REGISTER_NONE) && from->mem.segment == ZYDIS_REGISTER_FS &&
       from->mem.disp.value == X86_CANARY_OFFSET) {
     scan->canary_register = to->reg.value;
   } else if (is_register(from, scan->canary_register) && !scan->variable) {
+    scan->canary_store = effect->address;
     if (is_offset_from(to, ZYDIS_REGISTER_RSP))
       scan->facts->canary = to->mem.disp.value - scan->size;
     else if (is_offset_from(to, ZYDIS_REGISTER_RBP) && scan->facts->keeps_frame_pointer)
@@ -159,7 +165,7 @@ static void execute(struct scan *scan, const struct instruction *instruction,
   } else if (category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_UNCOND_BR) {
     scan->facts->jumps_up |= scan->just_loaded_rsp && !branch_target(instruction);
   } else if (category != ZYDIS_CATEGORY_RET) {
-    follow_canary(scan, instruction);
+    follow_canary(scan, instruction, effect);
     if (effect_written(effect) & REGISTER_BIT(X86_RBP))
       follow_rbp(scan, instruction);
     if (effect_written(effect) & REGISTER_BIT(X86_RSP))
@@ -218,6 +224,7 @@ void x86_scan_function(const struct function_code *function, uint64_t address,
   if (function->visit && scan.falls_through && !scan.after_call && scan.size == WORD_BYTES)
     function->visit(function->context, &(struct branch){range.end, range.end, .falls = true});
   facts->known = true;
+  facts->has_stored_canary = facts->canary && flow_passes_first(&flow, scan.canary_store, address);
   facts->awaits_entry = facts->instrumented && x86_awaits_entry(function, address);
   facts->frame_size = constant_size(&scan, size_at_address);
   facts->has_frame_size = facts->frame_size != 0;

@@ -431,7 +431,8 @@ void shstk_trace_check(const struct shstk_trace *trace, struct shstk_check *chec
 enum shstk_slot_kind {
   SHSTK_SLOT_RETURN_ADDRESS,
   SHSTK_SLOT_FRAME_POINTER, /* the caller's, as this frame saved it */
-  SHSTK_SLOT_CANARY
+  SHSTK_SLOT_CANARY,
+  SHSTK_SLOT_SAVED_REGISTER /* any other that this frame saved, or a callee that has returned */
 };
 
 /* One wrong slot of the ordinary stack. */
@@ -440,7 +441,7 @@ struct shstk_damage {
   size_t frame; /* as shstk_trace_frame's index */
   enum shstk_slot_kind kind;
   uint64_t slot;     /* its address */
-  uint64_t expected; /* 0 for a return address that is not certain */
+  uint64_t expected; /* 0 for a saved register, or a return address that is not certain */
   uint64_t found;
   char text[16]; /* the bytes found, where they read as text; else "" */
 };
@@ -479,6 +480,24 @@ bool shstk_trace_writer(const struct shstk_trace *trace, size_t index, struct sh
  * that holds the buffer. Each is given as a place is. */
 bool shstk_trace_writer_place(const struct shstk_trace *trace, size_t index, size_t depth,
                               struct shstk_frame *frame);
+
+enum shstk_origin_kind {
+  SHSTK_ORIGIN_BEGAN_OUTSIDE, /* the write began about here, and ran on into the stack */
+  SHSTK_ORIGIN_COPIED_FROM /* the overflow's bytes lie here too, so this is their likely source */
+};
+
+/* A place outside the stack that an overflow came from. */
+struct shstk_origin {
+  size_t size;
+  uint64_t address;
+  uint64_t length;      /* of the bytes that match; 0 for the start of a write */
+  const char *module;   /* whose data it is; NULL for the heap */
+  const char *variable; /* NULL unless a symbol covers it */
+};
+
+/* False where the evidence shows no such place. */
+bool shstk_trace_origin(const struct shstk_trace *trace, enum shstk_origin_kind kind,
+                        struct shstk_origin *origin);
 
 /* A word of the stack that recovery has considered as a return address. */
 struct shstk_scanned_word {

@@ -119,6 +119,17 @@ class Overwritten:
 
 
 @dataclass(frozen=True, slots=True)
+class Origin:
+    """A place outside the stack that an overflow came from."""
+
+    kind: str
+    address: int
+    size: int | None
+    module: str | None
+    variable: str | None
+
+
+@dataclass(frozen=True, slots=True)
 class Suspect:
     """A local buffer that may have overflowed."""
 
@@ -156,6 +167,8 @@ class Check:
     other_suspects: tuple[Suspect, ...]
     overwritten: Overwritten | None = None
     writers: tuple[Writer, ...] = ()
+    began_outside: Origin | None = None
+    copied_from: Origin | None = None
 
 
 @dataclass(frozen=True, slots=True)

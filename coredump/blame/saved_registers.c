@@ -1,0 +1,200 @@
+#include "coredump/blame/saved_registers.h"
+
+#include "common/array.h"
+#include "coredump/blame/cause.h"
+#include "coredump/blame/frame_locals.h"
+#include "coredump/blame/pattern.h"
+#include "coredump/check/verdict.h"
+#include "coredump/walk/overwrite.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+  LIVE_FRAMES = 1024,     // the innermost, whose registers are looked at
+  CRASH_FRAMES = 3,       // the caller may have handed the register on, as to printf and strlen
+  LEAST_OVERRUN = 16,     // in bytes, of anything but text that the program has crashed on
+  LEAST_CHANGED = 3,      // bytes of a pointer; fewer read as text too often
+  TAIL_BYTES = 32,        // of the buffer, which the run must cover
+  MOST_BETWEEN = 256,     // bytes of padding and other locals
+  POINTER_REACH = 1 << 12 // how far from a pointer an access through it is taken to lie
+};
+
+struct search {
+  struct engine *engine;
+  struct trace *trace;
+  uint64_t fault; // the address that the thread crashed on; or 0
+  size_t index;   // of the live frame that is being looked at
+};
+
+static bool has_crashed_on(const struct search *search, uint64_t word) {
+  return search->fault && word >= POINTER_REACH &&
+         search->fault - word + POINTER_REACH < 2 * (uint64_t)POINTER_REACH;
+}
+
+// Whether the bytes of a buffer's end, and those beyond it up to the end of a slot, are one run of
+// data other than text. A register may well continue an array of words, or be all ones.
+static bool is_one_run_of_data(struct sample sample, size_t inside,
+                               const struct sym_local *buffer) {
+  struct run run = pattern_find_run(sample);
+  if (run.length == sample.size)
+    return run.pattern != PATTERN_ZEROS && buffer->element_size != WORD_BYTES &&
+           sample.bytes[sample.size - 1] != UINT8_MAX;
+  struct sample tail = {sample.bytes, NULL, inside};
+  struct sample slot = {sample.bytes + sample.size - WORD_BYTES, NULL, WORD_BYTES};
+  return run.is_noise && pattern_find_run(tail).length < inside &&
+         pattern_find_run(slot).length < WORD_BYTES;
+}
+
+// By how many bytes the buffer is seen to be overrun, as far as the slot's end; 0 if it is not.
+static uint64_t measure_overrun(const struct search *search, const struct sym_local *buffer,
+                                struct slot slot) {
+  uint8_t bytes[TAIL_BYTES + MOST_BETWEEN + WORD_BYTES];
+  size_t inside = MIN(range_size(buffer->range), TAIL_BYTES);
+  size_t between = slot.address - buffer->range.end, overrun = between + WORD_BYTES;
+  struct sample sample = {bytes, NULL, inside + overrun};
+  if (!target_read(search->engine->target, buffer->range.end - inside, bytes, sample.size))
+    return 0;
+  size_t text = pattern_text_length(sample);
+  if (!has_crashed_on(search, slot.found))
+    return text == sample.size && overrun >= LEAST_OVERRUN ? overrun : 0;
+  if (text >= inside + between + LEAST_CHANGED)
+    return text - inside;
+  return overrun >= LEAST_OVERRUN && is_one_run_of_data(sample, inside, buffer) ? overrun : 0;
+}
+
+// The run has passed through each buffer above the one that it started in, so the lowest is taken
+// for the likeliest.
+static void add_suspect(struct search *search, struct suspect suspect) {
+  struct trace *trace = search->trace;
+  if (!trace->suspect.found) {
+    trace->suspect = suspect;
+    return;
+  }
+  bool is_likelier = suspect.local.range.start < trace->suspect.local.range.start;
+  search->engine->out_of_memory |= !ARRAY_PUSH(trace->other_suspects, trace->other_suspect_count,
+                                               is_likelier ? trace->suspect : suspect);
+  if (is_likelier)
+    trace->suspect = suspect;
+}
+
+// Looks for an overflow into the slot among the locals of `owner`, which a report gives as the
+// frame at `owner_index`.
+static bool blame_locals(struct search *search, const struct frame *owner, size_t owner_index,
+                         struct slot slot) {
+  AUTO_FREE struct sym_local *locals = NULL;
+  size_t count = frame_read_locals(owner, &locals);
+  ARRAY_FOR_EACH (local, locals, count) {
+    if (!local->is_buffer || range_size(local->range) < WORD_BYTES ||
+        slot.address - local->range.end > MOST_BETWEEN)
+      continue;
+    uint64_t overrun = measure_overrun(search, local, slot);
+    if (overrun)
+      add_suspect(search, (struct suspect){true, owner_index, *local, overrun});
+  }
+  if (search->trace->suspect.found)
+    search->trace->frames.items[search->index].slots[SHSTK_SLOT_SAVED_REGISTER] = slot;
+  return search->trace->suspect.found;
+}
+
+static bool read_slot(const struct search *search, const struct sym_caller *saved, unsigned number,
+                      struct slot *slot) {
+  struct target *target = search->engine->target;
+  *slot = (struct slot){.address = saved->saved_at[number], .state = SLOT_DAMAGED};
+  return number >= REGISTER_FP && number != target->arch->abi.return_address && slot->address &&
+         register_is_callee_saved(&target->arch->abi, number) &&
+         target_read_word(target, slot->address, &slot->found);
+}
+
+// Where a function saves registers below its locals, it is its callee's overflow that reaches them.
+static bool check_live_frame(struct search *search) {
+  const struct frame *frame = &search->trace->frames.items[search->index];
+  struct sym_caller saved = site_saved_registers(frame->site, frame->cfa);
+  bool may_be_callees = search->engine->target->arch->saves_below_locals && search->index &&
+                        !frame->site->exact && frame_is_firmly_placed(frame - 1);
+  struct slot slot;
+  for (unsigned number = 0; number < KEPT_REGISTERS; number++)
+    if (read_slot(search, &saved, number, &slot) && slot.address >= frame_sp(frame) &&
+        overwrite_is_text(search->engine, slot.address) &&
+        (blame_locals(search, frame, search->index, slot) ||
+         (may_be_callees && blame_locals(search, frame - 1, search->index - 1, slot))))
+      return true;
+  return false;
+}
+
+static void find_deepest_branch(void *context, const struct branch *branch) {
+  struct branch *deepest = context;
+  if (!branch->falls && (!deepest->next || branch->frame_size > deepest->frame_size))
+    *deepest = *branch;
+}
+
+// A place in the function at which it has saved all its registers; or NULL.
+static struct site *find_body(struct site *entry) {
+  struct branch deepest = {0};
+  site_scan(entry, find_deepest_branch, &deepest, &(struct code_facts){0});
+  return deepest.next ? sites_get(entry->owner, deepest.next, false) : NULL;
+}
+
+// Visits each call of a live function, for a dead frame of the callee in which the register that
+// the program crashed on was saved. A later call has reused that frame's return slot.
+static void check_dead_frame(void *context, const struct branch *call) {
+  struct search *search = context;
+  struct engine *engine = search->engine;
+  const struct frame *frame = &search->trace->frames.items[search->index];
+  bool is_under_way = !frame->site->exact && call->next == frame->site->pc;
+  if (!call->is_call || !call->frame_size || is_under_way || search->trace->suspect.found)
+    return;
+  struct frame dead = {.site = site_callee(sites_get(&engine->sites, call->next, false)),
+                       .cfa = frame->cfa - call->frame_size};
+  if (!dead.site)
+    return;
+  uint64_t found;
+  if (frame->site->exact &&
+      !(target_read_return_address(engine->target, frame_return_slot(&dead), &found) &&
+        found == call->next))
+    return;
+  if (!(dead.site = find_body(dead.site)))
+    return;
+  struct sym_caller saved = site_saved_registers(dead.site, dead.cfa);
+  struct slot slot;
+  for (unsigned number = 0; number < KEPT_REGISTERS; number++)
+    if (read_slot(search, &saved, number, &slot) && has_crashed_on(search, slot.found) &&
+        blame_locals(search, &dead, search->index, slot))
+      return;
+}
+
+// Whether the address is near a word that lies where a callee would have saved a register. This
+// spares nearly every crash the search of its callees.
+static bool may_have_restored(const struct search *search, const struct frame *frame) {
+  uint64_t word;
+  for (uint64_t depth = 1; search->fault && depth <= 2 * (uint64_t)KEPT_REGISTERS; depth++)
+    if (target_read_word(search->engine->target, frame_sp(frame) - depth * WORD_BYTES, &word) &&
+        has_crashed_on(search, word))
+      return true;
+  return false;
+}
+
+static uint64_t find_fault(struct engine *engine, const struct trace *trace) {
+  struct crash_cause cause;
+  int signal = engine->target->signal.number;
+  if (!trace->crashed || (signal != SIGSEGV && signal != SIGBUS))
+    return 0;
+  cause_find(engine, trace, &cause);
+  return cause.has_address ? cause.address : 0;
+}
+
+void saved_registers_check(struct engine *engine, struct trace *trace) {
+  struct search search = {engine, trace, find_fault(engine, trace), 0};
+  size_t count = MIN(trace->frames.count, LIVE_FRAMES);
+  for (; search.index < count && trace_is_unbroken_at(trace, search.index); search.index++) {
+    const struct frame *frame = &trace->frames.items[search.index];
+    if (!frame_is_firmly_placed(frame))
+      continue;
+    if (!check_live_frame(&search) && search.index < CRASH_FRAMES &&
+        may_have_restored(&search, frame))
+      site_scan(frame->site, check_dead_frame, &search, &(struct code_facts){0});
+    if (trace->suspect.found)
+      return verdict_give(trace);
+  }
+}

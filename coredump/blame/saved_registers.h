@@ -1,0 +1,15 @@
+// Overflows that end among a function's saved registers, short of its return address. Nothing
+// records what those should hold, so the only evidence is a run of bytes that leads into them from
+// a buffer. A correct program can save a register that looks like the buffer beside it, as one
+// that holds 0, -1 or the value of each element. So the run must be text that goes well past the
+// buffer's end, or else the program must have crashed on the very word.
+#ifndef COREDUMP_BLAME_SAVED_REGISTERS_H
+#define COREDUMP_BLAME_SAVED_REGISTERS_H
+
+#include "coredump/walk/trace.h"
+
+// For a trace with no wrong slot. If there is such an overflow, this makes the trace damaged and
+// names the suspect. Where the function has returned, the slot counts as its caller's.
+void saved_registers_check(struct engine *engine, struct trace *trace);
+
+#endif
