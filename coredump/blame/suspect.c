@@ -118,7 +118,7 @@ static bool starts_in_callee(const struct damaged_frame *damaged) {
   uint64_t found;
   if (!damaged->damage.frame || frame->site->exact || frame->in_hook ||
       frame[-1].slots[SHSTK_SLOT_RETURN_ADDRESS].state == SLOT_INTACT ||
-      (!frame->gap_before && site_returns_by_link(frame[-1].site)))
+      (!frame->gap_before && (frame_was_unwound(frame) || site_returns_by_link(frame[-1].site))))
     return false;
   uint64_t depth = site_callee_slot_depth(frame->site);
   return !depth || !frame_knows(frame, REGISTER_SP) ||

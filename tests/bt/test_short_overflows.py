@@ -78,6 +78,13 @@ def test_saved_registers(build, dump, kind, compiler, scenario, function):
     assert "Stack damaged: the saved register of #" in text("--check", core, status=3)
 
 
+@both_kinds
+@pytest.mark.only("aarch64", "GCC saves registers below the locals there")
+def test_the_saved_registers_of_a_caller(build, dump, kind):
+    core = dump(build(kind, *BARE), "live_registers")
+    assert findings(core) == ([("saved-register", "use_record")], "name")
+
+
 @both_compilers
 @pytest.mark.parametrize("byte", [0, 0x41, 0xFF])
 def test_a_register_that_looks_like_a_full_buffer(build, dump, compiler, byte):

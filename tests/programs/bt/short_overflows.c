@@ -119,6 +119,7 @@ FUNCTION static void read_name(void *return_address, size_t *distance) {
 size_t reach;
 
 FUNCTION static void use_record(void) {
+  SAVE_REGISTERS();
   register const char *record __asm__(KEPT_REGISTER) = request;
   if (is("full_buffer"))
     record = (const char *)(number * 0x0101010101010101);
@@ -172,7 +173,7 @@ FUNCTION static void fill_large_buffer(void) {
   USE(large);
 }
 
-static void run_fiber(void) {
+FUNCTION static void run_fiber(void) {
   char room[512];
   USE(room);
   if (is("from_global_below"))
