@@ -8,6 +8,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import cross  # noqa: E402
+from support.minidump_writers import minidump  # noqa: E402, F401
 from support.native_cores import dump  # noqa: E402, F401
 from support.tools import missing  # noqa: E402
 from vm import arm_downloads, downloads  # noqa: E402

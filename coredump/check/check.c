@@ -231,6 +231,23 @@ static void check_recovered(struct check *check, size_t index) {
   frame_pointer_follow(&check->frame_pointer, index, &step, index + 1);
 }
 
+// A minidump lacks the canary's original. The functions that report the failure began after the
+// overflow, so any of them that has a canary has a sound copy. Else the value stays unknown.
+static void compare_with_inner_canary(struct check *check, size_t index, struct slot *slot) {
+  struct target *target = check->engine->target;
+  for (size_t i = 0; i < index && !slot->expected; i++) {
+    const struct frame *inner = frame_at(check, i);
+    if (inner->site && !inner->site->exact && inner->cfa && site_facts(inner->site)->canary)
+      target_read_word(target, inner->cfa + (uint64_t)site_facts(inner->site)->canary,
+                       &slot->expected);
+  }
+  if (slot->expected == SANITIZED_WORD)
+    slot->expected = 0;
+  if (target_read_word(target, slot->address, &slot->found) &&
+      (!slot->expected || slot->found != slot->expected))
+    slot->state = SLOT_DAMAGED;
+}
+
 // A frame that called __stack_chk_fail has said itself that its canary is wrong.
 static void check_canary(struct check *check, size_t index) {
   struct target *target = check->engine->target;
@@ -240,6 +257,8 @@ static void check_canary(struct check *check, size_t index) {
     return;
   struct slot slot =
       frame_read_canary(target, check->trace->thread, site_facts(frame->site), frame->cfa);
+  if (slot.state == SLOT_UNCHECKED && target->is_minidump && site_facts(frame->site)->canary)
+    compare_with_inner_canary(check, index, &slot);
   if (slot.state == SLOT_DAMAGED)
     frame->slots[SHSTK_SLOT_CANARY] = slot;
   else

@@ -2,6 +2,7 @@
 
 #include "common/array.h"
 #include "coredump/check/hints.h"
+#include "coredump/check/scanners.h"
 #include "coredump/check/verify.h"
 #include "coredump/walk/hooks.h"
 #include "coredump/walk/step.h"
@@ -22,6 +23,7 @@ struct planner {
   const struct arch *arch;
   const struct trace *trace;
   FILE *description;
+  size_t mending_count; // of the first patches, which are sorted: those that mend a chain
   bool failed;
 };
 
@@ -155,11 +157,11 @@ static int compare_patches(const void *left, const void *right) {
   return (a->file_offset > b->file_offset) - (a->file_offset < b->file_offset);
 }
 
-static void apply_patch(const struct repair *repair, uint64_t offset, uint64_t *word) {
+static void apply_patch(const struct planner *planner, uint64_t offset, uint64_t *word) {
   struct patch key = {offset, 0};
+  size_t count = planner->mending_count;
   const struct patch *patch =
-      repair->count ? bsearch(&key, repair->patches, repair->count, sizeof key, compare_patches)
-                    : NULL;
+      count ? bsearch(&key, planner->repair->patches, count, sizeof key, compare_patches) : NULL;
   if (patch)
     *word = patch->word;
 }
@@ -167,11 +169,35 @@ static void apply_patch(const struct repair *repair, uint64_t offset, uint64_t *
 static bool read_patched_word(void *context, uint64_t address, uint64_t *word) {
   const struct planner *planner = context;
   uint64_t offset;
-  if (!target_read_word(planner->target, address, word))
+  if (!target_read_word(planner->target, address, word) ||
+      !planner->file->locate_word(planner->file->context, address, &offset))
     return false;
-  if (planner->file->locate_word(planner->file->context, address, &offset))
-    apply_patch(planner->repair, offset, word);
+  apply_patch(planner, offset, word);
   return true;
+}
+
+static void mask_word(void *context, uint64_t address, uint64_t word, uint64_t harmless) {
+  struct planner *planner = context;
+  uint64_t offset = register_offset(planner, REGISTER_FP), mended = word;
+  if (address && !planner->file->locate_word(planner->file->context, address, &offset))
+    return;
+  apply_patch(planner, offset, &mended);
+  if (mended == word)
+    planner->failed |= !ARRAY_PUSH(planner->repair->patches, planner->repair->count,
+                                   (struct patch){offset, harmless});
+}
+
+// A minidump is mostly read where some modules have no symbol files, and so no CFI.
+static void mask_misleading_words(struct planner *planner) {
+  const struct trace *trace = planner->trace;
+  size_t before = planner->repair->count;
+  scanners_find_misleading(trace->frames.items->site->owner->modules, &trace->frames,
+                           first_in_copy(trace), mask_word, planner);
+  if (planner->repair->count > before)
+    fprintf(planner->description,
+            "thread %d: words that would mislead minidump_stackwalk are masked with 0xdead, or "
+            "cleared (%zu)\n",
+            trace->thread->tid, planner->repair->count - before);
 }
 
 static void warn_of_unwritten(struct planner *planner) {
@@ -199,7 +225,7 @@ static bool verify_thread(struct planner *planner) {
   const struct trace *trace = planner->trace;
   struct registers registers = trace->thread->registers;
   for (unsigned number = 0; number < planner->arch->abi.count; number++)
-    apply_patch(planner->repair, register_offset(planner, number), &registers.value[number]);
+    apply_patch(planner, register_offset(planner, number), &registers.value[number]);
   size_t first = first_in_copy(trace);
   struct word_reader patched = {read_patched_word, planner, trace->thread->vector_words};
   size_t found = verify_unwinding(trace, first, registers, patched);
@@ -212,7 +238,8 @@ static bool verify_thread(struct planner *planner) {
                  trace->thread->tid, frame_own_number(&trace->frames.items[first]),
                  site_function(trace->frames.items[first].site) ?: "??");
   if (found == trace->frames.count &&
-      !(trace->outer_frames_lost && trace->verdict == SHSTK_VERDICT_DAMAGED))
+      !(trace->outer_frames_lost &&
+        (trace->verdict == SHSTK_VERDICT_DAMAGED || planner->target->is_minidump)))
     return !first;
   const struct frame *last = &trace->frames.items[found ? found - 1 : 0];
   warnings_add(
@@ -231,6 +258,38 @@ static bool has_evidence(const struct trace *trace) {
           (!candidates->count || candidates->items->abandoned));
 }
 
+static bool plan_threads(struct planner *planner, const struct trace *traces, size_t trace_count,
+                         struct error *error) {
+  struct repair *repair = planner->repair;
+  bool any_has_evidence = false, is_minidump = planner->target->is_minidump;
+  ARRAY_FOR_EACH (trace, traces, trace_count) {
+    planner->trace = trace;
+    any_has_evidence |= has_evidence(trace);
+    if (has_evidence(trace))
+      plan_thread(planner);
+  }
+  if (planner->failed)
+    return error_no_memory(error);
+  if (!any_has_evidence)
+    return error_set(error, ERROR_ABSENT,
+                     "it has no shadow stack of known depth, and no overwritten slot is found, so "
+                     "there is nothing to repair it from");
+
+  if ((planner->mending_count = repair->count))
+    qsort(repair->patches, repair->count, sizeof *repair->patches, compare_patches);
+  ARRAY_FOR_EACH (trace, traces, trace_count) {
+    planner->trace = trace;
+    if (has_evidence(trace) && (is_minidump || trace->verdict != SHSTK_VERDICT_INTACT))
+      repair->is_partial |= !verify_thread(planner);
+    if (has_evidence(trace) && is_minidump)
+      mask_misleading_words(planner);
+  }
+  if (repair->is_partial && !repair->count)
+    return error_set(error, ERROR_ABSENT,
+                     "no word is known that would mend its chain, so no copy was written");
+  return true;
+}
+
 bool repair_plan(struct repair *repair, struct target *target, const struct trace *traces,
                  size_t trace_count, const struct dump_file *file, struct error *error) {
   *repair = (struct repair){0};
@@ -243,31 +302,8 @@ bool repair_plan(struct repair *repair, struct target *target, const struct trac
   };
   if (!planner.description)
     return error_no_memory(error);
-  bool any_has_evidence = false;
-  ARRAY_FOR_EACH (trace, traces, trace_count) {
-    planner.trace = trace;
-    any_has_evidence |= has_evidence(trace);
-    if (has_evidence(trace))
-      plan_thread(&planner);
-  }
-  if (fclose(planner.description) != 0 || planner.failed)
-    return error_no_memory(error);
-  if (!any_has_evidence)
-    return error_set(error, ERROR_ABSENT,
-                     "it has no shadow stack of known depth, and no overwritten slot is found, so "
-                     "there is nothing to repair it from");
-
-  if (repair->count)
-    qsort(repair->patches, repair->count, sizeof *repair->patches, compare_patches);
-  ARRAY_FOR_EACH (trace, traces, trace_count) {
-    planner.trace = trace;
-    if (has_evidence(trace) && trace->verdict != SHSTK_VERDICT_INTACT)
-      repair->is_partial |= !verify_thread(&planner);
-  }
-  if (repair->is_partial && !repair->count)
-    return error_set(error, ERROR_ABSENT,
-                     "no word is known that would mend its chain, so no copy was written");
-  return true;
+  bool is_planned = plan_threads(&planner, traces, trace_count, error);
+  return fclose(planner.description) != 0 || planner.failed ? error_no_memory(error) : is_planned;
 }
 
 void repair_free(struct repair *repair) {

@@ -21,7 +21,7 @@ static const char help[] =
     "Print each thread's true backtrace, from its shadow stack.\n"
     "With none, recover what a smashed stack and the program's code still tell.\n"
     "\n"
-    "CORE is a core file, plain or compressed, or an apport report; - is standard input.\n"
+    "CORE is a core or minidump, plain or compressed, or an apport report; - is stdin.\n"
     "\n"
     "What to read:\n"
     "  -c, --core CORE        the core, named as for GDB; coredumpctl --debugger does so\n"

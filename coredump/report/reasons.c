@@ -262,6 +262,10 @@ static void add_particular(struct reason_text *out, const char *name, const stru
   else if (starts_with(name, "{ending}") && reason->detail == UNWIND_UNREADABLE &&
            engine->target->is_minidump)
     add(out, "; it stopped at a frame whose part of the stack is not in the minidump");
+  else if (starts_with(name, "{ending}") && reason->detail == UNWIND_BAD_ADDRESS &&
+           engine->target->lacks_layout && trace->verdict != SHSTK_VERDICT_DAMAGED)
+    add(out, "; it stopped at a word that is no return address in any module, and the minidump "
+             "does not say where generated code lay");
   else if (starts_with(name, "{ending}") && unwind_endings[reason->detail])
     add(out, "; it stopped at %s", unwind_endings[reason->detail]);
 }

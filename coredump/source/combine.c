@@ -207,7 +207,8 @@ static enum unwind_result cross_gap(struct walker *walker, enum unwind_result re
   if (anchor)
     return use_entry(walker, anchor, recovery.has_gap, recovery.gap_bytes);
   trace->outer_frames_lost = trace->shadow.kind || recovery.is_overwritten || is_generated ||
-                             site_lacks_cfi(trace_last_frame(trace)->site);
+                             site_lacks_cfi(trace_last_frame(trace)->site) ||
+                             (result == UNWIND_UNREADABLE && engine->target->is_minidump);
   return result;
 }
 

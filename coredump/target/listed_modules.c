@@ -27,11 +27,10 @@ static void offer_own_vdso(struct sym_request *request) {
 static struct sym_file *open_file(const struct modules *modules, const struct module *module) {
   const struct target *target = modules->target;
   const struct mapping *program = target_mapping(target, target->landmarks.program);
+  const char *program_path = program ? program->path : "";
   struct sym_request request = {.path = module->path,
                                 .local_path = module->local_path,
-                                .neighbour = target->executable
-                                                 ?: program ? program->path
-                                                            : NULL,
+                                .neighbour = target->executable ?: program_path,
                                 .id_may_be_digest = true};
   if (module->listed)
     request.build_id = module->listed->build_id;

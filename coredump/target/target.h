@@ -17,6 +17,10 @@ enum {
   MAX_THREADS = 1 << 18,
 };
 
+// Breakpad and Crashpad can be told to put this in the place of each word on a stack that is
+// neither small nor a pointer that they know.
+#define SANITIZED_WORD UINT64_C(0x0defaced0defaced)
+
 // One mapping of any kind. gcore leaves out those that it does not dump.
 struct region {
   struct range range;

@@ -12,7 +12,7 @@ struct slot frame_read_canary(struct target *target, const struct thread *thread
   struct slot slot = {.address = cfa + (uint64_t)facts->canary};
   uint64_t original = facts->canary_address ?: thread_canary_address(target->arch, thread);
   if (facts->canary && target_read_word(target, original, &slot.expected) && slot.expected &&
-      target_read_word(target, slot.address, &slot.found))
+      target_read_word(target, slot.address, &slot.found) && slot.found != SANITIZED_WORD)
     slot.state = slot.found == slot.expected ? SLOT_INTACT : SLOT_DAMAGED;
   return slot;
 }

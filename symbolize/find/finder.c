@@ -163,7 +163,7 @@ static void try_library_folders(struct search *search, const struct sym_request 
                                         "/usr/local/lib"};
   static const char *const beside[] = {".", "lib", "../lib"};
   const char *root = search->finder->options.sysroot;
-  const char *slash = request->neighbour ? strrchr(request->neighbour, '/') : NULL;
+  const char *slash = strrchr(request->neighbour, '/');
   for (size_t i = 0; slash && i < ARRAY_LENGTH(beside); i++)
     try_path(search, root,
              path_format("%.*s/%s/%s", (int)(slash - request->neighbour), request->neighbour,
@@ -179,8 +179,6 @@ static void try_program_elsewhere(struct search *search, const struct sym_reques
     return;
   if (strcmp(path, request->path) != 0)
     try_path(search, search->finder->options.sysroot, strdup(path));
-  if (!strchr(path, '/'))
-    try_library_folders(search, request);
   try_build_id(search, "");
   try_debug_dirs(search, strdup(basename(path)));
   try_any_name(search, true);
@@ -228,6 +226,8 @@ struct found_file finder_find_program(struct finder *finder, const struct sym_re
   bool local_refused = search.refusal.kind != ERROR_NONE && search.refusal.kind != ERROR_SYSTEM;
   if (!request->image)
     try_path(&search, finder->options.sysroot, strdup(request->path));
+  if (request->neighbour && !strchr(request->path, '/'))
+    try_library_folders(&search, request);
   if (!search.found.binary && request->build_id.size)
     try_program_elsewhere(&search, request);
 

@@ -31,7 +31,7 @@ struct sym_request {
   const char *local_path; // or NULL: a file to try first, outside the sysroot
   struct build_id build_id;
   bool id_may_be_digest; // as in a minidump; see digest.h
-  const char *neighbour; // or NULL: a program beside which a library with a bare name may lie
+  const char *neighbour; // or NULL: the program, if `path` may be a bare soname to search for
   const void *image;     // or NULL: the whole file, as for the vDSO; copied
   size_t image_size;
   bool names_only; // its code will not be read, so its debug file alone does as well

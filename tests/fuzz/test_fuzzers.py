@@ -13,6 +13,7 @@ import struct
 
 import pytest
 
+from support import minidump_writers, minidumps
 from support.cores import NT_FILE, Core, Note, Segment, apport_report, thread_notes
 from support.crashes import compile_scenarios
 from support.tools import BUILD, READER_LIBRARIES, ROOT, need, run
@@ -45,7 +46,23 @@ def small_core():
     )
 
 
+def minidump_seeds(scratch):
+    """Real dumps, whose files are in the sysroot `scratch`/root."""
+    for writer in ("breakpad", "crashpad"):
+        program = minidump_writers.build(scratch / writer, writer)
+        shutil.copytree(program.parent, scratch / "root" / program.parent.relative_to("/"))
+        for case in ("smash", "library"):
+            path = minidump_writers.write(program, writer, case)
+            yield path.read_bytes()
+    yield gzip.compress(path.read_bytes())
+    dump = minidumps.Minidump.read(path)
+    dump.set_stream(minidumps.MEMORY64, struct.pack("<4Q", 1, 32, 0x1000, 64))
+    yield dump.write(path).read_bytes()
+
+
 def seeds(target, scratch):
+    if target == "minidump":
+        return list(minidump_seeds(scratch))
     if target == "log":
         return [(ROOT / "tests" / "symbolize" / "format-1.log").read_bytes()]
     if target == "notes":
@@ -65,7 +82,13 @@ def seeds(target, scratch):
     return [random.Random(size).randbytes(size) for size in range(8, 400, 8)]
 
 
-@pytest.mark.parametrize("target", ["notes", "stream", "shadow", "registry", "check", "log"])
+@pytest.mark.parametrize(
+    "target",
+    [
+        *("notes", "stream", "shadow", "registry", "check", "log"),
+        pytest.param("minidump", marks=pytest.mark.native),
+    ],
+)
 def test_fuzzer(target, readers, program, tmp_path):
     others = [FOLDER / "fake_process.c"]
     if target == "log":
@@ -91,7 +114,11 @@ def test_fuzzer(target, readers, program, tmp_path):
     result = run(
         *(fuzzer, *length, "-timeout=20", "-report_slow_units=20", "-verbosity=0"),
         *("-print_final_stats=1", f"-artifact_prefix={keep}/{target}-", corpus),
-        env={**os.environ, "SHSTK_FUZZ_PROGRAM": str(program)},
+        env={
+            **os.environ,
+            "SHSTK_FUZZ_PROGRAM": str(program),
+            "SHSTK_FUZZ_ROOT": f"{tmp_path}/root",
+        },
         timeout=seconds + 300,
         errors="replace",
     )

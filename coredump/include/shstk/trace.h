@@ -120,8 +120,8 @@ struct shstk_snapshot_options {
   bool explain; /* keep what recovery made of each word: see shstk_trace_scanned_word */
 };
 
-/* A core file, plain or compressed, or an apport report. It is never written to. One that is cut
- * short or partly corrupt opens, with warnings, as long as it has a thread. */
+/* A core or minidump, plain or compressed, or an apport report. It is never written to. One that is
+ * cut short or partly corrupt opens, with warnings, as long as it has a thread. */
 struct shstk_snapshot *shstk_snapshot_open_core(struct shstk_reader *reader, const char *path,
                                                 const struct shstk_snapshot_options *options,
                                                 struct shstk_error *error);

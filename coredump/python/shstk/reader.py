@@ -122,7 +122,7 @@ class Reader:
         defer: bool = False,
         find_file: Callable[[int], AnyPath | None] | None = None,
     ) -> Snapshot:
-        """A core file, plain or compressed, or an apport report. It is never written to.
+        """A core or minidump, plain or compressed, or an apport report. It is never written to.
 
         With `defer`, frames are named and checked only when a result is first asked for.
         `find_file` gives the file on this machine that is mapped at an address, if it knows.

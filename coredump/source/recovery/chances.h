@@ -15,6 +15,7 @@
 #define POINTER_HITS_FUNCTION   0.002  // a call through a pointer goes to one given function    14
 #define UNKNOWN_SIZE_FITS       0.1    // frames of unknown size fill just the room there is   3, 4
 #define PATH_IS_UNSEEN          1e-12  // the true path is one that the search cannot see        (1)
+#define PATH_TO_LARGE_FRAME     0.01   // it comes from a frame that reaches past a stack's cut  (7)
 
 // The chance that an ended call leaves a survivor, where...
 #define STALE_BY_DEFAULT        0.3    // it would unwind anyway, as in a chain of stale frames  67
@@ -32,6 +33,7 @@
 #define IF_POINTER_DIFFERS      10     // that pointer now leads to another function             (5)
 
 #define DOUBT_ALLOWED           0.005  // a survivor is shown if it is at most this likely stale (6)
+#define DOUBT_IN_MINIDUMP       0.0005 // the same with no heap or GOT to test pointers against  (3)
 // clang-format on
 
 // (1) It only keeps the weights from all being 0, when the first survivor would win by default.
@@ -40,6 +42,7 @@
 // (4) It applies only with a software stack, which that benchmark has none of.
 // (5) It only adds doubt, and bears on too few cases to show that it is safe to drop.
 // (6) This is a choice, and not tuned: one chance in 200.
+// (7) It applies only to a minidump. It is not tuned, and it only adds doubt.
 
 enum {
   SMALL_FRAME_BYTES = 48, // six saved registers

@@ -80,9 +80,9 @@ enum diagnosis diagnose_gap(struct engine *engine, const struct trace *trace, co
   if (had_known_caller(engine, trace, gap, resumption))
     return DIAGNOSIS_OVERWRITTEN;
   struct range used = {frame_sp(trace_last_frame(trace)), gap->cfa};
-  // A minidump seldom tells which stack a thread started on.
-  bool may_be_fiber =
-      engine->target->is_minidump && !range_size(target_stack_range(engine->target, trace->thread));
+  // A minidump seldom tells which stack a thread started on, but a survivor shows that it is this.
+  bool may_be_fiber = !resumption->first && engine->target->is_minidump &&
+                      !range_size(target_stack_range(engine->target, trace->thread));
   if (!resumption->has_anchor && (may_be_fiber || fiber_holds(engine, trace, used)))
     return overflow_shows_on_fiber(engine, trace, gap) ? DIAGNOSIS_OVERWRITTEN : DIAGNOSIS_NONE;
   return may_be_unloaded_code(engine, word) && !overwrite_leads_up_to(engine, gap->slot)

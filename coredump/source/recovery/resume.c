@@ -190,6 +190,15 @@ static bool weigh(struct hypotheses *all, struct paths *paths, const struct gap 
   return fits;
 }
 
+// Where a stack is cut short, all its survivors may be stale, among the locals of one large frame.
+// Ended calls leave whole chains, so the length of a chain is no evidence against that.
+static double weigh_large_frame(const struct hypotheses *all, uint64_t size) {
+  double rest = 0;
+  ARRAY_FOR_EACH (each, all->items, all->count)
+    rest = MAX(rest, (*each)->finding.rest_chance);
+  return PATH_TO_LARGE_FRAME * share_of_frames_from(size) * rest;
+}
+
 // The weight of the hypotheses under which a survivor's function is live.
 static double weight_of_live(const struct hypotheses *all, const struct survivor *survivor) {
   double weight = 0;
@@ -283,7 +292,13 @@ struct resumption resume_choose(struct engine *engine, struct survivors *survivo
   for (size_t i = 0; i < all.count; i++)
     all.items[i]->stale_chance = stale_chance(engine, all.items[i], gap);
   resumption.fits = weigh(&all, paths, gap);
-  double enough = (1 - DOUBT_ALLOWED) * all.total;
+  if (survivors->end_at_cut) {
+    all.total +=
+        weigh_large_frame(&all, survivors->searched.end - MIN(gap->end, survivors->searched.end));
+    resumption.fits = false; // nothing beyond the gap confirms that it is one
+  }
+  double enough =
+      (1 - (engine->target->is_minidump ? DOUBT_IN_MINIDUMP : DOUBT_ALLOWED)) * all.total;
   for (size_t i = 0; i < all.count; i++) {
     struct survivor *survivor = all.items[i];
     double live = survivor->finding.live_weight = weight_of_live(&all, survivor);

@@ -99,6 +99,11 @@ static uint64_t find_frame_pointer(struct engine *engine, const struct survivors
   return 0;
 }
 
+static bool has_slot_beyond_cut(const struct survivors *survivors, struct site *site, uint64_t sp) {
+  uint64_t size = site_frame_size(site), depth = site_slot_depth(site_arch(site), site);
+  return survivors->end_at_cut && sp + (size > depth ? size - depth : 0) >= survivors->searched.end;
+}
+
 // Whether the survivor unwinds to the anchor if its frame has this stack pointer, which may be 0
 // for a frame with a frame pointer. The survivors above it have been tested, so the walk stops at
 // one.
@@ -111,6 +116,8 @@ static bool unwinds_from(struct engine *engine, const struct survivors *survivor
   struct registers registers = survivor_registers(survivor);
   const struct survivor *anchor = anchor_of(survivors);
   while (!site_is_outermost(site)) {
+    if (has_slot_beyond_cut(survivors, site, sp))
+      return true;
     uint64_t slot = 0;
     bool stepped =
         engine_spend(engine) && step_out(engine, anchor, &site, &registers, &slot, &survivor->link);
@@ -186,20 +193,31 @@ static bool test_unwinding(struct engine *engine, const struct survivors *surviv
 }
 
 // The outermost frame never moves. So any chain that leads to it, even a stale one, shows which of
-// the addresses in that function is the true one. The others are copies. Where the stack may be cut
-// short, the true one may be missing, so with no such chain they all may be copies.
-static void reject_false_outermost(struct survivors *survivors, bool may_be_cut) {
+// the addresses in that function is the true one. The others are copies. False if there is no such
+// chain.
+static bool reject_false_outermost(struct survivors *survivors) {
   const struct survivor *reached = NULL;
   ARRAY_FOR_EACH (survivor, survivors->items, survivors->count) {
     if (!survivor->unwinds || !survivor->caller || !site_is_outermost(survivor->caller->site))
       continue;
     if (reached && reached != survivor->caller)
-      return;
+      return true;
     reached = survivor->caller;
   }
-  ARRAY_FOR_EACH (survivor, survivors->items, reached || may_be_cut ? survivors->count : 0)
+  ARRAY_FOR_EACH (survivor, survivors->items, reached ? survivors->count : 0)
     survivor->unwinds &=
-        reached && (survivor == reached || !sites_share_function(survivor->site, reached->site));
+        survivor == reached || !sites_share_function(survivor->site, reached->site);
+  return reached;
+}
+
+// The true outermost frame may lie beyond the cut, so an address in that function is only a copy.
+static void test_against_cut(struct engine *engine, struct survivors *survivors) {
+  survivors->end_at_cut = true;
+  for (size_t i = survivors->count; i--;) {
+    struct survivor *survivor = &survivors->items[i];
+    survivor->unwinds =
+        !site_is_outermost(survivor->site) && test_unwinding(engine, survivors, survivor);
+  }
 }
 
 struct known_call entry_call(struct engine *engine, const struct shadow_entry *entry) {
@@ -267,8 +285,10 @@ struct survivors survivors_find(struct engine *engine, uint64_t slot,
   }
   for (size_t i = survivors.count; i--;)
     survivors.items[i].unwinds = test_unwinding(engine, &survivors, &survivors.items[i]);
-  if (!entry)
-    reject_false_outermost(&survivors, engine->target->is_minidump &&
-                                           (at < range.end || engine->target->lacks_layout));
+  bool may_be_cut = engine->target->is_minidump &&
+                    (engine->target->lacks_layout ||
+                     (at < range.end && !target_read_word(engine->target, at, &word)));
+  if (!entry && !reject_false_outermost(&survivors) && may_be_cut)
+    test_against_cut(engine, &survivors);
   return survivors;
 }

@@ -1,6 +1,7 @@
 // Finding the return addresses above a gap, and testing whether each unwinds all the way to an
 // anchor, with each call able to lead to the next function. The anchor is a live entry of a
-// software stack, or else the thread's outermost frame. Every live return address passes that test.
+// software stack, or else the thread's outermost frame, or where a minidump lacks that, the end of
+// what it has. Every live return address passes that test.
 // So do a few stale ones, which ended calls have left in locals that were never written since.
 #ifndef COREDUMP_SOURCE_RECOVERY_SURVIVORS_H
 #define COREDUMP_SOURCE_RECOVERY_SURVIVORS_H
@@ -31,6 +32,7 @@ struct survivors {
   size_t count;
   const struct thread *thread;
   struct range searched;
+  bool end_at_cut; // their anchor is the end of the part of the stack that a minidump has
 };
 
 // Searches from this slot up to the entry, which is then the last item. With no entry it searches

@@ -9,10 +9,6 @@ enum {
   MAX_CLAIMS = 4,       // on each byte of the file, on average; a stack is listed twice
 };
 
-// Breakpad and Crashpad can be told to put this in the place of each word on a stack that is
-// neither small nor a pointer that they know.
-static const uint64_t sanitized_word = 0x0defaced0defaced;
-
 // Without a bound, a small file could have its bytes searched a million times.
 static bool claim(struct minidump *dump, uint64_t size, struct error *error) {
   dump->bytes_claimed += size;
@@ -116,7 +112,7 @@ static bool add_extra_ranges(const struct minidump *dump, struct target *target,
 
 // A signed return address is no pointer to the writer, so it is replaced like any other word.
 static void notice_sanitizing(struct minidump *dump, struct target *target) {
-  const uint64_t pair[] = {sanitized_word, sanitized_word};
+  const uint64_t pair[] = {SANITIZED_WORD, SANITIZED_WORD};
   ARRAY_FOR_EACH (stack, dump->stacks.items, dump->stacks.count) {
     if (!memmem(dump->file.bytes.bytes + stack->file_offset, range_size(stack->range), pair,
                 sizeof pair))
@@ -142,7 +138,7 @@ bool minidump_read_memory(struct minidump *dump, struct target *target, struct e
 
 static size_t count_until_sanitized(uint64_t address, const uint8_t *bytes, size_t size) {
   for (size_t at = -address % WORD_BYTES; at + WORD_BYTES <= size; at += WORD_BYTES)
-    if (memcmp(bytes + at, &sanitized_word, WORD_BYTES) == 0)
+    if (memcmp(bytes + at, &(uint64_t){SANITIZED_WORD}, WORD_BYTES) == 0)
       return at;
   return size;
 }
