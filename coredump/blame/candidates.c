@@ -191,7 +191,11 @@ static void add_callees_locals(struct candidates *candidates) {
 void candidates_gather(struct candidates *candidates, const struct trace *trace) {
   candidates->allocated_end = frame_allocated_end(candidates->damaged->frame);
   add_locals(candidates, candidates->damaged->frame, false);
-  add_former_owners(candidates, trace);
+  struct frame returned = {.site = trace->returned.site, .cfa = trace->returned.cfa};
+  if (returned.site)
+    add_locals(candidates, &returned, true);
+  else
+    add_former_owners(candidates, trace);
   add_callees_locals(candidates);
 }
 

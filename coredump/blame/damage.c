@@ -107,8 +107,7 @@ void damage_assess(struct engine *engine, struct trace *trace) {
   };
   if (!damaged.damage.lowest || trace->refused.cause == SHSTK_REFUSAL_STACK_POINTER)
     return;
-  if (!trace->suspect.found)
-    suspect_find(&damaged, trace);
+  suspect_find(&damaged, trace);
   uint64_t start =
       trace->suspect.found ? trace->suspect.local.range.end : damaged.damage.lowest->address;
   trace->overwritten = (struct range){start, find_end(&damaged, trace)};

@@ -76,6 +76,8 @@ struct run evidence_find_run(const struct damaged_frame *damaged, uint64_t start
 }
 
 uint64_t slot_changed_end(const struct slot *slot) {
+  if (slot->written)
+    return slot->address + slot->written;
   uint64_t difference = slot->found ^ slot->expected;
   return slot->address + WORD_BYTES - (difference ? (uint64_t)__builtin_clzll(difference) / 8 : 0);
 }

@@ -26,6 +26,7 @@ struct search {
   struct trace *trace;
   uint64_t fault; // the address that the thread crashed on; or 0
   size_t index;   // of the live frame that is being looked at
+  bool found;
 };
 
 static bool has_crashed_on(const struct search *search, uint64_t word) {
@@ -47,55 +48,35 @@ static bool is_one_run_of_data(struct sample sample, size_t inside,
          pattern_find_run(slot).length < WORD_BYTES;
 }
 
-// By how many bytes the buffer is seen to be overrun, as far as the slot's end; 0 if it is not.
-static uint64_t measure_overrun(const struct search *search, const struct sym_local *buffer,
-                                struct slot slot) {
+// How many bytes of the slot a run from the buffer covers; 0 unless that shows an overflow.
+static uint8_t count_covered(const struct search *search, const struct sym_local *buffer,
+                             struct slot slot) {
   uint8_t bytes[TAIL_BYTES + MOST_BETWEEN + WORD_BYTES];
   size_t inside = MIN(range_size(buffer->range), TAIL_BYTES);
   size_t between = slot.address - buffer->range.end, overrun = between + WORD_BYTES;
   struct sample sample = {bytes, NULL, inside + overrun};
-  if (!target_read(search->engine->target, buffer->range.end - inside, bytes, sample.size))
+  if (inside < WORD_BYTES || between > MOST_BETWEEN ||
+      !target_read(search->engine->target, buffer->range.end - inside, bytes, sample.size))
     return 0;
   size_t text = pattern_text_length(sample);
   if (!has_crashed_on(search, slot.found))
-    return text == sample.size && overrun >= LEAST_OVERRUN ? overrun : 0;
+    return text == sample.size && overrun >= LEAST_OVERRUN ? WORD_BYTES : 0;
   if (text >= inside + between + LEAST_CHANGED)
-    return text - inside;
-  return overrun >= LEAST_OVERRUN && is_one_run_of_data(sample, inside, buffer) ? overrun : 0;
+    return (uint8_t)(text - inside - between);
+  return overrun >= LEAST_OVERRUN && is_one_run_of_data(sample, inside, buffer) ? WORD_BYTES : 0;
 }
 
-// The run has passed through each buffer above the one that it started in, so the lowest is taken
-// for the likeliest.
-static void add_suspect(struct search *search, struct suspect suspect) {
-  struct trace *trace = search->trace;
-  if (!trace->suspect.found) {
-    trace->suspect = suspect;
-    return;
-  }
-  bool is_likelier = suspect.local.range.start < trace->suspect.local.range.start;
-  search->engine->out_of_memory |= !ARRAY_PUSH(trace->other_suspects, trace->other_suspect_count,
-                                               is_likelier ? trace->suspect : suspect);
-  if (is_likelier)
-    trace->suspect = suspect;
-}
-
-// Looks for an overflow into the slot among the locals of `owner`, which a report gives as the
-// frame at `owner_index`.
-static bool blame_locals(struct search *search, const struct frame *owner, size_t owner_index,
-                         struct slot slot) {
+// Records the slot as damaged if one of the frame's buffers has overflowed into it.
+static bool check_buffers(struct search *search, const struct frame *owner, struct slot slot) {
   AUTO_FREE struct sym_local *locals = NULL;
   size_t count = frame_read_locals(owner, &locals);
-  ARRAY_FOR_EACH (local, locals, count) {
-    if (!local->is_buffer || range_size(local->range) < WORD_BYTES ||
-        slot.address - local->range.end > MOST_BETWEEN)
-      continue;
-    uint64_t overrun = measure_overrun(search, local, slot);
-    if (overrun)
-      add_suspect(search, (struct suspect){true, owner_index, *local, overrun});
-  }
-  if (search->trace->suspect.found)
+  ARRAY_FOR_EACH (local, locals, count)
+    if (local->is_buffer && !slot.written)
+      slot.written = count_covered(search, local, slot);
+  search->found = slot.written != 0;
+  if (search->found)
     search->trace->frames.items[search->index].slots[SHSTK_SLOT_SAVED_REGISTER] = slot;
-  return search->trace->suspect.found;
+  return search->found;
 }
 
 static bool read_slot(const struct search *search, const struct sym_caller *saved, unsigned number,
@@ -117,8 +98,8 @@ static bool check_live_frame(struct search *search) {
   for (unsigned number = 0; number < KEPT_REGISTERS; number++)
     if (read_slot(search, &saved, number, &slot) && slot.address >= frame_sp(frame) &&
         overwrite_is_text(search->engine, slot.address) &&
-        (blame_locals(search, frame, search->index, slot) ||
-         (may_be_callees && blame_locals(search, frame - 1, search->index - 1, slot))))
+        (check_buffers(search, frame, slot) ||
+         (may_be_callees && check_buffers(search, frame - 1, slot))))
       return true;
   return false;
 }
@@ -143,7 +124,7 @@ static void check_dead_frame(void *context, const struct branch *call) {
   struct engine *engine = search->engine;
   const struct frame *frame = &search->trace->frames.items[search->index];
   bool is_under_way = !frame->site->exact && call->next == frame->site->pc;
-  if (!call->is_call || !call->frame_size || is_under_way || search->trace->suspect.found)
+  if (!call->is_call || !call->frame_size || is_under_way || search->found)
     return;
   struct frame dead = {.site = site_callee(sites_get(&engine->sites, call->next, false)),
                        .cfa = frame->cfa - call->frame_size};
@@ -160,8 +141,10 @@ static void check_dead_frame(void *context, const struct branch *call) {
   struct slot slot;
   for (unsigned number = 0; number < KEPT_REGISTERS; number++)
     if (read_slot(search, &saved, number, &slot) && has_crashed_on(search, slot.found) &&
-        blame_locals(search, &dead, search->index, slot))
-      return;
+        check_buffers(search, &dead, slot))
+      break;
+  if (search->found)
+    search->trace->returned = (struct returned_frame){dead.site, dead.cfa};
 }
 
 // Whether the address is near a word that lies where a callee would have saved a register. This
@@ -185,7 +168,7 @@ static uint64_t find_fault(struct engine *engine, const struct trace *trace) {
 }
 
 void saved_registers_check(struct engine *engine, struct trace *trace) {
-  struct search search = {engine, trace, find_fault(engine, trace), 0};
+  struct search search = {.engine = engine, .trace = trace, .fault = find_fault(engine, trace)};
   size_t count = MIN(trace->frames.count, LIVE_FRAMES);
   for (; search.index < count && trace_is_unbroken_at(trace, search.index); search.index++) {
     const struct frame *frame = &trace->frames.items[search.index];
@@ -194,7 +177,7 @@ void saved_registers_check(struct engine *engine, struct trace *trace) {
     if (!check_live_frame(&search) && search.index < CRASH_FRAMES &&
         may_have_restored(&search, frame))
       site_scan(frame->site, check_dead_frame, &search, &(struct code_facts){0});
-    if (trace->suspect.found)
+    if (search.found)
       return verdict_give(trace);
   }
 }

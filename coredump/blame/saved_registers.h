@@ -8,8 +8,8 @@
 
 #include "coredump/walk/trace.h"
 
-// For a trace with no wrong slot. If there is such an overflow, this makes the trace damaged and
-// names the suspect. Where the function has returned, the slot counts as its caller's.
+// For a trace with no wrong slot. If there is such an overflow, this makes the trace damaged. Where
+// the function has returned, the slot counts as its caller's, and `trace->returned` is its frame.
 void saved_registers_check(struct engine *engine, struct trace *trace);
 
 #endif

@@ -57,7 +57,8 @@ static void accept(struct check *check, size_t index, const struct step *step, s
   struct frame *frame = frame_at(check, index);
   struct slot *slot = &frame->slots[SHSTK_SLOT_RETURN_ADDRESS];
   frame_place(frame, step->cfa, step->placement);
-  *slot = (struct slot){step->slot, frame_at(check, next)->site->pc, step->word, SLOT_UNCHECKED};
+  *slot = (struct slot){step->slot, frame_at(check, next)->site->pc, step->word,
+                        .state = SLOT_UNCHECKED};
   if (frame_at(check, next)->source == SHSTK_SOURCE_SHADOW)
     slot->state = is_intact(check, index, step, slot->expected) ? SLOT_INTACT : SLOT_DAMAGED;
   if (slot->state == SLOT_DAMAGED && frame->site && site_returns_by_link(frame->site))
@@ -164,7 +165,8 @@ static size_t check_call(struct check *check, size_t index) {
     break;
   }
   if (frame[1].source == SHSTK_SOURCE_SHADOW) {
-    frame->slots[SHSTK_SLOT_RETURN_ADDRESS] = (struct slot){0, frame[1].site->pc, 0, SLOT_LOST};
+    frame->slots[SHSTK_SLOT_RETURN_ADDRESS] =
+        (struct slot){0, frame[1].site->pc, .state = SLOT_LOST};
     explain_lost(check, frame);
   }
   lose_track(check, index + 1);

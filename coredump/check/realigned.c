@@ -36,7 +36,7 @@ void realigned_check(struct engine *engine, struct trace *trace, size_t index) {
   if (has_loaded)
     frame_set_register(frame, REGISTER_SP, frame->cfa - (uint64_t)frame->site->rules.cfa_offset);
   struct slot copy = {frame_pointer + offsetof(struct frame_record, return_address),
-                      frame[1].site->pc, 0, SLOT_DAMAGED};
+                      frame[1].site->pc, .state = SLOT_DAMAGED};
   struct slot *slot = &frame->slots[SHSTK_SLOT_RETURN_ADDRESS];
   if (slot->state != SLOT_DAMAGED && target_read_word(engine->target, copy.address, &copy.found) &&
       copy.found != copy.expected && !sites_could_return_to(&engine->sites, copy.found))

@@ -44,6 +44,7 @@ enum slot_state {
 struct slot {
   uint64_t address, expected, found; // what is not known is expected as 0
   enum slot_state state;
+  uint8_t written; // of a saved register, how many of its low bytes are seen to be overwritten
 };
 
 // How a frame was found on the ordinary stack.

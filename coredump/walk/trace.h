@@ -65,6 +65,12 @@ struct writer {
   bool observed;    // by a watchpoint, and so certain
 };
 
+// A function that has returned, and in whose dead frame the damage lies.
+struct returned_frame {
+  struct site *site; // in its body; NULL for none
+  uint64_t cfa;
+};
+
 // Bytes in the heap, or in a module's data.
 struct memory_area {
   struct range range;    // empty for none
@@ -135,6 +141,7 @@ struct trace {
   struct refused_return refused;
   uint64_t overwrite_limit; // where recovery has found that it ends at the latest; or 0
   struct range overwritten;
+  struct returned_frame returned;
   struct memory_area began_outside; // the first bytes of a write that ran into the stack from below
   struct memory_area copied_from;   // the same bytes as the overflow's
   struct coverage coverage;

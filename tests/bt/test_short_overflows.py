@@ -74,7 +74,10 @@ def test_canaries_that_nothing_wrote_over(build, dump, kind, scenario):
 def test_saved_registers(build, dump, kind, compiler, scenario, function):
     core = dump(build(kind, *BARE, compiler=compiler), scenario)
     assert findings(core) == ([("saved-register", function)], "name")
-    assert check_of(core)["damage"][0]["expected"] is None
+    check = check_of(core)
+    assert check["damage"][0]["expected"] is None
+    writer = "read_name" if scenario == "restored_numbers" else "write_text"
+    assert writer in [each["function"] for each in check["writers"]]
     assert "Stack damaged: the saved register of #" in text("--check", core, status=3)
 
 
