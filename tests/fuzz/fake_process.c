@@ -210,6 +210,9 @@ void fake_process_analyse(struct fake_process *process) {
   struct range code = {PROGRAM_ADDRESS, PROGRAM_ADDRESS + program_size};
   target->memory = (struct target_memory){.read = read_memory, .context = process};
   target->signal = process->signal;
+  target->is_minidump =
+      process->extra_block.size &&
+      ARRAY_PUSH(target->extra_blocks, target->extra_block_count, process->extra_block);
   target->executable = program_path;
   target->landmarks = (struct landmarks){code.start, .main_stack = area_address(AREA_STACK, 0)};
   *target_add_thread(target, FAKE_TID, &error) = process->thread;

@@ -23,6 +23,7 @@ struct fake_process {
   uint64_t memory[AREA_COUNT][AREA_WORDS];
   struct thread thread;
   struct crash_signal signal;
+  struct extra_block extra_block; // which makes it a minidump; or empty
 };
 
 struct fuzz_input {

@@ -85,7 +85,7 @@ def seeds(target, scratch):
 @pytest.mark.parametrize(
     "target",
     [
-        *("notes", "stream", "shadow", "registry", "check", "log"),
+        *("notes", "stream", "shadow", "registry", "record", "check", "log"),
         pytest.param("minidump", marks=pytest.mark.native),
     ],
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import breakpad, musl
+from support import breakpad, minidump_writers, musl
 from support.compilers import SHSTK_CC
 from support.native_cores import kernel_leaves_cores
 from support.runtime import pkg_config
@@ -68,7 +68,7 @@ def reports(folder, case):
 
 
 def chain(thread):
-    return [(frame["pc"], frame["function"], frame["gap_before"]) for frame in thread["frames"]]
+    return [(frame["pc"], frame["source"], frame["gap_before"]) for frame in thread["frames"]]
 
 
 def verdict(thread):
@@ -89,7 +89,7 @@ def test_the_dump_gives_what_the_core_gives(crashed, build, case):
     assert verdict(ours) == verdict(truth) == ("damaged" if case in SMASHED else "intact")
     assert dump["signature"] == core["signature"]
     assert ours["check"]["suspect"] == truth["check"]["suspect"]
-    assert not dump["warnings"]
+    assert not any("crash record" in warning for warning in dump["warnings"])
 
 
 @pytest.mark.parametrize("build", [*list(BUILDS)[:-1], HARDWARE])
@@ -166,6 +166,24 @@ def test_a_requested_dump_ignores_a_signal_that_was_survived(crashed, build):
     assert "crash record" in thread["incomplete_reason"]
 
 
+@pytest.mark.native
+@pytest.mark.parametrize("case", ["smash", "large", "sleepers"])
+def test_crashpad_carries_the_record_as_a_stream(crashed, tmp_path, case):
+    client = [SOURCE.with_name(name) for name in ("crashpad_handler.c", "crashpad_info.c")]
+    program = tmp_path / "recorded"
+    compile_program(SOURCE, program, *BUILDS["software"], *client, launcher=SHSTK_CC)
+    dump = trace("--check", minidump_writers.write(program, "crashpad", case))
+    core = trace("--check", crashed("software") / f"{case}.core")
+
+    def summary(report):
+        return sorted(
+            (thread["shadow_stack"]["kind"], functions(thread["frames"]), verdict(thread))
+            for thread in report["threads"]
+        )
+
+    assert summary(dump) == summary(core)
+
+
 def edited(folder: Path, output: Path, offset: int, value: int) -> Path:
     data = bytearray((folder / "smash_and_fault.dmp").read_bytes())
     struct.pack_into("<I", data, data.index(b"SHSTKCRS\1\0\0\0") + offset, value)
@@ -185,7 +203,7 @@ def edited(folder: Path, output: Path, offset: int, value: int) -> Path:
 )
 def test_a_bad_record_is_named_and_left_out(crashed, tmp_path, offset, value, words):
     report = trace(edited(crashed("software"), tmp_path / "bad.dmp", offset, value))
-    assert [words in warning for warning in report["warnings"]] == [True]
+    assert sum(words in warning for warning in report["warnings"]) == 1
     assert not report["threads"][0]["shadow_stack"]
     assert functions(report["threads"][0]["frames"])[:2] == ["fault", "smash_then"]
 

@@ -54,7 +54,8 @@ def tool(name: str) -> Path:
 def compile_flags() -> list[str]:
     """What a source file needs in order to include Breakpad's headers."""
     deps = _package() / "deps"
-    return ["-isystem", str(deps / "breakpad" / "src"), "-isystem", str(deps)]
+    folders = ["-isystem", str(deps / "breakpad" / "src"), "-isystem", str(deps)]
+    return [*folders, f"-ffile-prefix-map={deps}=."]
 
 
 @functools.cache
@@ -73,7 +74,7 @@ def client() -> Path:
             list(pool.map(lambda path: call(*compiler, path, cwd=folder), files))
         call(need("ar"), "rcs", "libbreakpad.a", *folder.glob("*.o"), cwd=folder)
 
-    name = f"breakpad-client-{ARCH}-{fingerprint(SHA256, CLIENT)}"
+    name = f"breakpad-client-{ARCH}-{fingerprint(SHA256, CLIENT, compiler[1:])}"
     return cached(name, f"Building Breakpad's client for {ARCH}", build) / "libbreakpad.a"
 
 
@@ -85,7 +86,7 @@ def link_flags() -> list[str]:
         folder.mkdir()
         compile_program(HANDLER, folder / "handler.o", "-c", "-fPIC", *compile_flags())
 
-    name = f"breakpad-handler-{ARCH}-{fingerprint(SHA256, HANDLER.read_text())}"
+    name = f"breakpad-handler-{ARCH}-{fingerprint(SHA256, HANDLER.read_text(), compile_flags())}"
     handler = cached(name, "Building a handler with Breakpad", build) / "handler.o"
     return [str(handler), str(client()), "-lstdc++", "-pthread"]
 
@@ -95,9 +96,9 @@ def build(source: str | Path, output: Path, *flags: str | Path, **options) -> Pa
     return compile_program(source, output, *flags, *link_flags(), **options)
 
 
-def store_symbols(binary: Path, store: Path) -> None:
+def store_symbols(binary: Path, store: Path, *debug_folders: Path) -> None:
     """Add what dump_syms makes of a binary to a folder, where minidump_stackwalk looks for it."""
-    text = call(tool("dump_syms"), binary, errors="replace")
+    text = call(tool("dump_syms"), binary, *debug_folders, errors="replace")
     _, _, _, identifier, name = text.partition("\n")[0].split(maxsplit=4)
     (store / name / identifier).mkdir(parents=True, exist_ok=True)
     (store / name / identifier / f"{name}.sym").write_text(text)

@@ -123,6 +123,11 @@ def _variables(program, bug):
     return f"PLANTED_BUG={number}", f"PLANTED_TRUTH={bug.name}.truth", *ALL[program].environment
 
 
+def command_line(program, bug):
+    """What runs into the bug, in the program's folder."""
+    return f"{shlex.join(_variables(program, bug))} ./{program} {_arguments(program, bug)}"
+
+
 def crash_on(machine, program, folder):
     """With a hardware shadow stack."""
     lines = [f"ulimit -s {STACK_KIB}"]

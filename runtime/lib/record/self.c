@@ -74,9 +74,15 @@ static bool read_own(void *to, uintptr_t from, size_t size) {
   return true;
 }
 
-/* Where a sandbox forbids the probe, the runtime's own memory is taken on trust. */
-static bool read_runtimes(void *to, uintptr_t from, size_t size) {
-  return read_own(to, from, size) || (!shstk_can_probe() && memcpy(to, (const void *)from, size));
+/* A software stack whose header is sound is all there. Where a sandbox forbids the probe, the
+ * header is taken on trust too. */
+static uintptr_t own_software;
+
+static bool read_software(void *to, uintptr_t from, size_t size) {
+  if (from == own_software && !shstk_range_readable(from, size) && shstk_can_probe())
+    return false;
+  memcpy(to, (const void *)from, size);
+  return true;
 }
 
 static bool add_word(struct shstk_part *part, uintptr_t address, uint64_t value) {
@@ -103,6 +109,13 @@ static uint64_t add_canary(struct shstk_part *part) {
     if (shstk_elf_loaded_start((uintptr_t)canary_pointers[i]))
       add_word(part, (uintptr_t)canary_pointers[i], address);
   return canary;
+}
+
+static void add_range(struct shstk_part *part, uintptr_t start, uintptr_t end) {
+  uint64_t word;
+  for (uintptr_t at = start & -sizeof word; at < end; at += sizeof word)
+    if (read_own(&word, at, sizeof word))
+      add_word(part, at, word);
 }
 
 static uint64_t page_copy[PAGE_BYTES / sizeof(uint64_t)];
@@ -148,12 +161,8 @@ static uintptr_t find_hardware_damage(const struct shstk_part *part, const ucont
 static void add_far_damage(struct shstk_part *part, const ucontext_t *context) {
   uintptr_t slot = part->kind == SHSTK_KIND_HARDWARE ? find_hardware_damage(part, context)
                                                      : find_software_damage(part);
-  uint64_t word;
-  if (!slot || slot + AROUND_DAMAGE - part->sp <= SURELY_DUMPED)
-    return;
-  for (uintptr_t at = slot - AROUND_DAMAGE; at < slot + AROUND_DAMAGE; at += sizeof word)
-    if (read_own(&word, at, sizeof word))
-      add_word(part, at, word);
+  if (slot && slot + AROUND_DAMAGE - part->sp > SURELY_DUMPED)
+    add_range(part, slot - AROUND_DAMAGE, slot + AROUND_DAMAGE);
 }
 
 /* Where the thread's own stack [low, high) starts to be in use, or `high` if that is unknown. Under
@@ -224,8 +233,8 @@ void shstk_part_add_self(struct shstk_part *part, const struct shstk_thread *rec
     high = place->high ?: shstk_self.home_high;
   } else if (record) {
     part->switched_off = record->switched_off;
-    if (record->software &&
-        shstk_part_add_software(part, room, (uintptr_t)record->software, read_runtimes, &soft)) {
+    own_software = (uintptr_t)record->software;
+    if (own_software && shstk_part_add_software(part, room, own_software, read_software, &soft)) {
       part->refused_slot = soft.shared.mismatch.pc ? (uintptr_t)soft.shared.mismatch.slot : 0;
       low = soft.home_low;
       high = soft.home_high;
@@ -238,6 +247,10 @@ void shstk_part_add_self(struct shstk_part *part, const struct shstk_thread *rec
     shstk_part_read_slots(part, read_own);
   if (part->signal == SIGABRT)
     add_abort_message(part);
+  /* A reader knows the signal trampoline by its code, and no file has the vDSO's. */
+  uintptr_t trampoline = shstk_process.kernel_trampoline;
+  if (trampoline)
+    add_range(part, trampoline, trampoline + ARCH_TRAMPOLINE_BYTES);
   add_far_damage(part, context);
   add_stack_pointers(part, find_stack_in_use(part->sp, &context->uc_stack, low, high), low, high,
                      canary);

@@ -21,6 +21,12 @@ extern "C" bool request_minidump() {
   return handler->WriteMinidump();
 }
 
+// A second thread's crash would start the file anew, just as the first one's ends the process.
+static bool is_first_crash(void *) {
+  static int count;
+  return count++ == 0;
+}
+
 __attribute__((constructor)) static void install() {
   const char *path = getenv("MINIDUMP"), *record = getenv("MINIDUMP_RECORD") ?: "1";
   if (!path)
@@ -30,7 +36,7 @@ __attribute__((constructor)) static void install() {
   if (has_record && strcmp(record, "first") == 0)
     shstk_crash_record(&size);
   google_breakpad::MinidumpDescriptor file(open(path, O_RDWR | O_CREAT | O_TRUNC, 0600));
-  handler = new google_breakpad::ExceptionHandler(file, nullptr, nullptr, nullptr, true, -1);
+  handler = new google_breakpad::ExceptionHandler(file, is_first_crash, nullptr, nullptr, true, -1);
   if (has_record) {
     void *block = shstk_crash_record(&size);
     handler->RegisterAppMemory(block, size);

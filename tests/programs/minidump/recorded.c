@@ -260,12 +260,30 @@ static void survived(void) {
   smash_and_fault();
 }
 
-static void survive_for_ever(void) {
+static volatile bool is_calm;
+static volatile int survivals;
+
+static void survive_until_calm(void) {
   for (int i = 0; i < 10; i++)
     survive();
   pthread_barrier_wait(&barrier);
-  for (;;)
+  while (!is_calm) {
     survive();
+    __atomic_fetch_add(&survivals, 1, __ATOMIC_SEQ_CST);
+  }
+  arrive();
+}
+
+// Breakpad leaves a process stopped for ever if it attaches to a thread as that takes a signal.
+static void wait_out_storm(int number, siginfo_t *info, void *context) {
+  if (!way_out) {
+    for (int before = survivals; survivals - before < 100;)
+      sched_yield();
+    is_calm = true;
+    while (arrivals < 6)
+      sched_yield();
+  }
+  jump_out(number, info, context);
 }
 
 static void fault_elsewhere(void) {
@@ -273,10 +291,10 @@ static void fault_elsewhere(void) {
 }
 
 static void storm(void) {
-  come_first(jump_out);
+  come_first(wait_out_storm);
   pthread_barrier_init(&barrier, NULL, 7);
   for (int i = 0; i < 6; i++)
-    start(survive_for_ever);
+    start(survive_until_calm);
   pthread_barrier_wait(&barrier);
   cushioned(fault_elsewhere);
 }
