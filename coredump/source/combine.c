@@ -5,6 +5,7 @@
 #include "coredump/source/generated.h"
 #include "coredump/source/recovery/diagnosis.h"
 #include "coredump/source/recovery/recover.h"
+#include "coredump/source/refusal.h"
 #include "coredump/walk/hooks.h"
 
 #include <stdlib.h>
@@ -88,6 +89,10 @@ static enum unwind_result unwind(struct walker *walker) {
   size_t count = trace->frames.count;
   enum unwind_result result = gap_unwind_once(&walker->unwinder, walker->engine, trace);
   const struct frame *last = trace_last_frame(trace);
+  if (result == UNWOUND && count == 1 && refusal_rules_out(walker->engine, trace, last->site)) {
+    trace_drop_frames(walker->engine, trace, count);
+    return UNWIND_BAD_ADDRESS;
+  }
   bool is_in_doubt = result == UNWOUND
                          ? frame_was_unwound(last) && !last->is_restorer && !last->is_made_up &&
                                may_be_no_return_address(last->site)

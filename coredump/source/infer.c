@@ -2,6 +2,7 @@
 
 #include "common/array.h"
 #include "coredump/source/hardware.h"
+#include "coredump/source/refusal.h"
 #include "coredump/walk/probe.h"
 #include "coredump/walk/unwind.h"
 
@@ -145,12 +146,12 @@ static bool prove(struct engine *engine, struct trace *trace, struct range used,
 }
 
 // The entries take over where the ordinary stack stops being certain. Damage that was found up to
-// there stands.
+// there stands. After a refused return nothing beyond frame 0 is certain.
 static void keep_certain_frames(struct engine *engine, struct trace *trace) {
   const struct frame *frames = trace->frames.items;
   size_t count = 1;
-  while (count < trace->frames.count && !frame_is_damaged(&frames[count - 1]) &&
-         !frames[count].gap_before)
+  while (count < trace->frames.count && !refusal_is_possible(engine, trace) &&
+         !frame_is_damaged(&frames[count - 1]) && !frames[count].gap_before)
     count++;
   trace_drop_frames(engine, trace, frame_is_damaged(&frames[count - 1]) ? count : 1);
   trace->candidates.count = 0;

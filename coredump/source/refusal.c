@@ -29,6 +29,20 @@ bool refusal_is_possible(const struct engine *engine, const struct trace *trace)
          is_protection_fault(engine, trace) || may_be_signature_fault(engine, trace);
 }
 
+static bool failed_authentication(struct engine *engine, const struct trace *trace) {
+  return may_be_signature_fault(engine, trace) &&
+         code_checks_signature(&engine->modules, trace->frames.items->site->pc);
+}
+
+// A shadow stack also refuses a true return address, once a jump has left dead entries on it. The
+// call before such an address leads to the returning function.
+bool refusal_rules_out(struct engine *engine, const struct trace *trace, struct site *caller) {
+  struct site *top = trace->frames.items->site;
+  return failed_authentication(engine, trace) ||
+         (faulted_with(engine, trace, SIGSEGV, SEGV_CPERR) && site_is_at_return(top) &&
+          callers_link_quickly(caller, top) == LINK_NONE);
+}
+
 // Fills in the slot and the CFA. False unless it can also tell where the return would have gone.
 static bool locate_return(struct engine *engine, const struct trace *trace,
                           struct refused_return *refused, uint64_t *found) {
@@ -69,7 +83,7 @@ void refusal_find(struct engine *engine, struct trace *trace) {
   if (locate_return(engine, trace, &refused, &found))
     refused.found = destination(engine, found);
   if (!trace->shadow.refused_slot && may_be_signature_fault(engine, trace)) {
-    if (code_checks_signature(&engine->modules, top->site->pc))
+    if (failed_authentication(engine, trace))
       trace->refused = refused;
     return;
   }

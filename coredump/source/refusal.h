@@ -7,6 +7,10 @@
 // By the signal and the shadow stack alone, so it needs no frames.
 bool refusal_is_possible(const struct engine *engine, const struct trace *trace);
 
+// Whether the processor has shown that frame 0 was not called from this site, which the ordinary
+// stack names as its caller.
+bool refusal_rules_out(struct engine *engine, const struct trace *trace, struct site *caller);
+
 // Fills in `trace->refused`. The cause is a first reading, which the cross-check may correct.
 void refusal_find(struct engine *engine, struct trace *trace);
 

@@ -100,3 +100,19 @@ def test_no_scenario_gives_a_wrong_frame(crashes, build, tmp_path):
                 shown = [frame["pc"] for frame in thread["frames"]]
                 assert shown == [frame["pc"] for frame in true][: len(shown)], path
     assert proved >= 20
+
+
+@pytest.mark.only("aarch64", "return addresses are signed")
+def test_an_address_that_fails_authentication_is_no_frame(crashes, tmp_path):
+    """This holds with no shadow stack at all, though the address follows a real call."""
+    path = crashes("own_chain", "clang-signed").core
+    truth = trace(path)["threads"][0]
+    pointer = int(truth["shadow_stack"]["pointer"], 16)
+    core = Core.read(path)
+    core.drop_shadow_pointers()
+    core.set_word(core.segment(pointer).end - 16, 0)  # the oldest entry, by which it is found
+    thread = trace(core.write(tmp_path / "core"), status=1)["threads"][0]
+    assert thread["shadow_stack"] is None
+    true = [frame["pc"] for frame in truth["frames"]]
+    assert [frame["pc"] for frame in thread["frames"]][: len(true)] == true
+    assert thread["check"]["verdict"] == "damaged"
