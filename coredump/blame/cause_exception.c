@@ -75,7 +75,9 @@ static uint64_t find_standard_base(struct modules *modules, struct thrown part, 
   if (++*visits > MAX_BASES || !target_read(target, part.type_info, &type, sizeof type) ||
       !target_read_word(target, type.virtual_table - WORD_BYTES, &kind))
     return 0;
-  if (is_type(modules, kind, "N10__cxxabiv120__si_class_type_infoE"))
+  // The second is libstdc++'s own subclass of the first, for the failures of streams.
+  if (is_type(modules, kind, "N10__cxxabiv120__si_class_type_infoE") ||
+      is_type(modules, kind, "St19__iosfail_type_info"))
     return find_standard_base(modules, (struct thrown){part.object, type.sole_base}, visits);
   if (!is_type(modules, kind, "N10__cxxabiv121__vmi_class_type_infoE"))
     return 0;

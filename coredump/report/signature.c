@@ -16,15 +16,31 @@ static bool is_smashed(const struct trace *trace) {
   return trace->verdict == SHSTK_VERDICT_DAMAGED;
 }
 
+// A function that keeps its return address below its locals shows an overflow only in its canary.
+static size_t find_first_damaged(struct target *target, const struct trace *trace) {
+  const struct frame *frames = trace->frames.items;
+  size_t first = 0;
+  while (first < trace->frames.count && !frame_is_damaged(&frames[first]))
+    first++;
+  if (!first || first == trace->frames.count)
+    return 0;
+  const struct frame *callee = &frames[first - 1];
+  bool is_callees =
+      target->arch->saves_below_locals && callee->cfa && !callee->site->exact &&
+      !frames[first].gap_before &&
+      frame_read_canary(target, trace->thread, site_facts(callee->site), callee->cfa).state ==
+          SLOT_DAMAGED;
+  return first - is_callees;
+}
+
 // The damage starts in the buffer's frame. The exceptions are a function that keeps its return
-// address below its locals, and one that has left by a tail call, and only the suspects show those.
+// address below its locals, and one that has left by a tail call, and the suspects show those.
 // Their order is never asked, so that a doubt among them cannot change a signature.
-static struct signature_basis find_holder(const struct trace *trace) {
+static struct signature_basis find_holder(struct target *target, const struct trace *trace) {
   const struct suspect *suspect = &trace->suspect;
   struct signature_basis basis = {.is_smash = true};
   if (!suspect->found) {
-    for (size_t i = trace->frames.count; i-- > 0;)
-      basis.frame = frame_is_damaged(&trace->frames.items[i]) ? i : basis.frame;
+    basis.frame = find_first_damaged(target, trace);
     return basis;
   }
   const char *holder = suspect->local.holder;
@@ -40,13 +56,13 @@ static struct signature_basis find_holder(const struct trace *trace) {
 
 // One overflow can end in a fault, an abort or a refused return, depending on the bytes that it
 // wrote and on how the program was hardened. Each is a smash, so that they share a signature.
-static struct signature_basis find_basis(const struct trace *trace,
+static struct signature_basis find_basis(struct target *target, const struct trace *trace,
                                          const struct crash_cause *cause) {
   struct fortified_call refused;
   if (fortified_call_find(trace, &refused))
     return (struct signature_basis){.is_smash = true, .frame = refused.holder};
   if (is_smashed(trace))
-    return find_holder(trace);
+    return find_holder(target, trace);
   // The program's own handler, of a signal or for std::terminate, is the same for every bug.
   if (cause->kind == SHSTK_CRASH_UNCAUGHT_EXCEPTION)
     return (struct signature_basis){.frame = cause->terminate_frame};
@@ -111,7 +127,7 @@ bool signature_find(const struct analysis *analysis, char **text, struct signatu
   AUTO_FREE struct call_list *list = allocate_zeroed(sizeof *list, error);
   if (!list)
     return false;
-  *basis = find_basis(trace, cause);
+  *basis = find_basis(analysis->engine.target, trace, cause);
   list_calls(&trace->frames, basis, list);
   struct short_text signal_name = words_signal(signal);
   const char *kind = basis->is_smash ? SIGNATURE_SMASH : find_kind(analysis, signal_name.text);

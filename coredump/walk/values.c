@@ -212,15 +212,21 @@ static struct traced_value load_at(const struct run *run, const struct flow_poin
   return unknown;
 }
 
-static uint64_t destination_of(const struct run *run, const struct effect *effect) {
+// Where a call or a jump leads, past any PLT stub; 0 if that is not known.
+static uint64_t destination_of(const struct run *run, const struct flow_point *point) {
+  const struct effect *effect = &point->effect;
   struct branch branch = {.target = effect->target, .through = effect->through};
+  if (!effect->target && effect->pointer != NO_REGISTER) {
+    struct traced_value pointer = value_before(run, point, effect->pointer);
+    branch.target = pointer.known && !pointer.is_base ? pointer.number : 0;
+  }
   bool is_unbound;
   uint64_t address = branch_follow(run->question->sites->modules, &branch, &is_unbound);
   return is_unbound ? 0 : address;
 }
 
 static struct traced_value result_of_branch(const struct run *run, const struct flow_point *point) {
-  return find_result(run->question, destination_of(run, &point->effect),
+  return find_result(run->question, destination_of(run, point),
                      value_before(run, point, target_of(run)->arch->argument_registers[0]));
 }
 
@@ -351,9 +357,9 @@ static struct traced_value follow_to(const struct run *from, struct graph_functi
   if (!run_open(&run, next))
     return unknown;
   ARRAY_FOR_EACH (point, run.flow.points, run.flow.count) {
-    uint64_t address = leaves(&run, point) ? destination_of(&run, &point->effect) : 0;
-    struct graph_function *further = address ? function_at(next->sites, address) : NULL;
     run.stop = point;
+    uint64_t address = leaves(&run, point) ? destination_of(&run, point) : 0;
+    struct graph_function *further = address ? function_at(next->sites, address) : NULL;
     if (further && function_list_holds(function_jump_closure(further), callee))
       agree(&all, follow_to(&run, further, callee, position));
   }
@@ -366,13 +372,7 @@ static struct traced_value find_argument(struct question *question, size_t index
   AUTO_RUN struct run run = {.question = question};
   if (index + 1 == question->frames->count || caller->gap_before || !run_open_frame(&run, caller))
     return unknown;
-  // A pointer that the caller has kept shows where a call through it went.
-  const struct effect *call = &run.stop->effect;
-  uint64_t address = destination_of(&run, call);
-  if (!address && call->pointer != NO_REGISTER) {
-    struct traced_value pointer = value_before(&run, run.stop, call->pointer);
-    address = pointer.known && !pointer.is_base ? pointer.number : 0;
-  }
+  uint64_t address = destination_of(&run, run.stop);
   struct graph_function *function = function_of(callee->site);
   return address && function
              ? follow_to(&run, function_at(question->sites, address), function, position)

@@ -24,7 +24,7 @@ def signatures(dump, program, functions):
 @pytest.mark.parametrize(
     ("compile_one", "compiler", "flags"),
     [
-        (compile_program, "gcc", "-O2 -D_FORTIFY_SOURCE=2"),
+        (compile_program, "gcc", "-O2 -D_FORTIFY_SOURCE=2 -fstack-protector-strong"),
         (compile_program, "gcc", "-Os -D_FORTIFY_SOURCE=3 -static"),
         (compile_soft, "gcc", "-O2 -D_FORTIFY_SOURCE=3 -fno-plt -fstack-protector-strong"),
         (compile_soft, "gcc", "-O2 -fstack-protector-strong"),
