@@ -1,6 +1,7 @@
 #include "tests/fuzz/fake_process.h"
 
 #include "common/array.h"
+#include "coredump/library/reader.h"
 #include "coredump/library/snapshot.h"
 
 #include <assert.h>
@@ -187,7 +188,7 @@ void fuzz_analysis_run_and_close(struct analysis *analysis, bool target_is_ready
   static FILE *sink;
   struct error error;
   sink = sink ?: fopen("/dev/null", "w");
-  struct shstk_snapshot snapshot = {.analysis = analysis};
+  struct shstk_snapshot snapshot = {.reader = &(struct shstk_reader){0}, .analysis = analysis};
   if (target_is_ready && analysis_collect(analysis, &error) &&
       shstk_snapshot_finish(&snapshot, NULL)) {
     struct shstk_report_options options = {.size = sizeof options, .check = true};
