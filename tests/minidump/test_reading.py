@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from support import minidumps
+from support import breakpad, minidumps
 from support.minidump_writers import WITH_HANDLERS, WRITERS, build, write
 from support.minidumps import Minidump
 from support.recovery import Case, shstk_bt, try_cases
@@ -271,3 +271,27 @@ def test_real_programs_get_no_false_frame(stack_bytes):
     assert not any(result.score.false_frame or result.score.unmarked_gap for result in results)
     assert all(result.verdict == "unknown" for result in results if result.case.mode == "intact")
     assert sum(result.score.survivors for result in results) > stack_bytes // 1600
+
+
+@pytest.mark.only("x86_64", "with GCC for Arm, an overflow spares its own slot")
+def test_the_writer_is_named_though_it_is_an_ifunc(tmp_path):
+    source = tmp_path / "copy.c"
+    source.write_text("""#include <string.h>
+        __attribute__((noipa)) int copy(const char *from) { char to[16]; return *strcpy(to, from); }
+        int main(int count, char **words) { return copy(words[1]) + count; }""")
+    program = breakpad.build(source, tmp_path / "copy", "-O2", "-fno-stack-protector")
+    assert "Written by: strcpy" in text(write(program, "breakpad", "A" * 40), status=1)
+
+
+def test_a_sanitized_stack_is_named_and_is_no_damage(minidump, tmp_path):
+    """The stacks are changed here, as Breakpad's option does it: what is no pointer is replaced."""
+    original = minidump("null", "breakpad", "-fstack-protector-all")
+    dump = Minidump.read(original)
+    for *_, size, start, _, _ in dump.items(minidumps.THREADS, minidumps.THREAD):
+        for at in range(start, start + size, 8):
+            if not any(dump.data[at : at + 8]) or any(dump.data[at + 6 : at + 8]):
+                struct.pack_into("<Q", dump.data, at, 0x0DEFACED0DEFACED)
+    report = trace(dump.write(tmp_path / "dump"))
+    assert own(report["threads"][0])[:3] == NULL
+    assert all(thread["check"]["verdict"] == "unknown" for thread in report["threads"])
+    assert any("sanitized" in warning for warning in report["warnings"])
