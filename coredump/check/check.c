@@ -243,7 +243,7 @@ static void compare_with_inner_canary(struct check *check, size_t index, struct 
       target_read_word(target, inner->cfa + (uint64_t)site_facts(inner->site)->canary,
                        &slot->expected);
   }
-  if (slot->expected == SANITIZED_WORD)
+  if ((slot->expected & 0xff) && (slot->expected & 0xff00)) // a canary has a zero in one of those
     slot->expected = 0;
   if (target_read_word(target, slot->address, &slot->found) &&
       (!slot->expected || slot->found != slot->expected))

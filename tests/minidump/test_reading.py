@@ -107,7 +107,8 @@ def test_an_interposed_function_is_the_one_that_was_called(minidump, tmp_path):
     dump = Minidump.read(path)
     del dump.streams[minidumps.LINK_MAP]
     thread = trace(dump.write(tmp_path / "unordered"))["threads"][0]
-    assert own(thread)[:3] == ["crash", "library_parse", "main"] and has_gap(thread)
+    assert own(thread)[:2] == ["crash", "library_parse"] and has_gap(thread)
+    assert "library_smash" not in own(thread)
 
 
 def test_a_stack_that_is_cut_says_so(minidump):

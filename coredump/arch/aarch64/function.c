@@ -47,8 +47,12 @@ static void note_copy(struct scan *scan, struct value value, struct value addres
       (value.kind != VALUE_FROM_GLOBAL && value.kind != VALUE_FROM_POINTER))
     return;
   if (value.kind == VALUE_FROM_POINTER &&
-      !reader->read_data(reader->context, value.number, &original, sizeof original))
+      !reader->read_data(reader->context, value.number, &original, sizeof original)) {
+    // A minidump has no GOT, so only the comparison tells. The original stays unreadable.
+    scan->copy = address.number;
+    scan->original = value.number;
     return;
+  }
   if (reader->read_data(reader->context, original, &word, sizeof word) && looks_like_canary(word)) {
     scan->copy = address.number;
     scan->original = original;

@@ -7,14 +7,15 @@ void library_smash(void (*crash)(void));
 
 // Overwrites the frame up to and including the function's own return address. Its variables are
 // static, so that they are out of the way.
+#ifdef __aarch64__
+#define RETURN_SLOT ((char *)__builtin_frame_address(0) + 8)
+#else
+#define RETURN_SLOT ((char *)__builtin_dwarf_cfa() - 8)
+#endif
 #define SMASH(buffer)                                                                              \
   do {                                                                                             \
-    static void **slot;                                                                            \
-    static volatile char *at;                                                                      \
-    slot = (void **)__builtin_dwarf_cfa() - 1;                                                     \
-    while (*slot != __builtin_return_address(0))                                                   \
-      slot--;                                                                                      \
-    for (at = (char *)slot > (buffer) ? (buffer) : (char *)(slot - 1); at < (char *)(slot + 1);    \
-         at++)                                                                                     \
+    static volatile char *slot, *at;                                                               \
+    slot = RETURN_SLOT;                                                                            \
+    for (at = slot > (buffer) ? (buffer) : slot - 8; at < slot + 8; at++)                          \
       *at = 'A';                                                                                   \
   } while (0)
