@@ -30,7 +30,7 @@ bool minidump_add_stack(struct minidump *dump, struct md_memory stack, struct er
 bool minidump_read_memory(struct minidump *dump, struct target *target, struct error *error);
 bool minidump_add_extra_stream(struct minidump *dump, struct target *target, struct span bytes,
                                struct error *error);
-size_t minidump_read(void *dump, uint64_t address, void *buffer, size_t size);
+size_t minidump_read(void *context, uint64_t address, void *buffer, size_t size);
 bool minidump_locate_word(const void *dump, uint64_t address, uint64_t *file_offset);
 
 // threads.c: the threads, their stacks and names, and the signal.
