@@ -2,6 +2,7 @@
 
 #include "common/array.h"
 #include "coredump/blame/writer_chain.h"
+#include "coredump/check/tail_calls.h"
 #include "coredump/target/proc_files.h"
 #include "coredump/walk/code.h"
 #include "coredump/walk/unwind.h"
@@ -147,6 +148,15 @@ static void unwind_to_slot(struct engine *engine, struct trace *chain, const str
   set_memory(engine->target, past.present);
 }
 
+// A function that ended in a tail call of memcpy has no frame, but has the line that wrote.
+static void add_caller(struct engine *engine, struct writer *writer, struct site *caller,
+                       struct site *callee) {
+  struct tail_calls between = tail_calls_between(caller, callee);
+  ARRAY_FOR_EACH (end, between.ends, between.count)
+    writer_add_site(engine, writer, sites_get(&engine->sites, *end, false));
+  writer_add_site(engine, writer, caller);
+}
+
 // The name that the program called is better than that of the variant that ran, which may have
 // none.
 static void name_callee(struct engine *engine, struct writer *writer) {
@@ -177,7 +187,7 @@ bool observed_blame(struct engine *engine, struct trace *trace, const struct wat
   struct writer writer = {.observed = true};
   writer_add_site(engine, &writer, sites_get(&engine->sites, pc, true));
   for (size_t i = 1; i < chain.frames.count; i++)
-    writer_add_site(engine, &writer, chain.frames.items[i].site);
+    add_caller(engine, &writer, chain.frames.items[i].site, chain.frames.items[i - 1].site);
   name_callee(engine, &writer);
   trace_free(&chain);
   engine_turn_to(engine, trace);

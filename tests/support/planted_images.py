@@ -95,6 +95,17 @@ def _jhead_inputs():
     }
 
 
+def jhead_seeds():
+    """Sound files for a fuzzer to start from."""
+    gps_directory = struct.pack("<HHHIII", 1, 0x8825, 4, 1, 26, 0)
+    latitude = struct.pack("<HHHIII3d", 1, 2, 12, 3, 44, 0, 51, 28, 38)
+    return {
+        "tables.jpg": _jpeg((0xDB, bytes(range(65))), (0xC4, bytes(17)), (0xFE, prose(200))),
+        "xmp.jpg": _jpeg((0xE1, b"http:" + (prose(70) + b"\n") * 3)),
+        "gps.jpg": _jpeg((0xE1, b"Exif\0\0II*\0\x08\0\0\0" + gps_directory + latitude + bytes(8))),
+    }
+
+
 def _png(*chunks, indexed=False):
     """One pixel, after the chunks."""
     header = b"IHDR", struct.pack(">IIBBBBB", 1, 1, 8, 3 if indexed else 2, 0, 0, 0)

@@ -26,7 +26,7 @@ BUILDS = {
         SOURCE, path, "-O2", *FLAGS, "-fstack-protector-strong", compiler="clang"
     ),
 }
-LINES = {"copy": "memcpy", "read": "read", "readv": "readv"}
+LINES = {"copy": "memcpy", "tail": "memcpy", "read": "read", "readv": "readv"}
 LINES |= {"repeat": None} if ARCH == "x86_64" else {}
 SMASHES = ["store", "twice", "lent", "worker", "busy", *LINES]
 

@@ -20,6 +20,10 @@ class Architecture:
     """Those that are the same in all of a thread's frames. A target need not have them."""
     find_saved_link: Callable[[str], int | None] | None
     """If an instruction saves that register: where, from the stack pointer that it leaves."""
+    is_store: Callable[[str], bool]
+    """Whether an instruction, as GDB shows it, may write to memory."""
+    repeats: Callable[[str], bool]
+    """Whether a watchpoint may stop an instruction half done, and leave the PC at it."""
     watchpoints: int
     """How many the hardware usually has."""
     host_name: str

@@ -1,4 +1,4 @@
-"""The command, and what it says when the program stops."""
+"""The command, and the breakpoints that start each guard."""
 
 import contextlib
 import functools
@@ -11,9 +11,11 @@ import shstk
 from .. import arch, inferior, output
 from ..tripwire import Tripwire
 from . import functions
+from .announce import announce
 from .functions import Function
-from .guards import Guards, Overwrite, physical_frames, readable_frames, stack_pointer
-from .last_crash import LastCrash
+from .guards import Guards, physical_frames, stack_pointer
+from .last_crash import LastCrash, Victim
+from .system_calls import SystemCalls
 
 
 def _is_live() -> bool:
@@ -32,13 +34,17 @@ def _slot_of(frame: gdb.Frame) -> int | None:
 class Watch:
     """A hidden breakpoint in each copy of the function guards the slot of each call."""
 
-    def __init__(self) -> None:
+    def __init__(self, last_crash: LastCrash) -> None:
         self.function: Function | None = None
         self.guards = Guards()
+        self._last_crash = last_crash
+        self._system_calls = SystemCalls(self.guards)
+        self._has_stopped = False  # this process, since it was first watched
+        self._has_caught = False
         self._tripwires: dict[int, Tripwire | None] = {}  # by the copy's start
 
-    def _on_call(self, name: str, start: int, offset: int) -> None:
-        self.guards.add(name, start, stack_pointer(gdb.newest_frame()) + offset)
+    def _on_call(self, name: str, start: int, offset: int, kind: str) -> None:
+        self.guards.add(name, start, stack_pointer(gdb.newest_frame()) + offset, kind)
 
     def _keep_tripwires(self, starts: dict[int, str]) -> None:
         for start in self._tripwires.keys() - starts.keys():
@@ -46,22 +52,30 @@ class Watch:
             if tripwire and tripwire.is_valid():
                 tripwire.delete()
 
-    def lay_tripwires(self, _event: object = None) -> None:
+    def lay_tripwires(self, event: "gdb.NewObjFileEvent | None" = None) -> None:
         """Addresses hold only once the program runs, and each library may bring more."""
         if self.function is None or not _is_live():
             return
+        path = event.new_objfile.filename if event else None
+        if not event or not self._tripwires or shstk.is_system_code(None, None, path):
+            self._system_calls.lay_tripwires()
         starts = functions.find_starts(self.function)
         self._keep_tripwires(starts)
         for start in starts.keys() - self._tripwires.keys():
             with contextlib.suppress(gdb.error):  # It is tried again once it is relocated.
                 self._tripwires[start] = None
-                if set_up := functions.find_slot_set_up(start):
-                    action = functools.partial(self._on_call, starts[start], start, set_up.offset)
+                if set_up := functions.find_slot_set_up(start, self.function.depth):
+                    action = functools.partial(
+                        self._on_call, starts[start], start, set_up.offset, self.function.kind
+                    )
                     self._tripwires[start] = Tripwire(action, f"*{set_up.pc:#x}")
 
     def guard_calls_under_way(self, starts: dict[int, str]) -> None:
         selected = gdb.selected_thread()
         if not _is_live() or selected is None or not selected.is_stopped():
+            return
+        self._has_stopped = True
+        if self.function is None or self.function.depth or inferior.read_crash():
             return
         selected_frame = gdb.selected_frame()
         try:
@@ -79,40 +93,32 @@ class Watch:
 
     def forget_process(self, _event: object = None) -> None:
         self.guards.clear()
+        self._system_calls.clear()
         self._keep_tripwires({})
+        self._has_stopped = self._has_caught = False
 
-    def on_stop(self, _event: gdb.StopEvent) -> None:
+    def _on_smash(self, victim: Victim) -> None:
+        """A smash that was not caught as it happened is never passed over in silence."""
+        self.guards.check_crash(victim.slots)
+        if not self.guards.overwrite:
+            whose = f"the {victim.function.kind} of {shstk.escape(victim.name)}"
+            output.notice(
+                f'{whose} is overwritten, and was not guarded. Type "shstk-watch" and then "run".'
+            )
+
+    def on_stop(self, event: gdb.StopEvent) -> None:
+        victim = self._last_crash.on_stop(event)
+        if self.function is None:
+            return
+        if victim and not self._has_caught:
+            self._on_smash(victim)
         overwrite, self.guards.overwrite = self.guards.overwrite, None
         if overwrite:
-            _announce(overwrite)
-
-
-def _find_guilty_line() -> "gdb.Symtab_and_line | None":
-    """The innermost line of the program's own. A watchpoint fires after its instruction."""
-    for frame in readable_frames():
-        place = frame.find_sal() if frame.level() else gdb.find_pc_line(frame.pc() - 1)
-        library = gdb.current_progspace().solib_name(frame.pc())
-        if place.symtab and not shstk.is_system_code(None, place.symtab.fullname(), library):
-            return place
-    return None
-
-
-def _announce(overwrite: Overwrite) -> None:
-    guard = overwrite.guard
-    change = f"from {guard.expected:#x} to {overwrite.found:#x}"
-    whose = f"the return address of {shstk.escape(guard.name)}"
-    if guard.thread != gdb.selected_thread():
-        whose += f" in thread {guard.thread.num}"
-    if overwrite.was_seen:
-        output.notice(f"the last instruction changed {whose}, {change}.")
-    else:
-        output.notice(f"{whose} was changed {change} while no watchpoint was free for it.")
-    try:
-        output.write(inferior.output_of("info shstk-bt"))
-    except gdb.error as error:
-        output.notice(str(error))
-    if overwrite.was_seen and (place := _find_guilty_line()):
-        output.notice(f"the write came from {shstk.escape(place.symtab.filename)}:{place.line}.")
+            self._has_caught = True
+            announce(overwrite)
+        elif not self._has_stopped and gdb.selected_inferior().was_attached:
+            self.lay_tripwires()
+            self.guard_calls_under_way(functions.find_starts(self.function))
 
 
 class WatchCommand(gdb.Command):  # type: ignore[misc]
@@ -123,9 +129,9 @@ Whenever FUNCTION is running, a hardware watchpoint guards its return address
 on the stack.  When that changes, the program stops, and the trace is shown.
 It needs no shadow stack.
 
-With no argument, it watches the function whose return address was overwritten
-in the last crash or in the open core.  Then type "run".  One function is
-watched at a time, from run to run, until "shstk-watch -off"."""  # fmt: skip
+With no argument, it watches the function whose return address or canary was
+overwritten in the last crash or in the open core.  Then type "run".  One
+function is watched at a time, from run to run, until "shstk-watch -off"."""  # fmt: skip
 
     def __init__(self, watch: Watch, last_crash: LastCrash) -> None:
         super().__init__("shstk-watch", gdb.COMMAND_BREAKPOINTS, gdb.COMPLETE_LOCATION)
@@ -140,29 +146,31 @@ watched at a time, from run to run, until "shstk-watch -off"."""  # fmt: skip
             return
         if argument.startswith("-"):
             raise gdb.GdbError("Usage: shstk-watch [FUNCTION | -off]")
-        function = Function(argument) if argument else self._last_crash.victim()
+        victim = None if argument else self._last_crash.victim()
+        function = victim.function if victim else Function(argument)
         starts = functions.find_starts(function)
-        if starts and not any(map(functions.find_slot_set_up, starts)):
+        if starts and not function.depth and not any(map(functions.find_slot_set_up, starts)):
             raise gdb.GdbError(
                 "That function never puts its return address on the stack. Watch its caller."
             )
         self._watch.forget_process()
         self._watch.function = function
+        self._watch.guards.first_served = victim.slots[0] if victim else 0
         self._watch.lay_tripwires()
         self._watch.guard_calls_under_way(starts)
         if starts:
             names = shstk.escape(", ".join(sorted(set(starts.values()))))
-            output.notice(f"watching the return address of {names}.")
+            output.notice(f"watching the {function.kind} of {names}.")
         else:
             name = shstk.escape(function.name)
             output.notice(f"there is no function {name} yet. It is watched if a library brings it.")
 
 
 def install() -> None:
-    watch, last_crash = Watch(), LastCrash()
+    last_crash = LastCrash()
+    watch = Watch(last_crash)
     WatchCommand(watch, last_crash)
     gdb.events.new_objfile.connect(watch.lay_tripwires)
     gdb.events.exited.connect(watch.forget_process)
     gdb.events.clear_objfiles.connect(watch.forget_process)
     gdb.events.stop.connect(watch.on_stop)
-    gdb.events.stop.connect(last_crash.on_stop)

@@ -12,8 +12,11 @@ from dataclasses import dataclass
 import gdb
 
 from .. import arch, inferior
+from ..tripwire import in_c
 
 MAX_PROLOGUE = 1024  # instructions that are searched for the one that saves the link register
+MAX_FUNCTION_BYTES = 1 << 20
+RETURN_ADDRESS = "return address"
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,10 @@ class Function:
     name: str
     module: str = ""
     offset: int = 0
+    kind: str = RETURN_ADDRESS
+    """Which of its slots is watched."""
+    depth: int = 0
+    """Of any other kind of slot, below the CFA. It holds only for the copy at `offset`."""
 
 
 def text_start(module: str) -> int | None:
@@ -59,17 +66,50 @@ def lies_outside(pc: int, start: int) -> bool:
     return holder_of(start) is not None or library_of(pc) != library_of(start)
 
 
-def find_starts(function: Function) -> dict[int, str]:
-    """Each copy of it, and each function that it is inlined in, with its name."""
-    if function.module:
-        text = text_start(function.module)
-        return {} if text is None else {text + function.offset: function.name}
+def starts_by_name(name: str) -> dict[int, str]:
     try:
-        places = gdb.decode_line(function.name)[1] or ()
+        places = gdb.decode_line(name)[1] or ()
     except gdb.error:
         return {}
-    holders = (holder_of(int(place.pc)) or (function.name, int(place.pc)) for place in places)
+    holders = (holder_of(int(place.pc)) or (name, int(place.pc)) for place in places)
     return {start: name for name, start in holders if start and not name.endswith("@plt")}
+
+
+def _clones(name: str) -> dict[int, str]:
+    """Such as f.constprop.0. Without debug information, GDB does not know whose they are."""
+    if not re.fullmatch(r"[\w:]+", name):
+        return {}
+    with in_c():
+        listing = inferior.output_of(rf"info functions -q ^{name}\(\.\|(.*clone\)")
+    found = re.findall(r"^(0x[0-9a-f]+) +(.*)", listing, re.M)
+    return {int(start, 16): clone for start, clone in found if ".cold" not in clone}
+
+
+def find_starts(function: Function) -> dict[int, str]:
+    """Each copy of it, and each function that it is inlined in, with its name."""
+    starts = {} if function.depth else starts_by_name(function.name)
+    if not function.module:
+        return _clones(function.name) | starts
+    text = text_start(function.module)
+    if starts or text is None:
+        return starts
+    start = text + function.offset
+    name, holders_start = holder_of(start) or (function.name, start)
+    return {start: name} if holders_start == start else {}  # It may have been rebuilt.
+
+
+def last_instruction(pc: int) -> tuple[int, str] | None:
+    """The address and text of the one that has just fired a watchpoint, where that can be found."""
+    architecture, holder = gdb.newest_frame().architecture(), holder_of(pc - 1)
+    table = arch.of(gdb.newest_frame())
+    # Where there is a link register, all instructions are of one length.
+    start = pc - architecture.disassemble(pc)[0]["length"] if table.link else None
+    start = start or (holder[1] if holder and 0 < pc - holder[1] < MAX_FUNCTION_BYTES else pc)
+    *before, current = architecture.disassemble(start, pc)
+    if current["addr"] != pc:
+        return None
+    found = current if table.repeats(current["asm"]) else before[-1] if before else None
+    return (found["addr"], found["asm"]) if found else None
 
 
 @dataclass(frozen=True)
@@ -80,9 +120,15 @@ class SlotSetUp:
     offset: int
 
 
-def find_slot_set_up(start: int) -> SlotSetUp | None:
-    """None for a function that keeps its return address in a register."""
-    find_saved_link = arch.of(gdb.selected_inferior()).find_saved_link
+def find_slot_set_up(start: int, depth: int = 0) -> SlotSetUp | None:
+    """None for a function that keeps its return address in a register.
+
+    A slot that is given by its depth is found at the function's start, before it is filled.
+    """
+    architecture = arch.of(gdb.selected_inferior())
+    find_saved_link = architecture.find_saved_link
+    if depth:
+        return SlotSetUp(start, architecture.pushed_by_call - depth)
     if find_saved_link is None:
         return SlotSetUp(start, 0)
     holder, pc = holder_of(start), start

@@ -39,11 +39,17 @@ REAL static void lower(volatile char *buffer) {
     buffer[i] |= ' ';
 }
 
+REAL static void copy(char *buffer) {
+  memcpy(buffer, text, length); // @tail
+}
+
 REAL static void fill(char *buffer) {
   pthread_t other;
   ssize_t count = 0;
   if (is("copy"))
     memcpy(buffer, text, length); // @copy
+  else if (is("tail"))
+    copy(buffer);
   else if (is("read"))
     count = read(STDIN_FILENO, buffer, length); // @read
   else if (is("readv"))
