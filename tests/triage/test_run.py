@@ -225,7 +225,16 @@ def test_the_exact_write(shell, build, tmp_path):
         build,
     )
     for scene in SMASHES:
+        if (build, scene) == ("canary", "tail"):
+            continue  # Clang's DWARF does not list a tail call of memcpy.
         assert_observed((tmp_path / f"{scene}.json").read_text(), scene)
+
+
+@pytest.mark.native
+@pytest.mark.parametrize("scene", ["store", "worker"])
+def test_the_exact_write_where_addresses_stay_random(shell, scene):
+    result = shell(f"$bt --json --watch --run setarch {ARCH} $program {scene}", "soft")
+    assert_observed(result.stdout, scene)
 
 
 def test_an_endless_pipe_is_replayed_and_the_output_shown_once(shell):
