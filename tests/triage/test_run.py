@@ -257,6 +257,8 @@ def inputs(tmp_path):
     names = {"id:0,sig:11": "fault", "-a b'$(c)": "fault", "@@": "store", "z": "fine"}
     for name, scene in (names | {"t": "terminate"}).items():
         (folder / name).write_text(scene)
+    (folder / ".state").mkdir()
+    (folder / ".state" / "z").touch()
     (folder / "README.txt").write_text("Command line used to find this crash:\n")
     return folder
 

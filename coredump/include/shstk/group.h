@@ -28,7 +28,7 @@ struct shstk_group_options {
   void (*on_core)(void *context, const char *core, const char *error, size_t done, size_t total);
 
   /* With this, the files are not cores but inputs. The command is run on each, isolated, and its
-   * `input` and `on_state` are ignored. The README.txt that AFL++ leaves among crashes is no input.
+   * `input` and `on_state` are ignored. AFL++'s README.txt and .state are no input.
    */
   const struct shstk_command *command;
 };

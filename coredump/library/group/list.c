@@ -52,8 +52,12 @@ bool groups_list_cores(struct shstk_groups *groups, const char *path) {
   if (!walk)
     return add(groups, path, strerror(errno), "check the path");
   bool fine = true;
-  for (const FTSENT *entry; fine && (entry = fts_read(walk));)
-    fine = add_entry(groups, entry);
+  for (FTSENT *entry; fine && (entry = fts_read(walk));) {
+    if (groups->has_inputs && entry->fts_level && strcmp(entry->fts_name, ".state") == 0)
+      fts_set(walk, entry, FTS_SKIP); // AFL++ keeps empty files there, named as its inputs are
+    else
+      fine = add_entry(groups, entry);
+  }
   fts_close(walk);
   return fine;
 }
