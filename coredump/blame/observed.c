@@ -58,7 +58,7 @@ bool observed_plan(struct engine *engine, const struct trace *trace, struct watc
 
 static bool was_right(struct engine *engine, struct victim victim, uint64_t value) {
   if (victim.kind != SHSTK_SLOT_RETURN_ADDRESS)
-    return value == victim.slot->expected;
+    return value && value == victim.slot->expected;
   value = target_strip_signature(engine->target, value);
   return victim.slot->expected
              ? value == target_strip_signature(engine->target, victim.slot->expected)

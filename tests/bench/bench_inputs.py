@@ -40,7 +40,9 @@ def build(folder, compiler, *flags):
 
 def fuzz(folder):
     """Finds crashes, and then varies them in AFL++'s crash exploration mode."""
-    program = build(folder / "build", "afl-clang-fast", "-O0")  # keeps each loop as long as it is written
+    program = build(
+        folder / "build", "afl-clang-fast", "-O0"
+    )  # keeps each loop as long as it is written
     (folder / "seeds").mkdir()
     for name, data in jhead_seeds().items():
         (folder / "seeds" / name).write_bytes(data)
