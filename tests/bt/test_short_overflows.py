@@ -1,4 +1,4 @@
-"""Overflows that reach only a canary or saved registers, and where an overflow's bytes came from."""
+"""Overflows that reach only a canary or saved registers, and where their bytes came from."""
 
 import functools
 
