@@ -25,6 +25,11 @@ static uint64_t slot_of(struct shstk_part_entry entry) {
   return entry.slot & ~(uint64_t)SHSTK_PART_SLOT_UNREAD;
 }
 
+// Whether a slot still holds what was found there, or what --repair has put back.
+static bool is_unchanged(const struct target *target, struct shstk_part_entry entry, uint64_t now) {
+  return now == entry.found || (target->repaired && now == entry.return_address);
+}
+
 // A reporter outside the process's PID namespace has other numbers for the process and its threads.
 static bool has_same_process(const struct target *target, const struct part *part) {
   return !target->process_id || target->process_id == part->header.pid;
@@ -42,7 +47,8 @@ static bool has_other_callers(struct engine *engine, const struct part *part) {
     struct shstk_part_entry entry = part_software_entry(part, i);
     uint64_t now;
     if (was_read(entry) && entry.slot >= part->header.sp &&
-        target_read_word(engine->target, entry.slot, &now) && now != entry.found &&
+        target_read_word(engine->target, entry.slot, &now) &&
+        !is_unchanged(engine->target, entry, now) &&
         sites_could_return_to(&engine->sites, target_strip_signature(engine->target, now)))
       return true;
   }
@@ -179,7 +185,7 @@ static size_t count_current(struct engine *engine, const struct thread *thread,
     struct shstk_part_entry entry = part_software_entry(part, count);
     if (!was_read(entry) || !target_read_word(engine->target, entry.slot, &now))
       break;
-    if (now != entry.found)
+    if (!is_unchanged(engine->target, entry, now))
       return 0;
   }
   return count && is_newest_slot(engine, thread, part_software_entry(part, 0).slot) ? count : 0;

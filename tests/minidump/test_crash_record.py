@@ -184,6 +184,14 @@ def test_crashpad_carries_the_record_as_a_stream(crashed, tmp_path, case):
     assert summary(dump) == summary(core)
 
 
+def test_a_repaired_dump_keeps_its_shadow_stacks(crashed, tmp_path):
+    for case in ("smash_and_fault", "sleepers"):
+        before = trace("--repair", tmp_path / case, crashed("software") / f"{case}.dmp")["threads"]
+        after = trace("--check", tmp_path / case)["threads"]
+        assert list(map(chain, after)) == list(map(chain, before))
+        assert {verdict(thread) for thread in after} == {"intact"}
+
+
 def edited(folder: Path, output: Path, offset: int, value: int) -> Path:
     data = bytearray((folder / "smash_and_fault.dmp").read_bytes())
     struct.pack_into("<I", data, data.index(b"SHSTKCRS\1\0\0\0") + offset, value)
