@@ -13,8 +13,10 @@ namespace app {
 struct Plain {
   int code;
 };
-struct Owning : std::exception {
+class Owning : public std::exception {
   std::string text;
+
+public:
   explicit Owning(const char *given) : text(given) {}
   const char *what() const noexcept override {
     return text.c_str();
@@ -28,13 +30,14 @@ struct Overriding : std::runtime_error {
 };
 struct Tagged {
   virtual ~Tagged() = default;
-  long tag = 7;
 };
 struct Mixed : Tagged, virtual std::logic_error {
   Mixed() : std::logic_error("in a virtual base") {}
 };
-struct Choosing : std::exception {
+class Choosing : public std::exception {
   volatile bool first = false;
+
+public:
   const char *what() const noexcept override {
     return first ? "first" : "second";
   }

@@ -9,6 +9,8 @@ struct runtime_error : exception {
   explicit runtime_error(const char *);
   ~runtime_error() noexcept override;
   const char *what() const noexcept override;
+
+private:
   const char *text;
 };
 } // namespace std
