@@ -70,6 +70,34 @@ static void add_locals(struct candidates *candidates, const struct frame *frame,
   }
 }
 
+// The locals of a function that the damaged one has called, if their bytes are telling enough.
+static void add_callees_buffers(struct candidates *candidates, const struct frame *callee,
+                                bool has_left, enum evidence least) {
+  struct owner *owner = add_owner(
+      candidates, (struct owner){*callee, .has_left = has_left, .is_in_callee = !has_left});
+  if (!owner)
+    return;
+  size_t count_before = candidates->count;
+  struct damaged_frame seen = *candidates->damaged;
+  seen.frame = callee;
+  seen.locals = owner->locals;
+  seen.local_count = owner->local_count;
+  enum answer trail = evidence_of_trail(&seen);
+  if (!has_left && trail == ANSWER_YES && site_facts(callee->site)->canary)
+    least = EVIDENCE_TRAIL;
+  for (size_t i = 0; trail != ANSWER_NO && i < seen.local_count; i++) {
+    const struct sym_local *local = &seen.locals[i];
+    if ((has_left && !local->is_buffer) || !lies_below_damage(&seen, local->range) ||
+        range_holds((struct range){local->range.end, callee->cfa}, frame_return_slot(callee)))
+      continue;
+    enum evidence evidence = evidence_weigh(&seen, local, trail);
+    if (evidence >= (local->is_buffer ? least : EVIDENCE_RUN_FROM_SCALAR))
+      add_candidate(candidates, (struct candidate){*local, .evidence = evidence});
+  }
+  if (candidates->count == count_before)
+    free(candidates->owners[--candidates->owner_count].locals);
+}
+
 static bool is_owner(const struct candidates *candidates, struct site *site) {
   ARRAY_FOR_EACH (owner, candidates->owners, candidates->owner_count)
     if (sites_share_function(site, owner->frame.site))
@@ -119,8 +147,12 @@ static void add_former_owners(struct candidates *candidates, const struct trace 
   struct engine *engine = candidates->damaged->engine;
   struct site *sites[MAX_OWNERS];
   size_t count = departed_find(engine, frame->cfa, sites, MAX_OWNERS);
-  ARRAY_FOR_EACH (site, sites, count)
+  ARRAY_FOR_EACH (site, sites, count) {
     add_departed_locals(candidates, *site);
+    struct frame callee = {.site = site_callee(*site), .cfa = frame->cfa - site_frame_size(*site)};
+    if (engine->target->arch->saves_below_locals && callee.site && !function_of(frame->site))
+      add_callees_buffers(candidates, &callee, true, EVIDENCE_RECORDS);
+  }
   for (size_t i = 0;
        has_caller && frame[1].site->other_pc_count && i <= frame[1].site->other_pc_count; i++) {
     uint64_t pc = i ? frame[1].site->other_pcs[i - 1] : frame[1].site->pc;
@@ -128,32 +160,14 @@ static void add_former_owners(struct candidates *candidates, const struct trace 
   }
 }
 
-// The locals of a function that the damaged one has called, if their bytes are telling enough.
-static void add_callees_buffers(struct candidates *candidates, const struct frame *callee,
-                                bool has_left, enum evidence least) {
-  struct owner *owner = add_owner(
-      candidates, (struct owner){*callee, .has_left = has_left, .is_in_callee = !has_left});
-  if (!owner)
-    return;
-  size_t count_before = candidates->count;
-  struct damaged_frame seen = *candidates->damaged;
-  seen.frame = callee;
-  seen.locals = owner->locals;
-  seen.local_count = owner->local_count;
-  enum answer trail = evidence_of_trail(&seen);
-  if (!has_left && trail == ANSWER_YES && site_facts(callee->site)->canary)
-    least = EVIDENCE_TRAIL;
-  for (size_t i = 0; trail != ANSWER_NO && i < seen.local_count; i++) {
-    const struct sym_local *local = &seen.locals[i];
-    if ((has_left && !local->is_buffer) || !lies_below_damage(&seen, local->range) ||
-        range_holds((struct range){local->range.end, callee->cfa}, frame_return_slot(callee)))
-      continue;
-    enum evidence evidence = evidence_weigh(&seen, local, trail);
-    if (evidence >= (local->is_buffer ? least : EVIDENCE_RUN_FROM_SCALAR))
-      add_candidate(candidates, (struct candidate){*local, .evidence = evidence});
-  }
-  if (candidates->count == count_before)
-    free(candidates->owners[--candidates->owner_count].locals);
+// For a call through a pointer.
+static void add_unknown_callees(struct candidates *candidates, uint64_t cfa) {
+  struct site *sites[MAX_OWNERS];
+  size_t count = departed_find(candidates->damaged->engine, cfa, sites, MAX_OWNERS);
+  ARRAY_FOR_EACH (site, sites, count)
+    if (!is_owner(candidates, *site))
+      add_callees_buffers(candidates, &(struct frame){.site = *site, .cfa = cfa}, true,
+                          EVIDENCE_RUN_FROM_START);
 }
 
 // Visits each call of the damaged function. If the callee's old slot still holds that call's return
@@ -164,9 +178,11 @@ static void add_returned_callee(void *context, const struct branch *call) {
   const struct frame *frame = candidates->damaged->frame;
   if (!call->is_call || !call->frame_size || call->next == frame->site->pc || !engine_spend(engine))
     return;
+  if (!call->target)
+    return add_unknown_callees(candidates, frame->cfa - call->frame_size);
   struct frame callee = {.site = site_callee(sites_get(&engine->sites, call->next, false)),
                          .cfa = frame->cfa - call->frame_size};
-  if (!callee.site)
+  if (!callee.site || is_owner(candidates, callee.site))
     return;
   uint64_t slot = frame_return_slot(&callee), found;
   if (!slot)

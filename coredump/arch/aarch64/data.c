@@ -82,6 +82,8 @@ static bool add_arithmetic(struct data_effect *out, const struct a64_instruction
     struct data_step *step = data_add(out, DATA_SET, data, NO_REGISTER, 0);
     step->index = (uint8_t)first;
     step->scale = 1 << (-rotation & 15);
+  } else if ((word & 0x7f807c00) == 0x53007c00 && top >> 5 == word >> 31) { // LSR
+    data_add(out, DATA_SHIFT, data, first, rotation);
   } else if ((word & 0x7f608000) == 0x1b000000 || (word & 0xff608000) == 0x9b200000) { // MADD
     data_add(out, DATA_FORGET, REGISTER_TEMPORARY, NO_REGISTER, 0);
     data_add(out, DATA_SET, data, a64_register_number(a64_register_or_zero(word, 10)), 0)->index =

@@ -15,6 +15,7 @@ enum data_step_kind {
   DATA_SET,     // `data` to the sum
   DATA_CHOOSE,  // `data` to `base` if the condition holds, and else to `index`
   DATA_MASK,    // `data` to `base` & `amount`
+  DATA_SHIFT,   // `data` to `base` >> `amount`
   DATA_FORGET,  // `data` to something unknown
   DATA_LOAD,    // `data` from the `size` bytes at the sum
   DATA_STORE,   // `data` there, or with NO_REGISTER something unknown

@@ -102,6 +102,8 @@ static bool add_arithmetic(struct data_effect *out, const struct instruction *in
     return data_add(out, DATA_MASK, to, fetch(out, second), (UINT64_C(1) << second->size) - 1);
   case ZYDIS_MNEMONIC_AND:
     return has_constant && data_add(out, DATA_MASK, to, to, second->imm.value.u);
+  case ZYDIS_MNEMONIC_SHR:
+    return has_constant && data_add(out, DATA_SHIFT, to, to, second->imm.value.u % 64);
   case ZYDIS_MNEMONIC_SHL:
     if (has_constant && second->imm.value.u < 16) {
       struct data_step *step = data_add(out, DATA_SET, to, NO_REGISTER, 0);

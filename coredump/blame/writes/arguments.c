@@ -2,6 +2,8 @@
 
 #include "coredump/blame/writes/format.h"
 
+#include <sys/param.h>
+
 enum {
   STACK_ARGUMENTS = 4, // that a call is taken to have at most
   MAX_FIELDS = 16,
@@ -108,6 +110,16 @@ static struct datum multiply(struct datum a, struct datum b) {
              : datum_unknown(0);
 }
 
+// Where the source is one of several constants, the first and the last stand for them all.
+static uint64_t most_written(struct modules *modules, struct datum source, enum content content) {
+  if (source.on_stack)
+    return UNBOUNDED;
+  struct literal first = literal_read(modules, datum_constant(source.low ?: source.high));
+  struct literal last = literal_read(modules, datum_constant(source.high));
+  return MAX(literal_most_written(first, content == CONTENT_FORMAT),
+             literal_most_written(last, content == CONTENT_FORMAT));
+}
+
 // The checking version of a function has further arguments, and only its destination matters.
 static void add_library_write(const struct arguments *arguments,
                               const struct library_function *function) {
@@ -128,8 +140,7 @@ static void add_library_write(const struct arguments *arguments,
   if (write.size.on_stack)
     write.size = datum_unknown(0);
   if (function->content == CONTENT_STRING || function->content == CONTENT_FORMAT) {
-    uint64_t most = literal_most_written(literal_read(arguments->modules, write.source),
-                                         function->content == CONTENT_FORMAT);
+    uint64_t most = most_written(arguments->modules, write.source, function->content);
     if (most < write.size.high)
       write.size = (struct datum){.high = most};
   }

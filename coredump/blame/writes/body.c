@@ -53,6 +53,9 @@ static struct callee find_callee(struct graph_function *caller, const struct eff
     symbol = sym_file_import_at(start->file, effect->through - (start->pc - start->offset));
   } else if (target != effect->target) {
     symbol = symbol_at(sites_get(sites, effect->target, true));
+    // With -fno-plt, a function that only makes a tail call looks like a stub.
+    if (symbol && !strstr(symbol, "@plt"))
+      return callee_at(sites, effect->target);
   }
   struct callee callee = describe_callee(sites_get(sites, is_unbound ? 0 : target, true), symbol);
   callee.is_unbound = is_unbound;

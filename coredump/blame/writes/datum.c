@@ -79,6 +79,13 @@ struct datum datum_mask(struct datum datum, uint64_t mask) {
   return (struct datum){.high = mask <= UINT16_MAX ? mask : UNBOUNDED};
 }
 
+struct datum datum_shift_right(struct datum datum, unsigned bits) {
+  if (datum_is_exact(datum))
+    return datum_constant(datum.low >> bits);
+  return datum_is_bounded(datum) && !datum.on_stack ? (struct datum){.high = datum.high >> bits}
+                                                    : datum_unknown(0);
+}
+
 static bool are_equal(struct datum a, struct datum b) {
   return a.low == b.low && a.high == b.high && a.others == b.others && a.origin == b.origin &&
          a.on_stack == b.on_stack && a.may_be_elsewhere == b.may_be_elsewhere &&

@@ -67,6 +67,7 @@ struct datum datum_shift(struct datum datum, uint64_t amount);
 struct datum datum_sum(struct datum base, struct datum index, int64_t scale);
 
 struct datum datum_mask(struct datum datum, uint64_t mask);
+struct datum datum_shift_right(struct datum datum, unsigned bits);
 
 // Makes `known` cover `other` as well, and returns whether it has changed. If it `widens`, a bound
 // that has to grow is given up, so that a loop comes to rest.

@@ -16,6 +16,8 @@ struct datum state_register(const struct state *state, unsigned number) {
 void state_set(struct state *state, unsigned number, struct datum datum) {
   if (number == NO_REGISTER)
     return;
+  // Unoptimized code aligns an address by shifting it to and fro.
+  datum.on_stack |= datum_is_exact(datum) && places_at(state->places, datum.low);
   if (number == REGISTER_SP && (!datum.on_stack || !datum_is_exact(datum)))
     datum =
         datum_address(state->registers[REGISTER_SP].low - (datum.on_stack ? ALLOCATION_BYTES : 0));
@@ -159,6 +161,9 @@ void state_take_step(struct state *state, const struct data_effect *effect,
   case DATA_MASK:
     return state_set(state, step->data,
                      datum_mask(state_register(state, step->base), step->amount));
+  case DATA_SHIFT:
+    return state_set(state, step->data,
+                     datum_shift_right(state_register(state, step->base), (unsigned)step->amount));
   case DATA_LOAD: {
     struct datum loaded = step->size >= sizeof(uint32_t) && step->data != NO_REGISTER
                               ? load(state, state_sum(state, step), origin | 3)

@@ -105,8 +105,12 @@ APART void by_numbers(void) {
     squares[i] = i * i;
     USE(squares);
   }
+  static int *to;
+  to = guilty;
+  USE(to);       // or the compiler ends the loop with the array
+  USE(getpid()); // with no shadow stack, only a call shows which function has returned
   for (count = 0; count < length / 4; count++)
-    guilty[count] = (int)count * 7 + 100; // @by_numbers
+    to[count] = (int)count * 7 + 100; // @by_numbers
   USE(guilty);
 }
 
@@ -230,21 +234,32 @@ APART void by_alloca(void) {
 }
 
 #define CASE(name)                                                                                 \
-  { #name, name }
-
-static const struct {
-  const char *name;
-  void (*run)(void);
-} cases[] = {CASE(by_strcpy),         CASE(by_strcat),  CASE(by_one_format),     CASE(by_scanf),
-             CASE(by_fgets),          CASE(by_read),    CASE(by_unchecked_copy), CASE(by_one_fill),
-             CASE(by_loop),           CASE(by_numbers), CASE(by_callees),        CASE(by_structure),
-             CASE(by_global),         CASE(by_heap),    CASE(by_pointer),        CASE(by_switch),
-             CASE(by_variable_array), CASE(by_alloca)};
+  if (strcmp(wanted, #name) == 0) {                                                                \
+    name();                                                                                        \
+    USE(letters);                                                                                  \
+    return;                                                                                        \
+  }
 
 // With GCC for Arm, an overflow spares its own function's return address, and destroys this one's.
-APART void dispatch(void (*run)(void)) {
-  run();
-  USE(letters);
+APART void dispatch(const char *wanted) {
+  CASE(by_strcpy);
+  CASE(by_strcat);
+  CASE(by_one_format);
+  CASE(by_scanf);
+  CASE(by_fgets);
+  CASE(by_read);
+  CASE(by_unchecked_copy);
+  CASE(by_one_fill);
+  CASE(by_loop);
+  CASE(by_numbers);
+  CASE(by_callees);
+  CASE(by_structure);
+  CASE(by_global);
+  CASE(by_heap);
+  CASE(by_pointer);
+  CASE(by_switch);
+  CASE(by_variable_array);
+  CASE(by_alloca);
 }
 
 int main(int count, char **arguments) {
@@ -252,9 +267,7 @@ int main(int count, char **arguments) {
   for (size_t i = 0; i < length; i++)
     letters[i] = (char)('a' + i * i % 23);
   USE(room);
-  for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
-    if (strcmp(arguments[count - 1], cases[i].name) == 0)
-      dispatch(cases[i].run);
+  dispatch(arguments[count - 1]);
   USE(room);
   return 0;
 }

@@ -34,16 +34,20 @@ __attribute__((noinline)) void by_method() {
   USE(&guilty);
 }
 
-__attribute__((noinline)) void dispatch(void (*volatile run)()) {
-  run();
+__attribute__((noinline)) void dispatch(char kind) {
+  if (kind == 's')
+    by_stream();
+  else if (kind == 'm')
+    by_method();
+  else
+    by_algorithm();
   USE(&text);
 }
 
 int main(int count, char **arguments) {
   char room[1024] = "";
-  std::string wanted = arguments[count - 1];
   stream.str(text);
   USE(room);
-  dispatch(wanted == "by_stream" ? by_stream : wanted == "by_method" ? by_method : by_algorithm);
+  dispatch(arguments[count - 1][std::strlen("by_")]);
   USE(room);
 }
