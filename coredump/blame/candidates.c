@@ -17,7 +17,8 @@ enum {
   MAX_OWNERS = 8,
 };
 
-static const double TELLING_PRIOR = 0.15;
+static const double TELLING_PRIOR = 0.15;      // of a buffer in a function that has left its frame
+static const double NO_SIGN_OF_RUNNING = 0.03; // the prior's factor in a callee that leaves none
 
 bool lies_below_damage(const struct damaged_frame *damaged, struct range range) {
   const struct target *target = damaged->engine->target;
@@ -106,17 +107,17 @@ static bool is_owner(const struct candidates *candidates, struct site *site) {
 }
 
 // By its return, where the frame's own site is no code, and else by a tail call.
-static bool may_have_led_to(struct site *former, struct site *present) {
-  struct graph_function *from = function_of(former), *to = function_of(present);
-  return from &&
-         (!to || function_list_holds(function_jump_closure(from), to) || from->closure_is_open);
+static bool may_have_led_to(const struct candidates *candidates, struct site *former) {
+  struct graph_function *from = function_of(former);
+  struct graph_function *to = function_of(candidates->damaged->frame->site);
+  return from && (!to || function_list_holds(function_jump_closure(from), to) ||
+                  (from->closure_is_open && !candidates_have_evidence(candidates)));
 }
 
 // The frame may as well be an earlier call's, so only a run that starts in a buffer speaks for it.
 static void add_departed_locals(struct candidates *candidates, struct site *site) {
   size_t kept = candidates->count, first = kept;
-  if (!site || is_owner(candidates, site) ||
-      !may_have_led_to(site, candidates->damaged->frame->site))
+  if (!site || is_owner(candidates, site) || !may_have_led_to(candidates, site))
     return;
   add_locals(candidates, &(struct frame){.site = site, .cfa = candidates->damaged->frame->cfa},
              true);
@@ -151,7 +152,7 @@ static void add_former_owners(struct candidates *candidates, const struct trace 
     add_departed_locals(candidates, *site);
     struct frame callee = {.site = site_callee(*site), .cfa = frame->cfa - site_frame_size(*site)};
     if (engine->target->arch->saves_below_locals && callee.site && !function_of(frame->site))
-      add_callees_buffers(candidates, &callee, true, EVIDENCE_RECORDS);
+      add_callees_buffers(candidates, &callee, true, EVIDENCE_NOISE);
   }
   for (size_t i = 0;
        has_caller && frame[1].site->other_pc_count && i <= frame[1].site->other_pc_count; i++) {
@@ -185,10 +186,13 @@ static void add_returned_callee(void *context, const struct branch *call) {
   if (!callee.site || is_owner(candidates, callee.site))
     return;
   uint64_t slot = frame_return_slot(&callee), found;
+  size_t first = candidates->count;
   if (!slot)
     add_callees_buffers(candidates, &callee, true, EVIDENCE_RUN_FROM_START);
   else if (target_read_return_address(engine->target, slot, &found) && found == call->next)
-    add_callees_buffers(candidates, &callee, true, EVIDENCE_RECORDS);
+    add_callees_buffers(candidates, &callee, true, EVIDENCE_NOISE);
+  for (size_t i = first; !slot && i < candidates->count; i++)
+    candidates->items[i].prior *= NO_SIGN_OF_RUNNING;
 }
 
 // Where a function saves its return address below its locals, their overflow spares that, and

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from support.compilers import SHSTK_CC
-from support.tools import PROGRAMS, compile_program, line_of, need, run
+from support.tools import ARCH, PROGRAMS, compile_program, line_of, need, run
 from support.traces import text, trace
 
 C, CXX = "bt/writers.c", "bt/writers.cc"
@@ -49,8 +49,21 @@ def check_of(core, *options):
     return trace(core, *options)["threads"][0]["check"]
 
 
-@pytest.mark.parametrize(("source", "case"), CASES, ids=[case for _, case in CASES])
-@pytest.mark.parametrize("build", BUILDS)
+def can_be_known(build, case):
+    """With GCC for Arm and no shadow stack, these leave no sign of which function has returned."""
+    is_bare = ARCH == "aarch64" and build in ("no-shadow-stack", "static")
+    return not is_bare or case not in ("by_loop", "by_variable_array", "by_alloca")
+
+
+@pytest.mark.parametrize(
+    ("build", "source", "case"),
+    [
+        pytest.param(build, source, case, id=f"{build}-{case}")
+        for build in BUILDS
+        for source, case in CASES
+        if can_be_known(build, case)
+    ],
+)
 def test_the_true_line_comes_first(program, dump, build, source, case):
     check = check_of(dump(program(build, source), case))
     first = check["writers"][0]
@@ -66,7 +79,9 @@ def test_the_true_line_comes_first(program, dump, build, source, case):
 def test_the_text_gives_the_calls_that_led_there(program, dump):
     shown = re.sub(r"\S*/writers\.c:", "", text(dump(program("gcc-O2"), "by_structure")))
     line = line_of(C, "by_structure")
-    assert re.search(rf"^Written by: memcpy, called at {line}\n  in put_bytes, called at ", shown, re.M)
+    assert re.search(
+        rf"^Written by: memcpy, called at {line}\n  in put_bytes, called at ", shown, re.M
+    )
     assert "Or by" not in shown
 
 

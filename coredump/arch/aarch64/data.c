@@ -52,15 +52,14 @@ static void add_addition(struct data_effect *out, struct a64_instruction instruc
     instruction.shift = a64_field(word, 10, 3);
   }
   out->sets_flags = a64_field(word, 29, 1);
-  if (instruction.data != A64_ZERO) {
-    add_sum(out, DATA_SET, a64_register_number(instruction.data), &instruction, 0);
-    return;
+  if (out->sets_flags) {
+    struct data_step *step =
+        add_sum(out, DATA_COMPARE, a64_register_number(instruction.base), &instruction, 0);
+    step->base = NO_REGISTER;
+    step->amount = -step->amount;
+    step->scale = -step->scale;
   }
-  struct data_step *step =
-      add_sum(out, DATA_COMPARE, a64_register_number(instruction.base), &instruction, 0);
-  step->base = NO_REGISTER;
-  step->amount = -step->amount;
-  step->scale = -step->scale;
+  add_sum(out, DATA_SET, a64_register_number(instruction.data), &instruction, 0);
 }
 
 // False if the instruction is none of those that are followed.
@@ -75,6 +74,8 @@ static bool add_arithmetic(struct data_effect *out, const struct a64_instruction
     add_addition(out, *instruction);
   } else if ((word & 0x7fe0ffe0) == 0x2a0003e0) { // MOV
     data_add(out, DATA_SET, data, second, 0);
+  } else if ((word & 0x7f800000) == 0x32000000) { // ORR
+    data_add_low_bits(out, data, first, instruction->immediate);
   } else if ((word & 0x7fe00c00) == 0x1a800000) { // CSEL
     data_add(out, DATA_CHOOSE, data, first, 0)->index = (uint8_t)second;
     out->condition = condition_of(a64_field(word, 12, 4));

@@ -58,6 +58,13 @@ static inline struct data_step *data_add(struct data_effect *effect, enum data_s
   return step;
 }
 
+// Compilers add a little to an aligned address by setting its low bits. False for any other bits.
+static inline bool data_add_low_bits(struct data_effect *effect, unsigned data, unsigned base,
+                                     uint64_t bits) {
+  return bits < 64 && data_add(effect, DATA_MASK, data, base, ~bits) &&
+         data_add(effect, DATA_SET, data, data, bits);
+}
+
 // For an instruction that the effect describes well enough.
 static inline void data_add_operations(struct data_effect *effect) {
   static const uint8_t kinds[] = {[OPERATION_SET] = DATA_SET,

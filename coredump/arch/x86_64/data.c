@@ -102,6 +102,8 @@ static bool add_arithmetic(struct data_effect *out, const struct instruction *in
     return data_add(out, DATA_MASK, to, fetch(out, second), (UINT64_C(1) << second->size) - 1);
   case ZYDIS_MNEMONIC_AND:
     return has_constant && data_add(out, DATA_MASK, to, to, second->imm.value.u);
+  case ZYDIS_MNEMONIC_OR:
+    return has_constant && data_add_low_bits(out, to, to, second->imm.value.u);
   case ZYDIS_MNEMONIC_SHR:
     return has_constant && data_add(out, DATA_SHIFT, to, to, second->imm.value.u % 64);
   case ZYDIS_MNEMONIC_SHL:

@@ -2,6 +2,7 @@
 
 #include "common/array.h"
 #include "coredump/blame/writes/arguments.h"
+#include "coredump/blame/writes/rounds.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +24,7 @@ struct follower {
 
 struct label {
   struct state *state;
+  struct strides strides; // of a jump back
   unsigned changes;
   bool is_pending;
 };
@@ -207,6 +209,11 @@ static void leave(struct activation *activation, const struct state *state) {
 static void take_jump(struct activation *activation, const struct point *point,
                       struct state state) {
   state_assume(&state, point->data.condition);
+  const struct point *points = activation->body->points;
+  struct label *labels = activation->labels;
+  if (point->target && point->target <= point && labels[point->target - points].state)
+    rounds_bound(labels[point->target - points].state, &labels[point - points].strides,
+                 point->data.condition, &state);
   if (point->target)
     arrive(activation, point->target, &state);
   if (point->by_table)
@@ -329,6 +336,6 @@ void writes_free(struct writes *writes) {
 
 struct site *leg_site(const struct leg *leg) {
   const struct effect *effect = &leg->point->data.effect;
-  bool is_call = effect->control == CONTROL_CALL;
+  bool is_call = leg->point->is_call;
   return sites_get(leg->body->function->sites, is_call ? effect->next : effect->address, !is_call);
 }

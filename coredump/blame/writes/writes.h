@@ -79,7 +79,7 @@ static inline const struct leg *write_last_leg(const struct write *write) {
   return &write->legs[write->depth - 1];
 }
 
-// An exact site for a store or a jump, and the return address of a call.
+// An exact site for a store, and the address after a call or a tail call.
 struct site *leg_site(const struct leg *leg);
 
 #endif
