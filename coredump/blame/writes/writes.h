@@ -6,13 +6,10 @@
 // comparison adds a bound. Where paths meet, an address on either of them is kept, and the code
 // beyond is run again. Take this, where `name` lies at the stack pointer:
 //
-//    1    mov  %rsp, %rbx           rbx is name
-//    2    cmp  $15, %rdx
-//    3    ja   6
-//    4    mov  %rbx, %rdi           rdx is at most 15
-//    5    call memcpy               a write of at most 15 bytes, at name
-//    6    lea  4(%rbx), %rdi
-//    7    call append               its code is run in turn, with name + 4 in rdi
+//    1    to = sp                   `to` is name
+//    2    if (size > 15) goto 4
+//    3    memcpy(to, from, size)    a write of at most 15 bytes, at name
+//    4    append(to + 4)            its code is run in turn, with name + 4 as its argument
 //
 // A function of the C library is known by its name (library.h). A call that cannot be followed is
 // itself listed as a write, if the callee can get at the memory: through its arguments, or because
