@@ -157,13 +157,22 @@ static void add_caller(struct engine *engine, struct writer *writer, struct site
   writer_add_site(engine, writer, caller);
 }
 
-// The name that the program called is better than that of the variant that ran, which may have
-// none.
+static void note_branch(void *wanted, const struct branch *branch) {
+  if (branch->next == ((struct branch *)wanted)->next && !branch->falls)
+    *(struct branch *)wanted = *branch;
+}
+
+// The name that the program called or jumped to is better than that of the variant that ran, which
+// may have none.
 static void name_callee(struct engine *engine, struct writer *writer) {
   struct site *call = writer->count ? writer->calls->site : NULL;
-  if (!call || call->exact || !site_callee(call))
+  if (!call || call->exact)
     return;
-  const char *name = site_function(sites_get(&engine->sites, call->callee, true));
+  struct branch branch = {.next = call->pc};
+  struct code_facts facts;
+  site_scan(call, note_branch, &branch, &facts);
+  const char *name =
+      branch.target ? site_function(sites_get(&engine->sites, branch.target, true)) : NULL;
   if (name)
     writer_set_callee(writer, name);
 }

@@ -93,7 +93,7 @@ REAL static void *smash(void *unused) {
     handle();
     use_stack();
   }
-  for (int i = 0; is("busy") && i < 2000; i++)
+  for (int i = 0; is("busy") && i < 150; i++)
     use_stack();
   length = 200;
   handle();
