@@ -1,4 +1,4 @@
-VERSION := 0.5.0
+VERSION := 0.6.0
 ABI := 1
 TRACE_ABI := 0
 
