@@ -3,7 +3,7 @@
  *
  * The record leaves the user's machine, perhaps from a reporter that scrubs the stacks. So of the
  * ordinary stack it takes only the slots, words that are pointers or the canary, and a little from
- * around an overwritten slot that the reporter will not reach. */
+ * around an overwritten slot or under a refused return, which the reporter will not reach. */
 #include <string.h>
 #include <sys/param.h>
 
@@ -20,6 +20,7 @@
 /* Breakpad keeps 32 KiB, from the start of the stack pointer's page. */
 #define SURELY_DUMPED (((uintptr_t)32 << 10) - MIN(kernel_page_bytes(), (uintptr_t)32 << 10))
 #define AROUND_DAMAGE ((uintptr_t)256)
+#define UNDER_REFUSAL ((uintptr_t)16 << 10)
 #define MOST_CANARY_POINTERS 128
 
 /* Where the canary is a global, code reaches it through its module's GOT. */
@@ -165,6 +166,19 @@ static void add_far_damage(struct shstk_part *part, const ucontext_t *context) {
     add_range(part, slot - AROUND_DAMAGE, slot + AROUND_DAMAGE);
 }
 
+/* At a refused return the buffer's frame is gone, and reporters keep little from under the stack
+ * pointer. The nearest words come first, as room may run out. */
+static void add_departed_frames(struct shstk_part *part, const ucontext_t *context) {
+  uintptr_t found, sp_after, top = part->sp & -sizeof found;
+  bool is_refused =
+      part->kind == SHSTK_KIND_HARDWARE
+          ? part->signal == SIGSEGV && shstk_arch_decode_return(context, &found, &sp_after)
+          : part->signal == SIGABRT && part->refused_slot;
+  for (uintptr_t depth = sizeof found; is_refused && depth <= UNDER_REFUSAL; depth += sizeof found)
+    if (!read_own(&found, top - depth, sizeof found) || !add_word(part, top - depth, found))
+      return;
+}
+
 /* Where the thread's own stack [low, high) starts to be in use, or `high` if that is unknown. Under
  * a handler on an alternate stack, the signal's frame points there, so the lowest pointer will do.
  */
@@ -254,4 +268,7 @@ void shstk_part_add_self(struct shstk_part *part, const struct shstk_thread *rec
   add_far_damage(part, context);
   add_stack_pointers(part, find_stack_in_use(part->sp, &context->uc_stack, low, high), low, high,
                      canary);
+  add_departed_frames(part, context);
+  /* A reader of the core would take this copy for the source of the overflow's bytes. */
+  memset(page_copy, 0, sizeof page_copy);
 }

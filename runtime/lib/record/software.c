@@ -69,4 +69,6 @@ void shstk_part_read_slots(struct shstk_part *part, memory_reader *read) {
       entry->found = words[(slot - page) / sizeof *words];
     }
   }
+  /* A reader of the core would take this copy for the source of an overflow's bytes. */
+  memset(words, 0, sizeof words);
 }
