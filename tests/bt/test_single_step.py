@@ -77,7 +77,7 @@ def test_hardware(compiler, flags, machine, tmp_path):
         ("g++", "-O2 -fno-omit-frame-pointer"),
         ("clang++", "-O2"),
         ("g++", "-O2 -fstack-protector-all -fstack-clash-protection"),
-        pytest.param("clang++", "-O2 -fstack-protector-strong", marks=pytest.mark.slow),
+        pytest.param("clang++", "-O2 -fstack-protector-all", marks=pytest.mark.slow),
         on_arm("g++", f"-O0 -fomit-frame-pointer {SIGNED}"),
         on_arm("g++", f"-O0 -fno-omit-frame-pointer {SIGNED}"),
         on_arm("clang++", f"-O2 {SIGNED}"),

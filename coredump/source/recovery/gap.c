@@ -139,10 +139,14 @@ static bool shows_damage(struct engine *engine, const struct frame *frame) {
 
 // Whether an overwrite may have ended within the slot that held this frame's address. A single word
 // of text or noise below that slot may be a saved register, so it counts only if the walk ends at
-// this frame and nothing else explains why.
+// this frame and nothing else explains why. An intact canary there is noise too, but rules it out.
 static bool may_be_overwritten(struct engine *engine, const struct trace *trace,
                                const struct frame *frame) {
   uint64_t slot = frame_return_slot(frame - 1);
+  struct slot canary =
+      frame_read_canary(engine->target, trace->thread, site_facts(frame[-1].site), frame[-1].cfa);
+  if (canary.state == SLOT_INTACT && canary.address < slot)
+    return false;
   return overwrite_shows_in(engine, slot - WORD_BYTES) &&
          (overwrite_shows_in(engine, slot - 2 * (uint64_t)WORD_BYTES) ||
           (frame == trace_last_frame(trace) && !shows_damage(engine, frame)));
