@@ -147,7 +147,7 @@ void shortlist_finish(struct engine *engine, struct shortlist *list, struct trac
     continue;
   merge_lines(list);
   for (size_t i = 0; i < list->count; i++) {
-    if (trace && i < MOST_WRITERS)
+    if (i < MOST_WRITERS)
       trace_add_writer(engine, trace, list->items[i].writer);
     else
       free(list->items[i].writer.calls);

@@ -21,7 +21,7 @@ struct shortlist {
 // Takes over the writer's chain.
 void shortlist_add(struct engine *engine, struct shortlist *list, struct contender contender);
 
-// Gives the likeliest to the trace, unless that is NULL, and frees the list.
+// Gives the likeliest to the trace, and frees the list.
 void shortlist_finish(struct engine *engine, struct shortlist *list, struct trace *trace);
 
 #endif

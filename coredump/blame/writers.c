@@ -111,6 +111,14 @@ void writers_weigh(struct writers *writers, struct candidates *candidates,
         attribute(writers, candidates, i, write, weight);
     }
   }
+  // Among only some of the writes, the likeliest may well be wrong.
+  if (damaged->engine->budget->exhausted) {
+    writers->count = 0;
+    ARRAY_FOR_EACH (owner, candidates->owners, candidates->owner_count)
+      owner->writes.is_followed = false;
+    ARRAY_FOR_EACH (candidate, candidates->items, candidates->count)
+      candidate->writer = 0;
+  }
 }
 
 // Such memory is taken to run from the write's own address to the end of its place.
@@ -177,13 +185,13 @@ static void add_contenders(struct engine *engine, struct shortlist *list,
 }
 
 void writers_report(struct writers *writers, struct engine *engine, struct trace *trace) {
-  const struct weighed_write *best = NULL;
+  struct weighed_write best = {0};
   ARRAY_FOR_EACH (item, writers->items, writers->count)
-    best = !best || item->score > best->score ? item : best;
+    best = item->score > best.score ? *item : best;
   struct shortlist list = {0};
   ARRAY_FOR_EACH (item, writers->items, writers->count)
-    if (best->score > 0 && item->score >= best->score * LISTED)
+    if (best.weight >= LEAST_WRITER && item->score >= best.score * LISTED)
       add_contenders(engine, &list, item);
-  shortlist_finish(engine, &list, best && best->weight >= LEAST_WRITER ? trace : NULL);
+  shortlist_finish(engine, &list, trace);
   free(writers->items);
 }

@@ -157,6 +157,7 @@ static const struct {
 };
 
 // Where a minidump needs other words.
+// NOLINTBEGIN(bugprone-suspicious-missing-comma)
 static const char *const minidump_words[REASON_COUNT] = {
     [REASON_NOTES_TRUNCATED] = "the minidump is truncated, so threads may be missing",
     [REASON_NOTES_CORRUPT] = "the minidump's list of threads is corrupt, so threads may be missing",
@@ -175,6 +176,7 @@ static const char *const minidump_words[REASON_COUNT] = {
     [REASON_CONTEXT_TRUNCATED] = "a signal's context is overwritten, or is not in the minidump",
     [REASON_STACK_UNREADABLE] = "the minidump lacks some of the ordinary stack",
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 static const char *const unwind_endings[] = {
     [UNWIND_NO_RULES] = "code with no unwind rules",

@@ -1,8 +1,9 @@
 #!/usr/bin/python3
 """Names 10,000 addresses in a large library, beside other symbolizers.
 
-Takes libraries as arguments. The default is two of Debian's: the optimized libpython, whose separate
-and compressed debug file is in python3.X-dbg, and the debugging build in libpython3.X-dbg.
+Takes libraries as arguments. The default is two of Debian's: the optimized libpython, whose
+separate and compressed debug file is in python3.X-dbg, and the debugging build in
+libpython3.X-dbg.
 """
 
 import os

@@ -53,7 +53,8 @@ def test_layouts_and_constants_are_as_released():
 
 def test_every_public_struct_is_held_to_its_layout():
     headers = "".join(
-        (ROOT / "runtime/abi" / name).read_text() for name in ["shstk.h", "registry.h", "crash_record.h"]
+        (ROOT / "runtime/abi" / name).read_text()
+        for name in ["shstk.h", "registry.h", "crash_record.h"]
     )
     held = re.findall(r"^SIZE\((\w+)", LAYOUT.read_text(), re.MULTILINE)
     assert set(re.findall(r"^struct (\w+) \{", headers, re.MULTILINE)) == set(held)

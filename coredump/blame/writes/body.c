@@ -108,9 +108,10 @@ static bool add_parts(struct body *body) {
       is_read &= function_list_add(&cold, part) && add_part(body, part->range);
   }
   free(cold.items);
-  if (is_read)
-    qsort(body->points, body->count, sizeof *body->points, compare_points);
-  return is_read;
+  if (!is_read || !body->points)
+    return false;
+  qsort(body->points, body->count, sizeof *body->points, compare_points);
+  return true;
 }
 
 static void connect(struct body *body, struct point *point) {

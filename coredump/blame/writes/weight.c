@@ -23,6 +23,7 @@ enum {
   MAX_WORDS = 8,
   SHORT_WRITE_BYTES = 32, // one of this size must be repeated to make a run
   COMPARED_BYTES = 16,
+  POINTS_PER_EFFORT = 16,
 };
 
 // The bytes of the lowest wrong slots. Unlike a local's, they have not been written again since.
@@ -213,10 +214,18 @@ static double weigh_course(const struct damaged_frame *damaged, const struct tra
   return weight;
 }
 
+// Pays for the few searches of a function's paths that one leg takes.
+static bool may_search(struct engine *engine, const struct body *body) {
+  for (size_t i = 0; i < body->count; i += POINTS_PER_EFFORT)
+    if (!engine_spend(engine))
+      return false;
+  return true;
+}
+
 double write_weigh(const struct damaged_frame *damaged, const struct trace *trace,
                    const struct write *write) {
   ARRAY_FOR_EACH (leg, write->legs, write->depth)
-    if (leg->point->callee.is_unbound)
+    if (leg->point->callee.is_unbound || !may_search(damaged->engine, leg->body))
       return 0;
   if (write->callee.is_checked)
     return CONTRADICTED * UNLIKELY;

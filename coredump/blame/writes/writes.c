@@ -259,7 +259,9 @@ static void run_block(struct activation *activation, const struct point *point,
   do {
     leg->point = point;
     leg->stack_pointer = state.registers[REGISTER_SP].low;
-    if (!follower->steps_left || (follower->steps_left--, !run_point(activation, point, &state)))
+    follower->steps_left =
+        follower->steps_left && engine_spend(follower->engine) ? follower->steps_left - 1 : 0;
+    if (!follower->steps_left || !run_point(activation, point, &state))
       return;
   } while (!(++point)->is_label);
   arrive(activation, point, &state);

@@ -21,8 +21,10 @@ __attribute__((noinline)) void by_stream() {
   USE(guilty);
 }
 
-struct Line {
+class Line {
   char bytes[40];
+
+public:
   __attribute__((noinline)) void assign(const std::string &from) {
     std::memcpy(bytes, from.data(), from.size()); // @by_method
   }
