@@ -51,6 +51,7 @@ static const char *const built_in_functions[] = {
     "__gxx_personality_v0",
     "__stack_chk_fail",
     "__stack_chk_fail_local",
+    "__wrap___gxx_personality_v0",
     "_Unwind_*",
     "std::*",
 };

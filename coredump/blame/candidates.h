@@ -3,17 +3,7 @@
 #define COREDUMP_BLAME_CANDIDATES_H
 
 #include "coredump/blame/evidence.h"
-#include "coredump/blame/writes/writes.h"
-
-// A frame that holds candidates: the damaged one, or that of a function which it has called.
-struct owner {
-  struct frame frame;
-  bool has_left;     // its function has returned, or made a tail call, and is not in the trace
-  bool is_in_callee; // it is the frame before the damaged one
-  struct sym_local *locals;
-  size_t local_count;
-  struct writes writes;
-};
+#include "coredump/blame/owner.h"
 
 struct candidate {
   struct sym_local local; // for a variable-length array, with the range of its last few bytes
@@ -51,8 +41,5 @@ bool lies_below_damage(const struct damaged_frame *damaged, struct range range);
 
 // The last few bytes that the damaged frame has from alloca, or for an array with such elements.
 struct range candidates_allocated_tail(const struct candidates *candidates, uint64_t element_size);
-
-// Finds the writes to the frame's memory below the damage.
-void owner_find_writes(struct owner *owner, struct engine *engine, struct range damage);
 
 #endif

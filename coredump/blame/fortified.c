@@ -1,10 +1,15 @@
 #include "coredump/blame/fortified.h"
 
 #include "common/array.h"
+#include "coredump/blame/owner.h"
 #include "coredump/walk/values.h"
 #include "symbolize/system_code.h"
 
 #include <sys/param.h>
+
+enum {
+  MAX_HOLDERS = 4, // frames whose code is searched for the call
+};
 
 // The fortified functions whose first argument is not the buffer.
 static const struct {
@@ -54,18 +59,39 @@ static bool frame_holds(const struct frame *frame, uint64_t address) {
          range_holds((struct range){frame_sp(frame), frame->cfa}, address);
 }
 
-bool fortified_call_find(const struct trace *trace, struct fortified_call *call) {
+static bool is_under_way(const struct write *write, const struct frame *holder, size_t depth) {
+  for (size_t i = 0; write->depth == depth && i < depth; i++)
+    if (leg_site(&write->legs[i]) != holder[-(ptrdiff_t)i].site)
+      return false;
+  return write->depth == depth;
+}
+
+// Where the argument cannot be traced back from the registers, this runs the holder's code
+// forwards.
+static void find_in_code(struct engine *engine, struct trace *trace, size_t caller, size_t holder) {
+  const struct frame *frame = &trace->frames.items[holder];
+  AUTO_OWNER struct owner owner = owner_open(frame);
+  owner_find_writes(&owner, engine, (struct range){frame->cfa, frame->cfa});
+  ARRAY_FOR_EACH (write, owner.writes.items, owner.writes.count) {
+    struct datum to = write->destination;
+    if (write->callee.is_checked && to.on_stack && !to.may_be_elsewhere &&
+        is_under_way(write, frame, holder - caller + 1))
+      trace->fortified =
+          (struct fortified_call){true, caller, holder, to.others ? 0 : to.low, datum_is_exact(to)};
+  }
+}
+
+void fortified_call_find(struct engine *engine, struct trace *trace) {
   const struct frames *frames = &trace->frames;
-  size_t refuser = trace->crashed ? find_refuser(frames) : 0;
+  size_t refuser = trace->crashed ? find_refuser(frames) : 0, caller = refuser + 1;
   if (!refuser)
-    return false;
+    return;
   struct traced_value buffer =
       value_of_argument(frames, refuser, buffer_position(frames->items[refuser].site));
-  for (size_t i = refuser + 1; buffer.known && i < frames->count; i++) {
-    if (frame_holds(&frames->items[i], buffer.number)) {
-      *call = (struct fortified_call){refuser + 1, i, buffer.number, !buffer.is_base};
-      return true;
-    }
+  for (size_t i = caller; i < frames->count && !trace->fortified.found; i++) {
+    if (buffer.known && frame_holds(&frames->items[i], buffer.number))
+      trace->fortified = (struct fortified_call){true, caller, i, buffer.number, !buffer.is_base};
+    else if (!buffer.known && i < caller + MAX_HOLDERS)
+      find_in_code(engine, trace, caller, i);
   }
-  return false;
 }

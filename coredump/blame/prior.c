@@ -30,6 +30,8 @@ double prior_of(const struct damaged_frame *damaged, const struct sym_local *loc
       prior *= MAX(likeness_of(damaged, passed), LEAST_FACTOR);
   }
   // More of the same bytes just below suggest that the overflow only passed through.
-  double below = likeness_of(damaged, (struct range){own.start - TELLING_BYTES, own.start});
+  double below = likeness_of(
+      damaged,
+      (struct range){own.start - (is_zeros ? TELLING_BYTES : TELLING_BYTES / 2), own.start});
   return prior * MAX(1 - below * below, is_zeros ? 0.3 : LEAST_FACTOR);
 }

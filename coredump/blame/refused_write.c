@@ -1,7 +1,6 @@
 #include "coredump/blame/refused_write.h"
 
 #include "common/array.h"
-#include "coredump/blame/fortified.h"
 #include "coredump/blame/frame_locals.h"
 #include "coredump/blame/writer_chain.h"
 
@@ -16,8 +15,8 @@ static void find_suspect(struct trace *trace, const struct fortified_call *call)
 }
 
 void refused_write_blame(struct engine *engine, struct trace *trace) {
-  struct fortified_call call;
-  if (!fortified_call_find(trace, &call))
+  struct fortified_call call = trace->fortified;
+  if (!call.found)
     return;
   find_suspect(trace, &call);
   const struct frame *frames = trace->frames.items;

@@ -4,7 +4,7 @@
 
 #include "coredump/walk/trace.h"
 
-// For a trace that has been checked, and has neither yet. The suspect's overrun is 0.
+// For a trace that has neither yet, once fortified_call_find has run. The suspect's overrun is 0.
 void refused_write_blame(struct engine *engine, struct trace *trace);
 
 #endif

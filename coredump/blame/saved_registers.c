@@ -2,7 +2,7 @@
 
 #include "common/array.h"
 #include "coredump/blame/cause.h"
-#include "coredump/blame/frame_locals.h"
+#include "coredump/blame/owner.h"
 #include "coredump/blame/pattern.h"
 #include "coredump/check/verdict.h"
 #include "coredump/walk/overwrite.h"
@@ -66,13 +66,28 @@ static uint8_t count_covered(const struct search *search, const struct sym_local
   return overrun >= LEAST_OVERRUN && is_one_run_of_data(sample, inside, buffer) ? WORD_BYTES : 0;
 }
 
+// A caller may well hold the text that follows what a full buffer was given, so the bytes alone
+// prove too little.
+static bool may_be_overrun(struct engine *engine, struct owner *owner, struct range buffer,
+                           uint64_t slot) {
+  const struct writes *writes = &owner->writes;
+  if (!writes->places.count)
+    owner_find_writes(owner, engine, (struct range){slot, slot + WORD_BYTES});
+  uint64_t places = places_in(&writes->places, (struct range){buffer.start - 1, buffer.end});
+  ARRAY_FOR_EACH (write, writes->items, writes->count)
+    if (write->places & places && write_may_reach(write, slot))
+      return true;
+  return !writes->is_followed;
+}
+
 // Records the slot as damaged if one of the frame's buffers has overflowed into it.
-static bool check_buffers(struct search *search, const struct frame *owner, struct slot slot) {
-  AUTO_FREE struct sym_local *locals = NULL;
-  size_t count = frame_read_locals(owner, &locals);
-  ARRAY_FOR_EACH (local, locals, count)
-    if (local->is_buffer && !slot.written)
-      slot.written = count_covered(search, local, slot);
+static bool check_buffers(struct search *search, const struct frame *frame, struct slot slot) {
+  AUTO_OWNER struct owner owner = owner_open(frame);
+  ARRAY_FOR_EACH (local, owner.locals, owner.local_count) {
+    uint8_t covered = local->is_buffer && !slot.written ? count_covered(search, local, slot) : 0;
+    if (covered && may_be_overrun(search->engine, &owner, local->range, slot.address))
+      slot.written = covered;
+  }
   search->found = slot.written != 0;
   if (search->found)
     search->trace->frames.items[search->index].slots[SHSTK_SLOT_SAVED_REGISTER] = slot;

@@ -53,7 +53,8 @@ static void merge_lines(struct shortlist *list) {
       while (common < MIN(kept->writer.count, other->count) &&
              is_same_line(kept->writer.calls[common], other->calls[common]))
         common++;
-      if (!common)
+      if (!common || (*other->callee && *kept->writer.callee &&
+                      strcmp(other->callee, kept->writer.callee) != 0))
         continue;
       kept->writer.count = common;
       kept->score += list->items[k].score * FURTHER_SHARE;
@@ -136,7 +137,8 @@ static bool leaves_out_too_much(const struct shortlist *list) {
   return left > total * MAY_BE_LEFT_OUT;
 }
 
-void shortlist_finish(struct engine *engine, struct shortlist *list, struct trace *trace) {
+void shortlist_finish(struct engine *engine, struct shortlist *list, struct trace *trace,
+                      bool may_be_alone) {
   if (!list->count)
     return free(list->items);
   qsort(list->items, list->count, sizeof *list->items, compare_contenders);
@@ -147,7 +149,7 @@ void shortlist_finish(struct engine *engine, struct shortlist *list, struct trac
     continue;
   merge_lines(list);
   for (size_t i = 0; i < list->count; i++) {
-    if (i < MOST_WRITERS)
+    if (i < MOST_WRITERS && (may_be_alone || list->count > 1))
       trace_add_writer(engine, trace, list->items[i].writer);
     else
       free(list->items[i].writer.calls);

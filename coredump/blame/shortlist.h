@@ -1,7 +1,8 @@
 // Cutting a list of writers down to the few that a report gives.
 //
-// Writes on one line count as one. Where too many are left, those within one call give way to that
-// call, which is true whichever of them it was. The likeliest line always stays.
+// Writes on one line count as one, unless they call different functions. Where too many are left,
+// those within one call give way to that call, which is true whichever of them it was. The
+// likeliest line always stays.
 #ifndef COREDUMP_BLAME_SHORTLIST_H
 #define COREDUMP_BLAME_SHORTLIST_H
 
@@ -22,6 +23,7 @@ struct shortlist {
 void shortlist_add(struct engine *engine, struct shortlist *list, struct contender contender);
 
 // Gives the likeliest to the trace, and frees the list.
-void shortlist_finish(struct engine *engine, struct shortlist *list, struct trace *trace);
+void shortlist_finish(struct engine *engine, struct shortlist *list, struct trace *trace,
+                      bool may_be_alone);
 
 #endif

@@ -21,7 +21,7 @@ enum {
 static const double UNSEEN_WRITER = 0.004;    // stands in for a write that the search has missed
 static const double LOST_WRITER = 0.03;       // likewise, where the address has been put in memory
 static const double LISTED_IF_IT_FITS = 0.01; // of the best score, if the bytes fit too
-static const double LISTED_ANYWAY = 0.2;
+static const double LISTED_ANYWAY = 0.15;
 
 // A run passes through every buffer above the one that it started in, so the lowest is likeliest.
 // Zeros and a mere trail do not show where they started, and the least overrun is then likeliest.
@@ -170,6 +170,21 @@ static int compare_candidates(const void *left, const void *right, void *context
          is_likelier(candidates->damaged, left, right);
 }
 
+// The search of the code can miss a write, or bound it wrongly, so it never silences the bytes.
+static bool is_favoured_by_bytes(const struct candidate *other, const struct candidate *best) {
+  bool is_filled_harmlessly = other->writer > 0 && other->writer < HARMLESS_WRITER;
+  return other->local.is_buffer && !is_filled_harmlessly && other->evidence >= EVIDENCE_NOISE &&
+         other->prior > best->prior && !range_overlaps(other->local.range, best->local.range);
+}
+
+// Whether the bytes point to a buffer that none of the writers accounts for.
+static bool has_unexplained_suspect(const struct candidates *candidates) {
+  ARRAY_FOR_EACH (candidate, candidates->items, candidates->count)
+    if (candidate->writer < LEAST_WRITER && is_favoured_by_bytes(candidate, candidates->items))
+      return true;
+  return false;
+}
+
 static void choose_suspects(const struct candidates *candidates, double unnamed,
                             struct trace *trace) {
   const struct candidate *best = candidates->items;
@@ -182,7 +197,8 @@ static void choose_suspects(const struct candidates *candidates, double unnamed,
   trace->suspect = make_suspect(candidates, best);
   ARRAY_FOR_EACH (candidate, candidates->items, candidates->count) {
     double share = score(candidates, candidate) / most;
-    if ((candidate->writer >= LEAST_WRITER && share >= LISTED_ANYWAY) ||
+    if (is_favoured_by_bytes(candidate, best) ||
+        (candidate->writer >= LEAST_WRITER && share >= LISTED_ANYWAY) ||
         (share >= LISTED_IF_IT_FITS && also_fits(candidates, candidate, best)))
       add_other_suspect(candidates, trace, candidate);
   }
@@ -203,6 +219,6 @@ void suspect_find(struct damaged_frame *damaged, struct trace *trace) {
             &candidates);
     choose_suspects(&candidates, unnamed, trace);
   }
-  writers_report(&writers, damaged->engine, trace);
+  writers_report(&writers, damaged->engine, trace, !has_unexplained_suspect(&candidates));
   candidates_free(&candidates);
 }

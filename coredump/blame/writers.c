@@ -20,6 +20,7 @@ enum {
 static const double OUT_OF_SCOPE = 0.05; // a write's factor for a local that shares another's place
 static const double NEAR_MISS = 0.5;     // and for one that starts just beyond its first address
 static const double MERGED = 0.7;        // and for another line that its instruction may stand for
+static const double START_UNKNOWN = 0.2; // the least prior where the bytes cannot show the start
 static const double LISTED = 0.01;       // of the best score
 
 uint64_t candidate_places(const struct candidates *candidates, const struct candidate *candidate) {
@@ -69,6 +70,12 @@ static void add_weighed(struct writers *writers, const struct candidates *candid
       !ARRAY_PUSH(writers->items, writers->count, weighed);
 }
 
+// A copy to a computed offset need not leave its bytes in the buffer at all.
+static bool may_start_anywhere(const struct write *write) {
+  return write->callee.library && write->callee.library->destination &&
+         !write->callee.library->appends && !datum_is_bounded(write->destination);
+}
+
 static void attribute(struct writers *writers, struct candidates *candidates, size_t owner,
                       const struct write *write, double weight) {
   bool is_named = false;
@@ -78,6 +85,9 @@ static void attribute(struct writers *writers, struct candidates *candidates, si
     if (!share)
       continue;
     is_named = true;
+    if (weight * share >= LEAST_WRITER &&
+        (candidate->has_variable_length || may_start_anywhere(write)))
+      candidate->prior = MAX(candidate->prior, START_UNKNOWN);
     candidate->writer = MAX(candidate->writer, weight * share);
     add_weighed(
         writers, candidates,
@@ -184,7 +194,8 @@ static void add_contenders(struct engine *engine, struct shortlist *list,
     shortlist_add(engine, list, make_contender(engine, item, *site, MERGED));
 }
 
-void writers_report(struct writers *writers, struct engine *engine, struct trace *trace) {
+void writers_report(struct writers *writers, struct engine *engine, struct trace *trace,
+                    bool may_be_alone) {
   struct weighed_write best = {0};
   ARRAY_FOR_EACH (item, writers->items, writers->count)
     best = item->score > best.score ? *item : best;
@@ -192,6 +203,6 @@ void writers_report(struct writers *writers, struct engine *engine, struct trace
   ARRAY_FOR_EACH (item, writers->items, writers->count)
     if (best.weight >= LEAST_WRITER && item->score >= best.score * LISTED)
       add_contenders(engine, &list, item);
-  shortlist_finish(engine, &list, trace);
+  shortlist_finish(engine, &list, trace, may_be_alone);
   free(writers->items);
 }

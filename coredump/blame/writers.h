@@ -6,6 +6,8 @@
 
 // A write that weighs less than this has some evidence against it, and none for it.
 #define LEAST_WRITER 0.04
+// One that weighs less than this is bounded by constants, or has several things against it.
+#define HARMLESS_WRITER 0.002
 
 struct weighed_write {
   const struct write *write;
@@ -31,7 +33,8 @@ void writers_weigh(struct writers *writers, struct candidates *candidates,
 // best score of a write to memory that has no name.
 double writers_apply_priors(struct writers *writers, const struct candidates *candidates);
 
-// Gives the trace its writers, and frees the list.
-void writers_report(struct writers *writers, struct engine *engine, struct trace *trace);
+// Gives the trace its writers, and frees the list. One alone reads as certain.
+void writers_report(struct writers *writers, struct engine *engine, struct trace *trace,
+                    bool may_be_alone);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "common/array.h"
 #include "coredump/blame/damage.h"
+#include "coredump/blame/fortified.h"
 #include "coredump/blame/refused_write.h"
 #include "coredump/blame/saved_registers.h"
 #include "coredump/check/canary.h"
@@ -240,6 +241,7 @@ static void judge(struct analysis *analysis, struct trace *trace) {
   if (trace_has_gap(trace))
     trace_set_incomplete(trace, (struct reason){.code = REASON_FRAMES_MISSING});
   refusal_name_returning_functions(trace);
+  fortified_call_find(engine, trace);
   if (trace->verdict == SHSTK_VERDICT_DAMAGED)
     damage_assess(engine, trace);
   else

@@ -8,7 +8,6 @@
 // over.
 #include "common/signal_names.h"
 #include "common/text.h"
-#include "coredump/blame/fortified.h"
 #include "coredump/report/report.h"
 #include "coredump/report/text_parts.h"
 
@@ -41,9 +40,8 @@ static struct finding describe_smash(const struct trace *trace, const struct fra
   struct finding smash = {{"stack-buffer-overflow"},
                           .address = trace->overwritten.start,
                           .size = range_size(trace->overwritten)};
-  struct fortified_call refused;
   if (!smash.size)
-    smash.address = fortified_call_find(trace, &refused) ? refused.destination : frame_sp(holder);
+    smash.address = trace->fortified.destination ?: frame_sp(holder);
   return smash;
 }
 

@@ -2,7 +2,6 @@
 
 #include "common/array.h"
 #include "common/text.h"
-#include "coredump/blame/fortified.h"
 #include "coredump/report/words.h"
 
 #include <stdlib.h>
@@ -58,9 +57,8 @@ static struct signature_basis find_holder(struct target *target, const struct tr
 // wrote and on how the program was hardened. Each is a smash, so that they share a signature.
 static struct signature_basis find_basis(struct target *target, const struct trace *trace,
                                          const struct crash_cause *cause) {
-  struct fortified_call refused;
-  if (fortified_call_find(trace, &refused))
-    return (struct signature_basis){.is_smash = true, .frame = refused.holder};
+  if (trace->fortified.found)
+    return (struct signature_basis){.is_smash = true, .frame = trace->fortified.holder};
   if (is_smashed(trace))
     return find_holder(target, trace);
   // The program's own handler, of a signal or for std::terminate, is the same for every bug.

@@ -6,6 +6,7 @@
 
 enum {
   MOST_LISTED = 3, // of the suspects, and of the writers
+  MOST_CALLS = 8,  // of one writer
 };
 
 static void print_suspect(const struct printer *printer, const char *lead,
@@ -55,12 +56,14 @@ static void print_writer(const struct printer *printer, const char *lead,
     fputs(writer->calls->site->exact ? "a store at " : "a call at ", printer->out);
   print_call_line(printer, writer->calls[0]);
   fputc('\n', printer->out);
-  for (size_t i = 1; i < writer->count; i++) {
+  for (size_t i = 1; i < MIN(writer->count, MOST_CALLS); i++) {
     print(printer, "  in %ps, called at ",
           STYLED(FUNCTION, writer->calls[i - 1].location->function ?: "??"));
     print_call_line(printer, writer->calls[i]);
     fputc('\n', printer->out);
   }
+  if (writer->count > MOST_CALLS)
+    fprintf(printer->out, "  ... and %zu more\n", writer->count - MOST_CALLS);
 }
 
 void print_blame(const struct printer *printer, const struct trace *trace) {

@@ -44,6 +44,18 @@ struct refused_return {
   struct site *expected, *found; // each NULL where unknown
 };
 
+// A call that _FORTIFY_SOURCE stopped before it overran a buffer on the stack.
+struct fortified_call {
+  bool found;
+  size_t caller; // the index of the frame that made it, itself or through a tail call
+  size_t holder; // that of the frame that holds the buffer: the same, or one further out
+
+  // Where the call was to write, or 0. Where that was a pointer plus an index that is lost, this is
+  // the pointer, and `is_exact` is false.
+  uint64_t destination;
+  bool is_exact;
+};
+
 struct suspect {
   bool found;
   size_t frame;
@@ -139,6 +151,7 @@ struct trace {
   enum shstk_verdict verdict;
   struct reason unknown; // why the verdict is that
   struct refused_return refused;
+  struct fortified_call fortified;
   uint64_t overwrite_limit; // where recovery has found that it ends at the latest; or 0
   struct range overwritten;
   struct returned_frame returned;

@@ -129,3 +129,11 @@ def test_a_dead_frame_of_a_fiber_is_no_origin(build, dump):
     check = check_of(dump(build("instrumented", *BARE), "fiber_with_dead_text"))
     assert check["verdict"] == "damaged"
     assert (check["began_outside"], check["copied_from"]) == (None, None)
+
+
+@both_compilers
+@pytest.mark.only("x86_64", "it names that machine's registers")
+def test_text_that_a_bounded_copy_cannot_have_written(dump, tmp_path, compiler):
+    flags = ["-O2", "-U_FORTIFY_SOURCE", *BARE]
+    program = compile_soft("bt/continued_text.c", tmp_path / "text", *flags, compiler=compiler)
+    assert findings(dump(program)) == ([], None)

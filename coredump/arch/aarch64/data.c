@@ -33,13 +33,14 @@ static void add_transfer(struct data_effect *out, const struct a64_instruction *
     data_add(out, DATA_SET, base, base, instruction->size);
 }
 
-static enum condition condition_of(uint32_t code) {
+static void set_condition(struct data_effect *out, uint32_t code) {
   static const uint8_t conditions[8] = {[0] = CONDITION_EQUAL,
                                         [1] = CONDITION_AT_LEAST,
                                         [4] = CONDITION_ABOVE,
                                         [5] = CONDITION_AT_LEAST,
                                         [6] = CONDITION_ABOVE};
-  return conditions[code >> 1] ? conditions[code >> 1] ^ (code & 1) : CONDITION_OTHER;
+  out->condition = conditions[code >> 1] ? conditions[code >> 1] ^ (code & 1) : CONDITION_OTHER;
+  out->is_signed = code >= 0xa;
 }
 
 // ADD and SUB of either width, with an immediate or a register, and CMP.
@@ -78,7 +79,7 @@ static bool add_arithmetic(struct data_effect *out, const struct a64_instruction
     data_add_low_bits(out, data, first, instruction->immediate);
   } else if ((word & 0x7fe00c00) == 0x1a800000) { // CSEL
     data_add(out, DATA_CHOOSE, data, first, 0)->index = (uint8_t)second;
-    out->condition = condition_of(a64_field(word, 12, 4));
+    set_condition(out, a64_field(word, 12, 4));
   } else if (moves_bits && (rotation ? top < rotation : top == 31)) { // SXTW, LSL, SBFIZ
     struct data_step *step = data_add(out, DATA_SET, data, NO_REGISTER, 0);
     step->index = (uint8_t)first;
@@ -138,7 +139,7 @@ void a64_describe_data(const uint8_t *bytes, size_t size, uint64_t address,
   struct a64_instruction instruction = a64_decode_in(&code, address);
   uint32_t word = instruction.word;
   if ((word & 0xff000000) == 0x54000000)
-    out->condition = condition_of(a64_field(word, 0, 4));
+    set_condition(out, a64_field(word, 0, 4));
   // ANDS, with an immediate or a register; CCMP and CCMN; FCMP.
   out->sets_flags = (word & 0x7f800000) == 0x72000000 || (word & 0x7f000000) == 0x6a000000 ||
                     (word & 0x3fe00000) == 0x3a400000 || (word & 0xff20fc00) == 0x1e202000;

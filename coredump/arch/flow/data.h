@@ -48,6 +48,7 @@ struct data_effect {
   uint8_t step_count;
   bool sets_flags;
   enum condition condition; // on which a branch is taken, or a choice is made
+  bool is_signed;           // that condition
 };
 
 static inline struct data_step *data_add(struct data_effect *effect, enum data_step_kind kind,

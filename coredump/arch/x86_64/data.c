@@ -68,14 +68,15 @@ static void add_string_store(struct data_effect *out, const struct instruction *
 }
 
 // For Jcc and CMOVcc, which have it in the opcode's low bits.
-static enum condition condition_of(const ZydisDecodedInstruction *info) {
+static void set_condition(struct data_effect *out, const ZydisDecodedInstruction *info) {
   static const uint8_t conditions[8] = {[1] = CONDITION_BELOW,
                                         [2] = CONDITION_EQUAL,
                                         [3] = CONDITION_AT_MOST,
                                         [6] = CONDITION_BELOW,
                                         [7] = CONDITION_AT_MOST};
-  unsigned even = info->opcode >> 4 == 0xe ? 0 : conditions[info->opcode >> 1 & 7];
-  return even ? even | (info->opcode & 1) : CONDITION_OTHER;
+  unsigned code = info->opcode & 0xf, even = info->opcode >> 4 == 0xe ? 0 : conditions[code >> 1];
+  out->condition = even ? even | (code & 1) : CONDITION_OTHER;
+  out->is_signed = code >= 0xc;
 }
 
 // False if the instruction is none of the sums and moves that are followed.
@@ -85,7 +86,7 @@ static bool add_arithmetic(struct data_effect *out, const struct instruction *in
   unsigned to = register_of(first);
   bool has_constant = to != NO_REGISTER && second->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
   if (instruction->info.meta.category == ZYDIS_CATEGORY_CMOV) {
-    out->condition = condition_of(&instruction->info);
+    set_condition(out, &instruction->info);
     return data_add(out, DATA_CHOOSE, to, fetch(out, second), 0)->index = (uint8_t)to, true;
   }
   switch (instruction->info.mnemonic) {
@@ -160,7 +161,7 @@ void x86_describe_data(const uint8_t *bytes, size_t size, uint64_t address,
   const ZydisAccessedFlags *flags = instruction.info.cpu_flags;
   out->sets_flags = flags && (flags->modified | flags->set_0 | flags->set_1 | flags->undefined);
   if (out->effect.control == CONTROL_BRANCH)
-    out->condition = condition_of(&instruction.info);
+    set_condition(out, &instruction.info);
   if (out->effect.control != CONTROL_NEXT || !instruction.info.operand_count)
     return;
   bool ends_probing =

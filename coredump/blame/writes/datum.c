@@ -19,8 +19,13 @@ uint64_t places_in(const struct places *places, struct range range) {
   return set;
 }
 
+// For the lowest buffer, the code of `buffer[i - 1]` names an address that is in no place.
 uint64_t datum_places(const struct places *places, struct datum datum) {
-  return datum.on_stack ? places_at(places, datum.low) | datum.others : 0;
+  if (!datum.on_stack)
+    return 0;
+  uint64_t own = places_at(places, datum.low);
+  return (own || datum_is_exact(datum) ? own : places_at(places, datum.low + sizeof own)) |
+         datum.others;
 }
 
 struct datum datum_shift(struct datum datum, uint64_t amount) {
@@ -65,6 +70,7 @@ struct datum datum_sum(struct datum base, struct datum index, int64_t scale) {
   sum.origin = scale != 1 ? 0 : datum_is_exact(base) ? index.origin : 0;
   sum.origin = datum_is_exact(index) ? base.origin : sum.origin;
   sum.counts = base.counts || index.counts;
+  sum.may_be_negative = base.may_be_negative || index.may_be_negative;
   return sum;
 }
 
@@ -74,7 +80,8 @@ struct datum datum_mask(struct datum datum, uint64_t mask) {
     datum.low = datum.high = datum.low & mask;
     return datum;
   }
-  if (aligns || (!datum.on_stack && datum.high <= mask && !(mask & (mask + 1))))
+  if (aligns ||
+      (!datum.on_stack && !datum.may_be_negative && datum.high <= mask && !(mask & (mask + 1))))
     return datum;
   return (struct datum){.high = mask <= UINT16_MAX ? mask : UNBOUNDED};
 }
@@ -82,14 +89,15 @@ struct datum datum_mask(struct datum datum, uint64_t mask) {
 struct datum datum_shift_right(struct datum datum, unsigned bits) {
   if (datum_is_exact(datum))
     return datum_constant(datum.low >> bits);
-  return datum_is_bounded(datum) && !datum.on_stack ? (struct datum){.high = datum.high >> bits}
-                                                    : datum_unknown(0);
+  return datum_is_bounded(datum) && !datum.on_stack && !datum.may_be_negative
+             ? (struct datum){.high = datum.high >> bits}
+             : datum_unknown(0);
 }
 
 static bool are_equal(struct datum a, struct datum b) {
   return a.low == b.low && a.high == b.high && a.others == b.others && a.origin == b.origin &&
          a.on_stack == b.on_stack && a.may_be_elsewhere == b.may_be_elsewhere &&
-         a.counts == b.counts;
+         a.counts == b.counts && a.may_be_negative == b.may_be_negative;
 }
 
 static struct datum join_alike(const struct places *places, struct datum known, struct datum other,
@@ -97,7 +105,7 @@ static struct datum join_alike(const struct places *places, struct datum known, 
   struct datum joined = known;
   bool differ = known.low != other.low;
   if (other.high > known.high)
-    joined.high = widens ? UNBOUNDED : other.high;
+    joined.high = widens ? UNBOUNDED : MIN(other.high, UNBOUNDED);
   if (known.on_stack)
     joined.others |= datum_places(places, other) & ~places_at(places, known.low);
   else if ((int64_t)other.low < (int64_t)known.low)
@@ -106,6 +114,7 @@ static struct datum join_alike(const struct places *places, struct datum known, 
     joined.high = UNBOUNDED; // it moves down, and `low` does not follow
   joined.origin = known.origin == other.origin && !differ ? known.origin : 0;
   joined.may_be_elsewhere |= other.may_be_elsewhere;
+  joined.may_be_negative |= other.may_be_negative;
   joined.counts |= other.counts || (differ && datum_is_exact(known));
   return joined;
 }

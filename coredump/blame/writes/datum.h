@@ -5,7 +5,7 @@
 
 #include "common/range.h"
 
-#define UNBOUNDED UINT64_MAX
+#define UNBOUNDED (UINT64_C(1) << 63) // which no constant is
 
 enum {
   MAX_PLACES = 64
@@ -31,6 +31,7 @@ struct datum {
   uint32_t origin; // or 0. Two with the same origin differ by as much as their `low` does
   bool on_stack;
   bool may_be_elsewhere; // on some paths it is no address on the stack
+  bool may_be_negative;  // and so huge as a length, since only a signed comparison bounds it
   bool counts;           // it was formed where paths meet, as a loop's index is
 };
 
@@ -55,7 +56,7 @@ static inline bool datum_is_constant(struct datum datum) {
 }
 
 static inline bool datum_is_bounded(struct datum datum) {
-  return datum.high != UNBOUNDED || datum_is_exact(datum);
+  return datum.high < UNBOUNDED || datum_is_exact(datum);
 }
 
 // The places into which it may point.

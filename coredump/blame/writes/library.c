@@ -40,7 +40,8 @@ static const struct library_function functions[] = {
      "wcpcpy wcpncpy ",
      CONTENT_BYTES, .destination = 1},
     {" iconv readv preadv recvmsg recvmmsg ioctl getsockopt getgroups getgrouplist epoll_wait "
-     "backtrace syscall vscanf vfscanf vsscanf qsort ",
+     "backtrace syscall vscanf vfscanf vsscanf qsort "
+     "pthread_create thrd_create clone makecontext fmemopen setvbuf setbuf setbuffer aio_read ",
      .content = CONTENT_UNKNOWN},
 
     // These write nothing, or little.

@@ -101,40 +101,45 @@ static void store(struct state *state, const struct data_step *step, struct datu
     add_cell(state, (struct cell){address.low, datum});
 }
 
-static void set_limit(struct datum *datum, struct datum compared, uint64_t most) {
-  if (datum->origin == compared.origin && !datum_is_exact(*datum))
-    datum->high = datum->low + MAX(most - compared.low, 1);
+static void set_limit(struct datum *datum, struct datum compared, uint64_t most, bool is_signed) {
+  if (datum->origin != compared.origin || datum_is_exact(*datum))
+    return;
+  datum->may_be_negative = is_signed && !datum->counts && !datum->on_stack &&
+                           (datum->may_be_negative || !datum_is_bounded(*datum));
+  datum->high = datum->low + MAX(most - compared.low, 1);
 }
 
 // The limit replaces one that is lower, so that the index of a loop leaps to its last value.
-static void limit(struct state *state, struct datum compared, struct datum bound, bool is_strict) {
+static void limit(struct state *state, struct datum compared, struct datum bound, bool is_strict,
+                  bool is_signed) {
   uint64_t most = bound.high - is_strict;
   if (!compared.origin || compared.on_stack != bound.on_stack || !datum_is_bounded(bound) ||
       (int64_t)most < (int64_t)compared.low)
     return;
   ARRAY_FOR_EACH (datum, state->registers, MAX_REGISTERS)
-    set_limit(datum, compared, most);
+    set_limit(datum, compared, most, is_signed);
   ARRAY_FOR_EACH (cell, state->cells, state->cell_count)
-    set_limit(&cell->datum, compared, most);
+    set_limit(&cell->datum, compared, most, is_signed);
 }
 
-void state_assume(struct state *state, enum condition condition) {
+void state_assume(struct state *state, const struct data_effect *effect, bool holds) {
   struct datum left = state->compared[0], right = state->compared[1];
+  enum condition condition = effect->condition ^ !holds;
   if (!state->has_comparison)
     return;
   if (condition == CONDITION_BELOW || condition == CONDITION_AT_MOST)
-    limit(state, left, right, condition == CONDITION_BELOW);
+    limit(state, left, right, condition == CONDITION_BELOW, effect->is_signed);
   else if (condition == CONDITION_ABOVE || condition == CONDITION_AT_LEAST)
-    limit(state, right, left, condition == CONDITION_ABOVE);
+    limit(state, right, left, condition == CONDITION_ABOVE, effect->is_signed);
   else if (condition == CONDITION_UNEQUAL && left.counts != right.counts)
-    limit(state, left.counts ? left : right, left.counts ? right : left, true);
+    limit(state, left.counts ? left : right, left.counts ? right : left, true, false);
 }
 
 static struct datum choose(const struct state *state, const struct data_step *step,
-                           enum condition condition) {
+                           const struct data_effect *effect) {
   struct state taken = *state, other = *state;
-  state_assume(&taken, condition);
-  state_assume(&other, condition ^ 1);
+  state_assume(&taken, effect, true);
+  state_assume(&other, effect, false);
   struct datum chosen = state_register(&taken, step->base);
   datum_join(state->places, &chosen, state_register(&other, step->index), false);
   chosen.counts = false;
@@ -157,7 +162,7 @@ void state_take_step(struct state *state, const struct data_effect *effect,
   case DATA_SET:
     return state_set(state, step->data, state_sum(state, step));
   case DATA_CHOOSE:
-    return state_set(state, step->data, choose(state, step, effect->condition));
+    return state_set(state, step->data, choose(state, step, effect));
   case DATA_MASK:
     return state_set(state, step->data,
                      datum_mask(state_register(state, step->base), step->amount));

@@ -43,8 +43,8 @@ struct datum state_peek(const struct state *state, uint64_t address);
 void state_take_step(struct state *state, const struct data_effect *effect,
                      const struct data_step *step);
 
-// Applies what is known on a path that is taken only if the last comparison came out so.
-void state_assume(struct state *state, enum condition condition);
+// Applies what is known on a path where the instruction's condition holds, or does not.
+void state_assume(struct state *state, const struct data_effect *effect, bool holds);
 
 // The places that code can reach through a pointer: those that it points into, and those whose
 // addresses lie there.

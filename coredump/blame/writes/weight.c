@@ -76,8 +76,10 @@ static double weigh_reach(const struct damaged_frame *damaged, const struct writ
     return size.high > SHORT_WRITE_BYTES ? DOUBTFUL : write_repeats(write) ? 1 : CONTRADICTED;
   uint64_t end = to.high + size.high;
   bool is_fixed = datum_is_exact(to) && datum_is_exact(size);
+  if (end <= first && size.may_be_negative)
+    return DOUBTFUL;
   if (end <= first)
-    return is_fixed || size.high == write->width ? CONTRADICTED * UNLIKELY : CONTRADICTED;
+    return is_fixed ? CONTRADICTED * CONTRADICTED : CONTRADICTED;
   if (size.high <= SHORT_WRITE_BYTES && !is_fixed && !write_repeats(write))
     return CONTRADICTED;
   return end < last ? DOUBTFUL : is_fixed ? CONFIRMED : 1;
@@ -228,7 +230,7 @@ double write_weigh(const struct damaged_frame *damaged, const struct trace *trac
     if (leg->point->callee.is_unbound || !may_search(damaged->engine, leg->body))
       return 0;
   if (write->callee.is_checked)
-    return CONTRADICTED * UNLIKELY;
+    return CONTRADICTED * CONTRADICTED;
   double weight = weigh_bytes(damaged, write) * weigh_reach(damaged, write) *
                   (write->destination.may_be_elsewhere ? DOUBTFUL : 1);
   return weight * weigh_course(damaged, trace, write);

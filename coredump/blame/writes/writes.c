@@ -20,6 +20,7 @@ struct follower {
   struct range damage;
   size_t most_depth, steps_left;
   struct write path; // only its legs and depth, which lead to the instruction that is being run
+  uint64_t given[MAX_WRITE_DEPTH][MAX_ARGUMENT_REGISTERS]; // to each of those legs' functions
 };
 
 struct label {
@@ -107,22 +108,32 @@ static void note_store(struct activation *activation, const struct state *state,
     add_write(follower, write);
 }
 
-static bool is_running(const struct follower *follower, const struct body *body) {
+static unsigned count_calls(const struct follower *follower, const struct body *body) {
+  unsigned count = 0;
   ARRAY_FOR_EACH (leg, follower->path.legs, follower->path.depth)
-    if (leg->body == body)
-      return true;
-  return false;
+    count += leg->body == body;
+  return count;
 }
 
-// Runs the callee's own code. Returns false if that never returns.
+// Runs the callee's own code, and returns false if that never returns. One further call stands for
+// all the depths of a recursion, so an argument that has changed has no bound.
 static bool enter(struct follower *follower, struct body *body, struct state *state,
                   uint64_t pushed) {
   const struct arch *arch = follower->engine->target->arch;
   struct state inner = {.places = state->places, .cell_count = state->cell_count};
   ARRAY_FOR_EACH (datum, inner.registers, MAX_REGISTERS)
     *datum = datum_unknown(0);
-  for (unsigned i = 0; i < arch->argument_count; i++)
-    inner.registers[arch->argument_registers[i]] = state->registers[arch->argument_registers[i]];
+  const struct leg *outer = follower->path.legs, *end = outer + follower->path.depth;
+  while (outer < end && outer->body != body)
+    outer++;
+  body->recurs |= outer < end;
+  for (unsigned i = 0; i < arch->argument_count; i++) {
+    struct datum given = state->registers[arch->argument_registers[i]];
+    follower->given[follower->path.depth][i] = given.low;
+    if (outer < end && given.low != follower->given[outer - follower->path.legs][i])
+      given = given.on_stack ? datum_sum(given, datum_unknown(0), 1) : datum_unknown(0);
+    inner.registers[arch->argument_registers[i]] = given;
+  }
   inner.registers[REGISTER_SP] = datum_shift(state->registers[REGISTER_SP], -pushed);
   inner.fresh = state->fresh;
   memcpy(inner.cells, state->cells, sizeof inner.cells);
@@ -160,8 +171,7 @@ static bool make_call(struct activation *activation, const struct point *point,
                               (arguments_reach(&arguments) || state_published(state))
                           ? find_body(follower, arguments.callee.function)
                           : NULL;
-  if (body && is_running(follower, body)) {
-    body->recurs = true;
+  if (body && count_calls(follower, body) > 1) {
     arguments_spoil(&arguments);
   } else if (body) {
     returns =
@@ -208,7 +218,7 @@ static void leave(struct activation *activation, const struct state *state) {
 
 static void take_jump(struct activation *activation, const struct point *point,
                       struct state state) {
-  state_assume(&state, point->data.condition);
+  state_assume(&state, &point->data, true);
   const struct point *points = activation->body->points;
   struct label *labels = activation->labels;
   if (point->target && point->target <= point && labels[point->target - points].state)
@@ -248,7 +258,7 @@ static bool run_point(struct activation *activation, const struct point *point,
   if (control == CONTROL_BRANCH || control == CONTROL_JUMP)
     take_jump(activation, point, *state);
   if (control == CONTROL_BRANCH)
-    state_assume(state, data->condition ^ 1);
+    state_assume(state, data, false);
   return point->goes_on;
 }
 

@@ -15,8 +15,8 @@
 // itself listed as a write, if the callee can get at the memory: through its arguments, or because
 // the address has gone to the heap.
 //
-// This proves nothing. A signed comparison counts as a bound, though a negative length passes it,
-// and a pointer can be lost on its way through memory. So weight.h only weighs what is found.
+// This proves nothing. A sum can wrap around and so pass a comparison, and a pointer can be lost on
+// its way through memory. So weight.h only weighs what is found.
 #ifndef COREDUMP_BLAME_WRITES_WRITES_H
 #define COREDUMP_BLAME_WRITES_WRITES_H
 
@@ -74,6 +74,13 @@ void writes_free(struct writes *writes);
 
 static inline const struct leg *write_last_leg(const struct write *write) {
   return &write->legs[write->depth - 1];
+}
+
+// Whether its bounds let it reach the address.
+static inline bool write_may_reach(const struct write *write, uint64_t address) {
+  struct datum to = write->destination, size = write->size;
+  return !write->callee.is_checked && (!datum_is_bounded(to) || size.high > INT32_MAX ||
+                                       size.may_be_negative || to.high + size.high > address);
 }
 
 // An exact site for a store, and the address after a call or a tail call.

@@ -233,6 +233,39 @@ APART void by_alloca(void) {
   USE(area);
 }
 
+APART void by_countdown(void) {
+  static int left;
+  char guilty[32];
+  char *volatile to = guilty;
+  USE(getpid());
+  left = (int)length;
+  for (char *start = to; left--;)
+    start[left] = letters[left]; // @by_countdown
+  USE(guilty);
+}
+
+APART void by_negative_length(void) {
+  char guilty[64];
+  int size = -(int)few;
+  strcpy(guilty, "none");
+  USE(guilty);
+  if (size < (int)sizeof guilty)
+    snprintf(guilty, (unsigned short)size, "%s", text); // @by_negative_length
+  USE(guilty);
+}
+
+APART void put_rest(char *to, const char *from) {
+  if (*from)
+    put_rest(to + 1, from + 1);
+  *to = *from; // @by_recursion
+}
+
+APART void by_recursion(void) {
+  char guilty[32];
+  put_rest(guilty, text);
+  USE(guilty);
+}
+
 #define CASE(name)                                                                                 \
   if (strcmp(wanted, #name) == 0) {                                                                \
     name();                                                                                        \
@@ -260,6 +293,9 @@ APART void dispatch(const char *wanted) {
   CASE(by_switch);
   CASE(by_variable_array);
   CASE(by_alloca);
+  CASE(by_countdown);
+  CASE(by_negative_length);
+  CASE(by_recursion);
 }
 
 int main(int count, char **arguments) {
