@@ -159,6 +159,7 @@ struct instruction_set {
 
   // Always moves on by a byte or more, even over bytes that are no instruction.
   void (*describe)(const uint8_t *bytes, size_t size, uint64_t address, struct effect *effect);
+  // The same for the search for writers, which is not made if this is NULL.
   void (*describe_data)(const uint8_t *bytes, size_t size, uint64_t address,
                         struct data_effect *effect);
 

@@ -73,7 +73,8 @@ static void add_weighed(struct writers *writers, const struct candidates *candid
 // A copy to a computed offset need not leave its bytes in the buffer at all.
 static bool may_start_anywhere(const struct write *write) {
   return write->callee.library && write->callee.library->destination &&
-         !write->callee.library->appends && !datum_is_bounded(write->destination);
+         !write->callee.library->appends && !datum_is_bounded(write->destination) &&
+         !write->destination.others;
 }
 
 static void attribute(struct writers *writers, struct candidates *candidates, size_t owner,

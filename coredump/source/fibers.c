@@ -1,5 +1,6 @@
 #include "coredump/source/fibers.h"
 
+#include "common/array.h"
 #include "coredump/walk/overwrite.h"
 
 #include <sys/param.h>
@@ -114,11 +115,20 @@ static bool only_looks_like_return(struct site *caller, struct site *callee) {
          site_callee(caller) && callers_link_quickly(caller, callee) != LINK_DIRECT;
 }
 
-// makecontext has its function return to the start of one that loads the next context.
+// makecontext has its function return to the start of one that loads the next context, or that
+// jumps to setcontext for that.
 static bool ends_contexts(struct engine *engine, uint64_t pc) {
   struct site *site = sites_get(&engine->sites, pc, true);
-  return site_is_outermost(site) ||
-         (site_facts(site)->range.start == pc && site_facts(site)->switches_stack);
+  struct graph_function *function = function_of(site);
+  if (site_is_outermost(site))
+    return true;
+  if (!function || function->range.start != pc)
+    return false;
+  const struct function_list *closure = function_jump_closure(function);
+  ARRAY_FOR_EACH (member, closure->items, closure->count)
+    if ((*member)->facts.switches_stack)
+      return true;
+  return false;
 }
 
 bool fiber_starts_with(struct engine *engine, const struct trace *trace, const struct frame *frame,

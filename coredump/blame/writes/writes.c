@@ -320,7 +320,8 @@ void writes_find(struct engine *engine, struct site *site, uint64_t cfa, struct 
                  struct writes *writes) {
   const struct arch *arch = engine->target->arch;
   struct follower follower = {engine, writes, .damage = damage};
-  struct graph_function *function = cfa ? hot_part(site) : NULL;
+  struct graph_function *function =
+      cfa && arch->instructions->describe_data ? hot_part(site) : NULL;
   struct body *body = function ? find_body(&follower, function) : NULL;
   for (size_t depth = MAX_WRITE_DEPTH; body && depth && !writes->is_followed; depth /= 2) {
     struct state state = {.places = &writes->places};
