@@ -76,7 +76,7 @@ def test_a_planted_bug(crashed, name, flags, kind, bug):
 
     errors = program.with_name(f"{bug.name}.errors").read_text(errors="replace")
     if "buffer overflow detected" in errors:  # _FORTIFY_SOURCE stopped it before any write
-        assert (check["verdict"], suspects, truth.overwritten) == ("intact", [], set())
+        assert (check["verdict"], suspects, truth.overwritten) == ("intact", [bug.variable], set())
         return
     assert truth.overwritten
     assert check["verdict"] == "damaged"

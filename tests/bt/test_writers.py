@@ -82,7 +82,8 @@ def test_the_text_gives_the_calls_that_led_there(program, dump):
     assert re.search(
         rf"^Written by: memcpy, called at {line}\n  in put_bytes, called at ", shown, re.M
     )
-    assert "Or by" not in shown
+    # On Arm, a leaf with the same frame may have run, for it would have left no sign.
+    assert "Or by" not in shown or ARCH == "aarch64"
 
 
 def test_a_buffer_that_nothing_could_overrun_is_no_suspect(program, dump):

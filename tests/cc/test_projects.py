@@ -115,6 +115,7 @@ def test_make_with_a_static_library_and_a_plugin(tmp_path, name, linker):
 
 
 @pytest.mark.slow
+@pytest.mark.native
 def test_a_plugin_in_debians_own_interpreter(tmp_path):
     lpeg = copy_of(sources.lpeg, tmp_path)
     make_lpeg(lpeg, compiler("gcc").variables()["CC"], copy_of(sources.lua, tmp_path))

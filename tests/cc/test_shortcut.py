@@ -10,6 +10,9 @@ import pytest
 from support.compilers import SHSTK_CC, build_environment
 from support.tools import need, run
 
+# The cross compiler is a script around Clang, which always goes the general way.
+pytestmark = pytest.mark.native
+
 SOURCE = """
 #include "a.h"
 int g(int);
@@ -78,7 +81,6 @@ def test_options_that_the_command_line_does_not_show(added, tmp_path):
     assert outcome(folder, *command, **hidden) == outcome(folder, *command, *GENERAL_WAY, **hidden)
 
 
-@pytest.mark.native
 def test_clang_starts_twice(tmp_path):
     options = project(tmp_path)
     options["env"] |= {"LD_DEBUG": "libs"}

@@ -18,6 +18,8 @@ from support.cores import NT_FILE, Core, Note, Segment, apport_report, thread_no
 from support.crashes import compile_scenarios
 from support.tools import BUILD, READER_LIBRARIES, ROOT, need, run
 
+pytestmark = pytest.mark.native
+
 FOLDER = ROOT / "tests" / "fuzz"
 FLAGS = ["-O1", "-g", "-fno-sanitize-recover=all"]
 SHORT_RUN = 1000

@@ -41,7 +41,7 @@ def busy(tmp_path_factory):
 def test_python_groups_as_shstk_bt_does(cores):
     shown = json.loads(run(SHSTK_BT, "--group", "--json", "-n2", cores, status=1).stdout)
     found = shstk.group_cores([cores], limit=2, jobs=2)
-    assert [field.name for field in dataclasses.fields(found)] == list(shown)
+    assert [field.name for field in dataclasses.fields(found)] == [*shown, "uncrashed"]
     assert [group.count for group in found.groups] == [2, 1]
     for group, expected in zip(found.groups, shown["groups"], strict=True):
         report = shstk.results.parse(json.dumps(expected["report"]))

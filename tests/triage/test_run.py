@@ -177,6 +177,8 @@ def test_job_control_and_the_terminals_keys(programs):
     command = f"{BT} --color never --run {programs('plain')} -\nhang\n".encode()
     pid, terminal = pty.fork()
     if not pid:
+        for number in signal.SIGINT, signal.SIGQUIT:  # A background job inherits them ignored.
+            signal.signal(number, signal.SIG_DFL)
         os.execve("/bin/sh", ["sh", "-i"], {"PS1": "prompt> "})
     try:
         for key, outcome in (b"\x03", "status=130"), (b"\x1c", r"(?s)SIGQUIT.* in hang .*status=1"):

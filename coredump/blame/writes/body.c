@@ -62,6 +62,10 @@ static struct callee find_callee(struct graph_function *caller, const struct eff
   return callee;
 }
 
+struct callee callee_through(struct graph_function *caller, uint64_t word) {
+  return find_callee(caller, &(struct effect){.through = word});
+}
+
 static bool may_return(struct sites *sites, const struct point *call) {
   const struct callee *callee = &call->callee;
   if (callee->library)

@@ -40,6 +40,9 @@ void body_close(struct body *body);
 // The callee at this address, as for a call through a pointer whose value is known.
 struct callee callee_at(struct sites *sites, uint64_t address);
 
+// The callee whose address the loader has put in this word, if it has.
+struct callee callee_through(struct graph_function *caller, uint64_t word);
+
 // The instruction that holds the address, or NULL.
 struct point *body_find(const struct body *body, uint64_t address);
 

@@ -31,6 +31,7 @@ uint64_t datum_places(const struct places *places, struct datum datum) {
 struct datum datum_shift(struct datum datum, uint64_t amount) {
   datum.high += datum_is_bounded(datum) ? amount : 0;
   datum.low += amount;
+  datum.global = amount ? 0 : datum.global;
   return datum;
 }
 
@@ -69,6 +70,7 @@ struct datum datum_sum(struct datum base, struct datum index, int64_t scale) {
     sum.high = base.high + most;
   sum.origin = scale != 1 ? 0 : datum_is_exact(base) ? index.origin : 0;
   sum.origin = datum_is_exact(index) ? base.origin : sum.origin;
+  sum.global = 0;
   sum.counts = base.counts || index.counts;
   sum.may_be_negative = base.may_be_negative || index.may_be_negative;
   return sum;
@@ -95,9 +97,10 @@ struct datum datum_shift_right(struct datum datum, unsigned bits) {
 }
 
 static bool are_equal(struct datum a, struct datum b) {
-  return a.low == b.low && a.high == b.high && a.others == b.others && a.origin == b.origin &&
-         a.on_stack == b.on_stack && a.may_be_elsewhere == b.may_be_elsewhere &&
-         a.counts == b.counts && a.may_be_negative == b.may_be_negative;
+  return a.low == b.low && a.high == b.high && a.others == b.others && a.global == b.global &&
+         a.origin == b.origin && a.on_stack == b.on_stack &&
+         a.may_be_elsewhere == b.may_be_elsewhere && a.counts == b.counts &&
+         a.may_be_negative == b.may_be_negative;
 }
 
 static struct datum join_alike(const struct places *places, struct datum known, struct datum other,
@@ -113,6 +116,7 @@ static struct datum join_alike(const struct places *places, struct datum known, 
   if (differ && datum_is_exact(joined))
     joined.high = UNBOUNDED; // it moves down, and `low` does not follow
   joined.origin = known.origin == other.origin && !differ ? known.origin : 0;
+  joined.global = known.global == other.global ? known.global : 0;
   joined.may_be_elsewhere |= other.may_be_elsewhere;
   joined.may_be_negative |= other.may_be_negative;
   joined.counts |= other.counts || (differ && datum_is_exact(known));

@@ -28,6 +28,7 @@ struct datum {
   uint64_t low;    // the value that it starts with. For an address, this says which buffer it is in
   uint64_t high;   // the most that it can be, or UNBOUNDED
   uint64_t others; // further places into which an address may point
+  uint64_t global; // or 0: the word of which it is an exact copy, such as a slot of the GOT
   uint32_t origin; // or 0. Two with the same origin differ by as much as their `low` does
   bool on_stack;
   bool may_be_elsewhere; // on some paths it is no address on the stack

@@ -72,6 +72,7 @@ struct datum state_peek(const struct state *state, uint64_t address) {
 
 static struct datum load(struct state *state, struct datum address, uint32_t origin) {
   struct datum loaded = datum_unknown(origin);
+  loaded.global = datum_is_constant(address) ? address.low : 0;
   struct cell *cell = datum_is_exact(address) ? find_cell(state, address.low) : NULL;
   if (cell) {
     cell->datum.origin = cell->datum.origin ?: origin;

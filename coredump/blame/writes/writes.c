@@ -164,6 +164,8 @@ static bool make_call(struct activation *activation, const struct point *point,
   struct datum pointer = state_register(state, effect->pointer);
   if (effect->pointer != NO_REGISTER && datum_is_constant(pointer))
     arguments.callee = callee_at(&follower->engine->sites, pointer.low);
+  else if (pointer.global && (state->escaped || arguments_reach(&arguments)))
+    arguments.callee = callee_through(activation->body->function, pointer.global);
 
   bool returns = true;
   uint64_t escaped = state->escaped;

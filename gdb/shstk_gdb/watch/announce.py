@@ -1,5 +1,7 @@
 """What is said when a slot has been overwritten."""
 
+import os
+
 import gdb
 
 import shstk
@@ -26,7 +28,8 @@ def _name_guilty_line(frames: tuple[Frame, ...]) -> None:
         if frame.gap_before:
             return
         if frame.file and not shstk.is_system_code(frame.function, frame.file, frame.module):
-            output.notice(f"the write came from {shstk.escape(frame.file)}:{frame.line}.")
+            file = frame.file.removeprefix(os.getcwd() + os.sep)
+            output.notice(f"the write came from {shstk.escape(file)}:{frame.line}.")
             return
 
 

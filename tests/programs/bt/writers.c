@@ -236,11 +236,11 @@ APART void by_alloca(void) {
 APART void by_countdown(void) {
   static int left;
   char guilty[32];
-  char *volatile to = guilty;
+  static char *to;
+  to = guilty;
   USE(getpid());
-  left = (int)length;
-  for (char *start = to; left--;)
-    start[left] = letters[left]; // @by_countdown
+  for (left = (int)length; left--;)
+    to[left] = letters[left]; // @by_countdown
   USE(guilty);
 }
 
