@@ -3,7 +3,8 @@
 #include "coredump/arch/flow/layout.h"
 
 enum {
-  MAX_SAVE_DISTANCE = 8 << 10 // of a saved register from the CFA, realignment included
+  MAX_SAVE_DISTANCE = 8 << 10, // of a saved register from the CFA, realignment included
+  LANDING_PAD_BYTES = 4,
 };
 
 static bool is_in_frame(const struct arch *arch, uint64_t slot, uint64_t cfa) {
@@ -46,6 +47,19 @@ static void set_return_address(const struct target *target, struct site *site, s
   register_set(&step->caller, REGISTER_PC, step->found);
 }
 
+// The CFI of AArch64's lazy binder leaves out what the PLT has pushed, though the return slot is
+// there. It names that slot only after the landing pad with which the binder starts.
+static bool is_in_lazy_binder(struct site *site, const struct step *step) {
+  if (site_arch(site)->pushed_by_call)
+    return false;
+  uint64_t slot = step->slot;
+  if (site->exact && site->pc == site_facts(site)->range.start) {
+    struct site *next = sites_get(site->owner, site->pc + LANDING_PAD_BYTES, true);
+    slot = site_saved_registers(next, step->cfa).saved_at[REGISTER_PC];
+  }
+  return slot == step->cfa + WORD_BYTES;
+}
+
 static bool apply_rules(struct engine *engine, struct site *site, const struct registers *registers,
                         struct step *step) {
   struct sym_caller caller;
@@ -54,8 +68,8 @@ static bool apply_rules(struct engine *engine, struct site *site, const struct r
     keep_popped_registers(engine->target->arch, registers, step->cfa, &caller);
   step->caller = caller.registers;
   step->slot = caller.saved_at[REGISTER_PC];
-  // The CFI of AArch64's lazy binder leaves out what the PLT has pushed, though its slot is there.
-  if (!engine->target->arch->pushed_by_call && step->slot == step->cfa + WORD_BYTES) {
+  if (is_in_lazy_binder(site, step)) {
+    step->slot = step->cfa + WORD_BYTES;
     step->cfa = step->slot + WORD_BYTES;
     register_set(&step->caller, REGISTER_SP, step->cfa);
   }

@@ -101,6 +101,13 @@ static bool may_name_catcher(struct engine *engine, struct trace *trace, uint64_
          !callers_link_is_direct(sites_get(&engine->sites, found, false), frame->site);
 }
 
+// The CFI of AArch64's longjmp counts from the jmp_buf, and has no rule for the stack pointer. So
+// it gives the caller that buffer for a stack.
+static bool leads_into_jump_buffer(struct site *site, const struct step *step) {
+  return site_is_based_on(site, site_arch(site)->argument_registers[0]) &&
+         step->caller.value[REGISTER_SP] == step->cfa && site_facts(site)->switches_stack;
+}
+
 // With no CFI to say so, a word counts as the return address only if the call before it can have
 // led to this function. The less sure the frame's place is, the surer that must be. The alignment
 // of the stack at a call makes a guess there better than one at any other instruction.
@@ -127,7 +134,7 @@ enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
     return site->has_rules ? UNWIND_UNREADABLE : UNWIND_NO_RULES;
   if (site_lacks_cfi(site) && musl_returns_to_kernel(engine, &step))
     return UNWIND_OUTERMOST;
-  if (may_name_catcher(engine, trace, step.found))
+  if (may_name_catcher(engine, trace, step.found) || leads_into_jump_buffer(site, &step))
     return UNWIND_NO_RULES;
   if (step_returns_to_generated(engine, &step)
           ? !sites_could_return_to(&engine->sites, step.found)
