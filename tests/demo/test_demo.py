@@ -5,10 +5,13 @@ import sys
 
 import pytest
 
-from support.tools import ROOT, run
+from support.tools import ARCH, ROOT, run
 from vm.machine import has_shadow_stack
 
 CHAIN = [("parse_name", "9"), ("parse_line", "13"), ("load_config", "17"), ("main", "23")]
+if ARCH == "aarch64":
+    # GCC puts a function's return address below its arrays, so it is the caller that cannot return.
+    CHAIN[:2] = [("parse_line", "14")]
 
 
 def demo(folder, *arguments, before=":"):

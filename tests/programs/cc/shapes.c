@@ -286,10 +286,13 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *argume
 
 /* For AArch64, Clang 14 leaves a leaf's epilogue out of its CFI, and GCC 12 the NOPs of a
  * patchable entry. libgcc, which is the judge here, then goes wrong at a return or a hint, and
- * just after an address has lost its signature. */
+ * just after an address has lost its signature. Clang 19 says that a leaf has freed its frame only
+ * after the comparison and the branch that follow. */
 static bool libgcc_can_judge(const void *pc) {
 #ifdef __aarch64__
-  const uint32_t *at = pc, autiasp = 0xd50323bf;
+  const uint32_t *at = pc, autiasp = 0xd50323bf, add_to_sp = 0x910003ff;
+  if ((at[-1] & 0xff8003ff) == add_to_sp || (at[-2] & 0xff8003ff) == add_to_sp)
+    return false;
   return (*at & 0xfffff01f) != 0xd503201f && *at >> 16 != 0xd65f && at[-1] != autiasp;
 #else
   return pc != NULL;
