@@ -4,8 +4,9 @@
 # $(call arch_of,COMPILER) and $(call libc_of,COMPILER). Headers that work, and are not glibc's, are
 # taken for musl's.
 arch_of = $(firstword $(subst -, ,$(shell $1 -dumpmachine 2>/dev/null)))
-libc_of = $(shell macros=$$($1 -E -dM -include features.h -xc /dev/null 2>/dev/null) && \
-  ! echo "$$macros" | grep -qw __GLIBC__ && echo musl || echo glibc)
+macros_of = $(shell macros=$$($1 -E -dM -include features.h -xc /dev/null 2>/dev/null) && \
+  echo "$$macros" || echo __GLIBC__)
+libc_of = $(if $(filter __GLIBC__,$(call macros_of,$1)),glibc,musl)
 
 RUNTIME_ARCH := $(call arch_of,$(CC))
 ARCH_FOLDER := runtime/lib/arch/$(RUNTIME_ARCH)
