@@ -135,7 +135,8 @@ enum link callers_link(struct site *caller, struct site *callee) {
 bool callers_link_is_direct(struct site *caller, struct site *callee) {
   const struct site *named = site_callee(caller);
   const struct graph_function *function = named ? function_of(callee) : NULL;
-  return function && named->pc == function->range.start;
+  return function &&
+         (named->pc == function->range.start || caller->callee == function->range.start);
 }
 
 enum link callers_link_quickly(struct site *caller, struct site *callee) {

@@ -29,7 +29,7 @@ enum link callers_link(struct site *caller, struct site *callee);
 // The same, but it indexes no module, and so cannot tell UNLIKELY from POSSIBLE.
 enum link callers_link_quickly(struct site *caller, struct site *callee);
 
-// Whether the call names that very function, or its PLT stub. This decodes no function.
+// Whether the call names that very code, or a PLT stub that leads there. This decodes no function.
 bool callers_link_is_direct(struct site *caller, struct site *callee);
 
 // Whether the code rules the link out, firmly enough to doubt a shadow entry.
