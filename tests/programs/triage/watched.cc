@@ -32,7 +32,7 @@ REAL void *scribble(void *buffer) {
 
 REAL void act(Act what) {
   char buffer[16];
-  pthread_t other;
+  static pthread_t other; // out of the overflow's reach
   if (what == JUMP)
     std::longjmp(landing, 1);
   if (what == THROW)
