@@ -37,7 +37,8 @@ def sample_scenes(machine, folder, scenes, program="", sampler="", before=""):
     for index, scene in enumerate(scenes):
         script += f"start {program} ./calls {scene}; sample {index} {sampler}\n"
         script += "exec 3>&-; cat <&4; finish\n"
-    shown = machine.run(script, cwd=folder).stdout
+    # While a breakpoint is set, Bochs walks the page tables for each byte that the kernel copies.
+    shown = machine.run(script, cwd=folder, timeout=1500).stdout
     reports = [json.loads((folder / f"{n}.json").read_text()) for n in range(len(scenes))]
     if not sampler and "perf events are not" in str(reports[0]["warnings"]):
         missing("permission to use perf events")
