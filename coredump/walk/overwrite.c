@@ -108,7 +108,10 @@ uint64_t overwrite_find_end(struct engine *engine, uint64_t slot, uint64_t limit
 
 bool overwrite_shows_in(struct engine *engine, uint64_t address) {
   uint64_t word;
-  return target_read_word(engine->target, address, &word) && continues(engine, FILLING_NOISE, word);
+  if (!target_read_word(engine->target, address, &word) || !continues(engine, FILLING_NOISE, word))
+    return false;
+  uint64_t stripped = target_strip_signature(engine->target, word);
+  return stripped == word || !sites_could_return_to(&engine->sites, stripped);
 }
 
 bool overwrite_is_text(struct engine *engine, uint64_t address) {

@@ -9,7 +9,8 @@
 // One past the last byte that may be overwritten, given a return slot that is. At most `limit`.
 uint64_t overwrite_find_end(struct engine *engine, uint64_t slot, uint64_t limit);
 
-// Whether the word at this address is text or noise, as a saved register seldom is.
+// Whether the word at this address is text or noise, as a saved register seldom is. A signed return
+// address is neither.
 bool overwrite_shows_in(struct engine *engine, uint64_t address);
 
 // Whether the word at this address is text.
