@@ -42,9 +42,20 @@ static struct slot *find_slot(const struct frame_pointer_history *history, uint6
   return slot;
 }
 
+// Amid a switch of contexts the shadow stack is already the new one, and the frame may be found on
+// that context's stack. The saved value then fits the same function's frame on the old stack.
+static bool fits_frame_elsewhere(const struct frame *frame, uint64_t held, uint64_t right) {
+  uint64_t size = site_facts(frame->site)->frame_size;
+  return held != right && size && frame_knows(frame, REGISTER_SP) &&
+         frame_sp(frame) + size - held == frame->cfa - right;
+}
+
 static void judge_slot(const struct frame_pointer_history *history, const struct frame *frame,
                        uint64_t right) {
   uint64_t held = frame_fp(frame);
+  if (history->from_slot && fits_frame_elsewhere(frame, held, right))
+    return trace_set_unknown(
+        history->trace, (struct reason){.code = REASON_STACK_POINTER_STRAYED, .site = frame->site});
   struct slot *slot = held != right || history->from_slot ? find_slot(history, held) : NULL;
   if (slot) {
     slot->expected = right;
