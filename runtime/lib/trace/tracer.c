@@ -107,8 +107,10 @@ static soft_entry *cross_gap(struct tracer *tracer, struct progress *progress, e
     tracer->frames->count--;
   frames_add_gap(tracer->frames);
   tracer->gap_count++;
-  /* A stack pointer that points to no memory says nothing of which calls have ended. */
-  if (walk->exact && !walk->never_probes && shstk_can_probe() && !shstk_readable(walk->sp)) {
+  /* A stack pointer that points to no memory says nothing of which calls have ended. A return
+   * through a link register hands it on to the caller. */
+  bool may_be_wild = walk->exact || (step == STEP_BROKEN && walk->sp && !walk->slot);
+  if (may_be_wild && !walk->never_probes && shstk_can_probe() && !shstk_readable(walk->sp)) {
     soft_entry *newest = soft_newest(tracer->stack, tracer->top);
     return newest && soft_is_sure_at(tracer->stack, soft_slot(newest)) ? newest : NULL;
   }
