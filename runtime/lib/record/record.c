@@ -101,19 +101,19 @@ static bool count_as_routine(uintptr_t pc) {
 
 /* Takes the thread's own earlier signal out, and chooses a place: the first that is free, else the
  * oldest routine one, else the last. Returns PLACES if there is none. */
-static size_t choose_place(const struct fill *fill, struct place new) {
+static size_t choose_place(const struct fill *fill, struct place fresh) {
   size_t free = PLACES, routine = PLACES;
   for (size_t place = PLACES; place--;) {
     struct shstk_part *part = part_at(place);
     if (part->pid != fill->pid || part->tid == fill->tid)
       part->role = SHSTK_PART_EMPTY;
-    if (part->role == SHSTK_PART_EMPTY || new.time - places[place].time > PLACE_LIFETIME)
+    if (part->role == SHSTK_PART_EMPTY || fresh.time - places[place].time > PLACE_LIFETIME)
       free = place;
     else if (places[place].is_routine &&
              (routine == PLACES || places[place].time < places[routine].time))
       routine = place;
   }
-  return free < PLACES ? free : routine < PLACES || new.is_routine ? routine : PLACES - 1;
+  return free < PLACES ? free : routine < PLACES || fresh.is_routine ? routine : PLACES - 1;
 }
 
 static const struct shstk_registry *next_block(const struct shstk_registry *registry) {
@@ -174,13 +174,13 @@ static void add_bystanders(const struct fill *fill, const struct shstk_thread *o
 
 static void fill_in(void *argument) {
   const struct fill *fill = argument;
-  struct place new = {now(), count_as_routine(arch_frame_of(fill->context).pc)};
-  bool thorough = !new.is_routine &&new.time >= thorough_from - TIME_CREDIT;
+  struct place fresh = {now(), count_as_routine(arch_frame_of(fill->context).pc)};
+  bool thorough = !fresh.is_routine && fresh.time >= thorough_from - TIME_CREDIT;
   lay_out();
-  size_t place = choose_place(fill, new);
-  if (place == PLACES)
+  size_t place = choose_place(fill, fresh);
+  if (place >= PLACES)
     return;
-  places[place] = new;
+  places[place] = fresh;
   struct shstk_part *part = part_at(place);
   const struct shstk_thread *record = find_record(fill->tid);
   publish(part, SHSTK_PART_EMPTY);
@@ -192,7 +192,7 @@ static void fill_in(void *argument) {
   if (!thorough)
     return;
   add_bystanders(fill, record);
-  thorough_from = MAX(thorough_from, new.time) + TIME_SHARE * (now() - new.time);
+  thorough_from = MAX(thorough_from, fresh.time) + TIME_SHARE * (now() - fresh.time);
 }
 
 static bool take_turn(long pid) {
