@@ -176,9 +176,9 @@ def test_any_of_the_linux_streams_may_be_missing(minidump, kinds, tmp_path):
     dump = Minidump.read(minidump("library"))
     for kind in kinds.split():
         del dump.streams[getattr(minidumps, kind)]
-    report = trace(dump.write(tmp_path / "dump"))
-    assert addresses(report) == addresses(trace(minidump("library")))
-    assert not report["warnings"]
+    report, whole = trace(dump.write(tmp_path / "dump")), trace(minidump("library"))
+    assert addresses(report) == addresses(whole)
+    assert set(report["warnings"]) <= set(whole["warnings"])  # A guest's vDSO is not ours.
 
 
 @pytest.mark.native

@@ -15,8 +15,9 @@ BACKPORTS = "trixie-backports"
 # By page size: Debian's kernel, and the disk's drivers that are not built into it.
 KERNELS = {"4k": ("cloud-arm64", []), "16k": ("arm64-16k", ["nvme", "ext4"])}
 PACKAGES = """
-    bash busybox-static coreutils dash diffutils findutils gdb gdbserver grep gzip libc-bin
-    libcmocka-dev libstdc++6 lua5.4 mawk perl python3 sed strace tar util-linux xz-utils zstd
+    bash busybox-static coreutils dash diffutils findutils gdb gdbserver grep gzip libasan8
+    libc-bin libcmocka-dev libstdc++6 lua5.4 mawk perl python3 sed strace tar util-linux xz-utils
+    zstd
 """.split()  # noqa: SIM905
 ALTERNATIVES = {"awk": "mawk", "cc": "gcc"}  # The packages' scripts would make these links.
 
