@@ -97,7 +97,8 @@ def test_files_that_are_not_one_process_maps(program, tmp_path):
     assert "twice" in filtered(program.maps * 2, tmp_path, "", status=2).stderr
 
 
-@pytest.mark.parametrize("flags", ["", "-no-pie", "-fuse-ld=lld"])
+# On Arm GNU ld would start the file with its code, whose mapping would then place all of it.
+@pytest.mark.parametrize("flags", ["-zseparate-code", "-zseparate-code -no-pie", "-fuse-ld=lld"])
 def test_only_the_debug_file_is_kept(flags, tmp_path):
     program = build("calls.c", tmp_path / "calls", *flags.split())
     split_off_debug_file(program.path, tmp_path / "root" / program.path.relative_to("/"))
