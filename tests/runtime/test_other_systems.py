@@ -14,7 +14,7 @@ from support.tools import ROOT, compile_program, need, run
 from vm import downloads
 from vm.machine import Guest
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.only("x86_64", reason="it fetches them for that")]
 
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
 OWN_MEANS = ("unseen_jumps.c", "switches.c")
