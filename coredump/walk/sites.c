@@ -197,12 +197,20 @@ bool site_is_protector_failure(struct site *site) {
   return is_one_of(site_symbol(site), names, ARRAY_LENGTH(names));
 }
 
+// AArch64's unwinder lands with two instructions after its epilogue, where the CFI has no frame.
+static bool saves_exception_data(const struct site *site) {
+  const uint64_t landing_bytes = 8;
+  struct range range;
+  if (site->exact && site_is_based_on(site, REGISTER_SP) && !site->rules.cfa_offset &&
+      site_function_range(site, &range) && site->pc - range.start > landing_bytes)
+    site = sites_get(site->owner, site->pc - landing_bytes, false);
+  return site->has_rules && site->rules.saves_exception_data;
+}
+
 static bool lands_exceptions(const struct site *site, const char *symbol) {
   static const char *const names[] = {"_Unwind_RaiseException", "_Unwind_Resume",
                                       "_Unwind_Resume_or_Rethrow", "_Unwind_ForcedUnwind"};
-  if (*symbol)
-    return is_one_of(symbol, names, ARRAY_LENGTH(names));
-  return site->has_rules && site->rules.saves_exception_data;
+  return *symbol ? is_one_of(symbol, names, ARRAY_LENGTH(names)) : saves_exception_data(site);
 }
 
 bool site_lands_exceptions(struct site *site) {
