@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,8 @@ from support.source import CLEAN, MAIN_JOB, clone, make
 from support.tools import BUILD, ROOT, need, run
 
 pytestmark = pytest.mark.native
+
+LOCAL_AUTHORITIES = Path("/usr/local/share/ca-certificates")
 
 
 def packages_for(job):
@@ -21,6 +24,8 @@ def in_bare_root(suite, packages, folder, script):
     environment = ["env", "-i", "HOME=/root", f"PATH=/usr/local/bin:{CLEAN['PATH']}"]
     shell = [*environment, "sh", "-exc", f"cd /job\n{script}"]
     hooks = ['mkdir "$1/job"', f"sync-in {shlex.quote(str(folder))} /job"]
+    if LOCAL_AUTHORITIES.is_dir():  # Behind a proxy, npm needs them there as it does here.
+        hooks += [f"copy-in {LOCAL_AUTHORITIES} {LOCAL_AUTHORITIES.parent}"]
     hooks += [f'chroot "$1" {shlex.join(shell)}']
     options = [f"--customize-hook={hook}" for hook in hooks]
     options += [f"--include={name}" for name in packages]
