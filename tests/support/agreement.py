@@ -38,7 +38,8 @@ def as_input(addresses):
 
 def our_answers(path, addresses):
     lines = run(SYMBOLIZE, "-e", path, "--json", input=as_input(addresses)).stdout.splitlines()
-    return [[Frame(**frame) for frame in json.loads(line)["frames"]] for line in lines]
+    answers = (json.loads(line)["frames"] for line in lines)
+    return [[Frame(*map(frame.get, Frame._fields)) for frame in frames] for frames in answers]
 
 
 def tidy_path(path):
