@@ -102,6 +102,8 @@ def test_the_readmes_command_as_a_new_user(job, target, success):
         chown -R newcomer /job
         # The root has a devpts of its own, which mmdebstrap makes give every terminal to user 5.
         mount -o "remount,uid=$(id -u newcomer)" /dev/pts
+        # Its own /proc is read-only, where GDB's gcore has to fetch memory a word at a time.
+        mount -o remount,rw /proc
         su - newcomer -c {shlex.quote(f"cd /job/checkout && {command}")}
     """
     assert success in in_bare_root("bookworm", ["mount", "sudo"], job, script)
