@@ -2,7 +2,7 @@
 
 #include "common/array.h"
 #include "coredump/walk/made_up_calls.h"
-#include "coredump/walk/musl_starts.h"
+#include "coredump/walk/starts.h"
 
 enum {
   MAX_LANDING_CALLS = 2, // libgcc's helper that copies the registers, and memcpy
@@ -125,7 +125,8 @@ enum unwind_result unwind_once(struct unwinder *unwinder, struct engine *engine,
   frame->is_restorer |= site_is_restorer(site);
   if (frame->is_restorer)
     return unwind_signal(unwinder, engine, trace);
-  if (site_is_outermost(site) || go_is_outermost(site) || musl_exits_thread(engine, site))
+  if (site_is_outermost(site) || go_is_outermost(site) || musl_exits_thread(engine, site) ||
+      frame_is_newborn(engine, frame))
     return UNWIND_OUTERMOST;
 
   struct registers registers = frame_registers(frame);

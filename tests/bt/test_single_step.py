@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from support import musl
 from support.runtime import compile_linked, compile_soft
 from support.tools import (
     BUILD,
@@ -36,15 +37,15 @@ def build_stepper(folder):
     )
 
 
-def assert_sound(result, least_steps, has_names=True):
+def assert_sound(result, least_steps, has_names=True, intact_share=0.85):
     assert result.returncode == 0, result.stderr
     counts = json.loads(result.stdout)
     print(counts)
-    faults = counts["damaged"], counts["incomplete"], counts["without_main"] * has_names
+    faults = counts["damaged"], counts["incomplete"], counts["rootless"] * has_names
     assert faults == (0, 0, 0), result.stderr[:5000]
     assert counts["finished"]
     assert counts["steps"] >= least_steps
-    assert counts["intact"] >= 0.85 * counts["steps"]
+    assert counts["intact"] >= intact_share * counts["steps"]
     return counts
 
 
@@ -99,3 +100,26 @@ def test_an_unwinder_that_has_no_names(plain_machine, tmp_path):
     build_stepper(tmp_path)
     result = plain_machine.run("./stepper ./workout jumps 2>/dev/null", cwd=tmp_path, timeout=1800)
     assert_sound(result, 5000, has_names=False)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "dynamic",
+        "static",
+        pytest.param("musl", marks=pytest.mark.native),
+        pytest.param("hardware", marks=pytest.mark.hardware),
+    ],
+)
+def test_the_birth_of_a_thread(kind, request, tmp_path):
+    source, program = PROGRAMS / "bt" / "brief_thread.c", tmp_path / "brief"
+    if kind == "hardware":
+        compile_linked(source, program, "-O2", "-DHARDWARE")
+    elif kind == "musl":
+        musl.build(source, program)
+    else:
+        compile_soft(source, program, "-O2", *["-static"] * (kind == "static"))
+    build_stepper(tmp_path)
+    machine = request.getfixturevalue("machine" if kind == "hardware" else "plain_machine")
+    result = machine.run("./stepper ./brief", cwd=tmp_path)
+    assert_sound(result, 100, intact_share=0)

@@ -1,5 +1,6 @@
 // single_stepper PROGRAM [ARG...]: from the program's first SIGTRAP on, runs the trace engine
 // at every instruction. Prints each trace that is wrong, and then the counts.
+// If the program starts a thread instead, it does so at the first instructions of that.
 #include "coredump/library/driver.h"
 #include "coredump/report/report.h"
 #include "coredump/target/proc.h"
@@ -15,11 +16,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum {
+  CLONE_BYTES = 64,  // from its system call to where the thread exits
+  BIRTH_STEPS = 150, // Arm's exclusive stores, which come later, never succeed when stepped
+};
+
 struct counts {
-  long verdicts[3], incomplete, gaps, without_main;
+  long verdicts[3], incomplete, gaps, rootless;
 };
 
 static int memory_fd;
+static uint64_t birthplace; // of the thread, unless it is the main one
 
 static size_t read_memory(void *context, uint64_t address, void *buffer, size_t size) {
   (void)context;
@@ -72,19 +79,24 @@ static void analyse_again(struct analysis *analysis) {
     errx(1, "%s", error.message);
 }
 
+static bool is_root(struct site *site) {
+  return birthplace ? site->pc - birthplace < CLONE_BYTES
+                    : strcmp(site_function(site) ?: "", "main") == 0;
+}
+
 static void count(struct analysis *analysis, struct counts *counts) {
   const struct trace *trace = analysis->traces;
-  bool has_main = false, has_gap = false;
+  bool has_root = false, has_gap = false;
   for (size_t i = 0; i < trace->frames.count; i++) {
-    has_main |= strcmp(site_function(trace->frames.items[i].site) ?: "", "main") == 0;
+    has_root = (has_root && !birthplace) || is_root(trace->frames.items[i].site);
     has_gap |= trace->frames.items[i].gap_before;
   }
   counts->verdicts[trace->verdict]++;
   bool is_cut_short = trace->incomplete.code && trace->incomplete.code != REASON_FRAMES_MISSING;
   counts->incomplete += is_cut_short;
   counts->gaps += has_gap;
-  counts->without_main += !has_main && !has_gap;
-  if (trace->verdict == SHSTK_VERDICT_DAMAGED || is_cut_short || !(has_main || has_gap))
+  counts->rootless += !has_root && !has_gap;
+  if (trace->verdict == SHSTK_VERDICT_DAMAGED || is_cut_short || !(has_root || has_gap))
     report_text(stderr, analysis, NULL, &(struct shstk_report_options){.check = true});
 }
 
@@ -99,22 +111,37 @@ int main(int argc, char **argv) {
   }
   int status;
   waitpid(pid, &status, 0);
+  ptrace(PTRACE_SETOPTIONS, pid, NULL, PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL);
   ptrace(PTRACE_CONT, pid, NULL, NULL);
+  waitpid(pid, &status, 0);
+  bool is_new_thread = status >> 16 == PTRACE_EVENT_CLONE;
+  if (is_new_thread) {
+    unsigned long tid;
+    ptrace(PTRACE_GETEVENTMSG, pid, NULL, &tid);
+    ptrace(PTRACE_CONT, pid, NULL, NULL);
+    pid = waitpid((pid_t)tid, &status, __WALL);
+  }
   struct analysis *analysis = NULL;
   struct counts counts = {0};
   long steps = 0;
-  for (; waitpid(pid, &status, 0) == pid && WIFSTOPPED(status); steps++) {
+  for (; WIFSTOPPED(status); steps++) {
     analysis = analysis ?: open_analysis(pid);
     analyse_again(analysis);
+    struct site *site = analysis->traces->frames.items->site;
+    if (is_new_thread && !steps)
+      birthplace = site->pc;
     count(analysis, &counts);
-    long signal = WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
-    ptrace(PTRACE_SINGLESTEP, pid, NULL, signal);
+    long signal = WSTOPSIG(status) == SIGTRAP || WSTOPSIG(status) == SIGSTOP ? 0 : WSTOPSIG(status);
+    ptrace(is_new_thread && steps >= BIRTH_STEPS ? PTRACE_CONT : PTRACE_SINGLESTEP, pid, NULL,
+           signal);
+    if (waitpid(pid, &status, __WALL) != pid)
+      err(1, "lost the program");
   }
   printf("{\"steps\": %ld, \"finished\": %d, \"intact\": %ld, \"unknown\": %ld, \"damaged\": %ld, "
-         "\"incomplete\": %ld, \"gaps\": %ld, \"without_main\": %ld}\n",
+         "\"incomplete\": %ld, \"gaps\": %ld, \"rootless\": %ld}\n",
          steps, status == 0, counts.verdicts[SHSTK_VERDICT_INTACT],
          counts.verdicts[SHSTK_VERDICT_UNKNOWN], counts.verdicts[SHSTK_VERDICT_DAMAGED],
-         counts.incomplete, counts.gaps, counts.without_main);
+         counts.incomplete, counts.gaps, counts.rootless);
   fflush(stdout);
   _exit(0);
 }
