@@ -176,9 +176,10 @@ def test_any_of_the_linux_streams_may_be_missing(minidump, kinds, tmp_path):
     dump = Minidump.read(minidump("library"))
     for kind in kinds.split():
         del dump.streams[getattr(minidumps, kind)]
-    report, whole = trace(dump.write(tmp_path / "dump")), trace(minidump("library"))
-    assert addresses(report) == addresses(whole)
-    assert set(report["warnings"]) <= set(whole["warnings"])  # A guest's vDSO is not ours.
+    report = trace(dump.write(tmp_path / "dump"))
+    assert addresses(report) == addresses(trace(minidump("library")))
+    # A guest's vDSO is not this machine's.
+    assert [warning for warning in report["warnings"] if "vdso" not in warning.lower()] == []
 
 
 @pytest.mark.native
