@@ -16,6 +16,7 @@ from support.cores import MACHINE, NT_PRSTATUS, PAGE, Core
 from support.real_programs import REAL_PROGRAMS, WORKLOADS
 from support.tools import BUILD, CROSS, PROGRAMS, need, run
 from vm import arm_downloads
+from vm.cache import making
 from vm.machine import Guest
 from vm.qemu import WITHOUT_GCS
 
@@ -246,15 +247,10 @@ def _record_in_guest(stops, arguments):
     raise AssertionError(f"too few stops of {stops[0].program} had a whole chain")
 
 
-def stops_of(name, count):
-    """`count` stops of one program, recorded on first use. The moments depend on timing."""
-    subject, folder = ALL_SUBJECTS[name], CACHE / f"{name}-{count}"
-    stops = [Stop(name, number, folder) for number in range(count)]
-    stamp, link = folder / "fingerprint", folder / "program"
-    if stamp.exists() and stamp.read_text() == _fingerprint(link):
-        return stops
+def _record(name, stops, link):
+    subject, folder = ALL_SUBJECTS[name], link.parent
     shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
+    folder.mkdir()
     # Not by PATH alone, where a version manager's script may stand in for an interpreter.
     packaged = shutil.which(name, path=arm_downloads.sysroot() / "usr/bin" if CROSS else os.defpath)
     link.symlink_to(subject.locate(folder) if subject.locate else packaged or need(name))
@@ -262,5 +258,15 @@ def stops_of(name, count):
     (_record_in_guest if CROSS else _record_here)(stops, arguments)
     for stop in stops:
         _shrink(stop)
-    stamp.write_text(_fingerprint(link))
+
+
+def stops_of(name, count):
+    """`count` stops of one program, recorded on first use. The moments depend on timing."""
+    folder = CACHE / f"{name}-{count}"
+    stops = [Stop(name, number, folder) for number in range(count)]
+    stamp, link = folder / "fingerprint", folder / "program"
+    with making(folder):
+        if not (stamp.exists() and stamp.read_text() == _fingerprint(link)):
+            _record(name, stops, link)
+            stamp.write_text(_fingerprint(link))
     return stops

@@ -51,6 +51,15 @@ def fingerprint(*values):
     return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
 
 
+@contextlib.contextmanager
+def making(folder):
+    """Wait until no other process is making this folder, and keep the others waiting."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def cached(name, what, make):
     """The cache's folder `name`, which `make(folder)` creates if it is not whole yet.
 
@@ -59,9 +68,7 @@ def cached(name, what, make):
     """
     folder = CACHE / name
     stamp = CACHE / f"{name}.done"
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with open(CACHE / f"{name}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with making(folder):
         if not (stamp.exists() and folder.exists()):
             stamp.unlink(missing_ok=True)
             shutil.rmtree(folder, ignore_errors=True)
