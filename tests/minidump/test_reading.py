@@ -176,10 +176,11 @@ def test_any_of_the_linux_streams_may_be_missing(minidump, kinds, tmp_path):
     dump = Minidump.read(minidump("library"))
     for kind in kinds.split():
         del dump.streams[getattr(minidumps, kind)]
-    report = trace(dump.write(tmp_path / "dump"))
-    assert addresses(report) == addresses(trace(minidump("library")))
+    report, whole = trace(dump.write(tmp_path / "dump")), trace(minidump("library"))
+    assert addresses(report) == addresses(whole)
     # A guest's vDSO is not this machine's.
-    assert [warning for warning in report["warnings"] if "vdso" not in warning.lower()] == []
+    allowed = {warning for warning in whole["warnings"] if "vdso" in warning.lower()}
+    assert set(report["warnings"]) <= allowed
 
 
 @pytest.mark.native
